@@ -1,0 +1,54 @@
+# One non-recursive build. Each folder's *.mk adds to the lists and targets declared here.
+
+VERSION := 0.1.0
+PREFIX ?= /usr/local
+BUILD ?= build
+CFLAGS ?= -O2 -g
+BPF_CLANG ?= $(firstword $(shell command -v clang-14 clang) clang)
+BPFTOOL ?= $(firstword $(shell command -v bpftool /usr/sbin/bpftool) bpftool)
+PKG_CONFIG ?= pkg-config
+PYTHON ?= /usr/bin/python3
+
+bindir = $(PREFIX)/bin
+libdir = $(PREFIX)/lib
+includedir = $(PREFIX)/include
+datadir = $(PREFIX)/share
+
+Q := $(if $(filter 1,$(V)),,@)
+say = $(if $(Q),@printf '  %-8s %s\n' '$(1)' '$(2)';) mkdir -p $(@D)
+find = $(sort $(shell find $(1) -name '$(2)'))
+
+BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
+	$(if $(WERROR),-Werror) -DPROFKEEP_VERSION='"$(VERSION)"'
+
+# Files that `make install` creates, for `make uninstall`.
+INSTALLED :=
+
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+.SECONDARY:
+MAKEFLAGS += --no-builtin-rules
+# `make setup test` must not start to build while packages are being installed.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+.NOTPARALLEL:
+endif
+
+.PHONY: all setup install uninstall clean help
+all: ## Build the command and the libraries
+
+setup: ## Install the Debian packages that the build and the tests need
+	$(Q).ci/setup
+
+install: all ## Install under PREFIX (and DESTDIR)
+
+uninstall: ## Remove what install put there
+	rm -f $(addprefix $(DESTDIR),$(INSTALLED))
+
+clean: ## Remove everything generated
+	rm -rf $(BUILD)
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 14
+
+include $(foreach folder,bpf runtime userspace examples docs tests,$(call find,$(folder),*.mk))
+-include $(if $(wildcard $(BUILD)),$(call find,$(BUILD),*.o.d))

@@ -1,0 +1,30 @@
+# Unit tests (tests/unit/**/*_test.c, on cmocka, under ASan and UBSan) and end-to-end tests.
+
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_CFLAGS = $(USER_CFLAGS) -Itests/unit $(SANITIZE)
+UNIT_SOURCES := $(call find,tests/unit,*.c)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/asan/%,$(filter %_test.c,$(UNIT_SOURCES)))
+UNIT_LIBRARY := $(BUILD)/asan/libunit.a
+PYTEST = PROFKEEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -c tests/pytest.ini
+
+$(BUILD)/asan/%.o: %.c | $(SKELETONS)
+	$(call say,CC,$< (sanitized))
+	$(Q)$(CC) $(UNIT_CFLAGS) -MD -MP -MF $@.d -c $< -o $@
+
+$(UNIT_LIBRARY): $(patsubst %.c,$(BUILD)/asan/%.o,\
+		$(filter-out %/main.c %_test.c,$(USER_SOURCES) $(UNIT_SOURCES)))
+	$(call say,AR,$@)
+	$(Q)rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/asan/%_test: $(BUILD)/asan/%_test.o $(UNIT_LIBRARY)
+	$(call say,LD,$@)
+	$(Q)$(CC) $(SANITIZE) $^ $(USER_LIBS) -lcmocka -o $@
+
+.PHONY: test test-unit test-e2e
+test: test-unit test-e2e ## Run the unit and end-to-end tests
+
+test-unit: $(UNIT_TESTS)
+	$(Q)set -e; for test in $^; do $$test; done
+
+test-e2e: all
+	$(Q)$(PYTEST) -n auto tests/e2e $(ARGS)

@@ -1,0 +1,30 @@
+# Linters. clang-tidy runs file by file, so `make -j lint` spreads it and repeats only what changed.
+
+CODE_FOLDERS := bpf vmlinux runtime userspace tests examples
+C_FILES := $(foreach pattern,*.c *.h *.cc,$(call find,$(CODE_FOLDERS),$(pattern)))
+SHELL_FILES := $(shell grep -rlE '^#!/(usr/bin/env |bin/)(ba)?sh' .ci $(CODE_FOLDERS)) \
+	$(call find,$(CODE_FOLDERS),*.bash)
+TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
+
+TIDY_FLAGS = $(USER_CFLAGS) -Iruntime -Itests/unit
+$(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
+$(BUILD)/tidy/%.cc.ok: TIDY_FLAGS = -std=c++17 -Iruntime/include
+
+$(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(SKELETONS)
+	$(call say,TIDY,$<)
+	$(Q)clang-tidy-14 --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)touch $@
+
+.PHONY: lint lint-style lint-compiler format
+lint: lint-style lint-compiler $(TIDY_STAMPS) ## Run the linters and the compiler's checks
+
+lint-style:
+	$(Q)clang-format-14 --dry-run -Werror $(C_FILES)
+	shellcheck $(SHELL_FILES)
+	$(PYTHON) -m flake8 $(CODE_FOLDERS)
+
+lint-compiler:
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/werror WERROR=1 all
+
+format: ## Format the C and C++ sources in place
+	$(Q)clang-format-14 -i $(C_FILES)

@@ -1,0 +1,60 @@
+#include "base/buffer.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/macros.h"
+
+void buffer_deinit(struct buffer *buffer)
+{
+	free(buffer->data);
+	*buffer = (struct buffer){0};
+}
+
+static uint8_t *extend(struct buffer *buffer, size_t size)
+{
+	if (buffer->failed || size >= SIZE_MAX / 2 - buffer->size ||
+	    ARRAY_RESERVE(buffer->data, buffer->capacity, buffer->size + size + 1) < 0) {
+		buffer->failed = true;
+		return NULL;
+	}
+	buffer->size += size;
+	return buffer->data + buffer->size - size;
+}
+
+void *buffer_zeros(struct buffer *buffer, size_t size)
+{
+	uint8_t *room = extend(buffer, size);
+
+	return room ? memset(room, 0, size) : NULL;
+}
+
+void buffer_bytes(struct buffer *buffer, const void *bytes, size_t size)
+{
+	uint8_t *room = extend(buffer, size);
+
+	if (room && size)
+		memcpy(room, bytes, size);
+}
+
+void buffer_uint(struct buffer *buffer, uint64_t value, size_t size)
+{
+	buffer_bytes(buffer, &value, size);
+}
+
+void buffer_uleb(struct buffer *buffer, uint64_t value)
+{
+	uint8_t bytes[10];
+	size_t size = 0;
+
+	for (; value >= 0x80; value >>= 7)
+		bytes[size++] = (value & 0x7f) | 0x80;
+	bytes[size++] = value;
+	buffer_bytes(buffer, bytes, size);
+}
+
+void buffer_align(struct buffer *buffer, size_t unit)
+{
+	buffer_zeros(buffer, ALIGN_UP(buffer->size, unit) - buffer->size);
+}

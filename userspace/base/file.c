@@ -1,0 +1,125 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/text.h"
+
+#define READ_STEP_BYTES 16384
+
+int file_read_at(int fd, void *data, size_t size, uint64_t offset)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			pread(fd, (char *)data + done, size - done, offset + done));
+
+		if (got <= 0)
+			return got < 0 ? -errno : -ENODATA;
+		done += got;
+	}
+	return 0;
+}
+
+int file_write(int fd, const void *data, size_t size)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t put = TEMP_FAILURE_RETRY(write(fd, (const char *)data + done, size - done));
+
+		if (put <= 0)
+			return put < 0 ? -errno : -EIO;
+		done += put;
+	}
+	return 0;
+}
+
+int file_read_rest(int fd, size_t limit, struct buffer *out)
+{
+	size_t start = out->size, step = READ_STEP_BYTES;
+	struct stat status;
+
+	if (fstat(fd, &status) == 0 && status.st_size > 0) {
+		if ((uint64_t)status.st_size > limit)
+			return -EFBIG;
+		step = status.st_size;
+	}
+	for (;; step = READ_STEP_BYTES) {
+		uint8_t *room = buffer_zeros(out, step);
+
+		if (!room)
+			return -ENOMEM;
+
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, step));
+
+		out->size -= step - MAX(got, 0);
+		if (got <= 0)
+			return got < 0 ? -errno : 0;
+		if (out->size - start > limit)
+			return -EFBIG;
+	}
+}
+
+int file_read(int dir_fd, const char *path, size_t limit, struct buffer *out)
+{
+	_cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -errno;
+	if (!S_ISREG(status.st_mode))
+		return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
+	return file_read_rest(fd, limit, out);
+}
+
+int file_replace(int dir_fd, const char *name, const void *data, size_t size)
+{
+	_cleanup_free_ char *partial = text_format("%s" FILE_PARTIAL_SUFFIX, name);
+
+	if (!partial)
+		return -ENOMEM;
+	unlinkat(dir_fd, partial, 0);
+
+	int fd = openat(dir_fd, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd < 0)
+		return -errno;
+
+	int r = file_write(fd, data, size);
+
+	if (close(fd) < 0 && errno != EINTR && !r)
+		r = -errno;
+	if (!r && renameat(dir_fd, partial, dir_fd, name) < 0)
+		r = -errno;
+	if (r < 0)
+		unlinkat(dir_fd, partial, 0);
+	return r;
+}
+
+int file_make_directories(int dir_fd, const char *path)
+{
+	_cleanup_free_ char *copy = text_format("%s/", path);
+
+	if (!copy)
+		return -ENOMEM;
+	for (char *slash = strchr(copy + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+		*slash = '\0';
+		if (mkdirat(dir_fd, copy, 0777) < 0 && errno != EEXIST)
+			return -errno;
+		*slash = '/';
+	}
+	return 0;
+}
+
+int file_reopen(int fd, int flags)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+
+	int reopened = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+
+	return reopened < 0 ? -errno : reopened;
+}

@@ -1,0 +1,27 @@
+/* Whole reads and writes: each goes on through EINTR and short counts. 0 or a negative errno. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+
+/* -ENODATA when the file ends first. */
+int file_read_at(int fd, void *data, size_t size, uint64_t offset);
+int file_write(int fd, const void *data, size_t size);
+
+/* Appends the rest of `fd` to `out`, with a NUL after its last byte. -EFBIG past `limit`. */
+int file_read_rest(int fd, size_t limit, struct buffer *out);
+/* The same for a regular file by name; never waits for a FIFO or a device. */
+int file_read(int dir_fd, const char *path, size_t limit, struct buffer *out);
+
+/* Replaces `name` in one step: a reader, or a kill, meets the old content or the new. */
+int file_replace(int dir_fd, const char *name, const void *data, size_t size);
+/* What file_replace() adds to a name until the file is whole. */
+#define FILE_PARTIAL_SUFFIX ".partial"
+
+/* Like mkdir -p. */
+int file_make_directories(int dir_fd, const char *path);
+
+/* Opens the file behind `fd` anew, with the caller's present rights. Returns the descriptor. */
+int file_reopen(int fd, int flags);

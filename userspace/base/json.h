@@ -1,0 +1,36 @@
+/*
+ * Building and reading json-c values. Text is made valid UTF-8 on the way in.
+ *
+ * The builders take over `value`, accept a NULL parent or value as a failed allocation, and return
+ * false on failure, so that they chain with &&.
+ */
+#pragma once
+
+#include <json-c/json.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/cleanup.h"
+
+DEFINE_CLEANUP(json_object *, json_object_put)
+#define _cleanup_json_ _cleanup_(json_object_put_p)
+
+json_object *json_text(const char *text);
+
+bool json_set(json_object *object, const char *key, json_object *value);
+bool json_set_text(json_object *object, const char *key, const char *text);
+bool json_set_u64(json_object *object, const char *key, uint64_t value);
+bool json_set_bool(json_object *object, const char *key, bool value);
+bool json_append(json_object *array, json_object *value);
+/* Adds an empty array under `key` and returns it, borrowed; or NULL. */
+json_object *json_set_array(json_object *object, const char *key);
+
+/* The member `key` if it has this type; otherwise NULL, or 0. */
+json_object *json_get(json_object *object, const char *key, enum json_type type);
+const char *json_get_text(json_object *object, const char *key);
+uint64_t json_get_u64(json_object *object, const char *key);
+
+/* Writes `value`, indented, through file_replace(). 0 or a negative errno. */
+int json_replace_file(int dir_fd, const char *name, json_object *value);
+/* Parses a whole file of at most `limit` bytes. -EBADMSG when it is not JSON. */
+int json_read_file(int dir_fd, const char *name, size_t limit, json_object **value);

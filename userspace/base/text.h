@@ -1,0 +1,24 @@
+/* Strings that come from users and from the programs under test. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+/* Replaces each byte that is not part of valid UTF-8 with '?'. */
+void text_make_utf8(char *text);
+/* The same, and control characters too, so that a terminal shows the text and obeys none of it. */
+void text_make_printable(char *text);
+
+bool text_starts_with(const char *text, const char *prefix);
+bool text_ends_with(const char *text, const char *suffix);
+
+/* Parses all of `text` as a decimal number of at most `max`. 0 or -EINVAL. */
+int text_to_u64(const char *text, uint64_t max, uint64_t *value);
+
+/* These return a string to free(), or NULL when out of memory. */
+char *text_format(const char *format, ...) _printf_(1);
+/* `word` as a shell reads it back; quoted only when it has to be. */
+char *text_shell_quote(const char *word);

@@ -1,0 +1,23 @@
+# The profkeep command: every C file under userspace/.
+
+USER_PACKAGES := libbpf libelf libdw zlib libmd json-c
+USER_CFLAGS = $(BASE_CFLAGS) -Iuserspace -I. -Iruntime/include -isystem $(BUILD)/bpf
+USER_LIBS = $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -pthread
+USER_SOURCES := $(call find,userspace,*.c)
+USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
+
+$(BUILD)/userspace/%.o: userspace/%.c | $(SKELETONS)
+	$(call say,CC,$<)
+	$(Q)$(CC) $(USER_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -MF $@.d -c $< -o $@
+
+$(BUILD)/profkeep: $(USER_OBJECTS)
+	$(call say,LD,$@)
+	$(Q)$(CC) $(CFLAGS) $(LDFLAGS) $^ $(USER_LIBS) -o $@
+
+all: $(BUILD)/profkeep
+
+.PHONY: install-command
+install: install-command
+install-command: $(BUILD)/profkeep
+	install -D $< $(DESTDIR)$(bindir)/profkeep
+INSTALLED += $(bindir)/profkeep

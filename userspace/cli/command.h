@@ -1,0 +1,24 @@
+/* The subcommands. Each lives in the file of its name and has a line in the table in main.c. */
+#pragma once
+
+#include "base/macros.h"
+
+/* profkeep itself failed, or was misused. Lower statuses may be those of a command that it ran. */
+#define EXIT_OWN_FAILURE 125
+
+struct command {
+	const char *name;
+	const char *summary; /* one line, for `profkeep --help` */
+	const char *help;    /* usage, options and examples, for `profkeep NAME --help` */
+	/* argv[0] is the subcommand's name. Returns the exit status. */
+	int (*run)(int argc, char **argv);
+};
+
+/* Prints the message and where to find help. Returns EXIT_OWN_FAILURE. */
+int command_misuse(const struct command *command, const char *format, ...) _printf_(2);
+
+/*
+ * Answers what getopt_long() returned for no option of the command's own: 'h', or an unknown or
+ * incomplete option. The option string must start with ':' or "+:". Returns the exit status.
+ */
+int command_other_option(const struct command *command, int option, char **argv);

@@ -1,0 +1,67 @@
+/*
+ * An executable or shared library, 32- or 64-bit and little-endian, read with pread(): a file that
+ * shrinks meanwhile gives an error, never SIGBUS. Addresses are the file's own, at load bias 0.
+ */
+#pragma once
+
+#include <elf.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+
+#define ELF_MAX_SECTION_BYTES (2ULL << 30)
+
+struct elf_section {
+	const char *name;
+	uint32_t type;
+	uint32_t link;
+	uint64_t flags;
+	uint64_t address;
+	uint64_t offset;
+	uint64_t size;
+};
+
+struct elf_file {
+	int fd;		  /* borrowed */
+	const char *path; /* borrowed; for messages */
+	uint64_t size;
+	uint16_t machine;
+	uint8_t pointer_size;
+	struct elf_section *sections;
+	size_t section_count;
+	Elf64_Phdr *segments;
+	size_t segment_count;
+	struct buffer section_names;
+};
+
+/* -ENOEXEC when it is no such ELF file, -EBADMSG when it is a damaged one. */
+int elf_file_create(int fd, const char *path, struct elf_file **out, struct error *error);
+void elf_file_destroy(struct elf_file *file);
+DEFINE_CLEANUP(struct elf_file *, elf_file_destroy)
+
+/* The first section of this name, or NULL. */
+const struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+/* Appends a section's bytes to `out`. */
+int elf_file_read_section(const struct elf_file *file, const struct elf_section *section,
+			  struct buffer *out, struct error *error);
+
+/* The PT_LOAD segment that holds all of these addresses, or NULL. */
+const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint64_t address, uint64_t size);
+/* Reads the memory image as the kernel maps it, before relocation. */
+int elf_file_read(const struct elf_file *file, uint64_t address, void *data, size_t size,
+		  struct error *error);
+/*
+ * Applies the dynamic relocations to `data`, which holds the image at `address`. Pointers to the
+ * file's own symbols get their addresses; pointers to other files' symbols become 0.
+ */
+int elf_file_relocate(const struct elf_file *file, uint64_t address, void *data, size_t size,
+		      struct error *error);
+
+/* Looks `count` names up in one pass over .symtab, or .dynsym. A name not defined gets 0. */
+int elf_file_symbols(const struct elf_file *file, const char *const *names, uint64_t *addresses,
+		     size_t count, struct error *error);
+/* Appends the GNU build id, if there is one, to `out`. */
+int elf_file_build_id(const struct elf_file *file, struct buffer *out, struct error *error);

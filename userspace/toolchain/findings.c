@@ -1,0 +1,94 @@
+#include "toolchain/findings.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+void findings_deinit(struct findings *findings)
+{
+	for (size_t i = 0; i < findings->count; i++) {
+		free(findings->items[i].module);
+		free(findings->items[i].detail);
+	}
+	memset(findings, 0, sizeof(*findings));
+}
+
+static struct finding *find_or_create(struct findings *findings, const struct cause *cause,
+				      const char *module, const char *detail)
+{
+	struct finding *finding = findings->items;
+
+	findings->any_loss |= cause->is_loss;
+	for (; finding < findings->items + findings->count; finding++)
+		if (finding->cause == cause && !strcmp(finding->module ?: "", module ?: ""))
+			return finding;
+	/* Notes leave room for losses. */
+	if (findings->count >= (cause->is_loss ? FINDINGS_MAX : FINDINGS_MAX / 2))
+		return NULL;
+	*finding = (struct finding){
+		.cause = cause,
+		.module = module ? strdup(module) : NULL,
+		.detail = strdup(detail),
+	};
+	if (!finding->detail || (module && !finding->module)) {
+		free(finding->module);
+		free(finding->detail);
+		return NULL;
+	}
+	findings->count++;
+	return finding;
+}
+
+static void name_process(struct finding *finding, int pid, const char *name)
+{
+	size_t at = 0;
+
+	while (at < finding->process_count && finding->processes[at].pid != pid)
+		at++;
+	if (!pid || at < finding->process_count || at == FINDING_MAX_PROCESSES)
+		return;
+	finding->processes[at].pid = pid;
+	snprintf(finding->processes[at].name, sizeof(finding->processes[at].name), "%s",
+		 name ?: "");
+	finding->process_count++;
+}
+
+void findings_add(struct findings *findings, const struct cause *cause, const char *module,
+		  const char *format, ...)
+{
+	char detail[2048];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(detail, sizeof(detail), format, arguments);
+	va_end(arguments);
+
+	struct finding *finding = find_or_create(findings, cause, module, detail);
+
+	if (!finding) {
+		findings->unlisted++;
+		return;
+	}
+	finding->count++;
+	name_process(finding, findings->pid, findings->process_name);
+}
+
+void findings_merge(struct findings *findings, const struct findings *other)
+{
+	findings->unlisted += other->unlisted;
+	findings->any_loss |= other->any_loss;
+	for (const struct finding *from = other->items; from < other->items + other->count;
+	     from++) {
+		struct finding *to =
+			find_or_create(findings, from->cause, from->module, from->detail);
+
+		if (!to) {
+			findings->unlisted += from->count;
+			continue;
+		}
+		to->count += from->count;
+		for (size_t i = 0; i < from->process_count; i++)
+			name_process(to, from->processes[i].pid, from->processes[i].name);
+	}
+}

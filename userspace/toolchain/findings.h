@@ -1,0 +1,48 @@
+/* What a run has to own up to. A loss makes it incomplete; a note does not. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macros.h"
+
+#define FINDINGS_MAX 200
+#define FINDING_MAX_PROCESSES 8
+
+/* A kind of finding. Define each as a static constant beside the code that detects it. */
+struct cause {
+	const char *id; /* stable, for scripts: "ring-full" */
+	bool is_loss;
+	const char *fix; /* what the user can do about it */
+};
+
+/* Findings of one cause about one module fold into one, so that they never grow with processes. */
+struct finding {
+	const struct cause *cause;
+	char *module; /* a path, or NULL */
+	char *detail; /* of the first */
+	uint64_t count;
+	struct {
+		int pid;
+		char name[64];
+	} processes[FINDING_MAX_PROCESSES];
+	size_t process_count;
+};
+
+struct findings {
+	struct finding items[FINDINGS_MAX];
+	size_t count;
+	uint64_t unlisted; /* past FINDINGS_MAX, or out of memory */
+	bool any_loss;
+	/* The process being worked on, which findings_add() names. 0 for none. */
+	int pid;
+	const char *process_name;
+};
+
+void findings_deinit(struct findings *findings);
+/* Cannot fail: what cannot be listed is still counted. */
+void findings_add(struct findings *findings, const struct cause *cause, const char *module,
+		  const char *format, ...) _printf_(4);
+/* Adds all of `other`. */
+void findings_merge(struct findings *findings, const struct findings *other);

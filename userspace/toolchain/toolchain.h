@@ -1,0 +1,149 @@
+/*
+ * What the pipeline needs from a compiler's instrumentation.
+ *
+ * A toolchain turns an ELF file into a module, which says where the counters are; adds samples of
+ * those counters to a tally; and writes a tally in the compiler's own format. It knows nothing of
+ * BPF, sockets or processes. All that it reads comes from the programs under test.
+ *
+ * Functions return 0 or a negative errno, with the cause in `error`.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "base/json.h"
+#include "toolchain/elf_file.h"
+#include "toolchain/findings.h"
+#include "toolchain/snapshot.h"
+
+#define MODULE_MAX_SECTIONS 8
+#define MODULE_MAX_COUNTER_BYTES (1ULL << 30) /* over all of a module's sections */
+#define MODULE_ID_BYTES 16
+
+/* Writable addresses to snapshot. Both numbers are multiples of 8. */
+struct section {
+	uint64_t address;
+	uint64_t size;
+	uint8_t fill; /* the initial value of every byte */
+};
+
+/* The counters that the stock runtime writes to one file, under one lock. */
+struct part {
+	const char *path; /* as compiled in; NULL when only the environment knows it */
+	uint64_t address; /* a span that holds them all, and maybe more */
+	uint64_t size;
+};
+
+/* One instrumented ELF file. A toolchain embeds this in a struct of its own. */
+struct module {
+	const struct toolchain *toolchain;
+	/* A digest of the metadata: files with the same id have the same counters and sections. */
+	uint8_t id[MODULE_ID_BYTES];
+	struct section sections[MODULE_MAX_SECTIONS]; /* by rising address, disjoint */
+	size_t section_count;
+	/* An address among the counters, which the runtime's shared pages cover when it has them.
+	 */
+	uint64_t home;
+	struct part *parts;
+	size_t part_count;
+	uint64_t counter_count; /* the bound on `struct count`'s index */
+	/* Set by the caller of module_create(), which owns them. */
+	const char *path;
+	const char *name; /* unique in a run and safe as a file name */
+};
+
+/* What one word of a snapshot is. */
+struct word_role {
+	int part;   /* -1 when it belongs to none */
+	bool grows; /* only a reset makes it smaller */
+};
+
+enum sample_fate {
+	SAMPLE_OURS,		/* the stock runtime will never write these counts */
+	SAMPLE_STOCK_WRITES,	/* it is writing all of `now` to its own file at this moment */
+	SAMPLE_STOCK_MAY_WRITE, /* the process lives on, and its stock runtime is in charge */
+};
+
+/* One process's share of one module. Its counts are `now` less `before`. */
+struct sample {
+	const struct snapshot *now;
+	/* What was in memory already and is accounted for elsewhere; NULL for nothing. */
+	const struct snapshot *before;
+	/*
+	 * What the parent had counted at the fork, when this is a forked child and that is known.
+	 * The same pointer as `before` when the child's memory began with those counts.
+	 */
+	const struct snapshot *inherited;
+	/* When not NULL, the snapshots hold only the words of this part. */
+	const struct part *part;
+	enum sample_fate fate;
+	bool forked;	/* it began in the middle of its parent's functions */
+	bool cut_short; /* it ended by a signal, or has not ended */
+	uint64_t bias;	/* run-time address less ELF address */
+	/* The process's values of the toolchain's `variables`, in their order; NULL when unset. */
+	const char *const *variables;
+	/* What the toolchain's half of the runtime left in its region; empty for an unlinked one.
+	 */
+	const void *note;
+	size_t note_size;
+};
+
+/* The counters that a sample raised, after mending, by rising index. For labels. */
+struct counts {
+	struct count {
+		uint64_t index;
+		uint64_t value;
+	} * items;
+	size_t count;
+	size_t capacity;
+};
+
+/* A module's running total. A toolchain embeds this in a struct of its own. */
+struct tally {
+	struct module *module;
+};
+
+/* Where a tally goes. */
+struct destination {
+	int dir_fd; /* the output directory */
+	/* Also bring files outside it up to date. Doing so again adds only what is new. */
+	bool deliver;
+	/* The module's entry in run.json. Append the names written to its array "files". */
+	json_object *entry;
+	struct findings *findings;
+};
+
+struct toolchain {
+	const char *name;
+	/* Environment variables that decide where the stock runtime writes. Ends with NULL. */
+	const char *const *variables;
+
+	/*
+	 * Sets *out to NULL, quickly, when the file has none of this instrumentation. -ENOTSUP for
+	 * a version or mode that is not supported. The module keeps no reference to `file`.
+	 */
+	int (*module_create)(const struct elf_file *file, struct module **out, struct error *error);
+	void (*module_destroy)(struct module *module);
+	struct word_role (*word_role)(const struct module *module, uint64_t address);
+	/* The function that owns a counter: an index that is the same for all its counters. */
+	size_t (*function_of)(const struct module *module, uint64_t counter);
+	/* The function's name, which lives as long as the module; or NULL. */
+	const char *(*function_name)(struct module *module, size_t function);
+
+	/* With `mend` false, the counters are written exactly as they were counted. */
+	int (*tally_create)(struct module *module, bool mend, struct tally **out,
+			    struct error *error);
+	/* Live processes are added to a clone, which is written and then destroyed. */
+	int (*tally_clone)(const struct tally *tally, struct tally **out, struct error *error);
+	void (*tally_destroy)(struct tally *tally);
+	/* Replaces the content of `added`. The time taken follows the sample, not the module. */
+	int (*tally_add)(struct tally *tally, const struct sample *sample, struct counts *added,
+			 struct findings *findings, struct error *error);
+	/* Adds what an earlier tally_write() of this module left in the directory, for --append. */
+	int (*tally_load)(struct tally *tally, int dir_fd, json_object *entry, struct error *error);
+	/* Replaces each file by rename. Later samples can still be added, and written again. */
+	int (*tally_write)(struct tally *tally, const struct destination *destination,
+			   struct error *error);
+};
