@@ -239,16 +239,19 @@ static const struct elf_section *section_of_type(const struct elf_file *file, ui
 /* Whether this type of relocation stores a whole pointer: a symbol, or the bias, plus an addend. */
 static bool stores_pointer(uint16_t machine, uint32_t type)
 {
-	switch (machine) {
-	case EM_X86_64:
-		return type == R_X86_64_RELATIVE || type == R_X86_64_64;
-	case EM_386:
-		return type == R_386_RELATIVE || type == R_386_32;
-	case EM_AARCH64:
-		return type == R_AARCH64_RELATIVE || type == R_AARCH64_ABS64;
-	default:
-		return false;
-	}
+	static const struct {
+		uint16_t machine;
+		uint32_t relative, absolute;
+	} known[] = {
+		{EM_X86_64, R_X86_64_RELATIVE, R_X86_64_64},
+		{EM_386, R_386_RELATIVE, R_386_32},
+		{EM_AARCH64, R_AARCH64_RELATIVE, R_AARCH64_ABS64},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (known[i].machine == machine)
+			return type == known[i].relative || type == known[i].absolute;
+	return false;
 }
 
 struct image {

@@ -106,3 +106,11 @@ uint64_t snapshot_read(const struct snapshot *snapshot, uint64_t address, size_t
 	memcpy(&value, (uint8_t *)pair + address % 8, size);
 	return value;
 }
+
+struct word_range snapshot_range(const struct snapshot *snapshot, uint64_t address, uint64_t size)
+{
+	if (!snapshot || !snapshot->count || !size)
+		return (struct word_range){0};
+	return (struct word_range){snapshot->words + snapshot_seek(snapshot, address & ~7ULL),
+				   snapshot->words + snapshot_seek(snapshot, address + size)};
+}

@@ -31,3 +31,21 @@ int snapshot_append_memory(struct snapshot *snapshot, uint64_t address, const vo
 size_t snapshot_seek(const struct snapshot *snapshot, uint64_t address);
 /* The number of 1 to 8 bytes at any address, XOR its initial value. NULL is an empty snapshot. */
 uint64_t snapshot_read(const struct snapshot *snapshot, uint64_t address, size_t size);
+
+/* A run of a snapshot's words, to be read in order. */
+struct word_range {
+	const struct word *next;
+	const struct word *end;
+};
+
+/* The words that hold any of these bytes. NULL is an empty snapshot. */
+struct word_range snapshot_range(const struct snapshot *snapshot, uint64_t address, uint64_t size);
+
+/* Drops the words before `address`, and returns the value there, or 0. */
+static inline uint64_t word_range_advance(struct word_range *range, uint64_t address)
+{
+	while (range->next != range->end && range->next->address < address)
+		range->next++;
+	return range->next != range->end && range->next->address == address ? range->next->value
+									    : 0;
+}
