@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Modules of each kind, linked without the stock runtime so that they are mostly metadata.
+set -euo pipefail
+source=$(realpath "$(dirname "$0")/../programs/llvm/features.c")
+cd "$1"
+
+seed() {
+	local name=$1 compiler=$2 link=$3
+	shift 3
+	"$compiler" "$@" -fPIC -c "$source" -o "$name.o"
+	ld.lld-19 -shared -N --build-id "$link" "$name.o" -o "$name"
+	rm "$name.o"
+}
+
+coverage=(-fprofile-instr-generate -fcoverage-mapping)
+seed old clang-14 -s "${coverage[@]}"
+seed mcdc clang-19 -s "${coverage[@]}" -fcoverage-mcdc
+seed bytes clang-19 -x "${coverage[@]}" -mllvm -enable-single-byte-coverage
+seed values clang-22 -x -O1 -fprofile-generate -fprofile-continuous
+seed narrow clang-14 -s -O1 -fprofile-generate -m32

@@ -1,0 +1,22 @@
+#include "toolchain/llvm/llvm.h"
+
+#include "toolchain/llvm/module.h"
+#include "toolchain/llvm/names.h"
+#include "toolchain/llvm/profraw.h"
+#include "toolchain/llvm/tally.h"
+
+const struct toolchain toolchain_llvm = {
+	.name = "llvm",
+	.variables = (const char *const[]){NULL},
+	.module_create = llvm_module_create,
+	.module_destroy = llvm_module_destroy,
+	.word_role = llvm_module_word_role,
+	.function_of = llvm_module_function_of,
+	.function_name = llvm_names_get,
+	.tally_create = llvm_tally_create,
+	.tally_clone = llvm_tally_clone,
+	.tally_destroy = llvm_tally_destroy,
+	.tally_add = llvm_tally_add,
+	.tally_load = llvm_profraw_load,
+	.tally_write = llvm_profraw_write,
+};

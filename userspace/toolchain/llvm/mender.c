@@ -1,0 +1,203 @@
+#include "toolchain/llvm/mender.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+
+#define MAX_WORK_PER_ATTEMPT (1ULL << 25)
+#define SPARE_ROUNDS 32
+
+/* Of a region. */
+enum {
+	RAN = 1,       /* it may be positive */
+	MUST_SHOW = 2, /* its floor is 1 */
+	HOPELESS = 4,  /* no counter adds to it */
+};
+
+/* Three arrays of terms, in the mender's one allocation. */
+struct scratch {
+	uint64_t *terms;
+	uint64_t *trial;
+	uint64_t *weights;
+};
+
+/* Less is better, field by field. */
+struct score {
+	uint64_t invented; /* regions shown as run that did not */
+	uint64_t shortfall;
+	uint64_t changed;
+};
+
+void llvm_mender_deinit(struct llvm_mender *mender)
+{
+	llvm_mapping_deinit(&mender->mapping);
+	free(mender->terms);
+	free(mender->states);
+	*mender = (struct llvm_mender){0};
+}
+
+static void evaluate(struct llvm_mender *mender, uint64_t *terms, const uint64_t *counters)
+{
+	const struct llvm_mapping *mapping = &mender->mapping;
+
+	if (counters)
+		memcpy(terms + LLVM_FIRST_COUNTER_TERM, counters,
+		       mapping->counter_count * sizeof(*terms));
+	llvm_mapping_evaluate(mapping, terms);
+	mender->work += llvm_mapping_term_count(mapping) + mapping->region_count;
+}
+
+/* How far a region is below its floor. */
+static uint64_t shortfall(const struct llvm_mender *mender, const uint64_t *terms, size_t region)
+{
+	uint64_t count = terms[mender->mapping.regions[region].term];
+	uint8_t state = mender->states[region];
+	int64_t floor = state & MUST_SHOW ? 1 : 0;
+
+	return !(state & HOPELESS) && (int64_t)count < floor ? floor - count : 0;
+}
+
+static size_t first_short_region(const struct llvm_mender *mender, const uint64_t *terms)
+{
+	size_t region = 0;
+
+	while (region < mender->mapping.region_count && !shortfall(mender, terms, region))
+		region++;
+	return region;
+}
+
+static struct score try_raising(struct llvm_mender *mender, const struct scratch *scratch,
+				size_t term, uint64_t amount)
+{
+	struct score score = {0};
+
+	scratch->terms[term] += amount;
+	evaluate(mender, scratch->trial, scratch->terms + LLVM_FIRST_COUNTER_TERM);
+	scratch->terms[term] -= amount;
+	for (size_t i = 0; i < mender->mapping.region_count; i++) {
+		uint32_t own = mender->mapping.regions[i].term;
+
+		score.invented += !(mender->states[i] & RAN) && (int64_t)scratch->trial[own] > 0;
+		score.shortfall += shortfall(mender, scratch->trial, i);
+		score.changed += scratch->trial[own] != scratch->terms[own];
+	}
+	return score;
+}
+
+static bool is_better(struct score a, struct score b)
+{
+	return (COMPARE(a.invented, b.invented)
+			?: COMPARE(a.shortfall, b.shortfall)
+			   ?: COMPARE(a.changed, b.changed)) < 0;
+}
+
+static void lift_region(struct llvm_mender *mender, const struct scratch *scratch, size_t region,
+			uint64_t work_limit)
+{
+	const struct llvm_mapping *mapping = &mender->mapping;
+	uint64_t missing = shortfall(mender, scratch->terms, region), best_amount = 0;
+	struct score best = {0};
+	size_t best_term = 0;
+
+	llvm_mapping_weigh(mapping, mapping->regions[region].term, scratch->weights);
+	for (size_t i = 0; i < mapping->counter_count && mender->work < work_limit; i++) {
+		size_t term = LLVM_FIRST_COUNTER_TERM + i;
+
+		if ((int64_t)scratch->weights[term] <= 0)
+			continue;
+
+		uint64_t amount = (missing - 1) / scratch->weights[term] + 1;
+		struct score score = try_raising(mender, scratch, term, amount);
+
+		if (amount <= UINT64_MAX - scratch->terms[term] &&
+		    (!best_term || is_better(score, best))) {
+			best = score;
+			best_term = term;
+			best_amount = amount;
+		}
+	}
+	if (best_term)
+		scratch->terms[best_term] += best_amount;
+	else if (mender->work < work_limit)
+		mender->states[region] |= HOPELESS;
+	evaluate(mender, scratch->terms, NULL);
+}
+
+/* Whether every region reached its floor. Raising one can lower another, so this may not end. */
+static bool attempt(struct llvm_mender *mender, const struct scratch *scratch)
+{
+	size_t count = mender->mapping.region_count;
+	uint64_t work_limit = mender->work + MAX_WORK_PER_ATTEMPT;
+
+	for (size_t round = 0; round < 4 * count + SPARE_ROUNDS && mender->work < work_limit;
+	     round++) {
+		size_t region = first_short_region(mender, scratch->terms);
+
+		if (region == count)
+			return true;
+		lift_region(mender, scratch, region, work_limit);
+	}
+	return false;
+}
+
+static void set_states(struct llvm_mender *mender, const uint64_t *terms, const uint64_t *history,
+		       enum llvm_mend_goal goal)
+{
+	uint8_t if_in_history = goal == LLVM_MEND_ZEROS_TOO ? RAN | MUST_SHOW : RAN;
+
+	for (size_t i = 0; i < mender->mapping.region_count; i++) {
+		uint32_t term = mender->mapping.regions[i].term;
+
+		if ((int64_t)terms[term] > 0)
+			mender->states[i] = RAN | MUST_SHOW;
+		else
+			mender->states[i] =
+				history && (int64_t)history[term] > 0 ? if_in_history : 0;
+	}
+}
+
+/* Falls back on the history, which is inflated but mostly adds up, and then on floors of 0. */
+static bool solve(struct llvm_mender *mender, const struct scratch *scratch,
+		  const uint64_t *counters, const uint64_t *history)
+{
+	const struct llvm_mapping *mapping = &mender->mapping;
+
+	if (attempt(mender, scratch))
+		return true;
+	if (history) {
+		for (size_t i = 0; i < mapping->counter_count; i++)
+			scratch->terms[LLVM_FIRST_COUNTER_TERM + i] = MAX(counters[i], history[i]);
+		evaluate(mender, scratch->terms, NULL);
+		if (attempt(mender, scratch))
+			return true;
+	}
+	for (size_t i = 0; i < mapping->region_count; i++)
+		mender->states[i] &= ~MUST_SHOW;
+	evaluate(mender, scratch->terms, counters);
+	return attempt(mender, scratch);
+}
+
+int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64_t *history,
+		    enum llvm_mend_goal goal)
+{
+	const struct llvm_mapping *mapping = &mender->mapping;
+	size_t count = llvm_mapping_term_count(mapping);
+	size_t bytes = mapping->counter_count * sizeof(*counters);
+
+	if (ARRAY_RESERVE(mender->terms, mender->term_capacity, 3 * count) < 0 ||
+	    ARRAY_RESERVE(mender->states, mender->state_capacity, mapping->region_count) < 0)
+		return -ENOMEM;
+
+	struct scratch scratch = {mender->terms, mender->terms + count, mender->terms + 2 * count};
+	const uint64_t *result = scratch.terms + LLVM_FIRST_COUNTER_TERM;
+
+	evaluate(mender, scratch.terms, counters);
+	if (history)
+		evaluate(mender, scratch.trial, history);
+	set_states(mender, scratch.terms, history ? scratch.trial : NULL, goal);
+	if (first_short_region(mender, scratch.terms) == mapping->region_count ||
+	    !solve(mender, &scratch, counters, history) || !memcmp(counters, result, bytes))
+		return 0;
+	memcpy(counters, result, bytes);
+	return 1;
+}

@@ -1,0 +1,71 @@
+/*
+ * An ELF file with LLVM's instrumentation, and a copy of all that is needed of it later.
+ *
+ * A counter's index is its place in __llvm_prf_cnts, padding included. A value site's is the place
+ * of its list's head in __llvm_prf_vals. Names and coverage mappings are kept as bytes, and indexed
+ * when first asked for, as most runs need neither until they end.
+ */
+#pragma once
+
+#include "toolchain/llvm/records.h"
+#include "toolchain/toolchain.h"
+
+#define LLVM_MAX_COUNTERS (MODULE_MAX_COUNTER_BYTES / 8)
+#define LLVM_NO_SITE 0xff
+
+struct llvm_function {
+	uint32_t first_counter;
+	uint32_t counter_count;
+	uint32_t record;
+};
+
+struct llvm_module {
+	struct module base;
+	struct part part;
+	struct llvm_records records;
+	struct llvm_function *functions; /* by rising first counter */
+	size_t function_count;
+
+	struct llvm_span image; /* all that is loaded */
+	struct llvm_span counters;
+	struct llvm_span bitmaps; /* empty without MC/DC */
+	struct llvm_span heads;	  /* empty without value sites, like `nodes` */
+	struct llvm_span nodes;
+	uint64_t bias_address;	   /* see struct llvm_version */
+	bool stripped;		   /* the same */
+	bool values_on_heap;	   /* some function's lists are out of a snapshot's reach */
+	uint8_t *site_kinds;	   /* an llvm_value_kind or LLVM_NO_SITE for each head */
+	size_t site_count;	   /* of `site_kinds` */
+	uint8_t *initial_counters; /* single-byte only: 0xff for a counter, 0 for padding */
+
+	struct buffer build_id;
+	struct buffer names;
+	struct buffer vtables; /* relocated */
+	struct buffer vtable_names;
+	struct buffer covfun;
+	struct buffer covmap;
+
+	struct llvm_names *name_index; /* see names.h */
+	uint32_t *mapping_offsets;     /* see mapping.h */
+};
+
+static inline struct llvm_module *llvm_module_of(const struct module *module)
+{
+	return CONTAINER_OF(module, struct llvm_module, base);
+}
+
+static inline bool llvm_module_is_single_byte(const struct llvm_module *module)
+{
+	return module->records.version_word & LLVM_FLAG_SINGLE_BYTE;
+}
+
+/* See struct toolchain. */
+int llvm_module_create(const struct elf_file *file, struct module **out, struct error *error);
+void llvm_module_destroy(struct module *base);
+struct word_role llvm_module_word_role(const struct module *base, uint64_t address);
+/* Gives `function_count` for padding. */
+size_t llvm_module_function_of(const struct module *base, uint64_t counter);
+
+struct llvm_record llvm_module_record(const struct llvm_module *module, size_t function);
+/* "coverage", "front-end" or "ir". */
+const char *llvm_module_kind(const struct llvm_module *module);

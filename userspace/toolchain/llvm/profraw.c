@@ -1,0 +1,245 @@
+/*
+ * The file is a header, the build id, the records, the counters, the bitmaps, the names, the
+ * vtables and their names, and the value profiles, each padded to 8 bytes. It is what the stock
+ * runtime would write in a process whose load bias is 0.
+ */
+#include "toolchain/llvm/profraw.h"
+
+#include <errno.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "toolchain/llvm/lookup.h"
+#include "toolchain/llvm/mending.h"
+#include "toolchain/llvm/names.h"
+
+#define MAGIC_64 0xff6c70726f667281ULL
+#define MAGIC_32 0xff6c70726f665281ULL
+#define MAX_FILE_BYTES (8ULL << 30)
+
+static uint64_t padding(uint64_t size)
+{
+	return -size % 8;
+}
+
+static void put(struct buffer *out, uint64_t value)
+{
+	buffer_uint(out, value, 8);
+}
+
+static void put_padded(struct buffer *out, const void *bytes, size_t size)
+{
+	buffer_bytes(out, bytes, size);
+	buffer_align(out, 8);
+}
+
+/* From the records to `address`, as the module's own machine subtracts. */
+static uint64_t distance(const struct llvm_records *records, uint64_t address)
+{
+	address -= records->address;
+	return records->pointer_size == 4 ? (uint32_t)address : address;
+}
+
+/* All that comes before the counters, none of which depends on the counts. */
+static void encode_front(const struct llvm_module *module, struct buffer *out)
+{
+	const struct llvm_records *records = &module->records;
+	uint32_t version = LLVM_VERSION(records->version_word);
+	size_t id_size = module->build_id.size;
+
+	put(out, records->pointer_size == 4 ? MAGIC_32 : MAGIC_64);
+	put(out, records->version_word);
+	put(out, id_size ? 8 + ALIGN_UP(id_size, 8) : 0);
+	put(out, module->function_count);
+	put(out, 0); /* padding before the counters */
+	put(out, module->base.counter_count);
+	put(out, padding(module->counters.size));
+	if (version >= 9) {
+		put(out, module->bitmaps.size);
+		put(out, padding(module->bitmaps.size));
+	}
+	put(out, module->names.size);
+	put(out, distance(records, module->counters.address));
+	if (version >= 9)
+		put(out, distance(records, module->bitmaps.address));
+	put(out, 0); /* the address of the names, which no reader uses */
+	if (version >= 10) {
+		put(out, module->vtables.size / (records->pointer_size == 4 ? 16 : 24));
+		put(out, module->vtable_names.size);
+	}
+	put(out, llvm_records_value_kinds(records) - 1);
+	if (id_size) {
+		put(out, id_size);
+		put_padded(out, module->build_id.data, id_size);
+	}
+	put_padded(out, records->bytes.data, records->bytes.size);
+}
+
+static int encode_counters(const struct llvm_tally *tally, bool *mended, struct findings *findings,
+			   struct buffer *out)
+{
+	size_t size = tally->module->counters.size, start = out->size;
+
+	if (llvm_module_is_single_byte(tally->module)) {
+		uint8_t *bytes = buffer_zeros(out, ALIGN_UP(size, 8));
+
+		for (size_t i = 0; bytes && i < size; i++)
+			bytes[i] = tally->counters[i] ? 0 : 0xff;
+		return 0;
+	}
+	buffer_bytes(out, tally->counters, size);
+	if (out->failed || !tally->mends)
+		return 0;
+	return llvm_mending_total(tally, (uint64_t *)(out->data + start), mended, findings);
+}
+
+static int encode(const struct llvm_tally *tally, bool *mended, struct findings *findings,
+		  struct buffer *out)
+{
+	const struct llvm_module *module = tally->module;
+
+	encode_front(module, out);
+	if (encode_counters(tally, mended, findings, out) < 0)
+		return -ENOMEM;
+	put_padded(out, tally->bitmaps, module->bitmaps.size);
+	put_padded(out, module->names.data, module->names.size);
+	put_padded(out, module->vtables.data, module->vtables.size);
+	put_padded(out, module->vtable_names.data, module->vtable_names.size);
+	llvm_values_encode(&tally->values, out);
+	return out->failed ? -ENOMEM : 0;
+}
+
+static bool describe(struct llvm_module *module, const bool *mended, const char *file,
+		     json_object *entry)
+{
+	json_object *files =
+		json_get(entry, "files", json_type_array) ?: json_set_array(entry, "files");
+	json_object *names = json_set_array(entry, "mended");
+	size_t count = 0;
+
+	for (size_t i = 0; i < module->function_count; i++)
+		if (mended[i] && count++ < LLVM_MAX_LISTED_MENDED &&
+		    !json_append(names, json_text(llvm_names_get(&module->base, i) ?: "?")))
+			return false;
+	return names && json_set_u64(entry, "mended_count", count) &&
+	       json_set_u64(entry, "raw_version", LLVM_VERSION(module->records.version_word)) &&
+	       json_set_text(entry, "kind", llvm_module_kind(module)) &&
+	       json_append(files, json_text(file));
+}
+
+static char *file_name(const struct module *module)
+{
+	return text_format("%s.profraw", module->name);
+}
+
+int llvm_profraw_write(struct tally *base, const struct destination *destination,
+		       struct error *error)
+{
+	const struct llvm_tally *tally = llvm_tally_of(base);
+	_cleanup_(buffer_deinit) struct buffer bytes = {0};
+	_cleanup_free_ char *name = file_name(base->module);
+	_cleanup_free_ bool *mended = malloc(tally->module->function_count);
+
+	if (!name || !mended)
+		return error_no_memory(error);
+	memcpy(mended, tally->mended, tally->module->function_count);
+	if (encode(tally, mended, destination->findings, &bytes) < 0)
+		return error_no_memory(error);
+
+	int r = file_replace(destination->dir_fd, name, bytes.data, bytes.size);
+
+	if (r < 0)
+		return error_system(error, r, "cannot write %s", name);
+	return describe(tally->module, mended, name, destination->entry) ? 0
+									 : error_no_memory(error);
+}
+
+static int load_mended(struct llvm_tally *tally, json_object *entry)
+{
+	json_object *names = json_get(entry, "mended", json_type_array);
+	_cleanup_(llvm_lookup_deinit) struct llvm_lookup lookup = {0};
+
+	if (!names)
+		return 0;
+	if (llvm_lookup_init(&lookup, tally->module) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < json_object_array_length(names); i++) {
+		const char *name =
+			json_object_get_string(json_object_array_get_idx(names, i)) ?: "";
+
+		for (struct llvm_search search = {.name_hash = llvm_names_hash(name, strlen(name))};
+		     llvm_lookup_next(&lookup, &search);)
+			tally->mended[search.function] = true;
+	}
+	return 0;
+}
+
+static void add_counts(struct llvm_tally *tally, struct cursor counters, const uint8_t *bitmaps)
+{
+	const struct llvm_module *module = tally->module;
+
+	for (size_t i = 0; i < module->base.counter_count; i++) {
+		if (llvm_module_is_single_byte(module))
+			tally->counters[i] |= !cursor_u8(&counters);
+		else
+			tally->counters[i] += cursor_u64(&counters);
+	}
+	for (size_t i = 0; i < module->bitmaps.size; i++)
+		tally->bitmaps[i] |= bitmaps[i];
+}
+
+/* Adds no count unless the whole file is sound. */
+static int decode(struct llvm_tally *tally, struct cursor cursor, struct error *error)
+{
+	const struct llvm_module *module = tally->module;
+	_cleanup_(buffer_deinit) struct buffer front = {0};
+	_cleanup_(llvm_values_deinit) struct llvm_values values = {0};
+
+	encode_front(module, &front);
+	if (front.failed || llvm_values_init(&values, module) < 0)
+		return error_no_memory(error);
+
+	const void *found = cursor_bytes(&cursor, front.size);
+
+	if (found && memcmp(found, front.data, front.size) != 0)
+		return error_set(error, -EBADMSG, "%s is not a profile of %s", cursor.name,
+				 module->base.path);
+
+	struct cursor counters = cursor_slice(&cursor, ALIGN_UP(module->counters.size, 8));
+	const uint8_t *bitmaps = cursor_bytes(&cursor, ALIGN_UP(module->bitmaps.size, 8));
+
+	cursor_bytes(&cursor, ALIGN_UP(module->names.size, 8) + module->vtables.size +
+				      ALIGN_UP(module->vtable_names.size, 8));
+	if (llvm_values_decode(&values, &cursor) < 0)
+		return error_no_memory(error);
+	if (cursor_left(&cursor))
+		return cursor_fail(&cursor, error, "data after the end of the profile");
+	if (cursor.failed)
+		return cursor_check(&cursor, error);
+	add_counts(tally, counters, bitmaps);
+	return llvm_values_merge(&tally->values, &values) < 0 ? error_no_memory(error) : 0;
+}
+
+int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct error *error)
+{
+	struct llvm_tally *tally = llvm_tally_of(base);
+	json_object *files = json_get(entry, "files", json_type_array);
+	_cleanup_(buffer_deinit) struct buffer bytes = {0};
+
+	if (!files || !json_object_array_length(files))
+		return 0;
+
+	const char *name = json_object_get_string(json_object_array_get_idx(files, 0));
+
+	if (!name || strchr(name, '/'))
+		return error_set(error, -EBADMSG, "run.json names no profile of %s",
+				 base->module->path);
+
+	int r = file_read(dir_fd, name, MAX_FILE_BYTES, &bytes);
+
+	if (r < 0)
+		return error_system(error, r, "cannot read %s", name);
+	if (load_mended(tally, entry) < 0)
+		return error_no_memory(error);
+	return decode(tally, cursor_make(name, bytes.data, bytes.size), error);
+}

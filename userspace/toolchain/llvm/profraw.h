@@ -1,0 +1,11 @@
+/* A tally as a .profraw file, in the raw version of its module. */
+#pragma once
+
+#include "toolchain/toolchain.h"
+
+#define LLVM_MAX_LISTED_MENDED 1000 /* names in run.json; "mended_count" has the full number */
+
+/* See tally_write and tally_load in struct toolchain. */
+int llvm_profraw_write(struct tally *base, const struct destination *destination,
+		       struct error *error);
+int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct error *error);

@@ -1,0 +1,64 @@
+/* The records of __llvm_prf_data, one for each instrumented function. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* The word __llvm_profile_raw_version: a version in the low half and flags in the high. */
+#define LLVM_VERSION(word) ((uint32_t)(word))
+#define LLVM_OLDEST_VERSION 8
+#define LLVM_NEWEST_VERSION 10
+#define LLVM_FLAG_LOOP_ENTRIES (1ULL << 55)
+#define LLVM_FLAG_IR (1ULL << 56)
+#define LLVM_FLAG_CONTEXT (1ULL << 57)
+#define LLVM_FLAG_ENTRY_FIRST (1ULL << 58)
+#define LLVM_FLAG_CORRELATE (1ULL << 59)
+#define LLVM_FLAG_SINGLE_BYTE (1ULL << 60)
+#define LLVM_FLAG_ENTRY_ONLY (1ULL << 61)
+#define LLVM_FLAG_TEMPORAL (1ULL << 63)
+
+enum llvm_value_kind {
+	LLVM_VALUE_CALL_TARGET,
+	LLVM_VALUE_MEMOP_SIZE,
+	LLVM_VALUE_VTABLE, /* since version 10 */
+	LLVM_VALUE_KINDS,
+};
+
+/* Addresses in the ELF file. */
+struct llvm_span {
+	uint64_t address;
+	uint64_t size;
+};
+
+static inline bool llvm_span_holds(struct llvm_span span, uint64_t address, uint64_t size)
+{
+	return size <= span.size && address - span.address <= span.size - size;
+}
+
+struct llvm_records {
+	struct buffer bytes; /* a whole number of records */
+	uint64_t address;
+	uint64_t version_word;
+	uint8_t pointer_size;
+};
+
+struct llvm_record {
+	uint64_t name_hash; /* the low half of the name's MD5 */
+	uint64_t body_hash;
+	uint64_t counters; /* addresses */
+	uint64_t bitmap;
+	uint64_t heads; /* one list for each value site; valid once the records are relocated */
+	uint32_t counter_count;
+	uint32_t bitmap_bytes;
+	uint32_t site_count;
+	uint16_t sites[LLVM_VALUE_KINDS];
+};
+
+size_t llvm_records_unit(const struct llvm_records *records);
+size_t llvm_records_count(const struct llvm_records *records);
+size_t llvm_records_counter_size(const struct llvm_records *records);
+unsigned llvm_records_value_kinds(const struct llvm_records *records);
+struct llvm_record llvm_records_get(const struct llvm_records *records, size_t index);
+/* Whether the record's counters are whole and lie in `counters`. */
+bool llvm_records_fit(const struct llvm_records *records, const struct llvm_record *record,
+		      struct llvm_span counters);

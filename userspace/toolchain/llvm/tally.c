@@ -1,0 +1,200 @@
+#include "toolchain/llvm/tally.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "toolchain/llvm/mending.h"
+
+static const struct cause counts_elsewhere = {
+	.id = "continuous-mode",
+	.is_loss = true,
+	.fix = "build without -fprofile-continuous, and leave %c out of LLVM_PROFILE_FILE",
+};
+
+static const struct cause values_on_heap = {
+	.id = "values-on-heap",
+	.is_loss = true,
+	.fix = "build without -mllvm -vp-static-alloc=false",
+};
+
+static const struct cause values_broken = {
+	.id = "values-damaged",
+	.is_loss = true,
+	.fix = "look for a stray write in the program; its counters were kept",
+};
+
+DEFINE_CLEANUP(struct tally *, llvm_tally_destroy)
+
+int llvm_tally_create(struct module *base, bool mend, struct tally **out, struct error *error)
+{
+	struct llvm_module *module = llvm_module_of(base);
+	struct llvm_tally *tally = calloc(1, sizeof(*tally));
+
+	if (!tally)
+		return error_no_memory(error);
+
+	_cleanup_(llvm_tally_destroy_p) struct tally *owner = &tally->base;
+
+	tally->base.module = base;
+	tally->module = module;
+	/* Nothing is derived by subtraction from single bytes, nor without a mapping. */
+	tally->mends = mend && module->covfun.size && !llvm_module_is_single_byte(module);
+	tally->counters = calloc(base->counter_count, sizeof(*tally->counters));
+	tally->bitmaps = calloc(module->bitmaps.size + 1, 1);
+	tally->mended = calloc(module->function_count, sizeof(*tally->mended));
+	if (!tally->counters || !tally->bitmaps || !tally->mended ||
+	    llvm_values_init(&tally->values, module) < 0)
+		return error_no_memory(error);
+	*out = TAKE_PTR(owner);
+	return 0;
+}
+
+int llvm_tally_clone(const struct tally *base, struct tally **out, struct error *error)
+{
+	const struct llvm_tally *tally = llvm_tally_of(base);
+	size_t bytes = base->module->counter_count * sizeof(*tally->counters);
+	_cleanup_(llvm_tally_destroy_p) struct tally *owner = NULL;
+	int r = llvm_tally_create(base->module, tally->mends, &owner, error);
+
+	if (r < 0)
+		return r;
+
+	struct llvm_tally *clone = llvm_tally_of(owner);
+
+	memcpy(clone->counters, tally->counters, bytes);
+	memcpy(clone->bitmaps, tally->bitmaps, tally->module->bitmaps.size);
+	memcpy(clone->mended, tally->mended, tally->module->function_count);
+	if (tally->surplus) {
+		clone->surplus = malloc(bytes);
+		if (!clone->surplus)
+			return error_no_memory(error);
+		memcpy(clone->surplus, tally->surplus, bytes);
+	}
+	if (llvm_values_merge(&clone->values, &tally->values) < 0)
+		return error_no_memory(error);
+	*out = TAKE_PTR(owner);
+	return 0;
+}
+
+void llvm_tally_destroy(struct tally *base)
+{
+	struct llvm_tally *tally = llvm_tally_of(base);
+
+	llvm_values_deinit(&tally->values);
+	free(tally->counters);
+	free(tally->surplus);
+	free(tally->bitmaps);
+	free(tally->mended);
+	free(tally);
+}
+
+static int subtract_counters(const struct llvm_module *module, const struct sample *sample,
+			     struct counts *added)
+{
+	struct word_range now =
+		snapshot_range(sample->now, module->counters.address, module->counters.size);
+	struct word_range before =
+		snapshot_range(sample->before, module->counters.address, module->counters.size);
+	uint64_t start = module->counters.address;
+
+	if (now.next == now.end)
+		return 0;
+	if (ARRAY_RESERVE(added->items, added->capacity, (size_t)(now.end - now.next)) < 0)
+		return -ENOMEM;
+
+	struct count *out = added->items;
+
+	for (; now.next != now.end; now.next++) {
+		uint64_t earlier = word_range_advance(&before, now.next->address);
+
+		*out = (struct count){(now.next->address - start) / 8, now.next->value - earlier};
+		out += now.next->value > earlier;
+	}
+	added->count = out - added->items;
+	return 0;
+}
+
+static int subtract_single_bytes(const struct llvm_module *module, const struct sample *sample,
+				 struct counts *added)
+{
+	struct llvm_span span = module->counters;
+	struct word_range now = snapshot_range(sample->now, span.address, span.size);
+	struct word_range before = snapshot_range(sample->before, span.address, span.size);
+
+	for (; now.next != now.end; now.next++) {
+		uint64_t fresh = now.next->value & ~word_range_advance(&before, now.next->address);
+
+		if (ARRAY_RESERVE(added->items, added->capacity, added->count + 8) < 0)
+			return -ENOMEM;
+		for (uint64_t at = now.next->address - span.address; fresh; fresh >>= 8, at++)
+			if (fresh & 0xff && at < span.size && module->initial_counters[at])
+				added->items[added->count++] = (struct count){at, 1};
+	}
+	return 0;
+}
+
+static void add_bitmaps(struct llvm_tally *tally, const struct sample *sample)
+{
+	const struct llvm_module *module = tally->module;
+	struct llvm_span span = module->bitmaps, counters = module->counters;
+	struct word_range now = snapshot_range(sample->now, span.address, span.size);
+	struct word_range before = snapshot_range(sample->before, span.address, span.size);
+
+	for (; now.next != now.end; now.next++) {
+		uint64_t address = now.next->address;
+		uint64_t earlier = word_range_advance(&before, address);
+		/* A word shared with single-byte counters is stored inverted, as they are. */
+		bool inverted = llvm_module_is_single_byte(module) &&
+				address + 8 > counters.address &&
+				address < counters.address + counters.size;
+		uint64_t fresh = inverted ? ~now.next->value & (earlier ?: UINT64_MAX)
+					  : now.next->value & ~earlier;
+
+		for (uint64_t at = address - span.address; fresh; fresh >>= 8, at++)
+			if (at < span.size)
+				tally->bitmaps[at] |= fresh;
+	}
+}
+
+static int add_values(struct llvm_tally *tally, const struct sample *sample,
+		      struct findings *findings)
+{
+	const char *path = tally->module->base.path;
+	bool broken = false;
+	int r = tally->module->site_count ? llvm_values_add(&tally->values, sample, &broken) : 0;
+
+	if (broken)
+		findings_add(findings, &values_broken, path,
+			     "a list of profiled values loops, or points out of its pool");
+	if (tally->module->values_on_heap)
+		findings_add(findings, &values_on_heap, path,
+			     "its value profiles are kept on the heap, and were not collected");
+	return r;
+}
+
+int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
+		   struct findings *findings, struct error *error)
+{
+	struct llvm_tally *tally = llvm_tally_of(base);
+	const struct llvm_module *module = tally->module;
+	bool single_byte = llvm_module_is_single_byte(module);
+	uint64_t *counters = tally->counters;
+
+	added->count = 0;
+	if (module->bias_address &&
+	    snapshot_read(sample->now, module->bias_address, module->records.pointer_size))
+		findings_add(findings, &counts_elsewhere, base->module->path,
+			     "it runs in continuous mode, and counts in a file of its own");
+	if ((single_byte ? subtract_single_bytes : subtract_counters)(module, sample, added) < 0 ||
+	    (tally->mends && sample->forked && llvm_mending_child(tally, sample, added) < 0)) {
+		added->count = 0;
+		return error_no_memory(error);
+	}
+	for (size_t i = 0, count = added->count; i < count; i++) {
+		struct count item = added->items[i];
+
+		counters[item.index] = single_byte ? 1 : counters[item.index] + item.value;
+	}
+	add_bitmaps(tally, sample);
+	return add_values(tally, sample, findings) < 0 ? error_no_memory(error) : 0;
+}

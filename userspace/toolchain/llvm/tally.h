@@ -1,0 +1,32 @@
+/* The running total of an LLVM module. */
+#pragma once
+
+#include "toolchain/llvm/mender.h"
+#include "toolchain/llvm/values.h"
+
+struct llvm_tally {
+	struct tally base;
+	struct llvm_module *module;
+	bool mends;
+	uint64_t *counters; /* 0 or 1 where they are single bytes */
+	/*
+	 * What to add to `counters`, modulo 2^64, to undo the mending of forked children and to
+	 * count what they inherited again, as the stock runtime does. NULL until the first of them.
+	 */
+	uint64_t *surplus;
+	uint8_t *bitmaps;
+	bool *mended; /* for each function */
+	struct llvm_values values;
+};
+
+static inline struct llvm_tally *llvm_tally_of(const struct tally *tally)
+{
+	return CONTAINER_OF(tally, struct llvm_tally, base);
+}
+
+/* See struct toolchain. */
+int llvm_tally_create(struct module *module, bool mend, struct tally **out, struct error *error);
+int llvm_tally_clone(const struct tally *base, struct tally **out, struct error *error);
+void llvm_tally_destroy(struct tally *base);
+int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
+		   struct findings *findings, struct error *error);
