@@ -15,8 +15,8 @@ includedir = $(PREFIX)/include
 datadir = $(PREFIX)/share
 
 Q := $(if $(filter 1,$(V)),,@)
-say = $(if $(Q),@printf '  %-8s %s\n' '$(1)' '$(2)';) mkdir -p $(@D)
-find = $(sort $(shell find $(1) -name '$(2)'))
+say = @$(if $(Q),printf '  %-8s %s\n' '$(1)' '$(2)';) mkdir -p $(@D)
+find = $(sort $(shell find $(wildcard $(1)) /dev/null -name '$(2)'))
 
 BASE_CFLAGS = -std=gnu11 -D_GNU_SOURCE -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes \
 	$(if $(WERROR),-Werror) -DPROFKEEP_VERSION='"$(VERSION)"'

@@ -2,7 +2,7 @@
 
 CODE_FOLDERS := bpf vmlinux runtime userspace tests examples
 C_FILES := $(foreach pattern,*.c *.h *.cc,$(call find,$(CODE_FOLDERS),$(pattern)))
-SHELL_FILES := $(shell grep -rlE '^#!/(usr/bin/env |bin/)(ba)?sh' .ci $(CODE_FOLDERS)) \
+SHELL_FILES := $(shell grep -rlE '^#!/(usr/bin/env |bin/)(ba)?sh' .ci $(wildcard $(CODE_FOLDERS))) \
 	$(call find,$(CODE_FOLDERS),*.bash)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 

@@ -8,6 +8,7 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+	X(flags) \
 	/* in the order of the help text */
 /* clang-format on */
 

@@ -1,0 +1,130 @@
+#include "counters/image.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <sys/stat.h>
+
+#include "counters/sys.h"
+
+#define HEADERS_PER_READ 48
+
+struct search {
+	struct dl_phdr_info found;
+	unsigned position;
+};
+
+static int find_own_module(struct dl_phdr_info *module, size_t size, void *data)
+{
+	struct search *search = data;
+	uintptr_t self = (uintptr_t)find_own_module - module->dlpi_addr;
+
+	(void)size;
+	for (int i = 0; i < module->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD && self - segment->p_vaddr < segment->p_memsz) {
+			search->found.dlpi_addr = module->dlpi_addr;
+			search->found.dlpi_name = module->dlpi_name;
+			search->found.dlpi_phdr = module->dlpi_phdr;
+			search->found.dlpi_phnum = module->dlpi_phnum;
+			return 1;
+		}
+	}
+	search->position++;
+	return 0;
+}
+
+static int describe(int fd, const struct dl_phdr_info *module, struct image *image)
+{
+	ElfW(Phdr) segments[HEADERS_PER_READ] = {{0}};
+	size_t count =
+		module->dlpi_phnum < HEADERS_PER_READ ? module->dlpi_phnum : HEADERS_PER_READ;
+	long size = count * sizeof(segments[0]);
+	ElfW(Ehdr) header = {0};
+	struct stat status = {0};
+
+	if (sys(fstat, fd, &status) < 0 ||
+	    sys_read_at(fd, &header, sizeof(header), 0) != sizeof(header) ||
+	    sys_read_at(fd, segments, size, header.e_phoff) != size)
+		return -ESTALE;
+	for (size_t i = 0; i < count; i++)
+		if (segments[i].p_vaddr != module->dlpi_phdr[i].p_vaddr ||
+		    segments[i].p_memsz != module->dlpi_phdr[i].p_memsz)
+			return -ESTALE;
+	image->file = (struct protocol_file){
+		.device = status.st_dev,
+		.inode = status.st_ino,
+		.size = status.st_size,
+		.modified_ns = status.st_mtim.tv_sec * 1000000000ULL + status.st_mtim.tv_nsec,
+	};
+	image->section_table = header.e_shoff;
+	image->section_count = header.e_shnum;
+	return 0;
+}
+
+static int try_path(const char *path, const struct dl_phdr_info *module, struct image *image)
+{
+	int fd = path ? sys_open(path) : -ENOENT;
+	int r = fd < 0 ? fd : describe(fd, module, image);
+
+	if (r < 0)
+		sys_close(&fd);
+	else
+		image->fd = fd;
+	return r;
+}
+
+int profkeep_image_open(struct image *image)
+{
+	struct search search = {.position = 0};
+	const struct dl_phdr_info *module = &search.found;
+
+	image->fd = -1;
+	if (!dl_iterate_phdr(find_own_module, &search))
+		return -ENOENT;
+	image->bias = module->dlpi_addr;
+	image->is_main_program = search.position == 0;
+	if (!image->is_main_program)
+		return try_path(module->dlpi_name, module, image);
+	/* There may be no /proc, or the dynamic loader may have been run by hand. */
+	if (try_path("/proc/self/exe", module, image) == 0)
+		return 0;
+	return try_path((const char *)getauxval(AT_EXECFN), module, image);
+}
+
+static bool is_allowed(uintptr_t start, uintptr_t end, const struct image_range *allowed,
+		       size_t allowed_count)
+{
+	for (size_t i = 0; i < allowed_count; i++)
+		if (start >= (uintptr_t)allowed[i].start && end <= (uintptr_t)allowed[i].end)
+			return true;
+	return false;
+}
+
+bool profkeep_image_holds_only(const struct image *image, struct image_range pages,
+			       const struct image_range *allowed, size_t allowed_count)
+{
+	ElfW(Shdr) sections[HEADERS_PER_READ] = {{0}};
+
+	for (unsigned first = 0; first < image->section_count; first += HEADERS_PER_READ) {
+		unsigned left = image->section_count - first;
+		unsigned count = left < HEADERS_PER_READ ? left : HEADERS_PER_READ;
+		long size = count * sizeof(sections[0]);
+
+		if (sys_read_at(image->fd, sections, size,
+				image->section_table + first * sizeof(sections[0])) != size)
+			return false;
+		for (const ElfW(Shdr) *section = sections; section < sections + count; section++) {
+			uintptr_t start = image->bias + section->sh_addr;
+			uintptr_t end = start + section->sh_size;
+
+			/* A thread-local section's address is only that of a template. */
+			if ((section->sh_flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC &&
+			    start < end && start < (uintptr_t)pages.end &&
+			    end > (uintptr_t)pages.start &&
+			    !is_allowed(start, end, allowed, allowed_count))
+				return false;
+		}
+	}
+	return image->section_count > 0;
+}

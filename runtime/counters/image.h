@@ -1,0 +1,29 @@
+/* The ELF file that this copy of the runtime is linked into. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "counters/protocol.h"
+
+struct image {
+	int fd;
+	bool is_main_program;
+	uint64_t bias;
+	struct protocol_file file;
+	uint64_t section_table; /* its offset in the file */
+	unsigned section_count;
+};
+
+struct image_range {
+	const void *start;
+	const void *end;
+};
+
+/* Opens the file, and makes sure that it is the one in memory. The caller closes `fd`. */
+int profkeep_image_open(struct image *image);
+
+/* Whether every section that reaches into `pages` lies within one of the `allowed` ranges. */
+bool profkeep_image_holds_only(const struct image *image, struct image_range pages,
+			       const struct image_range *allowed, size_t allowed_count);

@@ -1,0 +1,146 @@
+/*
+ * A program's own counters. They come in chunks that double in size and never move, each a region:
+ * the values are its one span, and their names, in the same order, are its note.
+ */
+#include <profkeep/counters.h>
+
+#include "counters/region.h"
+#include "counters/sys.h"
+
+#ifdef PROFKEEP_SHARED
+#define EXPORT __attribute__((visibility("default")))
+#else
+#define EXPORT
+#endif
+
+#define FIRST_CHUNK_COUNTERS 256
+#define MAX_CHUNKS 14
+#define MEAN_NAME_BYTES 64
+
+struct slot {
+	uint32_t name_offset;
+	uint32_t counter; /* its index plus one; 0 for a free slot */
+};
+
+struct chunk {
+	struct region region;
+	uint64_t *values;
+	char *names;
+	struct slot *slots; /* an open hash table, twice the capacity */
+	size_t capacity;
+	size_t count;
+	size_t name_bytes;
+};
+
+static struct chunk chunks[MAX_CHUNKS];
+static size_t chunk_count;
+
+static int chunk_init(struct chunk *chunk, size_t capacity)
+{
+	size_t slot_bytes = 2 * capacity * sizeof(struct slot), value_bytes = capacity * 8;
+	size_t name_bytes = capacity * MEAN_NAME_BYTES;
+	/* With room for the values and names too, in case there is no agent. */
+	char *memory = sys_map(NULL, slot_bytes + value_bytes + name_bytes, -1, 0);
+	struct region *region = &chunk->region;
+
+	if (!memory)
+		return -ENOMEM;
+	region->kind = REGION_NAMED;
+	region->spans[0] =
+		(struct region_span){.size = value_bytes, .is_shadow = true, .has_baseline = true};
+	region->span_count = 1;
+	region->note_capacity = name_bytes;
+	region->note_is_inherited = true;
+	region->holds_baseline = true;
+
+	bool shared = profkeep_region_share(region) == 0;
+
+	chunk->capacity = capacity;
+	chunk->slots = (struct slot *)memory;
+	chunk->values = shared ? region->spans[0].shadow : memory + slot_bytes;
+	chunk->names = shared ? profkeep_region_note(region) : memory + slot_bytes + value_bytes;
+	return 0;
+}
+
+/* The slot that holds `name`, or the free one where it belongs. */
+static struct slot *chunk_find(const struct chunk *chunk, const char *name, uint64_t hash)
+{
+	for (;; hash++) {
+		struct slot *slot = &chunk->slots[hash % (2 * chunk->capacity)];
+
+		if (!slot->counter)
+			return slot;
+
+		const char *rest = text_after(chunk->names + slot->name_offset, name);
+
+		if (rest && !*rest)
+			return slot;
+	}
+}
+
+static bool chunk_has_room(const struct chunk *chunk, size_t name_bytes)
+{
+	const struct protocol_header *header = chunk->region.header;
+
+	/* A child that shares its parent's chunk would take the same counter for another name. */
+	if (header &&
+	    (header->note_size != chunk->name_bytes || (header->events & REGION_WAS_SHARED)))
+		return false;
+	return chunk->count < chunk->capacity &&
+	       chunk->name_bytes + name_bytes <= chunk->region.note_capacity;
+}
+
+static uint64_t *chunk_add(struct chunk *chunk, const char *name, uint64_t hash)
+{
+	*chunk_find(chunk, name, hash) = (struct slot){chunk->name_bytes, chunk->count + 1};
+	chunk->name_bytes = text_put(chunk->names + chunk->name_bytes, name) + 1 - chunk->names;
+	if (chunk->region.header)
+		profkeep_region_publish_note(&chunk->region, chunk->name_bytes);
+	return &chunk->values[chunk->count++];
+}
+
+static int find_or_add(const char *name, size_t name_bytes, uint64_t **address)
+{
+	uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+
+	for (const char *at = name; *at; at++)
+		hash = (hash ^ (uint8_t)*at) * 0x100000001b3;
+	for (struct chunk *chunk = chunks; chunk < chunks + chunk_count; chunk++) {
+		const struct slot *slot = chunk_find(chunk, name, hash);
+
+		if (slot->counter) {
+			*address = &chunk->values[slot->counter - 1];
+			return 0;
+		}
+	}
+	if (!chunk_count || !chunk_has_room(&chunks[chunk_count - 1], name_bytes)) {
+		if (chunk_count == MAX_CHUNKS)
+			return -ENOSPC;
+
+		int r = chunk_init(&chunks[chunk_count], FIRST_CHUNK_COUNTERS << chunk_count);
+
+		if (r < 0)
+			return r;
+		chunk_count++;
+	}
+	*address = chunk_add(&chunks[chunk_count - 1], name, hash);
+	return 0;
+}
+
+EXPORT int profkeep_counter(const char *name, uint64_t **address)
+{
+	if (!name || !*name || !address)
+		return -EINVAL;
+
+	size_t length = text_length(name);
+
+	if (length > PROFKEEP_COUNTER_NAME_MAX)
+		return -ENAMETOOLONG;
+	profkeep_region_lock();
+
+	/* Even with no agent: a fork must not leave the child a lock that nobody holds. */
+	int r = profkeep_region_watch_forks() ?: find_or_add(name, length + 1, address);
+
+	profkeep_region_unlock();
+	return r;
+}

@@ -1,0 +1,132 @@
+/*
+ * What the runtime and the agent say to each other.
+ *
+ * For each region the runtime connects to the agent's SOCK_SEQPACKET socket, sends one message with
+ * a memfd, and hangs up. It waits for a verdict only when it has no token. An agent serves every
+ * version up to its own, and a runtime that is newer than its agent sends just a `protocol_head`.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#define PROTOCOL_MAGIC 0x70656b70 /* "pkep" */
+#define PROTOCOL_VERSION 1
+
+/*
+ * Either the path of the agent's socket, or "VERSION:TOKEN:NAME:PID:FILTERS:FLAGS:PATH" with the
+ * numbers in hexadecimal. NAME gives the abstract socket, FILTERS counts the agent's seccomp
+ * filters, FLAGS is of `enum agent_flags`, and PATH may be empty.
+ */
+#define PROTOCOL_AGENT_VARIABLE "PROFKEEP_AGENT"
+/* The abstract sockets: this and NAME in 16 hexadecimal digits, or this and a decimal pid. */
+#define PROTOCOL_SOCKET_PREFIX "profkeep/"
+
+#define PROTOCOL_LABEL_VARIABLE "PROFKEEP_LABEL"
+/* Names a second variable that holds a label. */
+#define PROTOCOL_LABEL_SOURCE_VARIABLE "PROFKEEP_LABEL_ENV"
+
+#define PROTOCOL_MAX_SPANS 4
+#define PROTOCOL_MAX_VARIABLES 8
+#define PROTOCOL_MAX_VARIABLE_BYTES 4096
+#define PROTOCOL_MAX_COMMAND_BYTES 2048
+#define PROTOCOL_MAX_NOTE_BYTES (256U << 20)
+
+enum agent_flags {
+	AGENT_WANTS_COMMAND = 1, /* it has no BPF to tell it */
+};
+
+enum protocol_type {
+	PROTOCOL_REGION = 1,  /* with the memfd, then the module's file unless REGION_SEQUEL */
+	PROTOCOL_REFUSAL = 2, /* with the module's file, if it could be opened */
+	PROTOCOL_CONTROL = 3, /* from another profkeep command, never from the runtime */
+};
+
+/* The same in every version. */
+struct protocol_head {
+	uint32_t magic;
+	uint16_t version;
+	uint16_t type;
+};
+
+enum region_kind {
+	REGION_LLVM = 1,
+	REGION_GCOV = 2,
+	REGION_NAMED = 3, /* one span of values at address 0; the note has their names */
+};
+
+enum region_flags {
+	REGION_SEQUEL = 1, /* the module was sent before, and `file` names it */
+	REGION_FORKED = 2,
+	REGION_HOLDS_BASELINE = 4, /* its counters began at the baseline, not at zero */
+};
+
+/* Why a module keeps its counters to itself. */
+enum region_refusal {
+	REFUSAL_LAYOUT = 1,
+	REFUSAL_VERSION = 2, /* `detail` is the version of the instrumentation */
+	REFUSAL_SYSTEM = 3,  /* `detail` is an errno */
+};
+
+/* As fstat() has them. */
+struct protocol_file {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t size;
+	uint64_t modified_ns;
+};
+
+struct protocol_span {
+	uint64_t address; /* in the ELF file */
+	uint64_t size;
+	uint64_t offset; /* in the memfd */
+};
+
+/* Followed by `command_bytes` of arguments, then "NAME=value" strings, all ending in NUL. */
+struct protocol_message {
+	struct protocol_head head;
+	uint64_t token;
+	uint64_t time_ns; /* CLOCK_MONOTONIC; tells apart the owners of a reused pid */
+	uint32_t kind;
+	uint32_t flags;
+	uint32_t refusal;
+	uint32_t detail;
+	uint32_t parent_pid;
+	uint32_t command_bytes;
+	struct protocol_file file;
+	uint64_t bias;
+	uint64_t note_offset;
+	uint64_t baseline_offset;
+	uint64_t baseline_count; /* of `protocol_word`s, by rising address */
+	uint32_t span_count;
+	uint32_t padding;
+	struct protocol_span spans[PROTOCOL_MAX_SPANS];
+};
+_Static_assert(sizeof(struct protocol_message) == 216, "part of the protocol");
+
+struct protocol_verdict {
+	struct protocol_head head;
+	uint64_t token; /* 0 when the process is turned away */
+	uint32_t flags; /* enum agent_flags */
+	uint32_t padding;
+};
+_Static_assert(sizeof(struct protocol_verdict) == 24, "part of the protocol");
+
+struct protocol_word {
+	uint64_t address;
+	uint64_t value;
+};
+
+enum region_events {
+	REGION_WAS_SHARED = 1,	 /* a forked child could not get a region of its own */
+	REGION_OUT_OF_NODES = 2, /* a profiled value found no room */
+};
+
+/* At offset 0 of the memfd: what changes after the message was sent. */
+struct protocol_header {
+	uint32_t live; /* until set, the counts are not here and the agent ignores the region */
+	uint32_t events;
+	uint64_t note_size;
+	uint64_t next_node; /* the runtime's own: its allocator of value-profile nodes */
+	uint64_t padding[5];
+};
+_Static_assert(sizeof(struct protocol_header) == 64, "part of the protocol");

@@ -1,0 +1,101 @@
+/*
+ * A region: counters in a memfd that the agent holds too, so that they outlive the process.
+ *
+ * The memfd begins with the window (header, note, shadows, baseline), which is mapped anywhere.
+ * The spans that are shared in place follow, and are mapped over the module's own pages. A forked
+ * child gets a new memfd at the same addresses and counts from zero, so nothing is counted twice
+ * and a fork copies no counter pages. The agent takes a region's counts once nothing maps it.
+ *
+ * No function here changes errno, or keeps a descriptor open.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "counters/image.h"
+#include "counters/protocol.h"
+
+/* The largest page of the architecture. A span that is shared in place starts on such a page. */
+#ifdef __aarch64__
+#define REGION_ALIGNMENT 65536
+#else
+#define REGION_ALIGNMENT 4096
+#endif
+
+#define REGION_MAX_BYSTANDERS 4
+
+/* A constructor or destructor at one of the priorities that the attributes reserve. */
+#define REGION_RUN_FROM(array, function)                                                           \
+	__attribute__((used, section(array))) static void (*function##_entry)(void) = function
+
+struct region_span {
+	void *start; /* in the module. NULL for a shadow of nothing */
+	size_t size;
+	/* Left where it is; the toolchain's code counts into `shadow` instead. */
+	bool is_shadow;
+	/* A child starts from its parent's content, as it must when the initial value is not 0. */
+	bool is_inherited;
+	/* The agent needs to know what the parent had counted at a fork. One span at most. */
+	bool has_baseline;
+
+	void *shadow; /* set by region_share(); stays the same across forks */
+	uint64_t offset;
+};
+
+/* Lives as long as its module. The caller fills in the first part, and zeroes the rest. */
+struct region {
+	enum region_kind kind;
+	struct region_span spans[PROTOCOL_MAX_SPANS]; /* none of them empty */
+	size_t span_count;
+	/* Sections that may share the last page of a span, because nothing writes to them. */
+	struct image_range bystanders[REGION_MAX_BYSTANDERS];
+	/* Room for bytes that reach the toolchain as a sample's note. Costs only what is touched.
+	 */
+	size_t note_capacity;
+	bool note_is_inherited;
+	/* A child's counters go on from the baseline, for a program that reads them. */
+	bool holds_baseline;
+	const char *const *variables; /* of the environment, to send along; ends with NULL */
+
+	struct protocol_header *header; /* the window; NULL while the region is not shared */
+	struct protocol_message message;
+	size_t page_size;
+	size_t window_size;
+	size_t file_size;
+	bool stays_loaded;
+	int child_fd;
+	uint64_t child_baseline_count;
+	struct region *next;
+};
+
+/*
+ * Hands the region to the agent, keeping what its spans hold. On failure, which includes there
+ * being no agent, they stay private and the caller leaves the stock runtime in charge.
+ */
+int profkeep_region_share(struct region *region);
+/* Tells the agent, if there is one, why this module does not share. */
+void profkeep_region_refuse(struct region *region, enum region_refusal refusal, uint32_t detail);
+/* Leaves the counts so far with the agent and goes on from zero. On failure they just go on. */
+int profkeep_region_renew(struct region *region);
+
+/*
+ * Serializes against forks and against the unloading of the module, after which `header` is NULL.
+ * The holder may lock again.
+ */
+void profkeep_region_lock(void);
+void profkeep_region_unlock(void);
+/* Makes forks take the lock; sharing a region does so too. Call it with the lock held. */
+int profkeep_region_watch_forks(void);
+
+/* Write the note, then publish its size. Only while `header` is not NULL. */
+static inline char *profkeep_region_note(const struct region *region)
+{
+	return (char *)region->header + region->message.note_offset;
+}
+
+static inline void profkeep_region_publish_note(struct region *region, size_t size)
+{
+	/* The agent reads the size before the note. */
+	__atomic_store_n(&region->header->note_size, size, __ATOMIC_RELEASE);
+}

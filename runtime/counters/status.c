@@ -1,0 +1,51 @@
+#include "counters/status.h"
+
+#include "counters/sys.h"
+
+/* Returns true after the last line of interest. */
+static bool parse_line(const char *line, struct process_status *status)
+{
+	const char *value;
+
+	if ((value = text_after(line, "State:\t")))
+		status->stopped = *value == 'T' || *value == 't';
+	if ((value = text_after(line, "PPid:\t")))
+		status->parent_pid = text_take_number(&value, 10);
+	/* Before Linux 5.9 there is only the mode, which stands for one filter. */
+	if ((value = text_after(line, "Seccomp:\t")))
+		status->seccomp_filters = *value != '0';
+	if ((value = text_after(line, "Seccomp_filters:\t")))
+		status->seccomp_filters = text_take_number(&value, 10);
+	return value;
+}
+
+int profkeep_status_read(int pid, struct process_status *status)
+{
+	char path[32] = "/proc/thread-self/status", text[2048] = {0}, line[32];
+	size_t length = 0;
+
+	if (pid)
+		text_put(text_put_number(text_put(path, "/proc/"), pid, 10, 1), "/status");
+
+	_cleanup_close_ int fd = sys_open(path);
+
+	if (fd < 0)
+		return fd;
+	*status = (struct process_status){0};
+	for (long offset = 0, got;; offset += got) {
+		got = sys_retry(pread64, fd, text, sizeof(text), offset);
+		if (got <= 0)
+			return got;
+		for (long i = 0; i < got; i++) {
+			if (text[i] != '\n') {
+				line[length] = text[i];
+				length += length < sizeof(line) - 1;
+				continue;
+			}
+			line[length] = '\0';
+			length = 0;
+			if (parse_line(line, status))
+				return 0;
+		}
+	}
+}

@@ -1,0 +1,24 @@
+/* What the compiler, the linker and LLVM's own runtime provide. An uninstrumented module lacks it.
+ */
+#pragma once
+
+#include <stdint.h>
+
+#include "counters/region.h"
+
+#define STOCK __attribute__((weak, visibility("hidden")))
+#define STOCK_SECTION(name) extern char __start_##name[] STOCK, __stop_##name[] STOCK
+
+STOCK_SECTION(__llvm_prf_cnts); /* counters */
+STOCK_SECTION(__llvm_prf_bits); /* MC/DC bitmaps */
+STOCK_SECTION(__llvm_prf_data); /* a record for each function */
+STOCK_SECTION(__llvm_prf_vals); /* the head of a list for each value site */
+STOCK_SECTION(__llvm_prf_vnds); /* the nodes of those lists */
+STOCK_SECTION(__llvm_prf_vtab); /* a record for each vtable */
+
+#define STOCK_SPAN(name, ...)                                                                      \
+	((struct region_span){.start = __start_##name,                                             \
+			      .size = (uintptr_t)__stop_##name - (uintptr_t)__start_##name,        \
+			      __VA_ARGS__})
+
+STOCK uint64_t __llvm_profile_get_version(void);

@@ -1,0 +1,135 @@
+/*
+ * The stock runtime allocates nodes through a private cursor, so two processes on one pool, as
+ * after a raw clone, could tie a list into a loop. This keeps the cursor in the region. The lists
+ * have the stock layout, with the addresses that they would have in the module, so the agent reads
+ * both routes with the same code; and the stock policy, so the profile is the same.
+ */
+#include "llvm/values.h"
+
+#include "counters/sys.h"
+#include "llvm/stock.h"
+
+#define DEFAULT_VALUES_PER_SITE 24
+#define MAX_VALUES_PER_SITE 255
+
+struct node {
+	uint64_t value;
+	uint64_t count;
+	uintptr_t next;
+};
+
+static struct {
+	struct protocol_header *header; /* NULL leaves it all to the stock runtime */
+	struct region_span heads, nodes;
+	size_t heads_field; /* its offset in a function's record */
+	unsigned values_per_site;
+} pool;
+
+STOCK void __real___llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site);
+STOCK void __real___llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site);
+
+void profkeep_values_start(const struct region *region, const struct region_span *heads,
+			   const struct region_span *nodes, unsigned raw_version)
+{
+	const char *limit = environment_value("LLVM_VP_MAX_NUM_VALS_PER_SITE");
+	uint64_t values = limit && *limit ? text_take_number(&limit, 10) : DEFAULT_VALUES_PER_SITE;
+
+	pool.heads = *heads;
+	pool.nodes = *nodes;
+	pool.heads_field = raw_version < 9 ? 32 : 40;
+	pool.values_per_site = values < MAX_VALUES_PER_SITE ? values : MAX_VALUES_PER_SITE;
+	pool.header = region->header;
+}
+
+/* The `size` bytes of the shadow that stand for `address`, or NULL. */
+static inline void *shadow_of(const struct region_span *span, uintptr_t address, size_t size)
+{
+	uintptr_t offset = address - (uintptr_t)span->start;
+
+	return offset <= span->size - size ? (char *)span->shadow + offset : NULL;
+}
+
+static __attribute__((noinline)) void append(uintptr_t *link, uint64_t value)
+{
+	struct node *node = NULL;
+	uintptr_t address = 0, none = 0;
+
+	/* Nodes that the stock runtime used before the constructor ran are skipped. */
+	while (!node || node->count) {
+		uint64_t index = __atomic_fetch_add(&pool.header->next_node, 1, __ATOMIC_RELAXED);
+
+		address = (uintptr_t)pool.nodes.start + index * sizeof(*node);
+		node = shadow_of(&pool.nodes, address, sizeof(*node));
+		if (!node) {
+			__atomic_fetch_or(&pool.header->events, REGION_OUT_OF_NODES,
+					  __ATOMIC_RELAXED);
+			return;
+		}
+	}
+	node->value = value;
+	node->count = 1;
+	/* Pairs with the acquire in count_value(). */
+	__atomic_compare_exchange_n(link, &none, address, false, __ATOMIC_RELEASE,
+				    __ATOMIC_RELAXED);
+}
+
+/* Returns false when the site's list is not in the region. */
+static inline bool count_value(uint64_t value, const char *record, uint32_t site)
+{
+	if (!pool.header || !record)
+		return false;
+
+	uintptr_t heads = *(const uintptr_t *)(record + pool.heads_field);
+	uintptr_t *link = shadow_of(&pool.heads, heads + site * sizeof(*link), sizeof(*link));
+	struct node *rarest = NULL;
+
+	if (!link)
+		return false;
+	for (unsigned length = 0; length < pool.values_per_site; length++) {
+		struct node *node = shadow_of(&pool.nodes, __atomic_load_n(link, __ATOMIC_ACQUIRE),
+					      sizeof(*node));
+
+		if (!node) {
+			append(link, value);
+			return true;
+		}
+		if (node->value == value) {
+			node->count++;
+			return true;
+		}
+		if (!rarest || node->count < rarest->count)
+			rarest = node;
+		link = &node->next;
+	}
+	/* A full site: newcomers wear the rarest value down, and the last of them takes its place.
+	 */
+	if (rarest && rarest->count > 1) {
+		rarest->count--;
+	} else if (rarest) {
+		rarest->value = value;
+		rarest->count = 1;
+	}
+	return true;
+}
+
+void __wrap___llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site)
+{
+	if (!count_value(value, record, site))
+		__real___llvm_profile_instrument_target(value, record, site);
+}
+
+/* Sizes up to 8 and powers of two stand for themselves; the others for the range between. */
+static uint64_t size_class(uint64_t size)
+{
+	if (size > 512)
+		return 513;
+	if (size <= 8 || !(size & (size - 1)))
+		return size;
+	return (1ULL << (63 - __builtin_clzll(size))) + 1;
+}
+
+void __wrap___llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site)
+{
+	if (!count_value(size_class(size), record, site))
+		__real___llvm_profile_instrument_memop(size, record, site);
+}

@@ -1,0 +1,8 @@
+/* Value profiling into a region. */
+#pragma once
+
+#include "counters/region.h"
+
+/* From now on values go to the shadows of these two spans, of the list heads and of the nodes. */
+void profkeep_values_start(const struct region *region, const struct region_span *heads,
+			   const struct region_span *nodes, unsigned raw_version);

@@ -1,0 +1,127 @@
+/* `profkeep flags`: the pkg-config file beside this command, without needing pkg-config. */
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cli/command.h"
+
+#define MAX_FILE_BYTES 65536
+
+extern const struct command command_flags;
+
+/* The build tree has lib/ beside the command, and an installation has it one level up. */
+static char *find_package(const char *package, struct buffer *content)
+{
+	_cleanup_free_ char *self = realpath("/proc/self/exe", NULL);
+
+	for (int level = 0; self && level < 2; level++) {
+		const char *prefix = dirname(self);
+		_cleanup_free_ char *path = text_format("%s/lib/pkgconfig/%s.pc", prefix, package);
+
+		if (path && file_read(AT_FDCWD, path, MAX_FILE_BYTES, content) == 0)
+			return strdup(prefix);
+	}
+	return NULL;
+}
+
+static void print_expanded(const char *text, const char *prefix)
+{
+	static const char *const variables[][2] = {{"${libdir}", "lib"},
+						   {"${includedir}", "include"}};
+
+	while (*text) {
+		size_t i = 0;
+
+		while (i < ARRAY_SIZE(variables) && !text_starts_with(text, variables[i][0]))
+			i++;
+		if (i == ARRAY_SIZE(variables)) {
+			putchar(*text++);
+			continue;
+		}
+		printf("%s/%s", prefix, variables[i][1]);
+		text += strlen(variables[i][0]);
+	}
+}
+
+static int print_flags(const char *package)
+{
+	_cleanup_(buffer_deinit) struct buffer content = {0};
+	_cleanup_free_ char *prefix = find_package(package, &content);
+	char *rest = (char *)content.data;
+	const char *separator = "";
+
+	if (!prefix) {
+		log_message("cannot find lib/pkgconfig/%s.pc beside this command; run it from the "
+			    "build tree, or after 'make install'",
+			    package);
+		return EXIT_OWN_FAILURE;
+	}
+	if (strpbrk(prefix, " \t\n,*?[")) {
+		log_message("a shell or a compiler would split the path %s; install profkeep under "
+			    "one without spaces, commas or wildcards",
+			    prefix);
+		return EXIT_OWN_FAILURE;
+	}
+	for (char *line; (line = strsep(&rest, "\n"));) {
+		if (text_starts_with(line, "Cflags: ") || text_starts_with(line, "Libs: ")) {
+			fputs(separator, stdout);
+			print_expanded(strchr(line, ' ') + 1, prefix);
+			separator = " ";
+		}
+	}
+	putchar('\n');
+	return 0;
+}
+
+static int run(int argc, char **argv)
+{
+	enum {
+		GCC = 256,
+		RUST
+	};
+	static const struct option options[] = {{"gcc", no_argument, NULL, GCC},
+						{"rust", no_argument, NULL, RUST},
+						{"help", no_argument, NULL, 'h'},
+						{0}};
+	const char *package = NULL;
+
+	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
+		if (option != GCC && option != RUST)
+			return command_other_option(&command_flags, option, argv);
+		if (package)
+			return command_misuse(&command_flags, "give one of --gcc and --rust");
+		package = option == GCC ? "profkeep-gcc" : "profkeep-rust";
+	}
+	if (optind < argc)
+		return command_misuse(&command_flags, "unexpected argument '%s'", argv[optind]);
+	return print_flags(package ?: "profkeep-llvm");
+}
+
+const struct command command_flags = {
+	.name = "flags",
+	.summary = "print the compiler flags that link the runtime",
+	.help = "Usage: profkeep flags [--gcc | --rust]\n"
+		"\n"
+		"Prints what to add to an instrumented build so that its counters live in memory\n"
+		"shared with the agent. That needs neither root nor BPF. The default is for "
+		"clang.\n"
+		"The pkg-config packages profkeep-llvm, profkeep-gcc and profkeep-rust say the "
+		"same.\n"
+		"\n"
+		"Options:\n"
+		"  --gcc   for gcc --coverage and -fprofile-generate\n"
+		"  --rust  for RUSTFLAGS\n"
+		"\n"
+		"Examples:\n"
+		"  clang -fprofile-instr-generate -fcoverage-mapping app.c $(profkeep flags)\n"
+		"  gcc --coverage app.c $(profkeep flags --gcc)\n"
+		"  RUSTFLAGS=\"-Cinstrument-coverage $(profkeep flags --rust)\" cargo build\n",
+	.run = run,
+};
