@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	int raised = llvm_mender_run(&mender, counters, history, LLVM_MEND_ZEROS_TOO);
 
-	assert(raised == (memcmp(counters, counted, sizeof(counted)) != 0));
+	assert((raised == 1) == (memcmp(counters, counted, sizeof(counted)) != 0));
 	for (size_t i = 0; i < COUNTERS; i++)
 		assert(counters[i] >= counted[i]);
 	return 0;

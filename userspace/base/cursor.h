@@ -72,6 +72,8 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
 	uint64_t value = 0;
 
+	if (__builtin_expect(cursor_left(cursor) && cursor->data[cursor->offset] < 0x80, 1))
+		return cursor->data[cursor->offset++];
 	for (unsigned shift = 0; shift < 64; shift += 7) {
 		uint8_t byte = cursor_u8(cursor);
 

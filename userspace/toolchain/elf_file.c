@@ -10,6 +10,7 @@
 
 #define MAX_SEGMENTS 1024
 #define MAX_NAMES_BYTES (16 << 20)
+#define SYMBOLS_AT_ONCE 2048
 #define MAX_NOTE_BYTES (1 << 20)
 
 DEFINE_CLEANUP(Elf *, elf_end)
@@ -321,6 +322,25 @@ int elf_file_relocate(const struct elf_file *file, uint64_t address, void *data,
 	return r;
 }
 
+static void match_symbols(const struct elf_file *file, const struct buffer *symbols,
+			  const struct buffer *strings, const char *const *names,
+			  uint64_t *addresses, size_t count)
+{
+	for (struct cursor at = cursor_make(file->path, symbols->data, symbols->size);
+	     cursor_left(&at);) {
+		struct symbol symbol = next_symbol(file, &at);
+
+		if (!symbol.address || symbol.name >= strings->size)
+			continue;
+
+		const char *name = (char *)strings->data + symbol.name;
+
+		for (size_t i = 0; i < count; i++)
+			if (*name == *names[i] && !strcmp(name, names[i]))
+				addresses[i] = symbol.address;
+	}
+}
+
 int elf_file_symbols(const struct elf_file *file, const char *const *names, uint64_t *addresses,
 		     size_t count, struct error *error)
 {
@@ -334,25 +354,20 @@ int elf_file_symbols(const struct elf_file *file, const char *const *names, uint
 	if (table->link >= file->section_count)
 		return damaged(file, "its symbol table has no names", error);
 
-	int r = elf_file_read_section(file, table, &symbols, error)
-			?: elf_file_read_section(file, &file->sections[table->link], &strings,
-						 error);
+	int r = elf_file_read_section(file, &file->sections[table->link], &strings, error);
+	struct elf_section chunk = *table;
 
-	if (r < 0)
-		return r;
-	if (!buffer_zeros(&strings, 1))
+	if (r == 0 && !buffer_zeros(&strings, 1))
 		return error_no_memory(error);
-	for (struct cursor at = cursor_make(file->path, symbols.data, symbols.size);
-	     cursor_left(&at);) {
-		struct symbol symbol = next_symbol(file, &at);
-
-		if (!symbol.address || symbol.name >= strings.size)
-			continue;
-		for (size_t i = 0; i < count; i++)
-			if (!strcmp((char *)strings.data + symbol.name, names[i]))
-				addresses[i] = symbol.address;
+	for (uint64_t done = 0; r == 0 && done < table->size; done += chunk.size) {
+		chunk.offset = table->offset + done;
+		chunk.size = MIN(table->size - done, SYMBOLS_AT_ONCE * symbol_size(file));
+		symbols.size = 0;
+		r = elf_file_read_section(file, &chunk, &symbols, error);
+		if (r == 0)
+			match_symbols(file, &symbols, &strings, names, addresses, count);
 	}
-	return 0;
+	return r;
 }
 
 int elf_file_build_id(const struct elf_file *file, struct buffer *out, struct error *error)

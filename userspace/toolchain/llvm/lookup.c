@@ -1,19 +1,9 @@
 #include "toolchain/llvm/lookup.h"
 
 #include <errno.h>
-#include <string.h>
 
 /* Keys are MD5s, so only hundreds of functions of one name, or a forged file, get this far. */
 #define MAX_PROBES 512
-
-static uint64_t name_hash(const struct llvm_module *module, size_t function)
-{
-	size_t offset = module->functions[function].record * llvm_records_unit(&module->records);
-	uint64_t hash;
-
-	memcpy(&hash, module->records.bytes.data + offset, sizeof(hash));
-	return hash;
-}
 
 int llvm_lookup_init(struct llvm_lookup *lookup, const struct llvm_module *module)
 {
@@ -25,7 +15,7 @@ int llvm_lookup_init(struct llvm_lookup *lookup, const struct llvm_module *modul
 	if (!lookup->slots)
 		return -ENOMEM;
 	for (size_t function = 0; function < module->function_count; function++) {
-		uint64_t hash = name_hash(module, function);
+		uint64_t hash = llvm_module_name_hash(module, function);
 
 		for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
 			uint32_t *slot = &lookup->slots[(hash + probe) & lookup->mask];
@@ -53,7 +43,7 @@ bool llvm_lookup_next(const struct llvm_lookup *lookup, struct llvm_search *sear
 		if (!slot)
 			break;
 		search->function = slot - 1;
-		if (name_hash(lookup->module, search->function) == search->name_hash)
+		if (llvm_module_name_hash(lookup->module, search->function) == search->name_hash)
 			return true;
 	}
 	return false;

@@ -158,8 +158,9 @@ int llvm_mapping_decode(struct llvm_mapping *mapping, struct cursor cursor, size
 	mapping->encoded_bytes = cursor_left(&cursor);
 
 	size_t file_count = read_count(&cursor, 1);
-	struct cursor files = cursor;
 
+	mapping->files = cursor;
+	mapping->file_count = file_count;
 	for (size_t i = 0; i < file_count; i++)
 		cursor_uleb(&cursor);
 
@@ -177,17 +178,26 @@ int llvm_mapping_decode(struct llvm_mapping *mapping, struct cursor cursor, size
 		mapping->expressions[i].left = read_term(mapping, &cursor);
 		mapping->expressions[i].right = read_term(mapping, &cursor);
 	}
-	for (size_t i = 0; i < file_count; i++) {
-		uint32_t file = cursor_uleb(&files), line = 0;
+	mapping->encoded_regions = cursor;
+	return cursor.failed ? -EBADMSG : order_expressions(mapping);
+}
 
-		count = read_count(&cursor, 5);
+int llvm_mapping_decode_regions(struct llvm_mapping *mapping)
+{
+	struct cursor files = mapping->files, cursor = mapping->encoded_regions;
+
+	mapping->region_count = 0;
+	for (size_t i = 0; i < mapping->file_count; i++) {
+		uint32_t file = cursor_uleb(&files), line = 0;
+		size_t count = read_count(&cursor, 5);
+
 		if (ARRAY_RESERVE(mapping->regions, mapping->region_capacity,
 				  mapping->region_count + 2 * count) < 0)
 			return -ENOMEM;
 		while (count--)
 			read_region(mapping, &cursor, file, &line);
 	}
-	return cursor.failed ? -EBADMSG : order_expressions(mapping);
+	return cursor.failed ? -EBADMSG : 0;
 }
 
 struct entry {
@@ -235,8 +245,7 @@ static int index_entries(struct llvm_module *module)
 		for (struct llvm_search search = {.name_hash = entry.name_hash};
 		     llvm_lookup_next(&lookup, &search);)
 			if (!offsets[search.function] &&
-			    llvm_module_record(module, search.function).body_hash ==
-				    entry.body_hash)
+			    llvm_module_body_hash(module, search.function) == entry.body_hash)
 				offsets[search.function] = offset + 1;
 	}
 	module->mapping_offsets = TAKE_PTR(offsets);

@@ -39,6 +39,9 @@ struct llvm_mapping {
 	size_t counter_count;
 	uint64_t files_hash; /* names the translation unit's list of files in __llvm_covmap */
 	size_t encoded_bytes;
+	struct cursor files;
+	size_t file_count;
+	struct cursor encoded_regions;
 	struct llvm_region *regions;
 	size_t region_count, region_capacity;
 	struct llvm_expression *expressions;
@@ -49,10 +52,15 @@ struct llvm_mapping {
 
 void llvm_mapping_deinit(struct llvm_mapping *mapping);
 
-/* 0, -EBADMSG or -ENOMEM. */
+/*
+ * Decodes the expressions. One that only regions use is taken for a difference until those are
+ * decoded too. 0, -EBADMSG or -ENOMEM.
+ */
 int llvm_mapping_decode(struct llvm_mapping *mapping, struct cursor cursor, size_t counter_count);
 /* The same for a function of a module; -ENOENT when it has no mapping. */
 int llvm_mapping_load(struct llvm_mapping *mapping, struct llvm_module *module, size_t function);
+/* The longer half, which is seldom needed. 0, -EBADMSG or -ENOMEM. */
+int llvm_mapping_decode_regions(struct llvm_mapping *mapping);
 
 static inline size_t llvm_mapping_term_count(const struct llvm_mapping *mapping)
 {

@@ -177,6 +177,15 @@ static bool solve(struct llvm_mender *mender, const struct scratch *scratch,
 	return attempt(mender, scratch);
 }
 
+static bool any_negative(const uint64_t *terms, size_t count)
+{
+	uint64_t any = 0;
+
+	for (size_t i = 0; i < count; i++)
+		any |= terms[i];
+	return (int64_t)any < 0;
+}
+
 int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64_t *history,
 		    enum llvm_mend_goal goal)
 {
@@ -184,14 +193,23 @@ int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64
 	size_t count = llvm_mapping_term_count(mapping);
 	size_t bytes = mapping->counter_count * sizeof(*counters);
 
-	if (ARRAY_RESERVE(mender->terms, mender->term_capacity, 3 * count) < 0 ||
-	    ARRAY_RESERVE(mender->states, mender->state_capacity, mapping->region_count) < 0)
+	if (ARRAY_RESERVE(mender->terms, mender->term_capacity, 3 * count) < 0)
 		return -ENOMEM;
 
 	struct scratch scratch = {mender->terms, mender->terms + count, mender->terms + 2 * count};
 	const uint64_t *result = scratch.terms + LLVM_FIRST_COUNTER_TERM;
 
 	evaluate(mender, scratch.terms, counters);
+	if (!(history && goal == LLVM_MEND_ZEROS_TOO) && !any_negative(scratch.terms, count))
+		return 0;
+
+	int r = llvm_mapping_decode_regions(&mender->mapping)
+			?: ARRAY_RESERVE(mender->states, mender->state_capacity,
+					 mapping->region_count);
+
+	if (r < 0)
+		return r;
+	evaluate(mender, scratch.terms, NULL);
 	if (history)
 		evaluate(mender, scratch.trial, history);
 	set_states(mender, scratch.terms, history ? scratch.trial : NULL, goal);

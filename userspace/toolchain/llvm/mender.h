@@ -31,7 +31,7 @@ void llvm_mender_deinit(struct llvm_mender *mender);
 
 /*
  * `history` is the same counters with what was inherited at forks counted again, or NULL.
- * Returns 1 when it raised `counters`, 0 when it left them alone, or -ENOMEM.
+ * Returns 1 when it raised `counters`, 0 when it left them alone, -EBADMSG or -ENOMEM.
  */
 int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64_t *history,
 		    enum llvm_mend_goal goal);

@@ -27,7 +27,7 @@ static void pass_deinit(struct pass *pass)
 	free(pass->room);
 }
 
-/* As llvm_mender_run(). */
+/* 1 when it raised `counters`, 0 when it did not or could not, or -ENOMEM. */
 static int mend_function(struct pass *pass, size_t function, uint64_t *counters,
 			 const uint64_t *history, enum llvm_mend_goal goal)
 {
@@ -37,10 +37,10 @@ static int mend_function(struct pass *pass, size_t function, uint64_t *counters,
 	if (mender->work < BASE_WORK + WORK_PER_BYTE * pass->module->covfun.size)
 		r = llvm_mapping_load(&mender->mapping, pass->module, function);
 	mender->work += mender->mapping.encoded_bytes;
+	if (r == 0)
+		r = llvm_mender_run(mender, counters, history, goal);
 	pass->skipped += r == -EBADMSG;
-	if (r < 0)
-		return r == -ENOMEM ? r : 0;
-	return llvm_mender_run(mender, counters, history, goal);
+	return r == -EBADMSG || r == -ENOENT ? 0 : r;
 }
 
 static void counts_deinit(struct counts *counts)

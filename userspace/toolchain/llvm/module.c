@@ -258,6 +258,11 @@ static struct llvm_span find_image(const struct elf_file *file)
 	return (struct llvm_span){start, end - start};
 }
 
+static bool is_program(const struct elf_file *file)
+{
+	return elf_file_section(file, ".interp") || !elf_file_section(file, ".dynamic");
+}
+
 static int read_initial_counters(struct llvm_module *module, const struct elf_file *file,
 				 struct error *error)
 {
@@ -351,6 +356,7 @@ int llvm_module_create(const struct elf_file *file, struct module **out, struct 
 	module->records.pointer_size = file->pointer_size;
 	module->counters = counters;
 	module->image = find_image(file);
+	module->is_program = is_program(file);
 
 	int r = read_module(module, file, error);
 
@@ -404,9 +410,14 @@ size_t llvm_module_function_of(const struct module *base, uint64_t counter)
 	return found - module->functions;
 }
 
-struct llvm_record llvm_module_record(const struct llvm_module *module, size_t function)
+uint64_t llvm_module_name_hash(const struct llvm_module *module, size_t function)
 {
-	return llvm_records_get(&module->records, module->functions[function].record);
+	return llvm_records_hashes(&module->records, module->functions[function].record)[0];
+}
+
+uint64_t llvm_module_body_hash(const struct llvm_module *module, size_t function)
+{
+	return llvm_records_hashes(&module->records, module->functions[function].record)[1];
 }
 
 const char *llvm_module_kind(const struct llvm_module *module)

@@ -33,6 +33,7 @@ struct llvm_module {
 	struct llvm_span nodes;
 	uint64_t bias_address;	   /* see struct llvm_version */
 	bool stripped;		   /* the same */
+	bool is_program;	   /* and not a library */
 	bool values_on_heap;	   /* some function's lists are out of a snapshot's reach */
 	uint8_t *site_kinds;	   /* an llvm_value_kind or LLVM_NO_SITE for each head */
 	size_t site_count;	   /* of `site_kinds` */
@@ -66,6 +67,7 @@ struct word_role llvm_module_word_role(const struct module *base, uint64_t addre
 /* Gives `function_count` for padding. */
 size_t llvm_module_function_of(const struct module *base, uint64_t counter);
 
-struct llvm_record llvm_module_record(const struct llvm_module *module, size_t function);
+uint64_t llvm_module_name_hash(const struct llvm_module *module, size_t function);
+uint64_t llvm_module_body_hash(const struct llvm_module *module, size_t function);
 /* "coverage", "front-end" or "ir". */
 const char *llvm_module_kind(const struct llvm_module *module);

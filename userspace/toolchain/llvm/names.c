@@ -142,9 +142,8 @@ const char *llvm_names_get(struct module *base, size_t function)
 
 	const char *name = name_at(module->name_index, function);
 
-	if (module->name_index->exact ||
-	    (name &&
-	     llvm_names_hash(name, strlen(name)) == llvm_module_record(module, function).name_hash))
+	if (module->name_index->exact || (name && llvm_names_hash(name, strlen(name)) ==
+							  llvm_module_name_hash(module, function)))
 		return name;
 	return match_all(module, module->name_index) < 0 ? NULL
 							 : name_at(module->name_index, function);

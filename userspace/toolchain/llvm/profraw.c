@@ -142,6 +142,7 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 
 	if (!name || !mended)
 		return error_no_memory(error);
+	llvm_tally_check_silence(tally, destination->findings);
 	memcpy(mended, tally->mended, tally->module->function_count);
 	if (encode(tally, mended, destination->findings, &bytes) < 0)
 		return error_no_memory(error);

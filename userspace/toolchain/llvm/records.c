@@ -2,26 +2,9 @@
 
 #include "base/cursor.h"
 
-static bool has_bitmaps(const struct llvm_records *records)
-{
-	return LLVM_VERSION(records->version_word) >= 9;
-}
-
-size_t llvm_records_unit(const struct llvm_records *records)
-{
-	if (records->pointer_size == 4)
-		return has_bitmaps(records) ? 48 : 40;
-	return has_bitmaps(records) ? 64 : 48;
-}
-
 size_t llvm_records_count(const struct llvm_records *records)
 {
 	return records->bytes.size / llvm_records_unit(records);
-}
-
-size_t llvm_records_counter_size(const struct llvm_records *records)
-{
-	return records->version_word & LLVM_FLAG_SINGLE_BYTE ? 1 : 8;
 }
 
 unsigned llvm_records_value_kinds(const struct llvm_records *records)
@@ -46,10 +29,9 @@ struct llvm_record llvm_records_get(const struct llvm_records *records, size_t i
 	uint64_t address = records->address + index * unit;
 	struct llvm_record record = {0};
 
-	record.name_hash = cursor_u64(&cursor);
-	record.body_hash = cursor_u64(&cursor);
+	cursor_bytes(&cursor, 2 * sizeof(uint64_t)); /* the hashes */
 	record.counters = read_pointer(records, &cursor, address);
-	if (has_bitmaps(records))
+	if (llvm_records_have_bitmaps(records))
 		record.bitmap = read_pointer(records, &cursor, address);
 	read_pointer(records, &cursor, 0); /* the function */
 	record.heads = read_pointer(records, &cursor, 0);
@@ -58,7 +40,7 @@ struct llvm_record llvm_records_get(const struct llvm_records *records, size_t i
 		record.sites[kind] = cursor_u16(&cursor);
 		record.site_count += record.sites[kind];
 	}
-	if (has_bitmaps(records)) {
+	if (llvm_records_have_bitmaps(records)) {
 		cursor_bytes(&cursor, cursor.offset % 4);
 		record.bitmap_bytes = cursor_u32(&cursor);
 	}
@@ -68,7 +50,7 @@ struct llvm_record llvm_records_get(const struct llvm_records *records, size_t i
 bool llvm_records_fit(const struct llvm_records *records, const struct llvm_record *record,
 		      struct llvm_span counters)
 {
-	uint64_t size = llvm_records_counter_size(records);
+	uint64_t size = records->version_word & LLVM_FLAG_SINGLE_BYTE ? 1 : 8;
 
 	return record->counter_count && !(record->counters & (size - 1)) &&
 	       llvm_span_holds(counters, record->counters, record->counter_count * size);

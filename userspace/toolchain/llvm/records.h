@@ -43,8 +43,6 @@ struct llvm_records {
 };
 
 struct llvm_record {
-	uint64_t name_hash; /* the low half of the name's MD5 */
-	uint64_t body_hash;
 	uint64_t counters; /* addresses */
 	uint64_t bitmap;
 	uint64_t heads; /* one list for each value site; valid once the records are relocated */
@@ -54,9 +52,25 @@ struct llvm_record {
 	uint16_t sites[LLVM_VALUE_KINDS];
 };
 
-size_t llvm_records_unit(const struct llvm_records *records);
+static inline bool llvm_records_have_bitmaps(const struct llvm_records *records)
+{
+	return LLVM_VERSION(records->version_word) >= 9;
+}
+
+static inline size_t llvm_records_unit(const struct llvm_records *records)
+{
+	if (records->pointer_size == 4)
+		return llvm_records_have_bitmaps(records) ? 48 : 40;
+	return llvm_records_have_bitmaps(records) ? 64 : 48;
+}
+
+/* A record begins with two hashes: the low half of its name's MD5, and one of its body. */
+static inline const uint64_t *llvm_records_hashes(const struct llvm_records *records, size_t index)
+{
+	return (const uint64_t *)(records->bytes.data + index * llvm_records_unit(records));
+}
+
 size_t llvm_records_count(const struct llvm_records *records);
-size_t llvm_records_counter_size(const struct llvm_records *records);
 unsigned llvm_records_value_kinds(const struct llvm_records *records);
 struct llvm_record llvm_records_get(const struct llvm_records *records, size_t index);
 /* Whether the record's counters are whole and lie in `counters`. */

@@ -11,6 +11,11 @@ static const struct cause counts_elsewhere = {
 	.fix = "build without -fprofile-continuous, and leave %c out of LLVM_PROFILE_FILE",
 };
 
+static const struct cause counted_nothing = {
+	.id = "counted-nothing",
+	.fix = "if its code did run, it is in continuous mode: build without -fprofile-continuous",
+};
+
 static const struct cause values_on_heap = {
 	.id = "values-on-heap",
 	.is_loss = true,
@@ -61,6 +66,8 @@ int llvm_tally_clone(const struct tally *base, struct tally **out, struct error 
 
 	struct llvm_tally *clone = llvm_tally_of(owner);
 
+	clone->any_exit = tally->any_exit;
+	clone->any_count = tally->any_count;
 	memcpy(clone->counters, tally->counters, bytes);
 	memcpy(clone->bitmaps, tally->bitmaps, tally->module->bitmaps.size);
 	memcpy(clone->mended, tally->mended, tally->module->function_count);
@@ -195,6 +202,19 @@ int llvm_tally_add(struct tally *base, const struct sample *sample, struct count
 
 		counters[item.index] = single_byte ? 1 : counters[item.index] + item.value;
 	}
+	tally->any_exit |= !sample->cut_short && !sample->forked && !sample->before;
+	tally->any_count |= added->count != 0;
 	add_bitmaps(tally, sample);
 	return add_values(tally, sample, findings) < 0 ? error_no_memory(error) : 0;
+}
+
+void llvm_tally_check_silence(const struct llvm_tally *tally, struct findings *findings)
+{
+	const struct llvm_module *module = tally->module;
+
+	/* A library can be loaded and never called; a program's main() has run. */
+	if (module->stripped && tally->any_exit && !tally->any_count)
+		findings_add(findings, module->is_program ? &counts_elsewhere : &counted_nothing,
+			     module->base.path,
+			     "it is stripped and counted nothing, as happens in continuous mode");
 }

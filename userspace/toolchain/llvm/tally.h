@@ -8,6 +8,8 @@ struct llvm_tally {
 	struct tally base;
 	struct llvm_module *module;
 	bool mends;
+	bool any_exit; /* a process has run from its start to its end */
+	bool any_count;
 	uint64_t *counters; /* 0 or 1 where they are single bytes */
 	/*
 	 * What to add to `counters`, modulo 2^64, to undo the mending of forked children and to
@@ -30,3 +32,6 @@ int llvm_tally_clone(const struct tally *base, struct tally **out, struct error 
 void llvm_tally_destroy(struct tally *base);
 int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error);
+
+/* Reports a stripped module whose silence suggests that it counts somewhere else. */
+void llvm_tally_check_silence(const struct llvm_tally *tally, struct findings *findings);
