@@ -1,0 +1,342 @@
+#include "toolchain/gcov/flow.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+
+#define ENTRY 0
+#define EXIT 1
+#define NONE UINT32_MAX
+#define FLAG_ON_TREE 1
+#define FLAG_FAKE 2
+/* No real count comes near this, and below it no sum here overflows. */
+#define MAX_COUNT (1LL << 52)
+/* Steps of searching for each arc, after which a function stays as it is. */
+#define WORK_PER_ARC 4096
+
+/* What it costs a mend to use an arc. */
+enum {
+	COST_REPAIR = 0,	 /* raise a negative count */
+	COST_LOWER_DERIVED = 1,	 /* which stays positive */
+	COST_RAISE = 2,		 /* an arc that ran */
+	COST_RAISE_UNKNOWN = 64, /* a derived count of 0, which may be the error itself */
+	COST_RAISE_NOT_RUN = 4096,
+	COST_LOWER_ANY = 1 << 24, /* the only way out of a loop without an exit */
+};
+
+struct gcov_block {
+	uint32_t first_link, link_count;
+	uint32_t next; /* in a list of blocks to visit */
+	bool listed, reached;
+	/* While solving: the arcs not yet known, XOR their indexes, and what they must carry out.
+	 */
+	uint32_t unknown_count, unknown;
+	uint64_t surplus;
+	/* While searching: the cheapest way here. */
+	uint64_t cost;
+	uint32_t via;
+};
+
+void gcov_flow_deinit(struct gcov_flow *flow)
+{
+	free(flow->arcs);
+	free(flow->blocks);
+	free(flow->links);
+}
+
+static int add_arc(struct gcov_flow *flow, struct gcov_arc arc)
+{
+	if (arc.from >= flow->block_count || arc.to >= flow->block_count)
+		return -EBADMSG;
+	if (ARRAY_RESERVE(flow->arcs, flow->arc_capacity, flow->arc_count + 1) < 0)
+		return -ENOMEM;
+	flow->arcs[flow->arc_count++] = arc;
+	return 0;
+}
+
+static int read_arcs(struct gcov_flow *flow, struct cursor *body)
+{
+	uint32_t from = cursor_u32(body);
+	int r = 0;
+
+	while (r == 0 && cursor_left(body)) {
+		uint32_t to = cursor_u32(body), flags = cursor_u32(body);
+
+		r = add_arc(flow, (struct gcov_arc){.from = from,
+						    .to = to,
+						    .counted = !(flags & FLAG_ON_TREE),
+						    .fake = flags & FLAG_FAKE});
+	}
+	return r;
+}
+
+static int read_graph(struct gcov_flow *flow, const struct gcov_notes *notes,
+		      const struct gcov_notes_function *function)
+{
+	struct cursor records = gcov_notes_records(notes, function), body;
+	int r = 0;
+
+	flow->arc_count = flow->block_count = 0;
+	for (uint32_t tag; r == 0 && (tag = gcov_notes_record(notes, &records, &body));) {
+		if (tag == GCOV_TAG_BLOCKS && !flow->block_count)
+			flow->block_count = cursor_u32(&body);
+		else if (tag == GCOV_TAG_ARCS)
+			r = read_arcs(flow, &body);
+	}
+	if (r == 0 && flow->block_count > flow->arc_count + 2)
+		return -EBADMSG;
+	/* The last arc leads back to the entry, so that a call of the function is a cycle too. */
+	return r ?: add_arc(flow, (struct gcov_arc){.from = EXIT, .to = ENTRY, .fake = true});
+}
+
+static int link_blocks(struct gcov_flow *flow)
+{
+	uint32_t next = 0;
+
+	if (ARRAY_RESERVE(flow->blocks, flow->block_capacity, flow->block_count) < 0 ||
+	    ARRAY_RESERVE(flow->links, flow->link_capacity, 2 * flow->arc_count) < 0)
+		return -ENOMEM;
+	memset(flow->blocks, 0, flow->block_count * sizeof(*flow->blocks));
+	for (size_t i = 0; i < flow->arc_count; i++) {
+		flow->blocks[flow->arcs[i].from].link_count++;
+		flow->blocks[flow->arcs[i].to].link_count++;
+	}
+	for (size_t i = 0; i < flow->block_count; i++) {
+		next += flow->blocks[i].link_count;
+		flow->blocks[i].first_link = next;
+	}
+	for (size_t i = 0; i < flow->arc_count; i++) {
+		flow->links[--flow->blocks[flow->arcs[i].from].first_link] = i;
+		flow->links[--flow->blocks[flow->arcs[i].to].first_link] = i;
+	}
+	return 0;
+}
+
+static bool set_count(struct gcov_flow *flow, struct gcov_arc *arc, uint64_t count)
+{
+	arc->count = (int64_t)count;
+	flow->blocks[arc->from].surplus -= count;
+	flow->blocks[arc->to].surplus += count;
+	return arc->count > -MAX_COUNT && arc->count < MAX_COUNT;
+}
+
+static void toggle_unknown(struct gcov_flow *flow, uint32_t index, int change)
+{
+	const struct gcov_arc *arc = &flow->arcs[index];
+
+	flow->blocks[arc->from].unknown ^= index;
+	flow->blocks[arc->from].unknown_count += change;
+	flow->blocks[arc->to].unknown ^= index;
+	flow->blocks[arc->to].unknown_count += change;
+}
+
+static uint32_t other_end(const struct gcov_arc *arc, uint32_t block)
+{
+	return arc->from == block ? arc->to : arc->from;
+}
+
+/* Plucks the leaves of the spanning tree: a block with one unknown arc knows its count. */
+static bool derive_counts(struct gcov_flow *flow, size_t unknown)
+{
+	for (uint32_t start = 0; start < flow->block_count; start++) {
+		for (uint32_t at = start; flow->blocks[at].unknown_count == 1; unknown--) {
+			const struct gcov_block *block = &flow->blocks[at];
+			struct gcov_arc *arc = &flow->arcs[block->unknown];
+
+			if (!set_count(flow, arc,
+				       arc->from == at ? block->surplus : -block->surplus))
+				return false;
+			toggle_unknown(flow, block->unknown, -1);
+			at = other_end(arc, at);
+		}
+	}
+	return !unknown;
+}
+
+int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
+		    const struct gcov_notes_function *function, const struct gcda_array *counters)
+{
+	int r = read_graph(flow, notes, function) ?: link_blocks(flow);
+	size_t used = 0;
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < flow->arc_count; i++) {
+		if (!flow->arcs[i].counted)
+			toggle_unknown(flow, i, 1);
+		else if (used == counters->size ||
+			 !set_count(flow, &flow->arcs[i], gcda_word(counters, used++)))
+			return -EBADMSG;
+	}
+	return used == counters->size && derive_counts(flow, flow->arc_count - used) ? 0 : -EBADMSG;
+}
+
+#define FOR_EACH_LINK(link, flow, block)                                                           \
+	for (const uint32_t *(link) = (flow)->links + (flow)->blocks[block].first_link,            \
+			    *end_ = (link) + (flow)->blocks[block].link_count;                     \
+	     (link) < end_; (link)++)
+
+bool gcov_flow_block_ran(const struct gcov_flow *flow, uint32_t block)
+{
+	if (block >= flow->block_count)
+		return false;
+	FOR_EACH_LINK(link, flow, block)
+	if (flow->arcs[*link].count > 0)
+		return true;
+	return false;
+}
+
+/* A first-in, first-out list of blocks, in which each stands at most once. */
+struct queue {
+	uint32_t head, tail;
+};
+
+static void enqueue(struct gcov_flow *flow, struct queue *queue, uint32_t block)
+{
+	if (flow->blocks[block].listed)
+		return;
+	flow->blocks[block].listed = true;
+	flow->blocks[block].next = NONE;
+	if (queue->head == NONE)
+		queue->head = block;
+	else
+		flow->blocks[queue->tail].next = block;
+	queue->tail = block;
+}
+
+static uint32_t dequeue(struct gcov_flow *flow, struct queue *queue)
+{
+	uint32_t block = queue->head;
+
+	if (block != NONE) {
+		queue->head = flow->blocks[block].next;
+		flow->blocks[block].listed = false;
+	}
+	return block;
+}
+
+/* The cost of sending `amount` along an arc from `block`, or -1. An amount of 0 never goes back. */
+static int64_t cost_of(const struct gcov_arc *arc, uint32_t block, int64_t amount)
+{
+	if (arc->from != block) {
+		if (!amount || arc->count < amount)
+			return -1;
+		return !arc->counted && arc->count > amount ? COST_LOWER_DERIVED : COST_LOWER_ANY;
+	}
+	if (arc->count >= MAX_COUNT)
+		return -1;
+	if (arc->count)
+		return arc->count < 0 ? COST_REPAIR : COST_RAISE;
+	return arc->counted ? COST_RAISE_NOT_RUN : COST_RAISE_UNKNOWN;
+}
+
+/* Finds the cheapest way, and leaves it in `via`. */
+static bool find_way(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amount)
+{
+	struct queue queue = {NONE, NONE};
+
+	if (flow->work_left < flow->block_count)
+		return false;
+	flow->work_left -= flow->block_count;
+	for (size_t i = 0; i < flow->block_count; i++)
+		flow->blocks[i].cost = i == from ? 0 : UINT64_MAX;
+	enqueue(flow, &queue, from);
+	for (uint32_t at; (at = dequeue(flow, &queue)) != NONE;) {
+		flow->work_left -= MIN(flow->work_left, flow->blocks[at].link_count);
+		if (!flow->work_left)
+			continue;
+		FOR_EACH_LINK(link, flow, at)
+		{
+			int64_t step = cost_of(&flow->arcs[*link], at, amount);
+			uint32_t next = other_end(&flow->arcs[*link], at);
+
+			if (step < 0 || flow->blocks[at].cost + step >= flow->blocks[next].cost)
+				continue;
+			flow->blocks[next].cost = flow->blocks[at].cost + step;
+			flow->blocks[next].via = *link;
+			enqueue(flow, &queue, next);
+		}
+	}
+	return flow->blocks[to].cost != UINT64_MAX;
+}
+
+static void send(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amount)
+{
+	while (to != from) {
+		struct gcov_arc *arc = &flow->arcs[flow->blocks[to].via];
+
+		arc->count += arc->to == to ? amount : -amount;
+		to = other_end(arc, to);
+	}
+}
+
+static bool mend_negative(struct gcov_flow *flow)
+{
+	bool changed = false;
+
+	for (struct gcov_arc *arc = flow->arcs; arc < flow->arcs + flow->arc_count; arc++) {
+		int64_t amount = -arc->count;
+
+		/* A negative fake arc is a call that returned twice, as fork() does. */
+		if (amount <= 0 || arc->fake || !find_way(flow, arc->to, arc->from, amount))
+			continue;
+		send(flow, arc->to, arc->from, amount);
+		arc->count = 0;
+		changed = true;
+	}
+	return changed;
+}
+
+/* Marks where flow gets to from the entry, or from a call that returned twice. */
+static void mark_reached(struct gcov_flow *flow)
+{
+	struct queue queue = {NONE, NONE};
+
+	for (size_t i = 0; i < flow->block_count; i++)
+		flow->blocks[i].reached = false;
+	enqueue(flow, &queue, ENTRY);
+	for (size_t i = 0; i < flow->arc_count; i++)
+		if (flow->arcs[i].count < 0)
+			enqueue(flow, &queue, flow->arcs[i].from);
+	for (uint32_t at; (at = dequeue(flow, &queue)) != NONE;) {
+		flow->blocks[at].reached = true;
+		FOR_EACH_LINK(link, flow, at)
+		{
+			const struct gcov_arc *arc = &flow->arcs[*link];
+
+			if (arc->from == at && arc->count > 0 && !flow->blocks[arc->to].reached)
+				enqueue(flow, &queue, arc->to);
+		}
+	}
+}
+
+static bool mend_unreached(struct gcov_flow *flow)
+{
+	bool changed = false;
+
+	mark_reached(flow);
+	for (uint32_t at = EXIT + 1; at < flow->block_count; at++) {
+		if (flow->blocks[at].reached || !gcov_flow_block_ran(flow, at) ||
+		    !find_way(flow, at, ENTRY, 0) || !find_way(flow, ENTRY, at, 0))
+			continue;
+		send(flow, ENTRY, at, 1);
+		/* Found above; half a cycle must not be left for want of time. */
+		uint64_t work_left = TAKE(flow->work_left, UINT64_MAX);
+
+		if (find_way(flow, at, ENTRY, 0))
+			send(flow, at, ENTRY, 1);
+		flow->work_left = work_left;
+		mark_reached(flow);
+		changed = true;
+	}
+	return changed;
+}
+
+bool gcov_flow_mend(struct gcov_flow *flow, bool cut_short)
+{
+	flow->work_left = flow->arc_count * WORK_PER_ARC;
+
+	bool changed = mend_negative(flow);
+
+	return (cut_short && mend_unreached(flow)) || changed;
+}

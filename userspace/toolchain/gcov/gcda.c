@@ -1,0 +1,276 @@
+#include "toolchain/gcov/gcda.h"
+
+#include <errno.h>
+
+#include "base/cleanup.h"
+#include "toolchain/gcov/values.h"
+
+#define MAGIC 0x67636461U /* "gcda" */
+#define STAMP_OFFSET 8
+#define TAG_SUMMARY 0xa1000000U
+#define TAG_COUNTERS(kind) (0x01a10000U + ((uint32_t)(kind) << 17))
+#define SUMMARY_BYTES 8
+
+static int other_compiler(const char *name, const struct gcov_format *format, struct error *error)
+{
+	return error_set(error, -EPROTO, "%s is from another compiler, GCC %u.%u", name,
+			 format->major, format->minor);
+}
+
+int gcda_reader_init(struct gcda_reader *reader, const char *name, const struct buffer *image,
+		     struct error *error)
+{
+	struct cursor *cursor = &reader->cursor;
+	struct gcda_header *header = &reader->header;
+
+	*reader = (struct gcda_reader){.cursor = cursor_make(name, image->data, image->size)};
+	if (cursor_u32(cursor) != MAGIC || !gcov_format_init(&header->format, cursor_u32(cursor)))
+		return error_set(error, -EBADMSG, "%s is not a .gcda file", name);
+	if (!gcov_release_is_known(header->format.version))
+		return other_compiler(name, &header->format, error);
+	header->stamp = cursor_u32(cursor);
+	header->checksum = header->format.has_checksum ? cursor_u32(cursor) : 0;
+	if (cursor_u32(cursor) != TAG_SUMMARY ||
+	    cursor_u32(cursor) != SUMMARY_BYTES / header->format.length_unit)
+		return cursor_fail(cursor, error, "no summary");
+	header->runs = cursor_u32(cursor);
+	header->sum_max = cursor_u32(cursor);
+	return cursor_check(cursor, error);
+}
+
+static uint32_t peek_tag(struct cursor cursor)
+{
+	return cursor_u32(&cursor);
+}
+
+int gcda_read_function(struct gcda_reader *reader, struct gcda_function *function,
+		       struct error *error)
+{
+	const struct gcov_format *format = &reader->header.format;
+	struct cursor *cursor = &reader->cursor;
+	/* libgcov never shortens a file, so anything may follow the closing 0. */
+	uint32_t tag = cursor_left(cursor) ? cursor_u32(cursor) : 0;
+
+	function->present = false;
+	function->kinds = 0;
+	if (!tag)
+		return cursor_check(cursor, error);
+
+	uint64_t length = (uint64_t)cursor_u32(cursor) * format->length_unit;
+
+	if (tag != GCOV_TAG_FUNCTION || (length && length != sizeof(function->identity)))
+		return cursor_fail(cursor, error, "a record that is not a function's");
+	function->present = length;
+	if (length)
+		cursor_copy(cursor, &function->identity, length);
+	for (unsigned kind = 0; length && kind < format->kind_count; kind++) {
+		if (peek_tag(*cursor) != TAG_COUNTERS(kind))
+			continue;
+		cursor_bytes(cursor, 4);
+
+		/* A negative length stands for that many bytes of zeros. */
+		int64_t bytes = (int64_t)(int32_t)cursor_u32(cursor) * format->length_unit;
+
+		if (bytes % 8 || labs(bytes) > GCDA_MAX_BYTES ||
+		    (bytes < 0 && gcov_rule_of(kind) == GCOV_VALUES))
+			return cursor_fail(cursor, error, "a bad length of counters");
+		function->kinds |= 1U << kind;
+		function->arrays[kind] = (struct gcda_array){
+			.data = bytes > 0 ? cursor_bytes(cursor, bytes) : NULL,
+			.size = labs(bytes) / 8,
+		};
+	}
+	return cursor_check(cursor, error) ?: 1;
+}
+
+void gcda_write_header(struct buffer *out, const struct gcda_header *header)
+{
+	uint32_t head[] = {MAGIC, header->format.version, header->stamp, header->checksum};
+	uint32_t summary[] = {TAG_SUMMARY, SUMMARY_BYTES / header->format.length_unit, header->runs,
+			      header->sum_max};
+
+	buffer_bytes(out, head, sizeof(head) - (header->format.has_checksum ? 0 : 4));
+	buffer_bytes(out, summary, sizeof(summary));
+}
+
+static void write_tag(struct buffer *out, uint32_t tag, uint32_t length)
+{
+	buffer_uint(out, tag | (uint64_t)length << 32, 8);
+}
+
+void gcda_write_function(struct buffer *out, const struct gcov_format *format,
+			 const struct gcda_identity *identity)
+{
+	write_tag(out, GCOV_TAG_FUNCTION, identity ? sizeof(*identity) / format->length_unit : 0);
+	if (identity)
+		buffer_bytes(out, identity, sizeof(*identity));
+}
+
+size_t gcda_begin_array(struct buffer *out, enum gcov_kind kind)
+{
+	write_tag(out, TAG_COUNTERS(kind), 0);
+	return out->size;
+}
+
+void gcda_end_array(struct buffer *out, const struct gcov_format *format, size_t mark)
+{
+	uint32_t length = (out->size - mark) / format->length_unit;
+
+	if (!out->failed)
+		memcpy(out->data + mark - sizeof(length), &length, sizeof(length));
+}
+
+void gcda_write_array(struct buffer *out, const struct gcov_format *format, enum gcov_kind kind,
+		      const struct gcda_array *array)
+{
+	uint32_t length = array->size * (8 / format->length_unit);
+	uint64_t any = gcov_rule_of(kind) == GCOV_VALUES;
+
+	for (size_t i = 0; array->data && !any && i < array->size; i++)
+		any = gcda_word(array, i);
+	write_tag(out, TAG_COUNTERS(kind), any ? length : -length);
+	if (any && array->data)
+		buffer_bytes(out, array->data, array->size * 8UL);
+}
+
+void gcda_write_end(struct buffer *out)
+{
+	buffer_uint(out, 0, 4);
+}
+
+void gcda_set_stamp(struct buffer *image, uint32_t stamp)
+{
+	memcpy(image->data + STAMP_OFFSET, &stamp, sizeof(stamp));
+}
+
+struct merger {
+	const struct gcov_format *format;
+	enum gcda_sign sign;
+	struct buffer out;
+};
+
+static uint64_t merge_word(enum gcov_rule rule, enum gcda_sign sign, uint64_t a, uint64_t b)
+{
+	if (sign == GCDA_ADD)
+		return gcov_combine(rule, a, b);
+	if (rule == GCOV_COUNT)
+		return a - MIN(a, b);
+	return rule == GCOV_SUM ? a - b : a;
+}
+
+static bool merge_sites(struct merger *merger, enum gcov_kind kind, const struct gcda_array *a,
+			const struct gcda_array *b)
+{
+	struct cursor from_a = gcda_array_cursor(a, ""), from_b = gcda_array_cursor(b, "");
+	size_t mark = gcda_begin_array(&merger->out, kind);
+
+	while (cursor_left(&from_a) && cursor_left(&from_b)) {
+		struct gcov_values values, other;
+
+		gcov_values_read(&values, &from_a);
+		gcov_values_read(&other, &from_b);
+		if (merger->sign == GCDA_ADD)
+			gcov_values_add(&values, &other);
+		else
+			gcov_values_subtract(&values, &other);
+		gcov_values_write(&values, &merger->out);
+	}
+	gcda_end_array(&merger->out, merger->format, mark);
+	return !from_a.failed && !from_b.failed && !cursor_left(&from_a) && !cursor_left(&from_b);
+}
+
+static bool merge_array(struct merger *merger, enum gcov_kind kind, const struct gcda_array *a,
+			const struct gcda_array *b)
+{
+	enum gcov_rule rule = gcov_rule_of(kind);
+
+	if (rule == GCOV_VALUES)
+		return merge_sites(merger, kind, a, b);
+	if (a->size != b->size)
+		return false;
+	if (!b->data) {
+		gcda_write_array(&merger->out, merger->format, kind, a);
+		return true;
+	}
+
+	size_t mark = gcda_begin_array(&merger->out, kind);
+
+	for (size_t i = 0; i < a->size; i++)
+		buffer_uint(&merger->out,
+			    merge_word(rule, merger->sign, gcda_word(a, i), gcda_word(b, i)), 8);
+	gcda_end_array(&merger->out, merger->format, mark);
+	return true;
+}
+
+static bool merge_function(struct merger *merger, const struct gcda_function *a,
+			   const struct gcda_function *b)
+{
+	const struct gcda_function *kept = a->present || merger->sign == GCDA_SUBTRACT ? a : b;
+	bool both = a->present && b->present;
+
+	if (both &&
+	    (a->kinds != b->kinds || memcmp(&a->identity, &b->identity, sizeof(a->identity)) != 0))
+		return false;
+	gcda_write_function(&merger->out, merger->format, kept->present ? &kept->identity : NULL);
+	for (unsigned kind = 0; kept->kinds >> kind; kind++) {
+		if (!(kept->kinds >> kind & 1))
+			continue;
+		if (!both)
+			gcda_write_array(&merger->out, merger->format, kind, &kept->arrays[kind]);
+		else if (!merge_array(merger, kind, &a->arrays[kind], &b->arrays[kind]))
+			return false;
+	}
+	return true;
+}
+
+static int merge_images(struct merger *merger, struct gcda_reader *a, struct gcda_reader *b,
+			struct error *error)
+{
+	struct gcda_header header = a->header;
+
+	if (header.format.version != b->header.format.version)
+		return other_compiler(a->cursor.name, &header.format, error);
+	if (header.format.has_checksum ? header.checksum != b->header.checksum
+				       : header.stamp != b->header.stamp)
+		return error_set(error, -ESTALE, "%s is from another build", a->cursor.name);
+	header.runs = merge_word(GCOV_COUNT, merger->sign, header.runs, b->header.runs);
+	header.sum_max = merge_word(GCOV_SUM, merger->sign, header.sum_max, b->header.sum_max);
+	gcda_write_header(&merger->out, &header);
+	for (;;) {
+		struct gcda_function from_a, from_b;
+		int more_a = gcda_read_function(a, &from_a, error);
+		int more_b = more_a < 0 ? more_a : gcda_read_function(b, &from_b, error);
+
+		if (more_b < 0)
+			return more_b;
+		if (!more_a && !more_b)
+			break;
+		if (more_a != more_b || !merge_function(merger, &from_a, &from_b))
+			return cursor_fail(&a->cursor, error, "its functions are not the object's");
+	}
+	gcda_write_end(&merger->out);
+	return merger->out.failed ? error_no_memory(error) : 0;
+}
+
+int gcda_merge(struct buffer *image, const struct buffer *other, enum gcda_sign sign,
+	       const char *name, struct error *error)
+{
+	struct gcda_reader a, b;
+	struct merger merger = {.format = &a.header.format, .sign = sign};
+	int r;
+
+	if (!other->size || (!image->size && sign == GCDA_SUBTRACT))
+		return 0;
+	if (image->size) {
+		r = gcda_reader_init(&a, name, image, error)
+			    ?: gcda_reader_init(&b, name, other, error)
+				       ?: merge_images(&merger, &a, &b, error);
+	} else {
+		buffer_bytes(&merger.out, other->data, other->size);
+		r = merger.out.failed ? error_no_memory(error) : 0;
+	}
+	buffer_deinit(r < 0 ? &merger.out : image);
+	if (r == 0)
+		*image = merger.out;
+	return r;
+}

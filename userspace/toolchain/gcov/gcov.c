@@ -1,0 +1,84 @@
+#include "toolchain/gcov/gcov.h"
+
+#include <errno.h>
+
+#include "toolchain/gcov/notes.h"
+#include "toolchain/gcov/output.h"
+#include "toolchain/gcov/scan.h"
+#include "toolchain/gcov/tally.h"
+
+static int module_create(const struct elf_file *file, struct module **out, struct error *error)
+{
+	struct gcov_module *module = NULL;
+	int r = gcov_module_create(file, &module, error);
+
+	if (r == 0 && !module)
+		r = gcov_scan_for_clang(file, error);
+	if (r > 0)
+		return error_set(
+			error, -ENOTSUP,
+			"%s was built with clang's --coverage, which is not supported; use "
+			"-fprofile-instr-generate -fcoverage-mapping",
+			file->path);
+	if (r < 0)
+		return r;
+	if (module)
+		module->base.toolchain = &toolchain_gcov;
+	*out = module ? &module->base : NULL;
+	return 0;
+}
+
+static void module_destroy(struct module *base)
+{
+	gcov_forget_receipts(GCOV_MODULE(base), NULL);
+	gcov_module_destroy(GCOV_MODULE(base));
+}
+
+static struct word_role word_role(const struct module *base, uint64_t address)
+{
+	const struct gcov_module *module = GCOV_MODULE(base);
+	const struct gcov_array *array = gcov_module_array_at(module, address);
+
+	if (!array)
+		return (struct word_role){.part = -1};
+	return (struct word_role){.part = module->functions[array->function].object,
+				  .grows = array->rule == GCOV_COUNT};
+}
+
+static size_t function_of(const struct module *base, uint64_t counter)
+{
+	const struct gcov_array *array = gcov_module_array_of(GCOV_MODULE(base), counter);
+
+	return array ? array->function : SIZE_MAX;
+}
+
+static const char *function_name(struct module *base, size_t index)
+{
+	struct gcov_module *module = GCOV_MODULE(base);
+
+	if (index >= module->function_count)
+		return NULL;
+
+	const struct gcov_function *function = &module->functions[index];
+	const struct gcov_notes *notes = gcov_module_notes(module, function->object);
+	const struct gcov_notes_function *found =
+		notes ? gcov_notes_function(notes, &function->identity) : NULL;
+
+	return found ? found->name : NULL;
+}
+
+const struct toolchain toolchain_gcov = {
+	.name = "gcov",
+	.variables = gcov_place_variables,
+	.module_create = module_create,
+	.module_destroy = module_destroy,
+	.word_role = word_role,
+	.function_of = function_of,
+	.function_name = function_name,
+	.tally_create = gcov_tally_create,
+	.tally_clone = gcov_tally_clone,
+	.tally_destroy = gcov_tally_destroy,
+	.tally_add = gcov_tally_add,
+	.tally_load = gcov_output_load,
+	.tally_write = gcov_output_write,
+};

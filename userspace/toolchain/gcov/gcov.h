@@ -1,0 +1,39 @@
+/*
+ * GCC's --coverage and -fprofile-generate, as a toolchain.
+ *
+ * A write leaves the run's own counts in the output directory, one .gcda for each object, with a
+ * copy of its .gcno beside it when that was found. The module's entry in run.json has:
+ *
+ *   "gcc_major", "gcc_minor"  the compiler, whose gcov reads the files
+ *   "objects"                 for each: "path" of the .gcda as compiled in, and "data", its name in
+ *                             the output directory; with a .gcno, also "notes", its name there, and
+ *                             "directory", where the compiler ran
+ *   "mended"                  the names of the functions that were mended
+ *
+ * The `added` counts of a sample are its arc counters, not mended: mending is done on writing.
+ * Functions have their linker's names, which come from the .gcno; without one they have none.
+ */
+#pragma once
+
+#include "toolchain/toolchain.h"
+
+#define GCOV_OUTPUT_FOLDER "gcda"
+
+extern const struct toolchain toolchain_gcov;
+
+/* Adds counts that tally_add() gave, as one run. They are written to the directory alone. */
+int gcov_tally_add_counts(struct tally *tally, const struct counts *counts, struct error *error);
+
+/* Takes the .gcno files from an output directory, for when the build tree has changed or gone. */
+void gcov_use_stored_notes(struct module *module, int dir_fd, json_object *entry);
+
+/* The code of one source line. */
+struct gcov_line;
+
+/* `file` is a source's path or a tail of it. *out is NULL when the module has no code there. */
+int gcov_line_create(struct module *module, const char *file, uint32_t number,
+		     struct gcov_line **out, struct error *error);
+void gcov_line_destroy(struct gcov_line *line);
+DEFINE_CLEANUP(struct gcov_line *, gcov_line_destroy)
+/* 1 when the line ran in these counts, 0 when it did not, or a negative errno. */
+int gcov_line_ran(struct gcov_line *line, const struct counts *counts, struct error *error);

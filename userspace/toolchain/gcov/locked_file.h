@@ -1,0 +1,32 @@
+/*
+ * Changing a file that libgcov may be changing too, so that no kill can damage it.
+ *
+ * libgcov opens a .gcda, waits for a lock on it and rewrites it in place. A kill can cut such a
+ * write short, so the new content is renamed in instead, under the same lock. That strands any
+ * libgcov that has the old file open: it is given an empty one, and what it writes there is handed
+ * back to be merged in turn.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct locked_file {
+	const char *path; /* borrowed */
+	int fd;		  /* -1 when there is no file yet */
+	struct stat status;
+	uint64_t *patience_ns; /* borrowed: the time left for waiting, which waits use up */
+};
+
+/* Locks a regular file, if there is one, and reads it. -ETIMEDOUT when another keeps the lock. */
+int locked_file_init(struct locked_file *file, const char *path, uint64_t *patience_ns,
+		     struct buffer *content, struct error *error);
+void locked_file_deinit(struct locked_file *file);
+
+/* Creates directories as needed. -EEXIST when another has made the file meanwhile: start again. */
+int locked_file_replace(struct locked_file *file, const struct buffer *content,
+			struct error *error);
+/* After a replacement: waits for those who had the old file open, and reads what they wrote. */
+int locked_file_gather(struct locked_file *file, struct buffer *late, struct error *error);

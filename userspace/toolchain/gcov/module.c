@@ -1,0 +1,240 @@
+#include "toolchain/gcov/module.h"
+
+#include <errno.h>
+#include <md5.h>
+
+#include "toolchain/gcov/metadata.h"
+#include "toolchain/gcov/notes.h"
+
+/* A smaller gap between counters costs less to copy than to skip. */
+#define SECTION_GAP_BYTES 4096
+
+DEFINE_CLEANUP(struct gcov_module *, gcov_module_destroy)
+
+static uint64_t end_of(const struct gcov_array *array)
+{
+	return array->address + array->size * 8UL;
+}
+
+static int compare_arrays(const void *a, const void *b)
+{
+	const struct gcov_array *left = a, *right = b;
+
+	return COMPARE(left->address, right->address);
+}
+
+static int number_counters(struct gcov_module *module, const char *path, struct error *error)
+{
+	uint32_t next = 0;
+
+	module->by_function = calloc(module->array_count, sizeof(*module->by_function));
+	if (!module->by_function)
+		return error_no_memory(error);
+	/* Until the counters are numbered, this field remembers the order of the functions. */
+	for (size_t i = 0; i < module->array_count; i++)
+		module->arrays[i].first_counter = i;
+	qsort(module->arrays, module->array_count, sizeof(*module->arrays), compare_arrays);
+	for (size_t i = 0; i < module->array_count; i++) {
+		struct gcov_array *array = &module->arrays[i];
+
+		if (i && array->address < end_of(array - 1))
+			return error_set(error, -EBADMSG,
+					 "%s has damaged gcov metadata: counters overlap", path);
+		module->by_function[array->first_counter] = i;
+		array->first_counter = next;
+		next += array->size;
+	}
+	return 0;
+}
+
+static int span_parts(struct gcov_module *module, struct error *error)
+{
+	struct part *parts = calloc(module->object_count, sizeof(*parts));
+
+	if (!parts)
+		return error_no_memory(error);
+	for (size_t i = 0; i < module->object_count; i++)
+		parts[i] = (struct part){module->objects[i].path, module->arrays[0].address, 0};
+	for (size_t i = 0; i < module->array_count; i++) {
+		const struct gcov_array *array = &module->arrays[i];
+		struct part *part = &parts[module->functions[array->function].object];
+
+		if (!part->size)
+			part->address = array->address;
+		part->size = end_of(array) - part->address;
+	}
+	module->base.parts = parts;
+	module->base.part_count = module->object_count;
+	return 0;
+}
+
+static uint64_t gap_after(const struct section *section)
+{
+	return section[1].address - section->address - section->size;
+}
+
+/* Closes the smallest gap among `count` sections. */
+static void join_nearest(struct section *sections, size_t count)
+{
+	struct section *best = sections, *last = sections + count - 1;
+
+	for (struct section *section = sections; section < last; section++)
+		if (gap_after(section) < gap_after(best))
+			best = section;
+	best->size = best[1].address + best[1].size - best->address;
+	memmove(best + 1, best + 2, (last - best - 1) * sizeof(*best));
+}
+
+/* GCC puts counters among the program's own variables, so sections cover those too. */
+static int span_sections(struct gcov_module *module, const char *path, struct error *error)
+{
+	struct section sections[MODULE_MAX_SECTIONS + 1] = {{.address = module->arrays[0].address}};
+	uint64_t total = 0;
+	size_t count = 1;
+
+	for (size_t i = 0; i < module->array_count; i++) {
+		const struct gcov_array *array = &module->arrays[i];
+
+		if (i && array->address - end_of(array - 1) >= SECTION_GAP_BYTES)
+			sections[count++] = (struct section){.address = array->address};
+		sections[count - 1].size = end_of(array) - sections[count - 1].address;
+		if (count > MODULE_MAX_SECTIONS)
+			join_nearest(sections, count--);
+	}
+	for (size_t i = 0; i < count; i++)
+		total += sections[i].size;
+	if (total > MODULE_MAX_COUNTER_BYTES)
+		return error_set(
+			error, -EFBIG,
+			"the counters of %s are spread over more than the limit of %llu MiB", path,
+			MODULE_MAX_COUNTER_BYTES >> 20);
+	memcpy(module->base.sections, sections, count * sizeof(*sections));
+	module->base.section_count = count;
+	/* The runtime keeps the sites of value profiles out of its shared pages. */
+	for (size_t i = 0; !module->base.home && i < module->array_count; i++)
+		if (module->arrays[i].rule != GCOV_VALUES)
+			module->base.home = module->arrays[i].address;
+	return 0;
+}
+
+/* An object's stamp and checksum stand for its functions; the layout is the linker's doing. */
+static void compute_id(struct gcov_module *module)
+{
+	MD5_CTX digest;
+
+	MD5Init(&digest);
+	for (size_t i = 0; i < module->object_count; i++) {
+		const struct gcov_object *object = &module->objects[i];
+		uint32_t facts[] = {module->format.version, object->stamp, object->checksum,
+				    object->kinds, object->function_count};
+
+		MD5Update(&digest, (const uint8_t *)facts, sizeof(facts));
+		MD5Update(&digest, (const uint8_t *)object->path, strlen(object->path) + 1);
+	}
+	for (size_t i = 0; i < module->array_count; i++) {
+		const struct gcov_array *array = &module->arrays[i];
+		const struct gcda_identity *identity = &module->functions[array->function].identity;
+		uint32_t facts[] = {array->address, array->size << 4 | array->kind, array->function,
+				    identity->ident ^ identity->line_checksum ^
+					    identity->graph_checksum};
+
+		MD5Update(&digest, (const uint8_t *)facts, sizeof(facts));
+	}
+	MD5Final(module->base.id, &digest);
+}
+
+int gcov_module_create(const struct elf_file *file, struct gcov_module **out, struct error *error)
+{
+	_cleanup_(gcov_module_destroy_p) struct gcov_module *module = calloc(1, sizeof(*module));
+	int r = module ? gcov_metadata_read(module, file, error) : error_no_memory(error);
+
+	if (r < 0 || !module->array_count)
+		return r;
+	r = number_counters(module, file->path, error)
+		    ?: span_parts(module, error) ?: span_sections(module, file->path, error);
+	if (r < 0)
+		return r;
+	compute_id(module);
+	*out = TAKE_PTR(module);
+	return 0;
+}
+
+void gcov_module_destroy(struct gcov_module *module)
+{
+	for (size_t i = 0; i < module->object_count; i++) {
+		free(module->objects[i].path);
+		gcov_notes_destroy_p(&module->objects[i].notes);
+	}
+	free(module->objects);
+	free(module->functions);
+	free(module->arrays);
+	free(module->by_function);
+	free(module->base.parts);
+	free(module);
+}
+
+const struct gcov_array *gcov_module_seek(const struct gcov_module *module,
+					  const struct gcov_array *from, uint64_t address)
+{
+	size_t left = module->arrays + module->array_count - from, step = 1;
+
+	/* Callers walk forward, mostly by a little. */
+	for (; step < left && end_of(from + step - 1) <= address; step *= 4) {
+		from += step;
+		left -= step;
+	}
+	for (left = MIN(left, step); left;) {
+		size_t half = left / 2;
+		bool before = end_of(from + half) <= address;
+
+		from += before ? half + 1 : 0;
+		left = before ? left - half - 1 : half;
+	}
+	return from;
+}
+
+const struct gcov_array *gcov_module_array_at(const struct gcov_module *module, uint64_t address)
+{
+	const struct gcov_array *array = gcov_module_seek(module, module->arrays, address);
+
+	return array < module->arrays + module->array_count && array->address <= address ? array
+											 : NULL;
+}
+
+static int compare_counter(const void *key, const void *item)
+{
+	const struct gcov_array *array = item;
+	uint64_t counter = *(const uint64_t *)key;
+
+	return counter < array->first_counter ? -1 : counter - array->first_counter >= array->size;
+}
+
+const struct gcov_array *gcov_module_array_of(const struct gcov_module *module, uint64_t counter)
+{
+	return bsearch(&counter, module->arrays, module->array_count, sizeof(*module->arrays),
+		       compare_counter);
+}
+
+const struct gcov_array *gcov_function_array(const struct gcov_module *module,
+					     const struct gcov_function *function,
+					     enum gcov_kind kind)
+{
+	for (size_t i = 0; i < function->array_count; i++) {
+		const struct gcov_array *array =
+			&module->arrays[module->by_function[function->first_array + i]];
+
+		if (array->kind == kind)
+			return array;
+	}
+	return NULL;
+}
+
+const struct gcov_notes *gcov_module_notes(struct gcov_module *module, size_t index)
+{
+	struct gcov_object *object = &module->objects[index];
+
+	if (!object->notes && !object->notes_sought)
+		object->notes_sought =
+			gcov_notes_find(object->path, object->stamp, &object->notes) != -ENOMEM;
+	return object->notes;
+}

@@ -1,0 +1,73 @@
+/* An ELF file that GCC instrumented: its objects, their functions, and their arrays of counters. */
+#pragma once
+
+#include "toolchain/gcov/gcda.h"
+#include "toolchain/toolchain.h"
+
+#define GCOV_MAX_OBJECTS (1 << 20)
+#define GCOV_MAX_FUNCTIONS (1 << 24)
+
+/* The counters of one kind in one function. Counters are numbered by rising address. */
+struct gcov_array {
+	uint64_t address;
+	uint32_t size; /* in counters; not 0 */
+	uint32_t first_counter;
+	uint32_t function;
+	uint8_t kind;
+	uint8_t rule;
+};
+
+struct gcov_function {
+	struct gcda_identity identity;
+	uint32_t object;
+	uint32_t first_array; /* in `by_function` */
+	uint8_t array_count;
+	bool present;
+};
+
+/* One translation unit, and so one .gcda file. The part with the same index describes it too. */
+struct gcov_object {
+	char *path;
+	uint32_t stamp, checksum;
+	unsigned kinds; /* a bit for each that its functions may have */
+	uint32_t first_function, function_count;
+	struct gcov_notes *notes; /* see gcov_module_notes() */
+	bool notes_sought;
+};
+
+struct gcov_module {
+	struct module base;
+	struct gcov_format format;
+	unsigned kinds; /* of all objects */
+	struct gcov_object *objects;
+	size_t object_count, object_capacity;
+	struct gcov_function *functions;
+	size_t function_count, function_capacity;
+	struct gcov_array *arrays; /* by rising address */
+	size_t array_count, array_capacity;
+	uint32_t *by_function; /* indexes of `arrays`, by function and then by kind */
+	/* What the objects' paths hold, and so what else decides where their files go. */
+	bool has_relative_path, has_pattern;
+	struct gcov_receipt *receipts; /* see delivery.h */
+};
+
+#define GCOV_MODULE(module) CONTAINER_OF(module, struct gcov_module, base)
+
+/* Leaves *out alone when the file has no gcov_info. `base.toolchain` is the caller's to set. */
+int gcov_module_create(const struct elf_file *file, struct gcov_module **out, struct error *error);
+void gcov_module_destroy(struct gcov_module *module);
+
+/* The first array that ends after `address`, not before `from`; or the end of the arrays. */
+const struct gcov_array *gcov_module_seek(const struct gcov_module *module,
+					  const struct gcov_array *from, uint64_t address);
+/* The array that holds an address, or NULL. */
+const struct gcov_array *gcov_module_array_at(const struct gcov_module *module, uint64_t address);
+/* The array that holds a counter, which must be below `base.counter_count`. */
+const struct gcov_array *gcov_module_array_of(const struct gcov_module *module, uint64_t counter);
+/* A function's array of one kind, or NULL. */
+const struct gcov_array *gcov_function_array(const struct gcov_module *module,
+					     const struct gcov_function *function,
+					     enum gcov_kind kind);
+
+/* An object's .gcno, read on first use from where the compiler put it; or NULL. */
+const struct gcov_notes *gcov_module_notes(struct gcov_module *module, size_t object);

@@ -1,0 +1,50 @@
+/* A .gcno file: the name, the flow graph and the source lines of each function in an object. */
+#pragma once
+
+#include "base/cleanup.h"
+#include "toolchain/gcov/gcda.h"
+
+#define GCOV_NOTES_MAX_BYTES (1U << 30)
+
+struct gcov_notes_function {
+	struct gcda_identity identity;
+	const char *name;
+	size_t begin, end; /* the offsets of its other records */
+};
+
+struct gcov_notes {
+	struct buffer bytes;
+	struct gcov_format format;
+	uint32_t stamp;
+	const char *directory;		       /* where the compiler ran */
+	struct gcov_notes_function *functions; /* by rising ident */
+	size_t function_count, function_capacity;
+};
+
+/* Takes over `bytes`, on failure too. 0, -EBADMSG or -ENOMEM. */
+int gcov_notes_create(struct buffer *bytes, struct gcov_notes **out);
+void gcov_notes_destroy(struct gcov_notes *notes);
+DEFINE_CLEANUP(struct gcov_notes *, gcov_notes_destroy)
+
+/* Reads the file at `path`. -ESTALE when it is not of the compilation with this stamp. */
+int gcov_notes_read(int dir_fd, const char *path, uint32_t stamp, struct gcov_notes **out);
+/* The same, in each place where it may be, given the path of the .gcda as compiled in. */
+int gcov_notes_find(const char *data_path, uint32_t stamp, struct gcov_notes **out);
+
+const struct gcov_notes_function *gcov_notes_function(const struct gcov_notes *notes,
+						      const struct gcda_identity *identity);
+
+enum gcov_notes_tag {
+	GCOV_TAG_BLOCKS = 0x01410000, /* their number */
+	GCOV_TAG_ARCS = 0x01430000,   /* a block; then a block and flags for each arc from it */
+	GCOV_TAG_LINES = 0x01450000,  /* a block; then lines, or 0 and the name of their file */
+};
+
+/* A cursor over a function's records, for gcov_notes_record(). */
+struct cursor gcov_notes_records(const struct gcov_notes *notes,
+				 const struct gcov_notes_function *function);
+/* Steps over a record. Returns its tag, with its content in `body`; or 0 at the end. */
+uint32_t gcov_notes_record(const struct gcov_notes *notes, struct cursor *records,
+			   struct cursor *body);
+/* A string in a record; "" for the null string. */
+const char *gcov_notes_string(const struct gcov_notes *notes, struct cursor *body);

@@ -1,0 +1,211 @@
+#include "toolchain/gcov/output.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <md5.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "toolchain/gcov/gcov.h"
+#include "toolchain/gcov/mend.h"
+#include "toolchain/gcov/tally.h"
+
+#define MAX_STEM_BYTES 64
+
+struct writer {
+	const struct gcov_tally *tally;
+	struct gcov_module *module;
+	int dir_fd;
+	json_object *files, *objects, *mended;
+	struct buffer image;
+	struct error *error;
+};
+
+/* Objects in different folders often share a name; the number keeps them apart. */
+static char *name_file(const struct gcov_module *module, size_t object, const char *suffix)
+{
+	const char *base = basename(module->objects[object].path);
+	size_t length = strlen(base) - strlen(".gcda");
+	char stem[MAX_STEM_BYTES + 1] = "";
+
+	memcpy(stem, base + length - MIN(length, MAX_STEM_BYTES), MIN(length, MAX_STEM_BYTES));
+	for (char *at = stem; *at; at++)
+		if (!isascii(*at) || !isalnum(*at))
+			*at = '_';
+	return text_format(GCOV_OUTPUT_FOLDER "/%s/%zu-%s%s", module->base.name, object, stem,
+			   suffix);
+}
+
+static int list_file(struct writer *writer, json_object *object, const char *key, const char *name)
+{
+	return json_append(writer->files, json_text(name)) &&
+			       (!object || json_set_text(object, key, name))
+		       ? 0
+		       : error_no_memory(writer->error);
+}
+
+static int write_file(const struct writer *writer, const char *name, const struct buffer *content)
+{
+	int r = file_replace(writer->dir_fd, name, content->data, content->size);
+
+	return r < 0 ? error_system(writer->error, r, "cannot write %s", name) : 0;
+}
+
+static bool is_same_file(int dir_fd, const char *a, const char *b)
+{
+	struct stat first, second;
+
+	return fstatat(dir_fd, a, &first, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       fstatat(dir_fd, b, &second, AT_SYMLINK_NOFOLLOW) == 0 &&
+	       first.st_ino == second.st_ino;
+}
+
+static bool has_content(int dir_fd, const char *name, const struct buffer *content)
+{
+	_cleanup_(buffer_deinit) struct buffer found = {0};
+
+	return file_read(dir_fd, name, content->size, &found) == 0 && found.size == content->size &&
+	       !memcmp(found.data, content->data, found.size);
+}
+
+/* A static library's objects are in many programs, so their notes are links to one copy. */
+static int write_notes(struct writer *writer, size_t index, const struct gcov_notes *notes,
+		       json_object *entry)
+{
+	const struct gcov_object *object = &writer->module->objects[index];
+	char digest[MD5_DIGEST_STRING_LENGTH], shared[64];
+	_cleanup_free_ char *name = name_file(writer->module, index, ".gcno");
+	int r = name ? 0 : error_no_memory(writer->error);
+
+	MD5Data((const uint8_t *)object->path, strlen(object->path), digest);
+	snprintf(shared, sizeof(shared), GCOV_OUTPUT_FOLDER "/%.16s-%08x%08x.notes", digest,
+		 object->stamp, object->checksum);
+	if (r == 0 && !has_content(writer->dir_fd, shared, &notes->bytes))
+		r = write_file(writer, shared, &notes->bytes);
+	if (r == 0 && !is_same_file(writer->dir_fd, shared, name) &&
+	    linkat(writer->dir_fd, shared, writer->dir_fd, name, 0) < 0)
+		r = write_file(writer, name, &notes->bytes);
+	return r ?: list_file(writer, NULL, NULL, shared) ?: list_file(writer, entry, "notes", name);
+}
+
+static int write_object(struct writer *writer, size_t index)
+{
+	const struct gcov_notes *notes = gcov_module_notes(writer->module, index);
+	_cleanup_free_ char *name = name_file(writer->module, index, ".gcda");
+	json_object *entry = json_object_new_object();
+	int r = 0;
+
+	if (!json_append(writer->objects, entry) || !name ||
+	    !json_set_text(entry, "path", writer->module->objects[index].path) ||
+	    (notes && !json_set_text(entry, "directory", notes->directory)) ||
+	    gcov_total_encode(&writer->tally->counted, writer->module, index, &writer->image) < 0 ||
+	    (!notes && !writer->module->objects[index].notes_sought))
+		return error_no_memory(writer->error);
+	if (notes && writer->tally->mend)
+		r = gcov_mend(&writer->image, notes, writer->tally->cut_short, writer->mended,
+			      writer->error);
+	if (r < 0)
+		return r;
+	r = write_file(writer, name, &writer->image) ?: list_file(writer, entry, "data", name);
+	return r == 0 && notes ? write_notes(writer, index, notes, entry) : r;
+}
+
+static int write_directory(const struct gcov_tally *tally, const struct destination *destination,
+			   struct error *error)
+{
+	struct gcov_module *module = GCOV_MODULE(tally->base.module);
+	json_object *entry = destination->entry;
+	struct writer writer = {
+		.tally = tally,
+		.module = module,
+		.dir_fd = destination->dir_fd,
+		.files =
+			json_get(entry, "files", json_type_array) ?: json_set_array(entry, "files"),
+		.objects = json_set_array(entry, "objects"),
+		.mended = json_set_array(entry, "mended"),
+		.error = error,
+	};
+	_cleanup_free_ char *folder = text_format(GCOV_OUTPUT_FOLDER "/%s", module->base.name);
+
+	if (!folder || !writer.files || !writer.objects || !writer.mended ||
+	    !json_set_u64(entry, "gcc_major", module->format.major) ||
+	    !json_set_u64(entry, "gcc_minor", module->format.minor))
+		return error_no_memory(error);
+
+	int r = file_make_directories(destination->dir_fd, folder);
+
+	if (r < 0)
+		return error_system(error, r, "cannot create %s", folder);
+	for (size_t i = 0; r == 0 && i < module->object_count; i++)
+		r = write_object(&writer, i);
+	buffer_deinit(&writer.image);
+	return r;
+}
+
+int gcov_output_write(struct tally *base, const struct destination *destination,
+		      struct error *error)
+{
+	const struct gcov_tally *tally = GCOV_TALLY(base);
+	struct gcov_delivery delivery = {GCOV_MODULE(base->module), tally->mend,
+					 destination->findings, GCOV_DELIVERY_PATIENCE_NS};
+	/* A full output directory need not cost the files elsewhere. */
+	int r = write_directory(tally, destination, error);
+
+	for (const struct gcov_debt *debt = tally->debts; destination->deliver && debt;
+	     debt = debt->next)
+		gcov_deliver(&delivery, debt);
+	return r;
+}
+
+/* The name that an entry gives to one of an object's files, if it is inside the directory. */
+static const char *listed_name(json_object *entry, size_t object, const char *key)
+{
+	json_object *objects = json_get(entry, "objects", json_type_array);
+	json_object *item = objects ? json_object_array_get_idx(objects, object) : NULL;
+	const char *name = item ? json_get_text(item, key) : NULL;
+
+	return name && text_starts_with(name, GCOV_OUTPUT_FOLDER "/") && !strstr(name, "/../")
+		       ? name
+		       : NULL;
+}
+
+int gcov_output_load(struct tally *base, int dir_fd, json_object *entry, struct error *error)
+{
+	const struct gcov_module *module = GCOV_MODULE(base->module);
+
+	for (size_t i = 0; i < module->object_count; i++) {
+		_cleanup_(buffer_deinit) struct buffer image = {0};
+		const char *name = listed_name(entry, i, "data");
+
+		if (!name)
+			return error_set(error, -EBADMSG, "the earlier run lists no file for %s",
+					 module->objects[i].path);
+
+		int r = file_read(dir_fd, name, GCDA_MAX_BYTES, &image);
+
+		if (r < 0)
+			return error_system(error, r, "cannot read %s", name);
+		r = gcov_total_add_image(&GCOV_TALLY(base)->counted, module, i, &image, name,
+					 error);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+void gcov_use_stored_notes(struct module *base, int dir_fd, json_object *entry)
+{
+	struct gcov_module *module = GCOV_MODULE(base);
+
+	for (size_t i = 0; i < module->object_count; i++) {
+		struct gcov_object *object = &module->objects[i];
+		const char *name = listed_name(entry, i, "notes");
+
+		if (name && !object->notes)
+			gcov_notes_read(dir_fd, name, object->stamp, &object->notes);
+	}
+}

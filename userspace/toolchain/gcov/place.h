@@ -1,0 +1,28 @@
+/* Where one process's libgcov would put a module's files. Processes that agree share a place. */
+#pragma once
+
+#include "toolchain/gcov/module.h"
+
+#define GCOV_MAX_ENVIRONMENT_BYTES (64 << 10)
+
+/* Only what the paths depend on, as "NAME=value" strings. The process id goes by the name "%p". */
+struct gcov_place {
+	struct buffer settings;
+};
+
+/* For struct toolchain. */
+extern const char *const gcov_place_variables[];
+
+/*
+ * `environment` is the run of strings from the runtime's note; without one, `variables` has the
+ * values of gcov_place_variables, or is NULL. Replaces the content of `place`. 0 or -ENOMEM.
+ */
+int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
+		   struct cursor environment, const char *const *variables, int pid);
+int gcov_place_copy(struct gcov_place *copy, const struct gcov_place *place);
+void gcov_place_deinit(struct gcov_place *place);
+bool gcov_place_equals(const struct gcov_place *a, const struct gcov_place *b);
+
+/* Makes the absolute path, to free(), of a file. -ENOENT when it depends on something unknown. */
+int gcov_place_resolve(const struct gcov_place *place, const char *compiled_path, char **out,
+		       struct error *error);

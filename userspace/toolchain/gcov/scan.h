@@ -1,0 +1,17 @@
+/*
+ * Recognising gcov instrumentation in an ELF file, without its symbols. Every file that a tree runs
+ * comes through here, so these read as little as they can.
+ */
+#pragma once
+
+#include "toolchain/elf_file.h"
+
+/*
+ * Appends to `addresses`, as uint64_t, each place in writable data that begins as GCC's gcov_info
+ * does: a version, and then a null pointer.
+ */
+int gcov_scan_candidates(const struct elf_file *file, struct buffer *addresses,
+			 struct error *error);
+
+/* 1 when the file has the runtime of clang's own --coverage, 0 when not, or a negative errno. */
+int gcov_scan_for_clang(const struct elf_file *file, struct error *error);

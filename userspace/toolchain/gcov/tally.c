@@ -1,0 +1,315 @@
+#include "toolchain/gcov/tally.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/hash.h"
+#include "runtime/gcov/note.h"
+#include "toolchain/gcov/gcov.h"
+
+/* When every process has a place of its own, the debts past these bounds are paid at once. */
+#define MAX_DEBTS 32
+#define MAX_DEBT_BYTES (8 << 20)
+#define MIN_DEBTS 2
+
+static const struct cause values_missing = {
+	"gcov-values-missing", false,
+	"the profile is valid; for these lists too, let the process exit, or have it call "
+	"__gcov_dump()"};
+static const struct cause needs_correction = {"gcov-needs-correction", false,
+					      "add -fprofile-correction beside -fprofile-use"};
+static const struct cause still_running = {"gcov-still-running", false,
+					   "its counts so far are in the output directory; libgcov "
+					   "writes them in place when it exits"};
+
+DEFINE_CLEANUP(struct tally *, gcov_tally_destroy)
+
+/* What the runtime said; all empty for a module that is not linked with it. */
+struct note {
+	struct gcov_note_header header;
+	struct cursor environment, sites;
+};
+
+int gcov_tally_create(struct module *module, bool mend, struct tally **out, struct error *error)
+{
+	struct gcov_tally *tally = calloc(1, sizeof(*tally));
+
+	if (!tally || gcov_total_prepare(&tally->counted, GCOV_MODULE(module)) < 0) {
+		free(tally);
+		return error_no_memory(error);
+	}
+	tally->base.module = module;
+	tally->mend = mend;
+	*out = &tally->base;
+	return 0;
+}
+
+static void drop_debt(struct gcov_tally *tally, struct gcov_debt *debt)
+{
+	DL_DELETE(tally->debts, debt);
+	tally->debt_count--;
+	gcov_debt_destroy(debt);
+}
+
+void gcov_tally_destroy(struct tally *base)
+{
+	struct gcov_tally *tally = GCOV_TALLY(base);
+
+	while (tally->debts)
+		drop_debt(tally, tally->debts);
+	gcov_total_deinit(&tally->counted);
+	gcov_place_deinit(&tally->place);
+	free(tally->changes.items);
+	free(tally);
+}
+
+static struct gcov_debt *create_debt(struct gcov_tally *tally, const struct gcov_place *place)
+{
+	_cleanup_(gcov_debt_destroy_p) struct gcov_debt *debt = calloc(1, sizeof(*debt));
+
+	if (!debt || gcov_place_copy(&debt->place, place) < 0)
+		return NULL;
+	DL_PREPEND(tally->debts, debt);
+	tally->debt_count++;
+	return TAKE_PTR(debt);
+}
+
+int gcov_tally_clone(const struct tally *base, struct tally **out, struct error *error)
+{
+	const struct gcov_tally *tally = GCOV_TALLY(base);
+	const struct gcov_module *module = GCOV_MODULE(base->module);
+	_cleanup_(gcov_tally_destroy_p) struct tally *made = NULL;
+	int r = gcov_tally_create(base->module, tally->mend, &made, error);
+
+	if (r < 0)
+		return r;
+
+	struct gcov_tally *clone = GCOV_TALLY(made);
+
+	clone->is_clone = true;
+	clone->cut_short = tally->cut_short;
+	if (gcov_total_copy(&clone->counted, &tally->counted, module) < 0)
+		return error_no_memory(error);
+	for (const struct gcov_debt *debt = tally->debts; debt; debt = debt->next) {
+		struct gcov_debt *copy = create_debt(clone, &debt->place);
+
+		if (!copy || gcov_total_copy(&copy->owed, &debt->owed, module) < 0 ||
+		    gcov_total_copy(&copy->doubled, &debt->doubled, module) < 0)
+			return error_no_memory(error);
+		copy->cut_short = debt->cut_short;
+	}
+	*out = TAKE_PTR(made);
+	return 0;
+}
+
+/*
+ * Pays the debt that was used longest ago. That also takes out of the files what a clone delivered
+ * for live processes, which is right: they are added again, to a new debt.
+ */
+static void make_room(struct gcov_tally *tally, struct findings *findings)
+{
+	struct gcov_module *module = GCOV_MODULE(tally->base.module);
+	size_t fitting = MAX_DEBT_BYTES / (module->base.counter_count * 8);
+
+	if (tally->is_clone || !tally->debts ||
+	    tally->debt_count < MAX(MIN_DEBTS, MIN(MAX_DEBTS, fitting)))
+		return;
+
+	struct gcov_delivery delivery = {module, tally->mend, findings, 0};
+	struct gcov_debt *oldest = tally->debts->prev;
+	/* What goes wrong there is not the doing of the process at hand. */
+	int pid = TAKE(findings->pid, 0);
+
+	delivery.patience_ns = GCOV_DELIVERY_PATIENCE_NS / 10;
+	gcov_deliver(&delivery, oldest);
+	gcov_forget_receipts(module, &oldest->place);
+	drop_debt(tally, oldest);
+	findings->pid = pid;
+}
+
+static struct gcov_debt *debt_of(struct gcov_tally *tally, const struct sample *sample,
+				 const struct note *note, struct findings *findings)
+{
+	if (gcov_place_set(&tally->place, GCOV_MODULE(tally->base.module), note->environment,
+			   sample->variables, (int)note->header.pid ?: findings->pid) < 0)
+		return NULL;
+	for (struct gcov_debt *debt = tally->debts; debt; debt = debt->next) {
+		if (gcov_place_equals(&debt->place, &tally->place)) {
+			DL_DELETE(tally->debts, debt);
+			DL_PREPEND(tally->debts, debt);
+			return debt;
+		}
+	}
+	make_room(tally, findings);
+	return create_debt(tally, &tally->place);
+}
+
+/* The program can write over its note, so one that makes no sense is taken for none. */
+static struct note read_note(const struct sample *sample)
+{
+	struct note note = {.sites = cursor_make("a note", sample->note, sample->note_size)};
+
+	cursor_copy(&note.sites, &note.header, sizeof(note.header));
+	note.environment = cursor_slice(&note.sites, note.header.environment_bytes);
+	if (note.sites.failed || note.header.version != GCOV_NOTE_VERSION ||
+	    note.header.environment_bytes > GCOV_MAX_ENVIRONMENT_BYTES)
+		return (struct note){0};
+	return note;
+}
+
+/* libgcov counts a run when a process first writes a file. */
+static bool is_new_run(const struct sample *sample, const struct note *note, bool has_changes)
+{
+	if (note->header.version)
+		return !(note->header.flags & GCOV_NOTE_RUN_COUNTED);
+	if (sample->before && sample->before->count && sample->before != sample->inherited)
+		return false;
+	return has_changes || sample->fate == SAMPLE_STOCK_WRITES;
+}
+
+static int add_lists(struct gcov_total *total, const struct gcov_module *module,
+		     const struct sample *sample, struct cursor sites)
+{
+	while (cursor_left(&sites)) {
+		uint64_t address = cursor_u64(&sites) - sample->bias;
+		const struct gcov_array *array = gcov_module_array_at(module, address);
+		struct gcov_values values;
+
+		gcov_values_read(&values, &sites);
+		if (sites.failed || !array || array->rule != GCOV_VALUES ||
+		    (address - array->address) % (8UL * GCOV_SITE_WORDS))
+			continue;
+		if (gcov_total_add_list(total,
+					array->first_counter + (address - array->address) / 8,
+					&values) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int add_to(struct gcov_total *total, const struct gcov_tally *tally,
+		  const struct sample *sample, const struct note *note)
+{
+	const struct gcov_module *module = GCOV_MODULE(tally->base.module);
+
+	gcov_total_add(total, &tally->changes);
+	if (is_new_run(sample, note, tally->changes.count))
+		gcov_total_add_run(total, module,
+				   sample->part ? sample->part - module->base.parts
+						: GCOV_ALL_OBJECTS,
+				   tally->changes.highest_arc);
+	return add_lists(total, module, sample, note->sites);
+}
+
+static int list_arcs(const struct gcov_changes *changes, struct counts *added)
+{
+	added->count = 0;
+	if (ARRAY_RESERVE(added->items, added->capacity, changes->count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < changes->count; i++)
+		if (changes->items[i].kind == GCOV_ARCS)
+			added->items[added->count++] =
+				(struct count){changes->items[i].counter, changes->items[i].value};
+	return 0;
+}
+
+static bool lacks_values(const struct gcov_tally *tally, const struct sample *sample,
+			 const struct note *note)
+{
+	unsigned kinds = GCOV_MODULE(tally->base.module)->kinds;
+
+	if (note->header.version)
+		return (kinds & (1U << GCOV_TOP_VALUES | 1U << GCOV_INDIRECT_CALLS)) &&
+		       (sample->cut_short || !(note->header.flags & GCOV_NOTE_HAS_VALUES));
+	for (size_t i = 0; i < tally->changes.count; i++)
+		if (tally->changes.items[i].rule == GCOV_VALUES)
+			return true;
+	return false;
+}
+
+static void report(const struct gcov_tally *tally, const struct sample *sample,
+		   const struct note *note, struct findings *findings)
+{
+	const struct gcov_module *module = GCOV_MODULE(tally->base.module);
+
+	if (sample->fate == SAMPLE_STOCK_MAY_WRITE)
+		findings_add(findings, &still_running, module->base.path,
+			     "a process is still running, and libgcov has yet to write its counts");
+	/* Only -fprofile-generate times functions; --coverage alone feeds no optimizer. */
+	if (sample->fate != SAMPLE_OURS || !(module->kinds & 1U << GCOV_FIRST_RUN) ||
+	    !tally->changes.count)
+		return;
+
+	bool lacking = lacks_values(tally, sample, note);
+
+	if (sample->cut_short || lacking)
+		findings_add(findings, &needs_correction, module->base.path,
+			     "a process ended before its profile was consistent");
+	if (lacking)
+		findings_add(findings, &values_missing, module->base.path,
+			     "the commonest values and indirect-call targets of a process are "
+			     "missing, since libgcov keeps them in its own memory");
+}
+
+/* libgcov is writing a child's counters with the parent's still in them. */
+static int add_doubled(struct gcov_tally *tally, const struct sample *sample,
+		       struct gcov_debt *debt)
+{
+	const struct gcov_module *module = GCOV_MODULE(tally->base.module);
+
+	if (sample->fate != SAMPLE_STOCK_WRITES || !sample->before || !sample->before->count ||
+	    sample->before != sample->inherited)
+		return 0;
+	if (gcov_changes_find(&tally->changes, module, sample->before, NULL) < 0 ||
+	    gcov_total_prepare(&debt->doubled, module) < 0)
+		return -ENOMEM;
+	gcov_total_add(&debt->doubled, &tally->changes);
+	return 0;
+}
+
+int gcov_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
+		   struct findings *findings, struct error *error)
+{
+	struct gcov_tally *tally = GCOV_TALLY(base);
+	const struct gcov_module *module = GCOV_MODULE(base->module);
+	struct note note = read_note(sample);
+	struct gcov_debt *debt = debt_of(tally, sample, &note, findings);
+
+	if (!debt || gcov_changes_find(&tally->changes, module, sample->now, sample->before) < 0 ||
+	    list_arcs(&tally->changes, added) < 0)
+		return error_no_memory(error);
+
+	bool is_owed = sample->fate == SAMPLE_OURS && (tally->changes.count || note.header.version);
+
+	if (is_owed && gcov_total_prepare(&debt->owed, module) < 0)
+		return error_no_memory(error);
+	if (add_to(&tally->counted, tally, sample, &note) < 0 ||
+	    (is_owed && add_to(&debt->owed, tally, sample, &note) < 0))
+		return error_no_memory(error);
+	tally->cut_short |= sample->cut_short;
+	debt->cut_short |= sample->cut_short && is_owed;
+	report(tally, sample, &note, findings);
+	return add_doubled(tally, sample, debt) < 0 ? error_no_memory(error) : 0;
+}
+
+int gcov_tally_add_counts(struct tally *base, const struct counts *counts, struct error *error)
+{
+	struct gcov_tally *tally = GCOV_TALLY(base);
+	const struct gcov_module *module = GCOV_MODULE(base->module);
+	uint64_t highest = 0;
+
+	for (size_t i = 0; i < counts->count; i++) {
+		const struct gcov_array *array =
+			gcov_module_array_of(module, counts->items[i].index);
+
+		if (!array || array->kind != GCOV_ARCS)
+			return error_set(error, -EBADMSG, "the counts are not those of %s",
+					 module->base.path);
+	}
+	for (size_t i = 0; i < counts->count; i++) {
+		tally->counted.counters[counts->items[i].index] += counts->items[i].value;
+		highest = MAX(highest, counts->items[i].value);
+	}
+	gcov_total_add_run(&tally->counted, module, GCOV_ALL_OBJECTS, highest);
+	return 0;
+}

@@ -1,0 +1,27 @@
+/* A module's tally: all that its processes counted, and the part of it that libgcov did not write.
+ */
+#pragma once
+
+#include "toolchain/gcov/delivery.h"
+
+struct gcov_tally {
+	struct tally base;
+	bool mend;
+	bool is_clone;
+	bool cut_short; /* any of its processes */
+	struct gcov_total counted;
+	struct gcov_debt *debts; /* the one used last comes first */
+	size_t debt_count;
+	/* Kept between samples only for their memory. */
+	struct gcov_changes changes;
+	struct gcov_place place;
+};
+
+#define GCOV_TALLY(tally) CONTAINER_OF(tally, struct gcov_tally, base)
+
+/* As in struct toolchain. */
+int gcov_tally_create(struct module *module, bool mend, struct tally **out, struct error *error);
+int gcov_tally_clone(const struct tally *tally, struct tally **out, struct error *error);
+void gcov_tally_destroy(struct tally *tally);
+int gcov_tally_add(struct tally *tally, const struct sample *sample, struct counts *added,
+		   struct findings *findings, struct error *error);
