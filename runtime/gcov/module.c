@@ -1,0 +1,213 @@
+/*
+ * Shares a GCC module's counters, and keeps its objects from libgcov while the agent has them.
+ *
+ * libgcov's dump, reset, fork and exec functions act on the objects that it was given, so they go
+ * on serving the process's other modules and leave this one alone.
+ *
+ * The sites of value profiles stay private. They point into memory that libgcov allocates, which a
+ * child that came to share the pages would not have. They reach the agent through the note.
+ */
+#include <pthread.h>
+
+#include "counters/sandbox.h"
+#include "counters/sys.h"
+#include "gcov/note_writer.h"
+
+#define QUOTE(text) #text
+#define MARKER(name, alignment)                                                                    \
+	".pushsection .bss." name                                                                  \
+	", \"awR\", %nobits\n.balign " QUOTE(alignment) "\n"                                       \
+							".hidden " name "\n.globl " name "\n" name \
+							":\n.popsection\n"
+
+/* The linker is told to put the counters between these. Where it is not, nothing lies there. */
+__asm__(MARKER("profkeep_gcov_begin", REGION_ALIGNMENT)
+		MARKER("profkeep_gcov_end", REGION_ALIGNMENT));
+
+#define HIDDEN __attribute__((visibility("hidden")))
+
+extern HIDDEN char profkeep_gcov_begin[], profkeep_gcov_end[];
+extern __attribute__((weak)) HIDDEN const char profkeep_gcov_is_in_bss;
+
+void __real___gcov_init(struct gcov_info *info);
+void __real___gcov_exit(void);
+void __real___gcov_dump(void);
+void __real___gcov_reset(void);
+
+/* A dump or a reset concerns all modules. They find each other as libgcov's do, by one symbol. */
+struct peer {
+	struct peer *next;
+	void (*dump)(void);
+	void (*reset)(void);
+};
+
+__attribute__((weak, visibility("default"))) struct peer *profkeep_gcov_peers_1;
+
+static struct region region;
+static struct gcov_info *objects, **objects_end = &objects;
+static struct peer self;
+static bool started, shared, stock_has_objects;
+static bool is_dumped; /* and not reset since: libgcov would write nothing more */
+
+static struct gcov_note_header *note(void)
+{
+	return (void *)profkeep_region_note(&region);
+}
+
+/* Writing the note takes system calls, which a sandbox may punish. */
+static void note_dump(void)
+{
+	profkeep_region_lock();
+	if (region.header) {
+		if (!is_dumped && !profkeep_sandbox_is_new())
+			profkeep_gcov_note_begin(&region, objects, note()->flags);
+		profkeep_gcov_note_values(&region, objects);
+		/* A vfork() child that dumps on its way to exec shares this with its parent. */
+		is_dumped = !profkeep_sandbox_is_new() && note()->pid == sys(getpid);
+	}
+	profkeep_region_unlock();
+}
+
+/*
+ * No count is ever dropped, so a reset alone has nothing to do. After a dump it begins a new
+ * region, as the program may go on under another GCOV_PREFIX.
+ */
+static void note_reset(void)
+{
+	profkeep_region_lock();
+	if (is_dumped && region.header) {
+		profkeep_gcov_note_values(&region, objects);
+		if (profkeep_region_renew(&region) == 0) {
+			profkeep_gcov_forget_values(objects);
+			profkeep_gcov_note_begin(&region, objects, GCOV_NOTE_RUN_COUNTED);
+		}
+	}
+	is_dumped = false;
+	profkeep_region_unlock();
+}
+
+/* Runs after the regions' own handler. A child that has to share finds its parent's note. */
+static void after_fork_in_child(void)
+{
+	profkeep_gcov_forget_values(objects);
+	is_dumped = false;
+	if (region.header && !note()->version)
+		profkeep_gcov_note_begin(&region, objects, 0);
+}
+
+/* An object's counters are all in sections of their own or none is, so one function tells. */
+static bool is_laid_out(const struct gcov_info *info)
+{
+	for (uint32_t i = 0; i < gcov_functions_of(info)->count; i++) {
+		const struct gcov_fn_info *function = gcov_function_at(info, i);
+		uintptr_t arcs = function ? (uintptr_t)function->counters[0].values : 0;
+
+		if (arcs)
+			return arcs >= (uintptr_t)profkeep_gcov_begin &&
+			       arcs < (uintptr_t)profkeep_gcov_end;
+	}
+	return true;
+}
+
+static bool share(void)
+{
+	uintptr_t begin = (uintptr_t)profkeep_gcov_begin, end = (uintptr_t)profkeep_gcov_end;
+
+	region.kind = REGION_GCOV;
+	for (const struct gcov_info *info = objects; info; info = info->next) {
+		if (!gcov_release_is_known(info->version) || info->version != objects->version) {
+			profkeep_region_refuse(&region, REFUSAL_VERSION, info->version);
+			return false;
+		}
+		if (!is_laid_out(info)) {
+			profkeep_region_refuse(&region, REFUSAL_LAYOUT, 0);
+			return false;
+		}
+	}
+	if (!objects || begin >= end)
+		return false;
+	region.spans[region.span_count++] =
+		(struct region_span){.start = profkeep_gcov_begin, .size = end - begin};
+	region.note_capacity = profkeep_gcov_note_capacity(objects);
+	if (&profkeep_gcov_is_in_bss)
+		region.bystanders[0] = (struct image_range){NULL, (void *)UINTPTR_MAX};
+	return profkeep_region_share(&region) == 0;
+}
+
+static void give_to_stock(struct gcov_info *info)
+{
+	stock_has_objects = true;
+	__real___gcov_init(info);
+}
+
+static void start(void)
+{
+	int saved_errno = errno;
+
+	if (started)
+		return;
+	started = true;
+	shared = share();
+	if (shared) {
+		profkeep_gcov_note_begin(&region, objects, 0);
+		/* Without the handler a child has no note of its own, which the agent allows for.
+		 */
+		pthread_atfork(NULL, NULL, after_fork_in_child);
+		self = (struct peer){profkeep_gcov_peers_1, note_dump, note_reset};
+		profkeep_gcov_peers_1 = &self;
+	}
+	for (struct gcov_info *next; !shared && objects; objects = next) {
+		next = objects->next;
+		give_to_stock(objects);
+	}
+	errno = saved_errno;
+}
+
+/* Each object announces itself at priority 100. */
+REGION_RUN_FROM(".init_array.00101", start);
+
+void __wrap___gcov_init(struct gcov_info *info)
+{
+	if (started) {
+		give_to_stock(info);
+		return;
+	}
+	*objects_end = info;
+	objects_end = &info->next;
+}
+
+/* Each object calls this. With none of its own, libgcov's would drop the other modules' too. */
+void __wrap___gcov_exit(void)
+{
+	start();
+	if (self.dump) {
+		note_dump();
+		self.dump = NULL;
+		for (struct peer **link = &profkeep_gcov_peers_1; *link; link = &(*link)->next) {
+			if (*link == &self) {
+				*link = self.next;
+				break;
+			}
+		}
+	}
+	if (stock_has_objects)
+		__real___gcov_exit();
+}
+
+/* libgcov's exec functions come through here too. */
+void __wrap___gcov_dump(void)
+{
+	start();
+	for (struct peer *peer = profkeep_gcov_peers_1; peer; peer = peer->next)
+		if (peer->dump)
+			peer->dump();
+	__real___gcov_dump();
+}
+
+void __wrap___gcov_reset(void)
+{
+	start();
+	for (struct peer *peer = profkeep_gcov_peers_1; peer; peer = peer->next)
+		peer->reset();
+	__real___gcov_reset();
+}
