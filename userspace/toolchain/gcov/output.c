@@ -1,20 +1,15 @@
 #include "toolchain/gcov/output.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <md5.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "toolchain/gcov/gcov.h"
 #include "toolchain/gcov/mend.h"
 #include "toolchain/gcov/tally.h"
-
-#define MAX_STEM_BYTES 64
 
 struct writer {
 	const struct gcov_tally *tally;
@@ -25,25 +20,9 @@ struct writer {
 	struct error *error;
 };
 
-/* Objects in different folders often share a name; the number keeps them apart. */
-static char *name_file(const struct gcov_module *module, size_t object, const char *suffix)
-{
-	const char *base = basename(module->objects[object].path);
-	size_t length = strlen(base) - strlen(".gcda");
-	char stem[MAX_STEM_BYTES + 1] = "";
-
-	memcpy(stem, base + length - MIN(length, MAX_STEM_BYTES), MIN(length, MAX_STEM_BYTES));
-	for (char *at = stem; *at; at++)
-		if (!isascii(*at) || !isalnum(*at))
-			*at = '_';
-	return text_format(GCOV_OUTPUT_FOLDER "/%s/%zu-%s%s", module->base.name, object, stem,
-			   suffix);
-}
-
 static int list_file(struct writer *writer, json_object *object, const char *key, const char *name)
 {
-	return json_append(writer->files, json_text(name)) &&
-			       (!object || json_set_text(object, key, name))
+	return json_append(writer->files, json_text(name)) && json_set_text(object, key, name)
 		       ? 0
 		       : error_no_memory(writer->error);
 }
@@ -55,15 +34,6 @@ static int write_file(const struct writer *writer, const char *name, const struc
 	return r < 0 ? error_system(writer->error, r, "cannot write %s", name) : 0;
 }
 
-static bool is_same_file(int dir_fd, const char *a, const char *b)
-{
-	struct stat first, second;
-
-	return fstatat(dir_fd, a, &first, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       fstatat(dir_fd, b, &second, AT_SYMLINK_NOFOLLOW) == 0 &&
-	       first.st_ino == second.st_ino;
-}
-
 static bool has_content(int dir_fd, const char *name, const struct buffer *content)
 {
 	_cleanup_(buffer_deinit) struct buffer found = {0};
@@ -72,30 +42,27 @@ static bool has_content(int dir_fd, const char *name, const struct buffer *conte
 	       !memcmp(found.data, content->data, found.size);
 }
 
-/* A static library's objects are in many programs, so their notes are links to one copy. */
-static int write_notes(struct writer *writer, size_t index, const struct gcov_notes *notes,
-		       json_object *entry)
+/* A static library's objects are in many programs, which all name one copy of their notes. */
+static int write_notes(struct writer *writer, const struct gcov_object *object,
+		       const struct gcov_notes *notes, json_object *entry)
 {
-	const struct gcov_object *object = &writer->module->objects[index];
-	char digest[MD5_DIGEST_STRING_LENGTH], shared[64];
-	_cleanup_free_ char *name = name_file(writer->module, index, ".gcno");
-	int r = name ? 0 : error_no_memory(writer->error);
+	char digest[MD5_DIGEST_STRING_LENGTH], name[64];
+	int r = 0;
 
 	MD5Data((const uint8_t *)object->path, strlen(object->path), digest);
-	snprintf(shared, sizeof(shared), GCOV_OUTPUT_FOLDER "/%.16s-%08x%08x.notes", digest,
+	snprintf(name, sizeof(name), GCOV_OUTPUT_FOLDER "/%.16s-%08x%08x.notes", digest,
 		 object->stamp, object->checksum);
-	if (r == 0 && !has_content(writer->dir_fd, shared, &notes->bytes))
-		r = write_file(writer, shared, &notes->bytes);
-	if (r == 0 && !is_same_file(writer->dir_fd, shared, name) &&
-	    linkat(writer->dir_fd, shared, writer->dir_fd, name, 0) < 0)
+	/* -frandom-seed gives every build one stamp, so the name alone proves nothing. */
+	if (!has_content(writer->dir_fd, name, &notes->bytes))
 		r = write_file(writer, name, &notes->bytes);
-	return r ?: list_file(writer, NULL, NULL, shared) ?: list_file(writer, entry, "notes", name);
+	return r ?: list_file(writer, entry, "notes", name);
 }
 
 static int write_object(struct writer *writer, size_t index)
 {
 	const struct gcov_notes *notes = gcov_module_notes(writer->module, index);
-	_cleanup_free_ char *name = name_file(writer->module, index, ".gcda");
+	_cleanup_free_ char *name =
+		text_format(GCOV_OUTPUT_FOLDER "/%s/%zu.counts", writer->module->base.name, index);
 	json_object *entry = json_object_new_object();
 	int r = 0;
 
@@ -111,7 +78,8 @@ static int write_object(struct writer *writer, size_t index)
 	if (r < 0)
 		return r;
 	r = write_file(writer, name, &writer->image) ?: list_file(writer, entry, "data", name);
-	return r == 0 && notes ? write_notes(writer, index, notes, entry) : r;
+	return r == 0 && notes ? write_notes(writer, &writer->module->objects[index], notes, entry)
+			       : r;
 }
 
 static int write_directory(const struct gcov_tally *tally, const struct destination *destination,
@@ -208,4 +176,34 @@ void gcov_use_stored_notes(struct module *base, int dir_fd, json_object *entry)
 		if (name && !object->notes)
 			gcov_notes_read(dir_fd, name, object->stamp, &object->notes);
 	}
+}
+
+static int link_file(const char *directory, const char *name, const char *stem, const char *suffix,
+		     struct error *error)
+{
+	_cleanup_free_ char *stored = text_format("%s/%s", directory, name);
+	_cleanup_free_ char *wanted = text_format("%s%s", stem, suffix);
+
+	if (!stored || !wanted)
+		return error_no_memory(error);
+
+	_cleanup_free_ char *target = realpath(stored, NULL);
+
+	if (!target)
+		return error_system(error, -errno, "cannot find %s", stored);
+	return symlink(target, wanted) < 0 ? error_system(error, -errno, "cannot create %s", wanted)
+					   : 0;
+}
+
+int gcov_link_object(const char *directory, json_object *entry, size_t object, const char *stem,
+		     struct error *error)
+{
+	const char *data = listed_name(entry, object, "data");
+	const char *notes = listed_name(entry, object, "notes");
+
+	if (!data)
+		return error_set(error, -EBADMSG, "%s lists no file for an object", directory);
+	return link_file(directory, data, stem, ".gcda", error)
+		       ?: notes ? link_file(directory, notes, stem, ".gcno", error)
+				: 0;
 }

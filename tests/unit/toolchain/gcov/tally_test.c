@@ -9,7 +9,7 @@
 
 #define STOCK_CALLS 12 /* of other_leaf(), in one run of the program */
 #define IN_PLACE "shapes.gcda"
-#define IN_DIRECTORY "gcda/shapes/0-shapes.gcda"
+#define IN_DIRECTORY "gcda/shapes/0.counts"
 
 static struct gcov_module *module;
 static const struct gcov_array *leaf;
@@ -224,7 +224,8 @@ TEST(appends_to_the_directory_without_delivering_again)
 	write_out(next, true);
 	assert_int_equal(calls_in(IN_DIRECTORY), 105);
 	assert_int_equal(calls_in(IN_PLACE), 5);
-	fixture_shell("gcov-12 -t " IN_DIRECTORY " | grep -q '105:   15:'");
+	assert_int_equal(gcov_link_object(".", entry, 0, "other/linked", &error), 0);
+	fixture_shell("gcov-12 -t other/linked.gcda | grep -q '105:   15:'");
 	gcov_tally_destroy(next);
 }
 
