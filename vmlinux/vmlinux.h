@@ -40,6 +40,9 @@ enum {
 	BPF_RB_RING_SIZE = 1,
 };
 
+#define MM_SWAPENTS 2
+#define MMF_UNSTABLE 22
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 #ifdef __TARGET_ARCH_arm64
@@ -60,13 +63,11 @@ struct pt_regs {
 };
 #endif
 
-struct upid {
-	int nr;
-};
-
 struct pid {
 	unsigned int level;
-	struct upid numbers[1];
+	struct upid {
+		int nr;
+	} numbers[1];
 };
 
 struct qstr {
@@ -125,10 +126,6 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
-struct fs_struct {
-	struct path pwd;
-};
-
 struct percpu_counter {
 	__s64 count;
 };
@@ -138,6 +135,17 @@ struct mm_struct {
 	unsigned long arg_start, arg_end, env_start, env_end;
 	struct file *exe_file;
 	struct percpu_counter rss_stat[4];
+	struct {
+		unsigned long pgd;
+	} * pgd;
+	struct {
+		unsigned long __mm_flags[1];
+	} flags;
+};
+
+/* Up to Linux 6.17. */
+struct mm_struct___6_17 {
+	unsigned long flags;
 };
 
 struct vm_area_struct {

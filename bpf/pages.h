@@ -1,0 +1,82 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Telling a page that was never touched from one that is swapped out, migrating or protected. A
+ * read fails on all of them alike, and slowly, so on x86-64 this looks at the page tables.
+ */
+#pragma once
+
+#include "state.h"
+
+#define GIB (1ULL << 30)
+#define MAX_MEMORY_GIB 16384
+
+#define ENTRY_PRESENT 0x01
+#define ENTRY_HUGE 0x80
+#define ENTRY_ACCESSED_DIRTY 0x60
+#define ENTRY_ADDRESS 0x3ffffffff000ULL
+
+/* Where the kernel sees physical memory, and the depth of its tables. 0 when not known. */
+__u64 direct_map;
+__u64 table_levels;
+
+/* The physical address; 0 when nothing is mapped, and 1 when something is that is not present. */
+__noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
+{
+	for (int level = 4; level >= 0; level--) {
+		int shift = 12 + 9 * level;
+		__u64 entry = 0, low = (1ULL << shift) - 1;
+
+		if (level == 4 && levels != 5)
+			continue;
+		if (bpf_probe_read_kernel(&entry, 8,
+					  (void *)(table + 8 * (address >> shift & 511))))
+			return 1;
+		if (!(entry & ENTRY_PRESENT))
+			return (entry & ~ENTRY_ACCESSED_DIRTY) != 0;
+		if (!level || (entry & ENTRY_HUGE))
+			return (entry & ENTRY_ADDRESS & ~low) | (address & low);
+		table = base + (entry & ENTRY_ADDRESS);
+	}
+	return 1;
+}
+
+/* The direct map starts on a GiB, and the right start is the one that leads a table to itself. */
+static long try_direct_map(__u32 index, const __u64 *table)
+{
+	__u64 base = (*table & ~(GIB - 1)) - index / 2 * GIB, levels = 4 + index % 2;
+
+	if (base + translate(*table, *table, base, levels) != *table)
+		return 0;
+	direct_map = base;
+	table_levels = levels;
+	return 1;
+}
+
+static __always_inline void find_direct_map(struct task_struct *task)
+{
+#ifdef __TARGET_ARCH_x86
+	__u64 table = (__u64)BPF_CORE_READ(task, mm, pgd);
+
+	bpf_loop(2 * MAX_MEMORY_GIB, try_direct_map, &table, 0);
+#endif
+}
+
+/* Without page tables to look at, any failed read is in doubt once the process has swapped. */
+static __always_inline bool has_swap(struct mm_struct *mm)
+{
+	if (direct_map)
+		return false;
+	if (bpf_core_field_exists(mm->rss_stat[MM_SWAPENTS].count))
+		return mm->rss_stat[MM_SWAPENTS].count > 0;
+	return false;
+}
+
+/* Whether the OOM reaper, or process_mrelease(), got to the memory first. */
+static __always_inline bool is_reaped(struct mm_struct *mm)
+{
+	struct mm_struct___6_17 *old = (void *)mm;
+
+	if (bpf_core_field_exists(old->flags))
+		return old->flags >> MMF_UNSTABLE & 1;
+	return mm->flags.__mm_flags[0] >> MMF_UNSTABLE & 1;
+}

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* Copying the current address space's counters into the ring. */
+#pragma once
+
+#include "files.h"
+#include "pages.h"
+
+/* Moves a line that is not zero down to the end of those kept so far. */
+static long keep_line(__u32 index, struct desk **context)
+{
+	struct desk *desk = *context;
+	struct chunk_record *chunk = (void *)desk->record;
+	const __u64 *line = chunk->lines[index & (CHUNK_LINES - 1)];
+
+	if (line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]) {
+		__u64 *kept = chunk->lines[desk->used++ & (CHUNK_LINES - 1)];
+
+#pragma unroll
+		for (int i = 0; i < LINE_BYTES / 8; i++)
+			kept[i] = line[i];
+		chunk->line_mask |= 1ULL << (index & (CHUNK_LINES - 1));
+	}
+	return 0;
+}
+
+/* Returns 1 when there is no point in going on. */
+__noinline int copy_chunk(__u32 desk_id, __u32 index)
+{
+	OPEN_DESK(desk_id, 1);
+	struct chunk_record *chunk = (void *)desk->record;
+	__u64 address = desk->first_chunk + (__u64)index * CHUNK_BYTES;
+
+	if (address + CHUNK_BYTES <= desk->current.copied.start ||
+	    (direct_map && !translate(desk->page_table, address, direct_map, table_levels)))
+		return 0;
+	if (address >= desk->current.copied.end)
+		return 1;
+	*chunk = (struct chunk_record){
+		.type = RECORD_CHUNK, .stream = desk->stream, .address = address};
+	desk->used = 0;
+	if (bpf_probe_read_user(chunk->lines, CHUNK_BYTES, (void *)address) == 0) {
+		bpf_loop(CHUNK_LINES, keep_line, &desk, 0);
+		if (!desk->used && !desk->send_zeros)
+			return 0;
+	} else if (direct_map | desk->has_swap) {
+		chunk->unreadable = true;
+	} else {
+		return 0;
+	}
+
+	__u64 lines = desk->used;
+
+	if (lines <= CHUNK_LINES &&
+	    try_emit(chunk, sizeof(*chunk) + lines * LINE_BYTES, RECORD_CHUNK))
+		return 0;
+	desk->flags |= SNAPSHOT_DROPPED;
+	return 1;
+}
+
+static long each_chunk(__u32 index, const __u32 *desk_id)
+{
+	return copy_chunk(*desk_id, index) != 0;
+}
+
+/* Until the agent has read a file, any of its writable memory may be counters. */
+__noinline int copy_range(__u32 desk_id, __u32 index)
+{
+	OPEN_DESK(desk_id, 1);
+	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &desk->current.mapping.file);
+	__u32 count = MAX_FIRST_SIGHT_BYTES / CHUNK_BYTES;
+
+	if (!desk->wanted_modules) {
+		if (index)
+			return 1;
+		desk->first_chunk = desk->current.copied.start;
+		desk->send_zeros = true;
+	} else {
+		if (!verdict || index >= verdict->range_count)
+			return 1;
+
+		const struct range *range = &verdict->ranges[index & (MAX_RANGES - 1)];
+
+		if (!(range->modules & desk->wanted_modules))
+			return 0;
+		desk->first_chunk = desk->bias + range->address;
+		desk->send_zeros = range->send_zeros;
+		count = range->chunk_count;
+	}
+	bpf_loop(count, each_chunk, &desk_id, 0);
+	return 0;
+}
+
+static long each_range(__u32 index, const __u32 *desk_id)
+{
+	return copy_range(*desk_id, index) != 0;
+}
+
+/* Decides what to copy of a file with a verdict. Returns the bits of the modules wanted. */
+__noinline __u32 select_modules(__u32 desk_id)
+{
+	OPEN_DESK(desk_id, 0);
+	const struct mapping *mapping = &desk->current.mapping;
+	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &mapping->file);
+	__u32 wanted = 0;
+
+	if (!verdict)
+		return 0;
+	desk->bias = mapping->anchor - verdict->anchors[mapping->anchor_kind & 1];
+	desk->current.copied = (struct extent){0, -1};
+	/* A library can be caught half mapped. */
+	if (mapping->anchor_kind == ANCHOR_LIBRARY)
+		desk->current.copied = mapping->writable;
+	for (int i = 0; i < MAX_MODULES_PER_FILE; i++)
+		if (verdict->homes[i] && desk->bias + verdict->homes[i] - mapping->shared.start >=
+						 mapping->shared.end - mapping->shared.start)
+			wanted |= 1 << i;
+	if (desk->moment < MOMENT_LOCK)
+		return wanted;
+	if (!(desk->flags & SNAPSHOT_NAMED_LOCK))
+		return wanted & verdict->unnamed_modules;
+	if (desk->flags & SNAPSHOT_PARTIAL) {
+		struct part_key key = {mapping->file, desk->name_hash};
+		const struct extent *part = bpf_map_lookup_elem(&parts, &key);
+
+		if (!part)
+			return 0;
+		desk->current.copied.start = desk->bias + part->start;
+		desk->current.copied.end = desk->bias + part->end;
+	}
+	return wanted & ~verdict->unnamed_modules;
+}
+
+__noinline int copy_mapping(__u32 desk_id, __u32 slot)
+{
+	OPEN_DESK(desk_id, 0);
+	struct mapping *mapping = mapping_at(desk->space, slot);
+	struct mapping_record *record = &desk->current;
+
+	if (!mapping || !mapping->anchor)
+		return 0;
+	record->mapping = *mapping;
+	if (desk->moment == MOMENT_UNMAP) {
+		if (mapping->writable.start < desk->window.start ||
+		    mapping->writable.start >= desk->window.end)
+			return 0;
+		mapping->anchor = 0;
+	}
+	if (bpf_map_lookup_elem(&verdicts, &record->mapping.file)) {
+		desk->wanted_modules = select_modules(desk_id);
+		if (!desk->wanted_modules)
+			return 0;
+	} else {
+		desk->wanted_modules = 0;
+		record->copied = record->mapping.writable;
+		if (record->copied.end - record->copied.start > MAX_FIRST_SIGHT_BYTES)
+			record->copied.end = record->copied.start + MAX_FIRST_SIGHT_BYTES;
+	}
+	record->type = RECORD_MAPPING;
+	record->stream = desk->stream;
+	record->serial = desk->serial;
+	desk->has_mappings = true;
+	if (!emit(record, sizeof(*record), RECORD_MAPPING))
+		desk->flags |= SNAPSHOT_DROPPED;
+	else if (desk->moment != MOMENT_ELSEWHERE)
+		bpf_loop(MAX_RANGES, each_range, &desk_id, 0);
+	return 0;
+}
+
+static long each_mapping(__u32 slot, const __u32 *desk_id)
+{
+	copy_mapping(*desk_id, slot);
+	return 0;
+}
+
+/* Takes desk->space, ->process and, for the moments that have them, ->window and ->lock_file. */
+__noinline int take_snapshot(__u32 desk_id, __u32 moment, __u32 flags)
+{
+	OPEN_DESK(desk_id, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
+	struct snapshot_record *record = (void *)desk->record;
+
+	if (!space || !space->slot_count)
+		return 0;
+	desk->serial = next_id();
+	desk->stream = bpf_get_smp_processor_id() * DESK_COUNT + desk_id;
+	desk->moment = moment;
+	desk->flags = flags;
+	desk->has_mappings = false;
+	desk->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	desk->has_swap = has_swap(task->mm);
+	bpf_loop(space->slot_count, each_mapping, &desk_id, 0);
+	if (!desk->has_mappings)
+		return 0;
+
+	__u32 path_bytes = desk->flags & SNAPSHOT_NAMED_LOCK
+				   ? put_path(desk, (void *)desk->lock_file, sizeof(*record))
+				   : 0;
+
+	fill_head(&record->head, RECORD_SNAPSHOT, task, desk->process);
+	record->stream = desk->stream;
+	record->moment = desk->moment;
+	record->serial = desk->serial;
+	record->space = desk->space;
+	record->flags = desk->flags | (is_reaped(task->mm) ? SNAPSHOT_REAPED : 0);
+	record->path_bytes = path_bytes;
+	emit(record, sizeof(*record) + path_bytes, RECORD_SNAPSHOT);
+	return 0;
+}

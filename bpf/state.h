@@ -1,0 +1,202 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The collector's maps and globals, and the ring. */
+#pragma once
+
+#include "vmlinux.h"
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "records.h"
+
+#define NAME_BYTES 256
+
+/* Set by the agent before loading. */
+const volatile bool copies_counters;
+const volatile bool follows_cgroup;
+const volatile __u32 variable_count;
+const volatile struct {
+	char text[MAX_VARIABLE_NAME_BYTES]; /* "NAME=" */
+} variable_names[MAX_WATCHED_VARIABLES];
+
+struct drops drops;
+__u64 last_id;
+__u64 unborn_children; /* that still need a baseline */
+__u32 pid_level;       /* of the agent's pid namespace */
+
+#define HASH(name, key_type, value_type, limit)                                                    \
+	struct {                                                                                   \
+		__uint(type, BPF_MAP_TYPE_HASH);                                                   \
+		__uint(map_flags, BPF_F_NO_PREALLOC);                                              \
+		__uint(max_entries, limit);                                                        \
+		__type(key, key_type);                                                             \
+		__type(value, value_type);                                                         \
+	} name SEC(".maps")
+
+HASH(groups, __u64, struct group, 1 << 16);
+HASH(spaces, __u64, struct space, 1 << 16);
+HASH(mappings, struct mapping_key, struct mapping, 1 << 17);
+HASH(seeds, __u32, struct seed, 1);
+/* Separate from the verdicts, so that an entry in use is never replaced and its memory reused. */
+HASH(announced, struct file_key, __u8, 1 << 15);
+HASH(verdicts, struct file_key, struct verdict, 1 << 15);
+HASH(parts, struct part_key, struct extent, 1 << 16);
+
+struct {
+	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__type(key, int);
+	__type(value, struct member);
+} members SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} cgroup SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+/*
+ * The kernel never runs a program twice at once on one CPU, so each has a desk to itself. Work in
+ * progress lies there and not on the stack, where the verifier would follow every value: that, and
+ * functions that take only a desk's number, keep loading quick.
+ */
+enum desk_id {
+	DESK_FORK,
+	DESK_BIRTH,
+	DESK_PREPARE_EXEC,
+	DESK_EXEC,
+	DESK_EXIT,
+	DESK_MMAP,
+	DESK_LOCK,
+	DESK_UNLOCK,
+	DESK_COUNT,
+};
+
+struct desk {
+	__u64 space;
+	__u64 process;
+
+	/* The snapshot being taken. */
+	__u64 serial;
+	__u32 stream;
+	__u32 moment;
+	__u32 flags;
+	__u32 has_mappings;
+	__u64 page_table;
+	__u64 has_swap;
+	struct extent window; /* the addresses that the system call names */
+	__u64 name_hash;
+	__u64 lock_file;
+	struct mapping_record current;
+	__u64 bias;
+	__u64 first_chunk;
+	__u32 wanted_modules;
+	__u32 send_zeros;
+
+	/* Walks over slots, paths, names and the environment. */
+	__u64 other_space;
+	__u64 cursor;
+	__u64 cursor_end;
+	__u64 name_tail;
+	__u32 digits;
+	__u32 found;
+	__u32 used; /* bytes of text, or lines of a chunk */
+	__u32 text_start;
+
+	/* The record being built. The verifier cannot tell that text stops at MAX_TEXT_BYTES. */
+	__u64 record[(128 + 2 * MAX_TEXT_BYTES) / 8];
+	char name[NAME_BYTES];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, DESK_COUNT);
+	__type(key, __u32);
+	__type(value, struct desk);
+} desks SEC(".maps");
+
+/* Declares `desk`, or returns `failure`, which happens only in the verifier's imagination. */
+#define OPEN_DESK(id, failure)                                                                     \
+	__u32 desk_key_ = (id);                                                                    \
+	struct desk *desk = bpf_map_lookup_elem(&desks, &desk_key_);                               \
+	if (!desk)                                                                                 \
+	return failure
+
+/* Keeps the compiler from dropping a bound that the verifier needs. */
+#define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+static __always_inline __u64 next_id(void)
+{
+	return __sync_fetch_and_add(&last_id, 1) + 1;
+}
+
+static __always_inline void count_lost_state(void)
+{
+	__sync_fetch_and_add(&drops.state, 1);
+}
+
+/*
+ * The agent looks at the ring often enough by itself. It is woken only when the ring is filling, or
+ * for a file, which may soon be gone. Chunks leave the last eighth to the records that tell of
+ * them.
+ */
+static __always_inline bool try_emit(void *record, __u64 size, enum record_type type)
+{
+	__u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
+	__u64 eighth = bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8;
+	bool wake = type == RECORD_FILE || (used + size + 16) / eighth != used / eighth;
+
+	return (type != RECORD_CHUNK || used < 7 * eighth) &&
+	       !bpf_ringbuf_output(&ring, record, size,
+				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline bool emit(void *record, __u64 size, enum record_type type)
+{
+	if (try_emit(record, size, type))
+		return true;
+	__sync_fetch_and_add(&drops.records, 1);
+	return false;
+}
+
+static __always_inline struct member *member_of(struct task_struct *task)
+{
+	struct member *member = bpf_task_storage_get(&members, task, 0, 0);
+
+	return member && member->process ? member : NULL;
+}
+
+static __always_inline struct mapping *mapping_at(__u64 space, __u64 slot)
+{
+	struct mapping_key key = {space, slot};
+
+	return bpf_map_lookup_elem(&mappings, &key);
+}
+
+static __always_inline __u32 pid_of(struct task_struct *task)
+{
+	struct pid *pid = task->group_leader->thread_pid;
+	int number = 0;
+
+	/* A `struct upid` is a number and a pointer. */
+	if (pid->level >= pid_level)
+		bpf_probe_read_kernel(&number, sizeof(number),
+				      (char *)(__u64)pid +
+					      bpf_core_field_offset(struct pid, numbers) +
+					      16 * (__u64)(pid_level & 63));
+	return number;
+}
+
+static __always_inline void fill_head(struct record_head *head, enum record_type type,
+				      struct task_struct *task, __u64 process)
+{
+	head->type = type;
+	head->pid = pid_of(task);
+	head->process = process;
+	head->time_ns = bpf_ktime_get_ns();
+}
