@@ -71,15 +71,23 @@ uint64_t json_get_u64(json_object *object, const char *key)
 	return json_object_get_uint64(json_get(object, key, json_type_int));
 }
 
-int json_replace_file(int dir_fd, const char *name, json_object *value)
+const char *json_to_text(json_object *value, bool indent)
 {
+	int layout = indent ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0;
+
 	/* json-c can leave pieces out when an allocation fails, and tells only through errno. */
 	errno = 0;
 
-	const char *text = json_object_to_json_string_ext(
-		value,
-		JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE);
-	_cleanup_free_ char *line = text && errno != ENOMEM ? text_format("%s\n", text) : NULL;
+	const char *text =
+		json_object_to_json_string_ext(value, layout | JSON_C_TO_STRING_NOSLASHESCAPE);
+
+	return errno == ENOMEM ? NULL : text;
+}
+
+int json_replace_file(int dir_fd, const char *name, json_object *value)
+{
+	const char *text = json_to_text(value, true);
+	_cleanup_free_ char *line = text ? text_format("%s\n", text) : NULL;
 
 	return line ? file_replace(dir_fd, name, line, strlen(line)) : -ENOMEM;
 }

@@ -30,6 +30,8 @@ json_object *json_get(json_object *object, const char *key, enum json_type type)
 const char *json_get_text(json_object *object, const char *key);
 uint64_t json_get_u64(json_object *object, const char *key);
 
+/* The text lives as long as `value`. NULL when out of memory. */
+const char *json_to_text(json_object *value, bool indent);
 /* Writes `value`, indented, through file_replace(). 0 or a negative errno. */
 int json_replace_file(int dir_fd, const char *name, json_object *value);
 /* Parses a whole file of at most `limit` bytes. -EBADMSG when it is not JSON. */

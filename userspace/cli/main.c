@@ -8,7 +8,14 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+	X(run) \
 	X(flags) \
+	X(agent) \
+	X(snapshot) \
+	X(stop) \
+	X(label) \
+	X(mark) \
+	X(doctor) \
 	/* in the order of the help text */
 /* clang-format on */
 

@@ -49,9 +49,14 @@ static void name_process(struct finding *finding, int pid, const char *name)
 	if (!pid || at < finding->process_count || at == FINDING_MAX_PROCESSES)
 		return;
 	finding->processes[at].pid = pid;
-	snprintf(finding->processes[at].name, sizeof(finding->processes[at].name), "%s",
-		 name ?: "");
+	snprintf(finding->processes[at].name, sizeof(finding->processes[at].name), "%s", name);
 	finding->process_count++;
+}
+
+void findings_blame(struct findings *findings, int pid, const char *name)
+{
+	findings->pid = pid;
+	snprintf(findings->process_name, sizeof(findings->process_name), "%s", name);
 }
 
 void findings_add(struct findings *findings, const struct cause *cause, const char *module,

@@ -37,10 +37,12 @@ struct findings {
 	bool any_loss;
 	/* The process being worked on, which findings_add() names. 0 for none. */
 	int pid;
-	const char *process_name;
+	char process_name[64];
 };
 
 void findings_deinit(struct findings *findings);
+/* Sets the process that the next findings name. */
+void findings_blame(struct findings *findings, int pid, const char *name);
 /* Cannot fail: what cannot be listed is still counted. */
 void findings_add(struct findings *findings, const struct cause *cause, const char *module,
 		  const char *format, ...) _printf_(4);

@@ -119,6 +119,8 @@ struct toolchain {
 	const char *name;
 	/* Environment variables that decide where the stock runtime writes. Ends with NULL. */
 	const char *const *variables;
+	/* Its runtime resets the counters of every module in a process together. */
+	bool resets_all_modules;
 
 	/*
 	 * Sets *out to NULL, quickly, when the file has none of this instrumentation. -ENOTSUP for

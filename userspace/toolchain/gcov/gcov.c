@@ -70,6 +70,7 @@ static const char *function_name(struct module *base, size_t index)
 const struct toolchain toolchain_gcov = {
 	.name = "gcov",
 	.variables = gcov_place_variables,
+	.resets_all_modules = true,
 	.module_create = module_create,
 	.module_destroy = module_destroy,
 	.word_role = word_role,

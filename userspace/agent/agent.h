@@ -1,0 +1,75 @@
+/* The collector: one thread that moves samples from the sources to the output. */
+#pragma once
+
+#include "agent/control.h"
+#include "agent/inbox.h"
+#include "base/rights.h"
+#include "output/output.h"
+#include "source/kernel/kernel.h"
+#include "source/process/events.h"
+#include "source/process/watch.h"
+#include "source/region/regions.h"
+
+#define AGENT_MAX_REQUESTS 16
+
+struct agent_options {
+	const char *directory;
+	struct user user;
+	bool append, no_bpf, no_copy, raw, strict, quiet;
+	const char *label_variable;
+	uint32_t ring_bytes; /* 0 for the default */
+	struct events events;
+
+	/* The tree: a command that we start, a cgroup, or a running process. */
+	char **command;
+	const char *cgroup;
+	int pid;
+	uint64_t linger_ns;
+};
+
+struct agent {
+	const struct agent_options *options;
+	struct collection collection;
+	struct kernel kernel;
+	struct watch watch; /* without BPF */
+	struct regions regions;
+	struct events events;
+	struct inbox inbox;
+	struct output output;
+
+	const char *variables[MAX_WATCHED_VARIABLES + 1];
+	uint64_t token, name;
+	struct error why_no_bpf;
+	struct process *root; /* the command; held */
+
+	struct request {
+		int connection;
+		enum control_verb verb;
+		char *name;
+	} requests[AGENT_MAX_REQUESTS];
+	size_t request_count;
+	bool is_asked_to_stop;
+
+	uint64_t write_at_ns, look_at_ns, look_interval_ns, sweep_at_ns;
+	bool was_busy;
+};
+
+/*
+ * Starts to collect, and lowers the process's rights to the user's. `command_pid` is the process
+ * that is waiting to run the command, if there is one. Deinit it after a failure too.
+ */
+int agent_init(struct agent *agent, const struct agent_options *options, int command_pid,
+	       struct error *error);
+void agent_deinit(struct agent *agent);
+
+/* Appends what the command's environment needs, as NUL-terminated "NAME=value" strings. */
+int agent_environment(const struct agent *agent, struct buffer *out);
+
+/* Waits for work, for one of `fds` to be readable, or until `deadline_ns`; then does the work. */
+void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t deadline_ns);
+/* Writes the output for the last time and prints the summary. False on a failure of our own. */
+bool agent_finish(struct agent *agent);
+
+/* For the files of this folder. */
+void agent_dispatch(void *agent, struct envelope *envelope);
+int agent_adopt(struct agent *agent, struct error *error);

@@ -1,0 +1,31 @@
+/* Requests from other profkeep commands to a running agent. */
+#pragma once
+
+#include "base/error.h"
+#include "output/labels.h"
+#include "runtime/counters/protocol.h"
+
+enum control_verb {
+	CONTROL_SNAPSHOT = 1,
+	CONTROL_STOP = 2,
+	CONTROL_MARK = 3,
+};
+
+struct control_request {
+	struct protocol_head head;
+	uint32_t verb;
+	uint32_t padding;
+	char name[LABEL_MAX_BYTES + 8];
+};
+
+/* Sent when the work is done. */
+struct control_reply {
+	int32_t result; /* 0 or a negative errno */
+	struct error error;
+};
+
+/* Asks the agent of a directory, and waits. -ESRCH when there is none; `name` may be NULL. */
+int control_ask(const char *directory, enum control_verb verb, const char *name,
+		struct error *error);
+/* Answers on the connection, and closes it. `error` may be NULL with a `result` of 0. */
+void control_answer(int connection, int result, const struct error *error);

@@ -1,0 +1,206 @@
+#include "agent/inbox.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "output/directory.h"
+#include "runtime/counters/protocol.h"
+
+/*
+ * Descriptors in flight count against their sender's limit, usually 1,024. With at most two in a
+ * message, a stopped agent leaves a program room to pass its own.
+ */
+#define BACKLOG 384
+#define MAX_MESSAGE_BYTES                                                                          \
+	(sizeof(struct protocol_message) + PROTOCOL_MAX_COMMAND_BYTES +                            \
+	 PROTOCOL_MAX_VARIABLES * PROTOCOL_MAX_VARIABLE_BYTES)
+
+socklen_t inbox_address(int dir_fd, struct sockaddr_un *address)
+{
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	snprintf(address->sun_path, sizeof(address->sun_path), "/proc/self/fd/%d/" SOCKET_FILE,
+		 dir_fd);
+	return sizeof(*address);
+}
+
+static int listen_at(const struct sockaddr_un *address, socklen_t size)
+{
+	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0 || bind(fd, (const struct sockaddr *)address, size) < 0 ||
+	    listen(fd, BACKLOG) < 0)
+		return -errno;
+	return TAKE_FD(fd);
+}
+
+static _printf_(1) int listen_abstract(const char *format, ...)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	va_list arguments;
+
+	va_start(arguments, format);
+	int length =
+		vsnprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, format, arguments);
+
+	va_end(arguments);
+	return listen_at(&address, offsetof(struct sockaddr_un, sun_path) + 1 + length);
+}
+
+int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *error)
+{
+	struct sockaddr_un address;
+	socklen_t size = inbox_address(dir_fd, &address);
+	/* For programs that drop privileges. Who may send what is decided by the peer's identity.
+	 */
+	mode_t mask = umask(0);
+
+	inbox->listeners[0] = listen_abstract(PROTOCOL_SOCKET_PREFIX "%016" PRIx64, name);
+	inbox->listeners[1] = listen_abstract(PROTOCOL_SOCKET_PREFIX "%d", getpid());
+	inbox->listeners[2] = listen_at(&address, size);
+	umask(mask);
+	inbox->dir_fd = inbox->listeners[2] < 0 ? -1 : dir_fd;
+	inbox->is_open = true;
+
+	/* Another pid namespace can have our pid, and some file systems take no sockets. */
+	int r = inbox->listeners[0] < 0		     ? inbox->listeners[0]
+		: inbox->listeners[1] != -EADDRINUSE ? inbox->listeners[1]
+						     : 0;
+
+	return r < 0 ? error_system(error, r, "cannot listen for programs") : 0;
+}
+
+static void take_fds(struct msghdr *packet, struct envelope *envelope)
+{
+	const struct cmsghdr *control = CMSG_FIRSTHDR(packet);
+
+	envelope->fd_count = 0;
+	if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
+		return;
+	envelope->fd_count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+	memcpy(envelope->fds, CMSG_DATA(control), envelope->fd_count * sizeof(int));
+}
+
+/* Closes the connection, unless it has nothing to say yet: then it returns false. */
+static bool receive(struct inbox *inbox, int fd)
+{
+	static uint64_t bytes[MAX_MESSAGE_BYTES / 8];
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(INBOX_MAX_FDS * sizeof(int))];
+	} control;
+	struct iovec piece = {bytes, sizeof(bytes)};
+	struct msghdr packet = {.msg_iov = &piece,
+				.msg_iovlen = 1,
+				.msg_control = &control,
+				.msg_controllen = sizeof(control)};
+	struct envelope envelope;
+	socklen_t size = sizeof(envelope.peer);
+	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+
+	if (got < 0 && errno == EAGAIN)
+		return false;
+	envelope.connection = fd;
+	envelope.bytes = bytes;
+	envelope.size = got;
+	if (got < 0)
+		packet.msg_controllen = 0;
+	take_fds(&packet, &envelope);
+	if (got > 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &envelope.peer, &size) == 0)
+		inbox->handle(inbox->context, &envelope);
+	else if (got)
+		inbox->failures++;
+	for (size_t i = 0; i < envelope.fd_count; i++)
+		close(envelope.fds[i]);
+	cleanup_close(&envelope.connection);
+	return true;
+}
+
+/* After the shutdown its sender gets an error, so no message can slip in unread. */
+static void dismiss(struct inbox *inbox, int fd)
+{
+	inbox->failures += shutdown(fd, SHUT_RD) < 0;
+	if (!receive(inbox, fd))
+		close(fd);
+}
+
+static void keep_silent(struct inbox *inbox, int fd)
+{
+	if (inbox->silent_count == INBOX_MAX_SILENT) {
+		dismiss(inbox, inbox->silent[0]);
+		memmove(inbox->silent, inbox->silent + 1, --inbox->silent_count * sizeof(int));
+	}
+	inbox->silent[inbox->silent_count++] = fd;
+}
+
+static void retry_silent(struct inbox *inbox)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < inbox->silent_count; i++)
+		if (!receive(inbox, inbox->silent[i]))
+			inbox->silent[kept++] = inbox->silent[i];
+	inbox->silent_count = kept;
+}
+
+/* More than the backlog holds, and yet a flood of connections cannot keep the agent here. */
+static bool accept_all(struct inbox *inbox, int listener)
+{
+	int fd = 0, count = 0;
+
+	for (; count <= BACKLOG + 1; count++) {
+		fd = TEMP_FAILURE_RETRY(
+			accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+		if (fd < 0)
+			break;
+		/* A parent's first message, which names its file, must come before its child's. */
+		retry_silent(inbox);
+		if (!receive(inbox, fd))
+			keep_silent(inbox, fd);
+	}
+	/* Until it closes, a connection that could not be accepted stays in the backlog. */
+	inbox->failures += !inbox->is_open && fd < 0 && errno != EAGAIN && errno != EINVAL;
+	return count;
+}
+
+bool inbox_poll(struct inbox *inbox)
+{
+	struct pollfd fds[INBOX_LISTENERS];
+	bool any = false;
+
+	if (!inbox->is_open)
+		return false;
+	retry_silent(inbox);
+	for (size_t i = 0; i < INBOX_LISTENERS; i++)
+		fds[i] = (struct pollfd){inbox->listeners[i], POLLIN, 0};
+
+	bool ask_all = poll(fds, INBOX_LISTENERS, 0) < 0;
+
+	for (size_t i = 0; i < INBOX_LISTENERS; i++)
+		if (fds[i].fd >= 0 && (ask_all || fds[i].revents))
+			any |= accept_all(inbox, fds[i].fd);
+	return any;
+}
+
+void inbox_close(struct inbox *inbox)
+{
+	if (!TAKE(inbox->is_open, false))
+		return;
+	if (inbox->dir_fd >= 0)
+		unlinkat(inbox->dir_fd, SOCKET_FILE, 0);
+	for (size_t i = 0; i < INBOX_LISTENERS; i++) {
+		if (inbox->listeners[i] < 0)
+			continue;
+		shutdown(inbox->listeners[i], SHUT_RD);
+		accept_all(inbox, inbox->listeners[i]);
+		cleanup_close(&inbox->listeners[i]);
+	}
+	for (size_t i = 0; i < inbox->silent_count; i++)
+		dismiss(inbox, inbox->silent[i]);
+	inbox->silent_count = 0;
+}

@@ -1,0 +1,45 @@
+/* The agent's sockets. Each connection brings one message, and anyone on the machine can connect.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "base/error.h"
+
+#define INBOX_LISTENERS 3
+#define INBOX_MAX_SILENT 128
+#define INBOX_MAX_FDS 253 /* the kernel's limit for one message */
+
+struct envelope {
+	int connection; /* a handler may take it, to answer later */
+	struct ucred peer;
+	const void *bytes;
+	size_t size;
+	int fds[INBOX_MAX_FDS];
+	size_t fd_count;
+};
+
+struct inbox {
+	int listeners[INBOX_LISTENERS];
+	int dir_fd;		      /* borrowed; -1 unless the socket in it is ours */
+	int silent[INBOX_MAX_SILENT]; /* accepted, and yet to say anything; oldest first */
+	size_t silent_count;
+	bool is_open;
+	uint64_t failures; /* connections that may have brought a message, and were lost */
+	void (*handle)(void *context, struct envelope *envelope);
+	void *context;
+};
+
+/* Listens under the abstract `name`, under the pid, and in the directory. Set the handler first. */
+int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *error);
+/* Turns new connections away, and handles those that have been made. */
+void inbox_close(struct inbox *inbox);
+
+/* Handles every connection made before the call. Returns whether there were any. */
+bool inbox_poll(struct inbox *inbox);
+
+/* The address of the socket in a directory, however long its path. Returns its length. */
+socklen_t inbox_address(int dir_fd, struct sockaddr_un *address);

@@ -1,0 +1,245 @@
+/* The agent's rounds: drain the sources, retire what has ended, and write now and then. */
+#include <errno.h>
+#include <poll.h>
+
+#include "agent/agent.h"
+#include "base/clock.h"
+#include "base/log.h"
+#include "output/summary.h"
+#include "source/kernel/live.h"
+#include "source/process/unlinked.h"
+
+/* While processes come and go, work piles up this long. A wake-up for each would cost more. */
+#define NAP_NS (2 * NS_PER_MS)
+#define IDLE_NS (50 * NS_PER_MS)
+#define WRITE_INTERVAL_NS (5 * NS_PER_S)
+#define FIRST_LOOK_NS (50 * NS_PER_MS)
+#define LONGEST_LOOK_NS NS_PER_S
+/* A thread's perf counts come a little after the exit hook. */
+#define EVENT_GRACE_NS (250 * NS_PER_MS)
+#define MAX_EXTRA_FDS 4
+
+static const struct cause lost_message = {"lost-message", true,
+					  "raise 'ulimit -n', and free some memory"};
+static const struct cause lost_events = {"lost-events", false, "count fewer --events"};
+static const struct cause not_adopted = {"not-adopted", true, "start the agent again"};
+
+static void wait_for_work(struct agent *agent, const int *extra, size_t extra_count,
+			  uint64_t deadline_ns)
+{
+	struct pollfd fds[MAX_EXTRA_FDS + INBOX_LISTENERS + 2];
+	uint64_t now_ns = clock_now_ns();
+	size_t count = 0;
+
+	for (; count < MIN(extra_count, MAX_EXTRA_FDS); count++)
+		fds[count] = (struct pollfd){extra[count], POLLIN, 0};
+	if (agent->kernel.ring)
+		fds[count++] = (struct pollfd){ring_alarm_fd(agent->kernel.ring), POLLIN, 0};
+	if (!agent->was_busy) {
+		fds[count++] = (struct pollfd){agent->watch.epoll_fd, POLLIN, 0};
+		for (size_t i = 0; i < INBOX_LISTENERS; i++)
+			fds[count++] = (struct pollfd){agent->inbox.listeners[i], POLLIN, 0};
+	}
+
+	bool is_soon = agent->was_busy || agent->inbox.silent_count;
+	uint64_t wait_ns =
+		is_soon ? NAP_NS : MIN(MAX(agent->sweep_at_ns, now_ns + NAP_NS) - now_ns, IDLE_NS);
+	struct timespec timeout = {0, MIN(wait_ns, MAX(deadline_ns, now_ns) - now_ns)};
+
+	ppoll(fds, count, &timeout, NULL);
+}
+
+static void drain_ring(void *context)
+{
+	kernel_drain(&((struct agent *)context)->kernel);
+}
+
+/* What must go on during a long piece of work. It frees nothing that such work holds. */
+static void keep_up(void *context)
+{
+	struct agent *agent = context;
+
+	inbox_poll(&agent->inbox);
+	kernel_drain(&agent->kernel);
+}
+
+/* Ends before `before_ns` only: a later one's last message may still be in the inbox. */
+static void retire(struct agent *agent, uint64_t before_ns)
+{
+	struct tree *tree = &agent->collection.tree;
+	struct process *process, *next;
+
+	DL_FOREACH_SAFE(tree->ended, process, next) {
+		if (process->holds || process->end_ns >= before_ns)
+			continue;
+		journal_add(&agent->output.journal, process);
+		tree_remove(tree, process);
+	}
+}
+
+static void drain_sources(struct agent *agent, bool thorough)
+{
+	uint64_t start_ns = clock_now_ns();
+
+	agent->was_busy = inbox_poll(&agent->inbox);
+	agent->was_busy |= kernel_drain(&agent->kernel);
+	agent->was_busy |= watch_poll(&agent->watch, thorough);
+	agent->sweep_at_ns = regions_sweep(&agent->regions, start_ns, thorough);
+	events_drain(&agent->events, &agent->collection.tree, drain_ring, agent);
+	retire(agent, start_ns - (agent->events.count ? EVENT_GRACE_NS : 0));
+	output_flush_labels(&agent->output, false);
+}
+
+/* The chores that have no event to wait for. */
+static void look_around(struct agent *agent)
+{
+	struct error error;
+
+	watch_poll(&agent->watch, true);
+	if (agent->options->command && !agent->kernel.tracer.copies_counters)
+		unlinked_check_running(&agent->collection);
+	if (agent->options->cgroup && agent_adopt(agent, &error) < 0)
+		findings_add(collection_blame(&agent->collection, NULL), &not_adopted, NULL, "%s",
+			     error.text);
+}
+
+static void gather_view(struct agent *agent, bool ends_mark)
+{
+	struct findings *findings = &agent->collection.view_findings;
+
+	drain_sources(agent, true);
+	collection_begin_view(&agent->collection, ends_mark);
+	regions_view(&agent->regions, keep_up, agent);
+	if (agent->kernel.tracer.copies_counters)
+		live_view(&agent->kernel, keep_up, agent);
+	process_blame(findings, NULL);
+	if (agent->kernel.ring)
+		kernel_report_drops(&agent->kernel, findings);
+	if (agent->inbox.failures)
+		findings_add(findings, &lost_message, NULL, "%llu messages could not be received",
+			     (unsigned long long)agent->inbox.failures);
+	if (agent->events.lost)
+		findings_add(findings, &lost_events, NULL,
+			     "the --events counts of some threads went to the command's");
+}
+
+static void do_nothing(void *context _unused_)
+{
+}
+
+static int write_output(struct agent *agent, enum occasion occasion, struct error *error)
+{
+	gather_view(agent, false);
+
+	int r = output_write(&agent->output, occasion,
+			     occasion == OCCASION_LAST ? do_nothing : keep_up, agent, error);
+
+	collection_end_view(&agent->collection);
+	agent->write_at_ns = clock_now_ns() + WRITE_INTERVAL_NS;
+	return r;
+}
+
+static int start_mark(struct agent *agent, const char *name, struct error *error)
+{
+	struct collection *collection = &agent->collection;
+	struct label *label = label_get(&collection->labels, name);
+
+	if (!label && *name)
+		return error_no_memory(error);
+	gather_view(agent, true);
+	collection_end_view(collection);
+	label_release(collection->mark);
+	collection->mark = label;
+	return 0;
+}
+
+static void answer_first(struct agent *agent, int result, const struct error *error)
+{
+	control_answer(agent->requests[0].connection, result, error);
+	free(agent->requests[0].name);
+	memmove(agent->requests, agent->requests + 1,
+		--agent->request_count * sizeof(agent->requests[0]));
+}
+
+static void serve_request(struct agent *agent)
+{
+	const struct request *request = &agent->requests[0];
+	struct error error;
+
+	if (agent->options->cgroup)
+		look_around(agent);
+	if (request->verb == CONTROL_STOP)
+		agent->is_asked_to_stop = true;
+	else if (request->verb == CONTROL_MARK)
+		answer_first(agent, start_mark(agent, request->name, &error), &error);
+	else
+		answer_first(agent, write_output(agent, OCCASION_ASKED, &error), &error);
+	agent->was_busy = true;
+}
+
+void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t deadline_ns)
+{
+	struct error ignored;
+
+	if (!agent->write_at_ns) {
+		agent->write_at_ns = clock_now_ns() + WRITE_INTERVAL_NS;
+		agent->look_interval_ns = FIRST_LOOK_NS;
+		agent->look_at_ns = clock_now_ns() + FIRST_LOOK_NS;
+	}
+	wait_for_work(agent, fds, fd_count, deadline_ns);
+	drain_sources(agent, false);
+	if (agent->request_count)
+		serve_request(agent);
+	if (clock_now_ns() >= agent->look_at_ns) {
+		look_around(agent);
+		agent->look_interval_ns = MIN(2 * agent->look_interval_ns, LONGEST_LOOK_NS);
+		agent->look_at_ns = clock_now_ns() + agent->look_interval_ns;
+	}
+	/* A failure is in run.json if that can be written, and the last write tries it all again.
+	 */
+	if (clock_now_ns() >= agent->write_at_ns)
+		write_output(agent, OCCASION_PERIODIC, &ignored);
+}
+
+static const char *why_limited(const struct agent *agent)
+{
+	if (!agent->kernel.ring)
+		return agent->why_no_bpf.text;
+	return agent->kernel.tracer.copies_counters ? NULL
+						    : agent->kernel.tracer.why_not_copying.text;
+}
+
+bool agent_finish(struct agent *agent)
+{
+	const struct agent_options *options = agent->options;
+	struct output *output = &agent->output;
+	struct error error;
+
+	inbox_close(&agent->inbox);
+	drain_sources(agent, true);
+	if (agent->root) {
+		events_settle(&agent->events, agent->root);
+		agent->root->holds--;
+	}
+	if (!agent->kernel.tracer.copies_counters)
+		unlinked_gather(&agent->collection, output->dir_fd, output->facts.run,
+				output->facts.stock_files);
+
+	int r = write_output(agent, OCCASION_LAST, &error);
+	bool is_complete =
+		json_object_get_boolean(json_get(output->manifest, "complete", json_type_boolean));
+
+	if (r < 0)
+		log_message("%s is incomplete: %s", options->directory, error.text);
+	else
+		summary_print(output->manifest, options->directory, why_limited(agent),
+			      options->quiet);
+	if (r == 0 && options->strict && !is_complete)
+		r = error_set(&error, -EIO, "the run is incomplete; %s/run.json says why",
+			      options->directory);
+	/* Whoever is told that we have finished may start the next run at once. */
+	output_deinit(output);
+	while (agent->request_count)
+		answer_first(agent, r, &error);
+	return r == 0;
+}

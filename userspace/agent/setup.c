@@ -1,0 +1,297 @@
+/* Starting and ending the agent. */
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/magic.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/vfs.h>
+
+#include "agent/agent.h"
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/text.h"
+#include "output/directory.h"
+#include "source/kernel/adoption.h"
+#include "source/process/unlinked.h"
+
+#define RING_BYTES_PER_CPU (4U << 20)
+#define MIN_RING_BYTES (8U << 20)
+#define MAX_RING_BYTES (128U << 20)
+#define MAX_ADOPTION_ROUNDS 16
+#define WATCHDOG_NS (500 * NS_PER_MS)
+
+static void interrupt(int signal _unused_)
+{
+}
+
+/* A program can pass us a socket whose close() lingers for ever, unless a signal comes. */
+static void start_watchdog(void)
+{
+	struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+	struct itimerspec period = {{0, WATCHDOG_NS}, {0, WATCHDOG_NS}};
+	timer_t timer;
+
+	if (sigaction(SIGRTMIN, &action, NULL) == 0 &&
+	    timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
+		timer_settime(timer, 0, &period, NULL);
+}
+
+/* The command has been forked by now, and inherits none of this. Returns the limit on files. */
+static size_t prepare_process(void)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
+	struct rlimit limit;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	start_watchdog();
+	/* The tree can have any number of busy processes, and none of them waits for us. */
+	setpriority(PRIO_PROCESS, 0, -20);
+	/* Snapshots come and go all the time; giving their pages back would cost a fault for each.
+	 */
+	mallopt(M_TRIM_THRESHOLD, 8 << 20);
+	mallopt(M_MMAP_THRESHOLD, 1 << 20);
+#ifndef __SANITIZE_ADDRESS__
+	/* Whatever the tree sends, an allocation fails and is reported before the machine suffers.
+	 */
+	if (getrlimit(RLIMIT_DATA, &limit) == 0) {
+		limit.rlim_cur = MIN(limit.rlim_cur, MAX(memory / 2, 1ULL << 30));
+		setrlimit(RLIMIT_DATA, &limit);
+	}
+#endif
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return 1024;
+
+	size_t files = limit.rlim_cur;
+
+	limit.rlim_cur = limit.rlim_max;
+	return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : files;
+}
+
+static void list_variables(struct agent *agent)
+{
+	size_t count = 0;
+
+	agent->variables[count++] = PROTOCOL_LABEL_VARIABLE;
+	if (agent->options->label_variable)
+		agent->variables[count++] = agent->options->label_variable;
+	for (size_t i = 0; toolchains[i]; i++)
+		for (const char *const *name = toolchains[i]->variables;
+		     *name && count < MAX_WATCHED_VARIABLES; name++)
+			agent->variables[count++] = *name;
+}
+
+static uint32_t default_ring_bytes(void)
+{
+	uint32_t bytes = MIN_RING_BYTES;
+
+	while (bytes < MAX_RING_BYTES && bytes / RING_BYTES_PER_CPU < sysconf(_SC_NPROCESSORS_ONLN))
+		bytes *= 2;
+	return bytes;
+}
+
+static int open_cgroup(const char *path, struct error *error)
+{
+	_cleanup_close_ int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs system;
+
+	if (fd < 0 || fstatfs(fd, &system) < 0)
+		return error_system(error, -errno, "cannot open the cgroup %s", path);
+	if (system.f_type != CGROUP2_SUPER_MAGIC)
+		return error_set(error, -EINVAL,
+				 "%s is not a directory of the cgroup v2 hierarchy; give one under "
+				 "its mount point, or use --pid",
+				 path);
+	return TAKE_FD(fd);
+}
+
+static int start_bpf(struct agent *agent, struct error *error)
+{
+	const struct agent_options *options = agent->options;
+	_cleanup_close_ int cgroup_fd = options->cgroup ? open_cgroup(options->cgroup, error) : -1;
+	struct tracer_options wishes = {
+		.copy_counters = !options->no_copy,
+		.adopts = !options->command,
+		.cgroup_fd = cgroup_fd,
+		.ring_bytes = options->ring_bytes ?: default_ring_bytes(),
+	};
+
+	if (options->cgroup && cgroup_fd < 0)
+		return cgroup_fd;
+	memcpy(wishes.variables, agent->variables, sizeof(wishes.variables));
+
+	int r = options->no_bpf ? error_set(&agent->why_no_bpf, -EPERM, "--no-bpf was given")
+				: kernel_init(&agent->kernel, &agent->collection, &wishes,
+					      &agent->why_no_bpf);
+
+	if (r == -EPERM && !options->no_bpf && geteuid() != 0)
+		error_write(&agent->why_no_bpf, 0, "BPF needs root; use sudo");
+	if (r < 0 && !options->command)
+		return error_set(error, r, "cannot follow processes that something else starts: %s",
+				 agent->why_no_bpf.text);
+	return 0;
+}
+
+static int follow_command(struct agent *agent, int pid, struct error *error)
+{
+	struct tree *tree = &agent->collection.tree;
+	_cleanup_(buffer_deinit) struct buffer words = {0};
+
+	agent->root = tree_fork(tree, tree_make_key(tree), pid, NULL, clock_now_ns());
+	if (!agent->root)
+		return error_no_memory(error);
+	agent->root->holds++;
+	for (char **word = agent->options->command; *word; word++)
+		buffer_bytes(&words, *word, strlen(*word) + 1);
+	tree_describe(tree, agent->root,
+		      (struct strings){(char *)words.data, MIN(words.size, MAX_COMMAND_BYTES)},
+		      (struct strings){0});
+	agent->root->execs = !agent->kernel.ring;
+	return events_open(&agent->events, pid, error)
+		       ?: agent->kernel.ring
+			  ? tracer_follow(&agent->kernel.tracer, pid, agent->root->key, error)
+			  : 0;
+}
+
+int agent_adopt(struct agent *agent, struct error *error)
+{
+	const struct agent_options *options = agent->options;
+	int added = 1;
+
+	/* Until none is new: one that has not joined yet can start others. */
+	for (int round = 0; added > 0 && round < MAX_ADOPTION_ROUNDS; round++) {
+		added = options->cgroup
+				? adopt_cgroup(&agent->kernel, options->cgroup, agent->variables)
+				: adopt_descendants(&agent->kernel, options->pid, agent->variables);
+		if (added == -ENOENT && agent->collection.tree.started)
+			added = 0;
+	}
+	if (added == -ENOENT && options->pid)
+		return error_set(error, -ESRCH, "there is no process %d", options->pid);
+	return added < 0 ? error_system(error, added, "cannot take in the running processes") : 0;
+}
+
+static int open_sources(struct agent *agent, size_t files, struct error *error)
+{
+	int r = agent->kernel.ring ? 0
+				   : watch_init(&agent->watch, &agent->collection.tree,
+						agent->variables, files / 4);
+
+	if (r == 0 && (getrandom(&agent->token, sizeof(agent->token), 0) != sizeof(agent->token) ||
+		       getrandom(&agent->name, sizeof(agent->name), 0) != sizeof(agent->name)))
+		r = -errno;
+	agent->token |= 1;
+	agent->regions.collection = &agent->collection;
+	agent->regions.has_fallback = agent->kernel.tracer.copies_counters;
+	agent->regions.vault.capacity = files / 4;
+	agent->inbox.handle = agent_dispatch;
+	agent->inbox.context = agent;
+	return r < 0 ? error_system(error, r, "cannot start the agent") : 0;
+}
+
+int agent_init(struct agent *agent, const struct agent_options *options, int command_pid,
+	       struct error *error)
+{
+	struct run_facts *facts = &agent->output.facts;
+	size_t files = prepare_process();
+
+	agent->options = options;
+	agent->events = options->events;
+	agent->watch.epoll_fd = -1;
+	collection_init(&agent->collection, !options->raw, options->label_variable);
+	list_variables(agent);
+
+	int r = start_bpf(agent, error) ?: open_sources(agent, files, error)
+		?: command_pid ? follow_command(agent, command_pid, error) : 0;
+
+	if (r < 0)
+		return r;
+	r = rights_lower(&options->user);
+	if (r < 0)
+		return error_system(error, r, "cannot take the rights of user %u",
+				    options->user.uid);
+	r = output_init(&agent->output, &agent->collection, options->directory, options->append,
+			error)
+		    ?: command_pid ? 0
+				   : agent_adopt(agent, error);
+	if (r < 0)
+		return r;
+	facts->mode = agent->kernel.tracer.copies_counters ? "bpf"
+		      : agent->kernel.ring		   ? "bpf-tree-only"
+							   : "no-bpf";
+	facts->command = options->command;
+	facts->event_names = agent->events.names;
+	facts->event_count = agent->events.count;
+	/* The socket before run.json, so that whoever has seen that file can reach the agent. */
+	unlinkat(agent->output.dir_fd, SOCKET_FILE, 0);
+	r = inbox_open(&agent->inbox, agent->name, agent->output.dir_fd, error);
+	if (r == 0 && !command_pid && agent->inbox.dir_fd < 0)
+		r = error_system(error, agent->inbox.listeners[INBOX_LISTENERS - 1],
+				 "cannot make a socket in %s", options->directory);
+	return r ?: output_start(&agent->output, error);
+}
+
+void agent_deinit(struct agent *agent)
+{
+	if (!agent->options)
+		return;
+	inbox_close(&agent->inbox);
+	regions_deinit(&agent->regions);
+	watch_deinit(&agent->watch);
+	events_deinit(&agent->events);
+	output_deinit(&agent->output);
+	kernel_deinit(&agent->kernel);
+	collection_deinit(&agent->collection);
+}
+
+static unsigned own_seccomp_filters(void)
+{
+	_cleanup_(buffer_deinit) struct buffer status = {0};
+	static const char *const keys[] = {"\nSeccomp_filters:", "\nSeccomp:"};
+
+	proc_read(getpid(), "status", 1 << 20, &status);
+	for (size_t i = 0; status.data && i < ARRAY_SIZE(keys); i++) {
+		const char *line = strstr((char *)status.data, keys[i]);
+		unsigned value = line ? strtoul(line + strlen(keys[i]), NULL, 10) : 0;
+
+		if (line)
+			return i ? value != 0 : value;
+	}
+	return 0;
+}
+
+static void put_variable(struct buffer *out, char *entry)
+{
+	out->failed |= !entry;
+	if (entry)
+		buffer_bytes(out, entry, strlen(entry) + 1);
+	free(entry);
+}
+
+int agent_environment(const struct agent *agent, struct buffer *out)
+{
+	_cleanup_free_ char *directory = catalog_path_of(agent->output.dir_fd);
+	const char *label_variable = agent->options->label_variable;
+
+	if (!directory)
+		return -ENOMEM;
+	put_variable(out, text_format(PROTOCOL_AGENT_VARIABLE "=%x:%" PRIx64 ":%" PRIx64
+							      ":%x:%x:%x:%s/" SOCKET_FILE,
+				      PROTOCOL_VERSION, agent->token, agent->name, getpid(),
+				      own_seccomp_filters(),
+				      agent->kernel.ring ? 0 : AGENT_WANTS_COMMAND, directory));
+	if (label_variable)
+		put_variable(out,
+			     text_format(PROTOCOL_LABEL_SOURCE_VARIABLE "=%s", label_variable));
+	/* Without it, unlinked programs would litter their directories with default.profraw. */
+	if (!getenv("LLVM_PROFILE_FILE") && agent->kernel.tracer.copies_counters)
+		put_variable(out, strdup("LLVM_PROFILE_FILE=/dev/null"));
+	else if (!getenv("LLVM_PROFILE_FILE") && !strchr(directory, '%'))
+		put_variable(out,
+			     text_format("LLVM_PROFILE_FILE=%s/%s", directory, UNLINKED_PATTERN));
+	return out->failed ? -ENOMEM : 0;
+}

@@ -1,0 +1,206 @@
+#include "base/proc.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/macros.h"
+#include "base/rights.h"
+#include "base/text.h"
+
+#define READ_STEP_BYTES 4096
+#define PF_FORKNOEXEC 0x40
+
+DEFINE_CLEANUP(DIR *, closedir)
+
+int proc_open(int pid, const char *name, int flags)
+{
+	char path[PATH_MAX + 32];
+
+	if (snprintf(path, sizeof(path), "/proc/%d/%s", pid, name) >= (int)sizeof(path))
+		return -ENAMETOOLONG;
+	return rights_open_raised(path, flags);
+}
+
+int proc_read(int pid, const char *name, size_t limit, struct buffer *out)
+{
+	_cleanup_close_ int fd = proc_open(pid, name, O_RDONLY);
+	ssize_t got = fd < 0 ? fd : 1;
+
+	while (got > 0) {
+		size_t step = MIN(limit, READ_STEP_BYTES);
+		uint8_t *room = buffer_zeros(out, step + 1);
+
+		if (!room)
+			return -ENOMEM;
+		got = step ? TEMP_FAILURE_RETRY(read(fd, room, step)) : 0;
+		if (got < 0)
+			got = -errno;
+		out->size -= step + 1 - MAX(got, 0);
+		limit -= MAX(got, 0);
+	}
+	return got;
+}
+
+int proc_stat(int pid, struct proc_stat *stat)
+{
+	enum {
+		STATE = 3,
+		PARENT = 4,
+		FLAGS = 9,
+		THREADS = 20,
+		START = 22,
+		CODE = 26,
+		EXIT = 52,
+		FIELDS
+	};
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+	uint64_t fields[FIELDS] = {0};
+	int r = proc_read(pid, "stat", READ_STEP_BYTES, &text);
+
+	if (r < 0)
+		return r;
+
+	char *name = strchr((char *)text.data, '('), *at = strrchr((char *)text.data, ')');
+
+	if (!name || !at || strlen(at) < 3)
+		return -ESRCH;
+	*stat = (struct proc_stat){.pid = pid, .is_zombie = at[2] == 'Z' || at[2] == 'X'};
+	snprintf(stat->name, sizeof(stat->name), "%.*s", (int)(at - name - 1), name + 1);
+	at += 3;
+	for (int i = STATE + 1; i < FIELDS; i++)
+		fields[i] = strtoull(at, &at, 10);
+
+	uint64_t suspended_ns = clock_read_ns(CLOCK_BOOTTIME) - clock_now_ns();
+	uint64_t start_ns = fields[START] * (NS_PER_S / sysconf(_SC_CLK_TCK));
+
+	stat->parent_pid = fields[PARENT];
+	stat->is_plain_fork = fields[FLAGS] & PF_FORKNOEXEC;
+	stat->thread_count = fields[THREADS];
+	stat->is_zombie &= stat->thread_count <= 1;
+	stat->exit_status = fields[EXIT];
+	stat->start_ns = suspended_ns < start_ns ? start_ns - suspended_ns : start_ns;
+	stat->start_code = fields[CODE];
+	return 0;
+}
+
+bool proc_next_map(char **text, struct proc_map *map)
+{
+	char *at = strsep(text, "\n");
+
+	if (!at || !*at)
+		return false;
+	map->start = strtoull(at, &at, 16);
+	map->end = strtoull(at + !!*at, &at, 16);
+	if (strlen(at) < 6)
+		return false;
+	map->is_writable = at[2] == 'w';
+	map->is_shared = at[4] == 's';
+	map->offset = strtoull(at + 5, &at, 16);
+	map->inode = strtoull(strchrnul(at + !!*at, ' '), &at, 10);
+	map->path = at + strspn(at, " ");
+	return true;
+}
+
+int proc_open_map(int pid, const struct proc_map *map)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, map->start, map->end);
+	return proc_open(pid, name, O_PATH);
+}
+
+/* The next numbered entry of a directory, or 0. */
+static int next_pid(DIR *directory)
+{
+	uint64_t pid;
+
+	for (struct dirent *entry; (entry = readdir(directory));)
+		if (text_to_u64(entry->d_name, INT_MAX, &pid) == 0)
+			return pid;
+	return 0;
+}
+
+static int by_parent(const void *a, const void *b)
+{
+	return COMPARE(((const struct proc_stat *)a)->parent_pid,
+		       ((const struct proc_stat *)b)->parent_pid);
+}
+
+static size_t first_child(const struct proc_stat *all, size_t count, int parent_pid)
+{
+	size_t low = 0;
+
+	while (low < count) {
+		size_t middle = low + (count - low) / 2;
+
+		if (all[middle].parent_pid < parent_pid)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
+int proc_descendants(int root, struct proc_stat **list, size_t *count)
+{
+	_cleanup_(closedir_p) DIR *directory = opendir("/proc");
+	_cleanup_free_ struct proc_stat *all = NULL;
+	size_t total = 0, capacity = 0, found = 0;
+
+	if (!directory)
+		return -errno;
+	for (int pid; (pid = next_pid(directory));) {
+		if (ARRAY_RESERVE(all, capacity, total + 1) < 0)
+			return -ENOMEM;
+		total += proc_stat(pid, &all[total]) == 0 && !all[total].is_zombie;
+	}
+
+	struct proc_stat *below = calloc(total + 1, sizeof(*below));
+
+	if (!below)
+		return -ENOMEM;
+	if (total)
+		qsort(all, total, sizeof(*all), by_parent);
+	for (size_t visited = 0; visited <= found; visited++) {
+		int parent = visited ? below[visited - 1].pid : root;
+
+		for (size_t i = first_child(all, total, parent);
+		     i < total && all[i].parent_pid == parent && found < total; i++)
+			below[found++] = all[i];
+	}
+	*list = below;
+	*count = found;
+	return 0;
+}
+
+int proc_live_thread(int pid)
+{
+	struct proc_stat stat;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", pid);
+
+	_cleanup_(closedir_p) DIR *directory = opendir(path);
+
+	for (int tid; directory && (tid = next_pid(directory));)
+		if (proc_stat(tid, &stat) == 0 && stat.start_code)
+			return tid;
+	return pid;
+}
+
+const char *proc_variable(const char *variables, size_t size, const char *name)
+{
+	size_t length = name ? strlen(name) : 0;
+
+	for (size_t at = 0; length && at < size; at += strlen(variables + at) + 1)
+		if (!strncmp(variables + at, name, length) && variables[at + length] == '=')
+			return variables + at + length + 1;
+	return NULL;
+}

@@ -1,0 +1,80 @@
+#include "base/rights.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+int user_find(const char *name, struct user *user, struct error *error)
+{
+	const char *sudo_uid = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
+	const char *sudo_gid = getenv("SUDO_GID"), *wanted = name ?: sudo_uid;
+	uint64_t id;
+
+	*user = (struct user){
+		.uid = geteuid(), .gid = getegid(), .is_from_sudo = !name && sudo_uid};
+	if (!wanted)
+		return 0;
+
+	bool is_number = text_to_u64(wanted, (uid_t)-2, &id) == 0;
+	const struct passwd *account = is_number ? getpwuid(id) : getpwnam(wanted);
+
+	if (!account && !is_number)
+		return error_set(error, -ENOENT, "there is no user '%s'", wanted);
+	user->uid = account ? account->pw_uid : id;
+	user->is_other = user->uid != geteuid();
+	if (user->is_other && geteuid() != 0)
+		return error_set(error, -EPERM, "only root can run as user '%s'; use sudo", wanted);
+	user->gid = account ? account->pw_gid : id;
+	if (user->is_from_sudo && sudo_gid && text_to_u64(sudo_gid, (gid_t)-2, &id) == 0)
+		user->gid = id;
+	if (account) {
+		snprintf(user->name, sizeof(user->name), "%s", account->pw_name);
+		snprintf(user->home, sizeof(user->home), "%s", account->pw_dir);
+	}
+	return 0;
+}
+
+static int take_groups(const struct user *user)
+{
+	return *user->name ? initgroups(user->name, user->gid) : setgroups(1, &user->gid);
+}
+
+int user_become(const struct user *user)
+{
+	if (user->is_other && (setresuid(-1, 0, -1) < 0 || take_groups(user) < 0 ||
+			       setresgid(user->gid, user->gid, user->gid) < 0 ||
+			       setresuid(user->uid, user->uid, user->uid) < 0))
+		return -errno;
+	return 0;
+}
+
+/* The effective id and not just the file-system id, since /proc/sys goes by the former. */
+int rights_lower(const struct user *user)
+{
+	if (user->is_other &&
+	    (take_groups(user) < 0 || setegid(user->gid) < 0 || seteuid(user->uid) < 0))
+		return -errno;
+	return 0;
+}
+
+int rights_open_raised(const char *path, int flags)
+{
+	uid_t lowered = geteuid();
+	/* The system call changes this thread alone, where seteuid() would signal all the others.
+	 */
+	bool raised = lowered != 0 && getuid() == 0 && syscall(SYS_setresuid, -1, 0, -1) == 0;
+	int fd = open(path, flags | O_CLOEXEC);
+
+	if (fd < 0)
+		fd = -errno;
+	if (raised && syscall(SYS_setresuid, -1, lowered, -1) < 0)
+		abort();
+	return fd;
+}

@@ -1,0 +1,141 @@
+/* `profkeep doctor` */
+#include <errno.h>
+#include <fcntl.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/utsname.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "cli/command.h"
+#include "launch/child.h"
+#include "source/kernel/probe.h"
+#include "source/process/events.h"
+
+#define LINK_INSTEAD "link programs with 'profkeep flags'"
+
+extern const struct command command_doctor;
+
+/* Prints one line, and the fix under it when it does not work. Returns `works`. */
+static bool show(bool works, const char *what, const char *cause, const char *fix)
+{
+	printf("%-4s %s%s%s\n", works ? "ok" : "no", what, !works && cause ? ": " : "",
+	       !works && cause ? cause : "");
+	if (!works)
+		printf("     fix: %s\n", fix);
+	return works;
+}
+
+static bool check_regions(void)
+{
+	_cleanup_close_ int memfd = memfd_create("profkeep", MFD_ALLOW_SEALING | MFD_CLOEXEC);
+	int r = memfd < 0 || fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK) < 0 ? -errno : 0;
+	_cleanup_close_ int reopened = r ?: file_reopen(memfd, O_RDONLY);
+
+	return show(reopened >= 0, "collecting from programs linked with the runtime",
+		    strerror(-MIN(reopened, 0)), "mount /proc, and allow memfd_create");
+}
+
+static bool check_copying(const struct probe *probe)
+{
+	static const char *const moments[] = {
+		[MOMENT_EXIT] = "copying counters at exit",
+		[MOMENT_EXEC] = "copying counters at exec",
+		[MOMENT_UNMAP] = "copying counters at dlclose",
+		[MOMENT_BIRTH] = "taking a baseline at fork",
+		[MOMENT_LOCK] = "copying counters before a stock runtime merges",
+		[MOMENT_UNLOCK] = "taking a baseline after it has",
+	};
+	const struct tracer *tracer = &probe->tracer;
+	bool all = true;
+
+	if (!show(tracer->copies_counters,
+		  tracer->uses_fentry ? "the hooks for unlinked programs, with fentry"
+				      : "the hooks for unlinked programs",
+		  tracer->why_not_copying.text,
+		  "use Linux 6.15, or 6.1 and later with fentry allowed; or " LINK_INSTEAD))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(moments); i++)
+		all &= show(probe->copied[i], moments[i], NULL, LINK_INSTEAD);
+	show(tracer->reads_page_tables, "telling swapped and migrating pages from untouched ones",
+	     NULL, "turn swap off, or " LINK_INSTEAD);
+	return all;
+}
+
+static bool check_bpf(void)
+{
+	struct probe probe = {0};
+	struct error error;
+	int r = probe_run(&probe, &error);
+
+	if (!show(r == 0, "loading the BPF programs", error.text,
+		  r == -EPERM && geteuid() != 0 ? "use sudo, or " LINK_INSTEAD
+						: "use Linux 6.1 or later with BTF, and in a "
+						  "container give it CAP_BPF and "
+						  "CAP_PERFMON; or " LINK_INSTEAD))
+		return false;
+	return show(probe.saw_fork && probe.saw_exec && probe.saw_exit,
+		    "following fork, exec and exit", NULL, "use --no-bpf") &&
+	       check_copying(&probe);
+}
+
+static void check_event(const char *name, const char *what)
+{
+	struct events events = {0};
+	struct error error;
+	int r = events_parse(&events, name, &error) ?: events_open(&events, getpid(), &error);
+
+	show(r == 0, what, error.text, "leave those out of --events");
+	events_deinit(&events);
+}
+
+static void check_tool(const char *name, const char *what, const char *fix)
+{
+	_cleanup_free_ char *path = child_find_program(name);
+
+	show(path, what, "it is not on PATH", fix);
+}
+
+static int run(int argc, char **argv)
+{
+	enum {
+		PROBE = 256
+	};
+	static const struct option options[] = {
+		{"probe", no_argument, NULL, PROBE}, {"help", no_argument, NULL, 'h'}, {0}};
+	int option = getopt_long(argc, argv, ":h", options, NULL);
+	struct utsname system = {0};
+
+	if (option == PROBE)
+		return probe_child(argv[optind]);
+	if (option != -1)
+		return command_other_option(&command_doctor, option, argv);
+	if (optind < argc)
+		return command_misuse(&command_doctor, "unexpected argument '%s'", argv[optind]);
+	uname(&system);
+	printf("profkeep " PROFKEEP_VERSION " on Linux %s %s\n", system.release, system.machine);
+
+	bool has_regions = check_regions(), has_bpf = check_bpf();
+
+	check_event("task-clock", "software events, for --events");
+	check_event("instructions", "hardware events, for --events");
+	check_tool("perf", "perf, for 'profkeep perf'", "install the package linux-perf");
+	return has_regions && (has_bpf || geteuid() != 0) ? 0 : 1;
+}
+
+const struct command command_doctor = {
+	.name = "doctor",
+	.summary = "show what works on this machine, and how to fix the rest",
+	.help = "Usage: profkeep doctor\n"
+		"\n"
+		"Tries each way of collecting, the BPF hooks on a real child, and prints a line "
+		"for\n"
+		"each. Exits with 1 if linked programs cannot be collected or, as root, unlinked\n"
+		"ones. With PROFKEEP_DEBUG set it also prints what libbpf says.\n"
+		"\n"
+		"Examples:\n"
+		"  sudo profkeep doctor\n",
+	.run = run,
+};

@@ -1,0 +1,97 @@
+/* `profkeep run` */
+#include "base/clock.h"
+#include "cli/collecting.h"
+#include "launch/front.h"
+
+#define DEFAULT_LINGER_NS (5 * NS_PER_S)
+#define MAX_LINGER_S 1e9
+
+extern const struct command command_run;
+
+enum {
+	OPTION_EVENTS = OPTION_FIRST_FREE,
+	OPTION_LINGER,
+	OPTION_NO_BPF,
+	OPTION_NO_COPY
+};
+
+static int parse_linger(const char *text, uint64_t *linger_ns)
+{
+	char *end;
+	double seconds = strtod(text, &end);
+
+	if (end == text || *end || !(seconds >= 0 && seconds <= MAX_LINGER_S))
+		return command_misuse(&command_run, "--linger takes a number of seconds, not '%s'",
+				      text);
+	*linger_ns = seconds * NS_PER_S;
+	return -1;
+}
+
+static int take_option(struct collecting *collecting, int option, char **argv)
+{
+	struct agent_options *options = &collecting->options;
+	struct error error;
+
+	switch (option) {
+	case OPTION_EVENTS:
+		if (events_parse(&options->events, optarg, &error) < 0)
+			return command_misuse(&command_run, "%s", error.text);
+		return -1;
+	case OPTION_LINGER:
+		return parse_linger(optarg, &options->linger_ns);
+	case OPTION_NO_BPF:
+		options->no_bpf = true;
+		return -1;
+	case OPTION_NO_COPY:
+		options->no_copy = true;
+		return -1;
+	default:
+		return collecting_option(&command_run, collecting, option, argv);
+	}
+}
+
+static int run(int argc, char **argv)
+{
+	static const struct option options[] = {COLLECTING_LONG_OPTIONS,
+						{"events", required_argument, NULL, OPTION_EVENTS},
+						{"linger", required_argument, NULL, OPTION_LINGER},
+						{"no-bpf", no_argument, NULL, OPTION_NO_BPF},
+						{"no-copy", no_argument, NULL, OPTION_NO_COPY},
+						{0}};
+	struct collecting collecting = {.options.linger_ns = DEFAULT_LINGER_NS};
+	int option, status = -1;
+
+	while (status < 0 &&
+	       (option = getopt_long(argc, argv, COLLECTING_SHORT_OPTIONS, options, NULL)) != -1)
+		status = take_option(&collecting, option, argv);
+	if (status < 0 && optind == argc)
+		status = command_misuse(&command_run, "there is no command to run");
+	if (status < 0)
+		status = collecting_finish(&command_run, &collecting);
+	collecting.options.command = argv + optind;
+	return status < 0 ? front_run(&collecting.options) : status;
+}
+
+const struct command command_run = {
+	.name = "run",
+	.summary = "run a command, and keep the counters of all that it starts",
+	.help = "Usage: profkeep run [OPTION...] -- COMMAND [ARG...]\n"
+		"\n"
+		"Runs COMMAND and collects the coverage and PGO counters of it and all its\n"
+		"descendants, however they end. As root it takes programs as the compiler left\n"
+		"them; otherwise they must be linked with 'profkeep flags'. It returns when the\n"
+		"output is written, with the command's status: 128+N for signal N, 126 or 127 if\n"
+		"it cannot be run, and 125 for a failure of profkeep's own.\n"
+		"\n"
+		"Options:\n" COLLECTING_HELP "  --linger SECS      wait this long for what the "
+					     "command leaves running (default: 5)\n"
+		"  --events LIST      count these perf events for each process\n"
+		"  --no-copy          use BPF only to follow processes, not to copy counters\n"
+		"  --no-bpf           do not use BPF, even as root\n"
+		"\n"
+		"Examples:\n"
+		"  sudo profkeep run -- make test\n"
+		"  profkeep run -o cov --strict -- ctest -j8\n"
+		"  sudo profkeep run --events task-clock,page-faults -- ./server\n",
+	.run = run,
+};

@@ -1,0 +1,89 @@
+/* The processes of the tree that are alive, or whose counts are still on their way. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/hash.h"
+#include "collect/label.h"
+
+#define PROCESS_HOT_FUNCTIONS 3
+#define PROCESS_MAX_EVENTS 8
+#define STATUS_UNKNOWN (-1)
+
+/* NUL-terminated strings, end to end. */
+struct strings {
+	char *data;
+	size_t size;
+};
+
+struct process {
+	uint64_t key; /* what its source calls it */
+	uint64_t id;  /* 1, 2, 3... */
+	uint64_t parent_id;
+	int pid;
+	int parent_pid;
+	struct strings command;
+	struct strings variables; /* the few that matter */
+	struct label *label;
+	unsigned execs;
+	uint64_t start_ns;
+	uint64_t end_ns; /* 0 while it lives */
+	int status;	 /* as from wait() */
+	bool out_of_memory;
+	uint64_t cpu_ns;
+	uint64_t peak_bytes;
+	uint64_t events[PROCESS_MAX_EVENTS];
+	struct hot_function {
+		struct module *module;
+		size_t function;
+		uint64_t count;
+	} hot[PROCESS_HOT_FUNCTIONS]; /* highest first */
+
+	unsigned holds; /* it stays while something holds it */
+	UT_hash_handle hh, by_pid;
+	struct process *earlier, *later; /* owners of the same pid */
+	struct process *prev, *next;	 /* among the ended */
+};
+
+struct tree {
+	struct process *by_key, *by_pid, *ended;
+	struct label_table *labels;
+	const char *label_variable; /* or NULL */
+	uint64_t started;
+	uint64_t killed;
+	uint64_t alive;
+	uint64_t own_keys;
+	bool failed; /* a process went unrecorded, for lack of memory */
+};
+
+void tree_deinit(struct tree *tree);
+
+/* A key that no BPF program uses. */
+uint64_t tree_make_key(struct tree *tree);
+/* Adds a process that is a copy of `parent`, which may be NULL. NULL when out of memory. */
+struct process *tree_fork(struct tree *tree, uint64_t key, int pid, const struct process *parent,
+			  uint64_t time_ns);
+/* A process keeps its label unless the variables give it another. */
+void tree_describe(struct tree *tree, struct process *process, struct strings command,
+		   struct strings variables);
+void tree_end(struct tree *tree, struct process *process, int status, uint64_t time_ns);
+void tree_remove(struct tree *tree, struct process *process);
+
+struct process *tree_find(const struct tree *tree, uint64_t key);
+/* Who had this pid at that time; failing that, who had it first. */
+struct process *tree_find_pid(const struct tree *tree, int pid, uint64_t time_ns);
+/* The label that these variables give, held; or NULL. */
+struct label *tree_label_of(const struct tree *tree, struct strings variables);
+
+/* The last part of its program's name. */
+const char *process_name(const struct process *process);
+/* Names `process`, which may be NULL, in the next findings. Returns `findings`. */
+struct findings *process_blame(struct findings *findings, const struct process *process);
+bool process_was_killed(const struct process *process);
+/* Keeps its highest counters. */
+void process_note_counts(struct process *process, struct module *module,
+			 const struct counts *counts);
+
+/* Replaces `copy`, making sure of the last NUL. False when out of memory. */
+bool strings_copy(struct strings *copy, struct strings strings);

@@ -1,0 +1,38 @@
+/* Keeping the output directory up to date with a collection. */
+#pragma once
+
+#include "output/journal.h"
+#include "output/manifest.h"
+
+enum occasion {
+	OCCASION_PERIODIC, /* only what has changed, and only inside the directory */
+	OCCASION_ASKED,
+	OCCASION_LAST,
+};
+
+struct output {
+	struct collection *collection;
+	const char *path;
+	int dir_fd;
+	int labels_fd;
+	bool append;
+	struct run_facts facts;
+	struct journal journal;
+	json_object *manifest; /* as last written */
+};
+
+/* Locks the directory and changes nothing in it. Deinit it after a failure too. */
+int output_init(struct output *output, struct collection *collection, const char *path, bool append,
+		struct error *error);
+void output_deinit(struct output *output);
+
+/* Replaces an earlier run, or prepares to add to it. Fill in the facts first. */
+int output_start(struct output *output, struct error *error);
+/* Writes the labels that have piled up. */
+void output_flush_labels(struct output *output, bool even_if_few);
+/*
+ * Writes the collection with its view. A file that fails costs no other its turn, and is a loss in
+ * run.json; the first such error is also returned. Calls `between` after each module.
+ */
+int output_write(struct output *output, enum occasion occasion, void (*between)(void *context),
+		 void *context, struct error *error);

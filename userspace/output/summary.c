@@ -1,0 +1,112 @@
+#include "output/summary.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/log.h"
+#include "base/text.h"
+
+#define MAX_LOSSES 5
+#define MAX_NOTES 3
+#define MAX_NAMES 3
+
+static size_t length_of(json_object *object, const char *key)
+{
+	json_object *array = json_get(object, key, json_type_array);
+
+	return array ? json_object_array_length(array) : 0;
+}
+
+static json_object *item_of(json_object *object, const char *key, size_t index)
+{
+	return json_object_array_get_idx(json_get(object, key, json_type_array), index);
+}
+
+/* "make 12, cc 13, ..." */
+static void name_processes(char *out, size_t size, json_object *object, const char *key)
+{
+	size_t count = length_of(object, key);
+
+	*out = '\0';
+	for (size_t i = 0; i < MIN(count, MAX_NAMES); i++) {
+		json_object *process = item_of(object, key, i);
+		size_t used = strlen(out);
+
+		snprintf(out + used, size - used, "%s%.40s pid %" PRIu64 "%s", i ? ", " : "",
+			 json_get_text(process, "name") ?: "?", json_get_u64(process, "pid"),
+			 i == MAX_NAMES - 1 && count > MAX_NAMES ? ", ..." : "");
+	}
+}
+
+static void print_findings(json_object *run, const char *key, const char *word, size_t most,
+			   const char *directory)
+{
+	size_t count = length_of(run, key);
+	char names[256];
+
+	for (size_t i = 0; i < MIN(count, most); i++) {
+		json_object *finding = item_of(run, key, i);
+		const char *module = json_get_text(finding, "module");
+		const char *detail = json_get_text(finding, "detail") ?: "";
+
+		if (module && strstr(detail, module))
+			module = NULL;
+		name_processes(names, sizeof(names), finding, "processes");
+		log_message("%s: %s%s%s%s%s%s", word, module ?: "", module ? ": " : "", detail,
+			    *names ? " (" : "", names, *names ? ")" : "");
+		log_message("  fix: %s", json_get_text(finding, "fix") ?: "");
+	}
+	if (count > most)
+		log_message("%zu more %s are in %s/run.json", count - most, key, directory);
+}
+
+static void print_next_step(json_object *run, const char *directory)
+{
+	_cleanup_free_ char *quoted = text_shell_quote(directory);
+	size_t modules = length_of(run, "modules"), for_pgo = 0;
+
+	for (size_t i = 0; i < modules; i++) {
+		const char *kind = json_get_text(item_of(run, "modules", i), "kind");
+
+		for_pgo += kind && (!strcmp(kind, "ir") || !strcmp(kind, "front-end"));
+	}
+	if (modules)
+		log_message("next: profkeep report %s%s", quoted ?: directory,
+			    for_pgo == modules ? " --profdata default.profdata" : "");
+	else if (!length_of(run, "losses"))
+		log_message("no coverage or PGO counters were seen; build with clang "
+			    "-fprofile-instr-generate -fcoverage-mapping, gcc --coverage or rustc "
+			    "-Cinstrument-coverage%s",
+			    strcmp(json_get_text(run, "mode"), "bpf") != 0
+				    ? ", and with $(profkeep flags)"
+				    : "");
+}
+
+void summary_print(json_object *run, const char *directory, const char *why_limited, bool quiet)
+{
+	bool is_complete = json_object_get_boolean(json_get(run, "complete", json_type_boolean));
+	uint64_t processes = json_get_u64(run, "processes"), killed = json_get_u64(run, "killed");
+	size_t modules = length_of(run, "modules");
+	const char *mode = json_get_text(run, "mode");
+	char text[256] = "";
+
+	if (quiet && is_complete)
+		return;
+	if (killed)
+		snprintf(text, sizeof(text), " (%" PRIu64 " killed)", killed);
+	log_message("%s: %zu module%s from %" PRIu64 " process%s%s, %s, in %s",
+		    is_complete ? "complete" : "INCOMPLETE", modules, modules == 1 ? "" : "s",
+		    processes, processes == 1 ? "" : "es", text,
+		    strcmp(mode, "no-bpf") ? "with BPF" : "without BPF", directory);
+	if (why_limited)
+		log_message("only programs linked with the runtime are collected: %s", why_limited);
+	print_findings(run, "losses", "lost", MAX_LOSSES, directory);
+	if (quiet)
+		return;
+	print_findings(run, "notes", "note", MAX_NOTES, directory);
+	name_processes(text, sizeof(text), run, "running");
+	if (*text)
+		log_message("left running, and counted up to now: %s", text);
+	print_next_step(run, directory);
+}

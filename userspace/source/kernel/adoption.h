@@ -1,0 +1,8 @@
+/* Taking in processes that were running before the agent, or that moved into its cgroup. */
+#pragma once
+
+#include "source/kernel/kernel.h"
+
+/* Both pass over the processes that the tree has already, and return how many they added. */
+int adopt_descendants(struct kernel *kernel, int root_pid, const char *const *variables);
+int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *variables);

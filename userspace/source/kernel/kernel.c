@@ -1,0 +1,118 @@
+#include "source/kernel/kernel.h"
+
+static const struct cause ring_full = {"ring-full", true, "raise --ring-size"};
+static const struct cause lost_track = {
+	"lost-track", true, "free kernel memory, or run fewer than 65,536 processes at once"};
+static const struct cause hook_skipped = {
+	"hook-skipped", true,
+	"link the programs with 'profkeep flags', or boot with preempt=voluntary"};
+
+int kernel_init(struct kernel *kernel, struct collection *collection,
+		const struct tracer_options *options, struct error *error)
+{
+	kernel->collection = collection;
+	kernel->verdicts = (struct verdicts){.tracer = &kernel->tracer, .collection = collection};
+	kernel->baselines = (struct baselines){.collection = collection};
+	kernel->assembly =
+		(struct assembly){.verdicts = &kernel->verdicts, .baselines = &kernel->baselines};
+
+	int r = tracer_init(&kernel->tracer, options, error)
+			?: ring_create(kernel->tracer.maps.ring, &kernel->ring, error);
+
+	if (r < 0) {
+		tracer_deinit(&kernel->tracer);
+		kernel->tracer.copies_counters = false;
+	}
+	return r;
+}
+
+void kernel_deinit(struct kernel *kernel)
+{
+	if (kernel->ring)
+		ring_destroy(TAKE_PTR(kernel->ring));
+	tracer_deinit(&kernel->tracer);
+	assembly_deinit(&kernel->assembly);
+	baselines_deinit(&kernel->baselines);
+	verdicts_deinit(&kernel->verdicts);
+	*kernel = (struct kernel){0};
+}
+
+static void handle_exec(struct tree *tree, const struct exec_record *record)
+{
+	struct process *process = tree_find(tree, record->head.process);
+	char *text = (char *)record->text;
+
+	if (!process)
+		return;
+	process->execs++;
+	tree_describe(tree, process, (struct strings){text, record->command_bytes},
+		      (struct strings){text + record->command_bytes,
+				       record->text_bytes - record->command_bytes});
+}
+
+static void handle_exit(struct tree *tree, const struct exit_record *record)
+{
+	struct process *process = tree_find(tree, record->head.process);
+
+	if (!process)
+		return;
+	process->cpu_ns = record->cpu_ns;
+	process->peak_bytes = record->peak_pages * getpagesize();
+	process->out_of_memory = record->out_of_memory;
+	tree_end(tree, process, record->status, record->head.time_ns);
+}
+
+static void handle_record(void *context, const void *record, size_t size _unused_)
+{
+	struct kernel *kernel = context;
+	struct tree *tree = &kernel->collection->tree;
+	const struct fork_record *fork = record;
+
+	switch (*(const uint32_t *)record) {
+	case RECORD_FORK:
+		tree_fork(tree, fork->head.process, fork->head.pid, tree_find(tree, fork->parent),
+			  fork->head.time_ns);
+		break;
+	case RECORD_EXEC:
+		return handle_exec(tree, record);
+	case RECORD_EXIT:
+		return handle_exit(tree, record);
+	case RECORD_FILE:
+		return verdicts_answer(&kernel->verdicts, record);
+	case RECORD_MAPPING:
+		return assembly_begin_mapping(&kernel->assembly, record);
+	case RECORD_CHUNK:
+		return assembly_add_chunk(&kernel->assembly, record);
+	case RECORD_SNAPSHOT:
+		return assembly_finish(&kernel->assembly, record);
+	}
+}
+
+bool kernel_drain(struct kernel *kernel)
+{
+	return kernel->ring && ring_drain(kernel->ring, handle_record, kernel);
+}
+
+bool kernel_has_dropped(const struct kernel *kernel)
+{
+	struct drops drops = tracer_drops(&kernel->tracer);
+
+	return drops.records || drops.state || tracer_misses(&kernel->tracer);
+}
+
+void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
+{
+	struct drops drops = tracer_drops(&kernel->tracer);
+	unsigned long long misses = tracer_misses(&kernel->tracer);
+
+	if (drops.records)
+		findings_add(findings, &ring_full, NULL,
+			     "the BPF ring had no room for %llu records", drops.records);
+	if (drops.state)
+		findings_add(findings, &lost_track, NULL,
+			     "BPF lost track of a process or a library %llu times", drops.state);
+	if (misses)
+		findings_add(findings, &hook_skipped, NULL,
+			     "the kernel skipped a BPF hook %llu times, while it was preempted",
+			     misses);
+}

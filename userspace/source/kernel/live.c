@@ -1,0 +1,156 @@
+#include "source/kernel/live.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <fcntl.h>
+
+#include "base/array.h"
+#include "base/proc.h"
+#include "source/pages.h"
+
+#define MAX_ATTEMPTS 8
+#define SPACES_PER_BATCH 1024
+
+static const struct cause unreadable = {
+	"unreadable-process", true,
+	"let the process end first, with a longer --linger, or link it with 'profkeep flags'"};
+
+static int add_captures(const struct kernel *kernel, const struct space *space,
+			struct capture_set *set)
+{
+	for (struct mapping_key key = {set->space, 0}; key.slot < space->slot_count; key.slot++) {
+		struct mapping mapping;
+		int r = bpf_map_lookup_elem(kernel->tracer.maps.mappings, &key, &mapping);
+
+		if (r < 0 && r != -ENOENT)
+			return r;
+		if (r < 0 || !mapping.anchor)
+			continue;
+
+		const struct known_file *file = verdicts_find(&kernel->verdicts, &mapping.file);
+
+		for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
+			struct account *account = mapping_account(&mapping, file, i);
+
+			if (account && !capture_set_add(set, account, mapping_bias(&mapping, file)))
+				return -ENOMEM;
+		}
+	}
+	return 0;
+}
+
+static int read_captures(struct capture_set *set)
+{
+	_cleanup_close_ int fd =
+		set->process ? proc_open(proc_live_thread(set->process->pid), "mem", O_RDONLY)
+			     : -ESRCH;
+	int r = fd < 0 ? fd : 0;
+
+	for (struct capture *capture = set->captures; capture < set->captures + set->count;
+	     capture++) {
+		const struct module *module = capture->account->module;
+
+		for (size_t i = 0; r == 0 && i < module->section_count; i++)
+			r = pages_read(fd, capture->bias + module->sections[i].address,
+				       module->sections[i], &capture->words);
+	}
+	return r;
+}
+
+/* The space's modules now. Leaves the set empty when it has gone, or has not yet run. */
+static int list_modules(struct kernel *kernel, uint64_t id, struct capture_set *set)
+{
+	struct space space;
+	int r = bpf_map_lookup_elem(kernel->tracer.maps.spaces, &id, &space);
+
+	/* After the lookup, so that the baseline of a space that has one is here. */
+	kernel_drain(kernel);
+	if (r < 0 || space.awaits_baseline)
+		return r == -ENOENT ? 0 : r;
+	set->space = id;
+	set->process = tree_find(&kernel->collection->tree, space.process);
+	return add_captures(kernel, &space, set);
+}
+
+static bool same_modules(const struct capture_set *a, const struct capture_set *b)
+{
+	for (size_t i = 0; a->count == b->count && i < a->count; i++)
+		if (a->captures[i].account != b->captures[i].account ||
+		    a->captures[i].bias != b->captures[i].bias)
+			return false;
+	return a->count == b->count;
+}
+
+/*
+ * What was read counts only if the space had the same modules and took no snapshot meanwhile. It
+ * could have ended, run another program, or had its stock runtime add a file into memory.
+ */
+static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
+{
+	_cleanup_(capture_set_deinit) struct capture_set set = {0}, after = {0};
+	int r = list_modules(kernel, id, &set);
+
+	if (r == 0 && !set.count)
+		return 0;
+	kernel->baselines.watched = id;
+	kernel->baselines.changes = 0;
+	r = r ?: read_captures(&set);
+
+	int checked = list_modules(kernel, id, &after);
+
+	r = r ?: checked;
+	if (r == 0 && (kernel->baselines.changes || !same_modules(&set, &after)))
+		r = -EAGAIN;
+	if (r == 0) {
+		baselines_view(&kernel->baselines, &set);
+	} else if (is_last_attempt) {
+		findings_add(process_blame(&kernel->collection->view_findings, set.process),
+			     &unreadable, NULL, "cannot read the counters of a running process: %s",
+			     strerror(-r));
+	}
+	return r;
+}
+
+/* In batches, which unlike a walk by key cannot start over when a process ends. */
+static int list_spaces(int map_fd, uint64_t **ids, size_t *count)
+{
+	_cleanup_free_ struct space *spaces = calloc(SPACES_PER_BATCH, sizeof(*spaces));
+	uint64_t keys[SPACES_PER_BATCH], position;
+	size_t capacity = 0;
+	int r = spaces ? 0 : -ENOMEM;
+
+	for (bool is_first = true; r == 0; is_first = false) {
+		uint32_t got = SPACES_PER_BATCH;
+
+		r = bpf_map_lookup_batch(map_fd, is_first ? NULL : &position, &position, keys,
+					 spaces, &got, NULL);
+		if (r < 0 && r != -ENOENT)
+			return r;
+		if (ARRAY_RESERVE(*ids, capacity, *count + got) < 0)
+			return -ENOMEM;
+		for (uint32_t i = 0; i < got; i++)
+			if (spaces[i].slot_count)
+				(*ids)[(*count)++] = keys[i];
+	}
+	return r == -ENOENT ? 0 : r;
+}
+
+void live_view(struct kernel *kernel, void (*between)(void *context), void *context)
+{
+	_cleanup_free_ uint64_t *ids = NULL;
+	size_t count = 0;
+	int r = list_spaces(kernel->tracer.maps.spaces, &ids, &count);
+
+	if (r < 0)
+		findings_add(&kernel->collection->view_findings, &unreadable, NULL,
+			     "cannot list the running processes: %s", strerror(-r));
+	for (size_t i = 0; i < count; i++) {
+		/* A process in the middle of exiting is unreadable, and soon gone. */
+		for (int attempt = 1; view_space(kernel, ids[i], attempt == MAX_ATTEMPTS) < 0 &&
+				      attempt < MAX_ATTEMPTS;
+		     attempt++)
+			usleep(100 << attempt);
+		between(context);
+	}
+	kernel_drain(kernel);
+}

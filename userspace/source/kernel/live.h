@@ -1,0 +1,8 @@
+/* Reading the counters of unlinked processes that are still running, without stopping them. */
+#pragma once
+
+#include "source/kernel/kernel.h"
+
+/* Adds each to the collection's view. Calls `between` now and then, so that nothing else starves.
+ */
+void live_view(struct kernel *kernel, void (*between)(void *context), void *context);

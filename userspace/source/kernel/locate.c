@@ -1,0 +1,124 @@
+#include "source/kernel/locate.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/proc.h"
+#include "base/text.h"
+
+#define MAX_PROC_FILE_BYTES (64 << 20)
+#define KERNEL_MINOR_BITS 20
+
+char *locate_path(const char *names, size_t size)
+{
+	char *path = calloc(1, size + 1);
+
+	for (size_t at = 0, length; path && at < size; at += length + 1) {
+		length = strnlen(names + at, size - at - 1);
+		path[size - at - length - 1] = '/';
+		memcpy(path + size - at - length, names + at, length);
+	}
+	return path;
+}
+
+/* Not by device: on btrfs and overlayfs, stat() gives another than the kernel has inside. */
+static int keep_if_same(int fd, const struct file_key *file)
+{
+	struct stat status;
+
+	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+	    status.st_ino == file->inode && (uint64_t)status.st_size == file->size &&
+	    status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec == file->modified_ns)
+		return fd;
+	cleanup_close(&fd);
+	return -ENOENT;
+}
+
+static int open_mapped(const struct file_record *record)
+{
+	_cleanup_(buffer_deinit) struct buffer maps = {0};
+	struct proc_map map;
+
+	if (proc_read(record->head.pid, "maps", MAX_PROC_FILE_BYTES, &maps) < 0)
+		return -ENOENT;
+	for (char *text = (char *)maps.data; proc_next_map(&text, &map);)
+		if (record->address >= map.start && record->address < map.end)
+			return proc_open_map(record->head.pid, &map);
+	return -ENOENT;
+}
+
+/* mountinfo writes a space, among others, as \040. */
+static char *unescape(char *text)
+{
+	char *out = text;
+
+	for (const char *at = text; *at; at++) {
+		bool is_escape = *at == '\\' && strspn(at + 1, "01234567") >= 3;
+
+		*out++ = is_escape ? (at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0') : *at;
+		at += is_escape ? 3 : 0;
+	}
+	*out = '\0';
+	return text;
+}
+
+static int open_through_mounts(int pid, const struct file_key *file, const char *path)
+{
+	enum {
+		DEVICE = 2,
+		ROOT,
+		MOUNT_POINT,
+		FIELD_COUNT
+	};
+	_cleanup_(buffer_deinit) struct buffer mounts = {0};
+	char device[32];
+	int fd = -ENOENT;
+
+	snprintf(device, sizeof(device), "%u:%u", file->device >> KERNEL_MINOR_BITS,
+		 file->device & ((1U << KERNEL_MINOR_BITS) - 1));
+	if (proc_read(pid, "mountinfo", MAX_PROC_FILE_BYTES, &mounts) < 0)
+		return -ENOENT;
+	for (char *text = (char *)mounts.data, *line; fd < 0 && (line = strsep(&text, "\n"));) {
+		char *fields[FIELD_COUNT];
+
+		for (int i = 0; i < FIELD_COUNT; i++)
+			fields[i] = strsep(&line, " ");
+		if (!line || strcmp(fields[DEVICE], device) != 0)
+			continue;
+
+		const char *root = strcmp(fields[ROOT], "/") ? unescape(fields[ROOT]) : "";
+
+		if (!text_starts_with(path, root))
+			continue;
+
+		_cleanup_free_ char *name =
+			text_format("root%s%s", unescape(fields[MOUNT_POINT]), path + strlen(root));
+
+		if (name)
+			fd = keep_if_same(proc_open(pid, name, O_PATH | O_NOFOLLOW), file);
+	}
+	return fd;
+}
+
+int locate_file(const struct file_record *record, const int *relatives, size_t relative_count)
+{
+	_cleanup_free_ char *path = locate_path(record->path, record->path_bytes);
+	const struct file_key *file = &record->file;
+	int fd = keep_if_same(record->anchor_kind == ANCHOR_PROGRAM
+				      ? proc_open(record->head.pid, "exe", O_PATH)
+				      : -ENOENT,
+			      file);
+
+	if (fd < 0 && path)
+		fd = keep_if_same(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), file);
+	if (fd < 0)
+		fd = keep_if_same(open_mapped(record), file);
+	for (size_t i = 0; fd < 0 && path && i <= relative_count; i++)
+		fd = open_through_mounts(i ? relatives[i - 1] : getpid(), file, path);
+	return fd;
+}

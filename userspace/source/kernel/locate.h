@@ -1,0 +1,15 @@
+/* Finding the file that BPF saw, in a process that may be in another namespace, or gone. */
+#pragma once
+
+#include <stddef.h>
+
+#include "bpf/records.h"
+
+/*
+ * Returns an O_PATH descriptor of that very file, unchanged; or -ENOENT. The views of the file
+ * system tried are the agent's own and those of `relatives`.
+ */
+int locate_file(const struct file_record *record, const int *relatives, size_t relative_count);
+
+/* A record's path from the root of its file system, as text to free(). */
+char *locate_path(const char *names, size_t size);

@@ -1,0 +1,113 @@
+/*
+ * The child puts a marker in its data and goes through every moment. No file ever gets a verdict,
+ * so BPF copies all of that data each time, and a hook works if the marker comes out.
+ */
+#include "source/kernel/probe.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+#include "base/cleanup.h"
+#include "source/kernel/ring.h"
+
+#define RING_BYTES (8 << 20)
+#define MARKER 0x72656b72616d6b70ULL
+
+static volatile uint64_t marker;
+
+static int exec_self(const char *step)
+{
+	execl("/proc/self/exe", "profkeep", PROBE_ARGUMENTS, step, NULL);
+	return 1;
+}
+
+/* As the dynamic loader does for a library's data. */
+static bool map_and_unmap(int fd)
+{
+	size_t size = getpagesize();
+	uint64_t *page = ftruncate(fd, size) < 0 ? MAP_FAILED
+						 : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (page == MAP_FAILED ||
+	    mmap(page, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED)
+		return false;
+	*(volatile uint64_t *)page = MARKER;
+	return munmap(page, size) == 0;
+}
+
+int probe_child(const char *step)
+{
+	struct flock lock = {.l_type = F_WRLCK};
+
+	marker = MARKER;
+	if (step)
+		return 0;
+
+	int fd = memfd_create("probe.profraw", 0);
+
+	if (fd < 0 || !map_and_unmap(fd) || fcntl(fd, F_SETLKW, &lock) < 0 || close(fd) < 0)
+		return 1;
+
+	int pid = fork();
+
+	if (pid == 0)
+		_exit(0);
+	return pid < 0 || waitpid(pid, NULL, 0) < 0 ? 1 : exec_self("last");
+}
+
+static void handle_record(void *context, const void *record, size_t size)
+{
+	struct probe *probe = context;
+	uint64_t wanted = MARKER;
+	uint32_t type = *(const uint32_t *)record;
+
+	probe->saw_fork |= type == RECORD_FORK;
+	probe->saw_exec |= type == RECORD_EXEC;
+	probe->saw_exit |= type == RECORD_EXIT;
+	probe->has_marker |= type == RECORD_CHUNK && memmem(record, size, &wanted, sizeof(wanted));
+	if (type == RECORD_SNAPSHOT) {
+		uint32_t moment = ((const struct snapshot_record *)record)->moment;
+
+		if (TAKE(probe->has_marker, false) && moment < ARRAY_SIZE(probe->copied))
+			probe->copied[moment] = true;
+	}
+}
+
+static int run_child(struct probe *probe, struct error *error)
+{
+	int pid = fork(), status = 0;
+
+	if (pid == 0) {
+		raise(SIGSTOP);
+		_exit(exec_self(NULL));
+	}
+	if (pid < 0 || waitpid(pid, NULL, WUNTRACED) < 0)
+		return error_system(error, -errno, "cannot start a child");
+
+	int r = tracer_follow(&probe->tracer, pid, FIRST_AGENT_ID, error);
+
+	kill(pid, r < 0 ? SIGKILL : SIGCONT);
+	waitpid(pid, &status, 0);
+	return r == 0 && status ? error_set(error, -ECHILD, "the trial child failed") : r;
+}
+
+int probe_run(struct probe *probe, struct error *error)
+{
+	struct tracer_options options = {
+		.copy_counters = true, .cgroup_fd = -1, .ring_bytes = RING_BYTES};
+	struct ring *ring = NULL;
+	int r = tracer_init(&probe->tracer, &options, error)
+			?: ring_create(probe->tracer.maps.ring, &ring, error)
+				?: run_child(probe, error);
+
+	if (ring) {
+		ring_drain(ring, handle_record, probe);
+		ring_destroy(ring);
+	}
+	tracer_deinit(&probe->tracer);
+	return r;
+}

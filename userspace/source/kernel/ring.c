@@ -1,0 +1,237 @@
+#include "source/kernel/ring.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sched.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "base/hash.h"
+#include "base/thread.h"
+
+#define BLOCK_BYTES (64 << 10)
+/* Past this the ring is left to fill, and BPF counts what it drops. */
+#define MAX_QUEUED_BLOCKS ((1 << 30) / BLOCK_BYTES)
+/* On different CPUs: the one where a BPF program is filling the ring may not be preemptible. */
+#define MOVER_COUNT 2
+
+struct block {
+	struct block *prev, *next;
+	size_t used;
+	uint64_t data[]; /* each record after its size, in a word */
+};
+
+struct ring {
+	int map_fd, alarm_fd, stop_fd;
+	size_t size;
+	unsigned long *consumed;
+	/* A page, then the data. libbpf would map the data twice, and so double our resident size.
+	 */
+	const unsigned long *produced;
+	const uint8_t *data;
+	pthread_t movers[MOVER_COUNT];
+	size_t mover_count;
+
+	pthread_mutex_t lock; /* for `consumed` and what follows */
+	struct block *queue;
+	size_t queued_blocks;
+	bool has_rung;
+};
+
+static uint8_t *make_room(struct ring *ring, size_t size)
+{
+	struct block *block = ring->queue ? ring->queue->prev : NULL;
+	size_t words = 1 + ALIGN_UP(size, 8) / 8;
+
+	if (!block || sizeof(*block) + (block->used + words) * 8 > BLOCK_BYTES) {
+		block = ring->queued_blocks < MAX_QUEUED_BLOCKS ? malloc(BLOCK_BYTES) : NULL;
+		if (!block)
+			return NULL;
+		block->used = 0;
+		DL_APPEND(ring->queue, block);
+		ring->queued_blocks++;
+	}
+	block->data[block->used] = size;
+	block->used += words;
+	return (uint8_t *)&block->data[block->used - words + 1];
+}
+
+/* With the lock held. False when the queue takes no more. */
+static bool move_records(struct ring *ring)
+{
+	/* These pair with the kernel's stores of the position and of each record's header. */
+	unsigned long end = __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE), at = *ring->consumed;
+
+	while (at != end) {
+		uint32_t header = __atomic_load_n((uint32_t *)(ring->data + at % ring->size),
+						  __ATOMIC_ACQUIRE);
+		size_t start = (at + BPF_RINGBUF_HDR_SZ) % ring->size;
+		size_t size = header & ~BPF_RINGBUF_DISCARD_BIT,
+		       first = MIN(size, ring->size - start);
+
+		/* It is being copied in this instant, and later records may be finished already. */
+		if (header & BPF_RINGBUF_BUSY_BIT) {
+			sched_yield();
+			continue;
+		}
+
+		uint8_t *room = make_room(ring, size);
+
+		if (!room)
+			return false;
+		memcpy(room, ring->data + start, first);
+		memcpy(room + first, ring->data, size - first);
+		at += BPF_RINGBUF_HDR_SZ + ALIGN_UP(size, 8);
+		/* Pairs with the kernel's check for room. */
+		__atomic_store_n(ring->consumed, at, __ATOMIC_RELEASE);
+	}
+	return true;
+}
+
+static void *run_mover(void *context)
+{
+	struct ring *ring = context;
+	struct pollfd fds[] = {{ring->stop_fd, POLLIN, 0}, {ring->map_fd, POLLIN, 0}};
+
+	for (bool has_room = true; !fds[0].revents;) {
+		if (poll(fds, has_room ? 2 : 1, has_room ? -1 : 1) < 0)
+			sched_yield();
+		pthread_mutex_lock(&ring->lock);
+		has_room = move_records(ring);
+		if (ring->queue && !ring->has_rung)
+			ring->has_rung = eventfd_write(ring->alarm_fd, 1) == 0;
+		pthread_mutex_unlock(&ring->lock);
+	}
+	return NULL;
+}
+
+static int start_movers(struct ring *ring)
+{
+	cpu_set_t allowed, shares[MOVER_COUNT] = {0};
+	size_t cpus = 0;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &allowed))
+				CPU_SET(cpu, &shares[cpus++ % MOVER_COUNT]);
+	for (; ring->mover_count < MOVER_COUNT; ring->mover_count++) {
+		pthread_t *thread = &ring->movers[ring->mover_count];
+		int r = thread_start(thread, run_mover, ring);
+
+		if (r < 0)
+			return r;
+		if (cpus >= MOVER_COUNT)
+			pthread_setaffinity_np(*thread, sizeof(allowed),
+					       &shares[ring->mover_count]);
+	}
+	return 0;
+}
+
+static int open_ring(struct ring *ring)
+{
+	struct bpf_map_info info = {0};
+	uint32_t info_size = sizeof(info);
+	size_t page = getpagesize();
+	int r = bpf_obj_get_info_by_fd(ring->map_fd, &info, &info_size);
+
+	if (r < 0)
+		return r;
+	ring->size = info.max_entries;
+	ring->consumed = mmap(NULL, page, PROT_READ | PROT_WRITE, MAP_SHARED, ring->map_fd, 0);
+	ring->produced = mmap(NULL, page + ring->size, PROT_READ, MAP_SHARED, ring->map_fd, page);
+	if (ring->consumed == MAP_FAILED || ring->produced == MAP_FAILED)
+		return -errno;
+	ring->data = (const uint8_t *)ring->produced + page;
+	ring->alarm_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	ring->stop_fd = eventfd(0, EFD_CLOEXEC);
+	return ring->alarm_fd < 0 || ring->stop_fd < 0 ? -errno : start_movers(ring);
+}
+
+int ring_create(int map_fd, struct ring **out, struct error *error)
+{
+	struct ring *ring = malloc(sizeof(*ring));
+
+	if (!ring)
+		return error_no_memory(error);
+	*ring = (struct ring){.map_fd = map_fd,
+			      .alarm_fd = -1,
+			      .stop_fd = -1,
+			      .consumed = MAP_FAILED,
+			      .produced = MAP_FAILED,
+			      .lock = PTHREAD_MUTEX_INITIALIZER};
+
+	int r = open_ring(ring);
+
+	if (r < 0) {
+		ring_destroy(ring);
+		return error_system(error, r, "cannot read the BPF ring");
+	}
+	*out = ring;
+	return 0;
+}
+
+void ring_destroy(struct ring *ring)
+{
+	struct block *block, *next;
+
+	/* Threads that cannot be told to stop still use it. */
+	if (ring->mover_count && eventfd_write(ring->stop_fd, 1) < 0)
+		return;
+	for (size_t i = 0; i < ring->mover_count; i++)
+		pthread_join(ring->movers[i], NULL);
+	DL_FOREACH_SAFE(ring->queue, block, next)
+		free(block);
+	if (ring->consumed != MAP_FAILED)
+		munmap(ring->consumed, getpagesize());
+	if (ring->produced != MAP_FAILED)
+		munmap((void *)ring->produced, getpagesize() + ring->size);
+	cleanup_close(&ring->alarm_fd);
+	cleanup_close(&ring->stop_fd);
+	free(ring);
+}
+
+int ring_alarm_fd(const struct ring *ring)
+{
+	return ring->alarm_fd;
+}
+
+static size_t drain_once(struct ring *ring, ring_handler *handler, void *context, bool *is_whole)
+{
+	struct block *block, *next;
+	size_t count = 0;
+	eventfd_t ignored;
+
+	pthread_mutex_lock(&ring->lock);
+	*is_whole = move_records(ring);
+
+	struct block *queue = TAKE_PTR(ring->queue);
+
+	ring->queued_blocks = 0;
+	if (ring->has_rung)
+		ring->has_rung = eventfd_read(ring->alarm_fd, &ignored) < 0;
+	pthread_mutex_unlock(&ring->lock);
+
+	DL_FOREACH_SAFE(queue, block, next) {
+		for (size_t at = 0; at < block->used; count++) {
+			size_t size = block->data[at];
+
+			handler(context, &block->data[at + 1], size);
+			at += 1 + ALIGN_UP(size, 8) / 8;
+		}
+		free(block);
+	}
+	return count;
+}
+
+size_t ring_drain(struct ring *ring, ring_handler *handler, void *context)
+{
+	bool is_whole;
+	size_t count = drain_once(ring, handler, context, &is_whole);
+
+	/* The queue was full, and now is not. */
+	return is_whole ? count : count + drain_once(ring, handler, context, &is_whole);
+}

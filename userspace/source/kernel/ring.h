@@ -1,0 +1,20 @@
+/*
+ * Reading the BPF ring. BPF cannot wait, and the agent can be busy for a long time with one large
+ * file. So when the ring starts to fill, threads of its own move the records to a queue in memory.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct ring;
+typedef void ring_handler(void *context, const void *record, size_t size);
+
+int ring_create(int map_fd, struct ring **out, struct error *error);
+void ring_destroy(struct ring *ring);
+
+/* Becomes readable when there are records that should not wait for the next ring_drain(). */
+int ring_alarm_fd(const struct ring *ring);
+/* Hands over every record so far, in order, and returns how many. */
+size_t ring_drain(struct ring *ring, ring_handler *handler, void *context);

@@ -1,0 +1,40 @@
+/* Loading and attaching the collector's BPF programs. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+#include "bpf/records.h"
+
+struct tracer_options {
+	bool copy_counters; /* if the kernel has the hooks for it */
+	bool adopts;	    /* processes that are running already */
+	int cgroup_fd;	    /* also follow whatever execs in this cgroup; or -1 */
+	uint32_t ring_bytes;
+	const char *variables[MAX_WATCHED_VARIABLES]; /* to report at exec; NULL after the last */
+};
+
+struct tracer {
+	struct collector_bpf *skeleton;
+	bool copies_counters;
+	bool uses_fentry;
+	bool reads_page_tables;
+	struct error why_not_copying;
+	struct {
+		int ring, members, groups, spaces, mappings, announced, verdicts, parts, seeds;
+	} maps;
+};
+
+/* Finds the hooks by trying them. -EPERM without the privilege. */
+int tracer_init(struct tracer *tracer, const struct tracer_options *options, struct error *error);
+void tracer_deinit(struct tracer *tracer);
+
+/* Makes a process that has one thread, and is waiting to exec, the root of the tree. */
+int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *error);
+/* Takes in the processes in the map `seeds`. */
+int tracer_adopt_seeds(struct tracer *tracer);
+
+struct drops tracer_drops(const struct tracer *tracer);
+/* How often the kernel skipped a hook, because its program was busy on that CPU. */
+uint64_t tracer_misses(const struct tracer *tracer);

@@ -1,0 +1,215 @@
+/*
+ * The counters are inherited, and with inherit_stat each thread sends its own values as it exits.
+ * That needs a ring, which the kernel allows an inherited event only when it is bound to one CPU.
+ */
+#include "source/process/events.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+
+#define RING_PAGES 16
+
+static const struct kind {
+	const char *name;
+	uint32_t type;
+	uint64_t config;
+} kinds[] = {
+	{"task-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK},
+	{"cpu-clock", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK},
+	{"page-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+	{"minor-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MIN},
+	{"major-faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS_MAJ},
+	{"context-switches", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CONTEXT_SWITCHES},
+	{"cpu-migrations", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_MIGRATIONS},
+	{"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+	{"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+	{"branches", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_INSTRUCTIONS},
+	{"branch-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+	{"cache-references", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_REFERENCES},
+	{"cache-misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+};
+
+struct event_ring {
+	int fd;
+	size_t event;
+	struct perf_event_mmap_page *page;
+};
+
+/* PERF_RECORD_READ; PERF_RECORD_LOST has its count where this has `value`. */
+struct read_record {
+	struct perf_event_header header;
+	uint32_t pid, tid;
+	uint64_t value;
+	uint64_t time_ns;
+};
+
+static const struct kind *find_kind(const char *name, size_t length)
+{
+	for (const struct kind *kind = kinds; kind < kinds + ARRAY_SIZE(kinds); kind++)
+		if (strlen(kind->name) == length && !strncmp(kind->name, name, length))
+			return kind;
+	return NULL;
+}
+
+int events_parse(struct events *events, const char *list, struct error *error)
+{
+	for (size_t length;; list += length + 1) {
+		const struct kind *kind = find_kind(list, length = strcspn(list, ","));
+
+		if (!kind) {
+			error_write(error, 0, "unknown event '%.*s'; there are", (int)length, list);
+			for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+				error_write(error, 0, "%s%s %s", error->text, i ? "," : "",
+					    kinds[i].name);
+			return -EINVAL;
+		}
+		if (events->count == PROCESS_MAX_EVENTS)
+			return error_set(error, -EINVAL, "at most %d events can be counted",
+					 PROCESS_MAX_EVENTS);
+		events->names[events->count++] = kind->name;
+		if (!list[length])
+			return 0;
+	}
+}
+
+static int open_event(const struct kind *kind, int pid, int cpu)
+{
+	struct perf_event_attr attributes = {
+		.size = sizeof(attributes),
+		.type = kind->type,
+		.config = kind->config,
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+		.disabled = true,
+		.enable_on_exec = true,
+		.inherit = true,
+		.inherit_stat = true,
+	};
+	int fd = syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	/* What an ordinary user gets. These two happen only in the kernel, and would read 0. */
+	if (fd < 0 && errno == EACCES &&
+	    (kind->type != PERF_TYPE_SOFTWARE || (kind->config != PERF_COUNT_SW_CONTEXT_SWITCHES &&
+						  kind->config != PERF_COUNT_SW_CPU_MIGRATIONS))) {
+		attributes.exclude_kernel = attributes.exclude_hv = true;
+		fd = syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	}
+	return fd < 0 ? -errno : fd;
+}
+
+static int explain(const struct kind *kind, int code, struct error *error)
+{
+	if (code == -EACCES || code == -EPERM)
+		return error_set(error, code,
+				 "no permission to count %s; use sudo, or lower "
+				 "kernel.perf_event_paranoid",
+				 kind->name);
+	if (kind->type == PERF_TYPE_HARDWARE && (code == -ENOENT || code == -EOPNOTSUPP))
+		return error_set(error, code,
+				 "this machine has no PMU that counts %s, as is usual in a virtual "
+				 "one; software events such as task-clock work anywhere",
+				 kind->name);
+	return error_system(error, code, "cannot count %s", kind->name);
+}
+
+static size_t ring_bytes(void)
+{
+	return (size_t)(RING_PAGES + 1) * getpagesize();
+}
+
+int events_open(struct events *events, int pid, struct error *error)
+{
+	long cpus = events->count ? sysconf(_SC_NPROCESSORS_CONF) : 0;
+
+	events->rings = calloc(events->count * cpus + 1, sizeof(*events->rings));
+	if (!events->rings)
+		return error_no_memory(error);
+	for (size_t i = 0; i < events->count * cpus; i++) {
+		const char *name = events->names[i / cpus];
+		const struct kind *kind = find_kind(name, strlen(name));
+		_cleanup_close_ int fd = open_event(kind, pid, i % cpus);
+
+		/* A CPU that is offline. */
+		if (fd == -ENODEV && i % cpus)
+			continue;
+
+		void *page = fd < 0 ? MAP_FAILED
+				    : mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
+					   fd, 0);
+
+		if (page == MAP_FAILED)
+			return explain(kind, fd < 0 ? fd : -errno, error);
+		events->rings[events->ring_count++] =
+			(struct event_ring){TAKE_FD(fd), i / cpus, page};
+	}
+	return 0;
+}
+
+void events_deinit(struct events *events)
+{
+	for (size_t i = 0; i < events->ring_count; i++) {
+		munmap(events->rings[i].page, ring_bytes());
+		close(events->rings[i].fd);
+	}
+	free(events->rings);
+}
+
+static void handle_record(struct events *events, size_t event, struct tree *tree,
+			  const struct read_record *record)
+{
+	if (record->header.type == PERF_RECORD_LOST)
+		events->lost += record->value;
+	if (record->header.type != PERF_RECORD_READ)
+		return;
+
+	struct process *process = tree_find_pid(tree, record->pid, record->time_ns);
+
+	events->reported[event] += record->value;
+	if (process)
+		process->events[event] += record->value;
+}
+
+void events_drain(struct events *events, struct tree *tree, void (*between)(void *context),
+		  void *context)
+{
+	for (struct event_ring *ring = events->rings; ring < events->rings + events->ring_count;
+	     ring++) {
+		struct perf_event_mmap_page *page = ring->page;
+		/* Pairs with the kernel's store after it has written a record. */
+		uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
+		const uint64_t *data = (uint64_t *)((char *)page + page->data_offset);
+
+		if (page->data_tail != head)
+			between(context);
+		for (uint64_t at = page->data_tail; at < head;) {
+			union {
+				struct read_record record;
+				uint64_t words[sizeof(struct read_record) / 8];
+			} copy;
+
+			for (size_t i = 0; i < ARRAY_SIZE(copy.words); i++)
+				copy.words[i] = data[(at + 8 * i) % page->data_size / 8];
+			handle_record(events, ring->event, tree, &copy.record);
+			at += copy.record.header.size;
+		}
+		/* Pairs with the kernel's check for room. */
+		__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
+	}
+}
+
+void events_settle(struct events *events, struct process *root)
+{
+	uint64_t totals[PROCESS_MAX_EVENTS] = {0}, value;
+
+	for (size_t i = 0; i < events->ring_count; i++)
+		if (read(events->rings[i].fd, &value, sizeof(value)) == sizeof(value))
+			totals[events->rings[i].event] += value;
+	for (size_t i = 0; i < events->count; i++)
+		root->events[i] += totals[i] - MIN(totals[i], events->reported[i]);
+}

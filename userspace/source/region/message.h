@@ -1,0 +1,14 @@
+/* Checking what the runtime sent, before anything acts on it. */
+#pragma once
+
+#include "collect/tree.h"
+#include "runtime/counters/protocol.h"
+
+struct message {
+	struct protocol_message fields; /* its spans by rising address */
+	struct strings command;		/* these two point into the bytes parsed */
+	struct strings variables;
+};
+
+/* -EPROTONOSUPPORT for a newer runtime, otherwise -EBADMSG. */
+int message_parse(const void *bytes, size_t size, struct message *message, struct error *error);
