@@ -31,6 +31,12 @@ def shelf():
     yield from open_directory()
 
 
+@pytest.fixture(scope="session")
+def shop(shelf):
+    from support.runs import Workshop
+    return Workshop(shelf)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def plain_environment():
     for name in list(os.environ):
