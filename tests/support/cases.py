@@ -7,7 +7,7 @@ SOURCE = PROGRAMS / "tree" / "cases.c"
 LIBRARY_SOURCE = PROGRAMS / "tree" / "library.c"
 HEAVY_CALLS = 20_000_000
 
-# `count` is of hit() and library_hit() together. `build` is what the program needs beyond the usual:
+# `count` is of hit() and library_hit() together. `build` is what else the program needs:
 # "large" is 2 million counters, and "atomic" is -fprofile-update=atomic.
 Case = namedtuple("Case", "name count status build", defaults=(0, "plain"))
 

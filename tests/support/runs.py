@@ -57,7 +57,7 @@ class Workshop:
         """An object with one function of that many counters, which no C compiles quickly to."""
         source = self.shelf / f"padding{counters}.ll"
         pointer = "ptr" if version > 14 else "i8*"
-        name = "@name" if version > 14 else "getelementptr ([3 x i8], [3 x i8]* @name, i32 0, i32 0)"
+        name = "@name" if version > 14 else "bitcast ([3 x i8]* @name to i8*)"
         source.write_text(f"""
             @name = private constant [3 x i8] c"pad"
             declare void @llvm.instrprof.increment({pointer}, i64, i32, i32)
