@@ -1,0 +1,87 @@
+/*
+ * An output file, appended to through a shared mapping.
+ *
+ * A store to a shared mapping is in the page cache at once, so it outlives the process as a write()
+ * does, without the system call. The danger is SIGBUS. Room is therefore made by writing filler,
+ * which gets the disk's answer as an error code, and files that would need new room to overwrite
+ * old (copy-on-write and network file systems) are written plainly.
+ */
+#pragma once
+
+#include <limits.h>
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/types.h>
+#include <time.h>
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23
+#endif
+
+struct jit_file {
+	bool is_open;
+	bool plain;
+	int fd;
+	int open_flags;
+	dev_t device;
+	ino_t inode;
+	uint64_t cursor; /* where the next record goes */
+	uint64_t end;	 /* of the filler */
+	uint8_t *window; /* maps from `window_offset` up to `end` */
+	uint64_t window_offset;
+	size_t step; /* how much filler was last added */
+	char path[PATH_MAX];
+};
+
+/* Opens `path`, which must be this user's own regular file, with no link to it followed. */
+int jit_file_open(struct jit_file *file, int flags, bool plain);
+void jit_file_close(struct jit_file *file);
+
+/*
+ * Gives the file's size. Call before using `fd`: programs close descriptors that are not theirs,
+ * and the number may by now be another file's.
+ */
+int jit_file_check(struct jit_file *file, uint64_t *size);
+
+/* One write, at `offset`, or at the end under O_APPEND, where `offset` is the size. The count. */
+ssize_t jit_file_write(struct jit_file *file, const void *data, size_t size, uint64_t offset);
+/* The same for a step of filler, of which `wanted` bytes are needed now. It may write fewer. */
+ssize_t jit_file_fill(struct jit_file *file, uint8_t filler, size_t wanted, uint64_t offset);
+
+/* Maps from `cursor` to `end`. If that fails, the file is `plain` from here on. */
+void jit_file_map(struct jit_file *file);
+void jit_file_unmap(struct jit_file *file);
+
+static inline uint8_t *jit_file_room(const struct jit_file *file, size_t size)
+{
+	if (!file->window || file->end - file->cursor < size)
+		return NULL;
+	return file->window + (file->cursor - file->window_offset);
+}
+
+static inline uint64_t jit_clock_ns(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static inline int jit_cancel_disable(void)
+{
+	int state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+	return state;
+}
+
+static inline void jit_cancel_restore(const int *state)
+{
+	pthread_setcancelstate(*state, NULL);
+}
+
+/* For a scope that makes system calls: a thread cancelled in one would keep the library's lock. */
+#define JIT_NO_CANCEL                                                                              \
+	__attribute__((cleanup(jit_cancel_restore), unused)) int cancel_state = jit_cancel_disable()

@@ -1,0 +1,37 @@
+/*
+ * Call frame information. A JIT's CIE and FDE are cut down to the parts that do not depend on where
+ * the code or the table lies, and written anew for each reader.
+ */
+#pragma once
+
+#include "bytes.h"
+
+struct jit_frame {
+	uint8_t version; /* of the CIE; 0 for no frame */
+	bool is_signal;
+	struct jit_reader factors; /* code and data alignment, return address register */
+	struct jit_reader cie_program;
+	struct jit_reader fde_program;
+};
+
+/* A walk over an .eh_frame section that is loaded at `address`. Start with `offset` 0. */
+struct jit_frame_walk {
+	struct jit_reader section;
+	uint64_t address;
+	size_t offset;
+};
+
+/* 1 with the next FDE and the address of its code, 0 at the end, or -EBADMSG. */
+int jit_frame_next(struct jit_frame_walk *walk, struct jit_frame *frame, uint64_t *code_address);
+/* The only FDE in `eh_frame`, or the one for `code_address`. 0 or -EBADMSG. */
+int jit_frame_find(const void *eh_frame, size_t size, uint64_t code_address,
+		   struct jit_frame *frame);
+
+/* Writes a CIE and an FDE with absolute addresses. */
+void jit_frame_put(struct jit_writer *out, const struct jit_frame *frame, uint64_t address,
+		   uint32_t code_size);
+
+#define JIT_FRAME_HEADER_BYTES 20
+/* Writes an .eh_frame and its .eh_frame_hdr, to lie `distance` bytes after the code's start. */
+void jit_frame_put_table(struct jit_writer *out, const struct jit_frame *frame, uint32_t distance,
+			 uint32_t code_size);

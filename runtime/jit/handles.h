@@ -1,0 +1,73 @@
+/*
+ * The table behind handles. A handle is a slot's number and the serial number of the function put
+ * in it, so a stale one finds nothing, whatever has become of the slot or the address.
+ */
+#pragma once
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "function.h"
+
+union jit_slot {
+	struct jit_function *function;
+	uintptr_t link; /* in a free slot: `next_free` before it was freed, doubled, plus 1 */
+};
+
+struct jit_handles {
+	union jit_slot *slots;
+	size_t count;
+	size_t capacity;
+	size_t next_free; /* a slot's number plus 1, or 0 */
+};
+
+/* The function in a slot, or NULL. */
+static inline struct jit_function *jit_handles_at(const struct jit_handles *table, size_t slot)
+{
+	return slot < table->count && !(table->slots[slot].link & 1) ? table->slots[slot].function
+								     : NULL;
+}
+
+static inline struct jit_function *jit_handles_find(const struct jit_handles *table,
+						    profkeep_jit_handle handle)
+{
+	struct jit_function *function = jit_handles_at(table, (uint32_t)handle);
+
+	return function && function->serial == handle >> 32 ? function : NULL;
+}
+
+/* Makes sure that `more` calls of jit_handles_add() have room. */
+static inline int jit_handles_reserve(struct jit_handles *table, size_t more)
+{
+	if (more <= table->capacity - table->count)
+		return 0;
+	if (more > UINT32_MAX - table->count)
+		return -E2BIG;
+
+	size_t capacity = 2 * (table->count + more);
+	union jit_slot *slots = realloc(table->slots, capacity * sizeof(*slots));
+
+	if (!slots)
+		return -ENOMEM;
+	table->slots = slots;
+	table->capacity = capacity;
+	return 0;
+}
+
+static inline profkeep_jit_handle jit_handles_add(struct jit_handles *table,
+						  struct jit_function *function)
+{
+	size_t slot = table->next_free ? table->next_free - 1 : table->count++;
+
+	if (table->next_free)
+		table->next_free = table->slots[slot].link / 2;
+	table->slots[slot].function = function;
+	function->serial = (uint32_t)function->order ?: 1;
+	return (uint64_t)function->serial << 32 | slot;
+}
+
+static inline void jit_handles_remove(struct jit_handles *table, profkeep_jit_handle handle)
+{
+	table->slots[(uint32_t)handle].link = table->next_free * 2 + 1;
+	table->next_free = (uint32_t)handle + 1ULL;
+}

@@ -1,0 +1,23 @@
+/*
+ * Memory for small functions. With malloc(), faulting the heap in a page at a time costs more than
+ * all the rest of a registration; here it comes in growing chunks, faulted in at once.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define JIT_POOL_MAX_BYTES 256
+
+struct jit_pool {
+	struct jit_chunk *chunks; /* newest first */
+	uint8_t *next;
+	size_t left;
+	void *free_blocks[JIT_POOL_MAX_BYTES / 8 + 1]; /* by size; each holds the next */
+};
+
+void jit_pool_deinit(struct jit_pool *pool);
+
+/* `size` is a multiple of 8, up to JIT_POOL_MAX_BYTES. NULL when out of memory. */
+void *jit_pool_take(struct jit_pool *pool, size_t size);
+void jit_pool_give_back(struct jit_pool *pool, void *block, size_t size);
