@@ -15,6 +15,8 @@
 	X(stop) \
 	X(label) \
 	X(mark) \
+	X(perf) \
+	X(jit) \
 	X(doctor) \
 	/* in the order of the help text */
 /* clang-format on */

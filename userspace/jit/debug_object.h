@@ -1,0 +1,24 @@
+/* Reads the ELF object that a JIT gave to gdb into descriptions for the JIT library. */
+#pragma once
+
+#include <elfutils/libdw.h>
+#include <profkeep/jit.h>
+
+#include "base/buffer.h"
+
+struct debug_object {
+	struct profkeep_jit_function *functions; /* sorted by address; with no `code` */
+	size_t count;
+	/* What they point into, beside the object's bytes. */
+	Elf *elf;
+	Dwarf *dwarf;
+	struct profkeep_jit_line *lines;
+	struct buffer frames;
+};
+
+/*
+ * Relocates `bytes` in place; they must outlive `object`. Damaged debug information is left out.
+ * Call debug_object_deinit() after a failure too.
+ */
+int debug_object_init(struct debug_object *object, void *bytes, size_t size);
+void debug_object_deinit(struct debug_object *object);

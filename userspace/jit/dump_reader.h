@@ -1,0 +1,28 @@
+/* Walks a jitdump from any writer, as far as perf would. */
+#pragma once
+
+#include "base/cursor.h"
+#include "runtime/jit/dump_format.h"
+
+#define JITDUMP_MAX_BYTES (16ULL << 30)
+/* What V8 and LLVM add to the address of each line, for the sake of perf before 5.9. */
+#define JITDUMP_LINE_SHIFT 0x40
+
+struct dump_record {
+	size_t offset;
+	struct jitdump_prefix prefix;
+	struct cursor body;
+};
+
+/* Reads the header. -EBADMSG, with the reason, when it would make `perf inject` fail. */
+int dump_read_header(struct cursor *dump, struct jitdump_header *header, struct error *error);
+/* False where perf stops; `dump` is then left at that place. */
+bool dump_read_record(struct cursor *dump, struct dump_record *record);
+/* Reads one entry of a record of lines. Returns its file's name, or NULL. */
+const char *dump_read_line(struct cursor *body, struct jitdump_line *line);
+
+/* Whether the lines in the remaining records all carry JITDUMP_LINE_SHIFT. */
+bool dump_lines_are_shifted(struct cursor dump);
+
+/* The pid in a path that ends in jit-PID.dump, or 0. */
+uint32_t dump_path_pid(const char *path);

@@ -1,0 +1,233 @@
+#include "jit/dump_store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <libgen.h>
+#include <stdio.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "jit/dump_reader.h"
+#include "jit/dump_repair.h"
+#include "runtime/jit/dump.h"
+
+/* Only what a run puts there: jit-PID.dump and jitted-PID-INDEX.so, one level down. */
+static int remove_old(const char *path, const struct stat *status _unused_, int type,
+		      struct FTW *place)
+{
+	if (type == FTW_DP && place->level == 1)
+		rmdir(path);
+	else if (type == FTW_F && place->level == 2 &&
+		 (dump_path_pid(path) || text_starts_with(path + place->base, "jitted-")))
+		unlink(path);
+	return 0;
+}
+
+int dump_store_init(struct dump_store *store, const char *directory, struct error *error)
+{
+	struct stat status;
+
+	*store = (struct dump_store){0};
+	if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || lstat(directory, &status) < 0)
+		return error_system(error, -errno, "cannot create %s", directory);
+	/* perf writes there with our rights, and follows links. */
+	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
+		return error_set(error, -EPERM,
+				 "%s is not a directory of yours; remove it, or choose another -o",
+				 directory);
+	store->directory = realpath(directory, NULL);
+	if (!store->directory)
+		return error_system(error, -errno, "cannot resolve %s", directory);
+	return 0;
+}
+
+void dump_store_deinit(struct dump_store *store)
+{
+	for (size_t i = 0; i < store->count; i++) {
+		free(store->dumps[i].source);
+		free(store->dumps[i].path);
+	}
+	if (store->directory)
+		rmdir(store->directory);
+	free(store->directory);
+	free(store->dumps);
+	free(store->ranges);
+}
+
+int dump_store_expect(struct dump_store *store, const char *path, uint32_t writer_pid)
+{
+	if (ARRAY_RESERVE(store->dumps, store->capacity, store->count + 1) < 0)
+		return -ENOMEM;
+	store->dumps[store->count] = (struct stored_dump){strdup(path), writer_pid, NULL};
+	if (!store->dumps[store->count].source)
+		return -ENOMEM;
+	store->count++;
+	return 0;
+}
+
+/* A load or a move. `table_size` bytes are mapped after the code. */
+static int take_code(struct dump_store *store, const struct stored_dump *dump,
+		     struct dump_record *record, uint64_t table_size)
+{
+	struct cursor *body = &record->body;
+	size_t start = body->offset;
+	struct code_range range = {.pid = cursor_u32(body)};
+
+	cursor_bytes(body, record->prefix.type == JITDUMP_LOAD
+				   ? offsetof(struct jitdump_load, address) - sizeof(range.pid)
+				   : offsetof(struct jitdump_move, address) - sizeof(range.pid));
+	range.start = cursor_u64(body);
+	range.end = range.start + cursor_u64(body) + table_size;
+	if (body->failed)
+		return 0;
+	/* A writer in a pid namespace knows itself by another number than the recording does. */
+	if (range.pid != dump->writer_pid && range.pid == dump_path_pid(dump->source)) {
+		range.pid = dump->writer_pid;
+		memcpy((uint8_t *)body->data + start, (uint32_t[]){range.pid, range.pid},
+		       2 * sizeof(range.pid));
+	}
+	if (ARRAY_RESERVE(store->ranges, store->range_capacity, store->range_count + 1) < 0)
+		return -ENOMEM;
+	store->ranges[store->range_count++] = range;
+	return 0;
+}
+
+static int mend(struct dump_store *store, const struct stored_dump *dump, struct cursor *records)
+{
+
+	struct jitdump_unwinding unwinding = {0};
+	struct dump_record record;
+	int r = 0;
+
+	dump_repair_lines(*records);
+	while (!r && dump_read_record(records, &record)) {
+		uint32_t type = record.prefix.type;
+
+		if (type == JITDUMP_UNWINDING)
+			cursor_copy(&record.body, &unwinding, sizeof(unwinding));
+		else if (type == JITDUMP_LOAD || type == JITDUMP_MOVE)
+			r = take_code(store, dump, &record, TAKE(unwinding.mapped_size, 0));
+	}
+	return r;
+}
+
+static void remove_source(char *path)
+{
+	unlink(path);
+
+	char *directory = dirname(path);
+	const char *name = strrchr(directory, '/');
+
+	if (name && text_starts_with(name + 1, JIT_DUMP_DIRECTORY_PREFIX))
+		rmdir(directory);
+}
+
+static int read_dump(const char *path, struct buffer *content, struct cursor *records,
+		     struct error *error)
+{
+	struct jitdump_header header;
+	int r = file_read(AT_FDCWD, path, JITDUMP_MAX_BYTES, content);
+
+	if (r < 0)
+		return error_system(error, r, "cannot read it");
+	*records = cursor_make(path, content->data, content->size);
+	r = dump_read_header(records, &header, error);
+	if (!r && header.flags & JITDUMP_FLAG_ARCH_TIMESTAMP)
+		return error_set(error, -ENOTSUP,
+				 "its times are CPU cycles, not CLOCK_MONOTONIC's");
+	return r;
+}
+
+static int gather(struct dump_store *store, struct stored_dump *dump, struct error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer content = {0};
+	_cleanup_free_ char *source = strdup(dump->source);
+	_cleanup_free_ char *directory =
+		text_format("%s/%td", store->directory, dump - store->dumps + 1);
+	_cleanup_free_ char *path =
+		directory ? text_format("%s/jit-%d.dump", directory, getpid()) : NULL;
+	struct cursor records;
+
+	if (!source || !path)
+		return error_no_memory(error);
+	if (read_dump(source, &content, &records, error) < 0) {
+		log_message("leaving out %s: %s", source, error->text);
+		return 0;
+	}
+	if (mend(store, dump, &records) < 0)
+		return error_no_memory(error);
+	if (records.offset > sizeof(struct jitdump_header)) {
+		int r = file_make_directories(AT_FDCWD, directory)
+				?: file_replace(AT_FDCWD, path, content.data, records.offset);
+
+		if (r < 0)
+			return error_system(error, r, "cannot write %s", path);
+		dump->path = TAKE_PTR(path);
+	}
+	remove_source(source);
+	return 0;
+}
+
+static int compare_sources(const void *left, const void *right)
+{
+	return strcmp(((const struct stored_dump *)left)->source,
+		      ((const struct stored_dump *)right)->source);
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct code_range *a = left, *b = right;
+
+	return COMPARE(a->pid, b->pid) ?: COMPARE(a->start, b->start);
+}
+
+/* Sorts them and joins those that overlap, so that they can be searched. */
+static void merge_ranges(struct dump_store *store)
+{
+	struct code_range *last = store->ranges, *end = store->ranges + store->range_count;
+
+	qsort(store->ranges, store->range_count, sizeof(*store->ranges), compare_ranges);
+	for (struct code_range *next = last + 1; next < end; next++) {
+		if (next->pid == last->pid && next->start <= last->end)
+			last->end = MAX(last->end, next->end);
+		else
+			*++last = *next;
+	}
+	store->range_count = last + 1 - store->ranges;
+}
+
+int dump_store_gather(struct dump_store *store, struct error *error)
+{
+	nftw(store->directory, remove_old, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
+	if (store->count)
+		qsort(store->dumps, store->count, sizeof(*store->dumps), compare_sources);
+	for (struct stored_dump *dump = store->dumps; dump < store->dumps + store->count; dump++) {
+		bool is_repeat = dump > store->dumps && !compare_sources(dump - 1, dump);
+		int r = is_repeat ? 0 : gather(store, dump, error);
+
+		if (r < 0)
+			return r;
+	}
+	if (store->range_count)
+		merge_ranges(store);
+	return 0;
+}
+
+static int compare_for_overlap(const void *key, const void *item)
+{
+	const struct code_range *a = key, *b = item;
+
+	return COMPARE(a->pid, b->pid) ?: a->end <= b->start ? -1 : a->start >= b->end;
+}
+
+bool dump_store_has_code(const struct dump_store *store, uint32_t pid, uint64_t start, uint64_t end)
+{
+	struct code_range key = {pid, start, end};
+
+	return store->range_count && bsearch(&key, store->ranges, store->range_count,
+					     sizeof(*store->ranges), compare_for_overlap);
+}

@@ -1,0 +1,49 @@
+/*
+ * The directory beside a recording that holds its jitdumps. `perf inject` writes a file for each
+ * function next to the dump, so dumps are moved here first, and mended on the way.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+struct stored_dump {
+	char *source;
+	uint32_t writer_pid; /* as the recording knows it */
+	char *path;	     /* in the store, or NULL */
+};
+
+struct code_range {
+	uint32_t pid;
+	uint64_t start;
+	uint64_t end;
+};
+
+struct dump_store {
+	char *directory; /* absolute */
+	struct stored_dump *dumps;
+	size_t count;
+	size_t capacity;
+	struct code_range *ranges;
+	size_t range_count;
+	size_t range_capacity;
+};
+
+/* Creates the directory. An earlier run's files stay until dump_store_gather(). */
+int dump_store_init(struct dump_store *store, const char *directory, struct error *error);
+/* Removes the directory if it is empty. */
+void dump_store_deinit(struct dump_store *store);
+
+/* Notes a dump to be gathered. 0 or -ENOMEM. */
+int dump_store_expect(struct dump_store *store, const char *path, uint32_t writer_pid);
+/*
+ * Moves the dumps in, named for this process, which must then claim to have mapped them. One that
+ * would make `perf inject` fail is left out, with a message.
+ */
+int dump_store_gather(struct dump_store *store, struct error *error);
+
+/* Whether the gathered dumps put any of a process's code in this range. */
+bool dump_store_has_code(const struct dump_store *store, uint32_t pid, uint64_t start,
+			 uint64_t end);

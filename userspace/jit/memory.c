@@ -1,0 +1,68 @@
+#include "jit/memory.h"
+
+#include <stdlib.h>
+#include <sys/uio.h>
+
+#include "base/array.h"
+
+void memory_deinit(struct memory *memory)
+{
+	for (size_t i = 0; i < memory->count; i++)
+		buffer_deinit(&memory->pieces[i].bytes);
+	free(memory->pieces);
+	*memory = (struct memory){.pid = memory->pid};
+}
+
+static struct memory_piece *add_piece(struct memory *memory, uint64_t address)
+{
+	if (ARRAY_RESERVE(memory->pieces, memory->capacity, memory->count + 1) < 0 ||
+	    !memory->pieces)
+		return NULL;
+	memory->pieces[memory->count] = (struct memory_piece){.address = address};
+	return &memory->pieces[memory->count++];
+}
+
+void memory_add(struct memory *memory, uint64_t address, const void *bytes, size_t size)
+{
+	struct memory_piece *piece = memory->count ? memory->pieces + memory->count - 1 : NULL;
+
+	if (!piece || piece->address + piece->bytes.size != address)
+		piece = add_piece(memory, address);
+	if (piece)
+		buffer_bytes(&piece->bytes, bytes, size);
+}
+
+bool memory_fetch(pid_t pid, uint64_t address, void *bytes, size_t size)
+{
+	struct iovec here = {bytes, size}, there = {(void *)address, size};
+
+	return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+}
+
+void *memory_get(struct memory *memory, uint64_t address, uint64_t size)
+{
+	if (!size || size > MEMORY_MAX_FETCH_BYTES)
+		return NULL;
+	for (size_t i = 0; i < memory->count; i++) {
+		struct memory_piece *piece = &memory->pieces[i];
+		uint64_t offset = address - piece->address;
+
+		if (offset < piece->bytes.size && size <= piece->bytes.size - offset)
+			return piece->bytes.data + offset;
+	}
+
+	uint8_t last;
+
+	/* A size read from freed memory should not cost that much of ours. */
+	if (!memory_fetch(memory->pid, address + size - 1, &last, 1))
+		return NULL;
+
+	struct memory_piece *piece = add_piece(memory, address);
+	void *bytes = piece ? buffer_zeros(&piece->bytes, size) : NULL;
+
+	if (bytes && memory_fetch(memory->pid, address, bytes, size))
+		return bytes;
+	if (piece)
+		buffer_deinit(&memory->pieces[--memory->count].bytes);
+	return NULL;
+}
