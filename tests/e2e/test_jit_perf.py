@@ -1,0 +1,245 @@
+"""What the real perf shows of generated code, through `profkeep perf` and without it."""
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.jit import (BINARIES, SOURCES, assert_named, assert_stacks, generated_samples,
+                         line_marked, need_x86, record, samples, source_lines)
+from support.tools import NOBODY, PROFKEEP, need, need_root, run
+
+WORKLOADS = BINARIES / "workloads"
+DWARF = ["--call-graph", "dwarf,1024"]
+
+
+def assert_in_turn(found, first, second):
+    """Every sample of one name comes before every sample of the other."""
+    assert_named(found, first, second)
+    names = [sample.frames[0].name for sample in found if sample.frames[0].name in (first, second)]
+    assert names == sorted(names, key=[first, second].index)
+
+
+def assert_in_loop(name, source):
+    """The samples are on the two lines of the function's loop, and many are on its body."""
+    lines, body = source_lines(name), line_marked(source, "hot")
+    assert lines[body] >= 0.1 * lines.total() > 0, lines
+    assert lines[body] + lines[line_marked(source, "loop")] >= 0.97 * lines.total(), lines
+
+
+@pytest.fixture(autouse=True)
+def in_a_fresh_directory(work):
+    need("perf")
+
+
+class TestLibrary:
+    @pytest.fixture(autouse=True)
+    def can_generate_code(self):
+        need_x86()
+
+    def test_names_lines_stacks_and_annotation_after_sigkill(self, work):
+        record(WORKLOADS, "kill", options=DWARF, status=128 + signal.SIGKILL)
+        found = generated_samples()
+        assert_named(found, "doomed")
+        assert_stacks(found, "doomed", "call_doomed", "killed")
+        lines = source_lines("doomed")
+        assert len(lines) > 1 and set(lines) <= {f"workload.calc:{n}" for n in (3, 4, 5)}
+        assert "doomed" in run("perf", "report", "--stdio", "-g", "none").stdout
+        assert "imul" in run("perf", "annotate", "--stdio", "-s", "doomed").stdout
+        assert sorted(path.name for path in work.iterdir()) == ["perf.data", "perf.data.jit"]
+
+    @pytest.mark.parametrize("arguments, names", [
+        (["fork"], ["inherited", "fresh"]),
+        (["fork", "and leave"], ["inherited", "fresh"]),
+        (["exec"], ["before", "after"]),
+        (["reuse"], ["older", "newer"]),
+        (["move"], ["bare", "framed"]),
+        (["single", "packed"], ["lower", "upper"]),
+    ], ids=lambda words: "-".join(words))
+    def test_names_in_turn(self, arguments, names):
+        record(WORKLOADS, *arguments)
+        assert_in_turn(generated_samples(), *names)
+
+    @pytest.mark.parametrize("scene, stack", [
+        ("memfd", ["viewed", "call_viewed"]),
+        ("remote", ["remote", "call_remote"]),
+        ("single", ["lower", "call_lower", "one_by_one"]),
+    ], ids=["memfd", "remote", "single"])
+    def test_names_and_stacks(self, scene, stack):
+        record(WORKLOADS, scene, options=DWARF)
+        found = generated_samples()
+        assert_named(found, stack[0])
+        assert_stacks(found, *stack)
+
+    def test_a_jit_s_own_object(self):
+        record(WORKLOADS, "object", BINARIES / "leaf.o")
+        assert_named(generated_samples(), "leaf")
+
+    def test_a_pid_namespace(self):
+        need_root()
+        record("unshare", "--pid", "--fork", WORKLOADS, "reuse")
+        assert_in_turn(generated_samples(), "older", "newer")
+
+    def test_an_ordinary_user(self, work):
+        need_root()
+        if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+            pytest.skip("perf_event_paranoid keeps ordinary users from sampling")
+        for program in PROFKEEP, WORKLOADS:
+            shutil.copy(program, work)
+        run("./profkeep", "perf", "./workloads", "reuse", user=NOBODY, env={"HOME": str(work)})
+        os.chown("perf.data", 0, 0)
+        assert_in_turn(generated_samples(), "older", "newer")
+
+    @pytest.mark.parametrize("output", ["dump", "map"])
+    def test_perf_alone_names_a_child_s_code(self, work, output):
+        run("perf", "record", "-k", "mono", "-B", "-N", "-F", "1999", *DWARF, "-o", "raw.data",
+            WORKLOADS, "fork", env={"PROFKEEP_JIT": output, "PROFKEEP_JIT_DIR": "."})
+        log = run("perf", "inject", "-v", "--jit", "-i", "raw.data", "-o", "perf.data").stderr
+        found = samples()
+        for pid in {sample.pid for sample in found}:
+            Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+        assert log.count("injecting: ") == (2 if output == "dump" else 0)
+        assert_in_turn([sample for sample in found if "jitted-" in sample.frames[0].file or
+                        "/tmp/perf-" in sample.frames[0].file], "inherited", "fresh")
+
+
+class TestOtherJits:
+    def test_node(self, work):
+        Path("app.js").write_text(
+            "function hot(x) {\n  for (let i = 0; i < 100000; i++)\n"
+            "    x = Math.imul(x, x) + 1 | 0;\n  return x;\n}\n"
+            "let x = 3;\nfor (let i = 0; i < 4000; i++) x = hot(x + i);\n")
+        record(need("node"), "--perf-prof", "app.js")
+        found = generated_samples()
+        names = [sample.frames[0].name for sample in found]
+        assert names.count("[unknown]") <= 0.01 * len(names)
+        hottest = max(set(names), key=names.count)
+        assert "hot" in hottest and names.count(hottest) > 100
+        lines = source_lines(hottest)
+        assert lines["app.js:2"] + lines["app.js:3"] >= 0.99 * names.count(hottest), lines
+        assert not [*work.glob("jit*"), *work.glob(".debug")]
+
+    @pytest.mark.parametrize("version, kind, forks", [
+        (14, "orc", False), (19, "orc", False), (22, "orc", False), (19, "orc", True),
+        (22, "mcjit", True)])
+    def test_lli(self, version, kind, forks):
+        need_root()
+        run(need(f"clang-{version}"), "-O1", "-g", "-S", "-emit-llvm", SOURCES / "hosted.c")
+        record("sh", "-c", '"$@"; exit', "sh", need(f"lli-{version}"), f"--jit-kind={kind}",
+               "hosted.ll", *["fork"] * forks, options=DWARF)
+        found = [sample for sample in generated_samples() if sample.frames[0].name != "outer"]
+        assert_named(found, "inner")
+        assert_in_loop("inner", "hosted.c")
+        if kind == "orc":
+            assert_stacks(found, "inner", "outer", "main")
+
+    @pytest.mark.parametrize("between", [[], ["fork"], ["thread"]], ids=["alone", "fork", "thread"])
+    def test_an_object_at_a_reused_address_has_the_name_for_its_time(self, between):
+        need_root()
+        for name in "older", "newer":
+            run("gcc", "-O1", "-g", "-c", f"-DNAME={name}", SOURCES / "leaf.c", "-o", f"{name}.o")
+        record(BINARIES / "gdb_only", "older.o", *between, "newer.o")
+        assert_in_turn(generated_samples(), "older", "newer")
+        assert_in_loop("newer", "leaf.c")
+
+    def test_an_object_larger_than_the_probe_copies(self):
+        need_root()
+        Path("bulk").write_bytes(bytes(20 << 20))
+        run("objcopy", "--add-section", ".bulk=bulk", BINARIES / "leaf.o", "large.o")
+        record(BINARIES / "gdb_only", BINARIES / "leaf.o", "large.o")
+        assert_named(generated_samples(), "leaf")
+
+    @pytest.mark.parametrize("kernel", ["this", "before 6.10"])
+    def test_the_tree_is_probed_and_no_other_process(self, kernel):
+        need_root()
+        need_x86()
+        before = []
+        if kernel != "this":
+            run(need("strace"), "-Xraw", "-o", "calls", "-e", "bpf", PROFKEEP, "perf", "true")
+            calls = Path("calls").read_text().splitlines()
+            first = next(n for n, call in enumerate(calls, 1) if "attach_type=0x30" in call
+                         and "link_create" in call)
+            before = ["strace", "-o", "calls", "-e", f"inject=bpf:error=EINVAL:when={first}"]
+
+        def hook_byte(process):
+            print(file=process.stdin, flush=True)
+            return process.stdout.readline().strip()
+
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        command = [BINARIES / "gdb_only", "wait", BINARIES / "leaf.o"]
+        with subprocess.Popen([*before, PROFKEEP, "perf", "--", *command], **pipes) as inside:
+            while hook_byte(inside) != "cc":
+                assert inside.poll() is None
+            with subprocess.Popen(command, **pipes) as outside:
+                assert hook_byte(outside) not in ("cc", "")
+        assert len(list(Path("perf.data.jit").glob("*/jitted-*"))) == 1
+        assert_named(generated_samples(), "leaf")
+        if before:
+            assert "PERF_EVENT_IOC_ENABLE" in Path("calls").read_text()
+
+
+class TestCommand:
+    def test_status_input_output_and_descriptors_are_the_command_s(self):
+        script = "cat; ls /proc/$$/fd; grep -E 'Sig(Blk|Ign)' /proc/self/status; exit 7"
+        alone = run("sh", "-c", script, input="hello\n", status=7)
+        assert record("sh", "-c", script, input="hello\n", status=7).stdout == alone.stdout
+        assert "cannot run" in record("no-such-program", status=127).stderr
+
+    def test_options_go_to_perf_and_the_clock_is_chosen(self):
+        run(PROFKEEP, "perf", "-e", "task-clock", "-o", "a b", "-c", "123456", "--", "true")
+        events = run("perf", "evlist", "-v", "-i", "a b").stdout
+        assert events.startswith("task-clock") and "123456" in events and "clockid: 1" in events
+        record("true")
+        has_pmu = "not supported" not in run("perf", "stat", "-e", "cycles", "true").stderr
+        assert ("cycles" if has_pmu else "cpu-clock") in run("perf", "evlist").stdout
+
+    def test_a_signal_goes_to_the_command_and_the_recording_is_finished(self):
+        with subprocess.Popen([PROFKEEP, "perf", "--", "sh", "-c", "echo; exec cat"],
+                              stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            process.terminate()
+            assert process.wait() == 128 + signal.SIGTERM
+        run("perf", "evlist")
+
+    def test_a_process_that_stays_does_not_hold_the_recording(self):
+        with subprocess.Popen([PROFKEEP, "perf", "--linger=0", "sh", "-c", "exec 3<&0; cat <&3 &"],
+                              stdin=subprocess.PIPE) as process:
+            assert process.wait() == 0
+        run("perf", "evlist")
+
+    def test_a_broken_dump_does_not_cost_the_others(self):
+        need_x86()
+        script = ("import mmap, os\nwith open(f'jit-{os.getpid()}.dump', 'w+b', 0) as dump:\n"
+                  "    dump.write(b'DTiJ\\2' + bytes(35))\n"
+                  "    mmap.mmap(dump.fileno(), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC)")
+        result = record("sh", "-c", '/usr/bin/python3 -c "$1"; "$2" reuse', "sh", script, WORKLOADS)
+        assert "the version is 2" in result.stderr
+        assert_in_turn(generated_samples(), "older", "newer")
+
+    def test_a_second_run_replaces_the_first_and_a_failed_one_does_not(self, work):
+        need_x86()
+        record(WORKLOADS, "memfd")
+        result = record("touch", "ran", options=["--no-such-option"], status=125)
+        assert "no-such-option" in result.stderr and not Path("ran").exists()
+        assert_named(generated_samples(), "viewed")
+        record("true")
+        assert [path.name for path in work.iterdir()] == ["perf.data"]
+
+    def test_a_missing_perf_is_explained(self, work):
+        result = record("/bin/true", env={"PATH": "/none"}, status=125)
+        assert "apt install linux-perf" in result.stderr
+        assert not list(work.iterdir())
+
+    def test_a_kernel_that_refuses_is_explained(self):
+        result = run(need("strace"), "-o", "/dev/null", "-e", "inject=perf_event_open:error=EACCES",
+                     PROFKEEP, "perf", "true", status=125)
+        assert "sysctl kernel.perf_event_paranoid=2" in result.stderr
+
+    @pytest.mark.parametrize("words, message", [
+        ([], "no command"), (["-g", "true"], "no command after --"), (["-o"], "needs a file"),
+        (["--linger", "x", "true"], "seconds"), (["-z", "--", "true"], "cannot be used"),
+        (["-o", "/dev/null", "true"], "not a regular file"), (["-o", "no/x", "true"], "no/x.jit")])
+    def test_misuse(self, words, message):
+        assert message in run(PROFKEEP, "perf", *words, status=125).stderr

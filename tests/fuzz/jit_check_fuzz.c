@@ -1,0 +1,31 @@
+/* `profkeep jit check` on a jitdump or a perf map, and the mending of a jitdump. */
+#include <stdlib.h>
+
+#include "jit/check.h"
+#include "jit/dump_reader.h"
+#include "jit/dump_repair.h"
+
+static void try_repair(const uint8_t *data, size_t size)
+{
+	void *copy = memcpy(malloc(size), data, size);
+	struct cursor records = cursor_make("input", copy, size);
+
+	cursor_bytes(&records, sizeof(struct jitdump_header));
+	dump_repair_lines(records);
+	free(copy);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct cursor file = cursor_make("input", data, size);
+	struct check check;
+	struct error error;
+
+	try_repair(data, size);
+	if (check_file(&file, &check, &error) < 0)
+		return 0;
+	for (size_t i = 0; i < check.problem_count; i++)
+		if (check.problems[i].place > size || check.problem_count == CHECK_MAX_KINDS)
+			abort();
+	return 0;
+}
