@@ -82,6 +82,7 @@ int on_fork(__u64 *context)
 
 	if (!member)
 		return 0;
+	member->first_root = parent->first_root;
 	if (child->tgid != task->tgid)
 		start_process(child, member, parent->process);
 	else if (!join_process(member, parent->process))
@@ -185,7 +186,8 @@ int on_exec(void *context)
 	if (member->space)
 		count_lost_state();
 	if (copies_counters)
-		member->space = start_space(desk, task);
+		member->first_root = (__u64)BPF_CORE_READ(task, fs, root.dentry);
+	member->space = start_space(desk, task);
 	member->loading_slot = 0;
 	member->locked_file = 0;
 	return 0;
@@ -316,6 +318,10 @@ static __always_inline void snapshot_at_lock(__u32 desk_id, struct task_struct *
 		flags = SNAPSHOT_NAMED_LOCK;
 		if (!is_locking || space->first_lock != desk->name_hash)
 			flags |= SNAPSHOT_PARTIAL;
+		if (member->first_root &&
+		    member->first_root != (__u64)BPF_CORE_READ(task, fs, root.dentry) &&
+		    BPF_CORE_READ(file, f_path.mnt) == BPF_CORE_READ(task, fs, root.mnt))
+			flags |= SNAPSHOT_NEW_ROOT;
 	}
 	desk->space = member->space;
 	desk->process = member->process;

@@ -109,6 +109,7 @@ struct member {
 	__u64 space;	   /* 0 while it has none that is followed */
 	__u64 locked_file; /* the stock file that it has locked */
 	__u64 locked_inode;
+	__u64 first_root;   /* the root directory that its program started in; 0 when unknown */
 	__u32 loading_slot; /* of the library that it is mapping, plus one */
 	__u32 needs_baseline;
 };
@@ -205,6 +206,7 @@ enum snapshot_flags {
 	SNAPSHOT_PARTIAL = 4,	  /* only the counters of the locked file */
 	SNAPSHOT_REAPED = 8,	  /* the kernel has taken the memory back already */
 	SNAPSHOT_NAMED_LOCK = 16, /* the locked file has a name that is compiled in */
+	SNAPSHOT_NEW_ROOT = 32,	  /* it lies under a root that the program has changed to */
 };
 
 struct snapshot_record {

@@ -81,6 +81,7 @@ struct dentry {
 };
 
 struct path {
+	struct vfsmount *mnt;
 	struct dentry *dentry;
 };
 
@@ -120,6 +121,10 @@ struct file {
 struct fdtable {
 	unsigned int max_fds;
 	struct file **fd;
+};
+
+struct fs_struct {
+	struct path root;
 };
 
 struct files_struct {
@@ -178,6 +183,7 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct task_struct *group_leader;
 	struct pid *thread_pid;
+	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
 };

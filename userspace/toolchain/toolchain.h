@@ -79,6 +79,11 @@ struct sample {
 	/* When not NULL, the snapshots hold only the words of this part. */
 	const struct part *part;
 	enum sample_fate fate;
+	/*
+	 * When the stock runtime is writing under a root directory that the program has changed to,
+	 * the file's path from the top of its file system. Otherwise NULL.
+	 */
+	const char *jailed_path;
 	bool forked;	/* it began in the middle of its parent's functions */
 	bool cut_short; /* it ended by a signal, or has not ended */
 	uint64_t bias;	/* run-time address less ELF address */

@@ -224,6 +224,7 @@ void assembly_finish(struct assembly *assembly, const struct snapshot_record *re
 	set->space = record->space;
 	set->moment = record->moment;
 	set->flags = record->flags;
+	set->locked_path = path;
 	set->process = tree_find(&collection->tree, record->head.process);
 	if ((record->flags & SNAPSHOT_NAMED_LOCK) && !path && set->count)
 		report_no_memory(assembly, set->captures[0].account);

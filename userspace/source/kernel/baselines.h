@@ -22,6 +22,7 @@ struct capture_set {
 	enum moment moment;
 	uint32_t flags;		 /* enum snapshot_flags */
 	struct process *process; /* may be NULL */
+	const char *locked_path; /* for the moments of a lock on a named file; borrowed */
 	struct capture *captures;
 	size_t count;
 	size_t capacity;

@@ -23,7 +23,7 @@ static const struct cause out_of_nodes = {"value-nodes-exhausted", false,
 
 #define LAYOUT_FIX                                                                                 \
 	"put the flags last on the link line, and link with bfd or lld and no linker script of "   \
-	"your own"
+	"your own; give GCC the flags (-fdata-sections) when compiling too"
 #define SYSTEM_FIX "raise its limits ('ulimit -f', 'ulimit -n'), or run profkeep with sudo"
 /* By whether the kernel route takes over. */
 static const struct cause no_layout[] = {{"no-layout", true, LAYOUT_FIX},

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/text.h"
 #include "runtime/gcov/note.h"
 #include "toolchain/gcov/gcov.h"
 
@@ -21,6 +22,9 @@ static const struct cause needs_correction = {"gcov-needs-correction", false,
 static const struct cause still_running = {"gcov-still-running", false,
 					   "its counts so far are in the output directory; libgcov "
 					   "writes them in place when it exits"};
+static const struct cause strayed = {"gcda-in-chroot", false,
+				     "the counts are in place too, so delete that file; with "
+				     "'profkeep flags --gcc' there is none"};
 
 DEFINE_CLEANUP(struct tally *, gcov_tally_destroy)
 
@@ -267,6 +271,19 @@ static int add_doubled(struct gcov_tally *tally, const struct sample *sample,
 	return 0;
 }
 
+/* After a chroot(), libgcov takes the usual path from the new root, where nobody will look. */
+static bool has_strayed(const struct gcov_debt *debt, const struct sample *sample)
+{
+	_cleanup_free_ char *path = NULL, *real = NULL;
+	struct error ignored;
+
+	if (!sample->jailed_path || !sample->part ||
+	    gcov_place_resolve(&debt->place, sample->part->path, &path, &ignored) < 0)
+		return false;
+	real = realpath(path, NULL);
+	return !text_ends_with(real ?: path, sample->jailed_path);
+}
+
 int gcov_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error)
 {
@@ -279,8 +296,13 @@ int gcov_tally_add(struct tally *base, const struct sample *sample, struct count
 	    list_arcs(&tally->changes, added) < 0)
 		return error_no_memory(error);
 
-	bool is_owed = sample->fate == SAMPLE_OURS && (tally->changes.count || note.header.version);
+	bool is_astray = has_strayed(debt, sample);
+	bool is_owed = is_astray || (sample->fate == SAMPLE_OURS &&
+				     (tally->changes.count || note.header.version));
 
+	if (is_astray)
+		findings_add(findings, &strayed, module->base.path,
+			     "after a chroot, libgcov wrote %s", sample->jailed_path);
 	if (is_owed && gcov_total_prepare(&debt->owed, module) < 0)
 		return error_no_memory(error);
 	if (add_to(&tally->counted, tally, sample, &note) < 0 ||
@@ -289,7 +311,7 @@ int gcov_tally_add(struct tally *base, const struct sample *sample, struct count
 	tally->cut_short |= sample->cut_short;
 	debt->cut_short |= sample->cut_short && is_owed;
 	report(tally, sample, &note, findings);
-	return add_doubled(tally, sample, debt) < 0 ? error_no_memory(error) : 0;
+	return !is_astray && add_doubled(tally, sample, debt) < 0 ? error_no_memory(error) : 0;
 }
 
 int gcov_tally_add_counts(struct tally *base, const struct counts *counts, struct error *error)
