@@ -1,0 +1,7 @@
+# Benchmarks beside libgcov.
+
+.PHONY: bench bench-gcc
+bench: bench-gcc
+
+bench-gcc: all
+	$(Q)PROFKEEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/gcc_bench.py

@@ -1,0 +1,20 @@
+"""profkeep beside libgcov, on many short processes."""
+from harness import SCRATCH, collected, compare, flags, need_root, repeat, workload
+
+GCC = ["gcc-12", "-O1"]
+# One set of objects serves both routes.
+COVERAGE = [*GCC, "--coverage", "-fdata-sections"]
+# Every set-up starts without .gcda files.
+FRESH = {"GCOV_PREFIX": str(SCRATCH), "GCOV_PREFIX_STRIP": "99"}
+
+if __name__ == "__main__":
+    need_root()
+    stock = repeat(500, workload("stock", COVERAGE))
+    linked = repeat(500, workload("linked", COVERAGE, flags("--gcc")))
+    compare("GCC: 500 processes of 120,000 counters", {
+        "libgcov": (stock, FRESH),
+        "profkeep, unlinked": (collected(*stock), FRESH),
+        "profkeep, linked": (collected(*linked), FRESH),
+        "profkeep, linked, --no-bpf": (collected(*linked, options=["--no-bpf"]), FRESH),
+        "uninstrumented": repeat(500, workload("plain", GCC)),
+    })
