@@ -62,8 +62,11 @@ static long each_chunk(__u32 index, const __u32 *desk_id)
 	return copy_chunk(*desk_id, index) != 0;
 }
 
-/* Until the agent has read a file, any of its writable memory may be counters. */
-__noinline int copy_range(__u32 desk_id, __u32 index)
+/*
+ * Until the agent has read a file, any of its writable memory may be counters.
+ * Inline, because Linux 6.12 allows 8 frames from a hook down, callbacks included.
+ */
+static __always_inline int copy_range(__u32 desk_id, __u32 index)
 {
 	OPEN_DESK(desk_id, 1);
 	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &desk->current.mapping.file);
