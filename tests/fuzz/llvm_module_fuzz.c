@@ -48,6 +48,17 @@ static void take_snapshot(const struct elf_file *file, const struct module *modu
 	}
 }
 
+/* Overwrites the end of the profile, where the values are, with the snapshot's first words. */
+static void damage_profile(const struct snapshot *snapshot)
+{
+	_cleanup_close_ int fd = openat(directory_fd, "out.profraw", O_WRONLY);
+	size_t count = MIN(snapshot->count, 8);
+
+	lseek(fd, -8 * (off_t)count, SEEK_END);
+	for (size_t i = 0; i < count; i++)
+		file_write(fd, &snapshot->words[i].value, 8);
+}
+
 static void use_module(const struct elf_file *file, struct module *module)
 {
 	_cleanup_(snapshot_deinit) struct snapshot now = {0}, before = {0};
@@ -80,6 +91,8 @@ static void use_module(const struct elf_file *file, struct module *module)
 	if (toolchain_llvm.tally_write(tally, &out, &error) < 0 ||
 	    toolchain_llvm.tally_load(tally, directory_fd, entry, &error) < 0)
 		abort();
+	damage_profile(&now);
+	toolchain_llvm.tally_load(tally, directory_fd, entry, &error);
 	free(added.items);
 	toolchain_llvm.tally_destroy(tally);
 }

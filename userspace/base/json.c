@@ -71,6 +71,20 @@ uint64_t json_get_u64(json_object *object, const char *key)
 	return json_object_get_uint64(json_get(object, key, json_type_int));
 }
 
+size_t json_get_length(json_object *object, const char *key)
+{
+	json_object *array = json_get(object, key, json_type_array);
+
+	return array ? json_object_array_length(array) : 0;
+}
+
+json_object *json_get_item(json_object *object, const char *key, size_t index)
+{
+	json_object *array = json_get(object, key, json_type_array);
+
+	return array ? json_object_array_get_idx(array, index) : NULL;
+}
+
 const char *json_to_text(json_object *value, bool indent)
 {
 	int layout = indent ? JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED : 0;

@@ -29,6 +29,15 @@ json_object *json_set_array(json_object *object, const char *key);
 json_object *json_get(json_object *object, const char *key, enum json_type type);
 const char *json_get_text(json_object *object, const char *key);
 uint64_t json_get_u64(json_object *object, const char *key);
+/* The length of the array `key`, and one of its items; 0 and NULL when there is no such thing. */
+size_t json_get_length(json_object *object, const char *key);
+json_object *json_get_item(json_object *object, const char *key, size_t index);
+
+/* Declares `item` as each item of the array `key` in turn. Does not support `break`. */
+#define JSON_FOR_EACH(item, object, key)                                                           \
+	for (size_t item##_at = 0; item##_at < json_get_length(object, key); item##_at++)          \
+		for (json_object * (item) = json_get_item(object, key, item##_at); (item);         \
+		     (item) = NULL)
 
 /* The text lives as long as `value`. NULL when out of memory. */
 const char *json_to_text(json_object *value, bool indent);

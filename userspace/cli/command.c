@@ -18,6 +18,12 @@ int command_misuse(const struct command *command, const char *format, ...)
 	return EXIT_OWN_FAILURE;
 }
 
+int command_fail(const char *message)
+{
+	log_message("%s", message);
+	return EXIT_OWN_FAILURE;
+}
+
 int command_other_option(const struct command *command, int option, char **argv)
 {
 	if (option == 'h') {

@@ -16,6 +16,8 @@ struct command {
 
 /* Prints the message and where to find help. Returns EXIT_OWN_FAILURE. */
 int command_misuse(const struct command *command, const char *format, ...) _printf_(2);
+/* Prints the message. Returns EXIT_OWN_FAILURE. */
+int command_fail(const char *message);
 
 /*
  * Answers what getopt_long() returned for no option of the command's own: 'h', or an unknown or

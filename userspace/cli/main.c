@@ -10,6 +10,9 @@
 #define COMMANDS(X) \
 	X(run) \
 	X(flags) \
+	X(report) \
+	X(who) \
+	X(tree) \
 	X(agent) \
 	X(snapshot) \
 	X(stop) \

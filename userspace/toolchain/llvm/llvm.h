@@ -4,3 +4,6 @@
 #include "toolchain/toolchain.h"
 
 extern const struct toolchain toolchain_llvm;
+
+/* Adds counts that tally_add() gave, in any order. */
+int llvm_tally_add_counts(struct tally *base, const struct counts *counts, struct error *error);

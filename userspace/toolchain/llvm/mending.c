@@ -43,11 +43,6 @@ static int mend_function(struct pass *pass, size_t function, uint64_t *counters,
 	return r == -EBADMSG || r == -ENOENT ? 0 : r;
 }
 
-static void counts_deinit(struct counts *counts)
-{
-	free(counts->items);
-}
-
 /* The state of llvm_mending_child(). */
 struct child {
 	struct llvm_tally *tally;
@@ -135,7 +130,7 @@ int llvm_mending_child(struct llvm_tally *tally, const struct sample *sample, st
 
 	pass_deinit(&child.pass);
 	if (r < 0) {
-		counts_deinit(&child.mended);
+		free(child.mended.items);
 		return r;
 	}
 	for (; inherited.next != inherited.end; inherited.next++)
@@ -145,7 +140,7 @@ int llvm_mending_child(struct llvm_tally *tally, const struct sample *sample, st
 		tally->surplus[added->items[i].index] += added->items[i].value;
 	for (size_t i = 0; i < child.mended.count; i++)
 		tally->surplus[child.mended.items[i].index] -= child.mended.items[i].value;
-	counts_deinit(added);
+	free(added->items);
 	*added = child.mended;
 	return 0;
 }

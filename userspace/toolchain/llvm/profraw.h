@@ -9,3 +9,7 @@
 int llvm_profraw_write(struct tally *base, const struct destination *destination,
 		       struct error *error);
 int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct error *error);
+
+/* 1 when the stock runtime wrote the open file for this very build, 0 when not, or a negative
+ * errno. */
+int llvm_profraw_matches(const struct module *base, int fd);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/mending.h"
 
 static const struct cause counts_elsewhere = {
@@ -179,13 +180,34 @@ static int add_values(struct llvm_tally *tally, const struct sample *sample,
 	return r;
 }
 
+static void add_counters(struct llvm_tally *tally, const struct counts *counts)
+{
+	bool single_byte = llvm_module_is_single_byte(tally->module);
+	uint64_t *counters = tally->counters;
+
+	for (size_t i = 0, count = counts->count; i < count; i++) {
+		struct count item = counts->items[i];
+
+		counters[item.index] = single_byte ? 1 : counters[item.index] + item.value;
+	}
+}
+
+int llvm_tally_add_counts(struct tally *base, const struct counts *counts, struct error *error)
+{
+	for (size_t i = 0; i < counts->count; i++)
+		if (counts->items[i].index >= base->module->counter_count)
+			return error_set(error, -EBADMSG, "the counts are not those of %s",
+					 base->module->path);
+	add_counters(llvm_tally_of(base), counts);
+	return 0;
+}
+
 int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error)
 {
 	struct llvm_tally *tally = llvm_tally_of(base);
 	const struct llvm_module *module = tally->module;
 	bool single_byte = llvm_module_is_single_byte(module);
-	uint64_t *counters = tally->counters;
 
 	added->count = 0;
 	if (module->bias_address &&
@@ -197,11 +219,7 @@ int llvm_tally_add(struct tally *base, const struct sample *sample, struct count
 		added->count = 0;
 		return error_no_memory(error);
 	}
-	for (size_t i = 0, count = added->count; i < count; i++) {
-		struct count item = added->items[i];
-
-		counters[item.index] = single_byte ? 1 : counters[item.index] + item.value;
-	}
+	add_counters(tally, added);
 	tally->any_exit |= !sample->cut_short && !sample->forked && !sample->before;
 	tally->any_count |= added->count != 0;
 	add_bitmaps(tally, sample);

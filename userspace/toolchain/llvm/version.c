@@ -106,35 +106,41 @@ static bool layout_fits(struct llvm_records records, uint64_t word, struct llvm_
 	return true;
 }
 
+int llvm_version_compilers(const struct elf_file *file, struct llvm_compilers *out,
+			   struct error *error)
+{
+	static const char clang_mark[] = "clang version ", rustc_mark[] = "rustc version 1.";
+	const struct elf_section *section = elf_file_section(file, ".comment");
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+	int r = section ? elf_file_read_section(file, section, &text, error) : 0;
+
+	*out = (struct llvm_compilers){0};
+	for (struct cursor at = cursor_make(file->path, text.data, text.size);
+	     r == 0 && cursor_left(&at);) {
+		const char *line = cursor_string(&at);
+		const char *clang = strstr(line, clang_mark), *rustc = strstr(line, rustc_mark);
+		unsigned long major = clang ? strtoul(clang + strlen(clang_mark), NULL, 10) : 0;
+
+		if (major && major < 64)
+			out->clang_majors |= 1ULL << major;
+		if (rustc)
+			out->rustc_minor = strtoul(rustc + strlen(rustc_mark), NULL, 10);
+	}
+	return r;
+}
+
 /* Versions 9 and 10 have records of one size, and only LLVM 18 wrote 9. Leaves 0 when unsure. */
 static int version_from_comment(const struct elf_file *file, uint64_t *version, struct error *error)
 {
-	static const char mark[] = "clang version ";
-	const struct elf_section *section = elf_file_section(file, ".comment");
-	_cleanup_(buffer_deinit) struct buffer text = {0};
-	bool nine = false, ten = false;
-	int r = section ? elf_file_read_section(file, section, &text, error) : 0;
+	struct llvm_compilers found;
+	int r = llvm_version_compilers(file, &found, error);
+	bool nine = found.clang_majors >> 18 & 1 ||
+		    (found.rustc_minor >= 78 && found.rustc_minor <= 81);
+	bool ten = found.clang_majors >> 19 & 0xf ||
+		   (found.rustc_minor >= 82 && found.rustc_minor <= 95);
 
-	if (r < 0)
-		return r;
-	for (struct cursor at = cursor_make(file->path, text.data, text.size); cursor_left(&at);) {
-		const char *line = cursor_string(&at);
-		const char *clang = strstr(line, mark), *rustc = strstr(line, "rustc version 1.");
-
-		if (clang) {
-			long major = strtol(clang + strlen(mark), NULL, 10);
-
-			nine |= major == 18;
-			ten |= major >= 19 && major <= 22;
-		} else if (rustc) {
-			long minor = strtol(strchr(rustc, '.') + 1, NULL, 10);
-
-			nine |= minor >= 78 && minor <= 81;
-			ten |= minor >= 82 && minor <= 95;
-		}
-	}
 	*version = nine == ten ? 0 : nine ? 9 : 10;
-	return 0;
+	return r;
 }
 
 static int ambiguous(const struct elf_file *file, const char *why, struct error *error)

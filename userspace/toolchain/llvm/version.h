@@ -11,6 +11,15 @@ struct llvm_version {
 	bool stripped; /* and so `bias_address` is unknown */
 };
 
+/* The compilers that a file's .comment names. */
+struct llvm_compilers {
+	uint64_t clang_majors; /* a bit for each */
+	unsigned rustc_minor;  /* 0 for none */
+};
+
+int llvm_version_compilers(const struct elf_file *file, struct llvm_compilers *out,
+			   struct error *error);
+
 /* Reads the word that the stock runtime would read. */
 int llvm_version_read(const struct elf_file *file, struct llvm_version *out, struct error *error);
 /* Works the word out from the records and the file's other sections. -ENOTSUP when ambiguous. */

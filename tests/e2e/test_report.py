@@ -1,0 +1,239 @@
+"""profkeep report, through the real llvm-profdata, llvm-cov and gcov."""
+import json
+import os
+import pty
+import re
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.menu import COVERAGE, build, collect, line_of
+from support.output import edit_run, tracefile
+from support.tools import PROFKEEP, need, run
+
+BOTH = ["clang-19", "gcc-12"]
+
+
+def report(*arguments, **options):
+    return run(PROFKEEP, "report", *arguments, **options)
+
+
+def counts(*arguments, source="menu.c", **options):
+    """How often the lines hot, cold, toss and never ran."""
+    report(*arguments, "--lcov", "all.info", **options)
+    lines = tracefile("all.info")[os.path.abspath(source)]
+    return [lines[line_of(word)] for word in ("hot", "cold", "toss", "never")]
+
+
+def failure(*arguments, **options):
+    result = report(*arguments, status=125, **options)
+    assert result.stdout == ""
+    return result.stderr
+
+
+def test_one_tracefile_covers_every_toolchain(work):
+    compilers = ["clang-14", "clang-19", "clang-22", "gcc-11", "gcc-12"]
+    for compiler in compilers:
+        build(compiler, compiler)
+    Path("main.rs").write_text("fn main() {\n    for _ in 0..3 {\n        print!(\"\");\n    }\n}")
+    run(need("rustc"), "-Cinstrument-coverage", *run(PROFKEEP, "flags", "--rust").stdout.split(),
+        "main.rs")
+    collect("./main", *(f"./{name} {dish}" for name in compilers for dish in ("cold", "salad")))
+    assert counts("out") == [0, 5, 35, 0]
+    assert tracefile("all.info")[str(work / "main.rs")][3] == 3
+    assert len(re.findall(r"^FNDA:5,(soup|salad)$", Path("all.info").read_text(), re.M)) == 2
+    run(need("lcov"), "--summary", "all.info")
+
+
+def test_the_summary_agrees_with_llvm_cov(work):
+    build("clang-22")
+    collect("./menu hot", "./menu salad")
+    summary = json.loads(report("out", "--json", "--profdata", "all.profdata").stdout)
+    theirs = json.loads(run("llvm-cov-22", "export", "--summary-only", "menu",
+                            "--instr-profile=all.profdata").stdout)["data"][0]["totals"]
+    for kind in "lines", "functions", "branches":
+        assert summary[kind] == {"hit": theirs[kind]["covered"], "total": theirs[kind]["count"]}
+    assert summary["complete"] and summary["files"][0]["path"] == str(work / "menu.c")
+
+    hit, total = summary["lines"]["hit"], summary["lines"]["total"]
+    assert re.search(rf"^menu.c +{hit}/{total} +{100 * hit / total:.1f}% +3/4 +75.0%",
+                     report("out").stdout, re.M)
+    report("out", "--fail-under", repr(100 * hit / total))
+    under = report("out", "--fail-under", 100 * hit / total + 0.001, status=1)
+    assert "is under" in under.stderr and "Total" in under.stdout
+    assert "from 0 to 100" in failure("out", "--fail-under", "many")
+    assert report("out", "--lcov", "-").stdout.endswith("end_of_record\n")
+
+
+@pytest.mark.parametrize("compiler", BOTH)
+def test_a_label_shows_one_test(work, compiler):
+    build(compiler)
+    collect("./menu hot", "./menu hot", "./menu cold", "./menu salad")
+    assert counts("out", "--label", "hot") == [2, 0, 0, 0]
+    assert counts("out", "--label", "cold", "--label", "salad") == [0, 1, 7, 0]
+    assert "no counts have the label 'tepid'" in failure("out", "--label", "tepid")
+
+
+@pytest.mark.parametrize("compiler", BOTH)
+def test_shards_from_other_machines_add_up(work, monkeypatch, compiler):
+    for machine, dish in ("a", "hot"), ("b", "salad"):
+        (work / machine).mkdir()
+        monkeypatch.chdir(work / machine)
+        build(compiler)
+        collect(f"./menu {dish}")
+    monkeypatch.chdir(work)
+    Path("a").rename("here")
+    Path("b").rename("elsewhere")
+    options = ["--path-map", f"{work}/a=here", "--path-map", f"{work}/b/=here"]
+    assert counts("here/out", "elsewhere/out", "./here/out", *options, "--binaries", "elsewhere",
+                  source="here/menu.c") == [1, 0, 7, 0]
+
+
+def test_like_functions_of_two_programs_keep_their_own_counts(work):
+    for name in "ab":
+        Path(f"{name}.c").write_text("int main(void)\n{\n\treturn 0;\n}\n")
+        build("clang-19", name, f"{name}.c")
+    build("clang-19")
+    build("gcc-12", "stack", "menu.c")
+    collect("./a", "./a", "./b")
+    report("out", "--lcov", "all.info")
+    assert {Path(name).name: lines[3] for name, lines in tracefile("all.info").items()} == {
+        "a.c": 2, "b.c": 1}
+    assert counts("out", "--object", "menu", "--object", "stack", "--object", "a") == [0, 0, 0, 0]
+    assert "b.c" not in report("out", "--exclude", "b.*").stdout
+    assert "a.c" not in report("out", "--include", "b.c").stdout
+    assert "every source file is left out" in failure("out", "--exclude", work)
+
+
+def test_what_unlinked_programs_wrote_without_bpf_is_reported(work):
+    build("clang-19")
+    run("clang-19", *COVERAGE, "menu.c", "-o", "unlinked")
+    run("clang-19", *COVERAGE, "-xc", "-", "-o", "other", input="int main(void) { return 0; }")
+    run(PROFKEEP, "run", "--no-bpf", "-o", "direct", "--", "./unlinked", "salad")
+    assert counts("direct") == [0, 0, 7, 0]
+    collect("./menu hot", "./unlinked hot", "./other && rm other")
+    assert counts("out", "--object", "unlinked") == [2, 0, 0, 0]
+    assert "left out 1 of the stock-" in report("out", "--object", "unlinked").stderr
+
+
+def test_a_profile_for_pgo_suits_its_compiler(work):
+    build("clang-19", flags=["-O1", "-fprofile-generate"])
+    collect("./menu cold", "./menu salad")
+    assert "use --profdata" in failure("out")
+    report("out", "--profdata", "menu.profdata")
+    ir = run("clang-19", "-O1", "-Werror", "-fprofile-use=menu.profdata", "-S", "-emit-llvm",
+             "menu.c", "-o", "-").stdout
+    assert '"function_entry_count", i64 2' in ir
+
+
+def test_raw_versions_merge_into_one_profile(work):
+    build("clang-14", "old")
+    build("clang-22", "new")
+    collect("./old salad", "./new salad")
+    report("out", "--profdata", "all.profdata")
+    shown = run("llvm-profdata-22", "show", "--function=salad", "all.profdata").stdout
+    assert "Function count: 2" in shown
+
+
+def test_a_rebuilt_binary_is_named(work):
+    build("clang-19")
+    build("clang-19", "other", "stack.cc")
+    collect("./menu hot", "./other")
+    Path("kept").mkdir()
+    shutil.copy("menu", "kept")
+    Path("shifted.c").write_text("\n" + Path("menu.c").read_text())
+    build("clang-19", "menu", "shifted.c")
+    assert f"{work}/menu has been rebuilt" in failure("out")
+    assert counts("out", "--binaries", "kept") == [1, 0, 0, 0]
+    Path("menu").unlink()
+    assert f"{work}/menu is gone" in failure("out")
+    partial = report("out", "--ignore-missing")
+    assert "leaving it out" in partial.stderr and "menu.c" not in partial.stdout
+
+
+def test_gcc_reports_the_build_that_ran(work):
+    build("gcc-12")
+    collect("./menu hot")
+    build("gcc-12", flags=["--coverage", "-O2"])
+    assert "has been rebuilt" in report("out").stderr
+    assert counts("out") == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("compiler", BOTH)
+def test_a_file_cut_short_gives_no_report(work, compiler):
+    build(compiler)
+    collect("./menu hot")
+    module = json.loads(Path("out/run.json").read_text())["modules"][0]
+    path = Path("out", module["objects"][0]["data"] if "objects" in module else module["files"][0])
+    whole = path.read_bytes()
+    for size in {0, *range(8, len(whole) - 4, len(whole) // 40 * 4), len(whole) - 8}:
+        path.write_bytes(whole[:size])
+        assert "half-written" in failure("out"), size
+    path.unlink()
+    assert path.name in failure("out")
+
+
+@pytest.mark.parametrize("command", [["report", "out"], ["who", "out", "main"], ["tree", "out"]])
+def test_a_bad_directory_is_explained(work, command):
+    def message():
+        return run(PROFKEEP, *command, status=125).stderr
+
+    assert "out does not exist" in message()
+    Path("out").mkdir()
+    assert "out has no run.json" in message()
+    for text, cause in [('{"format": 1, "mod', "half-written"), ("[]", "damaged"),
+                        ('{"format": 2}', "newer than this profkeep's (1); upgrade"),
+                        ('{"format": 1, "modules": [{"id": 5}]}', "damaged")]:
+        Path("out/run.json").write_text(text)
+        assert cause in message()
+
+
+def test_an_incomplete_run_says_so(work):
+    build("clang-19")
+    collect("./menu hot")
+    assert report("out", "--strict").stderr == ""
+    edit_run("out", complete=False, losses=[{"cause": "ring-full", "detail": "3 were dropped"}])
+    assert "out is incomplete: 3 were dropped (ring-full)" in report("out").stderr
+    edit_run("out", finished=False, losses=[])
+    assert "still running, or was killed" in failure("out", "--strict")
+    assert not json.loads(report("out", "--json").stdout)["complete"]
+
+
+def test_a_missing_tool_names_its_package(work):
+    build("clang-19")
+    build("gcc-11", "other")
+    collect("./menu hot")
+    collect("./other hot", directory="gcc")
+    bare = {"PATH": str(work), "RUSTUP_HOME": str(work)}
+    for tool in "llvm-cov", "llvm-profdata":
+        Path(tool).symlink_to(need(f"{tool}-14"))
+    assert "install the package llvm-19" in failure("out", env=bare)
+    assert "install the package gcc-11" in failure("gcc", env=bare)
+    assert counts("gcc", env={**bare, "GCOV": need("gcov-11")}) == [1, 0, 0, 0]
+
+    rustup = Path("toolchains/stable/lib/rustlib/host/bin")
+    rustup.mkdir(parents=True)
+    for tool in "llvm-cov", "llvm-profdata":
+        (rustup / tool).symlink_to(need(f"{tool}-22"))
+    assert counts("out", env=bare) == [1, 0, 0, 0]
+
+
+def test_slow_work_shows_progress_and_stops_cleanly(work):
+    build("clang-19")
+    collect("./menu hot")
+    Path("scratch").mkdir()
+    Path("slow").write_text("#!/bin/sh\nexec sleep 200\n")
+    Path("slow").chmod(0o755)
+    terminal, follower = pty.openpty()
+    with subprocess.Popen([PROFKEEP, "report", "out"], stderr=follower, env={
+            **os.environ, "LLVM_COV": "./slow", "TMPDIR": str(work / "scratch")}) as child:
+        os.close(follower)
+        shown = b""
+        while b"reading coverage: 0%" not in shown:
+            shown += os.read(terminal, 100)
+        child.terminate()
+    os.close(terminal)
+    assert child.returncode == -signal.SIGTERM and not os.listdir("scratch")

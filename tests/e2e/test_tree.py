@@ -1,0 +1,139 @@
+"""profkeep tree, and the same tree on the HTML report's front page."""
+import json
+import os
+import re
+from html.parser import HTMLParser
+from pathlib import Path
+
+from support.menu import build, collect
+from support.output import edit_run, process, write_processes
+from support.tools import PROFKEEP, need, run
+
+HOSTILE = ['"><script>document.title="owned"</script>', "<img src=x onerror=alert(1)>",
+           "</table><h1>&amp;", "\x1b]0;owned\x07\n'"]
+
+
+def tree(*options, **keywords):
+    return run(PROFKEEP, "tree", "out", *options, **keywords)
+
+
+def test_a_real_run(work):
+    build("clang-19")
+    collect("./menu salad", "./menu cold", "./menu salad")
+    text = tree().stdout
+    assert re.search(r"^ +2x .* exit 0 .*- ./menu salad  \[salad\]  hot: salad 14", text, re.M)
+    assert re.search(r"^ +\d+ .* SIGKILL .*- ./menu cold  \[cold\]", text, re.M)
+    assert tree("--all").stdout.count("./menu salad  [salad]") == 2
+
+    processes = json.loads(tree("--json", "--trace", "trace.json").stdout)["processes"]
+    assert [(p["depth"], p.get("label")) for p in processes] == [
+        (0, None), (1, "salad"), (1, "cold"), (1, "salad")]
+    events = json.loads(Path("trace.json").read_text())["traceEvents"]
+    root, *children = [event for event in events if event["ph"] == "X"]
+    assert [event["pid"] for event in [root, *children]] == [p["pid"] for p in processes]
+    assert all(root["ts"] <= event["ts"] <= root["ts"] + root["dur"] for event in children)
+    assert [event["name"] for event in events if event["ph"] == "i"] == ["SIGKILL"]
+
+
+def test_ten_thousand_processes_stay_readable(work):
+    processes = [process(0, ["ctest"], life_ms=6000)]
+    for test in range(5000):
+        processes += [
+            process(2 * test + 1, ["sh", "-c", f"t{test}"], 0, test, label=f"t{test}",
+                    cpu_ns=10**6),
+            process(2 * test + 2, [f"/bin/t{test}"], 2 * test + 1, test, peak_bytes=test << 10,
+                    hot=[{"function": "a.cc;_ZL4spinv", "count": 2}], events={"page-faults": 3})]
+    processes[20].update(end="oom", signal=9)
+    processes[40].update(end="signal", signal=9)
+    write_processes("out", processes[::-1])
+    assert [" ".join(line.split()) for line in tree().stdout.splitlines()[1:]] == [
+        "1000 6.0 s - - exit 0 ctest",
+        "5000x 1.0 ms 5.0 s - exit 0 `- sh (5000 commands) [5000 labels]",
+        "4998x 1.0 ms - 4.9 MiB exit 0 |- 4998 programs: t0, t1, ... hot: spin 9996 "
+        "page-faults=14994",
+        "1020 1.0 ms - 9.0 KiB OOM killer |- /bin/t9 hot: spin 2 page-faults=3",
+        "1040 1.0 ms - 19 KiB SIGKILL `- /bin/t19 hot: spin 2 page-faults=3"]
+
+
+def test_deep_and_bushy_trees_fold_without_losing_a_process(work):
+    for parent_of in (lambda n: n - 1), (lambda n: (n - 1) // 3):
+        write_processes("out", [process(n, [f"p{n % 50}", str(n)], parent_of(n) if n else None)
+                                for n in range(10000)])
+        firsts = [line.split()[0] for line in tree().stdout.splitlines()[1:]]
+        assert len(firsts) <= 100
+        assert sum(int(word[:-1]) if word.endswith("x") else 1 for word in firsts) == 10000
+        assert len(tree("--all").stdout.splitlines()) == 10001
+
+
+def test_damaged_lists_are_refused(work):
+    write_processes("out", [process(1, ["a"], 2), process(2, ["b"], 1)])
+    assert "its own ancestor" in tree(status=125).stderr
+    write_processes("out", [process(1, ["a"], format=2)])
+    assert "upgrade profkeep" in tree(status=125).stderr
+    write_processes("out", [process(1, ["a"]), process(2, ["b"], 1)])
+    lines = Path("out/processes.jsonl")
+    lines.write_text(lines.read_text()[:-9])
+    assert "half-written" in tree(status=125).stderr
+    edit_run("out", finished=False, complete=False)
+    live = tree()
+    assert "incomplete" in live.stderr and len(live.stdout.splitlines()) == 2
+
+
+def hostile_processes():
+    return [process(n, [name], None, n, end="signal", signal=11, label=name, events={name: 1},
+                    hot=[{"function": name, "count": 1}]) for n, name in enumerate(HOSTILE)]
+
+
+def test_hostile_names_stay_text(work):
+    write_processes("out", hostile_processes())
+    text = tree().stdout
+    assert len(text.splitlines()) == 5 and not re.search("[\x1b\x07]", text)
+    assert [p["label"] for p in json.loads(tree("--json").stdout)["processes"]] == HOSTILE
+    assert len(json.loads(tree("--trace", "-").stdout)["traceEvents"]) == 12
+
+
+class Page(HTMLParser):
+    """A page's elements and text, as Chromium has them once it has loaded it."""
+
+    def __init__(self, path):
+        super().__init__()
+        self.elements, self.text = [], ""
+        self.feed(run(need("chromium"), "--headless", "--disable-gpu", "--no-first-run",
+                      "--disable-background-networking", "--disable-component-update",
+                      "--disable-sync", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND",
+                      *(["--no-sandbox"] if os.geteuid() == 0 else []), "--user-data-dir=browser",
+                      "--dump-dom", Path(path).resolve().as_uri()).stdout)
+
+    def handle_starttag(self, tag, attributes):
+        self.elements.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_the_front_page_in_a_browser(work):
+    need("genhtml")
+    build("clang-19")
+    Path("<b onclick=x>.c").write_text("int main(void) { return 0; }\n")
+    build("gcc-12", "other", "<b onclick=x>.c")
+    collect("./menu cold", "./other")
+    write_processes("out", hostile_processes() + [process(9, ["fine"], life_ms=8)])
+    edit_run("out", complete=False, losses=[{
+        "cause": "ring-full", "detail": HOSTILE[0], "fix": "use a larger ring",
+        "module": HOSTILE[1], "processes": [{"pid": 7, "name": HOSTILE[2]}]}])
+    summary = run(PROFKEEP, "report", "out", "--html", "html").stdout
+    page = Page("html/index.html")
+
+    tags = [tag for tag, _ in page.elements]
+    assert not {"script", "img", "link"} & set(tags) and tags.count("h1") == 1
+    assert {name for _, attributes in page.elements for name in attributes} <= {
+        "lang", "charset", "http-equiv", "content", "name", "class", "style", "title", "href"}
+    for text in [*HOSTILE[:3], "<b onclick=x>.c", "Counts were lost", "use a larger ring",
+                 *summary.splitlines()[-1].split()[1:]]:
+        assert text in page.text
+    rows = [attributes.get("class") for tag, attributes in page.elements if tag == "tr"]
+    assert (rows.count("killed"), rows.count("ok")) == (4, 1)
+    assert ("i", {"style": "left:25.00%;width:12.50%"}) in page.elements
+    links = [attributes["href"] for tag, attributes in page.elements if tag == "a"]
+    assert len(links) == 1 and "raise(SIGKILL)" in Path("html", links[0]).read_text()
+    assert not any("onclick" in path.read_text() for path in Path("html/source").rglob("*.html"))

@@ -1,0 +1,84 @@
+"""profkeep who."""
+from pathlib import Path
+
+import pytest
+
+from support.menu import build, collect, line_of
+from support.output import tracefile
+from support.tools import PROFKEEP, need, run
+
+
+def who(place, *directories):
+    return run(PROFKEEP, "who", *(directories or ["out"]), place).stdout.splitlines()
+
+
+def failure(place):
+    return run(PROFKEEP, "who", "out", place, status=125).stderr
+
+
+@pytest.mark.parametrize("compiler", ["clang-14", "clang-22", "gcc-12"])
+def test_functions_and_lines(work, compiler):
+    build(compiler)
+    collect("./menu salad", "./menu hot", "./menu cold", "./menu hot")
+    assert who("main") == ["cold", "hot", "salad"]
+    assert who("soup") == ["cold", "hot"]
+    assert who("dessert") == []
+    assert who(f"menu.c:{line_of('cold')}") == ["cold"]
+    assert who(f"{work}/./menu.c:{line_of('hot')}") == ["hot"]
+    assert who(f"{work.name}/menu.c:{line_of('never')}") == []
+    assert "a function named 'sou'" in failure("sou")
+    assert "has code at enu.c:" in failure(f"enu.c:{line_of('hot')}")
+    assert "has code at menu.c:1" in failure("menu.c:1")
+    if compiler != "gcc-12":
+        assert who("menu.c:soup") == ["cold", "hot"]
+
+
+@pytest.mark.parametrize("compiler", ["clang-19", "gcc-12"])
+def test_every_line_agrees_with_the_labels_own_report(work, compiler):
+    build(compiler)
+    collect("./menu salad", "./menu hot")
+    reached = {}
+    for label in "hot", "salad":
+        run(PROFKEEP, "report", "out", "--label", label, "--lcov", "one.info")
+        for line, count in tracefile("one.info")[str(work / "menu.c")].items():
+            reached.setdefault(line, []).extend([label] if count else [])
+    assert len(reached) > 15
+    assert {line: who(f"menu.c:{line}") for line in reached} == reached
+
+
+@pytest.mark.parametrize("compiler", ["clang++-19", "g++-12"])
+def test_demangled_names(work, compiler):
+    build(compiler, "stack", "stack.cc")
+    collect("./stack", "./stack char", "./stack a lambda")
+    assert who("push") == who("box::Stack::push") == who("size") == ["./stack", "char"]
+    assert who("Stack<char>::push") == who("size(char const*)") == ["char"]
+    assert who("_ZN3box4sizeEi") == ["./stack"]
+    assert who(f"stack.cc:{line_of('lambda', 'stack.cc')}") == ["lambda"]
+
+
+def test_rust_names(work):
+    Path("app.rs").write_text("struct Cart; impl Cart { fn add(&self) {} }\n"
+                              "fn main() { if std::env::args().count() > 1 { Cart.add() } }")
+    run(need("rustc"), "-Cinstrument-coverage", *run(PROFKEEP, "flags", "--rust").stdout.split(),
+        "app.rs")
+    collect("./app", "./app buy")
+    assert who("add") == who("Cart::add") == who("app::Cart::add") == who("app.rs:1") == ["buy"]
+    assert who("app::main") == ["./app", "buy"]
+
+
+def test_several_directories_and_bad_ones(work):
+    build("clang-19")
+    collect("./menu hot")
+    collect("./menu cold", "./menu salad", directory="more")
+    assert who("soup", "out", "more") == ["cold", "hot"]
+
+    labels = Path("out/labels.bin").read_bytes()
+    Path("out/labels.bin").write_bytes(labels + b"a record that is being wri")
+    assert who("soup") == ["hot"]
+    Path("out/labels.bin").write_bytes(labels[:-1])
+    assert "labels.bin is half-written" in failure("soup")
+    Path("out/labels.bin").write_bytes(labels)
+    build("clang-14")
+    assert "menu has been rebuilt" in failure("soup")
+    run(PROFKEEP, "run", "--no-bpf", "-o", "out", "--", "./menu", "hot")
+    assert "out has no labels" in failure("soup")

@@ -1,0 +1,47 @@
+#include "base/path.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+char *path_join(const char *directory, const char *path)
+{
+	bool alone = *path == '/' || !directory || !*directory;
+	char *joined = alone ? strdup(path) : text_format("%s/%s", directory, path);
+
+	if (!joined)
+		return NULL;
+
+	char *start = joined + (*joined == '/'), *out = start;
+	size_t removable = 0; /* components that ".." can take back */
+
+	for (const char *at = start; *at; at += *at == '/') {
+		size_t length = strcspn(at, "/");
+		bool is_parent = length == 2 && !memcmp(at, "..", 2);
+
+		if (is_parent && removable) {
+			removable--;
+			out = memrchr(start, '/', out - start) ?: start;
+		} else if (is_parent ? start == joined : length && (length > 1 || *at != '.')) {
+			if (out > start)
+				*out++ = '/';
+			out = (char *)memmove(out, at, length) + length;
+			removable += !is_parent;
+		}
+		at += length;
+	}
+	*out = 0;
+	return joined;
+}
+
+bool path_has_tail(const char *path, const char *tail)
+{
+	while (text_starts_with(tail, "./") || text_starts_with(tail, "../"))
+		tail = strchr(tail, '/') + 1;
+	if (!text_ends_with(path, tail))
+		return false;
+
+	size_t head = strlen(path) - strlen(tail);
+
+	return !head || (*tail != '/' && path[head - 1] == '/');
+}

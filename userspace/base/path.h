@@ -1,0 +1,12 @@
+/* File names as text. Nothing here looks at the disk, where the files may no longer be. */
+#pragma once
+
+#include <stdbool.h>
+
+/*
+ * `path` as seen from `directory`, which may be NULL, with ".", ".." and doubled slashes worked
+ * out. Returns a string to free(), or NULL.
+ */
+char *path_join(const char *directory, const char *path);
+/* Whether `tail` is all of `path`, or its last components. Leading "./" and "../" are ignored. */
+bool path_has_tail(const char *path, const char *tail);

@@ -1,0 +1,109 @@
+#include "report/file_table.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+
+#define JSON_FORMAT 1
+#define MAX_NAME_COLUMNS 60 /* a longer name pushes its own row along, and no other */
+
+const char *const FILE_TABLE_TITLES[COVERAGE_KINDS] = {"Lines", "Functions", "Branches"};
+static const char *const KEYS[COVERAGE_KINDS] = {"lines", "functions", "branches"};
+
+struct table {
+	FILE *out;
+	int name_width;
+	int ratio_widths[COVERAGE_KINDS];
+};
+
+static int format_ratio(char *text, size_t size, struct coverage_ratio ratio)
+{
+	return snprintf(text, size, "%" PRIu64 "/%" PRIu64, ratio.hit, ratio.total);
+}
+
+static bool print_row(const struct table *table, const char *name,
+		      const struct coverage_ratio *ratios)
+{
+	_cleanup_free_ char *shown = strdup(name);
+
+	if (!shown)
+		return false;
+	text_make_printable(shown);
+	fprintf(table->out, "%-*s", table->name_width, shown);
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
+		unsigned permille = coverage_permille(ratios[kind]);
+		char ratio[48];
+
+		format_ratio(ratio, sizeof(ratio), ratios[kind]);
+		fprintf(table->out, "   %*s ", table->ratio_widths[kind], ratio);
+		if (ratios[kind].total)
+			fprintf(table->out, "%3u.%u%%", permille / 10, permille % 10);
+		else
+			fputs("     -", table->out);
+	}
+	putc('\n', table->out);
+	return true;
+}
+
+bool file_table_print(const struct coverage *coverage, FILE *out)
+{
+	struct table table = {.out = out, .name_width = strlen("Total")};
+	size_t prefix = coverage_common_prefix(coverage);
+	const struct coverage_file *file;
+
+	for (file = coverage->files; file; file = file->hh.next)
+		table.name_width = MAX(table.name_width,
+				       (int)MIN(strlen(file->path + prefix), MAX_NAME_COLUMNS));
+	fprintf(out, "%-*s", table.name_width, "File");
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
+		uint64_t total = coverage->ratios[kind].total;
+
+		table.ratio_widths[kind] =
+			format_ratio(NULL, 0, (struct coverage_ratio){total, total});
+		fprintf(out, "   %*s", table.ratio_widths[kind] + (int)strlen(" 100.0%"),
+			FILE_TABLE_TITLES[kind]);
+	}
+	putc('\n', out);
+	for (file = coverage->files; file; file = file->hh.next)
+		if (!print_row(&table, file->path + prefix, file->ratios))
+			return false;
+	return print_row(&table, "Total", coverage->ratios);
+}
+
+static bool set_ratios(json_object *object, const struct coverage_ratio *ratios)
+{
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
+		json_object *ratio = json_object_new_object();
+
+		if (!json_set(object, KEYS[kind], ratio) ||
+		    !json_set_u64(ratio, "hit", ratios[kind].hit) ||
+		    !json_set_u64(ratio, "total", ratios[kind].total))
+			return false;
+	}
+	return true;
+}
+
+bool file_table_print_json(const struct coverage *coverage, bool complete, FILE *out)
+{
+	_cleanup_json_ json_object *summary = json_object_new_object();
+
+	if (!json_set_u64(summary, "format", JSON_FORMAT) ||
+	    !json_set_bool(summary, "complete", complete) || !set_ratios(summary, coverage->ratios))
+		return false;
+
+	json_object *files = json_set_array(summary, "files");
+
+	for (const struct coverage_file *file = coverage->files; file; file = file->hh.next) {
+		json_object *entry = json_object_new_object();
+
+		if (!json_append(files, entry) || !json_set_text(entry, "path", file->path) ||
+		    !set_ratios(entry, file->ratios))
+			return false;
+	}
+
+	const char *text = json_to_text(summary, true);
+
+	if (files && text)
+		fprintf(out, "%s\n", text);
+	return files && text;
+}

@@ -1,0 +1,14 @@
+/* Coverage by file, for people and for scripts. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/json.h"
+#include "report/coverage.h"
+
+/* "Lines", "Functions" and "Branches". */
+extern const char *const FILE_TABLE_TITLES[COVERAGE_KINDS];
+
+/* These return false when out of memory. */
+bool file_table_print(const struct coverage *coverage, FILE *out);
+bool file_table_print_json(const struct coverage *coverage, bool complete, FILE *out);

@@ -1,0 +1,15 @@
+/* The HTML report's index.html: one file with no script, which loads nothing. */
+#pragma once
+
+#include "report/coverage.h"
+#include "report/run_dir.h"
+
+struct front_page {
+	const char *folder;
+	const struct run_dirs *dirs;
+	const struct coverage *coverage;
+	const struct word_list *labels;
+	bool has_sources; /* see source_pages.h */
+};
+
+int front_page_write(const struct front_page *page, struct error *error);

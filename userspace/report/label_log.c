@@ -1,0 +1,123 @@
+#include "report/label_log.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "report/progress.h"
+
+#define MAX_LOG_BYTES (64ULL << 30)
+
+int label_log_check_any(const struct run_dirs *dirs, struct error *error)
+{
+	for (size_t i = 0; i < dirs->count; i++)
+		if (json_get_u64(dirs->items[i].json, "labels_bytes"))
+			return 0;
+	return error_set(error, -ENOENT,
+			 "%s has no labels; run each test under 'profkeep label NAME --', or use "
+			 "'profkeep run --label-env VARIABLE'",
+			 dirs->items->name);
+}
+
+int label_log_init(struct label_log *log, const struct run_dir *dir, struct error *error)
+{
+	uint64_t size = json_get_u64(dir->json, "labels_bytes");
+
+	*log = (struct label_log){.name = text_format("%s/" LABELS_FILE, dir->name)};
+	if (!log->name)
+		return error_no_memory(error);
+	if (!size)
+		return 0;
+
+	int r = file_read(dir->fd, LABELS_FILE, MAX_LOG_BYTES, &log->bytes);
+
+	if (r < 0)
+		return error_system(error, r, "cannot read %s", log->name);
+	if (log->bytes.size < size)
+		return error_set(
+			error, -EBADMSG,
+			"%s is half-written or half-copied: it is shorter than run.json says",
+			log->name);
+	log->records = cursor_make(log->name, log->bytes.data, size);
+	return labels_take_header(&log->records, error);
+}
+
+void label_log_deinit(struct label_log *log)
+{
+	free(log->name);
+	buffer_deinit(&log->bytes);
+}
+
+int label_log_walk(const struct label_log *log, const struct subjects *subjects,
+		   label_visitor *visit, void *context, struct error *error)
+{
+	_cleanup_(progress_deinit) struct progress progress = {"reading labels", log->records.end,
+							       0};
+	struct cursor records = log->records;
+	int r = 0;
+
+	while (r == 0 && cursor_left(&records)) {
+		struct label_record record;
+
+		progress_update(&progress, records.offset);
+		r = labels_take_record(&records, &record, error);
+
+		struct subject *subject = r == 0 ? subjects_find(subjects, record.module_id) : NULL;
+
+		if (subject)
+			r = visit(context, subject, &record, error);
+	}
+	return r;
+}
+
+int label_log_read_counts(struct label_record *record, struct counts *counts, struct error *error)
+{
+	/* A count takes two bytes or more. */
+	if (ARRAY_RESERVE(counts->items, counts->capacity,
+			  counts->count + cursor_left(&record->counts) / 2 + 1) < 0)
+		return error_no_memory(error);
+	while (labels_next_count(record, &counts->items[counts->count]))
+		counts->count++;
+	return cursor_check(&record->counts, error);
+}
+
+struct selection {
+	const struct word_list *labels;
+	bool *seen;
+};
+
+static int take_if_selected(void *context, struct subject *subject, struct label_record *record,
+			    struct error *error)
+{
+	const struct selection *selection = context;
+	bool wanted = false;
+
+	for (size_t i = 0; i < selection->labels->count; i++)
+		if (!strcmp(selection->labels->items[i], record->name))
+			wanted = selection->seen[i] = true;
+	return wanted ? label_log_read_counts(record, &subject->counts, error) : 0;
+}
+
+int label_log_select(const struct run_dirs *dirs, const struct word_list *labels,
+		     const struct subjects *subjects, struct error *error)
+{
+	_cleanup_free_ bool *seen = calloc(labels->count, sizeof(*seen));
+	struct selection selection = {labels, seen};
+	int r = seen ? label_log_check_any(dirs, error) : error_no_memory(error);
+
+	for (size_t i = 0; r == 0 && i < dirs->count; i++) {
+		_cleanup_(label_log_deinit) struct label_log log = {0};
+
+		r = label_log_init(&log, &dirs->items[i], error)
+			    ?: label_log_walk(&log, subjects, take_if_selected, &selection, error);
+	}
+	for (size_t i = 0; r == 0 && i < labels->count; i++)
+		if (!seen[i])
+			return error_set(
+				error, -ENOENT,
+				"no counts have the label '%s'; 'profkeep tree --all %s' shows "
+				"each process's label",
+				labels->items[i], dirs->items->name);
+	return r;
+}

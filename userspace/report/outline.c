@@ -1,0 +1,298 @@
+#include "report/outline.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+#define READABLE_ROWS 100
+
+/* How many rows siblings that ended alike may take. Those that failed have the second limit. */
+static const struct strictness {
+	size_t programs[2];
+	size_t commands[2]; /* of one program */
+	size_t depth;
+} LEVELS[] = {
+	{{SIZE_MAX, SIZE_MAX}, {SIZE_MAX, SIZE_MAX}, 24},
+	{{32, SIZE_MAX}, {8, 32}, 16},
+	{{16, 32}, {1, 8}, 12},
+	{{8, 8}, {1, 1}, 8},
+	{{1, 1}, {1, 1}, 3},
+};
+
+enum likeness {
+	SAME_ENDING,
+	SAME_PROGRAM,
+	SAME_COMMAND,
+	SAME_PROCESS
+};
+
+struct builder {
+	struct outline *outline;
+	const struct strictness *strictness; /* NULL when nothing is folded */
+	size_t placed;			     /* in outline->order */
+	struct row *stack;
+	size_t height;
+	size_t capacity;
+};
+
+static int compare_starts(const struct process *a, const struct process *b)
+{
+	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a, b);
+}
+
+static int compare_up_to(const struct process *a, const struct process *b, enum likeness likeness)
+{
+	int order = strcmp(a->ending, b->ending);
+
+	if (!order && likeness >= SAME_PROGRAM)
+		order = strcmp(a->program, b->program);
+	if (!order && likeness >= SAME_COMMAND)
+		order = strcmp(a->command, b->command) ?: strcmp(a->label, b->label);
+	return !order && likeness == SAME_PROCESS ? compare_starts(a, b) : order;
+}
+
+static int compare_members(const void *a, const void *b)
+{
+	return compare_up_to(*(struct process *const *)a, *(struct process *const *)b,
+			     SAME_PROCESS);
+}
+
+static int compare_member_starts(const void *a, const void *b)
+{
+	return compare_starts(*(struct process *const *)a, *(struct process *const *)b);
+}
+
+/* The last to start comes first, and so leaves the stack last. */
+static int compare_rows(const void *a, const void *b)
+{
+	return compare_starts(((const struct row *)b)->members[0],
+			      ((const struct row *)a)->members[0]);
+}
+
+/* The leading members that are alike. */
+static struct row take_alike(struct row *rest, enum likeness likeness)
+{
+	struct row taken = *rest;
+
+	for (taken.count = 1;
+	     taken.count < rest->count &&
+	     !compare_up_to(rest->members[0], rest->members[taken.count], likeness);)
+		taken.count++;
+	rest->members += taken.count;
+	rest->count -= taken.count;
+	return taken;
+}
+
+static size_t count_kinds(struct row rest, enum likeness likeness)
+{
+	size_t kinds = 0;
+
+	for (; rest.count; kinds++)
+		take_alike(&rest, likeness);
+	return kinds;
+}
+
+static int push(struct builder *builder, struct row row)
+{
+	if (ARRAY_RESERVE(builder->stack, builder->capacity, builder->height + 1) < 0)
+		return -ENOMEM;
+	qsort(row.members, row.count, sizeof(*row.members), compare_member_starts);
+	builder->stack[builder->height++] = row;
+	return 0;
+}
+
+/* Pushes sorted members, which are alike in all that comes before `likeness`, as one row or
+ * several. */
+static int split(struct builder *builder, struct row rest, enum likeness likeness)
+{
+	const struct strictness *limits = builder->strictness;
+	bool failed = rest.members[0]->outcome != OUTCOME_SUCCESS;
+	int r = 0;
+
+	if (likeness > SAME_PROCESS ||
+	    (limits && likeness != SAME_ENDING &&
+	     (likeness == SAME_PROCESS ||
+	      count_kinds(rest, likeness) >
+		      (likeness == SAME_PROGRAM ? limits->programs : limits->commands)[failed])))
+		return push(builder, rest);
+	while (r == 0 && rest.count)
+		r = split(builder, take_alike(&rest, likeness), likeness + 1);
+	return r;
+}
+
+static void place_siblings(struct builder *builder, const struct process *first)
+{
+	for (; first; first = first->next_sibling)
+		builder->outline->order[builder->placed++] = first;
+}
+
+/* Makes rows of the processes that have been placed from `first` on. */
+static int push_placed(struct builder *builder, size_t first, size_t depth)
+{
+	const struct process **order = builder->outline->order;
+	bool is_pooled = builder->strictness && depth >= builder->strictness->depth;
+	size_t base = builder->height;
+
+	for (size_t i = first; is_pooled && i < builder->placed; i++)
+		place_siblings(builder, order[i]->first_child);
+	if (first == builder->placed)
+		return 0;
+
+	struct row all = {order + first, builder->placed - first, depth, false, is_pooled};
+
+	qsort(all.members, all.count, sizeof(*all.members), compare_members);
+	if (split(builder, all, SAME_ENDING) < 0)
+		return -ENOMEM;
+	qsort(builder->stack + base, builder->height - base, sizeof(*builder->stack), compare_rows);
+	builder->stack[base].is_last = true;
+	return 0;
+}
+
+static int build(struct outline *outline, const struct processes *processes,
+		 const struct strictness *strictness)
+{
+	struct builder builder = {.outline = outline, .strictness = strictness};
+
+	outline->count = 0;
+	place_siblings(&builder, processes->first_root);
+
+	int r = push_placed(&builder, 0, 0);
+
+	while (r == 0 && builder.height) {
+		struct row row = builder.stack[--builder.height];
+		size_t first = builder.placed;
+
+		r = ARRAY_RESERVE(outline->rows, outline->capacity, outline->count + 1);
+		if (r < 0)
+			break;
+		outline->rows[outline->count++] = row;
+		for (size_t i = 0; !row.is_pooled && i < row.count; i++)
+			place_siblings(&builder, row.members[i]->first_child);
+		r = push_placed(&builder, first, row.depth + 1);
+	}
+	free(builder.stack);
+	return r;
+}
+
+int outline_init(struct outline *outline, const struct processes *processes, bool fold)
+{
+	*outline = (struct outline){.order = calloc(processes->count + 1, sizeof(*outline->order))};
+	if (!outline->order)
+		return -ENOMEM;
+
+	int r = build(outline, processes, fold ? LEVELS : NULL);
+
+	for (size_t i = 1;
+	     fold && r == 0 && outline->count > READABLE_ROWS && i < ARRAY_SIZE(LEVELS); i++)
+		r = build(outline, processes, &LEVELS[i]);
+	return r;
+}
+
+void outline_deinit(struct outline *outline)
+{
+	free(outline->order);
+	free(outline->rows);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(((const struct figure *)a)->name, ((const struct figure *)b)->name);
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+	const struct figure *a = left, *b = right;
+
+	return COMPARE(b->count, a->count) ?: compare_names(a, b);
+}
+
+/* Sums figures of one name, and puts the largest first. Returns how many are left. */
+static size_t rank(struct figure *figures, size_t count)
+{
+	size_t kept = 0;
+
+	qsort(figures, count, sizeof(*figures), compare_names);
+	for (size_t i = 0; i < count; i++) {
+		if (kept && !compare_names(&figures[kept - 1], &figures[i]))
+			figures[kept - 1].count += figures[i].count;
+		else
+			figures[kept++] = figures[i];
+	}
+	qsort(figures, kept, sizeof(*figures), compare_counts);
+	return kept;
+}
+
+/* Ranks a string that each member has, at this offset in it. */
+static size_t rank_texts(const struct row *row, size_t offset, struct figure *room)
+{
+	for (size_t i = 0; i < row->count; i++)
+		room[i] = (struct figure){*(char **)((char *)row->members[i] + offset), 1};
+	return rank(room, row->count);
+}
+
+/* The same for a list of figures. */
+static size_t rank_lists(const struct row *row, size_t offset, struct figure *room)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < row->count; i++) {
+		const struct figures *list = (void *)((char *)row->members[i] + offset);
+
+		for (size_t at = 0; at < list->count; at++)
+			room[count++] = list->items[at];
+	}
+	return rank(room, count);
+}
+
+static char *describe_commands(const struct row *row, struct figure *room)
+{
+	size_t commands = rank_texts(row, offsetof(struct process, command), room);
+
+	if (commands == 1)
+		return strdup(room->name);
+
+	size_t programs = rank_texts(row, offsetof(struct process, program), room);
+
+	if (programs == 1)
+		return text_format("%s (%zu commands)", room->name, commands);
+	return text_format("%zu programs: %s, %s%s", programs, room[0].name, room[1].name,
+			   programs > 2 ? ", ..." : "");
+}
+
+int row_totals_init(struct row_totals *totals, const struct row *row)
+{
+	size_t size = 1;
+
+	*totals = (struct row_totals){0};
+	for (size_t i = 0; i < row->count; i++) {
+		const struct process *process = row->members[i];
+
+		totals->longest_ns = MAX(totals->longest_ns, process->end_ns - process->start_ns);
+		totals->cpu_ns += process->cpu_ns;
+		totals->peak_bytes = MAX(totals->peak_bytes, process->peak_bytes);
+		size += 1 + process->hot.count + process->events.count;
+	}
+
+	_cleanup_free_ struct figure *room = calloc(size, sizeof(*room));
+
+	if (!room)
+		return -ENOMEM;
+	size = rank_lists(row, offsetof(struct process, hot), room);
+	totals->hot_count = MIN(size, ROW_MAX_HOT);
+	memcpy(totals->hot, room, totals->hot_count * sizeof(*room));
+	size = rank_lists(row, offsetof(struct process, events), room);
+	totals->event_count = MIN(size, ROW_MAX_EVENTS);
+	qsort(room, size, sizeof(*room), compare_names);
+	memcpy(totals->events, room, totals->event_count * sizeof(*room));
+	size = rank_texts(row, offsetof(struct process, label), room);
+	totals->label = size == 1 ? strdup(room->name) : text_format("%zu labels", size);
+	totals->command = describe_commands(row, room);
+	return totals->label && totals->command ? 0 : -ENOMEM;
+}
+
+void row_totals_deinit(struct row_totals *totals)
+{
+	free(totals->command);
+	free(totals->label);
+}

@@ -1,0 +1,13 @@
+/* Which labels reached a function or a line. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/subject.h"
+
+/*
+ * Prints them in order, one a line, and returns how many there are. `place` is FILE:LINE, FUNCTION
+ * or FILE:FUNCTION. -ENOENT when no module has it.
+ */
+int query_print_labels(const struct run_dirs *dirs, const struct subjects *subjects,
+		       const char *place, FILE *out, struct error *error);

@@ -1,0 +1,188 @@
+#include "report/run_dir.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/log.h"
+#include "base/text.h"
+#include "toolchain/toolchain.h"
+
+#define NEWEST_FORMAT 1
+#define MAX_RUN_JSON_BYTES (1 << 30)
+#define MAX_LOSSES_SHOWN 5
+
+int run_dir_check_format(const struct run_dir *dir, const char *file, json_object *object,
+			 struct error *error)
+{
+	uint64_t format = json_get_u64(object, "format");
+
+	if (!format)
+		return error_set(error, -EBADMSG, "%s/%s is damaged: it has no \"format\"",
+				 dir->name, file);
+	if (format > NEWEST_FORMAT)
+		return error_set(error, -ENOTSUP,
+				 "%s/%s has format %" PRIu64
+				 ", which is newer than this profkeep's "
+				 "(%d); upgrade profkeep",
+				 dir->name, file, format, NEWEST_FORMAT);
+	return 0;
+}
+
+bool run_dir_is_own_file(const char *name)
+{
+	return name && *name && *name != '/' && !text_starts_with(name, "../") &&
+	       !strstr(name, "/../");
+}
+
+static int check_files(const struct run_dir *dir, json_object *owner, const char *key,
+		       struct error *error)
+{
+	for (size_t i = 0; i < json_get_length(owner, key); i++) {
+		const char *name = json_object_get_string(json_get_item(owner, key, i));
+		struct stat status;
+
+		if (!run_dir_is_own_file(name))
+			return error_set(error, -EBADMSG,
+					 "%s/run.json is damaged: it lists a file outside %s",
+					 dir->name, dir->name);
+		if (fstatat(dir->fd, name, &status, 0) < 0)
+			return error_system(error, -errno, "%s is half-written or half-copied: %s",
+					    dir->name, name);
+		if (!S_ISREG(status.st_mode) || (!status.st_size && !strcmp(key, "files")))
+			return error_set(error, -EBADMSG,
+					 "%s is half-written or half-copied: %s is empty",
+					 dir->name, name);
+	}
+	return 0;
+}
+
+static int check_modules(const struct run_dir *dir, struct error *error)
+{
+	int r = check_files(dir, dir->json, "stock_files", error);
+
+	if (!json_get(dir->json, "modules", json_type_array))
+		return error_set(error, -EBADMSG, "%s/run.json is damaged: it has no \"modules\"",
+				 dir->name);
+	for (size_t i = 0; r == 0 && i < json_get_length(dir->json, "modules"); i++) {
+		json_object *entry = json_get_item(dir->json, "modules", i);
+		const char *id = json_get_text(entry, "id") ?: "";
+
+		if (strlen(id) != 2 * MODULE_ID_BYTES || id[strspn(id, "0123456789abcdef")] ||
+		    !json_get_text(entry, "path") || !json_get_text(entry, "toolchain"))
+			return error_set(
+				error, -EBADMSG,
+				"%s/run.json is damaged: a module lacks its id, path or toolchain",
+				dir->name);
+		r = check_files(dir, entry, "files", error);
+	}
+	return r;
+}
+
+static int read_run(struct run_dir *dir, struct error *error)
+{
+	int r = json_read_file(dir->fd, "run.json", MAX_RUN_JSON_BYTES, &dir->json);
+
+	if (r == -ENOENT)
+		return error_set(
+			error, r,
+			"%s has no run.json: it is not the output of 'profkeep run', or is "
+			"half-written",
+			dir->name);
+	if (r == -EBADMSG)
+		return error_set(error, r, "%s/run.json is half-written or damaged: it is not JSON",
+				 dir->name);
+	if (r < 0)
+		return error_system(error, r, "cannot read %s/run.json", dir->name);
+	return run_dir_check_format(dir, "run.json", dir->json, error) ?: check_modules(dir, error);
+}
+
+static int add_dir(struct run_dirs *dirs, const char *name, struct error *error)
+{
+	_cleanup_free_ char *path = realpath(name, NULL);
+
+	if (!path && errno == ENOENT)
+		return error_set(error, -ENOENT,
+				 "%s does not exist; 'profkeep run -o DIR -- COMMAND' makes such a "
+				 "directory",
+				 name);
+
+	_cleanup_close_ int fd = path ? open(path, O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (fd < 0)
+		return error_system(error, -errno, "cannot open %s", name);
+	for (size_t i = 0; i < dirs->count; i++)
+		if (!strcmp(dirs->items[i].path, path))
+			return 0;
+	dirs->items[dirs->count] = (struct run_dir){name, TAKE_PTR(path), TAKE_FD(fd), NULL};
+	return read_run(&dirs->items[dirs->count++], error);
+}
+
+int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struct error *error)
+{
+	int r = 0;
+
+	*dirs = (struct run_dirs){.items = calloc(count, sizeof(*dirs->items))};
+	if (!dirs->items)
+		return error_no_memory(error);
+	for (size_t i = 0; r == 0 && i < count; i++)
+		r = add_dir(dirs, names[i], error);
+	return r;
+}
+
+void run_dirs_deinit(struct run_dirs *dirs)
+{
+	for (size_t i = 0; i < dirs->count; i++) {
+		free(dirs->items[i].path);
+		close(dirs->items[i].fd);
+		json_object_put(dirs->items[i].json);
+	}
+	free(dirs->items);
+}
+
+bool run_dir_flag(const struct run_dir *dir, const char *key)
+{
+	return json_object_get_boolean(json_get(dir->json, key, json_type_boolean));
+}
+
+const char *run_dir_unfinished(const struct run_dir *dir)
+{
+	if (run_dir_flag(dir, "finished"))
+		return NULL;
+	return "its agent is still running, or was killed; it holds the counts as last written";
+}
+
+static void warn(const struct run_dir *dir)
+{
+	size_t count = json_get_length(dir->json, "losses");
+
+	if (run_dir_unfinished(dir) || !count)
+		log_message("%s is incomplete: %s", dir->name,
+			    run_dir_unfinished(dir) ?: "run.json says so");
+	for (size_t i = 0; i < MIN(count, MAX_LOSSES_SHOWN); i++) {
+		json_object *loss = json_get_item(dir->json, "losses", i);
+		const char *module = json_get_text(loss, "module");
+
+		log_message("%s is incomplete: %s%s%s (%s)", dir->name, module ?: "",
+			    module ? ": " : "", json_get_text(loss, "detail") ?: "",
+			    json_get_text(loss, "cause") ?: "?");
+	}
+	if (count > MAX_LOSSES_SHOWN)
+		log_message("%s/run.json lists %zu more losses", dir->name,
+			    count - MAX_LOSSES_SHOWN);
+}
+
+bool run_dirs_warn(const struct run_dirs *dirs)
+{
+	bool complete = true;
+
+	for (size_t i = 0; i < dirs->count; i++) {
+		if (!run_dir_flag(&dirs->items[i], "complete")) {
+			warn(&dirs->items[i]);
+			complete = false;
+		}
+	}
+	return complete;
+}

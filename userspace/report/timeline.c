@@ -1,0 +1,104 @@
+#include "report/timeline.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "report/markup.h"
+#include "report/outline.h"
+#include "report/units.h"
+
+#define TICKS 4
+/* A folded row gets one bar for the processes that start within one such part of the run. */
+#define SLOTS 400
+
+static const char *const CLASSES[] = {
+	[OUTCOME_SUCCESS] = "ok", [OUTCOME_FAILURE] = "failed",	 [OUTCOME_KILLED] = "killed",
+	[OUTCOME_OOM] = "killed", [OUTCOME_RUNNING] = "running",
+};
+
+static double percent(const struct processes *processes, uint64_t ns)
+{
+	return 100.0 * ns / MAX(processes->span_ns, 1);
+}
+
+static void print_bars(const struct processes *processes, const struct row *row, FILE *out)
+{
+	for (size_t i = 0; i < row->count;) {
+		uint64_t start_ns = row->members[i]->start_ns, end_ns = start_ns;
+
+		for (; i < row->count &&
+		       row->members[i]->start_ns - start_ns <= processes->span_ns / SLOTS;
+		     i++)
+			end_ns = MAX(end_ns, row->members[i]->end_ns);
+		fprintf(out, "<i style=\"left:%.2f%%;width:%.2f%%\"></i>",
+			percent(processes, start_ns), percent(processes, end_ns - start_ns));
+	}
+}
+
+static void print_details(const struct processes *processes, const struct row *row,
+			  const struct row_totals *totals, FILE *out)
+{
+	markup_text(totals->command, out);
+	if (row->count == 1)
+		fprintf(out, "\npid %" PRIu64, row->members[0]->pid);
+	for (size_t i = 0; i < totals->hot_count; i++) {
+		fputs("\nhot: ", out);
+		markup_text(demangler_get(&processes->demangler, totals->hot[i].name), out);
+		fprintf(out, " %" PRIu64, totals->hot[i].count);
+	}
+	for (size_t i = 0; i < totals->event_count; i++) {
+		putc('\n', out);
+		markup_text(totals->events[i].name, out);
+		fprintf(out, ": %" PRIu64, totals->events[i].count);
+	}
+}
+
+static bool print_row(const struct processes *processes, const struct row *row, FILE *out)
+{
+	_cleanup_(row_totals_deinit) struct row_totals totals;
+
+	if (row_totals_init(&totals, row) < 0)
+		return false;
+	fprintf(out, "<tr class=\"%s\" title=\"", CLASSES[row->members[0]->outcome]);
+	print_details(processes, row, &totals, out);
+	fprintf(out, "\"><td class=\"name\" style=\"padding-left:%.1fem\">",
+		0.5 + 0.9 * row->depth);
+	if (row->count > 1)
+		fprintf(out, "<b>%zu&times;</b> ", row->count);
+	if (*totals.label) {
+		fputs("<bdi class=\"label\">", out);
+		markup_text(totals.label, out);
+		fputs("</bdi> ", out);
+	}
+	fputs("<bdi>", out);
+	markup_text(totals.command, out);
+	fprintf(out, "</bdi><td class=\"end\">%s<td class=\"number\">%s<td class=\"number\">%s",
+		row->members[0]->ending, units_duration(totals.longest_ns).text,
+		units_duration(totals.cpu_ns).text);
+	fprintf(out, "<td class=\"number\">%s<td><div class=\"lane\">",
+		units_size(totals.peak_bytes).text);
+	print_bars(processes, row, out);
+	fputs("</div>\n", out);
+	return true;
+}
+
+bool timeline_print(const struct processes *processes, FILE *out)
+{
+	_cleanup_(outline_deinit) struct outline outline;
+
+	if (outline_init(&outline, processes, true) < 0)
+		return false;
+	fputs("<div class=\"wide\"><table class=\"timeline\"><thead><tr><th class=\"name\">Command"
+	      "<th class=\"end\">End<th class=\"number\">Time<th class=\"number\">CPU"
+	      "<th class=\"number\">Memory<th><div class=\"axis\">",
+	      out);
+	for (int tick = 1; tick <= TICKS; tick++)
+		fprintf(out, "<span>%s</span>",
+			units_duration(processes->span_ns / TICKS * tick).text);
+	fputs("</div><tbody>\n", out);
+	for (size_t i = 0; i < outline.count; i++)
+		if (!print_row(processes, &outline.rows[i], out))
+			return false;
+	fputs("</table></div>\n", out);
+	return true;
+}
