@@ -56,6 +56,7 @@ void dump_store_deinit(struct dump_store *store)
 	free(store->directory);
 	free(store->dumps);
 	free(store->ranges);
+	forks_deinit(&store->forks);
 }
 
 int dump_store_expect(struct dump_store *store, const char *path, uint32_t writer_pid)
@@ -90,6 +91,8 @@ static int take_code(struct dump_store *store, const struct stored_dump *dump,
 		memcpy((uint8_t *)body->data + start, (uint32_t[]){range.pid, range.pid},
 		       2 * sizeof(range.pid));
 	}
+	record->prefix.time_ns = forks_not_before(&store->forks, range.pid, record->prefix.time_ns);
+	memcpy((uint8_t *)body->data + record->offset, &record->prefix, sizeof(record->prefix));
 	if (ARRAY_RESERVE(store->ranges, store->range_capacity, store->range_count + 1) < 0)
 		return -ENOMEM;
 	store->ranges[store->range_count++] = range;
@@ -202,6 +205,7 @@ static void merge_ranges(struct dump_store *store)
 
 int dump_store_gather(struct dump_store *store, struct error *error)
 {
+	forks_sort(&store->forks);
 	nftw(store->directory, remove_old, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	if (store->count)
 		qsort(store->dumps, store->count, sizeof(*store->dumps), compare_sources);

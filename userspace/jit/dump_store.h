@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "jit/forks.h"
 
 struct stored_dump {
 	char *source;
@@ -22,7 +23,8 @@ struct code_range {
 };
 
 struct dump_store {
-	char *directory; /* absolute */
+	char *directory;    /* absolute */
+	struct forks forks; /* of the recording; add them before dump_store_gather() */
 	struct stored_dump *dumps;
 	size_t count;
 	size_t capacity;

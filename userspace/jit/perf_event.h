@@ -29,6 +29,7 @@ struct perf_task {
 	uint32_t parent_pid;
 	uint32_t tid;
 	uint32_t parent_tid;
+	uint64_t time_ns;
 };
 
 static inline int perf_event_open(struct perf_event_attr *attributes, pid_t pid, int cpu)

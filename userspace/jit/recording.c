@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -37,9 +36,6 @@ struct recording {
 	struct file_header header;
 	struct cursor data;
 	struct cursor sample_ids; /* what ends one of its mapping records */
-	struct perf_task *forks;  /* sorted by pid */
-	size_t fork_count;
-	size_t fork_capacity;
 	struct dump_store *store;
 };
 
@@ -64,25 +60,13 @@ static int for_each_record(struct recording *recording,
 	return cursor_check(&data, error);
 }
 
-static int add_fork(struct recording *recording, struct cursor *body)
-{
-	struct perf_task task;
-
-	if (!cursor_copy(body, &task, sizeof(task)) || task.pid == task.parent_pid)
-		return 0;
-	if (ARRAY_RESERVE(recording->forks, recording->fork_capacity, recording->fork_count + 1) <
-	    0)
-		return -ENOMEM;
-	recording->forks[recording->fork_count++] = task;
-	return 0;
-}
-
 static int survey(struct recording *recording, uint32_t type, struct cursor *body)
 {
 	struct perf_mapping mapping;
+	struct perf_task task;
 
-	if (type == PERF_RECORD_FORK)
-		return add_fork(recording, body);
+	if (type == PERF_RECORD_FORK && cursor_copy(body, &task, sizeof(task)))
+		return forks_add(&recording->store->forks, &task);
 	if (type != PERF_RECORD_MMAP2)
 		return 0;
 	cursor_copy(body, &mapping, sizeof(mapping));
@@ -105,26 +89,15 @@ static int survey(struct recording *recording, uint32_t type, struct cursor *bod
 	return r;
 }
 
-static int compare_forks(const void *left, const void *right)
+static bool holds_jit_code(const struct dump_store *store, const struct perf_mapping *mapping)
 {
-	return COMPARE(((const struct perf_task *)left)->pid,
-		       ((const struct perf_task *)right)->pid);
-}
+	uint32_t pid = mapping->pid;
 
-static bool holds_jit_code(const struct recording *recording, const struct perf_mapping *mapping)
-{
-	const struct perf_task *task = &(struct perf_task){.parent_pid = mapping->pid};
-
-	for (int depth = 0; task && depth < MAX_FORK_DEPTH; depth++) {
-		struct perf_task process = {.pid = task->parent_pid};
-
-		if (dump_store_has_code(recording->store, process.pid, mapping->address,
+	for (int depth = 0; pid && depth < MAX_FORK_DEPTH; depth++) {
+		if (dump_store_has_code(store, pid, mapping->address,
 					mapping->address + mapping->size))
 			return true;
-		task = recording->fork_count
-			       ? bsearch(&process, recording->forks, recording->fork_count,
-					 sizeof(process), compare_forks)
-			       : NULL;
+		pid = forks_parent(&store->forks, pid);
 	}
 	return false;
 }
@@ -142,7 +115,7 @@ static int move_arena_away(struct recording *recording, uint32_t type, struct cu
 	struct perf_mapping mapping;
 
 	if (type == PERF_RECORD_MMAP2 && cursor_copy(body, &mapping, sizeof(mapping)) &&
-	    is_arena(cursor_string(body)) && holds_jit_code(recording, &mapping)) {
+	    is_arena(cursor_string(body)) && holds_jit_code(recording->store, &mapping)) {
 		mapping.address = 0;
 		mapping.size = 1;
 		memcpy(recording->bytes + offset, &mapping, sizeof(mapping));
@@ -218,16 +191,8 @@ static int edit(struct recording *recording, const char *path, int fd, struct er
 	cursor_seek(&file, header->data.offset);
 	recording->data = cursor_slice(&file, header->data.size);
 
-	int r = for_each_record(recording, survey, error)
-			?: dump_store_gather(recording->store, error);
-
-	if (r < 0)
-		return r;
-	if (recording->fork_count)
-		qsort(recording->forks, recording->fork_count, sizeof(*recording->forks),
-		      compare_forks);
-	return for_each_record(recording, move_arena_away, error)
-		       ?: append_markers(recording, fd, error);
+	return for_each_record(recording, survey, error) ?: dump_store_gather(recording->store, error)
+?: for_each_record(recording, move_arena_away, error) ?: append_markers(recording, fd, error);
 }
 
 int recording_prepare(const char *path, struct dump_store *store, struct error *error)
@@ -246,6 +211,5 @@ int recording_prepare(const char *path, struct dump_store *store, struct error *
 	int r = edit(&recording, path, fd, error);
 
 	munmap(recording.bytes, recording.size);
-	free(recording.forks);
 	return r;
 }

@@ -210,7 +210,7 @@ static void attach(struct watcher *watcher, const struct tree_event *event,
 	LL_PREPEND(process->probes, probe);
 	if (probe->link)
 		catch_up(watcher, process, hook_address + file->descriptor_distance,
-			 event->time_ns + 1);
+			 event->time_ns);
 }
 
 static void handle_event(struct watcher *watcher, const struct tree_event *event)
