@@ -185,9 +185,10 @@ int on_exec(void *context)
 	/* The hook before the exec did not run. */
 	if (member->space)
 		count_lost_state();
-	if (copies_counters)
+	if (copies_counters) {
 		member->first_root = (__u64)BPF_CORE_READ(task, fs, root.dentry);
-	member->space = start_space(desk, task);
+		member->space = start_space(desk, task);
+	}
 	member->loading_slot = 0;
 	member->locked_file = 0;
 	return 0;
