@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
@@ -81,6 +82,20 @@ static int attach_all(struct collector_bpf *skeleton, struct plan *plan, struct 
 		?: ATTACH(adopt) ?: ATTACH(on_exec);
 }
 
+/* The verifier gives up when a signal is pending, and on a slow machine the agent's timer is. */
+static int load(struct collector_bpf *skeleton)
+{
+	sigset_t all, old;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &old);
+
+	int r = collector_bpf__load(skeleton);
+
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return r;
+}
+
 static int try_plan(struct tracer *tracer, const struct tracer_options *options, struct plan *plan,
 		    struct error *error)
 {
@@ -92,7 +107,7 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 		return error_system(error, -errno, "cannot open the BPF programs");
 	configure(skeleton, options, plan);
 
-	int r = collector_bpf__load(skeleton)
+	int r = load(skeleton)
 			?: bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.calibrate), &run);
 
 	if (r < 0)
