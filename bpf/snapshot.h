@@ -5,6 +5,21 @@
 #include "files.h"
 #include "pages.h"
 
+static __always_inline bool is_zero(const __u64 *line)
+{
+	return !(line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]);
+}
+
+/* Once a stock runtime has added its file in, there are few zeros to leave out. */
+static __always_inline bool looks_dense(const struct chunk_record *chunk)
+{
+#pragma unroll
+	for (int i = 0; i < CHUNK_LINES; i += 9)
+		if (is_zero(chunk->lines[i]))
+			return false;
+	return true;
+}
+
 /* Moves a line that is not zero down to the end of those kept so far. */
 static long keep_line(__u32 index, struct desk **context)
 {
@@ -12,7 +27,7 @@ static long keep_line(__u32 index, struct desk **context)
 	struct chunk_record *chunk = (void *)desk->record;
 	const __u64 *line = chunk->lines[index & (CHUNK_LINES - 1)];
 
-	if (line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]) {
+	if (!is_zero(line)) {
 		__u64 *kept = chunk->lines[desk->used++ & (CHUNK_LINES - 1)];
 
 #pragma unroll
@@ -39,7 +54,12 @@ __noinline int copy_chunk(__u32 desk_id, __u32 index)
 		.type = RECORD_CHUNK, .stream = desk->stream, .address = address};
 	desk->used = 0;
 	if (bpf_probe_read_user(chunk->lines, CHUNK_BYTES, (void *)address) == 0) {
-		bpf_loop(CHUNK_LINES, keep_line, &desk, 0);
+		if (looks_dense(chunk)) {
+			desk->used = CHUNK_LINES;
+			chunk->line_mask = ~0ULL;
+		} else {
+			bpf_loop(CHUNK_LINES, keep_line, &desk, 0);
+		}
 		if (!desk->used && !desk->send_zeros)
 			return 0;
 	} else if (direct_map | desk->has_swap) {

@@ -4,6 +4,8 @@ from harness import SCRATCH, collected, compare, flags, need_root, repeat, workl
 GCC = ["gcc-12", "-O1"]
 # One set of objects serves both routes.
 COVERAGE = [*GCC, "--coverage", "-fdata-sections"]
+# libgcov is told of no object, so it writes nothing.
+FLOOR = ["-Wl,--wrap=__gcov_init,--defsym=__wrap___gcov_init=f0"]
 # Every set-up starts without .gcda files.
 FRESH = {"GCOV_PREFIX": str(SCRATCH), "GCOV_PREFIX_STRIP": "99"}
 
@@ -16,5 +18,6 @@ if __name__ == "__main__":
         "profkeep, unlinked": (collected(*stock), FRESH),
         "profkeep, linked": (collected(*linked), FRESH),
         "profkeep, linked, --no-bpf": (collected(*linked, options=["--no-bpf"]), FRESH),
+        "floor": repeat(500, workload("floor", COVERAGE, FLOOR)),
         "uninstrumented": repeat(500, workload("plain", GCC)),
     })

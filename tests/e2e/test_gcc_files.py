@@ -195,6 +195,18 @@ def test_templates_over_objects_and_a_library(work, routes):
     assert read()[0] == stock_lines
 
 
+def test_objects_whose_counters_are_interleaved(work):
+    run("g++-12", "--coverage", "-fdata-sections", "-DPART=in_library",
+        *gcov.route_flags("unlinked"), "-c", SOURCES / "generic_part.cc", "-o", "library.o")
+    run("g++-12", "--coverage", "-fdata-sections", "-Wl,--sort-section=name", "library.o",
+        SOURCES / "generic_main.cc", SOURCES / "generic_part.cc", "-o", "program")
+    run("sh", "-c", "./program && ./program")
+    stock = gcov.line_counts("generic.h", *Path().glob("*.gcda"))
+    collect("unlinked", "./program && ./program kill", status=KILLED)
+    assert gcov.line_counts("generic.h", *gcov.stored_files()) == stock
+    assert gcov.line_counts("generic.h", *Path().glob("*.gcda")) == stock + stock
+
+
 @by_route
 def test_a_stale_or_damaged_file_costs_no_other(work, route):
     for name in "sound", "stale", "damaged":

@@ -54,7 +54,7 @@ static size_t prepare_process(void)
 	/* Snapshots come and go all the time; giving their pages back would cost a fault for each.
 	 */
 	mallopt(M_TRIM_THRESHOLD, 8 << 20);
-	mallopt(M_MMAP_THRESHOLD, 1 << 20);
+	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 #ifndef __SANITIZE_ADDRESS__
 	/* Whatever the tree sends, an allocation fails and is reported before the machine suffers.
 	 */

@@ -34,6 +34,7 @@ struct part {
 	const char *path; /* as compiled in; NULL when only the environment knows it */
 	uint64_t address; /* a span that holds them all, and maybe more */
 	uint64_t size;
+	bool is_apart; /* the span holds no counter of another part, so all its words can pass */
 };
 
 /* One instrumented ELF file. A toolchain embeds this in a struct of its own. */

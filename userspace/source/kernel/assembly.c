@@ -117,6 +117,9 @@ static int add_lines(struct snapshot *words, const struct section *section, uint
 	const uint8_t *next = (const uint8_t *)record->lines;
 	int r = 0;
 
+	if (record->line_mask == UINT64_MAX && base >= section->address &&
+	    base + CHUNK_BYTES <= section->address + section->size)
+		return snapshot_append_memory(words, base, next, CHUNK_BYTES, section->fill);
 	for (uint64_t left = section->fill ? UINT64_MAX : record->line_mask; r == 0 && left;
 	     left &= left - 1) {
 		int line = __builtin_ctzll(left);

@@ -112,6 +112,21 @@ static size_t baselines_of(struct instance *instance, struct baseline **first)
 	return instance->parts ? instance->share.account->module->part_count : 1;
 }
 
+static bool same_words(const struct snapshot *a, const struct snapshot *b)
+{
+	return a->count == b->count &&
+	       (!a->count || !memcmp(a->words, b->words, a->count * sizeof(*a->words)));
+}
+
+/* The words in a span of addresses, borrowed from `whole`. */
+static struct snapshot view_of(const struct snapshot *whole, uint64_t address, uint64_t size)
+{
+	size_t first = snapshot_seek(whole, address);
+
+	return (struct snapshot){.words = whole->words ? whole->words + first : NULL,
+				 .count = snapshot_seek(whole, address + size) - first};
+}
+
 static bool has_fallen(struct instance *instance, const struct snapshot *now)
 {
 	const struct module *module = instance->share.account->module;
@@ -123,9 +138,13 @@ static bool has_fallen(struct instance *instance, const struct snapshot *now)
 		if (!baseline->is_in_memory || baseline->is_locked || !before->count)
 			continue;
 
-		struct word_range range = {now->words + snapshot_seek(now, before->words->address),
-					   now->words + now->count};
+		uint64_t first = before->words->address;
+		struct snapshot later =
+			view_of(now, first, before->words[before->count - 1].address + 8 - first);
+		struct word_range range = {later.words, later.words + later.count};
 
+		if (same_words(before, &later))
+			continue;
 		for (const struct word *word = before->words; word < before->words + before->count;
 		     word++)
 			if (word_range_advance(&range, word->address) < word->value &&
@@ -162,6 +181,12 @@ static int extract_part(const struct module *module, int part, const struct snap
 	out->count = 0;
 	if (module->part_count == 1 && !module->parts[0].path)
 		return snapshot_copy(out, whole);
+	if (module->parts[part].is_apart) {
+		struct snapshot view =
+			view_of(whole, module->parts[part].address, module->parts[part].size);
+
+		return snapshot_copy(out, &view);
+	}
 	for (; r == 0 && range.next != range.end; range.next++)
 		if (module->toolchain->word_role(module, range.next->address).part == part)
 			r = snapshot_append(out, range.next->address, range.next->value);
@@ -190,12 +215,6 @@ static int split_into_parts(struct instance *instance)
 	return r;
 }
 
-static bool same_words(const struct snapshot *a, const struct snapshot *b)
-{
-	return a->count == b->count &&
-	       (!a->count || !memcmp(a->words, b->words, a->count * sizeof(*a->words)));
-}
-
 /* `part` is -1 for the whole module. */
 static int submit(struct collection *collection, const struct capture_set *set,
 		  struct instance *instance, const struct capture *capture, int part,
@@ -204,6 +223,7 @@ static int submit(struct collection *collection, const struct capture_set *set,
 	const struct baseline *baseline = part < 0 ? &instance->whole : &instance->parts[part];
 	const struct module *module = capture->account->module;
 	_cleanup_(snapshot_deinit) struct snapshot words = {0};
+	struct snapshot view;
 	struct process *process = set->process;
 	struct owner owner = {process, process ? process->label : NULL,
 			      process ? process->variables : (struct strings){0}};
@@ -225,8 +245,12 @@ static int submit(struct collection *collection, const struct capture_set *set,
 			     module->parts[part].path);
 	if (baseline->is_locked || baseline->is_unknown)
 		return 0;
-	if (part >= 0 && extract_part(module, part, &capture->words, &words) < 0)
+	if (part >= 0 && sample.part->is_apart) {
+		view = view_of(&capture->words, sample.part->address, sample.part->size);
+		sample.now = &view;
+	} else if (part >= 0 && extract_part(module, part, &capture->words, &words) < 0) {
 		return -ENOMEM;
+	}
 	/* The usual end: the stock runtime has written it all. */
 	if (fate != SAMPLE_STOCK_WRITES && sample.before && !sample.inherited &&
 	    same_words(sample.now, sample.before))

@@ -54,13 +54,16 @@ static int span_parts(struct gcov_module *module, struct error *error)
 	if (!parts)
 		return error_no_memory(error);
 	for (size_t i = 0; i < module->object_count; i++)
-		parts[i] = (struct part){module->objects[i].path, module->arrays[0].address, 0};
+		parts[i] =
+			(struct part){module->objects[i].path, module->arrays[0].address, 0, true};
 	for (size_t i = 0; i < module->array_count; i++) {
 		const struct gcov_array *array = &module->arrays[i];
 		struct part *part = &parts[module->functions[array->function].object];
 
 		if (!part->size)
 			part->address = array->address;
+		else if (part->address + part->size != end_of(array - 1))
+			part->is_apart = false;
 		part->size = end_of(array) - part->address;
 	}
 	module->base.parts = parts;
