@@ -32,6 +32,8 @@ def test_musl(work):
 
 
 @pytest.mark.parametrize("command", ["FLAGS --coverage SOURCE", "--coverage FLAGS SOURCE FLAGS",
+                                     "FLAGS --coverage -fuse-ld=lld FLAGS SOURCE",
+                                     "FLAGS --coverage -fuse-ld=gold FLAGS SOURCE",
                                      "-fprofile-arcs -ftest-coverage SOURCE -lgcov FLAGS"])
 def test_the_flags_go_anywhere(work, command):
     words = {"FLAGS": link_flags(), "SOURCE": [SOURCES / "steps.c"]}
