@@ -26,7 +26,7 @@ int main(void)
 	for (int worker = 0; worker < 4; worker++)
 		if (fork() == 0)
 			work(25);
-	while (wait(NULL) > 0)
-		continue;
+	for (int worker = 0; worker < 4; worker++)
+		wait(NULL);
 	return kill(getpid(), SIGKILL);
 }
