@@ -45,6 +45,7 @@ class Workshop:
             output = self.shelf / f"build{len(self.built)}" / name
             output.parent.mkdir(exist_ok=True)
             run(need(f"clang-{version}"), "-D_GNU_SOURCE", "-pthread", *instrument, *words,
+                *(["-idirafter", "/usr/include/x86_64-linux-gnu"] if "-m32" in words else []),
                 *(self.flags() if linked else []), "-o", output)
             self.built[key] = output
         return self.built[key]

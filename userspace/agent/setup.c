@@ -18,7 +18,7 @@
 #include "source/process/unlinked.h"
 
 #define RING_BYTES_PER_CPU (4U << 20)
-#define MIN_RING_BYTES (8U << 20)
+#define MIN_RING_BYTES (32U << 20)
 #define MAX_RING_BYTES (128U << 20)
 #define MAX_ADOPTION_ROUNDS 16
 #define WATCHDOG_NS (500 * NS_PER_MS)

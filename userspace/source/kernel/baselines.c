@@ -8,7 +8,7 @@ static const struct cause killed_while_writing = {
 	"killed-while-writing", true,
 	"check that file; a program linked with 'profkeep flags --gcc' does not write it itself"};
 static const struct cause counts_elsewhere = {
-	"counts-elsewhere", true,
+	"continuous-mode", true,
 	"take %c out of LLVM_PROFILE_FILE: profkeep does the job of continuous mode"};
 
 struct baseline {

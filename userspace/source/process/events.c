@@ -123,6 +123,25 @@ static size_t ring_bytes(void)
 	return (size_t)(RING_PAGES + 1) * getpagesize();
 }
 
+/*
+ * Between tasks with the same events the kernel swaps values by their place in a list, and the
+ * first task's list is in another order than its heirs'. An event that only it has prevents that.
+ */
+static int set_apart(struct events *events, int pid, struct error *error)
+{
+	struct perf_event_attr attributes = {.size = sizeof(attributes),
+					     .type = PERF_TYPE_SOFTWARE,
+					     .config = PERF_COUNT_SW_DUMMY,
+					     .exclude_kernel = true,
+					     .exclude_hv = true,
+					     .use_clockid = true,
+					     .clockid = CLOCK_MONOTONIC};
+
+	events->marker_fd =
+		syscall(SYS_perf_event_open, &attributes, pid, -1, -1, PERF_FLAG_FD_CLOEXEC);
+	return events->marker_fd < 0 ? error_system(error, -errno, "cannot count events") : 0;
+}
+
 int events_open(struct events *events, int pid, struct error *error)
 {
 	long cpus = events->count ? sysconf(_SC_NPROCESSORS_CONF) : 0;
@@ -148,7 +167,7 @@ int events_open(struct events *events, int pid, struct error *error)
 		events->rings[events->ring_count++] =
 			(struct event_ring){TAKE_FD(fd), i / cpus, page};
 	}
-	return 0;
+	return events->count ? set_apart(events, pid, error) : 0;
 }
 
 void events_deinit(struct events *events)
@@ -157,6 +176,8 @@ void events_deinit(struct events *events)
 		munmap(events->rings[i].page, ring_bytes());
 		close(events->rings[i].fd);
 	}
+	if (events->marker_fd > 0)
+		close(events->marker_fd);
 	free(events->rings);
 }
 

@@ -8,6 +8,7 @@ struct events {
 	size_t count;
 	struct event_ring *rings; /* one for each event and CPU */
 	size_t ring_count;
+	int marker_fd;			       /* 0 until it is open */
 	uint64_t reported[PROCESS_MAX_EVENTS]; /* the total of the tasks that have exited */
 	uint64_t lost;
 };

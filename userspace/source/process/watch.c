@@ -128,6 +128,10 @@ static int find_parent(struct watch *watch, const struct sender *sender, struct 
 	/* An ancestor can end under our feet; then its children have a new parent. */
 	for (int i = 0; r == -ESRCH && i < MAX_WALKS && proc_stat(sender->pid, &stat) == 0; i++)
 		r = add_lineage(watch, stat.parent_pid, sender->time_ns, parent);
+	/* The environment was cleared, so the label is the parent's, who may have run others since.
+	 */
+	if (r == 0 && *parent && !sender->has_token)
+		description_read(watch->tree, *parent, watch->variables);
 	/* It is gone, and so its token has to do. */
 	if (r == -ESRCH && sender->has_token) {
 		add_lineage(watch, sender->parent_pid, sender->time_ns, parent);

@@ -1,0 +1,102 @@
+"""The flags never break a build, and give the layout wherever it can be had."""
+import pytest
+from support.runs import (COVERAGE, LINKED, ORDINARY, TREE, Output, merged_text)
+from support.tools import BUILD, need, run
+
+WORKER = TREE / "worker.c"
+
+
+def objects(shop, version, *flags):
+    return [shop.build("-c", "-fPIC", *flags, source, version=version, name="part.o")
+            for source in (WORKER, TREE / "library.c")]
+
+
+def assert_shares(shop, program, version):
+    output = shop.collect(ORDINARY, program, "count_and_die", 5, status=137)
+    assert output.hits(version) == 5
+    assert not output.run["notes"]
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])
+@pytest.mark.parametrize("version", [14, 22])
+def test_any_linker_and_position(shop, work, version, linker):
+    extra = ["-fcoverage-mcdc"] if version > 14 else []
+    (first, second), flags = objects(shop, version, *extra), shop.flags()
+    for words in ([*flags, first, second], [first, *flags, second], [first, second, *flags],
+                  [*flags, first, second, *flags, "-Wl,--gc-sections"]):
+        run(need(f"clang-{version}"), "-Werror", *COVERAGE, f"-fuse-ld={linker}", *words, "-o", "p")
+        assert_shares(shop, "./p", version)
+
+
+@pytest.mark.parametrize("flags", [
+    "-static", "-static-pie", "-no-pie", "-fsanitize=address", "-flto -fuse-ld=lld",
+    "-flto=thin -O2 -fuse-ld=lld -Wl,-z,now -s"])
+def test_kinds_of_build(shop, work, flags):
+    assert_shares(shop, shop.build("-w", WORKER, *flags.split(), linked=True, version=19), 19)
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "gold"])
+def test_uninstrumented_and_compile_only(shop, work, linker):
+    clang = [need("clang-14"), "-Werror", "-D_GNU_SOURCE", *shop.flags()]
+    run(*clang, "-c", WORKER, "-o", "worker.o")
+    run(*clang, f"-fuse-ld={linker}", "worker.o", "-o", "plain")
+    run(*clang, f"-fuse-ld={linker}", "-shared", "-fPIC", TREE / "library.c", "-o", "plain.so")
+    output = shop.collect(ORDINARY, "./plain", "reload", "./plain.so", 2, status=137)
+    assert output.run["modules"] == []
+
+
+@pytest.mark.parametrize("instrument", [COVERAGE, ["-fprofile-generate", "-O1"]], ids=["cov", "ir"])
+def test_without_an_agent_the_stock_profile_is_written(shop, work, instrument):
+    texts = []
+    for linked in False, True:
+        program = shop.build(TREE / "values.c", linked=linked, instrument=instrument)
+        for _ in range(2):
+            result = run(program, "clean", env={"LLVM_PROFILE_FILE": f"{linked}-%p.profraw"})
+            assert result.stderr == ""
+        texts.append(merged_text(work.glob(f"{linked}-*.profraw")))
+    assert "often" in texts[0]
+    assert texts[0] == texts[1]
+
+
+def test_a_variable_beside_the_counters_is_never_shared(shop, work):
+    (work / "own.c").write_text('__attribute__((section("mine"))) int variable = 1;\n')
+    first, second = objects(shop, 14)
+    run(need("clang-14"), *COVERAGE, "-fuse-ld=lld", first, "own.c", *shop.flags(), second,
+        "-o", "p")
+    output = shop.collect(ORDINARY, "./p", "count", 5, complete=False)
+    loss = next(loss for loss in output.run["losses"] if loss["cause"] == "no-layout")
+    assert loss["module"] == str(work / "p") and "last" in loss["fix"]
+    assert output.hits() == 5  # from its stock writer
+
+    output = shop.collect(LINKED, "./p", "count_and_die", 5, status=137)
+    assert (output.hits(), output.causes("notes")) == (5, {"no-layout"})
+
+
+def test_pkg_config_says_the_same(shop):
+    for package, options in ("llvm", []), ("rust", ["--rust"]), ("gcc", ["--gcc"]):
+        words = run(need("pkg-config"), "--cflags", "--libs", f"profkeep-{package}",
+                    env={"PKG_CONFIG_PATH": str(BUILD / "lib/pkgconfig")}).stdout.split()
+        assert words == shop.flags(*options)
+
+
+def test_rustc(shop, work):
+    (work / "main.rs").write_text("""
+        #[no_mangle] fn hit() { std::hint::black_box(()) }
+        fn main() { for _ in 0..9 { hit() } std::process::abort() }""")
+    run(need("rustc"), "-Cinstrument-coverage", *shop.flags("--rust"), "main.rs")
+    shop.collect(ORDINARY, "./main", status=134)
+    assert Output("out").hits(22) == 9
+
+
+def test_the_programs_own_wrappers_are_left_alone(shop, work):
+    (work / "mocks.c").write_text("""
+        #include <stdlib.h>
+        int __wrap_prctl(void) { return 42; }
+        void __wrap_open(void) { abort(); }
+        void __wrap_mmap(void) { abort(); }
+        void __wrap_socket(void) { abort(); }
+        int prctl(int, ...);
+        int main(void) { return prctl(0); }""")
+    program = shop.build(work / "mocks.c", "-Wl,--wrap=prctl,--wrap=open,--wrap=mmap,--wrap=socket",
+                         linked=True)
+    assert shop.collect(ORDINARY, program, status=42).calls()["main"] == 1

@@ -1,0 +1,117 @@
+"""What the collected profiles say, through llvm-profdata, llvm-cov and the optimizer."""
+import re
+
+import pytest
+from support.runs import (COVERAGE, LINKED, ORDINARY, TREE, UNLINKED, merged_text, name_of)
+from support.tools import need, run
+
+both_routes = pytest.mark.parametrize("route", [ORDINARY, UNLINKED], ids=name_of)
+IR = ["-O1", "-fprofile-generate"]
+
+
+@both_routes
+def test_ten_children_down_two_branches(shop, work, route):
+    output = shop.collect(route, shop.build(TREE / "forks.c", linked=route.linked), "ten_children")
+    text = output.show("--function=choose", "--counts")
+    assert "Function count: 10" in text and "Block counts: [5, 5]" in text
+
+
+@both_routes
+@pytest.mark.parametrize("version", [14, 22])
+def test_lines_around_forks(shop, work, route, version):
+    program = shop.build(TREE / "forks.c", linked=route.linked, version=version)
+    output = shop.collect(route, program, "around_forks")
+    counts = output.lines(program, version)
+    assert max(counts.values()) < 100  # a negative count shows as 18.4E
+    for number, line in enumerate((TREE / "forks.c").read_text().splitlines(), 1):
+        if match := re.search(r"/\* = (\d+) \*/", line):
+            true, shown = int(match[1]), counts["forks.c", number]
+            assert (shown > 0) == (true > 0) and true <= shown <= true + 4, line
+    assert any("child_in_the_else" in name for name in output.run["modules"][0]["mended"])
+
+    raw = shop.collect(route, program, "around_forks", options=["--raw"]).lines(program, version)
+    assert max(raw.values()) > 2 ** 63
+
+
+@both_routes
+@pytest.mark.parametrize("version, flags", [
+    (14, COVERAGE), (14, IR), (19, [*COVERAGE, "-fcoverage-mcdc"]), (22, IR),
+    (22, [*COVERAGE, "-fcoverage-mcdc"]),
+    (22, [*IR, "-mllvm", "-pgo-function-entry-coverage"]),
+    (19, [*COVERAGE, "-mllvm", "-enable-single-byte-coverage"]),
+], ids=["14", "14-ir", "19-mcdc", "22-ir", "22-mcdc", "22-entry", "19-byte"])
+def test_equals_the_stock_profile(shop, work, route, version, flags):
+    stock, program = (shop.build(TREE / "values.c", linked=linked, version=version,
+                                 instrument=flags) for linked in (False, route.linked))
+    run(stock, "clean", env={"LLVM_PROFILE_FILE": "stock.raw"})
+    output = shop.collect(route, program, "clean")
+    assert merged_text(output.profiles, version) == merged_text(["stock.raw"], version)
+
+
+@both_routes
+def test_targets_add_up_across_processes_and_layouts(shop, work, route):
+    program = shop.build(TREE / "values.c", "-pie", linked=route.linked, instrument=IR, version=19)
+    output = shop.collect(route, "sh", "-c", '"$0" forked; "$0" forked', program)
+    text = merged_text(output.profiles, 19)
+    assert "often:54000" in text and "seldom:6000" in text
+
+
+@both_routes
+def test_a_killed_run_drives_pgo(shop, work, route):
+    program = shop.build(TREE / "values.c", linked=route.linked, instrument=IR, version=19)
+    profile = shop.collect(route, program, "killed", status=137).merge(19)
+    remarks = run(need("clang-19"), "-D_GNU_SOURCE", "-O1", f"-fprofile-use={profile}", "-c",
+                  "-Werror=profile-instr-out-of-date", "-Rpass=pgo-icall-prom", TREE / "values.c")
+    assert "Promote indirect call to often with count 9000 out of 10000" in remarks.stderr
+
+
+@pytest.mark.parametrize("route, pattern", [(ORDINARY, None), (UNLINKED, "own-%m.profraw")],
+                         ids=["linked", "unlinked"])
+def test_the_stock_api_loses_and_repeats_nothing(shop, work, route, pattern):
+    program = shop.build(TREE / "worker.c", linked=route.linked)
+    output = shop.collect(route, "sh", "-c", '"$0" use_stock_api; "$0" use_stock_api', program,
+                          status=137, env={"LLVM_PROFILE_FILE": pattern or "own.profraw"})
+    assert output.hits() == 2 * 19
+    assert bool(list(work.glob("own*"))) == bool(pattern)
+
+
+@pytest.mark.parametrize("program_linked, library_linked",
+                         [(True, True), (True, False), (False, True), (False, False)])
+def test_a_library_loaded_again_and_again(shop, work, program_linked, library_linked):
+    program = shop.build(TREE / "worker.c", linked=program_linked)
+    output = shop.collect(LINKED, program, "reload", shop.library(linked=library_linked), 100,
+                          status=137)
+    assert output.hits() == 200
+    assert len(output.profiles) == 2
+
+
+@both_routes
+def test_counts_from_before_the_constructor(shop, work, route):
+    (work / "early.c").write_text("""
+        void library_hits(long);
+        static void early(void) { library_hits(4); }
+        __attribute__((used, section(".preinit_array"))) static void (*entry)(void) = early;
+        int main(void) { library_hits(1); }""")
+    program = shop.build(work / "early.c", shop.padding(), TREE / "library.c", linked=route.linked)
+    assert shop.collect(route, program).hits() == 5
+
+
+@both_routes
+def test_an_unknown_version_costs_no_other_module(shop, work, route):
+    (work / "future.c").write_text("const long __llvm_profile_raw_version = 99;\n")
+    future = shop.library(work / "future.c", linked=route.linked)
+    output = shop.collect(route, shop.build(TREE / "cases.c", linked=route.linked), "unloads",
+                          future, status=137, complete=False)
+    loss = next(loss for loss in output.run["losses"] if loss["cause"] == "unsupported-module")
+    assert loss["module"] == str(future) and "99" in loss["detail"]
+    assert output.hits() == 100
+
+
+def test_a_damaged_file_costs_no_other_module(shop, work):
+    content = bytearray(shop.library().read_bytes())
+    content[0x28:0x30] = (2 ** 40).to_bytes(8, "little")  # where the section table is
+    (work / "damaged.so").write_bytes(content)
+    output = shop.collect(UNLINKED, shop.build(TREE / "cases.c"), "unloads", "./damaged.so",
+                          status=137, complete=False)
+    assert "damaged.so is a damaged ELF file" in output.result.stderr
+    assert output.hits() == 100

@@ -1,0 +1,171 @@
+"""`profkeep agent`, live snapshots, labels and marks, for both toolchains by both routes."""
+import contextlib
+import os
+import re
+from collections import namedtuple
+from pathlib import Path
+
+import pytest
+from support.runs import (AS_NOBODY, LINKED, ORDINARY, ROUTES, TREE, UNLINKED, Output, ask, name_of,
+                          talk_to)
+from support.tools import PROFKEEP, need, need_root, run
+
+Server = namedtuple("Server", "program route")
+
+
+@pytest.fixture(params=[(compiler, route) for compiler in ("clang", "gcc")
+                        for route in (ORDINARY, UNLINKED)], ids=lambda p: f"{p[0]}-{p[1].name}")
+def server(request, shop, work):
+    compiler, route = request.param
+    if compiler == "clang":
+        return Server(shop.build(TREE / "worker.c", linked=route.linked), route)
+    run(need("gcc"), "-D_GNU_SOURCE", "--coverage", TREE / "worker.c", "-o", "server",
+        *(shop.flags("--gcc") if route.linked else []))
+    return Server(work / "server", route)
+
+
+def hits(*options):
+    """The calls of hit(), as the report has them."""
+    run(PROFKEEP, "report", "out", "--lcov", "out.info", *options)
+    return sum(map(int, re.findall(r"^FNDA:(\d+),(?:.*[:;])?hit$", Path("out.info").read_text(),
+                                   re.M)))
+
+
+@contextlib.contextmanager
+def agent(*options):
+    need_root()
+    run(PROFKEEP, "agent", "--background", "-o", "out", *options)
+    try:
+        yield
+    finally:
+        run(PROFKEEP, "stop", "out")
+
+
+def test_snapshots_never_count_twice(shop, server):
+    with shop.start(server.route, server.program, "serve") as job:
+        for line, total in ("5", 5), ("0", 5), ("fork 10", 15), ("1", 16):
+            ask(job, line)
+            run(PROFKEEP, "snapshot", "out")
+            assert hits() == total
+        job.stdin.close()
+        assert job.wait() == 0
+    assert hits() == 16 and Output("out").run["complete"]
+    assert "has finished" in run(PROFKEEP, "snapshot", "out").stderr
+
+
+def test_marks(shop, server):
+    with shop.start(server.route, server.program, "serve") as job:
+        ask(job, "1000")
+        for name, lines in ("a", ["1", "fork 2"]), ("b", ["10"]), ("", ["500"]), ("a", ["4"]):
+            run(PROFKEEP, "mark", "out", name)
+            for line in lines:
+                ask(job, line)
+            run(PROFKEEP, "snapshot", "out")
+        ask(job, "die")
+        assert job.wait() == 137
+    assert (hits(), hits("--label", "a"), hits("--label", "b")) == (1517, 7, 10)
+
+
+def test_labels(shop, server):
+    output = shop.collect(server.route, "sh", "-c", """
+        $1 label one -- sh -c "$0 count 1; $0 count_and_die 2"
+        $1 label "two words" -- $0 crowd 10
+        TEST=three $0 count 100
+        $0 count 1000""", server.program, shop.profkeep, options=["--label-env", "TEST"])
+    assert [hits("--label", name) for name in ("one", "two words", "three")] == [3, 10, 100]
+    assert run(PROFKEEP, "who", "out", "crowd").stdout == "two words\n"
+    assert sum(process.get("label") == "two words" for process in output.processes) == 11
+
+
+@pytest.mark.parametrize("route", ROUTES, ids=name_of)
+def test_a_label_outlasts_a_cleared_environment(shop, work, route):
+    shop.collect(route, shop.profkeep, "label", "x", "--", "sh", "-c", 'env -i "$0" count 3; :',
+                 shop.build(TREE / "worker.c", linked=route.linked))
+    assert hits("--label", "x") == 3
+
+
+def test_agent_for_a_running_process(shop, server):
+    with talk_to(server.program, "serve") as job:
+        ask(job, "5")
+        with agent("--pid", job.pid):
+            ask(job, "fork 10")
+            run(PROFKEEP, "snapshot", "out")
+            assert hits() == 15
+            ask(job, "100")
+        assert ask(job, "1")
+    assert hits() == 115 and Output("out").run["complete"]
+
+
+def test_agent_finds_loaded_libraries_and_threads(shop, work):
+    (work / "main.c").write_text("""
+        #include <pthread.h>
+        #include <signal.h>
+        #include <stdio.h>
+        void library_hits(long);
+        static void *serve(void *unused) {
+            for (long count; scanf("%ld", &count) == 1; puts("done"), fflush(stdout))
+                library_hits(count);
+            raise(SIGKILL);
+            return unused;
+        }
+        int main(void) { pthread_t t; pthread_create(&t, 0, serve, 0); pthread_exit(0); }""")
+    for linker in "bfd", "lld":
+        program = shop.build(work / "main.c", shop.library(f"-fuse-ld={linker}"))
+        with talk_to(program) as job:
+            ask(job, "3")
+            with agent("--pid", job.pid):
+                ask(job, "4")
+                job.stdin.close()
+                job.wait()
+        assert (Output("out").hits(), Output("out").run["complete"]) == (7, True)
+
+
+@pytest.fixture
+def cgroup():
+    need_root()
+    mounts = run("findmnt", "-nt", "cgroup2", "-o", "TARGET", status=None).stdout.split()
+    path = Path(mounts[0] if mounts else pytest.skip("no cgroup v2"), f"profkeep-{os.getpid()}")
+    (path / "inner").mkdir(parents=True)
+    yield path
+    (path / "inner").rmdir()
+    path.rmdir()
+
+
+def test_agent_for_a_cgroup(shop, work, cgroup):
+    inside = ["sh", "-c", f'echo $$ >{cgroup}/inner/cgroup.procs; exec "$@"', "sh"]
+    plain, linked = (shop.build(TREE / "worker.c", linked=linked) for linked in (False, True))
+    with talk_to(*inside, plain, "serve") as before, talk_to(plain, "serve") as moved:
+        ask(before, "1")
+        ask(moved, "20")
+        with agent("--cgroup", cgroup):
+            run(*inside, plain, "count_and_die", 300, status=-9)
+            run(*inside, linked, "count_and_die", 4000, status=-9,
+                env={"PROFKEEP_AGENT": f"{work}/out/agent.sock"})
+            run(linked, "count", 50000, env={"PROFKEEP_AGENT": f"{work}/out/agent.sock"})
+            (cgroup / "cgroup.procs").write_text(str(moved.pid))
+            ask(before, "die")
+    output = Output("out")
+    assert output.hits() == 4321
+    assert "region" in [way for module in output.run["modules"] for way in module["routes"]]
+    assert (work / "default.profraw").stat().st_size  # the outsider's own
+
+
+@pytest.mark.parametrize("options, message", [(["--pid", 2 ** 22], "no process"),
+                                              (["--cgroup", "/tmp"], "cgroup v2")])
+def test_agent_for_nothing(work, options, message):
+    need_root()
+    assert message in run(PROFKEEP, "agent", "--background", *options, status=125).stderr
+
+
+def test_only_root_and_the_user_have_control(shop, work):
+    stranger = ["setpriv", "--reuid=12345", "--regid=12345", "--clear-groups", shop.profkeep]
+    with shop.start(LINKED, shop.build(TREE / "worker.c", linked=True), "serve",
+                    options=["--user", "nobody"]) as job:
+        ask(job, "2")
+        for words in ["stop", "out"], ["snapshot", "out"], ["mark", "out", "x"]:
+            assert "only root and user" in run(*stranger, *words, status=125).stderr
+        run(*AS_NOBODY, shop.profkeep, "stop", "out")
+        assert (Output("out").run["complete"], Output("out").hits()) == (True, 2)
+        assert ask(job, "fork 1")
+        job.stdin.close()
+        assert job.wait() == 0

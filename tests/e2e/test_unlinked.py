@@ -1,0 +1,137 @@
+"""The kernel route: programs exactly as the compiler left them."""
+import shutil
+
+import pytest
+from support.runs import ORDINARY, TREE, UNLINKED, Output, ask, talk_to
+from support.tools import run
+
+WORKER = TREE / "worker.c"
+
+
+@pytest.mark.parametrize("flags", [
+    "-static", "-static-pie -s", "-no-pie -s", "-fuse-ld=lld -s", "-fuse-ld=gold", "-fuse-ld=mold",
+    "-m32", "-m32 -static -s"])
+def test_kinds_of_binary(shop, work, flags):
+    program = shop.build("-w", TREE / "cases.c", *flags.split(), version=19)
+    output = shop.collect(UNLINKED, "sh", "-c", '"$0" forks; "$0" execs_itself; "$0" killed',
+                          program, status=137)
+    assert output.hits(19) == 330
+
+
+@pytest.mark.parametrize("flags", ["-fuse-ld=lld -s", "-fuse-ld=gold", "-fuse-ld=mold", "-m32"])
+def test_kinds_of_library(shop, work, flags):
+    program = shop.build(WORKER, *flags.split(), version=19)
+    library = shop.library(*flags.split(), version=19)
+    assert shop.collect(UNLINKED, program, "reload", library, 3, status=137).hits(19) == 6
+
+
+def test_run_through_the_loader(shop, work):
+    output = shop.collect(UNLINKED, "/lib64/ld-linux-x86-64.so.2", shop.build(WORKER),
+                          "count_and_die", 6, status=137)
+    assert output.hits() == 6
+
+
+def test_gone_before_the_agent_looks(shop, work):
+    """The collector is stopped until the process has ended, so all it has is the first sight."""
+    program = shutil.copy(shop.build(TREE / "cases.c"), "program")
+    script = 'kill -STOP $PPID; "$@"; $AFTER; kill -CONT $PPID'
+    command = ["sh", "-c", script, "sh", f"./{program}", "unloads", shop.library()]
+    assert shop.collect(UNLINKED, *command).hits() == 110
+
+    output = shop.collect(UNLINKED, *command, env={"AFTER": "rm program"}, options=["--strict"],
+                          status=125, complete=False)
+    [loss] = output.run["losses"]
+    assert (loss["cause"], loss["processes"][0]["name"]) == ("binary-gone", "program")
+    assert "program: it was removed" in output.result.stderr
+    assert output.hits() == 10
+
+
+def test_other_mount_namespaces(shop, work):
+    program = shop.build(WORKER)
+    (work / "bound").mkdir()
+    (work / "private").mkdir()
+    output = shop.collect(UNLINKED, "sh", "-c", f"""
+        kill -STOP $PPID
+        unshare -m sh -c 'mount --bind {program.parent} bound; bound/program count_and_die 1'
+        kill -CONT $PPID
+        unshare -mpf sh -c 'mount -t tmpfs x private; cp {program} private/p
+            private/p count_and_die 20; {shop.profkeep} snapshot out'""")
+    assert output.hits() == 21
+
+
+def test_rebuilt_at_the_same_path(shop, work):
+    output = shop.collect(UNLINKED, "sh", "-c", f"""
+        cp {shop.build(WORKER)} p; ./p count_and_die 1; {shop.profkeep} snapshot out
+        cp {shop.build(TREE / "cases.c")} p; ./p killed; :""")
+    assert (output.hits(), len(output.profiles)) == (101, 2)
+
+
+@pytest.mark.parametrize("pattern", ["own-%m.profraw", "%4m.any", "%p.profraw"])
+def test_the_commands_own_profile_file(shop, work, pattern):
+    output = shop.collect(UNLINKED, "sh", "-c", 'for i in 1 2 3; do env -i "$@" forks; done', "sh",
+                          f"LLVM_PROFILE_FILE=own/{pattern}", shop.build(TREE / "cases.c"))
+    assert output.hits() == 360
+    assert list(work.glob("own/*"))
+
+
+def test_a_thousand_killed_at_once(shop, work):
+    output = shop.collect(UNLINKED, shop.build(WORKER), "crowd", 1000)
+    assert (output.hits(), output.run["killed"]) == (1000, 1000)
+
+
+def test_megabytes_of_counters_at_once(shop, work):
+    output = shop.collect(UNLINKED, shop.build(WORKER, shop.padding()), "fill_counters", 3,
+                          status=137)
+    assert output.hits() == 3
+
+
+def test_a_tiny_ring_is_never_silent(shop, work):
+    script = 'kill -STOP $PPID; "$0" crowd 300; kill -CONT $PPID'
+    output = shop.collect(UNLINKED, "sh", "-c", script, shop.build(WORKER), status=125,
+                          options=["--ring-size", "4K", "--strict"], complete=False)
+    assert "ring-full" in output.causes() and "--ring-size" in output.result.stderr
+    assert not output.profiles or output.hits() < 300
+
+
+def test_an_unreadable_page_is_not_a_zero_page(shop, work):
+    output = shop.collect(UNLINKED, shop.build(WORKER, shop.padding()), "protect_counters",
+                          status=137, complete=False)
+    assert output.causes() == {"unreadable-page"}
+
+
+@pytest.mark.parametrize("flags", [[], ["-s"]], ids=["symbols", "stripped"])
+def test_continuous_mode(shop, work, flags):
+    program = shop.build(WORKER, "-fprofile-continuous", *flags, version=22)
+    assert shop.collect(UNLINKED, program, "count_and_die", 4, status=137).hits(22) == 4
+    output = shop.collect(UNLINKED, program, "count_and_die", 4, status=137, complete=False,
+                          env={"LLVM_PROFILE_FILE": "%cown.profraw"})
+    assert output.causes() == {"continuous-mode"}
+    linked = shop.build(WORKER, "-fprofile-continuous", *flags, version=22, linked=True)
+    assert shop.collect(ORDINARY, linked, "count_and_die", 4, status=137, out="linked",
+                        env={"LLVM_PROFILE_FILE": "%cown.profraw"}).hits(22) == 4
+
+
+@pytest.mark.parametrize("option", ["--no-bpf", "--no-copy"])
+def test_without_the_hooks_nothing_passes_in_silence(shop, work, option):
+    output = shop.collect(UNLINKED, shop.build(WORKER), "count", 5, options=[option, "--strict"],
+                          status=125, complete=False)
+    assert output.run["losses"][0]["module"] == str(shop.build(WORKER))
+    assert "sudo" in output.result.stderr and output.hits() == 5
+
+    output = shop.collect(UNLINKED, "sh", "-c", '"$0" count_and_die 5', shop.build(WORKER),
+                          options=[option], status=137, complete=False)
+    assert output.causes() == {"unlinked"} and not output.profiles
+
+
+def test_only_the_tree_is_read(shop, work):
+    program = shop.build(WORKER)
+    with shop.start(UNLINKED, program, "serve", out="a") as first, \
+            shop.start(UNLINKED, program, "serve", out="b") as second, \
+            talk_to(program, "serve") as outsider:
+        for job, count in (first, 1), (second, 20), (outsider, 300):
+            ask(job, f"fork {count}")
+        run(program, "count_and_die", 4000, status=-9)
+        for job in first, second:
+            job.stdin.close()
+            assert job.wait() == 0
+    assert [(Output(out).hits(), Output(out).run["processes"]) for out in "ab"] == [(1, 2), (20, 2)]
