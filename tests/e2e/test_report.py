@@ -12,7 +12,7 @@ import pytest
 
 from support.menu import COVERAGE, build, collect, line_of
 from support.output import edit_run, tracefile
-from support.tools import PROFKEEP, need, run
+from support.tools import PROFKEEP, need, need_root, run
 
 BOTH = ["clang-19", "gcc-12"]
 
@@ -152,6 +152,18 @@ def test_a_rebuilt_binary_is_named(work):
     assert f"{work}/menu is gone" in failure("out")
     partial = report("out", "--ignore-missing")
     assert "leaving it out" in partial.stderr and "menu.c" not in partial.stdout
+
+
+def test_cargo_with_a_doctest(work):
+    need_root()
+    Path("src").mkdir()
+    Path("Cargo.toml").write_text('[package]\nname = "two"\nversion = "0.1.0"\nedition = "2021"\n')
+    Path("src/lib.rs").write_text("/// ```\n/// two::two();\n/// ```\npub fn two() -> u8 { 2 }\n"
+                                  "#[test]\nfn is_two() { assert_eq!(two(), 2) }\n")
+    run(PROFKEEP, "run", "-o", "out", "--", need("cargo"), "test", "--offline",
+        env={"RUSTFLAGS": "-Cinstrument-coverage"})
+    assert "rust_out is gone; leaving it out" in report("out", "--lcov", "all.info").stderr
+    assert tracefile("all.info") == {str(work / "src/lib.rs"): {4: 1, 6: 1}}
 
 
 def test_gcc_reports_the_build_that_ran(work):

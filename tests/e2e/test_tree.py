@@ -35,6 +35,14 @@ def test_a_real_run(work):
     assert [event["name"] for event in events if event["ph"] == "i"] == ["SIGKILL"]
 
 
+def test_appended_runs_follow_one_another(work):
+    for options in (), ("--append",):
+        run(PROFKEEP, "run", "--no-bpf", *options, "-o", "out", "--", "true")
+    first, second = [event for event in json.loads(tree("--trace", "-").stdout)["traceEvents"]
+                     if event["ph"] == "X"]
+    assert (first["ts"], second["ts"]) == (0, first["dur"])
+
+
 def test_ten_thousand_processes_stay_readable(work):
     processes = [process(0, ["ctest"], life_ms=6000)]
     for test in range(5000):

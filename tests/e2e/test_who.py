@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from support.menu import build, collect, line_of
+from support.menu import COVERAGE, build, collect, line_of
 from support.output import tracefile
 from support.tools import PROFKEEP, need, run
 
@@ -54,6 +54,15 @@ def test_demangled_names(work, compiler):
     assert who("Stack<char>::push") == who("size(char const*)") == ["char"]
     assert who("_ZN3box4sizeEi") == ["./stack"]
     assert who(f"stack.cc:{line_of('lambda', 'stack.cc')}") == ["lambda"]
+
+
+def test_an_inline_function_that_only_the_second_file_uses(work):
+    Path("both.h").write_text("inline void idle()\n{\n}\n")
+    Path("first.cc").write_text('#include "both.h"\nint first() { return 1; }\n')
+    Path("second.cc").write_text('#include "both.h"\nint main() { idle(); }\n')
+    build("clang++-19", "both", "first.cc", [*COVERAGE, "second.cc"])
+    collect("./both idle")
+    assert who("both.h:3") == ["idle"]
 
 
 def test_rust_names(work):

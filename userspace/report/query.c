@@ -6,6 +6,8 @@
 #include "report/label_log.h"
 #include "report/target.h"
 
+#define UNUSED_HINT " (compilers leave out what nothing calls)"
+
 struct answer {
 	UT_hash_handle hh;
 	char label[];
@@ -85,9 +87,9 @@ static int check_exists(struct query *query, struct error *error)
 	if (r < 0 || query->exists)
 		return r;
 	if (query->place.line)
-		return error_set(error, -ENOENT, "no module that ran has code at %s:%u",
+		return error_set(error, -ENOENT, "no module that ran has code at %s:%u" UNUSED_HINT,
 				 query->place.file, query->place.line);
-	return error_set(error, -ENOENT, "no module that ran has a function named '%s'",
+	return error_set(error, -ENOENT, "no module that ran has a function named '%s'" UNUSED_HINT,
 			 query->place.function);
 }
 

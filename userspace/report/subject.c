@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <fts.h>
 #include <stdio.h>
 
@@ -224,13 +225,24 @@ int subject_load(const struct subjects *subjects, struct subject *subject, struc
 	return r ? MIN(r, 0) : -ESTALE;
 }
 
+/* Build tools delete these as soon as they have run, so no copy can be asked for. */
+static bool is_throwaway(const char *path)
+{
+	static const char *const patterns[] = {"*/rustdoctest*/*", "*/conftest", "*/cmTC_*"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (fnmatch(patterns[i], path, 0) == 0)
+			return true;
+	return false;
+}
+
 int subject_require(const struct subjects *subjects, struct subject *subject, struct error *error)
 {
 	int r = subject_load(subjects, subject, error);
 
 	if (r != -ESTALE)
 		return r;
-	if (!subjects->rules->ignore_missing)
+	if (!subjects->rules->ignore_missing && !is_throwaway(subject_name(subject)))
 		return error_set(
 			error, r,
 			"%s, and its counts mean nothing without it. Run the tests again, say "

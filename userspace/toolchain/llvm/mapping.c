@@ -219,6 +219,16 @@ static struct entry read_entry(struct cursor *covfun)
 	return entry;
 }
 
+/* What a translation unit emits for an inline function that it does not use: one region, of zero. */
+static bool is_placeholder(struct cursor encoded)
+{
+	if (cursor_uleb(&encoded) != 1)
+		return false;
+	cursor_uleb(&encoded);
+	return !cursor_uleb(&encoded) && cursor_uleb(&encoded) == 1 &&
+	       (cursor_uleb(&encoded) & 3) == TAG_ZERO;
+}
+
 static struct cursor covfun_cursor(const struct llvm_module *module)
 {
 	return cursor_make("__llvm_covfun", module->covfun.data, module->covfun.size);
@@ -242,6 +252,8 @@ static int index_entries(struct llvm_module *module)
 		size_t offset = covfun.offset;
 		struct entry entry = read_entry(&covfun);
 
+		if (!entry.body_hash && is_placeholder(entry.encoded))
+			continue;
 		for (struct llvm_search search = {.name_hash = entry.name_hash};
 		     llvm_lookup_next(&lookup, &search);)
 			if (!offsets[search.function] &&
