@@ -219,7 +219,8 @@ static struct entry read_entry(struct cursor *covfun)
 	return entry;
 }
 
-/* What a translation unit emits for an inline function that it does not use: one region, of zero. */
+/* What a translation unit emits for an inline function that it does not use: one region, of zero.
+ */
 static bool is_placeholder(struct cursor encoded)
 {
 	if (cursor_uleb(&encoded) != 1)
