@@ -1,5 +1,6 @@
 #include "counters/sandbox.h"
 
+#include <errno.h>
 #include <link.h>
 #include <sys/prctl.h>
 
@@ -66,9 +67,13 @@ bool profkeep_sandbox_is_new(void)
 
 	if (__atomic_load_n(entered, __ATOMIC_RELAXED))
 		return true;
-	if (sys(prctl, PR_GET_SECCOMP) == 0)
+
+	long mode = sys(prctl, PR_GET_SECCOMP);
+
+	if (mode == 0)
 		return false;
-	return !filters_at_start || profkeep_status_read(0, &status) < 0 ||
+	/* EINVAL comes from a kernel without seccomp, and from qemu-user. */
+	return (!filters_at_start && mode != -EINVAL) || profkeep_status_read(0, &status) < 0 ||
 	       status.seccomp_filters != filters_at_start;
 }
 
