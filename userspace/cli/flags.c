@@ -13,6 +13,7 @@
 #include "cli/command.h"
 
 #define MAX_FILE_BYTES 65536
+#define INCLUDE_FLAG "-I${includedir}"
 
 extern const struct command command_flags;
 
@@ -36,6 +37,10 @@ static void print_expanded(const char *text, const char *prefix)
 	static const char *const variables[][2] = {{"${libdir}", "lib"},
 						   {"${includedir}", "include"}};
 
+	/* As pkg-config does. -I/usr/include would give glibc's headers to a musl or cross build.
+	 */
+	if (!strcmp(prefix, "/usr") && text_starts_with(text, INCLUDE_FLAG))
+		text += strlen(INCLUDE_FLAG);
 	while (*text) {
 		size_t i = 0;
 
