@@ -36,3 +36,9 @@ CASES = [
     Case("main_thread_exits", 110),
     Case("four_threads", 4 * HEAVY_CALLS, build="atomic"),
 ]
+
+
+def with_heavy_calls(calls):
+    """The cases, for a program that is built with -DHEAVY_CALLS=`calls`."""
+    return [case._replace(count=4 * calls) if case.count == 4 * HEAVY_CALLS else case
+            for case in CASES]
