@@ -40,6 +40,7 @@ __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 	return 1;
 }
 
+#ifdef __TARGET_ARCH_x86
 /* The direct map starts on a GiB, and the right start is the one that leads a table to itself. */
 static long try_direct_map(__u32 index, const __u64 *table)
 {
@@ -51,6 +52,7 @@ static long try_direct_map(__u32 index, const __u64 *table)
 	table_levels = levels;
 	return 1;
 }
+#endif
 
 static __always_inline void find_direct_map(struct task_struct *task)
 {
