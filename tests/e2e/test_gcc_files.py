@@ -8,7 +8,8 @@ import pytest
 
 from support import gcov
 from support.gcov import COMPILERS, ROUTES, SOURCES, build, calls
-from support.tools import PROFKEEP, need, run
+from support.runs import LINKED, UNLINKED, ask
+from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
 KILLED = 137
 by_route = pytest.mark.parametrize("route", ROUTES)
@@ -138,6 +139,36 @@ def test_what_libgcov_writes_in_a_chroot_is_counted_once(work, jail, notes):
     env = {"GCOV_PREFIX_STRIP": "99"} if jail == "." else {}
     result = collect("unlinked", f"./program 100 chroot {jail} fork 10 join 1", env=env)
     assert (calls(), causes(result["notes"])) == (111, notes)
+
+
+@by_route
+def test_files_are_written_with_the_users_rights(work, route):
+    need_root()
+    build(route)
+    Path("closed").mkdir(mode=0o755)
+    result = collect(route, f"./program 5 kill; GCOV_PREFIX={work}/closed ./program 20 kill",
+                     "--user", "nobody", status=KILLED, complete=False)
+    assert causes(result["losses"]) == ["gcda-unwritten"]
+    assert not list(Path("closed").iterdir())
+    assert Path("program.gcda").stat().st_uid == NOBODY
+    assert (calls(), calls(*gcov.stored_files())) == (5, 25)
+
+
+@by_route
+def test_snapshots_of_a_live_process_count_nothing_twice(shop, work, route):
+    build(route)
+    way = LINKED if route == "linked" else UNLINKED
+    with shop.start(way, "./program", *"wait 100 wait 10 wait 1".split()) as process:
+        process.stdout.readline()
+        for total in 100, 110:
+            ask(process, "")
+            for _ in range(2):
+                run(PROFKEEP, "snapshot", "out")
+            assert calls(*gcov.stored_files("out")) == total
+            assert route == "unlinked" or calls() == total
+        process.stdin.close()
+        assert process.wait() == 0
+    assert (calls(), calls(*gcov.stored_files("out"))) == (111, 111)
 
 
 def test_a_place_that_cannot_be_known_is_a_loss(work):

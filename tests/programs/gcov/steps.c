@@ -1,10 +1,15 @@
 /*
  * Takes the steps in its arguments, in order:
  *
- *   NUMBER      call hit() so often      NAME=VALUE  set a variable      cd DIR, chroot DIR
- *   dump, reset libgcov's own            kill        die by SIGKILL      spin  die in a loop
- *   fork        the child goes on, and the parent waits and goes on after "join"
- *   exec        go on in a new image     no-exec     fail to exec        library PATH
+ *   NUMBER        call hit() so often
+ *   NAME=VALUE    set a variable
+ *   cd DIR, chroot DIR, library PATH
+ *   dump, reset   call libgcov
+ *   kill, spin    die by SIGKILL, or in a loop
+ *   wait          write a line, and read one
+ *   fork          the child goes on up to "join", and then the parent goes on from there
+ *   exec          go on in a new image
+ *   no-exec       fail to exec
  */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
@@ -64,6 +69,8 @@ static void call_library(const char *path)
 
 int main(int argc, char **argv)
 {
+	char byte;
+
 	for (char **step = argv + 1; step < argv + argc && *step; step++) {
 		for (long calls = atol(*step); calls > 0; calls--)
 			indirect();
@@ -73,6 +80,8 @@ int main(int argc, char **argv)
 			return 1;
 		else if (!strcmp(*step, "chroot") && chroot(*++step) < 0)
 			return 2;
+		else if (!strcmp(*step, "wait") && (write(1, "\n", 1) < 0 || read(0, &byte, 1) < 0))
+			return 3;
 		else if (!strcmp(*step, "dump"))
 			__gcov_dump();
 		else if (!strcmp(*step, "reset"))

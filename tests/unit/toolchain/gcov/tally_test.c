@@ -2,6 +2,7 @@
 #include "toolchain/gcov/tally.h"
 
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/wait.h>
 
@@ -208,6 +209,29 @@ TEST(loses_nothing_to_libgcov_writing_at_the_same_time)
 	assert_int_equal(calls_in(IN_PLACE), 300UL * STOCK_CALLS + ours);
 }
 
+TEST(no_kill_of_the_agent_damages_the_file)
+{
+	fixture_shell("./shapes");
+	for (uint64_t round = 0, before = STOCK_CALLS; round < 50; round++) {
+		pid_t child = fork();
+
+		while (!child) {
+			add(tally, (struct sample){0}, 1000, 0);
+			gcov_deliver(
+				&(struct gcov_delivery){.module = module, .findings = &findings},
+				GCOV_TALLY(tally)->debts);
+		}
+		usleep(round * 100);
+		kill(child, SIGKILL);
+		waitpid(child, NULL, 0);
+
+		uint64_t after = calls_in(IN_PLACE);
+
+		assert_true(after >= before && after % 1000 == STOCK_CALLS);
+		before = after;
+	}
+}
+
 TEST(appends_to_the_directory_without_delivering_again)
 {
 	struct count count = {leaf->first_counter, 100};
@@ -241,6 +265,7 @@ int main(void)
 		CASE(replaces_a_stale_file_and_leaves_a_damaged_one),
 		CASE(gives_up_on_a_lock_and_delivers_later),
 		CASE(loses_nothing_to_libgcov_writing_at_the_same_time),
+		CASE(no_kill_of_the_agent_damages_the_file),
 		CASE(appends_to_the_directory_without_delivering_again),
 	};
 
