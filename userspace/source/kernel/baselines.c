@@ -121,9 +121,12 @@ static bool same_words(const struct snapshot *a, const struct snapshot *b)
 /* The words in a span of addresses, borrowed from `whole`. */
 static struct snapshot view_of(const struct snapshot *whole, uint64_t address, uint64_t size)
 {
+	if (!whole->words)
+		return (struct snapshot){0};
+
 	size_t first = snapshot_seek(whole, address);
 
-	return (struct snapshot){.words = whole->words ? whole->words + first : NULL,
+	return (struct snapshot){.words = whole->words + first,
 				 .count = snapshot_seek(whole, address + size) - first};
 }
 

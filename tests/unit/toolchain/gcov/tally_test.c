@@ -209,18 +209,23 @@ TEST(loses_nothing_to_libgcov_writing_at_the_same_time)
 	assert_int_equal(calls_in(IN_PLACE), 300UL * STOCK_CALLS + ours);
 }
 
+static void deliver_for_ever(void)
+{
+	for (;;) {
+		add(tally, (struct sample){0}, 1000, 0);
+		gcov_deliver(&(struct gcov_delivery){.module = module, .findings = &findings},
+			     GCOV_TALLY(tally)->debts);
+	}
+}
+
 TEST(no_kill_of_the_agent_damages_the_file)
 {
 	fixture_shell("./shapes");
 	for (uint64_t round = 0, before = STOCK_CALLS; round < 50; round++) {
 		pid_t child = fork();
 
-		while (!child) {
-			add(tally, (struct sample){0}, 1000, 0);
-			gcov_deliver(
-				&(struct gcov_delivery){.module = module, .findings = &findings},
-				GCOV_TALLY(tally)->debts);
-		}
+		if (!child)
+			deliver_for_ever();
 		usleep(round * 100);
 		kill(child, SIGKILL);
 		waitpid(child, NULL, 0);
