@@ -12,6 +12,7 @@
 
 #define BUSY_WAIT_MS 500
 #define VERDICT_WAIT_MS 1000
+#define LOAN_WAIT_MS 2
 #define MAX_ANCESTORS 256
 
 static struct {
@@ -97,17 +98,23 @@ static bool find_by_variable(const char *text, unsigned filters)
 	return fields[VERSION] >= PROTOCOL_VERSION;
 }
 
-/* Anyone can bind an abstract name, so the listener has to be the ancestor itself. */
-static bool is_agent(int pid)
+/* Anyone can bind an abstract name. */
+static bool peer_is(int fd, int pid)
 {
-	set_abstract_name(pid, 10, 1);
-
-	_cleanup_close_ int fd = connect_to(&agent.abstract);
 	struct ucred peer = {0};
 	socklen_t size = sizeof(peer);
 
 	return fd >= 0 && sys(getsockopt, fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
 	       peer.pid == pid;
+}
+
+static bool is_agent(int pid)
+{
+	set_abstract_name(pid, 10, 1);
+
+	_cleanup_close_ int fd = connect_to(&agent.abstract);
+
+	return peer_is(fd, pid);
 }
 
 /* For a cleared environment. The agent is the tree's subreaper, so it is always an ancestor. */
@@ -159,13 +166,49 @@ static uint64_t now_ns(void)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-static int await_verdict(int fd)
+static void await_answer(int fd, long milliseconds)
 {
 	struct pollfd wait = {.fd = fd, .events = POLLIN};
-	struct timespec left = {VERDICT_WAIT_MS / 1000, VERDICT_WAIT_MS % 1000 * 1000000L};
-	struct protocol_verdict verdict = {0};
+	struct timespec left = {milliseconds / 1000, milliseconds % 1000 * 1000000};
 
 	sys_retry(ppoll, &wait, 1, &left, NULL, 0);
+}
+
+int profkeep_channel_borrow(const struct protocol_message *message)
+{
+	const uint64_t fields[] = {message->kind, message->file.device, message->file.inode,
+				   message->file.modified_ns};
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	char *end = text_put(address.sun_path + 1, agent.abstract.sun_path + 1), byte;
+
+	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++)
+		end = text_put_number(text_put(end, i ? "-" : "/"), fields[i], 16, 1);
+
+	_cleanup_close_ int fd = agent.pid ? connect_to(&address) : -ENOENT;
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = {.header.cmsg_len = 0};
+	struct iovec piece = {&byte, 1};
+	struct msghdr packet = {.msg_iov = &piece,
+				.msg_iovlen = 1,
+				.msg_control = &control,
+				.msg_controllen = sizeof(control)};
+
+	if (!peer_is(fd, agent.pid))
+		return -ENOENT;
+	await_answer(fd, LOAN_WAIT_MS);
+	if (sys_retry(recvmsg, fd, &packet, MSG_CMSG_CLOEXEC) != 1 ||
+	    control.header.cmsg_len != CMSG_LEN(sizeof(int)))
+		return -ENOENT;
+	return *(int *)CMSG_DATA(&control.header);
+}
+
+static int await_verdict(int fd)
+{
+	struct protocol_verdict verdict = {0};
+
+	await_answer(fd, VERDICT_WAIT_MS);
 	if (sys_retry(recvfrom, fd, &verdict, sizeof(verdict), 0) != sizeof(verdict) ||
 	    verdict.head.magic != PROTOCOL_MAGIC || verdict.head.version < PROTOCOL_VERSION ||
 	    !verdict.token)

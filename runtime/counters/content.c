@@ -3,6 +3,7 @@
 #include <sys/auxv.h>
 #include <sys/resource.h>
 
+#include "counters/channel.h"
 #include "counters/sys.h"
 
 #define PAGES_PER_QUERY 512
@@ -46,8 +47,26 @@ void profkeep_content_plan(struct region *region)
 	region->file_size = offset;
 }
 
+static int borrow_memfd(const struct region *region)
+{
+	size_t bytes = 0;
+
+	for (size_t i = 0; i < region->span_count; i++)
+		bytes += region->spans[i].size;
+	if (region->kind == REGION_NAMED || bytes < PROTOCOL_MIN_LENT_BYTES ||
+	    bytes > PROTOCOL_MAX_LENT_BYTES)
+		return -ENOENT;
+
+	int fd = profkeep_channel_borrow(&region->message);
+
+	if (fd < 0 || sys(lseek, fd, 0, SEEK_END) == (long)region->file_size)
+		return fd;
+	sys_close(&fd);
+	return -ENOENT;
+}
+
 /* A memfd, and not a file in /dev/shm, where a full tmpfs would mean SIGBUS. */
-static int create_memfd(const struct region *region)
+static int create_memfd(const struct region *region, bool *is_lent)
 {
 	struct rlimit limit = {0};
 
@@ -55,7 +74,13 @@ static int create_memfd(const struct region *region)
 	if (sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) < 0 || limit.rlim_cur < region->file_size)
 		return -EFBIG;
 
-	int fd = sys(memfd_create, "profkeep", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int fd = is_lent ? borrow_memfd(region) : -ENOENT;
+
+	if (fd >= 0) {
+		*is_lent = true;
+		return fd;
+	}
+	fd = sys(memfd_create, "profkeep", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 
 	if (fd < 0)
 		return fd;
@@ -136,9 +161,11 @@ static int copy_span(const struct region *region, const struct region_span *span
 	return r;
 }
 
-static int create(const struct region *region, bool is_first)
+/* `is_lent` is NULL for a sequel, which starts in the middle of a program and touches little. */
+static int create(const struct region *region, bool *is_lent)
 {
-	int fd = create_memfd(region), r = fd < 0 ? fd : 0;
+	int fd = create_memfd(region, is_lent), r = fd < 0 ? fd : 0;
+	bool is_first = is_lent;
 
 	for (size_t i = 0; r == 0 && i < region->span_count; i++)
 		r = copy_span(region, &region->spans[i], fd, is_first);
@@ -155,14 +182,14 @@ static int create(const struct region *region, bool is_first)
 	return r < 0 ? r : fd;
 }
 
-int profkeep_content_first(const struct region *region)
+int profkeep_content_first(const struct region *region, bool *is_lent)
 {
-	return create(region, true);
+	return create(region, is_lent);
 }
 
 int profkeep_content_sequel(const struct region *region)
 {
-	return create(region, false);
+	return create(region, NULL);
 }
 
 /* Merges this process's counters into the baseline that it inherited. */

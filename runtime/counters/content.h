@@ -6,8 +6,8 @@
 /* Gives each piece of the region its offset. */
 void profkeep_content_plan(struct region *region);
 
-/* Each returns a new memfd, or a negative errno. */
-int profkeep_content_first(const struct region *region);
+/* Each returns a memfd, or a negative errno. One that `is_lent` has its pages already. */
+int profkeep_content_first(const struct region *region, bool *is_lent);
 int profkeep_content_sequel(const struct region *region);
 
 /* Writes what has been counted, by this process and its ancestors, as the baseline in `fd`. */

@@ -21,6 +21,14 @@
 /* The abstract sockets: this and NAME in 16 hexadecimal digits, or this and a decimal pid. */
 #define PROTOCOL_SOCKET_PREFIX "profkeep/"
 
+/*
+ * The agent may lend a module of this many bytes of spans a used memfd, all zeros again, in place
+ * of a new one. It then listens at its abstract name and "/KIND-DEVICE-INODE-MODIFIED_NS", in
+ * hexadecimal, and answers a connection with one byte and the memfd, or by hanging up.
+ */
+#define PROTOCOL_MIN_LENT_BYTES (128 << 10)
+#define PROTOCOL_MAX_LENT_BYTES (4 << 20)
+
 #define PROTOCOL_LABEL_VARIABLE "PROFKEEP_LABEL"
 /* Names a second variable that holds a label. */
 #define PROTOCOL_LABEL_SOURCE_VARIABLE "PROFKEEP_LABEL_ENV"

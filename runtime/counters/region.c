@@ -7,6 +7,10 @@
 #include "counters/sandbox.h"
 #include "counters/sys.h"
 
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22 /* Linux 5.14 */
+#endif
+
 static struct region *shared_regions;
 static uintptr_t lock_owner;
 static unsigned lock_depth;
@@ -87,7 +91,7 @@ static int move_to(struct region *region, int fd, uint32_t flags, uint64_t basel
 }
 
 /* The baseline is taken here: once the child runs, the parent has already counted on. */
-static void before_fork(void)
+void profkeep_region_before_fork(void)
 {
 	profkeep_region_lock();
 
@@ -107,14 +111,14 @@ static void before_fork(void)
 	}
 }
 
-static void after_fork_in_parent(void)
+void profkeep_region_after_fork_in_parent(void)
 {
 	for (struct region *region = shared_regions; region && !lock_depth; region = region->next)
 		sys_close(&region->child_fd);
 	profkeep_region_unlock();
 }
 
-static void after_fork_in_child(void)
+void profkeep_region_after_fork_in_child(void)
 {
 	for (struct region *region = shared_regions; region; region = region->next) {
 		int fd = lock_depth ? -1 : region->child_fd;
@@ -134,7 +138,8 @@ int profkeep_region_watch_forks(void)
 	int saved_errno = errno;
 
 	watching = watching ||
-		   pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) == 0;
+		   pthread_atfork(profkeep_region_before_fork, profkeep_region_after_fork_in_parent,
+				  profkeep_region_after_fork_in_child) == 0;
 	errno = saved_errno;
 	return watching ? 0 : -ENOMEM;
 }
@@ -186,7 +191,12 @@ static void describe(struct region *region, const struct image *image)
 
 static int hand_over(struct region *region, const struct image *image)
 {
-	_cleanup_close_ int fd = profkeep_region_watch_forks() ?: profkeep_content_first(region);
+	bool is_lent = false;
+
+	describe(region, image);
+
+	_cleanup_close_ int fd =
+		profkeep_region_watch_forks() ?: profkeep_content_first(region, &is_lent);
 
 	if (fd < 0)
 		return fd;
@@ -196,7 +206,6 @@ static int hand_over(struct region *region, const struct image *image)
 
 	if (!window)
 		return -ENOMEM;
-	describe(region, image);
 
 	int r = profkeep_channel_send(&region->message, region->variables, fds,
 				      1 + (image->fd >= 0))
@@ -207,8 +216,11 @@ static int hand_over(struct region *region, const struct image *image)
 		return r;
 	}
 	for (struct region_span *span = region->spans; span < region->spans + region->span_count;
-	     span++)
+	     span++) {
 		span->shadow = span->is_shadow ? window + span->offset : NULL;
+		if (is_lent && !span->is_shadow)
+			sys(madvise, span->start, span->size, MADV_POPULATE_READ);
+	}
 	region->header = (struct protocol_header *)window;
 	region->stays_loaded = image->is_main_program || region->kind == REGION_NAMED;
 	region->next = shared_regions;

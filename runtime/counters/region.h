@@ -87,6 +87,10 @@ void profkeep_region_lock(void);
 void profkeep_region_unlock(void);
 /* Makes forks take the lock; sharing a region does so too. Call it with the lock held. */
 int profkeep_region_watch_forks(void);
+/* The handlers, for a fork that does not run them by itself. */
+void profkeep_region_before_fork(void);
+void profkeep_region_after_fork_in_parent(void);
+void profkeep_region_after_fork_in_child(void);
 
 /* Write the note, then publish its size. Only while `header` is not NULL. */
 static inline char *profkeep_region_note(const struct region *region)

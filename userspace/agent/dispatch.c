@@ -127,6 +127,6 @@ void agent_dispatch(void *context, struct envelope *envelope)
 			     "%s", error.text);
 	} else if (is_accepted) {
 		regions_receive(&agent->regions, &message, envelope->fds, envelope->fd_count,
-				process);
+				process, envelope->peer.uid);
 	}
 }

@@ -4,11 +4,11 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/socket.h"
 #include "output/directory.h"
 #include "runtime/counters/protocol.h"
 
@@ -29,29 +29,6 @@ socklen_t inbox_address(int dir_fd, struct sockaddr_un *address)
 	return sizeof(*address);
 }
 
-static int listen_at(const struct sockaddr_un *address, socklen_t size)
-{
-	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-
-	if (fd < 0 || bind(fd, (const struct sockaddr *)address, size) < 0 ||
-	    listen(fd, BACKLOG) < 0)
-		return -errno;
-	return TAKE_FD(fd);
-}
-
-static _printf_(1) int listen_abstract(const char *format, ...)
-{
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	va_list arguments;
-
-	va_start(arguments, format);
-	int length =
-		vsnprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, format, arguments);
-
-	va_end(arguments);
-	return listen_at(&address, offsetof(struct sockaddr_un, sun_path) + 1 + length);
-}
-
 int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *error)
 {
 	struct sockaddr_un address;
@@ -60,9 +37,11 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 	 */
 	mode_t mask = umask(0);
 
-	inbox->listeners[0] = listen_abstract(PROTOCOL_SOCKET_PREFIX "%016" PRIx64, name);
-	inbox->listeners[1] = listen_abstract(PROTOCOL_SOCKET_PREFIX "%d", getpid());
-	inbox->listeners[2] = listen_at(&address, size);
+	inbox->listeners[0] =
+		socket_listen_abstract(BACKLOG, PROTOCOL_SOCKET_PREFIX "%016" PRIx64, name);
+	inbox->listeners[1] =
+		socket_listen_abstract(BACKLOG, PROTOCOL_SOCKET_PREFIX "%d", getpid());
+	inbox->listeners[2] = socket_listen(BACKLOG, &address, size);
 	umask(mask);
 	inbox->dir_fd = inbox->listeners[2] < 0 ? -1 : dir_fd;
 	inbox->is_open = true;
@@ -100,7 +79,6 @@ static bool receive(struct inbox *inbox, int fd)
 				.msg_control = &control,
 				.msg_controllen = sizeof(control)};
 	struct envelope envelope;
-	socklen_t size = sizeof(envelope.peer);
 	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
 
 	if (got < 0 && errno == EAGAIN)
@@ -111,7 +89,7 @@ static bool receive(struct inbox *inbox, int fd)
 	if (got < 0)
 		packet.msg_controllen = 0;
 	take_fds(&packet, &envelope);
-	if (got > 0 && getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &envelope.peer, &size) == 0)
+	if (got > 0 && socket_peer(fd, &envelope.peer) == 0)
 		inbox->handle(inbox->context, &envelope);
 	else if (got)
 		inbox->failures++;

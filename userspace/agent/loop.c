@@ -27,7 +27,7 @@ static const struct cause not_adopted = {"not-adopted", true, "start the agent a
 static void wait_for_work(struct agent *agent, const int *extra, size_t extra_count,
 			  uint64_t deadline_ns)
 {
-	struct pollfd fds[MAX_EXTRA_FDS + INBOX_LISTENERS + 2];
+	struct pollfd fds[MAX_EXTRA_FDS + INBOX_LISTENERS + 3];
 	uint64_t now_ns = clock_now_ns();
 	size_t count = 0;
 
@@ -35,6 +35,7 @@ static void wait_for_work(struct agent *agent, const int *extra, size_t extra_co
 		fds[count] = (struct pollfd){extra[count], POLLIN, 0};
 	if (agent->kernel.ring)
 		fds[count++] = (struct pollfd){ring_alarm_fd(agent->kernel.ring), POLLIN, 0};
+	fds[count++] = (struct pollfd){agent->regions.pool.epoll_fd, POLLIN, 0};
 	if (!agent->was_busy) {
 		fds[count++] = (struct pollfd){agent->watch.epoll_fd, POLLIN, 0};
 		for (size_t i = 0; i < INBOX_LISTENERS; i++)
@@ -187,7 +188,10 @@ void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t d
 		agent->look_at_ns = clock_now_ns() + FIRST_LOOK_NS;
 	}
 	wait_for_work(agent, fds, fd_count, deadline_ns);
+	/* A process is waiting for this. The regions that the sweep frees may serve the rest. */
+	pool_serve(&agent->regions.pool, true);
 	drain_sources(agent, false);
+	pool_serve(&agent->regions.pool, false);
 	if (agent->request_count)
 		serve_request(agent);
 	if (clock_now_ns() >= agent->look_at_ns) {

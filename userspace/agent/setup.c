@@ -185,6 +185,7 @@ static int open_sources(struct agent *agent, size_t files, struct error *error)
 		       getrandom(&agent->name, sizeof(agent->name), 0) != sizeof(agent->name)))
 		r = -errno;
 	agent->token |= 1;
+	pool_init(&agent->regions.pool, agent->name);
 	agent->regions.collection = &agent->collection;
 	agent->regions.has_fallback = agent->kernel.tracer.copies_counters;
 	agent->regions.vault.capacity = files / 4;
@@ -201,7 +202,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 
 	agent->options = options;
 	agent->events = options->events;
-	agent->watch.epoll_fd = -1;
+	agent->watch.epoll_fd = agent->regions.pool.epoll_fd = -1;
 	collection_init(&agent->collection, !options->raw, options->label_variable);
 	list_variables(agent);
 

@@ -81,10 +81,9 @@ static void clones(void)
 {
 	hits(100);
 
-	/* In turn: the two may share their counters. */
-	if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0))
-		wait_for_all();
+	syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
 	hits(10);
+	wait_for_all();
 }
 
 static void vforks(void)

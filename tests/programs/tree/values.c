@@ -1,6 +1,4 @@
 /* Indirect calls, memory sizes and conditions, for profiles that hold more than plain counters. */
-#include <sys/syscall.h>
-
 #include "common.h"
 
 static char from[1024], to[1024];
@@ -39,10 +37,11 @@ static void killed(void)
 	die();
 }
 
-/* 30,000 calls in all; a raw clone may share its parent's pool of nodes. */
+/* 30,000 calls in all; the child of _Fork() runs no handler, and shares its parent's pool of nodes.
+ */
 static void forked(void)
 {
-	if (syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0)
+	if (_Fork() == 0)
 		killed();
 	wait_for_all();
 	call(10000);

@@ -14,9 +14,18 @@ void contents_deinit(struct contents *contents)
 	buffer_deinit(&contents->note);
 }
 
+static int read_section(struct snapshot *words, int fd, const struct spare *spare, uint64_t offset,
+			struct section section)
+{
+	if (!spare || offset + section.size > spare->size)
+		return pages_read_sparse(fd, offset, section, words);
+	return snapshot_append_memory(words, section.address, spare->memory + offset, section.size,
+				      section.fill);
+}
+
 /* Only where a span meets a section that the ELF file itself has. */
-static int read_words(struct snapshot *words, int fd, const struct protocol_message *message,
-		      const struct module *module)
+static int read_words(struct snapshot *words, int fd, const struct spare *spare,
+		      const struct protocol_message *message, const struct module *module)
 {
 	const struct section all = {.size = MODULE_MAX_COUNTER_BYTES};
 	const struct section *sections = module ? module->sections : &all;
@@ -32,10 +41,9 @@ static int read_words(struct snapshot *words, int fd, const struct protocol_mess
 					   sections[i].address + sections[i].size);
 
 			if (start < end)
-				r = pages_read_sparse(
-					fd, span->offset + (start - span->address),
-					(struct section){start, end - start, sections[i].fill},
-					words);
+				r = read_section(
+					words, fd, spare, span->offset + (start - span->address),
+					(struct section){start, end - start, sections[i].fill});
 		}
 	}
 	return r ?: has_home ? 0 : -ESTALE;
@@ -69,8 +77,9 @@ static int read_note(struct buffer *note, int fd, uint64_t offset, uint64_t size
 	return buffer_zeros(note, size) ? file_read_at(fd, note->data, size, offset) : -ENOMEM;
 }
 
-int contents_read(struct contents *contents, int fd, const struct protocol_message *message,
-		  const struct module *module, struct error *error)
+int contents_read(struct contents *contents, int fd, const struct spare *spare,
+		  const struct protocol_message *message, const struct module *module,
+		  struct error *error)
 {
 	int r = file_read_at(fd, &contents->header, sizeof(contents->header), 0);
 
@@ -79,7 +88,7 @@ int contents_read(struct contents *contents, int fd, const struct protocol_messa
 	contents->words.count = contents->baseline.count = 0;
 	r = r ?: read_note(&contents->note, fd, message->note_offset, contents->header.note_size)
 		      ?: read_baseline(&contents->baseline, fd, message)
-			      ?: read_words(&contents->words, fd, message, module);
+			      ?: read_words(&contents->words, fd, spare, message, module);
 	if (r == -ESTALE)
 		return error_set(error, r, "its region does not match the file, which has changed");
 	if (r == -EINVAL || r == -ENODATA)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/counters/protocol.h"
+#include "source/region/pool.h"
 #include "toolchain/toolchain.h"
 
 /* Its memory is reused from one region to the next. */
@@ -15,7 +16,10 @@ struct contents {
 
 void contents_deinit(struct contents *contents);
 
-/* `module` is NULL for named counters. Reads no more than the header of a region that is not live.
+/*
+ * `module` is NULL for named counters, and `spare` unless the region is one. Reads no more than the
+ * header of a region that is not live.
  */
-int contents_read(struct contents *contents, int fd, const struct protocol_message *message,
-		  const struct module *module, struct error *error);
+int contents_read(struct contents *contents, int fd, const struct spare *spare,
+		  const struct protocol_message *message, const struct module *module,
+		  struct error *error);

@@ -34,6 +34,8 @@ static const struct cause not_shared[] = {{"not-shared", true, SYSTEM_FIX},
 struct region {
 	struct region *prev, *next;
 	struct deposit deposit;
+	struct spare *spare; /* if it was lent */
+	uid_t uid;
 	struct protocol_message message;
 	struct share share;
 	struct owner owner;
@@ -65,6 +67,7 @@ void regions_deinit(struct regions *regions)
 	while (regions->list)
 		region_destroy(regions, regions->list);
 	contents_deinit(&regions->contents);
+	pool_deinit(&regions->pool);
 }
 
 /* Locks the runtime's open file, and returns one of our own. */
@@ -78,7 +81,7 @@ static int take_memfd(int fd)
 }
 
 static int hold(struct regions *regions, const struct message *message, int memfd,
-		struct account *account, struct process *process)
+		struct account *account, struct process *process, uid_t uid)
 {
 	_cleanup_close_ int fd = take_memfd(memfd);
 	_cleanup_free_ struct region *region = fd < 0 ? NULL : calloc(1, sizeof(*region));
@@ -86,6 +89,8 @@ static int hold(struct regions *regions, const struct message *message, int memf
 	if (!region || !strings_copy(&region->owner.variables, message->variables))
 		return fd < 0 ? fd : -ENOMEM;
 	region->message = message->fields;
+	region->spare = pool_claim(&regions->pool, memfd);
+	region->uid = uid;
 	region->share.account = account;
 	region->owner.process = process;
 	region->owner.label = tree_label_of(&regions->collection->tree, region->owner.variables)
@@ -128,7 +133,7 @@ static void receive_refusal(struct regions *regions, const struct protocol_messa
 }
 
 void regions_receive(struct regions *regions, const struct message *message, const int *fds,
-		     size_t fd_count, struct process *process)
+		     size_t fd_count, struct process *process, uid_t uid)
 {
 	const struct protocol_message *fields = &message->fields;
 	struct catalog *catalog = &regions->collection->catalog;
@@ -154,7 +159,7 @@ void regions_receive(struct regions *regions, const struct message *message, con
 		account->routes |= ROUTE_REGION;
 	}
 
-	int r = fd_count ? hold(regions, message, fds[0], account, process) : -EMFILE;
+	int r = fd_count ? hold(regions, message, fds[0], account, process, uid) : -EMFILE;
 
 	if (r < 0)
 		findings_add(findings, &bad_region, account ? account->module->path : NULL,
@@ -162,8 +167,8 @@ void regions_receive(struct regions *regions, const struct message *message, con
 			     r == -EBADF ? "it is not a sealed memfd" : strerror(-r));
 }
 
-/* `fd` may be an error. */
-static void submit(struct regions *regions, struct region *region, int fd, bool is_live)
+/* `fd` may be an error. Returns whether regions->contents has what the region holds. */
+static bool submit(struct regions *regions, struct region *region, int fd, bool is_live)
 {
 	struct collection *collection = regions->collection;
 	struct findings *findings = is_live ? &collection->view_findings : &collection->findings;
@@ -173,13 +178,14 @@ static void submit(struct regions *regions, struct region *region, int fd, bool 
 	struct contents *contents = &regions->contents;
 	struct error error;
 	int r = fd < 0 ? error_system(&error, fd, "cannot open its region")
-		       : contents_read(contents, fd, &region->message, module, &error);
+		       : contents_read(contents, fd, region->spare, &region->message, module,
+				       &error);
 
 	process_blame(findings, process);
 	if (r < 0)
-		return findings_add(findings, &bad_region, path, "%s", error.text);
-	if (!contents->header.live)
-		return;
+		findings_add(findings, &bad_region, path, "%s", error.text);
+	if (r < 0 || !contents->header.live)
+		return false;
 	if (contents->header.events & REGION_WAS_SHARED)
 		findings_add(findings, &shared_with_child, path,
 			     "a forked child could not get a region, and counted in its parent's");
@@ -191,6 +197,16 @@ static void submit(struct regions *regions, struct region *region, int fd, bool 
 		collection_view(collection, &region->share, &region->owner, contents->sample);
 	else
 		collection_commit(collection, &region->share, &region->owner, contents->sample);
+	return true;
+}
+
+/* Whether zeroing the words of a snapshot leaves a region of this module as good as new. */
+static bool starts_at_zero(const struct account *account)
+{
+	for (size_t i = 0; account && i < account->module->section_count; i++)
+		if (account->module->sections[i].fill)
+			return false;
+	return account;
 }
 
 static bool commit_if_ended(struct regions *regions, struct region *region)
@@ -198,8 +214,13 @@ static bool commit_if_ended(struct regions *regions, struct region *region)
 	int fd = vault_borrow(&region->deposit);
 	bool has_ended = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
 
-	if (has_ended)
-		submit(regions, region, fd, false);
+	if (has_ended) {
+		bool is_known =
+			submit(regions, region, fd, false) && starts_at_zero(region->share.account);
+
+		pool_recycle(&regions->pool, region->spare, fd, region->uid, &region->message,
+			     is_known ? &regions->contents.words : NULL);
+	}
 	vault_give_back(&region->deposit, fd);
 	if (has_ended)
 		region_destroy(regions, region);

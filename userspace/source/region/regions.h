@@ -16,6 +16,7 @@ struct regions {
 	struct collection *collection;
 	bool has_fallback; /* the kernel route takes a module that does not share */
 	struct vault vault;
+	struct pool pool;
 	struct region *list;
 	struct contents contents;
 };
@@ -24,7 +25,7 @@ void regions_deinit(struct regions *regions);
 
 /* Acts on a message from a member of the tree. `process` may be NULL. The descriptors stay open. */
 void regions_receive(struct regions *regions, const struct message *message, const int *fds,
-		     size_t fd_count, struct process *process);
+		     size_t fd_count, struct process *process, uid_t uid);
 /* Commits those that have ended, looking at all when `thorough`. Returns when to call again. */
 uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough);
 /* Adds the others to the collection's view. `between` may receive more. */

@@ -1,0 +1,131 @@
+/*
+ * Watches the calls that change a process behind pthread_atfork()'s back: those that install a
+ * seccomp filter, and those that fork without running its handlers. See wrap.rsp. The wrappers are
+ * weak, so that a program's own --wrap of the same function wins.
+ */
+#include <linux/sched.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "counters/region.h"
+#include "counters/sandbox.h"
+
+#define WEAK __attribute__((weak))
+#define SPARE_STACK_BYTES 65536
+
+/* What the linker is asked for, to take this file from the archive. */
+const char profkeep_process_anchor;
+
+/* Both architectures pass these in registers, whether the callee is variadic or not. */
+int __real_prctl(int option, ...);
+long __real_syscall(long number, ...);
+int __real_clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
+WEAK __attribute__((visibility("default"))) int __real_seccomp_load(void *context);
+
+WEAK int __wrap_prctl(int option, long a, long b, long c, long d)
+{
+	int result = __real_prctl(option, a, b, c, d);
+
+	if (option == PR_SET_SECCOMP && result >= 0)
+		profkeep_sandbox_entered();
+	return result;
+}
+
+WEAK int __wrap_seccomp_load(void *context)
+{
+	int result = __real_seccomp_load(context);
+
+	if (result == 0)
+		profkeep_sandbox_entered();
+	return result;
+}
+
+/* A child with its parent's memory needs no region, and one with its descriptors cannot take one.
+ */
+static bool is_fork(unsigned long flags)
+{
+	return !(flags & (CLONE_VM | CLONE_FILES));
+}
+
+static bool syscall_is_fork(long number, long a, long b)
+{
+#ifdef SYS_fork
+	if (number == SYS_fork)
+		return true;
+#endif
+	return number == SYS_clone && is_fork(a) && !b;
+}
+
+WEAK long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	bool forks = syscall_is_fork(number, a, b);
+
+	if (!forks && number != SYS_seccomp && number != SYS_prctl)
+		return __real_syscall(number, a, b, c, d, e, f);
+	if (forks)
+		profkeep_region_before_fork();
+
+	long result = __real_syscall(number, a, b, c, d, e, f);
+
+	if (forks && result)
+		profkeep_region_after_fork_in_parent();
+	else if (forks)
+		profkeep_region_after_fork_in_child();
+	else if (result >= 0 && (number == SYS_prctl ? (int)a == PR_SET_SECCOMP
+						     : (unsigned)a <= SECCOMP_SET_MODE_FILTER))
+		profkeep_sandbox_entered();
+	return result;
+}
+
+void profkeep_call_on_stack(void (*function)(void), void *top);
+__asm__(".pushsection .text\n"
+	".balign 4\n"
+	"profkeep_call_on_stack:\n"
+#ifdef __aarch64__
+	"stp x29, x30, [sp, -16]!\n"
+	"mov x29, sp\n"
+	"mov sp, x1\n"
+	"blr x0\n"
+	"mov sp, x29\n"
+	"ldp x29, x30, [sp], 16\n"
+#else
+	"push %rbp\n"
+	"mov %rsp, %rbp\n"
+	"mov %rsi, %rsp\n"
+	"call *%rdi\n"
+	"leave\n"
+#endif
+	"ret\n"
+	".popsection");
+
+struct start {
+	int (*run)(void *);
+	void *argument;
+};
+
+/* The stack that the program gave may be a page or two, and just enough for its own use. */
+static int start_child(void *context)
+{
+	static char spare_stack[SPARE_STACK_BYTES] __attribute__((aligned(16)));
+	struct start start = *(struct start *)context;
+
+	profkeep_call_on_stack(profkeep_region_after_fork_in_child,
+			       spare_stack + sizeof(spare_stack));
+	return start.run(start.argument);
+}
+
+WEAK int __wrap_clone(int (*run)(void *), void *stack, int flags, void *argument, long a, long b,
+		      long c)
+{
+	struct start start = {run, argument};
+
+	if (!run || !is_fork(flags))
+		return __real_clone(run, stack, flags, argument, a, b, c);
+	profkeep_region_before_fork();
+
+	int result = __real_clone(start_child, stack, flags, &start, a, b, c);
+
+	profkeep_region_after_fork_in_parent();
+	return result;
+}

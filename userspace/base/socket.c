@@ -1,0 +1,57 @@
+#include "base/socket.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+
+int socket_listen(int backlog, const struct sockaddr_un *address, socklen_t size)
+{
+	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0 || bind(fd, (const struct sockaddr *)address, size) < 0 ||
+	    listen(fd, backlog) < 0)
+		return -errno;
+	return TAKE_FD(fd);
+}
+
+int socket_listen_abstract(int backlog, const char *format, ...)
+{
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, format, arguments);
+	va_end(arguments);
+	return socket_listen(backlog, &address,
+			     offsetof(struct sockaddr_un, sun_path) + 1 +
+				     strlen(address.sun_path + 1));
+}
+
+int socket_peer(int connection, struct ucred *peer)
+{
+	socklen_t size = sizeof(*peer);
+
+	return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, peer, &size) < 0 ? -errno : 0;
+}
+
+int socket_send_fd(int connection, int fd)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(fd))];
+	} control = {.bytes = {0}};
+	struct iovec piece = {"", 1};
+	struct msghdr packet = {.msg_iov = &piece,
+				.msg_iovlen = 1,
+				.msg_control = &control,
+				.msg_controllen = sizeof(control)};
+
+	control.header.cmsg_len = CMSG_LEN(sizeof(fd));
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
+	return sendmsg(connection, &packet, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
+}
