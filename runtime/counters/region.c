@@ -128,6 +128,8 @@ void profkeep_region_after_fork_in_child(void)
 			__atomic_fetch_or(&region->header->events, REGION_WAS_SHARED,
 					  __ATOMIC_RELAXED);
 		sys_close(&fd);
+		if (region->after_fork_in_child)
+			region->after_fork_in_child();
 	}
 	profkeep_region_unlock();
 }

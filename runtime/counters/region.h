@@ -57,6 +57,8 @@ struct region {
 	/* A child's counters go on from the baseline, for a program that reads them. */
 	bool holds_baseline;
 	const char *const *variables; /* of the environment, to send along; ends with NULL */
+	void (*after_fork_in_child)(
+		void); /* runs once the child has its region, or has failed to */
 
 	struct protocol_header *header; /* the window; NULL while the region is not shared */
 	struct protocol_message message;

@@ -7,7 +7,6 @@
  * The sites of value profiles stay private. They point into memory that libgcov allocates, which a
  * child that came to share the pages would not have. They reach the agent through the note.
  */
-#include <pthread.h>
 
 #include "counters/sandbox.h"
 #include "counters/sys.h"
@@ -86,7 +85,7 @@ static void note_reset(void)
 	profkeep_region_unlock();
 }
 
-/* Runs after the regions' own handler. A child that has to share finds its parent's note. */
+/* A child that has to share finds its parent's note. */
 static void after_fork_in_child(void)
 {
 	profkeep_gcov_forget_values(objects);
@@ -128,6 +127,7 @@ static bool share(void)
 		return false;
 	region.spans[region.span_count++] =
 		(struct region_span){.start = profkeep_gcov_begin, .size = end - begin};
+	region.after_fork_in_child = after_fork_in_child;
 	region.note_capacity = profkeep_gcov_note_capacity(objects);
 	if (&profkeep_gcov_is_in_bss)
 		region.bystanders[0] = (struct image_range){NULL, (void *)UINTPTR_MAX};
@@ -150,9 +150,6 @@ static void start(void)
 	shared = share();
 	if (shared) {
 		profkeep_gcov_note_begin(&region, objects, 0);
-		/* Without the handler a child has no note of its own, which the agent allows for.
-		 */
-		pthread_atfork(NULL, NULL, after_fork_in_child);
 		self = (struct peer){profkeep_gcov_peers_1, note_dump, note_reset};
 		profkeep_gcov_peers_1 = &self;
 	}

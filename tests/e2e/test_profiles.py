@@ -115,3 +115,14 @@ def test_a_damaged_file_costs_no_other_module(shop, work):
                           status=137, complete=False)
     assert "damaged.so is a damaged ELF file" in output.result.stderr
     assert output.hits() == 100
+
+
+def test_a_lent_region_starts_clean(shop, work):
+    """Each process shows which memfd it has; the snapshot has the one before it taken back."""
+    program = shop.build(TREE / "worker.c", shop.padding(100_000), linked=True)
+    script = """for i in $(seq 20); do "$0" scatter $i 'grep -m1 memfd /proc/$PPID/maps'
+                "$1" snapshot out; done"""
+    output = shop.collect(LINKED, "sh", "-c", script, program, shop.profkeep)
+    assert len({line.split()[4] for line in output.result.stdout.splitlines()}) < 20
+    counts = re.search(r"Block counts: \[(.*)\]", output.show("--function=pad", "--counts"))[1]
+    assert (output.hits(), set(counts.split(", "))) == (20, {"0", "1"})

@@ -43,7 +43,6 @@ static void start_watchdog(void)
 /* The command has been forked by now, and inherits none of this. Returns the limit on files. */
 static size_t prepare_process(void)
 {
-	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
 	struct rlimit limit;
 
 	signal(SIGPIPE, SIG_IGN);
@@ -59,6 +58,7 @@ static size_t prepare_process(void)
 	/* Whatever the tree sends, an allocation fails and is reported before the machine suffers.
 	 */
 	if (getrlimit(RLIMIT_DATA, &limit) == 0) {
+		uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
 		limit.rlim_cur = MIN(limit.rlim_cur, MAX(memory / 2, 1ULL << 30));
 		setrlimit(RLIMIT_DATA, &limit);
 	}

@@ -84,7 +84,7 @@ const struct command command_run = {
 		"it cannot be run, and 125 for a failure of profkeep's own.\n"
 		"\n"
 		"Options:\n" COLLECTING_HELP "  --linger SECS      wait this long for what the "
-					     "command leaves running (default: 5)\n"
+		"command leaves running (default: 5)\n"
 		"  --events LIST      count these perf events for each process\n"
 		"  --no-copy          use BPF only to follow processes, not to copy counters\n"
 		"  --no-bpf           do not use BPF, even as root\n"

@@ -18,8 +18,8 @@ _Static_assert(ARRAY_SIZE(toolchains) <= MAX_MODULES_PER_FILE + 1, "BPF has a bi
 
 static const struct cause unsupported = {
 	"unsupported-module", true,
-	"build it with a supported compiler and options, or set LLVM_PROFILE_FILE to keep what "
-	"its own runtime writes"};
+	"build it with a supported compiler and options, or keep what its own runtime writes "
+	"(for LLVM, by setting LLVM_PROFILE_FILE)"};
 static const struct cause unreadable = {
 	"unreadable-module", true, "make sure that the file is whole, and readable by the user"};
 

@@ -21,6 +21,7 @@ struct process {
 	uint64_t key; /* what its source calls it */
 	uint64_t id;  /* 1, 2, 3... */
 	uint64_t parent_id;
+	uint64_t identity; /* without BPF, the inode number of its pidfd; or 0 */
 	int pid;
 	int parent_pid;
 	struct strings command;

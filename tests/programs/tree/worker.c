@@ -188,6 +188,19 @@ static void fill_counters(void)
 	count_and_die();
 }
 
+/* Leaves something on every page of counters, in a place that depends on the argument. */
+static void scatter(void)
+{
+	STOCK extern char __stop___llvm_prf_cnts[];
+	char *first = __start___llvm_prf_cnts + 8192;
+
+	for (char *at = first + number_argument(2) * 8; at < __stop___llvm_prf_cnts - 8192;
+	     at += 4096)
+		++*at;
+	hit();
+	CHECK(system(arguments[3]) == 0); /* NOLINT: the test's own command */
+}
+
 static void protect_counters(void)
 {
 	char *page = __start___llvm_prf_cnts + 65536 - (long)__start___llvm_prf_cnts % 65536;
@@ -216,20 +229,12 @@ static void touch_pages(void)
 
 int main(int argc, char **argv)
 {
-	static const struct scenario scenarios[] = {SCENARIO(count),
-						    SCENARIO(count_and_die),
-						    SCENARIO(serve),
-						    SCENARIO(daemonize),
-						    SCENARIO(count_signals),
-						    SCENARIO(introspect),
-						    SCENARIO(use_stock_api),
-						    SCENARIO(reload),
-						    SCENARIO(crowd),
-						    SCENARIO(fill_counters),
-						    SCENARIO(protect_counters),
-						    SCENARIO(exhaust_memory),
-						    SCENARIO(touch_pages),
-						    {0}};
+	static const struct scenario scenarios[] = {
+		SCENARIO(count),	  SCENARIO(count_and_die), SCENARIO(serve),
+		SCENARIO(daemonize),	  SCENARIO(count_signals), SCENARIO(introspect),
+		SCENARIO(use_stock_api),  SCENARIO(reload),	   SCENARIO(crowd),
+		SCENARIO(scatter),	  SCENARIO(fill_counters), SCENARIO(protect_counters),
+		SCENARIO(exhaust_memory), SCENARIO(touch_pages),   {0}};
 
 	(void)argc;
 	return run_scenario(scenarios, argv);

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/proc.h"
@@ -140,15 +141,31 @@ static int find_parent(struct watch *watch, const struct sender *sender, struct 
 	return r < 0 ? -ECHILD : 0;
 }
 
+/* From Linux 6.9 each process's pidfds have an inode number of their own. 0 when not known. */
+static uint64_t identity_of(int pidfd)
+{
+	struct stat status;
+
+	return fstat(pidfd, &status) == 0 ? status.st_ino : 0;
+}
+
 struct process *watch_identify(struct watch *watch, const struct sender *sender)
 {
 	struct process *process = find_alive(watch, sender->pid, sender->time_ns), *parent = NULL;
 	_cleanup_close_ int pidfd = sender->pidfd;
+	uint64_t identity = identity_of(pidfd);
+
+	/* Its pid's last owner has ended, and we have not yet heard. */
+	if (process && identity && process->identity && process->identity != identity)
+		process = NULL;
+
 	bool is_new = !process;
 
 	if (is_new && sender->pid > 0 && find_parent(watch, sender, &parent) == 0)
 		process = add(watch, sender->pid, TAKE_FD(pidfd), parent,
 			      MIN(sender->time_ns, clock_now_ns()));
+	if (process)
+		process->identity = identity;
 	if (!process || !sender->command.size)
 		return process;
 	if (!sender->is_forked &&

@@ -1,0 +1,142 @@
+"""Fail the Nth allocation or system call, or kill the agent at it, for every N."""
+import itertools
+import json
+import os
+import re
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from support.runs import LINKED, ORDINARY, TREE, UNLINKED, Output
+from support.stress import some
+from support.tools import need, need_root, run
+
+# How profkeep runs, and whether the program is linked.
+MODES = {"linked": ([], True), "no-bpf": (["--no-bpf"], True), "unlinked": ([], False)}
+every_mode = pytest.mark.parametrize("mode", MODES)
+# These cannot fail, or their failure is the loader's or libc's to survive.
+NOT_SWEPT = {"execve", "exit", "exit_group", "rt_sigreturn", "brk", "arch_prctl", "set_tid_address",
+             "set_robust_list", "rseq", "getpid", "getppid", "gettid", "getuid", "geteuid", "getegid",
+             "getgid", "umask", "futex", "close", "restart_syscall"}
+
+
+def collect_command(shop, mode):
+    need_root()
+    options, linked = MODES[mode]
+    program = shop.build(TREE / "cases.c", linked=linked)
+    script = '"$0" forks && PROFKEEP_LABEL=x "$0" execs_itself && echo unharmed'
+    return [shop.profkeep, "run", "-o", "out", *options, "--", "sh", "-c", script, program]
+
+
+def calls_in(log):
+    """(name, n) for the nth call of each name; of a long series only the start and the end."""
+    by_process = Counter(re.findall(r"^(\d+) +(\w+)\(", Path(log).read_text(), re.M))
+    counts = Counter()
+    for (_, name), count in by_process.items():
+        counts[name] = max(counts[name], count)
+    return [(name, n) for name, count in sorted(counts.items()) if name not in NOT_SWEPT
+            for n in range(1, count + 1) if n <= 60 or n > count - 40]
+
+
+def strace(*options):
+    """Follows profkeep's own processes, and lets go of the command when it starts."""
+    return [need("strace"), "-f", "-b", "execve", "-o", "trace", *options]
+
+
+def check_directory():
+    """Whatever happened, every file opens. Returns the output, if there is any."""
+    if not Path("out/run.json").exists():
+        return None
+    output = Output("out")
+    if Path("out/processes.jsonl").exists():
+        assert all(process["pid"] for process in output.processes)
+    assert not output.profiles or output.hits() <= 230
+    return output
+
+
+def check_outcome(result, what):
+    context = f"{what}: {result.stderr}"
+    assert result.stdout in ("", "unharmed\n") and "collector died" not in result.stderr, context
+    output = check_directory()
+    if output and output.run["complete"] and result.stdout:
+        assert output.hits() == 230, context
+    else:
+        assert result.stderr and (result.returncode or "INCOMPLETE" in result.stderr), context
+    assert result.returncode in (0, 125, 126, 127), context
+    shutil.rmtree("out", ignore_errors=True)
+
+
+@every_mode
+def test_system_calls_of_the_agent(shop, work, mode):
+    command = collect_command(shop, mode)
+    check_outcome(run(*strace(), *command), "nothing")
+    for name, n in some(calls_in("trace"), 25):
+        result = run(*strace("-e", f"trace={name}", "-e", f"inject={name}:error=ENOMEM:when={n}"),
+                     *command, status=None, timeout=60)
+        check_outcome(result, f"{name} {n}")
+
+
+@pytest.mark.parametrize("how", ["interrupted", "short"])
+def test_reads_and_writes_that_do_not_finish(shop, work, how):
+    shim = shop.build(TREE / "stutter.c", "-shared", "-fPIC", instrument=[], name="stutter.so")
+    for mode in MODES:
+        result = run(*collect_command(shop, mode), env={"LD_PRELOAD": str(shim), "STUTTER": how})
+        assert (Output("out").run["complete"], Output("out").hits()) == (True, 230), result.stderr
+
+
+@every_mode
+def test_allocations_of_the_agent(shop, work, mode):
+    shim = shop.build(TREE / "fail_allocation.c", "-shared", "-fPIC", instrument=[], name="fail.so")
+
+    def fails(n):
+        check_outcome(run(*collect_command(shop, mode), status=None, timeout=60,
+                          env={"LD_PRELOAD": str(shim), "FAIL_ALLOCATION": str(n)}), n)
+        return Path("failed").exists() and not os.remove("failed")
+
+    limit = next(n for n in itertools.count(200, 200) if not fails(n))
+    assert limit > 200
+    for n in some(range(1, limit), 25):
+        fails(n)
+
+
+@pytest.mark.parametrize("route", [LINKED, ORDINARY], ids=["bpf", "no-bpf"])
+def test_system_calls_of_the_runtime(shop, work, route):
+    """Static, so that the only calls before the program's own are the runtime's."""
+    program = shop.build("-w", "-static", TREE / "cases.c", shop.padding(20_000), linked=True)
+    shop.collect(route, need("strace"), "-f", "-o", "trace", program, "forks")
+    calls = [call for call in calls_in("trace") if call[0] not in (
+        "clone", "wait4", "mprotect", "getrandom", "readlink")]
+    assert ("memfd_create", 2) in calls
+    for (name, n), error in some(itertools.product(calls, ["ENOMEM", "EINTR"]), 25):
+        output = shop.collect(route, "strace", "-f", "-o", "trace", "-e",
+                              f"inject={name}:error={error}:when={n}", program, "forks",
+                              options=["--quiet"], complete=None)
+        assert not output.run["complete"] or output.hits() == 120, (name, n, error)
+
+
+def gcov_hits():
+    report = json.loads(run(need("gcov"), "--json-format", "--stdout", "p-cases.gcda").stdout)
+    return sum(function["execution_count"] for file in report["files"]
+               for function in file["functions"] if function["name"] == "hit")
+
+
+@pytest.mark.parametrize("route", [LINKED, UNLINKED], ids=["linked", "unlinked"])
+def test_the_agent_killed_at_every_step(shop, work, route):
+    run(need("gcc"), "-D_GNU_SOURCE", "--coverage", TREE / "cases.c", "-o", "p",
+        *(shop.flags("--gcc") if route.linked else []))
+    llvm = shop.build(TREE / "cases.c", linked=route.linked)
+    command = shop.command(route, "run", "-o", "out", "--", "sh", "-c",
+                           './p quick_exit_call; "$0" returns', llvm)
+    run("./p", "returns")
+    run(*strace(), *command)
+    writing = ("openat", "write", "pwrite64", "renameat", "renameat2", "rename", "ftruncate",
+               "unlinkat", "fcntl", "linkat", "mkdirat")
+    total = gcov_hits()
+    assert total == 200
+    for name, n in some([call for call in calls_in("trace") if call[0] in writing], 25):
+        run(*strace("-e", f"trace={name}", "-e", f"inject={name}:signal=KILL:when={n}"), *command,
+            status=None, timeout=60)
+        check_directory()
+        before, total = total, gcov_hits()
+        assert total - before in (0, 100), (name, n)
