@@ -48,7 +48,7 @@ clean: ## Remove everything generated
 	rm -rf $(BUILD)
 
 help: ## List these targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 14
+	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 20
 
 include $(foreach folder,bpf runtime userspace examples docs tests,$(call find,$(folder),*.mk))
 -include $(if $(wildcard $(BUILD)),$(call find,$(BUILD),*.o.d))
