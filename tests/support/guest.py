@@ -8,7 +8,7 @@ from pathlib import Path
 from support.tools import ROOT, need, run
 
 DISK_BYTES = 1 << 30
-SWAP_DEVICE = "/dev/nvme0n2"
+SWAP_DEVICE = "/dev/disk2"
 
 
 class Guest:
@@ -56,7 +56,7 @@ class Guest:
         """Waits until the guest has powered off, and returns a job's folder."""
         assert self.process.wait() == 0
         if not self.results.exists():
-            with tarfile.open(self.folder / "disk1") as archive:
+            with tarfile.open(self.folder / "disk1", "r:") as archive:
                 assert archive.getnames(), self.console.read_text(errors="replace")
                 archive.extractall(self.results)
         return self.results / name

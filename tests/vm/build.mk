@@ -8,5 +8,6 @@ $(BUILD)/vm/linux-%:
 	$(Q)tests/vm/fetch-kernel $(VM_PACKAGE_$*) $@
 
 .PHONY: test-vm
+test-vm: $(BUILD)/tests/jit/gdb_only $(BUILD)/tests/jit/leaf.o
 test-vm: all $(BUILD)/vm/linux-6.1 $(BUILD)/vm/linux-6.12 ## Test on older kernels, under QEMU
 	$(Q)$(PYTEST) tests/vm $(ARGS)

@@ -1,6 +1,7 @@
 """Both routes on Debian's kernels. The guests collect, and this machine's LLVM and gcov judge."""
 import re
 from collections import namedtuple
+from pathlib import Path
 
 import pytest
 from support import cases, gcov
@@ -110,6 +111,13 @@ class Scripts:
         return f"""{self.run} sh -c 'for i in 1 2 3 4 5 6; do
                 (for j in 1 2 3 4 5 6 7 8 9 10; do $0 forks; $0 killed || true; done) & done
             wait' {self.cases_program("unlinked", "large")}"""
+
+    def jit(self):
+        perf, jit, code = map(self.keep, (Path(need("perf")), BUILD / "tests/jit/gdb_only",
+                                          BUILD / "tests/jit/leaf.o"))
+        return f"""export PATH=$PATH:{perf.parent}
+            {self.profkeep} perf -e cpu-clock -F 499 -- {jit} {code}
+            perf report --stdio -q --sort symbol > report"""
 
 
 def job_of(item):
@@ -225,3 +233,10 @@ def test_crowd(job, boot):
         assert whole_output(job, "unlinked").hits() == 60 * 220
     else:
         assert "hook-skipped" in output.causes()
+
+
+@each_kernel
+def test_jit(job):
+    """The uprobe on gdb's hook, which is attached in another way on Linux 6.1."""
+    assert job.status == 0
+    assert re.search(r"% +\[\.\] leaf\b", (job.folder / "report").read_text(), re.M)
