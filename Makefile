@@ -28,16 +28,21 @@ INSTALLED :=
 .DELETE_ON_ERROR:
 .SECONDARY:
 MAKEFLAGS += --no-builtin-rules
-# `make setup test` must not start to build while packages are being installed.
-ifneq ($(filter setup,$(MAKECMDGOALS)),)
-.NOTPARALLEL:
-endif
 
 .PHONY: all setup install uninstall clean help
-all: ## Build the command and the libraries
-
 setup: ## Install the Debian packages that the build and the tests need
 	$(Q).ci/setup
+
+# The goals that come with `setup` wait for it, and then get a make of their own, on every core.
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+AFTER_SETUP := $(filter-out setup,$(MAKECMDGOALS))
+.NOTPARALLEL:
+.PHONY: $(AFTER_SETUP)
+$(AFTER_SETUP): setup
+	$(Q)$(MAKE) --no-print-directory $(if $(filter bench%,$@),,-j "$$(nproc)") $@
+else
+
+all: ## Build the command and the libraries
 
 install: all ## Install under PREFIX (and DESTDIR)
 
@@ -52,3 +57,4 @@ help: ## List these targets
 
 include $(foreach folder,bpf runtime userspace examples docs tests,$(call find,$(folder),*.mk))
 -include $(if $(wildcard $(BUILD)),$(call find,$(BUILD),*.o.d))
+endif

@@ -47,8 +47,8 @@ def test_pid_reuse(shop, work, route):
     script = """for i in $(seq $1); do
         echo 299 >/proc/sys/kernel/ns_last_pid; PROFKEEP_LABEL=t$i "$0" count_and_die $i
     done 2>/dev/null; :"""
-    run("unshare", "-pf", "--mount-proc", *shop.command(
-        ROUTES[0], "run", "--strict", *options, "-o", "out", "--", "sh", "-c", script, program, count))
+    run("unshare", "-pf", "--mount-proc", *shop.command(ROUTES[0], "run", "--strict", *options),
+        "-o", "out", "--", "sh", "-c", script, program, count)
     output = Output("out")
     assert output.hits() == count * (count + 1) // 2
     tests = [process for process in output.processes if process["pid"] == 300]

@@ -4,6 +4,8 @@ import json
 import os
 import re
 import shutil
+import signal
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -15,10 +17,10 @@ from support.tools import need, need_root, run
 # How profkeep runs, and whether the program is linked.
 MODES = {"linked": ([], True), "no-bpf": (["--no-bpf"], True), "unlinked": ([], False)}
 every_mode = pytest.mark.parametrize("mode", MODES)
-# These cannot fail, or their failure is the loader's or libc's to survive.
+# These cannot fail, or their failure is libc's to survive.
 NOT_SWEPT = {"execve", "exit", "exit_group", "rt_sigreturn", "brk", "arch_prctl", "set_tid_address",
-             "set_robust_list", "rseq", "getpid", "getppid", "gettid", "getuid", "geteuid", "getegid",
-             "getgid", "umask", "futex", "close", "restart_syscall"}
+             "set_robust_list", "rseq", "getpid", "getppid", "gettid", "getuid", "geteuid",
+             "getegid", "getgid", "umask", "futex", "close", "restart_syscall"}
 
 
 def collect_command(shop, mode):
@@ -39,9 +41,20 @@ def calls_in(log):
             for n in range(1, count + 1) if n <= 60 or n > count - 40]
 
 
-def strace(*options):
+def traced(shop, command, name="all", fault=None, n=None):
     """Follows profkeep's own processes, and lets go of the command when it starts."""
-    return [need("strace"), "-f", "-b", "execve", "-o", "trace", *options]
+    shim = shop.build(TREE / "wait_for_tracer.c", "-shared", "-fPIC", instrument=[], name="wait.so")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    options = ["-e", f"trace={name}", *(["-e", f"inject={name}:{fault}:when={n}"] if fault else [])]
+    job = subprocess.Popen(command, env={**os.environ, "LD_PRELOAD": str(shim)}, **pipes)
+    os.waitpid(job.pid, os.WUNTRACED)
+    with subprocess.Popen([need("strace"), "-f", "-b", "execve", "-o", "trace", *options,
+                           "-p", str(job.pid)], **pipes) as tracer:
+        assert "attached" in tracer.stderr.readline()
+        job.send_signal(signal.SIGCONT)
+        stdout, stderr = job.communicate(timeout=60)
+        tracer.communicate()
+    return subprocess.CompletedProcess(command, job.returncode, stdout, stderr)
 
 
 def check_directory():
@@ -55,26 +68,32 @@ def check_directory():
     return output
 
 
-def check_outcome(result, what):
-    context = f"{what}: {result.stderr}"
-    assert result.stdout in ("", "unharmed\n") and "collector died" not in result.stderr, context
+def is_honest(result):
+    """The program ran whole or not at all, and the run is either exact or says that it is not."""
     output = check_directory()
-    if output and output.run["complete"] and result.stdout:
-        assert output.hits() == 230, context
-    else:
-        assert result.stderr and (result.returncode or "INCOMPLETE" in result.stderr), context
-    assert result.returncode in (0, 125, 126, 127), context
+    is_complete = output and output.run["complete"] and result.stdout
+    is_exact = is_complete and output.hits() == 230
     shutil.rmtree("out", ignore_errors=True)
+    if result.stdout not in ("", "unharmed\n") or result.returncode not in (0, 125, 126, 127):
+        return False
+    if is_complete:
+        return is_exact
+    return "collector died" not in result.stderr and (
+        "INCOMPLETE" in result.stderr or result.returncode and result.stderr)
+
+
+def assert_all_honest(results):
+    failures = [f"{what}: {result.returncode} {result.stderr!r}" for what, result in results
+                if not is_honest(result)]
+    assert not failures, "\n".join(failures)
 
 
 @every_mode
 def test_system_calls_of_the_agent(shop, work, mode):
     command = collect_command(shop, mode)
-    check_outcome(run(*strace(), *command), "nothing")
-    for name, n in some(calls_in("trace"), 25):
-        result = run(*strace("-e", f"trace={name}", "-e", f"inject={name}:error=ENOMEM:when={n}"),
-                     *command, status=None, timeout=60)
-        check_outcome(result, f"{name} {n}")
+    assert is_honest(traced(shop, command))
+    assert_all_honest(((name, n), traced(shop, command, name, "error=ENOMEM", n))
+                      for name, n in some(calls_in("trace"), 25))
 
 
 @pytest.mark.parametrize("how", ["interrupted", "short"])
@@ -89,15 +108,19 @@ def test_reads_and_writes_that_do_not_finish(shop, work, how):
 def test_allocations_of_the_agent(shop, work, mode):
     shim = shop.build(TREE / "fail_allocation.c", "-shared", "-fPIC", instrument=[], name="fail.so")
 
-    def fails(n):
-        check_outcome(run(*collect_command(shop, mode), status=None, timeout=60,
-                          env={"LD_PRELOAD": str(shim), "FAIL_ALLOCATION": str(n)}), n)
-        return Path("failed").exists() and not os.remove("failed")
+    def fail(n):
+        return run(*collect_command(shop, mode), status=None, timeout=60,
+                   env={"LD_PRELOAD": str(shim), "FAIL_ALLOCATION": str(n)})
 
-    limit = next(n for n in itertools.count(200, 200) if not fails(n))
+    def is_reached(n):
+        Path("failed").unlink(missing_ok=True)
+        fail(n)
+        shutil.rmtree("out", ignore_errors=True)
+        return Path("failed").exists()
+
+    limit = next(n for n in itertools.count(200, 200) if not is_reached(n))
     assert limit > 200
-    for n in some(range(1, limit), 25):
-        fails(n)
+    assert_all_honest((n, fail(n)) for n in some(range(1, limit), 25))
 
 
 @pytest.mark.parametrize("route", [LINKED, ORDINARY], ids=["bpf", "no-bpf"])
@@ -129,14 +152,13 @@ def test_the_agent_killed_at_every_step(shop, work, route):
     command = shop.command(route, "run", "-o", "out", "--", "sh", "-c",
                            './p quick_exit_call; "$0" returns', llvm)
     run("./p", "returns")
-    run(*strace(), *command)
+    traced(shop, command)
     writing = ("openat", "write", "pwrite64", "renameat", "renameat2", "rename", "ftruncate",
                "unlinkat", "fcntl", "linkat", "mkdirat")
     total = gcov_hits()
     assert total == 200
     for name, n in some([call for call in calls_in("trace") if call[0] in writing], 25):
-        run(*strace("-e", f"trace={name}", "-e", f"inject={name}:signal=KILL:when={n}"), *command,
-            status=None, timeout=60)
+        traced(shop, command, name, "signal=KILL", n)
         check_directory()
         before, total = total, gcov_hits()
         assert total - before in (0, 100), (name, n)

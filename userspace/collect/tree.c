@@ -125,7 +125,7 @@ void tree_remove(struct tree *tree, struct process *process)
 	if (process->earlier) {
 		process->earlier->later = process->later;
 	} else {
-		if (process->by_pid.tbl)
+		if (tree->by_pid && process->by_pid.tbl)
 			HASH_DELETE(by_pid, tree->by_pid, process);
 		if (process->later)
 			tree->failed |= !index_pid(tree, process->later);

@@ -52,7 +52,7 @@ static uint8_t *make_room(struct ring *ring, size_t size)
 		if (!block)
 			return NULL;
 		block->used = 0;
-		DL_APPEND(ring->queue, block);
+		DL_APPEND(ring->queue, block); /* NOLINT: the head always has a prev */
 		ring->queued_blocks++;
 	}
 	block->data[block->used] = size;
