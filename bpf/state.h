@@ -33,12 +33,13 @@ __u32 pid_level;       /* of the agent's pid namespace */
 		__type(value, value_type);                                                         \
 	} name SEC(".maps")
 
-HASH(groups, __u64, struct group, 1 << 16);
-HASH(spaces, __u64, struct space, 1 << 16);
-HASH(mappings, struct mapping_key, struct mapping, 1 << 17);
+/* Every bucket is set up at load, so larger tables would slow each start. */
+HASH(groups, __u64, struct group, 1 << 15);
+HASH(spaces, __u64, struct space, 1 << 15);
+HASH(mappings, struct mapping_key, struct mapping, 1 << 16);
 HASH(seeds, __u32, struct seed, 1);
 /* Separate from the verdicts, so that an entry in use is never replaced and its memory reused. */
-HASH(announced, struct file_key, __u8, 1 << 15);
+HASH(announced, struct file_key, __u8, 1 << 12);
 HASH(verdicts, struct file_key, struct verdict, 1 << 15);
 HASH(parts, struct part_key, struct extent, 1 << 16);
 

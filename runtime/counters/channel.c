@@ -275,7 +275,8 @@ int profkeep_channel_send(struct protocol_message *message, const char *const *v
 			  const int *fds, int fd_count)
 {
 	char command[PROTOCOL_MAX_COMMAND_BYTES];
-	struct iovec pieces[2 + PROTOCOL_MAX_VARIABLES] = {{message, sizeof(*message)}, {command, 0}};
+	struct iovec pieces[2 + PROTOCOL_MAX_VARIABLES] = {{message, sizeof(*message)},
+							   {command, 0}};
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(2 * sizeof(int))];

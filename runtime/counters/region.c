@@ -7,9 +7,8 @@
 #include "counters/sandbox.h"
 #include "counters/sys.h"
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22 /* Linux 5.14 */
-#endif
+/* The kernel maps this much of a file around a page that is read, where it has the pages. */
+#define FAULT_AROUND_BYTES 65536
 
 static struct region *shared_regions;
 static uintptr_t lock_owner;
@@ -220,8 +219,9 @@ static int hand_over(struct region *region, const struct image *image)
 	for (struct region_span *span = region->spans; span < region->spans + region->span_count;
 	     span++) {
 		span->shadow = span->is_shadow ? window + span->offset : NULL;
-		if (is_lent && !span->is_shadow)
-			sys(madvise, span->start, span->size, MADV_POPULATE_READ);
+		for (size_t at = 0; is_lent && !span->is_shadow && at < span->size;
+		     at += FAULT_AROUND_BYTES)
+			(void)((volatile char *)span->start)[at];
 	}
 	region->header = (struct protocol_header *)window;
 	region->stays_loaded = image->is_main_program || region->kind == REGION_NAMED;

@@ -9,6 +9,8 @@ static bool parse_line(const char *line, struct process_status *status)
 
 	if ((value = text_after(line, "State:\t")))
 		status->stopped = *value == 'T' || *value == 't';
+	if ((value = text_after(line, "Threads:\t")))
+		status->thread_count = text_take_number(&value, 10);
 	if ((value = text_after(line, "PPid:\t")))
 		status->parent_pid = text_take_number(&value, 10);
 	/* Before Linux 5.9 there is only the mode, which stands for one filter. */
@@ -19,14 +21,10 @@ static bool parse_line(const char *line, struct process_status *status)
 	return value;
 }
 
-int profkeep_status_read(int pid, struct process_status *status)
+static int read_file(const char *path, struct process_status *status)
 {
-	char path[32] = "/proc/thread-self/status", text[2048] = {0}, line[32];
+	char text[2048] = {0}, line[32];
 	size_t length = 0;
-
-	if (pid)
-		text_put(text_put_number(text_put(path, "/proc/"), pid, 10, 1), "/status");
-
 	_cleanup_close_ int fd = sys_open(path);
 
 	if (fd < 0)
@@ -48,4 +46,19 @@ int profkeep_status_read(int pid, struct process_status *status)
 				return 0;
 		}
 	}
+}
+
+int profkeep_status_read(int pid, struct process_status *status)
+{
+	char path[32] = "/proc/self/status";
+
+	if (pid)
+		text_put(text_put_number(text_put(path, "/proc/"), pid, 10, 1), "/status");
+
+	int r = read_file(path, status);
+
+	/* Filters belong to threads, but the longer path costs more. */
+	return r || pid || status->thread_count == 1
+		       ? r
+		       : read_file("/proc/thread-self/status", status);
 }

@@ -5,6 +5,7 @@
 
 struct process_status {
 	int parent_pid;
+	unsigned thread_count;
 	unsigned seccomp_filters;
 	bool stopped;
 };

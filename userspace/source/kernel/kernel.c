@@ -2,7 +2,7 @@
 
 static const struct cause ring_full = {"ring-full", true, "raise --ring-size"};
 static const struct cause lost_track = {
-	"lost-track", true, "free kernel memory, or run fewer than 65,536 processes at once"};
+	"lost-track", true, "free kernel memory, or run fewer than 32,768 processes at once"};
 static const struct cause hook_skipped = {
 	"hook-skipped", true,
 	"link the programs with 'profkeep flags', or boot with preempt=voluntary"};

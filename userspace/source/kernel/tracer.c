@@ -6,10 +6,12 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
 
 #include "base/cleanup.h"
 #include "collector.skel.h"
+#include "source/kernel/kernel_types.h"
 
 #define MAX_SEEDS 4096
 
@@ -96,10 +98,27 @@ static int load(struct collector_bpf *skeleton)
 	return r;
 }
 
+/* With the kernel's types cut down to those in `types_fd`, where that can be had. */
+static struct collector_bpf *open_skeleton(int types_fd)
+{
+	char path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
+	struct collector_bpf *skeleton;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", types_fd);
+	skeleton = types_fd < 0 ? NULL : collector_bpf__open_opts(&options);
+	if (skeleton && kernel_types_write(bpf_object__btf(skeleton->obj), types_fd) == 0)
+		return skeleton;
+	collector_bpf__destroy(skeleton);
+	return collector_bpf__open();
+}
+
 static int try_plan(struct tracer *tracer, const struct tracer_options *options, struct plan *plan,
 		    struct error *error)
 {
-	_cleanup_(collector_bpf__destroy_p) struct collector_bpf *skeleton = collector_bpf__open();
+	_cleanup_close_ int types_fd = memfd_create("types", MFD_CLOEXEC);
+	_cleanup_(collector_bpf__destroy_p) struct collector_bpf *skeleton =
+		open_skeleton(types_fd);
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 	uint32_t zero = 0;
 

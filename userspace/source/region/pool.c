@@ -202,8 +202,13 @@ static bool clean(struct spare *spare, const struct protocol_message *message,
 			memset(spare->memory + span->offset + (range.next->address - span->address),
 			       0, 8);
 	}
-	return fallocate(spare->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-			 message->baseline_offset) == 0;
+	/* The header, the note and the shadows. A hole of less than a page would unmap the whole
+	 * file. */
+	if (message->baseline_offset > (uint64_t)getpagesize())
+		return fallocate(spare->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+				 message->baseline_offset) == 0;
+	memset(spare->memory, 0, MIN(message->baseline_offset, spare->size));
+	return true;
 }
 
 void pool_recycle(struct pool *pool, struct spare *spare, int fd, uid_t uid,

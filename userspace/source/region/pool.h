@@ -2,7 +2,7 @@
  * Used regions, cleaned and lent to the next process of the same program.
  *
  * A test suite runs one binary over and over, and most of a short run's cost is a fault and a fresh
- * page for each page of counters. A lent region has its pages, maps in one call, and is read in
+ * page for each page of counters. A lent region has its pages, maps in a few faults, and is read in
  * place. A module has a socket to ask on only while this pays, so others never wait for an answer.
  */
 #pragma once

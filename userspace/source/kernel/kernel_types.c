@@ -1,0 +1,160 @@
+#include "source/kernel/kernel_types.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "base/macros.h"
+
+#define MAX_WANTED 64
+/* Members deeper than this are left out; no access goes there. */
+#define MAX_DEPTH 4
+
+DEFINE_CLEANUP(struct btf *, btf__free)
+
+/* The kernel's BTF where it lies, which spares the two copies that libbpf makes of it. */
+struct extraction {
+	const char *strings;
+	const struct btf_type **types; /* by id */
+	size_t count, capacity;
+	struct btf *out;
+};
+
+/* The bytes that follow a type's header; -1 for a kind that is newer than this code. */
+static long extra_bytes(const struct btf_type *type)
+{
+	static const int8_t fixed[] = {[BTF_KIND_INT] = 4,
+				       [BTF_KIND_ARRAY] = sizeof(struct btf_array),
+				       [BTF_KIND_VAR] = sizeof(struct btf_var),
+				       [BTF_KIND_DECL_TAG] = sizeof(struct btf_decl_tag),
+				       [BTF_KIND_ENUM64] = 0};
+	static const int8_t each[] = {[BTF_KIND_STRUCT] = sizeof(struct btf_member),
+				      [BTF_KIND_UNION] = sizeof(struct btf_member),
+				      [BTF_KIND_ENUM] = sizeof(struct btf_enum),
+				      [BTF_KIND_FUNC_PROTO] = sizeof(struct btf_param),
+				      [BTF_KIND_DATASEC] = sizeof(struct btf_var_secinfo),
+				      [BTF_KIND_ENUM64] = sizeof(struct btf_enum64)};
+	size_t kind = btf_kind(type);
+
+	return kind < ARRAY_SIZE(each) ? fixed[kind] + each[kind] * btf_vlen(type) : -1;
+}
+
+static int index_types(struct extraction *all, const struct btf_header *header)
+{
+	const char *start = (const char *)header + header->hdr_len;
+	const char *at = start + header->type_off, *end = at + header->type_len;
+
+	all->strings = start + header->str_off;
+	for (all->count = 1; at < end; all->count++) {
+		const struct btf_type *type = (const void *)at;
+
+		if (extra_bytes(type) < 0)
+			return -ENOTSUP;
+		if (ARRAY_RESERVE(all->types, all->capacity, all->count + 1) < 0)
+			return -ENOMEM;
+		all->types[all->count] = type;
+		at += sizeof(*type) + extra_bytes(type);
+	}
+	return 0;
+}
+
+static int copy_type(struct extraction *all, uint32_t id, int depth);
+
+static int copy_members(struct extraction *all, const struct btf_type *type, int depth)
+{
+	const struct btf_member *members = btf_members(type);
+	size_t count = depth < MAX_DEPTH ? btf_vlen(type) : 0;
+	_cleanup_free_ int *ids = calloc(count + 1, sizeof(*ids));
+	/* Inner ones go unnamed, or they would be second candidates for their names. */
+	const char *name = depth ? NULL : all->strings + type->name_off;
+	int r = ids ? 0 : -ENOMEM;
+
+	for (size_t i = 0; r >= 0 && i < count; i++)
+		r = ids[i] = copy_type(all, members[i].type, depth + 1);
+	if (r < 0)
+		return r;
+
+	int id = btf_is_union(type) ? btf__add_union(all->out, name, type->size)
+				    : btf__add_struct(all->out, name, type->size);
+
+	for (size_t i = 0; id >= 0 && r >= 0 && i < count; i++)
+		r = btf__add_field(all->out, all->strings + members[i].name_off, ids[i],
+				   btf_member_bit_offset(type, i),
+				   btf_member_bitfield_size(type, i));
+	return r < 0 ? r : id;
+}
+
+/* Relocation tells only these kinds apart, and never looks behind a pointer. Returns the new id. */
+static int copy_type(struct extraction *all, uint32_t id, int depth)
+{
+	const struct btf_type *type = all->types[id];
+
+	while (btf_is_mod(type) || btf_is_typedef(type))
+		type = all->types[type->type];
+	if (btf_is_ptr(type))
+		return btf__add_ptr(all->out, 0);
+	if (btf_is_composite(type))
+		return copy_members(all, type, depth);
+	if (!btf_is_array(type))
+		return btf__add_int(all->out, "int", type->size,
+				    btf_is_int(type) ? btf_int_encoding(type) : 0);
+
+	int element = copy_type(all, btf_array(type)->type, depth);
+
+	return element < 0 ? element
+			   : btf__add_array(all->out, 1, element, btf_array(type)->nelems);
+}
+
+static int copy_wanted(struct extraction *all, const struct btf *wanted)
+{
+	const char *names[MAX_WANTED];
+	size_t count = 0;
+	/* Type 1: the index of every array, and what tells libbpf the size of a pointer. */
+	int r = btf__add_int(all->out, "long int", 8, BTF_INT_SIGNED);
+
+	for (uint32_t id = 1; id < btf__type_cnt(wanted); id++) {
+		const struct btf_type *type = btf__type_by_id(wanted, id);
+
+		if (btf_is_struct(type) && type->name_off && count == MAX_WANTED)
+			return -E2BIG;
+		if (btf_is_struct(type) && type->name_off)
+			names[count++] = btf__name_by_offset(wanted, type->name_off);
+	}
+	for (size_t id = 1; r >= 0 && id < all->count; id++) {
+		const char *name = all->strings + all->types[id]->name_off;
+
+		for (size_t i = 0; r >= 0 && btf_is_struct(all->types[id]) && i < count; i++)
+			if (*name == *names[i] && !strcmp(name, names[i]))
+				r = copy_type(all, id, 0);
+	}
+	return MIN(r, 0);
+}
+
+int kernel_types_write(const struct btf *wanted, int fd)
+{
+	_cleanup_close_ int source = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
+	_cleanup_(btf__free_p) struct btf *out = btf__new_empty();
+	struct extraction all = {.out = out};
+	struct stat status;
+	uint32_t size;
+
+	if (!out || fstat(source, &status) < 0)
+		return -errno;
+
+	void *mapped = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, source, 0);
+
+	if (mapped == MAP_FAILED)
+		return -errno;
+
+	int r = index_types(&all, mapped) ?: copy_wanted(&all, wanted);
+	const void *data = r < 0 ? NULL : btf__raw_data(out, &size);
+
+	munmap(mapped, status.st_size);
+	free(all.types);
+	return data ? file_write(fd, data, size) : r ?: -ENOMEM;
+}
