@@ -3,19 +3,14 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/pidfd.h>
 
 #include "base/cleanup.h"
-#include "collector.skel.h"
-#include "source/kernel/kernel_types.h"
+#include "source/kernel/loader.h"
 
 #define MAX_SEEDS 4096
-
-DEFINE_CLEANUP(struct collector_bpf *, collector_bpf__destroy)
 
 /* Which programs to load. The tracepoints are newer (6.10 and 6.15), and need no trampoline. */
 struct plan {
@@ -34,23 +29,72 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 		       : 0;
 }
 
-static void configure(struct collector_bpf *skeleton, const struct tracer_options *options,
+enum hook {
+	CALIBRATE,
+	/* In the order of attaching. The exec hook is last: it lets a cgroup's processes in. */
+	ON_BIRTH,
+	ON_PREPARE_EXEC,
+	ON_MMAP_LOCK,
+	ON_LOCK,
+	ON_UNLOCK,
+	ON_EXIT,
+	ON_FORK,
+	ADOPT,
+	ON_EXEC,
+	HOOK_COUNT,
+};
+
+struct attachment {
+	struct loader loader;
+	struct bpf_program *programs[HOOK_COUNT];
+	struct bpf_link *links[HOOK_COUNT];
+};
+
+static void attachment_destroy(struct attachment *attachment)
+{
+	for (int i = HOOK_COUNT; i--;)
+		bpf_link__destroy(attachment->links[i]);
+	loader_deinit(&attachment->loader);
+	free(attachment);
+}
+DEFINE_CLEANUP(struct attachment *, attachment_destroy)
+
+/* The lanes take about as long as each other. The first also has to read the kernel's BTF. */
+static void choose_programs(struct attachment *attachment, const struct tracer_options *options,
+			    const struct plan *plan)
+{
+	const struct {
+		const char *name;
+		int lane;
+		bool is_wanted;
+	} choices[HOOK_COUNT] = {
+		[CALIBRATE] = {"calibrate", 0, true},
+		[ON_BIRTH] = {plan->traces_birth ? "on_birth_traced" : "on_birth", 0, plan->copies},
+		[ON_PREPARE_EXEC] = {plan->traces_exec ? "on_prepare_exec_traced"
+						       : "on_prepare_exec",
+				     0, plan->copies},
+		[ON_MMAP_LOCK] = {"on_mmap_lock", 1, plan->copies},
+		[ON_LOCK] = {"on_lock", 1, plan->copies},
+		[ON_UNLOCK] = {"on_unlock", 1, plan->copies},
+		[ON_EXIT] = {"on_exit", 1, true},
+		[ON_FORK] = {"on_fork", 0, true},
+		[ADOPT] = {"adopt", 0, options->adopts},
+		[ON_EXEC] = {"on_exec", 1, true},
+	};
+
+	for (int i = 0; i < HOOK_COUNT; i++)
+		if (choices[i].is_wanted)
+			attachment->programs[i] = loader_choose(&attachment->loader,
+								choices[i].name, choices[i].lane);
+}
+
+static void configure(struct collector_bpf *base, const struct tracer_options *options,
 		      const struct plan *plan)
 {
-	__typeof__(skeleton->progs) *programs = &skeleton->progs;
-	__typeof__(*skeleton->rodata) *settings = skeleton->rodata;
+	__typeof__(*base->rodata) *settings = base->rodata;
 
-	bpf_program__set_autoload(programs->on_birth, plan->copies && !plan->traces_birth);
-	bpf_program__set_autoload(programs->on_birth_traced, plan->copies && plan->traces_birth);
-	bpf_program__set_autoload(programs->on_prepare_exec, plan->copies && !plan->traces_exec);
-	bpf_program__set_autoload(programs->on_prepare_exec_traced,
-				  plan->copies && plan->traces_exec);
-	bpf_program__set_autoload(programs->on_mmap_lock, plan->copies);
-	bpf_program__set_autoload(programs->on_lock, plan->copies);
-	bpf_program__set_autoload(programs->on_unlock, plan->copies);
-	bpf_program__set_autoload(programs->adopt, options->adopts);
-	bpf_map__set_max_entries(skeleton->maps.ring, options->ring_bytes);
-	bpf_map__set_max_entries(skeleton->maps.seeds, options->adopts ? MAX_SEEDS : 1);
+	bpf_map__set_max_entries(base->maps.ring, options->ring_bytes);
+	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
 	settings->copies_counters = plan->copies;
 	settings->follows_cgroup = options->cgroup_fd >= 0;
 	for (size_t i = 0; i < MAX_WATCHED_VARIABLES && options->variables[i]; i++)
@@ -58,88 +102,57 @@ static void configure(struct collector_bpf *skeleton, const struct tracer_option
 			 MAX_VARIABLE_NAME_BYTES, "%s=", options->variables[i]);
 }
 
-static int attach(struct bpf_program *program, struct bpf_link **link, struct error *error)
+static int attach(struct attachment *attachment, enum hook hook, struct error *error)
 {
-	if (!bpf_program__autoload(program) || (*link = bpf_program__attach(program)))
+	const struct bpf_program *program = attachment->programs[hook];
+
+	if (!program || (attachment->links[hook] = bpf_program__attach(program)))
 		return 0;
 	return error_system(error, -errno, "cannot attach to %s",
 			    bpf_program__section_name(program));
 }
 
-#define ATTACH(name) attach(skeleton->progs.name, &skeleton->links.name, error)
-
 /* -EAGAIN after changing the plan to one that may work. */
-static int attach_all(struct collector_bpf *skeleton, struct plan *plan, struct error *error)
+static int attach_all(struct attachment *attachment, struct plan *plan, struct error *error)
 {
-	bool lacks_birth = ATTACH(on_birth) < 0, lacks_exec = ATTACH(on_prepare_exec) < 0;
+	bool lacks_birth = attach(attachment, ON_BIRTH, error) < 0;
+	bool lacks_exec = attach(attachment, ON_PREPARE_EXEC, error) < 0;
+	int r = lacks_birth || lacks_exec ? -EAGAIN : 0;
 
-	if (lacks_birth || lacks_exec) {
-		plan->traces_birth |= lacks_birth;
-		plan->traces_exec |= lacks_exec;
-		return -EAGAIN;
-	}
-	/* The exec hook comes last: it is what lets a cgroup's processes in. */
-	return ATTACH(on_birth_traced) ?: ATTACH(on_prepare_exec_traced) ?: ATTACH(on_mmap_lock)
-		?: ATTACH(on_lock) ?: ATTACH(on_unlock) ?: ATTACH(on_exit) ?: ATTACH(on_fork)
-		?: ATTACH(adopt) ?: ATTACH(on_exec);
-}
-
-/* The verifier gives up when a signal is pending, and on a slow machine the agent's timer is. */
-static int load(struct collector_bpf *skeleton)
-{
-	sigset_t all, old;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &old);
-
-	int r = collector_bpf__load(skeleton);
-
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	plan->traces_birth |= lacks_birth;
+	plan->traces_exec |= lacks_exec;
+	for (int hook = ON_PREPARE_EXEC + 1; r == 0 && hook < HOOK_COUNT; hook++)
+		r = attach(attachment, hook, error);
 	return r;
-}
-
-/* With the kernel's types cut down to those in `types_fd`, where that can be had. */
-static struct collector_bpf *open_skeleton(int types_fd)
-{
-	char path[32];
-	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = path);
-	struct collector_bpf *skeleton;
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", types_fd);
-	skeleton = types_fd < 0 ? NULL : collector_bpf__open_opts(&options);
-	if (skeleton && kernel_types_write(bpf_object__btf(skeleton->obj), types_fd) == 0)
-		return skeleton;
-	collector_bpf__destroy(skeleton);
-	return collector_bpf__open();
 }
 
 static int try_plan(struct tracer *tracer, const struct tracer_options *options, struct plan *plan,
 		    struct error *error)
 {
-	_cleanup_close_ int types_fd = memfd_create("types", MFD_CLOEXEC);
-	_cleanup_(collector_bpf__destroy_p) struct collector_bpf *skeleton =
-		open_skeleton(types_fd);
+	_cleanup_(attachment_destroy_p) struct attachment *attachment =
+		calloc(1, sizeof(*attachment));
+	int r = attachment ? loader_open(&attachment->loader) : -ENOMEM;
 	LIBBPF_OPTS(bpf_test_run_opts, run);
 	uint32_t zero = 0;
 
-	if (!skeleton)
-		return error_system(error, -errno, "cannot open the BPF programs");
-	configure(skeleton, options, plan);
-
-	int r = load(skeleton)
-			?: bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.calibrate), &run);
-
+	if (!attachment || r < 0)
+		return error_system(error, r, "cannot open the BPF programs");
+	configure(attachment->loader.base, options, plan);
+	choose_programs(attachment, options, plan);
+	r = loader_load(&attachment->loader)
+		    ?: bpf_prog_test_run_opts(bpf_program__fd(attachment->programs[CALIBRATE]),
+					      &run);
 	if (r < 0)
 		return error_system(error, r, "the kernel refuses the BPF programs%s",
 				    plan->traces_birth || plan->traces_exec ? " that use fentry"
 									    : "");
 	if (options->cgroup_fd >= 0 &&
-	    (r = bpf_map_update_elem(bpf_map__fd(skeleton->maps.cgroup), &zero, &options->cgroup_fd,
-				     BPF_ANY)) < 0)
+	    (r = bpf_map_update_elem(bpf_map__fd(attachment->loader.base->maps.cgroup), &zero,
+				     &options->cgroup_fd, BPF_ANY)) < 0)
 		return error_system(error, r, "cannot follow the cgroup");
-	r = attach_all(skeleton, plan, error);
+	r = attach_all(attachment, plan, error);
 	if (r == 0)
-		tracer->skeleton = TAKE_PTR(skeleton);
+		tracer->attachment = TAKE_PTR(attachment);
 	return r;
 }
 
@@ -163,8 +176,8 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 		return r;
 	tracer->copies_counters = plan.copies;
 	tracer->uses_fentry = plan.traces_birth || plan.traces_exec;
-	tracer->reads_page_tables = tracer->skeleton->bss->direct_map;
-#define MAP(name) .name = bpf_map__fd(tracer->skeleton->maps.name)
+	tracer->reads_page_tables = tracer->attachment->loader.base->bss->direct_map;
+#define MAP(name) .name = bpf_map__fd(tracer->attachment->loader.base->maps.name)
 	tracer->maps = (__typeof__(tracer->maps)){MAP(ring),	 MAP(members),	MAP(groups),
 						  MAP(spaces),	 MAP(mappings), MAP(announced),
 						  MAP(verdicts), MAP(parts),	MAP(seeds)};
@@ -173,7 +186,8 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 
 void tracer_deinit(struct tracer *tracer)
 {
-	collector_bpf__destroy(TAKE_PTR(tracer->skeleton));
+	if (tracer->attachment)
+		attachment_destroy(TAKE_PTR(tracer->attachment));
 }
 
 int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *error)
@@ -191,7 +205,7 @@ int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *er
 
 int tracer_adopt_seeds(struct tracer *tracer)
 {
-	_cleanup_close_ int fd = bpf_iter_create(bpf_link__fd(tracer->skeleton->links.adopt));
+	_cleanup_close_ int fd = bpf_iter_create(bpf_link__fd(tracer->attachment->links[ADOPT]));
 	char nothing;
 
 	if (fd < 0)
@@ -204,21 +218,19 @@ int tracer_adopt_seeds(struct tracer *tracer)
 
 struct drops tracer_drops(const struct tracer *tracer)
 {
-	return tracer->skeleton->bss->drops;
+	return tracer->attachment->loader.base->bss->drops;
 }
 
 uint64_t tracer_misses(const struct tracer *tracer)
 {
-	struct bpf_program *program;
 	uint64_t misses = 0;
 
-	bpf_object__for_each_program(program, tracer->skeleton->obj)
-	{
+	for (int i = 0; i < HOOK_COUNT; i++) {
+		const struct bpf_program *program = tracer->attachment->programs[i];
 		struct bpf_prog_info info = {0};
 		uint32_t size = sizeof(info);
 
-		if (bpf_program__autoload(program) &&
-		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+		if (program && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			misses += info.recursion_misses;
 	}
 	return misses;

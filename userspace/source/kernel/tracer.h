@@ -16,7 +16,7 @@ struct tracer_options {
 };
 
 struct tracer {
-	struct collector_bpf *skeleton;
+	struct attachment *attachment;
 	bool copies_counters;
 	bool uses_fentry;
 	bool reads_page_tables;

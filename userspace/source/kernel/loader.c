@@ -1,0 +1,122 @@
+#include "source/kernel/loader.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "base/thread.h"
+#include "source/kernel/kernel_types.h"
+
+/* Relocated against the types in `types_fd`, or against all of the kernel's for -1. */
+static struct collector_bpf *open_copy(int types_fd)
+{
+	char path[32];
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_fd < 0 ? NULL : path);
+	struct bpf_program *program;
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", types_fd);
+
+	struct collector_bpf *copy = collector_bpf__open_opts(&options);
+
+	if (copy)
+		bpf_object__for_each_program(program, copy->obj)
+			bpf_program__set_autoload(program, false);
+	return copy;
+}
+
+int loader_open(struct loader *loader)
+{
+	loader->types_fd = memfd_create("types", MFD_CLOEXEC);
+	loader->base = open_copy(loader->types_fd);
+	if (loader->base &&
+	    kernel_types_write(bpf_object__btf(loader->base->obj), loader->types_fd) < 0) {
+		cleanup_close(&loader->types_fd);
+		collector_bpf__destroy(loader->base);
+		loader->base = open_copy(-1);
+	}
+	if (!loader->base)
+		return -errno;
+	for (int i = 0; i < LOADER_LANES; i++)
+		if (!(loader->lanes[i] = open_copy(loader->types_fd)))
+			return -errno;
+	return 0;
+}
+
+void loader_deinit(struct loader *loader)
+{
+	for (int i = 0; i < LOADER_LANES; i++)
+		collector_bpf__destroy(TAKE_PTR(loader->lanes[i]));
+	collector_bpf__destroy(TAKE_PTR(loader->base));
+	cleanup_close(&loader->types_fd);
+}
+
+struct bpf_program *loader_choose(struct loader *loader, const char *name, int lane)
+{
+	struct bpf_program *program =
+		bpf_object__find_program_by_name(loader->lanes[lane]->obj, name);
+
+	bpf_program__set_autoload(program, true);
+	return program;
+}
+
+static int share_maps(const struct bpf_object *from, struct bpf_object *to)
+{
+	struct bpf_map *source = NULL, *map;
+	int r = 0;
+
+	bpf_object__for_each_map(map, to) {
+		source = bpf_object__next_map(from, source);
+		r = r ?: bpf_map__reuse_fd(map, bpf_map__fd(source));
+	}
+	return r;
+}
+
+struct job {
+	struct bpf_object *object;
+	int result;
+};
+
+static void *run_job(void *context)
+{
+	struct job *job = context;
+
+	job->result = bpf_object__load(job->object);
+	return NULL;
+}
+
+static int load_all(struct loader *loader)
+{
+	struct job jobs[LOADER_LANES] = {{loader->lanes[0]->obj, 0}, {loader->lanes[1]->obj, 0}};
+	int r = collector_bpf__load(loader->base);
+	pthread_t thread;
+
+	for (int i = 0; r == 0 && i < LOADER_LANES; i++)
+		r = share_maps(loader->base->obj, jobs[i].object);
+	if (r < 0)
+		return r;
+
+	bool is_parallel = thread_start(&thread, run_job, &jobs[1]) == 0;
+
+	run_job(&jobs[0]);
+	if (is_parallel)
+		pthread_join(thread, NULL);
+	else
+		run_job(&jobs[1]);
+	return jobs[0].result ?: jobs[1].result;
+}
+
+/* The verifier gives up when a signal is pending, and on a slow machine the agent's timer is. */
+int loader_load(struct loader *loader)
+{
+	sigset_t all, old;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &old);
+
+	int r = load_all(loader);
+
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return r;
+}
