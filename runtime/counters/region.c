@@ -328,11 +328,14 @@ static void release(struct region *region)
 /* dlclose() unmaps a library's spans, but knows nothing of its window. */
 static void release_windows(void)
 {
-	profkeep_region_lock();
-	for (struct region *region = shared_regions; region; region = region->next)
-		if (region->header && !region->stays_loaded && !profkeep_sandbox_is_new())
+	for (struct region *region = shared_regions; region; region = region->next) {
+		if (region->stays_loaded || profkeep_sandbox_is_new())
+			continue;
+		profkeep_region_lock();
+		if (region->header)
 			release(region);
-	profkeep_region_unlock();
+		profkeep_region_unlock();
+	}
 }
 
 /* After every other destructor of the module. */

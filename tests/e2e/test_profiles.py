@@ -126,3 +126,12 @@ def test_a_lent_region_starts_clean(shop, work):
     assert len({line.split()[4] for line in output.result.stdout.splitlines()}) < 20
     counts = re.search(r"Block counts: \[(.*)\]", output.show("--function=pad", "--counts"))[1]
     assert (output.hits(), set(counts.split(", "))) == (20, {"0", "1"})
+
+
+@pytest.mark.parametrize("replace, hits", [("rm p; cp", 101), ("cp", 100)])
+def test_a_linked_program_replaced_before_the_agent_looks(shop, work, replace, hits):
+    old, new = (shop.build(TREE / name, linked=True) for name in ("worker.c", "cases.c"))
+    output = shop.collect(ORDINARY, "sh", "-c", f"""kill -STOP $PPID
+        cp {old} p; ./p count 1; {replace} {new} p; ./p returns
+        kill -CONT $PPID""", complete=hits == 101)
+    assert (output.hits(), output.causes()) == (hits, {"binary-gone"} if hits == 100 else set())

@@ -141,8 +141,7 @@ static bool accept_all(struct inbox *inbox, int listener)
 		if (!receive(inbox, fd))
 			keep_silent(inbox, fd);
 	}
-	/* Until it closes, a connection that could not be accepted stays in the backlog. */
-	inbox->failures += !inbox->is_open && fd < 0 && errno != EAGAIN && errno != EINVAL;
+	inbox->is_behind |= fd < 0 && errno != EAGAIN && errno != EINVAL;
 	return count;
 }
 
@@ -153,6 +152,7 @@ bool inbox_poll(struct inbox *inbox)
 
 	if (!inbox->is_open)
 		return false;
+	inbox->is_behind = false;
 	retry_silent(inbox);
 	for (size_t i = 0; i < INBOX_LISTENERS; i++)
 		fds[i] = (struct pollfd){inbox->listeners[i], POLLIN, 0};
@@ -169,6 +169,7 @@ void inbox_close(struct inbox *inbox)
 {
 	if (!TAKE(inbox->is_open, false))
 		return;
+	inbox->is_behind = false;
 	if (inbox->dir_fd >= 0)
 		unlinkat(inbox->dir_fd, SOCKET_FILE, 0);
 	for (size_t i = 0; i < INBOX_LISTENERS; i++) {
@@ -181,4 +182,5 @@ void inbox_close(struct inbox *inbox)
 	for (size_t i = 0; i < inbox->silent_count; i++)
 		dismiss(inbox, inbox->silent[i]);
 	inbox->silent_count = 0;
+	inbox->failures += TAKE(inbox->is_behind, false);
 }

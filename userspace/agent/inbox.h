@@ -28,6 +28,7 @@ struct inbox {
 	int silent[INBOX_MAX_SILENT]; /* accepted, and yet to say anything; oldest first */
 	size_t silent_count;
 	bool is_open;
+	bool is_behind;	   /* the last poll left a connection that it could not accept */
 	uint64_t failures; /* connections that may have brought a message, and were lost */
 	void (*handle)(void *context, struct envelope *envelope);
 	void *context;
@@ -38,7 +39,8 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 /* Turns new connections away, and handles those that have been made. */
 void inbox_close(struct inbox *inbox);
 
-/* Handles every connection made before the call. Returns whether there were any. */
+/* Handles every connection made before the call, unless `is_behind`. Returns whether there were
+ * any. */
 bool inbox_poll(struct inbox *inbox);
 
 /* The address of the socket in a directory, however long its path. Returns its length. */

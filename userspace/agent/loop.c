@@ -87,7 +87,8 @@ static void drain_sources(struct agent *agent, bool thorough)
 	agent->was_busy |= watch_poll(&agent->watch, thorough);
 	agent->sweep_at_ns = regions_sweep(&agent->regions, start_ns, thorough);
 	events_drain(&agent->events, &agent->collection.tree, drain_ring, agent);
-	retire(agent, start_ns - (agent->events.count ? EVENT_GRACE_NS : 0));
+	if (!agent->inbox.is_behind)
+		retire(agent, start_ns - (agent->events.count ? EVENT_GRACE_NS : 0));
 	output_flush_labels(&agent->output, false);
 }
 

@@ -16,6 +16,10 @@
 const struct toolchain *const toolchains[] = {&toolchain_llvm, &toolchain_gcov, NULL};
 _Static_assert(ARRAY_SIZE(toolchains) <= MAX_MODULES_PER_FILE + 1, "BPF has a bit for each");
 
+const struct cause cause_binary_gone = {
+	"binary-gone", true,
+	"if it was instrumented, keep it a moment longer; or link it with 'profkeep flags', and "
+	"replace it by rename"};
 static const struct cause unsupported = {
 	"unsupported-module", true,
 	"build it with a supported compiler and options, or keep what its own runtime writes "
@@ -185,34 +189,11 @@ static void reject(struct catalog *catalog, struct binary *binary, const char *p
 		   const struct error *error)
 {
 	binary->is_unusable = true;
-	findings_add(catalog->findings, code == -ENOTSUP ? &unsupported : &unreadable, path, "%s",
-		     error->text);
-}
-
-static void read_modules(struct catalog *catalog, struct binary *binary, int fd)
-{
-	_cleanup_free_ char *path = catalog_path_of(fd);
-	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
-	struct error error;
-	int r = path ? elf_file_create(fd, path, &elf, &error) : error_no_memory(&error);
-
-	if (r < 0) {
-		if (r != -ENOEXEC)
-			reject(catalog, binary, path, r, &error);
-		return;
-	}
-	find_anchors(elf, binary);
-	binary->has_runtime = elf_file_section(elf, ".note.profkeep");
-	for (size_t i = 0; toolchains[i]; i++) {
-		struct module *module = NULL;
-
-		r = toolchains[i]->module_create(elf, &module, &error);
-		if (r == 0 && module)
-			r = open_account(catalog, module, elf, &binary->file, &binary->accounts[i],
-					 &error);
-		if (r < 0)
-			reject(catalog, binary, path, r, &error);
-	}
+	findings_add(catalog->findings,
+		     code == -ENOTSUP  ? &unsupported
+		     : code == -ESTALE ? &cause_binary_gone
+				       : &unreadable,
+		     path, "%s", error->text);
 }
 
 static bool identify(int fd, struct protocol_file *file)
@@ -228,6 +209,46 @@ static bool identify(int fd, struct protocol_file *file)
 		.modified_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec,
 	};
 	return true;
+}
+
+/* A file that is overwritten in place would lend its new metadata to the old program's counts. */
+static int check_unchanged(int fd, const struct binary *binary, struct error *error)
+{
+	struct protocol_file now;
+
+	if (identify(fd, &now) && !memcmp(&now, &binary->file, sizeof(now)))
+		return 0;
+	return error_set(error, -ESTALE, "it was overwritten before the agent had read it");
+}
+
+static void read_modules(struct catalog *catalog, struct binary *binary, int fd)
+{
+	_cleanup_free_ char *path = catalog_path_of(fd);
+	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
+	struct error error;
+	int r = path ? elf_file_create(fd, path, &elf, &error) : error_no_memory(&error);
+
+	if (r < 0) {
+		r = check_unchanged(fd, binary, &error) ?: r;
+		if (r != -ENOEXEC)
+			reject(catalog, binary, path, r, &error);
+		return;
+	}
+	find_anchors(elf, binary);
+	binary->has_runtime = elf_file_section(elf, ".note.profkeep");
+	for (size_t i = 0; toolchains[i]; i++) {
+		struct module *module = NULL;
+
+		r = toolchains[i]->module_create(elf, &module, &error);
+		r = check_unchanged(fd, binary, &error) ?: r;
+		if (r < 0 && module)
+			toolchains[i]->module_destroy(module);
+		if (r == 0 && module)
+			r = open_account(catalog, module, elf, &binary->file, &binary->accounts[i],
+					 &error);
+		if (r < 0)
+			reject(catalog, binary, path, r, &error);
+	}
 }
 
 static struct binary *add_binary(struct catalog *catalog, const struct protocol_file *file)

@@ -49,6 +49,8 @@ struct catalog {
 	json_object *earlier;
 };
 
+extern const struct cause cause_binary_gone;
+
 /* In the order of `enum region_kind`. Ends with NULL. */
 extern const struct toolchain *const toolchains[];
 

@@ -11,26 +11,14 @@
 #define MAX_NOTES 3
 #define MAX_NAMES 3
 
-static size_t length_of(json_object *object, const char *key)
-{
-	json_object *array = json_get(object, key, json_type_array);
-
-	return array ? json_object_array_length(array) : 0;
-}
-
-static json_object *item_of(json_object *object, const char *key, size_t index)
-{
-	return json_object_array_get_idx(json_get(object, key, json_type_array), index);
-}
-
-/* "make 12, cc 13, ..." */
+/* "make pid 12, cc pid 13, ..." */
 static void name_processes(char *out, size_t size, json_object *object, const char *key)
 {
-	size_t count = length_of(object, key);
+	size_t count = json_get_length(object, key);
 
 	*out = '\0';
 	for (size_t i = 0; i < MIN(count, MAX_NAMES); i++) {
-		json_object *process = item_of(object, key, i);
+		json_object *process = json_get_item(object, key, i);
 		size_t used = strlen(out);
 
 		snprintf(out + used, size - used, "%s%.40s pid %" PRIu64 "%s", i ? ", " : "",
@@ -42,11 +30,11 @@ static void name_processes(char *out, size_t size, json_object *object, const ch
 static void print_findings(json_object *run, const char *key, const char *word, size_t most,
 			   const char *directory)
 {
-	size_t count = length_of(run, key);
+	size_t count = json_get_length(run, key);
 	char names[256];
 
 	for (size_t i = 0; i < MIN(count, most); i++) {
-		json_object *finding = item_of(run, key, i);
+		json_object *finding = json_get_item(run, key, i);
 		const char *module = json_get_text(finding, "module");
 		const char *detail = json_get_text(finding, "detail") ?: "";
 
@@ -64,17 +52,17 @@ static void print_findings(json_object *run, const char *key, const char *word, 
 static void print_next_step(json_object *run, const char *directory)
 {
 	_cleanup_free_ char *quoted = text_shell_quote(directory);
-	size_t modules = length_of(run, "modules"), for_pgo = 0;
+	size_t modules = json_get_length(run, "modules"), for_pgo = 0;
 
 	for (size_t i = 0; i < modules; i++) {
-		const char *kind = json_get_text(item_of(run, "modules", i), "kind");
+		const char *kind = json_get_text(json_get_item(run, "modules", i), "kind");
 
 		for_pgo += kind && (!strcmp(kind, "ir") || !strcmp(kind, "front-end"));
 	}
 	if (modules)
 		log_message("next: profkeep report %s%s", quoted ?: directory,
 			    for_pgo == modules ? " --profdata default.profdata" : "");
-	else if (!length_of(run, "losses"))
+	else if (!json_get_length(run, "losses"))
 		log_message("no coverage or PGO counters were seen; build with clang "
 			    "-fprofile-instr-generate -fcoverage-mapping, gcc --coverage or rustc "
 			    "-Cinstrument-coverage%s",
@@ -87,7 +75,7 @@ void summary_print(json_object *run, const char *directory, const char *why_limi
 {
 	bool is_complete = json_object_get_boolean(json_get(run, "complete", json_type_boolean));
 	uint64_t processes = json_get_u64(run, "processes"), killed = json_get_u64(run, "killed");
-	size_t modules = length_of(run, "modules");
+	size_t modules = json_get_length(run, "modules");
 	const char *mode = json_get_text(run, "mode");
 	char text[256] = "";
 

@@ -14,8 +14,8 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
-#include "report/progress.h"
 #include "report/scratch.h"
 
 #define MAX_AT_ONCE 16
@@ -189,7 +189,7 @@ static size_t processor_count(void)
 
 int job_run_batch(const struct job_batch *batch, struct error *error)
 {
-	_cleanup_(progress_deinit) struct progress progress = {batch->what, batch->count, 0};
+	_cleanup_(progress_end) struct progress progress = progress_continue();
 	struct pool pool = {.batch = batch, .width = MIN(processor_count(), MAX_AT_ONCE)};
 	sigset_t awaited = scratch_stop_signals(), earlier;
 	int r = 0;
@@ -203,7 +203,7 @@ int job_run_batch(const struct job_batch *batch, struct error *error)
 		if (r < 0 || pool.finished == batch->count)
 			break;
 		if (batch->what)
-			progress_update(&progress, pool.finished);
+			progress_show_share(&progress, batch->what, pool.finished, batch->count);
 
 		int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = TICK_NS});
 
@@ -214,7 +214,7 @@ int job_run_batch(const struct job_batch *batch, struct error *error)
 	}
 	for (size_t slot = 0; slot < pool.width; slot++)
 		job_deinit(&pool.jobs[slot]);
-	progress_deinit(&progress);
+	progress_end(&progress);
 	sigprocmask(SIG_SETMASK, &earlier, NULL);
 	return r;
 }

@@ -4,8 +4,8 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
-#include "report/progress.h"
 
 #define MAX_LOG_BYTES (64ULL << 30)
 
@@ -52,15 +52,14 @@ void label_log_deinit(struct label_log *log)
 int label_log_walk(const struct label_log *log, const struct subjects *subjects,
 		   label_visitor *visit, void *context, struct error *error)
 {
-	_cleanup_(progress_deinit) struct progress progress = {"reading labels", log->records.end,
-							       0};
+	_cleanup_(progress_end) struct progress progress = progress_continue();
 	struct cursor records = log->records;
 	int r = 0;
 
 	while (r == 0 && cursor_left(&records)) {
 		struct label_record record;
 
-		progress_update(&progress, records.offset);
+		progress_show_share(&progress, "reading labels", records.offset, log->records.end);
 		r = labels_take_record(&records, &record, error);
 
 		struct subject *subject = r == 0 ? subjects_find(subjects, record.module_id) : NULL;

@@ -10,11 +10,11 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/progress.h"
 #include "base/text.h"
 #include "report/gcov_json.h"
 #include "report/job.h"
 #include "report/lcov.h"
-#include "report/progress.h"
 #include "report/stock.h"
 #include "toolchain/gcov/gcda.h"
 #include "toolchain/gcov/gcov.h"
@@ -243,12 +243,12 @@ static int plan_subject(struct plan *plan, struct subject *subject, struct error
 static int plan_all(struct plan *plan, struct error *error)
 {
 	struct subject *subject = plan->measurement->subjects->all;
-	_cleanup_(progress_deinit) struct progress progress = {"reading modules",
-							       HASH_COUNT(subject), 0};
+	_cleanup_(progress_end) struct progress progress = progress_continue();
 	int r = 0;
 
 	for (size_t done = 0; r == 0 && subject; subject = subject->hh.next) {
-		progress_update(&progress, done++);
+		progress_show_share(&progress, "reading modules", done++,
+				    HASH_COUNT(plan->measurement->subjects->all));
 		r = plan_subject(plan, subject, error);
 		subject_unload(subject);
 	}

@@ -7,8 +7,8 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/progress.h"
 #include "base/text.h"
-#include "report/progress.h"
 
 #define FILE_NAME "processes.jsonl"
 #define MAX_FILE_BYTES (16ULL << 30)
@@ -153,13 +153,13 @@ static int add_line(struct processes *processes, const struct run_dir *dir, cons
 
 static int read_lines(struct processes *processes, const struct run_dir *dir, struct error *error)
 {
-	_cleanup_(progress_deinit) struct progress progress = {"reading processes",
-							       processes->text.size, 0};
+	_cleanup_(progress_end) struct progress progress = progress_continue();
 	char *start = (char *)processes->text.data, *line = start;
 
 	for (char *end; (end = strchr(line, '\n')); line = end + 1) {
 		*end = 0;
-		progress_update(&progress, line - start);
+		progress_show_share(&progress, "reading processes", line - start,
+				    processes->text.size);
 
 		int r = add_line(processes, dir, line, error);
 

@@ -97,7 +97,8 @@ bool kernel_has_dropped(const struct kernel *kernel)
 {
 	struct drops drops = tracer_drops(&kernel->tracer);
 
-	return drops.records || drops.state || tracer_misses(&kernel->tracer);
+	return drops.records || drops.state || tracer_misses(&kernel->tracer) ||
+	       ring_has_stalled(kernel->ring);
 }
 
 void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
@@ -108,6 +109,9 @@ void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
 	if (drops.records)
 		findings_add(findings, &ring_full, NULL,
 			     "the BPF ring had no room for %llu records", drops.records);
+	if (ring_has_stalled(kernel->ring))
+		findings_add(findings, &cause_out_of_memory, NULL,
+			     "cannot read all of the BPF ring");
 	if (drops.state)
 		findings_add(findings, &lost_track, NULL,
 			     "BPF lost track of a process or a library %llu times", drops.state);

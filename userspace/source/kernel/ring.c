@@ -35,6 +35,7 @@ struct ring {
 	const uint8_t *data;
 	pthread_t movers[MOVER_COUNT];
 	size_t mover_count;
+	bool has_stalled;
 
 	pthread_mutex_t lock; /* for `consumed` and what follows */
 	struct block *queue;
@@ -233,5 +234,13 @@ size_t ring_drain(struct ring *ring, ring_handler *handler, void *context)
 	size_t count = drain_once(ring, handler, context, &is_whole);
 
 	/* The queue was full, and now is not. */
-	return is_whole ? count : count + drain_once(ring, handler, context, &is_whole);
+	if (!is_whole)
+		count += drain_once(ring, handler, context, &is_whole);
+	ring->has_stalled |= !is_whole;
+	return count;
+}
+
+bool ring_has_stalled(const struct ring *ring)
+{
+	return ring->has_stalled;
 }

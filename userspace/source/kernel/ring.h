@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -16,5 +17,7 @@ void ring_destroy(struct ring *ring);
 
 /* Becomes readable when there are records that should not wait for the next ring_drain(). */
 int ring_alarm_fd(const struct ring *ring);
+/* Whether a drain has ever had to leave records behind, for lack of memory. */
+bool ring_has_stalled(const struct ring *ring);
 /* Hands over every record so far, in order, and returns how many. */
 size_t ring_drain(struct ring *ring, ring_handler *handler, void *context);

@@ -7,10 +7,6 @@
 
 #define MAX_RELATIVES 4
 
-static const struct cause binary_gone = {
-	"binary-gone", true,
-	"if it was instrumented, keep it a moment longer or link it with 'profkeep flags'"};
-
 static void known_file_destroy(struct known_file *file)
 {
 	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++)
@@ -215,7 +211,7 @@ void verdicts_answer(struct verdicts *verdicts, const struct file_record *record
 
 	_cleanup_free_ char *path = locate_path(record->path, record->path_bytes);
 
-	findings_add(findings, &binary_gone, path,
+	findings_add(findings, &cause_binary_gone, path,
 		     "it was removed or changed before the agent could read it");
 	/* The next process to run it may live long enough. */
 	bpf_map_delete_elem(verdicts->tracer->maps.announced, &record->file);
