@@ -13,13 +13,20 @@
 #define ENTRY_PRESENT 0x01
 #define ENTRY_HUGE 0x80
 #define ENTRY_ACCESSED_DIRTY 0x60
+#define ENTRY_WRITTEN (0x42 | 1ULL << 58) /* writable, dirty, or dirty before a fork */
 #define ENTRY_ADDRESS 0x3ffffffff000ULL
 
 /* Where the kernel sees physical memory, and the depth of its tables. 0 when not known. */
 __u64 direct_map;
 __u64 table_levels;
 
-/* The physical address; 0 when nothing is mapped, and 1 when something is that is not present. */
+enum {
+	PAGE_NONE,
+	PAGE_ABSENT,
+	PAGE_CLEAN
+};
+
+/* The physical address of a page that has been written; otherwise one of the above. */
 __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 {
 	for (int level = 4; level >= 0; level--) {
@@ -30,14 +37,16 @@ __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 			continue;
 		if (bpf_probe_read_kernel(&entry, 8,
 					  (void *)(table + 8 * (address >> shift & 511))))
-			return 1;
+			return PAGE_ABSENT;
 		if (!(entry & ENTRY_PRESENT))
-			return (entry & ~ENTRY_ACCESSED_DIRTY) != 0;
+			return entry & ~ENTRY_ACCESSED_DIRTY ? PAGE_ABSENT : PAGE_NONE;
+		if (!level && !(entry & ENTRY_WRITTEN))
+			return PAGE_CLEAN;
 		if (!level || (entry & ENTRY_HUGE))
 			return (entry & ENTRY_ADDRESS & ~low) | (address & low);
 		table = base + (entry & ENTRY_ADDRESS);
 	}
-	return 1;
+	return PAGE_ABSENT;
 }
 
 #ifdef __TARGET_ARCH_x86

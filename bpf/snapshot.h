@@ -5,6 +5,8 @@
 #include "files.h"
 #include "pages.h"
 
+#define LARGE_DATA_BYTES (1 << 20)
+
 static __always_inline bool is_zero(const __u64 *line)
 {
 	return !(line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]);
@@ -45,11 +47,16 @@ __noinline int copy_chunk(__u32 desk_id, __u32 index)
 	struct chunk_record *chunk = (void *)desk->record;
 	__u64 address = desk->first_chunk + (__u64)index * CHUNK_BYTES;
 
-	if (address + CHUNK_BYTES <= desk->current.copied.start ||
-	    (direct_map && !translate(desk->page_table, address, direct_map, table_levels)))
+	if (address + CHUNK_BYTES <= desk->current.copied.start)
 		return 0;
 	if (address >= desk->current.copied.end)
 		return 1;
+
+	__u64 page = direct_map ? translate(desk->page_table, address, direct_map, table_levels)
+				: PAGE_ABSENT;
+
+	if (page == PAGE_NONE || (page == PAGE_CLEAN && desk->skips_clean))
+		return 0;
 	*chunk = (struct chunk_record){
 		.type = RECORD_CHUNK, .stream = desk->stream, .address = address};
 	desk->used = 0;
@@ -169,12 +176,19 @@ __noinline int copy_mapping(__u32 desk_id, __u32 slot)
 		mapping->anchor = 0;
 	}
 	if (bpf_map_lookup_elem(&verdicts, &record->mapping.file)) {
+		desk->skips_clean = false;
 		desk->wanted_modules = select_modules(desk_id);
 		if (!desk->wanted_modules)
 			return 0;
 	} else {
 		desk->wanted_modules = 0;
 		record->copied = record->mapping.writable;
+		/*
+		 * A large program's data is mostly descriptions that it only reads, and would fill
+		 * the ring while the agent parses it. A page that came back from swap looks clean
+		 * too, so this is only for the moment until there is a verdict.
+		 */
+		desk->skips_clean = record->copied.end - record->copied.start > LARGE_DATA_BYTES;
 		if (record->copied.end - record->copied.start > MAX_FIRST_SIGHT_BYTES)
 			record->copied.end = record->copied.start + MAX_FIRST_SIGHT_BYTES;
 	}

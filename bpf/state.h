@@ -98,6 +98,7 @@ struct desk {
 	__u64 first_chunk;
 	__u32 wanted_modules;
 	__u32 send_zeros;
+	__u32 skips_clean;
 
 	/* Walks over slots, paths, names and the environment. */
 	__u64 other_space;

@@ -61,12 +61,11 @@ def processes():
     draw(many(500, 20_000, every_peer=True), CACHE / "performance.svg")
 
 
-def quick():
-    many(500, 20_000)
-
-
-def scale():
+def more_processes():
     many(5000, 20_000, rounds=3)
+
+
+def more_counters():
     many(500, 200_000, rounds=3)
 
 
@@ -77,8 +76,7 @@ def forks():
             "floor": [built["floor"], "fork", 1000],
             "profkeep, linked": collected(built["linked"], "fork", 1000),
             "profkeep, unlinked": collected(built["stock"], "fork", 1000),
-            "%m": stock([built["stock"], "fork", 1000], "%m"),
-        }, rounds=3, self_timed=True)
+            }, rounds=5, self_timed=True)
 
 
 def hot():
@@ -101,7 +99,7 @@ def startup():
 def build():
     command = ["make", "-s", "-j2", "-C", HERE.parents[1], f"BUILD={SCRATCH}/build", "all"]
     compare("an uninstrumented parallel build (of profkeep)",
-            {"alone": command, "profkeep": collected(*command)}, rounds=5)
+            {"alone": command, "profkeep": collected(*command)}, rounds=3)
 
 
 def memory():
@@ -122,5 +120,6 @@ def memory():
 if __name__ == "__main__":
     need_root()
     print(check("uname", "-srm").strip())
-    for benchmark in sys.argv[1:] or "processes scale forks hot startup build memory".split():
-        globals()[benchmark]()
+    every = processes, more_processes, more_counters, forks, hot, startup, build, memory
+    for benchmark in [globals()[name] for name in sys.argv[1:]] or every:
+        benchmark()

@@ -135,3 +135,15 @@ def test_only_the_tree_is_read(shop, work):
             job.stdin.close()
             assert job.wait() == 0
     assert [(Output(out).hits(), Output(out).run["processes"]) for out in "ab"] == [(1, 2), (20, 2)]
+
+
+def test_large_data_that_is_only_read_stays_out_of_the_ring(shop, work):
+    (work / "table.c").write_text("""
+        extern char table[8 << 20];
+        __asm__(".data; table: .fill 8 << 20, 1, 1; .text");
+        __attribute__((constructor)) static void read_all(void) {
+            for (unsigned i = 0; i < sizeof(table); i += 4096) (void)((volatile char *)table)[i];
+        }""")
+    script = 'kill -STOP $PPID; for i in 1 2 3 4 5 6; do "$0" forks; done; kill -CONT $PPID'
+    program = shop.build(TREE / "cases.c", work / "table.c")
+    assert shop.collect(UNLINKED, "sh", "-c", script, program).hits() == 6 * 120
