@@ -92,6 +92,9 @@ static int load_all(struct loader *loader)
 	int r = collector_bpf__load(loader->base);
 	pthread_t thread;
 
+	/* libbpf leaves the globals unmapped when its probe for that feature fails. */
+	if (r == 0 && !loader->base->bss)
+		return -ENOTSUP;
 	for (int i = 0; r == 0 && i < LOADER_LANES; i++)
 		r = share_maps(loader->base->obj, jobs[i].object);
 	if (r < 0)
