@@ -20,12 +20,14 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* The agent runs this once, in its own context. */
 SEC("raw_tp")
-int calibrate(void *context)
+int calibrate(__u64 *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	pid_level = task->thread_pid->level;
-	find_direct_map(task);
+#ifdef __TARGET_ARCH_x86
+	find_direct_map(task, context);
+#endif
 	return 0;
 }
 

@@ -49,27 +49,46 @@ __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 	return PAGE_ABSENT;
 }
 
-#ifdef __TARGET_ARCH_x86
-/* The direct map starts on a GiB, and the right start is the one that leads a table to itself. */
-static long try_direct_map(__u32 index, const __u64 *table)
-{
-	__u64 base = (*table & ~(GIB - 1)) - index / 2 * GIB, levels = 4 + index % 2;
+/* Two random words, each on a page of its own, that the agent has just written to its memory. */
+struct landmarks {
+	__u64 table;
+	__u64 addresses[2];
+	__u64 values[2];
+};
 
-	if (base + translate(*table, *table, base, levels) != *table)
-		return 0;
+/*
+ * Kernels seldom export where their direct map starts. It starts on a GiB below the agent's page
+ * table, so this tries each, and accepts only a proof: that a walk through the agent's own tables
+ * ends at both landmarks. A wrong start would have to come upon 128 random bits.
+ */
+static long try_direct_map(__u32 index, const struct landmarks *landmarks)
+{
+	__u64 base = (landmarks->table & ~(GIB - 1)) - index / 2 * GIB, levels = 4 + index % 2;
+
+	for (int i = 0; i < 2; i++) {
+		__u64 place = translate(landmarks->table, landmarks->addresses[i], base, levels);
+		__u64 value = 0;
+
+		if (place <= PAGE_CLEAN ||
+		    bpf_probe_read_kernel(&value, sizeof(value), (void *)(base + place)) ||
+		    value != landmarks->values[i])
+			return 0;
+	}
 	direct_map = base;
 	table_levels = levels;
 	return 1;
 }
-#endif
 
-static __always_inline void find_direct_map(struct task_struct *task)
+/* `arguments` are the landmarks' addresses, and then their values. */
+static __always_inline void find_direct_map(struct task_struct *task, const __u64 *arguments)
 {
-#ifdef __TARGET_ARCH_x86
-	__u64 table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	struct landmarks landmarks = {
+		.table = (__u64)BPF_CORE_READ(task, mm, pgd),
+		.addresses = {arguments[0], arguments[1]},
+		.values = {arguments[2], arguments[3]},
+	};
 
-	bpf_loop(2 * MAX_MEMORY_GIB, try_direct_map, &table, 0);
-#endif
+	bpf_loop(2 * MAX_MEMORY_GIB, try_direct_map, &landmarks, 0);
 }
 
 /* Without page tables to look at, any failed read is in doubt once the process has swapped. */

@@ -6,11 +6,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/pidfd.h>
+#include <sys/random.h>
 
 #include "base/cleanup.h"
 #include "source/kernel/loader.h"
 
 #define MAX_SEEDS 4096
+/* A landmark can be on its way to another page just as BPF looks for it. */
+#define CALIBRATION_ATTEMPTS 3
 
 /* Which programs to load. The tracepoints are newer (6.10 and 6.15), and need no trampoline. */
 struct plan {
@@ -126,26 +129,55 @@ static int attach_all(struct attachment *attachment, struct plan *plan, struct e
 	return r;
 }
 
+/* Shows BPF two landmarks in our memory, by which it proves its reading of the page tables. */
+static int calibrate(const struct attachment *attachment)
+{
+	static uint64_t pages[2][CHUNK_BYTES / 8];
+	uint64_t arguments[] = {(uintptr_t)pages[0], (uintptr_t)pages[1], 0, 0};
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+
+	if (getrandom(&arguments[2], 2 * sizeof(uint64_t), 0) < 0)
+		return -errno;
+	pages[0][0] = arguments[2];
+	pages[1][0] = arguments[3];
+	return bpf_prog_test_run_opts(bpf_program__fd(attachment->programs[CALIBRATE]), &run);
+}
+
+/* Without the tables, a page that cannot be read would pass for one that was never touched. */
+static bool lacks_page_tables(const struct attachment *attachment)
+{
+#ifdef __x86_64__
+	return !attachment->loader.base->bss->direct_map;
+#else
+	(void)attachment;
+	return false;
+#endif
+}
+
 static int try_plan(struct tracer *tracer, const struct tracer_options *options, struct plan *plan,
 		    struct error *error)
 {
 	_cleanup_(attachment_destroy_p) struct attachment *attachment =
 		calloc(1, sizeof(*attachment));
 	int r = attachment ? loader_open(&attachment->loader) : -ENOMEM;
-	LIBBPF_OPTS(bpf_test_run_opts, run);
 	uint32_t zero = 0;
 
 	if (!attachment || r < 0)
 		return error_system(error, r, "cannot open the BPF programs");
 	configure(attachment->loader.base, options, plan);
 	choose_programs(attachment, options, plan);
-	r = loader_load(&attachment->loader)
-		    ?: bpf_prog_test_run_opts(bpf_program__fd(attachment->programs[CALIBRATE]),
-					      &run);
+	r = loader_load(&attachment->loader);
+	for (int attempt = 0; r == 0 && attempt < CALIBRATION_ATTEMPTS; attempt++) {
+		r = calibrate(attachment);
+		if (!lacks_page_tables(attachment))
+			break;
+	}
 	if (r < 0)
 		return error_system(error, r, "the kernel refuses the BPF programs%s",
 				    plan->traces_birth || plan->traces_exec ? " that use fentry"
 									    : "");
+	if (plan->copies && lacks_page_tables(attachment))
+		return error_set(error, -ENOTSUP, "BPF cannot read this kernel's page tables");
 	if (options->cgroup_fd >= 0 &&
 	    (r = bpf_map_update_elem(bpf_map__fd(attachment->loader.base->maps.cgroup), &zero,
 				     &options->cgroup_fd, BPF_ANY)) < 0)
