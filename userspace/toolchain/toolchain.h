@@ -17,6 +17,7 @@
 #include "toolchain/elf_file.h"
 #include "toolchain/findings.h"
 #include "toolchain/snapshot.h"
+#include "toolchain/stock_facts.h"
 
 #define MODULE_MAX_SECTIONS 8
 #define MODULE_MAX_COUNTER_BYTES (1ULL << 30) /* over all of a module's sections */
@@ -50,6 +51,7 @@ struct module {
 	struct part *parts;
 	size_t part_count;
 	uint64_t counter_count; /* the bound on `struct count`'s index */
+	struct stock_facts stock;
 	/* Set by the caller of module_create(), which owns them. */
 	const char *path;
 	const char *name; /* unique in a run and safe as a file name */
@@ -85,6 +87,8 @@ struct sample {
 	 * the file's path from the top of its file system. Otherwise NULL.
 	 */
 	const char *jailed_path;
+	/* Another agent has this process too, and writes the files outside the output directory. */
+	bool is_delivered_elsewhere;
 	bool forked;	/* it began in the middle of its parent's functions */
 	bool cut_short; /* it ended by a signal, or has not ended */
 	uint64_t bias;	/* run-time address less ELF address */

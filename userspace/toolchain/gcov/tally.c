@@ -297,8 +297,9 @@ int gcov_tally_add(struct tally *base, const struct sample *sample, struct count
 		return error_no_memory(error);
 
 	bool is_astray = has_strayed(debt, sample);
-	bool is_owed = is_astray || (sample->fate == SAMPLE_OURS &&
-				     (tally->changes.count || note.header.version));
+	bool is_owed = !sample->is_delivered_elsewhere &&
+		       (is_astray || (sample->fate == SAMPLE_OURS &&
+				      (tally->changes.count || note.header.version)));
 
 	if (is_astray)
 		findings_add(findings, &strayed, module->base.path,
