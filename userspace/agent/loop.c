@@ -84,6 +84,7 @@ static void drain_sources(struct agent *agent, bool thorough)
 
 	agent->was_busy = inbox_poll(&agent->inbox);
 	agent->was_busy |= kernel_drain(&agent->kernel);
+	handovers_forget_released(&agent->collection.handovers);
 	agent->was_busy |= watch_poll(&agent->watch, thorough);
 	agent->sweep_at_ns = regions_sweep(&agent->regions, start_ns, thorough);
 	events_drain(&agent->events, &agent->collection.tree, drain_ring, agent);
@@ -114,6 +115,9 @@ static void gather_view(struct agent *agent, bool ends_mark)
 	regions_view(&agent->regions, keep_up, agent);
 	if (agent->kernel.tracer.copies_counters)
 		live_view(&agent->kernel, keep_up, agent);
+	/* A region is sent before it is mapped, so each that BPF has told of is in the inbox. */
+	inbox_poll(&agent->inbox);
+	handovers_report(&agent->collection.handovers, findings);
 	process_blame(findings, NULL);
 	if (agent->kernel.ring)
 		kernel_report_drops(&agent->kernel, findings);

@@ -21,6 +21,7 @@ void collection_deinit(struct collection *collection)
 	tree_deinit(&collection->tree);
 	label_release(collection->mark);
 	label_table_deinit(&collection->labels);
+	handovers_deinit(&collection->handovers);
 	catalog_deinit(&collection->catalog);
 	named_deinit(&collection->named);
 	findings_deinit(&collection->findings);

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "collect/catalog.h"
+#include "collect/handovers.h"
 #include "collect/named.h"
 #include "collect/tree.h"
 
@@ -22,6 +23,7 @@ struct collection {
 	struct tree tree;
 	struct label_table labels;
 	struct named_counters named;
+	struct handovers handovers;
 	struct label *mark; /* of processes that have no label of their own */
 
 	uint64_t view; /* the number of the latest view */

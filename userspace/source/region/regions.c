@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/file.h"
@@ -35,6 +36,7 @@ struct region {
 	struct region *prev, *next;
 	struct deposit deposit;
 	struct spare *spare; /* if it was lent */
+	uint64_t inode;	     /* of its memfd */
 	uid_t uid;
 	struct protocol_message message;
 	struct share share;
@@ -53,6 +55,7 @@ static unsigned stage_of(const struct process *process)
 static void region_destroy(struct regions *regions, struct region *region)
 {
 	DL_DELETE(regions->list, region);
+	handovers_released(&regions->collection->handovers, region->inode);
 	vault_drop(&regions->vault, &region->deposit);
 	share_deinit(&region->share);
 	label_release(region->owner.label);
@@ -85,11 +88,15 @@ static int hold(struct regions *regions, const struct message *message, int memf
 {
 	_cleanup_close_ int fd = take_memfd(memfd);
 	_cleanup_free_ struct region *region = fd < 0 ? NULL : calloc(1, sizeof(*region));
+	struct stat status;
 
+	if (region && fstat(fd, &status) < 0)
+		return -errno;
 	if (!region || !strings_copy(&region->owner.variables, message->variables))
 		return fd < 0 ? fd : -ENOMEM;
 	region->message = message->fields;
 	region->spare = pool_claim(&regions->pool, memfd);
+	region->inode = status.st_ino;
 	region->uid = uid;
 	region->share.account = account;
 	region->owner.process = process;
@@ -100,6 +107,7 @@ static int hold(struct regions *regions, const struct message *message, int memf
 	region->look_at_ns = clock_now_ns() + FIRST_LOOK_NS;
 	if (process)
 		process->holds++;
+	handovers_received(&regions->collection->handovers, region->inode);
 	vault_put(&regions->vault, &region->deposit, TAKE_FD(fd));
 	DL_APPEND(regions->list, region);
 	region = NULL;

@@ -1,0 +1,37 @@
+/*
+ * Checking that the regions which BPF sees mapped have reached this agent.
+ *
+ * BPF does not copy a module whose counters lie in a memfd, because the runtime has sent that memfd
+ * to an agent. It may have been another agent, and then this run lacks the counts. So the two
+ * sources tell of each memfd by its inode number, in either order, and a memfd that only BPF has
+ * told of is a loss.
+ *
+ * A received memfd is remembered until its region has ended and BPF's records have been read once
+ * more. Nothing can map it by then, so no word of it can follow.
+ */
+#pragma once
+
+#include "collect/catalog.h"
+#include "collect/tree.h"
+
+struct handovers {
+	struct handover *by_inode;
+	struct handover *missing; /* seen and not received, oldest first */
+	size_t missing_count;
+	struct handover *released; /* received, and no region has them any more */
+	struct findings given_up;  /* missing ones that there was no room to wait for */
+};
+
+void handovers_deinit(struct handovers *handovers);
+
+/* BPF saw this memfd mapped over the counters of `account`. `process` may be NULL. */
+void handovers_seen(struct handovers *handovers, uint64_t inode, const struct account *account,
+		    const struct process *process);
+/* The agent holds a region in this memfd, until handovers_released(). */
+void handovers_received(struct handovers *handovers, uint64_t inode);
+void handovers_released(struct handovers *handovers, uint64_t inode);
+/* Call only when BPF's records have been read since the last handovers_released(). */
+void handovers_forget_released(struct handovers *handovers);
+
+/* Adds a loss for each memfd that was seen and has not been received. */
+void handovers_report(const struct handovers *handovers, struct findings *findings);
