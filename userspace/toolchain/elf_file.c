@@ -127,6 +127,8 @@ int elf_file_create(int fd, const char *path, struct elf_file **out, struct erro
 	if (!elf || !gelf_getehdr(elf, &header))
 		return damaged(file, elf_errmsg(-1), error);
 	file->machine = header.e_machine;
+	file->is_fixed = header.e_type == ET_EXEC;
+	file->entry = header.e_entry;
 	file->pointer_size = gelf_getclass(elf) == ELFCLASS32 ? 4 : 8;
 	r = read_segments(file, elf, error);
 	if (r < 0)
@@ -206,27 +208,22 @@ int elf_file_read(const struct elf_file *file, uint64_t address, void *data, siz
 	return r < 0 ? error_system(error, r, "cannot read %s", file->path) : 0;
 }
 
-struct symbol {
-	uint32_t name;
-	uint64_t address; /* 0 when the file does not define it */
-};
-
-static size_t symbol_size(const struct elf_file *file)
+size_t elf_file_symbol_size(const struct elf_file *file)
 {
 	return file->pointer_size == 4 ? sizeof(Elf32_Sym) : sizeof(Elf64_Sym);
 }
 
-static struct symbol next_symbol(const struct elf_file *file, struct cursor *cursor)
+struct elf_symbol elf_file_next_symbol(const struct elf_file *file, struct cursor *cursor)
 {
 	Elf32_Sym narrow;
 	Elf64_Sym wide;
 
 	if (file->pointer_size == 4) {
 		cursor_copy(cursor, &narrow, sizeof(narrow));
-		return (struct symbol){narrow.st_name, narrow.st_shndx ? narrow.st_value : 0};
+		return (struct elf_symbol){narrow.st_name, narrow.st_shndx ? narrow.st_value : 0};
 	}
 	cursor_copy(cursor, &wide, sizeof(wide));
-	return (struct symbol){wide.st_name, wide.st_shndx ? wide.st_value : 0};
+	return (struct elf_symbol){wide.st_name, wide.st_shndx ? wide.st_value : 0};
 }
 
 static const struct elf_section *section_of_type(const struct elf_file *file, uint32_t type)
@@ -287,9 +284,9 @@ static int apply_relocations(const struct elf_file *file, const struct elf_secti
 		if (index) {
 			struct cursor at = cursor_make(file->path, symbols->data, symbols->size);
 
-			cursor_seek(&at, index * symbol_size(file));
+			cursor_seek(&at, index * elf_file_symbol_size(file));
 
-			uint64_t address = next_symbol(file, &at).address;
+			uint64_t address = elf_file_next_symbol(file, &at).address;
 
 			value = address ? address + value : 0;
 		}
@@ -328,7 +325,7 @@ static void match_symbols(const struct elf_file *file, const struct buffer *symb
 {
 	for (struct cursor at = cursor_make(file->path, symbols->data, symbols->size);
 	     cursor_left(&at);) {
-		struct symbol symbol = next_symbol(file, &at);
+		struct elf_symbol symbol = elf_file_next_symbol(file, &at);
 
 		if (!symbol.address || symbol.name >= strings->size)
 			continue;
@@ -339,6 +336,11 @@ static void match_symbols(const struct elf_file *file, const struct buffer *symb
 			if (*name == *names[i] && !strcmp(name, names[i]))
 				addresses[i] = symbol.address;
 	}
+}
+
+bool elf_file_has_symbols(const struct elf_file *file)
+{
+	return section_of_type(file, SHT_SYMTAB);
 }
 
 int elf_file_symbols(const struct elf_file *file, const char *const *names, uint64_t *addresses,
@@ -361,7 +363,7 @@ int elf_file_symbols(const struct elf_file *file, const char *const *names, uint
 		return error_no_memory(error);
 	for (uint64_t done = 0; r == 0 && done < table->size; done += chunk.size) {
 		chunk.offset = table->offset + done;
-		chunk.size = MIN(table->size - done, SYMBOLS_AT_ONCE * symbol_size(file));
+		chunk.size = MIN(table->size - done, SYMBOLS_AT_ONCE * elf_file_symbol_size(file));
 		symbols.size = 0;
 		r = elf_file_read_section(file, &chunk, &symbols, error);
 		if (r == 0)

@@ -10,6 +10,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/cursor.h"
 #include "base/error.h"
 
 #define ELF_MAX_SECTION_BYTES (2ULL << 30)
@@ -30,6 +31,8 @@ struct elf_file {
 	uint64_t size;
 	uint16_t machine;
 	uint8_t pointer_size;
+	bool is_fixed; /* it loads at its own addresses only, so its pointers need no relocation */
+	uint64_t entry;
 	struct elf_section *sections;
 	size_t section_count;
 	Elf64_Phdr *segments;
@@ -60,6 +63,16 @@ int elf_file_read(const struct elf_file *file, uint64_t address, void *data, siz
 int elf_file_relocate(const struct elf_file *file, uint64_t address, void *data, size_t size,
 		      struct error *error);
 
+struct elf_symbol {
+	uint32_t name;	  /* an offset into the table's strings */
+	uint64_t address; /* 0 when the file does not define it */
+};
+
+/* The size of an entry in this file's symbol tables, and the entry at a cursor. */
+size_t elf_file_symbol_size(const struct elf_file *file);
+struct elf_symbol elf_file_next_symbol(const struct elf_file *file, struct cursor *cursor);
+/* Whether the file has .symtab, which also names what the file does not export. */
+bool elf_file_has_symbols(const struct elf_file *file);
 /* Looks `count` names up in one pass over .symtab, or .dynsym. A name not defined gets 0. */
 int elf_file_symbols(const struct elf_file *file, const char *const *names, uint64_t *addresses,
 		     size_t count, struct error *error);

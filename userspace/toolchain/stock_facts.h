@@ -3,15 +3,15 @@
  * libgcov. In an unlinked program that code can zero the counters without any system call, so the
  * kernel route needs these facts to know what a later copy of the counters still includes.
  *
- * Addresses are the ELF file's own. Each word that is named here lies in one of the module's
- * `sections`, so that every whole snapshot has it. Zero stands for "there is none".
+ * Addresses are the ELF file's own. `witness`, `dump_flags` and `list_slot` lie in the module's
+ * `sections`, so that every whole snapshot has them. Zero stands for "there is none".
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The bits of the word at `dump_flags`. */
+/* The bits of the byte at `dump_flags`. */
 enum stock_dump_flags {
 	STOCK_IS_DUMPED = 1,  /* a dump has finished, and no reset has followed it */
 	STOCK_HAS_DUMPED = 2, /* some dump has finished */
@@ -31,15 +31,15 @@ struct stock_facts {
 
 	/* The rest is for a runtime that resets by itself, after a fork or a failed exec. */
 
-	/* The file may have such wrappers, but does not show where. The fields below are not set.
-	 */
+	/* The file may have such wrappers, but does not show where. No address below is set. */
 	bool hides_wrappers;
 	/* The fork wrapper's code from its call of fork() on: the return address, and its end. */
 	uint64_t fork_return;
 	uint64_t fork_end;
 	/* The module registers code that can count in a child before the wrapper has reset it. */
 	bool has_fork_handlers;
-	/* The aligned word that holds `enum stock_dump_flags` in its lowest bits. */
+	/* The byte that holds `enum stock_dump_flags`. In a 32-bit file it need not begin a word.
+	 */
 	uint64_t dump_flags;
 	/*
 	 * One reset covers all the modules on one list. `list_head` is this module's own copy of

@@ -5,9 +5,12 @@
 
 #include "toolchain/gcov/metadata.h"
 #include "toolchain/gcov/notes.h"
+#include "toolchain/gcov/stock.h"
 
 /* A smaller gap between counters costs less to copy than to skip. */
 #define SECTION_GAP_BYTES 4096
+/* Two sections are kept for the words of libgcov that `struct stock_facts` names. */
+#define MAX_COUNTER_SECTIONS (MODULE_MAX_SECTIONS - 2)
 
 DEFINE_CLEANUP(struct gcov_module *, gcov_module_destroy)
 
@@ -91,7 +94,8 @@ static void join_nearest(struct section *sections, size_t count)
 /* GCC puts counters among the program's own variables, so sections cover those too. */
 static int span_sections(struct gcov_module *module, const char *path, struct error *error)
 {
-	struct section sections[MODULE_MAX_SECTIONS + 1] = {{.address = module->arrays[0].address}};
+	struct section sections[MAX_COUNTER_SECTIONS + 1] = {
+		{.address = module->arrays[0].address}};
 	uint64_t total = 0;
 	size_t count = 1;
 
@@ -101,7 +105,7 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 		if (i && array->address - end_of(array - 1) >= SECTION_GAP_BYTES)
 			sections[count++] = (struct section){.address = array->address};
 		sections[count - 1].size = end_of(array) - sections[count - 1].address;
-		if (count > MODULE_MAX_SECTIONS)
+		if (count > MAX_COUNTER_SECTIONS)
 			join_nearest(sections, count--);
 	}
 	for (size_t i = 0; i < count; i++)
@@ -118,6 +122,20 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 		if (module->arrays[i].rule != GCOV_VALUES)
 			module->base.home = module->arrays[i].address;
 	return 0;
+}
+
+/* Makes every snapshot hold the word around `address`, unless that is 0. */
+static void cover_word(struct module *module, uint64_t address)
+{
+	struct section *next = module->sections, *end = next + module->section_count;
+
+	while (next < end && next->address + next->size <= address)
+		next++;
+	if (!address || (next < end && next->address <= address))
+		return;
+	memmove(next + 1, next, (end - next) * sizeof(*next));
+	*next = (struct section){.address = ALIGN_DOWN(address, 8), .size = 8};
+	module->section_count++;
 }
 
 /* An object's stamp and checksum stand for its functions; the layout is the linker's doing. */
@@ -158,6 +176,9 @@ int gcov_module_create(const struct elf_file *file, struct gcov_module **out, st
 	if (r < 0)
 		return r;
 	compute_id(module);
+	gcov_stock_read(module, file);
+	cover_word(&module->base, module->base.stock.dump_flags);
+	cover_word(&module->base, module->base.stock.list_slot);
 	*out = TAKE_PTR(module);
 	return 0;
 }

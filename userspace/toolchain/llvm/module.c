@@ -6,6 +6,7 @@
 
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/names.h"
+#include "toolchain/llvm/stock.h"
 #include "toolchain/llvm/version.h"
 
 /* Records may share counters, as weak definitions do, but never many times over. */
@@ -363,6 +364,7 @@ int llvm_module_create(const struct elf_file *file, struct module **out, struct 
 	if (r < 0)
 		return r;
 	compute_id(module);
+	llvm_stock_read(module, file);
 	*out = TAKE_PTR(owner);
 	return 0;
 }

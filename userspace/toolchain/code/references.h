@@ -1,0 +1,23 @@
+/*
+ * Who refers to an address, and what a function refers to. Both look through the linker's own
+ * indirections: a slot of the global offset table, and a stub that jumps through such a slot.
+ */
+#pragma once
+
+#include "toolchain/code/code.h"
+
+/* Replaces `out` with all code and data that refers to `target`. An export is no reference. */
+void references_to(struct code *code, uint64_t target, struct references *out);
+/* The same for a function of another file. */
+void references_to_import(struct code *code, const char *name, struct references *out);
+/* Replaces `out` with what a function refers to outside itself, by rising `from`. */
+void references_from(struct code *code, struct function function, struct references *out);
+/* The same, but only its calls of and jumps to other functions. */
+void references_calls(struct code *code, struct function function, struct references *out);
+
+/* Whether the file imports `name`, or has it as a string that it could pass to dlsym(). */
+bool references_name(struct code *code, const char *name);
+/* The one function that all these references come from; or none. */
+struct function references_sole_source(const struct code *code, const struct references *list);
+/* Whether one of the references comes from within a function. */
+bool references_come_from(const struct references *list, struct function function);

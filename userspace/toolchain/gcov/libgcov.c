@@ -1,0 +1,289 @@
+/*
+ * In a stripped x86 file, the search starts from the version word, which libgcov's code compares
+ * with the first word of __gcov_master. Few functions use that variable, and each is accounted for:
+ * those that dump, the one that resets, and __gcov_init. If one is left over, nothing is concluded.
+ */
+#include "toolchain/gcov/libgcov.h"
+
+#include <string.h>
+
+#include "toolchain/code/references.h"
+
+#define MAX_WRAPPER_BYTES 128	    /* __gcov_fork, __gcov_reset, and profkeep's around that */
+#define MAX_EXEC_WRAPPER_BYTES 1024 /* those with a list of arguments are the longest */
+#define MAX_EXEC_DEPTH 4	    /* calls from the C library's execvp() to the system call */
+
+static uint64_t size_of(struct function function)
+{
+	return function.end - function.start;
+}
+
+static bool find_by_name(struct code *code, struct libgcov *out)
+{
+	static const char *const names[] = {
+		"__gcov_root",	 "__gcov_master",	"__gcov_reset_int", "__gcov_reset",
+		"__gcov_fork",	 "__wrap___gcov_reset", "__gcov_init",	    "__gcov_execl",
+		"__gcov_execlp", "__gcov_execle",	"__gcov_execv",	    "__gcov_execvp",
+		"__gcov_execve",
+	};
+	uint64_t at[ARRAY_SIZE(names)];
+	struct error ignored;
+
+	/* __gcov_init is hidden, so a table that has it has not lost its local symbols. */
+	if (elf_file_symbols(code->file, names, at, ARRAY_SIZE(names), &ignored) < 0 || !at[0] ||
+	    !at[1] || !at[6])
+		return false;
+	*out = (struct libgcov){
+		.root = at[0],
+		.master = at[1],
+		.reset_all = at[2],
+		.reset = at[3],
+		.fork = at[4],
+		.reset_wrapper = at[5],
+		.is_named = true,
+	};
+	memcpy(out->execs, at + 7, sizeof(out->execs));
+	return true;
+}
+
+/* The variable that begins with the version word, and that code compares with that word. */
+static uint64_t find_master(struct code *code, uint32_t version)
+{
+	struct references constants = {0}, operands;
+	uint64_t master = 0;
+
+	code_find_bytes(code, AREA_CODE, &version, sizeof(version), &constants);
+	FOR_EACH_REFERENCE(constant, &constants) {
+		struct function function = code_function_at(code, constant->from);
+
+		if (!function.start || size_of(function) > MAX_EXEC_WRAPPER_BYTES)
+			continue;
+		references_from(code, function, &operands);
+		FOR_EACH_REFERENCE(operand, &operands) {
+			if (!code_is_writable(code, operand->to) ||
+			    code_read_uint(code, operand->to, sizeof(version)) != version)
+				continue;
+			if (master && master != operand->to)
+				return 0;
+			master = operand->to;
+		}
+	}
+	return master;
+}
+
+/* orb $3 on a byte in memory: root->dumped = root->run_counted = 1. */
+static bool marks_dumped(struct code *code, struct function function)
+{
+	return code_function_matches(code, function, "\x80\x48\0\x03", "\xff\xf8\0\xff", 4) ||
+	       code_function_matches(code, function, "\x80\x08\0\0\0\0\x03", "\xff\x78\0\0\0\0\xff",
+				     7);
+}
+
+/* andb $0xfe on a byte in memory: root->dumped = 0. Some registers take one more byte to name. */
+static bool clears_dumped(struct code *code, struct function function)
+{
+	return code_function_matches(code, function, "\x80\x60\0\xfe", "\xff\xf8\0\xff", 4) ||
+	       code_function_matches(code, function, "\x80\x64\x24\0\xfe", "\xff\xff\xff\0\xff", 5);
+}
+
+/* Whether a function dumps, by itself or through at most `depth` calls. */
+static bool dumps(struct code *code, struct function function, int depth)
+{
+	struct references calls;
+
+	if (!function.start || size_of(function) > MAX_EXEC_WRAPPER_BYTES)
+		return false;
+	if (marks_dumped(code, function))
+		return true;
+	if (!depth)
+		return false;
+	references_calls(code, function, &calls);
+	FOR_EACH_REFERENCE(call, &calls)
+		if (dumps(code, code_function_at(code, call->to), depth - 1))
+			return true;
+	return false;
+}
+
+/* __gcov_init writes to two variables only, and uses the first field of the root. */
+static uint64_t find_root(struct code *code, struct function init, uint64_t master)
+{
+	size_t width = code->file->pointer_size;
+	struct references operands;
+	uint64_t lowest = UINT64_MAX, highest = 0;
+
+	references_from(code, init, &operands);
+	FOR_EACH_REFERENCE(operand, &operands) {
+		const Elf64_Phdr *segment = elf_file_segment(code->file, operand->to, width);
+
+		if (operand->kind != REFERENCE_OPERAND || !segment || !(segment->p_flags & PF_W) ||
+		    operand->to % width || operand->to - master < 2 * width)
+			continue;
+		lowest = MIN(lowest, operand->to);
+		highest = MAX(highest, operand->to);
+	}
+	return highest && highest - lowest < 4 * width ? lowest : 0;
+}
+
+static bool sort_users_of_master(struct code *code, struct libgcov *out)
+{
+	struct references users;
+	struct function init = {0};
+
+	references_to(code, out->master, &users);
+	FOR_EACH_REFERENCE(user, &users) {
+		struct function function = code_function_at(code, user->from);
+
+		if (!function.start)
+			return false;
+		if (clears_dumped(code, function)) {
+			if (out->reset_all && out->reset_all != function.start)
+				return false;
+			out->reset_all = function.start;
+		} else if (!dumps(code, function, 1)) {
+			if (init.start && init.start != function.start)
+				return false;
+			init = function;
+		}
+	}
+	if (init.start)
+		out->root = find_root(code, init, out->master);
+	return out->root;
+}
+
+/* __gcov_fork tests the result of its first call. __gcov_reset has no result to test. */
+static bool tests_first_call(struct code *code, struct function function)
+{
+	struct references calls;
+
+	references_calls(code, function, &calls);
+	if (!calls.count)
+		return false;
+
+	/* test %eax, %eax, which a copy of the result may precede */
+	struct function after = {calls.items[0].from + 4, calls.items[0].from + 9};
+
+	return code_function_matches(code, after, "\x85\xc0", "\xff\xff", 2);
+}
+
+static bool sort_callers_of_reset_all(struct code *code, struct libgcov *out)
+{
+	struct references callers;
+
+	references_to(code, out->reset_all, &callers);
+	FOR_EACH_REFERENCE(caller, &callers) {
+		struct function function = code_function_at(code, caller->from);
+
+		if (!function.start || size_of(function) > MAX_WRAPPER_BYTES)
+			return false;
+
+		uint64_t *role = tests_first_call(code, function) ? &out->fork : &out->reset;
+
+		if (*role && *role != function.start)
+			return false;
+		*role = function.start;
+	}
+	return true;
+}
+
+static bool is_instrumented(struct code *code, const struct gcov_module *module,
+			    struct function function)
+{
+	struct references operands;
+
+	references_from(code, function, &operands);
+	FOR_EACH_REFERENCE(operand, &operands)
+		if (operand->kind == REFERENCE_OPERAND && gcov_module_array_at(module, operand->to))
+			return true;
+	return false;
+}
+
+/*
+ * In a file that is linked with profkeep's runtime, the linker sends every reference to the
+ * wrapper, so the only one left is the wrapper's own. The wrapper first calls the third pointer of
+ * each peer.
+ */
+static uint64_t find_reset_wrapper(struct code *code, const struct gcov_module *module,
+				   uint64_t reset)
+{
+	const char call_of_peer[] = {'\xff', '\x50', (char)(2 * code->file->pointer_size)};
+	struct references callers;
+
+	references_to(code, reset, &callers);
+
+	struct function source = references_sole_source(code, &callers);
+
+	if (!source.start || size_of(source) > 2ULL * MAX_WRAPPER_BYTES ||
+	    !code_function_matches(code, source, call_of_peer, "\xff\xf8\xff", 3) ||
+	    is_instrumented(code, module, source) || !code_find_string(code, "PROFKEEP_"))
+		return 0;
+	return source.start;
+}
+
+bool libgcov_find(struct code *code, const struct gcov_module *module, struct libgcov *out)
+{
+	*out = (struct libgcov){0};
+	if (find_by_name(code, out))
+		return true;
+	if (code->file->machine == EM_AARCH64)
+		return false;
+	out->master = find_master(code, module->format.version);
+	if (!out->master || !sort_users_of_master(code, out))
+		return false;
+	if (out->reset_all && !sort_callers_of_reset_all(code, out))
+		return false;
+	if (out->reset)
+		out->reset_wrapper = find_reset_wrapper(code, module, out->reset);
+	return true;
+}
+
+/* Whether a call leads to the system call execve, through the C library alone. */
+static bool calls_exec(struct code *code, const struct gcov_module *module,
+		       const struct reference *call, int depth)
+{
+	/* mov $number, %eax */
+	const char *number = code->file->machine == EM_386 ? "\xb8\x0b\0\0\0" : "\xb8\x3b\0\0\0";
+	struct function function = code_function_at(code, call->to);
+	struct references calls;
+
+	if (!call->to)
+		return call->name &&
+		       (!strcmp(call->name, "execv") || !strcmp(call->name, "execvp") ||
+			!strcmp(call->name, "execve"));
+	if (!function.start || size_of(function) > 2ULL * MAX_EXEC_WRAPPER_BYTES ||
+	    is_instrumented(code, module, function))
+		return false;
+	if (size_of(function) <= MAX_WRAPPER_BYTES &&
+	    code_function_matches(code, function, number, "\xff\xff\xff\xff\xff", 5))
+		return true;
+	if (!depth)
+		return false;
+	references_calls(code, function, &calls);
+	FOR_EACH_REFERENCE(next, &calls)
+		if (calls_exec(code, module, next, depth - 1))
+			return true;
+	return false;
+}
+
+bool libgcov_is_exec_wrapper(struct code *code, const struct gcov_module *module,
+			     const struct libgcov *libgcov, struct function function)
+{
+	uint64_t reset = libgcov->reset_wrapper ? libgcov->reset_wrapper : libgcov->reset;
+	struct references calls;
+	size_t resets = 0;
+
+	if (!function.start)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(libgcov->execs); i++)
+		if (libgcov->execs[i] == function.start)
+			return true;
+	if (libgcov->is_named || size_of(function) > MAX_EXEC_WRAPPER_BYTES ||
+	    is_instrumented(code, module, function))
+		return false;
+	/* Its calls are of dump, exec and reset, and perhaps of the stack protector's handler. */
+	references_calls(code, function, &calls);
+	FOR_EACH_REFERENCE(call, &calls)
+		resets += call->to == reset;
+	return resets == 1 && calls.count >= 3 && calls.count <= 4 && calls.items[2].to == reset &&
+	       dumps(code, code_function_at(code, calls.items[0].to), 3) &&
+	       calls_exec(code, module, &calls.items[1], MAX_EXEC_DEPTH);
+}

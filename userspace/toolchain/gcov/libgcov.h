@@ -1,0 +1,23 @@
+/* Where libgcov's functions and variables are in a file, with or without its symbols. */
+#pragma once
+
+#include "toolchain/code/code.h"
+#include "toolchain/gcov/module.h"
+
+/* 0 for what the file does not have. */
+struct libgcov {
+	uint64_t root;	    /* __gcov_root: this module's objects, and whether they are dumped */
+	uint64_t master;    /* __gcov_master: the list of roots */
+	uint64_t reset_all; /* __gcov_reset_int, which does the work of both of the next */
+	uint64_t reset;	    /* __gcov_reset */
+	uint64_t fork;	    /* __gcov_fork */
+	uint64_t reset_wrapper; /* what profkeep's runtime puts around `reset` */
+	uint64_t execs[6];	/* __gcov_execl and its kin; only with symbols */
+	bool is_named;		/* the symbols gave all this */
+};
+
+/* False when the file has libgcov in a form that is not recognised. */
+bool libgcov_find(struct code *code, const struct gcov_module *module, struct libgcov *out);
+/* Whether a function is one of those that dump, call exec, and reset if that fails. */
+bool libgcov_is_exec_wrapper(struct code *code, const struct gcov_module *module,
+			     const struct libgcov *libgcov, struct function function);

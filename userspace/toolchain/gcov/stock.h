@@ -1,0 +1,7 @@
+/* What a GCC module's file says about its libgcov. See toolchain/stock_facts.h. */
+#pragma once
+
+#include "toolchain/gcov/module.h"
+
+/* Fills in `base.stock`. Cannot fail: what cannot be read counts as hidden. */
+void gcov_stock_read(struct gcov_module *module, const struct elf_file *file);

@@ -1,0 +1,208 @@
+/*
+ * Each LLVM module has a copy of the stock runtime that touches its own counters alone. Two of its
+ * functions change them: one resets them, and one adds a stored profile to them. The runtime never
+ * calls the first, and calls the second only as it writes its file.
+ *
+ * Without symbols, both are known by what every release does, however it was compiled:
+ * - The runtime learns where the counters, the records and the names begin from three tiny getters.
+ *   The reset function is the only one that asks for the counters before the records, never asks
+ *   for the names, and has no message to print.
+ * - The merge function and its caller in the runtime each have an error message of their own.
+ */
+#include "toolchain/llvm/stock.h"
+
+#include "toolchain/code/references.h"
+
+#define MAX_GETTER_BYTES 32
+#define MESSAGE_PREFIX "LLVM Profile "
+
+enum symbol {
+	RESET,
+	RESET_WRAPPER,
+	MERGE,
+	COUNTERS_GETTER,
+	RECORDS_GETTER,
+	NAMES_GETTER,
+	SYMBOL_COUNT
+};
+
+static const char *const names[SYMBOL_COUNT] = {
+	[RESET] = "__llvm_profile_reset_counters",
+	[RESET_WRAPPER] = "__wrap___llvm_profile_reset_counters",
+	[MERGE] = "__llvm_profile_merge_from_buffer",
+	[COUNTERS_GETTER] = "__llvm_profile_begin_counters",
+	[RECORDS_GETTER] = "__llvm_profile_begin_data",
+	[NAMES_GETTER] = "__llvm_profile_begin_names",
+};
+
+/* Whether the operand goes into the result register, and then the function returns. */
+static bool returns_operand(struct code *code, const struct reference *operand)
+{
+	uint8_t opcode = code_read_uint(code, operand->from - 2, 1);
+	uint8_t modrm = code_read_uint(code, operand->from - 1, 1);
+	uint8_t next = code_read_uint(code, operand->from + 4, 1);
+	uint8_t after_next = code_read_uint(code, operand->from + 5, 1);
+
+	if (code->file->machine == EM_AARCH64)
+		return code_read_uint(code, operand->from + 4, 4) == 0xd65f03c0;
+
+	/* A load that the linker has left as it was, or has turned into lea or a constant. */
+	bool is_load = (opcode == 0x8b || opcode == 0x8d || opcode == 0xc7) && !(modrm & 0x38);
+	bool is_constant = modrm == 0xb8;
+	/* ret, perhaps after the pop of a frame pointer */
+	bool returns = next == 0xc3 || (next == 0x5d && after_next == 0xc3);
+
+	return (is_load || is_constant) && returns;
+}
+
+/* The function that only returns the start of a section, or 0. */
+static uint64_t find_getter(struct code *code, const char *section_name)
+{
+	const struct elf_section *section = elf_file_section(code->file, section_name);
+	struct references users;
+	uint64_t getter = 0;
+
+	if (!section)
+		return 0;
+	references_to(code, section->address, &users);
+	FOR_EACH_REFERENCE(user, &users) {
+		struct function function = code_function_at(code, user->from);
+
+		if (function.start && function.end - function.start <= MAX_GETTER_BYTES &&
+		    returns_operand(code, user))
+			getter = function.start;
+	}
+	return getter;
+}
+
+static bool asks_for_records_first(const struct references *record_users, struct function function,
+				   uint64_t before)
+{
+	return function.start &&
+	       references_come_from(record_users, (struct function){function.start, before});
+}
+
+static bool prints_stock_message(struct code *code, struct function function)
+{
+	char text[sizeof(MESSAGE_PREFIX) - 1];
+	struct references operands;
+
+	if (!function.start)
+		return false;
+	references_from(code, function, &operands);
+	FOR_EACH_REFERENCE(operand, &operands)
+		if (code_read(code, operand->to, text, sizeof(text)) &&
+		    !memcmp(text, MESSAGE_PREFIX, sizeof(text)))
+			return true;
+	return false;
+}
+
+/*
+ * Finds the reset function among the users of the counters' getter. False when there is another
+ * like it: the program gets at its counters by itself, and may clear them.
+ */
+static bool find_reset(struct code *code, uint64_t at[SYMBOL_COUNT], bool is_named)
+{
+	struct references counter_users, record_users, name_users;
+
+	references_to(code, at[COUNTERS_GETTER], &counter_users);
+	references_to(code, at[RECORDS_GETTER], &record_users);
+	references_to(code, at[NAMES_GETTER], &name_users);
+	FOR_EACH_REFERENCE(user, &counter_users) {
+		struct function function = code_function_at(code, user->from);
+
+		if (asks_for_records_first(&record_users, function, user->from) ||
+		    references_come_from(&name_users, function) ||
+		    prints_stock_message(code, function))
+			continue;
+		if (!is_named && !at[RESET] && references_come_from(&record_users, function))
+			at[RESET] = function.start;
+		if (!function.start || function.start != at[RESET])
+			return false;
+	}
+	return true;
+}
+
+/* The code that prints a message, which contains `text`. */
+static void find_printers(struct code *code, const char *text, struct references *out)
+{
+	uint64_t message = code_find_string(code, text);
+
+	out->count = 0;
+	if (message)
+		references_to(code, message, out);
+}
+
+static bool program_merges(struct code *code, uint64_t merge)
+{
+	struct references printers, callers;
+
+	if (!merge) {
+		find_printers(code, "support profile merging at runtime", &printers);
+		merge = references_sole_source(code, &printers).start;
+	}
+	if (!merge)
+		return true;
+	find_printers(code, "Invalid profile data to merge", &printers);
+	references_to(code, merge, &callers);
+	FOR_EACH_REFERENCE(caller, &callers)
+		if (!references_come_from(&printers, code_function_at(code, caller->from)))
+			return true;
+	return false;
+}
+
+/* Lists what refers to the reset function, or to the wrapper that profkeep's runtime puts on it. */
+static void find_resets(struct code *code, const uint64_t at[SYMBOL_COUNT], struct references *out)
+{
+	out->count = 0;
+	if (at[RESET])
+		references_to(code, at[RESET], out);
+
+	uint64_t source = references_sole_source(code, out).start;
+	/* The linker sends every other reference to the wrapper, so the only one left is its own.
+	 */
+	bool is_wrapped = at[RESET_WRAPPER] || elf_file_section(code->file, "__profkeep_guard");
+
+	if (source && is_wrapped && (!at[RESET_WRAPPER] || source == at[RESET_WRAPPER]))
+		references_to(code, source, out);
+}
+
+static bool can_reset(struct code *code)
+{
+	uint64_t at[SYMBOL_COUNT];
+	struct references resets;
+	struct error ignored;
+
+	if (elf_file_symbols(code->file, names, at, SYMBOL_COUNT, &ignored) < 0 ||
+	    references_name(code, names[RESET]) || references_name(code, names[MERGE]))
+		return true;
+
+	/* The getters are hidden, so a table that has them has not lost its local symbols. */
+	bool is_named = at[COUNTERS_GETTER] && at[RECORDS_GETTER] && at[NAMES_GETTER];
+
+	if (!is_named) {
+		at[COUNTERS_GETTER] = find_getter(code, "__llvm_prf_cnts");
+		at[RECORDS_GETTER] = find_getter(code, "__llvm_prf_data");
+		at[NAMES_GETTER] = find_getter(code, "__llvm_prf_names");
+	}
+	/* A file may have been linked without the runtime. Then nothing can reset its counters. */
+	if (!at[COUNTERS_GETTER] || !at[RECORDS_GETTER] || !at[NAMES_GETTER])
+		return at[RESET] || code_find_string(code, MESSAGE_PREFIX);
+	if (!find_reset(code, at, is_named))
+		return true;
+	if ((at[MERGE] || !is_named) && program_merges(code, at[MERGE]))
+		return true;
+	find_resets(code, at, &resets);
+	return resets.count;
+}
+
+void llvm_stock_read(struct llvm_module *module, const struct elf_file *file)
+{
+	struct stock_facts *facts = &module->base.stock;
+	struct code code;
+
+	code_init(&code, file);
+	facts->pointer_size = file->pointer_size;
+	facts->can_reset = can_reset(&code) || code.failed;
+	code_deinit(&code);
+}

@@ -1,0 +1,7 @@
+/* What an LLVM module's file says about its stock runtime. See toolchain/stock_facts.h. */
+#pragma once
+
+#include "toolchain/llvm/module.h"
+
+/* Fills in `base.stock`. Cannot fail: what cannot be read counts as a possible reset. */
+void llvm_stock_read(struct llvm_module *module, const struct elf_file *file);
