@@ -1,0 +1,36 @@
+"""The losses that no fact could have avoided, judged from the scenario alone."""
+from .scenario import walk
+
+WRITING_STEPS = ("dump", "write", "exec-fails")
+
+
+def can_reset_unseen(scenario):
+    resetters = set(scenario.resets) & set(scenario.modules)
+    if scenario.is_gcc:
+        # libgcov's reset reaches the other modules of the process too.
+        return bool(resetters and scenario.unlinked)
+    return bool(resetters & set(scenario.unlinked))
+
+
+def counts_during_merge(scenario):
+    return any(step.name == "spin" and step.operands[0] in scenario.unlinked
+               and any(inner.name in WRITING_STEPS for inner in step.block)
+               for step in walk(scenario.steps))
+
+
+def has_hidden_place(scenario):
+    """Whether .gcda files go to a folder that is made in the program's own mount namespace."""
+    is_elsewhere = scenario.prefix != "unset" or scenario.strip != "unset"
+    return scenario.view == "private" and is_elsewhere and bool(scenario.unlinked)
+
+
+def excuses_of(scenario):
+    """The causes, as run.json names them, that may make this scenario's run incomplete."""
+    conditions = {
+        "unlinked": scenario.bpf == "no" and scenario.unlinked,
+        "unseen-reset": can_reset_unseen(scenario),
+        "counted-during-merge": counts_during_merge(scenario),
+        "gcda-place-unknown": has_hidden_place(scenario),
+        "gcda-unwritten": scenario.prefix == "sealed" and scenario.user == "nobody",
+    }
+    return {cause for cause, holds in conditions.items() if holds}
