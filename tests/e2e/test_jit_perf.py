@@ -45,7 +45,9 @@ class TestLibrary:
         assert_named(found, "doomed")
         assert_stacks(found, "doomed", "call_doomed", "killed")
         lines = source_lines("doomed")
-        assert len(lines) > 1 and set(lines) <= {f"workload.calc:{n}" for n in (3, 4, 5)}
+        first, second = (sum(lines[f"workload.calc:{n}"] for n in loop)
+                         for loop in ((3, 4, 5), (7, 8, 9)))
+        assert min(first, second) >= 10 and first + second == lines.total(), lines
         assert "doomed" in run("perf", "report", "--stdio", "-g", "none").stdout
         assert "imul" in run("perf", "annotate", "--stdio", "-s", "doomed").stdout
         assert sorted(path.name for path in work.iterdir()) == ["perf.data", "perf.data.jit"]

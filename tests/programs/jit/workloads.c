@@ -25,14 +25,18 @@ static uint8_t *new_arena(void)
 	return map_arena(PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 }
 
-/* Makes NAME, whose loop is on lines 3 to 5, and call_NAME. */
+/*
+ * Makes NAME and call_NAME. NAME has one loop on lines 3 to 5, and then another on lines 7 to 9. A
+ * processor may put all of a loop's samples on one instruction, so only two loops are sure to give
+ * two lines.
+ */
 static void compile(const char *name, uint8_t *code, const uint8_t *address)
 {
-	char text[256];
+	char loop[64], text[256];
 
-	snprintf(text, sizeof(text),
-		 "def %s\nrepeat %d\nmul 3\nmul 5\nend\nend\ndef call_%s\ncall %s\nend\n", name,
-		 ROUNDS, name, name);
+	snprintf(loop, sizeof(loop), "repeat %d\nmul 3\nmul 5\nend\n", ROUNDS / 2);
+	snprintf(text, sizeof(text), "def %s\n%s%send\ndef call_%s\ncall %s\nend\n", name, loop,
+		 loop, name, name);
 
 	FILE *source = fmemopen(text, strlen(text), "r");
 
