@@ -6,13 +6,14 @@ import os
 import shutil
 import sys
 import time
+from collections import Counter
 from pathlib import Path
 
 from . import workshop
 from .generator import BATCH_SIZE, draw_batch
 from .rules import repair
 from .scenario import ROUTES, TOOLCHAINS, parse
-from .shrinker import SHARED_SETTINGS, shrink
+from .shrinker import SHARED_SETTINGS, is_like, shrink
 from .table import Table, show_result
 from .trial import Bench, Result
 from .verdict import FAILURES
@@ -130,7 +131,7 @@ def shortest_form(bench, tries, failure):
     def still_fails(batch):
         for _ in range(tries):
             verdicts[batch] = bench.try_together(batch)
-            if verdicts[batch].outcome == failure.verdict.outcome:
+            if is_like(Result(batch, verdicts[batch]), failure):
                 return True
         return False
 
@@ -138,18 +139,27 @@ def shortest_form(bench, tries, failure):
     return Result(batch, verdicts[batch])
 
 
+def most_varied(failures):
+    """Puts one failure of each kind first, the worst kinds ahead."""
+    seen, ranks = Counter(), {}
+    for failure in sorted(failures, key=lambda failure: len(failure.batch)):
+        scenario, verdict = failure.batch[0], failure.verdict
+        kind = (scenario.is_gcc, scenario.route, verdict.outcome, verdict.causes)
+        seen[kind] += 1
+        ranks[failure] = (seen[kind], FAILURES.index(verdict.outcome))
+    return sorted(ranks, key=ranks.get)
+
+
 def main():
     options = read_options()
     workshop.shelf()
     with Bench() as bench:
         failures = replay(bench, options) if options.replay else run_all(bench, options)
-        failures.sort(key=lambda failure: (FAILURES.index(failure.verdict.outcome),
-                                           len(failure.batch)))
         if failures and options.shrink:
             print("\nThe shortest forms:", flush=True)
             shorten = functools.partial(shortest_form, bench, options.tries)
             with multiprocessing.Pool(options.jobs) as pool:
-                for result in pool.imap(shorten, failures[:options.shrink]):
+                for result in pool.imap(shorten, most_varied(failures)[:options.shrink]):
                     show_result(result)
     return 1 if failures else 0
 

@@ -24,8 +24,7 @@ def has_hidden_place(scenario):
     return scenario.view == "private" and is_elsewhere and bool(scenario.unlinked)
 
 
-def excuses_of(scenario):
-    """The causes, as run.json names them, that may make this scenario's run incomplete."""
+def excuses_of_one(scenario):
     conditions = {
         "unlinked": scenario.bpf == "no" and scenario.unlinked,
         "unseen-reset": can_reset_unseen(scenario),
@@ -34,3 +33,8 @@ def excuses_of(scenario):
         "gcda-unwritten": scenario.prefix == "sealed" and scenario.user == "nobody",
     }
     return {cause for cause, holds in conditions.items() if holds}
+
+
+def excuses_of(batch):
+    """The causes, as run.json names them, that may make this batch's run incomplete."""
+    return set().union(*map(excuses_of_one, batch))

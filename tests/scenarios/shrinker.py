@@ -1,6 +1,7 @@
 """Takes from a failing batch whatever the failure does not need."""
 from dataclasses import replace
 
+from .excuses import excuses_of
 from .rules import repair
 from .scenario import MODULES, SETTINGS, Step, walk, words_of
 
@@ -69,6 +70,13 @@ def size_of(batch):
     return (sum(len(list(words_of(scenario.steps))) for scenario in batch),
             sum(str(scenario).count("=") + str(scenario).count(",") for scenario in batch),
             oddities)
+
+
+def is_like(result, failure):
+    """Keeps the shrinking from drifting to another fault, such as one of a weaker route."""
+    return (result.verdict.outcome == failure.verdict.outcome
+            and result.verdict.causes <= failure.verdict.causes
+            and excuses_of(result.batch) <= excuses_of(failure.batch))
 
 
 def shrink(batch, still_fails):

@@ -20,7 +20,7 @@ class Table:
         row.update(["scenarios", verdict.outcome])
         if verdict.outcome in (EXCUSED, UNEXCUSED) and not verdict.mistakes:
             row[RIGHT_ANYWAY] += 1
-        self.causes.update({(verdict.outcome, cause) for cause, _ in verdict.losses})
+        self.causes.update({(verdict.outcome, cause) for cause in verdict.causes})
 
     def show(self):
         def show_row(toolchain, route, cells):
@@ -39,6 +39,7 @@ def show_result(result):
     verdict = result.verdict
     text = " + ".join(map(str, result.batch))
     print(f"{verdict.outcome}: make scenarios REPLAY='{text}'")
-    for line in (*(": ".join(loss) for loss in verdict.losses), *verdict.mistakes[:MAX_MISTAKES]):
+    losses = [f"{cause}: {detail}" for cause, detail in dict(verdict.losses).items()]
+    for line in (*losses, *verdict.mistakes[:MAX_MISTAKES]):
         print(f"    {line}")
     print(end="", flush=True)

@@ -23,6 +23,10 @@ class Verdict(NamedTuple):
     mistakes: tuple = ()  # what differs from the truth, even in an incomplete run
     losses: tuple = ()    # (cause, detail) from run.json
 
+    @property
+    def causes(self):
+        return frozenset(cause for cause, _ in self.losses)
+
 
 def differences(what, expected, found):
     return [f"{what}: {key} is {found[key]}, not {expected[key]}"
@@ -111,6 +115,6 @@ def judge(batch, folder):
     if run["complete"]:
         return Verdict(WRONG if mistakes else EXACT, mistakes)
     losses = tuple((loss["cause"], loss["detail"]) for loss in run["losses"])
-    excuses = set().union(*map(excuses_of, batch))
+    excuses = excuses_of(batch)
     is_excused = run["finished"] and losses and all(cause in excuses for cause, _ in losses)
     return Verdict(EXCUSED if is_excused else UNEXCUSED, mistakes, losses)

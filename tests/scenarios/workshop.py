@@ -146,9 +146,10 @@ def link_rust(name, is_linked, link, inputs):
     if name == "main":
         included.append(SOURCES / "main.rs")
     # The inputs come after rustc's own libraries, and need libc once more.
+    libc = "-l:libc.a" if link == "static" else "-lc"
     return output_of(file_name(name), "rustc", "--edition=2021", "-Awarnings", "-Cstrip=debuginfo",
                      f"--crate-name={name}", source("util.rs", leaves.rust_util(name, included)),
-                     *options[link], *(f"-Clink-arg={word}" for word in [*inputs, "-lc"]),
+                     *options[link], *(f"-Clink-arg={word}" for word in [*inputs, libc]),
                      *coverage_flags("rustc", is_linked))
 
 
