@@ -47,6 +47,7 @@ enum protocol_type {
 	PROTOCOL_REGION = 1,  /* with the memfd, then the module's file unless REGION_SEQUEL */
 	PROTOCOL_REFUSAL = 2, /* with the module's file, if it could be opened */
 	PROTOCOL_CONTROL = 3, /* from another profkeep command, never from the runtime */
+	PROTOCOL_NESTED = 4,  /* from the agent of a run inside this one */
 };
 
 /* The same in every version. */

@@ -2,6 +2,7 @@
 import contextlib
 import os
 import re
+import shutil
 from collections import namedtuple
 from pathlib import Path
 
@@ -32,9 +33,9 @@ def hits(*options):
 
 
 @contextlib.contextmanager
-def agent(*options):
+def agent(*options, command=(PROFKEEP,)):
     need_root()
-    run(PROFKEEP, "agent", "--background", "-o", "out", *options)
+    run(*command, "agent", "--background", "-o", "out", *options)
     try:
         yield
     finally:
@@ -118,6 +119,82 @@ def test_agent_finds_loaded_libraries_and_threads(shop, work):
                 job.stdin.close()
                 job.wait()
         assert (Output("out").hits(), Output("out").run["complete"]) == (7, True)
+
+
+def with_few_rights(shop):
+    """The words that run profkeep as an ordinary user who may use BPF."""
+    rights = "+bpf,+perfmon"
+    return [*AS_NOBODY, f"--inh-caps={rights}", f"--ambient-caps={rights}", shop.profkeep]
+
+
+def library_server(shop, library):
+    """A program that is not instrumented, and calls a copy of `library` in this directory."""
+    source = shop.shelf / "library_server.c"
+    source.write_text("""
+        #include <stdio.h>
+        void library_hits(long);
+        int main(void) {
+            for (long count; scanf("%ld", &count) == 1; puts("done"), fflush(stdout))
+                library_hits(count);
+        }""")
+    shutil.copy(library, "libserved.so")
+    return shop.build(source, "-L.", "-lserved", "-Wl,-rpath,.", instrument=[])
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "patchelf"])
+def test_agent_finds_libraries_without_being_root(shop, work, linker):
+    library = shop.library(*([] if linker == "patchelf" else [f"-fuse-ld={linker}"]))
+    program = library_server(shop, library)
+    if linker == "patchelf":
+        run(need("patchelf"), "--set-rpath", "/long" * 400, "libserved.so")
+    need_root()
+    with talk_to(*AS_NOBODY, program) as job:
+        ask(job, "3")
+        with agent("--pid", job.pid, command=with_few_rights(shop)):
+            ask(job, "4")
+            job.kill()
+            job.wait()
+    assert (Output("out").hits(), Output("out").run["complete"]) == (7, True)
+
+
+def test_a_replaced_library_is_read_by_root_and_otherwise_a_loss(shop, work):
+    need_root()
+    with talk_to(*AS_NOBODY, library_server(shop, shop.library())) as job:
+        ask(job, "3")
+        os.replace(shutil.copy(shop.library("-fuse-ld=lld"), "new"), "libserved.so")
+        with agent("--pid", job.pid, command=with_few_rights(shop)):
+            pass
+        [loss] = Output("out").run["losses"]
+        assert "libserved.so" in loss["module"] and loss["processes"][0]["pid"] == job.pid
+        with agent("--pid", job.pid):
+            pass
+    assert (Output("out").hits(), Output("out").run["complete"]) == (3, True)
+
+
+def test_a_process_that_the_agent_may_not_look_at_is_a_loss(shop, work):
+    with talk_to(shop.build(TREE / "worker.c"), "serve") as job:
+        ask(job, "3")
+        with agent("--pid", job.pid, command=with_few_rights(shop)):
+            pass
+    [loss] = Output("out").run["losses"]
+    assert (loss["cause"], loss["processes"][0]["pid"]) == ("unreadable-process", job.pid)
+
+
+def test_agent_for_a_program_that_was_started_through_the_loader(shop, work):
+    with talk_to("/lib64/ld-linux-x86-64.so.2", shop.build(TREE / "worker.c"), "serve") as job:
+        ask(job, "3")
+        with agent("--pid", job.pid):
+            ask(job, "die")
+    assert (Output("out").hits(), Output("out").run["complete"]) == (3, True)
+
+
+def test_a_worker_that_was_forked_before_the_agent_is_a_loss(shop, work):
+    with talk_to(shop.build(TREE / "worker.c"), "daemonize") as job:
+        pid = int(ask(job, "1").split()[0])
+        with agent("--pid", pid):
+            ask(job, "die")
+    [loss] = Output("out").run["losses"]
+    assert (loss["cause"], loss["processes"][0]["pid"]) == ("adopted-fork", pid)
 
 
 @pytest.fixture

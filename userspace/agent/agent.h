@@ -3,9 +3,11 @@
 
 #include "agent/control.h"
 #include "agent/inbox.h"
+#include "agent/inner.h"
 #include "base/rights.h"
 #include "output/output.h"
 #include "source/kernel/kernel.h"
+#include "source/process/census.h"
 #include "source/process/events.h"
 #include "source/process/watch.h"
 #include "source/region/regions.h"
@@ -31,10 +33,13 @@ struct agent {
 	const struct agent_options *options;
 	struct collection collection;
 	struct kernel kernel;
-	struct watch watch; /* without BPF */
+	struct watch watch;   /* without BPF */
+	struct census census; /* while BPF does not copy counters */
 	struct regions regions;
 	struct events events;
 	struct inbox inbox;
+	struct outer outer;
+	struct inner_agents inner_agents;
 	struct output output;
 
 	const char *variables[MAX_WATCHED_VARIABLES + 1];
@@ -72,4 +77,7 @@ bool agent_finish(struct agent *agent);
 
 /* For the files of this folder. */
 void agent_dispatch(void *agent, struct envelope *envelope);
+void agent_dispatch_forwarded(void *agent, struct inner_agent *inner, struct envelope *envelope);
+/* Of `enum agent_flags`. */
+uint32_t agent_flags(const struct agent *agent);
 int agent_adopt(struct agent *agent, struct error *error);

@@ -55,33 +55,49 @@ static int peer_pidfd(int connection)
 	return getsockopt(connection, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size) == 0 ? pidfd : -1;
 }
 
-/* Sets *process where it can. `message` is all zeros when it could not be parsed. */
-static bool is_member(struct agent *agent, const struct envelope *envelope,
-		      const struct message *message, struct process **process)
+/* The sender, where it is known. `pidfd` is taken over, and may be -1. */
+static struct process *find_sender(struct agent *agent, int pid, int pidfd,
+				   const struct message *message, bool has_token)
 {
 	const struct protocol_message *fields = &message->fields;
-	struct tree *tree = &agent->collection.tree;
 	uint64_t time_ns = fields->time_ns ?: clock_now_ns();
-	bool has_token = fields->token == agent->token;
 
 	if (agent->kernel.ring) {
 		/* BPF told of the sender's fork before it could send anything. */
 		kernel_drain(&agent->kernel);
-		*process = tree_find_pid(tree, envelope->peer.pid, time_ns);
-		return *process ||
-		       (has_token && (tree->failed || kernel_has_dropped(&agent->kernel)));
+		return tree_find_pid(&agent->collection.tree, pid, time_ns);
 	}
-	*process = watch_identify(&agent->watch, &(struct sender){
-							 .pid = envelope->peer.pid,
-							 .pidfd = peer_pidfd(envelope->connection),
-							 .parent_pid = fields->parent_pid,
-							 .has_token = has_token,
-							 .is_forked = fields->flags & REGION_FORKED,
-							 .time_ns = time_ns,
-							 .command = message->command,
-							 .variables = message->variables,
-						 });
-	return *process || (has_token && tree->failed);
+	return watch_identify(&agent->watch, &(struct sender){
+						     .pid = pid,
+						     .pidfd = pidfd,
+						     .parent_pid = fields->parent_pid,
+						     .has_token = has_token,
+						     .is_forked = fields->flags & REGION_FORKED,
+						     .time_ns = time_ns,
+						     .command = message->command,
+						     .variables = message->variables,
+					     });
+}
+
+/* Sets *process where it can. `message` is all zeros when it could not be parsed. */
+static bool is_member(struct agent *agent, const struct envelope *envelope,
+		      const struct message *message, struct process **process)
+{
+	bool has_token = message->fields.token == agent->token;
+	int pidfd = agent->kernel.ring ? -1 : peer_pidfd(envelope->connection);
+
+	*process = find_sender(agent, envelope->peer.pid, pidfd, message, has_token);
+	if (*process || !has_token)
+		return *process;
+	/* The tree has members that the agent does not know of, so the token has to do. */
+	return agent->collection.tree.failed ||
+	       (agent->kernel.ring && kernel_has_dropped(&agent->kernel));
+}
+
+uint32_t agent_flags(const struct agent *agent)
+{
+	/* An outer agent may have no BPF either. */
+	return !agent->kernel.ring || agent->outer.fd >= 0 ? AGENT_WANTS_COMMAND : 0;
 }
 
 static void send_verdict(const struct agent *agent, int connection, bool is_accepted)
@@ -89,44 +105,108 @@ static void send_verdict(const struct agent *agent, int connection, bool is_acce
 	struct protocol_verdict verdict = {
 		.head = {PROTOCOL_MAGIC, PROTOCOL_VERSION, PROTOCOL_REGION},
 		.token = is_accepted ? agent->token : 0,
-		.flags = agent->kernel.ring ? 0 : AGENT_WANTS_COMMAND,
+		.flags = agent_flags(agent),
 	};
 
 	send(connection, &verdict, sizeof(verdict), MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
+/* `message` is all zeros after a failure. */
+static int parse(const struct envelope *envelope, struct message *message, struct error *error)
+{
+	int r = message_parse(envelope->bytes, envelope->size, message, error);
+
+	if (r < 0)
+		*message = (struct message){0};
+	return r;
+}
+
+static struct arrival arrival_of(const struct envelope *envelope, const struct message *message)
+{
+	return (struct arrival){.message = message,
+				.fds = envelope->fds,
+				.fd_count = envelope->fd_count,
+				.pid = envelope->peer.pid,
+				.uid = envelope->peer.uid};
+}
+
+/* For a message from a member. `parsed` and `error` are what parse() gave. */
+static void take_message(struct agent *agent, const struct envelope *envelope,
+			 const struct arrival *arrival, int parsed, const struct error *error)
+{
+	const struct protocol_message *fields = &arrival->message->fields;
+
+	outer_forward(&agent->outer, envelope, arrival);
+	if (parsed < 0) {
+		findings_add(collection_blame(&agent->collection, arrival->process),
+			     parsed == -EPROTONOSUPPORT ? &newer_runtime : &bad_message, NULL, "%s",
+			     error->text);
+		return;
+	}
+	census_receive(&agent->census, arrival->pid, fields, arrival->fds, arrival->fd_count);
+	if (!regions_receive(&agent->regions, arrival) && fields->kind == REGION_GCOV &&
+	    !arrival->forwarder)
+		outer_tell(&agent->outer, NESTING_UNDELIVERED);
+}
+
+static void note_outsider(struct agent *agent, int pid)
+{
+	findings_blame(&agent->collection.findings, pid, "?");
+	findings_add(&agent->collection.findings, &outsider, NULL,
+		     "a process outside the tree offered its counters, which were not read");
+}
+
+static void greet_inner_agent(struct agent *agent, struct envelope *envelope,
+			      const struct nesting_packet *packet)
+{
+	struct message message = {.fields.token = packet->token};
+	struct process *process;
+
+	if (is_member(agent, envelope, &message, &process))
+		inner_agents_add(&agent->inner_agents, TAKE_FD(envelope->connection), process);
+	else if (packet->token == agent->token)
+		note_outsider(agent, envelope->peer.pid);
+}
+
 void agent_dispatch(void *context, struct envelope *envelope)
 {
 	struct cursor cursor = cursor_make("a message", envelope->bytes, envelope->size);
+	const struct nesting_packet *packet = envelope->bytes;
 	struct agent *agent = context;
-	struct process *process = NULL;
 	struct protocol_head head;
 	struct message message;
 	struct error error;
 
 	if (cursor_copy(&cursor, &head, sizeof(head)) && head.type == PROTOCOL_CONTROL)
 		return queue_request(agent, envelope);
+	if (envelope->size >= sizeof(*packet) && head.type == PROTOCOL_NESTED &&
+	    packet->verb == NESTING_HELLO)
+		return greet_inner_agent(agent, envelope, packet);
 
-	int r = message_parse(envelope->bytes, envelope->size, &message, &error);
-
-	if (r < 0)
-		message = (struct message){0};
-
-	bool is_accepted = is_member(agent, envelope, &message, &process);
-	struct findings *findings = collection_blame(&agent->collection, process);
+	int r = parse(envelope, &message, &error);
+	struct arrival arrival = arrival_of(envelope, &message);
+	bool is_accepted = is_member(agent, envelope, &message, &arrival.process);
 
 	if (r == 0 && !message.fields.token)
 		send_verdict(agent, envelope->connection, is_accepted);
-	if (!is_accepted && message.fields.token == agent->token) {
-		findings_blame(findings, envelope->peer.pid, "?");
-		findings_add(
-			findings, &outsider, NULL,
-			"a process outside the tree offered its counters, which were not read");
-	} else if (is_accepted && r < 0) {
-		findings_add(findings, r == -EPROTONOSUPPORT ? &newer_runtime : &bad_message, NULL,
-			     "%s", error.text);
-	} else if (is_accepted) {
-		regions_receive(&agent->regions, &message, envelope->fds, envelope->fd_count,
-				process, envelope->peer.uid);
-	}
+	if (is_accepted)
+		take_message(agent, envelope, &arrival, r, &error);
+	else if (message.fields.token == agent->token)
+		note_outsider(agent, envelope->peer.pid);
+}
+
+/* The inner agent is in the tree, and has checked that the sender is below it. */
+void agent_dispatch_forwarded(void *context, struct inner_agent *inner, struct envelope *envelope)
+{
+	struct agent *agent = context;
+	struct message message;
+	struct error error;
+	int r = parse(envelope, &message, &error);
+	struct arrival arrival = arrival_of(envelope, &message);
+
+	arrival.forwarder = inner;
+	if (arrival.pid > 0)
+		arrival.process = find_sender(agent, arrival.pid, -1, &message, true);
+	inner->has_gcc_regions |= message.fields.kind == REGION_GCOV;
+	take_message(agent, envelope, &arrival, r, &error);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "agent/nesting.h"
 #include "base/socket.h"
 #include "output/directory.h"
 #include "runtime/counters/protocol.h"
@@ -18,8 +19,8 @@
  */
 #define BACKLOG 384
 #define MAX_MESSAGE_BYTES                                                                          \
-	(sizeof(struct protocol_message) + PROTOCOL_MAX_COMMAND_BYTES +                            \
-	 PROTOCOL_MAX_VARIABLES * PROTOCOL_MAX_VARIABLE_BYTES)
+	(sizeof(struct nesting_packet) + sizeof(struct protocol_message) +                         \
+	 PROTOCOL_MAX_COMMAND_BYTES + PROTOCOL_MAX_VARIABLES * PROTOCOL_MAX_VARIABLE_BYTES)
 
 socklen_t inbox_address(int dir_fd, struct sockaddr_un *address)
 {
@@ -58,15 +59,13 @@ static void take_fds(struct msghdr *packet, struct envelope *envelope)
 {
 	const struct cmsghdr *control = CMSG_FIRSTHDR(packet);
 
-	envelope->fd_count = 0;
 	if (!control || control->cmsg_level != SOL_SOCKET || control->cmsg_type != SCM_RIGHTS)
 		return;
 	envelope->fd_count = (control->cmsg_len - CMSG_LEN(0)) / sizeof(int);
 	memcpy(envelope->fds, CMSG_DATA(control), envelope->fd_count * sizeof(int));
 }
 
-/* Closes the connection, unless it has nothing to say yet: then it returns false. */
-static bool receive(struct inbox *inbox, int fd)
+int envelope_receive(struct envelope *envelope, int connection)
 {
 	static uint64_t bytes[MAX_MESSAGE_BYTES / 8];
 	union {
@@ -78,23 +77,38 @@ static bool receive(struct inbox *inbox, int fd)
 				.msg_iovlen = 1,
 				.msg_control = &control,
 				.msg_controllen = sizeof(control)};
-	struct envelope envelope;
-	ssize_t got = TEMP_FAILURE_RETRY(recvmsg(fd, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+	ssize_t got =
+		TEMP_FAILURE_RETRY(recvmsg(connection, &packet, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
 
-	if (got < 0 && errno == EAGAIN)
-		return false;
-	envelope.connection = fd;
-	envelope.bytes = bytes;
-	envelope.size = got;
+	envelope->connection = connection;
+	envelope->bytes = bytes;
+	envelope->size = MAX(got, 0);
+	envelope->fd_count = 0;
 	if (got < 0)
-		packet.msg_controllen = 0;
-	take_fds(&packet, &envelope);
-	if (got > 0 && socket_peer(fd, &envelope.peer) == 0)
+		return -errno;
+	take_fds(&packet, envelope);
+	return 0;
+}
+
+void envelope_close_fds(struct envelope *envelope)
+{
+	while (envelope->fd_count)
+		close(envelope->fds[--envelope->fd_count]);
+}
+
+/* Closes the connection, unless it has nothing to say yet: then it returns false. */
+static bool receive(struct inbox *inbox, int fd)
+{
+	struct envelope envelope;
+	int r = envelope_receive(&envelope, fd);
+
+	if (r == -EAGAIN)
+		return false;
+	if (envelope.size && socket_peer(fd, &envelope.peer) == 0)
 		inbox->handle(inbox->context, &envelope);
-	else if (got)
+	else if (envelope.size || r < 0)
 		inbox->failures++;
-	for (size_t i = 0; i < envelope.fd_count; i++)
-		close(envelope.fds[i]);
+	envelope_close_fds(&envelope);
 	cleanup_close(&envelope.connection);
 	return true;
 }

@@ -22,6 +22,13 @@ struct envelope {
 	size_t fd_count;
 };
 
+/*
+ * Takes the next packet from `connection`, whose bytes last until the next call. Its size is 0 when
+ * the peer has hung up, and after a failure. 0 or a negative errno.
+ */
+int envelope_receive(struct envelope *envelope, int connection);
+void envelope_close_fds(struct envelope *envelope);
+
 struct inbox {
 	int listeners[INBOX_LISTENERS];
 	int dir_fd;		      /* borrowed; -1 unless the socket in it is ours */

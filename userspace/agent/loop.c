@@ -5,7 +5,9 @@
 #include "agent/agent.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "output/summary.h"
+#include "source/kernel/adoption.h"
 #include "source/kernel/live.h"
 #include "source/process/unlinked.h"
 
@@ -15,19 +17,18 @@
 #define WRITE_INTERVAL_NS (5 * NS_PER_S)
 #define FIRST_LOOK_NS (50 * NS_PER_MS)
 #define LONGEST_LOOK_NS NS_PER_S
-/* A thread's perf counts come a little after the exit hook. */
-#define EVENT_GRACE_NS (250 * NS_PER_MS)
+/* A thread's perf counts, and what an inner agent passes on, can come after a process's end. */
+#define GRACE_NS (250 * NS_PER_MS)
 #define MAX_EXTRA_FDS 4
 
 static const struct cause lost_message = {"lost-message", true,
 					  "raise 'ulimit -n', and free some memory"};
 static const struct cause lost_events = {"lost-events", false, "count fewer --events"};
-static const struct cause not_adopted = {"not-adopted", true, "start the agent again"};
 
 static void wait_for_work(struct agent *agent, const int *extra, size_t extra_count,
 			  uint64_t deadline_ns)
 {
-	struct pollfd fds[MAX_EXTRA_FDS + INBOX_LISTENERS + 3];
+	struct pollfd fds[MAX_EXTRA_FDS + INBOX_LISTENERS + 5];
 	uint64_t now_ns = clock_now_ns();
 	size_t count = 0;
 
@@ -38,6 +39,8 @@ static void wait_for_work(struct agent *agent, const int *extra, size_t extra_co
 	fds[count++] = (struct pollfd){agent->regions.pool.epoll_fd, POLLIN, 0};
 	if (!agent->was_busy) {
 		fds[count++] = (struct pollfd){agent->watch.epoll_fd, POLLIN, 0};
+		fds[count++] = (struct pollfd){agent->census.loads.epoll_fd, POLLIN, 0};
+		fds[count++] = (struct pollfd){agent->inner_agents.epoll_fd, POLLIN, 0};
 		for (size_t i = 0; i < INBOX_LISTENERS; i++)
 			fds[count++] = (struct pollfd){agent->inbox.listeners[i], POLLIN, 0};
 	}
@@ -55,13 +58,24 @@ static void drain_ring(void *context)
 	kernel_drain(&((struct agent *)context)->kernel);
 }
 
+static bool receive_messages(struct agent *agent)
+{
+	bool any = inbox_poll(&agent->inbox);
+
+	any |= inner_agents_poll(&agent->inner_agents);
+	if (agent->inbox.failures)
+		outer_tell(&agent->outer, NESTING_LOST);
+	return any;
+}
+
 /* What must go on during a long piece of work. It frees nothing that such work holds. */
 static void keep_up(void *context)
 {
 	struct agent *agent = context;
 
-	inbox_poll(&agent->inbox);
+	receive_messages(agent);
 	kernel_drain(&agent->kernel);
+	census_drain(&agent->census);
 }
 
 /* Ends before `before_ns` only: a later one's last message may still be in the inbox. */
@@ -71,6 +85,7 @@ static void retire(struct agent *agent, uint64_t before_ns)
 	struct process *process, *next;
 
 	DL_FOREACH_SAFE(tree->ended, process, next) {
+		unlinked_explain_death(&agent->collection, process);
 		if (process->holds || process->end_ns >= before_ns)
 			continue;
 		journal_add(&agent->output.journal, process);
@@ -82,14 +97,17 @@ static void drain_sources(struct agent *agent, bool thorough)
 {
 	uint64_t start_ns = clock_now_ns();
 
-	agent->was_busy = inbox_poll(&agent->inbox);
+	agent->was_busy = receive_messages(agent);
 	agent->was_busy |= kernel_drain(&agent->kernel);
+	agent->was_busy |= census_drain(&agent->census);
 	handovers_forget_released(&agent->collection.handovers);
 	agent->was_busy |= watch_poll(&agent->watch, thorough);
 	agent->sweep_at_ns = regions_sweep(&agent->regions, start_ns, thorough);
 	events_drain(&agent->events, &agent->collection.tree, drain_ring, agent);
+	if (agent->events.count || agent->inner_agents.list)
+		start_ns -= GRACE_NS;
 	if (!agent->inbox.is_behind)
-		retire(agent, start_ns - (agent->events.count ? EVENT_GRACE_NS : 0));
+		retire(agent, start_ns);
 	output_flush_labels(&agent->output, false);
 }
 
@@ -99,11 +117,10 @@ static void look_around(struct agent *agent)
 	struct error error;
 
 	watch_poll(&agent->watch, true);
-	if (agent->options->command && !agent->kernel.tracer.copies_counters)
-		unlinked_check_running(&agent->collection);
+	census_look(&agent->census);
 	if (agent->options->cgroup && agent_adopt(agent, &error) < 0)
-		findings_add(collection_blame(&agent->collection, NULL), &not_adopted, NULL, "%s",
-			     error.text);
+		findings_add(collection_blame(&agent->collection, NULL), &cause_not_adopted, NULL,
+			     "%s", error.text);
 }
 
 static void gather_view(struct agent *agent, bool ends_mark)
@@ -116,8 +133,9 @@ static void gather_view(struct agent *agent, bool ends_mark)
 	if (agent->kernel.tracer.copies_counters)
 		live_view(&agent->kernel, keep_up, agent);
 	/* A region is sent before it is mapped, so each that BPF has told of is in the inbox. */
-	inbox_poll(&agent->inbox);
+	receive_messages(agent);
 	handovers_report(&agent->collection.handovers, findings);
+	census_report(&agent->census, findings);
 	process_blame(findings, NULL);
 	if (agent->kernel.ring)
 		kernel_report_drops(&agent->kernel, findings);
@@ -136,6 +154,8 @@ static void do_nothing(void *context _unused_)
 static int write_output(struct agent *agent, enum occasion occasion, struct error *error)
 {
 	gather_view(agent, false);
+	if (occasion != OCCASION_PERIODIC)
+		outer_tell(&agent->outer, NESTING_DELIVERING);
 
 	int r = output_write(&agent->output, occasion,
 			     occasion == OCCASION_LAST ? do_nothing : keep_up, agent, error);
@@ -172,8 +192,7 @@ static void serve_request(struct agent *agent)
 	const struct request *request = &agent->requests[0];
 	struct error error;
 
-	if (agent->options->cgroup)
-		look_around(agent);
+	look_around(agent);
 	if (request->verb == CONTROL_STOP)
 		agent->is_asked_to_stop = true;
 	else if (request->verb == CONTROL_MARK)
@@ -218,6 +237,31 @@ static const char *why_limited(const struct agent *agent)
 						    : agent->kernel.tracer.why_not_copying.text;
 }
 
+/* Whether the .gcda files in place have all that the run's linked programs will ever count. */
+static bool has_delivered_all(const struct agent *agent)
+{
+	json_object *manifest = agent->output.manifest;
+
+	for (size_t i = 0; i < json_get_length(manifest, "losses"); i++) {
+		const char *cause = json_get_text(json_get_item(manifest, "losses", i), "cause");
+
+		if (cause && text_starts_with(cause, "gcda-"))
+			return false;
+	}
+	return !regions_has_kind(&agent->regions, REGION_GCOV);
+}
+
+static void leave_outer_agent(struct agent *agent, bool has_written)
+{
+	if (!has_written || !has_delivered_all(agent))
+		outer_tell(&agent->outer, NESTING_UNDELIVERED);
+	/* An agent further in that is still running has nobody to pass its regions to. */
+	if (agent->inner_agents.list)
+		outer_tell(&agent->outer, NESTING_LOST);
+	outer_tell(&agent->outer, NESTING_FINISHED);
+	outer_close(&agent->outer);
+}
+
 bool agent_finish(struct agent *agent)
 {
 	const struct agent_options *options = agent->options;
@@ -230,14 +274,16 @@ bool agent_finish(struct agent *agent)
 		events_settle(&agent->events, agent->root);
 		agent->root->holds--;
 	}
-	if (!agent->kernel.tracer.copies_counters)
-		unlinked_gather(&agent->collection, output->dir_fd, output->facts.run,
-				output->facts.stock_files);
+	if (!agent->kernel.tracer.copies_counters &&
+	    unlinked_gather(&agent->collection, output->dir_fd, output->facts.run,
+			    output->facts.stock_files))
+		outer_tell(&agent->outer, NESTING_UNLINKED);
 
 	int r = write_output(agent, OCCASION_LAST, &error);
 	bool is_complete =
 		json_object_get_boolean(json_get(output->manifest, "complete", json_type_boolean));
 
+	leave_outer_agent(agent, r == 0);
 	if (r < 0)
 		log_message("%s is incomplete: %s", options->directory, error.text);
 	else

@@ -151,6 +151,8 @@ static int follow_command(struct agent *agent, int pid, struct error *error)
 		      (struct strings){(char *)words.data, MIN(words.size, MAX_COMMAND_BYTES)},
 		      (struct strings){0});
 	agent->root->execs = !agent->kernel.ring;
+	if (!agent->kernel.tracer.copies_counters)
+		census_init(&agent->census, &agent->regions, pid);
 	return events_open(&agent->events, pid, error)
 		       ?: agent->kernel.ring
 			  ? tracer_follow(&agent->kernel.tracer, pid, agent->root->key, error)
@@ -170,6 +172,9 @@ int agent_adopt(struct agent *agent, struct error *error)
 		if (added == -ENOENT && agent->collection.tree.started)
 			added = 0;
 	}
+	if (added > 0)
+		findings_add(collection_blame(&agent->collection, NULL), &cause_not_adopted, NULL,
+			     "new processes kept coming while the running ones were taken in");
 	if (added == -ENOENT && options->pid)
 		return error_set(error, -ESRCH, "there is no process %d", options->pid);
 	return added < 0 ? error_system(error, added, "cannot take in the running processes") : 0;
@@ -185,12 +190,21 @@ static int open_sources(struct agent *agent, size_t files, struct error *error)
 		       getrandom(&agent->name, sizeof(agent->name), 0) != sizeof(agent->name)))
 		r = -errno;
 	agent->token |= 1;
-	pool_init(&agent->regions.pool, agent->name);
+	/* A service's processes are not below it, and so not in the tree of a run around it. */
+	if (agent->options->command)
+		outer_connect(&agent->outer);
+	/* An outer agent may not have read a region yet when this one is done with it. */
+	if (agent->outer.fd < 0)
+		pool_init(&agent->regions.pool, agent->name);
 	agent->regions.collection = &agent->collection;
 	agent->regions.has_fallback = agent->kernel.tracer.copies_counters;
 	agent->regions.vault.capacity = files / 4;
 	agent->inbox.handle = agent_dispatch;
 	agent->inbox.context = agent;
+	agent->inner_agents.regions = &agent->regions;
+	agent->inner_agents.outer = &agent->outer;
+	agent->inner_agents.handle = agent_dispatch_forwarded;
+	agent->inner_agents.context = agent;
 	return r < 0 ? error_system(error, r, "cannot start the agent") : 0;
 }
 
@@ -203,6 +217,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	agent->options = options;
 	agent->events = options->events;
 	agent->watch.epoll_fd = agent->regions.pool.epoll_fd = -1;
+	agent->census.loads.epoll_fd = agent->inner_agents.epoll_fd = agent->outer.fd = -1;
 	collection_init(&agent->collection, !options->raw, options->label_variable);
 	list_variables(agent);
 
@@ -241,6 +256,11 @@ void agent_deinit(struct agent *agent)
 	if (!agent->options)
 		return;
 	inbox_close(&agent->inbox);
+	/* After a failure to start, there was nothing to pass on. */
+	outer_tell(&agent->outer, NESTING_FINISHED);
+	outer_close(&agent->outer);
+	inner_agents_deinit(&agent->inner_agents);
+	census_deinit(&agent->census);
 	regions_deinit(&agent->regions);
 	watch_deinit(&agent->watch);
 	events_deinit(&agent->events);
@@ -273,6 +293,30 @@ static void put_variable(struct buffer *out, char *entry)
 	free(entry);
 }
 
+/* Where an unlinked LLVM program writes, unless the user has chosen. */
+static void put_profile_file(const struct agent *agent, const char *directory, struct buffer *out)
+{
+	const char *inherited = getenv("LLVM_PROFILE_FILE");
+
+	/*
+	 * Without the variable, it would litter its directory with default.profraw. The choice of
+	 * an outer run stays: BPF does not mind it, and that run may have nothing else to go by.
+	 */
+	if (agent->kernel.tracer.copies_counters) {
+		if (!inherited)
+			put_variable(out, strdup("LLVM_PROFILE_FILE=/dev/null"));
+		return;
+	}
+
+	bool is_from_outer_run =
+		inherited && (agent->outer.fd >= 0 || getenv(PROTOCOL_AGENT_VARIABLE)) &&
+		(!strcmp(inherited, "/dev/null") || text_ends_with(inherited, UNLINKED_PATTERN));
+
+	if ((!inherited || is_from_outer_run) && !strchr(directory, '%'))
+		put_variable(out,
+			     text_format("LLVM_PROFILE_FILE=%s/%s", directory, UNLINKED_PATTERN));
+}
+
 int agent_environment(const struct agent *agent, struct buffer *out)
 {
 	_cleanup_free_ char *directory = catalog_path_of(agent->output.dir_fd);
@@ -283,16 +327,10 @@ int agent_environment(const struct agent *agent, struct buffer *out)
 	put_variable(out, text_format(PROTOCOL_AGENT_VARIABLE "=%x:%" PRIx64 ":%" PRIx64
 							      ":%x:%x:%x:%s/" SOCKET_FILE,
 				      PROTOCOL_VERSION, agent->token, agent->name, getpid(),
-				      own_seccomp_filters(),
-				      agent->kernel.ring ? 0 : AGENT_WANTS_COMMAND, directory));
+				      own_seccomp_filters(), agent_flags(agent), directory));
 	if (label_variable)
 		put_variable(out,
 			     text_format(PROTOCOL_LABEL_SOURCE_VARIABLE "=%s", label_variable));
-	/* Without it, unlinked programs would litter their directories with default.profraw. */
-	if (!getenv("LLVM_PROFILE_FILE") && agent->kernel.tracer.copies_counters)
-		put_variable(out, strdup("LLVM_PROFILE_FILE=/dev/null"));
-	else if (!getenv("LLVM_PROFILE_FILE") && !strchr(directory, '%'))
-		put_variable(out,
-			     text_format("LLVM_PROFILE_FILE=%s/%s", directory, UNLINKED_PATTERN));
+	put_profile_file(agent, directory, out);
 	return out->failed ? -ENOMEM : 0;
 }

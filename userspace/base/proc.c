@@ -6,16 +6,23 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/macros.h"
 #include "base/rights.h"
 #include "base/text.h"
 
 #define READ_STEP_BYTES 4096
+#define MAX_MAPS_BYTES (64 << 20)
+#define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
+#define PF_KTHREAD 0x200000
 
 DEFINE_CLEANUP(DIR *, closedir)
 
@@ -82,6 +89,8 @@ int proc_stat(int pid, struct proc_stat *stat)
 
 	stat->parent_pid = fields[PARENT];
 	stat->is_plain_fork = fields[FLAGS] & PF_FORKNOEXEC;
+	stat->is_exiting = fields[FLAGS] & PF_EXITING;
+	stat->is_kernel_thread = fields[FLAGS] & PF_KTHREAD;
 	stat->thread_count = fields[THREADS];
 	stat->is_zombie &= stat->thread_count <= 1;
 	stat->exit_status = fields[EXIT];
@@ -101,9 +110,15 @@ bool proc_next_map(char **text, struct proc_map *map)
 	if (strlen(at) < 6)
 		return false;
 	map->is_writable = at[2] == 'w';
+	map->is_executable = at[3] == 'x';
 	map->is_shared = at[4] == 's';
 	map->offset = strtoull(at + 5, &at, 16);
-	map->inode = strtoull(strchrnul(at + !!*at, ' '), &at, 10);
+
+	unsigned major = strtoul(at, &at, 16);
+	unsigned minor = strtoul(at + !!*at, &at, 16);
+
+	map->device = makedev(major, minor);
+	map->inode = strtoull(at, &at, 10);
 	map->path = at + strspn(at, " ");
 	return true;
 }
@@ -114,6 +129,95 @@ int proc_open_map(int pid, const struct proc_map *map)
 
 	snprintf(name, sizeof(name), "map_files/%" PRIx64 "-%" PRIx64, map->start, map->end);
 	return proc_open(pid, name, O_PATH);
+}
+
+/* Where stat() names another device than "maps" does, a mapping of our own can be compared. */
+static bool maps_as(int path_fd, const struct proc_map *wanted)
+{
+	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);
+	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
+	void *page = mmap(NULL, 1, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (page == MAP_FAILED)
+		return false;
+
+	const struct proc_map *own = NULL;
+
+	if (proc_maps_read(getpid(), &maps) == 0)
+		own = proc_maps_find(&maps, (uintptr_t)page);
+	munmap(page, 1);
+	return own && own->device == wanted->device && own->inode == wanted->inode;
+}
+
+/* Takes over `candidate`, a descriptor or an error. */
+static int keep_if_mapped(int candidate, const struct proc_map *map)
+{
+	_cleanup_close_ int fd = candidate;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return -ENOENT;
+
+	bool is_same =
+		status.st_ino == map->inode && (!map->device || status.st_dev == map->device);
+
+	if (!S_ISREG(status.st_mode))
+		return is_same ? -ENODEV : -ENOENT;
+	if (is_same || (map->device && maps_as(fd, map)))
+		return TAKE_FD(fd);
+	return -ENOENT;
+}
+
+int proc_open_mapped_file(int pid, const struct proc_map *map)
+{
+	int fd = keep_if_mapped(open(map->path, O_PATH | O_NOFOLLOW | O_CLOEXEC), map);
+	char inside[PATH_MAX + 8];
+
+	if (fd == -ENOENT) {
+		snprintf(inside, sizeof(inside), "root/%s", map->path);
+		fd = keep_if_mapped(proc_open(pid, inside, O_PATH | O_NOFOLLOW), map);
+	}
+	/* These two also find a file that has been removed. */
+	if (fd == -ENOENT)
+		fd = keep_if_mapped(proc_open(pid, "exe", O_PATH), map);
+	if (fd == -ENOENT)
+		fd = keep_if_mapped(proc_open_map(pid, map), map);
+	return fd;
+}
+
+bool proc_map_is_code(const struct proc_map *map)
+{
+	return map->inode && map->is_executable && !map->is_shared;
+}
+
+int proc_maps_read(int pid, struct proc_maps *maps)
+{
+	int r = proc_read(pid, "maps", MAX_MAPS_BYTES, &maps->text);
+	struct proc_map map;
+
+	if (r < 0)
+		return r;
+	for (char *text = (char *)maps->text.data; proc_next_map(&text, &map);) {
+		if (ARRAY_RESERVE(maps->items, maps->capacity, maps->count + 1) < 0)
+			return -ENOMEM;
+		maps->items[maps->count++] = map;
+	}
+	return 0;
+}
+
+void proc_maps_deinit(struct proc_maps *maps)
+{
+	buffer_deinit(&maps->text);
+	free(maps->items);
+	*maps = (struct proc_maps){0};
+}
+
+const struct proc_map *proc_maps_find(const struct proc_maps *maps, uint64_t address)
+{
+	for (size_t i = 0; i < maps->count; i++)
+		if (address >= maps->items[i].start && address < maps->items[i].end)
+			return &maps->items[i];
+	return NULL;
 }
 
 /* The next numbered entry of a directory, or 0. */
@@ -159,7 +263,13 @@ int proc_descendants(int root, struct proc_stat **list, size_t *count)
 	for (int pid; (pid = next_pid(directory));) {
 		if (ARRAY_RESERVE(all, capacity, total + 1) < 0)
 			return -ENOMEM;
-		total += proc_stat(pid, &all[total]) == 0 && !all[total].is_zombie;
+
+		int r = proc_stat(pid, &all[total]);
+
+		/* Our own shortage must not pass for the end of a process. */
+		if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
+			return r;
+		total += r == 0 && !all[total].is_zombie;
 	}
 
 	struct proc_stat *below = calloc(total + 1, sizeof(*below));

@@ -6,22 +6,36 @@
 
 #include "base/buffer.h"
 
+/* What a process's addresses read as, without the right to see them. */
+#define PROC_HIDDEN_ADDRESS 1
+
 struct proc_stat {
 	int pid;
 	int parent_pid;
 	char name[64];
 	bool is_zombie;
+	bool is_exiting;
+	bool is_kernel_thread;
 	bool is_plain_fork; /* it has not run a program of its own */
 	int thread_count;
 	int exit_status;     /* of a zombie */
 	uint64_t start_ns;   /* on the monotonic clock, to a tick */
-	uint64_t start_code; /* 0 for a kernel thread or a zombie */
+	uint64_t start_code; /* 0 for a kernel thread or a zombie; or PROC_HIDDEN_ADDRESS */
 };
 
 struct proc_map {
 	uint64_t start, end, offset, inode;
-	bool is_writable, is_shared;
+	uint64_t device; /* 0 when not known. On btrfs and overlayfs, stat() can give another. */
+	bool is_writable, is_executable, is_shared;
 	const char *path;
+};
+
+/* A process's mappings, by rising address. */
+struct proc_maps {
+	struct proc_map *items;
+	size_t count;
+	size_t capacity;
+	struct buffer text; /* holds the paths */
 };
 
 /* Opens /proc/PID/NAME, with root's rights where the process has them. Returns the descriptor. */
@@ -34,6 +48,18 @@ int proc_stat(int pid, struct proc_stat *stat);
 bool proc_next_map(char **text, struct proc_map *map);
 /* An O_PATH descriptor of the file behind a mapping. */
 int proc_open_map(int pid, const struct proc_map *map);
+/*
+ * The same without needing CAP_SYS_ADMIN: by the file's path, checked against the mapping's device
+ * and inode. -ENODEV when it is no regular file.
+ */
+int proc_open_mapped_file(int pid, const struct proc_map *map);
+/* Whether it maps a file's code, as a loader does. */
+bool proc_map_is_code(const struct proc_map *map);
+
+int proc_maps_read(int pid, struct proc_maps *maps);
+void proc_maps_deinit(struct proc_maps *maps);
+/* The mapping that holds this address, or NULL. */
+const struct proc_map *proc_maps_find(const struct proc_maps *maps, uint64_t address);
 
 /* The live processes below `root`, parents first, as an array to free(). */
 int proc_descendants(int root, struct proc_stat **list, size_t *count);

@@ -30,6 +30,15 @@ int socket_listen_abstract(int backlog, const char *format, ...)
 				     strlen(address.sun_path + 1));
 }
 
+int socket_connect(const struct sockaddr_un *address, socklen_t size)
+{
+	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+
+	if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, size)) < 0)
+		return -errno;
+	return TAKE_FD(fd);
+}
+
 int socket_peer(int connection, struct ucred *peer)
 {
 	socklen_t size = sizeof(*peer);
@@ -37,21 +46,33 @@ int socket_peer(int connection, struct ucred *peer)
 	return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, peer, &size) < 0 ? -errno : 0;
 }
 
-int socket_send_fd(int connection, int fd)
+int socket_send(int connection, struct iovec *pieces, size_t piece_count, const int *fds,
+		size_t fd_count)
 {
 	union {
 		struct cmsghdr header;
-		char bytes[CMSG_SPACE(sizeof(fd))];
+		char bytes[CMSG_SPACE(SOCKET_MAX_FDS * sizeof(int))];
 	} control = {.bytes = {0}};
-	struct iovec piece = {"", 1};
-	struct msghdr packet = {.msg_iov = &piece,
-				.msg_iovlen = 1,
-				.msg_control = &control,
-				.msg_controllen = sizeof(control)};
+	struct msghdr packet = {.msg_iov = pieces, .msg_iovlen = piece_count};
 
-	control.header.cmsg_len = CMSG_LEN(sizeof(fd));
-	control.header.cmsg_level = SOL_SOCKET;
-	control.header.cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(&control.header), &fd, sizeof(fd));
-	return sendmsg(connection, &packet, MSG_NOSIGNAL | MSG_DONTWAIT) < 0 ? -errno : 0;
+	if (fd_count > SOCKET_MAX_FDS)
+		return -EINVAL;
+	if (fd_count) {
+		control.header.cmsg_len = CMSG_LEN(fd_count * sizeof(int));
+		control.header.cmsg_level = SOL_SOCKET;
+		control.header.cmsg_type = SCM_RIGHTS;
+		memcpy(CMSG_DATA(&control.header), fds, fd_count * sizeof(int));
+		packet.msg_control = &control;
+		packet.msg_controllen = CMSG_SPACE(fd_count * sizeof(int));
+	}
+	if (TEMP_FAILURE_RETRY(sendmsg(connection, &packet, MSG_NOSIGNAL | MSG_DONTWAIT)) < 0)
+		return -errno;
+	return 0;
+}
+
+int socket_send_fd(int connection, int fd)
+{
+	struct iovec piece = {"", 1};
+
+	return socket_send(connection, &piece, 1, &fd, 1);
 }

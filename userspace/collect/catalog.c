@@ -3,9 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "toolchain/gcov/gcov.h"
@@ -44,19 +42,26 @@ static void account_destroy(struct account *account)
 }
 DEFINE_CLEANUP(struct account *, account_destroy)
 
+static void binary_destroy(struct binary *binary)
+{
+	for (size_t i = 0; toolchains[i]; i++)
+		if (binary->modules[i])
+			toolchains[i]->module_destroy(binary->modules[i]);
+	free(binary->segments);
+	free(binary->path);
+	free(binary);
+}
+DEFINE_CLEANUP(struct binary *, binary_destroy)
+
 void catalog_deinit(struct catalog *catalog)
 {
-	HASH_DESTROY(catalog->binaries, free);
-	HASH_DESTROY(catalog->sighted, free);
+	struct binary *binary, *next;
+
+	HASH_DESTROY(catalog->binaries, binary_destroy);
+	LL_FOREACH_SAFE(catalog->retired, binary, next)
+		binary_destroy(binary);
+	catalog->retired = NULL;
 	HASH_DESTROY(catalog->accounts, account_destroy);
-}
-
-struct binary *catalog_find(const struct catalog *catalog, const struct protocol_file *file)
-{
-	struct binary *binary;
-
-	HASH_FIND(hh, catalog->binaries, file, sizeof(*file), binary);
-	return binary;
 }
 
 char *catalog_path_of(int fd)
@@ -185,122 +190,223 @@ static void find_anchors(const struct elf_file *elf, struct binary *binary)
 	}
 }
 
-static void reject(struct catalog *catalog, struct binary *binary, const char *path, int code,
-		   const struct error *error)
+static int keep_segments(struct binary *binary, const struct elf_file *elf, struct error *error)
 {
-	binary->is_unusable = true;
-	findings_add(catalog->findings,
-		     code == -ENOTSUP  ? &unsupported
-		     : code == -ESTALE ? &cause_binary_gone
-				       : &unreadable,
-		     path, "%s", error->text);
+	if (binary->segments || !elf->segment_count)
+		return 0;
+	binary->segments = calloc(elf->segment_count, sizeof(*binary->segments));
+	if (!binary->segments)
+		return error_no_memory(error);
+	memcpy(binary->segments, elf->segments, elf->segment_count * sizeof(*binary->segments));
+	binary->segment_count = elf->segment_count;
+	return 0;
 }
 
-static bool identify(int fd, struct protocol_file *file)
+static void reject(struct catalog *catalog, struct binary *binary, int code,
+		   const struct error *error)
 {
-	struct stat status;
+	const struct cause *cause = &unreadable;
 
-	if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-		return false;
-	*file = (struct protocol_file){
-		.device = status.st_dev,
-		.inode = status.st_ino,
-		.size = status.st_size,
-		.modified_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec,
-	};
-	return true;
+	if (code == -ENOTSUP)
+		cause = &unsupported;
+	else if (code == -ESTALE)
+		cause = &cause_binary_gone;
+	binary->is_unusable = true;
+	if (binary->is_collected)
+		findings_add(catalog->findings, cause, binary->path, "%s", error->text);
 }
 
 /* A file that is overwritten in place would lend its new metadata to the old program's counts. */
-static int check_unchanged(int fd, const struct binary *binary, struct error *error)
+static bool is_unchanged(int fd, const struct identity *before, const char *path_before)
 {
-	struct protocol_file now;
+	struct identity now;
 
-	if (identify(fd, &now) && !memcmp(&now, &binary->file, sizeof(now)))
-		return 0;
+	if (!identity_read(fd, &now) ||
+	    memcmp(&now.key.file, &before->key.file, sizeof(now.key.file)) != 0)
+		return false;
+	if (now.key.changed_ns == before->key.changed_ns)
+		return true;
+
+	_cleanup_free_ char *path = catalog_path_of(fd);
+
+	/* An unlink, a link, a chmod, a chown or a rename explains the new change time. */
+	return now.link_count != before->link_count || now.mode != before->mode ||
+	       now.owner != before->owner || (path && strcmp(path, path_before) != 0);
+}
+
+static int overwritten(struct error *error)
+{
 	return error_set(error, -ESTALE, "it was overwritten before the agent had read it");
 }
 
-static void read_modules(struct catalog *catalog, struct binary *binary, int fd)
+static int read_module(struct catalog *catalog, struct binary *binary, size_t index,
+		       const struct elf_file *elf, const struct identity *identity,
+		       struct error *error)
+{
+	const struct toolchain *toolchain = toolchains[index];
+	struct module *module = TAKE_PTR(binary->modules[index]);
+	int r = module ? 0 : toolchain->module_create(elf, &module, error);
+
+	binary->has_module[index] = module || r == -ENOTSUP;
+	if (!is_unchanged(elf->fd, identity, elf->path))
+		r = overwritten(error);
+	if (r == 0 && module)
+		r = keep_segments(binary, elf, error);
+	if (!module)
+		return r;
+	binary->homes[index] = module->home;
+	if (r == 0 && binary->is_collected) {
+		r = open_account(catalog, module, elf, &binary->file, &binary->accounts[index],
+				 error);
+		if (r == 0)
+			binary->accounts[index]->has_runtime = binary->has_runtime;
+	} else if (r == 0 && binary->has_runtime) {
+		/* Its region is about to come, and a large file takes long to read again. */
+		binary->modules[index] = module;
+	} else {
+		toolchain->module_destroy(module);
+	}
+	return r;
+}
+
+static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
+			 const struct identity *identity)
 {
 	_cleanup_free_ char *path = catalog_path_of(fd);
 	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
 	struct error error;
+
+	/* The access time is evidence for identity_is_as_run(). Only the owner may spare it. */
+	fcntl(fd, F_SETFL, O_NOATIME);
+
 	int r = path ? elf_file_create(fd, path, &elf, &error) : error_no_memory(&error);
 
 	if (r < 0) {
-		r = check_unchanged(fd, binary, &error) ?: r;
+		if (path && !is_unchanged(fd, identity, path))
+			r = overwritten(&error);
 		if (r != -ENOEXEC)
-			reject(catalog, binary, path, r, &error);
+			reject(catalog, binary, r, &error);
 		return;
 	}
 	find_anchors(elf, binary);
 	binary->has_runtime = elf_file_section(elf, ".note.profkeep");
 	for (size_t i = 0; toolchains[i]; i++) {
-		struct module *module = NULL;
-
-		r = toolchains[i]->module_create(elf, &module, &error);
-		r = check_unchanged(fd, binary, &error) ?: r;
-		if (r < 0 && module)
-			toolchains[i]->module_destroy(module);
-		if (r == 0 && module)
-			r = open_account(catalog, module, elf, &binary->file, &binary->accounts[i],
-					 &error);
+		r = read_module(catalog, binary, i, elf, identity, &error);
 		if (r < 0)
-			reject(catalog, binary, path, r, &error);
+			reject(catalog, binary, r, &error);
 	}
 }
 
-static struct binary *add_binary(struct catalog *catalog, const struct protocol_file *file)
+static struct binary *find_binary(struct catalog *catalog, const struct identity_key *key)
 {
-	struct binary *binary = calloc(1, sizeof(*binary));
+	struct binary *binary;
+
+	HASH_FIND(hh, catalog->binaries, key, sizeof(*key), binary);
+	if (!binary || !binary->is_fresh)
+		return binary;
+	/* It may have changed again, in the tick in which it was read. */
+	HASH_DEL(catalog->binaries, binary);
+	LL_PREPEND(catalog->retired, binary);
+	return NULL;
+}
+
+static struct binary *add_binary(struct catalog *catalog, int fd, const struct identity *identity)
+{
+	_cleanup_(binary_destroy_p) struct binary *binary = calloc(1, sizeof(*binary));
 
 	if (!binary)
 		return NULL;
-	binary->file = *file;
-	HASH_ADD(hh, catalog->binaries, file, sizeof(*file), binary);
-	if (HASH_ADD_FAILED(binary))
-		free(TAKE_PTR(binary));
+	binary->file = identity->key.file;
+	binary->key = identity->key;
+	binary->is_fresh = identity->is_fresh;
+	binary->path = catalog_path_of(fd);
+	if (!binary->path)
+		return NULL;
+	HASH_ADD(hh, catalog->binaries, key, sizeof(binary->key), binary);
+	return HASH_ADD_FAILED(binary) ? NULL : TAKE_PTR(binary);
+}
+
+/* `open_error` is a negative errno when `fd` is only an O_PATH descriptor, and otherwise 0. */
+static struct binary *collect(struct catalog *catalog, int fd, int open_error)
+{
+	struct identity identity;
+	struct error error;
+
+	if (!identity_read(fd, &identity))
+		return NULL;
+
+	struct binary *binary = find_binary(catalog, &identity.key);
+
+	if (!binary)
+		binary = add_binary(catalog, fd, &identity);
+	if (!binary || binary->is_collected)
+		return binary;
+	binary->is_collected = true;
+	binary->is_unusable = false;
+	if (open_error) {
+		error_write(&error, open_error, "cannot read it to see whether it is instrumented");
+		reject(catalog, binary, open_error, &error);
+	} else {
+		read_modules(catalog, binary, fd, &identity);
+	}
 	return binary;
 }
 
-struct binary *catalog_read(struct catalog *catalog, int fd, const struct protocol_file *file)
+struct binary *catalog_read(struct catalog *catalog, int fd)
 {
-	struct binary *binary = file ? catalog_find(catalog, file) : NULL;
-	struct protocol_file actual;
-
-	if (binary || !identify(fd, &actual))
-		return binary;
-	binary = catalog_find(catalog, file ?: &actual);
-	if (!binary && (binary = add_binary(catalog, file ?: &actual)))
-		read_modules(catalog, binary, fd);
-	return binary;
+	return collect(catalog, fd, 0);
 }
 
 struct binary *catalog_read_path(struct catalog *catalog, int path_fd)
 {
-	struct protocol_file file;
+	struct identity identity;
 
-	if (!identify(path_fd, &file))
+	/* Opening a FIFO or a device could wait, or do harm. */
+	if (!identity_read(path_fd, &identity))
 		return NULL;
-
-	struct binary *binary = catalog_find(catalog, &file);
-
-	if (binary || !(binary = add_binary(catalog, &file)))
-		return binary;
 
 	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);
 
-	if (fd >= 0) {
-		read_modules(catalog, binary, fd);
+	return fd < 0 ? collect(catalog, path_fd, fd) : collect(catalog, fd, 0);
+}
+
+const struct binary *catalog_sight(struct catalog *catalog, int fd)
+{
+	struct identity identity;
+
+	if (!identity_read(fd, &identity))
+		return NULL;
+
+	struct binary *binary = find_binary(catalog, &identity.key);
+
+	if (binary)
 		return binary;
-	}
-
-	_cleanup_free_ char *path = catalog_path_of(path_fd);
-	struct error error;
-
-	reject(catalog, binary, path,
-	       error_system(&error, fd, "cannot read it to see whether it is instrumented"),
-	       &error);
+	binary = add_binary(catalog, fd, &identity);
+	if (binary)
+		read_modules(catalog, binary, fd, &identity);
 	return binary;
+}
+
+bool binary_is_instrumented(const struct binary *binary)
+{
+	for (size_t i = 0; toolchains[i]; i++)
+		if (binary->has_module[i])
+			return true;
+	return false;
+}
+
+const Elf64_Phdr *binary_find_code(const struct binary *binary, uint64_t offset, uint64_t address,
+				   uint64_t *bias)
+{
+	for (size_t i = 0; i < binary->segment_count; i++) {
+		const Elf64_Phdr *segment = &binary->segments[i];
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X) ||
+		    offset < ALIGN_DOWN(segment->p_offset, getpagesize()) ||
+		    offset >= segment->p_offset + segment->p_filesz)
+			continue;
+		*bias = address - (segment->p_vaddr - segment->p_offset + offset);
+		return segment;
+	}
+	return NULL;
 }

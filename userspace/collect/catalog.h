@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "bpf/records.h"
-#include "runtime/counters/protocol.h"
+#include "collect/identity.h"
 #include "toolchain/toolchain.h"
 
 #define CATALOG_MAX_MODULES 16384
@@ -21,26 +21,39 @@ struct account {
 	json_object *description; /* what run.json says of the file */
 	json_object *entry;	  /* the same and more, as last written; or NULL */
 	unsigned routes;
-	bool is_stale; /* on disk */
+	bool has_runtime; /* its file is linked with the runtime */
+	bool is_stale;	  /* on disk */
 	char id[2 * MODULE_ID_BYTES + 1];
 	UT_hash_handle hh;
 };
 
+/* One file, with one content. It lives as long as the catalog. */
 struct binary {
 	struct protocol_file file;
+	struct identity_key key;
+	char *path; /* for people; where it was first seen */
 	/* By the toolchain's place in `toolchains`; NULL where it has no such module. */
 	struct account *accounts[MAX_MODULES_PER_FILE];
+	bool has_module[MAX_MODULES_PER_FILE]; /* even one that is not supported */
+	uint64_t homes[MAX_MODULES_PER_FILE];  /* each module's `home` */
 	uint64_t anchors[ANCHOR_KINDS];
 	uint64_t first_address; /* of its first page */
+	Elf64_Phdr *segments;	/* only of a file that has a module */
+	size_t segment_count;
 	bool has_runtime;
-	bool is_unusable; /* in part at least, which has been reported */
+	bool is_unusable; /* in part at least, which has been reported if it is collected */
+
+	/* The catalog's own. */
+	bool is_collected;			      /* and not just sighted */
+	bool is_fresh;				      /* as `struct identity` has it */
+	struct module *modules[MAX_MODULES_PER_FILE]; /* sighted, and waiting for accounts */
+	struct binary *next;
 	UT_hash_handle hh;
 };
 
 struct catalog {
-	struct binary *binaries;
-	struct binary
-		*sighted; /* seen running where nothing collects from them; without accounts */
+	struct binary *binaries; /* by key */
+	struct binary *retired;	 /* a list of those whose key cannot be trusted */
 	struct account *accounts;
 	struct findings *findings;
 	bool mend;
@@ -56,14 +69,27 @@ extern const struct toolchain *const toolchains[];
 
 void catalog_deinit(struct catalog *catalog);
 
-struct binary *catalog_find(const struct catalog *catalog, const struct protocol_file *file);
 /*
- * Reads the file, unless it is known; as `file` if that is not NULL. Why a module is unusable goes
- * into the findings. NULL only when the descriptor is no regular file, or memory ran out.
+ * Reads the file, unless it is known, and opens an account for each of its modules. Why a module is
+ * unusable goes into the findings. NULL only when the descriptor is no regular file, or memory ran
+ * out.
  */
-struct binary *catalog_read(struct catalog *catalog, int fd, const struct protocol_file *file);
+struct binary *catalog_read(struct catalog *catalog, int fd);
 /* The same for an O_PATH descriptor, which it opens with the user's rights. */
 struct binary *catalog_read_path(struct catalog *catalog, int path_fd);
+/*
+ * Only finds out what a file is, for one that is seen running where nothing may collect from it.
+ * It reports nothing and opens no account, which would get a profile of zeros.
+ */
+const struct binary *catalog_sight(struct catalog *catalog, int fd);
+
+bool binary_is_instrumented(const struct binary *binary);
+/*
+ * The executable segment that holds the page at `offset` in an instrumented file, or NULL. If that
+ * page is mapped at `address`, then *bias is what the loader has added to the file's addresses.
+ */
+const Elf64_Phdr *binary_find_code(const struct binary *binary, uint64_t offset, uint64_t address,
+				   uint64_t *bias);
 
 /* The path of an open file, for people; to free(). */
 char *catalog_path_of(int fd);

@@ -84,6 +84,8 @@ void collection_commit(struct collection *collection, struct share *share,
 	if (account->view && share->view != collection->view)
 		add(collection, account->view, owner, sample, &collection->view_findings);
 	account->is_stale = true;
+	if (owner->process && !account->has_runtime)
+		owner->process->unlinked_module = account->module->path;
 	if (!add(collection, account->tally, owner, sample, &collection->findings))
 		return;
 	counts_cancel(&collection->scratch, &share->labelled);

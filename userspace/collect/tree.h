@@ -32,6 +32,7 @@ struct process {
 	uint64_t end_ns; /* 0 while it lives */
 	int status;	 /* as from wait() */
 	bool out_of_memory;
+	const char *unlinked_module; /* the path of one that it ran, or NULL; the catalog owns it */
 	uint64_t cpu_ns;
 	uint64_t peak_bytes;
 	uint64_t events[PROCESS_MAX_EVENTS];

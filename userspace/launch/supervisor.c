@@ -11,7 +11,6 @@
 #include "cli/command.h"
 #include "launch/child.h"
 #include "launch/front.h"
-#include "source/process/unlinked.h"
 
 struct supervisor {
 	struct agent agent;
@@ -89,7 +88,7 @@ static int start(struct supervisor *supervisor, const struct agent_options *opti
 	_cleanup_free_ char *program = copies ? NULL : child_find_program(*options->command);
 
 	if (program)
-		unlinked_check_program(&agent->collection, program);
+		census_check_program(&agent->census, program);
 	r = agent_environment(agent, &variables) ?: child_release(child, &variables, copies);
 	return r < 0 ? error_system(error, r, "cannot start %s", *options->command) : 0;
 }

@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
+#include <poll.h>
+#include <signal.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -13,87 +15,218 @@
 #include "source/process/description.h"
 
 #define MAX_LIST_BYTES (64 << 20)
+#define MAX_TRIES 8
 
 DEFINE_CLEANUP(FTS *, fts_close)
 
+const struct cause cause_not_adopted = {"not-adopted", true, "start the agent again"};
+static const struct cause hidden_process = {"unreadable-process", true,
+					    "run the agent as root, in the host's pid namespace"};
+static const struct cause hidden_file = {
+	"unreadable-module", true,
+	"run the agent as root, or restart the service after the agent has started"};
 static const struct cause adopted_workers = {
-	"adopted-fork", false,
+	"adopted-fork", true,
 	"start the agent before the service for exact counts; which lines ran is right either way"};
+
+/* An instrumented file, as a process has loaded it. */
+struct image {
+	const struct binary *binary;
+	uint64_t bias;
+};
 
 struct newcomer {
 	struct kernel *kernel;
+	int thread; /* one that has not exited */
 	struct seed seed;
+	struct image *images;
+	size_t image_count, image_capacity;
 	uint32_t slot_count;
-	int result;
+	/* These count only if it joins. One that is exiting shows all kinds of things. */
+	struct findings findings;
 };
 
-/* Takes over `fd`, an O_PATH descriptor or an error. Returns the file's inode number. */
-static uint64_t add_mapping(struct newcomer *newcomer, int fd, struct mapping mapping)
+static void newcomer_deinit(struct newcomer *newcomer)
 {
-	struct kernel *kernel = newcomer->kernel;
-	const struct binary *binary =
-		fd < 0 ? NULL : catalog_read_path(&kernel->collection->catalog, fd);
-	struct mapping_key key = {newcomer->seed.space, newcomer->slot_count};
-
-	cleanup_close(&fd);
-	if (!binary)
-		return 0;
-	/* A key only has to be unique, and these are not among those that BPF makes. */
-	mapping.file = (struct file_key){binary->file.inode, binary->file.size,
-					 binary->file.modified_ns, 0, binary->file.device};
-	if (verdicts_add(&kernel->verdicts, &mapping.file, binary)) {
-		newcomer->result = newcomer->result
-					   ?: bpf_map_update_elem(kernel->tracer.maps.mappings,
-								  &key, &mapping, BPF_ANY);
-		newcomer->slot_count++;
-	}
-	return binary->file.inode;
+	free(newcomer->images);
+	findings_deinit(&newcomer->findings);
 }
 
-/* A library's mappings are in a row: the file from its start, then its data, then its .bss. */
-static void add_mappings(struct newcomer *newcomer, int pid)
+static bool has_ended(int code)
 {
-	_cleanup_(buffer_deinit) struct buffer maps = {0};
-	struct proc_map map, first = {0}, data = {0};
-	uint64_t end = 0;
-	uint64_t program = add_mapping(newcomer, proc_open(pid, "exe", O_PATH),
-				       (struct mapping){.anchor = newcomer->seed.start_code,
-							.anchor_kind = ANCHOR_PROGRAM});
+	return code == -ENOENT || code == -ESRCH;
+}
 
-	newcomer->result = newcomer->result ?: proc_read(pid, "maps", MAX_LIST_BYTES, &maps);
-	for (char *text = (char *)maps.data; text;) {
-		bool is_last = !proc_next_map(&text, &map);
+/* A program can also map a file's code just to look at it, and then the data is not in place. */
+static bool has_its_data(struct image image, const struct proc_maps *maps)
+{
+	for (size_t i = 0; toolchains[i]; i++) {
+		const struct proc_map *map =
+			proc_maps_find(maps, image.bias + image.binary->homes[i]);
 
-		if (!is_last && first.inode &&
-		    (map.inode ? map.inode == first.inode && (map.offset || map.start == end)
-			       : map.start == end && !*map.path)) {
-			if (map.inode && map.is_writable && !map.is_shared && !data.start)
-				data = map;
-			end = map.end;
+		if (image.binary->accounts[i] && !(map && map->is_writable))
+			return false;
+	}
+	return true;
+}
+
+static bool has_accounts(const struct binary *binary)
+{
+	for (size_t i = 0; toolchains[i]; i++)
+		if (binary->accounts[i])
+			return true;
+	return false;
+}
+
+/*
+ * The image that this mapping of code belongs to. Its place follows from the file's program
+ * headers, whatever the order of the segments. Returns 1, or 0 when there is nothing to collect.
+ */
+static int find_image(struct newcomer *newcomer, const struct proc_map *code,
+		      const struct proc_maps *maps, struct image *image, struct error *error)
+{
+	_cleanup_close_ int fd = proc_open_mapped_file(newcomer->thread, code);
+
+	if (fd == -ENODEV)
+		return 0;
+	if (fd < 0)
+		return error_set(error, fd,
+				 "a running process has it loaded, and it cannot be opened to see "
+				 "whether it is instrumented");
+	image->binary = catalog_read_path(&newcomer->kernel->collection->catalog, fd);
+	if (!image->binary)
+		return error_no_memory(error);
+	if (!has_accounts(image->binary))
+		return 0;
+	if (!binary_find_code(image->binary, code->offset, code->start, &image->bias) ||
+	    !has_its_data(*image, maps))
+		return error_set(error, -ENXIO,
+				 "a running process has it mapped, but not as a loader does");
+	return 1;
+}
+
+static bool has_image(const struct newcomer *newcomer, struct image image)
+{
+	for (size_t i = 0; i < newcomer->image_count; i++)
+		if (newcomer->images[i].binary->key.file.inode == image.binary->key.file.inode &&
+		    newcomer->images[i].bias == image.bias)
+			return true;
+	return false;
+}
+
+static struct mapping describe(const struct newcomer *newcomer, struct image image)
+{
+	const struct binary *binary = image.binary;
+	struct mapping mapping = {
+		/* A key only has to be unique, and these are not among those that BPF makes. */
+		.file = {.inode = binary->file.inode,
+			 .size = binary->file.size,
+			 .modified_ns = binary->key.changed_ns,
+			 .generation = binary->file.device},
+		.anchor = image.bias + binary->anchors[ANCHOR_PROGRAM],
+		.anchor_kind = ANCHOR_PROGRAM,
+	};
+
+	/* Not so for a program that was started through ld.so, which is like a library. */
+	if (mapping.anchor == newcomer->seed.start_code)
+		return mapping;
+	mapping.anchor = image.bias + binary->anchors[ANCHOR_LIBRARY];
+	mapping.anchor_kind = ANCHOR_LIBRARY;
+	mapping.writable.start = mapping.anchor;
+	for (size_t i = 0; i < binary->segment_count; i++) {
+		const Elf64_Phdr *segment = &binary->segments[i];
+		uint64_t end = image.bias + segment->p_vaddr + segment->p_memsz;
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+			mapping.writable.end =
+				MAX(mapping.writable.end, ALIGN_UP(end, getpagesize()));
+	}
+	return mapping;
+}
+
+static int add_image(struct newcomer *newcomer, struct image image)
+{
+	struct kernel *kernel = newcomer->kernel;
+	struct mapping mapping = describe(newcomer, image);
+	struct mapping_key key = {newcomer->seed.space, newcomer->slot_count};
+
+	if (ARRAY_RESERVE(newcomer->images, newcomer->image_capacity, newcomer->image_count + 1) <
+	    0)
+		return -ENOMEM;
+	newcomer->images[newcomer->image_count++] = image;
+	/* It has reported why. */
+	if (!verdicts_add(&kernel->verdicts, &mapping.file, image.binary))
+		return 0;
+	if (newcomer->slot_count == MAX_MAPPINGS)
+		return -E2BIG;
+	newcomer->slot_count++;
+	return bpf_map_update_elem(kernel->tracer.maps.mappings, &key, &mapping, BPF_ANY);
+}
+
+static int add_images(struct newcomer *newcomer, const struct proc_maps *maps)
+{
+	for (size_t i = 0; i < maps->count; i++) {
+		const struct proc_map *map = &maps->items[i];
+		struct image image;
+		struct error error;
+
+		if (!proc_map_is_code(map))
 			continue;
-		}
-		/* Part of the first writable segment is read-only by now, so go by the file's
-		 * start. */
-		if (data.start && first.inode != program) {
-			_cleanup_close_ int fd = proc_open_map(pid, &data);
-			const struct binary *binary =
-				fd < 0 ? NULL
-				       : catalog_read_path(&newcomer->kernel->collection->catalog,
-							   fd);
-			uint64_t anchor = binary ? first.start - binary->first_address +
-							   binary->anchors[ANCHOR_LIBRARY]
-						 : 0;
 
-			add_mapping(newcomer, TAKE_FD(fd),
-				    (struct mapping){.anchor = anchor,
-						     .writable = {anchor, end},
-						     .anchor_kind = ANCHOR_LIBRARY});
-		}
-		if (is_last)
-			break;
-		first = map.offset ? (struct proc_map){0} : map;
-		data = (struct proc_map){0};
-		end = map.end;
+		int r = find_image(newcomer, map, maps, &image, &error);
+
+		if (r < 0)
+			findings_add(&newcomer->findings, &hidden_file, map->path, "%s",
+				     error.text);
+		if (r <= 0 || has_image(newcomer, image))
+			continue;
+		r = add_image(newcomer, image);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+/* Whether BPF has added the file to the address space's table, since the process joined. */
+static bool is_followed(const struct newcomer *newcomer, const struct binary *binary)
+{
+	const struct tracer *tracer = &newcomer->kernel->tracer;
+	struct mapping mapping;
+	struct space space;
+
+	/* It has exited or run another program, and there is no telling. */
+	if (bpf_map_lookup_elem(tracer->maps.spaces, &newcomer->seed.space, &space) < 0)
+		return true;
+	for (struct mapping_key key = {newcomer->seed.space, 0}; key.slot < space.slot_count;
+	     key.slot++)
+		if (bpf_map_lookup_elem(tracer->maps.mappings, &key, &mapping) == 0 &&
+		    mapping.file.inode == binary->file.inode)
+			return true;
+	return false;
+}
+
+/* A library that was loaded after the agent had looked, and before BPF did, is known to neither. */
+static void check_late_images(struct newcomer *newcomer, const struct proc_maps *before)
+{
+	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
+
+	proc_maps_read(newcomer->thread, &maps);
+	for (size_t i = 0; i < maps.count; i++) {
+		const struct proc_map *map = &maps.items[i];
+		struct image image;
+		struct error error;
+
+		if (!proc_map_is_code(map))
+			continue;
+
+		const struct proc_map *earlier = proc_maps_find(before, map->start);
+
+		if (earlier && earlier->inode == map->inode && earlier->is_executable)
+			continue;
+		if (find_image(newcomer, map, &maps, &image, &error) > 0 &&
+		    !is_followed(newcomer, image.binary))
+			findings_add(&newcomer->findings, &cause_not_adopted, map->path,
+				     "it was loaded just as the agent took its process in");
 	}
 }
 
@@ -115,52 +248,119 @@ static int plant(struct newcomer *newcomer, int pid)
 	const struct seed *seed = &newcomer->seed;
 	struct space space = {.process = seed->process, .slot_count = newcomer->slot_count};
 	struct group group = {0};
-	int r = newcomer->result
-			?: bpf_map_update_elem(tracer->maps.spaces, &seed->space, &space, BPF_ANY)
-			?: bpf_map_update_elem(tracer->maps.groups, &seed->process, &group, BPF_ANY)
-			?: bpf_map_update_elem(tracer->maps.seeds, &pid, seed, BPF_ANY)
-			?: tracer_adopt_seeds(tracer);
+	int r = bpf_map_update_elem(tracer->maps.spaces, &seed->space, &space, BPF_ANY);
 
+	if (r == 0)
+		r = bpf_map_update_elem(tracer->maps.groups, &seed->process, &group, BPF_ANY);
+	if (r == 0)
+		r = bpf_map_update_elem(tracer->maps.seeds, &pid, seed, BPF_ANY);
+	if (r == 0)
+		r = tracer_adopt_seeds(tracer);
 	bpf_map_delete_elem(tracer->maps.seeds, &pid);
 	/* A group that is gone has joined, and exited since. */
 	if (r == 0 &&
 	    (bpf_map_lookup_elem(tracer->maps.groups, &seed->process, &group) < 0 || group.threads))
 		return 1;
 	forget(newcomer);
-	return r == -ENOENT || r == -ESRCH ? 0 : r;
+	return has_ended(r) ? 0 : r;
+}
+
+static void report_hidden(struct kernel *kernel, int pid, const char *name, int code)
+{
+	findings_blame(&kernel->collection->findings, pid, name);
+	findings_add(&kernel->collection->findings, &hidden_process, NULL,
+		     "cannot see what a running process has loaded: %s", strerror(-code));
+}
+
+static void welcome(struct newcomer *newcomer, const struct proc_stat *stat,
+		    const char *const *variables)
+{
+	struct collection *collection = newcomer->kernel->collection;
+	struct tree *tree = &collection->tree;
+	struct process *process =
+		tree_fork(tree, newcomer->seed.process, stat->pid,
+			  tree_find_pid(tree, stat->parent_pid, UINT64_MAX), stat->start_ns);
+
+	if (process)
+		description_read(tree, process, variables);
+	/* Nothing in its memory or its parent's says what the counters were at the fork. */
+	if (stat->is_plain_fork && newcomer->image_count)
+		findings_add(&newcomer->findings, &adopted_workers, NULL,
+			     "it was forked before the agent started, so what its parent had "
+			     "counted by then may be counted again");
+	findings_merge(&collection->findings, &newcomer->findings);
+}
+
+/* 1 when it has joined, 0 when there is no need or no way, and -EAGAIN when it did not. */
+static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
+			const char *const *variables)
+{
+	struct tree *tree = &kernel->collection->tree;
+	_cleanup_(newcomer_deinit) struct newcomer newcomer = {.kernel = kernel};
+	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
+	struct proc_stat stat, thread;
+
+	kernel_drain(kernel);
+
+	const struct process *known = tree_find_pid(tree, listed->pid, UINT64_MAX);
+
+	if ((known && !known->end_ns) || listed->pid == getpid())
+		return 0;
+	newcomer.thread = proc_live_thread(listed->pid);
+
+	int r = proc_stat(newcomer.thread, &thread);
+
+	if (r == 0 && (thread.is_kernel_thread || (thread.is_exiting && !thread.start_code)))
+		return 0;
+	if (r == 0)
+		r = proc_maps_read(newcomer.thread, &maps);
+	/* Last, so that it is about the program that the mappings are of. */
+	int stat_result = proc_stat(listed->pid, &stat);
+
+	if (has_ended(stat_result) || (stat_result == 0 && stat.is_zombie))
+		return 0;
+	if (r == 0)
+		r = stat_result;
+	if (r == 0 && thread.start_code == PROC_HIDDEN_ADDRESS)
+		r = -EACCES;
+	/* That thread has exited, or the process is in the middle of an exec. */
+	if (has_ended(r) || (r == 0 && !thread.start_code))
+		return -EAGAIN;
+	if (r < 0) {
+		report_hidden(kernel, listed->pid, listed->name, r);
+		return 0;
+	}
+	newcomer.seed.process = tree_make_key(tree);
+	newcomer.seed.space = tree_make_key(tree);
+	newcomer.seed.start_code = thread.start_code;
+	findings_blame(&newcomer.findings, stat.pid, stat.name);
+	findings_blame(&kernel->collection->findings, stat.pid, stat.name);
+	r = add_images(&newcomer, &maps);
+	if (r < 0) {
+		forget(&newcomer);
+		return r;
+	}
+	r = plant(&newcomer, stat.pid);
+	if (r <= 0)
+		return r ?: -EAGAIN;
+	check_late_images(&newcomer, &maps);
+	welcome(&newcomer, &stat, variables);
+	return 1;
 }
 
 static int adopt(struct kernel *kernel, const struct proc_stat *stat, const char *const *variables)
 {
-	struct tree *tree = &kernel->collection->tree;
+	for (int i = 0; i < MAX_TRIES; i++) {
+		int r = try_to_adopt(kernel, stat, variables);
 
-	kernel_drain(kernel);
-
-	const struct process *known = tree_find_pid(tree, stat->pid, UINT64_MAX);
-	struct newcomer newcomer = {kernel, {tree_make_key(tree), tree_make_key(tree), 0}, 0, 0};
-	struct proc_stat thread;
-
-	if ((known && !known->end_ns) || stat->pid == getpid() ||
-	    proc_stat(proc_live_thread(stat->pid), &thread) < 0 || !thread.start_code)
-		return 0;
-	newcomer.seed.start_code = thread.start_code;
-	collection_blame(kernel->collection, NULL);
-	add_mappings(&newcomer, thread.pid);
-
-	int r = plant(&newcomer, stat->pid);
-	struct process *process =
-		r > 0 ? tree_fork(tree, newcomer.seed.process, stat->pid,
-				  tree_find_pid(tree, stat->parent_pid, UINT64_MAX), stat->start_ns)
-		      : NULL;
-
-	if (process)
-		description_read(tree, process, variables);
-	if (process && stat->is_plain_fork && newcomer.slot_count)
-		findings_add(
-			collection_blame(kernel->collection, process), &adopted_workers, NULL,
-			"it was forked before the agent started, so what its parent had counted "
-			"by then is counted again");
-	return r;
+		if (r != -EAGAIN)
+			return r;
+		poll(NULL, 0, 1 << i);
+	}
+	findings_blame(&kernel->collection->findings, stat->pid, stat->name);
+	findings_add(&kernel->collection->findings, &cause_not_adopted, NULL,
+		     "a running process could not be taken in");
+	return 0;
 }
 
 static int adopt_all(struct kernel *kernel, const struct proc_stat *list, size_t count,
@@ -213,14 +413,31 @@ int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *var
 		_cleanup_(buffer_deinit) struct buffer pids = {0};
 		uint64_t pid;
 
-		if (strcmp(entry->fts_name, "cgroup.procs") != 0 ||
-		    file_read(AT_FDCWD, entry->fts_path, MAX_LIST_BYTES, &pids) < 0)
+		if (entry->fts_info == FTS_DNR && !has_ended(-entry->fts_errno))
+			return -entry->fts_errno;
+		if (strcmp(entry->fts_name, "cgroup.procs") != 0)
 			continue;
+
+		int r = file_read(AT_FDCWD, entry->fts_path, MAX_LIST_BYTES, &pids);
+
+		/* It has been removed; or it holds only threads, whose processes its parent lists.
+		 */
+		if (has_ended(r) || r == -ENODEV || r == -EOPNOTSUPP)
+			continue;
+		if (r < 0)
+			return r;
 		for (char *text = (char *)pids.data, *line; (line = strsep(&text, "\n"));) {
 			if (ARRAY_RESERVE(list, capacity, count + 1) < 0)
 				return -ENOMEM;
-			count += text_to_u64(line, INT_MAX, &pid) == 0 &&
-				 proc_stat(pid, &list[count]) == 0;
+			if (text_to_u64(line, INT_MAX, &pid) < 0)
+				continue;
+			r = proc_stat(pid, &list[count]);
+			if (r == 0)
+				count++;
+			/* A process in another pid namespace is listed as 0, and /proc can hide
+			 * one. */
+			else if (!pid || kill(pid, 0) == 0 || errno != ESRCH)
+				report_hidden(kernel, pid, "?", r);
 		}
 	}
 	if (count)

@@ -3,6 +3,9 @@
 
 #include "source/kernel/kernel.h"
 
-/* Both pass over the processes that the tree has already, and return how many they added. */
+extern const struct cause cause_not_adopted;
+
+/* Both pass over the processes that the tree has already, and return how many they added.
+ * A process or a library that cannot be taken in is reported as a loss. */
 int adopt_descendants(struct kernel *kernel, int root_pid, const char *const *variables);
 int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *variables);

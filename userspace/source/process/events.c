@@ -5,11 +5,11 @@
 #include "source/process/events.h"
 
 #include <errno.h>
-#include <linux/perf_event.h>
 #include <stdio.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
+
+#include "source/process/perf_ring.h"
 
 #define RING_PAGES 16
 
@@ -34,9 +34,8 @@ static const struct kind {
 };
 
 struct event_ring {
-	int fd;
+	struct perf_ring ring;
 	size_t event;
-	struct perf_event_mmap_page *page;
 };
 
 /* PERF_RECORD_READ; PERF_RECORD_LOST has its count where this has `value`. */
@@ -118,11 +117,6 @@ static int explain(const struct kind *kind, int code, struct error *error)
 	return error_system(error, code, "cannot count %s", kind->name);
 }
 
-static size_t ring_bytes(void)
-{
-	return (size_t)(RING_PAGES + 1) * getpagesize();
-}
-
 /*
  * Between tasks with the same events the kernel swaps values by their place in a list, and the
  * first task's list is in another order than its heirs'. An event that only it has prevents that.
@@ -158,24 +152,22 @@ int events_open(struct events *events, int pid, struct error *error)
 		if (fd == -ENODEV && i % cpus)
 			continue;
 
-		void *page = fd < 0 ? MAP_FAILED
-				    : mmap(NULL, ring_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED,
-					   fd, 0);
+		struct event_ring *ring = &events->rings[events->ring_count];
+		int r = fd < 0 ? fd : perf_ring_init(&ring->ring, fd, RING_PAGES);
 
-		if (page == MAP_FAILED)
-			return explain(kind, fd < 0 ? fd : -errno, error);
-		events->rings[events->ring_count++] =
-			(struct event_ring){TAKE_FD(fd), i / cpus, page};
+		if (r < 0)
+			return explain(kind, r, error);
+		fd = -1;
+		ring->event = i / cpus;
+		events->ring_count++;
 	}
 	return events->count ? set_apart(events, pid, error) : 0;
 }
 
 void events_deinit(struct events *events)
 {
-	for (size_t i = 0; i < events->ring_count; i++) {
-		munmap(events->rings[i].page, ring_bytes());
-		close(events->rings[i].fd);
-	}
+	for (size_t i = 0; i < events->ring_count; i++)
+		perf_ring_deinit(&events->rings[i].ring);
 	if (events->marker_fd > 0)
 		close(events->marker_fd);
 	free(events->rings);
@@ -199,28 +191,17 @@ static void handle_record(struct events *events, size_t event, struct tree *tree
 void events_drain(struct events *events, struct tree *tree, void (*between)(void *context),
 		  void *context)
 {
-	for (struct event_ring *ring = events->rings; ring < events->rings + events->ring_count;
-	     ring++) {
-		struct perf_event_mmap_page *page = ring->page;
-		/* Pairs with the kernel's store after it has written a record. */
-		uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE);
-		const uint64_t *data = (uint64_t *)((char *)page + page->data_offset);
+	for (size_t i = 0; i < events->ring_count; i++) {
+		struct perf_ring *ring = &events->rings[i].ring;
+		struct read_record record;
 
-		if (page->data_tail != head)
+		if (perf_ring_begin(ring))
 			between(context);
-		for (uint64_t at = page->data_tail; at < head;) {
-			union {
-				struct read_record record;
-				uint64_t words[sizeof(struct read_record) / 8];
-			} copy;
-
-			for (size_t i = 0; i < ARRAY_SIZE(copy.words); i++)
-				copy.words[i] = data[(at + 8 * i) % page->data_size / 8];
-			handle_record(events, ring->event, tree, &copy.record);
-			at += copy.record.header.size;
+		while (perf_ring_next_size(ring)) {
+			perf_ring_copy(ring, 0, &record, sizeof(record));
+			perf_ring_advance(ring);
+			handle_record(events, events->rings[i].event, tree, &record);
 		}
-		/* Pairs with the kernel's check for room. */
-		__atomic_store_n(&page->data_tail, head, __ATOMIC_RELEASE);
 	}
 }
 
@@ -229,7 +210,7 @@ void events_settle(struct events *events, struct process *root)
 	uint64_t totals[PROCESS_MAX_EVENTS] = {0}, value;
 
 	for (size_t i = 0; i < events->ring_count; i++)
-		if (read(events->rings[i].fd, &value, sizeof(value)) == sizeof(value))
+		if (read(events->rings[i].ring.fd, &value, sizeof(value)) == sizeof(value))
 			totals[events->rings[i].event] += value;
 	for (size_t i = 0; i < events->count; i++)
 		root->events[i] += totals[i] - MIN(totals[i], events->reported[i]);

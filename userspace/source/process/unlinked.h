@@ -1,6 +1,6 @@
 /*
- * Noticing instrumented programs that are not linked with the runtime, in a run where BPF does not
- * copy their counters. Their stock runtime is then all there is.
+ * Programs that are not linked with the runtime, and what their stock runtime does: it is all there
+ * is in a run where BPF does not copy counters, and a sandbox can kill a program for it in any run.
  */
 #pragma once
 
@@ -12,10 +12,13 @@
 /* It makes the directory as it starts, so even one that is killed leaves a trace. */
 #define UNLINKED_PATTERN UNLINKED_DIRECTORY "/%m/" UNLINKED_FILE
 
-/* Looks at one program, or at what the agent's descendants are running now. */
-void unlinked_check_program(struct collection *collection, const char *path);
-void unlinked_check_running(struct collection *collection);
+extern const struct cause cause_unlinked;
 
-/* Moves what the stock runtime wrote into the directory itself, and appends the names to `files`.
+/*
+ * Moves what the stock runtime wrote into the directory itself, and appends the names to `files`.
+ * Returns whether any stock runtime had started.
  */
-void unlinked_gather(struct collection *collection, int dir_fd, unsigned run, json_object *files);
+bool unlinked_gather(struct collection *collection, int dir_fd, unsigned run, json_object *files);
+
+/* Adds a note if this process, which has ended, ran an unlinked module and died of SIGSYS. */
+void unlinked_explain_death(struct collection *collection, struct process *process);

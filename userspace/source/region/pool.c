@@ -201,6 +201,13 @@ static bool clean(struct spare *spare, const struct protocol_message *message,
 		for (; range.next != range.end; range.next++)
 			memset(spare->memory + span->offset + (range.next->address - span->address),
 			       0, 8);
+		/* The rest of its last page, so that any file of the same name can have it next. */
+		if (span->offset >= message->baseline_offset) {
+			uint64_t end = span->offset + span->size;
+
+			memset(spare->memory + end, 0,
+			       MIN(ALIGN_UP(end, getpagesize()), spare->size) - end);
+		}
 	}
 	/* The header, the note and the shadows. A hole of less than a page would unmap the whole
 	 * file. */

@@ -4,6 +4,9 @@
  * A test suite runs one binary over and over, and most of a short run's cost is a fault and a fresh
  * page for each page of counters. A lent region has its pages, maps in a few faults, and is read in
  * place. A module has a socket to ask on only while this pays, so others never wait for an answer.
+ *
+ * A process asks by its file's inode and time, which another file can have had before. That does no
+ * harm: a spare is all zeros, and the region in it belongs to the file that comes with its message.
  */
 #pragma once
 

@@ -16,6 +16,10 @@
 static const struct cause bad_region = {
 	"bad-region", true,
 	"check that the program does not overwrite its counters, and raise 'ulimit -n'"};
+static const struct cause changed_after_run = {
+	"binary-gone", true,
+	"replace a program by removing it or renaming another over it, and leave it alone for a "
+	"moment after it has run"};
 static const struct cause shared_with_child = {
 	"shared-with-child", false,
 	"-fprofile-update=atomic keeps the two from losing counts when they run at once"};
@@ -37,7 +41,12 @@ struct region {
 	struct deposit deposit;
 	struct spare *spare; /* if it was lent */
 	uint64_t inode;	     /* of its memfd */
+	int pid;
 	uid_t uid;
+	const struct binary *binary; /* NULL for named counters */
+	const void *forwarder;
+	bool is_forwarded; /* then another agent reads it too, and it must not be lent */
+	bool is_delivered_elsewhere;
 	struct protocol_message message;
 	struct share share;
 	struct owner owner;
@@ -71,22 +80,31 @@ void regions_deinit(struct regions *regions)
 		region_destroy(regions, regions->list);
 	contents_deinit(&regions->contents);
 	pool_deinit(&regions->pool);
+	origins_deinit(&regions->origins);
 }
 
-/* Locks the runtime's open file, and returns one of our own. */
-static int take_memfd(int fd)
+int regions_open_memfd(const struct arrival *arrival)
 {
+	/* The kernel drops the descriptors that the receiver has no room for. */
+	if (!arrival->fd_count)
+		return -EMFILE;
+
+	int fd = arrival->fds[0];
 	int seals = fcntl(fd, F_GET_SEALS);
 
 	if (seals < 0 || (seals & WANTED_SEALS) != WANTED_SEALS)
 		return -EBADF;
-	return flock(fd, LOCK_EX | LOCK_NB) < 0 ? -errno : file_reopen(fd, O_RDONLY);
+	if (!arrival->forwarder && flock(fd, LOCK_EX | LOCK_NB) < 0)
+		return -errno;
+	return file_reopen(fd, O_RDONLY);
 }
 
-static int hold(struct regions *regions, const struct message *message, int memfd,
-		struct account *account, struct process *process, uid_t uid)
+static int hold(struct regions *regions, const struct arrival *arrival, const struct binary *binary,
+		struct account *account)
 {
-	_cleanup_close_ int fd = take_memfd(memfd);
+	const struct message *message = arrival->message;
+	struct process *process = arrival->process;
+	_cleanup_close_ int fd = regions_open_memfd(arrival);
 	_cleanup_free_ struct region *region = fd < 0 ? NULL : calloc(1, sizeof(*region));
 	struct stat status;
 
@@ -95,9 +113,13 @@ static int hold(struct regions *regions, const struct message *message, int memf
 	if (!region || !strings_copy(&region->owner.variables, message->variables))
 		return fd < 0 ? fd : -ENOMEM;
 	region->message = message->fields;
-	region->spare = pool_claim(&regions->pool, memfd);
+	region->spare = arrival->forwarder ? NULL : pool_claim(&regions->pool, fd);
 	region->inode = status.st_ino;
-	region->uid = uid;
+	region->pid = arrival->pid;
+	region->uid = arrival->uid;
+	region->binary = binary;
+	region->forwarder = arrival->forwarder;
+	region->is_forwarded = region->is_delivered_elsewhere = arrival->forwarder;
 	region->share.account = account;
 	region->owner.process = process;
 	region->owner.label = tree_label_of(&regions->collection->tree, region->owner.variables)
@@ -123,7 +145,7 @@ static void receive_refusal(struct regions *regions, const struct protocol_messa
 				      : "only what it writes itself at a clean exit is kept";
 
 	if (fields->refusal == REFUSAL_VERSION && fd >= 0) {
-		const struct binary *binary = catalog_read(&regions->collection->catalog, fd, NULL);
+		const struct binary *binary = catalog_read(&regions->collection->catalog, fd);
 
 		if (binary && binary->is_unusable)
 			return;
@@ -140,39 +162,136 @@ static void receive_refusal(struct regions *regions, const struct protocol_messa
 			     outcome);
 }
 
-void regions_receive(struct regions *regions, const struct message *message, const int *fds,
-		     size_t fd_count, struct process *process, uid_t uid)
+/* The file of the same module in the sender or its parent, while that region is still held. */
+static const struct binary *find_in_lineage(const struct regions *regions,
+					    const struct arrival *arrival)
 {
-	const struct protocol_message *fields = &message->fields;
-	struct catalog *catalog = &regions->collection->catalog;
-	struct findings *findings = collection_blame(regions->collection, process);
+	const struct protocol_message *fields = &arrival->message->fields;
+	const struct process *process = arrival->process;
+	const struct binary *binary = NULL;
+
+	for (const struct region *region = regions->list; process && region;
+	     region = region->next) {
+		const struct process *owner = region->owner.process;
+
+		if (owner && (owner == process || owner->id == process->parent_id) &&
+		    region->message.bias == fields->bias &&
+		    region->message.time_ns <= fields->time_ns &&
+		    !memcmp(&region->message.file, &fields->file, sizeof(fields->file)))
+			binary = region->binary;
+	}
+	return binary;
+}
+
+static int find_binary(struct regions *regions, const struct arrival *arrival,
+		       const struct binary **binary)
+{
+	const struct protocol_message *fields = &arrival->message->fields;
+
+	if (arrival->fd_count > 1)
+		return origins_read_first(&regions->origins, &regions->collection->catalog, fields,
+					  arrival->fds[0], arrival->fds[1], arrival->pid, binary);
+	if (!(fields->flags & REGION_SEQUEL))
+		return -EINVAL;
+
+	int r = origins_find_sequel(&regions->origins, fields, binary);
+
+	/* Another process's run of the file may have been in doubt, and this lineage's not. */
+	if (r == -ESTALE) {
+		*binary = find_in_lineage(regions, arrival);
+		return *binary ? 0 : r;
+	}
+	return r;
+}
+
+/* Reports why there is none. */
+static struct account *find_account(struct regions *regions, const struct arrival *arrival,
+				    const struct binary **binary)
+{
+	struct findings *findings = &regions->collection->findings;
+	int r = find_binary(regions, arrival, binary);
+
+	if (r == 0) {
+		struct account *account =
+			(*binary)->accounts[arrival->message->fields.kind - REGION_LLVM];
+
+		if (account || (*binary)->is_unusable)
+			return account;
+	}
+
+	_cleanup_free_ char *path = arrival->fd_count > 1 ? catalog_path_of(arrival->fds[1]) : NULL;
+
+	if (r == -ESTALE)
+		findings_add(findings, &changed_after_run, path,
+			     "a file was changed, and maybe overwritten, after it had run and "
+			     "before the agent had read it");
+	else
+		findings_add(findings, &bad_region, path,
+			     "a region came without a file that describes it");
+	return NULL;
+}
+
+bool regions_receive(struct regions *regions, const struct arrival *arrival)
+{
+	const struct protocol_message *fields = &arrival->message->fields;
+	struct findings *findings = collection_blame(regions->collection, arrival->process);
+	const struct binary *binary = NULL;
 	struct account *account = NULL;
 
-	if (fields->head.type == PROTOCOL_REFUSAL)
-		return receive_refusal(regions, fields, fd_count ? fds[0] : -1, findings);
+	if (fields->head.type == PROTOCOL_REFUSAL) {
+		receive_refusal(regions, fields, arrival->fd_count ? arrival->fds[0] : -1,
+				findings);
+		return true;
+	}
 	if (fields->kind != REGION_NAMED) {
-		const struct binary *binary = fd_count > 1
-						      ? catalog_read(catalog, fds[1], &fields->file)
-						      : catalog_find(catalog, &fields->file);
-
-		account = binary ? binary->accounts[fields->kind - REGION_LLVM] : NULL;
-		if (!account && !(binary && binary->is_unusable)) {
-			_cleanup_free_ char *path = fd_count > 1 ? catalog_path_of(fds[1]) : NULL;
-
-			findings_add(findings, &bad_region, path,
-				     "a region came without a file that describes it");
-		}
+		account = find_account(regions, arrival, &binary);
 		if (!account)
-			return;
+			return false;
 		account->routes |= ROUTE_REGION;
 	}
 
-	int r = fd_count ? hold(regions, message, fds[0], account, process, uid) : -EMFILE;
+	int r = hold(regions, arrival, binary, account);
 
 	if (r < 0)
 		findings_add(findings, &bad_region, account ? account->module->path : NULL,
 			     "cannot take its region: %s",
 			     r == -EBADF ? "it is not a sealed memfd" : strerror(-r));
+	return r == 0;
+}
+
+void regions_forget_forwarder(struct regions *regions, const void *forwarder, bool take_over)
+{
+	for (struct region *region = regions->list; region; region = region->next) {
+		if (region->forwarder != forwarder)
+			continue;
+		region->forwarder = NULL;
+		region->is_delivered_elsewhere = !take_over;
+	}
+}
+
+bool regions_has_memfd(const struct regions *regions, uint64_t inode)
+{
+	for (const struct region *region = regions->list; region; region = region->next)
+		if (region->inode == inode)
+			return true;
+	return false;
+}
+
+bool regions_has_module(const struct regions *regions, int pid, uint64_t file_inode, uint32_t kind)
+{
+	for (const struct region *region = regions->list; region; region = region->next)
+		if (region->pid == pid && region->message.file.inode == file_inode &&
+		    region->message.kind == kind)
+			return true;
+	return false;
+}
+
+bool regions_has_kind(const struct regions *regions, uint32_t kind)
+{
+	for (const struct region *region = regions->list; region; region = region->next)
+		if (region->message.kind == kind)
+			return true;
+	return false;
 }
 
 /* `fd` may be an error. Returns whether regions->contents has what the region holds. */
@@ -201,6 +320,7 @@ static bool submit(struct regions *regions, struct region *region, int fd, bool 
 		findings_add(findings, &out_of_nodes, path,
 			     "some profiled values found no room, as without profkeep");
 	contents->sample.cut_short = process && process_was_killed(process);
+	contents->sample.is_delivered_elsewhere = region->is_delivered_elsewhere;
 	if (is_live)
 		collection_view(collection, &region->share, &region->owner, contents->sample);
 	else
@@ -226,8 +346,9 @@ static bool commit_if_ended(struct regions *regions, struct region *region)
 		bool is_known =
 			submit(regions, region, fd, false) && starts_at_zero(region->share.account);
 
-		pool_recycle(&regions->pool, region->spare, fd, region->uid, &region->message,
-			     is_known ? &regions->contents.words : NULL);
+		if (!region->is_forwarded)
+			pool_recycle(&regions->pool, region->spare, fd, region->uid,
+				     &region->message, is_known ? &regions->contents.words : NULL);
 	}
 	vault_give_back(&region->deposit, fd);
 	if (has_ended)

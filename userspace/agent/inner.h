@@ -1,0 +1,29 @@
+/* An outer agent's links to the agents inside its tree. See nesting.h. */
+#pragma once
+
+#include "agent/outer.h"
+
+struct inner_agent {
+	struct inner_agent *prev, *next;
+	int fd;
+	struct process *process; /* held; may be NULL */
+	bool has_gcc_regions;
+	bool has_begun_delivery;
+};
+
+struct inner_agents {
+	struct inner_agent *list;
+	int epoll_fd; /* readable when one has something to say; or -1 */
+	struct regions *regions;
+	struct outer *outer; /* which must hear of the losses too */
+	/* Gets each message that is passed on, as if from its sender. */
+	void (*handle)(void *context, struct inner_agent *inner, struct envelope *envelope);
+	void *context;
+};
+
+/* Takes over `fd`, the connection on which `process` has said NESTING_HELLO. */
+void inner_agents_add(struct inner_agents *agents, int fd, struct process *process);
+void inner_agents_deinit(struct inner_agents *agents);
+
+/* Handles what they have sent so far. Returns whether there was anything. */
+bool inner_agents_poll(struct inner_agents *agents);

@@ -1,0 +1,26 @@
+/* An inner agent's link to the agent outside it. See nesting.h. */
+#pragma once
+
+#include "agent/inbox.h"
+#include "agent/nesting.h"
+#include "source/region/regions.h"
+
+struct outer {
+	int fd; /* -1 when there is no outer agent, or no longer */
+	uint64_t token;
+	bool shares_pids;
+	unsigned told; /* a bit for each verb */
+};
+
+/* Looks for an outer agent where the runtime would. */
+void outer_connect(struct outer *outer);
+void outer_close(struct outer *outer);
+
+/*
+ * Passes on the message in `envelope`, which `arrival` describes. A failure, here or in
+ * outer_tell(), closes the link, which tells the outer agent that it lacks something.
+ */
+void outer_forward(struct outer *outer, const struct envelope *envelope,
+		   const struct arrival *arrival);
+/* Says each verb only once. */
+void outer_tell(struct outer *outer, enum nesting_verb verb);

@@ -1,0 +1,42 @@
+/*
+ * Checking that every instrumented module in the tree has reached the agent, in a run where BPF
+ * does not copy counters.
+ *
+ * A module that is not linked with the runtime never will, and is a loss as soon as it is seen. A
+ * linked one sends a message from its constructor, unless a sandbox or a namespace is in the way.
+ * So each time that a process loads one, it owes the agent a message, and what is still owed when
+ * the output is written is a loss.
+ *
+ * The loads come from a perf event (loads.h). Where that is not allowed or has missed something,
+ * the agent looks at /proc now and then, and notes that short-lived programs were not checked.
+ */
+#pragma once
+
+#include "source/process/loads.h"
+#include "source/region/regions.h"
+
+struct census {
+	struct collection *collection; /* NULL when there is no census */
+	const struct regions *regions;
+	struct loads loads;
+	bool has_gaps; /* the perf event does not tell of everything */
+	struct debt *debts;
+	size_t looked_at; /* processes, in all */
+};
+
+/* For the command, whose process `pid` has yet to exec. It cannot fail, only know less. */
+void census_init(struct census *census, const struct regions *regions, int pid);
+void census_deinit(struct census *census);
+
+/* Takes in what the tree has loaded so far. Returns whether anything has happened. */
+bool census_drain(struct census *census);
+/* Looks at what is running now, if the perf event is not enough. */
+void census_look(struct census *census);
+/* Looks at a program that is about to be run, if the perf event is not enough. */
+void census_check_program(struct census *census, const char *path);
+/* A region or a refusal has come. `pid` is 0 for a sender in another pid namespace. */
+void census_receive(struct census *census, int pid, const struct protocol_message *message,
+		    const int *fds, size_t fd_count);
+
+/* Adds the messages that are still owed. */
+void census_report(const struct census *census, struct findings *findings);

@@ -1,0 +1,47 @@
+/*
+ * Every file whose code the command's tree maps, without BPF.
+ *
+ * A perf event that counts nothing is put on the command, and inherited by all that it starts. It
+ * sends a record at each exec, exit and executable mapping. An ordinary user may do that to their
+ * own processes unless kernel.perf_event_paranoid is above 2, or a container forbids it.
+ */
+#pragma once
+
+#include "base/proc.h"
+
+#define LOADS_RECENT_PROCESSES 1024
+
+struct load {
+	int pid;
+	const char *process_name; /* "?" when not known */
+	uint64_t time_ns;
+	struct proc_map map;
+	uint64_t generation; /* of the file's inode */
+};
+
+struct loads {
+	struct perf_ring *rings; /* one for each CPU */
+	size_t ring_count;
+	int epoll_fd;	     /* readable when there are records; -1 without the event */
+	uint64_t lost_count; /* of records that found a ring full */
+
+	void (*handle_load)(void *context, const struct load *load);
+	/* The kernel takes the event from a process that runs a set-user-ID or unreadable file. */
+	void (*handle_escape)(void *context, int pid, const char *process_name);
+	void *context;
+
+	/* By pid, modulo their number. A later process simply takes an earlier one's place. */
+	struct recent_process {
+		int pid;
+		char name[16];
+		uint64_t exec_ns;
+		uint64_t load_ns;
+	} recent[LOADS_RECENT_PROCESSES];
+};
+
+/* For `pid` from its next exec on. Set the handlers first. 0 or a negative errno. */
+int loads_open(struct loads *loads, int pid);
+void loads_close(struct loads *loads);
+
+/* Handles the records so far, in order of time. Returns whether there were any. */
+bool loads_drain(struct loads *loads);

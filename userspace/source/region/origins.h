@@ -1,0 +1,28 @@
+/*
+ * Which file a region belongs to.
+ *
+ * A module's first region comes with a descriptor of its file. A sequel, after a fork or a reset,
+ * only names the file by device, inode, size and time, and several files can have had that name one
+ * after the other. But a process that has a file mapped keeps its inode from being used again. So a
+ * sequel belongs to the file that was last sent under its name before the sequel itself was sent.
+ */
+#pragma once
+
+#include "collect/catalog.h"
+
+struct origins {
+	struct file_name *by_name;
+};
+
+void origins_deinit(struct origins *origins);
+
+/*
+ * Reads the file that came with a first region, in `memfd`, from process `pid`. Fails with -ESTALE
+ * when it may no longer be what the process ran, and with -EINVAL when it is no file.
+ */
+int origins_read_first(struct origins *origins, struct catalog *catalog,
+		       const struct protocol_message *message, int memfd, int file_fd, int pid,
+		       const struct binary **binary);
+/* Fails with -ESTALE when the first region did, and with -EINVAL when there was none. */
+int origins_find_sequel(const struct origins *origins, const struct protocol_message *message,
+			const struct binary **binary);
