@@ -35,6 +35,21 @@ static bool take_strings(struct cursor *cursor, size_t size, struct strings *str
 	return strings->data && (!size || !strings->data[size - 1]);
 }
 
+/*
+ * The first released runtime leaves `command_bytes` of its first message in a sequel, even when the
+ * agent has since declined commands and none follows. A command that is there always ends in NUL,
+ * and a packet is never cut, so a size that does not end at a NUL is such a leftover. One that does
+ * by chance costs the sequel its label, and no count.
+ */
+static bool has_stale_command_size(const struct protocol_message *fields, const char *text,
+				   size_t text_bytes)
+{
+	if (!(fields->flags & REGION_SEQUEL) || !fields->command_bytes ||
+	    fields->command_bytes > PROTOCOL_MAX_COMMAND_BYTES)
+		return false;
+	return fields->command_bytes > text_bytes || text[fields->command_bytes - 1];
+}
+
 int message_parse(const void *bytes, size_t size, struct message *message, struct error *error)
 {
 	struct cursor cursor = cursor_make("a message from the runtime", bytes, size);
@@ -51,6 +66,9 @@ int message_parse(const void *bytes, size_t size, struct message *message, struc
 	cursor_seek(&cursor, 0);
 	if (!cursor_copy(&cursor, fields, sizeof(*fields)))
 		return cursor_check(&cursor, error);
+	if (has_stale_command_size(fields, (const char *)bytes + sizeof(*fields),
+				   cursor_left(&cursor)))
+		fields->command_bytes = 0;
 	if (fields->command_bytes > PROTOCOL_MAX_COMMAND_BYTES ||
 	    !take_strings(&cursor, fields->command_bytes, &message->command) ||
 	    !take_strings(&cursor, cursor_left(&cursor), &message->variables))

@@ -49,11 +49,31 @@ TEST(a_bad_message_is_refused)
 	assert_int_equal(parse(newer, sizeof(struct protocol_head)), -EPROTONOSUPPORT);
 }
 
+TEST(a_sequel_may_keep_the_size_of_a_command_that_it_does_not_have)
+{
+	struct packet sequel = sound;
+	struct message message;
+	struct error error;
+
+	sequel.fields.flags = REGION_SEQUEL;
+	assert_int_equal(message_parse(&sequel, sizeof(sequel.fields), &message, &error), 0);
+	assert_int_equal(message.command.size, 0);
+	assert_int_equal(parse(sound, sizeof(sound.fields)), -EBADMSG);
+
+	assert_int_equal(message_parse(&sequel, sizeof(sequel), &message, &error), 0);
+	assert_string_equal(message.command.data, "cmd");
+
+	memcpy(sequel.text, "ABC=def", sizeof(sequel.text));
+	assert_int_equal(message_parse(&sequel, sizeof(sequel), &message, &error), 0);
+	assert_string_equal(message.variables.data, "ABC=def");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sound_message_comes_with_its_spans_in_order),
 		cmocka_unit_test(a_bad_message_is_refused),
+		cmocka_unit_test(a_sequel_may_keep_the_size_of_a_command_that_it_does_not_have),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
