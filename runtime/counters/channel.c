@@ -6,24 +6,25 @@
 #include <sys/un.h>
 #include <time.h>
 
+#include "counters/hub.h"
 #include "counters/sandbox.h"
 #include "counters/status.h"
 #include "counters/sys.h"
 
-#define BUSY_WAIT_MS 500
-#define VERDICT_WAIT_MS 1000
-#define LOAN_WAIT_MS 2
-#define MAX_ANCESTORS 256
+#define NS_PER_MS 1000000ULL
 
-static struct {
-	bool searched;
-	bool found;
-	int pid; /* 0 when not known */
-	uint32_t flags;
-	uint64_t token; /* 0 until the agent has accepted this process */
-	/* A new network namespace hides the first, and a new root the second. */
-	struct sockaddr_un abstract, path;
-} agent;
+/* How long the agent may take over one message before it counts as stuck. */
+#define BUSY_WAIT_NS (500 * NS_PER_MS)
+#define VERDICT_WAIT_NS (1000 * NS_PER_MS)
+#define LOAN_WAIT_NS (2 * NS_PER_MS)
+/*
+ * How long a process waits in all, for an agent that is slow but not stuck. Once this is used up,
+ * or the agent is stuck, the process does not wait again until as long has passed.
+ */
+#define PATIENCE_NS (10000 * NS_PER_MS)
+
+#define MAX_ANCESTORS 256
+#define LABEL_VARIABLES 2
 
 static int connect_to(const struct sockaddr_un *address)
 {
@@ -42,30 +43,55 @@ static int connect_to(const struct sockaddr_un *address)
 	return r < 0 ? r : fd;
 }
 
-static int connect_to_agent(void)
+/* A path too long for an address is opened, and then named by its descriptor. */
+static int connect_to_path(const char *path)
 {
-	int fd = connect_to(&agent.abstract);
+	struct sockaddr_un address;
+	_cleanup_close_ int file = -1;
 
-	return fd >= 0 || fd == -EAGAIN ? fd : connect_to(&agent.path);
+	if (!*path)
+		return -ENOENT;
+	address.sun_family = AF_UNIX;
+	if (text_length(path) < sizeof(address.sun_path)) {
+		text_put(address.sun_path, path);
+		return connect_to(&address);
+	}
+	file = sys_retry(openat, AT_FDCWD, path, O_PATH | O_CLOEXEC);
+	if (file < 0)
+		return file;
+	text_put_number(text_put(address.sun_path, "/proc/thread-self/fd/"), file, 10, 1);
+	return connect_to(&address);
 }
 
-static void set_abstract_name(uint64_t number, unsigned base, int digits)
+static int connect_to_agent(const struct channel *agent)
 {
-	text_put_number(text_put(agent.abstract.sun_path + 1, PROTOCOL_SOCKET_PREFIX), number, base,
+	int fd = connect_to(&agent->abstract);
+
+	if (fd >= 0 || fd == -EAGAIN || fd == -EMFILE)
+		return fd;
+	return connect_to_path(agent->path);
+}
+
+static void set_abstract_name(struct sockaddr_un *address, uint64_t number, unsigned base,
+			      int digits)
+{
+	address->sun_family = AF_UNIX;
+	address->sun_path[0] = '\0';
+	text_put_number(text_put(address->sun_path + 1, PROTOCOL_SOCKET_PREFIX), number, base,
 			digits);
 }
 
 /* An agent that is too old can at least tell the user so. */
-static void announce_version(void)
+static void announce_version(const struct channel *agent)
 {
 	struct protocol_head head = {PROTOCOL_MAGIC, PROTOCOL_VERSION, PROTOCOL_REFUSAL};
-	_cleanup_close_ int fd = connect_to_agent();
+	_cleanup_close_ int fd = connect_to_agent(agent);
 
 	if (fd >= 0)
 		sys(sendto, fd, &head, sizeof(head), MSG_NOSIGNAL);
 }
 
-static bool find_by_variable(const char *text, unsigned filters)
+static bool find_by_variable(struct channel *agent, const char *text, unsigned filters)
 {
 	enum {
 		VERSION,
@@ -84,17 +110,17 @@ static bool find_by_variable(const char *text, unsigned filters)
 			if (*text++ != ':')
 				return false;
 		}
-		set_abstract_name(fields[NAME], 16, 16);
+		set_abstract_name(&agent->abstract, fields[NAME], 16, 16);
 	}
-	if (text_length(text) < sizeof(agent.path.sun_path))
-		text_put(agent.path.sun_path, text);
-	agent.token = fields[TOKEN];
-	agent.pid = fields[PID];
-	agent.flags = fields[FLAGS];
+	if (text_length(text) < sizeof(agent->path))
+		text_put(agent->path, text);
+	agent->token = fields[TOKEN];
+	agent->pid = fields[PID];
+	agent->flags = fields[FLAGS];
 	if (fields[FILTERS] != filters)
 		return false;
 	if (fields[VERSION] < PROTOCOL_VERSION)
-		announce_version();
+		announce_version(agent);
 	return fields[VERSION] >= PROTOCOL_VERSION;
 }
 
@@ -110,15 +136,20 @@ static bool peer_is(int fd, int pid)
 
 static bool is_agent(int pid)
 {
-	set_abstract_name(pid, 10, 1);
+	struct sockaddr_un address;
 
-	_cleanup_close_ int fd = connect_to(&agent.abstract);
+	set_abstract_name(&address, pid, 10, 1);
+
+	_cleanup_close_ int fd = connect_to(&address);
 
 	return peer_is(fd, pid);
 }
 
-/* For a cleared environment. The agent is the tree's subreaper, so it is always an ancestor. */
-static bool find_among_ancestors(unsigned filters)
+/*
+ * For a cleared environment. The agent is the tree's subreaper, so it is always an ancestor.
+ * Returns its pid, or 0.
+ */
+static int find_among_ancestors(unsigned filters)
 {
 	struct process_status status;
 	int r = profkeep_status_read(0, &status);
@@ -127,35 +158,58 @@ static bool find_among_ancestors(unsigned filters)
 		int pid = status.parent_pid;
 
 		r = profkeep_status_read(pid, &status);
-		if (r == 0 && status.seccomp_filters == filters && is_agent(pid)) {
-			agent.pid = pid;
-			agent.flags = AGENT_WANTS_COMMAND;
-			return true;
-		}
+		if (r == 0 && status.seccomp_filters == filters && is_agent(pid))
+			return pid;
 		/* An ancestor has just ended, and its children have a new parent. */
 		if (r == -ENOENT || r == -ESRCH)
 			r = profkeep_status_read(0, &status);
 	}
-	return false;
+	return 0;
+}
+
+/* Makes the hub, if there is an agent. */
+static bool search(unsigned filters)
+{
+	const char *variable = environment_value(PROTOCOL_AGENT_VARIABLE);
+	int ancestor = variable ? 0 : find_among_ancestors(filters);
+
+	if (!variable && !ancestor)
+		return false;
+
+	struct hub *hub = profkeep_hub_create();
+
+	if (!hub)
+		return false;
+	if (ancestor) {
+		set_abstract_name(&hub->channel.abstract, ancestor, 10, 1);
+		hub->channel.pid = ancestor;
+		hub->channel.flags = AGENT_WANTS_COMMAND;
+	} else if (!find_by_variable(&hub->channel, variable, filters)) {
+		profkeep_hub_destroy(hub);
+		return false;
+	}
+	hub->seccomp_filters = filters;
+	profkeep_hub_publish(hub);
+	return true;
 }
 
 bool profkeep_channel_find(void)
 {
-	if (agent.searched)
-		return agent.found && !profkeep_sandbox_is_new();
-	agent.searched = true;
-	agent.abstract.sun_family = agent.path.sun_family = AF_UNIX;
+	static bool searched, found;
+
+	if (searched)
+		return found && !profkeep_sandbox_is_new();
 
 	/* A set-user-ID program must not hand its memory to whoever started it. */
 	int saved_errno = errno;
-	unsigned filters = getauxval(AT_SECURE) ? -1U : profkeep_sandbox_start();
-	const char *variable = environment_value(PROTOCOL_AGENT_VARIABLE);
+	unsigned filters = getauxval(AT_SECURE) ? SANDBOX_ENTERED : profkeep_sandbox_start();
+	const struct hub *hub = profkeep_hub();
 
 	errno = saved_errno;
-	if (filters != -1U)
-		agent.found = variable ? find_by_variable(variable, filters)
-				       : find_among_ancestors(filters);
-	return agent.found;
+	if (filters != SANDBOX_ENTERED)
+		found = hub ? hub->seccomp_filters == filters : search(filters);
+	searched = true;
+	return found;
 }
 
 static uint64_t now_ns(void)
@@ -166,25 +220,44 @@ static uint64_t now_ns(void)
 	return now.tv_sec * 1000000000ULL + now.tv_nsec;
 }
 
-static void await_answer(int fd, long milliseconds)
+void profkeep_channel_renew_patience(void)
 {
+	profkeep_hub()->channel.waited_ns = 0;
+}
+
+/* Waits until `fd` has something to read, or sleeps if it is -1. False when patience has run out.
+ */
+static bool wait_for(struct channel *agent, int fd, uint64_t limit_ns)
+{
+	uint64_t start_ns = now_ns();
+
+	if (start_ns - agent->last_wait_ns > PATIENCE_NS)
+		agent->waited_ns = 0;
+	if (agent->waited_ns >= PATIENCE_NS)
+		return false;
+	limit_ns = smaller(limit_ns, PATIENCE_NS - agent->waited_ns);
+
 	struct pollfd wait = {.fd = fd, .events = POLLIN};
-	struct timespec left = {milliseconds / 1000, milliseconds % 1000 * 1000000};
+	struct timespec left = {limit_ns / 1000000000, limit_ns % 1000000000};
 
 	sys_retry(ppoll, &wait, 1, &left, NULL, 0);
+	agent->last_wait_ns = now_ns();
+	agent->waited_ns += agent->last_wait_ns - start_ns;
+	return true;
 }
 
 int profkeep_channel_borrow(const struct protocol_message *message)
 {
 	const uint64_t fields[] = {message->kind, message->file.device, message->file.inode,
 				   message->file.modified_ns};
+	struct channel *agent = &profkeep_hub()->channel;
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	char *end = text_put(address.sun_path + 1, agent.abstract.sun_path + 1), byte;
+	char *end = text_put(address.sun_path + 1, agent->abstract.sun_path + 1), byte;
 
 	for (size_t i = 0; i < sizeof(fields) / sizeof(fields[0]); i++)
 		end = text_put_number(text_put(end, i ? "-" : "/"), fields[i], 16, 1);
 
-	_cleanup_close_ int fd = agent.pid ? connect_to(&address) : -ENOENT;
+	_cleanup_close_ int fd = agent->pid ? connect_to(&address) : -ENOENT;
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(int))];
@@ -195,59 +268,65 @@ int profkeep_channel_borrow(const struct protocol_message *message)
 				.msg_control = &control,
 				.msg_controllen = sizeof(control)};
 
-	if (!peer_is(fd, agent.pid))
+	if (!peer_is(fd, agent->pid))
 		return -ENOENT;
-	await_answer(fd, LOAN_WAIT_MS);
+	wait_for(agent, fd, LOAN_WAIT_NS);
 	if (sys_retry(recvmsg, fd, &packet, MSG_CMSG_CLOEXEC) != 1 ||
 	    control.header.cmsg_len != CMSG_LEN(sizeof(int)))
 		return -ENOENT;
 	return *(int *)CMSG_DATA(&control.header);
 }
 
-static int await_verdict(int fd)
+static int await_verdict(struct channel *agent, int fd)
 {
 	struct protocol_verdict verdict = {0};
 
-	await_answer(fd, VERDICT_WAIT_MS);
-	if (sys_retry(recvfrom, fd, &verdict, sizeof(verdict), 0) != sizeof(verdict) ||
-	    verdict.head.magic != PROTOCOL_MAGIC || verdict.head.version < PROTOCOL_VERSION ||
-	    !verdict.token)
+	wait_for(agent, fd, VERDICT_WAIT_NS);
+
+	long got = sys_retry(recvfrom, fd, &verdict, sizeof(verdict), 0);
+
+	if (got == -EAGAIN)
+		agent->waited_ns = PATIENCE_NS;
+	if (got != sizeof(verdict) || verdict.head.magic != PROTOCOL_MAGIC ||
+	    verdict.head.version < PROTOCOL_VERSION || !verdict.token)
 		return -ECONNREFUSED;
-	agent.token = verdict.token;
-	agent.flags = verdict.flags;
+	agent->token = verdict.token;
+	agent->flags = verdict.flags;
 	return 0;
 }
 
 /* Returns true after a pause, while a busy agent is worth waiting for. */
-static bool wait_for_room(long result, uint64_t since_ns)
+static bool wait_for_room(struct channel *agent, long result, uint64_t since_ns)
 {
-	struct timespec pause = {.tv_nsec = 1000000};
 	struct process_status status;
 
-	if ((result != -EAGAIN && result != -ETOOMANYREFS) ||
-	    now_ns() - since_ns > BUSY_WAIT_MS * 1000000ULL ||
-	    (agent.pid && profkeep_status_read(agent.pid, &status) == 0 && status.stopped))
+	if (result != -EAGAIN && result != -ETOOMANYREFS)
 		return false;
-	sys(nanosleep, &pause, NULL);
-	return true;
+	if (now_ns() - since_ns > BUSY_WAIT_NS) {
+		agent->waited_ns = PATIENCE_NS;
+		return false;
+	}
+	if (agent->pid && profkeep_status_read(agent->pid, &status) == 0 && status.stopped)
+		return false;
+	return wait_for(agent, -1, NS_PER_MS);
 }
 
-static int transmit(const struct msghdr *packet, uint64_t since_ns)
+static int transmit(struct channel *agent, const struct msghdr *packet, uint64_t since_ns)
 {
 	_cleanup_close_ int fd = -1;
 	long r;
 
 	do
-		fd = connect_to_agent();
-	while (wait_for_room(fd, since_ns));
+		fd = connect_to_agent(agent);
+	while (wait_for_room(agent, fd, since_ns));
 	if (fd < 0)
 		return fd;
 	do
 		r = sys_retry(sendmsg, fd, packet, MSG_NOSIGNAL);
-	while (wait_for_room(r, since_ns));
+	while (wait_for_room(agent, r, since_ns));
 	if (r < 0)
 		return r;
-	return agent.token ? 0 : await_verdict(fd);
+	return agent->token ? 0 : await_verdict(agent, fd);
 }
 
 static size_t read_command(char *command)
@@ -271,41 +350,60 @@ static size_t add_variable(struct iovec *piece, const char *name)
 	return size && size <= PROTOCOL_MAX_VARIABLE_BYTES;
 }
 
-int profkeep_channel_send(struct protocol_message *message, const char *const *variables,
-			  const int *fds, int fd_count)
+/* Returns how many pieces it added: up to LABEL_VARIABLES. */
+static size_t add_label(struct iovec *pieces)
 {
-	char command[PROTOCOL_MAX_COMMAND_BYTES];
-	struct iovec pieces[2 + PROTOCOL_MAX_VARIABLES] = {{message, sizeof(*message)},
-							   {command, 0}};
+	size_t count = add_variable(pieces, PROTOCOL_LABEL_VARIABLE);
+
+	return count +
+	       add_variable(&pieces[count], environment_value(PROTOCOL_LABEL_SOURCE_VARIABLE));
+}
+
+uint64_t profkeep_channel_label_digest(void)
+{
+	struct iovec pieces[LABEL_VARIABLES];
+	size_t count = add_label(pieces);
+	uint64_t digest = 0;
+
+	for (size_t i = 0; i < count; i++)
+		digest += text_hash(pieces[i].iov_base);
+	return digest;
+}
+
+_Static_assert(PROTOCOL_MAX_COMMAND_BYTES <= HUB_SCRATCH_BYTES, "the command is read there");
+
+int profkeep_channel_send(struct protocol_message *message, const int *fds, int fd_count)
+{
+	struct hub *hub = profkeep_hub();
+	struct channel *agent = &hub->channel;
+	char *command = (char *)hub->scratch;
+	struct iovec pieces[2 + LABEL_VARIABLES] = {{message, sizeof(*message)}, {command, 0}};
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(2 * sizeof(int))];
 	} control = {.header = {.cmsg_len = CMSG_LEN(fd_count * sizeof(int)),
 				.cmsg_level = SOL_SOCKET,
 				.cmsg_type = SCM_RIGHTS}};
-	size_t count = 2;
 
 	message->head.magic = PROTOCOL_MAGIC;
 	message->head.version = PROTOCOL_VERSION;
-	message->token = agent.token;
+	message->token = agent->token;
 	message->time_ns = now_ns();
-	if (agent.flags & AGENT_WANTS_COMMAND) {
+	/* A sequel reuses its message, and the agent's verdict may have changed what it wants. */
+	message->parent_pid = message->command_bytes = 0;
+	if (agent->flags & AGENT_WANTS_COMMAND) {
 		message->parent_pid = sys(getppid);
 		pieces[1].iov_len = message->command_bytes = read_command(command);
 	}
-	count += add_variable(&pieces[count], PROTOCOL_LABEL_VARIABLE);
-	count += add_variable(&pieces[count], environment_value(PROTOCOL_LABEL_SOURCE_VARIABLE));
-	for (; variables && *variables && count < 2 + PROTOCOL_MAX_VARIABLES; variables++)
-		count += add_variable(&pieces[count], *variables);
 	for (int i = 0; i < fd_count; i++)
 		((int *)CMSG_DATA(&control.header))[i] = fds[i];
 
 	struct msghdr packet = {
 		.msg_iov = pieces,
-		.msg_iovlen = count,
+		.msg_iovlen = 2 + add_label(&pieces[2]),
 		.msg_control = &control,
 		.msg_controllen = fd_count ? CMSG_SPACE(fd_count * sizeof(int)) : 0,
 	};
 
-	return transmit(&packet, message->time_ns);
+	return transmit(agent, &packet, message->time_ns);
 }

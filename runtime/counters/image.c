@@ -6,7 +6,7 @@
 
 #include "counters/sys.h"
 
-#define HEADERS_PER_READ 48
+#define HEADERS_PER_READ 16
 
 struct search {
 	struct dl_phdr_info found;
@@ -74,6 +74,17 @@ static int try_path(const char *path, const struct dl_phdr_info *module, struct 
 	return r;
 }
 
+bool profkeep_image_is_permanent(void)
+{
+#ifdef PROFKEEP_SHARED
+	return true; /* it is linked with -z nodelete */
+#else
+	struct search search = {.position = 0};
+
+	return dl_iterate_phdr(find_own_module, &search) && search.position == 0;
+#endif
+}
+
 int profkeep_image_open(struct image *image)
 {
 	struct search search = {.position = 0};
@@ -83,8 +94,7 @@ int profkeep_image_open(struct image *image)
 	if (!dl_iterate_phdr(find_own_module, &search))
 		return -ENOENT;
 	image->bias = module->dlpi_addr;
-	image->is_main_program = search.position == 0;
-	if (!image->is_main_program)
+	if (search.position != 0)
 		return try_path(module->dlpi_name, module, image);
 	/* There may be no /proc, or the dynamic loader may have been run by hand. */
 	if (try_path("/proc/self/exe", module, image) == 0)

@@ -9,7 +9,6 @@
 
 struct image {
 	int fd;
-	bool is_main_program;
 	uint64_t bias;
 	struct protocol_file file;
 	uint64_t section_table; /* its offset in the file */
@@ -20,6 +19,9 @@ struct image_range {
 	const void *start;
 	const void *end;
 };
+
+/* Whether it can never be unloaded. */
+bool profkeep_image_is_permanent(void);
 
 /* Opens the file, and makes sure that it is the one in memory. The caller closes `fd`. */
 int profkeep_image_open(struct image *image);

@@ -3,7 +3,9 @@
  * the values are its one span, and their names, in the same order, are its note.
  */
 #include <profkeep/counters.h>
+#include <pthread.h>
 
+#include "counters/lock.h"
 #include "counters/region.h"
 #include "counters/sys.h"
 
@@ -17,33 +19,35 @@
 #define MAX_CHUNKS 14
 #define MEAN_NAME_BYTES 64
 
-struct slot {
+struct __attribute__((aligned(8))) slot {
 	uint32_t name_offset;
 	uint32_t counter; /* its index plus one; 0 for a free slot */
 };
 
 struct chunk {
-	struct region region;
+	struct region *region; /* beside the slots, since it must outlive an unloaded library */
 	uint64_t *values;
 	char *names;
 	struct slot *slots; /* an open hash table, twice the capacity */
 	size_t capacity;
 	size_t count;
 	size_t name_bytes;
+	bool is_closed;
 };
 
 static struct chunk chunks[MAX_CHUNKS];
 static size_t chunk_count;
+static uint32_t lock;
 
 static int chunk_init(struct chunk *chunk, size_t capacity)
 {
 	size_t slot_bytes = 2 * capacity * sizeof(struct slot), value_bytes = capacity * 8;
 	size_t name_bytes = capacity * MEAN_NAME_BYTES;
 	/* With room for the values and names too, in case there is no agent. */
-	char *memory = sys_map(NULL, slot_bytes + value_bytes + name_bytes, -1, 0);
-	struct region *region = &chunk->region;
+	struct region *region =
+		sys_map(NULL, sizeof(*region) + slot_bytes + value_bytes + name_bytes, -1, 0);
 
-	if (!memory)
+	if (!region)
 		return -ENOMEM;
 	region->kind = REGION_NAMED;
 	region->spans[0] =
@@ -54,7 +58,9 @@ static int chunk_init(struct chunk *chunk, size_t capacity)
 	region->holds_baseline = true;
 
 	bool shared = profkeep_region_share(region) == 0;
+	char *memory = (char *)(region + 1);
 
+	chunk->region = region;
 	chunk->capacity = capacity;
 	chunk->slots = (struct slot *)memory;
 	chunk->values = shared ? region->spans[0].shadow : memory + slot_bytes;
@@ -80,31 +86,32 @@ static struct slot *chunk_find(const struct chunk *chunk, const char *name, uint
 
 static bool chunk_has_room(const struct chunk *chunk, size_t name_bytes)
 {
-	const struct protocol_header *header = chunk->region.header;
+	const struct protocol_header *header = chunk->region->header;
 
 	/* A child that shares its parent's chunk would take the same counter for another name. */
 	if (header &&
 	    (header->note_size != chunk->name_bytes || (header->events & REGION_WAS_SHARED)))
 		return false;
-	return chunk->count < chunk->capacity &&
-	       chunk->name_bytes + name_bytes <= chunk->region.note_capacity;
+	return !chunk->is_closed && chunk->count < chunk->capacity &&
+	       chunk->name_bytes + name_bytes <= chunk->region->note_capacity;
 }
 
 static uint64_t *chunk_add(struct chunk *chunk, const char *name, uint64_t hash)
 {
-	*chunk_find(chunk, name, hash) = (struct slot){chunk->name_bytes, chunk->count + 1};
+	struct slot slot = {chunk->name_bytes, chunk->count + 1};
+
 	chunk->name_bytes = text_put(chunk->names + chunk->name_bytes, name) + 1 - chunk->names;
-	if (chunk->region.header)
-		profkeep_region_publish_note(&chunk->region, chunk->name_bytes);
+	if (chunk->region->header)
+		profkeep_region_publish_note(chunk->region, chunk->name_bytes);
+	/* Last, and in one piece, for a child that another thread forks meanwhile. */
+	__atomic_store(chunk_find(chunk, name, hash), &slot, __ATOMIC_RELEASE);
 	return &chunk->values[chunk->count++];
 }
 
 static int find_or_add(const char *name, size_t name_bytes, uint64_t **address)
 {
-	uint64_t hash = 0xcbf29ce484222325; /* FNV-1a */
+	uint64_t hash = text_hash(name);
 
-	for (const char *at = name; *at; at++)
-		hash = (hash ^ (uint8_t)*at) * 0x100000001b3;
 	for (struct chunk *chunk = chunks; chunk < chunks + chunk_count; chunk++) {
 		const struct slot *slot = chunk_find(chunk, name, hash);
 
@@ -121,9 +128,38 @@ static int find_or_add(const char *name, size_t name_bytes, uint64_t **address)
 
 		if (r < 0)
 			return r;
-		chunk_count++;
+		__atomic_store_n(&chunk_count, chunk_count + 1, __ATOMIC_RELEASE);
 	}
 	*address = chunk_add(&chunks[chunk_count - 1], name, hash);
+	return 0;
+}
+
+/* The lock's holder is gone, and may have left a name half added. Later names go elsewhere. */
+static void recover_in_child(void)
+{
+	if (lock != LOCK_FREE && chunk_count)
+		chunks[chunk_count - 1].is_closed = true;
+	lock = LOCK_FREE;
+}
+
+/*
+ * Needed even with no agent. A handler that runs only in the child is safe in a library: no thread
+ * is left there to unload it. Threads that race here register it twice, which does no harm.
+ */
+static int watch_forks(void)
+{
+	static bool is_watching;
+	int saved_errno = errno;
+
+	if (__atomic_load_n(&is_watching, __ATOMIC_ACQUIRE))
+		return 0;
+
+	int failure = pthread_atfork(NULL, NULL, recover_in_child);
+
+	errno = saved_errno;
+	if (failure)
+		return -ENOMEM;
+	__atomic_store_n(&is_watching, true, __ATOMIC_RELEASE);
 	return 0;
 }
 
@@ -136,11 +172,13 @@ EXPORT int profkeep_counter(const char *name, uint64_t **address)
 
 	if (length > PROFKEEP_COUNTER_NAME_MAX)
 		return -ENAMETOOLONG;
-	profkeep_region_lock();
 
-	/* Even with no agent: a fork must not leave the child a lock that nobody holds. */
-	int r = profkeep_region_watch_forks() ?: find_or_add(name, length + 1, address);
+	int r = watch_forks();
 
-	profkeep_region_unlock();
+	if (r < 0)
+		return r;
+	lock_acquire(&lock);
+	r = find_or_add(name, length + 1, address);
+	lock_release(&lock);
 	return r;
 }

@@ -3,16 +3,18 @@
  * seccomp filter, and those that fork without running its handlers. See wrap.rsp. The wrappers are
  * weak, so that a program's own --wrap of the same function wins.
  */
+#include <errno.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "counters/region.h"
+#include "counters/fork.h"
 #include "counters/sandbox.h"
 
 #define WEAK __attribute__((weak))
 #define SPARE_STACK_BYTES 65536
+#define LOWEST_ADDRESS 4096
 
 /* What the linker is asked for, to take this file from the archive. */
 const char profkeep_process_anchor;
@@ -34,6 +36,10 @@ WEAK int __wrap_prctl(int option, long a, long b, long c, long d)
 
 WEAK int __wrap_seccomp_load(void *context)
 {
+	/* A program that refers to libseccomp only weakly finds this wrapper even without it. */
+	if (!__real_seccomp_load)
+		return -EOPNOTSUPP;
+
 	int result = __real_seccomp_load(context);
 
 	if (result == 0)
@@ -54,6 +60,13 @@ static bool syscall_is_fork(long number, long a, long b)
 	if (number == SYS_fork)
 		return true;
 #endif
+	if (number == SYS_clone3) {
+		const struct clone_args *arguments = (const struct clone_args *)a;
+
+		/* Programs probe for this call with arguments that cannot be read. */
+		return a >= LOWEST_ADDRESS && b >= CLONE_ARGS_SIZE_VER0 &&
+		       is_fork(arguments->flags) && !arguments->stack;
+	}
 	return number == SYS_clone && is_fork(a) && !b;
 }
 
@@ -64,14 +77,14 @@ WEAK long __wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 	if (!forks && number != SYS_seccomp && number != SYS_prctl)
 		return __real_syscall(number, a, b, c, d, e, f);
 	if (forks)
-		profkeep_region_before_fork();
+		profkeep_fork_before();
 
 	long result = __real_syscall(number, a, b, c, d, e, f);
 
 	if (forks && result)
-		profkeep_region_after_fork_in_parent();
+		profkeep_fork_in_parent();
 	else if (forks)
-		profkeep_region_after_fork_in_child();
+		profkeep_fork_in_child();
 	else if (result >= 0 && (number == SYS_prctl ? (int)a == PR_SET_SECCOMP
 						     : (unsigned)a <= SECCOMP_SET_MODE_FILTER))
 		profkeep_sandbox_entered();
@@ -110,8 +123,7 @@ static int start_child(void *context)
 	static char spare_stack[SPARE_STACK_BYTES] __attribute__((aligned(16)));
 	struct start start = *(struct start *)context;
 
-	profkeep_call_on_stack(profkeep_region_after_fork_in_child,
-			       spare_stack + sizeof(spare_stack));
+	profkeep_call_on_stack(profkeep_fork_in_child, spare_stack + sizeof(spare_stack));
 	return start.run(start.argument);
 }
 
@@ -122,10 +134,10 @@ WEAK int __wrap_clone(int (*run)(void *), void *stack, int flags, void *argument
 
 	if (!run || !is_fork(flags))
 		return __real_clone(run, stack, flags, argument, a, b, c);
-	profkeep_region_before_fork();
+	profkeep_fork_before();
 
 	int result = __real_clone(start_child, stack, flags, &start, a, b, c);
 
-	profkeep_region_after_fork_in_parent();
+	profkeep_fork_in_parent();
 	return result;
 }

@@ -128,6 +128,8 @@ struct protocol_word {
 enum region_events {
 	REGION_WAS_SHARED = 1,	 /* a forked child could not get a region of its own */
 	REGION_OUT_OF_NODES = 2, /* a profiled value found no room */
+	/* It began while other threads ran: one in mid-increment may have brought an old count. */
+	REGION_BEGAN_IN_RACE = 4,
 };
 
 /* At offset 0 of the memfd: what changes after the message was sent. */

@@ -1,43 +1,17 @@
 #include "counters/region.h"
 
-#include <pthread.h>
-
-#include "counters/channel.h"
+#include "counters/baseline.h"
 #include "counters/content.h"
-#include "counters/sandbox.h"
+#include "counters/fork.h"
+#include "counters/hub.h"
+#include "counters/status.h"
 #include "counters/sys.h"
 
 /* The kernel maps this much of a file around a page that is read, where it has the pages. */
 #define FAULT_AROUND_BYTES 65536
 
-static struct region *shared_regions;
-static uintptr_t lock_owner;
-static unsigned lock_depth;
-
-/* Recursive, because a signal handler may fork while its thread is forking. */
-void profkeep_region_lock(void)
-{
-	uintptr_t self = (uintptr_t)pthread_self(), owner = 0;
-
-	/* Pairs with the release in profkeep_region_unlock(). */
-	while (!__atomic_compare_exchange_n(&lock_owner, &owner, self, false, __ATOMIC_ACQUIRE,
-					    __ATOMIC_RELAXED)) {
-		if (owner == self) {
-			lock_depth++;
-			return;
-		}
-		owner = 0;
-		sys(sched_yield);
-	}
-}
-
-void profkeep_region_unlock(void)
-{
-	if (lock_depth)
-		lock_depth--;
-	else
-		__atomic_store_n(&lock_owner, 0, __ATOMIC_RELEASE);
-}
+/* Whether this copy of the runtime has regions in the hub, and its module may be unloaded. */
+static bool must_leave_hub;
 
 static int map_spans(const struct region *region, int fd)
 {
@@ -56,93 +30,64 @@ static void go_live(const struct region *region)
 	__atomic_store_n(&region->header->live, 1, __ATOMIC_RELEASE);
 }
 
-static void restore_baseline(const struct region *region)
+static void restore_baseline(const struct region *region, const struct protocol_word *baseline,
+			     size_t baseline_count)
 {
-	const struct protocol_word *words =
-		(void *)((char *)region->header + region->message.baseline_offset);
 	uint64_t *counters = region->spans[0].shadow;
 
-	for (size_t i = 0; i < region->message.baseline_count; i++)
-		if (words[i].address < region->spans[0].size)
-			counters[words[i].address / 8] = words[i].value;
+	for (size_t i = 0; i < baseline_count; i++)
+		counters[baseline[i].address / 8] = baseline[i].value;
 }
 
-/* Moves the region to the memfd `fd`, which has `baseline_count` words of baseline. */
-static int move_to(struct region *region, int fd, uint32_t flags, uint64_t baseline_count)
+int profkeep_region_move(struct region *region, uint32_t flags,
+			 const struct protocol_word *baseline, size_t baseline_count)
 {
-	struct protocol_message message = region->message;
+	struct protocol_message *message = &region->message;
+	uint32_t old_flags = message->flags;
+	uint64_t old_baseline_count = message->baseline_count;
+	_cleanup_close_ int fd = profkeep_content_sequel(region);
 
-	message.flags |= REGION_SEQUEL | flags;
-	message.baseline_count = baseline_count;
+	if (fd < 0)
+		return fd;
+	message->flags |= REGION_SEQUEL | flags;
+	message->baseline_count = baseline_count;
 
-	int r = profkeep_channel_send(&message, region->variables, &fd, 1);
+	int r = sys_write_at(fd, baseline, baseline_count * sizeof(*baseline),
+			     message->baseline_offset);
 
-	if (r < 0)
+	if (r == 0)
+		r = profkeep_channel_send(message, &fd, 1);
+	if (r == 0 && !sys_map(region->header, region->window_size, fd, 0))
+		r = -ENOMEM;
+	if (r < 0) {
+		message->flags = old_flags;
+		message->baseline_count = old_baseline_count;
 		return r;
-	if (!sys_map(region->header, region->window_size, fd, 0))
-		return -ENOMEM;
-	region->message = message;
+	}
 	if (region->holds_baseline)
-		restore_baseline(region);
+		restore_baseline(region, baseline, baseline_count);
+	region->label_digest = profkeep_channel_label_digest();
 	go_live(region);
 	/* A span that fails to move goes on counting in the old region, which the agent has too. */
 	return map_spans(region, fd);
 }
 
-/* The baseline is taken here: once the child runs, the parent has already counted on. */
-void profkeep_region_before_fork(void)
+int profkeep_region_move_from_now(struct region *region, uint32_t flags)
 {
-	profkeep_region_lock();
+	size_t size = profkeep_baseline_max_bytes(region);
+	struct protocol_word *baseline = size ? sys_map(NULL, size, -1, 0) : NULL;
 
-	/* A fork within a fork leaves the outer one's memfds alone, and shares. */
-	if (lock_depth)
-		return;
+	/* Counts are exact without a baseline, unless the program reads on from it. */
+	if (!baseline && region->holds_baseline)
+		return -ENOMEM;
+	if (!baseline)
+		return profkeep_region_move(region, flags, NULL, 0);
 
-	bool may_call = shared_regions && !profkeep_sandbox_is_new();
+	int r = profkeep_region_move(region, flags, baseline,
+				     profkeep_baseline_take(region, baseline));
 
-	for (struct region *region = shared_regions; region; region = region->next) {
-		int fd = may_call && region->header ? profkeep_content_sequel(region) : -1;
-
-		if (fd >= 0 &&
-		    profkeep_content_write_baseline(region, fd, &region->child_baseline_count) < 0)
-			region->child_baseline_count = 0;
-		region->child_fd = fd;
-	}
-}
-
-void profkeep_region_after_fork_in_parent(void)
-{
-	for (struct region *region = shared_regions; region && !lock_depth; region = region->next)
-		sys_close(&region->child_fd);
-	profkeep_region_unlock();
-}
-
-void profkeep_region_after_fork_in_child(void)
-{
-	for (struct region *region = shared_regions; region; region = region->next) {
-		int fd = lock_depth ? -1 : region->child_fd;
-
-		if (region->header && (fd < 0 || move_to(region, fd, REGION_FORKED,
-							 region->child_baseline_count) < 0))
-			__atomic_fetch_or(&region->header->events, REGION_WAS_SHARED,
-					  __ATOMIC_RELAXED);
-		sys_close(&fd);
-		if (region->after_fork_in_child)
-			region->after_fork_in_child();
-	}
-	profkeep_region_unlock();
-}
-
-int profkeep_region_watch_forks(void)
-{
-	static bool watching;
-	int saved_errno = errno;
-
-	watching = watching ||
-		   pthread_atfork(profkeep_region_before_fork, profkeep_region_after_fork_in_parent,
-				  profkeep_region_after_fork_in_child) == 0;
-	errno = saved_errno;
-	return watching ? 0 : -ENOMEM;
+	sys(munmap, baseline, size);
+	return r;
 }
 
 /* Sharing a page that holds a variable would give a raw clone and its parent the same variable. */
@@ -190,14 +135,27 @@ static void describe(struct region *region, const struct image *image)
 	}
 }
 
+static void join_hub(struct hub *hub, struct region *region)
+{
+	region->serial = ++hub->last_serial;
+	region->handlers = &profkeep_fork_handlers;
+	region->next = hub->regions;
+	/* Another thread may fork at any instant. */
+	__atomic_store_n(&hub->regions, region, __ATOMIC_RELEASE);
+	if (!hub->host)
+		__atomic_store_n(&hub->host, region->handlers, __ATOMIC_SEQ_CST);
+}
+
 static int hand_over(struct region *region, const struct image *image)
 {
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
 	bool is_lent = false;
 
+	if (!hold.may_call)
+		return -EPERM;
 	describe(region, image);
 
-	_cleanup_close_ int fd =
-		profkeep_region_watch_forks() ?: profkeep_content_first(region, &is_lent);
+	_cleanup_close_ int fd = profkeep_content_first(region, &is_lent);
 
 	if (fd < 0)
 		return fd;
@@ -208,10 +166,10 @@ static int hand_over(struct region *region, const struct image *image)
 	if (!window)
 		return -ENOMEM;
 
-	int r = profkeep_channel_send(&region->message, region->variables, fds,
-				      1 + (image->fd >= 0))
-			?: map_spans(region, fd);
+	int r = profkeep_channel_send(&region->message, fds, 1 + (image->fd >= 0));
 
+	if (r == 0)
+		r = map_spans(region, fd);
 	if (r < 0) {
 		sys(munmap, window, region->window_size);
 		return r;
@@ -224,16 +182,16 @@ static int hand_over(struct region *region, const struct image *image)
 			(void)((volatile char *)span->start)[at];
 	}
 	region->header = (struct protocol_header *)window;
-	region->stays_loaded = image->is_main_program || region->kind == REGION_NAMED;
-	region->next = shared_regions;
-	shared_regions = region;
+	region->label_digest = profkeep_channel_label_digest();
 	go_live(region);
+	join_hub(hold.hub, region);
 	return 0;
 }
 
-static void send_refusal(const struct region *region, const struct image *image,
+static void send_refusal(const struct region *region, struct image *image,
 			 enum region_refusal refusal, uint32_t detail)
 {
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
 	struct protocol_message message = {
 		.head.type = PROTOCOL_REFUSAL,
 		.kind = region->kind,
@@ -241,10 +199,28 @@ static void send_refusal(const struct region *region, const struct image *image,
 		.detail = detail,
 	};
 
-	profkeep_channel_send(&message, NULL, &image->fd, image->fd >= 0);
+	if (!hold.may_call ||
+	    profkeep_channel_send(&message, &image->fd, image->fd >= 0) != -EMFILE)
+		return;
+	/* The file has the last free descriptor. A refusal that names no module is still heard. */
+	sys_close(&image->fd);
+	image->fd = -1;
+	profkeep_channel_send(&message, NULL, 0);
 }
 
-static int share(struct region *region)
+static int watch_forks_and_hand_over(struct region *region, const struct image *image)
+{
+	bool is_permanent = profkeep_image_is_permanent();
+	int r = profkeep_gate_install(profkeep_hub(), &profkeep_fork_handlers, is_permanent);
+
+	if (r == 0)
+		r = hand_over(region, image);
+	if (r == 0)
+		must_leave_hub = !is_permanent;
+	return r;
+}
+
+int profkeep_region_share(struct region *region)
 {
 	struct image image = {.fd = -1};
 
@@ -258,7 +234,8 @@ static int share(struct region *region)
 		send_refusal(region, &image, REFUSAL_LAYOUT, 0);
 		r = -EINVAL;
 	} else {
-		r = r ?: hand_over(region, &image);
+		if (r == 0)
+			r = watch_forks_and_hand_over(region, &image);
 		/* After these, the agent would not hear a refusal either. */
 		if (r < 0 && r != -EAGAIN && r != -ETOOMANYREFS && r != -ECONNREFUSED)
 			send_refusal(region, &image, REFUSAL_SYSTEM, -r);
@@ -267,50 +244,44 @@ static int share(struct region *region)
 	return r;
 }
 
-int profkeep_region_share(struct region *region)
-{
-	profkeep_region_lock();
-
-	int r = share(region);
-
-	profkeep_region_unlock();
-	return r;
-}
-
 void profkeep_region_refuse(struct region *region, enum region_refusal refusal, uint32_t detail)
 {
 	struct image image;
 
-	profkeep_region_lock();
-	if (profkeep_channel_find()) {
-		profkeep_image_open(&image);
-		send_refusal(region, &image, refusal, detail);
-		sys_close(&image.fd);
-	}
-	profkeep_region_unlock();
+	if (!profkeep_channel_find())
+		return;
+	profkeep_image_open(&image);
+	send_refusal(region, &image, refusal, detail);
+	sys_close(&image.fd);
 }
 
-int profkeep_region_renew(struct region *region)
+int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 {
-	uint64_t baseline_count = 0;
+	if (!region->header)
+		return -ENOENT;
 
-	profkeep_region_lock();
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+	int r;
 
-	_cleanup_close_ int fd = region->header && !profkeep_sandbox_is_new()
-					 ? profkeep_content_sequel(region)
-					 : -EPERM;
-	int r = fd < 0 ? fd : 0;
+	if (!region->header || !hold.may_call)
+		return -EPERM;
 
+	bool races = profkeep_status_has_busy_threads();
+
+	if (races && !belong_elsewhere && region->label_digest == profkeep_channel_label_digest())
+		return -EBUSY;
 	/* A child that resets at once is still in the middle of its parent's functions. */
-	if (r == 0 && (region->message.flags & REGION_FORKED) &&
-	    profkeep_content_write_baseline(region, fd, &baseline_count) < 0)
-		baseline_count = 0;
-	r = r ?: move_to(region, fd, 0, baseline_count);
-	profkeep_region_unlock();
+	if (region->message.flags & REGION_FORKED)
+		r = profkeep_region_move_from_now(region, 0);
+	else
+		r = profkeep_region_move(region, 0, NULL, 0);
+	if (r == 0 && races)
+		__atomic_fetch_or(&region->header->events, REGION_BEGAN_IN_RACE, __ATOMIC_RELAXED);
 	return r;
 }
 
-static void release(struct region *region)
+/* dlclose() unmaps a library's spans, but knows nothing of its window. */
+static void release_window(struct region *region)
 {
 	struct protocol_header *window = region->header;
 	bool has_shadows = false;
@@ -325,18 +296,40 @@ static void release(struct region *region)
 		sys(munmap, window, region->window_size);
 }
 
-/* dlclose() unmaps a library's spans, but knows nothing of its window. */
-static void release_windows(void)
+/* Returns whether this copy was the hub's host. Named counters stay, for other copies to serve. */
+static bool withdraw_regions(void)
 {
-	for (struct region *region = shared_regions; region; region = region->next) {
-		if (region->stays_loaded || profkeep_sandbox_is_new())
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+	const struct fork_handlers *successor = NULL;
+	struct hub *hub = hold.hub;
+
+	for (struct region **link = &hub->regions, *region; (region = *link);) {
+		bool is_own = region->handlers == &profkeep_fork_handlers;
+
+		if (is_own)
+			region->handlers = NULL;
+		/* The oldest module is the least likely to be unloaded next. */
+		if (region->handlers)
+			successor = region->handlers;
+		if (!is_own || region->kind == REGION_NAMED) {
+			link = &region->next;
 			continue;
-		profkeep_region_lock();
-		if (region->header)
-			release(region);
-		profkeep_region_unlock();
+		}
+		__atomic_store_n(link, region->next, __ATOMIC_SEQ_CST);
+		if (hold.may_call)
+			release_window(region);
 	}
+	if (hub->host != &profkeep_fork_handlers)
+		return false;
+	__atomic_store_n(&hub->host, successor, __ATOMIC_SEQ_CST);
+	return true;
+}
+
+static void leave_hub(void)
+{
+	if (must_leave_hub && withdraw_regions())
+		profkeep_gate_drain(profkeep_hub());
 }
 
 /* After every other destructor of the module. */
-REGION_RUN_FROM(".fini_array.00000", release_windows);
+REGION_RUN_FROM(".fini_array.00000", leave_hub);

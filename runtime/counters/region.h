@@ -43,7 +43,10 @@ struct region_span {
 	uint64_t offset;
 };
 
-/* Lives as long as its module. The caller fills in the first part, and zeroes the rest. */
+/*
+ * The caller fills in the first part, and zeroes the rest. A region lives as long as its module,
+ * but one of named counters for as long as the process. A change here needs a new HUB_VERSION.
+ */
 struct region {
 	enum region_kind kind;
 	struct region_span spans[PROTOCOL_MAX_SPANS]; /* none of them empty */
@@ -56,18 +59,19 @@ struct region {
 	bool note_is_inherited;
 	/* A child's counters go on from the baseline, for a program that reads them. */
 	bool holds_baseline;
-	const char *const *variables; /* of the environment, to send along; ends with NULL */
-	void (*after_fork_in_child)(
-		void); /* runs once the child has its region, or has failed to */
+	/* Runs with the hub locked, once the child has its region or has failed to get one. */
+	void (*after_fork_in_child)(void);
 
 	struct protocol_header *header; /* the window; NULL while the region is not shared */
 	struct protocol_message message;
 	size_t page_size;
 	size_t window_size;
 	size_t file_size;
-	bool stays_loaded;
-	int child_fd;
-	uint64_t child_baseline_count;
+	size_t note_size;      /* as this process has published it; others may share the header */
+	uint64_t label_digest; /* when the region was sent */
+	uint64_t serial;       /* rises with each region that the process shares */
+	/* Of the copy of the runtime that shared it. NULL once that copy's module is unloaded. */
+	const struct fork_handlers *handlers;
 	struct region *next;
 };
 
@@ -78,21 +82,23 @@ struct region {
 int profkeep_region_share(struct region *region);
 /* Tells the agent, if there is one, why this module does not share. */
 void profkeep_region_refuse(struct region *region, enum region_refusal refusal, uint32_t detail);
-/* Leaves the counts so far with the agent and goes on from zero. On failure they just go on. */
-int profkeep_region_renew(struct region *region);
+/*
+ * Leaves the counts so far with the agent and goes on from zero. On failure they just go on.
+ *
+ * A thread that has loaded a counter and not yet stored it would bring the old count into the new
+ * region. So while other threads run this fails, unless the counts to come `belong_elsewhere` or
+ * the label has changed; the new region then tells the agent of the race.
+ */
+int profkeep_region_renew(struct region *region, bool belong_elsewhere);
 
 /*
- * Serializes against forks and against the unloading of the module, after which `header` is NULL.
- * The holder may lock again.
+ * Move the region to a new memfd, adding `flags` to its message. The baseline is the given one, or
+ * what the region holds now. Both need the hub locked, which also keeps `header` from becoming
+ * NULL.
  */
-void profkeep_region_lock(void);
-void profkeep_region_unlock(void);
-/* Makes forks take the lock; sharing a region does so too. Call it with the lock held. */
-int profkeep_region_watch_forks(void);
-/* The handlers, for a fork that does not run them by itself. */
-void profkeep_region_before_fork(void);
-void profkeep_region_after_fork_in_parent(void);
-void profkeep_region_after_fork_in_child(void);
+int profkeep_region_move(struct region *region, uint32_t flags,
+			 const struct protocol_word *baseline, size_t baseline_count);
+int profkeep_region_move_from_now(struct region *region, uint32_t flags);
 
 /* Write the note, then publish its size. Only while `header` is not NULL. */
 static inline char *profkeep_region_note(const struct region *region)
@@ -102,6 +108,7 @@ static inline char *profkeep_region_note(const struct region *region)
 
 static inline void profkeep_region_publish_note(struct region *region, size_t size)
 {
+	region->note_size = size;
 	/* The agent reads the size before the note. */
 	__atomic_store_n(&region->header->note_size, size, __ATOMIC_RELEASE);
 }

@@ -1,71 +1,43 @@
 #include "counters/sandbox.h"
 
 #include <errno.h>
-#include <link.h>
 #include <sys/prctl.h>
 
+#include "counters/hub.h"
+#include "counters/released.h"
 #include "counters/status.h"
 #include "counters/sys.h"
 
-/*
- * Each module has its own copy of the runtime, but all must learn of a filter. They agree on the
- * flag of the main program, which they find through this ELF note: a symbol would have to be
- * exported.
- */
-__attribute__((used)) int profkeep_sandbox_flag;
-__asm__(".pushsection .note.profkeep, \"a\", %note\n"
-	".balign 4\n"
-	".long 9, 4, 1\n"
-	".asciz \"profkeep\"\n"
-	".balign 4\n"
-	".long profkeep_sandbox_flag - .\n"
-	".popsection");
+/* Since glibc 2.32. A forked child keeps its parent's value. */
+extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
 
-static int *entered = &profkeep_sandbox_flag;
-static unsigned filters_at_start;
+static const int *released_flag;
 
-static int adopt_flag_of_main_program(struct dl_phdr_info *main_program, size_t size, void *unused)
+static bool is_known_to_be_entered(void)
 {
-	(void)size, (void)unused;
-	for (int i = 0; i < main_program->dlpi_phnum; i++) {
-		const ElfW(Phdr) *segment = &main_program->dlpi_phdr[i];
-		char *at = (char *)(main_program->dlpi_addr + segment->p_vaddr);
-		char *end = at + segment->p_memsz;
-
-		while (segment->p_type == PT_NOTE && at + sizeof(ElfW(Nhdr)) <= end) {
-			const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
-			char *name = at + sizeof(*note);
-			char *content = name + ROUND_UP((size_t)note->n_namesz, 4);
-
-			at = content + ROUND_UP((size_t)note->n_descsz, 4);
-			if (at <= end && note->n_type == 1 && note->n_namesz == 9 &&
-			    text_after(name, "profkeep"))
-				entered = (int *)(content + *(int32_t *)content);
-		}
-	}
-	return 1;
+	return profkeep_hub_is_sandboxed() ||
+	       (released_flag && __atomic_load_n(released_flag, __ATOMIC_RELAXED));
 }
 
 unsigned profkeep_sandbox_start(void)
 {
 	struct process_status status;
 
-	dl_iterate_phdr(adopt_flag_of_main_program, NULL);
-	if (__atomic_load_n(entered, __ATOMIC_RELAXED))
-		return -1U;
+	released_flag = profkeep_released_flag_of_program();
+	if (is_known_to_be_entered())
+		return SANDBOX_ENTERED;
 	/* Reading a file is what the dynamic loader has just done, and so is safer than prctl. */
 	if (profkeep_status_read(0, &status) == 0)
-		filters_at_start = status.seccomp_filters;
-	else
-		filters_at_start = sys(prctl, PR_GET_SECCOMP) > 0;
-	return filters_at_start;
+		return status.seccomp_filters;
+	return sys(prctl, PR_GET_SECCOMP) > 0;
 }
 
 bool profkeep_sandbox_is_new(void)
 {
+	unsigned agent_filters = profkeep_hub()->seccomp_filters;
 	struct process_status status;
 
-	if (__atomic_load_n(entered, __ATOMIC_RELAXED))
+	if (is_known_to_be_entered())
 		return true;
 
 	long mode = sys(prctl, PR_GET_SECCOMP);
@@ -73,11 +45,21 @@ bool profkeep_sandbox_is_new(void)
 	if (mode == 0)
 		return false;
 	/* EINVAL comes from a kernel without seccomp, and from qemu-user. */
-	return (!filters_at_start && mode != -EINVAL) || profkeep_status_read(0, &status) < 0 ||
-	       status.seccomp_filters != filters_at_start;
+	return (!agent_filters && mode != -EINVAL) || profkeep_status_read(0, &status) < 0 ||
+	       status.seccomp_filters != agent_filters;
+}
+
+/* In the child of a threaded program, a thread that is gone may hold the loader's lock. */
+static bool may_list_modules(void)
+{
+	const struct hub *hub = profkeep_hub();
+
+	return (hub && !hub->is_child) || (&__libc_single_threaded && __libc_single_threaded);
 }
 
 void profkeep_sandbox_entered(void)
 {
-	__atomic_store_n(entered, 1, __ATOMIC_RELAXED);
+	profkeep_hub_set_sandboxed();
+	if (may_list_modules())
+		profkeep_released_set_flags();
 }

@@ -1,14 +1,29 @@
 #include "counters/status.h"
 
+#include "counters/hub.h"
 #include "counters/sys.h"
+
+/* Small, because this also runs on the stack of a signal handler that forks. */
+#define BYTES_PER_READ 256
+
+/* What getdents64 returns. */
+struct directory_entry {
+	uint64_t inode;
+	uint64_t offset;
+	uint16_t size;
+	uint8_t type;
+	char name[];
+};
 
 /* Returns true after the last line of interest. */
 static bool parse_line(const char *line, struct process_status *status)
 {
 	const char *value;
 
-	if ((value = text_after(line, "State:\t")))
+	if ((value = text_after(line, "State:\t"))) {
 		status->stopped = *value == 'T' || *value == 't';
+		status->is_asleep = *value == 'S' || *value == 'Z';
+	}
 	if ((value = text_after(line, "Threads:\t")))
 		status->thread_count = text_take_number(&value, 10);
 	if ((value = text_after(line, "PPid:\t")))
@@ -23,7 +38,7 @@ static bool parse_line(const char *line, struct process_status *status)
 
 static int read_file(const char *path, struct process_status *status)
 {
-	char text[2048] = {0}, line[32];
+	char text[BYTES_PER_READ], line[32];
 	size_t length = 0;
 	_cleanup_close_ int fd = sys_open(path);
 
@@ -35,6 +50,7 @@ static int read_file(const char *path, struct process_status *status)
 		if (got <= 0)
 			return got;
 		for (long i = 0; i < got; i++) {
+			/* NOLINTNEXTLINE(clang-analyzer-core.Undefined*): the kernel wrote it */
 			if (text[i] != '\n') {
 				line[length] = text[i];
 				length += length < sizeof(line) - 1;
@@ -61,4 +77,27 @@ int profkeep_status_read(int pid, struct process_status *status)
 	return r || pid || status->thread_count == 1
 		       ? r
 		       : read_file("/proc/thread-self/status", status);
+}
+
+bool profkeep_status_has_busy_threads(void)
+{
+	_cleanup_close_ int fd = sys_open("/proc/self/task");
+	char *entries = (char *)profkeep_hub()->scratch;
+	unsigned busy = 0;
+
+	for (long got; fd >= 0 && (got = sys(getdents64, fd, entries, HUB_SCRATCH_BYTES)) > 0;) {
+		for (long at = 0; at < got;) {
+			const struct directory_entry *entry = (void *)(entries + at);
+			const char *name = entry->name;
+			int thread = text_take_number(&name, 10);
+			struct process_status status;
+
+			if (thread && profkeep_status_read(thread, &status) == 0)
+				busy += !status.is_asleep;
+			if (busy > 1)
+				return true;
+			at += entry->size;
+		}
+	}
+	return false;
 }

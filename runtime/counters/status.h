@@ -8,7 +8,11 @@ struct process_status {
 	unsigned thread_count;
 	unsigned seccomp_filters;
 	bool stopped;
+	bool is_asleep; /* in a system call, or ended */
 };
 
 /* `pid` 0 is the calling thread. Uses only openat, pread and close. 0 or a negative errno. */
 int profkeep_status_read(int pid, struct process_status *status);
+
+/* Whether /proc shows a thread, besides the caller, that is not asleep. Lock the hub. */
+bool profkeep_status_has_busy_threads(void);

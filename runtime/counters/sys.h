@@ -17,6 +17,24 @@
 
 #define ROUND_UP(value, unit) (((value) + (unit)-1) / (unit) * (unit))
 
+static inline size_t smaller(size_t a, size_t b)
+{
+	return a < b ? a : b;
+}
+
+/* Tells threads apart as pthread_self() does, and stays the same in a forked child. */
+static inline uintptr_t sys_thread(void)
+{
+	uintptr_t pointer;
+
+#ifdef __aarch64__
+	__asm__("mrs %0, tpidr_el0" : "=r"(pointer));
+#else
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+#endif
+	return pointer;
+}
+
 static inline long sys_call(long number, long a, long b, long c, long d, long e, long f)
 {
 #if defined(__x86_64__)
@@ -139,6 +157,16 @@ static inline char *text_put_number(char *out, uint64_t value, unsigned base, in
 		out[i] = "0123456789abcdef"[value % base];
 	out[digits] = '\0';
 	return out + digits;
+}
+
+/* FNV-1a. */
+static inline uint64_t text_hash(const char *text)
+{
+	uint64_t hash = 0xcbf29ce484222325;
+
+	for (; *text; text++)
+		hash = (hash ^ (uint8_t)*text) * 0x100000001b3;
+	return hash;
 }
 
 /* Reads the digits at *text, and steps over them. */

@@ -8,6 +8,9 @@
  * child that came to share the pages would not have. They reach the agent through the note.
  */
 
+#include "gcov/module.h"
+
+#include "counters/hub.h"
 #include "counters/sandbox.h"
 #include "counters/sys.h"
 #include "gcov/note_writer.h"
@@ -30,8 +33,6 @@ extern __attribute__((weak)) HIDDEN const char profkeep_gcov_is_in_bss;
 
 void __real___gcov_init(struct gcov_info *info);
 void __real___gcov_exit(void);
-void __real___gcov_dump(void);
-void __real___gcov_reset(void);
 
 /* A dump or a reset concerns all modules. They find each other as libgcov's do, by one symbol. */
 struct peer {
@@ -46,25 +47,43 @@ static struct region region;
 static struct gcov_info *objects, **objects_end = &objects;
 static struct peer self;
 static bool started, shared, stock_has_objects;
-static bool is_dumped; /* and not reset since: libgcov would write nothing more */
+static bool is_dumped;	   /* and not reset since: libgcov would write nothing more */
+static uint32_t owner_pid; /* of the process whose region this is */
 
 static struct gcov_note_header *note(void)
 {
 	return (void *)profkeep_region_note(&region);
 }
 
-/* Writing the note takes system calls, which a sandbox may punish. */
+static void begin_note(uint32_t flags)
+{
+	profkeep_gcov_note_begin(&region, objects, flags);
+	owner_pid = note()->pid;
+}
+
+/*
+ * A vfork() child dumps on its way to exec, and resets if that fails. It must leave its parent's
+ * note alone, and the lock too: it could be killed while holding that.
+ */
+static bool is_another_process(void)
+{
+	return !profkeep_sandbox_is_new() && owner_pid != sys(getpid);
+}
+
 static void note_dump(void)
 {
-	profkeep_region_lock();
-	if (region.header) {
-		if (!is_dumped && !profkeep_sandbox_is_new())
-			profkeep_gcov_note_begin(&region, objects, note()->flags);
-		profkeep_gcov_note_values(&region, objects);
-		/* A vfork() child that dumps on its way to exec shares this with its parent. */
-		is_dumped = !profkeep_sandbox_is_new() && note()->pid == sys(getpid);
-	}
-	profkeep_region_unlock();
+	if (is_another_process())
+		return;
+
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+
+	if (!region.header)
+		return;
+	/* This part of the note takes system calls, which a sandbox may punish. */
+	if (!is_dumped && hold.may_call)
+		begin_note(note()->flags);
+	profkeep_gcov_note_values(&region, objects);
+	is_dumped = hold.may_call;
 }
 
 /*
@@ -73,16 +92,19 @@ static void note_dump(void)
  */
 static void note_reset(void)
 {
-	profkeep_region_lock();
+	if (!is_dumped || is_another_process())
+		return;
+
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+
 	if (is_dumped && region.header) {
 		profkeep_gcov_note_values(&region, objects);
-		if (profkeep_region_renew(&region) == 0) {
+		if (profkeep_region_renew(&region, true) == 0) {
 			profkeep_gcov_forget_values(objects);
-			profkeep_gcov_note_begin(&region, objects, GCOV_NOTE_RUN_COUNTED);
+			begin_note(GCOV_NOTE_RUN_COUNTED);
 		}
 	}
 	is_dumped = false;
-	profkeep_region_unlock();
 }
 
 /* A child that has to share finds its parent's note. */
@@ -91,7 +113,7 @@ static void after_fork_in_child(void)
 	profkeep_gcov_forget_values(objects);
 	is_dumped = false;
 	if (region.header && !note()->version)
-		profkeep_gcov_note_begin(&region, objects, 0);
+		begin_note(0);
 }
 
 /* An object's counters are all in sections of their own or none is, so one function tells. */
@@ -149,7 +171,7 @@ static void start(void)
 	started = true;
 	shared = share();
 	if (shared) {
-		profkeep_gcov_note_begin(&region, objects, 0);
+		begin_note(0);
 		self = (struct peer){profkeep_gcov_peers_1, note_dump, note_reset};
 		profkeep_gcov_peers_1 = &self;
 	}
@@ -191,20 +213,17 @@ void __wrap___gcov_exit(void)
 		__real___gcov_exit();
 }
 
-/* libgcov's exec functions come through here too. */
-void __wrap___gcov_dump(void)
+void profkeep_gcov_dump_modules(void)
 {
 	start();
 	for (struct peer *peer = profkeep_gcov_peers_1; peer; peer = peer->next)
 		if (peer->dump)
 			peer->dump();
-	__real___gcov_dump();
 }
 
-void __wrap___gcov_reset(void)
+void profkeep_gcov_reset_modules(void)
 {
 	start();
 	for (struct peer *peer = profkeep_gcov_peers_1; peer; peer = peer->next)
 		peer->reset();
-	__real___gcov_reset();
 }

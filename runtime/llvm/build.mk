@@ -6,6 +6,7 @@ $(BUILD)/lib/libprofkeep-llvm.a: $(COUNTERS_OBJECTS) \
 
 # The runtime refers to the stock one only weakly, so as to link into uninstrumented programs too.
 # wrap.rsp therefore asks for a symbol of the stock writer, which a weak reference would not load.
+# It is an internal one, because asking also makes a program's own weak reference to it an error.
 $(BUILD)/lib/profkeep/llvm.rsp: runtime/counters/wrap.rsp runtime/llvm/wrap.rsp
 	$(concatenate)
 

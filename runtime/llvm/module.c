@@ -1,4 +1,6 @@
-/* Shares an LLVM module's counters, and keeps the stock writer out while the agent has them. */
+/* Shares an LLVM module's counters. */
+#include "llvm/module.h"
+
 #include "counters/sys.h"
 #include "llvm/stock.h"
 #include "llvm/values.h"
@@ -43,7 +45,7 @@ static struct image_range range_of(struct region_span span)
 	return (struct image_range){span.start, (char *)span.start + span.size};
 }
 
-/* gold gives a library's missing weak symbols an address, so they alone cannot tell. */
+/* In a library the function could be another module's, so it alone cannot tell. */
 static bool is_instrumented(void)
 {
 	return STOCK_SPAN(__llvm_prf_cnts).size && __llvm_profile_get_version;
@@ -80,7 +82,7 @@ static bool share(void)
 	region.bystanders[3] = range_of(STOCK_SPAN(__llvm_prf_vtab));
 	if (profkeep_region_share(&region) < 0)
 		return false;
-	if (heads && nodes)
+	if (heads && nodes && profkeep_values_start)
 		profkeep_values_start(&region, heads, nodes, (uint32_t)version);
 	return true;
 }
@@ -95,32 +97,13 @@ static void start(void)
 /* Before the module's own constructors, which may start threads, fork or crash. */
 REGION_RUN_FROM(".init_array.00000", start);
 
-static bool stock_is_in_charge(void)
+bool profkeep_llvm_stock_is_in_charge(void)
 {
 	start();
 	return !shared && is_instrumented();
 }
 
-/* Each of these would create the stock file, or add it into the shared counters. */
-#define SILENCE(function)                                                                          \
-	STOCK int __real_##function(void);                                                         \
-	int __wrap_##function(void)                                                                \
-	{                                                                                          \
-		return stock_is_in_charge() ? __real_##function() : 0;                             \
-	}
-
-SILENCE(__llvm_profile_initialize)
-SILENCE(__llvm_profile_initialize_file)
-SILENCE(__llvm_profile_register_write_file_atexit)
-SILENCE(__llvm_profile_write_file)
-SILENCE(__llvm_profile_dump)
-
-STOCK void __real___llvm_profile_reset_counters(void);
-
-void __wrap___llvm_profile_reset_counters(void)
+void profkeep_llvm_reset(void)
 {
-	if (!stock_is_in_charge())
-		profkeep_region_renew(&region);
-	else
-		__real___llvm_profile_reset_counters();
+	profkeep_region_renew(&region, false);
 }

@@ -21,4 +21,5 @@ STOCK_SECTION(__llvm_prf_vtab); /* a record for each vtable */
 			      .size = (uintptr_t)__stop_##name - (uintptr_t)__start_##name,        \
 			      __VA_ARGS__})
 
-STOCK uint64_t __llvm_profile_get_version(void);
+/* Not hidden: gold would give it an address when it is missing, and the program may test that. */
+__attribute__((weak, visibility("default"))) uint64_t __llvm_profile_get_version(void);

@@ -12,6 +12,9 @@
 #define DEFAULT_VALUES_PER_SITE 24
 #define MAX_VALUES_PER_SITE 255
 
+/* What stock_wrap.c refers to, to take this file from the archive. */
+const char profkeep_values_anchor;
+
 struct node {
 	uint64_t value;
 	uint64_t count;

@@ -1,7 +1,7 @@
 """The program is never harmed, however it shuts itself in."""
 import pytest
 from support.runs import LINKED, ORDINARY, ROUTES, TREE, name_of
-from support.tools import run
+from support.tools import need, run
 
 SANDBOXES = ["allow_list", "deny_list", "no_file_size", "no_descriptors", "no_network", "no_files"]
 
@@ -40,3 +40,10 @@ def test_and_is_reported_without_bpf(shop, work):
                         complete=False).causes() == {"unlinked"}
     assert "not-shared" in shop.collect(ORDINARY, "prlimit", "--fsize=0", program, "fork_and_count",
                                         complete=False).causes()
+
+
+def test_a_long_path_to_the_agent_in_a_new_network_namespace(shop, work):
+    output = shop.collect(ORDINARY, need("unshare"), "--user", "--net",
+                          shop.build(TREE / "sandbox.c", linked=True), "fork_and_count",
+                          out="d" * 200)
+    assert output.hits() == 120 and not output.run["notes"]

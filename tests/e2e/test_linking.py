@@ -1,5 +1,8 @@
 """The flags never break a build, and give the layout wherever it can be had."""
+import re
+
 import pytest
+from support import mixed
 from support.runs import (COVERAGE, LINKED, ORDINARY, TREE, Output, merged_text)
 from support.tools import BUILD, need, run
 
@@ -100,3 +103,65 @@ def test_the_programs_own_wrappers_are_left_alone(shop, work):
     program = shop.build(work / "mocks.c", "-Wl,--wrap=prctl,--wrap=open,--wrap=mmap,--wrap=socket",
                          linked=True)
     assert shop.collect(ORDINARY, program, status=42).calls()["main"] == 1
+
+
+@pytest.mark.parametrize("toolchain, link", [
+    ("clang", "-fuse-ld=bfd"), ("clang", "-fuse-ld=lld"), ("clang", "-no-pie"), ("gcc", "-pie")])
+def test_files_that_were_edited_after_the_link(shop, work, toolchain, link):
+    flags = shop.flags(*["--gcc"] * (toolchain == "gcc"))
+    mixed.build(toolchain, [*flags, link], flags)
+    loader = run(need("patchelf"), "--print-interpreter", "mixed").stdout.strip()
+    (work / "loader").symlink_to(loader)
+    for file in "mixed", "libmixed.so":
+        run("objcopy", "--remove-section=.comment", "--strip-debug", file)
+        run("strip", file)
+        run("patchelf", "--set-rpath", "$ORIGIN:/" + "x" * 300, file)
+        run("patchelf", "--add-needed", "libm.so.6", file)
+    run("patchelf", "--set-interpreter", work / "loader", "mixed")
+    mixed.check(shop, ORDINARY, toolchain)
+    mixed.check(shop, ORDINARY, toolchain, "forks_in_a_sandbox")
+    run("./mixed", "forks_in_a_sandbox")
+
+
+def write_probe(path, names):
+    """A program that lists which of these symbols it has."""
+    path.write_text("".join(f"extern char {name}[] __attribute__((weak));\n" for name in names)
+                    + "int puts(const char *);\nint main(void) {\n"
+                    + "".join(f'if ({name}) puts("{name}");\n' for name in names) + "}\n")
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])
+@pytest.mark.parametrize("compiler, options", [("clang-19", []), ("gcc-12", ["--gcc"])])
+def test_an_uninstrumented_program_finds_no_stock_runtime(shop, work, compiler, options, linker):
+    options_text = "".join(file.read_text() for file in BUILD.glob("lib/profkeep/*.rsp"))
+    wrapped = re.findall(r"--wrap=(__(?:llvm|gcov)\w+)", options_text)
+    assert {"__gcov_dump", "__llvm_profile_dump"} < set(wrapped)
+    write_probe(work / "probe.c", [*wrapped, "__llvm_profile_runtime", "__gcov_fork",
+                                   "__llvm_profile_set_filename", "__llvm_profile_get_version",
+                                   "__llvm_profile_get_path_prefix"])
+    flags = shop.flags(*options)
+    for words in ["probe.c", *flags], [*flags, "probe.c"]:
+        run(need(compiler), f"-fuse-ld={linker}", *words, "-o", "probe")
+        assert run("./probe").stdout == ""
+
+
+def test_an_instrumented_program_finds_what_it_would_without_the_flags(shop, work):
+    write_probe(work / "probe.c", ["__gcov_dump", "__gcov_reset"])
+    for flags in [], shop.flags("--gcc"):
+        run(need("gcc-12"), "--coverage", "probe.c", *flags, "-o", "probe")
+        assert run("./probe").stdout == ""
+
+
+@pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])
+def test_the_stock_runtime_starts_unless_the_program_says_not(shop, work, linker):
+    (work / "main.c").write_text("""
+        __attribute__((weak)) int __llvm_profile_write_file(void);
+        int main(void) { return !__llvm_profile_write_file; }""")
+    (work / "manual.c").write_text("int __llvm_profile_runtime;")
+    clang = [need("clang-19"), *COVERAGE, f"-fuse-ld={linker}", "-o", "p"]
+    for sources, is_written in (["main.c"], True), (["main.c", "manual.c"], False):
+        for words in [*shop.flags(), *sources], [*sources, *shop.flags()]:
+            run(*clang, *words)
+            run("./p", status=0 if is_written else None)
+            assert (work / "default.profraw").exists() == is_written
+            (work / "default.profraw").unlink(missing_ok=True)

@@ -1,0 +1,183 @@
+#include "counters/fork.h"
+
+#include <sys/resource.h>
+
+#include "counters/baseline.h"
+#include "counters/lock.h"
+#include "counters/region.h"
+#include "counters/sandbox.h"
+
+/* The baseline of one region. The next entry follows its words. */
+struct fork_entry {
+	uint64_t serial; /* of the region; 0 after the last entry */
+	uint64_t count;
+	struct protocol_word words[];
+};
+
+/* What one thread has put aside for the child that it is making. A mapping of its own. */
+struct fork_record {
+	struct fork_record *next;
+	uintptr_t thread;
+	size_t size;
+	uint64_t entries[]; /* in the order of the hub's regions, and so by falling serial */
+};
+
+const struct fork_handlers profkeep_fork_handlers = {profkeep_fork_before, profkeep_fork_in_parent,
+						     profkeep_fork_in_child};
+
+static struct fork_entry *entry_after(struct fork_entry *entry)
+{
+	return (struct fork_entry *)(entry->words + entry->count);
+}
+
+/* NULL when no region needs a baseline, or there is no memory. */
+static struct fork_record *record_create(const struct hub *hub)
+{
+	size_t size = 0;
+
+	for (const struct region *region = hub->regions; region; region = region->next) {
+		size_t bytes = profkeep_baseline_max_bytes(region);
+
+		if (bytes)
+			size += sizeof(struct fork_entry) + bytes;
+	}
+	if (!size)
+		return NULL;
+	size += sizeof(struct fork_record) + sizeof(struct fork_entry);
+
+	struct fork_record *record = sys_map(NULL, size, -1, 0);
+
+	if (!record)
+		return NULL;
+	record->thread = sys_thread();
+	record->size = size;
+
+	struct fork_entry *entry = (struct fork_entry *)record->entries;
+
+	for (const struct region *region = hub->regions; region; region = region->next) {
+		if (!profkeep_baseline_max_bytes(region))
+			continue;
+		entry->serial = region->serial;
+		entry->count = profkeep_baseline_take(region, entry->words);
+		entry = entry_after(entry);
+	}
+	return record;
+}
+
+/* The link to this thread's newest record, or the NULL at the end of the list. */
+static struct fork_record **link_to_own_record(struct hub *hub)
+{
+	struct fork_record **link = &hub->forks;
+
+	while (*link && (*link)->thread != sys_thread())
+		link = &(*link)->next;
+	return link;
+}
+
+static void record_destroy(struct fork_record **link)
+{
+	struct fork_record *record = *link;
+
+	*link = record->next;
+	sys(munmap, record, record->size);
+}
+
+void profkeep_fork_before(void)
+{
+	if (!profkeep_hub() || profkeep_hub_is_sandboxed())
+		return;
+
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+	struct fork_record *record = hold.may_call ? record_create(hold.hub) : NULL;
+
+	if (!record)
+		return;
+	record->next = hold.hub->forks;
+	/* Another thread may fork at any instant. */
+	__atomic_store_n(&hold.hub->forks, record, __ATOMIC_RELEASE);
+}
+
+void profkeep_fork_in_parent(void)
+{
+	struct hub *hub = profkeep_hub();
+
+	if (!hub || !__atomic_load_n(&hub->forks, __ATOMIC_RELAXED))
+		return;
+
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+	struct fork_record **link = link_to_own_record(hub);
+
+	if (*link && hold.may_call)
+		record_destroy(link);
+}
+
+/* Steps `*entry` on to the region's own, if there is one: modules come and go during a fork. */
+static int move_region(struct region *region, struct fork_entry **entry)
+{
+	while (*entry && (*entry)->serial > region->serial)
+		*entry = entry_after(*entry);
+	if (*entry && (*entry)->serial == region->serial)
+		return profkeep_region_move(region, REGION_FORKED, (*entry)->words,
+					    (*entry)->count);
+	return profkeep_region_move_from_now(region, REGION_FORKED);
+}
+
+/*
+ * Lets a child that has used all its descriptors open a few more, as far as the hard limit allows.
+ * The program cannot notice: the child has one thread, and its signals are blocked. Returns whether
+ * `before` must be restored.
+ */
+static bool raise_descriptor_limit(struct rlimit *before)
+{
+	if (sys(prlimit64, 0, RLIMIT_NOFILE, NULL, before) < 0 ||
+	    before->rlim_cur == before->rlim_max)
+		return false;
+
+	struct rlimit raised = {before->rlim_max, before->rlim_max};
+
+	return sys(prlimit64, 0, RLIMIT_NOFILE, &raised, NULL) == 0;
+}
+
+static void mark_shared(struct region *region)
+{
+	__atomic_fetch_or(&region->header->events, REGION_WAS_SHARED, __ATOMIC_RELAXED);
+}
+
+static void move_regions(struct hub *hub)
+{
+	struct fork_record *record = *link_to_own_record(hub);
+	struct fork_entry *entry = record ? (struct fork_entry *)record->entries : NULL;
+	struct rlimit limit = {0};
+	bool is_raised = raise_descriptor_limit(&limit);
+
+	profkeep_channel_renew_patience();
+	for (struct region *region = hub->regions; region; region = region->next)
+		if (move_region(region, &entry) < 0)
+			mark_shared(region);
+	if (is_raised)
+		sys(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+	while (hub->forks)
+		record_destroy(&hub->forks);
+}
+
+void profkeep_fork_in_child(void)
+{
+	struct hub *hub = profkeep_hub();
+
+	if (!hub)
+		return;
+	hub->is_child = true;
+	hub->threads->lock = LOCK_FREE;
+	hub->threads->holder = 0;
+
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+
+	if (hold.may_call)
+		move_regions(hub);
+	for (struct region *region = hub->regions; region; region = region->next) {
+		if (!hold.may_call)
+			mark_shared(region);
+		if (region->after_fork_in_child)
+			region->after_fork_in_child();
+	}
+}

@@ -1,0 +1,51 @@
+/*
+ * Keeps the stock writer out while the agent has the counters.
+ *
+ * A program may test by a weak reference whether it has the stock runtime. --wrap points that
+ * reference at the wrapper, so this file must stay out of a link that is not instrumented. Nor can
+ * it wait to be called for: the compiler puts the stock runtime last, and GNU ld never returns to
+ * an archive. So it defines __llvm_profile_runtime, which the compiler demands from the start of an
+ * instrumented link and of no other. That displaces the stock definition, and with it the
+ * constructor that starts the stock runtime, whose job this file then takes over.
+ */
+#include "llvm/module.h"
+#include "llvm/stock.h"
+
+extern const char profkeep_values_anchor;
+__attribute__((used)) static const char *const values_anchor = &profkeep_values_anchor;
+
+/* Each of these would create the stock file, or add it into the shared counters. */
+#define SILENCE(function)                                                                          \
+	STOCK int __real_##function(void);                                                         \
+	int __wrap_##function(void)                                                                \
+	{                                                                                          \
+		return profkeep_llvm_stock_is_in_charge() ? __real_##function() : 0;               \
+	}
+
+SILENCE(__llvm_profile_initialize)
+SILENCE(__llvm_profile_initialize_file)
+SILENCE(__llvm_profile_register_write_file_atexit)
+SILENCE(__llvm_profile_write_file)
+SILENCE(__llvm_profile_dump)
+
+STOCK void __real___llvm_profile_reset_counters(void);
+
+void __wrap___llvm_profile_reset_counters(void)
+{
+	if (profkeep_llvm_stock_is_in_charge())
+		__real___llvm_profile_reset_counters();
+	else
+		profkeep_llvm_reset();
+}
+
+static int own_definition;
+extern int __llvm_profile_runtime __attribute__((weak, alias("own_definition")));
+
+/* Another definition is either the stock one, or the program's way to keep that from starting. */
+__attribute__((constructor)) static void start_stock_runtime(void)
+{
+	int *volatile chosen = &__llvm_profile_runtime;
+
+	if (chosen == &own_definition)
+		__wrap___llvm_profile_initialize();
+}
