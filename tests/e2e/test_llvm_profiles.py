@@ -212,7 +212,7 @@ def test_padding_alone_is_no_instrumentation(work):
 
 @pytest.mark.parametrize("flags, profile, findings", [
     (f"{COVERAGE} -fprofile-continuous", "%cstock.profraw", "continuous-mode\n"),
-    (f"{COVERAGE} -fprofile-continuous -s", "%cstock.profraw", "continuous-mode\n"),
+    (f"{COVERAGE} -fprofile-continuous -s", "%cstock.profraw", "counted-nothing\n"),
     (f"{COVERAGE} -mllvm -runtime-counter-relocation", "stock.profraw", ""),
     (f"{IR} -mllvm -vp-static-alloc=false", "stock.profraw", "values-on-heap\n"),
 ])

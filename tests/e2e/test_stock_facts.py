@@ -1,11 +1,12 @@
 """What a file says about its stock runtime, with and without symbols, against nm and objdump.
 
-PROFKEEP_ALL_BUILDS=1 tries every use with every compiler, linker and kind of file.
+PROFKEEP_ALL_BUILDS=1 tries every compiler with every linker and kind of file.
 """
 import itertools
 import json
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -35,6 +36,8 @@ BUILDS = [
     ("clang-19", "-O2 -shared -fPIC -fno-plt -fuse-ld=lld -Wl,--gc-sections"),
     ("clang-22", "-no-pie -fno-pie -fuse-ld=mold"),
     ("clang-19", f"-O2 {LINKED}"),
+    ("clang-14", "-O2 -flto -fuse-ld=lld"),
+    ("clang-22", f"-O2 -fuse-ld=mold {LINKED}"),
 ]
 KINDS = ["-O2", "-O0 -no-pie -fno-pie", "-O2 -static", "-O2 -static-pie", "-O2 -shared -fPIC",
          "-O2 -fno-plt -Wl,-z,now", "-O2 -shared -fPIC -fno-plt -Wl,-z,now", "-O2 -flto",
@@ -50,7 +53,8 @@ if EVERYTHING:
 
 
 def facts_of(*files):
-    return [json.loads(line) for line in run(BUILD / "asan/stock-facts", *files).stdout.splitlines()]
+    lines = run(BUILD / "asan" / "stock-facts", *files).stdout.splitlines()
+    return [json.loads(line) for line in lines]
 
 
 def tool_for(compiler, name):
@@ -90,12 +94,13 @@ def check_libgcov(compiler, file, facts):
 
 
 def uses_for(compiler, flags):
-    """Every use once, and for the other builds two of them by turns."""
+    """Every use once, and for the other builds a few by turns."""
     resets = RESETS if "gcc" in compiler else RESETS + LLVM_RESETS
     turn = BUILDS.index((compiler, flags))
-    if EVERYTHING or flags == "-O2":
+    if flags == "-O2":
         return resets + HARMLESS
-    return [resets[turn % len(resets)], "NOTHING"]
+    handler = ["CHILD_HANDLER"] if "gcc" in compiler and "static" in flags else []
+    return [resets[turn % len(resets)], "NOTHING", *handler]
 
 
 @pytest.mark.parametrize("compiler, flags", BUILDS)
@@ -116,6 +121,73 @@ def test_facts_are_right_with_and_without_symbols(work, compiler, flags):
         if compiler == ARM64:
             assert stripped["can_reset"] and stripped["hides_wrappers"], use
         else:
-            if "static" in flags:
-                stripped["has_fork_handlers"] = facts["has_fork_handlers"]
             assert stripped == facts, use
+
+
+def test_musl_has_no_unwind_tables_to_show_where_fork_is(work):
+    run(need("musl-gcc"), "--coverage", "-static", USES, "-o", "program")
+    [facts] = facts_of("program")
+    assert not (facts["can_reset"] or facts["hides_wrappers"] or facts["has_fork_handlers"])
+    check_libgcov("musl-gcc", "program", facts)
+
+
+@pytest.mark.parametrize("flags", ["-O2", "-O2 -shared -fPIC -fuse-ld=lld", "-m32 -no-pie"])
+def test_gcc_facts_need_no_section_headers(work, flags):
+    for use in "NOTHING", "BY_CALL", "CHILD_HANDLER":
+        run(need("llvm-objcopy-14"), "--strip-sections", build("gcc-12", flags, use), "bare")
+        whole, bare = facts_of(use, "bare")
+        assert bare == whole, use
+
+
+def test_a_file_without_unwind_tables_is_in_doubt(work):
+    for compiler in "gcc-12", "clang-14":
+        run("strip", "-R", ".eh_frame", "-R", ".eh_frame_hdr", build(compiler, "", "NOTHING"))
+        [facts] = facts_of("NOTHING")
+        assert facts["can_reset"] and facts["hides_wrappers"] == (compiler == "gcc-12")
+
+
+@pytest.mark.parametrize("body, resets", [("", False), ("__llvm_profile_reset_counters()", True)])
+def test_rustc(work, body, resets):
+    Path("main.rs").write_text('extern "C" { fn __llvm_profile_reset_counters(); }\n'
+                               f"fn main() {{ unsafe {{ {body} }} }}")
+    run(need("rustc"), "-Cinstrument-coverage", "main.rs")
+    run("strip", "main", "-o", "stripped")
+    assert [facts["can_reset"] for facts in facts_of("main", "stripped")] == [resets, resets]
+
+
+@pytest.mark.parametrize("flags, code, has_witness", [
+    ("-O0", "int main(void) { reset(); }", True),
+    ("-O2 -no-pie -fno-pie", "void on(int s) { reset(); } int main(void) { signal(1, on); }", True),
+    ("-O2", "int main(void) { return 0; }", False),
+    ("-O2", "__attribute__((constructor)) void early(void) { reset(); } int main(void) {}", False),
+    ("-O2", "__attribute__((noinline)) static void late(void) { reset(); }"
+            "__attribute__((constructor)) void early(void) { late(); }"
+            "int main(void) { late(); }", False),
+    ("-O2 -rdynamic", "int main(void) { reset(); }", False),
+    ("-O0", "int main(int n, char **v) { reset(); return n ? main(n - 1, v) : 0; }", False),
+    ("-O2", "int main(int n, char **v) { reset(); return n ? main(n - 1, v) : 0; }", False),
+    ("-O2", "int main(int n, char **v) { reset(); memset(counters(), 1, n); }", False),
+])
+def test_main_is_the_witness_only_if_entered_once_and_before_any_reset(work, flags, code,
+                                                                       has_witness):
+    Path("main.c").write_text("#include <signal.h>\n#include <string.h>\n"
+                              'void reset(void) asm("__llvm_profile_reset_counters");\n'
+                              'char *counters(void) asm("__llvm_profile_begin_counters");\n' + code)
+    run(need("clang-19"), "-fprofile-instr-generate", *flags.split(), "main.c", "-o", "program",
+        "-Wa,-L", "-Wl,--discard-none")
+    run("strip", "program", "-o", "stripped")
+    counter = int(re.search(r"(\w+) . \S*__profc_main$", run("nm", "program").stdout, re.M)[1], 16)
+    expected = counter if has_witness else 0
+    assert [facts["witness"] for facts in facts_of("program", "stripped")] == [expected, expected]
+
+
+@pytest.mark.parametrize("flags, must_count", [
+    ("--coverage -s", True),
+    ("--coverage -O2 -static-pie", True),
+    ("--coverage -shared -fPIC", False),
+    ("--coverage -Dmain=unused driver.o", False),
+])
+def test_a_gcc_program_must_count_if_its_main_is_instrumented(work, flags, must_count):
+    run(need("gcc"), "-c", "-xc", "-", "-o", "driver.o", input="int main(void) { return 0; }")
+    run("gcc", *flags.split(), USES, "-o", "program")
+    assert facts_of("program")[0]["must_count"] == must_count

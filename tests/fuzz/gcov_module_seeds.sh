@@ -18,3 +18,11 @@ seed() {
 seed old gcc-11 -fprofile-arcs
 seed values gcc-12 -O1 -fprofile-generate
 seed narrow gcc-12 -O1 -fprofile-generate -m32
+
+# Whole files too, for the code that reads libgcov.
+uses=$(dirname "$source")/../stock/uses.c
+gcc-12 -O2 --coverage "$uses" -s -shared -fPIC -o wrappers
+gcc-12 -O2 --coverage "$uses" -s -m32 -no-pie -o fixed
+aarch64-linux-gnu-gcc -O2 --coverage "$uses" -Wl,-z,max-page-size=4096 -o arm64
+llvm-objcopy-14 --strip-sections wrappers bare
+rm -f ./*.gcno

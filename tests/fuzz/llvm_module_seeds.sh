@@ -18,3 +18,9 @@ seed mcdc clang-19 -s "${coverage[@]}" -fcoverage-mcdc
 seed bytes clang-19 -x "${coverage[@]}" -mllvm -enable-single-byte-coverage
 seed values clang-22 -x -O1 -fprofile-generate -fprofile-continuous
 seed narrow clang-14 -s -O1 -fprofile-generate -m32
+
+# Whole programs too, for the code that reads the stock runtime.
+uses=$(dirname "$source")/../stock/uses.c
+clang-19 -O2 "${coverage[@]}" -DBY_CALL "$uses" -s -o resets
+clang-14 -O2 -fprofile-generate=own "$uses" -no-pie -Wl,--gc-sections -o fixed
+llvm-objcopy-14 --strip-sections resets bare

@@ -7,10 +7,12 @@
 
 #include "base/cursor.h"
 #include "base/file.h"
+#include "toolchain/elf_outline.h"
 
 #define MAX_SEGMENTS 1024
 #define MAX_NAMES_BYTES (16 << 20)
 #define SYMBOLS_AT_ONCE 2048
+#define MAX_DYNAMIC_BYTES 16384
 #define MAX_NOTE_BYTES (1 << 20)
 
 DEFINE_CLEANUP(Elf *, elf_end)
@@ -39,8 +41,9 @@ static int read_sections(struct elf_file *file, Elf *elf, const GElf_Ehdr *heade
 	size_t count, names_index;
 	GElf_Shdr entry;
 
-	if (!header->e_shoff)
-		return 0;
+	file->has_section_headers = header->e_shoff;
+	if (!file->has_section_headers)
+		return elf_outline_read(file, error);
 	/* libelf reports a table that lies past the end of the file as an empty one. */
 	if (elf_getshdrnum(elf, &count) < 0 || !count)
 		return damaged(file, "its section table is missing", error);
@@ -146,6 +149,40 @@ void elf_file_destroy(struct elf_file *file)
 	free(file->sections);
 	free(file->segments);
 	free(file);
+}
+
+const Elf64_Phdr *elf_file_segment_of_type(const struct elf_file *file, uint32_t type)
+{
+	for (size_t i = 0; i < file->segment_count; i++)
+		if (file->segments[i].p_type == type)
+			return &file->segments[i];
+	return NULL;
+}
+
+uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag)
+{
+	const Elf64_Phdr *segment = elf_file_segment_of_type(file, PT_DYNAMIC);
+	uint8_t bytes[MAX_DYNAMIC_BYTES];
+	size_t size = segment ? MIN(segment->p_filesz, sizeof(bytes)) : 0;
+
+	if (!size || file_read_at(file->fd, bytes, size, segment->p_offset) < 0)
+		return 0;
+	for (struct cursor at = cursor_make(file->path, bytes, size); cursor_left(&at);) {
+		uint64_t found = cursor_uint(&at, file->pointer_size);
+		uint64_t value = cursor_uint(&at, file->pointer_size);
+
+		if (found == tag)
+			return value;
+		if (found == DT_NULL)
+			break;
+	}
+	return 0;
+}
+
+bool elf_file_is_program(const struct elf_file *file)
+{
+	return file->is_fixed || elf_file_segment_of_type(file, PT_INTERP) ||
+	       elf_file_dynamic(file, DT_FLAGS_1) & DF_1_PIE;
 }
 
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name)

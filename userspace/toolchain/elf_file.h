@@ -33,6 +33,8 @@ struct elf_file {
 	uint8_t pointer_size;
 	bool is_fixed; /* it loads at its own addresses only, so its pointers need no relocation */
 	uint64_t entry;
+	/* Without headers, `sections` is what the segments show: see elf_outline.h. */
+	bool has_section_headers;
 	struct elf_section *sections;
 	size_t section_count;
 	Elf64_Phdr *segments;
@@ -45,12 +47,19 @@ int elf_file_create(int fd, const char *path, struct elf_file **out, struct erro
 void elf_file_destroy(struct elf_file *file);
 DEFINE_CLEANUP(struct elf_file *, elf_file_destroy)
 
+/* Whether it is a program, static or not, rather than a library. */
+bool elf_file_is_program(const struct elf_file *file);
+/* The value of an entry of the dynamic section, such as DT_SYMTAB; 0 when it cannot be read. */
+uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag);
+
 /* The first section of this name, or NULL. */
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
 /* Appends a section's bytes to `out`. */
 int elf_file_read_section(const struct elf_file *file, const struct elf_section *section,
 			  struct buffer *out, struct error *error);
 
+/* The first segment of this type, or NULL. */
+const Elf64_Phdr *elf_file_segment_of_type(const struct elf_file *file, uint32_t type);
 /* The PT_LOAD segment that holds all of these addresses, or NULL. */
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint64_t address, uint64_t size);
 /* Reads the memory image as the kernel maps it, before relocation. */

@@ -5,6 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct cause cause_continuous_mode = {
+	.id = "continuous-mode",
+	.is_loss = true,
+	.fix = "build without -fprofile-continuous, and leave %c out of LLVM_PROFILE_FILE: "
+	       "profkeep does the job of continuous mode",
+};
+
 void findings_deinit(struct findings *findings)
 {
 	for (size_t i = 0; i < findings->count; i++) {

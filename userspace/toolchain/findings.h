@@ -17,6 +17,9 @@ struct cause {
 	const char *fix; /* what the user can do about it */
 };
 
+/* Both the kernel route and the LLVM toolchain can detect this one. */
+extern const struct cause cause_continuous_mode;
+
 /* Findings of one cause about one module fold into one, so that they never grow with processes. */
 struct finding {
 	const struct cause *cause;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "toolchain/gcov/gcov.h"
+#include "toolchain/gcov/module.h"
 #include "toolchain/llvm/llvm.h"
 
 #define PRINT(field) printf("\"" #field "\": %" PRIu64 ", ", (uint64_t)module->stock.field)
@@ -22,6 +23,8 @@ static void print_module(const struct module *module)
 	PRINT(list_slot);
 	PRINT(pointer_size);
 	PRINT(release);
+	if (module->toolchain == &toolchain_gcov)
+		printf("\"must_count\": %d, ", gcov_module_must_count(GCOV_MODULE(module)));
 	printf("\"sections\": [");
 	for (size_t i = 0; i < module->section_count; i++)
 		printf("%s[%" PRIu64 ", %" PRIu64 "]", i ? ", " : "", module->sections[i].address,

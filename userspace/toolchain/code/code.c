@@ -12,9 +12,14 @@
 #define READ_COST_BYTES 1024 /* what a system call costs, beside the bytes that it copies */
 #define MAX_STRING_BYTES 256
 
-void code_init(struct code *code, const struct elf_file *file)
+void code_init_for_data(struct code *code, const struct elf_file *file)
 {
 	*code = (struct code){.file = file, .budget_bytes = MAX_PASSES * file->size + SPARE_BYTES};
+}
+
+void code_init(struct code *code, const struct elf_file *file)
+{
+	code_init_for_data(code, file);
 	if (file->machine != EM_X86_64 && file->machine != EM_386 && file->machine != EM_AARCH64) {
 		code->failed = true;
 		return;
@@ -86,14 +91,28 @@ static int compare_with_function(const void *key, const void *item)
 	return address >= function->end;
 }
 
+static const struct function *find_function(const struct code *code, uint64_t address)
+{
+	if (!code->function_count)
+		return NULL;
+	return bsearch(&address, code->functions, code->function_count, sizeof(*code->functions),
+		       compare_with_function);
+}
+
 struct function code_function_at(const struct code *code, uint64_t address)
 {
-	const struct function *found = NULL;
+	const struct function *found = find_function(code, address);
 
-	if (code->function_count)
-		found = bsearch(&address, code->functions, code->function_count, sizeof(*found),
-				compare_with_function);
 	return found ? *found : (struct function){0};
+}
+
+struct function code_function_after(const struct code *code, struct function function)
+{
+	const struct function *found = find_function(code, function.start);
+
+	if (!found || found + 1 == code->functions + code->function_count)
+		return (struct function){0};
+	return found[1];
 }
 
 bool code_function_matches(struct code *code, struct function function, const char *pattern,
@@ -165,15 +184,16 @@ void code_find_bytes(struct code *code, enum code_area area, const void *bytes, 
 	struct chunk chunk;
 
 	for (code_chunk_init(&chunk, area); code_chunk_next(code, &chunk);) {
-		const uint8_t *at = chunk.data;
+		for (const uint8_t *at = chunk.data;
+		     (at = memmem(at, chunk.data + chunk.size - at, bytes, size)) &&
+		     at < chunk.data + chunk.own_size && !code->failed;
+		     at++) {
+			struct reference found = {.kind = REFERENCE_POINTER,
+						  .from = chunk.address + (at - chunk.data)};
 
-		while ((at = memmem(at, chunk.data + chunk.size - at, bytes, size)) &&
-		       at < chunk.data + chunk.own_size) {
-			code_add_reference(
-				code, out,
-				(struct reference){.kind = REFERENCE_POINTER,
-						   .from = chunk.address + (at - chunk.data)});
-			at++;
+			/* Without section headers, the data is whole segments, symbols and all. */
+			if (!code_is_in_section(code, found.from, ".dyn"))
+				code_add_reference(code, out, found);
 		}
 	}
 }

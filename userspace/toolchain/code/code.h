@@ -37,7 +37,7 @@ struct reference {
 	enum reference_kind kind;
 	uint64_t from; /* the four bytes, or the pointer, that hold the address */
 	uint64_t to;   /* 0 for an import */
-	/* The pointer that the dynamic linker fills in, when the reference goes through one. */
+	/* The pointer that a linker fills in, when the reference goes through one. */
 	uint64_t slot;
 	const char *name; /* of that pointer's symbol, or NULL */
 };
@@ -64,6 +64,8 @@ struct code {
 };
 
 void code_init(struct code *code, const struct elf_file *file);
+/* Enough to read and to search for bytes, in a file for any machine. */
+void code_init_for_data(struct code *code, const struct elf_file *file);
 void code_deinit(struct code *code);
 
 /* Reads the memory image. False, with zeros, when it has no such addresses; that is no failure. */
@@ -76,6 +78,8 @@ bool code_is_writable(const struct code *code, uint64_t address);
 
 /* The function around an address. */
 struct function code_function_at(const struct code *code, uint64_t address);
+/* The next function by address. */
+struct function code_function_after(const struct code *code, struct function function);
 /* Whether a function's bytes match a pattern anywhere. Only the bits of `mask` are compared. */
 bool code_function_matches(struct code *code, struct function function, const char *pattern,
 			   const char *mask, size_t size);

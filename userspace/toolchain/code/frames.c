@@ -81,6 +81,8 @@ void frames_read(struct code *code)
 		uint64_t offset = record.offset;
 		uint32_t distance = cursor_u32(&record);
 
+		if (!length)
+			break;
 		if (!distance)
 			continue;
 		if (common != offset - distance) {

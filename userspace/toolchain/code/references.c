@@ -112,13 +112,15 @@ static void look_through(struct code *code, struct reference *reference)
 		reference->name = links_name(code, relocation);
 	} else if (is_in_table) {
 		reference->to = code_read_uint(code, slot, code->file->pointer_size);
+		reference->slot = slot;
 	}
 }
 
 void references_from(struct code *code, struct function function, struct references *out)
 {
 	out->count = 0;
-	machine_of(code)->list(code, function, out);
+	if (function.start)
+		machine_of(code)->list(code, function, out);
 	for (size_t i = 0; i < out->count && !code->failed; i++)
 		look_through(code, &out->items[i]);
 }
@@ -136,7 +138,11 @@ void references_calls(struct code *code, struct function function, struct refere
 
 	references_from(code, function, out);
 	FOR_EACH_REFERENCE(call, out) {
-		bool is_function = call->to && code_function_at(code, call->to).start == call->to;
+		uint64_t start = code_function_at(code, call->to).start;
+		/* Some code, such as musl's, has no unwind information to say where functions
+		 * begin. */
+		bool is_function =
+			start ? start == call->to : code_is_in_section(code, call->to, ".text");
 
 		if (call->kind != REFERENCE_OPERAND &&
 		    (call->name || (is_function && !is_address_thunk(code, call->to))))

@@ -170,9 +170,11 @@ static void find(struct code *code, uint64_t target, struct references *out)
 /* Without these tests, a list would be mostly chance readings of other instructions' bytes. */
 static bool is_likely(const struct code *code, const uint8_t *lead, const struct reference *found)
 {
-	if (!elf_file_segment(code->file, found->to, 1))
+	/* A size of zero admits the end of a segment, which may be the end of a section. */
+	if (!elf_file_segment(code->file, found->to, 0))
 		return false;
-	if (found->kind != REFERENCE_OPERAND || is_wide(code) || code->file->is_fixed)
+	if (found->kind != REFERENCE_OPERAND || is_wide(code) ||
+	    found->to == (uint32_t)field_at(lead + LEAD_BYTES))
 		return true;
 	return lead[0] == OPCODE_LOAD || lead[0] == OPCODE_STORE || lead[0] == OPCODE_LEA ||
 	       lead[0] == OPCODE_INDIRECT || constant_bytes(lead[0]);

@@ -1,6 +1,6 @@
 /*
  * In a stripped x86 file, the search starts from the version word, which libgcov's code compares
- * with the first word of __gcov_master. Few functions use that variable, and each is accounted for:
+ * with the first word of __gcov_master. Few functions do that, and each is accounted for:
  * those that dump, the one that resets, and __gcov_init. If one is left over, nothing is concluded.
  */
 #include "toolchain/gcov/libgcov.h"
@@ -47,13 +47,12 @@ static bool find_by_name(struct code *code, struct libgcov *out)
 }
 
 /* The variable that begins with the version word, and that code compares with that word. */
-static uint64_t find_master(struct code *code, uint32_t version)
+static uint64_t find_master(struct code *code, const struct references *constants, uint32_t version)
 {
-	struct references constants = {0}, operands;
+	struct references operands;
 	uint64_t master = 0;
 
-	code_find_bytes(code, AREA_CODE, &version, sizeof(version), &constants);
-	FOR_EACH_REFERENCE(constant, &constants) {
+	FOR_EACH_REFERENCE(constant, constants) {
 		struct function function = code_function_at(code, constant->from);
 
 		if (!function.start || size_of(function) > MAX_EXEC_WRAPPER_BYTES)
@@ -124,17 +123,31 @@ static uint64_t find_root(struct code *code, struct function init, uint64_t mast
 	return highest && highest - lowest < 4 * width ? lowest : 0;
 }
 
-static bool sort_users_of_master(struct code *code, struct libgcov *out)
+static bool refers_to(struct code *code, struct function function, uint64_t target)
 {
-	struct references users;
+	struct references operands;
+
+	references_from(code, function, &operands);
+	FOR_EACH_REFERENCE(operand, &operands)
+		if (operand->to == target)
+			return true;
+	return false;
+}
+
+static bool sort_users_of_master(struct code *code, const struct references *constants,
+				 struct libgcov *out)
+{
 	struct function init = {0};
 
-	references_to(code, out->master, &users);
-	FOR_EACH_REFERENCE(user, &users) {
-		struct function function = code_function_at(code, user->from);
+	FOR_EACH_REFERENCE(constant, constants) {
+		struct function function = code_function_at(code, constant->from);
 
 		if (!function.start)
 			return false;
+		/* The writer of the files has the version word too, and their magic number. */
+		if (code_function_matches(code, function, "adcg", "\xff\xff\xff\xff", 4) ||
+		    !refers_to(code, function, out->master))
+			continue;
 		if (clears_dumped(code, function)) {
 			if (out->reset_all && out->reset_all != function.start)
 				return false;
@@ -221,13 +234,17 @@ static uint64_t find_reset_wrapper(struct code *code, const struct gcov_module *
 
 bool libgcov_find(struct code *code, const struct gcov_module *module, struct libgcov *out)
 {
+	uint32_t version = module->format.version;
+	struct references constants = {0};
+
 	*out = (struct libgcov){0};
 	if (find_by_name(code, out))
 		return true;
 	if (code->file->machine == EM_AARCH64)
 		return false;
-	out->master = find_master(code, module->format.version);
-	if (!out->master || !sort_users_of_master(code, out))
+	code_find_bytes(code, AREA_CODE, &version, sizeof(version), &constants);
+	out->master = find_master(code, &constants, version);
+	if (!out->master || !sort_users_of_master(code, &constants, out))
 		return false;
 	if (out->reset_all && !sort_callers_of_reset_all(code, out))
 		return false;

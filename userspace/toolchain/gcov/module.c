@@ -9,8 +9,8 @@
 
 /* A smaller gap between counters costs less to copy than to skip. */
 #define SECTION_GAP_BYTES 4096
-/* Two sections are kept for the words of libgcov that `struct stock_facts` names. */
-#define MAX_COUNTER_SECTIONS (MODULE_MAX_SECTIONS - 2)
+/* GCC identifies a public function by a checksum of its name alone. This is that of "main". */
+#define MAIN_IDENT 108032747
 
 DEFINE_CLEANUP(struct gcov_module *, gcov_module_destroy)
 
@@ -91,13 +91,28 @@ static void join_nearest(struct section *sections, size_t count)
 	memmove(best + 1, best + 2, (last - best - 1) * sizeof(*best));
 }
 
+/* Adds the word around `address` to `count` sections, unless that is 0. Returns the new count. */
+static size_t cover_word(struct section *sections, size_t count, uint64_t address)
+{
+	struct section *next = sections, *end = sections + count;
+
+	while (next < end && next->address + next->size <= address)
+		next++;
+	if (!address || (next < end && next->address <= address))
+		return count;
+	memmove(next + 1, next, (end - next) * sizeof(*next));
+	*next = (struct section){.address = ALIGN_DOWN(address, 8), .size = 8};
+	return count + 1;
+}
+
 /* GCC puts counters among the program's own variables, so sections cover those too. */
 static int span_sections(struct gcov_module *module, const char *path, struct error *error)
 {
-	struct section sections[MAX_COUNTER_SECTIONS + 1] = {
-		{.address = module->arrays[0].address}};
+	struct section sections[MODULE_MAX_SECTIONS + 1] = {{.address = module->arrays[0].address}};
+	const struct stock_facts *stock = &module->base.stock;
+	/* The slot may be in another segment, so it must not be joined to the counters. */
+	size_t limit = MODULE_MAX_SECTIONS - (stock->list_slot != 0), count = 1;
 	uint64_t total = 0;
-	size_t count = 1;
 
 	for (size_t i = 0; i < module->array_count; i++) {
 		const struct gcov_array *array = &module->arrays[i];
@@ -105,9 +120,13 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 		if (i && array->address - end_of(array - 1) >= SECTION_GAP_BYTES)
 			sections[count++] = (struct section){.address = array->address};
 		sections[count - 1].size = end_of(array) - sections[count - 1].address;
-		if (count > MAX_COUNTER_SECTIONS)
+		if (count > limit)
 			join_nearest(sections, count--);
 	}
+	count = cover_word(sections, count, stock->dump_flags);
+	if (count > limit)
+		join_nearest(sections, count--);
+	count = cover_word(sections, count, stock->list_slot);
 	for (size_t i = 0; i < count; i++)
 		total += sections[i].size;
 	if (total > MODULE_MAX_COUNTER_BYTES)
@@ -122,20 +141,6 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 		if (module->arrays[i].rule != GCOV_VALUES)
 			module->base.home = module->arrays[i].address;
 	return 0;
-}
-
-/* Makes every snapshot hold the word around `address`, unless that is 0. */
-static void cover_word(struct module *module, uint64_t address)
-{
-	struct section *next = module->sections, *end = next + module->section_count;
-
-	while (next < end && next->address + next->size <= address)
-		next++;
-	if (!address || (next < end && next->address <= address))
-		return;
-	memmove(next + 1, next, (end - next) * sizeof(*next));
-	*next = (struct section){.address = ALIGN_DOWN(address, 8), .size = 8};
-	module->section_count++;
 }
 
 /* An object's stamp and checksum stand for its functions; the layout is the linker's doing. */
@@ -171,14 +176,17 @@ int gcov_module_create(const struct elf_file *file, struct gcov_module **out, st
 
 	if (r < 0 || !module->array_count)
 		return r;
-	r = number_counters(module, file->path, error)
-		    ?: span_parts(module, error) ?: span_sections(module, file->path, error);
+	r = number_counters(module, file->path, error);
+	if (r < 0)
+		return r;
+	gcov_stock_read(module, file);
+	r = span_parts(module, error);
+	if (r == 0)
+		r = span_sections(module, file->path, error);
 	if (r < 0)
 		return r;
 	compute_id(module);
-	gcov_stock_read(module, file);
-	cover_word(&module->base, module->base.stock.dump_flags);
-	cover_word(&module->base, module->base.stock.list_slot);
+	module->is_program = elf_file_is_program(file);
 	*out = TAKE_PTR(module);
 	return 0;
 }
@@ -195,6 +203,15 @@ void gcov_module_destroy(struct gcov_module *module)
 	free(module->by_function);
 	free(module->base.parts);
 	free(module);
+}
+
+bool gcov_module_must_count(const struct gcov_module *module)
+{
+	for (size_t i = 0; module->is_program && i < module->function_count; i++)
+		if (module->functions[i].identity.ident == MAIN_IDENT &&
+		    module->functions[i].array_count)
+			return true;
+	return false;
 }
 
 const struct gcov_array *gcov_module_seek(const struct gcov_module *module,

@@ -48,6 +48,7 @@ struct gcov_module {
 	uint32_t *by_function; /* indexes of `arrays`, by function and then by kind */
 	/* What the objects' paths hold, and so what else decides where their files go. */
 	bool has_relative_path, has_pattern;
+	bool is_program;	       /* and not a library */
 	struct gcov_receipt *receipts; /* see delivery.h */
 };
 
@@ -56,6 +57,13 @@ struct gcov_module {
 /* Leaves *out alone when the file has no gcov_info. `base.toolchain` is the caller's to set. */
 int gcov_module_create(const struct elf_file *file, struct gcov_module **out, struct error *error);
 void gcov_module_destroy(struct gcov_module *module);
+
+/*
+ * Whether a process that ran this file from its start to its own end must have counted something:
+ * it is a program, and its main() is instrumented. GCC leaves only the arcs of a spanning tree
+ * without counters, so each path from a function's entry to a return or a call of exit() has one.
+ */
+bool gcov_module_must_count(const struct gcov_module *module);
 
 /* The first array that ends after `address`, not before `from`; or the end of the arrays. */
 const struct gcov_array *gcov_module_seek(const struct gcov_module *module,

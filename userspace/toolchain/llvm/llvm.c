@@ -7,7 +7,7 @@
 
 const struct toolchain toolchain_llvm = {
 	.name = "llvm",
-	.variables = (const char *const[]){NULL},
+	.variables = (const char *const[]){[LLVM_PROFILE_FILE] = "LLVM_PROFILE_FILE", NULL},
 	.module_create = llvm_module_create,
 	.module_destroy = llvm_module_destroy,
 	.word_role = llvm_module_word_role,

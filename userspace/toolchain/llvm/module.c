@@ -4,6 +4,7 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "toolchain/llvm/diagnosis.h"
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/stock.h"
@@ -19,8 +20,7 @@ static int damaged(const struct elf_file *file, const char *what, struct error *
 	return error_set(error, -EBADMSG, "%s has damaged profile metadata: %s", file->path, what);
 }
 
-/* Linkers keep input sections of one name apart when their flags differ. This spans them all. */
-static struct llvm_span find_span(const struct elf_file *file, const char *name)
+struct llvm_span llvm_module_find_span(const struct elf_file *file, const char *name)
 {
 	uint64_t start = UINT64_MAX, end = 0;
 
@@ -69,7 +69,6 @@ static int read_version(struct llvm_module *module, const struct elf_file *file,
 		return r;
 	module->records.version_word = version.word;
 	module->bias_address = version.bias_address;
-	module->stripped = version.stripped;
 	return llvm_version_check(file, version.word, error);
 }
 
@@ -85,7 +84,7 @@ static int index_functions(struct llvm_module *module, const struct elf_file *fi
 			   struct error *error)
 {
 	const struct llvm_records *records = &module->records;
-	struct llvm_span bitmaps = find_span(file, "__llvm_prf_bits");
+	struct llvm_span bitmaps = llvm_module_find_span(file, "__llvm_prf_bits");
 	unsigned shift = llvm_module_is_single_byte(module) ? 0 : 3;
 	size_t count = llvm_records_count(records);
 	uint64_t total = 0;
@@ -172,7 +171,7 @@ static int read_value_sites(struct llvm_module *module, const struct elf_file *f
 	if (r == 0)
 		r = read_sections(file, "__llvm_prf_vns", 1, &module->vtable_names, error);
 	if (r == 0 && module->vtables.size)
-		r = elf_file_relocate(file, find_span(file, "__llvm_prf_vtab").address,
+		r = elf_file_relocate(file, llvm_module_find_span(file, "__llvm_prf_vtab").address,
 				      module->vtables.data, module->vtables.size, error);
 	return r ?: index_sites(module, file, error);
 }
@@ -259,9 +258,20 @@ static struct llvm_span find_image(const struct elf_file *file)
 	return (struct llvm_span){start, end - start};
 }
 
-static bool is_program(const struct elf_file *file)
+static const struct llvm_function *find_main(const struct llvm_module *module)
 {
-	return elf_file_section(file, ".interp") || !elf_file_section(file, ".dynamic");
+	uint64_t hash = llvm_names_hash("main", strlen("main"));
+	const struct llvm_function *found = NULL;
+
+	for (size_t i = 0; i < module->function_count; i++) {
+		if (llvm_module_name_hash(module, i) != hash)
+			continue;
+		/* A weak main() has been overridden, and nothing says which record is which. */
+		if (found)
+			return NULL;
+		found = &module->functions[i];
+	}
+	return found;
 }
 
 static int read_initial_counters(struct llvm_module *module, const struct elf_file *file,
@@ -306,8 +316,8 @@ static int read_module(struct llvm_module *module, const struct elf_file *file, 
 	r = r ?: read_version(module, file, error);
 	r = r ?: index_functions(module, file, &has_sites, error);
 	if (r == 0 && has_sites) {
-		module->heads = find_span(file, "__llvm_prf_vals");
-		module->nodes = find_span(file, "__llvm_prf_vnds");
+		module->heads = llvm_module_find_span(file, "__llvm_prf_vals");
+		module->nodes = llvm_module_find_span(file, "__llvm_prf_vnds");
 	}
 	r = r ?: list_sections(module, file, error);
 	if (r == 0 && has_sites)
@@ -338,10 +348,12 @@ static int refuse_correlation(const struct elf_file *file, struct error *error)
 
 int llvm_module_create(const struct elf_file *file, struct module **out, struct error *error)
 {
-	struct llvm_span data = find_span(file, "__llvm_prf_data");
-	struct llvm_span counters = find_span(file, "__llvm_prf_cnts");
+	struct llvm_span data = llvm_module_find_span(file, "__llvm_prf_data");
+	struct llvm_span counters = llvm_module_find_span(file, "__llvm_prf_cnts");
 
 	*out = NULL;
+	if (!file->has_section_headers)
+		return llvm_diagnosis_check_headerless(file, error);
 	if (!data.size)
 		return counters.size ? refuse_correlation(file, error) : 0;
 
@@ -357,13 +369,15 @@ int llvm_module_create(const struct elf_file *file, struct module **out, struct 
 	module->records.pointer_size = file->pointer_size;
 	module->counters = counters;
 	module->image = find_image(file);
-	module->is_program = is_program(file);
+	module->is_linked = elf_file_section(file, "__profkeep_guard");
 
 	int r = read_module(module, file, error);
 
 	if (r < 0)
-		return r;
+		return llvm_diagnosis_explain(file, &module->records, counters, r, error);
 	compute_id(module);
+	if (elf_file_is_program(file))
+		module->main_function = find_main(module);
 	llvm_stock_read(module, file);
 	*out = TAKE_PTR(owner);
 	return 0;
@@ -382,6 +396,7 @@ void llvm_module_destroy(struct module *base)
 	buffer_deinit(&module->vtable_names);
 	buffer_deinit(&module->covfun);
 	buffer_deinit(&module->covmap);
+	free(module->built_in_path);
 	free(module->functions);
 	free(module->site_kinds);
 	free(module->initial_counters);

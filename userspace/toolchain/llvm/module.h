@@ -25,6 +25,9 @@ struct llvm_module {
 	struct llvm_records records;
 	struct llvm_function *functions; /* by rising first counter */
 	size_t function_count;
+	/* main(), when this is a program and that is instrumented; otherwise NULL. */
+	const struct llvm_function *main_function;
+	char *built_in_path; /* the profile's, when the user chose one at compile time; or NULL */
 
 	struct llvm_span image; /* all that is loaded */
 	struct llvm_span counters;
@@ -32,8 +35,7 @@ struct llvm_module {
 	struct llvm_span heads;	  /* empty without value sites, like `nodes` */
 	struct llvm_span nodes;
 	uint64_t bias_address;	   /* see struct llvm_version */
-	bool stripped;		   /* the same */
-	bool is_program;	   /* and not a library */
+	bool is_linked;		   /* with profkeep's runtime */
 	bool values_on_heap;	   /* some function's lists are out of a snapshot's reach */
 	uint8_t *site_kinds;	   /* an llvm_value_kind or LLVM_NO_SITE for each head */
 	size_t site_count;	   /* of `site_kinds` */
@@ -59,6 +61,9 @@ static inline bool llvm_module_is_single_byte(const struct llvm_module *module)
 {
 	return module->records.version_word & LLVM_FLAG_SINGLE_BYTE;
 }
+
+/* Linkers keep input sections of one name apart when their flags differ. This spans them all. */
+struct llvm_span llvm_module_find_span(const struct elf_file *file, const char *name);
 
 /* See struct toolchain. */
 int llvm_module_create(const struct elf_file *file, struct module **out, struct error *error);

@@ -12,6 +12,8 @@
 #include "toolchain/llvm/stock.h"
 
 #include "toolchain/code/references.h"
+#include "toolchain/llvm/built_in_path.h"
+#include "toolchain/llvm/witness.h"
 
 #define MAX_GETTER_BYTES 32
 #define MESSAGE_PREFIX "LLVM Profile "
@@ -55,24 +57,42 @@ static bool returns_operand(struct code *code, const struct reference *operand)
 	return (is_load || is_constant) && returns;
 }
 
-/* The function that only returns the start of a section, or 0. */
+/* Whether a function does nothing but return `address`. */
+static bool is_getter_of(struct code *code, struct function function, uint64_t address)
+{
+	struct references operands;
+
+	if (function.end - function.start > MAX_GETTER_BYTES)
+		return false;
+	references_from(code, function, &operands);
+	/* A section may end where the table of slots begins. */
+	FOR_EACH_REFERENCE(operand, &operands)
+		if ((operand->to == address || operand->slot == address) &&
+		    returns_operand(code, operand))
+			return true;
+	return false;
+}
+
+/*
+ * The getter of a section's start, or 0. Other getters may return the same address, as the end of
+ * the section before or the start of an empty one. Only this one is followed by that of the end.
+ */
 static uint64_t find_getter(struct code *code, const char *section_name)
 {
-	const struct elf_section *section = elf_file_section(code->file, section_name);
-	struct references users;
-	uint64_t getter = 0;
+	struct llvm_span span = llvm_module_find_span(code->file, section_name);
+	struct references users = {0};
 
-	if (!section)
-		return 0;
-	references_to(code, section->address, &users);
+	if (span.size)
+		references_to(code, span.address, &users);
 	FOR_EACH_REFERENCE(user, &users) {
 		struct function function = code_function_at(code, user->from);
 
-		if (function.start && function.end - function.start <= MAX_GETTER_BYTES &&
-		    returns_operand(code, user))
-			getter = function.start;
+		if (is_getter_of(code, function, span.address) &&
+		    is_getter_of(code, code_function_after(code, function),
+				 span.address + span.size))
+			return function.start;
 	}
-	return getter;
+	return 0;
 }
 
 static bool asks_for_records_first(const struct references *record_users, struct function function,
@@ -167,15 +187,15 @@ static void find_resets(struct code *code, const uint64_t at[SYMBOL_COUNT], stru
 		references_to(code, source, out);
 }
 
-static bool can_reset(struct code *code)
+/* Lists what refers to the reset function. False when the counters may change in any other way. */
+static bool list_resets(struct code *code, struct references *resets)
 {
 	uint64_t at[SYMBOL_COUNT];
-	struct references resets;
 	struct error ignored;
 
 	if (elf_file_symbols(code->file, names, at, SYMBOL_COUNT, &ignored) < 0 ||
 	    references_name(code, names[RESET]) || references_name(code, names[MERGE]))
-		return true;
+		return false;
 
 	/* The getters are hidden, so a table that has them has not lost its local symbols. */
 	bool is_named = at[COUNTERS_GETTER] && at[RECORDS_GETTER] && at[NAMES_GETTER];
@@ -187,22 +207,29 @@ static bool can_reset(struct code *code)
 	}
 	/* A file may have been linked without the runtime. Then nothing can reset its counters. */
 	if (!at[COUNTERS_GETTER] || !at[RECORDS_GETTER] || !at[NAMES_GETTER])
-		return at[RESET] || code_find_string(code, MESSAGE_PREFIX);
+		return !at[RESET] && !code_find_string(code, MESSAGE_PREFIX);
 	if (!find_reset(code, at, is_named))
-		return true;
+		return false;
 	if ((at[MERGE] || !is_named) && program_merges(code, at[MERGE]))
-		return true;
-	find_resets(code, at, &resets);
-	return resets.count;
+		return false;
+	find_resets(code, at, resets);
+	return true;
 }
 
 void llvm_stock_read(struct llvm_module *module, const struct elf_file *file)
 {
 	struct stock_facts *facts = &module->base.stock;
+	struct references resets = {0};
 	struct code code;
 
 	code_init(&code, file);
+
+	bool is_understood = list_resets(&code, &resets) && !code.failed;
+
 	facts->pointer_size = file->pointer_size;
-	facts->can_reset = can_reset(&code) || code.failed;
+	facts->can_reset = !is_understood || resets.count;
+	module->built_in_path = llvm_built_in_path(&code);
+	if (is_understood && resets.count)
+		facts->witness = llvm_witness_find(&code, module, &resets);
 	code_deinit(&code);
 }

@@ -6,15 +6,16 @@
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/mending.h"
 
-static const struct cause counts_elsewhere = {
-	.id = "continuous-mode",
-	.is_loss = true,
-	.fix = "build without -fprofile-continuous, and leave %c out of LLVM_PROFILE_FILE",
-};
-
 static const struct cause counted_nothing = {
 	.id = "counted-nothing",
-	.fix = "if its code did run, it is in continuous mode: build without -fprofile-continuous",
+	.is_loss = true,
+	.fix = "see whether it ended before main(), as when a library is missing; or whether it "
+	       "counts in a file of its own, as with -fprofile-continuous",
+};
+
+static const struct cause path_unused = {
+	.id = "built-in-path-unused",
+	.fix = "give llvm-profdata the files of the output directory",
 };
 
 static const struct cause values_on_heap = {
@@ -69,6 +70,7 @@ int llvm_tally_clone(const struct tally *base, struct tally **out, struct error 
 
 	clone->any_exit = tally->any_exit;
 	clone->any_count = tally->any_count;
+	clone->counts_elsewhere = tally->counts_elsewhere;
 	memcpy(clone->counters, tally->counters, bytes);
 	memcpy(clone->bitmaps, tally->bitmaps, tally->module->bitmaps.size);
 	memcpy(clone->mended, tally->mended, tally->module->function_count);
@@ -202,6 +204,28 @@ int llvm_tally_add_counts(struct tally *base, const struct counts *counts, struc
 	return 0;
 }
 
+/* A user who has built a path in will look for the profile there. */
+static void check_built_in_path(const struct llvm_module *module, const struct sample *sample,
+				struct findings *findings)
+{
+	const char *variable = sample->variables ? sample->variables[LLVM_PROFILE_FILE] : NULL;
+	const char *reason;
+
+	if (!module->built_in_path)
+		return;
+	if (module->is_linked && sample->fate == SAMPLE_OURS && !sample->before)
+		reason = "profkeep's runtime takes the place of the stock writer";
+	else if (variable && !strcmp(variable, "/dev/null"))
+		reason = "LLVM_PROFILE_FILE is /dev/null, as profkeep sets it unless you do";
+	else
+		return;
+	findings_add(
+		findings, &path_unused, module->base.path,
+		"its built-in path %s got no file, because %s; the profile is %s.profraw in the "
+		"output directory",
+		module->built_in_path, reason, module->base.name);
+}
+
 int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error)
 {
@@ -211,9 +235,12 @@ int llvm_tally_add(struct tally *base, const struct sample *sample, struct count
 
 	added->count = 0;
 	if (module->bias_address &&
-	    snapshot_read(sample->now, module->bias_address, module->records.pointer_size))
-		findings_add(findings, &counts_elsewhere, base->module->path,
+	    snapshot_read(sample->now, module->bias_address, module->records.pointer_size)) {
+		tally->counts_elsewhere = true;
+		findings_add(findings, &cause_continuous_mode, base->module->path,
 			     "it runs in continuous mode, and counts in a file of its own");
+	}
+	check_built_in_path(module, sample, findings);
 	if ((single_byte ? subtract_single_bytes : subtract_counters)(module, sample, added) < 0 ||
 	    (tally->mends && sample->forked && llvm_mending_child(tally, sample, added) < 0)) {
 		added->count = 0;
@@ -230,9 +257,9 @@ void llvm_tally_check_silence(const struct llvm_tally *tally, struct findings *f
 {
 	const struct llvm_module *module = tally->module;
 
-	/* A library can be loaded and never called; a program's main() has run. */
-	if (module->stripped && tally->any_exit && !tally->any_count)
-		findings_add(findings, module->is_program ? &counts_elsewhere : &counted_nothing,
-			     module->base.path,
-			     "it is stripped and counted nothing, as happens in continuous mode");
+	if (module->main_function && tally->any_exit && !tally->any_count &&
+	    !tally->counts_elsewhere)
+		findings_add(
+			findings, &counted_nothing, module->base.path,
+			"it ran to its end and counted nothing, though its main() is instrumented");
 }

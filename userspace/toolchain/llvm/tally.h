@@ -4,13 +4,19 @@
 #include "toolchain/llvm/mender.h"
 #include "toolchain/llvm/values.h"
 
+/* Indexes of the toolchain's `variables`. */
+enum llvm_variable {
+	LLVM_PROFILE_FILE,
+};
+
 struct llvm_tally {
 	struct tally base;
 	struct llvm_module *module;
 	bool mends;
 	bool any_exit; /* a process has run from its start to its end */
 	bool any_count;
-	uint64_t *counters; /* 0 or 1 where they are single bytes */
+	bool counts_elsewhere; /* a process was seen to be in continuous mode */
+	uint64_t *counters;    /* 0 or 1 where they are single bytes */
 	/*
 	 * What to add to `counters`, modulo 2^64, to undo the mending of forked children and to
 	 * count what they inherited again, as the stock runtime does. NULL until the first of them.
@@ -33,5 +39,5 @@ void llvm_tally_destroy(struct tally *base);
 int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error);
 
-/* Reports a stripped module whose silence suggests that it counts somewhere else. */
+/* Reports a program that ran to its end and counted nothing, unless its file explains that. */
 void llvm_tally_check_silence(const struct llvm_tally *tally, struct findings *findings);

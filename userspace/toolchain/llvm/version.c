@@ -82,7 +82,6 @@ int llvm_version_read(const struct elf_file *file, struct llvm_version *out, str
 		return r;
 	*out = (struct llvm_version){
 		.bias_address = at[BIAS] == at[DEFAULT_BIAS] ? 0 : at[BIAS],
-		.stripped = !at[BIAS],
 	};
 	return at[WORD] ? elf_file_read(file, at[WORD], &out->word, sizeof(out->word), error) : 0;
 }

@@ -6,9 +6,8 @@
 
 struct llvm_version {
 	uint64_t word; /* 0 when the file does not say where it is */
-	/* The word that moves the counters in continuous mode; 0 when the code does not use it. */
+	/* The word that moves the counters in continuous mode; 0 when unused, or stripped. */
 	uint64_t bias_address;
-	bool stripped; /* and so `bias_address` is unknown */
 };
 
 /* The compilers that a file's .comment names. */

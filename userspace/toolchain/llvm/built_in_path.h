@@ -1,0 +1,7 @@
+/* The profile's path that -fprofile-generate=DIR or -fprofile-instr-generate=FILE builds in. */
+#pragma once
+
+#include "toolchain/code/code.h"
+
+/* The caller frees it. NULL when there is none, or only the compiler's default. */
+char *llvm_built_in_path(struct code *code);

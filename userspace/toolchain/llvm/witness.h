@@ -1,0 +1,9 @@
+/* A counter that shows whether a program that can reset its counters has done so. */
+#pragma once
+
+#include "toolchain/code/code.h"
+#include "toolchain/llvm/module.h"
+
+/* `witness` of struct stock_facts, or 0. `resets` is all that refers to the reset function. */
+uint64_t llvm_witness_find(struct code *code, const struct llvm_module *module,
+			   const struct references *resets);
