@@ -80,7 +80,8 @@ def test_what_cannot_be_seen_is_noted(shop, work):
 
 
 @pytest.mark.parametrize("is_linked, obstacle, module", [
-    (True, [], None), (False, [], "library.so"), (True, ["unshare", "-Urn", "env", "-i"], "program")])
+    (True, [], None), (False, [], "library.so"),
+    (True, ["unshare", "-Urn", "env", "-i"], "program")])
 def test_without_perf_events_long_lived_programs_are_checked(shop, work, is_linked, obstacle,
                                                              module):
     need_root()

@@ -83,6 +83,13 @@ def test_the_outer_run_delivers_for_an_inner_one_that_is_killed(shop, gcc):
     assert "inner-run" in Output("out").causes()
 
 
+def test_a_stopped_outer_agent_costs_the_inner_run_nothing(shop, gcc):
+    output = shop.collect(ORDINARY, "sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh",
+                          *inner(shop, "inner", "--strict"), gcc, "crowd", 330, complete=False)
+    assert (hits("inner"), hits_in_place()) == (330, 330)
+    assert "inner-run" in output.causes()
+
+
 def test_a_program_that_outlives_the_inner_run(shop, gcc):
     with shop.start(ORDINARY, "sh", "-c", '"$@"; echo ended', "sh",
                     *inner(shop, "inner", "--linger", "0"), gcc, "daemonize") as job:
