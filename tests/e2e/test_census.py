@@ -34,17 +34,22 @@ def only_loss(output):
             loss["detail"])
 
 
-@pytest.mark.parametrize("obstacle, out", [
-    (["strace", "-f", "--seccomp-bpf", "-e", "trace=open", "-o", "/dev/null"], "out"),
-    (["unshare", "-Urn", "env", "-i"], "out"), (["unshare", "-Urn"], "d" * 100)],
-    ids=["seccomp", "no-variable", "long-path"])
-def test_a_linked_program_that_cannot_reach_the_agent(shop, work, obstacle, out):
+@pytest.mark.parametrize("obstacle", [
+    ["strace", "-f", "--seccomp-bpf", "-e", "trace=open", "-o", "/dev/null"],
+    ["unshare", "-Urn", "env", "-i"]], ids=["seccomp", "no-variable"])
+def test_a_linked_program_that_cannot_reach_the_agent(shop, work, obstacle):
     need(obstacle[0])
     output = shop.collect(ORDINARY, "sh", "-c", '"$0" count 1; "$@" "$0" count_and_die 5; :',
-                          gcc_worker(*shop.flags("--gcc")), *obstacle, out=out, complete=False)
+                          gcc_worker(*shop.flags("--gcc")), *obstacle, complete=False)
     module, names, detail = only_loss(output)
     assert (module, names) == ("worker", {"worker"}) and "did not reach" in detail
     assert output.run["losses"][0]["count"] == 1
+
+
+def test_a_new_network_namespace_and_a_long_path(shop, work):
+    output = shop.collect(ORDINARY, "unshare", "-Urn", worker(shop), "count_and_die", 5,
+                          out="d" * 100, status=137)
+    assert output.hits() == 5
 
 
 @pytest.mark.parametrize("route, option", [(ORDINARY, "--no-bpf"), (LINKED, "--no-copy")])

@@ -20,6 +20,8 @@
 
 #define READ_STEP_BYTES 4096
 #define MAX_MAPS_BYTES (64 << 20)
+/* A few instructions that the runtime maps for its fork handlers: runtime/counters/gate.c. */
+#define RUNTIME_GATE_PATH "/memfd:profkeep-gate (deleted)"
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
@@ -187,7 +189,8 @@ int proc_open_mapped_file(int pid, const struct proc_map *map)
 
 bool proc_map_is_code(const struct proc_map *map)
 {
-	return map->inode && map->is_executable && !map->is_shared;
+	return map->inode && map->is_executable && !map->is_shared &&
+	       strcmp(map->path, RUNTIME_GATE_PATH) != 0;
 }
 
 int proc_maps_read(int pid, struct proc_maps *maps)

@@ -18,7 +18,7 @@
 static const struct cause unreached = {
 	"unlinked", true,
 	"run profkeep with sudo; or start the program outside any new seccomp filter, and in a new "
-	"network namespace keep PROFKEEP_AGENT and give -o a path of under 96 bytes"};
+	"network namespace keep PROFKEEP_AGENT and the output directory in its reach"};
 static const struct cause unchecked = {
 	"unchecked", false,
 	"run profkeep with sudo, or allow perf events: kernel.perf_event_paranoid of 2 or less"};
