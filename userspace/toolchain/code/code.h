@@ -48,8 +48,8 @@ struct references {
 };
 
 #define FOR_EACH_REFERENCE(item, list)                                                             \
-	for (const struct reference *item = (list)->items; item < (list)->items + (list)->count;   \
-	     item++)
+	for (const struct reference *(item) = (list)->items;                                       \
+	     (item) < (list)->items + (list)->count; (item)++)
 
 struct code {
 	const struct elf_file *file;

@@ -210,26 +210,38 @@ static bool is_instrumented(struct code *code, const struct gcov_module *module,
 	return false;
 }
 
+/* profkeep's runtime resets a module by a call of the third pointer in its entry on a list. */
+static bool resets_peers(struct code *code, struct function function)
+{
+	const char call[] = {'\xff', '\x50', (char)(2 * code->file->pointer_size)};
+
+	return code_function_matches(code, function, call, "\xff\xf8\xff", sizeof(call));
+}
+
 /*
  * In a file that is linked with profkeep's runtime, the linker sends every reference to the
- * wrapper, so the only one left is the wrapper's own. The wrapper first calls the third pointer of
- * each peer.
+ * wrapper, so the only one left is the wrapper's own. Depending on the release, the wrapper resets
+ * the linked modules by itself or by its first call.
  */
 static uint64_t find_reset_wrapper(struct code *code, const struct gcov_module *module,
 				   uint64_t reset)
 {
-	const char call_of_peer[] = {'\xff', '\x50', (char)(2 * code->file->pointer_size)};
-	struct references callers;
+	struct references found;
 
-	references_to(code, reset, &callers);
+	if (!elf_file_section(code->file, ".note.profkeep"))
+		return 0;
+	references_to(code, reset, &found);
 
-	struct function source = references_sole_source(code, &callers);
+	struct function source = references_sole_source(code, &found);
 
 	if (!source.start || size_of(source) > 2ULL * MAX_WRAPPER_BYTES ||
-	    !code_function_matches(code, source, call_of_peer, "\xff\xf8\xff", 3) ||
-	    is_instrumented(code, module, source) || !code_find_string(code, "PROFKEEP_"))
+	    is_instrumented(code, module, source))
 		return 0;
-	return source.start;
+	references_calls(code, source, &found);
+	if (resets_peers(code, source) ||
+	    (found.count && resets_peers(code, code_function_at(code, found.items[0].to))))
+		return source.start;
+	return 0;
 }
 
 bool libgcov_find(struct code *code, const struct gcov_module *module, struct libgcov *out)

@@ -16,6 +16,7 @@
 #include "toolchain/llvm/witness.h"
 
 #define MAX_GETTER_BYTES 32
+#define GETTERS_REACH_BYTES 1024 /* they are all in one small object */
 #define MESSAGE_PREFIX "LLVM Profile "
 
 enum symbol {
@@ -74,25 +75,41 @@ static bool is_getter_of(struct code *code, struct function function, uint64_t a
 }
 
 /*
- * The getter of a section's start, or 0. Other getters may return the same address, as the end of
- * the section before or the start of an empty one. Only this one is followed by that of the end.
+ * Other getters may return a section's start too, as the end of the section before or the start of
+ * an empty one. Only the one that is meant is followed by the getter of the section's end.
  */
-static uint64_t find_getter(struct code *code, const char *section_name)
+static bool is_start_getter(struct code *code, struct function function, struct llvm_span span)
 {
-	struct llvm_span span = llvm_module_find_span(code->file, section_name);
-	struct references users = {0};
+	return span.size && is_getter_of(code, function, span.address) &&
+	       is_getter_of(code, code_function_after(code, function), span.address + span.size);
+}
 
-	if (span.size)
-		references_to(code, span.address, &users);
+/* Starts from the names, since the program itself may use the first counter in countless places. */
+static void find_getters(struct code *code, uint64_t at[SYMBOL_COUNT])
+{
+	struct llvm_span profiled_names = llvm_module_find_span(code->file, "__llvm_prf_names");
+	struct llvm_span counters = llvm_module_find_span(code->file, "__llvm_prf_cnts");
+	struct llvm_span records = llvm_module_find_span(code->file, "__llvm_prf_data");
+	struct references users;
+
+	references_to(code, profiled_names.address, &users);
 	FOR_EACH_REFERENCE(user, &users) {
 		struct function function = code_function_at(code, user->from);
 
-		if (is_getter_of(code, function, span.address) &&
-		    is_getter_of(code, code_function_after(code, function),
-				 span.address + span.size))
-			return function.start;
+		if (is_start_getter(code, function, profiled_names))
+			at[NAMES_GETTER] = function.start;
 	}
-	return 0;
+	for (size_t i = 0; at[NAMES_GETTER] && i < code->function_count && !code->failed; i++) {
+		struct function function = code->functions[i];
+
+		if (function.start + GETTERS_REACH_BYTES - at[NAMES_GETTER] >
+		    2ULL * GETTERS_REACH_BYTES)
+			continue;
+		if (is_start_getter(code, function, counters))
+			at[COUNTERS_GETTER] = function.start;
+		if (is_start_getter(code, function, records))
+			at[RECORDS_GETTER] = function.start;
+	}
 }
 
 static bool asks_for_records_first(const struct references *record_users, struct function function,
@@ -200,11 +217,8 @@ static bool list_resets(struct code *code, struct references *resets)
 	/* The getters are hidden, so a table that has them has not lost its local symbols. */
 	bool is_named = at[COUNTERS_GETTER] && at[RECORDS_GETTER] && at[NAMES_GETTER];
 
-	if (!is_named) {
-		at[COUNTERS_GETTER] = find_getter(code, "__llvm_prf_cnts");
-		at[RECORDS_GETTER] = find_getter(code, "__llvm_prf_data");
-		at[NAMES_GETTER] = find_getter(code, "__llvm_prf_names");
-	}
+	if (!is_named)
+		find_getters(code, at);
 	/* A file may have been linked without the runtime. Then nothing can reset its counters. */
 	if (!at[COUNTERS_GETTER] || !at[RECORDS_GETTER] || !at[NAMES_GETTER])
 		return !at[RESET] && !code_find_string(code, MESSAGE_PREFIX);
