@@ -105,7 +105,8 @@ static bool is_zero(const char *bytes, size_t size)
  * Copies what was counted before the constructor ran, which is mostly nothing. A page that the
  * process has not written is still zero, and asking for those keeps the cost off the module's size.
  */
-static int copy_written_pages(const struct region *region, const struct region_span *span, int fd)
+static int copy_written_pages(const struct region *region, const struct region_span *span, int fd,
+			      bool *had_counts)
 {
 	uintptr_t start = (uintptr_t)span->start, end = start + span->size;
 	size_t page_size = region->page_size, first = start / page_size;
@@ -128,10 +129,11 @@ static int copy_written_pages(const struct region *region, const struct region_s
 		if (known && !(entry & PAGEMAP_SWAPPED) &&
 		    (entry & (PAGEMAP_PRESENT | PAGEMAP_FILE)) != PAGEMAP_PRESENT)
 			continue;
+		if (is_zero((char *)from, size))
+			continue;
+		*had_counts = true;
 
-		int r = is_zero((char *)from, size)
-				? 0
-				: sys_write_at(fd, (char *)from, size, span->offset + from - start);
+		int r = sys_write_at(fd, (char *)from, size, span->offset + from - start);
 
 		if (r < 0)
 			return r;
@@ -140,7 +142,7 @@ static int copy_written_pages(const struct region *region, const struct region_s
 }
 
 static int copy_span(const struct region *region, const struct region_span *span, int fd,
-		     bool is_first)
+		     struct content_origin *origin)
 {
 	const char *end = (char *)span->start + span->size;
 	size_t rest = span->is_shadow ? 0 : ROUND_UP(span->size, region->page_size) - span->size;
@@ -148,8 +150,8 @@ static int copy_span(const struct region *region, const struct region_span *span
 
 	if (span->is_inherited)
 		r = sys_write_at(fd, span->start, span->size, span->offset);
-	else if (is_first && span->start)
-		r = copy_written_pages(region, span, fd);
+	else if (origin && span->start)
+		r = copy_written_pages(region, span, fd, &origin->had_counts);
 	/* The bystanders. */
 	if (r == 0 && !is_zero(end, rest))
 		r = sys_write_at(fd, end, rest, span->offset + span->size);
@@ -166,32 +168,35 @@ static int copy_note(const struct region *region, int fd)
 	return sys_write_at(fd, profkeep_region_note(region), size, region->message.note_offset);
 }
 
-/* Returns `fd`, or closes it and returns a negative errno. `fd` may be one already. */
-static int fill(const struct region *region, int fd, bool is_first)
+/*
+ * Returns `fd`, or closes it and returns a negative errno. `fd` may be one already. `origin` is
+ * NULL for a sequel.
+ */
+static int fill(const struct region *region, int fd, struct content_origin *origin)
 {
 	int r = fd < 0 ? fd : 0;
 
 	for (size_t i = 0; r == 0 && i < region->span_count; i++)
-		r = copy_span(region, &region->spans[i], fd, is_first);
-	if (r == 0 && !is_first && region->note_is_inherited)
+		r = copy_span(region, &region->spans[i], fd, origin);
+	if (r == 0 && !origin && region->note_is_inherited)
 		r = copy_note(region, fd);
 	if (r < 0)
 		sys_close(&fd);
 	return r < 0 ? r : fd;
 }
 
-int profkeep_content_first(const struct region *region, bool *is_lent)
+int profkeep_content_first(const struct region *region, struct content_origin *origin)
 {
 	int fd = borrow_memfd(region);
 
-	*is_lent = fd >= 0;
+	*origin = (struct content_origin){.is_lent = fd >= 0};
 	if (fd < 0)
 		fd = profkeep_content_memfd("profkeep", region->file_size);
-	return fill(region, fd, true);
+	return fill(region, fd, origin);
 }
 
 /* Never borrowed: a sequel starts in the middle of a program, and touches little. */
 int profkeep_content_sequel(const struct region *region)
 {
-	return fill(region, profkeep_content_memfd("profkeep", region->file_size), false);
+	return fill(region, profkeep_content_memfd("profkeep", region->file_size), NULL);
 }

@@ -3,11 +3,16 @@
 
 #include "counters/region.h"
 
+struct content_origin {
+	bool is_lent;	 /* by the agent, and so it has its pages already */
+	bool had_counts; /* the module ran before its constructor */
+};
+
 /* Gives each piece of the region its offset. */
 void profkeep_content_plan(struct region *region);
 
 /* Each returns a memfd, or a negative errno. This one is sealed, and all zeros. */
 int profkeep_content_memfd(const char *name, size_t size);
-/* These need the hub locked. One that `is_lent` has its pages already. */
-int profkeep_content_first(const struct region *region, bool *is_lent);
+/* These need the hub locked. */
+int profkeep_content_first(const struct region *region, struct content_origin *origin);
 int profkeep_content_sequel(const struct region *region);

@@ -128,7 +128,7 @@ struct protocol_word {
 enum region_events {
 	REGION_WAS_SHARED = 1,	 /* a forked child could not get a region of its own */
 	REGION_OUT_OF_NODES = 2, /* a profiled value found no room */
-	/* It began while other threads ran: one in mid-increment may have brought an old count. */
+	/* Other threads may have been counting as it began, so counts may be lost or repeated. */
 	REGION_BEGAN_IN_RACE = 4,
 };
 

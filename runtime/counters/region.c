@@ -149,13 +149,13 @@ static void join_hub(struct hub *hub, struct region *region)
 static int hand_over(struct region *region, const struct image *image)
 {
 	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
-	bool is_lent = false;
+	struct content_origin origin;
 
 	if (!hold.may_call)
 		return -EPERM;
 	describe(region, image);
 
-	_cleanup_close_ int fd = profkeep_content_first(region, &is_lent);
+	_cleanup_close_ int fd = profkeep_content_first(region, &origin);
 
 	if (fd < 0)
 		return fd;
@@ -177,12 +177,15 @@ static int hand_over(struct region *region, const struct image *image)
 	for (struct region_span *span = region->spans; span < region->spans + region->span_count;
 	     span++) {
 		span->shadow = span->is_shadow ? window + span->offset : NULL;
-		for (size_t at = 0; is_lent && !span->is_shadow && at < span->size;
+		for (size_t at = 0; origin.is_lent && !span->is_shadow && at < span->size;
 		     at += FAULT_AROUND_BYTES)
 			(void)((volatile char *)span->start)[at];
 	}
 	region->header = (struct protocol_header *)window;
 	region->label_digest = profkeep_channel_label_digest();
+	/* What such a thread counted between the copy and the mapping is gone. */
+	if (origin.had_counts && profkeep_status_has_busy_threads())
+		region->header->events |= REGION_BEGAN_IN_RACE;
 	go_live(region);
 	join_hub(hold.hub, region);
 	return 0;
