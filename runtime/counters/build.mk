@@ -3,6 +3,9 @@
 # No calls that the source does not make, so that one archive serves glibc and musl programs.
 COUNTERS_CFLAGS = $(BASE_CFLAGS) -Wno-missing-field-initializers -Iruntime -Iruntime/include \
 	-fPIC -fvisibility=hidden -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector
+ifneq ($(findstring aarch64,$(shell $(CC) -dumpmachine)),)
+COUNTERS_CFLAGS += -mno-outline-atomics
+endif
 COUNTERS_SOURCES := $(filter-out %_wrap.c,$(wildcard runtime/counters/*.c))
 # What goes into each toolchain's archive, beside its own objects. There, nothing is exported.
 COUNTERS_OBJECTS := $(patsubst %.c,$(BUILD)/static/%.o,$(wildcard runtime/counters/*.c))

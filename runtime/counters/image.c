@@ -34,14 +34,18 @@ static int find_own_module(struct dl_phdr_info *module, size_t size, void *data)
 	return 0;
 }
 
+/*
+ * Buffers that the kernel fills are left uninitialized: to clear one, the compiler may call
+ * memset(). NOLINTBEGIN(clang-analyzer-core.Undefined*)
+ */
 static int describe(int fd, const struct dl_phdr_info *module, struct image *image)
 {
-	ElfW(Phdr) segments[HEADERS_PER_READ] = {{0}};
+	ElfW(Phdr) segments[HEADERS_PER_READ];
 	size_t count =
 		module->dlpi_phnum < HEADERS_PER_READ ? module->dlpi_phnum : HEADERS_PER_READ;
 	long size = count * sizeof(segments[0]);
 	ElfW(Ehdr) header = {0};
-	struct stat status = {0};
+	struct stat status;
 
 	if (sys(fstat, fd, &status) < 0 ||
 	    sys_read_at(fd, &header, sizeof(header), 0) != sizeof(header) ||
@@ -114,7 +118,7 @@ static bool is_allowed(uintptr_t start, uintptr_t end, const struct image_range 
 bool profkeep_image_holds_only(const struct image *image, struct image_range pages,
 			       const struct image_range *allowed, size_t allowed_count)
 {
-	ElfW(Shdr) sections[HEADERS_PER_READ] = {{0}};
+	ElfW(Shdr) sections[HEADERS_PER_READ];
 
 	for (unsigned first = 0; first < image->section_count; first += HEADERS_PER_READ) {
 		unsigned left = image->section_count - first;
@@ -138,3 +142,4 @@ bool profkeep_image_holds_only(const struct image *image, struct image_range pag
 	}
 	return image->section_count > 0;
 }
+/* NOLINTEND(clang-analyzer-core.Undefined*) */

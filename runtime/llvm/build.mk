@@ -10,6 +10,11 @@ $(BUILD)/lib/libprofkeep-llvm.a: $(COUNTERS_OBJECTS) \
 $(BUILD)/lib/profkeep/llvm.rsp: runtime/counters/wrap.rsp runtime/llvm/wrap.rsp
 	$(concatenate)
 
-$(call ship,lib/libprofkeep-llvm.a lib/profkeep/llvm.rsp)
+# rustc puts the runtime after libc, so libc.rsp asks beforehand for what the runtime uses of it. A
+# second -lc would not do: rustc has ended with -Bdynamic, even in a static link.
+$(BUILD)/lib/profkeep/rust.rsp: runtime/llvm/libc.rsp
+	$(concatenate)
+
+$(call ship,lib/libprofkeep-llvm.a lib/profkeep/llvm.rsp lib/profkeep/rust.rsp)
 $(call ship_template,runtime/llvm/profkeep-llvm.pc.in,lib/pkgconfig/profkeep-llvm.pc)
 $(call ship_template,runtime/llvm/profkeep-rust.pc.in,lib/pkgconfig/profkeep-rust.pc)

@@ -4,8 +4,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support import gcov
 from support.platforms import CASES, NAMED_SOURCE, Platform, check_named
-from support.runs import COVERAGE, name_of
+from support.runs import COVERAGE, ORDINARY, TREE, name_of
 from support.tools import BUILD, need, run
 
 CROSS = BUILD / "arm64-all"
@@ -56,3 +57,14 @@ def test_everything_is_built_for_arm64():
     assert set(re.findall(r"Machine: +(.*)", run("readelf", "-h", *files).stdout)) == {"AArch64"}
     assert b"orig_x0" in (CROSS / "bpf/collector.bpf.o").read_bytes()
     assert cross_profkeep("--version").startswith("profkeep ")
+
+
+def test_libraries_in_a_program_that_is_not_linked(shop, work):
+    """Their fork handlers are called through the gate, which is written in assembly."""
+    run(need(GCC), "--coverage", *cross_profkeep("flags", "--gcc").split(), "-shared", "-fPIC",
+        TREE / "library.c", "-o", "first.so")
+    shutil.copy("first.so", "0.so")
+    run(GCC, "-D_GNU_SOURCE", "-pthread", TREE / "fork_bounds.c", "-o", "program")
+    output = shop.collect(ORDINARY, launcher("program"), "unload_the_first", 1)
+    assert gcov.calls(*work.glob("*.gcda"), function="library_hit", compiler=GCC) == 3
+    assert len(output.processes) == 2 and not output.run["notes"]

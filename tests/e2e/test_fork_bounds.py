@@ -114,6 +114,6 @@ def test_the_functions_of_libc_that_are_called():
     for archive in "libprofkeep-llvm.a", "libprofkeep-gcc.a":
         symbols = run("nm", "--undefined-only", "--format=just-symbols", BUILD / "lib" / archive)
         assert {name for name in symbols.stdout.split() if not re.match(
-            r"profkeep_|__real_|__st(art|op)_|__llvm_|_GLOBAL_|__aarch64_|.*:$", name)} == {
+            r"profkeep_|__real_|__st(art|op)_|__llvm_|_GLOBAL_|.*:$", name)} == {
             "__errno_location", "__libc_single_threaded", "__register_atfork", "dl_iterate_phdr",
             "environ", "getauxval", "pthread_atfork"}

@@ -82,11 +82,14 @@ def test_pkg_config_says_the_same(shop):
         assert words == shop.flags(*options)
 
 
-def test_rustc(shop, work):
+@pytest.mark.parametrize("options", [
+    "", "-Ctarget-feature=+crt-static", "-Clink-arg=-fuse-ld=bfd",
+    "-Ctarget-feature=+crt-static -Clink-arg=-fuse-ld=bfd"])
+def test_rustc(shop, work, options):
     (work / "main.rs").write_text("""
         #[no_mangle] fn hit() { std::hint::black_box(()) }
         fn main() { for _ in 0..9 { hit() } std::process::abort() }""")
-    run(need("rustc"), "-Cinstrument-coverage", *shop.flags("--rust"), "main.rs")
+    run(need("rustc"), "-Cinstrument-coverage", *options.split(), *shop.flags("--rust"), "main.rs")
     shop.collect(ORDINARY, "./main", status=134)
     assert Output("out").hits(22) == 9
 
