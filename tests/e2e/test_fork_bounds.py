@@ -6,8 +6,9 @@ import shutil
 import signal
 
 import pytest
+from support import gcov
 from support.runs import COVERAGE, LINKED, ORDINARY, TREE, Output, ask
-from support.tools import BUILD, run
+from support.tools import BUILD, need, run
 
 FORKS = TREE / "fork_bounds.c"
 STACK_BYTES = 1536  # as docs/linking.md promises
@@ -79,14 +80,16 @@ def test_no_lock_is_held_while_the_programs_fork_handlers_run(shop, work):
         "first": 0, "added": 11}
 
 
-def test_a_stopped_agent_holds_no_fork_up(shop, work):
-    """More modules than the agent's backlog holds, so that some find no room."""
-    libraries = copy_libraries(shop, 450)
-    with shop.start(ORDINARY, program(shop), "fork_on_request", libraries) as process:
+def test_a_child_gives_up_on_a_stuck_agent_once(shop, work):
+    """More modules than the backlog holds. Given only a path, they cannot see why it is full."""
+    libraries = copy_libraries(shop, 420)
+    script = 'PROFKEEP_AGENT=$PWD/out/agent.sock exec "$@"'
+    with shop.start(ORDINARY, "sh", "-c", f'set -- "$@" "$PROFKEEP_AGENT"; {script}', "sh",
+                    program(shop), "fork_on_request", libraries) as process:
         agent = int(process.stdout.readline().split(":")[3], 16)
         os.kill(agent, signal.SIGSTOP)
         try:
-            assert ask(process, "") == "forked"
+            assert 0 < int(ask(process, "")) < 600  # half a second of 1 ms pauses
         finally:
             os.kill(agent, signal.SIGCONT)
         process.stdin.close()
@@ -94,6 +97,20 @@ def test_a_stopped_agent_holds_no_fork_up(shop, work):
     output = Output("out")
     assert output.hits() == 2 * (libraries + 1)
     assert "shared-with-child" in output.causes() | output.causes("notes")
+
+
+def test_a_thread_is_interrupted_and_cancelled_inside_the_runtime(shop, work):
+    assert shop.collect(ORDINARY, program(shop), "interrupt_the_runtime").hits() == 10
+
+
+def test_a_vfork_child_does_not_decide_where_its_parents_files_go(shop, work):
+    run(need("gcc-12"), "--coverage", "-D_GNU_SOURCE", *gcov.link_flags(), FORKS, "-o", "program")
+    (work / "elsewhere").mkdir()
+    shop.collect(ORDINARY, "env", "GCOV_PREFIX=here", "GCOV_PREFIX_STRIP=99", "./program",
+                 "vfork_elsewhere", status=137)
+    [data] = work.rglob("*.gcda")
+    assert data.parent == work / "here"
+    assert gcov.calls(shutil.copy(data, work)) == 7
 
 
 def test_a_reset_repeats_nothing_of_a_running_thread(shop, work):

@@ -12,11 +12,14 @@
 #define MAX_LIBRARIES 4096
 #define PAINT 0xa5
 
+__attribute__((weak)) void __llvm_profile_reset_counters(void);
+
 typedef void (*hits_function)(long count);
 
 static hits_function libraries[MAX_LIBRARIES];
 static long library_count;
 static atomic_bool is_done;
+static atomic_long resets;
 
 static void load_libraries(void)
 {
@@ -113,13 +116,14 @@ static void load_with_one_descriptor(void)
 	_exit(0);
 }
 
-/* Says where its agent is, and forks when a line comes. */
+/* Says its last argument, forks when a line comes, and says how often the child slept. */
 static void fork_on_request(void)
 {
+	struct rusage usage;
 	char byte;
 
 	load_libraries();
-	say(getenv("PROFKEEP_AGENT"));
+	say(arguments[3]);
 	CHECK(read(STDIN_FILENO, &byte, 1) == 1);
 	hit_everywhere();
 	if (fork() == 0) {
@@ -127,7 +131,8 @@ static void fork_on_request(void)
 		_exit(0);
 	}
 	wait_for_success();
-	say("forked");
+	CHECK(getrusage(RUSAGE_CHILDREN, &usage) == 0);
+	dprintf(STDOUT_FILENO, "%ld\n", usage.ru_nvcsw);
 	drain(STDIN_FILENO);
 }
 
@@ -285,7 +290,6 @@ static void *count_much(void *unused)
 
 static void reset_while_a_thread_counts(void)
 {
-	extern __attribute__((weak)) void __llvm_profile_reset_counters(void);
 	pthread_t thread;
 
 	CHECK(__llvm_profile_reset_counters);
@@ -293,6 +297,61 @@ static void reset_while_a_thread_counts(void)
 	while (!is_done)
 		__llvm_profile_reset_counters();
 	pthread_join(thread, NULL);
+}
+
+static void fork_and_wait(int number)
+{
+	(void)number;
+	if (fork() == 0)
+		_exit(0);
+	wait_for_success();
+	is_done = 1;
+}
+
+static void *reset_for_ever(void *unused)
+{
+	/* NOLINTNEXTLINE(cert-pos47-c): the harshest way for a thread to end */
+	CHECK(pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL) == 0);
+	for (;;) {
+		__llvm_profile_reset_counters();
+		resets++;
+	}
+	return unused;
+}
+
+/* A thread that is nearly always inside the runtime forks in a signal handler, and is cancelled. */
+static void interrupt_the_runtime(void)
+{
+	pthread_t thread;
+
+	CHECK(__llvm_profile_reset_counters && signal(SIGUSR1, fork_and_wait) != SIG_ERR);
+	for (int i = 0; i < 10; i++) {
+		is_done = resets = 0;
+		CHECK(pthread_create(&thread, NULL, reset_for_ever, NULL) == 0);
+		while (!resets)
+			sched_yield();
+		CHECK(pthread_kill(thread, SIGUSR1) == 0);
+		while (!is_done)
+			sched_yield();
+		CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, NULL) == 0);
+		hit();
+		fork_and_wait(0);
+	}
+}
+
+/* With GCC, the child's exec dumps the counters, from another directory. */
+static void vfork_elsewhere(void)
+{
+	hits(7);
+	/* NOLINTBEGIN(clang-analyzer-*fork) */
+	if (vfork() == 0) {
+		CHECK(chdir("elsewhere") == 0);
+		execl("/bin/true", "true", NULL);
+		_exit(1);
+	}
+	/* NOLINTEND(clang-analyzer-*fork) */
+	wait_for_success();
+	die();
 }
 
 int main(int argc, char **argv)
@@ -306,6 +365,8 @@ int main(int argc, char **argv)
 						    SCENARIO(unload_the_first),
 						    SCENARIO(handler_waits_for_a_thread),
 						    SCENARIO(raw_clone3),
+						    SCENARIO(interrupt_the_runtime),
+						    SCENARIO(vfork_elsewhere),
 						    SCENARIO(reset_while_a_thread_counts),
 						    {0}};
 
