@@ -4,10 +4,16 @@
 #include "counters/sys.h"
 
 #define LINE_WORDS 8
+/* After this many bytes of words, memory is asked for this many at a time. */
+#define BATCH_BYTES 65536UL
+
+#ifndef MADV_POPULATE_WRITE
+#define MADV_POPULATE_WRITE 23 /* Linux 5.14 */
+#endif
 
 /* Merges this process's counters into the baseline that it inherited. */
 struct merger {
-	struct protocol_word *next, *end;
+	struct protocol_word *first, *next, *end;
 	const struct protocol_word *inherited, *inherited_end;
 };
 
@@ -19,11 +25,18 @@ size_t profkeep_baseline_max_bytes(const struct region *region)
 	return 0;
 }
 
-/* The inherited words are in shared memory, so their order is not relied on for the bounds. */
 static void put(struct merger *merger, struct protocol_word word)
 {
-	if (merger->next < merger->end)
-		*merger->next++ = word;
+	/* The inherited words are in shared memory, so their order is not relied on for this. */
+	if (merger->next == merger->end)
+		return;
+	/* One call is much cheaper than a fault for each page. If it fails, the faults remain. */
+	if ((uintptr_t)merger->next % BATCH_BYTES == 0 &&
+	    (size_t)(merger->next - merger->first) * sizeof(word) >= BATCH_BYTES)
+		sys(madvise, merger->next,
+		    smaller(BATCH_BYTES, (merger->end - merger->next) * sizeof(word)),
+		    MADV_POPULATE_WRITE);
+	*merger->next++ = word;
 }
 
 static void put_inherited_below(struct merger *merger, uint64_t address)
@@ -83,6 +96,7 @@ size_t profkeep_baseline_take(const struct region *region, struct protocol_word 
 	const struct protocol_word *inherited =
 		(void *)((char *)region->header + message->baseline_offset);
 	struct merger merger = {
+		.first = words,
 		.next = words,
 		.end = words + profkeep_baseline_max_bytes(region) / sizeof(*words),
 		.inherited = inherited,

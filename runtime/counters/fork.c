@@ -19,7 +19,8 @@ struct fork_record {
 	struct fork_record *next;
 	uintptr_t thread;
 	size_t size;
-	uint64_t entries[]; /* in the order of the hub's regions, and so by falling serial */
+	/* In the order of the hub's regions, and so by falling serial. */
+	_Alignas(sizeof(struct protocol_word)) uint64_t entries[];
 };
 
 const struct fork_handlers profkeep_fork_handlers = {profkeep_fork_before, profkeep_fork_in_parent,

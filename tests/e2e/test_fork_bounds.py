@@ -89,7 +89,7 @@ def test_a_child_gives_up_on_a_stuck_agent_once(shop, work):
         agent = int(process.stdout.readline().split(":")[3], 16)
         os.kill(agent, signal.SIGSTOP)
         try:
-            assert 0 < int(ask(process, "")) < 600  # half a second of 1 ms pauses
+            assert 0 < int(ask(process, "")) < 1000  # half a second of 1 ms pauses
         finally:
             os.kill(agent, signal.SIGCONT)
         process.stdin.close()

@@ -301,10 +301,13 @@ static void reset_while_a_thread_counts(void)
 
 static void fork_and_wait(int number)
 {
+	int status;
+
 	(void)number;
 	if (fork() == 0)
 		_exit(0);
-	wait_for_success();
+	if (wait(&status) < 0 || status != 0)
+		_exit(1);
 	is_done = 1;
 }
 
@@ -326,7 +329,8 @@ static void interrupt_the_runtime(void)
 
 	CHECK(__llvm_profile_reset_counters && signal(SIGUSR1, fork_and_wait) != SIG_ERR);
 	for (int i = 0; i < 10; i++) {
-		is_done = resets = 0;
+		is_done = 0;
+		resets = 0;
 		CHECK(pthread_create(&thread, NULL, reset_for_ever, NULL) == 0);
 		while (!resets)
 			sched_yield();
