@@ -11,7 +11,7 @@
  */
 #include "command.h"
 #include "spaces.h"
-#include "syscall.h"
+#include "stock.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -25,6 +25,7 @@ int calibrate(__u64 *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	pid_level = task->thread_pid->level;
+	remember_view(task);
 #ifdef __TARGET_ARCH_x86
 	find_direct_map(task, context);
 #endif
@@ -36,7 +37,9 @@ static __always_inline struct member *create_member(struct task_struct *task)
 	struct member *member =
 		bpf_task_storage_get(&members, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
 
-	if (!member)
+	if (member)
+		member->head = (struct member_head){MEMBER_MARK, copies_counters ? started_ns : 0};
+	else
 		count_lost_state();
 	return member;
 }
@@ -84,7 +87,11 @@ int on_fork(__u64 *context)
 
 	if (!member)
 		return 0;
-	member->first_root = parent->first_root;
+
+	struct space *space = bpf_map_lookup_elem(&spaces, &parent->space);
+
+	if (space)
+		space->birth_stack = 0;
 	if (child->tgid != task->tgid)
 		start_process(child, member, parent->process);
 	else if (!join_process(member, parent->process))
@@ -95,16 +102,13 @@ int on_fork(__u64 *context)
 	}
 
 	OPEN_DESK(DESK_FORK, 0);
-	const struct space *space = bpf_map_lookup_elem(&spaces, &parent->space);
-
 	if (!space)
 		return 0;
-	desk->process = member->process;
-	member->space = copy_space(desk, parent->space, space->slot_count);
-	if (desk->used) {
-		member->needs_baseline = true;
+	desk->space = parent->space;
+	desk->process = parent->process;
+	copy_space(desk, task, space, member);
+	if (member->needs_baseline)
 		__sync_fetch_and_add(&unborn_children, 1);
-	}
 	return 0;
 }
 
@@ -142,6 +146,24 @@ int on_birth_traced(void *context)
 	return take_baseline();
 }
 
+static __always_inline void forget_exec_call(struct member *member)
+{
+	if (member->has_called_exec)
+		__sync_fetch_and_sub(&threads_in_exec, 1);
+	member->has_called_exec = false;
+}
+
+/* A failed exec is over by the thread's next call, and with it the reset by a wrapper. */
+static __always_inline void end_failed_exec(__u32 desk_id, struct member *member)
+{
+	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
+
+	if (space && member->has_called_exec && member->exec_activity &&
+	    member->exec_activity != others_activity(desk_id, space->users))
+		space->flags |= SNAPSHOT_RACED_EXEC;
+	forget_exec_call(member);
+}
+
 static __always_inline int prepare_exec(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -151,6 +173,7 @@ static __always_inline int prepare_exec(void)
 		return 0;
 
 	OPEN_DESK(DESK_PREPARE_EXEC, 0);
+	forget_exec_call(member);
 	leave_space(DESK_PREPARE_EXEC, desk, task, member, MOMENT_EXEC);
 	return 0;
 }
@@ -187,12 +210,11 @@ int on_exec(void *context)
 	/* The hook before the exec did not run. */
 	if (member->space)
 		count_lost_state();
-	if (copies_counters) {
-		member->first_root = (__u64)BPF_CORE_READ(task, fs, root.dentry);
+	if (copies_counters)
 		member->space = start_space(desk, task);
-	}
 	member->loading_slot = 0;
-	member->locked_file = 0;
+	member->pid_caller = 0;
+	member->merge_size = 0;
 	return 0;
 }
 
@@ -206,8 +228,10 @@ int on_exit(void *context)
 		return 0;
 
 	OPEN_DESK(DESK_EXIT, 0);
-	if (copies_counters)
+	if (copies_counters) {
+		end_failed_exec(DESK_EXIT, member);
 		leave_space(DESK_EXIT, desk, task, member, MOMENT_EXIT);
+	}
 
 	/* Counted here, after the snapshot, so that the exit record is the process's last. */
 	struct group *group = bpf_map_lookup_elem(&groups, &member->process);
@@ -230,24 +254,13 @@ int on_exit(void *context)
 	return 0;
 }
 
-static __always_inline void follow_mmap(struct desk *desk, struct task_struct *task,
-					struct member *member, const __u64 arguments[5])
+static __always_inline void follow_private_mmap(struct desk *desk, struct task_struct *task,
+						struct member *member, struct space *space,
+						const __u64 arguments[5])
 {
-	struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
 	__u64 flags = arguments[3];
 	struct file *file = flags & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
 
-	if (!space)
-		return;
-	if (flags & MAP_SHARED) {
-		if (!file || !(arguments[2] & PROT_WRITE))
-			return;
-		if (recognize(desk, file) == STOCK_UNNAMED)
-			take_snapshot(DESK_MMAP, MOMENT_ELSEWHERE, 0);
-		else if (flags & MAP_FIXED)
-			bpf_loop(space->slot_count, mark_shared, &desk, 0);
-		return;
-	}
 	if (!(flags & MAP_FIXED)) {
 		member->loading_slot = 0;
 		return;
@@ -267,6 +280,61 @@ static __always_inline void follow_mmap(struct desk *desk, struct task_struct *t
 	}
 }
 
+static __always_inline void follow_mmap(struct desk *desk, struct task_struct *task,
+					struct member *member, struct space *space,
+					const __u64 arguments[5])
+{
+	if (!(arguments[3] & MAP_SHARED))
+		return follow_private_mmap(desk, task, member, space, arguments);
+
+	struct file *file =
+		arguments[3] & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
+
+	if (!file || !space->slot_count)
+		return;
+	if (arguments[3] & MAP_FIXED) {
+		if (arguments[2] & PROT_WRITE)
+			follow_sharing(desk, task, space, file);
+		return;
+	}
+
+	enum moment moment = follow_shared_mmap(space, file, arguments);
+
+	if (moment == MOMENT_COUNT)
+		return;
+
+	struct merge merge = new_merge(DESK_MMAP, task, space, file);
+
+	if (take_snapshot(DESK_MMAP, moment, 0)) {
+		merge.id = desk->serial;
+		space->merge = merge;
+		member->merge_size = merge.size;
+	}
+}
+
+static __always_inline void follow_munmap(struct task_struct *task, struct member *member,
+					  struct space *space, const __u64 arguments[5])
+{
+	bool is_own_mapping = member->merge_size == arguments[1];
+	bool is_followed = is_own_mapping && space->merge.thread == (__u32)task->pid;
+	bool was_merge = is_own_mapping && is_raw_profile(arguments[0]);
+
+	if (is_followed)
+		space->merge.address = arguments[0];
+	/* Another thread's mapping has taken its place. */
+	if (was_merge && !is_followed)
+		count_lost_state();
+	take_snapshot(DESK_MMAP, was_merge && is_followed ? MOMENT_MERGE_END : MOMENT_UNMAP, 0);
+	if (was_merge) {
+		space->profile_file = space->merge.file;
+		space->flags |= SNAPSHOT_HAS_MERGED;
+	}
+	if (is_own_mapping)
+		member->merge_size = 0;
+	if (is_followed)
+		space->merge.thread = 0;
+}
+
 /*
  * Fires before mmap and munmap change anything. Before Linux 6.16, where sched_process_exit comes
  * after the memory is gone, it is also the last hook of an exiting task to see it.
@@ -277,14 +345,17 @@ int on_mmap_lock(__u64 *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum call call = current_call(task);
 	bool is_exiting = task->flags & PF_EXITING;
-	struct member *member = is_exiting || call != CALL_OTHER ? member_of(task) : NULL;
+	struct member *member =
+		is_exiting || call == CALL_MMAP || call == CALL_MUNMAP ? member_of(task) : NULL;
+	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
 	__u64 arguments[5];
 
-	if (!member || !member->space || context[0] != (__u64)BPF_CORE_READ(task, mm))
+	if (!space || context[0] != (__u64)BPF_CORE_READ(task, mm))
 		return 0;
 
 	OPEN_DESK(DESK_MMAP, 0);
 	if (is_exiting) {
+		end_failed_exec(DESK_MMAP, member);
 		leave_space(DESK_MMAP, desk, task, member, MOMENT_EXIT);
 		return 0;
 	}
@@ -293,78 +364,111 @@ int on_mmap_lock(__u64 *context)
 	desk->process = member->process;
 	desk->window = (struct extent){arguments[0], PAGE_UP(arguments[0] + arguments[1])};
 	if (call == CALL_MUNMAP)
-		take_snapshot(DESK_MMAP, MOMENT_UNMAP, 0);
+		follow_munmap(task, member, space, arguments);
 	else
-		follow_mmap(desk, task, member, arguments);
+		follow_mmap(desk, task, member, space, arguments);
 	return 0;
 }
 
-/*
- * libgcov locks one file for each object, so it gets only that object's counters copied. The first
- * file of a dump gets them all, which lets the agent see whether they have been reset.
- */
-static __always_inline void snapshot_at_lock(__u32 desk_id, struct task_struct *task,
-					     struct member *member, bool is_locking)
+/* Where a merge's file gets mapped, for the case that the process ends in the middle of it. */
+SEC("raw_tp/vm_unmapped_area")
+int on_room_found(__u64 *context)
 {
-	OPEN_DESK(desk_id, );
-	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
-	struct file *file = (void *)member->locked_file;
-	enum stock_file kind = space && space->slot_count ? recognize(desk, file) : STOCK_NONE;
-	__u32 flags = 0;
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = member_of(task);
+	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
 
-	if (!is_locking || kind == STOCK_NONE)
-		member->locked_file = 0;
-	if (!space || kind == STOCK_NONE)
-		return;
-	if (kind == STOCK_NAMED) {
-		space->first_lock = space->first_lock ?: desk->name_hash;
-		flags = SNAPSHOT_NAMED_LOCK;
-		if (!is_locking || space->first_lock != desk->name_hash)
-			flags |= SNAPSHOT_PARTIAL;
-		if (member->first_root &&
-		    member->first_root != (__u64)BPF_CORE_READ(task, fs, root.dentry) &&
-		    BPF_CORE_READ(file, f_path.mnt) == BPF_CORE_READ(task, fs, root.mnt))
-			flags |= SNAPSHOT_NEW_ROOT;
+	if (space && space->merge.thread == (__u32)task->pid && !space->merge.address)
+		space->merge.address = context[0];
+	return 0;
+}
+
+static __always_inline enum moment follow_call(struct desk *desk, struct task_struct *task,
+					       struct space *space, enum call call)
+{
+	struct pieces pieces;
+	__u64 arguments[5];
+
+	read_arguments(task, arguments);
+	switch (call) {
+	case CALL_OPEN:
+	case CALL_OPENAT:
+		return follow_open(desk, task, space,
+				   call == CALL_OPEN ? arguments[0] : arguments[1],
+				   call == CALL_OPEN ? arguments[1] : arguments[2]);
+	case CALL_READ:
+		follow_read(desk, task, &space->dump, arguments[0]);
+		return MOMENT_COUNT;
+	case CALL_WRITEV:
+	case CALL_WRITE:
+		pieces = pieces_of(task, call, arguments);
+		return follow_write(desk, task, space, arguments[0], &pieces);
+	case CALL_CLOSE:
+		return follow_close(desk, task, space, arguments[0]);
+	case CALL_EXEC:
+		return MOMENT_EXEC_CALL;
+	default:
+		return MOMENT_COUNT;
 	}
+}
+
+/* Takes the snapshot that a call asks for, and then brings the address space's state up to date. */
+static __always_inline void snapshot_at_call(struct desk *desk, struct task_struct *task,
+					     struct member *member, struct space *space,
+					     enum moment moment)
+{
+	/* Before the snapshot, so that a thread that runs while it is taken is noticed. */
+	__u64 activity = others_activity(DESK_CALL, space->users);
+	bool has_copied = take_snapshot(DESK_CALL, moment, 0);
+
+	if (moment == MOMENT_DUMP_END) {
+		space->dump.file = 0;
+		space->dump.thread = 0;
+	} else if (moment == MOMENT_DUMP_BEGIN && has_copied) {
+		space->dump = (struct dump){.id = desk->serial,
+					    .name_hash = desk->name_hash,
+					    .activity = activity,
+					    .thread = task->pid,
+					    .flags = desk->copied_files > 1 ? DUMP_IS_DISPUTED : 0};
+	} else if (moment == MOMENT_EXEC_CALL && has_copied) {
+		space->flags &= ~SNAPSHOT_RACED_EXEC;
+		member->exec_activity = activity;
+		member->has_called_exec = true;
+		__sync_fetch_and_add(&threads_in_exec, 1);
+	}
+}
+
+/* Runs for every system call on the machine, and leaves most of them after one look at a table. */
+SEC("raw_tp/sys_enter")
+int on_call(__u64 *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	enum call call = call_of(task, context[1]);
+	struct member *member = call >= CALL_GETPID || threads_in_exec ? member_of(task) : NULL;
+
+	/* A search of PATH is one attempt after another, with nothing counted in between. */
+	if (!member || (call == CALL_EXEC && member->has_called_exec))
+		return 0;
+	if (member->has_called_exec)
+		end_failed_exec(DESK_CALL, member);
+
+	struct space *space =
+		call >= CALL_GETPID ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+
+	if (!space || !space->slot_count)
+		return 0;
+
+	OPEN_DESK(DESK_CALL, 0);
+	space->birth_stack = 0;
 	desk->space = member->space;
 	desk->process = member->process;
-	desk->lock_file = (__u64)file;
-	take_snapshot(desk_id, is_locking ? MOMENT_LOCK : MOMENT_UNLOCK, flags);
-}
+	desk->caller = member->pid_caller;
+	member->pid_caller = call == CALL_GETPID ? leaf_caller(task) : 0;
 
-SEC("raw_tp/fcntl_setlk")
-int on_lock(__u64 *context)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = member_of(task);
-	__u64 arguments[5];
-	short type = 0;
+	enum moment moment = follow_call(desk, task, space, call);
 
-	if (!member || (int)context[2])
-		return 0;
-	read_arguments(task, arguments);
-	if (((int)arguments[1] != F_SETLKW && (int)arguments[1] != F_SETLKW64) ||
-	    bpf_probe_read_user(&type, sizeof(type), (void *)arguments[2]))
-		return 0;
-
-	__u64 file = file_of_fd(task, arguments[0]);
-
-	if (type == F_WRLCK ? member->locked_file : type != F_UNLCK || member->locked_file != file)
-		return 0;
-	member->locked_file = file;
-	member->locked_inode = context[0];
-	snapshot_at_lock(DESK_LOCK, task, member, type == F_WRLCK);
-	return 0;
-}
-
-SEC("raw_tp/locks_remove_posix")
-int on_unlock(__u64 *context)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = member_of(task);
-
-	if (member && member->locked_file && member->locked_inode == context[0])
-		snapshot_at_lock(DESK_UNLOCK, task, member, false);
+	if (moment != MOMENT_COUNT)
+		snapshot_at_call(desk, task, member, space, moment);
 	return 0;
 }
 
@@ -382,7 +486,13 @@ int adopt(struct bpf_iter__task *context)
 	struct member *member =
 		seed && seed->start_code == task->mm->start_code ? create_member(task) : NULL;
 
-	if (member && join_process(member, seed->process))
-		join_space(member, seed->space);
+	if (!member || !join_process(member, seed->process))
+		return 0;
+	join_space(member, seed->space);
+
+	struct space *space = bpf_map_lookup_elem(&spaces, &seed->space);
+
+	if (space && has_other_view(task))
+		space->flags |= SNAPSHOT_STARTED_IN_OTHER_VIEW;
 	return 0;
 }

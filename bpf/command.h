@@ -3,6 +3,7 @@
 #pragma once
 
 #include "files.h"
+#include "surroundings.h"
 
 #define MAX_ENVIRONMENT_STEPS 65536
 #define MAX_VARIABLE_BYTES 4096
@@ -33,13 +34,13 @@ static long scan_variable(__u32 index, struct desk **context)
 		return 1;
 
 	long size = bpf_probe_read_user_str(text, MAX_VARIABLE_BYTES, (void *)desk->cursor);
-	/* `digits` says that this is the rest of a string too long for one read. */
-	bool is_whole = !desk->digits && size < MAX_VARIABLE_BYTES;
+	/* A string can be too long for one read. */
+	bool is_whole = !desk->is_continued && size < MAX_VARIABLE_BYTES;
 
 	if (size <= 0)
 		return 1;
-	desk->digits = size == MAX_VARIABLE_BYTES;
-	desk->cursor += size - desk->digits;
+	desk->is_continued = size == MAX_VARIABLE_BYTES;
+	desk->cursor += size - desk->is_continued;
 	if (!is_whole || desk->used + size >= MAX_TEXT_BYTES)
 		return 0;
 	bpf_probe_read_kernel(desk->name, MAX_VARIABLE_NAME_BYTES, text);
@@ -63,12 +64,13 @@ static __always_inline void report_exec(struct desk *desk, struct task_struct *t
 	if (bpf_probe_read_user(record->text, size, (void *)mm->arg_start))
 		size = 0;
 	record->command_bytes = desk->used = size;
-	desk->text_start = sizeof(*record);
+	desk->text_start = offsetof(struct exec_record, text);
 	desk->cursor = mm->env_start;
 	desk->cursor_end = mm->env_end;
-	desk->digits = 0;
+	desk->is_continued = 0;
 	bpf_loop(MAX_ENVIRONMENT_STEPS, scan_variable, &desk, 0);
 	fill_head(&record->head, RECORD_EXEC, task, desk->process);
 	record->text_bytes = desk->used;
+	record->has_other_view = has_other_view(task);
 	emit(record, sizeof(*record) + (desk->used & (MAX_TEXT_BYTES - 1)), RECORD_EXEC);
 }

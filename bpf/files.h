@@ -6,11 +6,8 @@
 
 #define MAX_PATH_DEPTH 128
 
-enum stock_file {
-	STOCK_NONE,
-	STOCK_NAMED,   /* libgcov's: the name is compiled in */
-	STOCK_UNNAMED, /* LLVM's: the name comes from the environment */
-};
+/* Since Linux 6.13 the top bit of the nanoseconds says whether somebody has looked at them. */
+#define NANOSECONDS_MASK 0x7fffffff
 
 static __always_inline __u64 modified_ns(struct inode *inode)
 {
@@ -28,6 +25,22 @@ static __always_inline __u64 modified_ns(struct inode *inode)
 	return time[0] * 1000000000ULL + time[1];
 }
 
+static __always_inline __u64 changed_ns(struct inode *inode)
+{
+	struct inode___6_6 *oldest = (void *)inode;
+	struct inode___6_10 *older = (void *)inode;
+	__s64 time[2] = {0};
+
+	if (bpf_core_field_exists(inode->i_ctime_sec))
+		return BPF_CORE_READ(inode, i_ctime_sec) * 1000000000ULL +
+		       (BPF_CORE_READ(inode, i_ctime_nsec) & NANOSECONDS_MASK);
+	if (bpf_core_field_exists(older->__i_ctime))
+		bpf_core_read(time, sizeof(time), &older->__i_ctime);
+	else
+		bpf_core_read(time, sizeof(time), &oldest->i_ctime);
+	return time[0] * 1000000000ULL + time[1];
+}
+
 static __always_inline void read_file_key(struct file *file, struct file_key *key)
 {
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
@@ -35,6 +48,7 @@ static __always_inline void read_file_key(struct file *file, struct file_key *ke
 	key->inode = BPF_CORE_READ(inode, i_ino);
 	key->size = BPF_CORE_READ(inode, i_size);
 	key->modified_ns = modified_ns(inode);
+	key->changed_ns = changed_ns(inode);
 	key->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	key->generation = BPF_CORE_READ(inode, i_generation);
 }
@@ -59,7 +73,7 @@ static __always_inline __u64 file_of_fd(struct task_struct *task, __u32 fd)
 
 static __always_inline char *text_end(struct desk *desk)
 {
-	return (char *)desk->record + (desk->text_start & 127) +
+	return (char *)desk->record + (desk->text_start & 255) +
 	       (desk->used & (MAX_TEXT_BYTES - 1));
 }
 
@@ -114,34 +128,53 @@ static __always_inline void announce(struct desk *desk, struct task_struct *task
 		bpf_map_update_elem(&announced, &mapping->file, &yes, BPF_NOEXIST);
 }
 
-static long scan_name(__u32 index, struct desk **context)
+/* Takes one step from desk->cursor in desk->mount towards the agent's root. */
+static long climb(__u32 index, struct desk **context)
 {
 	struct desk *desk = *context;
-	__u8 byte = desk->name[index & (NAME_BYTES - 1)];
+	struct vfsmount *inner = (void *)desk->mount;
+	__u64 inner_offset = bpf_core_field_offset(struct mount, mnt);
+	struct mount *mount = (void *)(desk->mount - inner_offset);
 
-	if (!byte)
+	desk->found = desk->mount == agent_view.root_mount && desk->cursor == agent_view.root_entry;
+	if (desk->found)
+		return 1;
+	if (desk->cursor != (__u64)BPF_CORE_READ(inner, mnt_root))
+		return put_component(index, context);
+
+	struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
+
+	desk->found = parent == mount;
+	desk->cursor = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+	desk->mount = (__u64)parent + inner_offset;
+	return desk->found != 0;
+}
+
+/* Appends the working directory to the record's text. False when it is too deep. */
+static __always_inline bool put_directory(struct desk *desk, struct task_struct *task)
+{
+	desk->cursor = (__u64)BPF_CORE_READ(task, fs, pwd.dentry);
+	desk->mount = (__u64)BPF_CORE_READ(task, fs, pwd.mnt);
+	desk->found = false;
+	bpf_loop(MAX_PATH_BYTES / 2, climb, &desk, 0);
+	return desk->found != 0;
+}
+
+static long hash_name_byte(__u32 index, struct desk **context)
+{
+	struct desk *desk = *context;
+	char byte = ((char *)desk->record)[--desk->used & (MAX_PATH_BYTES - 1)];
+
+	if (byte == '/')
 		return 1;
 	desk->name_hash = NAME_HASH_STEP(desk->name_hash, byte);
-	desk->name_tail = desk->name_tail << 8 | byte;
-	/* LLVM expands %m to a long signature, an underscore and a number. */
-	if (byte == '_' && desk->digits >= 12)
-		desk->found = true;
-	desk->digits = byte >= '0' && byte <= '9' ? desk->digits + 1 : 0;
 	return 0;
 }
 
-/* Also leaves the hash of the file's name on the desk. */
-static __always_inline enum stock_file recognize(struct desk *desk, struct file *file)
+/* Sets desk->name_hash for the path of this length that lies in place of the desk's record. */
+static __always_inline void hash_base_name(struct desk *desk, __u32 length)
 {
-	if (bpf_probe_read_kernel_str(desk->name, NAME_BYTES,
-				      BPF_CORE_READ(file, f_path.dentry, d_name.name)) <= 0)
-		return STOCK_NONE;
 	desk->name_hash = NAME_HASH_START;
-	desk->name_tail = desk->digits = desk->found = 0;
-	bpf_loop(NAME_BYTES, scan_name, &desk, 0);
-	if ((desk->name_tail & 0xffffffffff) == 0x2e67636461) /* ".gcda" */
-		return STOCK_NAMED;
-	if (desk->found || desk->name_tail == 0x2e70726f66726177) /* ".profraw" */
-		return STOCK_UNNAMED;
-	return STOCK_NONE;
+	desk->used = length;
+	bpf_loop(length, hash_name_byte, &desk, 0);
 }

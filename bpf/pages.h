@@ -91,14 +91,11 @@ static __always_inline void find_direct_map(struct task_struct *task, const __u6
 	bpf_loop(2 * MAX_MEMORY_GIB, try_direct_map, &landmarks, 0);
 }
 
-/* Without page tables to look at, any failed read is in doubt once the process has swapped. */
-static __always_inline bool has_swap(struct mm_struct *mm)
+/* The kernel puts an address space on a list when it first sends one of its pages to swap. */
+static __always_inline bool has_swapped(struct mm_struct *mm)
 {
-	if (direct_map)
-		return false;
-	if (bpf_core_field_exists(mm->rss_stat[MM_SWAPENTS].count))
-		return mm->rss_stat[MM_SWAPENTS].count > 0;
-	return false;
+	return (__u64)BPF_CORE_READ(mm, mmlist.next) !=
+	       address_of(mm) + bpf_core_field_offset(struct mm_struct, mmlist);
 }
 
 /* Whether the OOM reaper, or process_mrelease(), got to the memory first. */

@@ -20,6 +20,8 @@
 #define MAX_FIRST_SIGHT_BYTES (64 << 20)
 #define MAX_COMMAND_BYTES 2048
 #define MAX_TEXT_BYTES 8192
+#define MAX_PATH_BYTES 4096
+#define STACK_BYTES 1024
 #define MAX_WATCHED_VARIABLES 8
 #define MAX_VARIABLE_NAME_BYTES 64
 
@@ -32,8 +34,9 @@ struct file_key {
 	__u64 modified_ns;
 	__u32 device; /* in the kernel's encoding */
 	__u32 generation;
+	__u64 changed_ns; /* unlike the time of modification, no program can set this back */
 };
-_Static_assert(sizeof(struct file_key) == 32, "a hash key has no padding");
+_Static_assert(sizeof(struct file_key) == 40, "a hash key has no padding");
 
 /* What locates a file in memory: an address that BPF can see without reading the file. */
 enum anchor_kind {
@@ -54,9 +57,16 @@ struct range {
 /* The agent's answer about a file. With no ranges, it is not instrumented. */
 struct verdict {
 	__u32 range_count;
-	__u32 unnamed_modules; /* a bit for each whose stock file could have any name */
+	/* Each of these has a bit for each of the file's modules. */
+	__u8 dumping_modules;	/* its stock runtime dumps, part by part; the others merge */
+	__u8 indexed_modules;	/* the map `parts` has all of its parts */
+	__u8 resetting_modules; /* it may call a reset function */
+	__u8 forking_modules;	/* it may have a fork wrapper */
 	__u64 anchors[ANCHOR_KINDS];
 	__u64 homes[MAX_MODULES_PER_FILE];
+	/* Addresses of its dumping module's, as in struct stock_facts; or 0. */
+	__u64 dump_flags;
+	__u64 list_slot;
 	struct range ranges[MAX_RANGES];
 };
 
@@ -71,6 +81,7 @@ struct extent {
 	__u64 end;
 };
 
+/* A base name is hashed from its last byte to its first. */
 #define NAME_HASH_START 0xcbf29ce484222325ULL
 #define NAME_HASH_STEP(hash, byte) (((hash) ^ (__u8)(byte)) * 0x100000001b3ULL)
 
@@ -89,12 +100,60 @@ struct mapping {
 	__u32 padding;
 };
 
+enum dump_flags {
+	DUMP_DISTURBED = 1, /* before any read, its thread opened, wrote or closed another file */
+	DUMP_WRITTEN = 2,   /* a write has been tried */
+	DUMP_WRITE_FAILED = 4,
+	DUMP_IS_DISPUTED =
+		8, /* several files have an object of its name, so the agent gets its bytes */
+};
+
+/* The latest opening of a .gcda file in an address space, as libgcov would open it. */
+struct dump {
+	__u64 id;   /* 0 for none */
+	__u64 file; /* the kernel's open file; 0 until its first read, and after its close */
+	__u64 name_hash;
+	__u64 activity; /* of the other threads, at the opening */
+	__u64 position; /* in the file: where the latest write should end, or at last did end */
+	__u64 directory_inode;
+	__u32 header[4]; /* the first bytes written */
+	__u32 thread;	 /* 0 after the close */
+	__u32 flags;	 /* enum dump_flags */
+};
+
+/* The latest mapping of a file in an address space that could be LLVM's, to merge that file. */
+struct merge {
+	__u64 id;
+	__u64 address; /* of the room that the kernel found for it; 0 until then */
+	__u64 size;
+	__u64 file;
+	__u64 activity;
+	__u32 thread; /* 0 once it is unmapped */
+	__u32 padding;
+};
+
+/* For huge pages the kernel asks for more room, and moves the mapping up to a multiple of this. */
+#define HUGE_PAGE_BYTES (2ULL << 20)
+#define MERGE_PLACES 2
+#define MERGE_PLACE(merge, index)                                                                  \
+	((index) ? ((merge)->address & ~(HUGE_PAGE_BYTES - 1)) + HUGE_PAGE_BYTES : (merge)->address)
+
+/* "\xfflprofr\x81", with 'R' for 'r' in a 32-bit program. */
+#define RAW_PROFILE_MAGIC 0xff6c70726f667281ULL
+#define IS_RAW_PROFILE_MAGIC(word) (((word) | 0x2000) == RAW_PROFILE_MAGIC)
+
 struct space {
-	__u64 process;	  /* the one that created it */
-	__u64 first_lock; /* the name hash of the first stock file that it locked */
-	__u32 users;	  /* threads, of any process */
+	__u64 process; /* the one that created it */
+	__u32 users;   /* threads, of any process */
 	__u32 slot_count;
-	__u64 awaits_baseline;
+	__u32 awaits_baseline;
+	__u32 flags; /* the snapshot flags that its whole life decides */
+	/* Where a forked child began; 0 once it has surely returned from fork(). */
+	__u64 birth_stack;
+	__u64 birth_address;
+	__u64 profile_file; /* the open file that was last seen to hold an LLVM profile */
+	struct dump dump;
+	struct merge merge;
 };
 
 struct group {
@@ -103,15 +162,26 @@ struct group {
 	__u32 padding;
 };
 
+/* "pkmember": how one agent knows another's `struct member` among a thread's storage. */
+#define MEMBER_MARK 0x7265626d656d6b70ULL
+
+/* Other releases read these two fields, so they keep their places. */
+struct member_head {
+	__u64 mark;
+	__u64 copying_since_ns; /* the start of its agent, if that one copies counters; or 0 */
+};
+
 /* What marks a thread as part of the tree. */
 struct member {
+	struct member_head head;
 	__u64 process;
-	__u64 space;	   /* 0 while it has none that is followed */
-	__u64 locked_file; /* the stock file that it has locked */
-	__u64 locked_inode;
-	__u64 first_root;   /* the root directory that its program started in; 0 when unknown */
-	__u32 loading_slot; /* of the library that it is mapping, plus one */
-	__u32 needs_baseline;
+	__u64 space;	  /* 0 while it has none that is followed */
+	__u64 pid_caller; /* the code that called getpid(), if that was its latest call of note */
+	__u64 exec_activity; /* of the other threads, when it called exec */
+	__u64 merge_size;    /* of its latest mapping that may be a merge's */
+	__u32 loading_slot;  /* of the library that it is mapping, plus one */
+	__u16 needs_baseline;
+	__u16 has_called_exec; /* and has made no other call since */
 };
 
 /* A process that was running before the agent. */
@@ -129,6 +199,8 @@ enum record_type {
 	RECORD_MAPPING,
 	RECORD_CHUNK,
 	RECORD_SNAPSHOT,
+	RECORD_SHARING,
+	RECORD_WRITTEN,
 };
 
 struct record_head {
@@ -148,6 +220,7 @@ struct exec_record {
 	struct record_head head;
 	__u32 command_bytes;
 	__u32 text_bytes;
+	__u32 has_other_view; /* its root or its mounts are not the agent's */
 	char text[];
 };
 
@@ -169,6 +242,22 @@ struct file_record {
 	char path[];
 };
 
+/* A process maps a file that others can read over some of a module's memory. */
+struct sharing_record {
+	struct record_head head;
+	struct mapping mapping;
+	struct extent window;
+	__u64 inode;
+};
+
+/* The next bytes of a disputed dump's file. */
+struct written_record {
+	__u32 type;
+	__u32 size;
+	__u64 space;
+	__u8 bytes[];
+};
+
 /*
  * A snapshot is, for each mapping, a mapping record and then its chunks; and last a snapshot
  * record. Snapshots from different streams interleave.
@@ -179,6 +268,10 @@ struct mapping_record {
 	__u64 serial;
 	struct mapping mapping;
 	struct extent copied; /* nothing outside this was looked at */
+	/* libgcov's state, for when it lies outside that. 0 and -1 when they were not read. */
+	__u64 list;
+	__s32 dump_flags;
+	__u32 padding;
 };
 
 struct chunk_record {
@@ -191,34 +284,74 @@ struct chunk_record {
 };
 
 enum moment {
+	/* The last of a module in an address space. */
 	MOMENT_EXIT,
 	MOMENT_EXEC,
 	MOMENT_UNMAP,
-	MOMENT_BIRTH, /* a forked child, before it runs */
-	MOMENT_LOCK,  /* the stock runtime is about to add its file into memory, and write it */
-	MOMENT_UNLOCK,
-	MOMENT_ELSEWHERE, /* the stock runtime maps its file, to count in it */
+
+	MOMENT_BIRTH,	  /* a forked child, before it runs */
+	MOMENT_EXEC_CALL, /* it may fail, and a wrapper then resets the counters */
+	/* Around what may be libgcov's adding one file into memory, and writing it. */
+	MOMENT_DUMP_BEGIN,
+	MOMENT_DUMP_END,
+	/* Around what may be LLVM's adding its file into memory. It ends only if it was that. */
+	MOMENT_MERGE_BEGIN,
+	MOMENT_MERGE_END,
+	MOMENT_WRITE, /* of an LLVM profile, which a reset may follow */
+
+	/* These list modules, but copy no counters. */
+	MOMENT_FORK,	  /* in the parent */
+	MOMENT_ELSEWHERE, /* LLVM's runtime maps its file, to count in it */
+	MOMENT_COUNT,	  /* also stands for no moment */
 };
 
 enum snapshot_flags {
-	SNAPSHOT_DROPPED = 1, /* the ring had no room for some of it */
-	SNAPSHOT_BY_SIGNAL = 2,
-	SNAPSHOT_PARTIAL = 4,	  /* only the counters of the locked file */
-	SNAPSHOT_REAPED = 8,	  /* the kernel has taken the memory back already */
-	SNAPSHOT_NAMED_LOCK = 16, /* the locked file has a name that is compiled in */
-	SNAPSHOT_NEW_ROOT = 32,	  /* it lies under a root that the program has changed to */
+	SNAPSHOT_DROPPED = 1 << 0, /* the ring had no room for some of it */
+	SNAPSHOT_BY_SIGNAL = 1 << 1,
+	SNAPSHOT_REAPED = 1 << 2, /* the kernel has taken the memory back already */
+	/* Another thread has run since the beginning of the dump or the merge that this ends. */
+	SNAPSHOT_RACED = 1 << 3,
+	/* Another thread ran while the latest call of exec failed. */
+	SNAPSHOT_RACED_EXEC = 1 << 4,
+	SNAPSHOT_IN_DUMP = 1 << 5,    /* the dump's file has been read, and is still open */
+	SNAPSHOT_IN_MERGE = 1 << 6,   /* the merge's mapping is still there, and holds a profile */
+	SNAPSHOT_OTHER_VIEW = 1 << 7, /* its root or its mounts are not the agent's */
+	SNAPSHOT_STARTED_IN_OTHER_VIEW = 1 << 8,
+	SNAPSHOT_NEWER_AGENT = 1 << 9, /* copies this process's counters too */
+	SNAPSHOT_HAS_SWAPPED = 1 << 10,
+	SNAPSHOT_HAS_DIRECTORY = 1 << 11,
+	SNAPSHOT_HAS_MERGED = 1 << 12, /* LLVM's file is in its counters, or was in its parent's */
 };
 
+/* The top of a thread's stack, as it was or where it was at a fork. */
+struct stack {
+	__u64 code;    /* the instruction pointer */
+	__u64 pointer; /* the stack pointer */
+	__u64 start;   /* the address of `bytes`; 0 when there are none */
+	__u8 bytes[STACK_BYTES];
+};
+
+/*
+ * The text is a `struct stack`, if `stack_bytes` is not 0; then the path that a dump begins to
+ * open, with its NUL; then the working directory, in the form of a file record's path.
+ */
 struct snapshot_record {
 	struct record_head head;
 	__u32 stream;
 	__u32 moment;
 	__u64 serial;
 	__u64 space;
+	__u64 child_space; /* at a fork */
+	__u64 caller;	  /* who called getpid() for a dump; in a write, the module's names; or 0 */
+	struct dump dump; /* at the beginning of a dump, the one before it */
+	struct merge merge;
 	__u32 flags;
+	__u32 stack_bytes;
 	__u32 path_bytes;
-	char path[]; /* of the locked file */
+	__u32 directory_bytes;
+	char text[];
 };
+_Static_assert(sizeof(struct snapshot_record) < 256, "BPF has a byte for where text starts");
 
 /* What BPF could not tell the agent. */
 struct drops {

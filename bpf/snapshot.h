@@ -2,8 +2,7 @@
 /* Copying the current address space's counters into the ring. */
 #pragma once
 
-#include "files.h"
-#include "pages.h"
+#include "circumstances.h"
 
 #define LARGE_DATA_BYTES (1 << 20)
 
@@ -69,7 +68,7 @@ __noinline int copy_chunk(__u32 desk_id, __u32 index)
 		}
 		if (!desk->used && !desk->send_zeros)
 			return 0;
-	} else if (direct_map | desk->has_swap) {
+	} else if (direct_map || desk->flags & SNAPSHOT_HAS_SWAPPED) {
 		chunk->unreadable = true;
 	} else {
 		return 0;
@@ -125,6 +124,25 @@ static long each_range(__u32 index, const __u32 *desk_id)
 	return copy_range(*desk_id, index) != 0;
 }
 
+/* libgcov opens a file for each object, so each opening copies only the objects of that name. */
+static __always_inline __u32 narrow_to_part(struct desk *desk, const struct verdict *verdict,
+					    __u32 wanted)
+{
+	struct part_key key = {desk->current.mapping.file, desk->name_hash};
+	const struct extent *part = bpf_map_lookup_elem(&parts, &key);
+	__u8 flags;
+
+	if (wanted & ~verdict->indexed_modules)
+		return wanted;
+	if (!part)
+		return 0;
+	if (verdict->dump_flags &&
+	    !bpf_probe_read_user(&flags, 1, (void *)(desk->bias + verdict->dump_flags)))
+		desk->current.dump_flags = flags;
+	desk->current.copied = (struct extent){desk->bias + part->start, desk->bias + part->end};
+	return wanted;
+}
+
 /* Decides what to copy of a file with a verdict. Returns the bits of the modules wanted. */
 __noinline __u32 select_modules(__u32 desk_id)
 {
@@ -144,20 +162,35 @@ __noinline __u32 select_modules(__u32 desk_id)
 		if (verdict->homes[i] && desk->bias + verdict->homes[i] - mapping->shared.start >=
 						 mapping->shared.end - mapping->shared.start)
 			wanted |= 1 << i;
-	if (desk->moment < MOMENT_LOCK)
+	switch (desk->moment) {
+	case MOMENT_EXEC_CALL:
+		return wanted & verdict->dumping_modules;
+	case MOMENT_DUMP_BEGIN:
+	case MOMENT_DUMP_END:
+		return narrow_to_part(desk, verdict, wanted & verdict->dumping_modules);
+	case MOMENT_WRITE:
+		return wanted & ~verdict->dumping_modules & verdict->resetting_modules;
+	case MOMENT_MERGE_BEGIN:
+	case MOMENT_MERGE_END:
+	case MOMENT_ELSEWHERE:
+		return wanted & ~verdict->dumping_modules;
+	default:
 		return wanted;
-	if (!(desk->flags & SNAPSHOT_NAMED_LOCK))
-		return wanted & verdict->unnamed_modules;
-	if (desk->flags & SNAPSHOT_PARTIAL) {
-		struct part_key key = {mapping->file, desk->name_hash};
-		const struct extent *part = bpf_map_lookup_elem(&parts, &key);
-
-		if (!part)
-			return 0;
-		desk->current.copied.start = desk->bias + part->start;
-		desk->current.copied.end = desk->bias + part->end;
 	}
-	return wanted & ~verdict->unnamed_modules;
+}
+
+static __always_inline bool emit_mapping(struct desk *desk)
+{
+	struct mapping_record *record = &desk->current;
+
+	record->type = RECORD_MAPPING;
+	record->stream = desk->stream;
+	record->serial = desk->serial;
+	desk->has_mappings = true;
+	if (emit(record, sizeof(*record), RECORD_MAPPING))
+		return true;
+	desk->flags |= SNAPSHOT_DROPPED;
+	return false;
 }
 
 __noinline int copy_mapping(__u32 desk_id, __u32 slot)
@@ -169,37 +202,48 @@ __noinline int copy_mapping(__u32 desk_id, __u32 slot)
 	if (!mapping || !mapping->anchor)
 		return 0;
 	record->mapping = *mapping;
+	record->list = 0;
+	record->dump_flags = -1;
 	if (desk->moment == MOMENT_UNMAP) {
 		if (mapping->writable.start < desk->window.start ||
 		    mapping->writable.start >= desk->window.end)
 			return 0;
 		mapping->anchor = 0;
 	}
-	if (bpf_map_lookup_elem(&verdicts, &record->mapping.file)) {
+
+	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &record->mapping.file);
+
+	if (verdict) {
 		desk->skips_clean = false;
 		desk->wanted_modules = select_modules(desk_id);
-		if (!desk->wanted_modules)
-			return 0;
+		/* A linked module can reset its unlinked neighbours, so the agent hears of it too.
+		 */
+		if (!desk->wanted_modules) {
+			if (desk->moment > MOMENT_BIRTH || !verdict->dumping_modules)
+				return 0;
+			record->copied = (struct extent){0};
+			if (verdict->list_slot)
+				bpf_probe_read_user(&record->list, sizeof(record->list),
+						    (void *)(desk->bias + verdict->list_slot));
+		}
 	} else {
 		desk->wanted_modules = 0;
 		record->copied = record->mapping.writable;
 		/*
 		 * A large program's data is mostly descriptions that it only reads, and would fill
 		 * the ring while the agent parses it. A page that came back from swap looks clean
-		 * too, so this is only for the moment until there is a verdict.
+		 * too.
 		 */
-		desk->skips_clean = record->copied.end - record->copied.start > LARGE_DATA_BYTES;
+		desk->skips_clean = record->copied.end - record->copied.start > LARGE_DATA_BYTES &&
+				    !(desk->flags & SNAPSHOT_HAS_SWAPPED);
 		if (record->copied.end - record->copied.start > MAX_FIRST_SIGHT_BYTES)
 			record->copied.end = record->copied.start + MAX_FIRST_SIGHT_BYTES;
 	}
-	record->type = RECORD_MAPPING;
-	record->stream = desk->stream;
-	record->serial = desk->serial;
-	desk->has_mappings = true;
-	if (!emit(record, sizeof(*record), RECORD_MAPPING))
-		desk->flags |= SNAPSHOT_DROPPED;
-	else if (desk->moment != MOMENT_ELSEWHERE)
-		bpf_loop(MAX_RANGES, each_range, &desk_id, 0);
+	if (!emit_mapping(desk) || (verdict && !desk->wanted_modules) ||
+	    desk->moment == MOMENT_ELSEWHERE)
+		return 0;
+	desk->copied_files++;
+	bpf_loop(MAX_RANGES, each_range, &desk_id, 0);
 	return 0;
 }
 
@@ -209,38 +253,36 @@ static long each_mapping(__u32 slot, const __u32 *desk_id)
 	return 0;
 }
 
-/* Takes desk->space, ->process and, for the moments that have them, ->window and ->lock_file. */
-__noinline int take_snapshot(__u32 desk_id, __u32 moment, __u32 flags)
+static __always_inline void begin_snapshot(struct desk *desk, __u32 desk_id, __u32 moment,
+					   __u32 flags)
 {
-	OPEN_DESK(desk_id, 0);
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
-	struct snapshot_record *record = (void *)desk->record;
-
-	if (!space || !space->slot_count)
-		return 0;
 	desk->serial = next_id();
 	desk->stream = bpf_get_smp_processor_id() * DESK_COUNT + desk_id;
 	desk->moment = moment;
 	desk->flags = flags;
 	desk->has_mappings = false;
-	desk->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
-	desk->has_swap = has_swap(task->mm);
-	bpf_loop(space->slot_count, each_mapping, &desk_id, 0);
-	if (!desk->has_mappings)
+	desk->copied_files = 0;
+}
+
+/*
+ * Takes desk->space and ->process; and ->window, ->name_hash, ->path_address and ->caller at the
+ * moments that have them. Returns whether any file was copied.
+ */
+__noinline int take_snapshot(__u32 desk_id, __u32 moment, __u32 flags)
+{
+	OPEN_DESK(desk_id, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
+
+	if (!space || !space->slot_count)
 		return 0;
-
-	__u32 path_bytes = desk->flags & SNAPSHOT_NAMED_LOCK
-				   ? put_path(desk, (void *)desk->lock_file, sizeof(*record))
-				   : 0;
-
-	fill_head(&record->head, RECORD_SNAPSHOT, task, desk->process);
-	record->stream = desk->stream;
-	record->moment = desk->moment;
-	record->serial = desk->serial;
-	record->space = desk->space;
-	record->flags = desk->flags | (is_reaped(task->mm) ? SNAPSHOT_REAPED : 0);
-	record->path_bytes = path_bytes;
-	emit(record, sizeof(*record) + path_bytes, RECORD_SNAPSHOT);
-	return 0;
+	if (has_swapped(task->mm))
+		flags |= SNAPSHOT_HAS_SWAPPED;
+	begin_snapshot(desk, desk_id, moment, flags | space->flags);
+	desk->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	bpf_loop(space->slot_count, each_mapping, &desk_id, 0);
+	/* The agent forgets an address space when it hears of its end. */
+	if (desk->has_mappings || moment <= MOMENT_EXEC)
+		end_snapshot(desk_id);
+	return desk->copied_files != 0;
 }

@@ -4,6 +4,10 @@
 
 #include "snapshot.h"
 
+#define EBUSY 16
+#define VM_WRITE 2
+#define MAX_AREA_STEPS (1 << 18)
+
 #define PAGE_UP(address) (((address) + CHUNK_BYTES - 1) & ~(CHUNK_BYTES - 1ULL))
 
 static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct mapping *mapping)
@@ -17,62 +21,127 @@ static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct ma
 }
 
 /* Returns its id, or 0. */
-static __always_inline __u64 create_space(__u64 id, __u64 process, __u32 slot_count, bool is_copy)
+static __always_inline __u64 create_space(__u64 id, struct space *space)
 {
-	struct space space = {.process = process,
-			      .users = 1,
-			      .slot_count = slot_count,
-			      .awaits_baseline = is_copy && slot_count};
-
-	if (bpf_map_update_elem(&spaces, &id, &space, BPF_NOEXIST) == 0)
+	space->users = 1;
+	if (bpf_map_update_elem(&spaces, &id, space, BPF_NOEXIST) == 0)
 		return id;
 	count_lost_state();
 	return 0;
 }
 
-static long extend_over_bss(struct task_struct *task, struct vm_area_struct *area, __u64 *end)
+/* A walk over the areas that an exec has mapped, from the program's code to the end of its .bss. */
+struct program_walk {
+	__u64 address;
+	__u64 end_of_data;
+	struct extent writable;
+};
+
+static long visit_area(struct task_struct *task, struct vm_area_struct *area,
+		       struct program_walk *walk)
 {
-	if (!BPF_CORE_READ(area, vm_file))
-		*end = area->vm_end;
+	__u64 file = (__u64)BPF_CORE_READ(area, vm_file);
+
+	walk->address = area->vm_end;
+	if (!(area->vm_flags & VM_WRITE) || (file && area->vm_start >= walk->end_of_data))
+		return 0;
+	if (!walk->writable.end)
+		walk->writable.start = area->vm_start;
+	walk->writable.end = area->vm_end;
 	return 0;
+}
+
+static long find_next_area(__u32 index, struct program_walk *walk)
+{
+	bool is_last = walk->address >= walk->end_of_data;
+	long r = bpf_find_vma(bpf_get_current_task_btf(), walk->address, visit_area, walk, 0);
+
+	/* Another reader of the address space holds its lock; or there is a gap between segments.
+	 */
+	if (r == -EBUSY)
+		return 0;
+	if (r)
+		walk->address += CHUNK_BYTES;
+	return is_last;
+}
+
+/*
+ * Every writable segment of the program. mm->start_data is only that of the last segment, which
+ * after patchelf, or with a large data model, is not the one with the counters.
+ */
+static __always_inline struct extent find_program_data(struct mm_struct *mm)
+{
+	struct program_walk walk = {.address = mm->start_code,
+				    .end_of_data = PAGE_UP(mm->end_data)};
+
+	bpf_loop(MAX_AREA_STEPS, find_next_area, &walk, 0);
+	return walk.writable;
 }
 
 /* The address space that an exec has just made. */
 static __always_inline __u64 start_space(struct desk *desk, struct task_struct *task)
 {
 	struct mapping *mapping = &desk->current.mapping;
+	struct space space = {.process = desk->process};
 	struct mm_struct *mm = task->mm;
 	struct file *file = BPF_CORE_READ(mm, exe_file);
-	__u64 id = next_id(), end = PAGE_UP(mm->end_data);
+	__u64 id = next_id();
 
 	*mapping = (struct mapping){.anchor = mm->start_code, .anchor_kind = ANCHOR_PROGRAM};
+	if (has_other_view(task))
+		space.flags = SNAPSHOT_STARTED_IN_OTHER_VIEW;
 	read_file_key(file, &mapping->file);
-	if (is_plain(&mapping->file))
-		return create_space(id, desk->process, 0, false);
-	bpf_find_vma(task, end, extend_over_bss, &end, 0);
-	mapping->writable = (struct extent){mm->start_data & ~(CHUNK_BYTES - 1ULL), end};
-	announce(desk, task, file);
-	return create_space(id, desk->process, put_mapping(id, 0, mapping), false);
+	if (!is_plain(&mapping->file)) {
+		mapping->writable = find_program_data(mm);
+		announce(desk, task, file);
+		space.slot_count = put_mapping(id, 0, mapping);
+	}
+	return create_space(id, &space);
 }
 
 static long inherit_mapping(__u32 slot, struct desk **context)
 {
 	struct desk *desk = *context;
-	const struct mapping *mapping = mapping_at(desk->other_space, slot);
+	const struct mapping *mapping = mapping_at(desk->space, slot);
 
-	if (mapping && mapping->anchor && !is_plain(&mapping->file))
-		desk->used += put_mapping(desk->space, desk->used, mapping);
+	if (!mapping || !mapping->anchor)
+		return 0;
+
+	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &mapping->file);
+
+	if (verdict && !verdict->range_count)
+		return 0;
+	desk->used += put_mapping(desk->other_space, desk->used, mapping);
+	if (!verdict || verdict->forking_modules) {
+		desk->current.mapping = *mapping;
+		emit_mapping(desk);
+	}
 	return 0;
 }
 
-/* The address space of a forked child. Leaves the number of its files in desk->used. */
-static __always_inline __u64 copy_space(struct desk *desk, __u64 parent_id, __u32 slot_count)
+/*
+ * Makes the address space of a forked child, whose id goes into member->space. Where a module may
+ * have a fork wrapper, the agent gets the stack, to see whether this fork came through one.
+ */
+static __always_inline void copy_space(struct desk *desk, struct task_struct *task,
+				       const struct space *parent, struct member *member)
 {
-	desk->other_space = parent_id;
-	desk->space = next_id();
+	struct space space = {.process = member->process, .flags = parent->flags};
+
+	if (has_swapped(task->mm))
+		space.flags |= SNAPSHOT_HAS_SWAPPED;
+	desk->other_space = next_id();
 	desk->used = 0;
-	bpf_loop(slot_count, inherit_mapping, &desk, 0);
-	return create_space(desk->space, desk->process, desk->used, true);
+	begin_snapshot(desk, DESK_FORK, MOMENT_FORK, 0);
+	bpf_loop(parent->slot_count, inherit_mapping, &desk, 0);
+	space.slot_count = desk->used;
+	space.awaits_baseline = member->needs_baseline = space.slot_count != 0;
+	if (desk->has_mappings) {
+		space.birth_stack = registers_of(task)->sp;
+		space.birth_address = code_pointer(task);
+		end_snapshot(DESK_FORK);
+	}
+	member->space = create_space(desk->other_space, &space);
 }
 
 static long delete_mapping(__u32 slot, const __u64 *space)
@@ -150,19 +219,55 @@ static __always_inline void add_library(struct desk *desk, struct task_struct *t
 	member->loading_slot = slot + 1;
 }
 
-/* The runtime maps its region over a module's counters; from then on they are not ours to copy. */
-static long mark_shared(__u32 slot, struct desk **context)
+static long find_overlaid(__u32 slot, struct desk **context)
 {
 	struct desk *desk = *context;
-	struct mapping *mapping = mapping_at(desk->space, slot);
+	const struct mapping *mapping = mapping_at(desk->space, slot);
 
 	if (!mapping || !mapping->anchor || desk->window.start >= mapping->writable.end ||
-	    desk->window.start < (mapping->anchor_kind == ANCHOR_PROGRAM ? mapping->anchor
-									 : mapping->writable.start))
+	    desk->window.end <= (mapping->anchor_kind == ANCHOR_PROGRAM ? mapping->anchor
+									: mapping->writable.start))
 		return 0;
+	desk->used = slot;
+	desk->found = true;
+	return 1;
+}
+
+static __always_inline bool is_region(struct file *file)
+{
+	__u64 name[2] = {0};
+
+	bpf_probe_read_kernel_str(name, sizeof(name),
+				  BPF_CORE_READ(file, f_path.dentry, d_name.name));
+	return name[0] == 0x72703a64666d656dULL &&
+	       name[1] == 0x7065656b666fULL; /* memfd:profkeep */
+}
+
+/*
+ * The runtime maps its region over a module's counters; from then on they are not ours to copy. The
+ * agent checks that the region is one of its own.
+ */
+static __always_inline void follow_sharing(struct desk *desk, struct task_struct *task,
+					   const struct space *space, struct file *file)
+{
+	struct sharing_record *record = (void *)desk->record;
+
+	desk->found = false;
+	bpf_loop(space->slot_count, find_overlaid, &desk, 0);
+
+	struct mapping *mapping = desk->found ? mapping_at(desk->space, desk->used) : NULL;
+
+	if (!mapping)
+		return;
+	fill_head(&record->head, RECORD_SHARING, task, desk->process);
+	record->mapping = *mapping;
+	record->window = desk->window;
+	record->inode = BPF_CORE_READ(file, f_inode, i_ino);
+	emit(record, sizeof(*record), RECORD_SHARING);
+	if (!is_region(file))
+		return;
 	if (!mapping->shared.end || desk->window.start < mapping->shared.start)
 		mapping->shared.start = desk->window.start;
 	if (desk->window.end > mapping->shared.end)
 		mapping->shared.end = desk->window.end;
-	return 1;
 }

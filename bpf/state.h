@@ -14,6 +14,7 @@
 /* Set by the agent before loading. */
 const volatile bool copies_counters;
 const volatile bool follows_cgroup;
+const volatile __u64 started_ns;
 const volatile __u32 variable_count;
 const volatile struct {
 	char text[MAX_VARIABLE_NAME_BYTES]; /* "NAME=" */
@@ -22,7 +23,13 @@ const volatile struct {
 struct drops drops;
 __u64 last_id;
 __u64 unborn_children; /* that still need a baseline */
+__u64 threads_in_exec; /* whose next system call is awaited */
 __u32 pid_level;       /* of the agent's pid namespace */
+
+/* The agent's view of the file system. */
+struct {
+	__u64 mount_namespace, root_mount, root_entry;
+} agent_view;
 
 #define HASH(name, key_type, value_type, limit)                                                    \
 	struct {                                                                                   \
@@ -73,8 +80,7 @@ enum desk_id {
 	DESK_EXEC,
 	DESK_EXIT,
 	DESK_MMAP,
-	DESK_LOCK,
-	DESK_UNLOCK,
+	DESK_CALL,
 	DESK_COUNT,
 };
 
@@ -88,11 +94,12 @@ struct desk {
 	__u32 moment;
 	__u32 flags;
 	__u32 has_mappings;
+	__u32 copied_files;
 	__u64 page_table;
-	__u64 has_swap;
 	struct extent window; /* the addresses that the system call names */
 	__u64 name_hash;
-	__u64 lock_file;
+	__u64 path_address; /* of the file that a dump opens */
+	__u64 caller;
 	struct mapping_record current;
 	__u64 bias;
 	__u64 first_chunk;
@@ -104,14 +111,15 @@ struct desk {
 	__u64 other_space;
 	__u64 cursor;
 	__u64 cursor_end;
-	__u64 name_tail;
-	__u32 digits;
+	__u64 mount;
+	__u64 activity;
+	__u32 is_continued;
 	__u32 found;
 	__u32 used; /* bytes of text, or lines of a chunk */
 	__u32 text_start;
 
 	/* The record being built. The verifier cannot tell that text stops at MAX_TEXT_BYTES. */
-	__u64 record[(128 + 2 * MAX_TEXT_BYTES) / 8];
+	__u64 record[(256 + 2 * MAX_TEXT_BYTES) / 8];
 	char name[NAME_BYTES];
 };
 
@@ -131,6 +139,15 @@ struct {
 
 /* Keeps the compiler from dropping a bound that the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+/* A kernel pointer as a plain number, on which the verifier allows any arithmetic. */
+static __always_inline __u64 address_of(const void *pointer)
+{
+	__u64 address = 0;
+
+	bpf_probe_read_kernel(&address, sizeof(address), &pointer);
+	return address;
+}
 
 static __always_inline __u64 next_id(void)
 {

@@ -1,38 +1,82 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/*
- * The system call that the current task is in, from its saved registers. Hooks deep inside a few
- * calls read it this way, because sys_enter would slow every call on the machine.
- */
+/* The system call that the current task is in, from its saved registers. */
 #pragma once
 
 #include "state.h"
 
+#define PROT_READ 1
 #define PROT_WRITE 2
 #define MAP_SHARED 0x01
 #define MAP_FIXED 0x10
 #define MAP_ANONYMOUS 0x20
-#define F_SETLKW 7
-#define F_SETLKW64 14
-#define F_WRLCK 1
-#define F_UNLCK 2
+#define O_ACCMODE 03
+#define O_RDWR 02
+#define O_CREAT 0100
+#define O_EXCL 0200
+#define O_TRUNC 01000
+#define O_APPEND 02000
 
 enum call {
 	CALL_OTHER,
+	CALL_NONE, /* it came into the kernel by an interrupt or a fault */
 	CALL_MMAP,
 	CALL_MUNMAP,
+	CALL_IN_FORK, /* one that libc makes in a child, before fork() returns */
+	/* From here on, those that are followed as they begin. */
+	CALL_GETPID,
+	CALL_OPEN,
+	CALL_OPENAT,
+	CALL_READ,
+	CALL_WRITE,
+	CALL_WRITEV,
+	CALL_CLOSE,
+	CALL_EXEC,
 };
 
-#ifdef __TARGET_ARCH_arm64
-static __always_inline enum call current_call(struct task_struct *task)
-{
-	int number = ((struct pt_regs *)bpf_task_pt_regs(task))->syscallno;
+/* Every number below is less than this. Each architecture's manual has their names. */
+#define CALL_NUMBERS 512
 
-	return number == 222 ? CALL_MMAP : number == 215 ? CALL_MUNMAP : CALL_OTHER;
+static __always_inline struct pt_regs *registers_of(struct task_struct *task)
+{
+	return (void *)bpf_task_pt_regs(task);
+}
+
+#ifdef __TARGET_ARCH_arm64
+static const __u8 calls[1][CALL_NUMBERS] = {{
+	[56] = CALL_OPENAT,
+	[57] = CALL_CLOSE,
+	[63] = CALL_READ,
+	[64] = CALL_WRITE,
+	[65] = CALL_READ,
+	[66] = CALL_WRITEV,
+	[99] = CALL_IN_FORK,
+	[135] = CALL_IN_FORK,
+	[172] = CALL_GETPID,
+	[178] = CALL_IN_FORK,
+	[215] = CALL_MUNMAP,
+	[221] = CALL_EXEC,
+	[222] = CALL_MMAP,
+	[281] = CALL_EXEC,
+}};
+
+static __always_inline bool is_narrow(struct task_struct *task)
+{
+	return false;
+}
+
+static __always_inline long current_number(struct task_struct *task)
+{
+	return registers_of(task)->syscallno;
+}
+
+static __always_inline __u64 code_pointer(struct task_struct *task)
+{
+	return registers_of(task)->pc;
 }
 
 static __always_inline void read_arguments(struct task_struct *task, __u64 arguments[5])
 {
-	struct pt_regs *registers = (void *)bpf_task_pt_regs(task);
+	struct pt_regs *registers = registers_of(task);
 
 	arguments[0] = registers->orig_x0;
 	arguments[1] = registers->regs[1];
@@ -40,23 +84,74 @@ static __always_inline void read_arguments(struct task_struct *task, __u64 argum
 	arguments[3] = registers->regs[3];
 	arguments[4] = registers->regs[4];
 }
+
+static __always_inline __u64 leaf_caller(struct task_struct *task)
+{
+	return registers_of(task)->regs[30];
+}
 #else
 #define TS_COMPAT 2 /* in a call of the i386 ABI */
+#define I386_PUSHED_BYTES 12
 
-static __always_inline enum call current_call(struct task_struct *task)
+/* For x86-64, and for i386. */
+static const __u8 calls[2][CALL_NUMBERS] = {
+	{
+		[0] = CALL_READ,
+		[1] = CALL_WRITE,
+		[2] = CALL_OPEN,
+		[3] = CALL_CLOSE,
+		[9] = CALL_MMAP,
+		[11] = CALL_MUNMAP,
+		[14] = CALL_IN_FORK,
+		[19] = CALL_READ,
+		[20] = CALL_WRITEV,
+		[39] = CALL_GETPID,
+		[59] = CALL_EXEC,
+		[186] = CALL_IN_FORK,
+		[257] = CALL_OPENAT,
+		[273] = CALL_IN_FORK,
+		[322] = CALL_EXEC,
+	},
+	{
+		[3] = CALL_READ,
+		[4] = CALL_WRITE,
+		[5] = CALL_OPEN,
+		[6] = CALL_CLOSE,
+		[11] = CALL_EXEC,
+		[20] = CALL_GETPID,
+		[91] = CALL_MUNMAP,
+		[145] = CALL_READ,
+		[146] = CALL_WRITEV,
+		[175] = CALL_IN_FORK,
+		[192] = CALL_MMAP,
+		[224] = CALL_IN_FORK,
+		[295] = CALL_OPENAT,
+		[311] = CALL_IN_FORK,
+		[358] = CALL_EXEC,
+	},
+};
+
+/* Whether the call's pointers have 32 bits. */
+static __always_inline bool is_narrow(struct task_struct *task)
 {
-	long number = ((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
+	return task->thread_info.status & TS_COMPAT;
+}
 
-	if (task->thread_info.status & TS_COMPAT)
-		return number == 192 ? CALL_MMAP : number == 91 ? CALL_MUNMAP : CALL_OTHER;
-	return number == 9 ? CALL_MMAP : number == 11 ? CALL_MUNMAP : CALL_OTHER;
+static __always_inline long current_number(struct task_struct *task)
+{
+	return registers_of(task)->orig_ax;
+}
+
+static __always_inline __u64 code_pointer(struct task_struct *task)
+{
+	return registers_of(task)->ip;
 }
 
 static __always_inline void read_arguments(struct task_struct *task, __u64 arguments[5])
 {
-	struct pt_regs *registers = (void *)bpf_task_pt_regs(task);
+	struct pt_regs *registers = registers_of(task);
 
-	if (task->thread_info.status & TS_COMPAT) {
+	if (is_narrow(task)) {
 		arguments[0] = (__u32)registers->bx;
 		arguments[1] = (__u32)registers->cx;
 		arguments[2] = (__u32)registers->dx;
@@ -70,4 +165,34 @@ static __always_inline void read_arguments(struct task_struct *task, __u64 argum
 		arguments[4] = registers->r8;
 	}
 }
+
+/*
+ * The return address of a libc function that makes its call without a frame. On i386 the vDSO's
+ * three registers and its own return address come first.
+ */
+static __always_inline __u64 leaf_caller(struct task_struct *task)
+{
+	__u64 stack = registers_of(task)->sp, address = 0;
+
+	if (is_narrow(task))
+		bpf_probe_read_user(&address, 4, (void *)(stack + I386_PUSHED_BYTES + 4));
+	else
+		bpf_probe_read_user(&address, 8, (void *)stack);
+	return address;
+}
 #endif
+
+static __always_inline enum call call_of(struct task_struct *task, long number)
+{
+	if (number < 0)
+		return CALL_NONE;
+	OPAQUE(number);
+	if ((__u64)number >= CALL_NUMBERS)
+		return CALL_OTHER;
+	return calls[is_narrow(task)][number];
+}
+
+static __always_inline enum call current_call(struct task_struct *task)
+{
+	return call_of(task, current_number(task));
+}

@@ -40,7 +40,6 @@ enum {
 	BPF_RB_RING_SIZE = 1,
 };
 
-#define MM_SWAPENTS 2
 #define MMF_UNSTABLE 22
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -54,6 +53,8 @@ struct user_pt_regs {
 
 struct pt_regs {
 	__u64 regs[31];
+	__u64 sp;
+	__u64 pc;
 	__u64 orig_x0;
 	__s32 syscallno;
 };
@@ -62,6 +63,18 @@ struct pt_regs {
 	unsigned long bp, bx, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, sp;
 };
 #endif
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
+struct hlist_head {
+	struct hlist_node *first;
+};
 
 struct pid {
 	unsigned int level;
@@ -78,6 +91,21 @@ struct qstr {
 struct dentry {
 	struct dentry *d_parent;
 	struct qstr d_name;
+	struct inode *d_inode;
+};
+
+struct vfsmount {
+	struct dentry *mnt_root;
+};
+
+struct mount {
+	struct mount *mnt_parent;
+	struct dentry *mnt_mountpoint;
+	struct vfsmount mnt;
+};
+
+struct nsproxy {
+	struct mnt_namespace *mnt_ns;
 };
 
 struct path {
@@ -96,26 +124,33 @@ struct timespec64 {
 
 struct inode {
 	struct super_block *i_sb;
+	unsigned short i_mode;
 	unsigned long i_ino;
 	long long i_size;
 	__u32 i_generation;
 	__s64 i_mtime_sec;
 	__u32 i_mtime_nsec;
+	__s64 i_ctime_sec;
+	__u32 i_ctime_nsec;
 };
 
-/* Up to Linux 6.6. */
+/* Up to Linux 6.6, and 6.5 for the time of change. */
 struct inode___6_6 {
 	struct timespec64 i_mtime;
+	struct timespec64 i_ctime;
 };
 
-/* Linux 6.7 to 6.10. */
+/* From then to Linux 6.10. */
 struct inode___6_10 {
 	struct timespec64 __i_mtime;
+	struct timespec64 __i_ctime;
 };
 
 struct file {
 	struct path f_path;
 	struct inode *f_inode;
+	unsigned int f_flags;
+	long long f_pos;
 };
 
 struct fdtable {
@@ -125,21 +160,18 @@ struct fdtable {
 
 struct fs_struct {
 	struct path root;
+	struct path pwd;
 };
 
 struct files_struct {
 	struct fdtable *fdt;
 };
 
-struct percpu_counter {
-	__s64 count;
-};
-
 struct mm_struct {
 	unsigned long start_code, start_data, end_data;
 	unsigned long arg_start, arg_end, env_start, env_end;
 	struct file *exe_file;
-	struct percpu_counter rss_stat[4];
+	struct list_head mmlist;
 	struct {
 		unsigned long pgd;
 	} * pgd;
@@ -154,11 +186,13 @@ struct mm_struct___6_17 {
 };
 
 struct vm_area_struct {
-	unsigned long vm_end;
+	unsigned long vm_start, vm_end;
+	unsigned long vm_flags;
 	struct file *vm_file;
 };
 
 struct signal_struct {
+	struct list_head thread_head;
 	int group_exit_code;
 	unsigned int flags;
 	unsigned long maxrss;
@@ -171,6 +205,19 @@ struct sched_entity {
 
 struct thread_info {
 	__u32 status;
+};
+
+struct bpf_local_storage {
+	struct hlist_head list;
+};
+
+struct bpf_local_storage_data {
+	__u8 data[0];
+};
+
+struct bpf_local_storage_elem {
+	struct hlist_node snode;
+	struct bpf_local_storage_data sdata;
 };
 
 struct task_struct {
@@ -186,6 +233,13 @@ struct task_struct {
 	struct fs_struct *fs;
 	struct files_struct *files;
 	struct signal_struct *signal;
+	struct task_struct *real_parent;
+	struct completion *vfork_done;
+	struct list_head thread_node;
+	unsigned long nvcsw, nivcsw;
+	int on_cpu;
+	struct nsproxy *nsproxy;
+	struct bpf_local_storage *bpf_storage;
 };
 
 struct bpf_iter__task {

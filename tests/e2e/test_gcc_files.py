@@ -72,21 +72,35 @@ def test_a_crash_keeps_every_kind_of_coverage(work, route, compiler):
 
 @by_route
 @pytest.mark.parametrize("standard", ["-std=gnu11", "-std=c11"])
-def test_dump_reset_fork_and_exec_keep_working(work, route, standard):
+def test_dump_fork_and_exec_keep_working(work, route, standard):
     build(route, standard)
     for steps, expected in [
         ("100 dump 10 kill", 110),
         ("100 dump 10", 110),
-        ("100 dump reset 10 dump reset 1 kill", 111),
-        ("100 reset 10", 110 if route == "linked" else 10),
         ("100 fork 10 join 1", 111),
         ("100 fork 10 kill join 1", 111),
         ("100 fork 10 join 1 kill", 111),
-        ("100 dump reset 1000 fork 10 dump join 1 kill", 1111),
+        ("100 dump 1000 fork 10 dump join 1 kill", 1111),
         ("100 exec 10 exec 1 kill", 111),
         ("100 no-exec 10 fork 1 exec 1000 join", 1111),
+        ("100 dump 10 no-exec 1", 111),
+        ("100 no-exec 100 no-exec 100 no-exec 100 kill", 400),
     ]:
         collect(route, f"./program {steps}", status=None)
+        assert (calls(), calls(*gcov.stored_files())) == (expected, expected), steps
+        take()
+
+
+@by_route
+def test_a_reset_loses_nothing_in_silence(work, route):
+    build(route, "-DRESETS")
+    for steps, expected in [
+        ("100 dump reset 10 dump reset 1 kill", 111),
+        ("100 reset 10", 110 if route == "linked" else 10),
+        ("100 dump reset 1000 fork 10 dump join 1 kill", 1111),
+    ]:
+        result = collect(route, f"./program {steps}", status=None, complete=route == "linked")
+        assert causes(result["losses"]) == ["unseen-reset"] * (route == "unlinked")
         assert (calls(), calls(*gcov.stored_files())) == (expected, expected), steps
         take()
 
@@ -124,7 +138,7 @@ def test_each_process_has_its_own_prefix(work, route):
 
 
 def test_a_linked_program_can_move_its_files_as_it_runs(work):
-    build("linked")
+    build("linked", "-DRESETS")
     Path("below").mkdir()
     collect("linked", "./program GCOV_PREFIX=a 1 dump reset GCOV_PREFIX=%q{B} B=b 20 dump reset "
                       "GCOV_PREFIX=c 300 cd below")

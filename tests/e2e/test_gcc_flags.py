@@ -68,7 +68,7 @@ def test_without_the_layout_libgcov_keeps_its_job(work, compile_flags, link):
 
 
 def test_without_an_agent_the_runtime_changes_nothing(work):
-    run("gcc-12", "--coverage", *link_flags(), "-c", SOURCES / "steps.c")
+    run("gcc-12", "--coverage", "-DRESETS", *link_flags(), "-c", SOURCES / "steps.c")
     run("gcc-12", "--coverage", "-fPIC", "-shared", SOURCES / "steps.c", *link_flags(),
         "-o", "library.so")
     outcomes = []

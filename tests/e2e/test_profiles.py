@@ -65,14 +65,18 @@ def test_a_killed_run_drives_pgo(shop, work, route):
     assert "Promote indirect call to often with count 9000 out of 10000" in remarks.stderr
 
 
-@pytest.mark.parametrize("route, pattern", [(ORDINARY, None), (UNLINKED, "own-%m.profraw")],
-                         ids=["linked", "unlinked"])
-def test_the_stock_api_loses_and_repeats_nothing(shop, work, route, pattern):
-    program = shop.build(TREE / "worker.c", linked=route.linked)
+@pytest.mark.parametrize("route, pattern", [
+    (ORDINARY, "own.profraw"), (UNLINKED, "own-%m.profraw"), (UNLINKED, "own.profraw"),
+    (UNLINKED, None)], ids=["linked", "unlinked-merging", "unlinked-appending", "unlinked"])
+@pytest.mark.parametrize("resets", [False, True])
+def test_the_stock_api_loses_and_repeats_nothing(shop, work, route, pattern, resets):
+    program = shop.build(TREE / "worker.c", *["-DRESETS"] * resets, linked=route.linked)
     output = shop.collect(route, "sh", "-c", '"$0" use_stock_api; "$0" use_stock_api', program,
-                          status=137, env={"LLVM_PROFILE_FILE": pattern or "own.profraw"})
+                          status=137, env={"LLVM_PROFILE_FILE": pattern} if pattern else {},
+                          complete=route.linked or not resets)
     assert output.hits() == 2 * 19
-    assert bool(list(work.glob("own*"))) == bool(pattern)
+    assert output.causes() <= {"unseen-reset"}
+    assert bool(list(work.glob("own*"))) == bool(pattern and not route.linked)
 
 
 @pytest.mark.parametrize("program_linked, library_linked",

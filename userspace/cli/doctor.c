@@ -45,8 +45,11 @@ static bool check_copying(const struct probe *probe)
 		[MOMENT_EXEC] = "copying counters at exec",
 		[MOMENT_UNMAP] = "copying counters at dlclose",
 		[MOMENT_BIRTH] = "taking a baseline at fork",
-		[MOMENT_LOCK] = "copying counters before a stock runtime merges",
-		[MOMENT_UNLOCK] = "taking a baseline after it has",
+		[MOMENT_EXEC_CALL] = "copying counters before an exec that may fail",
+		[MOMENT_DUMP_BEGIN] = "copying counters before libgcov merges a file",
+		[MOMENT_DUMP_END] = "taking a baseline after it has",
+		[MOMENT_MERGE_BEGIN] = "copying counters before LLVM's runtime merges a file",
+		[MOMENT_MERGE_END] = "taking a baseline after that",
 	};
 	const struct tracer *tracer = &probe->tracer;
 	bool all = true;

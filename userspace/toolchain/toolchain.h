@@ -30,7 +30,7 @@ struct section {
 	uint8_t fill; /* the initial value of every byte */
 };
 
-/* The counters that the stock runtime writes to one file, under one lock. */
+/* The counters that the stock runtime writes to one file. */
 struct part {
 	const char *path; /* as compiled in; NULL when only the environment knows it */
 	uint64_t address; /* a span that holds them all, and maybe more */
@@ -65,7 +65,7 @@ struct word_role {
 
 enum sample_fate {
 	SAMPLE_OURS,		/* the stock runtime will never write these counts */
-	SAMPLE_STOCK_WRITES,	/* it is writing all of `now` to its own file at this moment */
+	SAMPLE_STOCK_WRITES,	/* it has written all of `now` to its own file */
 	SAMPLE_STOCK_MAY_WRITE, /* the process lives on, and its stock runtime is in charge */
 };
 
@@ -82,11 +82,14 @@ struct sample {
 	/* When not NULL, the snapshots hold only the words of this part. */
 	const struct part *part;
 	enum sample_fate fate;
-	/*
-	 * When the stock runtime is writing under a root directory that the program has changed to,
-	 * the file's path from the top of its file system. Otherwise NULL.
-	 */
-	const char *jailed_path;
+	/* The file that the stock runtime wrote, by the name that it opened; or NULL. */
+	const char *stock_path;
+	uint64_t stock_directory_inode;
+	/* The process's working directory: "" when it is not known, NULL to go by the variables. */
+	const char *directory;
+	/* Its paths may lead elsewhere than the agent's: after a chroot, or in a container. */
+	bool has_other_view;
+	bool started_in_other_view;
 	/* Another agent has this process too, and writes the files outside the output directory. */
 	bool is_delivered_elsewhere;
 	bool forked;	/* it began in the middle of its parent's functions */
@@ -129,8 +132,6 @@ struct toolchain {
 	const char *name;
 	/* Environment variables that decide where the stock runtime writes. Ends with NULL. */
 	const char *const *variables;
-	/* Its runtime resets the counters of every module in a process together. */
-	bool resets_all_modules;
 
 	/*
 	 * Sets *out to NULL, quickly, when the file has none of this instrumentation. -ENOTSUP for
@@ -139,6 +140,14 @@ struct toolchain {
 	int (*module_create)(const struct elf_file *file, struct module **out, struct error *error);
 	void (*module_destroy)(struct module *module);
 	struct word_role (*word_role)(const struct module *module, uint64_t address);
+	/*
+	 * Whether a file that begins with these bytes is the stock runtime's file of this part.
+	 * NULL for a runtime that writes the whole module to one file.
+	 */
+	bool (*wrote_part)(const struct module *module, size_t part, const uint32_t header[4]);
+	/* Whether all of that file holds just the counts that the part has in a snapshot. */
+	bool (*wrote_counts)(const struct module *module, size_t part, const struct buffer *file,
+			     const struct snapshot *snapshot);
 	/* The function that owns a counter: an index that is the same for all its counters. */
 	size_t (*function_of)(const struct module *module, uint64_t counter);
 	/* The function's name, which lives as long as the module; or NULL. */

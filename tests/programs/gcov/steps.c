@@ -4,7 +4,7 @@
  *   NUMBER        call hit() so often
  *   NAME=VALUE    set a variable
  *   cd DIR, chroot DIR, library PATH
- *   dump, reset   call libgcov
+ *   dump, reset   call libgcov; the second only when built with -DRESETS
  *   kill, spin    die by SIGKILL, or in a loop
  *   wait          write a line, and read one
  *   fork          the child goes on up to "join", and then the parent goes on from there
@@ -84,8 +84,10 @@ int main(int argc, char **argv)
 			return 3;
 		else if (!strcmp(*step, "dump"))
 			__gcov_dump();
+#ifdef RESETS
 		else if (!strcmp(*step, "reset"))
 			__gcov_reset();
+#endif
 		else if (!strcmp(*step, "kill"))
 			raise(SIGKILL);
 		else if (!strcmp(*step, "spin"))

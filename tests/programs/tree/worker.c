@@ -100,14 +100,22 @@ static void introspect(void)
 	hits(3);
 }
 
+/* A program that so much as refers to this is in doubt when it is not linked. */
+static void reset(void)
+{
+#ifdef RESETS
+	__llvm_profile_reset_counters();
+#endif
+}
+
 static void use_stock_api(void)
 {
 	hits(10);
 	CHECK(__llvm_profile_write_file() == 0);
-	__llvm_profile_reset_counters();
+	reset();
 	hits(5);
 	if (fork() == 0) {
-		__llvm_profile_reset_counters();
+		reset();
 		hits(3);
 		die();
 	}

@@ -1,37 +1,29 @@
 #include "source/kernel/assembly.h"
 
+#include <errno.h>
+
 #include "base/array.h"
 #include "source/kernel/locate.h"
 
-static const struct cause ring_full = {
+const struct cause cause_ring_full = {
 	"ring-full", true, "raise --ring-size, or link the program with 'profkeep flags'"};
 static const struct cause unreadable_page = {
 	"unreadable-page", true,
 	"keep the program out of swap, or link it with 'profkeep flags', which reads any page"};
-static const struct cause not_copied = {"counters-not-copied", true,
-					"run it again, or link it with 'profkeep flags'"};
-
-/* What a capture needs only until its snapshot is whole. */
-struct origin {
-	const struct known_file *file;
-	size_t module_index;
-	struct extent copied;
-	uint64_t unreadable_chunks;
-};
 
 struct stream {
 	uint32_t id;
 	uint64_t serial;
 	struct capture_set set;
-	struct origin *origins; /* beside set.captures */
-	size_t origin_capacity;
+	uint64_t *unreadable_chunks; /* for each of set.captures */
+	size_t unreadable_capacity;
 	size_t first_open; /* the captures from here on belong to the current mapping */
 };
 
 static void stream_deinit(struct stream *stream)
 {
 	capture_set_deinit(&stream->set);
-	free(stream->origins);
+	free(stream->unreadable_chunks);
 }
 
 void assembly_deinit(struct assembly *assembly)
@@ -39,20 +31,6 @@ void assembly_deinit(struct assembly *assembly)
 	for (size_t i = 0; i < assembly->stream_count; i++)
 		stream_deinit(&assembly->streams[i]);
 	free(assembly->streams);
-}
-
-uint64_t mapping_bias(const struct mapping *mapping, const struct known_file *file)
-{
-	return mapping->anchor - file->binary->anchors[mapping->anchor_kind];
-}
-
-struct account *mapping_account(const struct mapping *mapping, const struct known_file *file,
-				size_t index)
-{
-	struct account *account = file ? file->binary->accounts[index] : NULL;
-	uint64_t home = account ? mapping_bias(mapping, file) + account->module->home : 0;
-
-	return home >= mapping->shared.start && home < mapping->shared.end ? NULL : account;
 }
 
 static struct stream *find_stream(struct assembly *assembly, uint32_t id)
@@ -80,10 +58,29 @@ static struct stream *open_stream(struct assembly *assembly, uint32_t id, uint64
 	return stream;
 }
 
-static void report_no_memory(struct assembly *assembly, const struct account *account)
+static void report_no_memory(struct assembly *assembly)
 {
-	findings_add(collection_blame(assembly->verdicts->collection, NULL), &not_copied,
-		     account->module->path, "the agent ran out of memory");
+	findings_add(collection_blame(assembly->verdicts->collection, NULL), &cause_out_of_memory,
+		     NULL, "cannot keep a snapshot: out of memory");
+}
+
+static int add_mapping(struct stream *stream, const struct known_file *file,
+		       const struct mapping_record *record)
+{
+	stream->first_open = stream->set.count;
+	if (ARRAY_RESERVE(stream->unreadable_chunks, stream->unreadable_capacity,
+			  stream->set.count + MAX_MODULES_PER_FILE) < 0)
+		return -ENOMEM;
+
+	int r = known_file_capture(file, &record->mapping, &stream->set);
+
+	for (size_t i = stream->first_open; i < stream->set.count; i++) {
+		stream->set.captures[i].copied = record->copied;
+		stream->set.captures[i].dump_flags = record->dump_flags;
+		stream->set.captures[i].list = record->list;
+		stream->unreadable_chunks[i] = 0;
+	}
+	return r;
 }
 
 void assembly_begin_mapping(struct assembly *assembly, const struct mapping_record *record)
@@ -91,22 +88,8 @@ void assembly_begin_mapping(struct assembly *assembly, const struct mapping_reco
 	const struct known_file *file = verdicts_find(assembly->verdicts, &record->mapping.file);
 	struct stream *stream = open_stream(assembly, record->stream, record->serial);
 
-	if (stream)
-		stream->first_open = stream->set.count;
-	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
-		struct account *account = mapping_account(&record->mapping, file, i);
-
-		if (!account)
-			continue;
-		if (stream &&
-		    ARRAY_RESERVE(stream->origins, stream->origin_capacity,
-				  stream->set.count + 1) == 0 &&
-		    capture_set_add(&stream->set, account, mapping_bias(&record->mapping, file)))
-			stream->origins[stream->set.count - 1] =
-				(struct origin){file, i, record->copied, 0};
-		else
-			report_no_memory(assembly, account);
-	}
+	if (!stream || add_mapping(stream, file, record) < 0)
+		report_no_memory(assembly);
 }
 
 /* Adds the part of a chunk, at the file's address `base`, that lies in the section. */
@@ -153,62 +136,79 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 			    base + CHUNK_BYTES <= section->address)
 				continue;
 			if (record->unreadable) {
-				stream->origins[i].unreadable_chunks++;
+				stream->unreadable_chunks[i]++;
 			} else if (add_lines(&capture->words, section, base, record) < 0) {
 				capture->has_holes = true;
-				report_no_memory(assembly, capture->account);
+				report_no_memory(assembly);
 			}
 		}
 	}
 }
 
-static bool was_copied_whole(const struct capture *capture, const struct origin *origin)
+static bool was_copied_whole(const struct capture *capture)
 {
 	const struct module *module = capture->account->module;
-	const struct section *last = &module->sections[module->section_count - 1];
 
-	return capture->bias + module->sections[0].address >= origin->copied.start &&
-	       capture->bias + last->address + last->size <= origin->copied.end;
+	for (size_t i = 0; i < module->section_count; i++)
+		if (!capture_covers(capture, module->sections[i].address, module->sections[i].size))
+			return false;
+	return true;
 }
 
-static void check(struct findings *findings, struct capture *capture, const struct origin *origin,
+/* Whether BPF has copied the module's counters at this moment, or some of them. */
+static bool has_counters(const struct capture *capture, enum moment moment)
+{
+	bool dumps = module_dumps_parts(capture->account->module);
+
+	if (capture->is_shared || moment >= MOMENT_FORK)
+		return false;
+	if (moment <= MOMENT_BIRTH)
+		return true;
+	return dumps == (moment <= MOMENT_DUMP_END);
+}
+
+static void check(struct findings *findings, struct capture *capture, uint64_t unreadable_chunks,
 		  const struct snapshot_record *record)
 {
 	const char *path = capture->account->module->path;
+	bool is_partial = record->moment == MOMENT_DUMP_BEGIN || record->moment == MOMENT_DUMP_END;
 
 	if (record->flags & SNAPSHOT_DROPPED)
-		findings_add(findings, &ring_full, path,
+		findings_add(findings, &cause_ring_full, path,
 			     "the BPF ring had no room for its counters");
 	else if (record->flags & SNAPSHOT_REAPED)
 		findings_add(findings, &unreadable_page, path,
 			     "the kernel took the memory back before the process ended");
-	else if (origin->unreadable_chunks)
+	else if (unreadable_chunks)
 		findings_add(findings, &unreadable_page, path,
 			     "%llu KiB of its counters were swapped out, migrating or protected",
-			     (unsigned long long)origin->unreadable_chunks * CHUNK_BYTES / 1024);
-	else if (!(record->flags & SNAPSHOT_PARTIAL) && !was_copied_whole(capture, origin))
-		findings_add(findings, &not_copied, path,
+			     (unsigned long long)unreadable_chunks * CHUNK_BYTES / 1024);
+	else if (!is_partial && !was_copied_whole(capture))
+		findings_add(findings, &cause_not_copied, path,
 			     "its counters lie outside what was copied before it had been read");
 	else
 		return;
 	capture->has_holes = true;
 }
 
-/* Two modules can have objects of one name; the file is theirs whose path agrees most. */
-static void find_locked_parts(struct stream *stream, const char *path)
+static int read_text(struct capture_set *set, const struct snapshot_record *record)
 {
-	size_t best = 0, score;
+	const char *path = record->text + record->stack_bytes;
+	const char *directory = path + record->path_bytes;
 
-	for (int pass = 0; pass < 2; pass++) {
-		for (size_t i = 0; i < stream->set.count; i++) {
-			const struct origin *origin = &stream->origins[i];
-			int part =
-				known_file_part(origin->file, origin->module_index, path, &score);
-
-			best = MAX(best, score);
-			stream->set.captures[i].locked_part = score == best ? part : -1;
-		}
+	if (record->stack_bytes) {
+		set->stack = malloc(sizeof(*set->stack));
+		if (!set->stack)
+			return -ENOMEM;
+		memcpy(set->stack, record->text, sizeof(*set->stack));
 	}
+	if (record->path_bytes && !(set->path = strndup(path, record->path_bytes)))
+		return -ENOMEM;
+	if (!(record->flags & SNAPSHOT_HAS_DIRECTORY))
+		return 0;
+	set->directory = record->directory_bytes ? locate_path(directory, record->directory_bytes)
+						 : strdup("/");
+	return set->directory ? 0 : -ENOMEM;
 }
 
 void assembly_finish(struct assembly *assembly, const struct snapshot_record *record)
@@ -216,31 +216,22 @@ void assembly_finish(struct assembly *assembly, const struct snapshot_record *re
 	struct collection *collection = assembly->verdicts->collection;
 	struct stream *stream = open_stream(assembly, record->stream, record->serial);
 
-	if (!stream)
+	if (!stream) {
+		report_no_memory(assembly);
 		return;
+	}
 
 	struct capture_set *set = &stream->set;
-	_cleanup_free_ char *path = record->flags & SNAPSHOT_NAMED_LOCK
-					    ? locate_path(record->path, record->path_bytes)
-					    : NULL;
 
-	set->space = record->space;
-	set->moment = record->moment;
-	set->flags = record->flags;
-	set->locked_path = path;
+	set->record = *record;
 	set->process = tree_find(&collection->tree, record->head.process);
-	if ((record->flags & SNAPSHOT_NAMED_LOCK) && !path && set->count)
-		report_no_memory(assembly, set->captures[0].account);
-	else if (record->moment >= MOMENT_LOCK)
-		find_locked_parts(stream, path);
+	if (set->count && read_text(set, record) < 0)
+		report_no_memory(assembly);
 	for (size_t i = 0; i < set->count; i++)
-		if (record->moment < MOMENT_LOCK || set->captures[i].locked_part >= 0)
+		if (has_counters(&set->captures[i], record->moment))
 			check(collection_blame(collection, set->process), &set->captures[i],
-			      &stream->origins[i], record);
-		else
-			set->captures[i].has_holes |= stream->origins[i].unreadable_chunks ||
-						      (record->flags & SNAPSHOT_DROPPED);
-	baselines_apply(assembly->baselines, set);
+			      stream->unreadable_chunks[i], record);
+	spaces_apply(assembly->spaces, set);
 	stream_deinit(stream);
 	*stream = assembly->streams[--assembly->stream_count];
 }

@@ -1,6 +1,5 @@
 #include "source/kernel/kernel.h"
 
-static const struct cause ring_full = {"ring-full", true, "raise --ring-size"};
 static const struct cause lost_track = {
 	"lost-track", true, "free kernel memory, or run fewer than 32,768 processes at once"};
 static const struct cause hook_skipped = {
@@ -12,9 +11,9 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 {
 	kernel->collection = collection;
 	kernel->verdicts = (struct verdicts){.tracer = &kernel->tracer, .collection = collection};
-	kernel->baselines = (struct baselines){.collection = collection};
+	spaces_init(&kernel->spaces, collection);
 	kernel->assembly =
-		(struct assembly){.verdicts = &kernel->verdicts, .baselines = &kernel->baselines};
+		(struct assembly){.verdicts = &kernel->verdicts, .spaces = &kernel->spaces};
 
 	int r = tracer_init(&kernel->tracer, options, error)
 			?: ring_create(kernel->tracer.maps.ring, &kernel->ring, error);
@@ -32,7 +31,7 @@ void kernel_deinit(struct kernel *kernel)
 		ring_destroy(TAKE_PTR(kernel->ring));
 	tracer_deinit(&kernel->tracer);
 	assembly_deinit(&kernel->assembly);
-	baselines_deinit(&kernel->baselines);
+	spaces_deinit(&kernel->spaces);
 	verdicts_deinit(&kernel->verdicts);
 	*kernel = (struct kernel){0};
 }
@@ -79,6 +78,10 @@ static void handle_record(void *context, const void *record, size_t size _unused
 		return handle_exit(tree, record);
 	case RECORD_FILE:
 		return verdicts_answer(&kernel->verdicts, record);
+	case RECORD_SHARING:
+		return verdicts_note_sharing(&kernel->verdicts, record);
+	case RECORD_WRITTEN:
+		return spaces_add_written(&kernel->spaces, record);
 	case RECORD_MAPPING:
 		return assembly_begin_mapping(&kernel->assembly, record);
 	case RECORD_CHUNK:
@@ -107,7 +110,7 @@ void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
 	unsigned long long misses = tracer_misses(&kernel->tracer);
 
 	if (drops.records)
-		findings_add(findings, &ring_full, NULL,
+		findings_add(findings, &cause_ring_full, NULL,
 			     "the BPF ring had no room for %llu records", drops.records);
 	if (ring_has_stalled(kernel->ring))
 		findings_add(findings, &cause_out_of_memory, NULL,

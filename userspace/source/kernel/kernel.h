@@ -9,7 +9,7 @@ struct kernel {
 	struct tracer tracer;
 	struct ring *ring; /* NULL while BPF is not in use */
 	struct verdicts verdicts;
-	struct baselines baselines;
+	struct spaces spaces;
 	struct assembly assembly;
 };
 

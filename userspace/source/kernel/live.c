@@ -5,6 +5,7 @@
 #include <fcntl.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/proc.h"
 #include "source/pages.h"
 
@@ -18,7 +19,8 @@ static const struct cause unreadable = {
 static int add_captures(const struct kernel *kernel, const struct space *space,
 			struct capture_set *set)
 {
-	for (struct mapping_key key = {set->space, 0}; key.slot < space->slot_count; key.slot++) {
+	for (struct mapping_key key = {set->record.space, 0}; key.slot < space->slot_count;
+	     key.slot++) {
 		struct mapping mapping;
 		int r = bpf_map_lookup_elem(kernel->tracer.maps.mappings, &key, &mapping);
 
@@ -26,32 +28,45 @@ static int add_captures(const struct kernel *kernel, const struct space *space,
 			return r;
 		if (r < 0 || !mapping.anchor)
 			continue;
-
-		const struct known_file *file = verdicts_find(&kernel->verdicts, &mapping.file);
-
-		for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
-			struct account *account = mapping_account(&mapping, file, i);
-
-			if (account && !capture_set_add(set, account, mapping_bias(&mapping, file)))
-				return -ENOMEM;
-		}
+		r = known_file_capture(verdicts_find(&kernel->verdicts, &mapping.file), &mapping,
+				       set);
+		if (r < 0)
+			return r;
 	}
 	return 0;
 }
 
-static int read_captures(struct capture_set *set)
+static bool has_private_counters(const struct capture_set *set)
 {
-	_cleanup_close_ int fd =
-		set->process ? proc_open(proc_live_thread(set->process->pid), "mem", O_RDONLY)
-			     : -ESRCH;
-	int r = fd < 0 ? fd : 0;
+	for (size_t i = 0; i < set->count; i++)
+		if (!set->captures[i].is_shared)
+			return true;
+	return false;
+}
+
+/* As BPF does at the end of a process: whether what the merge has mapped is a profile. */
+static bool is_in_merge(int memory_fd, const struct merge *merge)
+{
+	for (int i = 0; merge->thread && i < MERGE_PLACES; i++) {
+		uint64_t magic;
+
+		if (file_read_at(memory_fd, &magic, sizeof(magic), MERGE_PLACE(merge, i)) == 0 &&
+		    IS_RAW_PROFILE_MAGIC(magic))
+			return true;
+	}
+	return false;
+}
+
+static int read_captures(struct capture_set *set, int memory_fd)
+{
+	int r = memory_fd < 0 ? memory_fd : 0;
 
 	for (struct capture *capture = set->captures; capture < set->captures + set->count;
 	     capture++) {
 		const struct module *module = capture->account->module;
 
-		for (size_t i = 0; r == 0 && i < module->section_count; i++)
-			r = pages_read(fd, capture->bias + module->sections[i].address,
+		for (size_t i = 0; r == 0 && !capture->is_shared && i < module->section_count; i++)
+			r = pages_read(memory_fd, capture->bias + module->sections[i].address,
 				       module->sections[i], &capture->words);
 	}
 	return r;
@@ -67,7 +82,13 @@ static int list_modules(struct kernel *kernel, uint64_t id, struct capture_set *
 	kernel_drain(kernel);
 	if (r < 0 || space.awaits_baseline)
 		return r == -ENOENT ? 0 : r;
-	set->space = id;
+	set->record = (struct snapshot_record){
+		.space = id,
+		.moment = MOMENT_COUNT,
+		.dump = space.dump,
+		.merge = space.merge,
+		.flags = space.flags | (space.dump.file ? SNAPSHOT_IN_DUMP : 0),
+	};
 	set->process = tree_find(&kernel->collection->tree, space.process);
 	return add_captures(kernel, &space, set);
 }
@@ -76,7 +97,8 @@ static bool same_modules(const struct capture_set *a, const struct capture_set *
 {
 	for (size_t i = 0; a->count == b->count && i < a->count; i++)
 		if (a->captures[i].account != b->captures[i].account ||
-		    a->captures[i].bias != b->captures[i].bias)
+		    a->captures[i].bias != b->captures[i].bias ||
+		    a->captures[i].is_shared != b->captures[i].is_shared)
 			return false;
 	return a->count == b->count;
 }
@@ -90,19 +112,29 @@ static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
 	_cleanup_(capture_set_deinit) struct capture_set set = {0}, after = {0};
 	int r = list_modules(kernel, id, &set);
 
-	if (r == 0 && !set.count)
+	if (r == 0 && !has_private_counters(&set))
 		return 0;
-	kernel->baselines.watched = id;
-	kernel->baselines.changes = 0;
-	r = r ?: read_captures(&set);
+
+	_cleanup_close_ int memory_fd =
+		set.process ? proc_open(proc_live_thread(set.process->pid), "mem", O_RDONLY)
+			    : -ESRCH;
+
+	kernel->spaces.watched = id;
+	kernel->spaces.changes = 0;
+	if (r == 0)
+		r = read_captures(&set, memory_fd);
 
 	int checked = list_modules(kernel, id, &after);
 
-	r = r ?: checked;
-	if (r == 0 && (kernel->baselines.changes || !same_modules(&set, &after)))
+	if (r == 0)
+		r = checked;
+	if (r == 0 && (kernel->spaces.changes || !same_modules(&set, &after)))
 		r = -EAGAIN;
 	if (r == 0) {
-		baselines_view(&kernel->baselines, &set);
+		set.record = after.record;
+		if (is_in_merge(memory_fd, &set.record.merge))
+			set.record.flags |= SNAPSHOT_IN_MERGE;
+		spaces_view(&kernel->spaces, &set);
 	} else if (is_last_attempt) {
 		findings_add(process_blame(&kernel->collection->view_findings, set.process),
 			     &unreadable, NULL, "cannot read the counters of a running process: %s",

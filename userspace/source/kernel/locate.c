@@ -26,14 +26,26 @@ char *locate_path(const char *names, size_t size)
 	return path;
 }
 
-/* Not by device: on btrfs and overlayfs, stat() gives another than the kernel has inside. */
-static int keep_if_same(int fd, const struct file_key *file)
+static uint64_t nanoseconds(struct timespec time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+/*
+ * Not by device: on btrfs and overlayfs, stat() gives another than the kernel has inside.
+ *
+ * Only the time of change shows a file that was overwritten with another of the same size and age.
+ * But that time also moves at a link or a chmod, so it is not asked of a file that the process
+ * still has mapped.
+ */
+static int keep_if_same(int fd, const struct file_key *file, bool is_mapped)
 {
 	struct stat status;
 
 	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 	    status.st_ino == file->inode && (uint64_t)status.st_size == file->size &&
-	    status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec == file->modified_ns)
+	    nanoseconds(status.st_mtim) == file->modified_ns &&
+	    (is_mapped || nanoseconds(status.st_ctim) == file->changed_ns))
 		return fd;
 	cleanup_close(&fd);
 	return -ENOENT;
@@ -100,7 +112,7 @@ static int open_through_mounts(int pid, const struct file_key *file, const char 
 			text_format("root%s%s", unescape(fields[MOUNT_POINT]), path + strlen(root));
 
 		if (name)
-			fd = keep_if_same(proc_open(pid, name, O_PATH | O_NOFOLLOW), file);
+			fd = keep_if_same(proc_open(pid, name, O_PATH | O_NOFOLLOW), file, false);
 	}
 	return fd;
 }
@@ -109,15 +121,14 @@ int locate_file(const struct file_record *record, const int *relatives, size_t r
 {
 	_cleanup_free_ char *path = locate_path(record->path, record->path_bytes);
 	const struct file_key *file = &record->file;
-	int fd = keep_if_same(record->anchor_kind == ANCHOR_PROGRAM
-				      ? proc_open(record->head.pid, "exe", O_PATH)
-				      : -ENOENT,
-			      file);
+	int fd = -ENOENT;
 
+	if (record->anchor_kind == ANCHOR_PROGRAM)
+		fd = keep_if_same(proc_open(record->head.pid, "exe", O_PATH), file, true);
 	if (fd < 0 && path)
-		fd = keep_if_same(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), file);
+		fd = keep_if_same(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), file, false);
 	if (fd < 0)
-		fd = keep_if_same(open_mapped(record), file);
+		fd = keep_if_same(open_mapped(record), file, true);
 	for (size_t i = 0; fd < 0 && path && i <= relative_count; i++)
 		fd = open_through_mounts(i ? relatives[i - 1] : getpid(), file, path);
 	return fd;

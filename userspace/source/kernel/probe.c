@@ -39,17 +39,36 @@ static bool map_and_unmap(int fd)
 	return munmap(page, size) == 0;
 }
 
+/* As LLVM's runtime does to add its file into the counters. */
+static bool merge_profile(int fd)
+{
+	const uint64_t profile[16] = {RAW_PROFILE_MAGIC};
+	volatile uint64_t *mapped = MAP_FAILED;
+
+	if (pwrite(fd, profile, sizeof(profile), 0) == sizeof(profile) &&
+	    ftruncate(fd, sizeof(profile)) == 0)
+		mapped = mmap(NULL, sizeof(profile), PROT_READ, MAP_SHARED, fd, 0);
+	return mapped != MAP_FAILED && *mapped == RAW_PROFILE_MAGIC &&
+	       munmap((void *)mapped, sizeof(profile)) == 0;
+}
+
+/* As libgcov does. The name leads nowhere, and the file that is read stands in for it. */
+static bool dump_object(int fd)
+{
+	char name[] = "/dev/null/probe.gcda", byte;
+
+	return open(name, O_RDWR | O_CREAT, 0600) < 0 && read(fd, &byte, 1) == 1 && close(fd) == 0;
+}
+
 int probe_child(const char *step)
 {
-	struct flock lock = {.l_type = F_WRLCK};
-
 	marker = MARKER;
 	if (step)
 		return 0;
 
-	int fd = memfd_create("probe.profraw", 0);
+	int fd = memfd_create("probe", 0);
 
-	if (fd < 0 || !map_and_unmap(fd) || fcntl(fd, F_SETLKW, &lock) < 0 || close(fd) < 0)
+	if (fd < 0 || !map_and_unmap(fd) || !merge_profile(fd) || !dump_object(fd))
 		return 1;
 
 	int pid = fork();

@@ -9,7 +9,7 @@
 struct probe {
 	struct tracer tracer; /* for its findings; its programs are gone */
 	bool saw_fork, saw_exec, saw_exit;
-	bool copied[MOMENT_ELSEWHERE];
+	bool copied[MOMENT_COUNT];
 	bool has_marker; /* the snapshot being read */
 };
 

@@ -9,6 +9,7 @@
 #include <sys/random.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "source/kernel/loader.h"
 
 #define MAX_SEEDS 4096
@@ -38,8 +39,8 @@ enum hook {
 	ON_BIRTH,
 	ON_PREPARE_EXEC,
 	ON_MMAP_LOCK,
-	ON_LOCK,
-	ON_UNLOCK,
+	ON_ROOM_FOUND,
+	ON_CALL,
 	ON_EXIT,
 	ON_FORK,
 	ADOPT,
@@ -77,8 +78,8 @@ static void choose_programs(struct attachment *attachment, const struct tracer_o
 						       : "on_prepare_exec",
 				     0, plan->copies},
 		[ON_MMAP_LOCK] = {"on_mmap_lock", 1, plan->copies},
-		[ON_LOCK] = {"on_lock", 1, plan->copies},
-		[ON_UNLOCK] = {"on_unlock", 1, plan->copies},
+		[ON_ROOM_FOUND] = {"on_room_found", 0, plan->copies},
+		[ON_CALL] = {"on_call", 1, plan->copies},
 		[ON_EXIT] = {"on_exit", 1, true},
 		[ON_FORK] = {"on_fork", 0, true},
 		[ADOPT] = {"adopt", 0, options->adopts},
@@ -98,6 +99,7 @@ static void configure(struct collector_bpf *base, const struct tracer_options *o
 
 	bpf_map__set_max_entries(base->maps.ring, options->ring_bytes);
 	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
+	settings->started_ns = clock_now_ns();
 	settings->copies_counters = plan->copies;
 	settings->follows_cgroup = options->cgroup_fd >= 0;
 	for (size_t i = 0; i < MAX_WATCHED_VARIABLES && options->variables[i]; i++)
@@ -225,7 +227,12 @@ void tracer_deinit(struct tracer *tracer)
 int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *error)
 {
 	_cleanup_close_ int pidfd = pidfd_open(pid, 0);
-	struct member member = {.process = key};
+	const __typeof__(*tracer->attachment->loader.base->rodata) *settings =
+		tracer->attachment->loader.base->rodata;
+	struct member member = {
+		.head = {MEMBER_MARK, settings->copies_counters ? settings->started_ns : 0},
+		.process = key,
+	};
 	struct group group = {.threads = 1};
 	int r = pidfd < 0 ? -errno
 			  : bpf_map_update_elem(tracer->maps.groups, &key, &group, BPF_ANY)

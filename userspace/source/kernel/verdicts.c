@@ -27,48 +27,65 @@ const struct known_file *verdicts_find(const struct verdicts *verdicts, const st
 	return file;
 }
 
-static uint64_t hash_name(const char *path)
+static const char *base_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}
+
+static uint64_t hash_name(const char *name)
+{
 	uint64_t hash = NAME_HASH_START;
 
-	for (const char *at = slash ? slash + 1 : path; *at; at++)
-		hash = NAME_HASH_STEP(hash, *at);
+	for (size_t left = strlen(name); left; left--)
+		hash = NAME_HASH_STEP(hash, name[left - 1]);
 	return hash;
 }
 
-static size_t common_suffix(const char *a, const char *b)
+static uint64_t bias_of(const struct known_file *file, const struct mapping *mapping)
 {
-	size_t a_length = strlen(a), b_length = strlen(b), length = 0;
-
-	while (length < MIN(a_length, b_length) &&
-	       a[a_length - length - 1] == b[b_length - length - 1])
-		length++;
-	/* All of the name that was compiled in beats as much of a longer one. */
-	return 2 * length + (length == MIN(a_length, b_length));
+	return mapping->anchor - file->binary->anchors[mapping->anchor_kind];
 }
 
-int known_file_part(const struct known_file *file, size_t module_index, const char *path,
-		    size_t *score)
+static bool extent_has(struct extent extent, uint64_t address)
 {
-	const struct module *module = file->binary->accounts[module_index]->module;
-	const uint64_t *hashes = file->part_hashes[module_index];
-	uint64_t hash = path ? hash_name(path) : 0;
-	int best = -1;
+	return address >= extent.start && address < extent.end;
+}
 
-	*score = 0;
-	if (!hashes || !path)
-		return !hashes && !path && module->part_count ? 0 : -1;
-	for (size_t i = 0; i < module->part_count; i++) {
-		size_t agreement =
-			hashes[i] == hash ? common_suffix(module->parts[i].path, path) : 0;
+int known_file_capture(const struct known_file *file, const struct mapping *mapping,
+		       struct capture_set *set)
+{
+	for (size_t i = 0; file && i < MAX_MODULES_PER_FILE; i++) {
+		struct account *account = file->binary->accounts[i];
 
-		if (agreement > *score) {
-			*score = agreement;
-			best = i;
-		}
+		if (!account)
+			continue;
+
+		struct capture *capture = capture_set_add(set, account, bias_of(file, mapping));
+
+		if (!capture)
+			return -ENOMEM;
+		capture->name_hashes = file->part_hashes[i];
+		capture->is_shared =
+			extent_has(mapping->shared, capture->bias + account->module->home);
 	}
-	return best;
+	return 0;
+}
+
+void verdicts_note_sharing(struct verdicts *verdicts, const struct sharing_record *record)
+{
+	const struct known_file *file = verdicts_find(verdicts, &record->mapping.file);
+	struct collection *collection = verdicts->collection;
+
+	for (size_t i = 0; file && i < MAX_MODULES_PER_FILE; i++) {
+		const struct account *account = file->binary->accounts[i];
+
+		if (account && extent_has(record->window,
+					  bias_of(file, &record->mapping) + account->module->home))
+			handovers_seen(&collection->handovers, record->inode, account,
+				       tree_find(&collection->tree, record->head.process));
+	}
 }
 
 static int by_address(const void *a, const void *b)
@@ -116,43 +133,69 @@ static void merge_ranges(struct verdict *verdict)
 	verdict->range_count = count;
 }
 
-static int add_parts(const struct tracer *tracer, struct known_file *file, size_t index)
+static int hash_parts(struct known_file *file, size_t index)
 {
 	const struct module *module = file->binary->accounts[index]->module;
-	uint64_t *hashes = file->part_hashes[index] = calloc(module->part_count, sizeof(*hashes));
-	int r = hashes ? 0 : -ENOMEM;
 
-	for (size_t i = 0; r == 0 && i < module->part_count; i++) {
+	/* libgcov fills in a percent sign's pattern, so such a name is not known until then. */
+	for (size_t i = 0; i < module->part_count; i++)
+		if (strchr(base_name(module->parts[i].path), '%'))
+			return 0;
+	file->part_hashes[index] = calloc(module->part_count, sizeof(uint64_t));
+	if (!file->part_hashes[index])
+		return -ENOMEM;
+	for (size_t i = 0; i < module->part_count; i++)
+		file->part_hashes[index][i] = hash_name(base_name(module->parts[i].path));
+	return 0;
+}
+
+/* Tells BPF where the parts of each name lie. Without that it copies the whole module for each. */
+static bool index_parts(const struct tracer *tracer, const struct known_file *file, size_t index)
+{
+	const struct module *module = file->binary->accounts[index]->module;
+	const uint64_t *hashes = file->part_hashes[index];
+
+	for (size_t i = 0; hashes && i < module->part_count; i++) {
 		const struct part *part = &module->parts[i];
-		struct part_key key = {file->key, hashes[i] = hash_name(part->path)};
+		struct part_key key = {file->key, hashes[i]};
 		struct extent extent = {part->address, part->address + part->size}, namesake;
+		int r = bpf_map_lookup_elem(tracer->maps.parts, &key, &namesake);
 
-		if (bpf_map_lookup_elem(tracer->maps.parts, &key, &namesake) == 0)
+		if (r == 0)
 			extent = (struct extent){MIN(extent.start, namesake.start),
 						 MAX(extent.end, namesake.end)};
-		r = bpf_map_update_elem(tracer->maps.parts, &key, &extent, BPF_ANY);
+		if ((r < 0 && r != -ENOENT) ||
+		    bpf_map_update_elem(tracer->maps.parts, &key, &extent, BPF_ANY) < 0)
+			return false;
 	}
-	return r;
+	return hashes;
 }
 
 static int describe(const struct tracer *tracer, struct known_file *file, struct verdict *verdict)
 {
-	int r = 0;
-
 	memcpy(verdict->anchors, file->binary->anchors, sizeof(verdict->anchors));
-	for (size_t i = 0; r == 0 && i < MAX_MODULES_PER_FILE; i++) {
+	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
 		const struct account *account = file->binary->accounts[i];
 
 		if (!account)
 			continue;
+
+		const struct stock_facts *stock = &account->module->stock;
+
 		add_ranges(verdict, account->module, i);
-		if (account->module->part_count && account->module->parts[0].path)
-			r = add_parts(tracer, file, i);
-		else
-			verdict->unnamed_modules |= 1 << i;
+		verdict->resetting_modules |= stock->can_reset << i;
+		verdict->forking_modules |= (stock->fork_return || stock->hides_wrappers) << i;
+		if (!module_dumps_parts(account->module))
+			continue;
+		if (hash_parts(file, i) < 0)
+			return -ENOMEM;
+		verdict->dump_flags = stock->dump_flags;
+		verdict->list_slot = stock->list_slot;
+		verdict->dumping_modules |= 1 << i;
+		verdict->indexed_modules |= index_parts(tracer, file, i) << i;
 	}
 	merge_ranges(verdict);
-	return r;
+	return 0;
 }
 
 const struct known_file *verdicts_add(struct verdicts *verdicts, const struct file_key *key,

@@ -280,3 +280,17 @@ void gcov_deliver(struct gcov_delivery *delivery, const struct gcov_debt *debt)
 	for (size_t i = 0; i < module->object_count; i++)
 		deliver_object(delivery, debt, i, &receipt->files[i]);
 }
+
+void gcov_withdraw_others(struct gcov_delivery *delivery, const struct gcov_debt *debts)
+{
+	struct gcov_receipt *receipt;
+
+	LL_FOREACH(delivery->module->receipts, receipt) {
+		const struct gcov_debt nothing = {.place = receipt->place}, *debt = debts;
+
+		while (debt && !gcov_place_equals(&debt->place, &receipt->place))
+			debt = debt->next;
+		if (!debt)
+			gcov_deliver(delivery, &nothing);
+	}
+}

@@ -33,5 +33,11 @@ struct gcov_delivery {
 /* A file that cannot be brought up to date is a finding, and costs no other file. */
 void gcov_deliver(struct gcov_delivery *delivery, const struct gcov_debt *debt);
 
+/*
+ * Takes out of the files what was delivered to a place that none of `debts` has any more: a live
+ * process's counts, which it has since taken elsewhere.
+ */
+void gcov_withdraw_others(struct gcov_delivery *delivery, const struct gcov_debt *debts);
+
 /* Drops the receipt of a debt that has been delivered and is dropped too; of all, for NULL. */
 void gcov_forget_receipts(struct gcov_module *module, const struct gcov_place *place);

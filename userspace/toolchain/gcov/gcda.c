@@ -5,7 +5,6 @@
 #include "base/cleanup.h"
 #include "toolchain/gcov/values.h"
 
-#define MAGIC 0x67636461U /* "gcda" */
 #define STAMP_OFFSET 8
 #define TAG_SUMMARY 0xa1000000U
 #define TAG_COUNTERS(kind) (0x01a10000U + ((uint32_t)(kind) << 17))
@@ -24,7 +23,8 @@ int gcda_reader_init(struct gcda_reader *reader, const char *name, const struct 
 	struct gcda_header *header = &reader->header;
 
 	*reader = (struct gcda_reader){.cursor = cursor_make(name, image->data, image->size)};
-	if (cursor_u32(cursor) != MAGIC || !gcov_format_init(&header->format, cursor_u32(cursor)))
+	if (cursor_u32(cursor) != GCDA_MAGIC ||
+	    !gcov_format_init(&header->format, cursor_u32(cursor)))
 		return error_set(error, -EBADMSG, "%s is not a .gcda file", name);
 	if (!gcov_release_is_known(header->format.version))
 		return other_compiler(name, &header->format, error);
@@ -85,7 +85,7 @@ int gcda_read_function(struct gcda_reader *reader, struct gcda_function *functio
 
 void gcda_write_header(struct buffer *out, const struct gcda_header *header)
 {
-	uint32_t head[] = {MAGIC, header->format.version, header->stamp, header->checksum};
+	uint32_t head[] = {GCDA_MAGIC, header->format.version, header->stamp, header->checksum};
 	uint32_t summary[] = {TAG_SUMMARY, SUMMARY_BYTES / header->format.length_unit, header->runs,
 			      header->sum_max};
 

@@ -8,6 +8,7 @@
 #include "base/cursor.h"
 #include "toolchain/gcov/format.h"
 
+#define GCDA_MAGIC 0x67636461U /* "gcda" */
 #define GCDA_MAX_BYTES (1U << 30)
 
 struct gcda_header {

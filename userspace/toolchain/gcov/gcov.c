@@ -45,6 +45,46 @@ static struct word_role word_role(const struct module *base, uint64_t address)
 				  .grows = array->rule == GCOV_COUNT};
 }
 
+static bool wrote_part(const struct module *base, size_t part, const uint32_t header[4])
+{
+	const struct gcov_module *module = GCOV_MODULE(base);
+	const struct gcov_object *object = &module->objects[part];
+
+	return header[0] == GCDA_MAGIC && header[1] == module->format.version &&
+	       header[2] == object->stamp &&
+	       (!module->format.has_checksum || header[3] == object->checksum);
+}
+
+static bool wrote_counts(const struct module *base, size_t part, const struct buffer *file,
+			 const struct snapshot *snapshot)
+{
+	const struct gcov_module *module = GCOV_MODULE(base);
+	const struct gcov_object *object = &module->objects[part];
+	struct gcda_function stored;
+	struct gcda_reader reader;
+	struct error ignored;
+
+	if (gcda_reader_init(&reader, "", file, &ignored) < 0)
+		return false;
+	for (size_t i = 0; i < object->function_count; i++) {
+		const struct gcov_array *arcs = gcov_function_array(
+			module, &module->functions[object->first_function + i], GCOV_ARCS);
+
+		if (gcda_read_function(&reader, &stored, &ignored) <= 0)
+			return false;
+		if (!arcs)
+			continue;
+		if (!(stored.kinds & 1U << GCOV_ARCS) ||
+		    stored.arrays[GCOV_ARCS].size != arcs->size)
+			return false;
+		for (size_t at = 0; at < arcs->size; at++)
+			if (gcda_word(&stored.arrays[GCOV_ARCS], at) !=
+			    snapshot_read(snapshot, arcs->address + 8 * at, 8))
+				return false;
+	}
+	return true;
+}
+
 static size_t function_of(const struct module *base, uint64_t counter)
 {
 	const struct gcov_array *array = gcov_module_array_of(GCOV_MODULE(base), counter);
@@ -70,10 +110,11 @@ static const char *function_name(struct module *base, size_t index)
 const struct toolchain toolchain_gcov = {
 	.name = "gcov",
 	.variables = gcov_place_variables,
-	.resets_all_modules = true,
 	.module_create = module_create,
 	.module_destroy = module_destroy,
 	.word_role = word_role,
+	.wrote_part = wrote_part,
+	.wrote_counts = wrote_counts,
 	.function_of = function_of,
 	.function_name = function_name,
 	.tally_create = gcov_tally_create,

@@ -50,6 +50,7 @@ struct gcov_module {
 	bool has_relative_path, has_pattern;
 	bool is_program;	       /* and not a library */
 	struct gcov_receipt *receipts; /* see delivery.h */
+	size_t clone_count;	       /* of its tally */
 };
 
 #define GCOV_MODULE(module) CONTAINER_OF(module, struct gcov_module, base)

@@ -126,6 +126,8 @@ int gcov_output_write(struct tally *base, const struct destination *destination,
 	for (const struct gcov_debt *debt = tally->debts; destination->deliver && debt;
 	     debt = debt->next)
 		gcov_deliver(&delivery, debt);
+	if (destination->deliver)
+		gcov_withdraw_others(&delivery, tally->debts);
 	return r;
 }
 

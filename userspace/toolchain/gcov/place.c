@@ -6,6 +6,9 @@
 
 #include "base/text.h"
 
+#define ALL_LEVELS "4096"
+#define FOREIGN "%foreign" /* a setting that no variable can be taken for */
+
 enum {
 	PREFIX,
 	STRIP,
@@ -52,7 +55,8 @@ static long strip_levels(const char *text)
 }
 
 int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
-		   struct cursor environment, const char *const *variables, int pid)
+		   struct cursor environment, const char *const *variables, const char *directory,
+		   int pid)
 {
 	const char *values[VARIABLE_COUNT] = {0};
 
@@ -64,6 +68,8 @@ int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
 		else if (variables)
 			values[i] = variables[i];
 	}
+	if (directory)
+		values[DIRECTORY] = directory;
 
 	const char *prefix = values[PREFIX] ?: "";
 	bool strips = strip_levels(values[STRIP]) > 0;
@@ -91,6 +97,24 @@ int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
 				buffer_bytes(&place->settings, other, strlen(other) + 1);
 		}
 	}
+	return place->settings.failed ? -ENOMEM : 0;
+}
+
+int gcov_place_set_beside(struct gcov_place *place, const char *path)
+{
+	_cleanup_free_ char *folder = text_format("%.*s/.", (int)(strrchr(path, '/') - path), path);
+
+	if (!folder)
+		return -ENOMEM;
+	buffer_deinit(&place->settings);
+	add_setting(place, gcov_place_variables[PREFIX], folder);
+	add_setting(place, gcov_place_variables[STRIP], ALL_LEVELS);
+	return place->settings.failed ? -ENOMEM : 0;
+}
+
+int gcov_place_set_foreign(struct gcov_place *place)
+{
+	add_setting(place, FOREIGN, "yes");
 	return place->settings.failed ? -ENOMEM : 0;
 }
 
@@ -149,6 +173,24 @@ static int expand(const struct gcov_place *place, const char *path, struct buffe
 	return out->failed ? error_no_memory(error) : 0;
 }
 
+/*
+ * A container's path may be missing in the agent's view, or be an empty mount point. It is taken
+ * for the same place when the user's prefix is there, or the compiler's notes lie beside the file.
+ */
+static bool is_visible(const struct gcov_place *place, const char *path)
+{
+	const char *prefix = variable(place, PREFIX);
+	_cleanup_free_ char *sign = NULL;
+
+	if (!prefix)
+		sign = text_format("%.*s.gcno", (int)(strlen(path) - strlen(".gcda")), path);
+	else if (*prefix == '/')
+		sign = strdup(prefix);
+	else
+		sign = text_format("%s/%s", variable(place, DIRECTORY), prefix);
+	return sign && access(sign, F_OK) == 0;
+}
+
 int gcov_place_resolve(const struct gcov_place *place, const char *compiled_path, char **out,
 		       struct error *error)
 {
@@ -169,6 +211,18 @@ int gcov_place_resolve(const struct gcov_place *place, const char *compiled_path
 				 path);
 	if (!text_ends_with(path, ".gcda"))
 		return error_set(error, -EINVAL, "%s is not the name of a .gcda file", path);
-	*out = *path == '/' ? strdup(path) : text_format("%s/%s", directory, path);
-	return *out ? 0 : error_no_memory(error);
+
+	_cleanup_free_ char *absolute =
+		*path == '/' ? strdup(path) : text_format("%s/%s", directory, path);
+
+	if (!absolute)
+		return error_no_memory(error);
+	if (setting(place, FOREIGN, strlen(FOREIGN)) && !is_visible(place, absolute))
+		return error_set(
+			error, -ENOENT,
+			"the process had a root or mounts of its own, and where its %s lies "
+			"outside them is not known",
+			absolute);
+	*out = TAKE_PTR(absolute);
+	return 0;
 }

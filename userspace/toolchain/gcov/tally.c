@@ -1,6 +1,8 @@
 #include "toolchain/gcov/tally.h"
 
 #include <errno.h>
+#include <libgen.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
 #include "base/hash.h"
@@ -59,6 +61,7 @@ void gcov_tally_destroy(struct tally *base)
 {
 	struct gcov_tally *tally = GCOV_TALLY(base);
 
+	GCOV_MODULE(base->module)->clone_count -= tally->is_clone;
 	while (tally->debts)
 		drop_debt(tally, tally->debts);
 	gcov_total_deinit(&tally->counted);
@@ -81,7 +84,7 @@ static struct gcov_debt *create_debt(struct gcov_tally *tally, const struct gcov
 int gcov_tally_clone(const struct tally *base, struct tally **out, struct error *error)
 {
 	const struct gcov_tally *tally = GCOV_TALLY(base);
-	const struct gcov_module *module = GCOV_MODULE(base->module);
+	struct gcov_module *module = GCOV_MODULE(base->module);
 	_cleanup_(gcov_tally_destroy_p) struct tally *made = NULL;
 	int r = gcov_tally_create(base->module, tally->mend, &made, error);
 
@@ -91,6 +94,7 @@ int gcov_tally_clone(const struct tally *base, struct tally **out, struct error 
 	struct gcov_tally *clone = GCOV_TALLY(made);
 
 	clone->is_clone = true;
+	module->clone_count++;
 	clone->cut_short = tally->cut_short;
 	if (gcov_total_copy(&clone->counted, &tally->counted, module) < 0)
 		return error_no_memory(error);
@@ -107,36 +111,35 @@ int gcov_tally_clone(const struct tally *base, struct tally **out, struct error 
 }
 
 /*
- * Pays the debt that was used longest ago. That also takes out of the files what a clone delivered
- * for live processes, which is right: they are added again, to a new debt.
+ * Pays the debts that were used longest ago. That also takes out of the files what a clone
+ * delivered for live processes, which is right: they are added again, to a new debt.
+ *
+ * A clone has copies of these debts, and would deliver them a second time once their receipts were
+ * gone. So nothing is paid while there is one.
  */
 static void make_room(struct gcov_tally *tally, struct findings *findings)
 {
 	struct gcov_module *module = GCOV_MODULE(tally->base.module);
 	size_t fitting = MAX_DEBT_BYTES / (module->base.counter_count * 8);
-
-	if (tally->is_clone || !tally->debts ||
-	    tally->debt_count < MAX(MIN_DEBTS, MIN(MAX_DEBTS, fitting)))
-		return;
-
-	struct gcov_delivery delivery = {module, tally->mend, findings, 0};
-	struct gcov_debt *oldest = tally->debts->prev;
 	/* What goes wrong there is not the doing of the process at hand. */
 	int pid = TAKE(findings->pid, 0);
 
-	delivery.patience_ns = GCOV_DELIVERY_PATIENCE_NS / 10;
-	gcov_deliver(&delivery, oldest);
-	gcov_forget_receipts(module, &oldest->place);
-	drop_debt(tally, oldest);
+	while (!module->clone_count && tally->debts &&
+	       tally->debt_count >= MAX(MIN_DEBTS, MIN(MAX_DEBTS, fitting))) {
+		struct gcov_delivery delivery = {module, tally->mend, findings,
+						 GCOV_DELIVERY_PATIENCE_NS / 10};
+		struct gcov_debt *oldest = tally->debts->prev;
+
+		gcov_deliver(&delivery, oldest);
+		gcov_forget_receipts(module, &oldest->place);
+		drop_debt(tally, oldest);
+	}
 	findings->pid = pid;
 }
 
-static struct gcov_debt *debt_of(struct gcov_tally *tally, const struct sample *sample,
-				 const struct note *note, struct findings *findings)
+/* The debt to tally->place. */
+static struct gcov_debt *get_debt(struct gcov_tally *tally, struct findings *findings)
 {
-	if (gcov_place_set(&tally->place, GCOV_MODULE(tally->base.module), note->environment,
-			   sample->variables, (int)note->header.pid ?: findings->pid) < 0)
-		return NULL;
 	for (struct gcov_debt *debt = tally->debts; debt; debt = debt->next) {
 		if (gcov_place_equals(&debt->place, &tally->place)) {
 			DL_DELETE(tally->debts, debt);
@@ -146,6 +149,70 @@ static struct gcov_debt *debt_of(struct gcov_tally *tally, const struct sample *
 	}
 	make_room(tally, findings);
 	return create_debt(tally, &tally->place);
+}
+
+/* Whether libgcov has written counts that were accounted for already, such as a child's parent's.
+ */
+static bool has_doubled(const struct sample *sample)
+{
+	return sample->fate == SAMPLE_STOCK_WRITES && sample->before && sample->before->count &&
+	       !sample->is_delivered_elsewhere;
+}
+
+/* Moves the place to the file that libgcov opened: the process may have changed its variables. */
+static int follow_stock_path(struct gcov_place *place, const struct sample *sample)
+{
+	_cleanup_free_ char *expected = NULL;
+	struct error ignored;
+
+	if (*sample->stock_path != '/' && *sample->directory != '/')
+		return 0;
+
+	_cleanup_free_ char *actual =
+		*sample->stock_path == '/'
+			? strdup(sample->stock_path)
+			: text_format("%s/%s", sample->directory, sample->stock_path);
+	int r = actual ? gcov_place_resolve(place, sample->part->path, &expected, &ignored)
+		       : -ENOMEM;
+
+	if (r == -ENOMEM)
+		return r;
+	return r == 0 && !strcmp(expected, actual) ? 0 : gcov_place_set_beside(place, actual);
+}
+
+/* Whether the agent finds the folder that libgcov wrote in by the same path. */
+static bool is_same_folder(const struct gcov_place *place, const struct sample *sample)
+{
+	_cleanup_free_ char *path = NULL;
+	struct error ignored;
+	struct stat status;
+
+	return gcov_place_resolve(place, sample->part->path, &path, &ignored) == 0 &&
+	       stat(dirname(path), &status) == 0 && status.st_ino == sample->stock_directory_inode;
+}
+
+/*
+ * Sets tally->place. Returns 1 when libgcov wrote under another root or mount, so that the usual
+ * file lacks the counts all the same; otherwise 0, or -ENOMEM.
+ */
+static int find_place(struct gcov_tally *tally, const struct sample *sample,
+		      const struct note *note, int pid)
+{
+	struct gcov_place *place = &tally->place;
+	bool is_written = sample->stock_path && sample->part;
+	_cleanup_free_ char *path = NULL;
+	struct error ignored;
+	int r = gcov_place_set(place, GCOV_MODULE(tally->base.module), note->environment,
+			       sample->variables, sample->directory, (int)note->header.pid ?: pid);
+
+	if (r == 0 && is_written && (sample->has_other_view || has_doubled(sample)))
+		r = follow_stock_path(place, sample);
+	if (r < 0 || (is_written && (!sample->has_other_view || is_same_folder(place, sample))))
+		return r;
+	if (sample->started_in_other_view && gcov_place_set_foreign(place) < 0)
+		return -ENOMEM;
+	/* In a container whose paths the agent lacks, libgcov's own file is the only one. */
+	return is_written && gcov_place_resolve(place, sample->part->path, &path, &ignored) == 0;
 }
 
 /* The program can write over its note, so one that makes no sense is taken for none. */
@@ -255,14 +322,12 @@ static void report(const struct gcov_tally *tally, const struct sample *sample,
 			     "missing, since libgcov keeps them in its own memory");
 }
 
-/* libgcov is writing a child's counters with the parent's still in them. */
 static int add_doubled(struct gcov_tally *tally, const struct sample *sample,
 		       struct gcov_debt *debt)
 {
 	const struct gcov_module *module = GCOV_MODULE(tally->base.module);
 
-	if (sample->fate != SAMPLE_STOCK_WRITES || !sample->before || !sample->before->count ||
-	    sample->before != sample->inherited)
+	if (!has_doubled(sample))
 		return 0;
 	if (gcov_changes_find(&tally->changes, module, sample->before, NULL) < 0 ||
 	    gcov_total_prepare(&debt->doubled, module) < 0)
@@ -271,39 +336,27 @@ static int add_doubled(struct gcov_tally *tally, const struct sample *sample,
 	return 0;
 }
 
-/* After a chroot(), libgcov takes the usual path from the new root, where nobody will look. */
-static bool has_strayed(const struct gcov_debt *debt, const struct sample *sample)
-{
-	_cleanup_free_ char *path = NULL, *real = NULL;
-	struct error ignored;
-
-	if (!sample->jailed_path || !sample->part ||
-	    gcov_place_resolve(&debt->place, sample->part->path, &path, &ignored) < 0)
-		return false;
-	real = realpath(path, NULL);
-	return !text_ends_with(real ?: path, sample->jailed_path);
-}
-
 int gcov_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error)
 {
 	struct gcov_tally *tally = GCOV_TALLY(base);
 	const struct gcov_module *module = GCOV_MODULE(base->module);
 	struct note note = read_note(sample);
-	struct gcov_debt *debt = debt_of(tally, sample, &note, findings);
+	int placed = find_place(tally, sample, &note, findings->pid);
+	struct gcov_debt *debt = placed < 0 ? NULL : get_debt(tally, findings);
 
 	if (!debt || gcov_changes_find(&tally->changes, module, sample->now, sample->before) < 0 ||
 	    list_arcs(&tally->changes, added) < 0)
 		return error_no_memory(error);
 
-	bool is_astray = has_strayed(debt, sample);
+	bool is_astray = placed > 0;
 	bool is_owed = !sample->is_delivered_elsewhere &&
 		       (is_astray || (sample->fate == SAMPLE_OURS &&
 				      (tally->changes.count || note.header.version)));
 
 	if (is_astray)
 		findings_add(findings, &strayed, module->base.path,
-			     "after a chroot, libgcov wrote %s", sample->jailed_path);
+			     "libgcov wrote %s under another root or mount", sample->stock_path);
 	if (is_owed && gcov_total_prepare(&debt->owed, module) < 0)
 		return error_no_memory(error);
 	if (add_to(&tally->counted, tally, sample, &note) < 0 ||

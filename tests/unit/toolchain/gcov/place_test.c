@@ -32,9 +32,9 @@ TEST(puts_files_where_libgcov_does)
 		_cleanup_free_ char *path = NULL;
 		struct error error;
 
-		assert_int_equal(
-			gcov_place_set(&place, &module, (struct cursor){0}, cases[i].variables, 42),
-			0);
+		assert_int_equal(gcov_place_set(&place, &module, (struct cursor){0},
+						cases[i].variables, NULL, 42),
+				 0);
 		assert_int_equal(gcov_place_resolve(&place, cases[i].compiled, &path, &error),
 				 cases[i].expected ? 0 : -ENOENT);
 		assert_string_equal(path ?: "", cases[i].expected ?: "");
@@ -46,8 +46,10 @@ TEST(what_no_path_depends_on_makes_no_new_place)
 	_cleanup_(gcov_place_deinit) struct gcov_place a = {0}, b = {0};
 	struct gcov_module module = {0};
 
-	gcov_place_set(&a, &module, (struct cursor){0}, (const char *[]){"/p", "0", "/one"}, 1);
-	gcov_place_set(&b, &module, (struct cursor){0}, (const char *[]){"/p", NULL, "/two"}, 2);
+	gcov_place_set(&a, &module, (struct cursor){0}, (const char *[]){"/p", "0", "/one"}, NULL,
+		       1);
+	gcov_place_set(&b, &module, (struct cursor){0}, (const char *[]){"/p", NULL, "/two"}, NULL,
+		       2);
 	assert_true(gcov_place_equals(&a, &b));
 }
 

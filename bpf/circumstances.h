@@ -1,0 +1,121 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The record that ends a snapshot, and says in what circumstances the counters were copied. */
+#pragma once
+
+#include "files.h"
+#include "pages.h"
+#include "surroundings.h"
+
+static __always_inline bool is_raw_profile(__u64 address)
+{
+	__u64 magic = 0;
+
+	bpf_probe_read_user(&magic, sizeof(magic), (void *)address);
+	return IS_RAW_PROFILE_MAGIC(magic);
+}
+
+/* From `start` on, or for 0 from the stack pointer. The stack may end with the first page. */
+static __always_inline void put_stack(struct stack *stack, struct task_struct *task, __u64 start)
+{
+	stack->code = code_pointer(task);
+	stack->pointer = registers_of(task)->sp;
+	stack->start = start = start ?: stack->pointer;
+
+	__u64 first = CHUNK_BYTES - start % CHUNK_BYTES;
+
+	if (bpf_probe_read_user(stack->bytes, STACK_BYTES, (void *)start) == 0)
+		return;
+	OPAQUE(first);
+	bpf_probe_read_user(stack->bytes, first & (STACK_BYTES - 1), (void *)start);
+}
+
+/* Whether a signal may have ended a forked child before fork() returned to the program. */
+static __always_inline bool may_have_died_in_fork(const struct desk *desk, struct task_struct *task,
+						  const struct space *space)
+{
+	enum call call = current_call(task);
+
+	return desk->moment == MOMENT_EXIT && desk->flags & SNAPSHOT_BY_SIGNAL &&
+	       space->birth_stack &&
+	       (call == CALL_NONE || call == CALL_IN_FORK ||
+		code_pointer(task) == space->birth_address);
+}
+
+/* The record's dump and merge, and the flags that say how far they have come. */
+static __always_inline __u32 put_stock_state(__u32 desk_id, struct snapshot_record *record,
+					     const struct space *space)
+{
+	struct file *file = (void *)space->dump.file;
+	__u32 flags = 0;
+
+	record->dump = space->dump;
+	record->merge = space->merge;
+	if (file) {
+		flags |= SNAPSHOT_IN_DUMP;
+		record->dump.position = BPF_CORE_READ(file, f_pos);
+		if (record->dump.flags & DUMP_WRITTEN &&
+		    record->dump.position != space->dump.position)
+			record->dump.flags |= DUMP_WRITE_FAILED;
+	}
+	for (int i = 0; i < MERGE_PLACES; i++)
+		if (space->merge.thread && is_raw_profile(MERGE_PLACE(&space->merge, i)))
+			flags |= SNAPSHOT_IN_MERGE;
+	if (!flags)
+		return 0;
+
+	__u64 activity = others_activity(desk_id, space->users);
+
+	if ((flags & SNAPSHOT_IN_DUMP && activity != space->dump.activity) ||
+	    (flags & SNAPSHOT_IN_MERGE && activity != space->merge.activity))
+		flags |= SNAPSHOT_RACED;
+	return flags;
+}
+
+/* Takes desk->space, ->process, ->moment, ->flags and what the moment has of the rest. */
+__noinline int end_snapshot(__u32 desk_id)
+{
+	OPEN_DESK(desk_id, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
+	struct snapshot_record *record = (void *)desk->record;
+
+	if (!space)
+		return 0;
+	fill_head(&record->head, RECORD_SNAPSHOT, task, desk->process);
+	record->stream = desk->stream;
+	record->moment = desk->moment;
+	record->serial = desk->serial;
+	record->space = desk->space;
+	record->child_space = desk->other_space;
+	record->caller = desk->caller;
+	record->flags = desk->flags | put_stock_state(desk_id, record, space);
+	if (has_other_view(task))
+		record->flags |= SNAPSHOT_OTHER_VIEW;
+	if (is_reaped(task->mm))
+		record->flags |= SNAPSHOT_REAPED;
+	if (desk->copied_files && has_newer_agent(desk, task))
+		record->flags |= SNAPSHOT_NEWER_AGENT;
+
+	desk->text_start = sizeof(*record);
+	desk->used = 0;
+
+	bool is_in_fork = may_have_died_in_fork(desk, task, space);
+
+	if (is_in_fork || desk->moment == MOMENT_FORK || desk->moment == MOMENT_DUMP_BEGIN) {
+		put_stack((void *)record->text, task, is_in_fork ? space->birth_stack : 0);
+		desk->used = sizeof(struct stack);
+	}
+	record->stack_bytes = desk->used;
+	if (desk->moment == MOMENT_DUMP_BEGIN) {
+		long size = bpf_probe_read_user_str(text_end(desk), MAX_PATH_BYTES,
+						    (void *)desk->path_address);
+
+		desk->used += size > 0 ? size : 0;
+	}
+	record->path_bytes = desk->used - record->stack_bytes;
+	if (desk->copied_files && desk->moment != MOMENT_BIRTH && put_directory(desk, task))
+		record->flags |= SNAPSHOT_HAS_DIRECTORY;
+	record->directory_bytes = desk->used - record->stack_bytes - record->path_bytes;
+	emit(record, sizeof(*record) + (desk->used & (MAX_TEXT_BYTES - 1)), RECORD_SNAPSHOT);
+	return 0;
+}

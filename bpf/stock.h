@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Following the stock runtimes through their system calls.
+ *
+ * Both add an earlier file into the counters before they write, so the agent needs the counters
+ * from just before that and just after. Locks cannot mark those moments: a lock may fail or never
+ * reach the kernel's own code, the runtimes go on without it, and programs have locks of their own.
+ * What cannot be left out is the file's content:
+ *
+ *   libgcov  getpid, open(NAME.gcda), read..., write..., close    once for each object
+ *   LLVM     mmap(the whole file), munmap, write...               once for each module
+ *
+ * A beginning only makes a copy, which decides nothing. It counts once the bytes that were written,
+ * or mapped, have shown that it was the stock runtime's. Each function here that returns a moment
+ * asks for a snapshot, unless it is MOMENT_COUNT.
+ */
+#pragma once
+
+#include "circumstances.h"
+
+#define S_IFMT 0170000
+#define S_IFREG 0100000
+
+#define GCDA_SUFFIX 0x61646367 /* "gcda" */
+#define GCDA_FILE_MAGIC 0x67636461
+#define MAX_WRITTEN_CHUNKS 1024
+#define RAW_PROFILE_HEADER_BYTES 88
+
+static __always_inline bool is_regular_and_writable(struct file *file)
+{
+	return file && (BPF_CORE_READ(file, f_flags) & O_ACCMODE) == O_RDWR &&
+	       (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFREG;
+}
+
+static __always_inline bool awaits_read(const struct dump *dump, struct task_struct *task)
+{
+	return dump->thread == (__u32)task->pid && !dump->file;
+}
+
+static __always_inline bool is_dumped_to(const struct dump *dump, struct task_struct *task,
+					 __u32 fd)
+{
+	return dump->file && dump->file == file_of_fd(task, fd);
+}
+
+static __always_inline void disturb(struct dump *dump, struct task_struct *task)
+{
+	if (awaits_read(dump, task))
+		dump->flags |= DUMP_DISTURBED;
+}
+
+static __always_inline enum moment follow_open(struct desk *desk, struct task_struct *task,
+					       struct space *space, __u64 path, __u64 flags)
+{
+	const char *text = (char *)desk->record;
+
+	disturb(&space->dump, task);
+	if ((flags & (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND)) != (O_RDWR | O_CREAT))
+		return MOMENT_COUNT;
+
+	long size = bpf_probe_read_user_str(desk->record, MAX_PATH_BYTES, (void *)path);
+	__u64 dot = size - sizeof(".gcda");
+
+	OPAQUE(dot);
+	if (dot >= MAX_PATH_BYTES || text[dot] != '.' || *(__u32 *)&text[dot + 1] != GCDA_SUFFIX)
+		return MOMENT_COUNT;
+	hash_base_name(desk, size - 1);
+	desk->path_address = path;
+	return MOMENT_DUMP_BEGIN;
+}
+
+/* The hook sees no results, so the file that was opened is known by its first read. */
+static __always_inline void follow_read(struct desk *desk, struct task_struct *task,
+					struct dump *dump, __u32 fd)
+{
+	struct file *file = awaits_read(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
+
+	if (!is_regular_and_writable(file) || BPF_CORE_READ(file, f_pos))
+		return;
+
+	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+
+	/* A symbolic link gives it another name, so the name is asked for only in case of doubt. */
+	if (dump->flags & DUMP_DISTURBED) {
+		long size = bpf_probe_read_kernel_str(desk->record, NAME_BYTES,
+						      BPF_CORE_READ(dentry, d_name.name));
+
+		hash_base_name(desk, size > 0 ? size - 1 : 0);
+		if (desk->name_hash != dump->name_hash)
+			return;
+	}
+	dump->file = (__u64)file;
+	dump->directory_inode = BPF_CORE_READ(dentry, d_parent, d_inode, i_ino);
+}
+
+/* What a write() or a writev() is given. musl passes two pieces at once, and glibc one. */
+struct pieces {
+	__u64 addresses[2];
+	__u64 sizes[2];
+};
+
+static __always_inline struct pieces pieces_of(struct task_struct *task, enum call call,
+					       const __u64 arguments[5])
+{
+	__u64 words[4] = {0}, width = is_narrow(task) ? 4 : 8;
+
+	if (call == CALL_WRITE)
+		return (struct pieces){{arguments[1]}, {arguments[2]}};
+	for (int i = 0; i < 4; i++)
+		if (i < 2 || arguments[2] > 1)
+			bpf_probe_read_user(&words[i], is_narrow(task) ? 4 : 8,
+					    (void *)(arguments[1] + i * width));
+	if (!words[1])
+		return (struct pieces){{words[2]}, {words[3]}};
+	return (struct pieces){{words[0], words[2]}, {words[1], words[3]}};
+}
+
+static long send_written_chunk(__u32 index, struct desk **context)
+{
+	struct desk *desk = *context;
+	struct written_record *record = (void *)desk->record;
+	__u64 size = desk->cursor_end - desk->cursor;
+
+	if (size > CHUNK_BYTES)
+		size = CHUNK_BYTES;
+	OPAQUE(size);
+	size &= 2 * CHUNK_BYTES - 1;
+	*record = (struct written_record){RECORD_WRITTEN, size, desk->space};
+	if (!size || bpf_probe_read_user(record->bytes, size, (void *)desk->cursor))
+		return 1;
+	desk->cursor += size;
+	return !emit(record, sizeof(*record) + size, RECORD_WRITTEN);
+}
+
+/* A write has failed when the file's position is not at its end by the next call. */
+static __always_inline void follow_dump_write(struct desk *desk, struct dump *dump,
+					      const struct pieces *pieces)
+{
+	struct file *file = (void *)dump->file;
+	__u64 position = BPF_CORE_READ(file, f_pos);
+
+	if (!(dump->flags & DUMP_WRITTEN))
+		bpf_probe_read_user(dump->header, sizeof(dump->header),
+				    (void *)pieces->addresses[0]);
+	else if (position != dump->position)
+		dump->flags |= DUMP_WRITE_FAILED;
+	dump->flags |= DUMP_WRITTEN;
+	dump->position = position + pieces->sizes[0] + pieces->sizes[1];
+	/* Of a program's own file, nothing leaves the process. */
+	if (!(dump->flags & DUMP_IS_DISPUTED) || dump->header[0] != GCDA_FILE_MAGIC)
+		return;
+	for (int i = 0; i < 2; i++) {
+		desk->cursor = pieces->addresses[i];
+		desk->cursor_end = desk->cursor + pieces->sizes[i];
+		bpf_loop(MAX_WRITTEN_CHUNKS, send_written_chunk, &desk, 0);
+	}
+}
+
+/* A raw profile's header has the address of its module's function names. */
+static __always_inline __u64 names_address(__u64 header)
+{
+	__u32 version = 0;
+	__u64 address = 0;
+
+	bpf_probe_read_user(&version, sizeof(version), (void *)(header + 8));
+	bpf_probe_read_user(&address, sizeof(address),
+			    (void *)(header + 8 * (version < 9 ? 9 : 12)));
+	return address;
+}
+
+static __always_inline enum moment follow_write(struct desk *desk, struct task_struct *task,
+						struct space *space, __u32 fd,
+						const struct pieces *pieces)
+{
+	if (is_dumped_to(&space->dump, task, fd)) {
+		follow_dump_write(desk, &space->dump, pieces);
+		return MOMENT_COUNT;
+	}
+	disturb(&space->dump, task);
+	if (pieces->sizes[0] < RAW_PROFILE_HEADER_BYTES || !is_raw_profile(pieces->addresses[0]))
+		return MOMENT_COUNT;
+	space->profile_file = file_of_fd(task, fd);
+	desk->caller = names_address(pieces->addresses[0]);
+	return MOMENT_WRITE;
+}
+
+static __always_inline enum moment follow_close(struct desk *desk, struct task_struct *task,
+						struct space *space, __u32 fd)
+{
+	if (space->profile_file && space->profile_file == file_of_fd(task, fd))
+		space->profile_file = 0;
+	disturb(&space->dump, task);
+	if (!is_dumped_to(&space->dump, task, fd))
+		return MOMENT_COUNT;
+	desk->name_hash = space->dump.name_hash;
+	return MOMENT_DUMP_END;
+}
+
+/* A shared mapping of a file, at an address of the kernel's choice. */
+static __always_inline enum moment follow_shared_mmap(struct space *space, struct file *file,
+						      const __u64 arguments[5])
+{
+	if (arguments[2] & PROT_WRITE)
+		return (__u64)file == space->profile_file ? MOMENT_ELSEWHERE : MOMENT_COUNT;
+	if (arguments[2] != PROT_READ || !is_regular_and_writable(file) ||
+	    arguments[1] != (__u64)BPF_CORE_READ(file, f_inode, i_size) ||
+	    arguments[1] < RAW_PROFILE_HEADER_BYTES || arguments[1] % 8)
+		return MOMENT_COUNT;
+	return MOMENT_MERGE_BEGIN;
+}
+
+/* Before the snapshot, so that a thread that runs while it is taken is noticed. */
+static __always_inline struct merge new_merge(__u32 desk_id, struct task_struct *task,
+					      const struct space *space, struct file *file)
+{
+	return (struct merge){.size = BPF_CORE_READ(file, f_inode, i_size),
+			      .file = (__u64)file,
+			      .activity = others_activity(desk_id, space->users),
+			      .thread = task->pid};
+}

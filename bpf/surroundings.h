@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What the kernel knows of a thread's surroundings: its siblings, its mounts and other agents. */
+#pragma once
+
+#include "syscall.h"
+
+#define MAX_THREADS (1 << 20)
+#define MAX_STORAGE_ELEMENTS 32
+
+static long visit_thread(__u32 index, struct desk **context)
+{
+	struct desk *desk = *context;
+	struct task_struct *self = bpf_get_current_task_btf();
+	struct task_struct *thread =
+		(void *)(desk->cursor - bpf_core_field_offset(struct task_struct, thread_node));
+
+	if (desk->cursor == desk->cursor_end || !desk->cursor)
+		return 1;
+	desk->cursor = (__u64)BPF_CORE_READ(thread, thread_node.next);
+	desk->used++;
+	/* The parent of a vfork() child runs none of its own code until the child is gone. */
+	if (BPF_CORE_READ(thread, pid) == self->pid ||
+	    (thread == BPF_CORE_READ(self, real_parent) && BPF_CORE_READ(self, vfork_done)))
+		return 0;
+	desk->activity += 1 + BPF_CORE_READ(thread, nvcsw) + BPF_CORE_READ(thread, nivcsw);
+	if (bpf_core_field_exists(thread->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(thread, on_cpu))
+		desk->found = true;
+	return 0;
+}
+
+static __always_inline void visit_threads(struct desk *desk, struct task_struct *any)
+{
+	struct signal_struct *signal = BPF_CORE_READ(any, signal);
+
+	desk->cursor_end = (__u64)signal + bpf_core_field_offset(struct signal_struct, thread_head);
+	desk->cursor = (__u64)BPF_CORE_READ(signal, thread_head.next);
+	bpf_loop(MAX_THREADS, visit_thread, &desk, 0);
+}
+
+/*
+ * A number that is the same at two moments only if no other thread of the address space has run in
+ * between. It is the sum of their context switches; or the time, if one is running or unaccounted.
+ */
+__noinline __u64 others_activity(__u32 desk_id, __u32 users)
+{
+	OPEN_DESK(desk_id, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (users <= 1)
+		return 0;
+	desk->activity = desk->used = desk->found = 0;
+	visit_threads(desk, task);
+	if (BPF_CORE_READ(task, vfork_done))
+		visit_threads(desk, BPF_CORE_READ(task, real_parent));
+	if (desk->found || desk->used < users)
+		return next_id() | 1ULL << 63;
+	return desk->activity;
+}
+
+static long visit_storage(__u32 index, struct desk **context)
+{
+	struct desk *desk = *context;
+	struct hlist_node *node = (void *)desk->cursor;
+	__u64 element = desk->cursor - bpf_core_field_offset(struct bpf_local_storage_elem, snode);
+	__u64 data = element + bpf_core_field_offset(struct bpf_local_storage_elem, sdata) +
+		     bpf_core_field_offset(struct bpf_local_storage_data, data);
+	struct member_head head = {0};
+
+	if (!node)
+		return 1;
+	bpf_probe_read_kernel(&head, sizeof(head), (void *)data);
+	desk->found = head.mark == MEMBER_MARK && head.copying_since_ns > started_ns;
+	desk->cursor = (__u64)BPF_CORE_READ(node, next);
+	return desk->found != 0;
+}
+
+/* Every agent that follows a thread keeps storage on it, where the others can see it. */
+static __always_inline bool has_newer_agent(struct desk *desk, struct task_struct *task)
+{
+	desk->cursor = (__u64)BPF_CORE_READ(task, bpf_storage, list.first);
+	desk->found = false;
+	bpf_loop(MAX_STORAGE_ELEMENTS, visit_storage, &desk, 0);
+	return desk->found != 0;
+}
+
+/* Whether the thread's paths may lead elsewhere than the agent's. */
+static __always_inline bool has_other_view(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns) != agent_view.mount_namespace ||
+	       (__u64)BPF_CORE_READ(task, fs, root.mnt) != agent_view.root_mount ||
+	       (__u64)BPF_CORE_READ(task, fs, root.dentry) != agent_view.root_entry;
+}
+
+static __always_inline void remember_view(struct task_struct *agent)
+{
+	agent_view.mount_namespace = (__u64)BPF_CORE_READ(agent, nsproxy, mnt_ns);
+	agent_view.root_mount = (__u64)BPF_CORE_READ(agent, fs, root.mnt);
+	agent_view.root_entry = (__u64)BPF_CORE_READ(agent, fs, root.dentry);
+}

@@ -1,0 +1,92 @@
+#include "source/kernel/capture.h"
+
+#include "base/array.h"
+
+/* arm64 may sign a return address in its upper bits. */
+#define ADDRESS_MASK ((1ULL << 48) - 1)
+
+const struct cause cause_not_copied = {"counters-not-copied", true,
+				       "run it again, or link it with 'profkeep flags'"};
+
+struct capture *capture_set_add(struct capture_set *set, struct account *account, uint64_t bias)
+{
+	if (ARRAY_RESERVE(set->captures, set->capacity, set->count + 1) < 0)
+		return NULL;
+	set->captures[set->count] = (struct capture){
+		.account = account, .bias = bias, .copied = {0, UINT64_MAX}, .dump_flags = -1};
+	return &set->captures[set->count++];
+}
+
+void capture_set_deinit(struct capture_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		snapshot_deinit(&set->captures[i].words);
+	free(set->captures);
+	free(set->stack);
+	free(set->path);
+	free(set->directory);
+	buffer_deinit(&set->written);
+	*set = (struct capture_set){0};
+}
+
+const struct capture *capture_set_find(const struct capture_set *set, const struct capture *other)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->captures[i].account == other->account &&
+		    set->captures[i].bias == other->bias)
+			return &set->captures[i];
+	return NULL;
+}
+
+bool capture_has_address(const struct capture *capture, uint64_t address)
+{
+	return address && address - capture->bias < capture->account->module->home;
+}
+
+bool capture_covers(const struct capture *capture, uint64_t address, uint64_t size)
+{
+	return capture->bias + address >= capture->copied.start &&
+	       capture->bias + address + size <= capture->copied.end;
+}
+
+static uint64_t odd_weight(uint64_t offset)
+{
+	uint64_t mixed = (offset + 1) * 0x9e3779b97f4a7c15ULL;
+
+	return (mixed ^ mixed >> 29) * 0xbf58476d1ce4e5b9ULL | 1;
+}
+
+uint64_t capture_sum_part(const struct capture *capture, int part)
+{
+	const struct module *module = capture->account->module;
+	const struct part *span = &module->parts[part];
+	struct word_range range = snapshot_range(&capture->words, span->address, span->size);
+	uint64_t sum = 0;
+
+	for (const struct word *word = range.next; word != range.end; word++)
+		if (span->is_apart ||
+		    module->toolchain->word_role(module, word->address).part == part)
+			sum += odd_weight(word->address - span->address) * word->value;
+	return sum;
+}
+
+int capture_dump_flags(const struct capture *capture)
+{
+	uint64_t address = capture->account->module->stock.dump_flags;
+
+	if (capture->dump_flags >= 0)
+		return capture->dump_flags;
+	if (!address || capture->has_holes || !capture_covers(capture, address, 1))
+		return -1;
+	return snapshot_read(&capture->words, address, 1);
+}
+
+uint64_t capture_stack_word(const struct capture *capture, const struct stack *stack, size_t depth)
+{
+	size_t size = capture->account->module->stock.pointer_size;
+	uint64_t word = 0;
+
+	if (stack && depth + size <= sizeof(stack->bytes))
+		memcpy(&word, stack->bytes + depth, size);
+	return word & ADDRESS_MASK;
+}

@@ -1,0 +1,58 @@
+/* One snapshot from BPF, put back together: the modules' counters, and the circumstances. */
+#pragma once
+
+#include "collect/collection.h"
+
+/* One module in one snapshot. */
+struct capture {
+	struct account *account;
+	uint64_t bias;
+	struct snapshot words;
+	struct extent copied; /* run-time addresses; nothing outside them was looked at */
+	/* The hash of each part's base name; NULL when the names are not known beforehand. */
+	const uint64_t *name_hashes;
+	/* libgcov's state, when it was read apart from the words; else 0 and -1. */
+	uint64_t list;
+	int dump_flags;
+	bool is_shared; /* the runtime has its counters, so `words` mean nothing */
+	bool has_holes; /* some words are missing, which has been reported */
+};
+
+struct capture_set {
+	/* Without its text. For a live process, only what its `struct space` says. */
+	struct snapshot_record record;
+	struct process *process; /* may be NULL; valid only while the set is being applied */
+	struct stack *stack;	 /* at a fork, a dump, or a death within a fork; else NULL */
+	char *path;		 /* that a dump opens; else NULL */
+	char *directory;	 /* the working directory; NULL when it is not known */
+	struct buffer written; /* to the file of a dump, when several modules may have written it */
+	struct capture *captures;
+	size_t count;
+	size_t capacity;
+};
+
+extern const struct cause cause_not_copied;
+
+/* Returns a new, empty capture; or NULL. */
+struct capture *capture_set_add(struct capture_set *set, struct account *account, uint64_t bias);
+void capture_set_deinit(struct capture_set *set);
+/* The capture of the same module at the same address as `other`; or NULL. */
+const struct capture *capture_set_find(const struct capture_set *set, const struct capture *other);
+
+/* Whether a run-time address lies in the module's code or constants, which precede its counters. */
+bool capture_has_address(const struct capture *capture, uint64_t address);
+/* Whether BPF looked at all of these addresses of the file. */
+bool capture_covers(const struct capture *capture, uint64_t address, uint64_t size);
+
+/* A checksum of one part, which adds up as its counters do, wherever the part is linked. */
+uint64_t capture_sum_part(const struct capture *capture, int part);
+/* The module's `enum stock_dump_flags`, or -1 when the capture does not show them. */
+int capture_dump_flags(const struct capture *capture);
+/* The pointer that lies `depth` bytes into the stack, in the width of this module; or 0. */
+uint64_t capture_stack_word(const struct capture *capture, const struct stack *stack, size_t depth);
+
+/* Whether the module's stock runtime writes a file for each part, as libgcov does. */
+static inline bool module_dumps_parts(const struct module *module)
+{
+	return module->toolchain->wrote_part;
+}

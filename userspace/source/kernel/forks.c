@@ -1,0 +1,110 @@
+#include "source/kernel/forks.h"
+
+#define UNKNOWN_LIST 0
+
+static const struct stock_facts *facts_of(const struct capture *capture)
+{
+	return &capture->account->module->stock;
+}
+
+static const struct capture *wrapper_at(const struct capture_set *set, uint32_t depth)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		const struct capture *capture = &set->captures[i];
+		const struct stock_facts *facts = facts_of(capture);
+
+		if (facts->fork_return && capture_stack_word(capture, set->stack, depth) ==
+						  capture->bias + facts->fork_return)
+			return capture;
+	}
+	return NULL;
+}
+
+struct fork_origin fork_origin_find(const struct capture_set *set, struct fork_frames *frames)
+{
+	const struct capture *wrapper = NULL;
+	struct fork_origin origin = {0};
+
+	for (uint32_t depth = 0; set->stack && !frames->code && depth < STACK_BYTES; depth += 4)
+		if (wrapper_at(set, depth))
+			*frames = (struct fork_frames){set->stack->code, depth};
+	if (set->stack && frames->code == set->stack->code)
+		wrapper = wrapper_at(set, frames->depth);
+	if (wrapper) {
+		origin.wrapper =
+			(struct capture){.account = wrapper->account, .bias = wrapper->bias};
+		origin.depth = frames->depth;
+		return origin;
+	}
+	for (size_t i = 0; i < set->count; i++)
+		origin.may_be_hidden |= facts_of(&set->captures[i])->hides_wrappers;
+	return origin;
+}
+
+/* The run-time address of the head of the module's list. */
+static uint64_t list_of(const struct capture *capture)
+{
+	const struct module *module = capture->account->module;
+
+	if (capture->list)
+		return module->stock.pointer_size == 4 ? (uint32_t)capture->list : capture->list;
+	if (module->stock.list_slot)
+		return snapshot_read(&capture->words, module->stock.list_slot,
+				     module->stock.pointer_size);
+	if (module->stock.list_head)
+		return capture->bias + module->stock.list_head;
+	return module->stock.hides_wrappers ? UNKNOWN_LIST : capture->bias + module->home;
+}
+
+/* A runtime of another release than the head's leaves that list alone. */
+static bool is_on_list(const struct capture *capture, uint64_t list, const struct capture_set *set)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		const struct capture *owner = &set->captures[i];
+
+		if (facts_of(owner)->list_head && owner->bias + facts_of(owner)->list_head == list)
+			return facts_of(owner)->release == facts_of(capture)->release;
+	}
+	return true;
+}
+
+enum fork_effect fork_effect_on(const struct fork_origin *origin, const struct capture_set *birth,
+				const struct capture *capture)
+{
+	if (!module_dumps_parts(capture->account->module))
+		return FORK_KEEPS;
+	if (!origin->wrapper.account)
+		return origin->may_be_hidden ? FORK_MAY_RESET : FORK_KEEPS;
+
+	const struct capture *wrapper =
+		capture_set_find(birth, &origin->wrapper) ?: &origin->wrapper;
+	uint64_t list = list_of(wrapper), own_list = list_of(capture);
+
+	if (wrapper == capture)
+		return FORK_RESETS;
+	if (list == UNKNOWN_LIST || own_list == UNKNOWN_LIST)
+		return FORK_MAY_RESET;
+	if (list == own_list && facts_of(wrapper)->release == facts_of(capture)->release &&
+	    is_on_list(capture, list, birth))
+		return FORK_RESETS;
+	return FORK_KEEPS;
+}
+
+static bool is_in_wrapper(const struct capture *wrapper, uint64_t address)
+{
+	address -= wrapper->bias;
+	return address >= facts_of(wrapper)->fork_return && address < facts_of(wrapper)->fork_end;
+}
+
+/* The wrapper's later calls, to the reset among others, leave their return address in that place.
+ */
+bool fork_was_unfinished(const struct fork_origin *origin, const struct stack *stack)
+{
+	const struct capture *wrapper = &origin->wrapper;
+
+	if (!wrapper->account || !stack)
+		return false;
+	return is_in_wrapper(wrapper, stack->code) ||
+	       (stack->pointer <= stack->start + origin->depth &&
+		is_in_wrapper(wrapper, capture_stack_word(wrapper, stack, origin->depth)));
+}

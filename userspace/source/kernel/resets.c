@@ -1,0 +1,223 @@
+#include "source/kernel/resets.h"
+
+const struct cause cause_unseen_reset = {
+	"unseen-reset", true,
+	"link it with 'profkeep flags' (--gcc or --rust for those), which keeps the counts at a "
+	"reset"};
+
+static const struct module *module_of(const struct instance *instance)
+{
+	return instance->share.account->module;
+}
+
+static void report(const struct instance *instance, struct findings *findings, const char *why)
+{
+	findings_add(findings, &cause_unseen_reset, module_of(instance)->path, "%s", why);
+}
+
+static bool is_dumped(const struct capture *capture)
+{
+	int flags = capture_dump_flags(capture);
+
+	return flags >= 0 && flags & STOCK_IS_DUMPED;
+}
+
+static bool is_undumped(const struct capture *capture)
+{
+	int flags = capture_dump_flags(capture);
+
+	return flags >= 0 && flags & STOCK_HAS_DUMPED && !(flags & STOCK_IS_DUMPED);
+}
+
+static bool has_witness(const struct capture *capture)
+{
+	uint64_t address = capture->account->module->stock.witness;
+
+	return address && snapshot_read(&capture->words, address, 8);
+}
+
+static void check_own_resets(const struct instance *instance, const struct capture *capture,
+			     struct findings *findings)
+{
+	if (module_of(instance)->stock.can_reset && !has_witness(capture))
+		report(instance, findings,
+		       "it can reset its counters, which leaves no trace, so counts from before a "
+		       "reset may be missing");
+}
+
+static void check_exec_race(const struct instance *instance, const struct capture_set *set,
+			    struct findings *findings)
+{
+	if (set->record.flags & SNAPSHOT_RACED_EXEC)
+		report(instance, findings,
+		       "other threads were running when a failed exec made libgcov reset its "
+		       "counters");
+}
+
+static void report_doubt(const struct instance *instance, struct findings *findings)
+{
+	report(instance, findings,
+	       "libgcov may have reset its counters after a fork or an exec, and nothing shows "
+	       "whether it did");
+}
+
+static void report_fall(const struct instance *instance, struct findings *findings)
+{
+	report(instance, findings,
+	       "its counters were reset or overwritten, so the counts from before that are "
+	       "missing");
+}
+
+int resets_at_birth(struct instance *instance, const struct capture *capture,
+		    enum fork_effect effect, struct findings *findings)
+{
+	if (effect == FORK_KEEPS)
+		return 0;
+	if (module_of(instance)->stock.has_fork_handlers)
+		report(instance, findings,
+		       "it has a pthread_atfork() handler, and libgcov resets whatever that counts "
+		       "in a child");
+	/* This also serves a module that has left the wrapper's list, as its destructors ran. */
+	if (is_dumped(capture)) {
+		instance->expected_reset = RESET_IF_UNDUMPED;
+		return 0;
+	}
+	if (effect == FORK_MAY_RESET) {
+		instance->expected_reset = RESET_IN_DOUBT;
+		return 0;
+	}
+	instance->expected_reset = RESET_DONE_BY_FORK;
+	return instance_reset(instance, WHOLE_MODULE);
+}
+
+/* Part of the way through the reset, each counter is either zero or as it was inherited. */
+bool resets_left_nothing(struct instance *instance, const struct capture *capture)
+{
+	const struct module *module = module_of(instance);
+	struct word_range inherited = snapshot_range(&instance->whole.words, 0, INT64_MAX);
+
+	if (instance->expected_reset == RESET_NOT_EXPECTED || instance->parts)
+		return false;
+	for (size_t i = 0; i < capture->words.count; i++) {
+		const struct word *word = &capture->words.words[i];
+
+		if (word_range_advance(&inherited, word->address) != word->value &&
+		    module->toolchain->word_role(module, word->address).grows)
+			return false;
+	}
+	return true;
+}
+
+/*
+ * The usual way to write profiles now and then is a write followed by a reset. Once a process has
+ * been seen to do that, its later writes are taken to go the same way, as the stock tools would
+ * take them. This only improves the counts of a run that is incomplete already.
+ */
+static bool repeats_write_and_reset(const struct instance *instance, const struct capture_set *set)
+{
+	return set->record.moment == MOMENT_WRITE && instance->resets_after_writing &&
+	       instance->whole.origin == BASELINE_COMMITTED;
+}
+
+bool resets_judge(struct instance *instance, const struct capture_set *set,
+		  const struct capture *capture, struct findings *findings)
+{
+	check_own_resets(instance, capture, findings);
+	if (capture->has_holes)
+		return false;
+	if (instance->expected_reset == RESET_IF_UNDUMPED && is_undumped(capture)) {
+		check_exec_race(instance, set, findings);
+		return true;
+	}
+
+	enum trend trend = instance_trend(instance, capture, WHOLE_MODULE);
+
+	if (instance->expected_reset == RESET_IN_DOUBT) {
+		bool has_exec_succeeded = set->record.moment == MOMENT_EXEC &&
+					  trend == TREND_SAME &&
+					  instance->whole.origin == BASELINE_COMMITTED;
+
+		if (trend != TREND_FELL && !has_exec_succeeded &&
+		    instance_has_baseline(instance, WHOLE_MODULE))
+			report_doubt(instance, findings);
+		return trend == TREND_FELL;
+	}
+
+	/* A dump that is under way has the same flags, but its parts have not counted on. */
+	if (trend == TREND_FELL ||
+	    (trend == TREND_ROSE && instance->parts && is_undumped(capture))) {
+		report_fall(instance, findings);
+		return true;
+	}
+	return repeats_write_and_reset(instance, set);
+}
+
+int resets_settle(struct instance *instance, const struct capture_set *set,
+		  const struct capture *capture, struct findings *findings)
+{
+	if (!resets_judge(instance, set, capture, findings))
+		return 0;
+	instance->expected_reset = RESET_NOT_EXPECTED;
+	instance->resets_after_writing |= instance->whole.origin == BASELINE_COMMITTED;
+	return instance_reset(instance, WHOLE_MODULE);
+}
+
+int resets_settle_dump(struct instance *instance, const struct capture_set *set,
+		       const struct capture *capture, struct findings *findings)
+{
+	if (instance->expected_reset != RESET_IF_UNDUMPED || is_dumped(capture))
+		return 0;
+	if (!is_undumped(capture))
+		report_doubt(instance, findings);
+	check_exec_race(instance, set, findings);
+	instance->expected_reset = RESET_NOT_EXPECTED;
+	return instance_reset(instance, WHOLE_MODULE);
+}
+
+/* For a reset that comes to light during the dump that followed it. */
+static int reset_all_but_merged(struct instance *instance)
+{
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < module_of(instance)->part_count; i++)
+		if (instance_baseline(instance, i)->origin != BASELINE_MERGED)
+			r = instance_reset(instance, i);
+	return r;
+}
+
+int resets_settle_part(struct instance *instance, const struct capture *capture, int part,
+		       struct findings *findings)
+{
+	const struct module *module = module_of(instance);
+	const struct baseline *baseline = instance_baseline(instance, part);
+	bool has_fallen = instance_trend(instance, capture, part) == TREND_FELL;
+
+	/* Once the part's file has been added in, its witness says nothing any more. */
+	if (!module->stock.witness ||
+	    module->toolchain->word_role(module, module->stock.witness).part == part)
+		check_own_resets(instance, capture, findings);
+	if (instance->expected_reset == RESET_IN_DOUBT && has_fallen) {
+		instance->expected_reset = RESET_NOT_EXPECTED;
+		return reset_all_but_merged(instance);
+	}
+	if (has_fallen ||
+	    (baseline->origin == BASELINE_MERGED && instance_has_baseline(instance, part))) {
+		report_fall(instance, findings);
+		return instance_reset(instance, part);
+	}
+	if (instance->expected_reset == RESET_IN_DOUBT && instance_has_baseline(instance, part))
+		report_doubt(instance, findings);
+	return 0;
+}
+
+bool resets_expect_after_exec(struct instance *instance, const struct capture *capture)
+{
+	/* A wrapper dumps first, so an exec without that flag is not through one. */
+	if (is_dumped(capture))
+		instance->expected_reset = RESET_IF_UNDUMPED;
+	else if (!module_of(instance)->stock.dump_flags)
+		instance->expected_reset = RESET_IN_DOUBT;
+	else
+		return false;
+	return true;
+}

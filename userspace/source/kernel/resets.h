@@ -1,0 +1,44 @@
+/*
+ * Deciding whether an unlinked module's counters have been zeroed since its baseline was taken.
+ *
+ * A reset makes no system call, and a counter that has not fallen proves nothing: the process may
+ * have counted the same again. So each way to reset has its own evidence.
+ *
+ *   GCC's fork wrapper     the stack at the fork; see forks.h
+ *   GCC's exec wrappers    they reset when the exec fails. The counts are taken as it is called,
+ *                          and libgcov's flag "dumped" later shows whether the reset came
+ *   the program itself     none. If its file refers to a reset function, that is a loss, unless a
+ *                          counter that is raised only once still stands
+ *
+ * A counter that falls when none of these explains it is a loss too.
+ */
+#pragma once
+
+#include "source/kernel/baselines.h"
+#include "source/kernel/forks.h"
+
+extern const struct cause cause_unseen_reset;
+
+/* Functions that return an int return 0 or -ENOMEM. Losses go into `findings`. */
+
+/* After the instance has got its baseline from a child's first snapshot. */
+int resets_at_birth(struct instance *instance, const struct capture *capture,
+		    enum fork_effect effect, struct findings *findings);
+/* For a child that died within the fork wrapper: whether its counters hold nothing of its own. */
+bool resets_left_nothing(struct instance *instance, const struct capture *capture);
+
+/* Whether a snapshot of the whole module comes after a reset. It changes no baseline. */
+bool resets_judge(struct instance *instance, const struct capture_set *set,
+		  const struct capture *capture, struct findings *findings);
+/* Judges, and brings the baselines up to date. */
+int resets_settle(struct instance *instance, const struct capture_set *set,
+		  const struct capture *capture, struct findings *findings);
+/* The same when libgcov begins a dump, before that can set the flag "dumped" again. */
+int resets_settle_dump(struct instance *instance, const struct capture_set *set,
+		       const struct capture *capture, struct findings *findings);
+/* And then for each part, with its counters from before the dump. */
+int resets_settle_part(struct instance *instance, const struct capture *capture, int part,
+		       struct findings *findings);
+
+/* At a call of exec, after settling: whether a wrapper may reset the module should it fail. */
+bool resets_expect_after_exec(struct instance *instance, const struct capture *capture);

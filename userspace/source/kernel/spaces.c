@@ -1,0 +1,305 @@
+#include "source/kernel/spaces.h"
+
+#include <errno.h>
+
+#include "source/kernel/resets.h"
+
+static const struct cause counts_elsewhere = {
+	"continuous-mode", true,
+	"take %c out of LLVM_PROFILE_FILE: profkeep does the job of continuous mode"};
+
+struct space_state {
+	uint64_t id;
+	struct instance *instances;
+	struct open_merges open;
+	struct fork_frames frames;
+	struct fork_origin origin;
+	/* A linked GCC module that calls __gcov_reset() resets the unlinked ones around it. */
+	const struct module *linked_resetter, *unlinked_neighbour;
+	UT_hash_handle hh;
+};
+
+static void space_state_destroy(struct space_state *space)
+{
+	struct instance *instance, *next;
+
+	LL_FOREACH_SAFE(space->instances, instance, next)
+		instance_destroy(instance);
+	open_merges_deinit(&space->open);
+	free(space);
+}
+
+void spaces_init(struct spaces *spaces, struct collection *collection)
+{
+	*spaces = (struct spaces){.collection = collection, .merges.collection = collection};
+}
+
+void spaces_deinit(struct spaces *spaces)
+{
+	HASH_DESTROY(spaces->states, space_state_destroy);
+	merges_deinit(&spaces->merges);
+}
+
+static struct space_state *find_space(const struct spaces *spaces, uint64_t id)
+{
+	struct space_state *space;
+
+	HASH_FIND(hh, spaces->states, &id, sizeof(id), space);
+	return space;
+}
+
+static struct space_state *get_space(struct spaces *spaces, uint64_t id)
+{
+	struct space_state *space = find_space(spaces, id);
+
+	if (space || !(space = calloc(1, sizeof(*space))))
+		return space;
+	space->id = id;
+	HASH_ADD(hh, spaces->states, id, sizeof(id), space);
+	if (HASH_ADD_FAILED(space))
+		free(TAKE_PTR(space));
+	return space;
+}
+
+static int apply_fork(struct spaces *spaces, struct space_state *parent,
+		      const struct capture_set *set)
+{
+	struct space_state *child = get_space(spaces, set->record.child_space);
+
+	if (!child)
+		return -ENOMEM;
+	child->origin = fork_origin_find(set, &parent->frames);
+	child->frames = parent->frames;
+	return 0;
+}
+
+static void check_neighbours(struct space_state *space, const struct capture_set *set,
+			     struct findings *findings)
+{
+	for (size_t i = 0; i < set->count; i++) {
+		const struct module *module = set->captures[i].account->module;
+
+		if (module_dumps_parts(module) && !set->captures[i].is_shared)
+			space->unlinked_neighbour = module;
+		else if (module_dumps_parts(module) && module->stock.can_reset)
+			space->linked_resetter = module;
+	}
+	if (space->linked_resetter && space->unlinked_neighbour)
+		findings_add(findings, &cause_unseen_reset, space->unlinked_neighbour->path,
+			     "%s can reset its counters, which leaves no trace",
+			     space->linked_resetter->path);
+}
+
+/* One unlinked module in one snapshot. */
+struct step {
+	struct collection *collection;
+	struct findings *findings;
+	struct space_state *space;
+	struct instance *instance;
+	const struct capture_set *set;
+	const struct capture *capture;
+};
+
+static int commit(const struct step *step)
+{
+	return instance_submit(
+		step->instance, step->collection,
+		(struct submission){step->set, step->capture, WHOLE_MODULE, SAMPLE_OURS, false});
+}
+
+static int settle(const struct step *step)
+{
+	return resets_settle(step->instance, step->set, step->capture, step->findings);
+}
+
+/* Takes the counts so far, before a reset can. */
+static int commit_early(const struct step *step)
+{
+	int r = commit(step);
+	int rebased =
+		instance_rebase(step->instance, step->capture, WHOLE_MODULE, BASELINE_COMMITTED);
+
+	return MIN(r, rebased);
+}
+
+static int apply_birth(const struct step *step)
+{
+	int r = instance_rebase(step->instance, step->capture, WHOLE_MODULE, BASELINE_INHERITED);
+
+	step->instance->is_forked = true;
+	if (r < 0)
+		return r;
+	return resets_at_birth(step->instance, step->capture,
+			       fork_effect_on(&step->space->origin, step->set, step->capture),
+			       step->findings);
+}
+
+static int apply_end(const struct step *step)
+{
+	int r = 0;
+
+	if (!fork_was_unfinished(&step->space->origin, step->set->stack) ||
+	    !resets_left_nothing(step->instance, step->capture)) {
+		r = settle(step);
+		if (r == 0)
+			r = commit(step);
+	}
+	LL_DELETE(step->space->instances, step->instance);
+	instance_destroy(step->instance);
+	return r;
+}
+
+static int apply_exec_call(const struct step *step)
+{
+	if (!module_dumps_parts(step->capture->account->module))
+		return 0;
+
+	int r = settle(step);
+
+	if (r < 0 || !resets_expect_after_exec(step->instance, step->capture))
+		return r;
+	return commit_early(step);
+}
+
+static int apply_write(const struct step *step)
+{
+	const struct module *module = step->capture->account->module;
+
+	if (module_dumps_parts(module) || !module->stock.can_reset ||
+	    !capture_has_address(step->capture, step->set->record.caller))
+		return 0;
+
+	int r = settle(step);
+
+	return r < 0 ? r : commit_early(step);
+}
+
+static int apply_elsewhere(const struct step *step)
+{
+	const struct module *module = step->capture->account->module;
+
+	if (!module_dumps_parts(module))
+		findings_add(step->findings, &counts_elsewhere, module->path,
+			     "it counts in a file of its own, in continuous mode");
+	return 0;
+}
+
+static int apply_to_modules(struct spaces *spaces, struct space_state *space,
+			    const struct capture_set *set)
+{
+	static int (*const actions[MOMENT_COUNT])(const struct step *) = {
+		[MOMENT_EXIT] = apply_end,
+		[MOMENT_EXEC] = apply_end,
+		[MOMENT_UNMAP] = apply_end,
+		[MOMENT_BIRTH] = apply_birth,
+		[MOMENT_EXEC_CALL] = apply_exec_call,
+		[MOMENT_WRITE] = apply_write,
+		[MOMENT_ELSEWHERE] = apply_elsewhere,
+	};
+	int (*action)(const struct step *) = actions[set->record.moment];
+	int result = 0;
+
+	for (size_t i = 0; action && i < set->count; i++) {
+		const struct capture *capture = &set->captures[i];
+
+		if (capture->is_shared)
+			continue;
+
+		struct step step = {
+			.collection = spaces->collection,
+			.findings = collection_blame(spaces->collection, set->process),
+			.space = space,
+			.instance = instance_get(&space->instances, capture),
+			.set = set,
+			.capture = capture,
+		};
+		int r = step.instance ? action(&step) : -ENOMEM;
+
+		result = MIN(result, r);
+	}
+	return result;
+}
+
+static int apply(struct spaces *spaces, struct space_state *space, struct capture_set *set)
+{
+	if (set->record.moment == MOMENT_FORK)
+		return apply_fork(spaces, space, set);
+	if (set->record.moment <= MOMENT_UNMAP)
+		check_neighbours(space, set, collection_blame(spaces->collection, set->process));
+
+	int r = merges_follow(&spaces->merges, &space->open, &space->instances, set);
+	int applied = apply_to_modules(spaces, space, set);
+
+	return MIN(r, applied);
+}
+
+static void report_no_memory(struct findings *findings, const struct process *process)
+{
+	findings_add(process_blame(findings, process), &cause_out_of_memory, NULL,
+		     "cannot keep a snapshot: out of memory");
+}
+
+void spaces_apply(struct spaces *spaces, struct capture_set *set)
+{
+	struct space_state *space = find_space(spaces, set->record.space);
+	const struct process *process = set->process;
+	uint32_t moment = set->record.moment;
+
+	spaces->changes += set->record.space == spaces->watched && moment != MOMENT_FORK;
+	/* Most processes have no instrumented module. */
+	if (!space && !set->count)
+		return;
+	space = get_space(spaces, set->record.space);
+	if (!space || apply(spaces, space, set) < 0)
+		report_no_memory(&spaces->collection->findings, process);
+	if (space && moment <= MOMENT_EXEC) {
+		HASH_DEL(spaces->states, space);
+		space_state_destroy(space);
+	}
+}
+
+void spaces_add_written(struct spaces *spaces, const struct written_record *record)
+{
+	struct space_state *space = find_space(spaces, record->space);
+
+	if (space && space->open.dump.count > 1)
+		buffer_bytes(&space->open.dump.written, record->bytes, record->size);
+}
+
+static int view_module(struct spaces *spaces, struct space_state *space,
+		       const struct capture_set *set, const struct capture *capture)
+{
+	struct collection *collection = spaces->collection;
+	struct instance *instance = instance_get(&space->instances, capture);
+	struct submission submission = {set, capture, WHOLE_MODULE, SAMPLE_STOCK_MAY_WRITE, false};
+	int part, r = 0;
+	const struct capture *held = merges_substitute(&space->open, set, capture, &part);
+
+	if (!instance)
+		return -ENOMEM;
+	if (held && part == WHOLE_MODULE)
+		submission.capture = held;
+	submission.is_reset = resets_judge(instance, set, submission.capture,
+					   process_blame(&collection->view_findings, set->process));
+	if (part == WHOLE_MODULE)
+		return instance_submit(instance, collection, submission);
+	for (size_t i = 0; r == 0 && i < capture->account->module->part_count; i++) {
+		submission.part = i;
+		submission.capture = submission.part == part ? held : capture;
+		r = instance_submit(instance, collection, submission);
+	}
+	return r;
+}
+
+void spaces_view(struct spaces *spaces, const struct capture_set *set)
+{
+	struct findings *findings = &spaces->collection->view_findings;
+	struct space_state *space = get_space(spaces, set->record.space);
+
+	if (space)
+		check_neighbours(space, set, process_blame(findings, set->process));
+	for (size_t i = 0; i < set->count; i++)
+		if (!set->captures[i].is_shared &&
+		    (!space || view_module(spaces, space, set, &set->captures[i]) < 0))
+			report_no_memory(findings, set->process);
+}
