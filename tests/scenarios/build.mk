@@ -9,4 +9,5 @@ scenarios: all ## Run COUNT random scenarios from SEED, or the one in REPLAY (ne
 		$(if $(REPLAY),--replay '$(REPLAY)') $(ARGS)
 
 scenarios-short: all ## Run a seeded sample of them, for about a minute
+	$(Q)$(PYTEST) tests/scenarios
 	$(Q)$(SCENARIOS) --seed $(SEED) --count 960 $(ARGS)

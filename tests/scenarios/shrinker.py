@@ -31,6 +31,8 @@ def plainer_steps(step):
 
 
 def plainer_lists(steps):
+    if len(steps) > 3:
+        yield from (steps[:len(steps) // 2], steps[len(steps) // 2:])
     for index, step in enumerate(steps):
         for stand_in in plainer_steps(step):
             yield (*steps[:index], *stand_in, *steps[index + 1:])
@@ -81,15 +83,17 @@ def is_like(result, failure):
 
 def shrink(batch, still_fails):
     """The batch from which no one change leads to a smaller one that still fails."""
-    tried = set()
+    tried, start = set(), 0
     while True:
-        for candidate in plainer_batches(batch):
+        # Changes that have just failed to help are unlikely to help now, so they come last.
+        candidates = list(enumerate(plainer_batches(batch)))
+        for index, candidate in candidates[start:] + candidates[:start]:
             candidate = tuple(map(repair, candidate))
             if candidate in tried or size_of(candidate) >= size_of(batch):
                 continue
             tried.add(candidate)
             if still_fails(candidate):
-                batch = candidate
+                batch, start = candidate, index
                 break
         else:
             return batch
