@@ -68,32 +68,50 @@ def check_directory():
     return output
 
 
-def is_honest(result):
-    """The program ran whole or not at all, and the run is either exact or says that it is not."""
+def outcome_of(result):
+    """The good outcomes are "exact" and "admitted". The program must run whole or not at all."""
     output = check_directory()
     is_complete = output and output.run["complete"] and result.stdout
     is_exact = is_complete and output.hits() == 230
     shutil.rmtree("out", ignore_errors=True)
     if result.stdout not in ("", "unharmed\n") or result.returncode not in (0, 125, 126, 127):
-        return False
+        return "harmed"
     if is_complete:
-        return is_exact
-    return "collector died" not in result.stderr and (
-        "INCOMPLETE" in result.stderr or result.returncode and result.stderr)
+        return "exact" if is_exact else "wrong"
+    if "collector died" in result.stderr:
+        return "died"
+    if "INCOMPLETE" in result.stderr or result.returncode and result.stderr:
+        return "admitted"
+    return "silent"
 
 
 def assert_all_honest(results):
-    failures = [f"{what}: {result.returncode} {result.stderr!r}" for what, result in results
-                if not is_honest(result)]
+    """Some faults cost nothing, so a profkeep that always gives up does not pass."""
+    outcomes = [(outcome_of(result), what, result) for what, result in results]
+    failures = [f"{what}: {outcome}, {result.returncode} {result.stderr!r}"
+                for outcome, what, result in outcomes if outcome not in ("exact", "admitted")]
     assert not failures, "\n".join(failures)
+    assert any(outcome == "exact" for outcome, _, _ in outcomes)
+
+
+def was_injected():
+    return "(INJECTED)" in Path("trace").read_text()
 
 
 @every_mode
 def test_system_calls_of_the_agent(shop, work, mode):
     command = collect_command(shop, mode)
-    assert is_honest(traced(shop, command))
-    assert_all_honest(((name, n), traced(shop, command, name, "error=ENOMEM", n))
-                      for name, n in some(calls_in("trace"), 25))
+    injected = []
+
+    def fail(name, n):
+        result = traced(shop, command, name, "error=ENOMEM", n)
+        injected.append(was_injected())
+        return result
+
+    assert outcome_of(traced(shop, command)) == "exact"
+    assert_all_honest((call, fail(*call)) for call in some(calls_in("trace"), 25))
+    # How often the agent makes some calls varies from run to run.
+    assert sum(injected) > len(injected) / 2
 
 
 @pytest.mark.parametrize("how", ["interrupted", "short"])
@@ -114,8 +132,8 @@ def test_allocations_of_the_agent(shop, work, mode):
 
     def is_reached(n):
         Path("failed").unlink(missing_ok=True)
-        fail(n)
-        shutil.rmtree("out", ignore_errors=True)
+        outcome = outcome_of(fail(n))
+        assert Path("failed").exists() or outcome == "exact"
         return Path("failed").exists()
 
     limit = next(n for n in itertools.count(200, 200) if not is_reached(n))
@@ -127,15 +145,25 @@ def test_allocations_of_the_agent(shop, work, mode):
 def test_system_calls_of_the_runtime(shop, work, route):
     """Static, so that the only calls before the program's own are the runtime's."""
     program = shop.build("-w", "-static", TREE / "cases.c", shop.padding(20_000), linked=True)
-    shop.collect(route, need("strace"), "-f", "-o", "trace", program, "forks")
+    assert shop.collect(route, need("strace"), "-f", "-o", "trace", program, "forks").hits() == 120
     calls = [call for call in calls_in("trace") if call[0] not in (
         "clone", "wait4", "mprotect", "getrandom", "readlink")]
     assert ("memfd_create", 2) in calls
-    for (name, n), error in some(itertools.product(calls, ["ENOMEM", "EINTR"]), 25):
+    faults = some(itertools.product(calls, ["ENOMEM", "EINTR"]), 25)
+    incomplete = {}
+    for (name, n), error in faults:
         output = shop.collect(route, "strace", "-f", "-o", "trace", "-e",
                               f"inject={name}:error={error}:when={n}", program, "forks",
                               options=["--quiet"], complete=None)
-        assert not output.run["complete"] or output.hits() == 120, (name, n, error)
+        assert was_injected(), (name, n, error)
+        if output.run["complete"]:
+            assert output.hits() == 120, (name, n, error)
+        else:
+            incomplete[name, n, error] = output.causes()
+    # BPF collects what the runtime could not share. Without BPF that is a loss, but only a few
+    # calls, those that make the first region, can stop the sharing.
+    assert len(incomplete) <= (0 if route.root else len(faults) / 2), incomplete
+    assert all(causes & {"not-shared", "no-layout"} for causes in incomplete.values()), incomplete
 
 
 def gcov_hits():
@@ -157,8 +185,14 @@ def test_the_agent_killed_at_every_step(shop, work, route):
                "unlinkat", "fcntl", "linkat", "mkdirat")
     total = gcov_hits()
     assert total == 200
+    kills = 0
     for name, n in some([call for call in calls_in("trace") if call[0] in writing], 25):
         traced(shop, command, name, "signal=KILL", n)
+        kills += "killed by SIGKILL" in Path("trace").read_text()
         check_directory()
         before, total = total, gcov_hits()
         assert total - before in (0, 100), (name, n)
+    assert kills > 12
+    # The kills have left nothing in the way of the next run.
+    run(*command)
+    assert (Output("out").run["complete"], gcov_hits()) == (True, total + 100)
