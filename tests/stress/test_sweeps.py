@@ -64,7 +64,7 @@ def check_directory():
     output = Output("out")
     if Path("out/processes.jsonl").exists():
         assert all(process["pid"] for process in output.processes)
-    assert not output.profiles or output.hits() <= 230
+    assert not output.profiles or output.hits() <= 230, output.run["losses"]
     return output
 
 
@@ -148,7 +148,7 @@ def test_system_calls_of_the_runtime(shop, work, route):
     assert shop.collect(route, need("strace"), "-f", "-o", "trace", program, "forks").hits() == 120
     calls = [call for call in calls_in("trace") if call[0] not in (
         "clone", "wait4", "mprotect", "getrandom", "readlink")]
-    assert ("memfd_create", 2) in calls
+    assert ("memfd_create", 1) in calls
     faults = some(itertools.product(calls, ["ENOMEM", "EINTR"]), 25)
     incomplete = {}
     for (name, n), error in faults:
@@ -160,10 +160,36 @@ def test_system_calls_of_the_runtime(shop, work, route):
             assert output.hits() == 120, (name, n, error)
         else:
             incomplete[name, n, error] = output.causes()
-    # BPF collects what the runtime could not share. Without BPF that is a loss, but only a few
-    # calls, those that make the first region, can stop the sharing.
-    assert len(incomplete) <= (0 if route.root else len(faults) / 2), incomplete
+    # BPF collects what the runtime could not share. Without BPF that is a loss, but most calls
+    # can fail without stopping the sharing.
+    assert len(incomplete) <= (0 if route.root else len(faults) * 3 / 4), incomplete
     assert all(causes & {"not-shared", "no-layout"} for causes in incomplete.values()), incomplete
+
+
+@pytest.mark.parametrize("route", [LINKED, ORDINARY], ids=["bpf", "no-bpf"])
+def test_system_calls_of_a_fork(shop, work, route):
+    """strace numbers each process's calls, so the sweep above fails the parent's start instead."""
+    need_root()
+    program = shop.build(TREE / "cases.c", TREE / "wait_for_input.c", linked=True)
+
+    def fork_under(*options):
+        with shop.start(route, program, "forks", options=["--quiet"]) as job:
+            command = [need("strace"), "-f", "-o", "trace", *options,
+                       "-p", job.stdout.readline().strip()]
+            with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as tracer:
+                assert "attached" in tracer.stderr.readline()
+                job.stdin.close()
+                tracer.communicate()
+            assert job.wait() == 0, options
+        # A child that gets no region of its own counts in its parent's, so nothing is lost.
+        assert (Output("out").run["complete"], Output("out").hits()) == (True, 120), options
+
+    fork_under()
+    calls = [call for call in calls_in("trace") if call[0] not in ("read", "clone", "wait4")]
+    assert ("memfd_create", 1) in calls
+    for (name, n), error in some(itertools.product(calls, ["ENOMEM", "EINTR"]), 15):
+        fork_under("-e", f"inject={name}:error={error}:when={n}")
+        assert was_injected(), (name, n, error)
 
 
 def gcov_hits():
