@@ -41,7 +41,8 @@ def counts(output):
 
 
 @pytest.mark.parametrize("route, between", [
-    (LINKED, "rm x"), (LINKED, ":"), (ORDINARY, "rm x"), (ORDINARY, ":"), (UNLINKED, "rm x")],
+    (LINKED, "rm x"), (LINKED, ":"), (ORDINARY, "rm x"), (ORDINARY, ":"), (UNLINKED, "rm x"),
+    (UNLINKED, ":")],
     ids=name_of)
 def test_each_program_gets_its_own_counts(shop, work, route, between):
     make_twins(shop, route)

@@ -2,8 +2,8 @@
 import shutil
 
 import pytest
-from support.runs import ORDINARY, TREE, UNLINKED, Output, ask, talk_to
-from support.tools import run
+from support.runs import COVERAGE, ORDINARY, TREE, UNLINKED, Output, ask, talk_to
+from support.tools import need, run
 
 WORKER = TREE / "worker.c"
 
@@ -147,3 +147,30 @@ def test_large_data_that_is_only_read_stays_out_of_the_ring(shop, work):
     script = 'kill -STOP $PPID; for i in 1 2 3 4 5 6; do "$0" forks; done; kill -CONT $PPID'
     program = shop.build(TREE / "cases.c", work / "table.c")
     assert shop.collect(UNLINKED, "sh", "-c", script, program).hits() == 6 * 120
+
+
+def test_the_simplest_run_is_exact_every_time(shop, work):
+    """Each run finds the page tables anew, among whatever lies in memory."""
+    program = shop.build(WORKER)
+    for _ in range(20):
+        assert shop.collect(UNLINKED, program, "count", 100, options=["--strict"]).hits() == 100
+
+
+@pytest.mark.parametrize("compiler, flags, edit", [
+    ("clang-19", COVERAGE, "--set-rpath /" + "x" * 5000),
+    ("clang-19", [*COVERAGE, "-no-pie"], "--set-rpath /" + "x" * 5000),
+    ("clang-19", [*COVERAGE, "-mcmodel=medium"], ""),
+    ("gcc-12", ["--coverage"], "--add-needed libm.so.6"),
+    ("gcc-12", ["--coverage", "-mcmodel=medium"], ""),
+    ("gcc-12", ["--coverage", "-Wl,-z,max-page-size=0x200000"], ""),
+], ids=["patched", "patched-no-pie", "medium", "gcc-patched", "gcc-medium", "gcc-gaps"])
+def test_counters_outside_the_last_segment_at_first_sight(shop, work, compiler, flags, edit):
+    (work / "main.c").write_text("""
+        char large[1 << 17] = {1}, zeros[1 << 17];
+        void hit(void) {}
+        int main(void) { for (int i = 0; i < 100; i++) hit(); __builtin_trap(); }""")
+    run(need(compiler), *flags, "main.c", "-o", "program")
+    if edit:
+        run(need("patchelf"), *edit.split(), "program")
+    shop.collect(UNLINKED, "sh", "-c", "ulimit -c 0; kill -STOP $PPID; ./program; kill -CONT $PPID")
+    assert "FNDA:100,hit" in run(shop.profkeep, "report", "out", "--lcov", "-").stdout
