@@ -40,6 +40,13 @@ def test_a_gcc_file_without_section_headers_is_collected(work, shop, route):
     assert "100:    1:void hit" in run(need("gcov"), "--stdout", "program-main.gcda").stdout
 
 
+def test_clangs_own_gcov_is_refused_without_section_headers_too(work, shop):
+    compile_hits("clang-14", "--coverage")
+    remove_section_headers()
+    [loss] = shop.collect(UNLINKED, "./program", complete=False).run["losses"]
+    assert "no section headers" in loss["detail"]
+
+
 def test_a_plain_file_without_section_headers_stays_plain(work, shop):
     compile_hits("clang-14")
     remove_section_headers()

@@ -124,6 +124,15 @@ def test_facts_are_right_with_and_without_symbols(work, compiler, flags):
             assert stripped == facts, use
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_the_linked_runtimes_own_reference_is_no_reset(work, linker):
+    for use in "NOTHING", "BY_CALL":
+        build("gcc-12", f"-DNO_WRAPPERS -fuse-ld={linker} {LINKED}", use)
+        run("strip", use, "-o", "stripped")
+        for facts in facts_of(use, "stripped"):
+            assert facts["can_reset"] == (use == "BY_CALL"), use
+
+
 def test_musl_has_no_unwind_tables_to_show_where_fork_is(work):
     run(need("musl-gcc"), "--coverage", "-static", USES, "-o", "program")
     [facts] = facts_of("program")

@@ -151,12 +151,17 @@ void references_calls(struct code *code, struct function function, struct refere
 	out->count = kept;
 }
 
-bool references_name(struct code *code, const char *name)
+bool references_has_string(struct code *code, const char *name)
 {
 	struct references strings = {0};
 
 	code_find_bytes(code, AREA_DATA, name, strlen(name) + 1, &strings);
-	return strings.count || links_imports(code, name);
+	return strings.count;
+}
+
+bool references_name(struct code *code, const char *name)
+{
+	return links_imports(code, name) || references_has_string(code, name);
 }
 
 struct function references_sole_source(const struct code *code, const struct references *list)

@@ -15,7 +15,9 @@ void references_from(struct code *code, struct function function, struct referen
 /* The same, but only its calls of and jumps to other functions. */
 void references_calls(struct code *code, struct function function, struct references *out);
 
-/* Whether the file imports `name`, or has it as a string that it could pass to dlsym(). */
+/* Whether the file has `name` as a string that it could pass to dlsym(). */
+bool references_has_string(struct code *code, const char *name);
+/* The same, or whether it imports `name`. */
 bool references_name(struct code *code, const char *name);
 /* The one function that all these references come from; or none. */
 struct function references_sole_source(const struct code *code, const struct references *list);

@@ -230,7 +230,10 @@ static uint64_t find_reset_wrapper(struct code *code, const struct gcov_module *
 
 	if (!elf_file_section(code->file, ".note.profkeep"))
 		return 0;
-	references_to(code, reset, &found);
+	if (reset)
+		references_to(code, reset, &found);
+	else
+		references_to_import(code, "__gcov_reset", &found);
 
 	struct function source = references_sole_source(code, &found);
 
@@ -260,8 +263,7 @@ bool libgcov_find(struct code *code, const struct gcov_module *module, struct li
 		return false;
 	if (out->reset_all && !sort_callers_of_reset_all(code, out))
 		return false;
-	if (out->reset)
-		out->reset_wrapper = find_reset_wrapper(code, module, out->reset);
+	out->reset_wrapper = find_reset_wrapper(code, module, out->reset);
 	return true;
 }
 

@@ -27,10 +27,24 @@ static bool program_refers_to(struct code *code, const struct gcov_module *modul
 	return false;
 }
 
+/* profkeep's wrapper refers to the function weakly, which makes an import where nothing else does.
+ */
+static bool program_imports_reset(struct code *code, const struct libgcov *libgcov)
+{
+	struct references users;
+
+	if (!links_imports(code, "__gcov_reset"))
+		return false;
+	references_to_import(code, "__gcov_reset", &users);
+	return !libgcov->reset_wrapper ||
+	       references_sole_source(code, &users).start != libgcov->reset_wrapper;
+}
+
 static bool can_reset(struct code *code, const struct gcov_module *module,
 		      const struct libgcov *libgcov)
 {
-	return references_name(code, "__gcov_reset") ||
+	return references_has_string(code, "__gcov_reset") ||
+	       program_imports_reset(code, libgcov) ||
 	       program_refers_to(code, module, libgcov, libgcov->reset_all) ||
 	       program_refers_to(code, module, libgcov, libgcov->reset) ||
 	       program_refers_to(code, module, libgcov, libgcov->reset_wrapper);
