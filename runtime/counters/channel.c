@@ -67,7 +67,9 @@ static int connect_to_agent(const struct channel *agent)
 {
 	int fd = connect_to(&agent->abstract);
 
-	if (fd >= 0 || fd == -EAGAIN || fd == -EMFILE)
+	/* After a passing failure, the other socket would put this process's messages out of order.
+	 */
+	if (fd >= 0 || fd == -EAGAIN || fd == -EMFILE || fd == -ENOMEM || fd == -ENOBUFS)
 		return fd;
 	return connect_to_path(agent->path);
 }

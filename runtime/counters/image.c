@@ -89,6 +89,48 @@ bool profkeep_image_is_permanent(void)
 #endif
 }
 
+static bool is_loaded(const struct dl_phdr_info *module, const ElfW(Phdr) * part)
+{
+	for (int i = 0; i < module->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_R &&
+		    part->p_vaddr >= segment->p_vaddr &&
+		    part->p_vaddr + part->p_memsz <= segment->p_vaddr + segment->p_filesz)
+			return true;
+	}
+	return false;
+}
+
+static uint32_t digest_in_notes(const char *at, const char *end)
+{
+	while (at + sizeof(ElfW(Nhdr)) <= end) {
+		const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
+		const char *name = at + sizeof(*note);
+		const char *content = name + ROUND_UP((size_t)note->n_namesz, 4);
+
+		at = content + ROUND_UP((size_t)note->n_descsz, 4);
+		if (at <= end && note->n_type == NT_GNU_BUILD_ID &&
+		    note->n_namesz == sizeof("GNU") && text_after(name, "GNU"))
+			return protocol_digest((const uint8_t *)content, note->n_descsz);
+	}
+	return 0;
+}
+
+static uint32_t build_digest_of(const struct dl_phdr_info *module)
+{
+	uint32_t digest = 0;
+
+	for (int i = 0; !digest && i < module->dlpi_phnum; i++) {
+		const ElfW(Phdr) *notes = &module->dlpi_phdr[i];
+		const char *start = (const char *)(module->dlpi_addr + notes->p_vaddr);
+
+		if (notes->p_type == PT_NOTE && is_loaded(module, notes))
+			digest = digest_in_notes(start, start + notes->p_memsz);
+	}
+	return digest;
+}
+
 int profkeep_image_open(struct image *image)
 {
 	struct search search = {.position = 0};
@@ -98,6 +140,7 @@ int profkeep_image_open(struct image *image)
 	if (!dl_iterate_phdr(find_own_module, &search))
 		return -ENOENT;
 	image->bias = module->dlpi_addr;
+	image->build_digest = build_digest_of(module);
 	if (search.position != 0)
 		return try_path(module->dlpi_name, module, image);
 	/* There may be no /proc, or the dynamic loader may have been run by hand. */

@@ -11,6 +11,7 @@ struct image {
 	int fd;
 	uint64_t bias;
 	struct protocol_file file;
+	uint32_t build_digest;
 	uint64_t section_table; /* its offset in the file */
 	unsigned section_count;
 };

@@ -107,10 +107,21 @@ struct protocol_message {
 	uint64_t baseline_offset;
 	uint64_t baseline_count; /* of `protocol_word`s, by rising address */
 	uint32_t span_count;
-	uint32_t padding;
+	uint32_t
+		build_digest; /* see protocol_digest(); 0 when the module or its runtime has none */
 	struct protocol_span spans[PROTOCOL_MAX_SPANS];
 };
 _Static_assert(sizeof(struct protocol_message) == 216, "part of the protocol");
+
+/* Stands for a GNU build id, by which the agent can tell that a file is still the one that ran. */
+static inline uint32_t protocol_digest(const uint8_t *build_id, uint64_t size)
+{
+	uint32_t digest = 0x811c9dc5;
+
+	for (uint64_t i = 0; i < size; i++)
+		digest = (digest ^ build_id[i]) * 0x01000193;
+	return digest | 1;
+}
 
 struct protocol_verdict {
 	struct protocol_head head;

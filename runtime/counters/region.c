@@ -123,6 +123,7 @@ static void describe(struct region *region, const struct image *image)
 	message->flags = region->holds_baseline ? REGION_HOLDS_BASELINE : 0;
 	message->file = image->file;
 	message->bias = image->bias;
+	message->build_digest = image->build_digest;
 	message->span_count = region->span_count;
 	for (size_t i = 0; i < region->span_count; i++) {
 		const struct region_span *span = &region->spans[i];

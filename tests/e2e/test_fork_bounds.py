@@ -96,7 +96,7 @@ def test_a_child_gives_up_on_a_stuck_agent_once(shop, work):
         process.wait()
     output = Output("out")
     assert output.hits() == 2 * (libraries + 1)
-    assert "shared-with-child" in output.causes() | output.causes("notes")
+    assert "shared-with-child" in output.causes()
 
 
 def test_a_thread_is_interrupted_and_cancelled_inside_the_runtime(shop, work):

@@ -21,10 +21,11 @@ def test_same_errno_descriptors_and_signals(shop, work, route):
 @pytest.mark.parametrize("scenario", SANDBOXES)
 @pytest.mark.parametrize("route", ROUTES, ids=name_of)
 def test_fork_in_a_sandbox(shop, work, route, scenario):
-    output = shop.collect(route, shop.build(TREE / "sandbox.c", linked=route.linked), scenario)
-    assert output.hits() == 120
     shares = route.linked and scenario not in ("no_network", "no_files")
-    assert output.causes("notes") == ({"shared-with-child"} if shares else set())
+    output = shop.collect(route, shop.build(TREE / "sandbox.c", linked=route.linked), scenario,
+                          complete=not shares)
+    assert output.hits() == 120
+    assert output.causes() | output.causes("notes") == ({"shared-with-child"} if shares else set())
 
 
 def test_a_module_that_cannot_register_goes_by_the_kernel(shop, work):

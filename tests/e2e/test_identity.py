@@ -23,12 +23,12 @@ SOURCE = """
 WHILE_STOPPED = "kill -STOP $PPID; {}; kill -CONT $PPID"
 
 
-def make_twins(shop, route):
+def make_twins(shop, route, *flags):
     """./aaa and ./bbb, of the same size and modification time."""
     source = shop.shelf / "twin.c"
     source.write_text(SOURCE)
     for name in "aaa", "bbb":
-        shutil.copy(shop.build(source, f"-DNAME={name}", linked=route.linked), name)
+        shutil.copy(shop.build(source, f"-DNAME={name}", *flags, linked=route.linked), name)
         os.utime(name, (1_700_000_000, 1_700_000_000))
         if os.geteuid() == 0:
             os.chown(name, NOBODY, NOBODY)
@@ -53,8 +53,9 @@ def test_each_program_gets_its_own_counts(shop, work, route, between):
 
 
 @pytest.mark.parametrize("after", ["./x", "./x; rm x", "rm x", ":"])
-def test_a_file_overwritten_before_it_is_read_is_a_loss(shop, work, after):
-    make_twins(shop, ORDINARY)
+@pytest.mark.parametrize("build_id", ["sha1", "none"])
+def test_a_file_overwritten_before_it_is_read_is_a_loss(shop, work, after, build_id):
+    make_twins(shop, ORDINARY, f"-Wl,--build-id={build_id}")
     if "rm" in after and not os.statvfs(work).f_flag & os.ST_RELATIME:
         pytest.skip("only the access time can show an overwrite that an unlink has followed")
     # `sleep` lets the clock of the file system tick.
@@ -73,8 +74,15 @@ def test_removed_files_cost_nothing(shop, work, route):
     assert counts(output) == (220, 220) and not output.causes("notes")
 
 
-def test_a_running_program_can_be_renamed_linked_and_given_another_mode(shop, work):
+@pytest.mark.parametrize("change", ["mv x y", "ln x y", "chmod 700 x"])
+def test_a_build_id_shows_that_the_content_is_the_same(shop, work, change):
     make_twins(shop, ORDINARY)
+    output = shop.collect(ORDINARY, "sh", "-c", WHILE_STOPPED.format(f"cp aaa x; ./x; {change}"))
+    assert counts(output) == (110, 0)
+
+
+def test_a_running_program_can_be_renamed_linked_and_given_another_mode(shop, work):
+    make_twins(shop, ORDINARY, "-Wl,--build-id=none")
     script = WHILE_STOPPED.format("./aaa wait | { read line; mv aaa x; ln x y; chmod 700 x") \
         + "; echo done; }"
     with shop.start(ORDINARY, "sh", "-c", script) as job:

@@ -181,8 +181,9 @@ def test_system_calls_of_a_fork(shop, work, route):
                 job.stdin.close()
                 tracer.communicate()
             assert job.wait() == 0, options
-        # A child that gets no region of its own counts in its parent's, so nothing is lost.
-        assert (Output("out").run["complete"], Output("out").hits()) == (True, 120), options
+        # A child that gets no region of its own counts in its parent's, while that one waits.
+        assert Output("out").hits() == 120, options
+        assert Output("out").causes() <= ({"shared-with-child"} if options else set()), options
 
     fork_under()
     calls = [call for call in calls_in("trace") if call[0] not in ("read", "clone", "wait4")]

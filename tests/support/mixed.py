@@ -23,7 +23,7 @@ def check(shop, route, toolchain, scenario="forks", launcher=()):
         old.unlink()
     sandboxed = scenario != "forks"  # then the child shares its parent's counters
     output = shop.collect(route, *launcher, "./mixed", scenario, out=f"out-{route.name}",
-                          complete=None if sandboxed else True)
+                          complete=not sandboxed)
     assert output.causes() | output.causes("notes") == (
         {"shared-with-child"} if sandboxed else set())
     assert [module["routes"] for module in output.run["modules"]] == [["region"]] * 2

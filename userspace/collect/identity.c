@@ -68,11 +68,16 @@ static bool records_first_reads(int fd, const struct identity *identity)
 	       (system.f_flag & (ST_RELATIME | ST_RDONLY)) == ST_RELATIME;
 }
 
+bool identity_may_have_changed(const struct identity *identity, uint64_t run_ns)
+{
+	return is_since(identity->key.changed_ns, run_ns - LONGEST_TICK_NS);
+}
+
 bool identity_is_as_run(int fd, const struct identity *identity, uint64_t run_ns)
 {
 	uint64_t changed_ns = identity->key.changed_ns;
 
-	if (!is_since(changed_ns, run_ns - LONGEST_TICK_NS))
+	if (!identity_may_have_changed(identity, run_ns))
 		return true;
 
 	bool has_reads = records_first_reads(fd, identity);

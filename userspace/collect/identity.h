@@ -38,6 +38,8 @@ struct identity {
 /* False when `fd` is no regular file. */
 bool identity_read(int fd, struct identity *identity);
 
+/* Whether anything about the file may have changed since `run_ns`, on the monotonic clock. */
+bool identity_may_have_changed(const struct identity *identity, uint64_t run_ns);
 /*
  * Whether the file has the content that it had at `run_ns`, on the monotonic clock, just after a
  * process had read it. True for a file that has not changed since, and for one that has been

@@ -5,6 +5,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+const struct cause cause_shared_with_child = {
+	"shared-with-child", true,
+	"fork by fork(), outside any new seccomp filter, and within 'ulimit -f' and -n; the counts "
+	"are right all the same if the build has -fprofile-update=atomic"};
+
 const struct cause cause_continuous_mode = {
 	.id = "continuous-mode",
 	.is_loss = true,

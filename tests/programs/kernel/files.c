@@ -1,6 +1,7 @@
 /*
  * Counts 102 around a file of its own, which it handles as a stock runtime would handle a profile:
- * getpid, open, lock, read, map, write and close. Then it exits, or with a second argument is killed.
+ * getpid, open, lock, read, map, write and close. Then it exits, or with a second argument is
+ * killed.
  */
 #include <fcntl.h>
 #include <signal.h>

@@ -4,10 +4,6 @@
 
 #include "source/kernel/resets.h"
 
-static const struct cause counts_elsewhere = {
-	"continuous-mode", true,
-	"take %c out of LLVM_PROFILE_FILE: profkeep does the job of continuous mode"};
-
 struct space_state {
 	uint64_t id;
 	struct instance *instances;
@@ -179,7 +175,7 @@ static int apply_elsewhere(const struct step *step)
 	const struct module *module = step->capture->account->module;
 
 	if (!module_dumps_parts(module))
-		findings_add(step->findings, &counts_elsewhere, module->path,
+		findings_add(step->findings, &cause_continuous_mode, module->path,
 			     "it counts in a file of its own, in continuous mode");
 	return 0;
 }

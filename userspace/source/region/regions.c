@@ -20,19 +20,22 @@ static const struct cause changed_after_run = {
 	"binary-gone", true,
 	"replace a program by removing it or renaming another over it, and leave it alone for a "
 	"moment after it has run"};
-static const struct cause shared_with_child = {
-	"shared-with-child", false,
-	"-fprofile-update=atomic keeps the two from losing counts when they run at once"};
+static const struct cause began_in_race = {
+	"counted-during-move", true,
+	"reset the counters, and load libraries, while no other thread runs their code"};
 static const struct cause out_of_nodes = {"value-nodes-exhausted", false,
 					  "compile with a larger -mllvm -vp-counters-per-site"};
 
 #define LAYOUT_FIX                                                                                 \
 	"put the flags last on the link line, and link with bfd or lld and no linker script of "   \
 	"your own; give GCC the flags (-fdata-sections) when compiling too"
+#define HEADERS_FIX "use plain strip in place of --strip-sections or sstrip"
 #define SYSTEM_FIX "raise its limits ('ulimit -f', 'ulimit -n'), or run profkeep with sudo"
 /* By whether the kernel route takes over. */
 static const struct cause no_layout[] = {{"no-layout", true, LAYOUT_FIX},
 					 {"no-layout", false, LAYOUT_FIX}};
+static const struct cause no_headers[] = {{"no-layout", true, HEADERS_FIX},
+					  {"no-layout", false, HEADERS_FIX}};
 static const struct cause not_shared[] = {{"not-shared", true, SYSTEM_FIX},
 					  {"not-shared", false, SYSTEM_FIX}};
 
@@ -136,6 +139,14 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 	return 0;
 }
 
+static bool lacks_section_headers(int fd)
+{
+	_cleanup_(elf_file_destroy_p) struct elf_file *file = NULL;
+	struct error ignored;
+
+	return elf_file_create(fd, "", &file, &ignored) == 0 && !file->has_section_headers;
+}
+
 static void receive_refusal(struct regions *regions, const struct protocol_message *fields, int fd,
 			    struct findings *findings)
 {
@@ -150,7 +161,12 @@ static void receive_refusal(struct regions *regions, const struct protocol_messa
 		if (binary && binary->is_unusable)
 			return;
 	}
-	if (fields->refusal == REFUSAL_LAYOUT)
+	if (fields->refusal == REFUSAL_LAYOUT && lacks_section_headers(fd))
+		findings_add(findings, &no_headers[is_kept], path,
+			     "it has no section headers, by which its runtime finds the counters, "
+			     "so %s",
+			     is_kept ? "they are left to BPF" : outcome);
+	else if (fields->refusal == REFUSAL_LAYOUT)
 		findings_add(findings, &no_layout[is_kept], path,
 			     "its counters are not on pages of their own, so %s", outcome);
 	else
@@ -314,8 +330,12 @@ static bool submit(struct regions *regions, struct region *region, int fd, bool 
 	if (r < 0 || !contents->header.live)
 		return false;
 	if (contents->header.events & REGION_WAS_SHARED)
-		findings_add(findings, &shared_with_child, path,
-			     "a forked child could not get a region, and counted in its parent's");
+		findings_add(findings, &cause_shared_with_child, path,
+			     "a forked child could not get a region and counted in its parent's, "
+			     "where the two may have overwritten each other's counts");
+	if (contents->header.events & REGION_BEGAN_IN_RACE)
+		findings_add(findings, &began_in_race, path,
+			     "other threads were running while its counters moved to a new region");
 	if (contents->header.events & REGION_OUT_OF_NODES)
 		findings_add(findings, &out_of_nodes, path,
 			     "some profiled values found no room, as without profkeep");

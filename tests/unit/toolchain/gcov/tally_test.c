@@ -158,6 +158,43 @@ TEST(a_prefix_for_each_process_takes_bounded_memory)
 	}
 }
 
+TEST(debts_that_a_view_has_copied_are_delivered_once)
+{
+	char prefix[32], path[64];
+	struct sample sample = {.variables = (const char *[]){prefix, "99", "/proc/self/cwd"}};
+	struct tally *view = NULL;
+
+	for (int i = 1; i <= 100; i++) {
+		snprintf(prefix, sizeof(prefix), "v%d", i);
+		add(tally, sample, i, 0);
+		if (view)
+			add(view, sample, i, 0);
+		if (i == 30)
+			assert_int_equal(gcov_tally_clone(tally, &view, &error), 0);
+		if (i == 80) {
+			write_out(view, true);
+			gcov_tally_destroy(TAKE_PTR(view));
+		}
+	}
+	assert_true(GCOV_TALLY(tally)->debt_count <= 32);
+	write_out(tally, true);
+	for (int i = 1; i <= 100; i++) {
+		snprintf(path, sizeof(path), "v%d/" IN_PLACE, i);
+		assert_int_equal(calls_in(path), i);
+	}
+}
+
+TEST(a_live_process_that_moves_takes_its_counts_along)
+{
+	deliver_live((struct sample){.variables = (const char *[]){"old", "99", "/proc/self/cwd"}},
+		     7);
+	add(tally, (struct sample){.variables = (const char *[]){"new", "99", "/proc/self/cwd"}}, 9,
+	    0);
+	write_out(tally, true);
+	assert_int_equal(calls_in("old/" IN_PLACE), 0);
+	assert_int_equal(calls_in("new/" IN_PLACE), 9);
+}
+
 TEST(replaces_a_stale_file_and_leaves_a_damaged_one)
 {
 	add(tally, (struct sample){0}, 5, 0);
@@ -244,6 +281,8 @@ TEST(appends_to_the_directory_without_delivering_again)
 
 	add(tally, (struct sample){0}, 5, 0);
 	write_out(tally, true);
+	/* The next run reads the module anew. */
+	gcov_forget_receipts(module, NULL);
 	assert_int_equal(gcov_tally_create(&module->base, true, &next, &error), 0);
 	assert_int_equal(toolchain_gcov.tally_load(next, AT_FDCWD, entry, &error), 0);
 	assert_int_equal(gcov_tally_add_counts(next, &(struct counts){&count, 1, 1}, &error), 0);
@@ -267,6 +306,8 @@ int main(void)
 		CASE(takes_out_what_libgcov_wrote_twice),
 		CASE(a_live_process_is_counted_once),
 		CASE(a_prefix_for_each_process_takes_bounded_memory),
+		CASE(debts_that_a_view_has_copied_are_delivered_once),
+		CASE(a_live_process_that_moves_takes_its_counts_along),
 		CASE(replaces_a_stale_file_and_leaves_a_damaged_one),
 		CASE(gives_up_on_a_lock_and_delivers_later),
 		CASE(loses_nothing_to_libgcov_writing_at_the_same_time),
