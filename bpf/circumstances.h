@@ -89,7 +89,7 @@ __noinline int end_snapshot(__u32 desk_id)
 	record->child_space = desk->other_space;
 	record->caller = desk->caller;
 	record->flags = desk->flags | put_stock_state(desk_id, record, space);
-	if (has_other_view(task))
+	if (has_changed_view(task))
 		record->flags |= SNAPSHOT_OTHER_VIEW;
 	if (is_reaped(task->mm))
 		record->flags |= SNAPSHOT_REAPED;

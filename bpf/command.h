@@ -2,8 +2,7 @@
 /* Reporting an exec: the arguments, and the few variables that the agent watches. */
 #pragma once
 
-#include "files.h"
-#include "surroundings.h"
+#include "mounts.h"
 
 #define MAX_ENVIRONMENT_STEPS 65536
 #define MAX_VARIABLE_BYTES 4096
@@ -51,8 +50,12 @@ static long scan_variable(__u32 index, struct desk **context)
 	return 0;
 }
 
-static __always_inline void report_exec(struct desk *desk, struct task_struct *task)
+/* Tells what the current task runs, and in which mounts. Takes desk->process. */
+__noinline int report_program(__u32 desk_id, __u32 is_exec)
 {
+	OPEN_DESK(desk_id, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+	enum exec_view view = report_view(desk_id, task, is_exec);
 	struct exec_record *record = (void *)desk->record;
 	struct mm_struct *mm = task->mm;
 	__u64 size = mm->arg_end - mm->arg_start;
@@ -71,6 +74,8 @@ static __always_inline void report_exec(struct desk *desk, struct task_struct *t
 	bpf_loop(MAX_ENVIRONMENT_STEPS, scan_variable, &desk, 0);
 	fill_head(&record->head, RECORD_EXEC, task, desk->process);
 	record->text_bytes = desk->used;
-	record->has_other_view = has_other_view(task);
+	record->view = view;
+	record->is_exec = is_exec;
 	emit(record, sizeof(*record) + (desk->used & (MAX_TEXT_BYTES - 1)), RECORD_EXEC);
+	return 0;
 }

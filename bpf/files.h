@@ -106,7 +106,7 @@ static __always_inline __u32 put_path(struct desk *desk, struct file *file, __u3
 }
 
 /* Asks the agent, once, for a verdict on the file of desk->current.mapping. */
-static __always_inline void announce(struct desk *desk, struct task_struct *task, struct file *file)
+static __always_inline void announce(struct desk *desk, __u32 pid, struct file *file)
 {
 	const struct mapping *mapping = &desk->current.mapping;
 	struct file_record *record = (void *)desk->record;
@@ -118,7 +118,7 @@ static __always_inline void announce(struct desk *desk, struct task_struct *task
 
 	__u32 path_bytes = put_path(desk, file, sizeof(*record));
 
-	fill_head(&record->head, RECORD_FILE, task, desk->process);
+	record->head = (struct record_head){RECORD_FILE, pid, desk->process, bpf_ktime_get_ns()};
 	record->file = mapping->file;
 	record->address = mapping->anchor;
 	record->anchor_kind = mapping->anchor_kind;

@@ -42,6 +42,7 @@ _Static_assert(sizeof(struct file_key) == 40, "a hash key has no padding");
 enum anchor_kind {
 	ANCHOR_PROGRAM, /* the start of its code */
 	ANCHOR_LIBRARY, /* the first page of its first writable segment */
+	ANCHOR_CODE,	/* the first page of its code, for a file that was found loaded */
 	ANCHOR_KINDS,
 };
 
@@ -146,8 +147,9 @@ struct space {
 	__u64 process; /* the one that created it */
 	__u32 users;   /* threads, of any process */
 	__u32 slot_count;
-	__u32 awaits_baseline;
-	__u32 flags; /* the snapshot flags that its whole life decides */
+	__u16 awaits_baseline;
+	__u16 is_unlearnt; /* it is a newcomer's, whose files have not been listed yet */
+	__u32 flags;	   /* the snapshot flags that its whole life decides */
 	/* Where a forked child began; 0 once it has surely returned from fork(). */
 	__u64 birth_stack;
 	__u64 birth_address;
@@ -159,7 +161,7 @@ struct space {
 struct group {
 	__u64 cpu_ns;
 	__u32 threads;
-	__u32 padding;
+	__u32 needs_description; /* it is a newcomer, and its program has not been reported */
 };
 
 /* "pkmember": how one agent knows another's `struct member` among a thread's storage. */
@@ -171,15 +173,25 @@ struct member_head {
 	__u64 copying_since_ns; /* the start of its agent, if that one copies counters; or 0 */
 };
 
+/* Where a thread's paths lead: the same for two threads only if they lead to the same files. */
+struct view_key {
+	__u64 mount_namespace; /* 0 stands for the agent's own view */
+	__u64 event;	       /* changes with each mount and unmount there */
+	__u64 root_mount;
+	__u64 root_entry;
+};
+
 /* What marks a thread as part of the tree. */
 struct member {
 	struct member_head head;
 	__u64 process;
 	__u64 space;	  /* 0 while it has none that is followed */
 	__u64 pid_caller; /* the code that called getpid(), if that was its latest call of note */
-	__u64 exec_activity; /* of the other threads, when it called exec */
-	__u64 merge_size;    /* of its latest mapping that may be a merge's */
-	__u32 loading_slot;  /* of the library that it is mapping, plus one */
+	__u64 exec_activity;  /* of the other threads, when it called exec */
+	__u64 merge_size;     /* of its latest mapping that may be a merge's */
+	__u64 claim;	      /* see claim_process() */
+	struct view_key view; /* as its program started */
+	__u32 loading_slot;   /* of the library that it is mapping, plus one */
 	__u16 needs_baseline;
 	__u16 has_called_exec; /* and has made no other call since */
 };
@@ -189,6 +201,13 @@ struct seed {
 	__u64 process;
 	__u64 space;
 	__u64 start_code; /* tells whether it has run another program since the agent looked */
+};
+
+/* What a thread of a newcomer needs to become a member. */
+struct invitation {
+	__u64 process;
+	__u64 space;
+	struct view_key view;
 };
 
 enum record_type {
@@ -201,6 +220,8 @@ enum record_type {
 	RECORD_SNAPSHOT,
 	RECORD_SHARING,
 	RECORD_WRITTEN,
+	RECORD_MOUNT,
+	RECORD_NEWCOMER,
 };
 
 struct record_head {
@@ -215,12 +236,52 @@ struct fork_record {
 	__u64 parent;		 /* 0 when it joins the tree from outside */
 };
 
+enum newcomer_event {
+	NEWCOMER_ARRIVED,
+	NEWCOMER_INHERITED, /* it is a plain fork, and has `file` from its parent */
+	NEWCOMER_UNLEARNT,  /* its files could not be listed */
+};
+
+/* About a process that has entered the agent's cgroup from outside. */
+struct newcomer_record {
+	struct record_head head;
+	__u32 event;
+	__u32 parent_pid;
+	__u64 space; /* on arrival; 0 when it has none that is followed */
+	struct file_key file;
+};
+
+/*
+ * One mount of a process, before the exec record that it belongs to. The text has two paths in the
+ * form of a file record's: of the mount's root within its file system, and of its mount point from
+ * the top of the namespace. The first record of a table is for the process's root directory.
+ */
+struct mount_record {
+	struct record_head head;
+	__u64 id;
+	__u64 parent_id; /* 0 in the first */
+	__u32 device;	 /* in the kernel's encoding */
+	__u32 root_bytes;
+	__u32 point_bytes;
+	char text[];
+};
+
+/* The root and the mounts that a program starts with. */
+enum exec_view {
+	VIEW_AGENTS,
+	VIEW_UNCHANGED, /* since the last exec record of the process or its ancestors */
+	VIEW_CHROOT,	/* the agent's mounts, below the directory of the one mount record */
+	VIEW_MOUNTS,	/* those of the mount records */
+	VIEW_UNKNOWN,
+};
+
 /* The arguments, then "NAME=value" for each watched variable, all ending in NUL. */
 struct exec_record {
 	struct record_head head;
 	__u32 command_bytes;
 	__u32 text_bytes;
-	__u32 has_other_view; /* its root or its mounts are not the agent's */
+	__u32 view;    /* enum exec_view */
+	__u32 is_exec; /* else it tells what a newcomer is running already */
 	char text[];
 };
 
@@ -315,9 +376,9 @@ enum snapshot_flags {
 	SNAPSHOT_RACED_EXEC = 1 << 4,
 	SNAPSHOT_IN_DUMP = 1 << 5,    /* the dump's file has been read, and is still open */
 	SNAPSHOT_IN_MERGE = 1 << 6,   /* the merge's mapping is still there, and holds a profile */
-	SNAPSHOT_OTHER_VIEW = 1 << 7, /* its root or its mounts are not the agent's */
-	SNAPSHOT_STARTED_IN_OTHER_VIEW = 1 << 8,
-	SNAPSHOT_NEWER_AGENT = 1 << 9, /* copies this process's counters too */
+	SNAPSHOT_OTHER_VIEW = 1 << 7, /* its root or mounts changed after its program started */
+	SNAPSHOT_STARTED_IN_OTHER_VIEW = 1 << 8, /* than the agent's */
+	SNAPSHOT_NEWER_AGENT = 1 << 9,		 /* copies this process's counters too */
 	SNAPSHOT_HAS_SWAPPED = 1 << 10,
 	SNAPSHOT_HAS_DIRECTORY = 1 << 11,
 	SNAPSHOT_HAS_MERGED = 1 << 12, /* LLVM's file is in its counters, or was in its parent's */

@@ -150,13 +150,15 @@ __noinline __u32 select_modules(__u32 desk_id)
 	const struct mapping *mapping = &desk->current.mapping;
 	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &mapping->file);
 	__u32 wanted = 0;
+	__u64 kind = mapping->anchor_kind;
 
-	if (!verdict)
+	OPAQUE(kind);
+	if (!verdict || kind >= ANCHOR_KINDS)
 		return 0;
-	desk->bias = mapping->anchor - verdict->anchors[mapping->anchor_kind & 1];
+	desk->bias = mapping->anchor - verdict->anchors[kind];
 	desk->current.copied = (struct extent){0, -1};
 	/* A library can be caught half mapped. */
-	if (mapping->anchor_kind == ANCHOR_LIBRARY)
+	if (mapping->anchor_kind != ANCHOR_PROGRAM)
 		desk->current.copied = mapping->writable;
 	for (int i = 0; i < MAX_MODULES_PER_FILE; i++)
 		if (verdict->homes[i] && desk->bias + verdict->homes[i] - mapping->shared.start >=

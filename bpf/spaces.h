@@ -20,6 +20,13 @@ static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct ma
 	return false;
 }
 
+static __always_inline struct space *draft_space(struct desk *desk, __u64 process)
+{
+	__builtin_memset(&desk->new_space, 0, sizeof(desk->new_space));
+	desk->new_space.process = process;
+	return &desk->new_space;
+}
+
 /* Returns its id, or 0. */
 static __always_inline __u64 create_space(__u64 id, struct space *space)
 {
@@ -82,21 +89,21 @@ static __always_inline struct extent find_program_data(struct mm_struct *mm)
 static __always_inline __u64 start_space(struct desk *desk, struct task_struct *task)
 {
 	struct mapping *mapping = &desk->current.mapping;
-	struct space space = {.process = desk->process};
+	struct space *space = draft_space(desk, desk->process);
 	struct mm_struct *mm = task->mm;
 	struct file *file = BPF_CORE_READ(mm, exe_file);
 	__u64 id = next_id();
 
 	*mapping = (struct mapping){.anchor = mm->start_code, .anchor_kind = ANCHOR_PROGRAM};
 	if (has_other_view(task))
-		space.flags = SNAPSHOT_STARTED_IN_OTHER_VIEW;
+		space->flags = SNAPSHOT_STARTED_IN_OTHER_VIEW;
 	read_file_key(file, &mapping->file);
 	if (!is_plain(&mapping->file)) {
 		mapping->writable = find_program_data(mm);
-		announce(desk, task, file);
-		space.slot_count = put_mapping(id, 0, mapping);
+		announce(desk, pid_of(task), file);
+		space->slot_count = put_mapping(id, 0, mapping);
 	}
-	return create_space(id, &space);
+	return create_space(id, space);
 }
 
 static long inherit_mapping(__u32 slot, struct desk **context)
@@ -126,22 +133,23 @@ static long inherit_mapping(__u32 slot, struct desk **context)
 static __always_inline void copy_space(struct desk *desk, struct task_struct *task,
 				       const struct space *parent, struct member *member)
 {
-	struct space space = {.process = member->process, .flags = parent->flags};
+	struct space *space = draft_space(desk, member->process);
 
+	space->flags = parent->flags;
 	if (has_swapped(task->mm))
-		space.flags |= SNAPSHOT_HAS_SWAPPED;
+		space->flags |= SNAPSHOT_HAS_SWAPPED;
 	desk->other_space = next_id();
 	desk->used = 0;
 	begin_snapshot(desk, DESK_FORK, MOMENT_FORK, 0);
 	bpf_loop(parent->slot_count, inherit_mapping, &desk, 0);
-	space.slot_count = desk->used;
-	space.awaits_baseline = member->needs_baseline = space.slot_count != 0;
+	space->slot_count = desk->used;
+	space->awaits_baseline = member->needs_baseline = space->slot_count != 0;
 	if (desk->has_mappings) {
-		space.birth_stack = registers_of(task)->sp;
-		space.birth_address = code_pointer(task);
+		space->birth_stack = registers_of(task)->sp;
+		space->birth_address = code_pointer(task);
 		end_snapshot(DESK_FORK);
 	}
-	member->space = create_space(desk->other_space, &space);
+	member->space = create_space(desk->other_space, space);
 }
 
 static long delete_mapping(__u32 slot, const __u64 *space)
@@ -184,6 +192,32 @@ static long find_free_slot(__u32 slot, struct desk **context)
 	return 1;
 }
 
+static long find_overlaid(__u32 slot, struct desk **context)
+{
+	struct desk *desk = *context;
+	const struct mapping *mapping = mapping_at(desk->space, slot);
+
+	if (!mapping || !mapping->anchor || desk->window.start >= mapping->writable.end ||
+	    desk->window.end <= (mapping->anchor_kind == ANCHOR_PROGRAM ? mapping->anchor
+									: mapping->writable.start))
+		return 0;
+	desk->used = slot;
+	desk->found = true;
+	return 1;
+}
+
+/* Whether desk->window is part of a library that was half loaded when its process arrived. */
+static __always_inline bool was_found_loaded(struct desk *desk, const struct space *space)
+{
+	desk->found = false;
+	bpf_loop(space->slot_count, find_overlaid, &desk, 0);
+
+	const struct mapping *found = desk->found ? mapping_at(desk->space, desk->used) : NULL;
+
+	return found && found->anchor_kind == ANCHOR_CODE &&
+	       found->file.inode == desk->current.mapping.file.inode;
+}
+
 /*
  * A loader maps a library's whole span, then each segment over it with MAP_FIXED, then the .bss. So
  * a fixed, private and writable mapping of a file is a library's data, and what follows extends it.
@@ -199,9 +233,9 @@ static __always_inline void add_library(struct desk *desk, struct task_struct *t
 				    .writable = desk->window,
 				    .anchor_kind = ANCHOR_LIBRARY};
 	read_file_key(file, &mapping->file);
-	if (is_plain(&mapping->file))
+	if (is_plain(&mapping->file) || (follows_cgroup && was_found_loaded(desk, space)))
 		return;
-	announce(desk, task, file);
+	announce(desk, pid_of(task), file);
 	desk->used = space->slot_count;
 	bpf_loop(space->slot_count, find_free_slot, &desk, 0);
 
@@ -217,20 +251,6 @@ static __always_inline void add_library(struct desk *desk, struct task_struct *t
 	if (slot == space->slot_count)
 		space->slot_count++;
 	member->loading_slot = slot + 1;
-}
-
-static long find_overlaid(__u32 slot, struct desk **context)
-{
-	struct desk *desk = *context;
-	const struct mapping *mapping = mapping_at(desk->space, slot);
-
-	if (!mapping || !mapping->anchor || desk->window.start >= mapping->writable.end ||
-	    desk->window.end <= (mapping->anchor_kind == ANCHOR_PROGRAM ? mapping->anchor
-									: mapping->writable.start))
-		return 0;
-	desk->used = slot;
-	desk->found = true;
-	return 1;
 }
 
 static __always_inline bool is_region(struct file *file)

@@ -14,6 +14,10 @@
 /* Set by the agent before loading. */
 const volatile bool copies_counters;
 const volatile bool follows_cgroup;
+/* The path of that cgroup below its mount point, in the form of a file record's. */
+const volatile char cgroup_names[MAX_PATH_BYTES];
+const volatile __u32 cgroup_name_bytes;
+const volatile __u32 cgroup_depth;
 const volatile __u64 started_ns;
 const volatile __u32 variable_count;
 const volatile struct {
@@ -24,7 +28,9 @@ struct drops drops;
 __u64 last_id;
 __u64 unborn_children; /* that still need a baseline */
 __u64 threads_in_exec; /* whose next system call is awaited */
-__u32 pid_level;       /* of the agent's pid namespace */
+__u64 open_invitations;
+__u64 cgroup_top_id; /* of the cgroup at that mount point; 0 until every hook is attached */
+__u32 pid_level;     /* of the agent's pid namespace */
 
 /* The agent's view of the file system. */
 struct {
@@ -45,6 +51,7 @@ HASH(groups, __u64, struct group, 1 << 15);
 HASH(spaces, __u64, struct space, 1 << 15);
 HASH(mappings, struct mapping_key, struct mapping, 1 << 16);
 HASH(seeds, __u32, struct seed, 1);
+HASH(invitations, __u64, struct invitation, 1); /* by the address of the thread */
 /* Separate from the verdicts, so that an entry in use is never replaced and its memory reused. */
 HASH(announced, struct file_key, __u8, 1 << 12);
 HASH(verdicts, struct file_key, struct verdict, 1 << 15);
@@ -56,13 +63,6 @@ struct {
 	__type(key, int);
 	__type(value, struct member);
 } members SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
-	__uint(max_entries, 1);
-	__type(key, __u32);
-	__type(value, __u32);
-} cgroup SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -81,7 +81,19 @@ enum desk_id {
 	DESK_EXIT,
 	DESK_MMAP,
 	DESK_CALL,
+	DESK_MOVE,
+	DESK_ADOPT,
 	DESK_COUNT,
+};
+
+/* A search of an address space's tree of areas, for the first that is not below `address`. */
+struct area_walk {
+	__u64 mm;
+	__u64 address;
+	__u64 node; /* with its type in the low bits; 0 to begin at the root */
+	__u64 last; /* the highest address that the node covers */
+	__u32 index;
+	__u32 is_finished;
 };
 
 struct desk {
@@ -117,6 +129,25 @@ struct desk {
 	__u32 found;
 	__u32 used; /* bytes of text, or lines of a chunk */
 	__u32 text_start;
+
+	/* The walk over a mount tree. */
+	__u64 top_mount;
+	__u64 next_mount;
+	__u32 is_leaving; /* all that is mounted on `next_mount` has been sent */
+	__u32 has_failed;
+
+	/* Taking in a newcomer. */
+	struct invitation invitation;
+	struct area_walk areas;
+	__u64 task;
+	__u64 image_file; /* of current.mapping, while its areas are gathered */
+	__u64 image_offset;
+	__u32 image_count;
+	__u32 has_data;
+	__u32 has_seen_program;
+
+	/* Too large for the stack, of which a hook and all that it calls have 512 bytes. */
+	struct space new_space;
 
 	/* The record being built. The verifier cannot tell that text stops at MAX_TEXT_BYTES. */
 	__u64 record[(256 + 2 * MAX_TEXT_BYTES) / 8];
@@ -197,18 +228,32 @@ static __always_inline struct mapping *mapping_at(__u64 space, __u64 slot)
 	return bpf_map_lookup_elem(&mappings, &key);
 }
 
-static __always_inline __u32 pid_of(struct task_struct *task)
+static __always_inline __u32 number_of_pid(const struct pid *pid)
 {
-	struct pid *pid = task->group_leader->thread_pid;
 	int number = 0;
 
 	/* A `struct upid` is a number and a pointer. */
-	if (pid->level >= pid_level)
-		bpf_probe_read_kernel(&number, sizeof(number),
-				      (char *)(__u64)pid +
-					      bpf_core_field_offset(struct pid, numbers) +
-					      16 * (__u64)(pid_level & 63));
+	bpf_probe_read_kernel(&number, sizeof(number),
+			      (char *)(__u64)pid + bpf_core_field_offset(struct pid, numbers) +
+				      16 * (__u64)(pid_level & 63));
 	return number;
+}
+
+/* In the agent's pid namespace; 0 when it has none there. */
+static __always_inline __u32 pid_of(struct task_struct *task)
+{
+	struct pid *pid = task->group_leader->thread_pid;
+
+	return pid->level >= pid_level ? number_of_pid(pid) : 0;
+}
+
+/* The same for a task that is known only by its address, which is slower. */
+static __always_inline __u32 pid_at(__u64 address)
+{
+	struct task_struct *task = (void *)address;
+	struct pid *pid = BPF_CORE_READ(task, group_leader, thread_pid);
+
+	return BPF_CORE_READ(pid, level) >= pid_level ? number_of_pid(pid) : 0;
 }
 
 static __always_inline void fill_head(struct record_head *head, enum record_type type,

@@ -91,6 +91,33 @@ static __always_inline bool has_other_view(struct task_struct *task)
 	       (__u64)BPF_CORE_READ(task, fs, root.dentry) != agent_view.root_entry;
 }
 
+static __always_inline struct view_key view_of(struct task_struct *task)
+{
+	if (!has_other_view(task))
+		return (struct view_key){0};
+	return (struct view_key){
+		.mount_namespace = (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns),
+		.event = BPF_CORE_READ(task, nsproxy, mnt_ns, event),
+		.root_mount = (__u64)BPF_CORE_READ(task, fs, root.mnt),
+		.root_entry = (__u64)BPF_CORE_READ(task, fs, root.dentry),
+	};
+}
+
+static __always_inline bool is_same_view(const struct view_key *a, const struct view_key *b)
+{
+	return a->mount_namespace == b->mount_namespace && a->event == b->event &&
+	       a->root_mount == b->root_mount && a->root_entry == b->root_entry;
+}
+
+/* Whether the thread's paths may lead elsewhere than when its program started. */
+static __always_inline bool has_changed_view(struct task_struct *task)
+{
+	const struct member *member = member_of(task);
+	struct view_key now = view_of(task);
+
+	return member && !is_same_view(&member->view, &now);
+}
+
 static __always_inline void remember_view(struct task_struct *agent)
 {
 	agent_view.mount_namespace = (__u64)BPF_CORE_READ(agent, nsproxy, mnt_ns);

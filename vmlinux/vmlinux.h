@@ -24,7 +24,6 @@ enum bpf_map_type {
 	BPF_MAP_TYPE_HASH = 1,
 	BPF_MAP_TYPE_ARRAY = 2,
 	BPF_MAP_TYPE_PERCPU_ARRAY = 6,
-	BPF_MAP_TYPE_CGROUP_ARRAY = 8,
 	BPF_MAP_TYPE_RINGBUF = 27,
 	BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
@@ -96,12 +95,19 @@ struct dentry {
 
 struct vfsmount {
 	struct dentry *mnt_root;
+	struct super_block *mnt_sb;
 };
 
 struct mount {
 	struct mount *mnt_parent;
 	struct dentry *mnt_mountpoint;
 	struct vfsmount mnt;
+	struct list_head mnt_mounts;
+	struct list_head mnt_child;
+};
+
+struct mnt_namespace {
+	__u64 event;
 };
 
 struct nsproxy {
@@ -167,7 +173,21 @@ struct files_struct {
 	struct fdtable *fdt;
 };
 
+struct maple_range_64 {
+	unsigned long pivot[1];
+	void *slot[1];
+};
+
+struct maple_arange_64 {
+	void *slot[1];
+};
+
+struct maple_tree {
+	void *ma_root;
+};
+
 struct mm_struct {
+	struct maple_tree mm_mt;
 	unsigned long start_code, start_data, end_data;
 	unsigned long arg_start, arg_end, env_start, env_end;
 	struct file *exe_file;
@@ -188,6 +208,8 @@ struct mm_struct___6_17 {
 struct vm_area_struct {
 	unsigned long vm_start, vm_end;
 	unsigned long vm_flags;
+	unsigned long vm_pgoff;
+	struct mm_struct *vm_mm;
 	struct file *vm_file;
 };
 
@@ -220,6 +242,25 @@ struct bpf_local_storage_elem {
 	struct bpf_local_storage_data sdata;
 };
 
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+};
+
+struct cgroup_subsys_state {
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+};
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+};
+
 struct task_struct {
 	struct thread_info thread_info;
 	unsigned int flags;
@@ -239,6 +280,7 @@ struct task_struct {
 	unsigned long nvcsw, nivcsw;
 	int on_cpu;
 	struct nsproxy *nsproxy;
+	struct css_set *cgroups;
 	struct bpf_local_storage *bpf_storage;
 };
 

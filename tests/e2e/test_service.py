@@ -3,6 +3,8 @@ import contextlib
 import os
 import re
 import shutil
+import signal
+import subprocess
 from collections import namedtuple
 from pathlib import Path
 
@@ -94,7 +96,7 @@ def test_agent_for_a_running_process(shop, server):
             assert hits() == 15
             ask(job, "100")
         assert ask(job, "1")
-    assert hits() == 115 and Output("out").run["complete"]
+    assert (hits(), Output("out").run["losses"], Output("out").run["complete"]) == (115, [], True)
 
 
 def test_agent_finds_loaded_libraries_and_threads(shop, work):
@@ -204,8 +206,8 @@ def cgroup():
     path = Path(mounts[0] if mounts else pytest.skip("no cgroup v2"), f"profkeep-{os.getpid()}")
     (path / "inner").mkdir(parents=True)
     yield path
-    (path / "inner").rmdir()
-    path.rmdir()
+    for folder, _, _ in os.walk(path, topdown=False):
+        os.rmdir(folder)
 
 
 def test_agent_for_a_cgroup(shop, work, cgroup):
@@ -227,8 +229,103 @@ def test_agent_for_a_cgroup(shop, work, cgroup):
     assert (work / "default.profraw").stat().st_size  # the outsider's own
 
 
+def newcomer(shop, *flags):
+    """A program that enters a cgroup, counts 110 times and ends."""
+    return shop.build("-DCOUNTS", TREE / "newcomer.c", shop.library(*flags), *flags)
+
+
+@contextlib.contextmanager
+def stopped_agent(*options):
+    """An agent that does nothing until the block is over, so that it cannot win any race."""
+    with talk_to(PROFKEEP, "agent", "-o", "out", *options, stderr=subprocess.PIPE) as job:
+        with job.stderr:
+            while "collecting from" not in (line := job.stderr.readline()):
+                assert line
+            job.send_signal(signal.SIGSTOP)
+            os.waitpid(job.pid, os.WUNTRACED)
+            yield
+            job.send_signal(signal.SIGCONT)
+            run(PROFKEEP, "stop", "out")
+
+
+def outcome():
+    output = Output("out")
+    return output.hits(), output.run["losses"], output.run["complete"]
+
+
+@pytest.mark.parametrize("way, linker", [("process", "bfd"), ("scattered", "lld"),
+                                         ("thread", "bfd")])
+def test_a_process_that_moves_in_and_ends_at_once(shop, work, cgroup, way, linker):
+    program = newcomer(shop, f"-fuse-ld={linker}")
+    if way == "thread":
+        (cgroup / "inner/cgroup.type").write_text("threaded")
+    with stopped_agent("--cgroup", cgroup / "inner"):
+        for _ in range(10):
+            run("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh", program, way,
+                cgroup / "inner")
+        run(program, "process", cgroup)
+    assert outcome() == (1100, [], True)
+    assert [process["command"][1] for process in Output("out").processes] == [way] * 10
+
+
+def test_a_process_that_moves_in_and_runs_another_program(shop, work, cgroup):
+    with stopped_agent("--cgroup", cgroup):
+        run(newcomer(shop), "exec", cgroup, shop.build(TREE / "worker.c"), "count", 20)
+    assert outcome() == (21, [], True)
+
+
+def test_a_fork_of_an_instrumented_outsider_is_a_loss(shop, work, cgroup):
+    with stopped_agent("--cgroup", cgroup):
+        run(newcomer(shop), "born", cgroup)
+    assert (Output("out").hits(), Output("out").causes()) == (110, {"adopted-fork"})
+
+
+@pytest.mark.parametrize("way", ["waits", "races", "born"])
+def test_the_start_of_a_service_is_complete(shop, work, cgroup, way):
+    (work / "service.c").write_text("""
+        #include <unistd.h>
+        void library_hits(long);
+        int main(void) { char byte; read(0, &byte, 1); library_hits(1); _exit(0); }""")
+    service = shop.build(work / "service.c", shop.library("-fuse-ld=lld"))
+    manager = shop.build(TREE / "newcomer.c", instrument=[])
+    with agent("--cgroup", cgroup):
+        for _ in range(40):
+            run(manager, way, cgroup, service)
+    assert outcome() == (40, [], True)
+
+
+def test_a_cgroup_that_is_made_later_and_made_again(shop, work, cgroup):
+    program, service = newcomer(shop), cgroup / "later/service"
+    with stopped_agent("--cgroup", service):
+        for folder in service, service / "below", service, cgroup / "later/service2", \
+                cgroup / "inner/service", cgroup / "inner/later/service":
+            folder.mkdir(parents=True, exist_ok=True)
+            run(program, "process", folder)
+            folder.rmdir()
+    assert outcome() == (330, [], True)
+
+
+def test_the_agent_says_that_it_waits_for_its_cgroup(work, cgroup):
+    result = run(PROFKEEP, "agent", "--background", "-o", "out", "--cgroup", cgroup / "missing")
+    run(PROFKEEP, "stop", "out")
+    assert f"waiting for the cgroup {cgroup}/missing" in result.stderr
+
+
+def test_an_idle_newcomer_is_in_a_snapshot(server, cgroup):
+    with talk_to(server.program, "serve") as job, agent("--cgroup", cgroup):
+        ask(job, "5")
+        (cgroup / "cgroup.procs").write_text(str(job.pid))
+        run(PROFKEEP, "snapshot", "out")
+        assert hits() == 5
+        ask(job, "10")
+        ask(job, "die")
+        job.wait()
+    assert hits() == 15 and Output("out").run["complete"]
+
+
 @pytest.mark.parametrize("options, message", [(["--pid", 2 ** 22], "no process"),
-                                              (["--cgroup", "/tmp"], "cgroup v2")])
+                                              (["--cgroup", "/tmp"], "cgroup v2"),
+                                              (["--cgroup", "/tmp/no/such"], "cgroup v2")])
 def test_agent_for_nothing(work, options, message):
     need_root()
     assert message in run(PROFKEEP, "agent", "--background", *options, status=125).stderr

@@ -18,18 +18,13 @@ def counts_during_merge(scenario):
                for step in walk(scenario.steps))
 
 
-def has_hidden_place(scenario):
-    """Whether .gcda files go to a folder that is made in the program's own mount namespace."""
-    is_elsewhere = scenario.prefix != "unset" or scenario.strip != "unset"
-    return scenario.view == "private" and is_elsewhere and bool(scenario.unlinked)
-
-
 def excuses_of_one(scenario):
     conditions = {
         "unlinked": scenario.bpf == "no" and scenario.unlinked,
         "unseen-reset": can_reset_unseen(scenario),
         "counted-during-merge": counts_during_merge(scenario),
-        "gcda-place-unknown": has_hidden_place(scenario),
+        # Without BPF, a mount table goes with its process, which does not wait for the agent.
+        "gcda-place-unknown": scenario.bpf == "no" and scenario.view == "private",
         "gcda-unwritten": scenario.prefix == "sealed" and scenario.user == "nobody",
     }
     return {cause for cause, holds in conditions.items() if holds}

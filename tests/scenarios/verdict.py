@@ -55,10 +55,10 @@ def true_counts(stage, ledger="ledger"):
 
 
 def as_the_program_sees(stage, folder):
-    """Under a private mount, libgcov writes to real/ and profkeep may write to tree/."""
+    """Where tree/ is a mount, the program finds real/ there, and not what lies under it."""
     if folder.is_relative_to(stage.real):
         return stage.tree / folder.relative_to(stage.real)
-    if stage.scenario.view == "bind" and folder.is_relative_to(stage.tree):
+    if stage.scenario.view in ("bind", "private") and folder.is_relative_to(stage.tree):
         return stage.folder / "under the mount" / folder.relative_to(stage.tree)
     return folder
 

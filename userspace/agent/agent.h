@@ -1,6 +1,7 @@
 /* The collector: one thread that moves samples from the sources to the output. */
 #pragma once
 
+#include "agent/cgroup.h"
 #include "agent/control.h"
 #include "agent/inbox.h"
 #include "agent/inner.h"
@@ -32,6 +33,7 @@ struct agent_options {
 struct agent {
 	const struct agent_options *options;
 	struct collection collection;
+	struct cgroup cgroup;
 	struct kernel kernel;
 	struct watch watch;   /* without BPF */
 	struct census census; /* while BPF does not copy counters */
@@ -80,4 +82,3 @@ void agent_dispatch(void *agent, struct envelope *envelope);
 void agent_dispatch_forwarded(void *agent, struct inner_agent *inner, struct envelope *envelope);
 /* Of `enum agent_flags`. */
 uint32_t agent_flags(const struct agent *agent);
-int agent_adopt(struct agent *agent, struct error *error);

@@ -1,7 +1,9 @@
 /* Who sent a message, and whether they may. */
 #include <errno.h>
+#include <stdio.h>
 
 #include "agent/agent.h"
+#include "agent/sender_mounts.h"
 #include "base/clock.h"
 #include "base/cursor.h"
 
@@ -65,7 +67,14 @@ static struct process *find_sender(struct agent *agent, int pid, int pidfd,
 	if (agent->kernel.ring) {
 		/* BPF told of the sender's fork before it could send anything. */
 		kernel_drain(&agent->kernel);
-		return tree_find_pid(&agent->collection.tree, pid, time_ns);
+
+		struct process *process = tree_find_pid(&agent->collection.tree, pid, time_ns);
+
+		/* BPF copies the modules that it found loaded, so their regions would count twice.
+		 */
+		if (process && process->is_newcomer && time_ns < process->start_ns)
+			return NULL;
+		return process;
 	}
 	return watch_identify(&agent->watch, &(struct sender){
 						     .pid = pid,
@@ -130,6 +139,31 @@ static struct arrival arrival_of(const struct envelope *envelope, const struct m
 				.uid = envelope->peer.uid};
 }
 
+/* Where a GCC module's files belong depends on the mounts that its sender had at the time. */
+static bool receive_gcc_region(struct agent *agent, struct arrival arrival)
+{
+	_cleanup_(buffer_deinit) struct buffer variables = {0};
+	struct message message = *arrival.message;
+	uint64_t time_ns = message.fields.time_ns ? message.fields.time_ns : clock_now_ns();
+	char sent[64];
+
+	if (!agent->kernel.ring && arrival.process && arrival.fd_count > 1)
+		sender_mounts_learn(&agent->collection.tree, arrival.process, arrival.fds[1],
+				    time_ns);
+	snprintf(sent, sizeof(sent), "%s=%llu", OWNER_TIME_VARIABLE, (unsigned long long)time_ns);
+	buffer_bytes(&variables, sent, strlen(sent) + 1);
+	if (message.variables.size)
+		buffer_bytes(&variables, message.variables.data, message.variables.size);
+	if (variables.failed) {
+		findings_add(collection_blame(&agent->collection, arrival.process),
+			     &cause_out_of_memory, NULL, "cannot take a region: out of memory");
+		return false;
+	}
+	message.variables = (struct strings){(char *)variables.data, variables.size};
+	arrival.message = &message;
+	return regions_receive(&agent->regions, &arrival);
+}
+
 /* For a message from a member. `parsed` and `error` are what parse() gave. */
 static void take_message(struct agent *agent, const struct envelope *envelope,
 			 const struct arrival *arrival, int parsed, const struct error *error)
@@ -144,8 +178,9 @@ static void take_message(struct agent *agent, const struct envelope *envelope,
 		return;
 	}
 	census_receive(&agent->census, arrival->pid, fields, arrival->fds, arrival->fd_count);
-	if (!regions_receive(&agent->regions, arrival) && fields->kind == REGION_GCOV &&
-	    !arrival->forwarder)
+	if (fields->kind != REGION_GCOV)
+		regions_receive(&agent->regions, arrival);
+	else if (!receive_gcc_region(agent, *arrival) && !arrival->forwarder)
 		outer_tell(&agent->outer, NESTING_UNDELIVERED);
 }
 

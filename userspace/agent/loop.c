@@ -7,8 +7,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "output/summary.h"
-#include "source/kernel/adoption.h"
 #include "source/kernel/live.h"
+#include "source/kernel/newcomers.h"
 #include "source/process/unlinked.h"
 
 /* While processes come and go, work piles up this long. A wake-up for each would cost more. */
@@ -114,13 +114,8 @@ static void drain_sources(struct agent *agent, bool thorough)
 /* The chores that have no event to wait for. */
 static void look_around(struct agent *agent)
 {
-	struct error error;
-
 	watch_poll(&agent->watch, true);
 	census_look(&agent->census);
-	if (agent->options->cgroup && agent_adopt(agent, &error) < 0)
-		findings_add(collection_blame(&agent->collection, NULL), &cause_not_adopted, NULL,
-			     "%s", error.text);
 }
 
 static void gather_view(struct agent *agent, bool ends_mark)
@@ -129,6 +124,8 @@ static void gather_view(struct agent *agent, bool ends_mark)
 
 	drain_sources(agent, true);
 	collection_begin_view(&agent->collection, ends_mark);
+	if (agent->options->cgroup)
+		newcomers_settle(&agent->kernel, findings);
 	regions_view(&agent->regions, keep_up, agent);
 	if (agent->kernel.tracer.copies_counters)
 		live_view(&agent->kernel, keep_up, agent);

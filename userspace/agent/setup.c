@@ -1,16 +1,14 @@
 /* Starting and ending the agent. */
 #include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <linux/magic.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/vfs.h>
 
 #include "agent/agent.h"
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "output/directory.h"
@@ -94,45 +92,33 @@ static uint32_t default_ring_bytes(void)
 	return bytes;
 }
 
-static int open_cgroup(const char *path, struct error *error)
-{
-	_cleanup_close_ int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct statfs system;
-
-	if (fd < 0 || fstatfs(fd, &system) < 0)
-		return error_system(error, -errno, "cannot open the cgroup %s", path);
-	if (system.f_type != CGROUP2_SUPER_MAGIC)
-		return error_set(error, -EINVAL,
-				 "%s is not a directory of the cgroup v2 hierarchy; give one under "
-				 "its mount point, or use --pid",
-				 path);
-	return TAKE_FD(fd);
-}
-
 static int start_bpf(struct agent *agent, struct error *error)
 {
 	const struct agent_options *options = agent->options;
-	_cleanup_close_ int cgroup_fd = options->cgroup ? open_cgroup(options->cgroup, error) : -1;
+	int r = options->cgroup ? cgroup_init(&agent->cgroup, options->cgroup, error) : 0;
 	struct tracer_options wishes = {
 		.copy_counters = !options->no_copy,
 		.adopts = !options->command,
-		.cgroup_fd = cgroup_fd,
+		.cgroup_fd = agent->cgroup.top_fd,
+		.cgroup_path = agent->cgroup.below,
 		.ring_bytes = options->ring_bytes ?: default_ring_bytes(),
 	};
 
-	if (options->cgroup && cgroup_fd < 0)
-		return cgroup_fd;
+	if (r < 0)
+		return r;
 	memcpy(wishes.variables, agent->variables, sizeof(wishes.variables));
-
-	int r = options->no_bpf ? error_set(&agent->why_no_bpf, -EPERM, "--no-bpf was given")
-				: kernel_init(&agent->kernel, &agent->collection, &wishes,
-					      &agent->why_no_bpf);
+	r = options->no_bpf
+		    ? error_set(&agent->why_no_bpf, -EPERM, "--no-bpf was given")
+		    : kernel_init(&agent->kernel, &agent->collection, &wishes, &agent->why_no_bpf);
 
 	if (r == -EPERM && !options->no_bpf && geteuid() != 0)
 		error_write(&agent->why_no_bpf, 0, "BPF needs root; use sudo");
 	if (r < 0 && !options->command)
 		return error_set(error, r, "cannot follow processes that something else starts: %s",
 				 agent->why_no_bpf.text);
+	/* Even when quiet, since the path may be misspelt. */
+	if (options->cgroup && !agent->cgroup.exists)
+		log_message("waiting for the cgroup %s, which does not exist yet", options->cgroup);
 	return 0;
 }
 
@@ -159,7 +145,7 @@ static int follow_command(struct agent *agent, int pid, struct error *error)
 			  : 0;
 }
 
-int agent_adopt(struct agent *agent, struct error *error)
+static int adopt_running(struct agent *agent, struct error *error)
 {
 	const struct agent_options *options = agent->options;
 	int added = 1;
@@ -167,7 +153,7 @@ int agent_adopt(struct agent *agent, struct error *error)
 	/* Until none is new: one that has not joined yet can start others. */
 	for (int round = 0; added > 0 && round < MAX_ADOPTION_ROUNDS; round++) {
 		added = options->cgroup
-				? adopt_cgroup(&agent->kernel, options->cgroup, agent->variables)
+				? adopt_cgroup(&agent->kernel, agent->cgroup.path, agent->variables)
 				: adopt_descendants(&agent->kernel, options->pid, agent->variables);
 		if (added == -ENOENT && agent->collection.tree.started)
 			added = 0;
@@ -216,7 +202,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 
 	agent->options = options;
 	agent->events = options->events;
-	agent->watch.epoll_fd = agent->regions.pool.epoll_fd = -1;
+	agent->cgroup.top_fd = agent->watch.epoll_fd = agent->regions.pool.epoll_fd = -1;
 	agent->census.loads.epoll_fd = agent->inner_agents.epoll_fd = agent->outer.fd = -1;
 	collection_init(&agent->collection, !options->raw, options->label_variable);
 	list_variables(agent);
@@ -233,7 +219,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	r = output_init(&agent->output, &agent->collection, options->directory, options->append,
 			error)
 		    ?: command_pid ? 0
-				   : agent_adopt(agent, error);
+				   : adopt_running(agent, error);
 	if (r < 0)
 		return r;
 	facts->mode = agent->kernel.tracer.copies_counters ? "bpf"
@@ -266,6 +252,7 @@ void agent_deinit(struct agent *agent)
 	events_deinit(&agent->events);
 	output_deinit(&agent->output);
 	kernel_deinit(&agent->kernel);
+	cgroup_deinit(&agent->cgroup);
 	collection_deinit(&agent->collection);
 }
 

@@ -188,6 +188,7 @@ static void find_anchors(const struct elf_file *elf, struct binary *binary)
 		if (segment->p_flags & PF_W)
 			anchors[ANCHOR_LIBRARY] = MIN(anchors[ANCHOR_LIBRARY], page);
 	}
+	anchors[ANCHOR_CODE] = ALIGN_DOWN(anchors[ANCHOR_PROGRAM], getpagesize());
 }
 
 static int keep_segments(struct binary *binary, const struct elf_file *elf, struct error *error)

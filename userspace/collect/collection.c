@@ -39,6 +39,18 @@ struct findings *collection_blame(struct collection *collection, const struct pr
 	return process_blame(&collection->findings, process);
 }
 
+static struct mounts *mounts_of(const struct owner *owner)
+{
+	const char *sent =
+		proc_variable(owner->variables.data, owner->variables.size, OWNER_TIME_VARIABLE);
+
+	if (!owner->process)
+		return NULL;
+	/* Snapshots come in order with the execs, so they are of the latest program. */
+	return mount_history_at(&owner->process->mounts,
+				sent ? strtoull(sent, NULL, 10) : UINT64_MAX);
+}
+
 /* Leaves the counts in collection->scratch. */
 static bool add(struct collection *collection, struct tally *tally, const struct owner *owner,
 		struct sample sample, struct findings *findings)
@@ -51,6 +63,7 @@ static bool add(struct collection *collection, struct tally *tally, const struct
 		values[i] = proc_variable(owner->variables.data, owner->variables.size,
 					  toolchain->variables[i]);
 	sample.variables = values;
+	sample.mounts = mounts_of(owner);
 	process_blame(findings, owner->process);
 	if (toolchain->tally_add(tally, &sample, &collection->scratch, findings, &error) < 0) {
 		findings_add(findings, &unusable, tally->module->path, "%s", error.text);

@@ -14,6 +14,8 @@
 #include "collect/tree.h"
 
 #define SAMPLE_MAX_VARIABLES 6
+/* Among the variables of a region's owner: when the region was sent, in decimal nanoseconds. */
+#define OWNER_TIME_VARIABLE "%sent"
 
 extern const struct cause cause_out_of_memory;
 
@@ -52,7 +54,7 @@ void collection_deinit(struct collection *collection);
 /* Names `process`, which may be NULL, in the findings that follow. Returns those findings. */
 struct findings *collection_blame(struct collection *collection, const struct process *process);
 
-/* Both fill in the sample's variables. A failure goes into the findings. */
+/* Both fill in the sample's variables and mounts. A failure goes into the findings. */
 void collection_commit(struct collection *collection, struct share *share,
 		       const struct owner *owner, struct sample sample);
 void collection_view(struct collection *collection, struct share *share, const struct owner *owner,

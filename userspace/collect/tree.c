@@ -22,6 +22,8 @@ bool strings_copy(struct strings *copy, struct strings strings)
 static void process_destroy(struct process *process)
 {
 	label_release(process->label);
+	mount_history_deinit(&process->mounts);
+	mounts_release(process->next_mounts);
 	free(process->command.data);
 	free(process->variables.data);
 	free(process);
@@ -73,6 +75,7 @@ struct process *tree_fork(struct tree *tree, uint64_t key, int pid, const struct
 		process->parent_id = parent->id;
 		process->parent_pid = parent->pid;
 		process->label = label_hold(parent->label);
+		mount_history_add(&process->mounts, mount_history_at(&parent->mounts, time_ns), 0);
 		tree->failed |= !strings_copy(&process->command, parent->command) ||
 				!strings_copy(&process->variables, parent->variables);
 	}

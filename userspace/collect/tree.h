@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "collect/label.h"
+#include "collect/mount_history.h"
 
 #define PROCESS_HOT_FUNCTIONS 3
 #define PROCESS_MAX_EVENTS 8
@@ -27,6 +28,10 @@ struct process {
 	struct strings command;
 	struct strings variables; /* the few that matter */
 	struct label *label;
+	struct mount_history mounts;
+	struct mounts *next_mounts; /* held while BPF is sending them */
+	bool is_newcomer;	    /* it entered the agent's cgroup from outside, at `start_ns` */
+	uint64_t unlearnt_space;    /* a newcomer's, until its files are known to be listed */
 	unsigned execs;
 	uint64_t start_ns;
 	uint64_t end_ns; /* 0 while it lives */

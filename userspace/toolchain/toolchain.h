@@ -14,6 +14,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/mounts.h"
 #include "toolchain/elf_file.h"
 #include "toolchain/findings.h"
 #include "toolchain/snapshot.h"
@@ -87,9 +88,10 @@ struct sample {
 	uint64_t stock_directory_inode;
 	/* The process's working directory: "" when it is not known, NULL to go by the variables. */
 	const char *directory;
-	/* Its paths may lead elsewhere than the agent's: after a chroot, or in a container. */
-	bool has_other_view;
-	bool started_in_other_view;
+	/* Its root and mounts as its program started; NULL when they were the agent's. */
+	struct mounts *mounts;
+	bool started_in_other_view; /* if so, NULL above means that they are not known */
+	bool has_other_view;	    /* it has changed its root or its mounts since */
 	/* Another agent has this process too, and writes the files outside the output directory. */
 	bool is_delivered_elsewhere;
 	bool forked;	/* it began in the middle of its parent's functions */

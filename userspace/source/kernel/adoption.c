@@ -25,7 +25,7 @@ static const struct cause hidden_process = {"unreadable-process", true,
 static const struct cause hidden_file = {
 	"unreadable-module", true,
 	"run the agent as root, or restart the service after the agent has started"};
-static const struct cause adopted_workers = {
+const struct cause cause_adopted_fork = {
 	"adopted-fork", true,
 	"start the agent before the service for exact counts; which lines ran is right either way"};
 
@@ -35,10 +35,11 @@ struct image {
 	uint64_t bias;
 };
 
-struct newcomer {
+struct candidate {
 	struct kernel *kernel;
 	int thread; /* one that has not exited */
 	struct seed seed;
+	struct mounts *mounts; /* held */
 	struct image *images;
 	size_t image_count, image_capacity;
 	uint32_t slot_count;
@@ -46,10 +47,11 @@ struct newcomer {
 	struct findings findings;
 };
 
-static void newcomer_deinit(struct newcomer *newcomer)
+static void candidate_deinit(struct candidate *candidate)
 {
-	free(newcomer->images);
-	findings_deinit(&newcomer->findings);
+	free(candidate->images);
+	mounts_release(candidate->mounts);
+	findings_deinit(&candidate->findings);
 }
 
 static bool has_ended(int code)
@@ -82,10 +84,10 @@ static bool has_accounts(const struct binary *binary)
  * The image that this mapping of code belongs to. Its place follows from the file's program
  * headers, whatever the order of the segments. Returns 1, or 0 when there is nothing to collect.
  */
-static int find_image(struct newcomer *newcomer, const struct proc_map *code,
+static int find_image(struct candidate *candidate, const struct proc_map *code,
 		      const struct proc_maps *maps, struct image *image, struct error *error)
 {
-	_cleanup_close_ int fd = proc_open_mapped_file(newcomer->thread, code);
+	_cleanup_close_ int fd = proc_open_mapped_file(candidate->thread, code);
 
 	if (fd == -ENODEV)
 		return 0;
@@ -93,7 +95,7 @@ static int find_image(struct newcomer *newcomer, const struct proc_map *code,
 		return error_set(error, fd,
 				 "a running process has it loaded, and it cannot be opened to see "
 				 "whether it is instrumented");
-	image->binary = catalog_read_path(&newcomer->kernel->collection->catalog, fd);
+	image->binary = catalog_read_path(&candidate->kernel->collection->catalog, fd);
 	if (!image->binary)
 		return error_no_memory(error);
 	if (!has_accounts(image->binary))
@@ -105,16 +107,16 @@ static int find_image(struct newcomer *newcomer, const struct proc_map *code,
 	return 1;
 }
 
-static bool has_image(const struct newcomer *newcomer, struct image image)
+static bool has_image(const struct candidate *candidate, struct image image)
 {
-	for (size_t i = 0; i < newcomer->image_count; i++)
-		if (newcomer->images[i].binary->key.file.inode == image.binary->key.file.inode &&
-		    newcomer->images[i].bias == image.bias)
+	for (size_t i = 0; i < candidate->image_count; i++)
+		if (candidate->images[i].binary->key.file.inode == image.binary->key.file.inode &&
+		    candidate->images[i].bias == image.bias)
 			return true;
 	return false;
 }
 
-static struct mapping describe(const struct newcomer *newcomer, struct image image)
+static struct mapping describe(const struct candidate *candidate, struct image image)
 {
 	const struct binary *binary = image.binary;
 	struct mapping mapping = {
@@ -128,7 +130,7 @@ static struct mapping describe(const struct newcomer *newcomer, struct image ima
 	};
 
 	/* Not so for a program that was started through ld.so, which is like a library. */
-	if (mapping.anchor == newcomer->seed.start_code)
+	if (mapping.anchor == candidate->seed.start_code)
 		return mapping;
 	mapping.anchor = image.bias + binary->anchors[ANCHOR_LIBRARY];
 	mapping.anchor_kind = ANCHOR_LIBRARY;
@@ -144,26 +146,26 @@ static struct mapping describe(const struct newcomer *newcomer, struct image ima
 	return mapping;
 }
 
-static int add_image(struct newcomer *newcomer, struct image image)
+static int add_image(struct candidate *candidate, struct image image)
 {
-	struct kernel *kernel = newcomer->kernel;
-	struct mapping mapping = describe(newcomer, image);
-	struct mapping_key key = {newcomer->seed.space, newcomer->slot_count};
+	struct kernel *kernel = candidate->kernel;
+	struct mapping mapping = describe(candidate, image);
+	struct mapping_key key = {candidate->seed.space, candidate->slot_count};
 
-	if (ARRAY_RESERVE(newcomer->images, newcomer->image_capacity, newcomer->image_count + 1) <
-	    0)
+	if (ARRAY_RESERVE(candidate->images, candidate->image_capacity,
+			  candidate->image_count + 1) < 0)
 		return -ENOMEM;
-	newcomer->images[newcomer->image_count++] = image;
+	candidate->images[candidate->image_count++] = image;
 	/* It has reported why. */
 	if (!verdicts_add(&kernel->verdicts, &mapping.file, image.binary))
 		return 0;
-	if (newcomer->slot_count == MAX_MAPPINGS)
+	if (candidate->slot_count == MAX_MAPPINGS)
 		return -E2BIG;
-	newcomer->slot_count++;
+	candidate->slot_count++;
 	return bpf_map_update_elem(kernel->tracer.maps.mappings, &key, &mapping, BPF_ANY);
 }
 
-static int add_images(struct newcomer *newcomer, const struct proc_maps *maps)
+static int add_images(struct candidate *candidate, const struct proc_maps *maps)
 {
 	for (size_t i = 0; i < maps->count; i++) {
 		const struct proc_map *map = &maps->items[i];
@@ -173,14 +175,14 @@ static int add_images(struct newcomer *newcomer, const struct proc_maps *maps)
 		if (!proc_map_is_code(map))
 			continue;
 
-		int r = find_image(newcomer, map, maps, &image, &error);
+		int r = find_image(candidate, map, maps, &image, &error);
 
 		if (r < 0)
-			findings_add(&newcomer->findings, &hidden_file, map->path, "%s",
+			findings_add(&candidate->findings, &hidden_file, map->path, "%s",
 				     error.text);
-		if (r <= 0 || has_image(newcomer, image))
+		if (r <= 0 || has_image(candidate, image))
 			continue;
-		r = add_image(newcomer, image);
+		r = add_image(candidate, image);
 		if (r < 0)
 			return r;
 	}
@@ -188,16 +190,16 @@ static int add_images(struct newcomer *newcomer, const struct proc_maps *maps)
 }
 
 /* Whether BPF has added the file to the address space's table, since the process joined. */
-static bool is_followed(const struct newcomer *newcomer, const struct binary *binary)
+static bool is_followed(const struct candidate *candidate, const struct binary *binary)
 {
-	const struct tracer *tracer = &newcomer->kernel->tracer;
+	const struct tracer *tracer = &candidate->kernel->tracer;
 	struct mapping mapping;
 	struct space space;
 
 	/* It has exited or run another program, and there is no telling. */
-	if (bpf_map_lookup_elem(tracer->maps.spaces, &newcomer->seed.space, &space) < 0)
+	if (bpf_map_lookup_elem(tracer->maps.spaces, &candidate->seed.space, &space) < 0)
 		return true;
-	for (struct mapping_key key = {newcomer->seed.space, 0}; key.slot < space.slot_count;
+	for (struct mapping_key key = {candidate->seed.space, 0}; key.slot < space.slot_count;
 	     key.slot++)
 		if (bpf_map_lookup_elem(tracer->maps.mappings, &key, &mapping) == 0 &&
 		    mapping.file.inode == binary->file.inode)
@@ -206,11 +208,11 @@ static bool is_followed(const struct newcomer *newcomer, const struct binary *bi
 }
 
 /* A library that was loaded after the agent had looked, and before BPF did, is known to neither. */
-static void check_late_images(struct newcomer *newcomer, const struct proc_maps *before)
+static void check_late_images(struct candidate *candidate, const struct proc_maps *before)
 {
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
 
-	proc_maps_read(newcomer->thread, &maps);
+	proc_maps_read(candidate->thread, &maps);
 	for (size_t i = 0; i < maps.count; i++) {
 		const struct proc_map *map = &maps.items[i];
 		struct image image;
@@ -223,30 +225,30 @@ static void check_late_images(struct newcomer *newcomer, const struct proc_maps 
 
 		if (earlier && earlier->inode == map->inode && earlier->is_executable)
 			continue;
-		if (find_image(newcomer, map, &maps, &image, &error) > 0 &&
-		    !is_followed(newcomer, image.binary))
-			findings_add(&newcomer->findings, &cause_not_adopted, map->path,
+		if (find_image(candidate, map, &maps, &image, &error) > 0 &&
+		    !is_followed(candidate, image.binary))
+			findings_add(&candidate->findings, &cause_not_adopted, map->path,
 				     "it was loaded just as the agent took its process in");
 	}
 }
 
-static void forget(const struct newcomer *newcomer)
+static void forget(const struct candidate *candidate)
 {
-	const struct tracer *tracer = &newcomer->kernel->tracer;
+	const struct tracer *tracer = &candidate->kernel->tracer;
 
-	for (struct mapping_key key = {newcomer->seed.space, 0}; key.slot < newcomer->slot_count;
+	for (struct mapping_key key = {candidate->seed.space, 0}; key.slot < candidate->slot_count;
 	     key.slot++)
 		bpf_map_delete_elem(tracer->maps.mappings, &key);
-	bpf_map_delete_elem(tracer->maps.spaces, &newcomer->seed.space);
-	bpf_map_delete_elem(tracer->maps.groups, &newcomer->seed.process);
+	bpf_map_delete_elem(tracer->maps.spaces, &candidate->seed.space);
+	bpf_map_delete_elem(tracer->maps.groups, &candidate->seed.process);
 }
 
 /* 1 when it has joined; 0 when it ended, ran another program or joined by itself meanwhile. */
-static int plant(struct newcomer *newcomer, int pid)
+static int plant(struct candidate *candidate, int pid)
 {
-	struct tracer *tracer = &newcomer->kernel->tracer;
-	const struct seed *seed = &newcomer->seed;
-	struct space space = {.process = seed->process, .slot_count = newcomer->slot_count};
+	struct tracer *tracer = &candidate->kernel->tracer;
+	const struct seed *seed = &candidate->seed;
+	struct space space = {.process = seed->process, .slot_count = candidate->slot_count};
 	struct group group = {0};
 	int r = bpf_map_update_elem(tracer->maps.spaces, &seed->space, &space, BPF_ANY);
 
@@ -261,7 +263,7 @@ static int plant(struct newcomer *newcomer, int pid)
 	if (r == 0 &&
 	    (bpf_map_lookup_elem(tracer->maps.groups, &seed->process, &group) < 0 || group.threads))
 		return 1;
-	forget(newcomer);
+	forget(candidate);
 	return has_ended(r) ? 0 : r;
 }
 
@@ -272,23 +274,25 @@ static void report_hidden(struct kernel *kernel, int pid, const char *name, int 
 		     "cannot see what a running process has loaded: %s", strerror(-code));
 }
 
-static void welcome(struct newcomer *newcomer, const struct proc_stat *stat,
+static void welcome(struct candidate *candidate, const struct proc_stat *stat,
 		    const char *const *variables)
 {
-	struct collection *collection = newcomer->kernel->collection;
+	struct collection *collection = candidate->kernel->collection;
 	struct tree *tree = &collection->tree;
 	struct process *process =
-		tree_fork(tree, newcomer->seed.process, stat->pid,
+		tree_fork(tree, candidate->seed.process, stat->pid,
 			  tree_find_pid(tree, stat->parent_pid, UINT64_MAX), stat->start_ns);
 
-	if (process)
+	if (process) {
 		description_read(tree, process, variables);
+		mount_history_add(&process->mounts, candidate->mounts, 0);
+	}
 	/* Nothing in its memory or its parent's says what the counters were at the fork. */
-	if (stat->is_plain_fork && newcomer->image_count)
-		findings_add(&newcomer->findings, &adopted_workers, NULL,
+	if (stat->is_plain_fork && candidate->image_count)
+		findings_add(&candidate->findings, &cause_adopted_fork, NULL,
 			     "it was forked before the agent started, so what its parent had "
 			     "counted by then may be counted again");
-	findings_merge(&collection->findings, &newcomer->findings);
+	findings_merge(&collection->findings, &candidate->findings);
 }
 
 /* 1 when it has joined, 0 when there is no need or no way, and -EAGAIN when it did not. */
@@ -296,7 +300,7 @@ static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 			const char *const *variables)
 {
 	struct tree *tree = &kernel->collection->tree;
-	_cleanup_(newcomer_deinit) struct newcomer newcomer = {.kernel = kernel};
+	_cleanup_(candidate_deinit) struct candidate candidate = {.kernel = kernel};
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
 	struct proc_stat stat, thread;
 
@@ -306,14 +310,14 @@ static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 
 	if ((known && !known->end_ns) || listed->pid == getpid())
 		return 0;
-	newcomer.thread = proc_live_thread(listed->pid);
+	candidate.thread = proc_live_thread(listed->pid);
 
-	int r = proc_stat(newcomer.thread, &thread);
+	int r = proc_stat(candidate.thread, &thread);
 
 	if (r == 0 && (thread.is_kernel_thread || (thread.is_exiting && !thread.start_code)))
 		return 0;
 	if (r == 0)
-		r = proc_maps_read(newcomer.thread, &maps);
+		r = proc_maps_read(candidate.thread, &maps);
 	/* Last, so that it is about the program that the mappings are of. */
 	int stat_result = proc_stat(listed->pid, &stat);
 
@@ -330,21 +334,22 @@ static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 		report_hidden(kernel, listed->pid, listed->name, r);
 		return 0;
 	}
-	newcomer.seed.process = tree_make_key(tree);
-	newcomer.seed.space = tree_make_key(tree);
-	newcomer.seed.start_code = thread.start_code;
-	findings_blame(&newcomer.findings, stat.pid, stat.name);
+	candidate.mounts = mounts_read(candidate.thread);
+	candidate.seed.process = tree_make_key(tree);
+	candidate.seed.space = tree_make_key(tree);
+	candidate.seed.start_code = thread.start_code;
+	findings_blame(&candidate.findings, stat.pid, stat.name);
 	findings_blame(&kernel->collection->findings, stat.pid, stat.name);
-	r = add_images(&newcomer, &maps);
+	r = add_images(&candidate, &maps);
 	if (r < 0) {
-		forget(&newcomer);
+		forget(&candidate);
 		return r;
 	}
-	r = plant(&newcomer, stat.pid);
+	r = plant(&candidate, stat.pid);
 	if (r <= 0)
 		return r ?: -EAGAIN;
-	check_late_images(&newcomer, &maps);
-	welcome(&newcomer, &stat, variables);
+	check_late_images(&candidate, &maps);
+	welcome(&candidate, &stat, variables);
 	return 1;
 }
 

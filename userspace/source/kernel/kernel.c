@@ -1,5 +1,8 @@
 #include "source/kernel/kernel.h"
 
+#include "source/kernel/mount_records.h"
+#include "source/kernel/newcomers.h"
+
 static const struct cause lost_track = {
 	"lost-track", true, "free kernel memory, or run fewer than 32,768 processes at once"};
 static const struct cause hook_skipped = {
@@ -10,6 +13,7 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 		const struct tracer_options *options, struct error *error)
 {
 	kernel->collection = collection;
+	memcpy(kernel->variables, options->variables, sizeof(options->variables));
 	kernel->verdicts = (struct verdicts){.tracer = &kernel->tracer, .collection = collection};
 	spaces_init(&kernel->spaces, collection);
 	kernel->assembly =
@@ -43,7 +47,8 @@ static void handle_exec(struct tree *tree, const struct exec_record *record)
 
 	if (!process)
 		return;
-	process->execs++;
+	process->execs += record->is_exec;
+	mount_records_finish(process, record);
 	tree_describe(tree, process, (struct strings){text, record->command_bytes},
 		      (struct strings){text + record->command_bytes,
 				       record->text_bytes - record->command_bytes});
@@ -76,6 +81,10 @@ static void handle_record(void *context, const void *record, size_t size _unused
 		return handle_exec(tree, record);
 	case RECORD_EXIT:
 		return handle_exit(tree, record);
+	case RECORD_MOUNT:
+		return mount_records_add(tree, record);
+	case RECORD_NEWCOMER:
+		return newcomers_handle(kernel, record);
 	case RECORD_FILE:
 		return verdicts_answer(&kernel->verdicts, record);
 	case RECORD_SHARING:

@@ -6,6 +6,7 @@
 
 struct kernel {
 	struct collection *collection;
+	const char *variables[MAX_WATCHED_VARIABLES + 1]; /* as in the tracer's options */
 	struct tracer tracer;
 	struct ring *ring; /* NULL while BPF is not in use */
 	struct verdicts verdicts;

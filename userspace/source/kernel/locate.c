@@ -2,12 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/mounts.h"
 #include "base/proc.h"
 #include "base/text.h"
 
@@ -24,6 +25,11 @@ char *locate_path(const char *names, size_t size)
 		memcpy(path + size - at - length, names + at, length);
 	}
 	return path;
+}
+
+uint64_t locate_device(uint32_t device)
+{
+	return makedev(device >> KERNEL_MINOR_BITS, device & ((1U << KERNEL_MINOR_BITS) - 1));
 }
 
 static uint64_t nanoseconds(struct timespec time)
@@ -51,65 +57,32 @@ static int keep_if_same(int fd, const struct file_key *file, bool is_mapped)
 	return -ENOENT;
 }
 
-static int open_mapped(const struct file_record *record)
+static int open_mapped(int pid, const struct file_record *record)
 {
 	_cleanup_(buffer_deinit) struct buffer maps = {0};
 	struct proc_map map;
 
-	if (proc_read(record->head.pid, "maps", MAX_PROC_FILE_BYTES, &maps) < 0)
+	if (proc_read(pid, "maps", MAX_PROC_FILE_BYTES, &maps) < 0)
 		return -ENOENT;
 	for (char *text = (char *)maps.data; proc_next_map(&text, &map);)
 		if (record->address >= map.start && record->address < map.end)
-			return proc_open_map(record->head.pid, &map);
+			return proc_open_map(pid, &map);
 	return -ENOENT;
-}
-
-/* mountinfo writes a space, among others, as \040. */
-static char *unescape(char *text)
-{
-	char *out = text;
-
-	for (const char *at = text; *at; at++) {
-		bool is_escape = *at == '\\' && strspn(at + 1, "01234567") >= 3;
-
-		*out++ = is_escape ? (at[1] - '0') << 6 | (at[2] - '0') << 3 | (at[3] - '0') : *at;
-		at += is_escape ? 3 : 0;
-	}
-	*out = '\0';
-	return text;
 }
 
 static int open_through_mounts(int pid, const struct file_key *file, const char *path)
 {
-	enum {
-		DEVICE = 2,
-		ROOT,
-		MOUNT_POINT,
-		FIELD_COUNT
-	};
-	_cleanup_(buffer_deinit) struct buffer mounts = {0};
-	char device[32];
+	_cleanup_(mounts_release_p) struct mounts *mounts = mounts_list(pid);
 	int fd = -ENOENT;
 
-	snprintf(device, sizeof(device), "%u:%u", file->device >> KERNEL_MINOR_BITS,
-		 file->device & ((1U << KERNEL_MINOR_BITS) - 1));
-	if (proc_read(pid, "mountinfo", MAX_PROC_FILE_BYTES, &mounts) < 0)
-		return -ENOENT;
-	for (char *text = (char *)mounts.data, *line; fd < 0 && (line = strsep(&text, "\n"));) {
-		char *fields[FIELD_COUNT];
+	for (size_t i = 0; fd < 0 && mounts && i < mounts->count; i++) {
+		const struct mount *mount = &mounts->items[i];
+		const char *rest = mounts_path_below(path, mount->root);
 
-		for (int i = 0; i < FIELD_COUNT; i++)
-			fields[i] = strsep(&line, " ");
-		if (!line || strcmp(fields[DEVICE], device) != 0)
+		if (!rest || mount->device != locate_device(file->device))
 			continue;
 
-		const char *root = strcmp(fields[ROOT], "/") ? unescape(fields[ROOT]) : "";
-
-		if (!text_starts_with(path, root))
-			continue;
-
-		_cleanup_free_ char *name =
-			text_format("root%s%s", unescape(fields[MOUNT_POINT]), path + strlen(root));
+		_cleanup_free_ char *name = text_format("root%s%s", mount->point, rest);
 
 		if (name)
 			fd = keep_if_same(proc_open(pid, name, O_PATH | O_NOFOLLOW), file, false);
@@ -128,8 +101,11 @@ int locate_file(const struct file_record *record, const int *relatives, size_t r
 	if (fd < 0 && path)
 		fd = keep_if_same(open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC), file, false);
 	if (fd < 0)
-		fd = keep_if_same(open_mapped(record), file, true);
+		fd = keep_if_same(open_mapped(record->head.pid, record), file, true);
 	for (size_t i = 0; fd < 0 && path && i <= relative_count; i++)
 		fd = open_through_mounts(i ? relatives[i - 1] : getpid(), file, path);
+	/* A service manager may have outlived a library, which its forks then bring along. */
+	for (size_t i = 1; fd < 0 && record->anchor_kind == ANCHOR_CODE && i < relative_count; i++)
+		fd = keep_if_same(open_mapped(relatives[i], record), file, true);
 	return fd;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 #include "bpf/records.h"
 
@@ -13,3 +14,5 @@ int locate_file(const struct file_record *record, const int *relatives, size_t r
 
 /* A record's path from the root of its file system, as text to free(). */
 char *locate_path(const char *names, size_t size);
+/* A record's device, as makedev() has it. */
+uint64_t locate_device(uint32_t device);

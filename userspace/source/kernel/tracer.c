@@ -7,12 +7,14 @@
 #include <string.h>
 #include <sys/pidfd.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "source/kernel/loader.h"
 
 #define MAX_SEEDS 4096
+#define MAX_INVITATIONS (1 << 16)
 /* A landmark can be on its way to another page just as BPF looks for it. */
 #define CALIBRATION_ATTEMPTS 3
 
@@ -35,7 +37,7 @@ static int print_libbpf(enum libbpf_print_level level, const char *format, va_li
 
 enum hook {
 	CALIBRATE,
-	/* In the order of attaching. The exec hook is last: it lets a cgroup's processes in. */
+	/* In the order of attaching. */
 	ON_BIRTH,
 	ON_PREPARE_EXEC,
 	ON_MMAP_LOCK,
@@ -45,6 +47,7 @@ enum hook {
 	ON_FORK,
 	ADOPT,
 	ON_EXEC,
+	ON_MOVE,
 	HOOK_COUNT,
 };
 
@@ -84,12 +87,29 @@ static void choose_programs(struct attachment *attachment, const struct tracer_o
 		[ON_FORK] = {"on_fork", 0, true},
 		[ADOPT] = {"adopt", 0, options->adopts},
 		[ON_EXEC] = {"on_exec", 1, true},
+		[ON_MOVE] = {"on_move", 0, options->cgroup_fd >= 0},
 	};
 
 	for (int i = 0; i < HOOK_COUNT; i++)
 		if (choices[i].is_wanted)
 			attachment->programs[i] = loader_choose(&attachment->loader,
 								choices[i].name, choices[i].lane);
+}
+
+/* BPF meets the names from the cgroup upwards. */
+static void configure_cgroup(struct collector_bpf *base, const char *path)
+{
+	__typeof__(*base->rodata) *settings = base->rodata;
+	const char *end = path + strnlen(path, MAX_PATH_BYTES - 1);
+
+	bpf_map__set_max_entries(base->maps.invitations, MAX_INVITATIONS);
+	settings->follows_cgroup = true;
+	for (const char *slash; (slash = memrchr(path, '/', end - path)); end = slash) {
+		memcpy(settings->cgroup_names + settings->cgroup_name_bytes, slash + 1,
+		       end - slash - 1);
+		settings->cgroup_name_bytes += end - slash;
+		settings->cgroup_depth++;
+	}
 }
 
 static void configure(struct collector_bpf *base, const struct tracer_options *options,
@@ -101,7 +121,8 @@ static void configure(struct collector_bpf *base, const struct tracer_options *o
 	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
 	settings->started_ns = clock_now_ns();
 	settings->copies_counters = plan->copies;
-	settings->follows_cgroup = options->cgroup_fd >= 0;
+	if (options->cgroup_fd >= 0)
+		configure_cgroup(base, options->cgroup_path);
 	for (size_t i = 0; i < MAX_WATCHED_VARIABLES && options->variables[i]; i++)
 		snprintf(settings->variable_names[settings->variable_count++].text,
 			 MAX_VARIABLE_NAME_BYTES, "%s=", options->variables[i]);
@@ -162,7 +183,7 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 	_cleanup_(attachment_destroy_p) struct attachment *attachment =
 		calloc(1, sizeof(*attachment));
 	int r = attachment ? loader_open(&attachment->loader) : -ENOMEM;
-	uint32_t zero = 0;
+	struct stat cgroup_top = {0};
 
 	if (!attachment || r < 0)
 		return error_system(error, r, "cannot open the BPF programs");
@@ -180,14 +201,15 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 									    : "");
 	if (plan->copies && lacks_page_tables(attachment))
 		return error_set(error, -ENOTSUP, "BPF cannot read this kernel's page tables");
-	if (options->cgroup_fd >= 0 &&
-	    (r = bpf_map_update_elem(bpf_map__fd(attachment->loader.base->maps.cgroup), &zero,
-				     &options->cgroup_fd, BPF_ANY)) < 0)
-		return error_system(error, r, "cannot follow the cgroup");
+	if (options->cgroup_fd >= 0 && fstat(options->cgroup_fd, &cgroup_top) < 0)
+		return error_system(error, -errno, "cannot follow the cgroup");
 	r = attach_all(attachment, plan, error);
-	if (r == 0)
-		tracer->attachment = TAKE_PTR(attachment);
-	return r;
+	if (r < 0)
+		return r;
+	/* Last, since it lets processes in. A cgroup's id is its inode number. */
+	attachment->loader.base->bss->cgroup_top_id = cgroup_top.st_ino;
+	tracer->attachment = TAKE_PTR(attachment);
+	return 0;
 }
 
 int tracer_init(struct tracer *tracer, const struct tracer_options *options, struct error *error)

@@ -10,7 +10,10 @@
 struct tracer_options {
 	bool copy_counters; /* if the kernel has the hooks for it */
 	bool adopts;	    /* processes that are running already */
-	int cgroup_fd;	    /* also follow whatever execs in this cgroup; or -1 */
+	/* To follow whatever enters a cgroup: the top of its mount, or -1; and its path from there.
+	 */
+	int cgroup_fd;
+	const char *cgroup_path;
 	uint32_t ring_bytes;
 	const char *variables[MAX_WATCHED_VARIABLES]; /* to report at exec; NULL after the last */
 };
@@ -32,7 +35,7 @@ void tracer_deinit(struct tracer *tracer);
 
 /* Makes a process that has one thread, and is waiting to exec, the root of the tree. */
 int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *error);
-/* Takes in the processes in the map `seeds`. */
+/* Takes in the processes in the map `seeds`, and lists the files of idle newcomers. */
 int tracer_adopt_seeds(struct tracer *tracer);
 
 struct drops tracer_drops(const struct tracer *tracer);

@@ -4,10 +4,10 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/reach.h"
 #include "base/text.h"
 
 #define ALL_LEVELS "4096"
-#define FOREIGN "%foreign" /* a setting that no variable can be taken for */
 
 enum {
 	PREFIX,
@@ -112,14 +112,14 @@ int gcov_place_set_beside(struct gcov_place *place, const char *path)
 	return place->settings.failed ? -ENOMEM : 0;
 }
 
-int gcov_place_set_foreign(struct gcov_place *place)
+void gcov_place_set_mounts(struct gcov_place *place, struct mounts *mounts)
 {
-	add_setting(place, FOREIGN, "yes");
-	return place->settings.failed ? -ENOMEM : 0;
+	mounts_release(TAKE(place->mounts, mounts_hold(mounts)));
 }
 
 int gcov_place_copy(struct gcov_place *copy, const struct gcov_place *place)
 {
+	gcov_place_set_mounts(copy, place->mounts);
 	if (place->settings.size)
 		buffer_bytes(&copy->settings, place->settings.data, place->settings.size);
 	return copy->settings.failed ? -ENOMEM : 0;
@@ -128,11 +128,12 @@ int gcov_place_copy(struct gcov_place *copy, const struct gcov_place *place)
 void gcov_place_deinit(struct gcov_place *place)
 {
 	buffer_deinit(&place->settings);
+	gcov_place_set_mounts(place, NULL);
 }
 
 bool gcov_place_equals(const struct gcov_place *a, const struct gcov_place *b)
 {
-	return a->settings.size == b->settings.size &&
+	return a->mounts == b->mounts && a->settings.size == b->settings.size &&
 	       (!a->settings.size || !memcmp(a->settings.data, b->settings.data, a->settings.size));
 }
 
@@ -173,26 +174,8 @@ static int expand(const struct gcov_place *place, const char *path, struct buffe
 	return out->failed ? error_no_memory(error) : 0;
 }
 
-/*
- * A container's path may be missing in the agent's view, or be an empty mount point. It is taken
- * for the same place when the user's prefix is there, or the compiler's notes lie beside the file.
- */
-static bool is_visible(const struct gcov_place *place, const char *path)
-{
-	const char *prefix = variable(place, PREFIX);
-	_cleanup_free_ char *sign = NULL;
-
-	if (!prefix)
-		sign = text_format("%.*s.gcno", (int)(strlen(path) - strlen(".gcda")), path);
-	else if (*prefix == '/')
-		sign = strdup(prefix);
-	else
-		sign = text_format("%s/%s", variable(place, DIRECTORY), prefix);
-	return sign && access(sign, F_OK) == 0;
-}
-
-int gcov_place_resolve(const struct gcov_place *place, const char *compiled_path, char **out,
-		       struct error *error)
+int gcov_place_name(const struct gcov_place *place, const char *compiled_path, char **out,
+		    struct error *error)
 {
 	const char *prefix = variable(place, PREFIX) ?: "", *directory = variable(place, DIRECTORY);
 	const char *name = strip(compiled_path, strip_levels(variable(place, STRIP)));
@@ -217,12 +200,31 @@ int gcov_place_resolve(const struct gcov_place *place, const char *compiled_path
 
 	if (!absolute)
 		return error_no_memory(error);
-	if (setting(place, FOREIGN, strlen(FOREIGN)) && !is_visible(place, absolute))
-		return error_set(
-			error, -ENOENT,
-			"the process had a root or mounts of its own, and where its %s lies "
-			"outside them is not known",
-			absolute);
 	*out = TAKE_PTR(absolute);
 	return 0;
+}
+
+int gcov_place_resolve(const struct gcov_place *place, const char *compiled_path, char **out,
+		       struct error *error)
+{
+	if (!place->mounts)
+		return gcov_place_name(place, compiled_path, out, error);
+	if (place->mounts == &mounts_unknown)
+		return error_set(error, -ENOENT,
+				 "the process had mounts of its own, which could not be read in "
+				 "time, so where its %s lies is not known",
+				 compiled_path);
+
+	_cleanup_free_ char *name = NULL;
+	int r = gcov_place_name(place, compiled_path, &name, error);
+
+	if (r < 0)
+		return r;
+	r = reach_path(place->mounts, name, out);
+	if (r == -ENOENT)
+		return error_set(error, r,
+				 "the process had a root or mounts of its own, and its %s cannot "
+				 "be reached from outside them",
+				 name);
+	return r < 0 ? error_system(error, r, "cannot write %s", name) : 0;
 }

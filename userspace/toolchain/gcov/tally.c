@@ -6,9 +6,11 @@
 
 #include "base/array.h"
 #include "base/hash.h"
+#include "base/reach.h"
 #include "base/text.h"
 #include "runtime/gcov/note.h"
 #include "toolchain/gcov/gcov.h"
+#include "toolchain/gcov/notes.h"
 
 /* When every process has a place of its own, the debts past these bounds are paid at once. */
 #define MAX_DEBTS 32
@@ -160,20 +162,19 @@ static bool has_doubled(const struct sample *sample)
 }
 
 /* Moves the place to the file that libgcov opened: the process may have changed its variables. */
-static int follow_stock_path(struct gcov_place *place, const struct sample *sample)
+static int follow_stock_path(struct gcov_place *place, const struct sample *sample,
+			     const char *directory)
 {
 	_cleanup_free_ char *expected = NULL;
 	struct error ignored;
 
-	if (*sample->stock_path != '/' && *sample->directory != '/')
+	if (*sample->stock_path != '/' && *directory != '/')
 		return 0;
 
-	_cleanup_free_ char *actual =
-		*sample->stock_path == '/'
-			? strdup(sample->stock_path)
-			: text_format("%s/%s", sample->directory, sample->stock_path);
-	int r = actual ? gcov_place_resolve(place, sample->part->path, &expected, &ignored)
-		       : -ENOMEM;
+	_cleanup_free_ char *actual = *sample->stock_path == '/'
+					      ? strdup(sample->stock_path)
+					      : text_format("%s/%s", directory, sample->stock_path);
+	int r = actual ? gcov_place_name(place, sample->part->path, &expected, &ignored) : -ENOMEM;
 
 	if (r == -ENOMEM)
 		return r;
@@ -191,28 +192,60 @@ static bool is_same_folder(const struct gcov_place *place, const struct sample *
 	       stat(dirname(path), &status) == 0 && status.st_ino == sample->stock_directory_inode;
 }
 
+/* A program that was built in a container has its .gcno files under that container's paths. */
+static void seek_notes(struct gcov_module *module, const struct mounts *mounts)
+{
+	for (size_t i = 0; i < module->object_count; i++) {
+		struct gcov_object *object = &module->objects[i];
+		_cleanup_free_ char *path = NULL;
+
+		if (*object->path == '/' && !gcov_module_notes(module, i) &&
+		    reach_path(mounts, object->path, &path) == 0 && text_ends_with(path, ".gcda"))
+			gcov_notes_find(path, object->stamp, &object->notes);
+	}
+}
+
+/* The sample's working directory is from the top of its namespace; this is from its own root. */
+static const char *own_directory(const struct sample *sample)
+{
+	if (!sample->directory || !*sample->directory || !sample->mounts ||
+	    !sample->mounts->root_path)
+		return sample->directory;
+
+	const char *rest = mounts_path_below(sample->directory, sample->mounts->root_path);
+
+	if (!rest)
+		return "";
+	return *rest ? rest : "/";
+}
+
 /*
- * Sets tally->place. Returns 1 when libgcov wrote under another root or mount, so that the usual
- * file lacks the counts all the same; otherwise 0, or -ENOMEM.
+ * Sets tally->place. Returns 1 when libgcov wrote under a root or a mount that the program did not
+ * start with, so that the usual file lacks the counts all the same; otherwise 0, or -ENOMEM.
  */
 static int find_place(struct gcov_tally *tally, const struct sample *sample,
 		      const struct note *note, int pid)
 {
 	struct gcov_place *place = &tally->place;
 	bool is_written = sample->stock_path && sample->part;
+	const char *directory = own_directory(sample);
 	_cleanup_free_ char *path = NULL;
 	struct error ignored;
 	int r = gcov_place_set(place, GCOV_MODULE(tally->base.module), note->environment,
-			       sample->variables, sample->directory, (int)note->header.pid ?: pid);
+			       sample->variables, directory, (int)note->header.pid ?: pid);
 
+	if (sample->mounts && sample->mounts != place->mounts)
+		seek_notes(GCOV_MODULE(tally->base.module), sample->mounts);
+	if (!sample->mounts && sample->started_in_other_view)
+		gcov_place_set_mounts(place, &mounts_unknown);
+	else
+		gcov_place_set_mounts(place, sample->mounts);
 	if (r == 0 && is_written && (sample->has_other_view || has_doubled(sample)))
-		r = follow_stock_path(place, sample);
-	if (r < 0 || (is_written && (!sample->has_other_view || is_same_folder(place, sample))))
+		r = follow_stock_path(place, sample, directory);
+	if (r < 0 || !is_written || !sample->has_other_view || is_same_folder(place, sample))
 		return r;
-	if (sample->started_in_other_view && gcov_place_set_foreign(place) < 0)
-		return -ENOMEM;
-	/* In a container whose paths the agent lacks, libgcov's own file is the only one. */
-	return is_written && gcov_place_resolve(place, sample->part->path, &path, &ignored) == 0;
+	/* Where the agent cannot reach the usual file, libgcov's own is the only one. */
+	return gcov_place_resolve(place, sample->part->path, &path, &ignored) == 0;
 }
 
 /* The program can write over its note, so one that makes no sense is taken for none. */

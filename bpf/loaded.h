@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Listing the files that a newcomer has loaded already, from the areas of its address space.
+ *
+ * An image begins with a private mapping of a file's code. Its data is what follows of the same
+ * file, and the .bss next to that. A library that is still being loaded has its whole span mapped
+ * from the file, so its extent is final already.
+ *
+ * Several threads, and the agent, may list one address space at once, since none of them can wait.
+ * No thread loads or unloads anything before it has been through here, so all find the same images
+ * and put each into the same slot.
+ */
+#pragma once
+
+#include "areas.h"
+#include "spaces.h"
+
+#define MAX_LISTING_STEPS (1 << 23)
+
+#define VM_EXEC 0x4
+#define VM_MAYSHARE 0x80
+#define VM_ACCOUNT 0x100000 /* it is or was writable, as data is before its relocation */
+#define PF_FORKNOEXEC 0x40
+
+/* Takes desk->process and ->task. */
+static __always_inline void tell_of_newcomer(struct desk *desk, enum newcomer_event event)
+{
+	struct newcomer_record *record = (void *)desk->record;
+	struct task_struct *task = (void *)desk->task;
+
+	record->head = (struct record_head){RECORD_NEWCOMER, pid_at(desk->task), desk->process,
+					    bpf_ktime_get_ns()};
+	record->event = event;
+	record->parent_pid = pid_at((__u64)BPF_CORE_READ(task, real_parent));
+	record->space = desk->invitation.space;
+	record->file = desk->current.mapping.file;
+	emit(record, sizeof(*record), RECORD_NEWCOMER);
+}
+
+/* Puts the image that has been gathered into the next slot. */
+__noinline int finish_image(__u32 desk_id)
+{
+	OPEN_DESK(desk_id, 0);
+	struct mapping *mapping = &desk->current.mapping;
+	struct mapping_key key = {desk->space, desk->image_count};
+	struct task_struct *task = (void *)desk->task;
+
+	if (!desk->image_file || mapping->writable.start == mapping->writable.end)
+		return 0;
+	announce(desk, pid_at(desk->task), (void *)desk->image_file);
+	if (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC && !is_plain(&mapping->file))
+		tell_of_newcomer(desk, NEWCOMER_INHERITED);
+	bpf_map_update_elem(&mappings, &key, mapping, BPF_NOEXIST);
+	if (!bpf_map_lookup_elem(&mappings, &key) || ++desk->image_count > MAX_MAPPINGS)
+		desk->has_failed = true;
+	return 0;
+}
+
+__noinline int add_area(__u32 desk_id, __u64 address)
+{
+	OPEN_DESK(desk_id, 0);
+	struct vm_area_struct *area = (void *)address;
+	struct mapping *mapping = &desk->current.mapping;
+	struct file *file = BPF_CORE_READ(area, vm_file), *image = (void *)desk->image_file;
+	__u64 start = BPF_CORE_READ(area, vm_start), end = BPF_CORE_READ(area, vm_end);
+	__u64 flags = BPF_CORE_READ(area, vm_flags), offset = BPF_CORE_READ(area, vm_pgoff);
+	__u64 program = BPF_CORE_READ(area, vm_mm, start_code);
+	bool is_private_file = file && !(flags & VM_MAYSHARE);
+	bool is_of_image = is_private_file && image &&
+			   BPF_CORE_READ(file, f_inode) == BPF_CORE_READ(image, f_inode);
+
+	if (program >= start && program < end)
+		desk->has_seen_program = true;
+	/* With dlmopen(), the same code can come a second time. */
+	if (is_private_file && flags & VM_EXEC && (!is_of_image || offset <= desk->image_offset)) {
+		finish_image(desk_id);
+		*mapping = (struct mapping){
+			.anchor = start, .anchor_kind = ANCHOR_CODE, .writable = {end, end}};
+		read_file_key(file, &mapping->file);
+		desk->image_file = (__u64)file;
+		desk->image_offset = offset;
+		desk->has_data = false;
+	} else if (is_of_image && flags & (VM_WRITE | VM_ACCOUNT)) {
+		if (!desk->has_data)
+			mapping->writable.start = start;
+		mapping->writable.end = end;
+		desk->has_data = true;
+	} else if (start == mapping->writable.end &&
+		   (is_of_image ||
+		    (desk->has_data && flags & VM_WRITE && (!file || is_region(file))))) {
+		mapping->writable.end = end;
+	}
+	return 0;
+}
+
+static long list_next_area(__u32 index, const __u32 *desk_id)
+{
+	OPEN_DESK(*desk_id, 1);
+	struct vm_area_struct *area = area_walk_step(&desk->areas);
+	const struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
+
+	if (!space || !space->is_unlearnt)
+		return 1;
+	if (area)
+		add_area(*desk_id, (__u64)area);
+	return desk->areas.is_finished || desk->has_failed;
+}
+
+/* Fills the table of desk->space, unless that has been done. Takes desk->process and ->task too. */
+__noinline int learn_space(__u32 desk_id)
+{
+	OPEN_DESK(desk_id, 0);
+	struct task_struct *task = (void *)desk->task;
+
+	desk->areas = (struct area_walk){.mm = (__u64)BPF_CORE_READ(task, mm), .address = 1};
+	desk->image_file = desk->image_count = 0;
+	desk->has_data = desk->has_seen_program = desk->has_failed = false;
+	if (desk->areas.mm)
+		bpf_loop(MAX_LISTING_STEPS, list_next_area, &desk_id, 0);
+	if (desk->areas.is_finished)
+		finish_image(desk_id);
+
+	__u64 id = desk->space;
+	struct space *space = bpf_map_lookup_elem(&spaces, &id);
+
+	if (!space)
+		bpf_loop(desk->image_count, delete_mapping, &id, 0);
+	if (!space || !space->is_unlearnt)
+		return 0;
+	if (!desk->areas.is_finished || !desk->has_seen_program || desk->has_failed)
+		tell_of_newcomer(desk, NEWCOMER_UNLEARNT);
+	__sync_val_compare_and_swap(&space->slot_count, 0, desk->image_count);
+	space->is_unlearnt = false;
+	return 0;
+}

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* What an mmap or a munmap means: a library, a region, or a merge by the stock runtime. */
+#pragma once
+
+#include "spaces.h"
+#include "stock.h"
+
+static __always_inline void follow_private_mmap(struct desk *desk, struct task_struct *task,
+						struct member *member, struct space *space,
+						const __u64 arguments[5])
+{
+	__u64 flags = arguments[3];
+	struct file *file = flags & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
+
+	if (!(flags & MAP_FIXED)) {
+		member->loading_slot = 0;
+		return;
+	}
+	if (!(arguments[2] & PROT_WRITE))
+		return;
+
+	struct mapping *loading = mapping_at(desk->space, member->loading_slot - 1);
+
+	if (loading && loading->anchor && desk->window.start >= loading->writable.start &&
+	    (file ? BPF_CORE_READ(file, f_inode, i_ino) == loading->file.inode
+		  : desk->window.start <= loading->writable.end)) {
+		if (desk->window.end > loading->writable.end)
+			loading->writable.end = desk->window.end;
+	} else if (file) {
+		add_library(desk, task, member, space, file);
+	}
+}
+
+static __always_inline void follow_mmap(struct desk *desk, struct task_struct *task,
+					struct member *member, struct space *space,
+					const __u64 arguments[5])
+{
+	if (!(arguments[3] & MAP_SHARED))
+		return follow_private_mmap(desk, task, member, space, arguments);
+
+	struct file *file =
+		arguments[3] & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
+
+	if (!file || !space->slot_count)
+		return;
+	if (arguments[3] & MAP_FIXED) {
+		if (arguments[2] & PROT_WRITE)
+			follow_sharing(desk, task, space, file);
+		return;
+	}
+
+	enum moment moment = follow_shared_mmap(space, file, arguments);
+
+	if (moment == MOMENT_COUNT)
+		return;
+
+	struct merge merge = new_merge(DESK_MMAP, task, space, file);
+
+	if (take_snapshot(DESK_MMAP, moment, 0)) {
+		merge.id = desk->serial;
+		space->merge = merge;
+		member->merge_size = merge.size;
+	}
+}
+
+static __always_inline void follow_munmap(struct task_struct *task, struct member *member,
+					  struct space *space, const __u64 arguments[5])
+{
+	bool is_own_mapping = member->merge_size == arguments[1];
+	bool is_followed = is_own_mapping && space->merge.thread == (__u32)task->pid;
+	bool was_merge = is_own_mapping && is_raw_profile(arguments[0]);
+
+	if (is_followed)
+		space->merge.address = arguments[0];
+	/* Another thread's mapping has taken its place. */
+	if (was_merge && !is_followed)
+		count_lost_state();
+	take_snapshot(DESK_MMAP, was_merge && is_followed ? MOMENT_MERGE_END : MOMENT_UNMAP, 0);
+	if (was_merge) {
+		space->profile_file = space->merge.file;
+		space->flags |= SNAPSHOT_HAS_MERGED;
+	}
+	if (is_own_mapping)
+		member->merge_size = 0;
+	if (is_followed)
+		space->merge.thread = 0;
+}
