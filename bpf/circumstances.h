@@ -102,7 +102,7 @@ __noinline int end_snapshot(__u32 desk_id)
 	bool is_in_fork = may_have_died_in_fork(desk, task, space);
 
 	if (is_in_fork || desk->moment == MOMENT_FORK || desk->moment == MOMENT_DUMP_BEGIN) {
-		put_stack((void *)record->text, task, is_in_fork ? space->birth_stack : 0);
+		put_stack((void *)(record + 1), task, is_in_fork ? space->birth_stack : 0);
 		desk->used = sizeof(struct stack);
 	}
 	record->stack_bytes = desk->used;

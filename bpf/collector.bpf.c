@@ -325,7 +325,8 @@ int adopt(struct bpf_iter__task *context)
 
 	struct space *space = bpf_map_lookup_elem(&spaces, &seed->space);
 
-	if (space && has_other_view(task))
-		space->flags |= SNAPSHOT_STARTED_IN_OTHER_VIEW;
+	if (space)
+		space->flags |= SNAPSHOT_ADOPTED |
+				(has_other_view(task) ? SNAPSHOT_STARTED_IN_OTHER_VIEW : 0);
 	return 0;
 }

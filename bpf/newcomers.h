@@ -87,8 +87,9 @@ __noinline int invite_process(__u32 desk_id)
 	struct space *space = draft_space(desk, desk->process);
 
 	space->is_unlearnt = true;
+	space->flags = SNAPSHOT_ADOPTED;
 	if (desk->invitation.view.mount_namespace)
-		space->flags = SNAPSHOT_STARTED_IN_OTHER_VIEW;
+		space->flags |= SNAPSHOT_STARTED_IN_OTHER_VIEW;
 	if (bpf_map_update_elem(&groups, &desk->process, &group, BPF_NOEXIST) ||
 	    (desk->invitation.space &&
 	     bpf_map_update_elem(&spaces, &desk->invitation.space, space, BPF_NOEXIST)))

@@ -91,6 +91,12 @@ struct mapping_key {
 	__u64 slot;
 };
 
+enum mapping_flags {
+	MAPPING_INHERITED = 1,
+	MAPPING_HAS_PARENTS_REGION = 2, /* a forked child has yet to map one of its own */
+	MAPPING_WROTE_PARENTS_REGION = 4,
+};
+
 /* A file in an address space. */
 struct mapping {
 	struct file_key file;
@@ -98,7 +104,7 @@ struct mapping {
 	struct extent writable;
 	struct extent shared; /* what the runtime has mapped over */
 	__u32 anchor_kind;
-	__u32 padding;
+	__u32 flags;
 };
 
 enum dump_flags {
@@ -381,6 +387,7 @@ enum snapshot_flags {
 	SNAPSHOT_NEWER_AGENT = 1 << 9,		 /* copies this process's counters too */
 	SNAPSHOT_HAS_SWAPPED = 1 << 10,
 	SNAPSHOT_HAS_DIRECTORY = 1 << 11,
+	SNAPSHOT_ADOPTED = 1 << 13,    /* it was running before BPF followed it */
 	SNAPSHOT_HAS_MERGED = 1 << 12, /* LLVM's file is in its counters, or was in its parent's */
 };
 
@@ -393,8 +400,9 @@ struct stack {
 };
 
 /*
- * The text is a `struct stack`, if `stack_bytes` is not 0; then the path that a dump begins to
- * open, with its NUL; then the working directory, in the form of a file record's path.
+ * The text that follows it is a `struct stack`, if `stack_bytes` is not 0; then the path that a
+ * dump begins to open, with its NUL; then the working directory, in the form of a file record's
+ * path.
  */
 struct snapshot_record {
 	struct record_head head;
@@ -410,7 +418,6 @@ struct snapshot_record {
 	__u32 stack_bytes;
 	__u32 path_bytes;
 	__u32 directory_bytes;
-	char text[];
 };
 _Static_assert(sizeof(struct snapshot_record) < 256, "BPF has a byte for where text starts");
 

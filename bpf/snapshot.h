@@ -5,6 +5,7 @@
 #include "circumstances.h"
 
 #define LARGE_DATA_BYTES (1 << 20)
+#define MAX_REGION_CHUNKS (1 << 20)
 
 static __always_inline bool is_zero(const __u64 *line)
 {
@@ -195,6 +196,21 @@ static __always_inline bool emit_mapping(struct desk *desk)
 	return false;
 }
 
+static long check_shared_page(__u32 index, struct desk **context)
+{
+	struct desk *desk = *context;
+	struct mapping *mapping = &desk->current.mapping;
+	__u64 address = mapping->shared.start + (__u64)index * CHUNK_BYTES;
+
+	if (address >= mapping->shared.end)
+		return 1;
+	/* A fork copies no entry for a shared page, so only the child can have made this one. */
+	if (translate(desk->page_table, address, direct_map, table_levels) <= PAGE_CLEAN)
+		return 0;
+	mapping->flags |= MAPPING_WROTE_PARENTS_REGION;
+	return 1;
+}
+
 __noinline int copy_mapping(__u32 desk_id, __u32 slot)
 {
 	OPEN_DESK(desk_id, 0);
@@ -212,6 +228,9 @@ __noinline int copy_mapping(__u32 desk_id, __u32 slot)
 			return 0;
 		mapping->anchor = 0;
 	}
+	if (desk->moment <= MOMENT_UNMAP && direct_map &&
+	    record->mapping.flags & MAPPING_HAS_PARENTS_REGION)
+		bpf_loop(MAX_REGION_CHUNKS, check_shared_page, &desk, 0);
 
 	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &record->mapping.file);
 
@@ -221,7 +240,9 @@ __noinline int copy_mapping(__u32 desk_id, __u32 slot)
 		/* A linked module can reset its unlinked neighbours, so the agent hears of it too.
 		 */
 		if (!desk->wanted_modules) {
-			if (desk->moment > MOMENT_BIRTH || !verdict->dumping_modules)
+			if (desk->moment > MOMENT_BIRTH ||
+			    (!verdict->dumping_modules &&
+			     !(record->mapping.flags & MAPPING_WROTE_PARENTS_REGION)))
 				return 0;
 			record->copied = (struct extent){0};
 			if (verdict->list_slot)

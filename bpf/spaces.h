@@ -118,11 +118,13 @@ static long inherit_mapping(__u32 slot, struct desk **context)
 
 	if (verdict && !verdict->range_count)
 		return 0;
-	desk->used += put_mapping(desk->other_space, desk->used, mapping);
-	if (!verdict || verdict->forking_modules) {
-		desk->current.mapping = *mapping;
+	desk->current.mapping = *mapping;
+	if (!verdict || verdict->forking_modules)
 		emit_mapping(desk);
-	}
+	desk->current.mapping.flags = MAPPING_INHERITED;
+	if (mapping->shared.end)
+		desk->current.mapping.flags |= MAPPING_HAS_PARENTS_REGION;
+	desk->used += put_mapping(desk->other_space, desk->used, &desk->current.mapping);
 	return 0;
 }
 
@@ -135,7 +137,7 @@ static __always_inline void copy_space(struct desk *desk, struct task_struct *ta
 {
 	struct space *space = draft_space(desk, member->process);
 
-	space->flags = parent->flags;
+	space->flags = parent->flags & ~SNAPSHOT_ADOPTED;
 	if (has_swapped(task->mm))
 		space->flags |= SNAPSHOT_HAS_SWAPPED;
 	desk->other_space = next_id();
@@ -286,6 +288,7 @@ static __always_inline void follow_sharing(struct desk *desk, struct task_struct
 	emit(record, sizeof(*record), RECORD_SHARING);
 	if (!is_region(file))
 		return;
+	mapping->flags &= ~MAPPING_HAS_PARENTS_REGION;
 	if (!mapping->shared.end || desk->window.start < mapping->shared.start)
 		mapping->shared.start = desk->window.start;
 	if (desk->window.end > mapping->shared.end)

@@ -96,6 +96,15 @@ def startup():
     }, rounds=21)
 
 
+def system_calls():
+    command = ["dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=5000000", "status=none"]
+    compare("10 million of the cheapest system calls", {
+        "alone": command,
+        "profkeep": collected(*command),
+        "profkeep --no-copy": collected(*command, options=["--no-copy"]),
+    }, rounds=5)
+
+
 def build():
     command = ["make", "-s", "-j2", "-C", HERE.parents[1], f"BUILD={SCRATCH}/build", "all"]
     compare("an uninstrumented parallel build (of profkeep)",
@@ -120,6 +129,7 @@ def memory():
 if __name__ == "__main__":
     need_root()
     print(check("uname", "-srm").strip())
-    every = processes, more_processes, more_counters, forks, hot, startup, build, memory
+    every = (processes, more_processes, more_counters, forks, hot, startup, system_calls, build,
+             memory)
     for benchmark in [globals()[name] for name in sys.argv[1:]] or every:
         benchmark()

@@ -52,8 +52,9 @@ def test_a_stopped_collector_holds_nothing_up(shop, work, route):
     """More processes than the socket's backlog. Those past it count in their parent's region."""
     script = '"$0" count 0; "$1" snapshot out; kill -STOP $PPID; "$0" serve; kill -CONT $PPID'
     output = shop.collect(route, "sh", "-c", script, worker(shop, route), shop.profkeep,
-                          input="fork 1\n" * 600)
+                          input="fork 1\n" * 600, complete=None)
     assert output.hits() == 600
+    assert output.causes() <= ({"shared-with-child"} if route.linked else set())
 
 
 @pytest.fixture

@@ -131,8 +131,6 @@ def draw_scenario(dice, build, has_rare_features):
         profile=dice.choice(("unset", "unset", "merged", *PROFILES)), earlier=dice.yes(30),
         prefix=dice.weighted(prefixes), strip=dice.weighted({"unset": 8, "1": 1, "all": 1}),
         steps=Author(dice, weights, build.resets).steps())
-    if scenario.view == "private" and not has_rare_features:
-        scenario = replace(scenario, prefix="unset", strip="unset")
     return repair(scenario)
 
 

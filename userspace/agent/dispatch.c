@@ -1,6 +1,5 @@
 /* Who sent a message, and whether they may. */
 #include <errno.h>
-#include <stdio.h>
 
 #include "agent/agent.h"
 #include "agent/sender_mounts.h"
@@ -140,28 +139,12 @@ static struct arrival arrival_of(const struct envelope *envelope, const struct m
 }
 
 /* Where a GCC module's files belong depends on the mounts that its sender had at the time. */
-static bool receive_gcc_region(struct agent *agent, struct arrival arrival)
+static bool receive_gcc_region(struct agent *agent, const struct arrival *arrival)
 {
-	_cleanup_(buffer_deinit) struct buffer variables = {0};
-	struct message message = *arrival.message;
-	uint64_t time_ns = message.fields.time_ns ? message.fields.time_ns : clock_now_ns();
-	char sent[64];
-
-	if (!agent->kernel.ring && arrival.process && arrival.fd_count > 1)
-		sender_mounts_learn(&agent->collection.tree, arrival.process, arrival.fds[1],
-				    time_ns);
-	snprintf(sent, sizeof(sent), "%s=%llu", OWNER_TIME_VARIABLE, (unsigned long long)time_ns);
-	buffer_bytes(&variables, sent, strlen(sent) + 1);
-	if (message.variables.size)
-		buffer_bytes(&variables, message.variables.data, message.variables.size);
-	if (variables.failed) {
-		findings_add(collection_blame(&agent->collection, arrival.process),
-			     &cause_out_of_memory, NULL, "cannot take a region: out of memory");
-		return false;
-	}
-	message.variables = (struct strings){(char *)variables.data, variables.size};
-	arrival.message = &message;
-	return regions_receive(&agent->regions, &arrival);
+	if (!agent->kernel.ring && arrival->process && arrival->fd_count > 1)
+		sender_mounts_learn(&agent->collection.tree, arrival->process, arrival->fds[1],
+				    arrival->message->fields.time_ns ?: clock_now_ns());
+	return regions_receive(&agent->regions, arrival);
 }
 
 /* For a message from a member. `parsed` and `error` are what parse() gave. */
@@ -180,7 +163,7 @@ static void take_message(struct agent *agent, const struct envelope *envelope,
 	census_receive(&agent->census, arrival->pid, fields, arrival->fds, arrival->fd_count);
 	if (fields->kind != REGION_GCOV)
 		regions_receive(&agent->regions, arrival);
-	else if (!receive_gcc_region(agent, *arrival) && !arrival->forwarder)
+	else if (!receive_gcc_region(agent, arrival) && !arrival->forwarder)
 		outer_tell(&agent->outer, NESTING_UNDELIVERED);
 }
 

@@ -47,6 +47,8 @@ static void binary_destroy(struct binary *binary)
 	for (size_t i = 0; toolchains[i]; i++)
 		if (binary->modules[i])
 			toolchains[i]->module_destroy(binary->modules[i]);
+	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++)
+		free(binary->placements[i]);
 	free(binary->segments);
 	free(binary->path);
 	free(binary);
@@ -203,6 +205,20 @@ static int keep_segments(struct binary *binary, const struct elf_file *elf, stru
 	return 0;
 }
 
+static int keep_placement(struct binary *binary, size_t index, const struct module *module,
+			  struct error *error)
+{
+	struct placement *placement = binary->placements[index] ?: malloc(sizeof(*placement));
+
+	if (!placement)
+		return error_no_memory(error);
+	placement->stock = module->stock;
+	memcpy(placement->sections, module->sections, sizeof(placement->sections));
+	placement->section_count = module->section_count;
+	binary->placements[index] = placement;
+	return 0;
+}
+
 static void reject(struct catalog *catalog, struct binary *binary, int code,
 		   const struct error *error)
 {
@@ -253,6 +269,10 @@ static int read_module(struct catalog *catalog, struct binary *binary, size_t in
 		r = overwritten(error);
 	if (r == 0 && module)
 		r = keep_segments(binary, elf, error);
+	if (r == 0 && module)
+		r = keep_placement(binary, index, module, error);
+	if (r == 0 && !module && toolchain->resets_others && toolchain->resets_others(elf))
+		catalog->resetter = binary;
 	if (!module)
 		return r;
 	binary->homes[index] = module->home;

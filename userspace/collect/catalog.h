@@ -27,6 +27,16 @@ struct account {
 	UT_hash_handle hh;
 };
 
+/*
+ * What can differ between two files that have the same module, as when one instrumented archive is
+ * linked into two programs that are not instrumented.
+ */
+struct placement {
+	struct stock_facts stock;
+	struct section sections[MODULE_MAX_SECTIONS]; /* with the words that `stock` names */
+	size_t section_count;
+};
+
 /* One file, with one content. It lives as long as the catalog. */
 struct binary {
 	struct protocol_file file;
@@ -34,8 +44,9 @@ struct binary {
 	char *path; /* for people; where it was first seen */
 	/* By the toolchain's place in `toolchains`; NULL where it has no such module. */
 	struct account *accounts[MAX_MODULES_PER_FILE];
-	bool has_module[MAX_MODULES_PER_FILE]; /* even one that is not supported */
-	uint64_t homes[MAX_MODULES_PER_FILE];  /* each module's `home` */
+	struct placement *placements[MAX_MODULES_PER_FILE]; /* beside `accounts` */
+	bool has_module[MAX_MODULES_PER_FILE];		    /* even one that is not supported */
+	uint64_t homes[MAX_MODULES_PER_FILE];		    /* each module's `home` */
 	uint64_t anchors[ANCHOR_KINDS];
 	uint64_t first_address; /* of its first page */
 	Elf64_Phdr *segments;	/* only of a file that has a module */
@@ -55,6 +66,8 @@ struct catalog {
 	struct binary *binaries; /* by key */
 	struct binary *retired;	 /* a list of those whose key cannot be trusted */
 	struct account *accounts;
+	/* A file that is not instrumented, and yet can reset the modules around it; or NULL. */
+	const struct binary *resetter;
 	struct findings *findings;
 	bool mend;
 	/* For --append: the directory, and its modules by id. Each is removed when it is loaded. */

@@ -41,14 +41,10 @@ struct findings *collection_blame(struct collection *collection, const struct pr
 
 static struct mounts *mounts_of(const struct owner *owner)
 {
-	const char *sent =
-		proc_variable(owner->variables.data, owner->variables.size, OWNER_TIME_VARIABLE);
-
 	if (!owner->process)
 		return NULL;
 	/* Snapshots come in order with the execs, so they are of the latest program. */
-	return mount_history_at(&owner->process->mounts,
-				sent ? strtoull(sent, NULL, 10) : UINT64_MAX);
+	return mount_history_at(&owner->process->mounts, owner->sent_ns ?: UINT64_MAX);
 }
 
 /* Leaves the counts in collection->scratch. */

@@ -14,8 +14,6 @@
 #include "collect/tree.h"
 
 #define SAMPLE_MAX_VARIABLES 6
-/* Among the variables of a region's owner: when the region was sent, in decimal nanoseconds. */
-#define OWNER_TIME_VARIABLE "%sent"
 
 extern const struct cause cause_out_of_memory;
 
@@ -46,6 +44,7 @@ struct owner {
 	struct process *process; /* may be NULL */
 	struct label *label;
 	struct strings variables;
+	uint64_t sent_ns; /* of a region; 0 for a snapshot */
 };
 
 void collection_init(struct collection *collection, bool mend, const char *label_variable);

@@ -10,6 +10,13 @@ const struct cause cause_shared_with_child = {
 	"fork by fork(), outside any new seccomp filter, and within 'ulimit -f' and -n; the counts "
 	"are right all the same if the build has -fprofile-update=atomic"};
 
+const struct cause cause_counted_nothing = {
+	.id = "counted-nothing",
+	.is_loss = true,
+	.fix = "see whether it ended before main(), as when a library is missing; or whether it "
+	       "counts in a file of its own, as with -fprofile-continuous",
+};
+
 const struct cause cause_continuous_mode = {
 	.id = "continuous-mode",
 	.is_loss = true,

@@ -19,6 +19,7 @@ struct cause {
 
 /* Both the kernel route and the LLVM toolchain can detect this one. */
 extern const struct cause cause_continuous_mode;
+extern const struct cause cause_counted_nothing;
 extern const struct cause cause_shared_with_child;
 
 /* Findings of one cause about one module fold into one, so that they never grow with processes. */

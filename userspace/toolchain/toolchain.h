@@ -141,6 +141,8 @@ struct toolchain {
 	 */
 	int (*module_create)(const struct elf_file *file, struct module **out, struct error *error);
 	void (*module_destroy)(struct module *module);
+	/* Whether a file without a module can reset other files' modules. May be NULL. */
+	bool (*resets_others)(const struct elf_file *file);
 	struct word_role (*word_role)(const struct module *module, uint64_t address);
 	/*
 	 * Whether a file that begins with these bytes is the stock runtime's file of this part.

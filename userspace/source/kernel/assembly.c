@@ -127,11 +127,11 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 
 	for (size_t i = stream ? stream->first_open : 0; stream && i < stream->set.count; i++) {
 		struct capture *capture = &stream->set.captures[i];
-		const struct module *module = capture->account->module;
+		const struct placement *placement = capture->placement;
 		uint64_t base = record->address - capture->bias;
 
-		for (const struct section *section = module->sections;
-		     section < module->sections + module->section_count; section++) {
+		for (const struct section *section = placement->sections;
+		     section < placement->sections + placement->section_count; section++) {
 			if (base >= section->address + section->size ||
 			    base + CHUNK_BYTES <= section->address)
 				continue;
@@ -147,10 +147,11 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 
 static bool was_copied_whole(const struct capture *capture)
 {
-	const struct module *module = capture->account->module;
+	const struct placement *placement = capture->placement;
 
-	for (size_t i = 0; i < module->section_count; i++)
-		if (!capture_covers(capture, module->sections[i].address, module->sections[i].size))
+	for (size_t i = 0; i < placement->section_count; i++)
+		if (!capture_covers(capture, placement->sections[i].address,
+				    placement->sections[i].size))
 			return false;
 	return true;
 }
@@ -193,14 +194,15 @@ static void check(struct findings *findings, struct capture *capture, uint64_t u
 
 static int read_text(struct capture_set *set, const struct snapshot_record *record)
 {
-	const char *path = record->text + record->stack_bytes;
+	const char *text = (const char *)(record + 1);
+	const char *path = text + record->stack_bytes;
 	const char *directory = path + record->path_bytes;
 
 	if (record->stack_bytes) {
 		set->stack = malloc(sizeof(*set->stack));
 		if (!set->stack)
 			return -ENOMEM;
-		memcpy(set->stack, record->text, sizeof(*set->stack));
+		memcpy(set->stack, text, sizeof(*set->stack));
 	}
 	if (record->path_bytes && !(set->path = strndup(path, record->path_bytes)))
 		return -ENOMEM;

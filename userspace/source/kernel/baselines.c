@@ -237,8 +237,9 @@ static int submit_one(struct instance *instance, struct collection *collection,
 	struct sample sample = describe(instance, submission);
 	struct snapshot now = submission->capture->words;
 	struct process *process = submission->set->process;
-	struct owner owner = {process, process ? process->label : NULL,
-			      process ? process->variables : (struct strings){0}};
+	struct owner owner = {.process = process,
+			      .label = process ? process->label : NULL,
+			      .variables = process ? process->variables : (struct strings){0}};
 
 	if (baseline->is_unknown && !submission->is_reset)
 		return 0;

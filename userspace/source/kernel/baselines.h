@@ -43,6 +43,7 @@ struct instance {
 		RESET_IN_DOUBT,	    /* a wrapper may have reset it, and only a fall can show that */
 	} expected_reset;
 	bool resets_after_writing;
+	bool has_begun_dump;
 };
 
 enum trend {

@@ -8,12 +8,16 @@
 const struct cause cause_not_copied = {"counters-not-copied", true,
 				       "run it again, or link it with 'profkeep flags'"};
 
-struct capture *capture_set_add(struct capture_set *set, struct account *account, uint64_t bias)
+struct capture *capture_set_add(struct capture_set *set, const struct binary *binary, size_t index,
+				uint64_t bias)
 {
 	if (ARRAY_RESERVE(set->captures, set->capacity, set->count + 1) < 0)
 		return NULL;
-	set->captures[set->count] = (struct capture){
-		.account = account, .bias = bias, .copied = {0, UINT64_MAX}, .dump_flags = -1};
+	set->captures[set->count] = (struct capture){.account = binary->accounts[index],
+						     .placement = binary->placements[index],
+						     .bias = bias,
+						     .copied = {0, UINT64_MAX},
+						     .dump_flags = -1};
 	return &set->captures[set->count++];
 }
 
@@ -72,7 +76,7 @@ uint64_t capture_sum_part(const struct capture *capture, int part)
 
 int capture_dump_flags(const struct capture *capture)
 {
-	uint64_t address = capture->account->module->stock.dump_flags;
+	uint64_t address = capture->placement->stock.dump_flags;
 
 	if (capture->dump_flags >= 0)
 		return capture->dump_flags;
@@ -83,7 +87,7 @@ int capture_dump_flags(const struct capture *capture)
 
 uint64_t capture_stack_word(const struct capture *capture, const struct stack *stack, size_t depth)
 {
-	size_t size = capture->account->module->stock.pointer_size;
+	size_t size = capture->placement->stock.pointer_size;
 	uint64_t word = 0;
 
 	if (stack && depth + size <= sizeof(stack->bytes))

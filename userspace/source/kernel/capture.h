@@ -6,6 +6,7 @@
 /* One module in one snapshot. */
 struct capture {
 	struct account *account;
+	const struct placement *placement; /* of the module in this very file */
 	uint64_t bias;
 	struct snapshot words;
 	struct extent copied; /* run-time addresses; nothing outside them was looked at */
@@ -14,8 +15,10 @@ struct capture {
 	/* libgcov's state, when it was read apart from the words; else 0 and -1. */
 	uint64_t list;
 	int dump_flags;
-	bool is_shared; /* the runtime has its counters, so `words` mean nothing */
-	bool has_holes; /* some words are missing, which has been reported */
+	bool is_shared;	       /* the runtime has its counters, so `words` mean nothing */
+	bool is_inherited;     /* from the parent, at a fork */
+	bool has_raced_parent; /* it wrote to a region that it had inherited */
+	bool has_holes;	       /* some words are missing, which has been reported */
 };
 
 struct capture_set {
@@ -33,8 +36,9 @@ struct capture_set {
 
 extern const struct cause cause_not_copied;
 
-/* Returns a new, empty capture; or NULL. */
-struct capture *capture_set_add(struct capture_set *set, struct account *account, uint64_t bias);
+/* Returns a new, empty capture of the file's module at `index`; or NULL. */
+struct capture *capture_set_add(struct capture_set *set, const struct binary *binary, size_t index,
+				uint64_t bias);
 void capture_set_deinit(struct capture_set *set);
 /* The capture of the same module at the same address as `other`; or NULL. */
 const struct capture *capture_set_find(const struct capture_set *set, const struct capture *other);

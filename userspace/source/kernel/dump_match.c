@@ -22,7 +22,7 @@ static size_t common_suffix(const char *a, const char *b)
 /* The flags follow one pointer in libgcov's record of the module, which it passes around. */
 static bool is_on_stack(const struct capture *capture, const struct capture_set *begun)
 {
-	const struct stock_facts *facts = &capture->account->module->stock;
+	const struct stock_facts *facts = &capture->placement->stock;
 	uint64_t record = capture->bias + facts->dump_flags - facts->pointer_size;
 
 	if (!facts->dump_flags)

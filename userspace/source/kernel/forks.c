@@ -4,7 +4,7 @@
 
 static const struct stock_facts *facts_of(const struct capture *capture)
 {
-	return &capture->account->module->stock;
+	return &capture->placement->stock;
 }
 
 static const struct capture *wrapper_at(const struct capture_set *set, uint32_t depth)
@@ -31,8 +31,9 @@ struct fork_origin fork_origin_find(const struct capture_set *set, struct fork_f
 	if (set->stack && frames->code == set->stack->code)
 		wrapper = wrapper_at(set, frames->depth);
 	if (wrapper) {
-		origin.wrapper =
-			(struct capture){.account = wrapper->account, .bias = wrapper->bias};
+		origin.wrapper = (struct capture){.account = wrapper->account,
+						  .placement = wrapper->placement,
+						  .bias = wrapper->bias};
 		origin.depth = frames->depth;
 		return origin;
 	}
@@ -44,16 +45,17 @@ struct fork_origin fork_origin_find(const struct capture_set *set, struct fork_f
 /* The run-time address of the head of the module's list. */
 static uint64_t list_of(const struct capture *capture)
 {
-	const struct module *module = capture->account->module;
+	const struct stock_facts *facts = facts_of(capture);
 
 	if (capture->list)
-		return module->stock.pointer_size == 4 ? (uint32_t)capture->list : capture->list;
-	if (module->stock.list_slot)
-		return snapshot_read(&capture->words, module->stock.list_slot,
-				     module->stock.pointer_size);
-	if (module->stock.list_head)
-		return capture->bias + module->stock.list_head;
-	return module->stock.hides_wrappers ? UNKNOWN_LIST : capture->bias + module->home;
+		return facts->pointer_size == 4 ? (uint32_t)capture->list : capture->list;
+	if (facts->list_slot)
+		return snapshot_read(&capture->words, facts->list_slot, facts->pointer_size);
+	if (facts->list_head)
+		return capture->bias + facts->list_head;
+	if (facts->hides_wrappers)
+		return UNKNOWN_LIST;
+	return capture->bias + capture->account->module->home;
 }
 
 /* A runtime of another release than the head's leaves that list alone. */

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/macros.h"
 
-#define MAX_WANTED 64
+#define MAX_WANTED 128
 /* Members deeper than this are left out; no access goes there. */
 #define MAX_DEPTH 4
 

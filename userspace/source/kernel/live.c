@@ -63,11 +63,12 @@ static int read_captures(struct capture_set *set, int memory_fd)
 
 	for (struct capture *capture = set->captures; capture < set->captures + set->count;
 	     capture++) {
-		const struct module *module = capture->account->module;
+		const struct placement *placement = capture->placement;
 
-		for (size_t i = 0; r == 0 && !capture->is_shared && i < module->section_count; i++)
-			r = pages_read(memory_fd, capture->bias + module->sections[i].address,
-				       module->sections[i], &capture->words);
+		for (size_t i = 0; r == 0 && !capture->is_shared && i < placement->section_count;
+		     i++)
+			r = pages_read(memory_fd, capture->bias + placement->sections[i].address,
+				       placement->sections[i], &capture->words);
 	}
 	return r;
 }

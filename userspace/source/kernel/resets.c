@@ -5,6 +5,9 @@ const struct cause cause_unseen_reset = {
 	"link it with 'profkeep flags' (--gcc or --rust for those), which keeps the counts at a "
 	"reset"};
 
+static const struct cause dumped_earlier = {"adopted-dump", true,
+					    "start the agent before the program"};
+
 static const struct module *module_of(const struct instance *instance)
 {
 	return instance->share.account->module;
@@ -31,7 +34,7 @@ static bool is_undumped(const struct capture *capture)
 
 static bool has_witness(const struct capture *capture)
 {
-	uint64_t address = capture->account->module->stock.witness;
+	uint64_t address = capture->placement->stock.witness;
 
 	return address && snapshot_read(&capture->words, address, 8);
 }
@@ -39,7 +42,7 @@ static bool has_witness(const struct capture *capture)
 static void check_own_resets(const struct instance *instance, const struct capture *capture,
 			     struct findings *findings)
 {
-	if (module_of(instance)->stock.can_reset && !has_witness(capture))
+	if (capture->placement->stock.can_reset && !has_witness(capture))
 		report(instance, findings,
 		       "it can reset its counters, which leaves no trace, so counts from before a "
 		       "reset may be missing");
@@ -73,7 +76,7 @@ int resets_at_birth(struct instance *instance, const struct capture *capture,
 {
 	if (effect == FORK_KEEPS)
 		return 0;
-	if (module_of(instance)->stock.has_fork_handlers)
+	if (capture->placement->stock.has_fork_handlers)
 		report(instance, findings,
 		       "it has a pthread_atfork() handler, and libgcov resets whatever that counts "
 		       "in a child");
@@ -123,6 +126,10 @@ bool resets_judge(struct instance *instance, const struct capture_set *set,
 		  const struct capture *capture, struct findings *findings)
 {
 	check_own_resets(instance, capture, findings);
+	if (set->record.flags & SNAPSHOT_ADOPTED && is_dumped(capture) && !instance->has_begun_dump)
+		findings_add(findings, &dumped_earlier, module_of(instance)->path,
+			     "libgcov had dumped it before the agent came, so its counters hold "
+			     "those of its files as well");
 	if (capture->has_holes)
 		return false;
 	if (instance->expected_reset == RESET_IF_UNDUMPED && is_undumped(capture)) {
@@ -165,6 +172,7 @@ int resets_settle(struct instance *instance, const struct capture_set *set,
 int resets_settle_dump(struct instance *instance, const struct capture_set *set,
 		       const struct capture *capture, struct findings *findings)
 {
+	instance->has_begun_dump |= !is_dumped(capture);
 	if (instance->expected_reset != RESET_IF_UNDUMPED || is_dumped(capture))
 		return 0;
 	if (!is_undumped(capture))
@@ -193,8 +201,8 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 	bool has_fallen = instance_trend(instance, capture, part) == TREND_FELL;
 
 	/* Once the part's file has been added in, its witness says nothing any more. */
-	if (!module->stock.witness ||
-	    module->toolchain->word_role(module, module->stock.witness).part == part)
+	if (!capture->placement->stock.witness ||
+	    module->toolchain->word_role(module, capture->placement->stock.witness).part == part)
 		check_own_resets(instance, capture, findings);
 	if (instance->expected_reset == RESET_IN_DOUBT && has_fallen) {
 		instance->expected_reset = RESET_NOT_EXPECTED;
@@ -215,7 +223,7 @@ bool resets_expect_after_exec(struct instance *instance, const struct capture *c
 	/* A wrapper dumps first, so an exec without that flag is not through one. */
 	if (is_dumped(capture))
 		instance->expected_reset = RESET_IF_UNDUMPED;
-	else if (!module_of(instance)->stock.dump_flags)
+	else if (!capture->placement->stock.dump_flags)
 		instance->expected_reset = RESET_IN_DOUBT;
 	else
 		return false;

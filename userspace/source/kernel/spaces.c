@@ -10,8 +10,9 @@ struct space_state {
 	struct open_merges open;
 	struct fork_frames frames;
 	struct fork_origin origin;
-	/* A linked GCC module that calls __gcov_reset() resets the unlinked ones around it. */
-	const struct module *linked_resetter, *unlinked_neighbour;
+	/* The path of a file whose own counters are not copied, and that can reset the others'. */
+	const char *resetter;
+	const struct module *unlinked_neighbour;
 	UT_hash_handle hh;
 };
 
@@ -69,21 +70,28 @@ static int apply_fork(struct spaces *spaces, struct space_state *parent,
 	return 0;
 }
 
-static void check_neighbours(struct space_state *space, const struct capture_set *set,
-			     struct findings *findings)
+/*
+ * BPF keeps no table of the files that are not instrumented. So one of those that can reset stands
+ * against every process from then on.
+ */
+static void check_neighbours(const struct spaces *spaces, struct space_state *space,
+			     const struct capture_set *set, struct findings *findings)
 {
+	const struct binary *plain_resetter = spaces->collection->catalog.resetter;
+
+	if (plain_resetter)
+		space->resetter = plain_resetter->path;
 	for (size_t i = 0; i < set->count; i++) {
 		const struct module *module = set->captures[i].account->module;
 
 		if (module_dumps_parts(module) && !set->captures[i].is_shared)
 			space->unlinked_neighbour = module;
-		else if (module_dumps_parts(module) && module->stock.can_reset)
-			space->linked_resetter = module;
+		else if (module_dumps_parts(module) && set->captures[i].placement->stock.can_reset)
+			space->resetter = module->path;
 	}
-	if (space->linked_resetter && space->unlinked_neighbour)
+	if (space->resetter && space->unlinked_neighbour)
 		findings_add(findings, &cause_unseen_reset, space->unlinked_neighbour->path,
-			     "%s can reset its counters, which leaves no trace",
-			     space->linked_resetter->path);
+			     "%s can reset its counters, which leaves no trace", space->resetter);
 }
 
 /* One unlinked module in one snapshot. */
@@ -161,7 +169,7 @@ static int apply_write(const struct step *step)
 {
 	const struct module *module = step->capture->account->module;
 
-	if (module_dumps_parts(module) || !module->stock.can_reset ||
+	if (module_dumps_parts(module) || !step->capture->placement->stock.can_reset ||
 	    !capture_has_address(step->capture, step->set->record.caller))
 		return 0;
 
@@ -178,6 +186,35 @@ static int apply_elsewhere(const struct step *step)
 		findings_add(step->findings, &cause_continuous_mode, module->path,
 			     "it counts in a file of its own, in continuous mode");
 	return 0;
+}
+
+/* A child's counters would pass for its own if its baseline were missing. */
+static void check_births(struct space_state *space, const struct capture_set *set,
+			 struct findings *findings)
+{
+	for (size_t i = 0; i < set->count && set->record.moment != MOMENT_BIRTH; i++) {
+		const struct capture *capture = &set->captures[i];
+		struct instance *instance = capture->is_inherited && !capture->is_shared
+						    ? instance_get(&space->instances, capture)
+						    : NULL;
+
+		if (!instance || instance->is_forked)
+			continue;
+		instance->is_forked = true;
+		instance_rebase(instance, NULL, WHOLE_MODULE, BASELINE_INHERITED);
+		findings_add(findings, &cause_not_copied, capture->account->module->path,
+			     "what a forked child had from its parent was not copied");
+	}
+}
+
+static void check_shared_regions(const struct capture_set *set, struct findings *findings)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->captures[i].is_shared && set->captures[i].has_raced_parent)
+			findings_add(findings, &cause_shared_with_child,
+				     set->captures[i].account->module->path,
+				     "a child without a region of its own counted in its parent's, "
+				     "where the two may have overwritten each other's counts");
 }
 
 static int apply_to_modules(struct spaces *spaces, struct space_state *space,
@@ -220,8 +257,14 @@ static int apply(struct spaces *spaces, struct space_state *space, struct captur
 {
 	if (set->record.moment == MOMENT_FORK)
 		return apply_fork(spaces, space, set);
-	if (set->record.moment <= MOMENT_UNMAP)
-		check_neighbours(space, set, collection_blame(spaces->collection, set->process));
+
+	struct findings *findings = collection_blame(spaces->collection, set->process);
+
+	check_births(space, set, findings);
+	if (set->record.moment <= MOMENT_UNMAP) {
+		check_neighbours(spaces, space, set, findings);
+		check_shared_regions(set, findings);
+	}
 
 	int r = merges_follow(&spaces->merges, &space->open, &space->instances, set);
 	int applied = apply_to_modules(spaces, space, set);
@@ -293,7 +336,7 @@ void spaces_view(struct spaces *spaces, const struct capture_set *set)
 	struct space_state *space = get_space(spaces, set->record.space);
 
 	if (space)
-		check_neighbours(space, set, process_blame(findings, set->process));
+		check_neighbours(spaces, space, set, process_blame(findings, set->process));
 	for (size_t i = 0; i < set->count; i++)
 		if (!set->captures[i].is_shared &&
 		    (!space || view_module(spaces, space, set, &set->captures[i]) < 0))

@@ -62,10 +62,13 @@ int known_file_capture(const struct known_file *file, const struct mapping *mapp
 		if (!account)
 			continue;
 
-		struct capture *capture = capture_set_add(set, account, bias_of(file, mapping));
+		struct capture *capture =
+			capture_set_add(set, file->binary, i, bias_of(file, mapping));
 
 		if (!capture)
 			return -ENOMEM;
+		capture->is_inherited = mapping->flags & MAPPING_INHERITED;
+		capture->has_raced_parent = mapping->flags & MAPPING_WROTE_PARENTS_REGION;
 		capture->name_hashes = file->part_hashes[i];
 		capture->is_shared =
 			extent_has(mapping->shared, capture->bias + account->module->home);
@@ -93,13 +96,12 @@ static int by_address(const void *a, const void *b)
 	return COMPARE(((const struct range *)a)->address, ((const struct range *)b)->address);
 }
 
-static void add_ranges(struct verdict *verdict, const struct module *module, size_t index)
+static void add_ranges(struct verdict *verdict, const struct placement *placement, size_t index)
 {
 	_Static_assert(MODULE_MAX_SECTIONS * MAX_MODULES_PER_FILE <= MAX_RANGES, "all must fit");
 
-	verdict->homes[index] = module->home;
-	for (const struct section *section = module->sections;
-	     section < module->sections + module->section_count; section++) {
+	for (const struct section *section = placement->sections;
+	     section < placement->sections + placement->section_count; section++) {
 		uint64_t start = ALIGN_DOWN(section->address, CHUNK_BYTES);
 		uint64_t end = ALIGN_UP(section->address + section->size, CHUNK_BYTES);
 
@@ -141,7 +143,7 @@ static int hash_parts(struct known_file *file, size_t index)
 	for (size_t i = 0; i < module->part_count; i++)
 		if (strchr(base_name(module->parts[i].path), '%'))
 			return 0;
-	file->part_hashes[index] = calloc(module->part_count, sizeof(uint64_t));
+	file->part_hashes[index] = calloc(module->part_count + 1, sizeof(uint64_t));
 	if (!file->part_hashes[index])
 		return -ENOMEM;
 	for (size_t i = 0; i < module->part_count; i++)
@@ -180,9 +182,10 @@ static int describe(const struct tracer *tracer, struct known_file *file, struct
 		if (!account)
 			continue;
 
-		const struct stock_facts *stock = &account->module->stock;
+		const struct stock_facts *stock = &file->binary->placements[i]->stock;
 
-		add_ranges(verdict, account->module, i);
+		verdict->homes[i] = account->module->home;
+		add_ranges(verdict, file->binary->placements[i], i);
 		verdict->resetting_modules |= stock->can_reset << i;
 		verdict->forking_modules |= (stock->fork_return || stock->hides_wrappers) << i;
 		if (!module_dumps_parts(account->module))

@@ -125,6 +125,7 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 	region->is_forwarded = region->is_delivered_elsewhere = arrival->forwarder;
 	region->share.account = account;
 	region->owner.process = process;
+	region->owner.sent_ns = message->fields.time_ns ?: clock_now_ns();
 	region->owner.label = tree_label_of(&regions->collection->tree, region->owner.variables)
 				      ?: label_hold(process ? process->label : NULL);
 	region->stage = stage_of(process) & ~1U;

@@ -7,6 +7,8 @@
 #include "toolchain/code/links.h"
 #include "toolchain/code/references.h"
 
+#define MAX_STUB_BYTES 48
+
 enum symbol {
 	ATFORK,
 	REGISTER,
@@ -48,40 +50,65 @@ static uint64_t find_register_function(struct code *code, uint64_t variable)
  * A static glibc has __register_atfork() whether it is called or not. fork() begins by calling the
  * function that runs the handlers, and that shares its variables with __register_atfork().
  */
-static bool stripped_libc_registers(struct code *code, uint64_t fork)
+static uint64_t find_in_stripped_libc(struct code *code, uint64_t fork)
 {
 	struct references found;
 	uint64_t registers = 0;
 
 	references_calls(code, code_function_at(code, fork), &found);
 	if (!found.count)
-		return true;
+		return 0;
 	references_from(code, code_function_at(code, found.items[0].to), &found);
 	FOR_EACH_REFERENCE(operand, &found)
 		if (!registers && is_zero_filled(code, operand->to))
 			registers = find_register_function(code, operand->to);
-	if (!registers)
-		return true;
-	references_to(code, registers, &found);
-	return found.count;
+	return registers;
 }
 
-bool fork_handlers_exist(struct code *code, uint64_t fork)
+static void add_all(struct code *code, const struct references *found, struct references *out)
+{
+	FOR_EACH_REFERENCE(reference, found)
+		code_add_reference(code, out, *reference);
+}
+
+/* Also adds the callers of each that is small enough to be glibc's pthread_atfork(). */
+static void add_with_callers(struct code *code, const struct references *found,
+			     struct references *out)
+{
+	struct references callers;
+
+	add_all(code, found, out);
+	FOR_EACH_REFERENCE(reference, found) {
+		struct function function = code_function_at(code, reference->from);
+
+		if (!function.start || function.end - function.start > MAX_STUB_BYTES)
+			continue;
+		references_to(code, function.start, &callers);
+		FOR_EACH_REFERENCE(caller, &callers)
+			if (code_function_at(code, caller->from).start)
+				code_add_reference(code, out, *caller);
+	}
+}
+
+bool fork_handlers_find(struct code *code, uint64_t fork, struct references *out)
 {
 	uint64_t at[SYMBOL_COUNT];
-	struct references callers;
+	struct references found;
 	struct error ignored;
 
-	if (elf_file_symbols(code->file, names, at, SYMBOL_COUNT, &ignored) < 0 ||
-	    references_name(code, names[ATFORK]) || references_name(code, names[REGISTER]))
-		return true;
+	out->count = 0;
+	if (elf_file_symbols(code->file, names, at, SYMBOL_COUNT, &ignored) < 0)
+		return false;
+	if (fork && !at[LIBC_START] && !(at[REGISTER] = find_in_stripped_libc(code, fork)))
+		return false;
 	for (enum symbol symbol = ATFORK; symbol <= REGISTER; symbol++) {
-		if (!at[symbol])
-			continue;
-		references_to(code, at[symbol], &callers);
-		FOR_EACH_REFERENCE(caller, &callers)
-			if (!at[ATFORK] || code_function_at(code, caller->from).start != at[ATFORK])
-				return true;
+		if (references_has_string(code, names[symbol]))
+			return false;
+		if (at[symbol])
+			references_to(code, at[symbol], &found);
+		else
+			references_to_import(code, names[symbol], &found);
+		add_with_callers(code, &found, out);
 	}
-	return fork && !at[LIBC_START] && stripped_libc_registers(code, fork);
+	return true;
 }

@@ -1,10 +1,10 @@
-/* Whether a file registers code to run in a forked child, with pthread_atfork(). */
+/* Where a file calls pthread_atfork(), and so has code run in a child before fork() returns. */
 #pragma once
 
 #include "toolchain/code/code.h"
 
 /*
- * True also when the file does not show that it does not. `fork` is the address of fork() when the
- * file has its own C library and calls that function, and otherwise 0.
+ * Replaces `out` with those calls. False when there may be others. `fork` is the C library's
+ * function where the file itself has it, and else 0.
  */
-bool fork_handlers_exist(struct code *code, uint64_t fork);
+bool fork_handlers_find(struct code *code, uint64_t fork, struct references *out);

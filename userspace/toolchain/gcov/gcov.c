@@ -5,6 +5,7 @@
 #include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/output.h"
 #include "toolchain/gcov/scan.h"
+#include "toolchain/gcov/stock.h"
 #include "toolchain/gcov/tally.h"
 
 static int module_create(const struct elf_file *file, struct module **out, struct error *error)
@@ -112,6 +113,7 @@ const struct toolchain toolchain_gcov = {
 	.variables = gcov_place_variables,
 	.module_create = module_create,
 	.module_destroy = module_destroy,
+	.resets_others = gcov_stock_resets_others,
 	.word_role = word_role,
 	.wrote_part = wrote_part,
 	.wrote_counts = wrote_counts,

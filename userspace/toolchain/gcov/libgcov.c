@@ -295,10 +295,36 @@ static bool calls_exec(struct code *code, const struct gcov_module *module,
 	return false;
 }
 
+/* A program takes these functions from an instrumented library, if it is linked with one. */
+static bool calls_import(const struct reference *call, const char *name)
+{
+	return !call->to && call->name && !strcmp(call->name, name);
+}
+
+static bool calls_reset(const struct libgcov *libgcov, const struct reference *call)
+{
+	uint64_t reset = libgcov->reset_wrapper ? libgcov->reset_wrapper : libgcov->reset;
+
+	return (reset && call->to == reset) || calls_import(call, "__gcov_reset");
+}
+
+/* profkeep's wrapper ends by calling the real function. */
+static bool calls_dump(struct code *code, const struct reference *call)
+{
+	struct function function = code_function_at(code, call->to);
+	struct references calls;
+
+	if (calls_import(call, "__gcov_dump") || dumps(code, function, 3))
+		return true;
+	if (!function.start || size_of(function) > MAX_WRAPPER_BYTES)
+		return false;
+	references_calls(code, function, &calls);
+	return calls.count && calls_import(&calls.items[calls.count - 1], "__gcov_dump");
+}
+
 bool libgcov_is_exec_wrapper(struct code *code, const struct gcov_module *module,
 			     const struct libgcov *libgcov, struct function function)
 {
-	uint64_t reset = libgcov->reset_wrapper ? libgcov->reset_wrapper : libgcov->reset;
 	struct references calls;
 	size_t resets = 0;
 
@@ -313,8 +339,8 @@ bool libgcov_is_exec_wrapper(struct code *code, const struct gcov_module *module
 	/* Its calls are of dump, exec and reset, and perhaps of the stack protector's handler. */
 	references_calls(code, function, &calls);
 	FOR_EACH_REFERENCE(call, &calls)
-		resets += call->to == reset;
-	return resets == 1 && calls.count >= 3 && calls.count <= 4 && calls.items[2].to == reset &&
-	       dumps(code, code_function_at(code, calls.items[0].to), 3) &&
+		resets += calls_reset(libgcov, call);
+	return resets == 1 && calls.count >= 3 && calls.count <= 4 &&
+	       calls_reset(libgcov, &calls.items[2]) && calls_dump(code, &calls.items[0]) &&
 	       calls_exec(code, module, &calls.items[1], MAX_EXEC_DEPTH);
 }

@@ -126,6 +126,10 @@ int gcov_output_write(struct tally *base, const struct destination *destination,
 	for (const struct gcov_debt *debt = tally->debts; destination->deliver && debt;
 	     debt = debt->next)
 		gcov_deliver(&delivery, debt);
+	if (tally->any_exit && !tally->any_count && gcov_module_must_count(delivery.module))
+		findings_add(
+			destination->findings, &cause_counted_nothing, base->module->path,
+			"it ran to its end and counted nothing, though its main() is instrumented");
 	if (destination->deliver)
 		gcov_withdraw_others(&delivery, tally->debts);
 	return r;

@@ -1,20 +1,19 @@
 #include "toolchain/gcov/stock.h"
 
+#include <string.h>
+
 #include "toolchain/code/fork_handlers.h"
 #include "toolchain/code/links.h"
 #include "toolchain/code/references.h"
 #include "toolchain/gcov/libgcov.h"
 
-/* Whether anything refers to `target` but libgcov's wrappers and profkeep's. */
-static bool program_refers_to(struct code *code, const struct gcov_module *module,
-			      const struct libgcov *libgcov, uint64_t target)
-{
-	struct references users;
+#define MAX_REACHED_FUNCTIONS 2048
 
-	if (!target)
-		return false;
-	references_to(code, target, &users);
-	FOR_EACH_REFERENCE(user, &users) {
+/* Whether one of these comes from other code than libgcov's wrappers and profkeep's. */
+static bool any_is_programs(struct code *code, const struct gcov_module *module,
+			    const struct libgcov *libgcov, const struct references *users)
+{
+	FOR_EACH_REFERENCE(user, users) {
 		struct function function = code_function_at(code, user->from);
 
 		if (!function.start)
@@ -27,27 +26,70 @@ static bool program_refers_to(struct code *code, const struct gcov_module *modul
 	return false;
 }
 
-/* profkeep's wrapper refers to the function weakly, which makes an import where nothing else does.
- */
-static bool program_imports_reset(struct code *code, const struct libgcov *libgcov)
-{
-	struct references users;
-
-	if (!links_imports(code, "__gcov_reset"))
-		return false;
-	references_to_import(code, "__gcov_reset", &users);
-	return !libgcov->reset_wrapper ||
-	       references_sole_source(code, &users).start != libgcov->reset_wrapper;
-}
-
 static bool can_reset(struct code *code, const struct gcov_module *module,
 		      const struct libgcov *libgcov)
 {
-	return references_has_string(code, "__gcov_reset") ||
-	       program_imports_reset(code, libgcov) ||
-	       program_refers_to(code, module, libgcov, libgcov->reset_all) ||
-	       program_refers_to(code, module, libgcov, libgcov->reset) ||
-	       program_refers_to(code, module, libgcov, libgcov->reset_wrapper);
+	const uint64_t targets[] = {libgcov->reset_all, libgcov->reset, libgcov->reset_wrapper};
+	struct references users;
+
+	if (references_has_string(code, "__gcov_reset"))
+		return true;
+	references_to_import(code, "__gcov_reset", &users);
+	if (any_is_programs(code, module, libgcov, &users))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
+		if (!targets[i])
+			continue;
+		references_to(code, targets[i], &users);
+		if (any_is_programs(code, module, libgcov, &users))
+			return true;
+	}
+	return false;
+}
+
+/* Whether counters are in a function, or in one that it calls or names, at any depth. */
+static bool leads_to_counters(struct code *code, const struct gcov_module *module, uint64_t start)
+{
+	uint64_t reached[MAX_REACHED_FUNCTIONS] = {start};
+	struct references operands;
+	size_t count = 1;
+
+	for (size_t next = 0; next < count; next++) {
+		references_from(code, code_function_at(code, reached[next]), &operands);
+		FOR_EACH_REFERENCE(operand, &operands) {
+			uint64_t function = code_function_at(code, operand->to).start;
+			size_t known = 0;
+
+			if (operand->kind == REFERENCE_OPERAND &&
+			    gcov_module_array_at(module, operand->to))
+				return true;
+			while (known < count && reached[known] != function)
+				known++;
+			if (!function || function != operand->to || known < count)
+				continue;
+			if (count == MAX_REACHED_FUNCTIONS)
+				return true;
+			reached[count++] = function;
+		}
+	}
+	return false;
+}
+
+/* An allocator that is not instrumented, or profkeep's runtime, has handlers that count nothing. */
+static bool has_counting_fork_handlers(struct code *code, const struct gcov_module *module,
+				       uint64_t fork)
+{
+	struct references sites;
+	bool counts = !fork_handlers_find(code, fork, &sites), had_failed = code->failed;
+
+	for (size_t i = 0; !counts && i < sites.count; i++) {
+		uint64_t start = code_function_at(code, sites.items[i].from).start;
+
+		counts = !start || leads_to_counters(code, module, start) || code->failed;
+	}
+	/* A function too large to follow leaves only this fact in doubt. */
+	code->failed = had_failed;
+	return counts;
 }
 
 /* The slot that the dynamic linker fills with the first __gcov_master that it finds, or 0. */
@@ -88,7 +130,7 @@ static bool read_facts(struct code *code, const struct gcov_module *module,
 		facts->fork_end = wrapper.end;
 	}
 	facts->can_reset = can_reset(code, module, &libgcov);
-	facts->has_fork_handlers = fork_handlers_exist(code, fork_call.to);
+	facts->has_fork_handlers = has_counting_fork_handlers(code, module, fork_call.to);
 	/* The flags follow the root's first field, a pointer. */
 	facts->dump_flags = libgcov.root + code->file->pointer_size;
 	facts->list_head = libgcov.master;
@@ -110,4 +152,31 @@ void gcov_stock_read(struct gcov_module *module, const struct elf_file *file)
 	facts.release = module->format.version;
 	module->base.stock = facts;
 	code_deinit(&code);
+}
+
+static bool has_dynamic_name(const struct buffer *names, const char *name)
+{
+	return names->size && memmem(names->data, names->size, name, strlen(name) + 1);
+}
+
+/*
+ * Every file that a tree runs comes through here. One that reaches another's counters shares a
+ * symbol with it: the function, or the list of modules if it has a libgcov of its own.
+ */
+bool gcov_stock_resets_others(const struct elf_file *file)
+{
+	static const char *const reset = "__gcov_reset";
+	const struct elf_section *section = elf_file_section(file, ".dynstr");
+	_cleanup_(buffer_deinit) struct buffer names = {0};
+	struct error ignored;
+	uint64_t address;
+
+	if (!section || elf_file_read_section(file, section, &names, &ignored) < 0)
+		return false;
+	if (has_dynamic_name(&names, reset))
+		return true;
+	if (!has_dynamic_name(&names, "__gcov_master"))
+		return false;
+	return !elf_file_has_symbols(file) ||
+	       elf_file_symbols(file, &reset, &address, 1, &ignored) < 0 || address;
 }

@@ -5,3 +5,5 @@
 
 /* Fills in `base.stock`. Cannot fail: what cannot be read counts as hidden. */
 void gcov_stock_read(struct gcov_module *module, const struct elf_file *file);
+/* As resets_others() in struct toolchain. */
+bool gcov_stock_resets_others(const struct elf_file *file);

@@ -98,6 +98,8 @@ int gcov_tally_clone(const struct tally *base, struct tally **out, struct error 
 	clone->is_clone = true;
 	module->clone_count++;
 	clone->cut_short = tally->cut_short;
+	clone->any_exit = tally->any_exit;
+	clone->any_count = tally->any_count;
 	if (gcov_total_copy(&clone->counted, &tally->counted, module) < 0)
 		return error_no_memory(error);
 	for (const struct gcov_debt *debt = tally->debts; debt; debt = debt->next) {
@@ -396,6 +398,8 @@ int gcov_tally_add(struct tally *base, const struct sample *sample, struct count
 	    (is_owed && add_to(&debt->owed, tally, sample, &note) < 0))
 		return error_no_memory(error);
 	tally->cut_short |= sample->cut_short;
+	tally->any_exit |= !sample->cut_short && !sample->forked && !sample->before;
+	tally->any_count |= added->count != 0;
 	debt->cut_short |= sample->cut_short && is_owed;
 	report(tally, sample, &note, findings);
 	return !is_astray && add_doubled(tally, sample, debt) < 0 ? error_no_memory(error) : 0;

@@ -9,6 +9,8 @@ struct gcov_tally {
 	bool mend;
 	bool is_clone;
 	bool cut_short; /* any of its processes */
+	bool any_exit;	/* a process has run from its start to its own end */
+	bool any_count;
 	struct gcov_total counted;
 	struct gcov_debt *debts; /* the one used last comes first */
 	size_t debt_count;

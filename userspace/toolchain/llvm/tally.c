@@ -6,13 +6,6 @@
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/mending.h"
 
-static const struct cause counted_nothing = {
-	.id = "counted-nothing",
-	.is_loss = true,
-	.fix = "see whether it ended before main(), as when a library is missing; or whether it "
-	       "counts in a file of its own, as with -fprofile-continuous",
-};
-
 static const struct cause path_unused = {
 	.id = "built-in-path-unused",
 	.fix = "give llvm-profdata the files of the output directory",
@@ -260,6 +253,6 @@ void llvm_tally_check_silence(const struct llvm_tally *tally, struct findings *f
 	if (module->main_function && tally->any_exit && !tally->any_count &&
 	    !tally->counts_elsewhere)
 		findings_add(
-			findings, &counted_nothing, module->base.path,
+			findings, &cause_counted_nothing, module->base.path,
 			"it ran to its end and counted nothing, though its main() is instrumented");
 }

@@ -48,7 +48,8 @@ struct capture_set scene_snapshot(uint64_t space, enum moment moment, uint64_t h
 {
 	struct capture_set set = {
 		.record = {.space = space, .moment = moment, .serial = ++scene.last_serial}};
-	struct capture *capture = capture_set_add(&set, scene.account, BIAS);
+	struct capture *capture = capture_set_add(&set, scene.binary,
+						  scene.binary->accounts[1] == scene.account, BIAS);
 
 	assert_non_null(capture);
 	assert_int_equal(snapshot_append(&capture->words, scene.counter, hits), 0);

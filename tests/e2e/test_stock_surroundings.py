@@ -1,0 +1,103 @@
+"""Code that is not instrumented, and yet decides what a module's counters mean."""
+import re
+from pathlib import Path
+
+import pytest
+from support import gcov
+from support.runs import COVERAGE, LINKED, UNLINKED, Output, ask, talk_to
+from support.tools import PROFKEEP, need, need_root, run
+
+GCC = ["gcc-12", "--coverage", "-pthread"]
+HEADERS = "".join(f"#include <{name}.h>\n"
+                  for name in ("pthread", "signal", "stdio", "sys/wait", "unistd"))
+
+
+def source(name, code):
+    Path(name).write_text(f"#define _GNU_SOURCE\n{HEADERS}"
+                          f"void hit(void), __gcov_dump(void), __gcov_reset(void);\n{code}")
+    return name
+
+
+def reported():
+    text = run(PROFKEEP, "report", "out", "--lcov", "-").stdout
+    return sum(map(int, re.findall(r"^FNDA:(\d+),(?:.*[:;])?hit$", text, re.M)))
+
+
+def collect(shop, script, route=UNLINKED, **options):
+    return shop.collect(route, "sh", "-c", f"{script}; :", **options)
+
+
+@pytest.fixture
+def counted(work):
+    run(*GCC, "-fPIC", "-c", source("hit.c", "void hit(void) {}"))
+    return "hit.o"
+
+
+def test_two_programs_with_the_same_objects_have_their_own_facts(shop, counted):
+    programs = {"first": "int main(void) { hit(); }",
+                "second": "char room[1 << 16] = {1}; int main(void) {"
+                          "  hit(); __gcov_dump(); for (int i = 0; i < 9; i++) hit(); }",
+                "third": "int main(void) { hit(); __gcov_reset(); }"}
+    for name, code in programs.items():
+        run("gcc-12", "-c", source(f"{name}.c", code))
+        run(*GCC, f"{name}.o", counted, "-o", name)
+    collect(shop, "./first; ./second; ./first; ./second")
+    assert (reported(), gcov.calls("hit.gcda")) == (22, 22)
+    assert collect(shop, "./first; ./third", complete=False).causes() == {"unseen-reset"}
+
+
+@pytest.mark.parametrize("strip", [[], ["-s"]])
+@pytest.mark.parametrize("call, causes", [("__gcov_dump", set()),
+                                          ("__gcov_reset", {"unseen-reset"})])
+def test_a_plain_program_that_calls_its_librarys_libgcov(shop, counted, call, causes, strip):
+    run(*GCC, "-shared", counted, "-u__gcov_dump", "-u__gcov_reset", "-o", "library.so")
+    run("gcc-12", *strip, source("main.c", f"int main(void) {{ hit(); {call}(); hit(); }}"),
+        "./library.so", "-o", "program")
+    assert collect(shop, "./program", complete=not causes).causes() == causes
+    if not causes:
+        assert (reported(), gcov.calls("hit.gcda")) == (2, 2)
+
+
+@pytest.mark.parametrize("call, causes", [("getpid()", set()), ("hit()", {"unseen-reset"})])
+def test_a_fork_handler_matters_if_it_leads_to_counters(shop, counted, call, causes):
+    run("gcc-12", "-c", source("handler.c", f"""
+        static void deeper(void) {{ {call}; }}
+        static void in_child(void) {{ deeper(); }}
+        __attribute__((constructor)) void prepare(void) {{
+            pthread_atfork(NULL, NULL, in_child);
+        }}"""))
+    run(*GCC, source("main.c", "int main(void) { hit(); fork(); hit(); wait(NULL); }"),
+        "handler.o", counted, "-o", "program")
+    assert collect(shop, "./program", complete=not causes).causes() == causes
+    assert (reported(), gcov.calls("hit.gcda")) == (3, 3)
+
+
+@pytest.mark.parametrize("in_child, causes", [("hit()", {"shared-with-child"}), ("", set())])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_child_that_runs_no_fork_handler(shop, work, compiler, in_child, causes):
+    command, flags = ((GCC, shop.flags("--gcc")) if compiler == "gcc"
+                      else ([need("clang-14"), *COVERAGE], shop.flags()))
+    run("gcc-12", "-c", source("main.c", f"""
+        int main(void) {{ hit(); if (!_Fork()) {{ {in_child}; _exit(0); }} wait(NULL); }}"""))
+    run(*command, source("hit.c", "void hit(void) {}"), "main.o", *flags, "-o", "program")
+    assert collect(shop, "./program", LINKED, complete=not causes).causes() == causes
+    assert reported() == 1 + bool(in_child)
+
+
+def test_a_process_that_dumped_before_the_agent_came(work):
+    need_root()
+    run(*GCC, source("main.c", """
+        void hit(void) {}
+        int main(void) {
+            hit();
+            __gcov_dump();
+            while (getchar() != EOF) { puts("dumped"); fflush(stdout); }
+        }"""), "-o", "program")
+    run("./program", input="")
+    with talk_to("./program") as job:
+        ask(job, "")
+        run(PROFKEEP, "agent", "--background", "-o", "out", "--pid", job.pid)
+        job.kill()
+        job.wait()
+        run(PROFKEEP, "stop", "out", status=None)
+    assert Output("out").causes() == {"adopted-dump"}
