@@ -270,14 +270,25 @@ static void send(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amo
 	}
 }
 
+/* A negative fake arc is a call that returned twice, as fork() does. */
+static bool has_forked(const struct gcov_flow *flow)
+{
+	for (const struct gcov_arc *arc = flow->arcs; arc < flow->arcs + flow->arc_count; arc++)
+		if (arc->fake && arc->count < 0 && arc->to == EXIT)
+			return true;
+	return false;
+}
+
 static bool mend_negative(struct gcov_flow *flow)
 {
 	bool changed = false;
 
+	/* Each child that execs leaves a negative count, and mending that would invent a call. */
+	if (has_forked(flow))
+		return false;
 	for (struct gcov_arc *arc = flow->arcs; arc < flow->arcs + flow->arc_count; arc++) {
 		int64_t amount = -arc->count;
 
-		/* A negative fake arc is a call that returned twice, as fork() does. */
 		if (amount <= 0 || arc->fake || !find_way(flow, arc->to, arc->from, amount))
 			continue;
 		send(flow, arc->to, arc->from, amount);
