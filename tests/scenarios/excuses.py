@@ -1,8 +1,6 @@
 """The losses that no fact could have avoided, judged from the scenario alone."""
 from .scenario import RAW_FORKS, walk
 
-WRITING_STEPS = ("dump", "write", "exec-fails")
-
 
 def can_reset_unseen(scenario):
     resetters = set(scenario.resets) & set(scenario.modules)
@@ -12,11 +10,13 @@ def can_reset_unseen(scenario):
     return bool(resetters & set(scenario.unlinked))
 
 
-def spins_during(scenario, modules, names):
-    """Whether a thread counts in one of these modules while another takes one of these steps."""
-    return any(step.name == "spin" and step.operands[0] in modules
-               and any(inner.name in names for inner in walk(step.block))
-               for step in walk(scenario.steps))
+def has_step(scenario, *names):
+    return any(step.name in names for step in walk(scenario.steps))
+
+
+def has_threads(scenario):
+    """One that only goes to sleep or ends may still be on a CPU, and nothing shows what it runs."""
+    return has_step(scenario, "thread", "park", "spin", "leader-exits")
 
 
 def forks_past_the_runtime(scenario):
@@ -27,14 +27,14 @@ def forks_past_the_runtime(scenario):
 
 
 def excuses_of_one(scenario):
+    # GCC's exec wrapper dumps, and resets when the exec fails.
+    races_reset = (scenario.is_gcc and has_threads(scenario)
+                   and has_step(scenario, "exec-fails", "reset"))
     conditions = {
         "unlinked": scenario.bpf == "no" and scenario.unlinked,
-        # GCC's exec wrapper dumps, and resets when the exec fails.
-        "unseen-reset": can_reset_unseen(scenario) or (
-            scenario.is_gcc and spins_during(scenario, scenario.unlinked, ("exec-fails",))),
-        "counted-during-merge": spins_during(scenario, scenario.unlinked, WRITING_STEPS),
-        "counted-during-move": scenario.is_gcc and spins_during(
-            scenario, scenario.modules, ("exec-fails", "reset")) and scenario.linked,
+        "unseen-reset": can_reset_unseen(scenario) or (races_reset and scenario.unlinked),
+        "counted-during-merge": has_threads(scenario) and scenario.unlinked,
+        "counted-during-move": races_reset and scenario.linked,
         "shared-with-child": forks_past_the_runtime(scenario),
         # Without BPF, a mount table goes with its process, which does not wait for the agent.
         "gcda-place-unknown": scenario.bpf == "no" and scenario.view == "private",

@@ -40,10 +40,11 @@ class Dice(random.Random):
 class Author:
     """Writes the steps of one scenario."""
 
-    def __init__(self, dice, weights, resets):
+    def __init__(self, dice, weights, resets, raw_forks):
         self.dice = dice
         self.weights = weights
         self.resets = resets
+        self.raw_forks = raw_forks
 
     def operands(self, name):
         dice = self.dice
@@ -51,7 +52,7 @@ class Author:
             return (dice.module(), dice.choice(("a", "a", "b", "common")),
                     str(dice.choice((1, 1, 2, 3, 7, 10, 100))))
         if name in ("fork", "orphan", "fork-kill"):
-            return (dice.choice(("main", dice.module(), dice.module(), "libc", *RAW_FORKS)),)
+            return (dice.choice(("main", dice.module(), dice.module(), "libc", *self.raw_forks)),)
         if name in ("exec-fails", "exec-true"):
             return (dice.choice((dice.module(), "main", "libc")),)
         if name == "exec":
@@ -124,13 +125,16 @@ def draw_scenario(dice, build, has_rare_features):
         weights["reset"] = 8
     if has_rare_features or not build.unlinked:
         weights["spin"] = 3
+    # The runtime sees clone() only in a linked module, and _Fork() never.
+    raw_forks = RAW_FORKS if has_rare_features or not build.linked else ("clone",) * (
+        "main" in build.linked)
     prefixes = {"unset": 6, "absolute": 2, "relative": 2, "sealed": int(has_rare_features)}
     scenario = replace(
         build, view=dice.weighted({"plain": 12, "symlink": 2, "bind": 2, "private": 2}),
         name=dice.choice(("plain", *NAMES)), folders=dice.choice(("open", "closed")),
         profile=dice.choice(("unset", "unset", "merged", *PROFILES)), earlier=dice.yes(30),
         prefix=dice.weighted(prefixes), strip=dice.weighted({"unset": 8, "1": 1, "all": 1}),
-        steps=Author(dice, weights, build.resets).steps())
+        steps=Author(dice, weights, build.resets, raw_forks).steps())
     return repair(scenario)
 
 
