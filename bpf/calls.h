@@ -17,8 +17,8 @@ static __always_inline void end_failed_exec(__u32 desk_id, struct member *member
 {
 	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
 
-	if (space && member->has_called_exec && member->exec_activity &&
-	    member->exec_activity != others_activity(desk_id, space->users))
+	if (space && member->has_called_exec &&
+	    member->exec_activity != activity_in(desk_id, space))
 		space->flags |= SNAPSHOT_RACED_EXEC;
 	forget_exec_call(member);
 }
@@ -58,7 +58,7 @@ static __always_inline void snapshot_at_call(struct desk *desk, struct task_stru
 					     enum moment moment)
 {
 	/* Before the snapshot, so that a thread that runs while it is taken is noticed. */
-	__u64 activity = others_activity(DESK_CALL, space->users);
+	__u64 activity = activity_in(DESK_CALL, space);
 	bool has_copied = take_snapshot(DESK_CALL, moment, 0);
 
 	if (moment == MOMENT_DUMP_END) {

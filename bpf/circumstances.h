@@ -6,6 +6,8 @@
 #include "pages.h"
 #include "surroundings.h"
 
+#define HANDLER_IGNORE 1 /* SIG_IGN; SIG_DFL is 0 */
+
 static __always_inline bool is_raw_profile(__u64 address)
 {
 	__u64 magic = 0;
@@ -29,16 +31,28 @@ static __always_inline void put_stack(struct stack *stack, struct task_struct *t
 	bpf_probe_read_user(stack->bytes, first & (STACK_BYTES - 1), (void *)start);
 }
 
-/* Whether a signal may have ended a forked child before fork() returned to the program. */
-static __always_inline bool may_have_died_in_fork(const struct desk *desk, struct task_struct *task,
-						  const struct space *space)
+/* Whether a signal may have come to a forked child before fork() returned to the program. */
+static __always_inline bool may_be_in_fork(struct task_struct *task, const struct space *space)
 {
 	enum call call = current_call(task);
 
-	return desk->moment == MOMENT_EXIT && desk->flags & SNAPSHOT_BY_SIGNAL &&
-	       space->birth_stack &&
-	       (call == CALL_NONE || call == CALL_IN_FORK ||
-		code_pointer(task) == space->birth_address);
+	return space->birth_stack && (call == CALL_NONE || call == CALL_IN_FORK ||
+				      code_pointer(task) == space->birth_address);
+}
+
+static __always_inline void emit_signal(struct task_struct *task, const struct member *member,
+					const struct space *space)
+{
+	struct signal_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+
+	if (!record) {
+		__sync_fetch_and_add(&drops.records, 1);
+		return;
+	}
+	fill_head(&record->head, RECORD_SIGNAL, task, member->process);
+	record->space = member->space;
+	put_stack(&record->stack, task, space->birth_stack);
+	bpf_ringbuf_submit(record, 0);
 }
 
 /* The record's dump and merge, and the flags that say how far they have come. */
@@ -63,7 +77,7 @@ static __always_inline __u32 put_stock_state(__u32 desk_id, struct snapshot_reco
 	if (!flags)
 		return 0;
 
-	__u64 activity = others_activity(desk_id, space->users);
+	__u64 activity = activity_in(desk_id, space);
 
 	if ((flags & SNAPSHOT_IN_DUMP && activity != space->dump.activity) ||
 	    (flags & SNAPSHOT_IN_MERGE && activity != space->merge.activity))
@@ -99,7 +113,8 @@ __noinline int end_snapshot(__u32 desk_id)
 	desk->text_start = sizeof(*record);
 	desk->used = 0;
 
-	bool is_in_fork = may_have_died_in_fork(desk, task, space);
+	bool is_in_fork = desk->moment == MOMENT_EXIT && desk->flags & SNAPSHOT_BY_SIGNAL &&
+			  may_be_in_fork(task, space);
 
 	if (is_in_fork || desk->moment == MOMENT_FORK || desk->moment == MOMENT_DUMP_BEGIN) {
 		put_stack((void *)(record + 1), task, is_in_fork ? space->birth_stack : 0);

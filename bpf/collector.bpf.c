@@ -269,8 +269,7 @@ int on_call(__u64 *context)
 	struct member *member =
 		call >= CALL_GETPID || threads_in_exec ? current_member(DESK_CALL) : NULL;
 
-	/* A search of PATH is one attempt after another, with nothing counted in between. */
-	if (!member || (call == CALL_EXEC && member->has_called_exec))
+	if (!member)
 		return 0;
 	if (member->has_called_exec)
 		end_failed_exec(DESK_CALL, member);
@@ -292,6 +291,27 @@ int on_call(__u64 *context)
 
 	if (moment != MOMENT_COUNT)
 		snapshot_at_call(desk, task, member, space, moment);
+	return 0;
+}
+
+/* A handler counts in the middle of whatever the stock runtime is doing. */
+SEC("raw_tp/signal_deliver")
+int on_signal(__u64 *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = member_of(task);
+	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+	__u64 handler = 0;
+
+	if (!space || !space->slot_count)
+		return 0;
+	/* The first field of `struct k_sigaction`. */
+	bpf_probe_read_kernel(&handler, sizeof(handler), (void *)context[2]);
+	if (handler <= HANDLER_IGNORE)
+		return 0;
+	__sync_fetch_and_add(&space->signals, 1);
+	if (may_be_in_fork(task, space))
+		emit_signal(task, member, space);
 	return 0;
 }
 

@@ -102,6 +102,7 @@ struct mapping {
 	struct file_key file;
 	__u64 anchor; /* 0 for a free slot */
 	struct extent writable;
+	__u64 bss_floor;      /* the last page of its first writable segment's file content; or 0 */
 	struct extent shared; /* what the runtime has mapped over */
 	__u32 anchor_kind;
 	__u32 flags;
@@ -120,7 +121,7 @@ struct dump {
 	__u64 id;   /* 0 for none */
 	__u64 file; /* the kernel's open file; 0 until its first read, and after its close */
 	__u64 name_hash;
-	__u64 activity; /* of the other threads, at the opening */
+	__u64 activity; /* of other threads and signal handlers, at the opening */
 	__u64 position; /* in the file: where the latest write should end, or at last did end */
 	__u64 directory_inode;
 	__u32 header[4]; /* the first bytes written */
@@ -159,6 +160,7 @@ struct space {
 	/* Where a forked child began; 0 once it has surely returned from fork(). */
 	__u64 birth_stack;
 	__u64 birth_address;
+	__u64 signals;	    /* how many handlers its threads have entered */
 	__u64 profile_file; /* the open file that was last seen to hold an LLVM profile */
 	struct dump dump;
 	struct merge merge;
@@ -228,6 +230,7 @@ enum record_type {
 	RECORD_WRITTEN,
 	RECORD_MOUNT,
 	RECORD_NEWCOMER,
+	RECORD_SIGNAL,
 };
 
 struct record_head {
@@ -397,6 +400,13 @@ struct stack {
 	__u64 pointer; /* the stack pointer */
 	__u64 start;   /* the address of `bytes`; 0 when there are none */
 	__u8 bytes[STACK_BYTES];
+};
+
+/* A forked child enters a signal handler, and may not have returned from fork() yet. */
+struct signal_record {
+	struct record_head head;
+	__u64 space;
+	struct stack stack;
 };
 
 /*

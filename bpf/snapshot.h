@@ -252,6 +252,10 @@ __noinline int copy_mapping(__u32 desk_id, __u32 slot)
 	} else {
 		desk->wanted_modules = 0;
 		record->copied = record->mapping.writable;
+		/* libgcov opens a file for each object, and all that it changes is in the .bss. */
+		if (mapping->bss_floor > record->copied.start &&
+		    (desk->moment == MOMENT_DUMP_BEGIN || desk->moment == MOMENT_DUMP_END))
+			record->copied.start = mapping->bss_floor;
 		/*
 		 * A large program's data is mostly descriptions that it only reads, and would fill
 		 * the ring while the agent parses it. A page that came back from swap looks clean

@@ -8,6 +8,11 @@
 #define VM_WRITE 2
 #define MAX_AREA_STEPS (1 << 18)
 
+#ifdef __TARGET_ARCH_x86
+#define LARGEST_PAGE_BYTES (4 << 10)
+#else
+#define LARGEST_PAGE_BYTES (64 << 10)
+#endif
 #define PAGE_UP(address) (((address) + CHUNK_BYTES - 1) & ~(CHUNK_BYTES - 1ULL))
 
 static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct mapping *mapping)
@@ -42,6 +47,7 @@ struct program_walk {
 	__u64 address;
 	__u64 end_of_data;
 	struct extent writable;
+	__u64 bss_floor;
 };
 
 static long visit_area(struct task_struct *task, struct vm_area_struct *area,
@@ -52,8 +58,10 @@ static long visit_area(struct task_struct *task, struct vm_area_struct *area,
 	walk->address = area->vm_end;
 	if (!(area->vm_flags & VM_WRITE) || (file && area->vm_start >= walk->end_of_data))
 		return 0;
-	if (!walk->writable.end)
+	if (!walk->writable.end) {
 		walk->writable.start = area->vm_start;
+		walk->bss_floor = file ? area->vm_end - LARGEST_PAGE_BYTES : 0;
+	}
 	walk->writable.end = area->vm_end;
 	return 0;
 }
@@ -76,13 +84,14 @@ static long find_next_area(__u32 index, struct program_walk *walk)
  * Every writable segment of the program. mm->start_data is only that of the last segment, which
  * after patchelf, or with a large data model, is not the one with the counters.
  */
-static __always_inline struct extent find_program_data(struct mm_struct *mm)
+static __always_inline void find_program_data(struct mm_struct *mm, struct mapping *mapping)
 {
 	struct program_walk walk = {.address = mm->start_code,
 				    .end_of_data = PAGE_UP(mm->end_data)};
 
 	bpf_loop(MAX_AREA_STEPS, find_next_area, &walk, 0);
-	return walk.writable;
+	mapping->writable = walk.writable;
+	mapping->bss_floor = walk.bss_floor;
 }
 
 /* The address space that an exec has just made. */
@@ -99,7 +108,7 @@ static __always_inline __u64 start_space(struct desk *desk, struct task_struct *
 		space->flags = SNAPSHOT_STARTED_IN_OTHER_VIEW;
 	read_file_key(file, &mapping->file);
 	if (!is_plain(&mapping->file)) {
-		mapping->writable = find_program_data(mm);
+		find_program_data(mm, mapping);
 		announce(desk, pid_of(task), file);
 		space->slot_count = put_mapping(id, 0, mapping);
 	}
@@ -233,6 +242,7 @@ static __always_inline void add_library(struct desk *desk, struct task_struct *t
 
 	*mapping = (struct mapping){.anchor = desk->window.start,
 				    .writable = desk->window,
+				    .bss_floor = PAGE_UP(desk->window.end) - LARGEST_PAGE_BYTES,
 				    .anchor_kind = ANCHOR_LIBRARY};
 	read_file_key(file, &mapping->file);
 	if (is_plain(&mapping->file) || (follows_cgroup && was_found_loaded(desk, space)))

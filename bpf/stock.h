@@ -215,6 +215,6 @@ static __always_inline struct merge new_merge(__u32 desk_id, struct task_struct 
 {
 	return (struct merge){.size = BPF_CORE_READ(file, f_inode, i_size),
 			      .file = (__u64)file,
-			      .activity = others_activity(desk_id, space->users),
+			      .activity = activity_in(desk_id, space),
 			      .thread = task->pid};
 }

@@ -57,6 +57,12 @@ __noinline __u64 others_activity(__u32 desk_id, __u32 users)
 	return desk->activity;
 }
 
+/* The same, and also only if no signal handler has begun. Either may have counted. */
+static __always_inline __u64 activity_in(__u32 desk_id, const struct space *space)
+{
+	return others_activity(desk_id, space->users) + space->signals;
+}
+
 static long visit_storage(__u32 index, struct desk **context)
 {
 	struct desk *desk = *context;

@@ -101,3 +101,60 @@ def test_a_process_that_dumped_before_the_agent_came(work):
         job.wait()
         run(PROFKEEP, "stop", "out", status=None)
     assert Output("out").causes() == {"adopted-dump"}
+
+
+def test_a_function_that_forks_and_execs_gains_no_call(shop, work):
+    run(*GCC, source("main.c", """
+        int never;
+        void hit(void) {
+            if (!fork()) { if (never) puts(""); execve("/bin/true", (char *[]){"", 0}, environ); }
+            wait(NULL);
+            if (never) return;
+            if (!never) getpid();
+        }
+        int main(int count, char **words) {
+            if (count > 1) raise(SIGKILL);
+            for (int i = 0; i < 10; i++) hit();
+        }"""), "-o", "program")
+    collect(shop, "./program; ./program die")
+    assert (reported(), gcov.calls("program-main.gcda")) == (10, 10)
+
+
+def test_counts_between_two_failed_execs(shop, work):
+    """The first does not go through libgcov, which stays in its dumped state."""
+    run(*GCC, source("main.c", """
+        void hit(void) {}
+        int main(int count, char **words) {
+            hit();
+            __gcov_dump();
+            execvpe("/missing", words, environ);
+            for (int i = 0; i < 5; i++) hit();
+            execve("/missing", words, environ);
+            hit();
+        }"""), "-o", "program")
+    collect(shop, "./program")
+    assert reported() == 7
+
+
+def test_an_allocator_that_counts_during_a_dump_is_a_loss(shop, work):
+    run(*GCC, source("main.c", """
+        void *__libc_malloc(size_t size);
+        void *malloc(size_t size) { return __libc_malloc(size); }
+        int main(void) {}"""), "-o", "program")
+    assert collect(shop, "./program; ./program", complete=False).causes() == {
+        "counted-during-merge"}
+
+
+@pytest.mark.parametrize("step, call, cause", [
+    ("", "read", "counted-during-merge"),
+    ('execl("/missing", "", NULL)', "execve", "unseen-reset"),
+    ("fork(); wait(NULL)", "set_robust_list", "unseen-reset")], ids=["dump", "exec", "fork"])
+@pytest.mark.parametrize("action", ["on_signal", "SIG_IGN"])
+def test_a_signal_in_the_middle_of_libgcovs_work(shop, work, step, call, cause, action):
+    """strace sends it at each such call. The default action of SIGWINCH is to do nothing."""
+    run(*GCC, source("main.c", f"""
+        void on_signal(int number) {{}}
+        int main(void) {{ signal(SIGWINCH, {action}); {step}; }}"""), "-o", "program")
+    causes = {cause} if action == "on_signal" else set()
+    strace = f"{need('strace')} -f -o calls -e inject={call}:signal=SIGWINCH"
+    assert collect(shop, f"./program; {strace} ./program", complete=not causes).causes() == causes

@@ -38,6 +38,8 @@ struct stock_facts {
 	uint64_t fork_end;
 	/* The module registers code that can count in a child before the wrapper has reset it. */
 	bool has_fork_handlers;
+	/* It replaces malloc() or the like with code that counts, which a dump then calls. */
+	bool has_own_allocator;
 	/* The byte that holds `enum stock_dump_flags`. In a 32-bit file it need not begin a word.
 	 */
 	uint64_t dump_flags;

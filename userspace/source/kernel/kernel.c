@@ -91,6 +91,8 @@ static void handle_record(void *context, const void *record, size_t size _unused
 		return verdicts_note_sharing(&kernel->verdicts, record);
 	case RECORD_WRITTEN:
 		return spaces_add_written(&kernel->spaces, record);
+	case RECORD_SIGNAL:
+		return spaces_note_signal(&kernel->spaces, record);
 	case RECORD_MAPPING:
 		return assembly_begin_mapping(&kernel->assembly, record);
 	case RECORD_CHUNK:

@@ -14,7 +14,7 @@ static const struct cause write_failed = {"gcda-write-failed", true,
 static const struct cause unclear_dump = {"gcda-unclear", true, LINK_GCC};
 static const struct cause counted_during_merge = {
 	"counted-during-merge", true,
-	"stop the threads before the process exits, or link it with 'profkeep flags'"};
+	"stop threads and timers before the process exits, or link it with 'profkeep flags'"};
 
 /* What an object's file held after the latest dump, as a sum that adds up as counters do. */
 struct written_part {
@@ -53,8 +53,8 @@ static struct written_part *get_written(struct merges *merges, const struct dump
 static void report_race(struct findings *findings, const struct module *module)
 {
 	findings_add(findings, &counted_during_merge, module->path,
-		     "other threads were running while its own runtime added a file into its "
-		     "counters, so what they counted then is missing");
+		     "other threads, a signal handler or its own malloc() ran while its runtime "
+		     "added a file into its counters, so what they counted then is missing");
 }
 
 /* Reports what the dump of one part leaves in doubt. `after` may be NULL. */
@@ -69,9 +69,11 @@ static void check_dump(struct merges *merges, const struct capture_set *set, con
 	struct written_part *last = dump->flags & DUMP_WRITTEN ? get_written(merges, dump) : NULL;
 	bool is_files_gain =
 		last && last->directory_inode == dump->directory_inode && last->checksum == gain;
+	bool may_have_counted = set->record.flags & SNAPSHOT_RACED ||
+				match.capture->placement->stock.has_own_allocator;
 
 	if (!after || set->record.moment == MOMENT_DUMP_BEGIN ||
-	    (gain && set->record.flags & SNAPSHOT_RACED && !is_files_gain))
+	    (gain && may_have_counted && !is_files_gain))
 		report_race(findings, module);
 	if (!match.is_certain && (gain || dump->flags & DUMP_WRITTEN))
 		findings_add(findings, &unclear_dump, module->path,

@@ -53,8 +53,8 @@ static void check_exec_race(const struct instance *instance, const struct captur
 {
 	if (set->record.flags & SNAPSHOT_RACED_EXEC)
 		report(instance, findings,
-		       "other threads were running when a failed exec made libgcov reset its "
-		       "counters");
+		       "other threads or a signal handler ran when a failed exec made libgcov "
+		       "reset its counters");
 }
 
 static void report_doubt(const struct instance *instance, struct findings *findings)
@@ -91,6 +91,14 @@ int resets_at_birth(struct instance *instance, const struct capture *capture,
 	}
 	instance->expected_reset = RESET_DONE_BY_FORK;
 	return instance_reset(instance, WHOLE_MODULE);
+}
+
+void resets_at_early_signal(const struct instance *instance, struct findings *findings)
+{
+	if (instance->expected_reset != RESET_NOT_EXPECTED)
+		report(instance, findings,
+		       "a signal handler ran in a child before fork() had returned, and libgcov "
+		       "then reset whatever it had counted");
 }
 
 /* Part of the way through the reset, each counter is either zero or as it was inherited. */

@@ -24,6 +24,8 @@ extern const struct cause cause_unseen_reset;
 /* After the instance has got its baseline from a child's first snapshot. */
 int resets_at_birth(struct instance *instance, const struct capture *capture,
 		    enum fork_effect effect, struct findings *findings);
+/* For a child that enters a signal handler within the fork wrapper. */
+void resets_at_early_signal(const struct instance *instance, struct findings *findings);
 /* For a child that died within the fork wrapper: whether its counters hold nothing of its own. */
 bool resets_left_nothing(struct instance *instance, const struct capture *capture);
 

@@ -305,6 +305,20 @@ void spaces_add_written(struct spaces *spaces, const struct written_record *reco
 		buffer_bytes(&space->open.dump.written, record->bytes, record->size);
 }
 
+void spaces_note_signal(struct spaces *spaces, const struct signal_record *record)
+{
+	struct collection *collection = spaces->collection;
+	struct space_state *space = find_space(spaces, record->space);
+
+	if (!space || !fork_was_unfinished(&space->origin, &record->stack))
+		return;
+
+	struct process *process = tree_find(&collection->tree, record->head.process);
+
+	for (struct instance *instance = space->instances; instance; instance = instance->next)
+		resets_at_early_signal(instance, collection_blame(collection, process));
+}
+
 static int view_module(struct spaces *spaces, struct space_state *space,
 		       const struct capture_set *set, const struct capture *capture)
 {

@@ -17,5 +17,6 @@ void spaces_deinit(struct spaces *spaces);
 /* Commits whatever the set's moment makes final. May take over its content. */
 void spaces_apply(struct spaces *spaces, struct capture_set *set);
 void spaces_add_written(struct spaces *spaces, const struct written_record *record);
+void spaces_note_signal(struct spaces *spaces, const struct signal_record *record);
 /* Adds a live address space to the collection's view. */
 void spaces_view(struct spaces *spaces, const struct capture_set *set);

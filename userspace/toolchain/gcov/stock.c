@@ -75,21 +75,42 @@ static bool leads_to_counters(struct code *code, const struct gcov_module *modul
 	return false;
 }
 
+/* A function that is unknown, or too large to follow, leaves only this answer in doubt. */
+static bool may_count(struct code *code, const struct gcov_module *module, uint64_t start)
+{
+	bool had_failed = code->failed;
+	bool counts = !start || leads_to_counters(code, module, start) || code->failed;
+
+	code->failed = had_failed;
+	return counts;
+}
+
 /* An allocator that is not instrumented, or profkeep's runtime, has handlers that count nothing. */
 static bool has_counting_fork_handlers(struct code *code, const struct gcov_module *module,
 				       uint64_t fork)
 {
 	struct references sites;
-	bool counts = !fork_handlers_find(code, fork, &sites), had_failed = code->failed;
 
-	for (size_t i = 0; !counts && i < sites.count; i++) {
-		uint64_t start = code_function_at(code, sites.items[i].from).start;
+	if (!fork_handlers_find(code, fork, &sites))
+		return true;
+	FOR_EACH_REFERENCE(site, &sites)
+		if (may_count(code, module, code_function_at(code, site->from).start))
+			return true;
+	return false;
+}
 
-		counts = !start || leads_to_counters(code, module, start) || code->failed;
-	}
-	/* A function too large to follow leaves only this fact in doubt. */
-	code->failed = had_failed;
-	return counts;
+static bool has_counting_allocator(struct code *code, const struct gcov_module *module)
+{
+	static const char *const names[] = {"malloc", "calloc", "realloc", "free"};
+	uint64_t at[ARRAY_SIZE(names)];
+	struct error ignored;
+
+	if (elf_file_symbols(code->file, names, at, ARRAY_SIZE(names), &ignored) < 0)
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (code_function_at(code, at[i]).start && may_count(code, module, at[i]))
+			return true;
+	return false;
 }
 
 /* The slot that the dynamic linker fills with the first __gcov_master that it finds, or 0. */
@@ -131,6 +152,7 @@ static bool read_facts(struct code *code, const struct gcov_module *module,
 	}
 	facts->can_reset = can_reset(code, module, &libgcov);
 	facts->has_fork_handlers = has_counting_fork_handlers(code, module, fork_call.to);
+	facts->has_own_allocator = has_counting_allocator(code, module);
 	/* The flags follow the root's first field, a pointer. */
 	facts->dump_flags = libgcov.root + code->file->pointer_size;
 	facts->list_head = libgcov.master;
