@@ -158,3 +158,17 @@ def test_a_signal_in_the_middle_of_libgcovs_work(shop, work, step, call, cause, 
     causes = {cause} if action == "on_signal" else set()
     strace = f"{need('strace')} -f -o calls -e inject={call}:signal=SIGWINCH"
     assert collect(shop, f"./program; {strace} ./program", complete=not causes).causes() == causes
+
+
+def test_a_plugins_dump_is_no_reset_of_the_program_with_the_same_object(shop, counted):
+    run(*GCC, "-shared", counted, "-o", "plugin.so")
+    run(*GCC, source("main.c", """
+        #include <dlfcn.h>
+        int main(void) {
+            __gcov_dump();
+            void *plugin = dlopen("./plugin.so", RTLD_NOW);
+            if (!fork() && !_Fork()) { dlclose(plugin); hit(); raise(SIGKILL); }
+            wait(NULL);
+        }"""), counted, "-o", "program")
+    collect(shop, "./program; ./program")
+    assert reported() == 2

@@ -130,6 +130,15 @@ static bool repeats_write_and_reset(const struct instance *instance, const struc
 	       instance->whole.origin == BASELINE_COMMITTED;
 }
 
+/* A part can also have a baseline from a dump that may have been its twin's in another module. */
+static bool has_merged_part(struct instance *instance)
+{
+	for (size_t i = 0; instance->parts && i < module_of(instance)->part_count; i++)
+		if (instance_baseline(instance, i)->origin == BASELINE_MERGED)
+			return true;
+	return false;
+}
+
 bool resets_judge(struct instance *instance, const struct capture_set *set,
 		  const struct capture *capture, struct findings *findings)
 {
@@ -160,7 +169,7 @@ bool resets_judge(struct instance *instance, const struct capture_set *set,
 
 	/* A dump that is under way has the same flags, but its parts have not counted on. */
 	if (trend == TREND_FELL ||
-	    (trend == TREND_ROSE && instance->parts && is_undumped(capture))) {
+	    (trend == TREND_ROSE && has_merged_part(instance) && is_undumped(capture))) {
 		report_fall(instance, findings);
 		return true;
 	}
