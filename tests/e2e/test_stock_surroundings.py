@@ -145,6 +145,15 @@ def test_an_allocator_that_counts_during_a_dump_is_a_loss(shop, work):
         "counted-during-merge"}
 
 
+@pytest.mark.parametrize("flags", ["-static -m32", "-fsanitize=address -static-libasan"])
+def test_an_allocator_without_counters_costs_nothing(shop, work, flags):
+    Path("main.c").write_text("void hit(void) {} int main(void) { hit(); }")
+    run(*GCC, *flags.split(), "main.c", "-o", "program")
+    run("./program")
+    collect(shop, "./program")
+    assert (reported(), gcov.calls("program-main.gcda")) == (1, 2)
+
+
 @pytest.mark.parametrize("step, call, cause", [
     ("", "read", "counted-during-merge"),
     ('execl("/missing", "", NULL)', "execve", "unseen-reset"),

@@ -198,8 +198,8 @@ static bool sort_callers_of_reset_all(struct code *code, struct libgcov *out)
 	return true;
 }
 
-static bool is_instrumented(struct code *code, const struct gcov_module *module,
-			    struct function function)
+bool libgcov_is_instrumented(struct code *code, const struct gcov_module *module,
+			     struct function function)
 {
 	struct references operands;
 
@@ -238,7 +238,7 @@ static uint64_t find_reset_wrapper(struct code *code, const struct gcov_module *
 	struct function source = references_sole_source(code, &found);
 
 	if (!source.start || size_of(source) > 2ULL * MAX_WRAPPER_BYTES ||
-	    is_instrumented(code, module, source))
+	    libgcov_is_instrumented(code, module, source))
 		return 0;
 	references_calls(code, source, &found);
 	if (resets_peers(code, source) ||
@@ -281,7 +281,7 @@ static bool calls_exec(struct code *code, const struct gcov_module *module,
 		       (!strcmp(call->name, "execv") || !strcmp(call->name, "execvp") ||
 			!strcmp(call->name, "execve"));
 	if (!function.start || size_of(function) > 2ULL * MAX_EXEC_WRAPPER_BYTES ||
-	    is_instrumented(code, module, function))
+	    libgcov_is_instrumented(code, module, function))
 		return false;
 	if (size_of(function) <= MAX_WRAPPER_BYTES &&
 	    code_function_matches(code, function, number, "\xff\xff\xff\xff\xff", 5))
@@ -334,7 +334,7 @@ bool libgcov_is_exec_wrapper(struct code *code, const struct gcov_module *module
 		if (libgcov->execs[i] == function.start)
 			return true;
 	if (libgcov->is_named || size_of(function) > MAX_EXEC_WRAPPER_BYTES ||
-	    is_instrumented(code, module, function))
+	    libgcov_is_instrumented(code, module, function))
 		return false;
 	/* Its calls are of dump, exec and reset, and perhaps of the stack protector's handler. */
 	references_calls(code, function, &calls);

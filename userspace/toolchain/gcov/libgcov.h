@@ -18,6 +18,9 @@ struct libgcov {
 
 /* False when the file has libgcov in a form that is not recognised. */
 bool libgcov_find(struct code *code, const struct gcov_module *module, struct libgcov *out);
+/* Whether a function has counters of its own. */
+bool libgcov_is_instrumented(struct code *code, const struct gcov_module *module,
+			     struct function function);
 /* Whether a function is one of those that dump, call exec, and reset if that fails. */
 bool libgcov_is_exec_wrapper(struct code *code, const struct gcov_module *module,
 			     const struct libgcov *libgcov, struct function function);

@@ -107,9 +107,15 @@ static bool has_counting_allocator(struct code *code, const struct gcov_module *
 
 	if (elf_file_symbols(code->file, names, at, ARRAY_SIZE(names), &ignored) < 0)
 		return true;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (code_function_at(code, at[i]).start && may_count(code, module, at[i]))
+	/* Not deeper: that of a static libc or a sanitizer leads to too much code to rule out. */
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		bool had_failed = code->failed;
+		bool counts = libgcov_is_instrumented(code, module, code_function_at(code, at[i]));
+
+		code->failed = had_failed;
+		if (counts)
 			return true;
+	}
 	return false;
 }
 
