@@ -212,8 +212,8 @@ def test_a_sleeping_thread_loses_nothing_to_a_failed_exec(shop, work):
 def test_a_thread_that_counts_during_a_dump_is_a_loss(shop, work, steps, cause):
     """strace stops the dumping thread at each call, which lets the other run even on one CPU."""
     build_gcc(KERNEL / "threads.c")
-    output = shell(shop, f"for i in 1 2 3 4 5; do {need('strace')} -o calls ./program {steps}; done",
-                   complete=False)
+    traced = f"{need('strace')} -o calls ./program {steps}"
+    output = shell(shop, f"for i in 1 2 3 4 5; do {traced}; done", complete=False)
     assert cause in output.causes()
     assert reported() == 500
 
@@ -238,7 +238,10 @@ def test_a_raw_child_that_moves_its_file(shop, work):
         void hit(void) {}
         int main(void) {
             for (int i = 0; i < 100; i++) hit();
-            if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) { setenv("GCOV_PREFIX", "child", 1); hit(); }
+            if (!syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0)) {
+                setenv("GCOV_PREFIX", "child", 1);
+                hit();
+            }
             wait(NULL);
         }""")
     build_gcc("main.c")
