@@ -6,27 +6,27 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/temp_dir.h"
 #include "report/file_table.h"
 #include "report/front_page.h"
 #include "report/gcov_json.h"
 #include "report/label_log.h"
 #include "report/lcov.h"
-#include "report/scratch.h"
 #include "report/tree_view.h"
 
-static struct scratch scratch;
+static struct temp_dir scratch;
 static struct error error;
 static FILE *sink;
 
 static void remove_scratch(void)
 {
-	scratch_deinit(&scratch);
+	temp_dir_deinit(&scratch);
 }
 
 int LLVMFuzzerInitialize(int *argc _unused_, char ***argv _unused_)
 {
 	sink = fopen("/dev/null", "w");
-	if (!sink || scratch_init(&scratch, &error) < 0 || setenv("PATH", scratch.path, 1) < 0)
+	if (!sink || temp_dir_init(&scratch, &error) < 0 || setenv("PATH", scratch.path, 1) < 0)
 		abort();
 	sigprocmask(SIG_SETMASK, &scratch.earlier_mask, NULL);
 	return atexit(remove_scratch);

@@ -6,13 +6,8 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "toolchain/gcov/gcov.h"
-#include "toolchain/llvm/llvm.h"
 
 #define NAME_MAX_STEM 100
-
-const struct toolchain *const toolchains[] = {&toolchain_llvm, &toolchain_gcov, NULL};
-_Static_assert(ARRAY_SIZE(toolchains) <= MAX_MODULES_PER_FILE + 1, "BPF has a bit for each");
 
 const struct cause cause_binary_gone = {
 	"binary-gone", true,

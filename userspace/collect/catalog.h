@@ -4,7 +4,7 @@
 #include "base/hash.h"
 #include "bpf/records.h"
 #include "collect/identity.h"
-#include "toolchain/toolchain.h"
+#include "toolchain/registry.h"
 
 #define CATALOG_MAX_MODULES 16384
 
@@ -76,9 +76,6 @@ struct catalog {
 };
 
 extern const struct cause cause_binary_gone;
-
-/* In the order of `enum region_kind`. Ends with NULL. */
-extern const struct toolchain *const toolchains[];
 
 void catalog_deinit(struct catalog *catalog);
 

@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "output/directory.h"
 #include "output/labels.h"
+#include "toolchain/reporting.h"
 
 #define LABEL_BATCH_BYTES (256 << 10)
 
@@ -174,10 +175,16 @@ static int write_module(struct output *output, struct account *account, bool del
 {
 	_cleanup_json_ json_object *entry = start_entry(account);
 	struct destination destination = {output->dir_fd, deliver, entry, findings};
-	int r = entry ? account->module->toolchain->tally_write(account->view ?: account->tally,
-								&destination, error)
-		      : error_no_memory(error);
+	const struct toolchain *toolchain = account->module->toolchain;
 
+	if (!entry)
+		return error_no_memory(error);
+
+	int r = toolchain->tally_write(account->view ? account->view : account->tally, &destination,
+				       error);
+
+	if (r == 0 && toolchain->reporting->module_store)
+		r = toolchain->reporting->module_store(account->module, &destination, error);
 	if (r < 0)
 		return r;
 	json_object_put(account->entry);

@@ -3,8 +3,8 @@
 #include <errno.h>
 
 #include "base/cleanup.h"
+#include "base/subprocess.h"
 #include "base/text.h"
-#include "report/job.h"
 
 struct demangled {
 	UT_hash_handle hh;
@@ -56,21 +56,21 @@ int demangler_add(struct demangler *demangler, const char *name)
 
 int demangler_run(struct demangler *demangler, struct error *error)
 {
-	_cleanup_free_ char *program = demangler->names ? job_find_program("c++filt") : NULL;
-	_cleanup_(job_deinit) struct job job = {0};
+	_cleanup_free_ char *program = demangler->names ? subprocess_find_program("c++filt") : NULL;
+	_cleanup_(subprocess_deinit) struct subprocess job = {0};
 
 	if (!program)
 		return 0;
-	job_add(&job, "%s", program);
-	job_add(&job, "--no-verbose");
+	subprocess_add(&job, "%s", program);
+	subprocess_add(&job, "--no-verbose");
 	if (demangler->omits_parameters)
-		job_add(&job, "--no-params");
+		subprocess_add(&job, "--no-params");
 	for (struct demangled *entry = demangler->names; entry; entry = entry->hh.next) {
 		buffer_bytes(&job.input, entry->name, strlen(entry->name));
 		buffer_bytes(&job.input, "\n", 1);
 	}
 
-	int r = job_run(&job, "demangling", error);
+	int r = subprocess_run(&job, "demangling", error);
 	char *rest = (char *)job.output.data;
 
 	for (struct demangled *entry = demangler->names; r == 0 && rest && entry;

@@ -11,9 +11,9 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/progress.h"
+#include "base/subprocess.h"
 #include "base/text.h"
 #include "report/gcov_json.h"
-#include "report/job.h"
 #include "report/lcov.h"
 #include "report/stock.h"
 #include "toolchain/gcov/gcda.h"
@@ -255,44 +255,45 @@ static int plan_all(struct plan *plan, struct error *error)
 	return r;
 }
 
-static int prepare_merge(void *context, size_t index, struct job *job, struct error *error _unused_)
+static int prepare_merge(void *context, size_t index, struct subprocess *job,
+			 struct error *error _unused_)
 {
 	const struct plan *plan = context;
 	const struct task *task = &plan->tasks[index];
 
 	if (task->subject->compiler.is_gcc)
 		return 0;
-	job_add(job, "%s", task->tool->profdata);
-	job_add(job, "merge");
-	job_add(job, "--output=%s/module.profdata", task->stem);
-	job_add(job, "%s/module.profraw", task->stem);
+	subprocess_add(job, "%s", task->tool->profdata);
+	subprocess_add(job, "merge");
+	subprocess_add(job, "--output=%s/module.profdata", task->stem);
+	subprocess_add(job, "%s/module.profraw", task->stem);
 	for (size_t i = 0; i < task->object_count; i++)
-		job_add(job, "%s/%zu.profraw", task->stem, i);
+		subprocess_add(job, "%s/%zu.profraw", task->stem, i);
 	return 0;
 }
 
-static int prepare_export(void *context, size_t index, struct job *job,
+static int prepare_export(void *context, size_t index, struct subprocess *job,
 			  struct error *error _unused_)
 {
 	const struct task *task = &((struct plan *)context)->tasks[index];
 
-	job_add(job, "%s", task->tool->reader);
+	subprocess_add(job, "%s", task->tool->reader);
 	if (!task->subject->compiler.is_gcc) {
-		job_add(job, "export");
-		job_add(job, "--format=lcov");
-		job_add(job, "--instr-profile=%s/module.profdata", task->stem);
-		job_add(job, "%s", task->subject->path);
+		subprocess_add(job, "export");
+		subprocess_add(job, "--format=lcov");
+		subprocess_add(job, "--instr-profile=%s/module.profdata", task->stem);
+		subprocess_add(job, "%s", task->subject->path);
 		return 0;
 	}
-	job_add(job, "--json-format");
-	job_add(job, "--stdout");
-	job_add(job, "--branch-probabilities");
+	subprocess_add(job, "--json-format");
+	subprocess_add(job, "--stdout");
+	subprocess_add(job, "--branch-probabilities");
 	for (size_t i = 0; i < task->object_count; i++)
-		job_add(job, "%s%zu.gcda", task->stem, i);
+		subprocess_add(job, "%s%zu.gcda", task->stem, i);
 	return 0;
 }
 
-static int finish_export(void *context, size_t index, struct job *job, struct error *error)
+static int finish_export(void *context, size_t index, struct subprocess *job, struct error *error)
 {
 	const struct plan *plan = context;
 	const struct subject *subject = plan->tasks[index].subject;
@@ -318,9 +319,10 @@ int measure_coverage(const struct measurement *measurement, struct coverage *cov
 	_cleanup_(plan_deinit) struct plan plan = {.measurement = measurement,
 						   .coverage = coverage};
 	int r = plan_all(&plan, error);
-	struct job_batch merge = {"merging profiles", plan.count, prepare_merge, NULL, &plan};
-	struct job_batch export = {"reading coverage", plan.count, prepare_export, finish_export,
-				   &plan};
+	struct subprocess_batch merge = {"merging profiles", plan.count, prepare_merge, NULL,
+					 &plan};
+	struct subprocess_batch export = {"reading coverage", plan.count, prepare_export,
+					  finish_export, &plan};
 
 	if (r < 0)
 		return r;
@@ -339,7 +341,7 @@ int measure_coverage(const struct measurement *measurement, struct coverage *cov
 		log_message(
 			"left out %zu modules or objects that have no source lines, such as in %s",
 			plan.unmapped, plan.first_unmapped);
-	r = job_run_batch(&merge, error) ?: job_run_batch(&export, error);
+	r = subprocess_run_batch(&merge, error) ?: subprocess_run_batch(&export, error);
 	coverage_finish(coverage);
 	return r;
 }

@@ -1,14 +1,14 @@
 /* Drives llvm-profdata, llvm-cov and gcov over the subjects of a report. */
 #pragma once
 
+#include "base/temp_dir.h"
 #include "report/coverage.h"
-#include "report/scratch.h"
 #include "report/subject.h"
 
 struct measurement {
 	const struct run_dirs *dirs;
 	const struct subjects *subjects;
-	const struct scratch *scratch;
+	const struct temp_dir *scratch;
 	struct tools *tools;
 	bool by_label; /* take each subject's `counts`, and not its files */
 };

@@ -7,8 +7,8 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/subprocess.h"
 #include "base/text.h"
-#include "report/job.h"
 #include "report/outfile.h"
 #include "report/stock.h"
 #include "toolchain/llvm/records.h"
@@ -17,7 +17,7 @@
 
 /* The inputs of one raw version and one kind. */
 struct group {
-	struct job job;
+	struct subprocess job;
 	struct compiler compiler; /* the oldest, as a later one reads what it writes */
 };
 
@@ -29,7 +29,7 @@ struct groups {
 static void groups_deinit(struct groups *groups)
 {
 	for (size_t i = 0; i < 2 * VERSIONS; i++)
-		job_deinit(&groups->kinds[i / VERSIONS][i % VERSIONS].job);
+		subprocess_deinit(&groups->kinds[i / VERSIONS][i % VERSIONS].job);
 }
 
 static int add_input(void *context, const struct stock_file *file, struct error *error)
@@ -44,7 +44,7 @@ static int add_input(void *context, const struct stock_file *file, struct error 
 
 	if (!group->job.word_count || file->compiler.major < group->compiler.major)
 		group->compiler = file->compiler;
-	job_add(&group->job, "%s", file->path);
+	subprocess_add(&group->job, "%s", file->path);
 	return group->job.failed ? error_no_memory(error) : 0;
 }
 
@@ -93,20 +93,20 @@ static bool any_input(const struct group *groups)
 static int merge(const struct measurement *measurement, const struct group *group,
 		 const char *earlier, const char *output, struct error *error)
 {
-	_cleanup_(job_deinit) struct job job = {0};
+	_cleanup_(subprocess_deinit) struct subprocess job = {0};
 	const struct tool *tool;
 	int r = tools_find(measurement->tools, group->compiler, &tool, error);
 
 	if (r < 0)
 		return r;
-	job_add(&job, "%s", tool->profdata);
-	job_add(&job, "merge");
-	job_add(&job, "--output=%s", output);
+	subprocess_add(&job, "%s", tool->profdata);
+	subprocess_add(&job, "merge");
+	subprocess_add(&job, "--output=%s", output);
 	if (earlier)
-		job_add(&job, "%s", earlier);
+		subprocess_add(&job, "%s", earlier);
 	for (size_t i = 0; i < group->job.word_count; i++)
-		job_add(&job, "%s", group->job.words[i]);
-	return job_run(&job, "merging profiles", error);
+		subprocess_add(&job, "%s", group->job.words[i]);
+	return subprocess_run(&job, "merging profiles", error);
 }
 
 static int merge_all(const struct measurement *measurement, const struct group *groups,
@@ -130,7 +130,7 @@ static int merge_all(const struct measurement *measurement, const struct group *
 			return r;
 	}
 
-	int r = file_read(AT_FDCWD, merged, JOB_MAX_OUTPUT_BYTES, &bytes);
+	int r = file_read(AT_FDCWD, merged, SUBPROCESS_MAX_OUTPUT_BYTES, &bytes);
 
 	if (r < 0)
 		return error_system(error, r, "cannot read %s", merged);

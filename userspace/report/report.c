@@ -53,9 +53,9 @@ int report_make(const struct report_options *options, const struct run_dirs *dir
 {
 	_cleanup_(subjects_deinit) struct subjects subjects = {.rules = &options->binaries};
 	_cleanup_(tools_deinit) struct tools tools = {0};
-	_cleanup_(scratch_deinit) struct scratch scratch = {0};
+	_cleanup_(temp_dir_deinit) struct temp_dir scratch = {0};
 	struct measurement measurement = {dirs, &subjects, &scratch, &tools, options->labels.count};
-	int r = choose_subjects(options, dirs, &subjects, error) ?: scratch_init(&scratch, error);
+	int r = choose_subjects(options, dirs, &subjects, error) ?: temp_dir_init(&scratch, error);
 
 	if (r == 0 && options->profdata)
 		r = profdata_write(&measurement, options->profdata, error);

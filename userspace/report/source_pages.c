@@ -5,8 +5,8 @@
 
 #include "base/cleanup.h"
 #include "base/log.h"
+#include "base/subprocess.h"
 #include "base/text.h"
-#include "report/job.h"
 #include "report/lcov.h"
 #include "report/outfile.h"
 
@@ -40,24 +40,24 @@ static bool print_tracefile(const void *context, FILE *out)
 static int run_genhtml(const char *program, const char *tracefile, const char *folder,
 		       bool demangle, struct error *error)
 {
-	_cleanup_(job_deinit) struct job job = {0};
+	_cleanup_(subprocess_deinit) struct subprocess job = {0};
 
-	job_add(&job, "%s", program);
-	job_add(&job, "--quiet");
-	job_add(&job, "--no-prefix");
-	job_add(&job, "--branch-coverage");
-	job_add(&job, "--title=profkeep");
-	job_add(&job, "--output-directory=%s/" SOURCE_PAGES_FOLDER, folder);
-	job_add(&job, "%s", tracefile);
+	subprocess_add(&job, "%s", program);
+	subprocess_add(&job, "--quiet");
+	subprocess_add(&job, "--no-prefix");
+	subprocess_add(&job, "--branch-coverage");
+	subprocess_add(&job, "--title=profkeep");
+	subprocess_add(&job, "--output-directory=%s/" SOURCE_PAGES_FOLDER, folder);
+	subprocess_add(&job, "%s", tracefile);
 	if (demangle)
-		job_add(&job, "--demangle-cpp");
-	return job_run(&job, "rendering sources", error);
+		subprocess_add(&job, "--demangle-cpp");
+	return subprocess_run(&job, "rendering sources", error);
 }
 
-int source_pages_write(const struct coverage *coverage, const struct scratch *scratch,
+int source_pages_write(const struct coverage *coverage, const struct temp_dir *scratch,
 		       const char *folder, struct error *error)
 {
-	_cleanup_free_ char *program = job_find_program("genhtml");
+	_cleanup_free_ char *program = subprocess_find_program("genhtml");
 	_cleanup_free_ char *tracefile = text_format("%s/sources.info", scratch->path);
 	size_t without = 0;
 

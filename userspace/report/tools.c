@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/subprocess.h"
 #include "base/text.h"
-#include "report/job.h"
 
 /* The releases of LLVM that read each raw version. */
 static const struct releases {
@@ -37,13 +37,13 @@ void tools_deinit(struct tools *tools)
  */
 static unsigned ask_major(const char *program, bool is_gcc)
 {
-	_cleanup_(job_deinit) struct job job = {0};
+	_cleanup_(subprocess_deinit) struct subprocess job = {0};
 	const char *mark = is_gcc ? ") " : "LLVM version ";
 	struct error ignored;
 
-	job_add(&job, "%s", program);
-	job_add(&job, "--version");
-	if (job_run(&job, NULL, &ignored) < 0)
+	subprocess_add(&job, "%s", program);
+	subprocess_add(&job, "--version");
+	if (subprocess_run(&job, NULL, &ignored) < 0)
 		return 0;
 
 	const char *found = strstr((char *)job.output.data, mark);
@@ -58,7 +58,7 @@ static bool try_name(struct tool *tool, const char *prefix, const char *suffix, 
 	bool is_gcc = tool->compiler.is_gcc;
 	_cleanup_free_ char *name =
 		text_format("%s%s%s", prefix, is_gcc ? "gcov" : "llvm-cov", suffix);
-	_cleanup_free_ char *reader = name ? job_find_program(name) : NULL;
+	_cleanup_free_ char *reader = name ? subprocess_find_program(name) : NULL;
 	_cleanup_free_ char *profdata = NULL;
 
 	if (!reader)
@@ -68,7 +68,7 @@ static bool try_name(struct tool *tool, const char *prefix, const char *suffix, 
 		_cleanup_free_ char *beside =
 			text_format("%.*sllvm-profdata%s", folder, reader, suffix);
 
-		profdata = beside ? job_find_program(beside) : NULL;
+		profdata = beside ? subprocess_find_program(beside) : NULL;
 		if (!profdata)
 			return false;
 	}
@@ -156,7 +156,7 @@ static int take_from_environment(const char *variable, char **path, struct error
 	if (!name || !*name)
 		return 0;
 	free(*path);
-	*path = job_find_program(name);
+	*path = subprocess_find_program(name);
 	return *path ? 0
 		     : error_set(error, -ENOENT, "%s names %s, which is no program", variable,
 				 name);

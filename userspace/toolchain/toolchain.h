@@ -132,6 +132,8 @@ struct destination {
 
 struct toolchain {
 	const char *name;
+	uint32_t region_kind; /* how its runtime marks a region; see runtime/counters/protocol.h */
+	const struct toolchain_reporting *reporting;
 	/* Environment variables that decide where the stock runtime writes. Ends with NULL. */
 	const char *const *variables;
 

@@ -2,8 +2,10 @@
 
 #include <errno.h>
 
+#include "runtime/counters/protocol.h"
 #include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/output.h"
+#include "toolchain/gcov/reporting.h"
 #include "toolchain/gcov/scan.h"
 #include "toolchain/gcov/stock.h"
 #include "toolchain/gcov/tally.h"
@@ -110,6 +112,8 @@ static const char *function_name(struct module *base, size_t index)
 
 const struct toolchain toolchain_gcov = {
 	.name = "gcov",
+	.region_kind = REGION_GCOV,
+	.reporting = &gcov_reporting,
 	.variables = gcov_place_variables,
 	.module_create = module_create,
 	.module_destroy = module_destroy,

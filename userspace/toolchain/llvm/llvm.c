@@ -1,12 +1,16 @@
 #include "toolchain/llvm/llvm.h"
 
+#include "runtime/counters/protocol.h"
 #include "toolchain/llvm/module.h"
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/profraw.h"
+#include "toolchain/llvm/reporting.h"
 #include "toolchain/llvm/tally.h"
 
 const struct toolchain toolchain_llvm = {
 	.name = "llvm",
+	.region_kind = REGION_LLVM,
+	.reporting = &llvm_reporting,
 	.variables = (const char *const[]){[LLVM_PROFILE_FILE] = "LLVM_PROFILE_FILE", NULL},
 	.module_create = llvm_module_create,
 	.module_destroy = llvm_module_destroy,

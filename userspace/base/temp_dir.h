@@ -6,15 +6,15 @@
 
 #include "base/error.h"
 
-struct scratch {
+struct temp_dir {
 	char *path; /* absolute */
 	int fd;
 	sigset_t earlier_mask;
 };
 
-int scratch_init(struct scratch *scratch, struct error *error);
+int temp_dir_init(struct temp_dir *dir, struct error *error);
 /* Accepts a zeroed struct. A signal that was held back takes effect here. */
-void scratch_deinit(struct scratch *scratch);
+void temp_dir_deinit(struct temp_dir *dir);
 
 /* The signals that ask the command to stop, less those that it was told to ignore. */
-sigset_t scratch_stop_signals(void);
+sigset_t temp_dir_stop_signals(void);

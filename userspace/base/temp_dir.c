@@ -1,4 +1,4 @@
-#include "report/scratch.h"
+#include "base/temp_dir.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
-sigset_t scratch_stop_signals(void)
+sigset_t temp_dir_stop_signals(void)
 {
 	static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
 	struct sigaction action;
@@ -21,21 +21,21 @@ sigset_t scratch_stop_signals(void)
 	return set;
 }
 
-int scratch_init(struct scratch *scratch, struct error *error)
+int temp_dir_init(struct temp_dir *dir, struct error *error)
 {
 	const char *parent = getenv("TMPDIR");
-	sigset_t stops = scratch_stop_signals();
+	sigset_t stops = temp_dir_stop_signals();
 
 	if (!parent || *parent != '/')
 		parent = "/tmp";
-	scratch->fd = -1;
-	scratch->path = text_format("%s/profkeep-XXXXXX", parent);
-	if (!scratch->path)
+	dir->fd = -1;
+	dir->path = text_format("%s/profkeep-XXXXXX", parent);
+	if (!dir->path)
 		return error_no_memory(error);
-	sigprocmask(SIG_BLOCK, &stops, &scratch->earlier_mask);
-	if (mkdtemp(scratch->path))
-		scratch->fd = open(scratch->path, O_DIRECTORY | O_CLOEXEC);
-	if (scratch->fd < 0)
+	sigprocmask(SIG_BLOCK, &stops, &dir->earlier_mask);
+	if (mkdtemp(dir->path))
+		dir->fd = open(dir->path, O_DIRECTORY | O_CLOEXEC);
+	if (dir->fd < 0)
 		return error_system(error, -errno, "cannot create a directory in %s", parent);
 	return 0;
 }
@@ -47,13 +47,13 @@ static int remove_one(const char *path, const struct stat *status _unused_, int 
 	return 0;
 }
 
-void scratch_deinit(struct scratch *scratch)
+void temp_dir_deinit(struct temp_dir *dir)
 {
-	if (!scratch->path)
+	if (!dir->path)
 		return;
-	if (scratch->fd >= 0)
-		nftw(scratch->path, remove_one, 8, FTW_DEPTH | FTW_PHYS);
-	cleanup_close(&scratch->fd);
-	free(TAKE_PTR(scratch->path));
-	sigprocmask(SIG_SETMASK, &scratch->earlier_mask, NULL);
+	if (dir->fd >= 0)
+		nftw(dir->path, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+	cleanup_close(&dir->fd);
+	free(TAKE_PTR(dir->path));
+	sigprocmask(SIG_SETMASK, &dir->earlier_mask, NULL);
 }

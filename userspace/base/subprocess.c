@@ -1,4 +1,4 @@
-#include "report/job.h"
+#include "base/subprocess.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -15,14 +15,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/progress.h"
+#include "base/temp_dir.h"
 #include "base/text.h"
-#include "report/scratch.h"
 
 #define MAX_AT_ONCE 16
 #define MAX_QUOTED_BYTES 600
 #define TICK_NS (100 * NS_PER_MS)
 
-static void stop(struct job *job)
+static void stop(struct subprocess *job)
 {
 	if (!job->pid)
 		return;
@@ -36,7 +36,7 @@ static void stop(struct job *job)
 	job->pid = 0;
 }
 
-void job_deinit(struct job *job)
+void subprocess_deinit(struct subprocess *job)
 {
 	stop(job);
 	for (size_t i = 0; i < job->word_count; i++)
@@ -45,10 +45,10 @@ void job_deinit(struct job *job)
 	buffer_deinit(&job->input);
 	buffer_deinit(&job->output);
 	buffer_deinit(&job->messages);
-	*job = (struct job){0};
+	*job = (struct subprocess){0};
 }
 
-void job_add(struct job *job, const char *format, ...)
+void subprocess_add(struct subprocess *job, const char *format, ...)
 {
 	va_list arguments;
 
@@ -62,7 +62,7 @@ void job_add(struct job *job, const char *format, ...)
 }
 
 /* Returns a positive errno, as the functions that it calls do. */
-static int spawn(struct job *job)
+static int spawn(struct subprocess *job)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
@@ -86,7 +86,7 @@ static int spawn(struct job *job)
 }
 
 /* Its streams are files in memory, so that neither side ever waits for the other. */
-static int start(struct job *job, struct error *error)
+static int start(struct subprocess *job, struct error *error)
 {
 	int r = 0;
 
@@ -106,10 +106,11 @@ static int start(struct job *job, struct error *error)
 
 static int read_stream(int fd, struct buffer *out)
 {
-	return lseek(fd, 0, SEEK_SET) < 0 ? -errno : file_read_rest(fd, JOB_MAX_OUTPUT_BYTES, out);
+	return lseek(fd, 0, SEEK_SET) < 0 ? -errno
+					  : file_read_rest(fd, SUBPROCESS_MAX_OUTPUT_BYTES, out);
 }
 
-static int describe_failure(struct job *job, int status, struct error *error)
+static int describe_failure(struct subprocess *job, int status, struct error *error)
 {
 	char *text = (char *)job->messages.data;
 	size_t size = job->messages.size;
@@ -126,7 +127,7 @@ static int describe_failure(struct job *job, int status, struct error *error)
 }
 
 /* 1 when it has ended well, 0 while it runs, or a negative errno. */
-static int collect(struct job *job, struct error *error)
+static int collect(struct subprocess *job, struct error *error)
 {
 	int status;
 	pid_t ended = waitpid(job->pid, &status, WNOHANG);
@@ -144,9 +145,9 @@ static int collect(struct job *job, struct error *error)
 	return status ? describe_failure(job, status, error) : 1;
 }
 
-struct pool {
-	const struct job_batch *batch;
-	struct job jobs[MAX_AT_ONCE];
+struct batch_run {
+	const struct subprocess_batch *batch;
+	struct subprocess jobs[MAX_AT_ONCE];
 	size_t indexes[MAX_AT_ONCE];
 	size_t width;
 	size_t started;
@@ -154,10 +155,10 @@ struct pool {
 };
 
 /* Finishes the job in one slot if it has ended, and starts the next if the slot is free. */
-static int tend(struct pool *pool, size_t slot, struct error *error)
+static int tend(struct batch_run *pool, size_t slot, struct error *error)
 {
-	const struct job_batch *batch = pool->batch;
-	struct job *job = &pool->jobs[slot];
+	const struct subprocess_batch *batch = pool->batch;
+	struct subprocess *job = &pool->jobs[slot];
 	int r = 0;
 
 	if (job->pid) {
@@ -166,7 +167,7 @@ static int tend(struct pool *pool, size_t slot, struct error *error)
 			return r;
 		r = batch->finish ? batch->finish(batch->context, pool->indexes[slot], job, error)
 				  : 0;
-		job_deinit(job);
+		subprocess_deinit(job);
 		pool->finished++;
 	}
 	while (r == 0 && !job->pid && pool->started < batch->count) {
@@ -187,11 +188,11 @@ static size_t processor_count(void)
 	return sched_getaffinity(0, sizeof(set), &set) == 0 ? CPU_COUNT(&set) : 1;
 }
 
-int job_run_batch(const struct job_batch *batch, struct error *error)
+int subprocess_run_batch(const struct subprocess_batch *batch, struct error *error)
 {
 	_cleanup_(progress_end) struct progress progress = progress_continue();
-	struct pool pool = {.batch = batch, .width = MIN(processor_count(), MAX_AT_ONCE)};
-	sigset_t awaited = scratch_stop_signals(), earlier;
+	struct batch_run pool = {.batch = batch, .width = MIN(processor_count(), MAX_AT_ONCE)};
+	sigset_t awaited = temp_dir_stop_signals(), earlier;
 	int r = 0;
 
 	signal(SIGCHLD, SIG_DFL); /* if it was ignored, no status would be kept */
@@ -213,26 +214,27 @@ int job_run_batch(const struct job_batch *batch, struct error *error)
 		}
 	}
 	for (size_t slot = 0; slot < pool.width; slot++)
-		job_deinit(&pool.jobs[slot]);
+		subprocess_deinit(&pool.jobs[slot]);
 	progress_end(&progress);
 	sigprocmask(SIG_SETMASK, &earlier, NULL);
 	return r;
 }
 
 /* Lends the caller's job to a batch, and takes it back. */
-static int exchange(void *context, size_t index _unused_, struct job *job,
+static int exchange(void *context, size_t index _unused_, struct subprocess *job,
 		    struct error *error _unused_)
 {
-	struct job *own = context, held = *job;
+	struct subprocess *own = context, held = *job;
 
 	*job = *own;
 	*own = held;
 	return 0;
 }
 
-int job_run(struct job *job, const char *what, struct error *error)
+int subprocess_run(struct subprocess *job, const char *what, struct error *error)
 {
-	return job_run_batch(&(struct job_batch){what, 1, exchange, exchange, job}, error);
+	return subprocess_run_batch(&(struct subprocess_batch){what, 1, exchange, exchange, job},
+				    error);
 }
 
 static bool is_program(const char *path)
@@ -242,7 +244,7 @@ static bool is_program(const char *path)
 	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
 }
 
-char *job_find_program(const char *name)
+char *subprocess_find_program(const char *name)
 {
 	if (strchr(name, '/'))
 		return is_program(name) ? strdup(name) : NULL;

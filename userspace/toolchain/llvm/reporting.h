@@ -1,0 +1,6 @@
+/* This toolchain's half of toolchain/reporting.h. */
+#pragma once
+
+#include "toolchain/reporting.h"
+
+extern const struct toolchain_reporting llvm_reporting;
