@@ -2,9 +2,7 @@
 #pragma once
 
 #include "base/macros.h"
-
-/* profkeep itself failed, or was misused. Lower statuses may be those of a command that it ran. */
-#define EXIT_OWN_FAILURE 125
+#include "launch/exit_status.h"
 
 struct command {
 	const char *name;

@@ -19,6 +19,7 @@
 #include "jit/recording.h"
 #include "jit/watcher.h"
 #include "launch/child.h"
+#include "launch/exit_status.h"
 
 struct profile {
 	const struct profile_options *options;
@@ -66,7 +67,7 @@ static void reap_child(struct profile *profile, int flags)
 	if (profile->child.pid &&
 	    TEMP_FAILURE_RETRY(waitpid(profile->child.pid, &status, flags)) > 0) {
 		profile->child.pid = 0;
-		profile->status = shell_status(status);
+		profile->status = exit_status_from_wait(status);
 	}
 }
 

@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/proc.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "launch/exit_status.h"
 
 #define MAX_ENVIRONMENT_BYTES (8 << 20)
 #define MAX_ANCESTORS 8
@@ -42,7 +42,7 @@ int child_exec(char **command)
 
 	log_message("cannot run %s: %s", *command,
 		    is_missing && !strchr(*command, '/') ? "command not found" : strerror(errno));
-	return is_missing ? 127 : 126;
+	return is_missing ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
 static int run_child(int gate_fd, char **command, const struct user *user,

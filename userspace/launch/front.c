@@ -7,8 +7,8 @@
 #include <sys/wait.h>
 
 #include "base/log.h"
-#include "cli/command.h"
 #include "launch/child.h"
+#include "launch/exit_status.h"
 
 #define WITNESS_WAIT_MS 1000
 
@@ -113,7 +113,7 @@ static int outlive_collector(struct front *front, int collector_status, const ch
 		status = wait_for(front, front->command_pid);
 	log_message("the collector died (%s); %s is incomplete, and has what it wrote last",
 		    strsignal(WTERMSIG(collector_status)), directory);
-	return status > 0 ? shell_status(status) : EXIT_OWN_FAILURE;
+	return status > 0 ? exit_status_from_wait(status) : EXIT_OWN_FAILURE;
 }
 
 /* Our own files must not take the place of a standard one that is closed, nor reach the command. */

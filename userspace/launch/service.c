@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "launch/exit_status.h"
 #include "launch/front.h"
 
 /* Writes a byte to `ready_fd`, unless that is -1, when collection has begun. */

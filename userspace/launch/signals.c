@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/macros.h"
@@ -38,9 +37,4 @@ int signals_next(int signal_fd)
 	struct signalfd_siginfo info;
 
 	return read(signal_fd, &info, sizeof(info)) == sizeof(info) ? (int)info.ssi_signo : 0;
-}
-
-int shell_status(int wait_status)
-{
-	return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
 }

@@ -15,6 +15,3 @@ int signals_take(struct signal_state *saved);
 void signals_restore(const struct signal_state *saved);
 /* The next signal that is pending, or 0. */
 int signals_next(int signal_fd);
-
-/* A status from wait(), as a shell reports it. */
-int shell_status(int wait_status);

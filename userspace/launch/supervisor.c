@@ -8,8 +8,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "cli/command.h"
 #include "launch/child.h"
+#include "launch/exit_status.h"
 #include "launch/front.h"
 
 struct supervisor {
@@ -35,7 +35,8 @@ static void reap(struct supervisor *supervisor)
 		if (process)
 			tree_end(tree, process, status, clock_now_ns());
 		if (pid == supervisor->child.pid && supervisor->status < 0) {
-			supervisor->status = agent->output.facts.status = shell_status(status);
+			supervisor->status = agent->output.facts.status =
+				exit_status_from_wait(status);
 			supervisor->deadline_ns = clock_now_ns() + agent->options->linger_ns;
 		}
 	}
