@@ -4,8 +4,6 @@
 
 #include "base/array.h"
 
-#define ENTRY 0
-#define EXIT 1
 #define NONE UINT32_MAX
 #define FLAG_ON_TREE 1
 #define FLAG_FAKE 2
@@ -62,6 +60,8 @@ static int read_arcs(struct gcov_flow *flow, struct cursor *body)
 	while (r == 0 && cursor_left(body)) {
 		uint32_t to = cursor_u32(body), flags = cursor_u32(body);
 
+		if (body->failed)
+			return -EBADMSG;
 		r = add_arc(flow, (struct gcov_arc){.from = from,
 						    .to = to,
 						    .counted = !(flags & FLAG_ON_TREE),
@@ -83,10 +83,14 @@ static int read_graph(struct gcov_flow *flow, const struct gcov_notes *notes,
 		else if (tag == GCOV_TAG_ARCS)
 			r = read_arcs(flow, &body);
 	}
-	if (r == 0 && flow->block_count > flow->arc_count + 2)
+	if (r < 0)
+		return r;
+	if (flow->block_count > flow->arc_count + 2)
 		return -EBADMSG;
 	/* The last arc leads back to the entry, so that a call of the function is a cycle too. */
-	return r ?: add_arc(flow, (struct gcov_arc){.from = EXIT, .to = ENTRY, .fake = true});
+	return add_arc(
+		flow,
+		(struct gcov_arc){.from = GCOV_EXIT_BLOCK, .to = GCOV_ENTRY_BLOCK, .fake = true});
 }
 
 static int link_blocks(struct gcov_flow *flow)
@@ -136,7 +140,7 @@ static uint32_t other_end(const struct gcov_arc *arc, uint32_t block)
 }
 
 /* Plucks the leaves of the spanning tree: a block with one unknown arc knows its count. */
-static bool derive_counts(struct gcov_flow *flow, size_t unknown)
+static int derive_counts(struct gcov_flow *flow, size_t unknown)
 {
 	for (uint32_t start = 0; start < flow->block_count; start++) {
 		for (uint32_t at = start; flow->blocks[at].unknown_count == 1; unknown--) {
@@ -145,30 +149,39 @@ static bool derive_counts(struct gcov_flow *flow, size_t unknown)
 
 			if (!set_count(flow, arc,
 				       arc->from == at ? block->surplus : -block->surplus))
-				return false;
+				return -ERANGE;
 			toggle_unknown(flow, block->unknown, -1);
 			at = other_end(arc, at);
 		}
 	}
-	return !unknown;
+	return unknown ? -EBADMSG : 0;
 }
 
 int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
 		    const struct gcov_notes_function *function, const struct gcda_array *counters)
 {
-	int r = read_graph(flow, notes, function) ?: link_blocks(flow);
 	size_t used = 0;
+	int r = read_graph(flow, notes, function);
 
 	if (r < 0)
 		return r;
+	r = link_blocks(flow);
+	if (r < 0)
+		return r;
 	for (size_t i = 0; i < flow->arc_count; i++) {
-		if (!flow->arcs[i].counted)
+		if (!flow->arcs[i].counted) {
 			toggle_unknown(flow, i, 1);
-		else if (used == counters->size ||
-			 !set_count(flow, &flow->arcs[i], gcda_word(counters, used++)))
+			continue;
+		}
+		if (counters && used == counters->size)
 			return -EBADMSG;
+		if (counters && !set_count(flow, &flow->arcs[i], gcda_word(counters, used)))
+			return -ERANGE;
+		used++;
 	}
-	return used == counters->size && derive_counts(flow, flow->arc_count - used) ? 0 : -EBADMSG;
+	if (counters && used != counters->size)
+		return -EBADMSG;
+	return derive_counts(flow, flow->arc_count - used);
 }
 
 #define FOR_EACH_LINK(link, flow, block)                                                           \
@@ -181,8 +194,8 @@ bool gcov_flow_block_ran(const struct gcov_flow *flow, uint32_t block)
 	if (block >= flow->block_count)
 		return false;
 	FOR_EACH_LINK(link, flow, block)
-	if (flow->arcs[*link].count > 0)
-		return true;
+		if (flow->arcs[*link].count > 0)
+			return true;
 	return false;
 }
 
@@ -245,8 +258,7 @@ static bool find_way(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t
 		flow->work_left -= MIN(flow->work_left, flow->blocks[at].link_count);
 		if (!flow->work_left)
 			continue;
-		FOR_EACH_LINK(link, flow, at)
-		{
+		FOR_EACH_LINK(link, flow, at) {
 			int64_t step = cost_of(&flow->arcs[*link], at, amount);
 			uint32_t next = other_end(&flow->arcs[*link], at);
 
@@ -274,7 +286,7 @@ static void send(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amo
 static bool has_forked(const struct gcov_flow *flow)
 {
 	for (const struct gcov_arc *arc = flow->arcs; arc < flow->arcs + flow->arc_count; arc++)
-		if (arc->fake && arc->count < 0 && arc->to == EXIT)
+		if (arc->fake && arc->count < 0 && arc->to == GCOV_EXIT_BLOCK)
 			return true;
 	return false;
 }
@@ -305,14 +317,13 @@ static void mark_reached(struct gcov_flow *flow)
 
 	for (size_t i = 0; i < flow->block_count; i++)
 		flow->blocks[i].reached = false;
-	enqueue(flow, &queue, ENTRY);
+	enqueue(flow, &queue, GCOV_ENTRY_BLOCK);
 	for (size_t i = 0; i < flow->arc_count; i++)
 		if (flow->arcs[i].count < 0)
 			enqueue(flow, &queue, flow->arcs[i].from);
 	for (uint32_t at; (at = dequeue(flow, &queue)) != NONE;) {
 		flow->blocks[at].reached = true;
-		FOR_EACH_LINK(link, flow, at)
-		{
+		FOR_EACH_LINK(link, flow, at) {
 			const struct gcov_arc *arc = &flow->arcs[*link];
 
 			if (arc->from == at && arc->count > 0 && !flow->blocks[arc->to].reached)
@@ -326,16 +337,17 @@ static bool mend_unreached(struct gcov_flow *flow)
 	bool changed = false;
 
 	mark_reached(flow);
-	for (uint32_t at = EXIT + 1; at < flow->block_count; at++) {
+	for (uint32_t at = GCOV_EXIT_BLOCK + 1; at < flow->block_count; at++) {
 		if (flow->blocks[at].reached || !gcov_flow_block_ran(flow, at) ||
-		    !find_way(flow, at, ENTRY, 0) || !find_way(flow, ENTRY, at, 0))
+		    !find_way(flow, at, GCOV_ENTRY_BLOCK, 0) ||
+		    !find_way(flow, GCOV_ENTRY_BLOCK, at, 0))
 			continue;
-		send(flow, ENTRY, at, 1);
+		send(flow, GCOV_ENTRY_BLOCK, at, 1);
 		/* Found above; half a cycle must not be left for want of time. */
 		uint64_t work_left = TAKE(flow->work_left, UINT64_MAX);
 
-		if (find_way(flow, at, ENTRY, 0))
-			send(flow, at, ENTRY, 1);
+		if (find_way(flow, at, GCOV_ENTRY_BLOCK, 0))
+			send(flow, at, GCOV_ENTRY_BLOCK, 1);
 		flow->work_left = work_left;
 		mark_reached(flow);
 		changed = true;

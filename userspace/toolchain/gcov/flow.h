@@ -10,6 +10,9 @@
 
 #include "toolchain/gcov/notes.h"
 
+#define GCOV_ENTRY_BLOCK 0
+#define GCOV_EXIT_BLOCK 1
+
 struct gcov_arc {
 	uint32_t from, to;
 	bool counted, fake;
@@ -29,7 +32,11 @@ struct gcov_flow {
 
 void gcov_flow_deinit(struct gcov_flow *flow);
 
-/* Derives every count as gcov does. -EBADMSG when the graph does not fit the counters. */
+/*
+ * Derives every count as gcov does. `counters` is NULL for a function that has none in the module.
+ * -EBADMSG when the graph does not fit the counters, and -ERANGE when a count is too high to be
+ * real.
+ */
 int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
 		    const struct gcov_notes_function *function, const struct gcda_array *counters);
 bool gcov_flow_block_ran(const struct gcov_flow *flow, uint32_t block);

@@ -12,8 +12,6 @@
 /* GCC identifies a public function by a checksum of its name alone. This is that of "main". */
 #define MAIN_IDENT 108032747
 
-DEFINE_CLEANUP(struct gcov_module *, gcov_module_destroy)
-
 static uint64_t end_of(const struct gcov_array *array)
 {
 	return array->address + array->size * 8UL;
@@ -26,7 +24,7 @@ static int compare_arrays(const void *a, const void *b)
 	return COMPARE(left->address, right->address);
 }
 
-static int number_counters(struct gcov_module *module, const char *path, struct error *error)
+int gcov_module_number_counters(struct gcov_module *module, const char *path, struct error *error)
 {
 	uint32_t next = 0;
 
@@ -176,7 +174,7 @@ int gcov_module_create(const struct elf_file *file, struct gcov_module **out, st
 
 	if (r < 0 || !module->array_count)
 		return r;
-	r = number_counters(module, file->path, error);
+	r = gcov_module_number_counters(module, file->path, error);
 	if (r < 0)
 		return r;
 	gcov_stock_read(module, file);
@@ -268,14 +266,4 @@ const struct gcov_array *gcov_function_array(const struct gcov_module *module,
 			return array;
 	}
 	return NULL;
-}
-
-const struct gcov_notes *gcov_module_notes(struct gcov_module *module, size_t index)
-{
-	struct gcov_object *object = &module->objects[index];
-
-	if (!object->notes && !object->notes_sought)
-		object->notes_sought =
-			gcov_notes_find(object->path, object->stamp, &object->notes) != -ENOMEM;
-	return object->notes;
 }

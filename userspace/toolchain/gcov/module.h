@@ -33,6 +33,7 @@ struct gcov_object {
 	uint32_t first_function, function_count;
 	struct gcov_notes *notes; /* see gcov_module_notes() */
 	bool notes_sought;
+	bool is_unmended; /* a run had no notes for it, and so could not mend its counters */
 };
 
 struct gcov_module {
@@ -48,6 +49,7 @@ struct gcov_module {
 	uint32_t *by_function; /* indexes of `arrays`, by function and then by kind */
 	/* What the objects' paths hold, and so what else decides where their files go. */
 	bool has_relative_path, has_pattern;
+	bool layout_is_stored;	       /* see stored.h */
 	bool is_program;	       /* and not a library */
 	struct gcov_receipt *receipts; /* see delivery.h */
 	size_t clone_count;	       /* of its tally */
@@ -58,6 +60,10 @@ struct gcov_module {
 /* Leaves *out alone when the file has no gcov_info. `base.toolchain` is the caller's to set. */
 int gcov_module_create(const struct elf_file *file, struct gcov_module **out, struct error *error);
 void gcov_module_destroy(struct gcov_module *module);
+DEFINE_CLEANUP(struct gcov_module *, gcov_module_destroy)
+
+/* Sorts the arrays, which are in the order of their functions, by address, and numbers them. */
+int gcov_module_number_counters(struct gcov_module *module, const char *path, struct error *error);
 
 /*
  * Whether a process that ran this file from its start to its own end must have counted something:
@@ -78,5 +84,5 @@ const struct gcov_array *gcov_function_array(const struct gcov_module *module,
 					     const struct gcov_function *function,
 					     enum gcov_kind kind);
 
-/* An object's .gcno, read on first use from where the compiler put it; or NULL. */
+/* An object's .gcno, looked for on first use (see notes_search.h); or NULL. */
 const struct gcov_notes *gcov_module_notes(struct gcov_module *module, size_t object);

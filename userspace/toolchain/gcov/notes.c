@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <zlib.h>
 
 #include "base/array.h"
 #include "base/file.h"
@@ -33,38 +34,85 @@ const char *gcov_notes_string(const struct gcov_notes *notes, struct cursor *bod
 	uint64_t size = (uint64_t)cursor_u32(body) * notes->format.length_unit;
 	const char *text = cursor_bytes(body, size);
 
-	return text && size && !text[size - 1] ? text : "";
+	if (!text || !size)
+		return "";
+	if (text[size - 1]) {
+		body->failed = true;
+		return "";
+	}
+	return text;
 }
 
-static int compare_functions(const void *a, const void *b)
+static int compare_identities(const void *a, const void *b)
 {
 	const struct gcov_notes_function *left = a, *right = b;
 
-	return COMPARE(left->identity.ident, right->identity.ident);
+	/* The ident alone is a hash of 31 bits, which two functions of a large object can share. */
+	return memcmp(&left->identity, &right->identity, sizeof(left->identity));
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	const struct gcov_notes_function *left = a, *right = b;
+
+	if (left->is_artificial != right->is_artificial)
+		return COMPARE(left->is_artificial, right->is_artificial);
+	if (left->first_line != right->first_line)
+		return COMPARE(left->first_line, right->first_line);
+	return strcmp(left->source, right->source);
+}
+
+static void mark_groups(struct gcov_notes_function *functions, size_t count)
+{
+	qsort(functions, count, sizeof(*functions), compare_starts);
+	for (size_t i = 1; i < count; i++)
+		if (compare_starts(&functions[i - 1], &functions[i]) == 0)
+			functions[i - 1].is_in_group = functions[i].is_in_group = true;
+}
+
+/* Reads a function's first record. Its other records start at the offset `begin`. */
+static int add_function(struct gcov_notes *notes, struct cursor *body, size_t begin)
+{
+	struct gcov_notes_function function = {.begin = begin};
+
+	cursor_copy(body, &function.identity, sizeof(function.identity));
+	function.name = gcov_notes_string(notes, body);
+	function.is_artificial = cursor_u32(body);
+	function.source = gcov_notes_string(notes, body);
+	function.first_line = cursor_u32(body);
+	cursor_bytes(body, 4); /* its first column */
+	function.last_line = cursor_u32(body);
+	if (body->failed)
+		return -EBADMSG;
+	if (ARRAY_RESERVE(notes->functions, notes->function_capacity, notes->function_count + 1) <
+	    0)
+		return -ENOMEM;
+	notes->functions[notes->function_count++] = function;
+	return 0;
 }
 
 static int index_functions(struct gcov_notes *notes, struct cursor *cursor)
 {
-	struct gcov_notes_function *function = NULL;
 	struct cursor body;
 
 	for (uint32_t tag; (tag = gcov_notes_record(notes, cursor, &body));) {
 		if (tag == GCOV_TAG_FUNCTION) {
-			if (ARRAY_RESERVE(notes->functions, notes->function_capacity,
-					  notes->function_count + 1) < 0)
-				return -ENOMEM;
-			function = &notes->functions[notes->function_count++];
-			cursor_copy(&body, &function->identity, sizeof(function->identity));
-			function->name = gcov_notes_string(notes, &body);
-			function->begin = cursor->offset;
+			int r = add_function(notes, &body, cursor->offset);
+
+			if (r < 0)
+				return r;
 		}
-		if (function)
-			function->end = cursor->offset;
+		if (notes->function_count)
+			notes->functions[notes->function_count - 1].end = cursor->offset;
 	}
-	if (function)
-		qsort(notes->functions, notes->function_count, sizeof(*function),
-		      compare_functions);
-	return cursor->failed ? -EBADMSG : 0;
+	if (cursor->failed)
+		return -EBADMSG;
+	if (notes->function_count) {
+		mark_groups(notes->functions, notes->function_count);
+		qsort(notes->functions, notes->function_count, sizeof(*notes->functions),
+		      compare_identities);
+	}
+	return 0;
 }
 
 int gcov_notes_create(struct buffer *bytes, struct gcov_notes **out)
@@ -91,9 +139,11 @@ int gcov_notes_create(struct buffer *bytes, struct gcov_notes **out)
 
 	int r = index_functions(notes, &cursor);
 
-	if (r == 0)
-		*out = TAKE_PTR(notes);
-	return r;
+	if (r < 0)
+		return r;
+	notes->crc = crc32_z(0, notes->bytes.data, notes->bytes.size);
+	*out = TAKE_PTR(notes);
+	return 0;
 }
 
 void gcov_notes_destroy(struct gcov_notes *notes)
@@ -107,9 +157,11 @@ int gcov_notes_read(int dir_fd, const char *path, uint32_t stamp, struct gcov_no
 {
 	_cleanup_(gcov_notes_destroy_p) struct gcov_notes *notes = NULL;
 	_cleanup_(buffer_deinit) struct buffer bytes = {0};
-	int r = file_read(dir_fd, path, GCOV_NOTES_MAX_BYTES, &bytes)
-			?: gcov_notes_create(&bytes, &notes);
+	int r = file_read(dir_fd, path, GCOV_NOTES_MAX_BYTES, &bytes);
 
+	if (r < 0)
+		return r;
+	r = gcov_notes_create(&bytes, &notes);
 	if (r < 0 || !notes)
 		return r;
 	if (notes->stamp != stamp)
@@ -130,35 +182,55 @@ static void unmangle(const char *name, char *path)
 	*path = '\0';
 }
 
-int gcov_notes_find(const char *data_path, uint32_t stamp, struct gcov_notes **out)
+int gcov_notes_try_paths(const char *data_path, int (*try)(void *context, const char *path),
+			 void *context)
 {
-	char path[PATH_MAX], plain[2 * PATH_MAX];
-	int best = -ENOENT;
+	char path[PATH_MAX], unmangled[2 * PATH_MAX];
+	int r = 0;
 
 	snprintf(path, sizeof(path), "%.*s.gcno", (int)(strlen(data_path) - strlen(".gcda")),
 		 data_path);
-	unmangle(basename(path), plain);
-	/* Before an absolute object's path it only puts the directory, so try each tail. */
-	for (const char *tail = strchr(path, '/'), *next = plain[0] == '/' ? plain : tail; next;
-	     next = tail = tail ? strchr(tail + 1, '/') : NULL) {
-		int r = gcov_notes_read(AT_FDCWD, next, stamp, out);
+	unmangle(basename(path), unmangled);
+	if (unmangled[0] == '/')
+		r = try(context, unmangled);
+	/* -fprofile-dir puts its directory before an absolute object's path, so try each tail. */
+	for (const char *tail = strchr(path, '/'); r == 0 && tail; tail = strchr(tail + 1, '/'))
+		r = try(context, tail);
+	return r;
+}
 
-		if (r == 0 || r == -ENOMEM)
-			return r;
-		if (r == -ESTALE)
-			best = r;
-	}
-	return best;
+struct stamp_search {
+	uint32_t stamp;
+	struct gcov_notes **out;
+	bool saw_stale;
+};
+
+static int try_stamp(void *context, const char *path)
+{
+	struct stamp_search *search = context;
+	int r = gcov_notes_read(AT_FDCWD, path, search->stamp, search->out);
+
+	search->saw_stale |= r == -ESTALE;
+	return r == -ENOMEM ? r : r == 0;
+}
+
+int gcov_notes_find(const char *data_path, uint32_t stamp, struct gcov_notes **out)
+{
+	struct stamp_search search = {.stamp = stamp, .out = out};
+	int r = gcov_notes_try_paths(data_path, try_stamp, &search);
+
+	if (r != 0)
+		return MIN(r, 0);
+	return search.saw_stale ? -ESTALE : -ENOENT;
 }
 
 const struct gcov_notes_function *gcov_notes_function(const struct gcov_notes *notes,
 						      const struct gcda_identity *identity)
 {
 	struct gcov_notes_function key = {.identity = *identity};
-	const struct gcov_notes_function *found =
-		notes->function_count ? bsearch(&key, notes->functions, notes->function_count,
-						sizeof(key), compare_functions)
-				      : NULL;
 
-	return found && !memcmp(&found->identity, identity, sizeof(*identity)) ? found : NULL;
+	if (!notes->function_count)
+		return NULL;
+	return bsearch(&key, notes->functions, notes->function_count, sizeof(key),
+		       compare_identities);
 }

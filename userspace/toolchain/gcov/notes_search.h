@@ -1,0 +1,21 @@
+/*
+ * Finding the notes (the .gcno file) of a module's objects.
+ *
+ * A binary records only where each object's .gcda goes, and the compiler put the notes beside that.
+ * But objects move: a build tree is renamed, or a compiler cache hands an object to another
+ * checkout. So other places are tried too. A file is taken only if it has the object's stamp, and
+ * the checksums of each of the object's functions.
+ *
+ * gcov_module_notes(), in module.h, tries where the compiler put the notes, and beside the binary.
+ */
+#pragma once
+
+#include "toolchain/gcov/module.h"
+#include "toolchain/reporting.h"
+
+/* For an object that has no notes yet, tries beside a .gcda file that was written for it. */
+void gcov_notes_seek_beside(struct gcov_module *module, size_t object, const char *data_path);
+
+/* As module_find_tables() in struct toolchain_reporting. */
+int gcov_notes_seek_all(struct module *module, const struct stored_module *stored,
+			size_t stored_count, struct file_finder *finder, struct error *error);

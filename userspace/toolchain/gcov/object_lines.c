@@ -1,0 +1,319 @@
+#include "toolchain/gcov/object_lines.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+
+#define MAX_OPERANDS 64 /* a decision's counters have a bit for each */
+
+/* One function's part of a line. */
+struct gcov_line_share {
+	const struct gcov_source *source;
+	uint32_t line;
+	bool is_apart;	  /* the line is in the body of a function of a group */
+	bool is_attached; /* some block is attached to the line; see struct gcov_mention */
+	size_t order;	  /* of the function in the notes */
+	int64_t count;
+	size_t first_branch, end_branch;
+	size_t first_condition, end_condition;
+};
+
+/* An expression such as `a && b`, under -fcondition-coverage. */
+struct gcov_decision {
+	uint32_t operand_count; /* 0 when the block has no decision */
+	uint64_t covered;	/* a bit for each operand that has decided the result both ways */
+};
+
+void gcov_object_lines_deinit(struct gcov_object_lines *lines)
+{
+	gcov_sources_deinit(&lines->sources);
+	gcov_flow_deinit(&lines->flow);
+	gcov_line_graph_deinit(&lines->graph);
+	free(lines->shares);
+	free(lines->branches.items);
+	free(lines->conditions.items);
+	free(lines->mentions.items);
+	free(lines->decisions);
+}
+
+void gcov_object_lines_start(struct gcov_object_lines *lines, const struct gcov_notes *notes,
+			     const char *data_path, struct coverage_sink *sink)
+{
+	gcov_sources_deinit(&lines->sources);
+	lines->sources =
+		(struct gcov_sources){.sink = sink, .notes = notes, .data_path = data_path};
+	lines->share_count = lines->branches.count = lines->conditions.count = 0;
+}
+
+static bool is_wanted(const struct gcov_object_lines *lines, enum coverage_kind kind)
+{
+	return lines->sources.sink->kinds & COVERAGE_BIT(kind);
+}
+
+static int emit(const struct gcov_object_lines *lines, const struct gcov_source *source,
+		enum coverage_kind kind, struct coverage_item item, int64_t count)
+{
+	struct coverage_sink *sink = lines->sources.sink;
+
+	if (!source->file || !is_wanted(lines, kind))
+		return 0;
+	/* A call that returned twice, as fork() does, can leave a derived count below 0. */
+	item.count = MAX(count, 0);
+	return sink->add_item(sink, source->file, kind, &item);
+}
+
+static int append(struct gcov_count_list *list, int64_t count)
+{
+	if (ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0)
+		return -ENOMEM;
+	list->items[list->count++] = count;
+	return 0;
+}
+
+/* Each decision has two counters, with a bit for each operand shown to decide as true and as false.
+ */
+static int read_decisions(struct gcov_object_lines *lines,
+			  const struct gcov_notes_function *function,
+			  const struct gcov_function_counters *counters)
+{
+	const struct gcov_notes *notes = lines->sources.notes;
+	struct cursor records = gcov_notes_records(notes, function), body;
+	size_t block_count = lines->graph.block_count, used = 0;
+
+	if (ARRAY_RESERVE(lines->decisions, lines->decision_capacity, block_count) < 0)
+		return -ENOMEM;
+	memset(lines->decisions, 0, block_count * sizeof(*lines->decisions));
+	if (!counters->has_conditions || !is_wanted(lines, COVERAGE_CONDITION))
+		return 0;
+	for (uint32_t tag; (tag = gcov_notes_record(notes, &records, &body));) {
+		for (; tag == GCOV_TAG_CONDITIONS && cursor_left(&body); used += 2) {
+			uint32_t block = cursor_u32(&body), operand_count = cursor_u32(&body);
+
+			if (body.failed || block >= block_count || operand_count > MAX_OPERANDS ||
+			    (!counters->is_discarded && used + 2 > counters->conditions.size))
+				return -EBADMSG;
+			lines->decisions[block].operand_count = operand_count;
+			lines->decisions[block].covered =
+				gcda_word(&counters->conditions, used) &
+				gcda_word(&counters->conditions, used + 1);
+		}
+	}
+	return 0;
+}
+
+/* Appends the branches and the conditions of a block that is attached to the line at hand. */
+static int append_outcomes(struct gcov_object_lines *lines, uint32_t index)
+{
+	const struct gcov_line_block *block = &lines->graph.blocks[index];
+	const struct gcov_decision *decision = &lines->decisions[index];
+
+	if (block->has_branches && is_wanted(lines, COVERAGE_BRANCH))
+		for (size_t i = 0; i < block->exit_count; i++)
+			if (!block->exits[i].fake &&
+			    append(&lines->branches, block->exits[i].count) < 0)
+				return -ENOMEM;
+	for (size_t i = 0; i < decision->operand_count; i++)
+		if (append(&lines->conditions, decision->covered >> i & 1) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+/* Completes a function's share of a line from its `count` mentions of the line, and keeps it. */
+static int add_share(struct gcov_object_lines *lines, struct gcov_line_share share,
+		     struct gcov_mention *mentions, size_t count)
+{
+	struct gcov_line_graph *graph = &lines->graph;
+
+	for (struct gcov_mention *mention = mentions; mention < mentions + count; mention++) {
+		if (mention->block >= graph->block_count)
+			return -EBADMSG;
+		/* gcov takes the last block for the exit, though that is block 1. */
+		if (mention->block == GCOV_ENTRY_BLOCK || mention->block == graph->block_count - 1)
+			mention->attachments = 0;
+		share.is_attached |= mention->attachments != 0;
+		share.count = gcov_add_counts(share.count, graph->blocks[mention->block].count);
+	}
+
+	int r = share.is_attached ? gcov_line_graph_count(graph, mentions, count, &share.count) : 0;
+
+	share.first_branch = lines->branches.count;
+	share.first_condition = lines->conditions.count;
+	for (size_t i = 0; i < count; i++)
+		for (size_t repeat = 0; r == 0 && repeat < mentions[i].attachments; repeat++)
+			r = append_outcomes(lines, mentions[i].block);
+	if (r < 0)
+		return r;
+	share.end_branch = lines->branches.count;
+	share.end_condition = lines->conditions.count;
+	if (ARRAY_RESERVE(lines->shares, lines->share_capacity, lines->share_count + 1) < 0)
+		return -ENOMEM;
+	lines->shares[lines->share_count++] = share;
+	return 0;
+}
+
+/* `home` is the file that defines the function. */
+static int add_shares(struct gcov_object_lines *lines, const struct gcov_notes_function *function,
+		      const struct gcov_source *home)
+{
+	struct gcov_mention *mentions = lines->mentions.items;
+	int r = 0;
+
+	gcov_mentions_sort(&lines->mentions);
+	for (size_t first = 0, end = 0; r == 0 && first < lines->mentions.count; first = end) {
+		struct gcov_line_share share = {.source = mentions[first].source,
+						.line = mentions[first].line,
+						.order = function->begin};
+
+		share.is_apart = function->is_in_group && share.source == home &&
+				 share.line >= function->first_line &&
+				 share.line <= function->last_line;
+		while (end < lines->mentions.count && mentions[end].source == share.source &&
+		       mentions[end].line == share.line)
+			end++;
+		r = add_share(lines, share, mentions + first, end - first);
+	}
+	return r;
+}
+
+static int solve(struct gcov_object_lines *lines, const struct gcov_notes_function *function,
+		 const struct gcov_function_counters *counters)
+{
+	int r = gcov_flow_solve(&lines->flow, lines->sources.notes, function,
+				counters->is_discarded ? NULL : &counters->arcs);
+
+	if (r < 0)
+		return r;
+	if (counters->mending != GCOV_MEND_NOTHING)
+		gcov_flow_mend(&lines->flow, counters->mending == GCOV_MEND_CUT_SHORT);
+	r = gcov_line_graph_set(&lines->graph, &lines->flow, lines->mentions.count);
+	if (r < 0)
+		return r;
+	return read_decisions(lines, function, counters);
+}
+
+static int add_function(struct gcov_object_lines *lines, const struct gcov_notes_function *function,
+			const struct gcov_function_counters *counters)
+{
+	struct coverage_item item = {.line = function->first_line, .name = function->name};
+	const struct gcov_source *home;
+	int r = gcov_sources_get(&lines->sources, function->source, &home);
+
+	if (r < 0)
+		return r;
+	r = gcov_mentions_read(&lines->mentions, &lines->sources, function);
+	if (r < 0 || (!home->file && !lines->mentions.count))
+		return r;
+	r = solve(lines, function, counters);
+	if (r < 0)
+		return r;
+	r = emit(lines, home, COVERAGE_FUNCTION, item, lines->graph.blocks[GCOV_ENTRY_BLOCK].count);
+	if (r < 0)
+		return r;
+	return add_shares(lines, function, home);
+}
+
+int gcov_object_lines_add(struct gcov_object_lines *lines,
+			  const struct gcov_notes_function *function,
+			  const struct gcov_function_counters *counters, struct error *error)
+{
+	struct coverage_sink *sink = lines->sources.sink;
+	const char *object = lines->sources.data_path;
+	int r = function->is_artificial ? 0 : add_function(lines, function, counters);
+
+	switch (r) {
+	case 0:
+		return 0;
+	case -ERANGE:
+		error_write(
+			error, 0,
+			"left out %s of %s, whose counts are too high to be real; the program may "
+			"have written over its counters",
+			function->name, object);
+		sink->warn(sink, error->text);
+		return 0;
+	case -EBADMSG:
+		return error_set(error, r,
+				 "the notes of %s are damaged, or do not fit its counts, in %s",
+				 object, function->name);
+	case -EFBIG:
+		return error_set(
+			error, r,
+			"%s has a line whose flow is too tangled to count; leave %s out with "
+			"--exclude",
+			function->name, function->source);
+	default:
+		return error_system(error, r, "cannot count the lines of %s", object);
+	}
+}
+
+static bool is_same_line(const struct gcov_line_share *a, const struct gcov_line_share *b)
+{
+	return a->source == b->source && a->line == b->line && !a->is_apart && !b->is_apart;
+}
+
+static int compare_shares(const void *a, const void *b)
+{
+	const struct gcov_line_share *left = a, *right = b;
+
+	if (left->source != right->source)
+		return COMPARE(left->source->index, right->source->index);
+	if (left->line != right->line)
+		return COMPARE(left->line, right->line);
+	if (left->is_apart != right->is_apart)
+		return COMPARE(left->is_apart, right->is_apart);
+	return COMPARE(left->order, right->order);
+}
+
+/* Gives the sink one line, from the shares between `first` and `end`. */
+static int emit_line(const struct gcov_object_lines *lines, const struct gcov_line_share *first,
+		     const struct gcov_line_share *end)
+{
+	struct coverage_item item = {.line = first->line}, branch = item, condition = item;
+	const struct gcov_line_share *share;
+	bool is_attached = false;
+	int64_t count = 0;
+
+	/* As soon as any block is attached to a line, gcov counts the attached blocks alone. */
+	for (share = first; share < end; share++)
+		is_attached |= share->is_attached;
+	for (share = first; share < end; share++)
+		if (share->is_attached == is_attached)
+			count = gcov_add_counts(count, share->count);
+
+	int r = emit(lines, first->source, COVERAGE_LINE, item, count);
+
+	for (share = first; share < end; share++) {
+		for (size_t i = share->first_branch; r == 0 && i < share->end_branch; i++) {
+			branch.reached = count > 0 || lines->branches.items[i] > 0;
+			r = emit(lines, share->source, COVERAGE_BRANCH, branch,
+				 lines->branches.items[i]);
+			branch.outcome++;
+		}
+		for (size_t i = share->first_condition; r == 0 && i < share->end_condition; i++) {
+			r = emit(lines, share->source, COVERAGE_CONDITION, condition,
+				 lines->conditions.items[i]);
+			condition.ordinal++;
+		}
+	}
+	return r;
+}
+
+int gcov_object_lines_finish(struct gcov_object_lines *lines, struct error *error)
+{
+	struct gcov_line_share *shares = lines->shares;
+
+	if (lines->share_count)
+		qsort(shares, lines->share_count, sizeof(*shares), compare_shares);
+	for (size_t first = 0, end = 0; first < lines->share_count; first = end) {
+		do
+			end++;
+		while (end < lines->share_count && is_same_line(&shares[first], &shares[end]));
+
+		int r = emit_line(lines, shares + first, shares + end);
+
+		if (r < 0)
+			return error_system(error, r, "cannot count the lines of %s",
+					    lines->sources.data_path);
+	}
+	return 0;
+}
