@@ -26,15 +26,15 @@ def work(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def shelf():
+def common_dir():
     """A directory for what several tests share, such as compiled programs."""
     yield from open_directory()
 
 
 @pytest.fixture(scope="session")
-def shop(shelf):
+def shop(common_dir):
     from support.runs import Workshop
-    return Workshop(shelf)
+    return Workshop(common_dir)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -21,7 +21,7 @@ def gcc_worker(*flags):
 
 
 def with_library(shop, linked):
-    source = shop.shelf / "calls_library.c"
+    source = shop.common_dir / "calls_library.c"
     source.write_text(CALLS_LIBRARY)
     return shop.build(source, shop.library(linked=linked), linked=True)
 
@@ -107,7 +107,7 @@ def test_without_perf_events_long_lived_programs_are_checked(shop, work, is_link
 @pytest.mark.parametrize("route, linked", [(UNLINKED, False), (ORDINARY, False), (LINKED, True)],
                          ids=["bpf", "no-bpf", "linked"])
 def test_a_sandbox_that_kills_the_stock_writer(shop, work, route, linked):
-    source = shop.shelf / "forbids_files.c"
+    source = shop.common_dir / "forbids_files.c"
     source.write_text("""
         #include <linux/filter.h>
         #include <linux/seccomp.h>

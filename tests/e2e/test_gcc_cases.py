@@ -28,10 +28,10 @@ def pad(compiler, flags):
 
 
 @pytest.fixture
-def build(shelf, work, monkeypatch):
+def build(common_dir, work, monkeypatch):
     """Compiles each program once. Its .gcda files go beside it, and start afresh for each test."""
     def build(route, compiler, kind):
-        folder = shelf / f"gcc-{route.name}-{kind}"
+        folder = common_dir / f"gcc-{route.name}-{kind}"
         if not folder.exists():
             folder.mkdir()
             folder.chmod(0o755)

@@ -25,7 +25,7 @@ WHILE_STOPPED = "kill -STOP $PPID; {}; kill -CONT $PPID"
 
 def make_twins(shop, route, *flags):
     """./aaa and ./bbb, of the same size and modification time."""
-    source = shop.shelf / "twin.c"
+    source = shop.common_dir / "twin.c"
     source.write_text(SOURCE)
     for name in "aaa", "bbb":
         shutil.copy(shop.build(source, f"-DNAME={name}", *flags, linked=route.linked), name)

@@ -11,7 +11,7 @@ from support.tools import PROFKEEP, need, run
 
 @pytest.fixture(scope="module")
 def gcc_worker(shop):
-    program = shop.shelf / "nested-gcc" / "worker"
+    program = shop.common_dir / "nested-gcc" / "worker"
     program.parent.mkdir(exist_ok=True)
     run(need("gcc"), "-D_GNU_SOURCE", "--coverage", TREE / "worker.c", "-o", program,
         *shop.flags("--gcc"))

@@ -9,15 +9,15 @@ OPTIONS = {"clang": [], "gcc": ["--gcc"]}
 
 
 @pytest.fixture(scope="module")
-def released_flags(shelf):
+def released_flags(common_dir):
     """Builds that runtime from this repository's history."""
     git = [need("git"), "-c", f"safe.directory={ROOT}", "-C", ROOT]
     if run(*git, "cat-file", "-e", f"{RELEASE}^{{commit}}", status=None).returncode:
         pytest.skip(f"this checkout has no commit {RELEASE}")
-    source = shelf / "released"
+    source = common_dir / "released"
     source.mkdir()
-    run(*git, "archive", "-o", shelf / "released.tar", RELEASE)
-    run("tar", "-xf", shelf / "released.tar", "-C", source)
+    run(*git, "archive", "-o", common_dir / "released.tar", RELEASE)
+    run("tar", "-xf", common_dir / "released.tar", "-C", source)
     files = ["lib/libprofkeep-llvm.a", "lib/libprofkeep-gcc.a", "include/profkeep/counters.h",
              *(f"lib/profkeep/{name}" for name in
                ("llvm.rsp", "gcc.rsp", "gcc.ld", "gcc.order", "gcc.specs")),

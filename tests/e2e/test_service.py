@@ -131,7 +131,7 @@ def with_few_rights(shop):
 
 def library_server(shop, library):
     """A program that is not instrumented, and calls a copy of `library` in this directory."""
-    source = shop.shelf / "library_server.c"
+    source = shop.common_dir / "library_server.c"
     source.write_text("""
         #include <stdio.h>
         void library_hits(long);

@@ -10,38 +10,38 @@ AS_USER = ["--user", "nobody"]
 
 
 @pytest.fixture
-def vault(work):
+def private_dir(work):
     """A directory that only root can use."""
     need_root()
-    (work / "vault").mkdir(mode=0o700)
-    (work / "vault/secret").write_text("secret")
-    yield work / "vault"
-    assert {path.name: path.read_text() for path in (work / "vault").iterdir()} == {
+    (work / "private").mkdir(mode=0o700)
+    (work / "private/secret").write_text("secret")
+    yield work / "private"
+    assert {path.name: path.read_text() for path in (work / "private").iterdir()} == {
         "secret": "secret"}
 
 
-def test_the_directory_is_opened_as_the_user(shop, work, vault):
-    (work / "out").symlink_to(vault)
+def test_the_directory_is_opened_as_the_user(shop, work, private_dir):
+    (work / "out").symlink_to(private_dir)
     assert "Permission denied" in run(PROFKEEP, "run", *AS_USER, "-o", "out", "true",
                                       status=125).stderr
 
 
-def test_links_planted_in_the_directory(shop, work, vault):
+def test_links_planted_in_the_directory(shop, work, private_dir):
     program = shop.build(TREE / "worker.c")
     [profile] = shop.collect(UNLINKED, program, "count", 1, options=AS_USER).profiles
     names = f"{profile.name} {profile.name}.partial run.json.partial processes.jsonl labels.bin"
     output = shop.collect(UNLINKED, "sh", "-c", f"""
-        for name in {names}; do ln -sf {vault}/secret out/$name; done
+        for name in {names}; do ln -sf {private_dir}/secret out/$name; done
         {shop.profkeep} label x -- {program} count 2""", options=AS_USER, complete=False)
     assert (output.hits(), output.causes()) == (2, {"not-written"})
 
 
 @pytest.mark.parametrize("route", [LINKED, UNLINKED], ids=name_of)
-def test_gcda_paths_are_written_as_the_user(shop, work, vault, route):
+def test_gcda_paths_are_written_as_the_user(shop, work, private_dir, route):
     run(need("gcc"), "-D_GNU_SOURCE", "--coverage", TREE / "worker.c", "-o", "p",
         *(shop.flags("--gcc") if route.linked else []))
-    (work / "p-worker.gcda").symlink_to(vault / "secret")
-    output = shop.collect(route, "sh", "-c", f"./p count_and_die 1; GCOV_PREFIX={vault} ./p "
+    (work / "p-worker.gcda").symlink_to(private_dir / "secret")
+    output = shop.collect(route, "sh", "-c", f"./p count_and_die 1; GCOV_PREFIX={private_dir} ./p "
                           "count_and_die 1", options=AS_USER, status=137, complete=False)
     assert "Permission denied" in output.result.stderr
 

@@ -152,7 +152,7 @@ def most_varied(failures):
 
 def main():
     options = read_options()
-    workshop.shelf()
+    workshop.cache_dir()
     with Bench() as bench:
         failures = replay(bench, options) if options.replay else run_all(bench, options)
         if failures and options.shrink:

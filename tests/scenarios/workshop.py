@@ -1,4 +1,4 @@
-"""Builds each variant of each module once, on a shelf that later runs and other workers share.
+"""Builds each variant of each module once, in a cache that later runs and other workers share.
 
 GCC compiles the path of each .gcda file into the module. So that no two scenarios share files, a
 module is compiled in a folder with a long name, and each copy has those paths overwritten.
@@ -44,8 +44,8 @@ def digest(*things):
 
 
 @functools.cache
-def shelf():
-    """Its name changes with anything that goes into a module. Older shelves are removed."""
+def cache_dir():
+    """The name changes with anything that goes into a module. Older caches are removed."""
     inputs = [*SOURCES.iterdir(), Path(__file__), Path(leaves.__file__),
               *(BUILD / "lib").glob("libprofkeep-[gl]*.a"), *(BUILD / "lib/profkeep").iterdir()]
     path = BUILD.resolve() / "scenarios" / digest(*(file.read_bytes() for file in sorted(inputs)))
@@ -58,7 +58,7 @@ def shelf():
 
 def make_once(name, key, make):
     """The path of a file that make(path) has created, now or earlier."""
-    folder = shelf() / digest(name, key)
+    folder = cache_dir() / digest(name, key)
     path = folder / name
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(folder / "lock", "w") as lock:
@@ -198,6 +198,6 @@ def copy_for(scenario, name, tree):
             raise ValueError(f"{tree} is too long; set TMPDIR to a shorter path")
         return path.ljust(len(match.group()), b"\0")
 
-    compiled_path = re.escape(bytes(shelf())) + rb"/\w+/%s(/[\w/]+\.gcda)" % LONG_NAME.encode()
+    compiled_path = re.escape(bytes(cache_dir())) + rb"/\w+/%s(/[\w/]+\.gcda)" % LONG_NAME.encode()
     content = re.sub(compiled_path, move, content)
     return content.replace(BUILD_ID, hashlib.sha1(content).digest())

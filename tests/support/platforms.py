@@ -18,7 +18,7 @@ class Platform:
     def __init__(self, shop, name, compiler, launch=None, gcc="gcc-12"):
         self.shop, self.gcc = shop, gcc
         self.is_gcc = not set(COVERAGE) <= set(compiler)
-        self.folder = shop.shelf / name
+        self.folder = shop.common_dir / name
         self.folder.mkdir()
         if os.geteuid() == 0:
             shutil.chown(self.folder, NOBODY)

@@ -30,9 +30,9 @@ def name_of(value):
 class Workshop:
     """Compiles each program once, in a place that an ordinary user can read."""
 
-    def __init__(self, shelf):
-        self.shelf = shelf
-        self.profkeep = Path(shutil.copy(BUILD / "profkeep", shelf))
+    def __init__(self, common_dir):
+        self.common_dir = common_dir
+        self.profkeep = Path(shutil.copy(BUILD / "profkeep", common_dir))
         self.built = {}
 
     @staticmethod
@@ -42,7 +42,7 @@ class Workshop:
     def build(self, *words, linked=False, version=14, instrument=COVERAGE, name="program"):
         key = (*map(str, words), linked, version, *instrument, name)
         if key not in self.built:
-            output = self.shelf / f"build{len(self.built)}" / name
+            output = self.common_dir / f"build{len(self.built)}" / name
             output.parent.mkdir(exist_ok=True)
             run(need(f"clang-{version}"), "-D_GNU_SOURCE", "-pthread", *instrument, *words,
                 *(["-idirafter", "/usr/include/x86_64-linux-gnu"] if "-m32" in words else []),
@@ -56,7 +56,7 @@ class Workshop:
 
     def padding(self, counters=2_000_000, version=14):
         """An object with one function of that many counters, which no C compiles quickly to."""
-        source = self.shelf / f"padding{counters}.ll"
+        source = self.common_dir / f"padding{counters}.ll"
         pointer = "ptr" if version > 14 else "i8*"
         name = "@name" if version > 14 else "bitcast ([3 x i8]* @name to i8*)"
         source.write_text(f"""

@@ -66,7 +66,7 @@ class Scripts:
             self.keep(self.shop.library(linked=route == "linked")))
 
     def gcc(self, route):
-        folder = self.shop.shelf / f"gcc-{route}"
+        folder = self.shop.common_dir / f"gcc-{route}"
         if not folder.exists():
             folder.mkdir()
             command = [need("gcc-12"), "-D_GNU_SOURCE", "--coverage",
@@ -136,8 +136,9 @@ def guests(request, shop):
             scripts, kind)(*arguments)
     try:
         for name in jobs:
-            (shop.shelf / name).mkdir()
-            started[name] = Guest(shop.shelf / name, BUILD / "vm" / f"linux-{BOOTS[name].kernel}",
+            (shop.common_dir / name).mkdir()
+            started[name] = Guest(shop.common_dir / name,
+                                  BUILD / "vm" / f"linux-{BOOTS[name].kernel}",
                                   BOOTS[name].options, scripts.files, jobs[name])
         yield started
     finally:
