@@ -36,7 +36,7 @@ static void wait_for_work(struct agent *agent, const int *extra, size_t extra_co
 		fds[count] = (struct pollfd){extra[count], POLLIN, 0};
 	if (agent->kernel.ring)
 		fds[count++] = (struct pollfd){ring_alarm_fd(agent->kernel.ring), POLLIN, 0};
-	fds[count++] = (struct pollfd){agent->regions.pool.epoll_fd, POLLIN, 0};
+	fds[count++] = (struct pollfd){agent->regions.spares.epoll_fd, POLLIN, 0};
 	if (!agent->was_busy) {
 		fds[count++] = (struct pollfd){agent->watch.epoll_fd, POLLIN, 0};
 		fds[count++] = (struct pollfd){agent->census.loads.epoll_fd, POLLIN, 0};
@@ -210,9 +210,9 @@ void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t d
 	}
 	wait_for_work(agent, fds, fd_count, deadline_ns);
 	/* A process is waiting for this. The regions that the sweep frees may serve the rest. */
-	pool_serve(&agent->regions.pool, true);
+	spares_serve(&agent->regions.spares, true);
 	drain_sources(agent, false);
-	pool_serve(&agent->regions.pool, false);
+	spares_serve(&agent->regions.spares, false);
 	if (agent->request_count)
 		serve_request(agent);
 	if (clock_now_ns() >= agent->look_at_ns) {

@@ -181,10 +181,10 @@ static int open_sources(struct agent *agent, size_t files, struct error *error)
 		outer_connect(&agent->outer);
 	/* An outer agent may not have read a region yet when this one is done with it. */
 	if (agent->outer.fd < 0)
-		pool_init(&agent->regions.pool, agent->name);
+		spares_init(&agent->regions.spares, agent->name);
 	agent->regions.collection = &agent->collection;
 	agent->regions.has_fallback = agent->kernel.tracer.copies_counters;
-	agent->regions.vault.capacity = files / 4;
+	agent->regions.memfds.capacity = files / 4;
 	agent->inbox.handle = agent_dispatch;
 	agent->inbox.context = agent;
 	agent->inner_agents.regions = &agent->regions;
@@ -202,7 +202,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 
 	agent->options = options;
 	agent->events = options->events;
-	agent->cgroup.top_fd = agent->watch.epoll_fd = agent->regions.pool.epoll_fd = -1;
+	agent->cgroup.top_fd = agent->watch.epoll_fd = agent->regions.spares.epoll_fd = -1;
 	agent->census.loads.epoll_fd = agent->inner_agents.epoll_fd = agent->outer.fd = -1;
 	collection_init(&agent->collection, !options->raw, options->label_variable);
 	list_variables(agent);

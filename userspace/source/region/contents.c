@@ -23,19 +23,23 @@ static int read_section(struct snapshot *words, int fd, const struct spare *spar
 				      section.fill);
 }
 
-/* Only where a span meets a section that the ELF file itself has. */
+/*
+ * Reads only where a span overlaps a section of counters in the ELF file, since the spans come from
+ * the program. -ESTALE when no span covers the module's counters.
+ */
 static int read_words(struct snapshot *words, int fd, const struct spare *spare,
 		      const struct protocol_message *message, const struct module *module)
 {
 	const struct section all = {.size = MODULE_MAX_COUNTER_BYTES};
 	const struct section *sections = module ? module->sections : &all;
+	size_t section_count = module ? module->section_count : 1;
 	bool has_home = !module;
 	int r = 0;
 
 	for (const struct protocol_span *span = message->spans;
 	     span < message->spans + message->span_count; span++) {
 		has_home = has_home || module->home - span->address < span->size;
-		for (size_t i = 0; r == 0 && i < (module ? module->section_count : 1); i++) {
+		for (size_t i = 0; r == 0 && i < section_count; i++) {
 			uint64_t start = MAX(span->address, sections[i].address);
 			uint64_t end = MIN(span->address + ALIGN_UP(span->size, 8),
 					   sections[i].address + sections[i].size);
@@ -46,7 +50,9 @@ static int read_words(struct snapshot *words, int fd, const struct spare *spare,
 					(struct section){start, end - start, sections[i].fill});
 		}
 	}
-	return r ?: has_home ? 0 : -ESTALE;
+	if (r < 0)
+		return r;
+	return has_home ? 0 : -ESTALE;
 }
 
 static int read_baseline(struct snapshot *baseline, int fd, const struct protocol_message *message)
@@ -59,10 +65,11 @@ static int read_baseline(struct snapshot *baseline, int fd, const struct protoco
 
 		r = file_read_at(fd, words, count * sizeof(words[0]),
 				 message->baseline_offset + done * sizeof(words[0]));
-		for (size_t i = 0; r == 0 && i < count; i++)
-			r = words[i].value
-				    ? snapshot_append(baseline, words[i].address, words[i].value)
-				    : -EINVAL;
+		for (size_t i = 0; r == 0 && i < count; i++) {
+			if (!words[i].value)
+				return -EINVAL;
+			r = snapshot_append(baseline, words[i].address, words[i].value);
+		}
 	}
 	return r;
 }
@@ -86,9 +93,13 @@ int contents_read(struct contents *contents, int fd, const struct spare *spare,
 	if (r == 0 && !contents->header.live)
 		return 0;
 	contents->words.count = contents->baseline.count = 0;
-	r = r ?: read_note(&contents->note, fd, message->note_offset, contents->header.note_size)
-		      ?: read_baseline(&contents->baseline, fd, message)
-			      ?: read_words(&contents->words, fd, spare, message, module);
+	if (r == 0)
+		r = read_note(&contents->note, fd, message->note_offset,
+			      contents->header.note_size);
+	if (r == 0)
+		r = read_baseline(&contents->baseline, fd, message);
+	if (r == 0)
+		r = read_words(&contents->words, fd, spare, message, module);
 	if (r == -ESTALE)
 		return error_set(error, r, "its region does not match the file, which has changed");
 	if (r == -EINVAL || r == -ENODATA)

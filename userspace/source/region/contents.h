@@ -2,23 +2,23 @@
 #pragma once
 
 #include "runtime/counters/protocol.h"
-#include "source/region/pool.h"
+#include "source/region/spares.h"
 #include "toolchain/toolchain.h"
 
-/* Its memory is reused from one region to the next. */
+/* What was read from a region. The memory is reused from one region to the next. */
 struct contents {
 	struct protocol_header header;
 	struct snapshot words;
 	struct snapshot baseline;
 	struct buffer note;
-	struct sample sample; /* of the above */
+	struct sample sample; /* points to the fields above */
 };
 
 void contents_deinit(struct contents *contents);
 
 /*
- * `module` is NULL for named counters, and `spare` unless the region is one. Reads no more than the
- * header of a region that is not live.
+ * `module` is NULL for named counters. `spare` is NULL unless the region was lent. If the header
+ * says that the region is not live, only the header is read.
  */
 int contents_read(struct contents *contents, int fd, const struct spare *spare,
 		  const struct protocol_message *message, const struct module *module,

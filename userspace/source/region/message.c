@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/cursor.h"
+#include "toolchain/registry.h"
 
 static int by_address(const void *a, const void *b)
 {
@@ -10,6 +11,7 @@ static int by_address(const void *a, const void *b)
 		       ((const struct protocol_span *)b)->address);
 }
 
+/* Sorts the spans, and checks that they are aligned, disjoint and within the limits. */
 static bool has_sound_spans(struct protocol_message *fields)
 {
 	uint64_t end = 0;
@@ -36,10 +38,10 @@ static bool take_strings(struct cursor *cursor, size_t size, struct strings *str
 }
 
 /*
- * The first released runtime leaves `command_bytes` of its first message in a sequel, even when the
- * agent has since declined commands and none follows. A command that is there always ends in NUL,
- * and a packet is never cut, so a size that does not end at a NUL is such a leftover. One that does
- * by chance costs the sequel its label, and no count.
+ * A sequel is a module's later region, after a fork or a reset. The runtime of release 0.1 leaves
+ * the `command_bytes` of its first message in a sequel, even when no command follows. A real
+ * command always ends in NUL, and a packet is never cut. So a size that does not lead to a NUL is
+ * such a leftover. If a leftover leads to a NUL by chance, the sequel loses its label but no count.
  */
 static bool has_stale_command_size(const struct protocol_message *fields, const char *text,
 				   size_t text_bytes)
@@ -73,7 +75,7 @@ int message_parse(const void *bytes, size_t size, struct message *message, struc
 	    !take_strings(&cursor, fields->command_bytes, &message->command) ||
 	    !take_strings(&cursor, cursor_left(&cursor), &message->variables))
 		return cursor_fail(&cursor, error, "its text is cut short");
-	if (fields->kind < REGION_LLVM || fields->kind > REGION_NAMED ||
+	if ((fields->kind != REGION_NAMED && toolchain_index_of_region(fields->kind) < 0) ||
 	    (head.type != PROTOCOL_REGION && head.type != PROTOCOL_REFUSAL))
 		return cursor_fail(&cursor, error, "it is of an unknown kind");
 	if (head.type == PROTOCOL_REGION && !has_sound_spans(fields))

@@ -6,17 +6,17 @@
 
 #include "base/proc.h"
 
-/* Earlier ones are needed only while a sequel from their time is waiting in a socket. */
-#define MAX_BEARERS 8
+/* An earlier file is needed only while a sequel from their time is waiting in a socket. */
+#define MAX_FILES_PER_NAME 8
 
-/* The files that have been sent under one name. */
+/* A device, inode, size and time, and the files that have been sent under that name. */
 struct file_name {
-	struct protocol_file file;
-	struct bearer {
+	struct protocol_file key;
+	struct named_file {
 		uint64_t since_ns;
 		const struct binary *binary; /* NULL when it changed before it was read */
-	} bearers[MAX_BEARERS];		     /* oldest first */
-	size_t bearer_count;
+	} files[MAX_FILES_PER_NAME];	     /* oldest first */
+	size_t file_count;
 	UT_hash_handle hh;
 };
 
@@ -39,40 +39,40 @@ static struct file_name *add_name(struct origins *origins, const struct protocol
 
 	if (!name)
 		return NULL;
-	name->file = *file;
-	HASH_ADD(hh, origins->by_name, file, sizeof(*file), name);
+	name->key = *file;
+	HASH_ADD(hh, origins->by_name, key, sizeof(*file), name);
 	return HASH_ADD_FAILED(name) ? NULL : TAKE_PTR(name);
 }
 
-/* Messages come by several sockets, and so not quite in the order of their times. */
-static void add_bearer(struct file_name *name, struct bearer bearer)
+/* Inserts by time, because messages come by several sockets and so not quite in order. */
+static void add_file(struct file_name *name, struct named_file file)
 {
-	struct bearer *bearers = name->bearers;
-	size_t at = name->bearer_count;
+	struct named_file *files = name->files;
+	size_t at = name->file_count;
 
-	while (at && bearers[at - 1].since_ns > bearer.since_ns)
+	while (at && files[at - 1].since_ns > file.since_ns)
 		at--;
-	if (at && bearers[at - 1].binary == bearer.binary)
+	if (at && files[at - 1].binary == file.binary)
 		return;
-	if (at < name->bearer_count && bearers[at].binary == bearer.binary) {
-		bearers[at].since_ns = bearer.since_ns;
+	if (at < name->file_count && files[at].binary == file.binary) {
+		files[at].since_ns = file.since_ns;
 		return;
 	}
-	if (name->bearer_count == MAX_BEARERS) {
+	if (name->file_count == MAX_FILES_PER_NAME) {
 		if (!at)
 			return;
 		at--;
-		name->bearer_count--;
-		memmove(bearers, bearers + 1, name->bearer_count * sizeof(*bearers));
+		name->file_count--;
+		memmove(files, files + 1, name->file_count * sizeof(*files));
 	}
-	memmove(bearers + at + 1, bearers + at, (name->bearer_count - at) * sizeof(*bearers));
-	bearers[at] = bearer;
-	name->bearer_count++;
+	memmove(files + at + 1, files + at, (name->file_count - at) * sizeof(*files));
+	files[at] = file;
+	name->file_count++;
 }
 
 /*
- * The kernel lets nobody write to a program while it runs. The memfd, which an exec would have
- * unmapped, shows that it has run without a break since it sent the message.
+ * The kernel lets nobody write to a program while it runs. An exec would have unmapped the
+ * memfd, so a process that still maps it has run the same file since it sent the message.
  */
 static bool is_still_running(int pid, int memfd, const struct protocol_file *file)
 {
@@ -101,6 +101,7 @@ static bool has_build(int fd, uint32_t digest)
 	       protocol_digest(build_id.data, build_id.size) == digest;
 }
 
+/* 0 if the file is still what the process ran; -ESTALE if it may not be; -EINVAL if no file. */
 static int check_file(const struct protocol_message *message, int memfd, int file_fd, int pid,
 		      struct identity *identity)
 {
@@ -132,14 +133,14 @@ int origins_read_first(struct origins *origins, struct catalog *catalog,
 
 	if (r == 0 && !found)
 		r = -ENOMEM;
-	/* It has changed between the check and the reading. */
+	/* The file has changed between the check and the reading. */
 	if (found && found->key.changed_ns != identity.key.changed_ns)
 		r = check_file(message, memfd, file_fd, pid, &identity);
 	if (!name)
 		name = add_name(origins, &message->file);
 	/* Without the name, a sequel is reported as having no file. */
 	if (name)
-		add_bearer(name, (struct bearer){message->time_ns, r == 0 ? found : NULL});
+		add_file(name, (struct named_file){message->time_ns, r == 0 ? found : NULL});
 	if (r == 0)
 		*binary = found;
 	return r;
@@ -153,13 +154,13 @@ int origins_find_sequel(const struct origins *origins, const struct protocol_mes
 	if (!name)
 		return -EINVAL;
 
-	size_t at = name->bearer_count;
+	size_t at = name->file_count;
 
 	/* A single file needs no clock, which a time namespace could have moved. */
-	while (name->bearer_count > 1 && at && name->bearers[at - 1].since_ns > message->time_ns)
+	while (name->file_count > 1 && at && name->files[at - 1].since_ns > message->time_ns)
 		at--;
-	if (!at || !name->bearers[at - 1].binary)
+	if (!at || !name->files[at - 1].binary)
 		return -ESTALE;
-	*binary = name->bearers[at - 1].binary;
+	*binary = name->files[at - 1].binary;
 	return 0;
 }

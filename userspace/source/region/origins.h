@@ -18,11 +18,11 @@ void origins_deinit(struct origins *origins);
 
 /*
  * Reads the file that came with a first region, in `memfd`, from process `pid`. Fails with -ESTALE
- * when it may no longer be what the process ran, and with -EINVAL when it is no file.
+ * when the file may have changed since the process ran it, and with -EINVAL when it is no file.
  */
 int origins_read_first(struct origins *origins, struct catalog *catalog,
 		       const struct protocol_message *message, int memfd, int file_fd, int pid,
 		       const struct binary **binary);
-/* Fails with -ESTALE when the first region did, and with -EINVAL when there was none. */
+/* Finds a sequel's file. -ESTALE if that file was stale, and -EINVAL if none was sent. */
 int origins_find_sequel(const struct origins *origins, const struct protocol_message *message,
 			const struct binary **binary);

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "toolchain/registry.h"
 
 #define SOON_NS NS_PER_MS
 #define FIRST_LOOK_NS (32 * NS_PER_MS)
@@ -31,7 +32,7 @@ static const struct cause out_of_nodes = {"value-nodes-exhausted", false,
 	"your own; give GCC the flags (-fdata-sections) when compiling too"
 #define HEADERS_FIX "use plain strip in place of --strip-sections or sstrip"
 #define SYSTEM_FIX "raise its limits ('ulimit -f', 'ulimit -n'), or run profkeep with sudo"
-/* By whether the kernel route takes over. */
+/* Indexed by whether the kernel route collects the module instead, so that nothing is lost. */
 static const struct cause no_layout[] = {{"no-layout", true, LAYOUT_FIX},
 					 {"no-layout", false, LAYOUT_FIX}};
 static const struct cause no_headers[] = {{"no-layout", true, HEADERS_FIX},
@@ -39,9 +40,9 @@ static const struct cause no_headers[] = {{"no-layout", true, HEADERS_FIX},
 static const struct cause not_shared[] = {{"not-shared", true, SYSTEM_FIX},
 					  {"not-shared", false, SYSTEM_FIX}};
 
-struct region {
-	struct region *prev, *next;
-	struct deposit deposit;
+struct held_region {
+	struct held_region *prev, *next;
+	struct held_file memfd;
 	struct spare *spare; /* if it was lent */
 	uint64_t inode;	     /* of its memfd */
 	int pid;
@@ -53,9 +54,9 @@ struct region {
 	struct protocol_message message;
 	struct share share;
 	struct owner owner;
-	unsigned stage; /* of its process, when last looked at */
-	uint64_t look_at_ns;
-	uint64_t wait_ns;
+	unsigned stage;	     /* stage_of() its process, when the lock was last tested */
+	uint64_t look_at_ns; /* when to test the lock again */
+	uint64_t wait_ns;    /* since the last test; it doubles while nothing happens */
 };
 
 /* Changes whenever the process does something that may end a region. */
@@ -64,11 +65,11 @@ static unsigned stage_of(const struct process *process)
 	return process ? 2 * process->execs + (process->end_ns != 0) : 0;
 }
 
-static void region_destroy(struct regions *regions, struct region *region)
+static void region_destroy(struct regions *regions, struct held_region *region)
 {
 	DL_DELETE(regions->list, region);
 	handovers_released(&regions->collection->handovers, region->inode);
-	vault_drop(&regions->vault, &region->deposit);
+	held_files_remove(&regions->memfds, &region->memfd);
 	share_deinit(&region->share);
 	label_release(region->owner.label);
 	free(region->owner.variables.data);
@@ -82,7 +83,7 @@ void regions_deinit(struct regions *regions)
 	while (regions->list)
 		region_destroy(regions, regions->list);
 	contents_deinit(&regions->contents);
-	pool_deinit(&regions->pool);
+	spares_deinit(&regions->spares);
 	origins_deinit(&regions->origins);
 }
 
@@ -108,15 +109,21 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 	const struct message *message = arrival->message;
 	struct process *process = arrival->process;
 	_cleanup_close_ int fd = regions_open_memfd(arrival);
-	_cleanup_free_ struct region *region = fd < 0 ? NULL : calloc(1, sizeof(*region));
 	struct stat status;
 
-	if (region && fstat(fd, &status) < 0)
+	if (fd < 0)
+		return fd;
+	if (fstat(fd, &status) < 0)
 		return -errno;
-	if (!region || !strings_copy(&region->owner.variables, message->variables))
-		return fd < 0 ? fd : -ENOMEM;
+
+	struct held_region *region = calloc(1, sizeof(*region));
+
+	if (!region || !strings_copy(&region->owner.variables, message->variables)) {
+		free(region);
+		return -ENOMEM;
+	}
 	region->message = message->fields;
-	region->spare = arrival->forwarder ? NULL : pool_claim(&regions->pool, fd);
+	region->spare = arrival->forwarder ? NULL : spares_claim(&regions->spares, fd);
 	region->inode = status.st_ino;
 	region->pid = arrival->pid;
 	region->uid = arrival->uid;
@@ -125,18 +132,20 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 	region->is_forwarded = region->is_delivered_elsewhere = arrival->forwarder;
 	region->share.account = account;
 	region->owner.process = process;
-	region->owner.sent_ns = message->fields.time_ns ?: clock_now_ns();
-	region->owner.label = tree_label_of(&regions->collection->tree, region->owner.variables)
-				      ?: label_hold(process ? process->label : NULL);
+	region->owner.sent_ns = message->fields.time_ns ? message->fields.time_ns : clock_now_ns();
+	region->owner.label = tree_label_of(&regions->collection->tree, region->owner.variables);
+	if (!region->owner.label)
+		region->owner.label = label_hold(process ? process->label : NULL);
+	/* As if the process were still alive, so that an exit before this moment is a change too.
+	 */
 	region->stage = stage_of(process) & ~1U;
 	region->wait_ns = FIRST_LOOK_NS;
 	region->look_at_ns = clock_now_ns() + FIRST_LOOK_NS;
 	if (process)
 		process->holds++;
 	handovers_received(&regions->collection->handovers, region->inode);
-	vault_put(&regions->vault, &region->deposit, TAKE_FD(fd));
+	held_files_add(&regions->memfds, &region->memfd, TAKE_FD(fd));
 	DL_APPEND(regions->list, region);
-	region = NULL;
 	return 0;
 }
 
@@ -148,6 +157,14 @@ static bool lacks_section_headers(int fd)
 	return elf_file_create(fd, "", &file, &ignored) == 0 && !file->has_section_headers;
 }
 
+static const char *describe_failure(const struct protocol_message *fields)
+{
+	if (fields->refusal == REFUSAL_SYSTEM)
+		return strerror(fields->detail);
+	return "its runtime is older than its compiler";
+}
+
+/* Reports why a module could not make a region. `fd` is its file, or -1. */
 static void receive_refusal(struct regions *regions, const struct protocol_message *fields, int fd,
 			    struct findings *findings)
 {
@@ -173,13 +190,10 @@ static void receive_refusal(struct regions *regions, const struct protocol_messa
 	else
 		findings_add(findings, &not_shared[is_kept], path,
 			     "it could not share its counters (%s), so %s",
-			     fields->refusal == REFUSAL_SYSTEM
-				     ? strerror(fields->detail)
-				     : "its runtime is older than its compiler",
-			     outcome);
+			     describe_failure(fields), outcome);
 }
 
-/* The file of the same module in the sender or its parent, while that region is still held. */
+/* The file of a held region that the sender or its parent has for the same module; or NULL. */
 static const struct binary *find_in_lineage(const struct regions *regions,
 					    const struct arrival *arrival)
 {
@@ -187,7 +201,7 @@ static const struct binary *find_in_lineage(const struct regions *regions,
 	const struct process *process = arrival->process;
 	const struct binary *binary = NULL;
 
-	for (const struct region *region = regions->list; process && region;
+	for (const struct held_region *region = regions->list; process && region;
 	     region = region->next) {
 		const struct process *owner = region->owner.process;
 
@@ -213,7 +227,7 @@ static int find_binary(struct regions *regions, const struct arrival *arrival,
 
 	int r = origins_find_sequel(&regions->origins, fields, binary);
 
-	/* Another process's run of the file may have been in doubt, and this lineage's not. */
+	/* The doubt may be about another process's run of the file, and not about this sender's. */
 	if (r == -ESTALE) {
 		*binary = find_in_lineage(regions, arrival);
 		return *binary ? 0 : r;
@@ -221,7 +235,7 @@ static int find_binary(struct regions *regions, const struct arrival *arrival,
 	return r;
 }
 
-/* Reports why there is none. */
+/* The account of the region's module. When there is none, it reports why and returns NULL. */
 static struct account *find_account(struct regions *regions, const struct arrival *arrival,
 				    const struct binary **binary)
 {
@@ -229,8 +243,9 @@ static struct account *find_account(struct regions *regions, const struct arriva
 	int r = find_binary(regions, arrival, binary);
 
 	if (r == 0) {
-		struct account *account =
-			(*binary)->accounts[arrival->message->fields.kind - REGION_LLVM];
+		/* message_parse() has checked that some toolchain has this kind. */
+		int toolchain = toolchain_index_of_region(arrival->message->fields.kind);
+		struct account *account = (*binary)->accounts[toolchain];
 
 		if (account || (*binary)->is_unusable)
 			return account;
@@ -278,7 +293,7 @@ bool regions_receive(struct regions *regions, const struct arrival *arrival)
 
 void regions_forget_forwarder(struct regions *regions, const void *forwarder, bool take_over)
 {
-	for (struct region *region = regions->list; region; region = region->next) {
+	for (struct held_region *region = regions->list; region; region = region->next) {
 		if (region->forwarder != forwarder)
 			continue;
 		region->forwarder = NULL;
@@ -288,7 +303,7 @@ void regions_forget_forwarder(struct regions *regions, const void *forwarder, bo
 
 bool regions_has_memfd(const struct regions *regions, uint64_t inode)
 {
-	for (const struct region *region = regions->list; region; region = region->next)
+	for (const struct held_region *region = regions->list; region; region = region->next)
 		if (region->inode == inode)
 			return true;
 	return false;
@@ -296,7 +311,7 @@ bool regions_has_memfd(const struct regions *regions, uint64_t inode)
 
 bool regions_has_module(const struct regions *regions, int pid, uint64_t file_inode, uint32_t kind)
 {
-	for (const struct region *region = regions->list; region; region = region->next)
+	for (const struct held_region *region = regions->list; region; region = region->next)
 		if (region->pid == pid && region->message.file.inode == file_inode &&
 		    region->message.kind == kind)
 			return true;
@@ -305,14 +320,17 @@ bool regions_has_module(const struct regions *regions, int pid, uint64_t file_in
 
 bool regions_has_kind(const struct regions *regions, uint32_t kind)
 {
-	for (const struct region *region = regions->list; region; region = region->next)
+	for (const struct held_region *region = regions->list; region; region = region->next)
 		if (region->message.kind == kind)
 			return true;
 	return false;
 }
 
-/* `fd` may be an error. Returns whether regions->contents has what the region holds. */
-static bool submit(struct regions *regions, struct region *region, int fd, bool is_live)
+/*
+ * Reads a region, and adds it to the view if `is_live`, or else to the totals. `fd` may be a
+ * negative errno. Returns whether regions->contents has what the region holds.
+ */
+static bool submit(struct regions *regions, struct held_region *region, int fd, bool is_live)
 {
 	struct collection *collection = regions->collection;
 	struct findings *findings = is_live ? &collection->view_findings : &collection->findings;
@@ -321,10 +339,12 @@ static bool submit(struct regions *regions, struct region *region, int fd, bool 
 	const char *path = module ? module->path : NULL;
 	struct contents *contents = &regions->contents;
 	struct error error;
-	int r = fd < 0 ? error_system(&error, fd, "cannot open its region")
-		       : contents_read(contents, fd, region->spare, &region->message, module,
-				       &error);
+	int r;
 
+	if (fd < 0)
+		r = error_system(&error, fd, "cannot open its region");
+	else
+		r = contents_read(contents, fd, region->spare, &region->message, module, &error);
 	process_blame(findings, process);
 	if (r < 0)
 		findings_add(findings, &bad_region, path, "%s", error.text);
@@ -358,9 +378,9 @@ static bool starts_at_zero(const struct account *account)
 	return account;
 }
 
-static bool commit_if_ended(struct regions *regions, struct region *region)
+static bool commit_if_ended(struct regions *regions, struct held_region *region)
 {
-	int fd = vault_borrow(&region->deposit);
+	int fd = held_file_borrow(&region->memfd);
 	bool has_ended = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
 
 	if (has_ended) {
@@ -368,10 +388,11 @@ static bool commit_if_ended(struct regions *regions, struct region *region)
 			submit(regions, region, fd, false) && starts_at_zero(region->share.account);
 
 		if (!region->is_forwarded)
-			pool_recycle(&regions->pool, region->spare, fd, region->uid,
-				     &region->message, is_known ? &regions->contents.words : NULL);
+			spares_recycle(&regions->spares, region->spare, fd, region->uid,
+				       &region->message,
+				       is_known ? &regions->contents.words : NULL);
 	}
-	vault_give_back(&region->deposit, fd);
+	held_file_return(&region->memfd, fd);
 	if (has_ended)
 		region_destroy(regions, region);
 	return has_ended;
@@ -379,7 +400,7 @@ static bool commit_if_ended(struct regions *regions, struct region *region)
 
 uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough)
 {
-	struct region *region, *next;
+	struct held_region *region, *next;
 	uint64_t soonest_ns = UINT64_MAX;
 
 	DL_FOREACH_SAFE(regions->list, region, next) {
@@ -402,14 +423,16 @@ uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough)
 
 void regions_view(struct regions *regions, void (*between)(void *context), void *context)
 {
-	struct region *last = regions->list ? regions->list->prev : NULL;
+	/* Stop at the present end, or a busy tree could keep this loop going for ever. */
+	struct held_region *last = regions->list ? regions->list->prev : NULL;
 
-	for (struct region *region = regions->list; region;
-	     region = region == last ? NULL : region->next) {
-		int fd = vault_borrow(&region->deposit);
+	for (struct held_region *region = regions->list; region; region = region->next) {
+		int fd = held_file_borrow(&region->memfd);
 
 		submit(regions, region, fd, true);
-		vault_give_back(&region->deposit, fd);
+		held_file_return(&region->memfd, fd);
 		between(context);
+		if (region == last)
+			break;
 	}
 }

@@ -1,29 +1,33 @@
 /*
- * The region route: holding each region until nothing can count into it, and then committing it.
+ * The region route. A region is a memfd that the runtime has mapped over a module's counters, and
+ * has sent to the agent. The agent holds each region until nothing can count into it. Then it
+ * commits the region, which adds the counts to the module's total.
  *
- * A region can outlive its process, in a raw clone, or end before it, at an exec, a dlclose or a
- * reset. So processes only say when to look. The proof is a lock on the runtime's own open file,
- * which the kernel releases when the last mapping of it goes.
+ * Waiting for the process to exit would be wrong. A region can outlive its process, in a raw clone.
+ * It can also end earlier, at an exec, a dlclose or a reset. So the agent locks the runtime's own
+ * open file, and then closes its descriptor of that file. The kernel releases the lock when the
+ * last mapping goes, and that is the proof that the region has ended. An exec or an exit only tells
+ * the agent when to test the lock.
  */
 #pragma once
 
 #include "collect/collection.h"
 #include "source/region/contents.h"
+#include "source/region/held_files.h"
 #include "source/region/message.h"
 #include "source/region/origins.h"
-#include "source/region/vault.h"
 
 struct regions {
 	struct collection *collection;
-	bool has_fallback; /* the kernel route takes a module that does not share */
-	struct vault vault;
-	struct pool pool;
+	bool has_fallback; /* the kernel route collects a module that sends no region */
+	struct held_files memfds;
+	struct spares spares;
 	struct origins origins;
-	struct region *list;
+	struct held_region *list;
 	struct contents contents;
 };
 
-/* A message from a member of the tree. Its descriptors stay open. */
+/* A message from a process of the tree. The caller closes its descriptors. */
 struct arrival {
 	const struct message *message;
 	const int *fds;
@@ -31,26 +35,30 @@ struct arrival {
 	int pid;
 	uid_t uid;
 	struct process *process; /* may be NULL */
-	/* The inner agent that passed it on, has locked it and delivers it; or NULL. */
+	/*
+	 * In nested runs, the inner agent that passed the message on; or NULL. That agent has
+	 * locked the region, and writes its counts to any files outside the output directory.
+	 */
 	const void *forwarder;
 };
 
 void regions_deinit(struct regions *regions);
 
-/* Locks the runtime's open file unless a forwarder has, and returns a new one without the lock. */
+/* Locks the runtime's open file, unless a forwarder has. Returns a new, unlocked descriptor. */
 int regions_open_memfd(const struct arrival *arrival);
 /* Acts on a message. Returns false if it brought a region that could not be taken. */
 bool regions_receive(struct regions *regions, const struct arrival *arrival);
-/*
- * The forwarder has gone. With `take_over`, this agent delivers the regions that it still holds.
- */
+/* The forwarder has gone. With `take_over`, this agent writes the outside files in its place. */
 void regions_forget_forwarder(struct regions *regions, const void *forwarder, bool take_over);
 
 bool regions_has_memfd(const struct regions *regions, uint64_t inode);
 bool regions_has_module(const struct regions *regions, int pid, uint64_t file_inode, uint32_t kind);
 bool regions_has_kind(const struct regions *regions, uint32_t kind);
 
-/* Commits those that have ended, looking at all when `thorough`. Returns when to call again. */
+/*
+ * Commits the regions that have ended. It tests only the regions that are due, or all if
+ * `thorough`. Returns the time at which to call it again.
+ */
 uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough);
-/* Adds the others to the collection's view. `between` may receive more. */
+/* Adds the live regions to the collection's view. `between` may receive more regions. */
 void regions_view(struct regions *regions, void (*between)(void *context), void *context);

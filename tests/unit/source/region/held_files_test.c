@@ -1,4 +1,4 @@
-#include "source/region/vault.h"
+#include "source/region/held_files.h"
 
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -11,8 +11,8 @@
 
 TEST(holds_more_files_than_the_limit)
 {
-	static struct deposit deposits[FILES];
-	struct vault vault = {.capacity = LIMIT / 4};
+	static struct held_file files[FILES];
+	struct held_files held = {.capacity = LIMIT / 4};
 	struct rlimit limit = {LIMIT, LIMIT};
 
 	assert_int_equal(setrlimit(RLIMIT_NOFILE, &limit), 0);
@@ -20,18 +20,18 @@ TEST(holds_more_files_than_the_limit)
 		int fd = memfd_create("file", 0);
 
 		assert_int_equal(file_write(fd, &i, sizeof(i)), 0);
-		vault_put(&vault, &deposits[i], fd);
+		held_files_add(&held, &files[i], fd);
 	}
-	/* Out of order, so that each shelf still serves some files after dropping others. */
+	/* Out of order, so that each side table still serves some files after dropping others. */
 	for (int step = 0; step < FILES; step++) {
-		int i = step * 7 % FILES, fd = vault_borrow(&deposits[i]), content = -1;
+		int i = step * 7 % FILES, fd = held_file_borrow(&files[i]), content = -1;
 
 		assert_int_equal(file_read_at(fd, &content, sizeof(content), 0), 0);
 		assert_int_equal(content, i);
-		vault_give_back(&deposits[i], fd);
-		vault_drop(&vault, &deposits[i]);
+		held_file_return(&files[i], fd);
+		held_files_remove(&held, &files[i]);
 	}
-	assert_int_equal(vault.count, 0);
+	assert_int_equal(held.count, 0);
 }
 
 int main(void)
