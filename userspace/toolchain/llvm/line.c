@@ -9,7 +9,7 @@
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/path.h"
-#include "toolchain/llvm/mapping.h"
+#include "toolchain/llvm/covfun.h"
 #include "toolchain/llvm/names.h"
 
 struct addend {
@@ -153,7 +153,7 @@ static int add_sum(struct search *search, size_t function, uint32_t term, struct
 
 static uint64_t start_of(const struct llvm_region *region)
 {
-	return (uint64_t)region->first_line << 32 | region->first_column;
+	return region->start;
 }
 
 /* A lambda's regions are inside those of the function around it; a template's instances tie. */
@@ -175,27 +175,33 @@ static int search_function(struct search *search, size_t function)
 	struct llvm_mapping *mapping = &search->mapping;
 	const struct llvm_region *open = NULL;
 	struct unit *unit;
-	int r = llvm_mapping_load(mapping, search->module, function);
+	int r = llvm_covfun_load_mapping(search->module, function, mapping);
 
 	if (r < 0)
 		return r == -ENOENT ? 0 : r;
-	HASH_FIND(hh, search->units, &mapping->files_hash, sizeof(unit->hash), unit);
+	uint64_t hash =
+		llvm_covfun_entry_at(search->module, search->module->mapping_offsets[function] - 1)
+			.unit_hash;
+
+	HASH_FIND(hh, search->units, &hash, sizeof(unit->hash), unit);
 	if (!unit)
 		return 0;
 	r = llvm_mapping_decode_regions(mapping);
 	for (size_t i = 0; r == 0 && i < mapping->region_count; i++) {
 		const struct llvm_region *region = &mapping->regions[i];
 
-		if (region->file >= unit->file_count || !unit->is_wanted[region->file] ||
-		    region->kind == LLVM_REGION_BRANCH || region->first_line > search->number ||
-		    region->last_line < search->number)
+		if (mapping->files[region->file] >= unit->file_count ||
+		    !unit->is_wanted[mapping->files[region->file]] ||
+		    !llvm_region_affects_lines(region) || region->kind == LLVM_REGION_EXPANSION ||
+		    LLVM_LINE(region->start) > search->number ||
+		    LLVM_LINE(region->end) < search->number)
 			continue;
-		if (region->first_line == search->number && region->kind == LLVM_REGION_CODE)
+		if (LLVM_LINE(region->start) == search->number && region->kind == LLVM_REGION_CODE)
 			r = add_sum(search, function, region->term, &search->line->starting);
-		else if (region->first_line < search->number &&
+		else if (LLVM_LINE(region->start) < search->number &&
 			 (!open || start_of(region) > start_of(open) ||
 			  (start_of(region) == start_of(open) &&
-			   region->last_line < open->last_line)))
+			   LLVM_LINE(region->end) < LLVM_LINE(open->end))))
 			open = region;
 	}
 	return r == 0 && open ? add_open_region(search, function, open) : r;

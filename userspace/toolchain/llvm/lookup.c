@@ -1,50 +1,61 @@
 #include "toolchain/llvm/lookup.h"
 
 #include <errno.h>
+#include <xxhash.h>
 
-/* Keys are MD5s, so only hundreds of functions of one name, or a forged file, get this far. */
-#define MAX_PROBES 512
+#include "base/cleanup.h"
+#include "base/clock.h"
 
-int llvm_lookup_init(struct llvm_lookup *lookup, const struct llvm_module *module)
+int llvm_lookup_init(struct llvm_lookup *lookup, size_t capacity)
 {
-	size_t size = 2;
+	uint64_t now = clock_now_ns();
+	unsigned bits = 1;
 
-	while (size < 2 * module->function_count)
-		size *= 2;
-	*lookup = (struct llvm_lookup){module, calloc(size, sizeof(*lookup->slots)), size - 1};
-	if (!lookup->slots)
+	while (1ULL << bits < 2 * capacity)
+		bits++;
+	*lookup = (struct llvm_lookup){
+		.buckets = calloc(1ULL << bits, sizeof(*lookup->buckets)),
+		.items = reallocarray(NULL, capacity + 1, sizeof(*lookup->items)),
+		.multiplier = XXH3_64bits(&now, sizeof(now)) | 1,
+		.shift = 64 - bits,
+	};
+	if (!lookup->buckets || !lookup->items) {
+		llvm_lookup_deinit(lookup);
 		return -ENOMEM;
-	for (size_t function = 0; function < module->function_count; function++) {
-		uint64_t hash = llvm_module_name_hash(module, function);
-
-		for (unsigned probe = 0; probe < MAX_PROBES; probe++) {
-			uint32_t *slot = &lookup->slots[(hash + probe) & lookup->mask];
-
-			if (!*slot) {
-				*slot = function + 1;
-				break;
-			}
-		}
 	}
 	return 0;
 }
 
 void llvm_lookup_deinit(struct llvm_lookup *lookup)
 {
-	free(TAKE_PTR(lookup->slots));
+	free(lookup->buckets);
+	free(lookup->items);
+	*lookup = (struct llvm_lookup){0};
+}
+
+static uint32_t *bucket_of(const struct llvm_lookup *lookup, uint64_t key)
+{
+	return &lookup->buckets[key * lookup->multiplier >> lookup->shift];
+}
+
+void llvm_lookup_add(struct llvm_lookup *lookup, uint64_t key)
+{
+	uint32_t *bucket = bucket_of(lookup, key);
+
+	lookup->items[lookup->count++] = (struct llvm_lookup_item){key, *bucket};
+	*bucket = lookup->count;
 }
 
 bool llvm_lookup_next(const struct llvm_lookup *lookup, struct llvm_search *search)
 {
-	while (search->probes < MAX_PROBES) {
-		uint32_t slot =
-			lookup->slots[(search->name_hash + search->probes++) & lookup->mask];
+	uint32_t next = search->has_begun ? lookup->items[search->item].next
+					  : *bucket_of(lookup, search->key);
 
-		if (!slot)
-			break;
-		search->function = slot - 1;
-		if (llvm_module_name_hash(lookup->module, search->function) == search->name_hash)
-			return true;
-	}
-	return false;
+	while (next && lookup->items[next - 1].key != search->key)
+		next = lookup->items[next - 1].next;
+	if (!next)
+		return false;
+	search->has_begun = true;
+	search->item = next - 1;
+	return true;
 }

@@ -3,10 +3,8 @@
 #include <errno.h>
 
 #include "base/array.h"
-#include "toolchain/llvm/lookup.h"
 
-#define NEWEST_COVMAP_VERSION 6 /* as stored; LLVM calls it Version7 */
-#define GAP_BIT (1U << 31)	/* in a region's last column */
+#define GAP_BIT (1U << 31) /* in a region's last column */
 
 /* The low two bits of an encoded term. */
 enum {
@@ -15,7 +13,10 @@ enum {
 	TAG_SUBTRACT,
 	TAG_ADD
 };
-/* With TAG_ZERO, a region's header has this bit, or else its kind above it. */
+/*
+ * A region begins with its encoded term. If that has TAG_ZERO, then either this bit is set and the
+ * bits above are the expanded file, or the bits above are one of the kinds below.
+ */
 #define EXPANSION_BIT 4
 enum {
 	KIND_CODE,
@@ -25,6 +26,7 @@ enum {
 	KIND_CONDITION
 };
 
+/* How far order_expressions() has come with an expression. */
 enum {
 	UNSEEN,
 	OPEN,
@@ -33,6 +35,7 @@ enum {
 
 void llvm_mapping_deinit(struct llvm_mapping *mapping)
 {
+	free(mapping->files);
 	free(mapping->regions);
 	free(mapping->expressions);
 	free(mapping->order);
@@ -77,42 +80,87 @@ static inline size_t read_count(struct cursor *cursor, size_t bytes_each)
 	return cursor->failed ? 0 : count;
 }
 
-/* Adds none, one or two regions, for which there is room. `line` is where the last one began. */
+/* `line` is where the previous region of the same file began. */
+static inline void read_extent(struct cursor *cursor, struct llvm_region *region, uint32_t *line)
+{
+	*line += cursor_uleb(cursor);
+
+	uint32_t first_column = cursor_uleb(cursor);
+	uint32_t last_line = *line + cursor_uleb(cursor);
+	uint32_t end_column = cursor_uleb(cursor);
+
+	if (end_column & GAP_BIT && region->kind == LLVM_REGION_CODE)
+		region->kind = LLVM_REGION_GAP;
+	end_column &= ~GAP_BIT;
+	/* Columns from 0 to 0 stand for whole lines. */
+	if (!first_column && !end_column) {
+		first_column = 1;
+		end_column = UINT32_MAX;
+	}
+	region->start = llvm_position(*line, first_column);
+	region->end = llvm_position(last_line, end_column);
+}
+
+static inline void read_outcome(struct llvm_mapping *mapping, struct cursor *cursor,
+				struct llvm_region *region)
+{
+	uint64_t encoded = cursor_uleb(cursor);
+
+	region->term = decode_term(mapping, cursor, encoded);
+	region->branch.is_folded = (encoded & 3) == TAG_ZERO;
+}
+
+/* Adds a region for each of the two outcomes. */
+static inline void read_branch(struct llvm_mapping *mapping, struct cursor *cursor, uint32_t file,
+			       uint32_t *line, bool is_condition)
+{
+	struct llvm_region if_true = {.kind = LLVM_REGION_TRUE, .file = file};
+	struct llvm_region if_false = {.kind = LLVM_REGION_FALSE, .file = file};
+
+	read_outcome(mapping, cursor, &if_true);
+	read_outcome(mapping, cursor, &if_false);
+	if (is_condition) {
+		if_true.branch.condition = if_false.branch.condition = cursor_uleb(cursor);
+		if_true.branch.next_condition = cursor_uleb(cursor);
+		if_false.branch.next_condition = cursor_uleb(cursor);
+	}
+	read_extent(cursor, &if_true, line);
+	if_false.start = if_true.start;
+	if_false.end = if_true.end;
+	mapping->regions[mapping->region_count++] = if_true;
+	mapping->regions[mapping->region_count++] = if_false;
+}
+
+/* Adds one or two regions, for which the caller has made room. */
 static inline void read_region(struct llvm_mapping *mapping, struct cursor *cursor, uint32_t file,
 			       uint32_t *line)
 {
-	uint64_t header = cursor_uleb(cursor), kind = header & 7 ? KIND_CODE : header >> 3;
-	struct llvm_region region = {.term = decode_term(mapping, cursor, header), .file = file};
-	uint32_t if_false = 0;
-	/* An expansion repeats the count of the macro's first region. */
-	bool counts = (header & 7) != EXPANSION_BIT && kind != KIND_DECISION;
+	uint64_t header = cursor_uleb(cursor), kind = header >> 3;
+	struct llvm_region region = {.kind = LLVM_REGION_CODE, .file = file};
 
-	if (kind == KIND_BRANCH || kind == KIND_CONDITION) {
-		region.kind = LLVM_REGION_BRANCH;
-		region.term = read_term(mapping, cursor);
-		if_false = read_term(mapping, cursor);
+	if ((header & 3) != TAG_ZERO) {
+		region.term = decode_term(mapping, cursor, header);
+	} else if (header & EXPANSION_BIT) {
+		region.kind = LLVM_REGION_EXPANSION;
+		region.expanded_file = header >> 3;
+		cursor->failed |= header >> 3 >= mapping->file_count;
+	} else if (kind == KIND_BRANCH || kind == KIND_CONDITION) {
+		read_branch(mapping, cursor, file, line, kind == KIND_CONDITION);
+		return;
+	} else if (kind == KIND_DECISION) {
+		region.kind = LLVM_REGION_DECISION;
+		region.decision.bitmap_index = cursor_uleb(cursor);
+		region.decision.condition_count = cursor_uleb(cursor);
 	} else if (kind == KIND_SKIPPED) {
 		region.kind = LLVM_REGION_SKIPPED;
-	} else if (kind != KIND_CODE && kind != KIND_DECISION) {
+	} else if (kind != KIND_CODE) {
 		cursor->failed = true;
 	}
-	for (int ids = kind == KIND_CONDITION ? 3 : kind == KIND_DECISION ? 2 : 0; ids; ids--)
-		cursor_uleb(cursor);
-	*line += cursor_uleb(cursor);
-	region.first_line = *line;
-	region.first_column = cursor_uleb(cursor);
-	region.last_line = *line + cursor_uleb(cursor);
-	if (cursor_uleb(cursor) & GAP_BIT)
-		region.kind = LLVM_REGION_GAP;
-	if (counts)
-		mapping->regions[mapping->region_count++] = region;
-	if (region.kind == LLVM_REGION_BRANCH) {
-		region.term = if_false;
-		mapping->regions[mapping->region_count++] = region;
-	}
+	read_extent(cursor, &region, line);
+	mapping->regions[mapping->region_count++] = region;
 }
 
-/* The operand of `expression` that is itself one and not yet ordered, or NULL. */
+/* The operand of `expression` that is an expression too and not yet ordered, or NULL. */
 static struct llvm_expression *waits_for(const struct llvm_mapping *mapping,
 					 const struct llvm_expression *expression)
 {
@@ -159,10 +207,11 @@ int llvm_mapping_decode(struct llvm_mapping *mapping, struct cursor cursor, size
 
 	size_t file_count = read_count(&cursor, 1);
 
-	mapping->files = cursor;
+	if (ARRAY_RESERVE(mapping->files, mapping->file_capacity, file_count) < 0)
+		return -ENOMEM;
 	mapping->file_count = file_count;
 	for (size_t i = 0; i < file_count; i++)
-		cursor_uleb(&cursor);
+		mapping->files[i] = cursor_uleb(&cursor);
 
 	size_t count = read_count(&cursor, 2);
 
@@ -184,11 +233,11 @@ int llvm_mapping_decode(struct llvm_mapping *mapping, struct cursor cursor, size
 
 int llvm_mapping_decode_regions(struct llvm_mapping *mapping)
 {
-	struct cursor files = mapping->files, cursor = mapping->encoded_regions;
+	struct cursor cursor = mapping->encoded_regions;
 
 	mapping->region_count = 0;
-	for (size_t i = 0; i < mapping->file_count; i++) {
-		uint32_t file = cursor_uleb(&files), line = 0;
+	for (size_t file = 0; file < mapping->file_count; file++) {
+		uint32_t line = 0;
 		size_t count = read_count(&cursor, 5);
 
 		if (ARRAY_RESERVE(mapping->regions, mapping->region_capacity,
@@ -198,91 +247,6 @@ int llvm_mapping_decode_regions(struct llvm_mapping *mapping)
 			read_region(mapping, &cursor, file, &line);
 	}
 	return cursor.failed ? -EBADMSG : 0;
-}
-
-struct entry {
-	uint64_t name_hash;
-	uint64_t body_hash;
-	uint64_t files_hash;
-	struct cursor encoded;
-};
-
-static struct entry read_entry(struct cursor *covfun)
-{
-	struct entry entry = {.name_hash = cursor_u64(covfun)};
-	uint32_t size = cursor_u32(covfun);
-
-	entry.body_hash = cursor_u64(covfun);
-	entry.files_hash = cursor_u64(covfun);
-	entry.encoded = cursor_slice(covfun, size);
-	cursor_align(covfun, 8);
-	return entry;
-}
-
-/* What a translation unit emits for an inline function that it does not use: one region, of zero.
- */
-static bool is_placeholder(struct cursor encoded)
-{
-	if (cursor_uleb(&encoded) != 1)
-		return false;
-	cursor_uleb(&encoded);
-	return !cursor_uleb(&encoded) && cursor_uleb(&encoded) == 1 &&
-	       (cursor_uleb(&encoded) & 3) == TAG_ZERO;
-}
-
-static struct cursor covfun_cursor(const struct llvm_module *module)
-{
-	return cursor_make("__llvm_covfun", module->covfun.data, module->covfun.size);
-}
-
-/* Sets, for each function, 1 plus the offset of its entry, or 0. As in llvm-cov, the first wins. */
-static int index_entries(struct llvm_module *module)
-{
-	_cleanup_(llvm_lookup_deinit) struct llvm_lookup lookup = {0};
-	_cleanup_free_ uint32_t *offsets = calloc(module->function_count, sizeof(*offsets));
-	struct cursor covmap =
-		cursor_make("__llvm_covmap", module->covmap.data, module->covmap.size);
-	struct cursor covfun = covfun_cursor(module);
-
-	if (!offsets || llvm_lookup_init(&lookup, module) < 0)
-		return -ENOMEM;
-	cursor_seek(&covmap, 12);
-	if (cursor_u32(&covmap) > NEWEST_COVMAP_VERSION)
-		return -EBADMSG;
-	while (cursor_left(&covfun)) {
-		size_t offset = covfun.offset;
-		struct entry entry = read_entry(&covfun);
-
-		if (!entry.body_hash && is_placeholder(entry.encoded))
-			continue;
-		for (struct llvm_search search = {.name_hash = entry.name_hash};
-		     llvm_lookup_next(&lookup, &search);)
-			if (!offsets[search.function] &&
-			    llvm_module_body_hash(module, search.function) == entry.body_hash)
-				offsets[search.function] = offset + 1;
-	}
-	module->mapping_offsets = TAKE_PTR(offsets);
-	return 0;
-}
-
-int llvm_mapping_load(struct llvm_mapping *mapping, struct llvm_module *module, size_t function)
-{
-	struct cursor covfun = covfun_cursor(module);
-	int r = module->mapping_offsets ? 0 : index_entries(module);
-
-	if (r < 0)
-		return r;
-	if (!module->mapping_offsets[function])
-		return -ENOENT;
-	cursor_seek(&covfun, module->mapping_offsets[function] - 1);
-
-	struct entry entry = read_entry(&covfun);
-
-	mapping->files_hash = entry.files_hash;
-	if (covfun.failed)
-		return -EBADMSG;
-	return llvm_mapping_decode(mapping, entry.encoded,
-				   module->functions[function].counter_count);
 }
 
 void llvm_mapping_evaluate(const struct llvm_mapping *mapping, uint64_t *terms)

@@ -1,31 +1,66 @@
 /*
  * One function's coverage mapping, from __llvm_covfun: the regions of its source, and how the count
- * of each follows from its counters.
+ * of each region follows from the function's counters.
  *
- * Counts are held in an array of terms: zero, then the counters, then the sums and differences.
+ * A term is a value that can be a region's count. Terms are held in one array: first zero, then
+ * the counters, then the expressions, each of which adds or subtracts two other terms.
+ *
+ * A mapping numbers its files from 0. Each use of a macro is a "file" of its own, whose regions lie
+ * in the macro's definition; an expansion region marks the place of the use.
  */
 #pragma once
 
+#include "base/cleanup.h"
 #include "base/cursor.h"
-#include "toolchain/llvm/module.h"
 
 #define LLVM_FIRST_COUNTER_TERM 1
 
+/* Where regions have the same extent, the kind that is first here decides a line's count. */
 enum llvm_region_kind {
 	LLVM_REGION_CODE,
-	LLVM_REGION_GAP,    /* between statements */
-	LLVM_REGION_BRANCH, /* one outcome of a condition, MC/DC's included */
-	LLVM_REGION_SKIPPED,
+	LLVM_REGION_EXPANSION, /* the use of a macro, or an #include */
+	LLVM_REGION_SKIPPED,   /* a comment, a blank line, or what the preprocessor left out */
+	LLVM_REGION_GAP,       /* the space between two statements */
+	/* The kinds from here on have no part in the counts of lines. */
+	LLVM_REGION_TRUE, /* one outcome of a branch; the other is the next region */
+	LLVM_REGION_FALSE,
+	LLVM_REGION_DECISION, /* for MC/DC: a whole expression such as `a && b` */
 };
 
+/* A line and a column in one number, so that positions compare as numbers do. */
+static inline uint64_t llvm_position(uint32_t line, uint32_t column)
+{
+	return (uint64_t)line << 32 | column;
+}
+
+#define LLVM_LINE(position) ((uint32_t)((position) >> 32))
+#define LLVM_COLUMN(position) ((uint32_t)(position))
+
 struct llvm_region {
-	uint32_t term;
-	uint32_t file; /* an index in the translation unit's list of files */
-	uint32_t first_line;
-	uint32_t last_line;
-	uint32_t first_column;
+	uint64_t start;
+	uint64_t end;  /* exclusive */
+	uint32_t term; /* 0 for a kind that stores no count */
+	uint32_t file;
 	enum llvm_region_kind kind;
+	union {
+		uint32_t expanded_file;
+		struct {
+			/* For MC/DC. A decision numbers its conditions from 1; 0 is none. */
+			uint16_t condition;
+			uint16_t next_condition; /* what is evaluated after this outcome */
+			bool is_folded; /* the compiler knows that this outcome cannot happen */
+		} branch;
+		struct {
+			uint32_t bitmap_index;
+			uint16_t condition_count;
+		} decision;
+	};
 };
+
+static inline bool llvm_region_affects_lines(const struct llvm_region *region)
+{
+	return region->kind <= LLVM_REGION_GAP;
+}
 
 struct llvm_expression {
 	uint32_t left; /* terms */
@@ -37,12 +72,11 @@ struct llvm_expression {
 /* Can be decoded into again and again, and keeps its memory. */
 struct llvm_mapping {
 	size_t counter_count;
-	uint64_t files_hash; /* names the translation unit's list of files in __llvm_covmap */
 	size_t encoded_bytes;
-	struct cursor files;
-	size_t file_count;
+	uint32_t *files; /* the index of each in the translation unit's list of files */
+	size_t file_count, file_capacity;
 	struct cursor encoded_regions;
-	struct llvm_region *regions;
+	struct llvm_region *regions; /* by file, and then by start */
 	size_t region_count, region_capacity;
 	struct llvm_expression *expressions;
 	size_t expression_count, expression_capacity;
@@ -53,13 +87,12 @@ struct llvm_mapping {
 void llvm_mapping_deinit(struct llvm_mapping *mapping);
 
 /*
- * Decodes the expressions. One that only regions use is taken for a difference until those are
- * decoded too. 0, -EBADMSG or -ENOMEM.
+ * Decodes the files and the expressions. Whether an expression adds is stored where it is used, so
+ * an expression that only regions use passes for a subtraction until the regions are decoded.
+ * 0, -EBADMSG or -ENOMEM.
  */
 int llvm_mapping_decode(struct llvm_mapping *mapping, struct cursor cursor, size_t counter_count);
-/* The same for a function of a module; -ENOENT when it has no mapping. */
-int llvm_mapping_load(struct llvm_mapping *mapping, struct llvm_module *module, size_t function);
-/* The longer half, which is seldom needed. 0, -EBADMSG or -ENOMEM. */
+/* Decodes the rest, which takes longer and which mending seldom needs. 0, -EBADMSG or -ENOMEM. */
 int llvm_mapping_decode_regions(struct llvm_mapping *mapping);
 
 static inline size_t llvm_mapping_term_count(const struct llvm_mapping *mapping)

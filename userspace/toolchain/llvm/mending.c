@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "toolchain/llvm/covfun.h"
 
 /* One pass may take this many steps, and a few more for each byte of the mappings. */
 #define BASE_WORK (1ULL << 28)
@@ -35,7 +36,7 @@ static int mend_function(struct pass *pass, size_t function, uint64_t *counters,
 	int r = -EBADMSG;
 
 	if (mender->work < BASE_WORK + WORK_PER_BYTE * pass->module->covfun.size)
-		r = llvm_mapping_load(&mender->mapping, pass->module, function);
+		r = llvm_covfun_load_mapping(pass->module, function, &mender->mapping);
 	mender->work += mender->mapping.encoded_bytes;
 	if (r == 0)
 		r = llvm_mender_run(mender, counters, history, goal);
@@ -43,105 +44,127 @@ static int mend_function(struct pass *pass, size_t function, uint64_t *counters,
 	return r == -EBADMSG || r == -ENOENT ? 0 : r;
 }
 
-/* The state of llvm_mending_child(). */
-struct child {
-	struct llvm_tally *tally;
+/* The mending of a list of counts: a forked child's, or a label's. */
+struct list_pass {
 	struct pass pass;
-	struct word_range inherited;
-	const struct count *next; /* of the child's own counts */
+	struct word_range inherited; /* what the parent had counted at the fork */
+	bool *changed;		     /* a flag to set for each function that is raised; or NULL */
+	const struct count *next;    /* the counts that are still to be mended */
 	const struct count *end;
 	struct counts mended;
 };
 
-/* Takes the counts of one function from child->next, and appends them, mended. */
-static int mend_child_function(struct child *child, size_t index)
+static struct list_pass list_pass_make(struct llvm_module *module, const struct counts *counts)
 {
-	struct llvm_tally *tally = child->tally;
-	const struct llvm_function *function = &tally->module->functions[index];
-	size_t first = function->first_counter, count = function->counter_count;
-	struct counts *out = &child->mended;
+	return (struct list_pass){
+		.pass.module = module,
+		.next = counts->items,
+		.end = counts->count ? counts->items + counts->count : counts->items,
+	};
+}
 
-	if (ARRAY_RESERVE(child->pass.room, child->pass.room_capacity, 2 * count) < 0 ||
+static void list_pass_deinit(struct list_pass *list)
+{
+	pass_deinit(&list->pass);
+	free(list->mended.items);
+}
+
+/* Takes the counts of one function from list->next, and appends them to list->mended. */
+static int mend_listed_function(struct list_pass *list, size_t index)
+{
+	const struct llvm_module *module = list->pass.module;
+	size_t first = module->functions[index].first_counter;
+	size_t count = module->functions[index].counter_count;
+	struct counts *out = &list->mended;
+
+	if (ARRAY_RESERVE(list->pass.room, list->pass.room_capacity, 2 * count) < 0 ||
 	    ARRAY_RESERVE(out->items, out->capacity, out->count + count) < 0)
 		return -ENOMEM;
 
-	uint64_t *counters = child->pass.room, *history = counters + count;
+	uint64_t *counters = list->pass.room, *history = counters + count;
 
 	for (size_t i = 0; i < count; i++) {
-		bool counted = child->next != child->end && child->next->index == first + i;
-		uint64_t address = tally->module->counters.address + 8 * (first + i);
+		bool counted = list->next != list->end && list->next->index == first + i;
+		uint64_t address = module->counters.address + 8 * (first + i);
 
-		counters[i] = counted ? child->next++->value : 0;
-		history[i] = counters[i] + word_range_advance(&child->inherited, address);
+		counters[i] = counted ? list->next++->value : 0;
+		history[i] = counters[i] + word_range_advance(&list->inherited, address);
 	}
 
-	int r = mend_function(&child->pass, index, counters, history, LLVM_MEND_NEGATIVES);
+	int r = mend_function(&list->pass, index, counters, history, LLVM_MEND_NEGATIVES);
 
 	if (r < 0)
 		return r;
-	tally->mended[index] |= r;
+	if (r && list->changed)
+		list->changed[index] = true;
 	for (size_t i = 0; i < count; i++)
 		if (counters[i])
 			out->items[out->count++] = (struct count){first + i, counters[i]};
 	return 0;
 }
 
-static int mend_child_functions(struct child *child)
+static int mend_list(struct list_pass *list)
 {
-	const struct llvm_module *module = child->tally->module;
-	struct counts *out = &child->mended;
+	const struct llvm_module *module = list->pass.module;
+	struct counts *out = &list->mended;
 	uint64_t done = 0; /* counters below this have been handled */
 
-	while (child->next != child->end) {
-		size_t index = llvm_module_function_of(&module->base, child->next->index);
+	while (list->next != list->end) {
+		size_t index = llvm_module_function_of(&module->base, list->next->index);
 
 		if (index < module->function_count &&
 		    module->functions[index].first_counter >= done) {
-			if (mend_child_function(child, index) < 0)
+			if (mend_listed_function(list, index) < 0)
 				return -ENOMEM;
 			done = module->functions[index].first_counter +
 			       module->functions[index].counter_count;
 			continue;
 		}
+		/* Padding, or the tail of a function that overlaps the one before. */
 		if (ARRAY_RESERVE(out->items, out->capacity, out->count + 1) < 0)
 			return -ENOMEM;
-		done = child->next->index + 1;
-		out->items[out->count++] = *child->next++;
+		done = list->next->index + 1;
+		out->items[out->count++] = *list->next++;
 	}
+	return 0;
+}
+
+static void replace_counts(struct counts *counts, struct list_pass *list)
+{
+	free(counts->items);
+	*counts = TAKE(list->mended, (struct counts){0});
+}
+
+int llvm_mending_label(struct llvm_module *module, struct counts *counts)
+{
+	_cleanup_(list_pass_deinit) struct list_pass list = list_pass_make(module, counts);
+
+	if (mend_list(&list) < 0)
+		return -ENOMEM;
+	replace_counts(counts, &list);
 	return 0;
 }
 
 int llvm_mending_child(struct llvm_tally *tally, const struct sample *sample, struct counts *added)
 {
+	_cleanup_(list_pass_deinit) struct list_pass list = list_pass_make(tally->module, added);
 	struct llvm_span span = tally->module->counters;
 	struct word_range inherited = snapshot_range(sample->inherited, span.address, span.size);
-	struct child child = {
-		.tally = tally,
-		.pass.module = tally->module,
-		.inherited = inherited,
-		.next = added->items,
-		.end = added->count ? added->items + added->count : added->items,
-	};
 
+	list.inherited = inherited;
+	list.changed = tally->mended;
 	if (!tally->surplus)
 		tally->surplus = calloc(tally->module->base.counter_count, sizeof(*tally->surplus));
-
-	int r = tally->surplus ? mend_child_functions(&child) : -ENOMEM;
-
-	pass_deinit(&child.pass);
-	if (r < 0) {
-		free(child.mended.items);
-		return r;
-	}
+	if (!tally->surplus || mend_list(&list) < 0)
+		return -ENOMEM;
 	for (; inherited.next != inherited.end; inherited.next++)
 		tally->surplus[(inherited.next->address - span.address) / 8] +=
 			inherited.next->value;
 	for (size_t i = 0; i < added->count; i++)
 		tally->surplus[added->items[i].index] += added->items[i].value;
-	for (size_t i = 0; i < child.mended.count; i++)
-		tally->surplus[child.mended.items[i].index] -= child.mended.items[i].value;
-	free(added->items);
-	*added = child.mended;
+	for (size_t i = 0; i < list.mended.count; i++)
+		tally->surplus[list.mended.items[i].index] -= list.mended.items[i].value;
+	replace_counts(added, &list);
 	return 0;
 }
 

@@ -1,4 +1,6 @@
-/* The two moments at which a tally is mended. mender.h says why, and how. Both give 0 or -ENOMEM.
+/*
+ * The three occasions on which counts are mended. mender.h says why, and how. Each function gives
+ * 0 or -ENOMEM.
  */
 #pragma once
 
@@ -16,3 +18,6 @@ int llvm_mending_child(struct llvm_tally *tally, const struct sample *sample, st
  */
 int llvm_mending_total(const struct llvm_tally *tally, uint64_t *counters, bool *mended,
 		       struct findings *findings);
+
+/* Raises a label's counts, which are by rising index, until no region is negative. */
+int llvm_mending_label(struct llvm_module *module, struct counts *counts);

@@ -2,23 +2,15 @@
 
 #include <errno.h>
 #include <string.h>
-#include <xxhash.h>
 
+#include "toolchain/llvm/definitions.h"
 #include "toolchain/llvm/diagnosis.h"
+#include "toolchain/llvm/layout.h"
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/names.h"
+#include "toolchain/llvm/sources.h"
 #include "toolchain/llvm/stock.h"
 #include "toolchain/llvm/version.h"
-
-/* Records may share counters, as weak definitions do, but never many times over. */
-#define MAX_SHARING 16
-
-DEFINE_CLEANUP(struct module *, llvm_module_destroy)
-
-static int damaged(const struct elf_file *file, const char *what, struct error *error)
-{
-	return error_set(error, -EBADMSG, "%s has damaged profile metadata: %s", file->path, what);
-}
 
 struct llvm_span llvm_module_find_span(const struct elf_file *file, const char *name)
 {
@@ -45,7 +37,7 @@ static int read_sections(const struct elf_file *file, const char *name, size_t u
 		if (!section->size || strcmp(section->name, name) != 0)
 			continue;
 		if (out->size && out->size + section->size > MIN(file->size, ELF_MAX_SECTION_BYTES))
-			return damaged(file, "its sections are too large", error);
+			return llvm_layout_damaged(file->path, "its sections are too large", error);
 
 		int r = elf_file_read_section(file, section, out, error);
 
@@ -72,92 +64,6 @@ static int read_version(struct llvm_module *module, const struct elf_file *file,
 	return llvm_version_check(file, version.word, error);
 }
 
-static int compare_functions(const void *left, const void *right)
-{
-	const struct llvm_function *a = left, *b = right;
-
-	return COMPARE(a->first_counter, b->first_counter) ?: COMPARE(a->record, b->record);
-}
-
-/* Also finds the bitmaps, if a record has one, and says whether one has value sites. */
-static int index_functions(struct llvm_module *module, const struct elf_file *file, bool *has_sites,
-			   struct error *error)
-{
-	const struct llvm_records *records = &module->records;
-	struct llvm_span bitmaps = llvm_module_find_span(file, "__llvm_prf_bits");
-	unsigned shift = llvm_module_is_single_byte(module) ? 0 : 3;
-	size_t count = llvm_records_count(records);
-	uint64_t total = 0;
-	bool sorted = true;
-
-	module->base.counter_count = module->counters.size >> shift;
-	if (module->base.counter_count > LLVM_MAX_COUNTERS)
-		return error_set(error, -EFBIG, "%s has more counters than the limit of %llu",
-				 file->path, LLVM_MAX_COUNTERS);
-	if (records->bytes.size % llvm_records_unit(records))
-		return damaged(file, "__llvm_prf_data is not a whole number of records", error);
-	if (shift && (module->counters.address | module->counters.size) % 8)
-		return damaged(file, "__llvm_prf_cnts is misaligned", error);
-	module->functions = calloc(count, sizeof(*module->functions));
-	if (!module->functions)
-		return error_no_memory(error);
-	for (size_t i = 0; i < count; i++) {
-		struct llvm_record record = llvm_records_get(records, i);
-		struct llvm_function *function = &module->functions[i];
-
-		if (!llvm_records_fit(records, &record, module->counters))
-			return damaged(file, "a function's counters are out of bounds", error);
-		if (record.bitmap_bytes) {
-			if (!llvm_span_holds(bitmaps, record.bitmap, record.bitmap_bytes))
-				return damaged(file, "a function's bitmap is out of bounds", error);
-			module->bitmaps = bitmaps;
-		}
-		*function = (struct llvm_function){
-			.first_counter = (record.counters - module->counters.address) >> shift,
-			.counter_count = record.counter_count,
-			.record = i,
-		};
-		*has_sites |= record.site_count != 0;
-		sorted &= !i || function[-1].first_counter <= function->first_counter;
-		total += record.counter_count;
-	}
-	if (total > MAX_SHARING * module->base.counter_count)
-		return damaged(file, "its functions' counters overlap", error);
-	if (!sorted)
-		qsort(module->functions, count, sizeof(*module->functions), compare_functions);
-	module->function_count = count;
-	return 0;
-}
-
-static int index_sites(struct llvm_module *module, const struct elf_file *file, struct error *error)
-{
-	size_t width = file->pointer_size;
-	uint64_t total = 0;
-
-	module->site_count = module->heads.size / width;
-	module->site_kinds = malloc(module->site_count + 1);
-	if (!module->site_kinds)
-		return error_no_memory(error);
-	memset(module->site_kinds, LLVM_NO_SITE, module->site_count);
-	for (size_t i = 0; i < module->function_count; i++) {
-		struct llvm_record record = llvm_records_get(&module->records, i);
-		size_t site = (record.heads - module->heads.address) / width;
-
-		total += record.site_count;
-		if (total > MAX_SHARING * module->site_count + file->size)
-			return damaged(file, "it has too many value sites", error);
-		module->values_on_heap |= record.site_count && !record.heads;
-		if (!record.site_count || !record.heads)
-			continue;
-		if ((record.heads | module->heads.address) % width ||
-		    !llvm_span_holds(module->heads, record.heads, record.site_count * width))
-			return damaged(file, "a function's value sites are out of bounds", error);
-		for (unsigned kind = 0; kind < LLVM_VALUE_KINDS; site += record.sites[kind++])
-			memset(module->site_kinds + site, kind, record.sites[kind]);
-	}
-	return 0;
-}
-
 /* Only value profiles need the pointers in the records, and so the relocations. */
 static int read_value_sites(struct llvm_module *module, const struct elf_file *file,
 			    struct error *error)
@@ -173,7 +79,9 @@ static int read_value_sites(struct llvm_module *module, const struct elf_file *f
 	if (r == 0 && module->vtables.size)
 		r = elf_file_relocate(file, llvm_module_find_span(file, "__llvm_prf_vtab").address,
 				      module->vtables.data, module->vtables.size, error);
-	return r ?: index_sites(module, file, error);
+	if (r < 0)
+		return r;
+	return llvm_layout_index_sites(module, file->path, file->size, error);
 }
 
 static int compare_sections(const void *left, const void *right)
@@ -228,8 +136,9 @@ static int list_sections(struct llvm_module *module, const struct elf_file *file
 			continue;
 		if (!segment || !(segment->p_flags & PF_W) || next->address < end ||
 		    next->address + next->size > INT64_MAX)
-			return damaged(file, "its counters are not in writable memory of their own",
-				       error);
+			return llvm_layout_damaged(
+				file->path, "its counters are not in writable memory of their own",
+				error);
 		end = next->address + next->size;
 		total += ALIGN_UP(end, 8) - ALIGN_DOWN(next->address, 8);
 		add_section(base, *next);
@@ -284,53 +193,58 @@ static int read_initial_counters(struct llvm_module *module, const struct elf_fi
 			     module->counters.size, error);
 }
 
-/* Two programs can have like functions in different files, so the mappings count too. */
-static void compute_id(struct llvm_module *module)
-{
-	const struct buffer *parts[] = {&module->records.bytes, &module->names,	 &module->build_id,
-					&module->covfun,	&module->covmap, &module->vtables};
-	struct {
-		XXH128_hash_t parts[ARRAY_SIZE(parts)];
-		struct llvm_span spans[4];
-		uint64_t numbers[3];
-	} all = {
-		.spans = {module->counters, module->bitmaps, module->heads, module->nodes},
-		.numbers = {module->records.version_word, module->records.address,
-			    module->bias_address},
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		all.parts[i] = XXH3_128bits(parts[i]->data, parts[i]->size);
-
-	XXH128_hash_t id = XXH3_128bits(&all, sizeof(all));
-
-	_Static_assert(sizeof(id) == MODULE_ID_BYTES, "the digest is the id");
-	memcpy(module->base.id, &id, sizeof(id));
-}
-
-static int read_module(struct llvm_module *module, const struct elf_file *file, struct error *error)
+/* Reads what says where the counters, bitmaps and value sites are. */
+static int read_layout(struct llvm_module *module, const struct elf_file *file, struct error *error)
 {
 	bool has_sites = false;
 	int r = read_sections(file, "__llvm_prf_data", 8, &module->records.bytes, error);
 
-	r = r ?: read_version(module, file, error);
-	r = r ?: index_functions(module, file, &has_sites, error);
-	if (r == 0 && has_sites) {
+	if (r < 0)
+		return r;
+	r = read_version(module, file, error);
+	if (r < 0)
+		return r;
+	module->bitmaps = llvm_module_find_span(file, "__llvm_prf_bits");
+	r = llvm_layout_index_functions(module, file->path, &has_sites, error);
+	if (r < 0)
+		return r;
+	if (has_sites) {
 		module->heads = llvm_module_find_span(file, "__llvm_prf_vals");
 		module->nodes = llvm_module_find_span(file, "__llvm_prf_vnds");
 	}
-	r = r ?: list_sections(module, file, error);
+	r = list_sections(module, file, error);
 	if (r == 0 && has_sites)
 		r = read_value_sites(module, file, error);
 	if (r == 0 && llvm_module_is_single_byte(module))
 		r = read_initial_counters(module, file, error);
-	r = r ?: read_sections(file, "__llvm_prf_names", 1, &module->names, error);
-	r = r ?: read_sections(file, "__llvm_covfun", 8, &module->covfun, error);
-	r = r ?: read_sections(file, "__llvm_covmap", 8, &module->covmap, error);
-	r = r ?: elf_file_build_id(file, &module->build_id, error);
-	if (r == 0 && !module->names.size)
-		return damaged(file, "__llvm_prf_names is missing", error);
 	return r;
+}
+
+/* Reads what ties the counters to source code and to a build. */
+static int read_descriptions(struct llvm_module *module, const struct elf_file *file,
+			     struct error *error)
+{
+	struct llvm_compilers compilers;
+	int r = read_sections(file, "__llvm_prf_names", 1, &module->names, error);
+
+	if (r < 0)
+		return r;
+	if (!module->names.size)
+		return llvm_layout_damaged(file->path, "__llvm_prf_names is missing", error);
+	r = read_sections(file, "__llvm_covfun", 8, &module->covfun, error);
+	if (r < 0)
+		return r;
+	r = read_sections(file, "__llvm_covmap", 8, &module->covmap, error);
+	if (r < 0)
+		return r;
+	/* The compiler is only a hint for choosing llvm-profdata, so a damaged .comment is no
+	 * fault. */
+	if (llvm_version_compilers(file, &compilers, error) == -ENOMEM)
+		return -ENOMEM;
+	module->is_rustc = compilers.rustc_minor;
+	if (compilers.clang_majors && !module->is_rustc)
+		module->clang_major = 63 - __builtin_clzll(compilers.clang_majors);
+	return elf_file_build_id(file, &module->build_id, error);
 }
 
 /* Counters without records are either padding, or described somewhere that is not loaded. */
@@ -371,11 +285,13 @@ int llvm_module_create(const struct elf_file *file, struct module **out, struct 
 	module->image = find_image(file);
 	module->is_linked = elf_file_section(file, "__profkeep_guard");
 
-	int r = read_module(module, file, error);
+	int r = read_layout(module, file, error);
 
+	if (r == 0)
+		r = read_descriptions(module, file, error);
 	if (r < 0)
 		return llvm_diagnosis_explain(file, &module->records, counters, r, error);
-	compute_id(module);
+	llvm_layout_compute_id(module);
 	if (elf_file_is_program(file))
 		module->main_function = find_main(module);
 	llvm_stock_read(module, file);
@@ -388,6 +304,8 @@ void llvm_module_destroy(struct module *base)
 	struct llvm_module *module = llvm_module_of(base);
 
 	llvm_names_destroy(module->name_index);
+	llvm_sources_destroy(module->sources);
+	llvm_definitions_destroy(module->definitions);
 	free(module->mapping_offsets);
 	buffer_deinit(&module->records.bytes);
 	buffer_deinit(&module->build_id);

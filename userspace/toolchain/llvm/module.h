@@ -48,8 +48,15 @@ struct llvm_module {
 	struct buffer covfun;
 	struct buffer covmap;
 
-	struct llvm_names *name_index; /* see names.h */
-	uint32_t *mapping_offsets;     /* see mapping.h */
+	unsigned clang_major; /* of the newest clang that compiled any of it; 0 when unknown */
+	bool is_rustc;
+	bool is_stored; /* this run has written its .lines file */
+
+	/* Indexes, each NULL until it is first needed. */
+	struct llvm_names *name_index;	      /* see names.h */
+	struct llvm_sources *sources;	      /* see sources.h */
+	struct llvm_definitions *definitions; /* see definitions.h */
+	uint32_t *mapping_offsets;	      /* see covfun.h */
 };
 
 static inline struct llvm_module *llvm_module_of(const struct module *module)
@@ -62,12 +69,19 @@ static inline bool llvm_module_is_single_byte(const struct llvm_module *module)
 	return module->records.version_word & LLVM_FLAG_SINGLE_BYTE;
 }
 
+/* No count is derived by subtraction from single bytes, nor without a coverage mapping. */
+static inline bool llvm_module_can_be_mended(const struct llvm_module *module)
+{
+	return module->covfun.size && !llvm_module_is_single_byte(module);
+}
+
 /* Linkers keep input sections of one name apart when their flags differ. This spans them all. */
 struct llvm_span llvm_module_find_span(const struct elf_file *file, const char *name);
 
 /* See struct toolchain. */
 int llvm_module_create(const struct elf_file *file, struct module **out, struct error *error);
 void llvm_module_destroy(struct module *base);
+DEFINE_CLEANUP(struct module *, llvm_module_destroy)
 struct word_role llvm_module_word_role(const struct module *base, uint64_t address);
 /* Gives `function_count` for padding. */
 size_t llvm_module_function_of(const struct module *base, uint64_t counter);

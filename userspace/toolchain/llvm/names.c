@@ -4,6 +4,7 @@
 #include <md5.h>
 #include <zlib.h>
 
+#include "base/array.h"
 #include "toolchain/llvm/lookup.h"
 
 #define MAX_DEFLATE_RATIO 1032
@@ -11,9 +12,10 @@
 
 struct llvm_names {
 	struct buffer text; /* each name ends in NUL */
-	/* For each function, 1 plus an offset in `text`, or 0. A guess until `exact`. */
-	uint32_t *offsets;
-	bool exact;
+	uint32_t *offsets;  /* of each name in `text` */
+	size_t count;
+	size_t capacity;
+	struct llvm_lookup by_hash; /* empty until a name is needed that is out of order */
 };
 
 DEFINE_CLEANUP(struct llvm_names *, llvm_names_destroy)
@@ -35,7 +37,7 @@ int llvm_names_inflate(struct cursor *cursor, struct buffer *out)
 {
 	uLongf size = cursor_uleb(cursor);
 	uint64_t deflated = cursor_uleb(cursor);
-	const void *bytes = cursor_bytes(cursor, deflated ?: size);
+	const void *bytes = cursor_bytes(cursor, deflated ? deflated : size);
 
 	if (!bytes || size > LLVM_MAX_TEXT_BYTES || out->size + size > LLVM_MAX_TEXT_BYTES ||
 	    (deflated && size / MAX_DEFLATE_RATIO > deflated))
@@ -48,10 +50,12 @@ int llvm_names_inflate(struct cursor *cursor, struct buffer *out)
 	void *room = buffer_zeros(out, size);
 	int status = room ? uncompress(room, &size, bytes, deflated) : Z_MEM_ERROR;
 
-	return status == Z_OK ? 0 : status == Z_MEM_ERROR ? -ENOMEM : -EBADMSG;
+	if (status == Z_MEM_ERROR)
+		return -ENOMEM;
+	return status == Z_OK ? 0 : -EBADMSG;
 }
 
-/* Damage costs only the names from there on. */
+/* Inflates each object file's names. After a damaged place, the rest of the names are left out. */
 static int read_text(const struct llvm_module *module, struct buffer *text)
 {
 	struct cursor cursor = cursor_make("names", module->names.data, module->names.size);
@@ -75,19 +79,19 @@ static int read_text(const struct llvm_module *module, struct buffer *text)
 	return 0;
 }
 
-/* Names mostly come in the order of the functions, which saves hashing all to find a few. */
 static struct llvm_names *names_create(const struct llvm_module *module)
 {
 	_cleanup_(llvm_names_destroy_p) struct llvm_names *names = calloc(1, sizeof(*names));
 
-	if (!names)
+	if (!names || read_text(module, &names->text) < 0)
 		return NULL;
-	names->offsets = calloc(module->function_count, sizeof(*names->offsets));
-	if (!names->offsets || read_text(module, &names->text) < 0)
-		return NULL;
-	for (size_t i = 0, at = 0; i < module->function_count && at < names->text.size; i++) {
-		names->offsets[i] = at + 1;
-		at += strlen((char *)names->text.data + at) + 1;
+	for (size_t at = 0; at < names->text.size; at++) {
+		if (!names->text.data[at])
+			continue;
+		if (ARRAY_RESERVE(names->offsets, names->capacity, names->count + 1) < 0)
+			return NULL;
+		names->offsets[names->count++] = at;
+		at += strlen((char *)names->text.data + at);
 	}
 	return TAKE_PTR(names);
 }
@@ -97,54 +101,73 @@ void llvm_names_destroy(struct llvm_names *names)
 	if (!names)
 		return;
 	buffer_deinit(&names->text);
+	llvm_lookup_deinit(&names->by_hash);
 	free(names->offsets);
 	free(names);
 }
 
-static int match_all(const struct llvm_module *module, struct llvm_names *names)
+/* NULL when out of memory. */
+static struct llvm_names *names_of(struct llvm_module *module)
 {
-	_cleanup_(llvm_lookup_deinit) struct llvm_lookup lookup = {0};
-
-	if (llvm_lookup_init(&lookup, module) < 0)
-		return -ENOMEM;
-	memset(names->offsets, 0, module->function_count * sizeof(*names->offsets));
-	for (size_t at = 0, size; names->text.data && at < names->text.size; at += size + 1) {
-		const char *name = (char *)names->text.data + at;
-
-		size = strlen(name);
-		if (!size)
-			continue;
-		for (struct llvm_search search = {.name_hash = llvm_names_hash(name, size)};
-		     llvm_lookup_next(&lookup, &search);)
-			names->offsets[search.function] = at + 1;
-	}
-	names->exact = true;
-	return 0;
+	if (!module->name_index)
+		module->name_index = names_create(module);
+	return module->name_index;
 }
 
-static const char *name_at(const struct llvm_names *names, size_t function)
+static const char *name_at(const struct llvm_names *names, size_t index)
 {
-	uint32_t offset = names->offsets[function];
+	return (char *)names->text.data + names->offsets[index];
+}
 
-	return offset ? (char *)names->text.data + offset - 1 : NULL;
+static uint64_t hash_at(const struct llvm_names *names, size_t index)
+{
+	return llvm_names_hash(name_at(names, index), strlen(name_at(names, index)));
+}
+
+int llvm_names_find(struct llvm_module *module, uint64_t hash, const char **name)
+{
+	struct llvm_names *names = names_of(module);
+	struct llvm_search search = {.key = hash};
+
+	if (!names)
+		return -ENOMEM;
+	if (!names->by_hash.items) {
+		if (llvm_lookup_init(&names->by_hash, names->count) < 0)
+			return -ENOMEM;
+		for (size_t i = 0; i < names->count; i++)
+			llvm_lookup_add(&names->by_hash, hash_at(names, i));
+	}
+	*name = llvm_lookup_next(&names->by_hash, &search) ? name_at(names, search.item) : NULL;
+	return 0;
 }
 
 const char *llvm_names_get(struct module *base, size_t function)
 {
 	struct llvm_module *module = llvm_module_of(base);
+	const char *name = NULL;
 
-	if (function >= module->function_count)
-		return NULL;
-	if (!module->name_index)
-		module->name_index = names_create(module);
-	if (!module->name_index)
+	if (function >= module->function_count || !names_of(module))
 		return NULL;
 
-	const char *name = name_at(module->name_index, function);
+	const struct llvm_names *names = module->name_index;
+	uint64_t hash = llvm_module_name_hash(module, function);
 
-	if (module->name_index->exact || (name && llvm_names_hash(name, strlen(name)) ==
-							  llvm_module_name_hash(module, function)))
-		return name;
-	return match_all(module, module->name_index) < 0 ? NULL
-							 : name_at(module->name_index, function);
+	/* Names mostly come in the order of the functions, which saves hashing all to find a few.
+	 */
+	if (!names->by_hash.items && function < names->count && hash_at(names, function) == hash)
+		return name_at(names, function);
+	llvm_names_find(module, hash, &name);
+	return name;
+}
+
+const char *llvm_names_without_file(const char *name)
+{
+	const char *end = name + strlen(name);
+
+	/* An Objective-C method, "-[Class selector:]", has colons of its own. */
+	if (end > name && end[-1] == ']' && strrchr(name, '['))
+		end = strrchr(name, '[');
+	while (end > name && end[-1] != ':' && end[-1] != ';')
+		end--;
+	return *end ? end : name;
 }

@@ -1,4 +1,6 @@
-/* Functions' names, from __llvm_prf_names. A static function's has its file and ':' or ';' first.
+/*
+ * Functions' names, from __llvm_prf_names. The name of a static function begins with the name of
+ * the file that was compiled, and then ':' or ';'.
  */
 #pragma once
 
@@ -9,7 +11,12 @@
 
 /* See function_name in struct toolchain. */
 const char *llvm_names_get(struct module *base, size_t function);
+/* Sets *name to the name that has this hash, or to NULL when there is none. 0 or -ENOMEM. */
+int llvm_names_find(struct llvm_module *module, uint64_t hash, const char **name);
 void llvm_names_destroy(struct llvm_names *names);
+
+/* The rest of a static function's name after its file; any other name whole. */
+const char *llvm_names_without_file(const char *name);
 
 /* The hash by which LLVM refers to a name, or to a list of file names. */
 uint64_t llvm_names_hash(const void *bytes, size_t size);

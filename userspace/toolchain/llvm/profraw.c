@@ -13,10 +13,6 @@
 #include "toolchain/llvm/mending.h"
 #include "toolchain/llvm/names.h"
 
-#define MAGIC_64 0xff6c70726f667281ULL
-#define MAGIC_32 0xff6c70726f665281ULL
-#define MAX_FILE_BYTES (8ULL << 30)
-
 static uint64_t padding(uint64_t size)
 {
 	return -size % 8;
@@ -47,7 +43,7 @@ static void encode_front(const struct llvm_module *module, struct buffer *out)
 	uint32_t version = LLVM_VERSION(records->version_word);
 	size_t id_size = module->build_id.size;
 
-	put(out, records->pointer_size == 4 ? MAGIC_32 : MAGIC_64);
+	put(out, llvm_profraw_magic(records));
 	put(out, records->version_word);
 	put(out, id_size ? 8 + ALIGN_UP(id_size, 8) : 0);
 	put(out, module->function_count);
@@ -109,18 +105,29 @@ static int encode(const struct llvm_tally *tally, bool *mended, struct findings 
 	return out->failed ? -ENOMEM : 0;
 }
 
+/* Fills in the module's entry in run.json. */
 static bool describe(struct llvm_module *module, const bool *mended, const char *file,
 		     json_object *entry)
 {
-	json_object *files =
-		json_get(entry, "files", json_type_array) ?: json_set_array(entry, "files");
+	json_object *files = json_get(entry, "files", json_type_array);
 	json_object *names = json_set_array(entry, "mended");
 	size_t count = 0;
 
-	for (size_t i = 0; i < module->function_count; i++)
-		if (mended[i] && count++ < LLVM_MAX_LISTED_MENDED &&
-		    !json_append(names, json_text(llvm_names_get(&module->base, i) ?: "?")))
+	if (!files)
+		files = json_set_array(entry, "files");
+	for (size_t i = 0; i < module->function_count; i++) {
+		if (!mended[i] || count++ >= LLVM_MAX_LISTED_MENDED)
+			continue;
+
+		const char *name = llvm_names_get(&module->base, i);
+
+		if (!json_append(names, json_text(name ? name : "?")))
 			return false;
+	}
+	if (module->clang_major && !json_set_u64(entry, "clang_major", module->clang_major))
+		return false;
+	if (module->is_rustc && !json_set_bool(entry, "rustc", true))
+		return false;
 	return names && json_set_u64(entry, "mended_count", count) &&
 	       json_set_u64(entry, "raw_version", LLVM_VERSION(module->records.version_word)) &&
 	       json_set_text(entry, "kind", llvm_module_kind(module)) &&
@@ -151,42 +158,34 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 
 	if (r < 0)
 		return error_system(error, r, "cannot write %s", name);
-	return describe(tally->module, mended, name, destination->entry) ? 0
-									 : error_no_memory(error);
-}
-
-static int load_mended(struct llvm_tally *tally, json_object *entry)
-{
-	json_object *names = json_get(entry, "mended", json_type_array);
-	_cleanup_(llvm_lookup_deinit) struct llvm_lookup lookup = {0};
-
-	if (!names)
-		return 0;
-	if (llvm_lookup_init(&lookup, tally->module) < 0)
-		return -ENOMEM;
-	for (size_t i = 0; i < json_object_array_length(names); i++) {
-		const char *name =
-			json_object_get_string(json_object_array_get_idx(names, i)) ?: "";
-
-		for (struct llvm_search search = {.name_hash = llvm_names_hash(name, strlen(name))};
-		     llvm_lookup_next(&lookup, &search);)
-			tally->mended[search.function] = true;
-	}
+	if (!describe(tally->module, mended, name, destination->entry))
+		return error_no_memory(error);
 	return 0;
 }
 
-static void add_counts(struct llvm_tally *tally, struct cursor counters, const uint8_t *bitmaps)
+/* Marks the functions that an earlier run lists as mended. */
+static int load_mended(struct llvm_tally *tally, json_object *entry)
 {
 	const struct llvm_module *module = tally->module;
+	size_t count = json_get_length(entry, "mended");
+	_cleanup_(llvm_lookup_deinit) struct llvm_lookup names = {0};
 
-	for (size_t i = 0; i < module->base.counter_count; i++) {
-		if (llvm_module_is_single_byte(module))
-			tally->counters[i] |= !cursor_u8(&counters);
-		else
-			tally->counters[i] += cursor_u64(&counters);
+	if (!count)
+		return 0;
+	if (llvm_lookup_init(&names, count) < 0)
+		return -ENOMEM;
+	JSON_FOR_EACH(item, entry, "mended") {
+		const char *name = json_object_get_string(item);
+
+		if (name)
+			llvm_lookup_add(&names, llvm_names_hash(name, strlen(name)));
 	}
-	for (size_t i = 0; i < module->bitmaps.size; i++)
-		tally->bitmaps[i] |= bitmaps[i];
+	for (size_t i = 0; i < module->function_count; i++) {
+		struct llvm_search search = {.key = llvm_module_name_hash(module, i)};
+
+		tally->mended[i] |= llvm_lookup_next(&names, &search);
+	}
+	return 0;
 }
 
 /* Adds no count unless the whole file is sound. */
@@ -217,7 +216,7 @@ static int decode(struct llvm_tally *tally, struct cursor cursor, struct error *
 		return cursor_fail(&cursor, error, "data after the end of the profile");
 	if (cursor.failed)
 		return cursor_check(&cursor, error);
-	add_counts(tally, counters, bitmaps);
+	llvm_tally_add_raw(tally, counters, bitmaps);
 	return llvm_values_merge(&tally->values, &values) < 0 ? error_no_memory(error) : 0;
 }
 
@@ -236,13 +235,47 @@ int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct
 		return error_set(error, -EBADMSG, "run.json names no profile of %s",
 				 base->module->path);
 
-	int r = file_read(dir_fd, name, MAX_FILE_BYTES, &bytes);
+	int r = file_read(dir_fd, name, LLVM_MAX_PROFILE_BYTES, &bytes);
 
 	if (r < 0)
 		return error_system(error, r, "cannot read %s", name);
 	if (load_mended(tally, entry) < 0)
 		return error_no_memory(error);
 	return decode(tally, cursor_make(name, bytes.data, bytes.size), error);
+}
+
+/* Fills `buffer` from *offset, and moves that to the next multiple of 8 after it. */
+static int read_padded(int fd, struct buffer *buffer, uint64_t *offset)
+{
+	uint64_t start = *offset;
+
+	*offset += ALIGN_UP(buffer->size, 8);
+	return file_read_at(fd, buffer->data, buffer->size, start);
+}
+
+int llvm_profraw_read_metadata(struct llvm_module *module, int fd)
+{
+	static const uint8_t header_words[] = {[8] = 11, [9] = 14, [10] = 16};
+	uint64_t offset = 8 * header_words[LLVM_VERSION(module->records.version_word)];
+
+	if (module->build_id.size)
+		offset += 8; /* its size */
+
+	int r = read_padded(fd, &module->build_id, &offset);
+
+	if (r < 0)
+		return r;
+	r = read_padded(fd, &module->records.bytes, &offset);
+	if (r < 0)
+		return r;
+	offset += ALIGN_UP(module->counters.size, 8) + ALIGN_UP(module->bitmaps.size, 8);
+	r = read_padded(fd, &module->names, &offset);
+	if (r < 0)
+		return r;
+	r = read_padded(fd, &module->vtables, &offset);
+	if (r < 0)
+		return r;
+	return read_padded(fd, &module->vtable_names, &offset);
 }
 
 /* The stock runtime's addresses are a process's own, so only sizes, ids and hashes can agree. */

@@ -37,8 +37,7 @@ int llvm_tally_create(struct module *base, bool mend, struct tally **out, struct
 
 	tally->base.module = base;
 	tally->module = module;
-	/* Nothing is derived by subtraction from single bytes, nor without a mapping. */
-	tally->mends = mend && module->covfun.size && !llvm_module_is_single_byte(module);
+	tally->mends = mend && llvm_module_can_be_mended(module);
 	tally->counters = calloc(base->counter_count, sizeof(*tally->counters));
 	tally->bitmaps = calloc(module->bitmaps.size + 1, 1);
 	tally->mended = calloc(module->function_count, sizeof(*tally->mended));
@@ -195,6 +194,20 @@ int llvm_tally_add_counts(struct tally *base, const struct counts *counts, struc
 					 base->module->path);
 	add_counters(llvm_tally_of(base), counts);
 	return 0;
+}
+
+void llvm_tally_add_raw(struct llvm_tally *tally, struct cursor counters, const uint8_t *bitmaps)
+{
+	const struct llvm_module *module = tally->module;
+
+	for (size_t i = 0; i < module->base.counter_count; i++) {
+		if (llvm_module_is_single_byte(module))
+			tally->counters[i] |= !cursor_u8(&counters);
+		else
+			tally->counters[i] += cursor_u64(&counters);
+	}
+	for (size_t i = 0; i < module->bitmaps.size; i++)
+		tally->bitmaps[i] |= bitmaps[i];
 }
 
 /* A user who has built a path in will look for the profile there. */

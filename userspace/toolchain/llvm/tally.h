@@ -39,5 +39,8 @@ void llvm_tally_destroy(struct tally *base);
 int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error);
 
+/* Adds the module's counters and bitmaps in the form that a .profraw file has them. */
+void llvm_tally_add_raw(struct llvm_tally *tally, struct cursor counters, const uint8_t *bitmaps);
+
 /* Reports a program that ran to its end and counted nothing, unless its file explains that. */
 void llvm_tally_check_silence(const struct llvm_tally *tally, struct findings *findings);

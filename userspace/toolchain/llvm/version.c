@@ -204,7 +204,7 @@ static int is_single_byte(const struct elf_file *file, struct llvm_records recor
 int llvm_version_infer(const struct elf_file *file, const struct llvm_records *records,
 		       struct llvm_span counters, uint64_t *word, struct error *error)
 {
-	bool single_byte;
+	bool single_byte = false;
 	int r = is_single_byte(file, *records, &single_byte, error);
 
 	if (r < 0)

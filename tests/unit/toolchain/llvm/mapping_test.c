@@ -20,10 +20,10 @@ TEST(regions_have_places_and_counts)
 	llvm_mapping_evaluate(&mapping, terms);
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
 		assert_int_equal(terms[mapping.regions[i].term], counts[i]);
-		assert_int_equal(mapping.regions[i].first_line, lines[i]);
-		assert_int_equal(mapping.regions[i].file, 3);
+		assert_int_equal(LLVM_LINE(mapping.regions[i].start), lines[i]);
+		assert_int_equal(mapping.files[mapping.regions[i].file], 3);
 	}
-	assert_int_equal(mapping.regions[2].kind, LLVM_REGION_BRANCH);
+	assert_int_equal(mapping.regions[2].kind, LLVM_REGION_FALSE);
 	assert_int_equal(mapping.regions[4].kind, LLVM_REGION_GAP);
 }
 

@@ -1,0 +1,32 @@
+/* The entries of __llvm_covfun. Each holds the coverage mapping of one function. */
+#pragma once
+
+#include "toolchain/llvm/mapping.h"
+#include "toolchain/llvm/module.h"
+
+#define LLVM_NEWEST_COVMAP_VERSION 6 /* as stored; LLVM calls it Version7 */
+
+struct llvm_covfun_entry {
+	uint64_t name_hash;
+	uint64_t body_hash;
+	uint64_t unit_hash;    /* names its translation unit's list of files; see sources.h */
+	struct cursor encoded; /* the mapping */
+};
+
+struct cursor llvm_covfun_cursor(const struct llvm_module *module);
+/* Reads the entry at the cursor, and steps over it. */
+struct llvm_covfun_entry llvm_covfun_next(struct cursor *covfun);
+struct llvm_covfun_entry llvm_covfun_entry_at(const struct llvm_module *module, size_t offset);
+
+/*
+ * Whether this is what a translation unit emits for a function that it defines but does not use:
+ * a single region, whose count is zero.
+ */
+bool llvm_covfun_is_placeholder(const struct llvm_covfun_entry *entry);
+
+/*
+ * For mending: begins to decode the mapping that has the name and the body hash of a function.
+ * 0, -ENOENT when there is none, -EBADMSG or -ENOMEM.
+ */
+int llvm_covfun_load_mapping(struct llvm_module *module, size_t function,
+			     struct llvm_mapping *mapping);

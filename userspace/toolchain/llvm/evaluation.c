@@ -1,0 +1,435 @@
+#include "toolchain/llvm/evaluation.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "toolchain/llvm/mcdc.h"
+#include "toolchain/llvm/names.h"
+#include "toolchain/llvm/open_files.h"
+#include "toolchain/llvm/tally.h"
+
+/* A module may have this many lines with code, and some more for each byte of its mappings. */
+#define BASE_LINES (1ULL << 22)
+#define LINES_PER_BYTE 4
+#define MAX_MCDC_WORK (1ULL << 30)
+#define MAX_WARNINGS 10 /* for one module */
+
+struct evaluation {
+	const struct llvm_evaluation_input *input;
+	struct llvm_module *module;
+	struct coverage_sink *sink;
+	struct llvm_open_files files;
+	uint64_t max_count;
+	uint64_t lines_left;
+	size_t warning_count;
+
+	/* Of the definition that is being evaluated. */
+	const struct llvm_definition *definition;
+	struct llvm_mapping mapping;
+	struct llvm_places places;
+	struct llvm_mcdc mcdc;
+	struct buffer bitmap;
+	uint64_t *terms;
+	size_t term_capacity;
+};
+
+static void evaluation_deinit(struct evaluation *evaluation)
+{
+	llvm_open_files_deinit(&evaluation->files);
+	llvm_mapping_deinit(&evaluation->mapping);
+	llvm_places_deinit(&evaluation->places);
+	llvm_mcdc_deinit(&evaluation->mcdc);
+	buffer_deinit(&evaluation->bitmap);
+	free(evaluation->terms);
+}
+
+static bool wants(const struct evaluation *evaluation, enum coverage_kind kind)
+{
+	return evaluation->sink->kinds & COVERAGE_BIT(kind);
+}
+
+/* The current definition's name, with the file of a static function. NULL when out of memory. */
+static const char *current_name(struct evaluation *evaluation)
+{
+	struct llvm_module *module = evaluation->module;
+	uint64_t hash = llvm_covfun_entry_at(module, evaluation->definition->offset).name_hash;
+	const char *name;
+
+	if (llvm_names_find(module, hash, &name) < 0)
+		return NULL;
+	return name ? name : "?";
+}
+
+/* Tells the user what is missing from the report. `what` comes before the function's name. */
+static int warn(struct evaluation *evaluation, const char *what, const char *why)
+{
+	if (!evaluation->sink->warn || ++evaluation->warning_count > MAX_WARNINGS)
+		return 0;
+
+	const char *name = current_name(evaluation);
+	_cleanup_free_ char *text =
+		name ? text_format("%s: left out %s %s, because %s", evaluation->module->base.path,
+				   what, name, why)
+		     : NULL;
+
+	if (!text)
+		return -ENOMEM;
+	evaluation->sink->warn(evaluation->sink, text);
+	return 0;
+}
+
+static int warn_of_the_rest(struct evaluation *evaluation)
+{
+	if (evaluation->warning_count <= MAX_WARNINGS)
+		return 0;
+
+	_cleanup_free_ char *text = text_format("%s: left out %zu more functions, or parts of them",
+						evaluation->module->base.path,
+						evaluation->warning_count - MAX_WARNINGS);
+
+	if (!text)
+		return -ENOMEM;
+	evaluation->sink->warn(evaluation->sink, text);
+	return 0;
+}
+
+/* The first of `counts` whose index is at least `index`. */
+static size_t seek_count(const struct counts *counts, uint64_t index)
+{
+	size_t low = 0, high = counts->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (counts->items[middle].index < index)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void add_counters(const struct llvm_evaluation_input *input,
+			 const struct llvm_function *function, uint64_t *sums)
+{
+	const struct counts *counts = input->counts;
+	uint64_t first = function->first_counter, end = first + function->counter_count;
+
+	if (input->counters) {
+		for (uint64_t i = first; i < end; i++)
+			sums[i - first] += input->counters[i];
+		return;
+	}
+	for (size_t i = seek_count(counts, first);
+	     i < counts->count && counts->items[i].index < end; i++)
+		sums[counts->items[i].index - first] += counts->items[i].value;
+}
+
+/* Decodes the current definition, and works out its terms. 0, -EBADMSG or -ENOMEM. */
+static int compute_terms(struct evaluation *evaluation)
+{
+	const struct llvm_module *module = evaluation->module;
+	const struct llvm_definition *definition = evaluation->definition;
+	struct llvm_mapping *mapping = &evaluation->mapping;
+	size_t counter_count = 0;
+
+	if (definition->first_function != LLVM_NONE)
+		counter_count = module->functions[definition->first_function].counter_count;
+
+	int r = llvm_mapping_decode(
+		mapping, llvm_covfun_entry_at(module, definition->offset).encoded, counter_count);
+
+	if (r < 0)
+		return r;
+	r = llvm_mapping_decode_regions(mapping);
+	if (r < 0)
+		return r;
+	if (ARRAY_RESERVE(evaluation->terms, evaluation->term_capacity,
+			  llvm_mapping_term_count(mapping)) < 0)
+		return -ENOMEM;
+
+	uint64_t *counters = evaluation->terms + LLVM_FIRST_COUNTER_TERM;
+
+	memset(counters, 0, counter_count * sizeof(*counters));
+	LLVM_FOR_EACH_FUNCTION(function, module->definitions, definition)
+		add_counters(evaluation->input, &module->functions[function], counters);
+	llvm_mapping_evaluate(mapping, evaluation->terms);
+	return llvm_places_find(&evaluation->places, mapping);
+}
+
+/* A difference is negative after a race between threads, or when a function was left by a jump. */
+static uint64_t count_of(const struct evaluation *evaluation, const struct llvm_place *place)
+{
+	uint64_t value = evaluation->terms[place->term];
+
+	return (int64_t)value < 0 ? 0 : MIN(value, evaluation->max_count);
+}
+
+/* Gives the sink an item in the function's own file, with the extent of `region`. */
+static int emit(struct evaluation *evaluation, enum coverage_kind kind,
+		const struct llvm_region *region, struct coverage_item item)
+{
+	item.line = LLVM_LINE(region->start);
+	item.column = LLVM_COLUMN(region->start);
+	item.end_line = LLVM_LINE(region->end);
+	item.end_column = LLVM_COLUMN(region->end);
+	return evaluation->sink->add_item(
+		evaluation->sink, evaluation->files.current[region->file]->key.handle, kind, &item);
+}
+
+/* The function's body is its first region. */
+static const struct llvm_place *body_of(const struct llvm_places *places)
+{
+	for (size_t i = 0; i < places->count; i++)
+		if (places->items[i].region->file == places->main_file &&
+		    llvm_region_affects_lines(places->items[i].region))
+			return &places->items[i];
+	return places->items;
+}
+
+static int emit_function(struct evaluation *evaluation)
+{
+	const struct llvm_place *body = body_of(&evaluation->places);
+	const char *name = current_name(evaluation);
+
+	if (!name)
+		return -ENOMEM;
+	return emit(evaluation, COVERAGE_FUNCTION, body->region,
+		    (struct coverage_item){.name = llvm_names_without_file(name),
+					   .count = count_of(evaluation, body)});
+}
+
+/* `outcomes` are the places of the true and the false outcome. */
+static int emit_branch(struct evaluation *evaluation, const struct llvm_place *outcomes)
+{
+	struct coverage_item item = {
+		.ordinal = outcomes->ordinal,
+		.reached = count_of(evaluation, &outcomes[0]) || count_of(evaluation, &outcomes[1]),
+	};
+
+	for (item.outcome = 0; item.outcome < 2; item.outcome++) {
+		if (outcomes[item.outcome].region->branch.is_folded)
+			continue;
+		item.count = count_of(evaluation, &outcomes[item.outcome]);
+		if (emit(evaluation, COVERAGE_BRANCH, outcomes->shown_at, item) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int emit_regions_and_branches(struct evaluation *evaluation)
+{
+	const struct llvm_places *places = &evaluation->places;
+	const struct llvm_region *body = body_of(places)->region;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < places->count; i++) {
+		const struct llvm_place *place = &places->items[i];
+		enum llvm_region_kind kind = place->region->kind;
+
+		if (kind == LLVM_REGION_TRUE && place->shown_at &&
+		    wants(evaluation, COVERAGE_BRANCH))
+			r = emit_branch(evaluation, place);
+		else if (kind == LLVM_REGION_CODE && wants(evaluation, COVERAGE_REGION))
+			r = emit(evaluation, COVERAGE_REGION,
+				 place->shown_at ? place->shown_at : body,
+				 (struct coverage_item){.ordinal = place->ordinal,
+							.count = count_of(evaluation, place)});
+	}
+	return r;
+}
+
+/* Sets `bitmap` to the paths that any copy of the current definition has taken. 0 or -ENOMEM. */
+static int gather_bitmap(struct evaluation *evaluation)
+{
+	const struct llvm_module *module = evaluation->module;
+	struct buffer *bitmap = &evaluation->bitmap;
+
+	bitmap->size = 0;
+	if (!module->bitmaps.size)
+		return 0;
+	LLVM_FOR_EACH_FUNCTION(function, module->definitions, evaluation->definition) {
+		struct llvm_record record =
+			llvm_records_get(&module->records, module->functions[function].record);
+		size_t first = record.bitmap - module->bitmaps.address;
+
+		if (record.bitmap_bytes > bitmap->size &&
+		    !buffer_zeros(bitmap, record.bitmap_bytes - bitmap->size))
+			return -ENOMEM;
+		for (size_t i = 0; i < record.bitmap_bytes; i++)
+			bitmap->data[i] |= evaluation->input->bitmaps[first + i];
+	}
+	return 0;
+}
+
+static int emit_conditions(struct evaluation *evaluation)
+{
+	struct llvm_mcdc *mcdc = &evaluation->mcdc;
+
+	if (gather_bitmap(evaluation) < 0)
+		return -ENOMEM;
+
+	int r = llvm_mcdc_evaluate(mcdc, &evaluation->places, &evaluation->bitmap);
+
+	if (r == -EBADMSG || r == -E2BIG)
+		return warn(evaluation, "the MC/DC conditions of",
+			    r == -E2BIG ? "its decisions are too large"
+					: "its decisions do not match its conditions");
+	for (size_t i = 0; r == 0 && i < mcdc->count; i++) {
+		const struct llvm_place *place = mcdc->conditions[i].place;
+
+		if (place->shown_at)
+			r = emit(evaluation, COVERAGE_CONDITION, place->shown_at,
+				 (struct coverage_item){.ordinal = place->ordinal,
+							.count = mcdc->conditions[i].is_covered});
+	}
+	return r;
+}
+
+/* A macro's regions count towards the lines of its definition, whatever file that is in. */
+static int keep_regions_for_lines(struct evaluation *evaluation)
+{
+	for (size_t i = 0; i < evaluation->places.count; i++) {
+		const struct llvm_place *place = &evaluation->places.items[i];
+		const struct llvm_region *region = place->region;
+		struct llvm_open_file *file = evaluation->files.current[region->file];
+		struct llvm_counted_region counted = {region->start, region->end,
+						      count_of(evaluation, place), region->kind};
+
+		if (file && llvm_region_affects_lines(region) &&
+		    llvm_line_counts_add(&file->lines, counted) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* The sink wants some file of the current definition. 0, -EBADMSG or -ENOMEM. */
+static int evaluate_definition(struct evaluation *evaluation)
+{
+	if (evaluation->definition->has_stranger &&
+	    warn(evaluation, "a function named",
+		 "another function has that name, and the linker kept the lines of only one") < 0)
+		return -ENOMEM;
+	if (evaluation->definition->is_left_out)
+		return 0;
+
+	int r = compute_terms(evaluation);
+
+	if (r < 0)
+		return r;
+	if (wants(evaluation, COVERAGE_LINE) && keep_regions_for_lines(evaluation) < 0)
+		return -ENOMEM;
+	if (!evaluation->files.current[evaluation->places.main_file])
+		return 0;
+	if (wants(evaluation, COVERAGE_FUNCTION) && emit_function(evaluation) < 0)
+		return -ENOMEM;
+	if (emit_regions_and_branches(evaluation) < 0)
+		return -ENOMEM;
+	/* A label has no bitmaps, so nothing is known of its conditions. */
+	if (wants(evaluation, COVERAGE_CONDITION) && evaluation->input->bitmaps)
+		return emit_conditions(evaluation);
+	return 0;
+}
+
+/* Emits the lines of each current file that no later definition mentions. 0, -EFBIG or -ENOMEM. */
+static int release_files(struct evaluation *evaluation)
+{
+	for (size_t i = 0; i < evaluation->files.current_count; i++) {
+		struct llvm_open_file *file = evaluation->files.current[i];
+
+		if (!file || --file->users_left)
+			continue;
+
+		struct llvm_line_output output = {evaluation->sink, file->key.handle,
+						  evaluation->max_count, &evaluation->lines_left};
+		int r = llvm_line_counts_emit(&file->lines, &output);
+
+		llvm_line_counts_deinit(&file->lines);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
+/* Makes the input's definition number `index` the current one. See llvm_open_files_select(). */
+static int select_definition(struct evaluation *evaluation, size_t index)
+{
+	const size_t *chosen = evaluation->input->definitions;
+
+	evaluation->definition =
+		&evaluation->module->definitions->items[chosen ? chosen[index] : index];
+	return llvm_open_files_select(&evaluation->files, evaluation->definition);
+}
+
+/* 0, -EFBIG or -ENOMEM. */
+static int evaluate_all(struct evaluation *evaluation)
+{
+	const struct llvm_evaluation_input *input = evaluation->input;
+	const struct llvm_open_files *files = &evaluation->files;
+	size_t count =
+		input->definitions ? input->definition_count : input->module->definitions->count;
+
+	for (size_t i = 0; i < count; i++) {
+		if (select_definition(evaluation, i) == -ENOMEM)
+			return -ENOMEM;
+		for (size_t file = 0; file < files->current_count; file++)
+			if (files->current[file])
+				files->current[file]->users_left++;
+	}
+	for (size_t i = 0; i < count; i++) {
+		int r = select_definition(evaluation, i);
+
+		if (r > 0)
+			r = evaluate_definition(evaluation);
+		if (r == -EBADMSG)
+			r = warn(evaluation, "the function", "its coverage mapping is damaged");
+		if (r < 0)
+			return r;
+		r = release_files(evaluation);
+		if (r < 0)
+			return r;
+	}
+	return warn_of_the_rest(evaluation);
+}
+
+int llvm_evaluation_run(const struct llvm_evaluation_input *input, struct coverage_sink *sink,
+			struct error *error)
+{
+	struct llvm_module *module = input->module;
+	uint64_t max_lines = BASE_LINES + LINES_PER_BYTE * module->covfun.size;
+	_cleanup_(evaluation_deinit) struct evaluation evaluation = {
+		.input = input,
+		.module = module,
+		.sink = sink,
+		.files = {.module = module, .sink = sink},
+		.max_count = llvm_module_is_single_byte(module) ? 1 : UINT64_MAX,
+		.lines_left = max_lines,
+		.mcdc = {.numbers_paths_by_mask = LLVM_VERSION(module->records.version_word) == 9,
+			 .work_left = MAX_MCDC_WORK},
+	};
+	int r = evaluate_all(&evaluation);
+
+	if (r == -EFBIG)
+		return error_set(
+			error, r,
+			"the coverage mappings of %s span more lines than the limit of %llu",
+			module->base.path, (unsigned long long)max_lines);
+	return r < 0 ? error_no_memory(error) : 0;
+}
+
+int llvm_evaluation_of_tally(const struct tally *base, struct coverage_sink *sink,
+			     struct error *error)
+{
+	const struct llvm_tally *tally = llvm_tally_of(base);
+	struct llvm_evaluation_input input = {
+		.module = tally->module,
+		.counters = tally->counters,
+		.bitmaps = tally->bitmaps,
+	};
+	int r = llvm_definitions_load(tally->module, error);
+
+	if (r < 0)
+		return r;
+	return llvm_evaluation_run(&input, sink, error);
+}

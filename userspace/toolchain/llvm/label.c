@@ -1,0 +1,237 @@
+#include "toolchain/llvm/label.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "toolchain/llvm/evaluation.h"
+#include "toolchain/llvm/mending.h"
+#include "toolchain/llvm/open_files.h"
+
+/* The part of a label that is to be evaluated. */
+struct selection {
+	struct function_set definitions;
+	struct function_set functions; /* of those definitions */
+	struct counts counts;
+};
+
+static void selection_deinit(struct selection *selection)
+{
+	free(selection->definitions.items);
+	free(selection->functions.items);
+	free(selection->counts.items);
+}
+
+/* `function_count` itself stands for padding. */
+static size_t first_counterless_index(const struct llvm_module *module)
+{
+	return module->function_count + 1;
+}
+
+static int set_add(struct function_set *set, size_t item)
+{
+	if (ARRAY_RESERVE(set->items, set->capacity, set->count + 1) < 0)
+		return -ENOMEM;
+	set->items[set->count++] = item;
+	return 0;
+}
+
+static int compare_sizes(const void *left, const void *right)
+{
+	return COMPARE(*(const size_t *)left, *(const size_t *)right);
+}
+
+/* Sorts a set, and drops its repeats. */
+static void set_sort(struct function_set *set)
+{
+	size_t kept = 1;
+
+	if (!set->count)
+		return;
+	qsort(set->items, set->count, sizeof(*set->items), compare_sizes);
+	for (size_t i = 1; i < set->count; i++)
+		if (set->items[i] != set->items[kept - 1])
+			set->items[kept++] = set->items[i];
+	set->count = kept;
+}
+
+/* The definition that an item of a function_set stands for, or LLVM_NONE. */
+static size_t definition_of(const struct llvm_module *module, size_t function)
+{
+	size_t counterless = function - first_counterless_index(module);
+
+	if (function < module->function_count)
+		return module->definitions->memberships[function].definition;
+	return counterless < module->definitions->count ? counterless : LLVM_NONE;
+}
+
+static int select_functions(const struct llvm_module *module, const struct function_set *wanted,
+			    struct selection *selection)
+{
+	const struct llvm_definitions *definitions = module->definitions;
+
+	for (size_t i = 0; i < wanted->count; i++) {
+		size_t definition = definition_of(module, wanted->items[i]);
+
+		if (definition != LLVM_NONE && set_add(&selection->definitions, definition) < 0)
+			return -ENOMEM;
+	}
+	set_sort(&selection->definitions);
+	for (size_t i = 0; i < selection->definitions.count; i++)
+		LLVM_FOR_EACH_FUNCTION(function, definitions,
+				       &definitions->items[selection->definitions.items[i]])
+			if (set_add(&selection->functions, function) < 0)
+				return -ENOMEM;
+	set_sort(&selection->functions);
+	return 0;
+}
+
+/* Whether a counter belongs to one of some functions, of which there is at least one. */
+static bool is_counter_of(const struct llvm_module *module, const struct function_set *functions,
+			  uint64_t counter)
+{
+	const size_t *found = functions->items;
+
+	for (size_t left = functions->count; left > 1; left -= left / 2)
+		if (module->functions[found[left / 2]].first_counter <= counter)
+			found += left / 2;
+	return counter - module->functions[*found].first_counter <
+	       module->functions[*found].counter_count;
+}
+
+static int compare_counts(const void *left, const void *right)
+{
+	const struct count *a = left, *b = right;
+
+	return COMPARE(a->index, b->index);
+}
+
+/* Sorts counts by index, and adds up the repeats. */
+static void sort_counts(struct counts *counts)
+{
+	struct count *kept = counts->items;
+
+	if (!counts->count)
+		return;
+	qsort(counts->items, counts->count, sizeof(*counts->items), compare_counts);
+	for (size_t i = 1; i < counts->count; i++) {
+		if (counts->items[i].index == kept->index)
+			kept->value += counts->items[i].value;
+		else
+			*++kept = counts->items[i];
+	}
+	counts->count = kept + 1 - counts->items;
+}
+
+/* Copies the counts that the evaluation will need. 0, -EBADMSG or -ENOMEM. */
+static int select_counts(const struct llvm_module *module, const struct label_counts *label,
+			 struct selection *selection)
+{
+	struct counts *out = &selection->counts;
+
+	if (label->functions && !selection->functions.count)
+		return 0;
+	for (size_t i = 0; i < label->counts->count; i++) {
+		struct count count = label->counts->items[i];
+
+		if (count.index >= module->base.counter_count)
+			return -EBADMSG;
+		if (label->functions && !is_counter_of(module, &selection->functions, count.index))
+			continue;
+		if (ARRAY_RESERVE(out->items, out->capacity, out->count + 1) < 0)
+			return -ENOMEM;
+		out->items[out->count++] = count;
+	}
+	sort_counts(out);
+	return 0;
+}
+
+int llvm_label_evaluate(struct module *base, const struct label_counts *label,
+			struct coverage_sink *sink, struct error *error)
+{
+	struct llvm_module *module = llvm_module_of(base);
+	_cleanup_(selection_deinit) struct selection selection = {0};
+	int r = llvm_definitions_load(module, error);
+
+	if (r < 0)
+		return r;
+	if (label->functions && select_functions(module, label->functions, &selection) < 0)
+		return error_no_memory(error);
+	if (label->functions && !selection.definitions.count)
+		return 0;
+	r = select_counts(module, label, &selection);
+	if (r == -EBADMSG)
+		return error_set(error, r, "the counts are not those of %s", base->path);
+	if (r == 0 && llvm_module_can_be_mended(module))
+		r = llvm_mending_label(module, &selection.counts);
+	if (r < 0)
+		return error_no_memory(error);
+
+	struct llvm_evaluation_input input = {
+		.module = module,
+		.counts = &selection.counts,
+		.definitions = selection.definitions.items,
+		.definition_count = selection.definitions.count,
+	};
+
+	return llvm_evaluation_run(&input, sink, error);
+}
+
+/* 1 when a definition has a region on that line of a wanted file, 0, -EBADMSG or -ENOMEM. */
+static int touches_line(struct llvm_open_files *files, struct llvm_mapping *mapping,
+			const struct llvm_definition *definition, uint32_t line)
+{
+	int r = llvm_open_files_select(files, definition);
+
+	if (r <= 0)
+		return r;
+	r = llvm_mapping_decode(mapping,
+				llvm_covfun_entry_at(files->module, definition->offset).encoded, 0);
+	if (r < 0)
+		return r;
+	r = llvm_mapping_decode_regions(mapping);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < mapping->region_count; i++) {
+		const struct llvm_region *region = &mapping->regions[i];
+
+		if (files->current[region->file] && llvm_region_affects_lines(region) &&
+		    LLVM_LINE(region->start) <= line && line <= LLVM_LINE(region->end))
+			return 1;
+	}
+	return 0;
+}
+
+static int add_functions_of(const struct llvm_module *module, size_t index,
+			    struct function_set *out)
+{
+	const struct llvm_definition *definition = &module->definitions->items[index];
+
+	if (definition->first_function == LLVM_NONE)
+		return set_add(out, first_counterless_index(module) + index);
+	LLVM_FOR_EACH_FUNCTION(function, module->definitions, definition)
+		if (set_add(out, function) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+int llvm_label_functions_at_line(struct module *base, struct coverage_sink *sink, uint32_t line,
+				 struct function_set *out, struct error *error)
+{
+	struct llvm_module *module = llvm_module_of(base);
+	_cleanup_(llvm_open_files_deinit) struct llvm_open_files files = {.module = module,
+									  .sink = sink};
+	_cleanup_(llvm_mapping_deinit) struct llvm_mapping mapping = {0};
+	int r = llvm_definitions_load(module, error);
+
+	if (r < 0)
+		return r;
+	out->count = 0;
+	for (size_t i = 0; i < module->definitions->count; i++) {
+		/* An evaluation leaves a damaged mapping out, so that decides no line. */
+		r = touches_line(&files, &mapping, &module->definitions->items[i], line);
+		if (r == -ENOMEM || (r > 0 && add_functions_of(module, i, out) < 0))
+			return error_no_memory(error);
+	}
+	set_sort(out);
+	return 0;
+}

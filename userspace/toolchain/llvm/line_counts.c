@@ -1,0 +1,288 @@
+#include "toolchain/llvm/line_counts.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+
+/* Below this many regions, adding up the equal ones early would save too little memory. */
+#define MIN_REGIONS_TO_COMBINE (1 << 16)
+
+/* Text from one position up to the next segment, all of which has one count. */
+struct segment {
+	uint64_t count;
+	bool has_count; /* false between functions, and in skipped text */
+	bool is_entry;	/* a region other than a gap starts here */
+	bool is_gap;
+};
+
+/* What the segments that start on one line say about it. */
+struct line {
+	uint32_t number;
+	struct segment reaching_in; /* the last segment of the lines before */
+	uint64_t largest_entry;
+	bool has_entry;
+	bool starts_skipped;
+};
+
+struct sweep {
+	const struct llvm_line_output *output;
+	const struct llvm_counted_region *regions;
+	/* The open regions, twice: a heap by their end, and a stack in the order of their start. */
+	uint32_t *heap;
+	size_t heap_size;
+	uint32_t *stack; /* may also hold regions that have ended */
+	size_t stack_size;
+	bool has_segment;
+	struct segment last_segment;
+	struct line line;
+	int failure; /* sticky */
+};
+
+void llvm_line_counts_deinit(struct llvm_line_counts *lines)
+{
+	free(lines->regions);
+	*lines = (struct llvm_line_counts){0};
+}
+
+/* Puts each region before those that it contains. */
+static int compare_regions(const void *left, const void *right)
+{
+	const struct llvm_counted_region *a = left, *b = right;
+
+	if (a->start != b->start)
+		return COMPARE(a->start, b->start);
+	if (a->end != b->end)
+		return COMPARE(b->end, a->end);
+	return COMPARE(a->kind, b->kind);
+}
+
+/*
+ * Sorts the regions, and leaves one for each extent. Only regions of the first kind add up: a macro
+ * that is nothing but another macro has a code region and an expansion, which count the same runs.
+ */
+static void combine(struct llvm_line_counts *lines)
+{
+	struct llvm_counted_region *kept = lines->regions;
+
+	qsort(lines->regions, lines->count, sizeof(*lines->regions), compare_regions);
+	for (size_t i = 1; i < lines->count; i++) {
+		const struct llvm_counted_region *region = &lines->regions[i];
+
+		if (region->start != kept->start || region->end != kept->end)
+			*++kept = *region;
+		else if (region->kind == kept->kind)
+			kept->count = llvm_add_counts(kept->count, region->count);
+	}
+	lines->count = kept + 1 - lines->regions;
+}
+
+int llvm_line_counts_add(struct llvm_line_counts *lines, struct llvm_counted_region region)
+{
+	if (lines->count == lines->capacity) {
+		/* A header's regions come again with each use of a macro or a template. */
+		if (lines->count >= MIN_REGIONS_TO_COMBINE)
+			combine(lines);
+		if (ARRAY_RESERVE(lines->regions, lines->capacity, 2 * lines->count + 1) < 0)
+			return -ENOMEM;
+	}
+	lines->regions[lines->count++] = region;
+	return 0;
+}
+
+/* Gives the sink `number` lines from `first` on, which have the same count. */
+static void emit_lines(struct sweep *sweep, uint32_t first, uint32_t number, uint64_t count)
+{
+	const struct llvm_line_output *output = sweep->output;
+	struct coverage_item item = {.count = MIN(count, output->max_count)};
+
+	if (number > *output->lines_left) {
+		sweep->failure = -EFBIG;
+		return;
+	}
+	*output->lines_left -= number;
+	for (item.line = first; item.line - first < number && !sweep->failure; item.line++)
+		if (item.line)
+			sweep->failure = output->sink->add_item(output->sink, output->file,
+								COVERAGE_LINE, &item);
+}
+
+static void finish_line(struct sweep *sweep)
+{
+	const struct line *line = &sweep->line;
+
+	if (line->has_entry || (line->reaching_in.has_count && !line->starts_skipped))
+		emit_lines(sweep, line->number, 1,
+			   MAX(line->reaching_in.count, line->largest_entry));
+}
+
+static void add_segment(struct sweep *sweep, uint64_t position, struct segment segment)
+{
+	struct line *line = &sweep->line;
+	uint32_t number = LLVM_LINE(position);
+
+	if (!sweep->has_segment || number != line->number) {
+		finish_line(sweep);
+		if (sweep->last_segment.has_count)
+			emit_lines(sweep, line->number + 1, number - line->number - 1,
+				   sweep->last_segment.count);
+		*line = (struct line){
+			.number = number,
+			.reaching_in = sweep->last_segment,
+			.starts_skipped = segment.is_entry && !segment.has_count,
+		};
+	}
+	if (segment.is_entry && segment.has_count) {
+		line->has_entry = true;
+		if (!segment.is_gap)
+			line->largest_entry = MAX(line->largest_entry, segment.count);
+	}
+	sweep->last_segment = segment;
+	sweep->has_segment = true;
+}
+
+/* From `position` on, the text has the count of `region`. */
+static void switch_to(struct sweep *sweep, uint64_t position,
+		      const struct llvm_counted_region *region, bool is_entry)
+{
+	const struct segment *last = &sweep->last_segment;
+	struct segment segment = {.is_entry = is_entry};
+
+	if (region->kind != LLVM_REGION_SKIPPED) {
+		segment.has_count = true;
+		segment.count = region->count;
+		segment.is_gap = region->kind == LLVM_REGION_GAP;
+	}
+	if (sweep->has_segment && !is_entry && !last->is_entry &&
+	    last->has_count == segment.has_count && last->count == segment.count)
+		return;
+	add_segment(sweep, position, segment);
+}
+
+/* The heap's order. Of two regions that end together, the inner one is on top. */
+static bool ends_first(const struct sweep *sweep, uint32_t a, uint32_t b)
+{
+	if (sweep->regions[a].end != sweep->regions[b].end)
+		return sweep->regions[a].end < sweep->regions[b].end;
+	return a > b;
+}
+
+static void open_region(struct sweep *sweep, uint32_t region)
+{
+	size_t at = sweep->heap_size++;
+
+	for (; at && ends_first(sweep, region, sweep->heap[(at - 1) / 2]); at = (at - 1) / 2)
+		sweep->heap[at] = sweep->heap[(at - 1) / 2];
+	sweep->heap[at] = region;
+	sweep->stack[sweep->stack_size++] = region;
+}
+
+static void pop_heap(struct sweep *sweep)
+{
+	uint32_t moved = sweep->heap[--sweep->heap_size];
+	size_t at = 0;
+
+	for (size_t child = 1; child < sweep->heap_size; child = 2 * at + 1) {
+		if (child + 1 < sweep->heap_size &&
+		    ends_first(sweep, sweep->heap[child + 1], sweep->heap[child]))
+			child++;
+		if (ends_first(sweep, moved, sweep->heap[child]))
+			break;
+		sweep->heap[at] = sweep->heap[child];
+		at = child;
+	}
+	sweep->heap[at] = moved;
+}
+
+/* The open region that ends first, if it ends by `position`; otherwise NULL. */
+static const struct llvm_counted_region *ending_by(const struct sweep *sweep, uint64_t position)
+{
+	if (!sweep->heap_size || sweep->regions[sweep->heap[0]].end > position)
+		return NULL;
+	return &sweep->regions[sweep->heap[0]];
+}
+
+/* Of the regions that go on after `position`, the one that started last; or NULL. */
+static const struct llvm_counted_region *innermost(struct sweep *sweep, uint64_t position)
+{
+	for (; sweep->stack_size; sweep->stack_size--) {
+		const struct llvm_counted_region *region =
+			&sweep->regions[sweep->stack[sweep->stack_size - 1]];
+
+		if (region->end > position)
+			return region;
+	}
+	return NULL;
+}
+
+/* Closes the regions that end by `position`, where the next region starts. */
+static void close_regions(struct sweep *sweep, uint64_t position)
+{
+	for (const struct llvm_counted_region *ended; (ended = ending_by(sweep, position));) {
+		while (ending_by(sweep, ended->end))
+			pop_heap(sweep);
+		if (ended->end == position)
+			return;
+
+		const struct llvm_counted_region *next = ending_by(sweep, position);
+
+		if (!next)
+			next = innermost(sweep, position);
+		if (next)
+			switch_to(sweep, ended->end, next, false);
+		else
+			add_segment(sweep, ended->end, (struct segment){0});
+	}
+}
+
+/* An empty region has no text to count. It only marks an entry into the region around it. */
+static void pass_empty_region(struct sweep *sweep, const struct llvm_counted_region *region,
+			      bool is_last)
+{
+	const struct llvm_counted_region *around = innermost(sweep, region->start);
+	bool is_entry = region->kind != LLVM_REGION_GAP;
+
+	if (!is_last && region->kind != LLVM_REGION_SKIPPED) {
+		switch_to(sweep, region->start, around ? around : region, is_entry);
+		return;
+	}
+	add_segment(sweep, region->start, (struct segment){.is_entry = is_entry});
+	if (around)
+		switch_to(sweep, region->start, around, false);
+}
+
+int llvm_line_counts_emit(struct llvm_line_counts *lines, const struct llvm_line_output *output)
+{
+	if (!lines->count)
+		return 0;
+	combine(lines);
+
+	_cleanup_free_ uint32_t *room = reallocarray(NULL, lines->count, 2 * sizeof(*room));
+
+	if (!room)
+		return -ENOMEM;
+
+	struct sweep sweep = {
+		.output = output,
+		.regions = lines->regions,
+		.heap = room,
+		.stack = room + lines->count,
+	};
+
+	for (size_t i = 0; i < lines->count && !sweep.failure; i++) {
+		const struct llvm_counted_region *region = &lines->regions[i];
+		bool is_last = i + 1 == lines->count;
+
+		close_regions(&sweep, region->start);
+		if (region->start == region->end) {
+			pass_empty_region(&sweep, region, is_last);
+			continue;
+		}
+		/* Of the regions that start together, only the innermost has a segment here. */
+		if (is_last || region[1].start != region->start)
+			switch_to(&sweep, region->start, region, region->kind != LLVM_REGION_GAP);
+		open_region(&sweep, i);
+	}
+	close_regions(&sweep, UINT64_MAX);
+	finish_line(&sweep);
+	return sweep.failure;
+}

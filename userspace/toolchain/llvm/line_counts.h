@@ -1,0 +1,49 @@
+/*
+ * The counts of one source file's lines, from the regions of all the functions in it, by the rules
+ * of llvm-cov.
+ *
+ * A function cannot be evaluated alone and added to the others. A lambda's lines lie inside the
+ * function around it, and must show the lambda's count only; a template's instances add up region
+ * by region. So the regions are gathered first, and those of equal extent are added.
+ *
+ * A sweep then cuts the text into segments, in each of which one region is the innermost. A line's
+ * count is the largest among the segment that reaches into it from the line before, and the code
+ * regions that start on it.
+ */
+#pragma once
+
+#include "toolchain/llvm/mapping.h"
+#include "toolchain/reporting.h"
+
+struct llvm_counted_region {
+	uint64_t start;
+	uint64_t end;
+	uint64_t count;
+	enum llvm_region_kind kind; /* one that affects lines */
+};
+
+/* Start it zeroed. */
+struct llvm_line_counts {
+	struct llvm_counted_region *regions;
+	size_t count;
+	size_t capacity;
+};
+
+/* Where the lines go. */
+struct llvm_line_output {
+	struct coverage_sink *sink;
+	void *file;
+	uint64_t max_count;   /* 1 for single-byte counters, which do not add up */
+	uint64_t *lines_left; /* is counted down; bounds the work on a forged region */
+};
+
+void llvm_line_counts_deinit(struct llvm_line_counts *lines);
+/* 0 or -ENOMEM. */
+int llvm_line_counts_add(struct llvm_line_counts *lines, struct llvm_counted_region region);
+/* Gives the sink each line that has code. 0, -ENOMEM, or -EFBIG when `lines_left` runs out. */
+int llvm_line_counts_emit(struct llvm_line_counts *lines, const struct llvm_line_output *output);
+
+static inline uint64_t llvm_add_counts(uint64_t a, uint64_t b)
+{
+	return a + MIN(b, UINT64_MAX - a);
+}

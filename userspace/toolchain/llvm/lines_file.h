@@ -1,0 +1,16 @@
+/*
+ * NAME.lines, which holds what NAME.profraw lacks to make a module again without its binary: the
+ * coverage mappings, and the addresses that the records refer to. docs/llvm.md has the format.
+ *
+ * A module's id is a digest of just these facts and of the constant parts of NAME.profraw. So the
+ * id serves as the checksum of both files, and storing them costs no second pass over the bytes.
+ */
+#pragma once
+
+#include "toolchain/reporting.h"
+
+/* See module_store and module_load in struct toolchain_reporting. */
+int llvm_lines_file_store(struct module *base, const struct destination *destination,
+			  struct error *error);
+int llvm_lines_file_load(const struct stored_module *stored, bool for_labels, struct module **out,
+			 struct error *error);

@@ -1,0 +1,246 @@
+#include "toolchain/llvm/namesakes.h"
+
+#include <errno.h>
+
+#include "base/text.h"
+#include "toolchain/llvm/names.h"
+#include "toolchain/llvm/sources.h"
+
+/* Sources that may be looked at in all. After that, a doubtful function counts as a stranger. */
+#define MAX_WORK (1ULL << 27)
+
+/* The state of llvm_namesakes_sort_out(), which goes through the functions in order. */
+struct sorting {
+	struct llvm_module *module;
+	struct llvm_definitions *definitions;
+	/*
+	 * The linker keeps the first mapping of a name, so no function comes from a unit before
+	 * that of its definition. This is the latest such unit so far: a bound from below.
+	 */
+	uint32_t unit_so_far;
+	size_t next_global; /* the function that last gave a bound from above */
+	uint64_t work;
+};
+
+/* What is known of a definition whose name may belong to several functions. */
+struct suspect {
+	const char *name;
+	size_t prefix_length; /* of the file at the start of a static function's name; or 0 */
+	uint64_t file;	      /* the identity of the file that defines it */
+	bool is_rust;
+};
+
+/* 0 or -ENOMEM. */
+static int examine(struct llvm_module *module, const struct llvm_definition *definition,
+		   struct suspect *suspect)
+{
+	struct llvm_covfun_entry entry = llvm_covfun_entry_at(module, definition->offset);
+	const struct llvm_unit *unit = &module->sources->units[definition->unit];
+	const char *name;
+
+	if (llvm_names_find(module, entry.name_hash, &name) < 0)
+		return -ENOMEM;
+	*suspect = (struct suspect){.name = name ? name : ""};
+
+	const char *bare = llvm_names_without_file(suspect->name);
+
+	if (bare != suspect->name)
+		suspect->prefix_length = bare - 1 - suspect->name;
+	cursor_uleb(&entry.encoded); /* the number of files */
+
+	uint64_t file = cursor_uleb(&entry.encoded);
+
+	if (file >= unit->source_count)
+		return 0;
+	file += unit->first_source;
+	suspect->is_rust = text_starts_with(bare, "_R") ||
+			   text_ends_with(llvm_sources_name(module->sources, file).path, ".rs");
+	return llvm_sources_identity(module->sources, file, &suspect->file);
+}
+
+int llvm_namesakes_are_two_statics(struct llvm_module *module, const struct llvm_definition *a,
+				   const struct llvm_definition *b)
+{
+	struct suspect first, second;
+
+	if (examine(module, a, &first) < 0 || examine(module, b, &second) < 0)
+		return -ENOMEM;
+	return first.prefix_length && first.file != second.file;
+}
+
+/* Whether `path` ends with the file name that a static function's name begins with. */
+static bool gives_prefix(const char *path, const struct suspect *suspect)
+{
+	size_t length = strlen(path), tail = suspect->prefix_length;
+
+	return tail <= length && !memcmp(path + length - tail, suspect->name, tail) &&
+	       (tail == length || path[length - tail - 1] == '/');
+}
+
+enum unit_verdict {
+	UNIT_UNRELATED, /* it cannot have a function of the suspect's name */
+	UNIT_HAS_COPY,	/* it has the suspect's file among its sources */
+	UNIT_IS_RIVAL,	/* any function of that name in it is another function */
+};
+
+/* Returns an enum unit_verdict, or -ENOMEM. */
+static int judge_unit(struct sorting *sorting, size_t index, const struct suspect *suspect)
+{
+	struct llvm_sources *sources = sorting->module->sources;
+	const struct llvm_unit *unit = &sources->units[index];
+	bool can_have_name = !suspect->prefix_length;
+
+	sorting->work += unit->source_count + 1;
+	if (sorting->work > MAX_WORK)
+		return UNIT_IS_RIVAL;
+	for (size_t i = 0; i < unit->source_count && !can_have_name; i++)
+		can_have_name = gives_prefix(
+			llvm_sources_name(sources, unit->first_source + i).path, suspect);
+	if (!can_have_name)
+		return UNIT_UNRELATED;
+	for (size_t i = 0; i < unit->source_count; i++) {
+		uint64_t identity;
+
+		if (llvm_sources_identity(sources, unit->first_source + i, &identity) < 0)
+			return -ENOMEM;
+		if (identity == suspect->file)
+			return UNIT_HAS_COPY;
+	}
+	return UNIT_IS_RIVAL;
+}
+
+/*
+ * The latest unit that a function can come from: the unit of the next function that is not static,
+ * and whose mapping is not left over from an earlier unit.
+ */
+static uint32_t latest_unit(struct sorting *sorting, size_t function)
+{
+	struct llvm_module *module = sorting->module;
+	const struct llvm_definitions *definitions = sorting->definitions;
+	size_t *next = &sorting->next_global;
+
+	for (*next = MAX(*next, function + 1); *next < module->function_count; ++*next) {
+		uint32_t index = definitions->memberships[*next].definition;
+
+		if (index == LLVM_NONE || definitions->items[index].first_function != LLVM_NONE ||
+		    definitions->items[index].unit < sorting->unit_so_far)
+			continue;
+
+		const char *name = llvm_names_get(&module->base, *next);
+
+		if (name && llvm_names_without_file(name) == name)
+			return definitions->items[index].unit;
+	}
+	return module->sources->unit_count - 1;
+}
+
+/* For a function that is not the first of its definition: 1 when it is a copy, 0, or -ENOMEM. */
+static int is_later_copy(struct sorting *sorting, size_t function,
+			 const struct llvm_definition *definition)
+{
+	struct suspect suspect;
+
+	if (examine(sorting->module, definition, &suspect) < 0)
+		return -ENOMEM;
+	/* Rust's names are unique over all crates. */
+	if (suspect.is_rust)
+		return 1;
+
+	uint32_t latest = latest_unit(sorting, function);
+
+	for (size_t unit = sorting->unit_so_far; unit <= latest; unit++) {
+		int verdict = judge_unit(sorting, unit, &suspect);
+
+		if (verdict < 0)
+			return verdict;
+		if (verdict == UNIT_IS_RIVAL)
+			return 0;
+	}
+	return 1;
+}
+
+/*
+ * The first function of a name is normally the definition's own: 1, 0, or -ENOMEM. But the linker
+ * may have discarded that as unused, and then the first lies among the functions of a later unit.
+ */
+static int is_first_copy(struct sorting *sorting, const struct llvm_definition *definition)
+{
+	struct suspect suspect;
+
+	if (definition->unit >= sorting->unit_so_far)
+		return 1;
+	if (examine(sorting->module, definition, &suspect) < 0)
+		return -ENOMEM;
+	if (!suspect.prefix_length)
+		return 1;
+
+	int verdict = judge_unit(sorting, sorting->unit_so_far, &suspect);
+
+	return verdict < 0 ? verdict : verdict != UNIT_IS_RIVAL;
+}
+
+/* 1 when a function is a copy of the definition of its name, 0, or -ENOMEM. */
+static int is_copy(struct sorting *sorting, size_t function,
+		   const struct llvm_definition *definition)
+{
+	const struct llvm_module *module = sorting->module;
+
+	if (definition->is_placeholder ||
+	    llvm_module_body_hash(module, function) !=
+		    llvm_covfun_entry_at(module, definition->offset).body_hash)
+		return 0;
+	if (definition->first_function == LLVM_NONE)
+		return is_first_copy(sorting, definition);
+	if (module->functions[function].counter_count !=
+	    module->functions[definition->first_function].counter_count)
+		return 0;
+	return is_later_copy(sorting, function, definition);
+}
+
+static int sort_out_function(struct sorting *sorting, size_t function)
+{
+	const struct llvm_function *functions = sorting->module->functions;
+	struct llvm_membership *membership = &sorting->definitions->memberships[function];
+
+	if (membership->definition == LLVM_NONE)
+		return 0;
+
+	struct llvm_definition *definition = &sorting->definitions->items[membership->definition];
+
+	/* The records of weak functions can share one set of counters, which must count once. */
+	if (definition->first_function != LLVM_NONE &&
+	    functions[definition->first_function].first_counter ==
+		    functions[function].first_counter)
+		return 0;
+
+	int r = is_copy(sorting, function, definition);
+
+	if (r < 0)
+		return r;
+	if (r == 0) {
+		definition->has_stranger = true;
+		membership->definition = LLVM_NONE;
+		return 0;
+	}
+	membership->next_function = definition->first_function;
+	definition->first_function = function;
+	sorting->unit_so_far = MAX(sorting->unit_so_far, definition->unit);
+	return 0;
+}
+
+int llvm_namesakes_sort_out(struct llvm_module *module, struct llvm_definitions *definitions)
+{
+	struct sorting sorting = {.module = module, .definitions = definitions};
+
+	for (size_t function = 0; function < module->function_count; function++)
+		if (sort_out_function(&sorting, function) < 0)
+			return -ENOMEM;
+	/* If only a stranger has counters, that may be this function, compiled another way. */
+	for (size_t i = 0; i < definitions->count; i++) {
+		struct llvm_definition *definition = &definitions->items[i];
+
+		definition->is_left_out =
+			definition->has_stranger && definition->first_function == LLVM_NONE;
+	}
+	return 0;
+}

@@ -1,0 +1,35 @@
+/* The source files that one evaluation has opened in its sink, and the lines that wait in each. */
+#pragma once
+
+#include "base/hash.h"
+#include "toolchain/llvm/definitions.h"
+#include "toolchain/llvm/line_counts.h"
+
+/* A file that the sink wants. Many translation units can name it, each in its own way. */
+struct llvm_open_file {
+	UT_hash_handle hh;
+	struct llvm_file_key {
+		void *handle; /* the sink's */
+		uint64_t identity;
+	} key;
+	size_t users_left; /* mentions in mappings that are still to be evaluated */
+	struct llvm_line_counts lines;
+};
+
+struct llvm_open_files {
+	/* Set by the caller. The module's definitions are loaded. */
+	struct llvm_module *module;
+	struct coverage_sink *sink;
+
+	struct llvm_opened_source *by_source;
+	struct llvm_open_file *by_key;
+	/* The files of the last definition, as its mapping numbers them. NULL where unwanted. */
+	struct llvm_open_file **current;
+	size_t current_count;
+	size_t current_capacity;
+};
+
+void llvm_open_files_deinit(struct llvm_open_files *files);
+
+/* Sets `current`. Returns 1 if the sink wants any of them, 0 if none, -EBADMSG or -ENOMEM. */
+int llvm_open_files_select(struct llvm_open_files *files, const struct llvm_definition *definition);

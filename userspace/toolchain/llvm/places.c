@@ -1,0 +1,137 @@
+#include "toolchain/llvm/places.h"
+
+#include <errno.h>
+#include <xxhash.h>
+
+#include "base/array.h"
+
+#define MAX_LOOK_BACK 16 /* regions, in the search for equal ones */
+
+/* How far the walk has come in one file of the mapping. */
+struct llvm_file_walk {
+	uint32_t next; /* its regions that are still to be visited */
+	uint32_t end;
+	struct llvm_place *expansion; /* that led to it, or NULL */
+	uint32_t first_term;
+	bool has_first_term;
+	bool is_expanded;
+	bool is_entered;
+};
+
+void llvm_places_deinit(struct llvm_places *places)
+{
+	free(places->items);
+	free(places->files);
+	*places = (struct llvm_places){0};
+}
+
+/* The number of regions just before this one that have its kind and extent. */
+static uint64_t count_repeats(const struct llvm_mapping *mapping, const struct llvm_region *region)
+{
+	size_t reach = MIN(region - mapping->regions, MAX_LOOK_BACK);
+	uint64_t repeats = 0;
+
+	for (const struct llvm_region *other = region; other > region - reach;) {
+		other--;
+		if (other->start != region->start || other->file != region->file)
+			break;
+		repeats += other->end == region->end && other->kind == region->kind;
+	}
+	return repeats;
+}
+
+static struct llvm_place place_region(const struct llvm_mapping *mapping,
+				      const struct llvm_region *region,
+				      const struct llvm_place *expansion, bool is_in_main_file)
+{
+	struct llvm_place place = {.region = region, .term = region->term};
+	uint64_t repeats = count_repeats(mapping, region);
+
+	if (expansion)
+		place.shown_at = expansion->shown_at;
+	else if (is_in_main_file)
+		place.shown_at = region;
+	if (repeats || !is_in_main_file) {
+		/* No expansion leads to some files, which only their numbers tell apart. */
+		uint64_t way[] = {expansion ? expansion->ordinal : region->file, region->start,
+				  region->end, repeats};
+
+		place.ordinal = (uint32_t)XXH3_64bits(way, sizeof(way)) | 1U << 31;
+	}
+	return place;
+}
+
+static void note_first_term(struct llvm_file_walk *file, const struct llvm_place *place)
+{
+	if (file->has_first_term || place->region->kind == LLVM_REGION_DECISION)
+		return;
+	file->first_term = place->term;
+	file->has_first_term = true;
+}
+
+/* Visits the regions of a file, and those of each macro at the point of its use. */
+static void walk(struct llvm_places *places, const struct llvm_mapping *mapping, uint32_t root)
+{
+	struct llvm_file_walk *file = &places->files[root];
+
+	while (file->next < file->end || file->expansion) {
+		if (file->next == file->end) {
+			struct llvm_place *expansion = file->expansion;
+
+			expansion->term = file->first_term;
+			file = &places->files[expansion->region->file];
+			note_first_term(file, expansion);
+			continue;
+		}
+
+		const struct llvm_region *region = &mapping->regions[file->next++];
+		struct llvm_place *place = &places->items[places->count++];
+
+		*place = place_region(mapping, region, file->expansion,
+				      region->file == places->main_file);
+		if (region->kind != LLVM_REGION_EXPANSION) {
+			note_first_term(file, place);
+		} else if (places->files[region->expanded_file].is_entered) {
+			place->term = places->files[region->expanded_file].first_term;
+		} else {
+			file = &places->files[region->expanded_file];
+			file->expansion = place;
+			file->is_entered = true;
+		}
+	}
+}
+
+int llvm_places_find(struct llvm_places *places, const struct llvm_mapping *mapping)
+{
+	bool has_main_file = false;
+
+	if (!mapping->region_count)
+		return -EBADMSG;
+	if (ARRAY_RESERVE(places->items, places->capacity, mapping->region_count) < 0 ||
+	    ARRAY_RESERVE(places->files, places->file_capacity, mapping->file_count) < 0)
+		return -ENOMEM;
+	memset(places->files, 0, mapping->file_count * sizeof(*places->files));
+	for (size_t i = 0; i < mapping->region_count; i++) {
+		const struct llvm_region *region = &mapping->regions[i];
+		struct llvm_file_walk *file = &places->files[region->file];
+
+		if (region->start > region->end)
+			return -EBADMSG;
+		if (!file->end)
+			file->next = i;
+		file->end = i + 1;
+		if (region->kind == LLVM_REGION_EXPANSION)
+			places->files[region->expanded_file].is_expanded = true;
+	}
+	places->count = 0;
+	for (size_t root = 0; root < mapping->file_count; root++) {
+		if (places->files[root].is_expanded || !places->files[root].end)
+			continue;
+		if (!has_main_file)
+			places->main_file = root;
+		has_main_file = true;
+		walk(places, mapping, root);
+	}
+	/* The walk misses regions only if macros expand each other in a circle. */
+	return places->count == mapping->region_count ? 0 : -EBADMSG;
+}
