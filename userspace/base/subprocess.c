@@ -21,128 +21,220 @@
 #define MAX_AT_ONCE 16
 #define MAX_QUOTED_BYTES 600
 #define TICK_NS (100 * NS_PER_MS)
+#define DEFAULT_PATH "/usr/bin:/bin"
 
-static void stop(struct subprocess *job)
+static void close_files(struct subprocess *tool)
 {
-	if (!job->pid)
-		return;
-	if (job->pid > 0) {
-		kill(job->pid, SIGKILL);
-		while (waitpid(job->pid, NULL, 0) < 0 && errno == EINTR)
-			;
+	for (size_t i = 0; tool->has_files && i < ARRAY_SIZE(tool->files); i++)
+		cleanup_close(&tool->files[i]);
+	tool->has_files = false;
+}
+
+void subprocess_deinit(struct subprocess *tool)
+{
+	if (tool->pid) {
+		kill(tool->pid, SIGKILL);
+		TEMP_FAILURE_RETRY(waitpid(tool->pid, NULL, 0));
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(job->files); i++)
-		cleanup_close(&job->files[i]);
-	job->pid = 0;
+	close_files(tool);
+	for (size_t i = 0; i < tool->word_count; i++)
+		free(tool->words[i]);
+	free(tool->words);
+	buffer_deinit(&tool->input);
+	buffer_deinit(&tool->output);
+	buffer_deinit(&tool->messages);
+	*tool = (struct subprocess){0};
 }
 
-void subprocess_deinit(struct subprocess *job)
-{
-	stop(job);
-	for (size_t i = 0; i < job->word_count; i++)
-		free(job->words[i]);
-	free(job->words);
-	buffer_deinit(&job->input);
-	buffer_deinit(&job->output);
-	buffer_deinit(&job->messages);
-	*job = (struct subprocess){0};
-}
-
-void subprocess_add(struct subprocess *job, const char *format, ...)
+void subprocess_add(struct subprocess *tool, const char *format, ...)
 {
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (ARRAY_RESERVE(job->words, job->word_capacity, job->word_count + 2) < 0 ||
-	    vasprintf(&job->words[job->word_count], format, arguments) < 0)
-		job->failed = true;
+	if (ARRAY_RESERVE(tool->words, tool->word_capacity, tool->word_count + 2) < 0 ||
+	    vasprintf(&tool->words[tool->word_count], format, arguments) < 0)
+		tool->failed = true;
 	else
-		job->words[++job->word_count] = NULL;
+		tool->words[++tool->word_count] = NULL;
 	va_end(arguments);
 }
 
-/* Returns a positive errno, as the functions that it calls do. */
-static int spawn(struct subprocess *job)
+static int open_files(struct subprocess *tool)
+{
+	int r = 0;
+
+	tool->has_files = true;
+	for (size_t i = 0; i < ARRAY_SIZE(tool->files); i++) {
+		tool->files[i] = memfd_create("profkeep-tool", MFD_CLOEXEC);
+		if (tool->files[i] < 0)
+			r = -errno;
+	}
+	if (r < 0)
+		return r;
+	r = file_write(tool->files[0], tool->input.data, tool->input.size);
+	if (r < 0)
+		return r;
+	return lseek(tool->files[0], 0, SEEK_SET) < 0 ? -errno : 0;
+}
+
+/* The tool gets no blocked signals, whatever the caller has blocked. 0 or a negative errno. */
+static int spawn(struct subprocess *tool)
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
 	sigset_t none;
+	int code = 0;
 	pid_t pid;
-	int r = 0;
 
 	sigemptyset(&none);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawnattr_init(&attributes);
 	posix_spawnattr_setsigmask(&attributes, &none);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	for (int fd = 0; !r && fd < 3; fd++)
-		r = posix_spawn_file_actions_adddup2(&actions, job->files[fd], fd);
-	r = r ?: posix_spawn(&pid, job->words[0], &actions, &attributes, job->words, environ);
+	for (int fd = 0; !code && fd <= STDERR_FILENO; fd++)
+		code = posix_spawn_file_actions_adddup2(&actions, tool->files[fd], fd);
+	/* Duplicating a descriptor onto itself clears its close-on-exec flag. */
+	if (!code && tool->passed_fd)
+		code = posix_spawn_file_actions_adddup2(&actions, tool->passed_fd, tool->passed_fd);
+	if (!code)
+		code = posix_spawn(&pid, tool->words[0], &actions, &attributes, tool->words,
+				   environ);
+	if (!code)
+		tool->pid = pid;
 	posix_spawn_file_actions_destroy(&actions);
 	posix_spawnattr_destroy(&attributes);
-	if (!r)
-		job->pid = pid;
-	return r;
+	return -code;
 }
 
-/* Its streams are files in memory, so that neither side ever waits for the other. */
-static int start(struct subprocess *job, struct error *error)
+int subprocess_start(struct subprocess *tool, struct error *error)
 {
-	int r = 0;
-
-	if (job->failed || job->input.failed)
+	if (tool->failed || tool->input.failed)
 		return error_no_memory(error);
-	job->pid = -1;
-	for (size_t i = 0; i < ARRAY_SIZE(job->files); i++) {
-		job->files[i] = memfd_create("profkeep-job", MFD_CLOEXEC);
-		if (job->files[i] < 0)
-			r = -errno;
-	}
-	r = r ?: file_write(job->files[0], job->input.data, job->input.size);
+
+	int r = open_files(tool);
+
 	if (r == 0)
-		r = lseek(job->files[0], 0, SEEK_SET) < 0 ? -errno : -spawn(job);
-	return r < 0 ? error_system(error, r, "cannot run %s", job->words[0]) : 0;
+		r = spawn(tool);
+	if (r < 0) {
+		close_files(tool);
+		return error_system(error, r, "cannot run %s", tool->words[0]);
+	}
+	return 0;
 }
 
-static int read_stream(int fd, struct buffer *out)
+void subprocess_handle_exit(struct subprocess *tool, pid_t pid, int wait_status)
 {
-	return lseek(fd, 0, SEEK_SET) < 0 ? -errno
-					  : file_read_rest(fd, SUBPROCESS_MAX_OUTPUT_BYTES, out);
+	if (pid != tool->pid)
+		return;
+	tool->pid = 0;
+	tool->wait_status = wait_status;
 }
 
-static int describe_failure(struct subprocess *job, int status, struct error *error)
+/* With WNOHANG in `flags`, `tool->pid` says afterwards whether the tool still runs. */
+static int reap(struct subprocess *tool, int flags, struct error *error)
 {
-	char *text = (char *)job->messages.data;
-	size_t size = job->messages.size;
+	if (!tool->pid)
+		return 0;
+
+	int status;
+	pid_t ended = TEMP_FAILURE_RETRY(waitpid(tool->pid, &status, flags));
+
+	if (ended < 0)
+		return error_system(error, -errno, "cannot wait for %s", tool->words[0]);
+	if (ended > 0)
+		subprocess_handle_exit(tool, ended, status);
+	return 0;
+}
+
+static int read_from_start(int fd, struct buffer *out)
+{
+	if (lseek(fd, 0, SEEK_SET) < 0)
+		return -errno;
+	return file_read_rest(fd, SUBPROCESS_MAX_OUTPUT_BYTES, out);
+}
+
+int subprocess_wait(struct subprocess *tool, struct error *error)
+{
+	int r = reap(tool, 0, error);
+
+	if (r < 0)
+		return r;
+	r = read_from_start(tool->files[STDOUT_FILENO], &tool->output);
+	if (r == 0)
+		r = read_from_start(tool->files[STDERR_FILENO], &tool->messages);
+	close_files(tool);
+	if (r < 0)
+		return error_system(error, r, "cannot read the output of %s", tool->words[0]);
+	return 0;
+}
+
+/* Quotes the end of the tool's messages, on one line. */
+static int describe_failure(struct subprocess *tool, struct error *error)
+{
+	char *text = (char *)tool->messages.data;
+	size_t size = tool->messages.size;
 
 	while (size && text[size - 1] == '\n')
 		text[--size] = 0;
 	for (char *at = text; (at = strchr(at, '\n'));)
 		*at = ' ';
 	text += size - MIN(size, MAX_QUOTED_BYTES);
-	if (WIFSIGNALED(status))
-		return error_set(error, -EPROTO, "%s was ended by signal %d: %s", job->words[0],
-				 WTERMSIG(status), text);
-	return error_set(error, -EPROTO, "%s failed: %s", job->words[0], text);
+	if (WIFSIGNALED(tool->wait_status))
+		return error_set(error, -EPROTO, "%s was ended by signal %d: %s", tool->words[0],
+				 WTERMSIG(tool->wait_status), text);
+	return error_set(error, -EPROTO, "%s failed: %s", tool->words[0], text);
 }
 
-/* 1 when it has ended well, 0 while it runs, or a negative errno. */
-static int collect(struct subprocess *job, struct error *error)
+/* 0 while the tool runs, 1 once it has succeeded, or a negative errno. */
+static int check_for_end(struct subprocess *tool, struct error *error)
 {
-	int status;
-	pid_t ended = waitpid(job->pid, &status, WNOHANG);
+	int r = reap(tool, WNOHANG, error);
 
-	if (ended <= 0)
-		return ended ? error_system(error, -errno, "cannot wait for %s", job->words[0]) : 0;
-	job->pid = -1;
-
-	int r = read_stream(job->files[1], &job->output)
-			?: read_stream(job->files[2], &job->messages);
-
-	stop(job);
+	if (r < 0 || tool->pid)
+		return r;
+	r = subprocess_wait(tool, error);
 	if (r < 0)
-		return error_system(error, r, "cannot read the output of %s", job->words[0]);
-	return status ? describe_failure(job, status, error) : 1;
+		return r;
+	return tool->wait_status ? describe_failure(tool, error) : 1;
+}
+
+/* `awaited` is blocked, and holds SIGCHLD and the signals that ask profkeep to stop. */
+static int run_until_stopped(struct subprocess *tool, const char *what, const sigset_t *awaited,
+			     struct error *error)
+{
+	_cleanup_(progress_end) struct progress progress = progress_continue();
+	int r = subprocess_start(tool, error);
+
+	if (r < 0)
+		return r;
+	while ((r = check_for_end(tool, error)) == 0) {
+		if (what)
+			progress_show_share(&progress, what, 0, 1);
+
+		int number = sigtimedwait(awaited, NULL, &(struct timespec){.tv_nsec = TICK_NS});
+
+		if (number > 0 && number != SIGCHLD) {
+			kill(tool->pid, SIGKILL);
+			reap(tool, 0, error);
+			raise(number); /* pending again, until the caller has tidied up */
+			return error_set(error, -EINTR, "interrupted");
+		}
+	}
+	return MIN(r, 0);
+}
+
+int subprocess_run(struct subprocess *tool, const char *what, struct error *error)
+{
+	sigset_t awaited = temp_dir_stop_signals(), earlier;
+
+	signal(SIGCHLD, SIG_DFL); /* if it was ignored, no status would be kept */
+	sigaddset(&awaited, SIGCHLD);
+	sigprocmask(SIG_BLOCK, &awaited, &earlier);
+
+	int r = run_until_stopped(tool, what, &awaited, error);
+
+	sigprocmask(SIG_SETMASK, &earlier, NULL);
+	return r;
 }
 
 struct batch_run {
@@ -162,7 +254,7 @@ static int tend(struct batch_run *pool, size_t slot, struct error *error)
 	int r = 0;
 
 	if (job->pid) {
-		r = collect(job, error);
+		r = check_for_end(job, error);
 		if (r <= 0)
 			return r;
 		r = batch->finish ? batch->finish(batch->context, pool->indexes[slot], job, error)
@@ -174,7 +266,7 @@ static int tend(struct batch_run *pool, size_t slot, struct error *error)
 		pool->indexes[slot] = pool->started++;
 		r = batch->prepare(batch->context, pool->indexes[slot], job, error);
 		if (r == 0 && (job->word_count || job->failed))
-			r = start(job, error);
+			r = subprocess_start(job, error);
 		else
 			pool->finished++;
 	}
@@ -220,41 +312,39 @@ int subprocess_run_batch(const struct subprocess_batch *batch, struct error *err
 	return r;
 }
 
-/* Lends the caller's job to a batch, and takes it back. */
-static int exchange(void *context, size_t index _unused_, struct subprocess *job,
-		    struct error *error _unused_)
+char *subprocess_search_path(const char *name, bool (*is_wanted)(const char *path))
 {
-	struct subprocess *own = context, held = *job;
+	const char *rest = getenv("PATH");
 
-	*job = *own;
-	*own = held;
-	return 0;
+	if (strchr(name, '/'))
+		return is_wanted(name) ? strdup(name) : NULL;
+	if (!rest)
+		rest = DEFAULT_PATH;
+	for (;;) {
+		int length = strcspn(rest, ":");
+		/* An empty entry stands for the working directory, and gives the bare name. */
+		_cleanup_free_ char *path =
+			text_format("%.*s%s%s", length, rest, length ? "/" : "", name);
+
+		if (path && is_wanted(path))
+			return TAKE_PTR(path);
+		if (!rest[length])
+			return NULL;
+		rest += length + 1;
+	}
 }
 
-int subprocess_run(struct subprocess *job, const char *what, struct error *error)
-{
-	return subprocess_run_batch(&(struct subprocess_batch){what, 1, exchange, exchange, job},
-				    error);
-}
-
+/* A bare name is refused: a stray colon in PATH must not make profkeep run a file that lies about.
+ */
 static bool is_program(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 && S_ISREG(status.st_mode) && access(path, X_OK) == 0;
+	return strchr(path, '/') && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+	       access(path, X_OK) == 0;
 }
 
 char *subprocess_find_program(const char *name)
 {
-	if (strchr(name, '/'))
-		return is_program(name) ? strdup(name) : NULL;
-	for (const char *rest = getenv("PATH") ?: "/usr/bin:/bin"; *rest;) {
-		int length = strcspn(rest, ":");
-		_cleanup_free_ char *path = text_format("%.*s/%s", length, rest, name);
-
-		if (length && path && is_program(path))
-			return TAKE_PTR(path);
-		rest += length + (rest[length] == ':');
-	}
-	return NULL;
+	return subprocess_search_path(name, is_program);
 }

@@ -1,4 +1,10 @@
-/* Runs other programs, with no shell in between, and keeps what they print. */
+/*
+ * Runs a tool, with no shell in between, and keeps what it prints.
+ *
+ * Add the words of the command line, and then either call subprocess_run(), or call
+ * subprocess_start() and later subprocess_wait(). The tool's standard streams are files in memory,
+ * so neither side ever has to wait for the other to read.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -9,24 +15,42 @@
 
 #define SUBPROCESS_MAX_OUTPUT_BYTES (16ULL << 30)
 
-/* Start it zeroed. A failed allocation is sticky, and is reported on running. */
+/* Start it zeroed. */
 struct subprocess {
 	char **words; /* ends with NULL */
 	size_t word_count;
 	size_t word_capacity;
-	bool failed;
+	bool failed; /* a word could not be added; starting the tool reports that */
 	struct buffer input;
-	/* Once it has run. Each has a NUL after its last byte. */
+	int passed_fd; /* a descriptor that the tool inherits under the same number; 0 for none */
+
+	pid_t pid;	/* 0 unless the tool has been started and not yet reaped */
+	bool has_files; /* whether `files` are open */
+	int files[3];	/* the tool's standard input, output and error */
+
+	/* The results. Each buffer has a NUL after its last byte. */
+	int wait_status;
 	struct buffer output;
 	struct buffer messages;
-	/* While it runs. */
-	pid_t pid;
-	int files[3];
 };
 
-void subprocess_deinit(struct subprocess *job);
+/* Kills the tool if it still runs. */
+void subprocess_deinit(struct subprocess *tool);
 /* Appends one word; the first is the program's path. */
-void subprocess_add(struct subprocess *job, const char *format, ...) _printf_(2);
+void subprocess_add(struct subprocess *tool, const char *format, ...) _printf_(2);
+
+/*
+ * Runs the tool to its end, with `what` as the progress line (NULL for none). Fails if the tool
+ * does, quoting the end of its messages, and with -EINTR on Ctrl-C.
+ */
+int subprocess_run(struct subprocess *tool, const char *what, struct error *error);
+
+/* Starts the tool, and returns at once. */
+int subprocess_start(struct subprocess *tool, struct error *error);
+/* Waits for the tool whatever signals come, and fills in the results. Any exit status gives 0. */
+int subprocess_wait(struct subprocess *tool, struct error *error);
+/* For a caller that reaps all its children: pass on each result, before subprocess_wait(). */
+void subprocess_handle_exit(struct subprocess *tool, pid_t pid, int wait_status);
 
 /* A batch of jobs, of which as many run at once as there are processors. */
 struct subprocess_batch {
@@ -39,9 +63,12 @@ struct subprocess_batch {
 	void *context;
 };
 
-/* Both fail when a job does, with the end of its messages; and with -EINTR on Ctrl-C. */
 int subprocess_run_batch(const struct subprocess_batch *batch, struct error *error);
-int subprocess_run(struct subprocess *job, const char *what, struct error *error);
 
-/* The path of a program on PATH, to free(); or NULL. */
+/* The path of the executable file `name` on PATH, to free(); or NULL. */
 char *subprocess_find_program(const char *name);
+/*
+ * Goes through the paths that execvp() would try for `name`, and returns the first that `is_wanted`
+ * accepts, to free(); or NULL. A name with a slash is its own only path.
+ */
+char *subprocess_search_path(const char *name, bool (*is_wanted)(const char *path));

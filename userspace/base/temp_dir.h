@@ -1,4 +1,4 @@
-/* A temporary directory that goes away even on Ctrl-C: such signals are held back while it exists.
+/* A temporary directory that is removed even on Ctrl-C, since such signals are blocked meanwhile.
  */
 #pragma once
 
@@ -12,9 +12,10 @@ struct temp_dir {
 	sigset_t earlier_mask;
 };
 
+/* Creates the directory in $TMPDIR or /tmp. Call temp_dir_deinit() after a failure too. */
 int temp_dir_init(struct temp_dir *dir, struct error *error);
-/* Accepts a zeroed struct. A signal that was held back takes effect here. */
+/* Removes the directory with all in it; then a blocked signal takes effect. Accepts zeros. */
 void temp_dir_deinit(struct temp_dir *dir);
 
-/* The signals that ask the command to stop, less those that it was told to ignore. */
+/* SIGINT, SIGTERM and SIGHUP, less any that profkeep was started to ignore. */
 sigset_t temp_dir_stop_signals(void);
