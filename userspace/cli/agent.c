@@ -20,7 +20,7 @@ static int run(int argc, char **argv)
 		{0}};
 	struct collecting collecting = {0};
 	bool background = false;
-	int option, status = -1;
+	int option, status = -1; /* -1 until there is a reason to exit */
 	uint64_t pid = 0;
 
 	while (status < 0 &&
@@ -41,7 +41,9 @@ static int run(int argc, char **argv)
 		status = command_misuse(&command_agent, "give one of --cgroup and --pid");
 	if (status < 0)
 		status = collecting_finish(&command_agent, &collecting);
-	return status < 0 ? service_run(&collecting.options, background) : status;
+	if (status >= 0)
+		return status;
+	return service_run(&collecting.options, background);
 }
 
 const struct command command_agent = {

@@ -1,19 +1,28 @@
 #include "cli/collecting.h"
 
+#include <ctype.h>
+
 #include "base/text.h"
 
 #define MAX_RING_BYTES (1U << 30)
 #define MIN_RING_BYTES (4U << 10)
 
+/* Takes a number with an optional K, M or G, in either case. False unless it is a valid size. */
 static bool parse_ring_size(const char *text, uint32_t *bytes)
 {
+	static const char units[] = "KMG";
 	char *unit;
 	uint64_t number = strtoull(text, &unit, 10);
-	const char *units = "KMG", *found = *unit ? strchr(units, *unit & ~0x20) : NULL;
 
-	if (number > MAX_RING_BYTES || (*unit && (!found || !*found || unit[1])))
+	if (number > MAX_RING_BYTES)
 		return false;
-	number <<= found ? 10 * (found - units + 1) : 0;
+	if (*unit) {
+		const char *found = strchr(units, toupper((unsigned char)*unit));
+
+		if (!found || unit[1])
+			return false;
+		number <<= 10 * (found - units + 1);
+	}
 	*bytes = MAX(number, (uint64_t)getpagesize());
 	return number >= MIN_RING_BYTES && number <= MAX_RING_BYTES && !(number & (number - 1));
 }
@@ -66,7 +75,8 @@ int collecting_finish(const struct command *command, struct collecting *collecti
 	struct agent_options *options = &collecting->options;
 	struct error error;
 
-	options->directory = options->directory ?: "profkeep.out";
+	if (!options->directory)
+		options->directory = "profkeep.out";
 	if (user_find(collecting->user_name, &options->user, &error) < 0)
 		return command_misuse(command, "%s", error.text);
 	return -1;

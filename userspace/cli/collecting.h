@@ -44,7 +44,8 @@ struct collecting {
 	const char *user_name;
 };
 
-/* These return -1 to go on, or else the exit status. */
+/* Takes one result of getopt_long(). Returns -1 to go on, or else the exit status. */
 int collecting_option(const struct command *command, struct collecting *collecting, int option,
 		      char **argv);
+/* Fills in the defaults and finds the user. Returns -1 to go on, or else the exit status. */
 int collecting_finish(const struct command *command, struct collecting *collecting);

@@ -18,7 +18,7 @@ int command_misuse(const struct command *command, const char *format, ...) _prin
 int command_fail(const char *message);
 
 /*
- * Answers what getopt_long() returned for no option of the command's own: 'h', or an unknown or
- * incomplete option. The option string must start with ':' or "+:". Returns the exit status.
+ * Handles the results of getopt_long() that all commands share: 'h', and an unknown or incomplete
+ * option. The option string must start with ':' or "+:". Returns the exit status.
  */
 int command_other_option(const struct command *command, int option, char **argv);

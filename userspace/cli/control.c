@@ -30,8 +30,10 @@ static int ask(const struct command *command, enum control_verb verb, int argc, 
 
 	if (r < 0)
 		log_message("%s", error.text);
-	/* A finished directory is as up to date as it can be. */
-	return r == 0 || (r == -ESRCH && !is_mark) ? 0 : EXIT_OWN_FAILURE;
+	/* If the agent has finished already, the directory is as up to date as it can be. */
+	if (r == -ESRCH && !is_mark)
+		return 0;
+	return r < 0 ? EXIT_OWN_FAILURE : 0;
 }
 
 static int run_snapshot(int argc, char **argv)

@@ -1,4 +1,5 @@
-/* `profkeep flags`: the pkg-config file beside this command, without needing pkg-config. */
+/* `profkeep flags`: prints the flags in profkeep's own pkg-config files, without needing
+ * pkg-config. */
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
@@ -17,7 +18,10 @@
 
 extern const struct command command_flags;
 
-/* The build tree has lib/ beside the command, and an installation has it one level up. */
+/*
+ * Reads the package's .pc file, and returns the prefix that it was found under, to free(); or NULL.
+ * The build tree has lib/ beside the command, and an installation has it one level up.
+ */
 static char *find_package(const char *package, struct buffer *content)
 {
 	_cleanup_free_ char *self = realpath("/proc/self/exe", NULL);
@@ -32,13 +36,13 @@ static char *find_package(const char *package, struct buffer *content)
 	return NULL;
 }
 
+/* Prints a line of a .pc file, with its variables replaced by paths under `prefix`. */
 static void print_expanded(const char *text, const char *prefix)
 {
 	static const char *const variables[][2] = {{"${libdir}", "lib"},
 						   {"${includedir}", "include"}};
 
-	/* As pkg-config does. -I/usr/include would give glibc's headers to a musl or cross build.
-	 */
+	/* Like pkg-config, omit -I/usr/include: a musl or cross build would get glibc's headers. */
 	if (!strcmp(prefix, "/usr") && text_starts_with(text, INCLUDE_FLAG))
 		text += strlen(INCLUDE_FLAG);
 	while (*text) {
@@ -106,7 +110,7 @@ static int run(int argc, char **argv)
 	}
 	if (optind < argc)
 		return command_misuse(&command_flags, "unexpected argument '%s'", argv[optind]);
-	return print_flags(package ?: "profkeep-llvm");
+	return print_flags(package ? package : "profkeep-llvm");
 }
 
 const struct command command_flags = {

@@ -51,6 +51,7 @@ static void print_text(const char *path, const struct check *check)
 	       is_sound(check) ? "will read it as meant" : "will reject or misread it");
 }
 
+/* False when out of memory. */
 static bool print_json(const char *path, const struct check *check)
 {
 	_cleanup_json_ json_object *root = json_object_new_object();
@@ -70,16 +71,17 @@ static bool print_json(const char *path, const struct check *check)
 		     json_set_u64(item, "count", problem->count) &&
 		     json_set_text(item, "text", problem->text);
 	}
+	if (!list || !ok)
+		return false;
 
-	const char *text =
-		list && ok ? json_object_to_json_string_ext(root, JSON_C_TO_STRING_NOSLASHESCAPE)
-			   : NULL;
+	const char *text = json_object_to_json_string_ext(root, JSON_C_TO_STRING_NOSLASHESCAPE);
 
 	if (text)
 		puts(text);
 	return text;
 }
 
+/* Returns the exit status for this file. */
 static int check_path(char *path, bool as_json)
 {
 	_cleanup_(buffer_deinit) struct buffer content = {0};

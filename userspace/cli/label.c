@@ -8,12 +8,12 @@
 #include "output/labels.h"
 #include "runtime/counters/protocol.h"
 
-/* With the variable's name, it has to fit what BPF and the runtime send. */
+/* A label and its variable's name together have to fit in what BPF and the runtime send. */
 #define MAX_NAME_BYTES 4000
 
 extern const struct command command_label;
 
-/* "{}" stands for the command line, without its program's directory. */
+/* Writes `pattern` to `name`, with each "{}" as the command line, less the program's directory. */
 static void expand(struct buffer *name, const char *pattern, char **command)
 {
 	for (const char *hole; (hole = strstr(pattern, "{}")); pattern = hole + 2) {
@@ -21,7 +21,8 @@ static void expand(struct buffer *name, const char *pattern, char **command)
 		for (char **word = command; *word; word++) {
 			const char *text = word == command ? basename(*word) : *word;
 
-			buffer_bytes(name, " ", word != command);
+			if (word != command)
+				buffer_bytes(name, " ", 1);
 			buffer_bytes(name, text, strlen(text));
 		}
 	}
@@ -42,7 +43,8 @@ static int run(int argc, char **argv)
 	const char *pattern = argv[optind];
 	char **command = argv + optind + !!pattern;
 
-	command += *command && !strcmp(*command, "--");
+	if (*command && !strcmp(*command, "--"))
+		command++;
 	if (!pattern || !*pattern || !*command)
 		return command_misuse(&command_label, "give a name and a command");
 	if (strlen(pattern) > MAX_NAME_BYTES)
