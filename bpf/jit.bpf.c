@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
  * Copies each object that a JIT registers with gdb, and its code, while the JIT is held in the
- * call: afterwards both may be freed at once. The probe sleeps, so pages need not be resident.
+ * call: afterwards both may be freed at once. The probe may sleep, so pages need not be resident.
  *
  * It is attached to one process at a time, and the kernel puts the breakpoint only there.
  */
@@ -37,7 +37,7 @@ struct {
 
 __u64 lost_registrations;
 
-/* 0 if it cannot be read. */
+/* Reads `size` bytes of the JIT's memory. 0 if they cannot be read. */
 static __always_inline __u64 read_number(__u64 address, __u32 size)
 {
 	__u64 value = 0;
@@ -46,12 +46,13 @@ static __always_inline __u64 read_number(__u64 address, __u32 size)
 	return value;
 }
 
+/* For bpf_loop(): sends one chunk of the memory that `run` describes. 1 ends the loop. */
 static long send_chunk(__u32 index, struct jit_record *run)
 {
 	__u64 done = (__u64)index * JIT_CHUNK_BYTES, size = run->size - done;
 	struct jit_chunk *chunk;
 
-	/* The last of the ring is kept for the records that say what happened. */
+	/* The last eighth of the ring is kept for the records of the calls themselves. */
 	if (bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA) > JIT_RING_BYTES / 8 * 7)
 		return 1;
 	chunk = bpf_ringbuf_reserve(&records, sizeof(*chunk), 0);
@@ -81,6 +82,7 @@ static __always_inline void send_memory(const struct jit_record *call, __u64 add
 		bpf_loop((size + JIT_CHUNK_BYTES - 1) / JIT_CHUNK_BYTES, send_chunk, &run, 0);
 }
 
+/* For bpf_loop(): sends a section of the object, from its load address, if it holds code. */
 static long send_section(__u32 index, struct jit_record *call)
 {
 	__u64 offset = read_number(call->address + ELF_SECTIONS, 8) + (__u64)index * SECTION_BYTES;
@@ -103,8 +105,8 @@ static __always_inline __u64 hook_address(const struct pt_regs *registers)
 #endif
 }
 
-SEC("uprobe.s")
-int on_register_code(struct pt_regs *registers)
+/* Sends the object's memory and its code first, and then the record that says what the call was. */
+static __always_inline int handle_call(struct pt_regs *registers)
 {
 	__u64 cookie = bpf_get_attach_cookie(registers);
 	__u64 descriptor = hook_address(registers) + (__s32)cookie;
@@ -129,4 +131,17 @@ int on_register_code(struct pt_regs *registers)
 	    action == ACTION_REGISTER)
 		__sync_fetch_and_add(&lost_registrations, 1);
 	return 0;
+}
+
+/* A program is loaded for one kind of attachment, and userspace/jit/uprobe.c uses two. */
+SEC("uprobe.s")
+int through_perf_event(struct pt_regs *registers)
+{
+	return handle_call(registers);
+}
+
+SEC("uprobe.s")
+int through_multi_link(struct pt_regs *registers)
+{
+	return handle_call(registers);
 }

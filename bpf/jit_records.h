@@ -3,17 +3,19 @@
 
 #define JIT_RING_BYTES (16 << 20)
 #define JIT_CHUNK_BYTES 4096
-/* Larger runs of memory are left for the reader to fetch from the process. */
+/* Larger runs of memory are left for the agent to fetch from the process. */
 #define JIT_MAX_COPY_BYTES (JIT_RING_BYTES / 2)
 
-/* The probe's cookie: the pid as the reader knows it, and how far the descriptor is from the hook.
+/*
+ * The value that is attached to each probe: the pid as the agent knows it, and the distance from
+ * the hook to __jit_debug_descriptor.
  */
 #define JIT_COOKIE(pid, distance) ((__u64)(pid) << 32 | (__u32)(distance))
 
 enum jit_record_kind {
 	JIT_RECORD_MEMORY,     /* a jit_chunk, of the object or the code that is being registered */
 	JIT_RECORD_REGISTER,   /* follows its chunks */
-	JIT_RECORD_UNREGISTER, /* has none */
+	JIT_RECORD_UNREGISTER, /* has no chunks */
 };
 
 struct jit_record {

@@ -1,5 +1,6 @@
 """What the real perf shows of generated code, through `profkeep perf` and without it."""
 import os
+import select
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,14 @@ from support.jit import (BINARIES, SOURCES, assert_named, assert_stacks, generat
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
 WORKLOADS = BINARIES / "workloads"
+GDB_ONLY = BINARIES / "gdb_only"
 DWARF = ["--call-graph", "dwarf,1024"]
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+# Traces profkeep's own processes, and lets go of the programs that they run.
+STRACE = ["strace", "-f", "-b", "execve"]
+# Arguments for gdb_only that return once the agent has handled all earlier events: it takes them in
+# order, and has probed a new process.
+AWAIT_AGENT = ["shell", f"kill -CONT $AGENT; {GDB_ONLY} probed"]
 
 
 def assert_in_turn(found, first, second):
@@ -27,6 +35,17 @@ def assert_in_loop(name, source):
     lines, body = source_lines(name), line_marked(source, "hot")
     assert lines[body] >= 0.1 * lines.total() > 0, lines
     assert lines[body] + lines[line_marked(source, "loop")] >= 0.97 * lines.total(), lines
+
+
+def with_agent(state, *command):
+    """A command that has its agent's pid in $AGENT, and starts with it "stopped" or "running"."""
+    stop = "kill -STOP $AGENT;" if state == "stopped" else ""
+    return ["sh", "-c", f'export AGENT=$PPID; {stop} exec "$@"', "sh", *command]
+
+
+def compile_leaves(*names):
+    for name in names:
+        run("gcc", "-O1", "-g", "-c", f"-DNAME={name}", SOURCES / "leaf.c", "-o", f"{name}.o")
 
 
 @pytest.fixture(autouse=True)
@@ -140,17 +159,44 @@ class TestOtherJits:
     @pytest.mark.parametrize("between", [[], ["fork"], ["thread"]], ids=["alone", "fork", "thread"])
     def test_an_object_at_a_reused_address_has_the_name_for_its_time(self, between):
         need_root()
-        for name in "older", "newer":
-            run("gcc", "-O1", "-g", "-c", f"-DNAME={name}", SOURCES / "leaf.c", "-o", f"{name}.o")
-        record(BINARIES / "gdb_only", "older.o", *between, "newer.o")
+        compile_leaves("older", "newer")
+        record(GDB_ONLY, "older.o", *between, "newer.o")
         assert_in_turn(generated_samples(), "older", "newer")
         assert_in_loop("newer", "leaf.c")
+
+    @pytest.mark.parametrize("agent", ["running", "stopped"])
+    def test_a_process_outlives_its_main_thread(self, agent):
+        """A stopped agent first hears of the process when the main thread has gone."""
+        need_root()
+        need_x86()
+        compile_leaves("older", "newer")
+        first = ["probed"] if agent == "running" else []
+        record(*with_agent(agent, GDB_ONLY, *first, "leave", *AWAIT_AGENT, "older.o",
+                           "leave", *AWAIT_AGENT, "newer.o"))
+        assert_in_turn(generated_samples(), "older", "newer")
+
+    def test_the_mapped_file_is_probed_and_not_the_one_that_took_its_name(self):
+        need_root()
+        need_x86()
+        shutil.copy(GDB_ONLY, "jit")
+        shutil.copy("/bin/true", "other")
+        record(*with_agent("stopped", "./jit", "shell", "mv other jit", *AWAIT_AGENT,
+                           BINARIES / "leaf.o"))
+        assert_named(generated_samples(), "leaf")
+
+    def test_a_file_that_is_overwritten_is_read_again(self):
+        need_root()
+        need_x86()
+        shutil.copy("/bin/true", "jit")
+        script = f'./jit; {GDB_ONLY} probed; cat {GDB_ONLY} > jit; ./jit "$@"'
+        record(*with_agent("running", "sh", "-c", script, "sh", *AWAIT_AGENT, BINARIES / "leaf.o"))
+        assert_named(generated_samples(), "leaf")
 
     def test_an_object_larger_than_the_probe_copies(self):
         need_root()
         Path("bulk").write_bytes(bytes(20 << 20))
         run("objcopy", "--add-section", ".bulk=bulk", BINARIES / "leaf.o", "large.o")
-        record(BINARIES / "gdb_only", BINARIES / "leaf.o", "large.o")
+        record(GDB_ONLY, BINARIES / "leaf.o", "large.o")
         assert_named(generated_samples(), "leaf")
 
     @pytest.mark.parametrize("kernel", ["this", "before 6.10"])
@@ -159,22 +205,22 @@ class TestOtherJits:
         need_x86()
         before = []
         if kernel != "this":
-            run(need("strace"), "-Xraw", "-o", "calls", "-e", "bpf", PROFKEEP, "perf", "true")
-            calls = Path("calls").read_text().splitlines()
+            need("strace")
+            run(*STRACE, "-Xraw", "-o", "calls", "-e", "bpf", PROFKEEP, "perf", "true")
+            calls = [line for line in Path("calls").read_text().splitlines() if " bpf(" in line]
             first = next(n for n, call in enumerate(calls, 1) if "attach_type=0x30" in call
                          and "link_create" in call)
-            before = ["strace", "-o", "calls", "-e", f"inject=bpf:error=EINVAL:when={first}"]
+            before = [*STRACE, "-o", "calls", "-e", f"inject=bpf:error=EINVAL:when={first}"]
 
         def hook_byte(process):
             print(file=process.stdin, flush=True)
             return process.stdout.readline().strip()
 
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-        command = [BINARIES / "gdb_only", "wait", BINARIES / "leaf.o"]
-        with subprocess.Popen([*before, PROFKEEP, "perf", "--", *command], **pipes) as inside:
+        command = [GDB_ONLY, "wait", BINARIES / "leaf.o"]
+        with subprocess.Popen([*before, PROFKEEP, "perf", "--", *command], **PIPES) as inside:
             while hook_byte(inside) != "cc":
                 assert inside.poll() is None
-            with subprocess.Popen(command, **pipes) as outside:
+            with subprocess.Popen(command, **PIPES) as outside:
                 assert hook_byte(outside) not in ("cc", "")
         assert len(list(Path("perf.data.jit").glob("*/jitted-*"))) == 1
         assert_named(generated_samples(), "leaf")
@@ -204,6 +250,44 @@ class TestCommand:
             process.terminate()
             assert process.wait() == 128 + signal.SIGTERM
         run("perf", "evlist")
+
+    def test_a_signal_to_the_whole_job_arrives_once(self):
+        script = ("import signal\nwanted = {signal.SIGINT, signal.SIGTERM}\n"
+                  "signal.pthread_sigmask(signal.SIG_BLOCK, wanted)\nprint(flush=True)\n"
+                  "for _ in range(2):\n    print(signal.sigwait(wanted).name, flush=True)")
+        with subprocess.Popen([PROFKEEP, "perf", "--", "/usr/bin/python3", "-c", script],
+                              start_new_session=True, **PIPES) as job:
+            job.stdout.readline()
+            # While profkeep is stopped, a copy that it passes on cannot merge with the original.
+            job.send_signal(signal.SIGSTOP)
+            os.waitpid(job.pid, os.WUNTRACED)
+            os.killpg(job.pid, signal.SIGINT)
+            assert job.stdout.readline() == "SIGINT\n"
+            job.send_signal(signal.SIGCONT)
+            job.terminate()
+            assert job.stdout.readline() == "SIGTERM\n"
+            assert job.wait() == 0
+
+    def test_sigkill_to_the_whole_job_leaves_a_recording(self):
+        need_x86()
+        script = '"$0" reuse; echo $PPID; exec cat'
+        with subprocess.Popen([PROFKEEP, "perf", "-F", "1999", "--", "sh", "-c", script, WORKLOADS],
+                              start_new_session=True, **PIPES) as job:
+            agent = os.pidfd_open(int(job.stdout.readline()))
+            os.killpg(job.pid, signal.SIGKILL)
+            select.select([agent], [], [])
+            os.close(agent)
+        assert_in_turn(generated_samples(), "older", "newer")
+
+    def test_the_command_outlives_a_killed_agent(self):
+        result = record("sh", "-c", "kill -KILL $PPID; echo alive; exit 3", status=3)
+        assert result.stdout == "alive\n" and "the agent died" in result.stderr
+
+    def test_the_linger_ends_in_time_and_says_so(self):
+        with subprocess.Popen([PROFKEEP, "perf", "--linger=1", "sh", "-c", "exec 3<&0; cat <&3 &"],
+                              stderr=subprocess.PIPE, **PIPES) as process:
+            assert "left processes running" in process.stderr.readline()
+            assert process.wait() == 0
 
     def test_a_process_that_stays_does_not_hold_the_recording(self):
         with subprocess.Popen([PROFKEEP, "perf", "--linger=0", "sh", "-c", "exec 3<&0; cat <&3 &"],
@@ -235,7 +319,8 @@ class TestCommand:
         assert not list(work.iterdir())
 
     def test_a_kernel_that_refuses_is_explained(self):
-        result = run(need("strace"), "-o", "/dev/null", "-e", "inject=perf_event_open:error=EACCES",
+        need("strace")
+        result = run(*STRACE, "-o", "/dev/null", "-e", "inject=perf_event_open:error=EACCES",
                      PROFKEEP, "perf", "true", status=125)
         assert "sysctl kernel.perf_event_paranoid=2" in result.stderr
 

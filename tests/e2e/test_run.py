@@ -52,7 +52,7 @@ def test_a_signal_arrives_once(shop, work, send):
         for number in signal.SIGTERM, signal.SIGINT, signal.SIGTERM:
             send(job.pid, number)
             assert job.stdout.readline() == "got it\n"
-            # A round trip through the collector, which would have passed a second one on by now.
+            # A round trip through the agent, which would have passed a second one on by now.
             run(PROFKEEP, "snapshot", "out")
         os.kill(pid, signal.SIGRTMIN)
         assert job.wait() == 0

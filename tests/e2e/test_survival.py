@@ -15,30 +15,30 @@ def worker(shop, route):
     return shop.build(TREE / "worker.c", linked=route.linked)
 
 
-def collector_of(job, count):
+def agent_of(job, count):
     return int(ask(job, count).split()[1])
 
 
 @every_route
 def test_sigkill_to_the_whole_job(shop, work, route):
     with shop.start(route, worker(shop, route), "serve") as job:
-        collector = os.pidfd_open(collector_of(job, 9))
+        agent = os.pidfd_open(agent_of(job, 9))
         os.killpg(job.pid, signal.SIGKILL)
-        select.select([collector], [], [])
+        select.select([agent], [], [])
     output = Output("out")
     assert (output.run["complete"], output.run["status"], output.hits()) == (True, 137, 9)
     assert sorted(path.suffix for path in output.path.iterdir()) == [".json", ".jsonl", ".profraw"]
 
 
-def test_a_killed_collector_leaves_its_last_periodic_write(shop, work):
+def test_a_killed_agent_leaves_its_last_periodic_write(shop, work):
     with shop.start(ROUTES[0], worker(shop, ROUTES[0]), "serve", stderr=subprocess.PIPE) as job:
-        collector = collector_of(job, 9)
+        agent = agent_of(job, 9)
         while not Output("out").run["modules"]:
             run(need("inotifywait"), "-t", "2", "-e", "moved_to", "out", status=None)
-        os.kill(collector, signal.SIGKILL)
+        os.kill(agent, signal.SIGKILL)
         assert ask(job, "fork 1")
         job.stdin.close()
-        assert job.wait() == 125 and "the collector died" in job.stderr.read()
+        assert job.wait() == 125 and "the agent died" in job.stderr.read()
     output = Output("out")
     assert (output.run["complete"], output.run["finished"], output.hits()) == (False, False, 9)
     assert output.run["updated_ns"] - output.run["started_ns"] < 10 ** 10
@@ -48,7 +48,7 @@ def test_a_killed_collector_leaves_its_last_periodic_write(shop, work):
 
 
 @every_route
-def test_a_stopped_collector_holds_nothing_up(shop, work, route):
+def test_a_stopped_agent_holds_nothing_up(shop, work, route):
     """More processes than the socket's backlog. Those past it count in their parent's region."""
     script = '"$0" count 0; "$1" snapshot out; kill -STOP $PPID; "$0" serve; kill -CONT $PPID'
     output = shop.collect(route, "sh", "-c", script, worker(shop, route), shop.profkeep,

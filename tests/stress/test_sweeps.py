@@ -78,7 +78,7 @@ def outcome_of(result):
         return "harmed"
     if is_complete:
         return "exact" if is_exact else "wrong"
-    if "collector died" in result.stderr:
+    if "agent died" in result.stderr:
         return "died"
     if "INCOMPLETE" in result.stderr or result.returncode and result.stderr:
         return "admitted"

@@ -9,8 +9,8 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/subprocess.h"
 #include "cli/command.h"
-#include "launch/child.h"
 #include "source/kernel/probe.h"
 #include "source/process/events.h"
 
@@ -21,21 +21,34 @@ extern const struct command command_doctor;
 /* Prints one line, and the fix under it when it does not work. Returns `works`. */
 static bool show(bool works, const char *what, const char *cause, const char *fix)
 {
-	printf("%-4s %s%s%s\n", works ? "ok" : "no", what, !works && cause ? ": " : "",
-	       !works && cause ? cause : "");
-	if (!works)
-		printf("     fix: %s\n", fix);
+	if (works)
+		printf("ok   %s\n", what);
+	else if (cause)
+		printf("no   %s: %s\n     fix: %s\n", what, cause, fix);
+	else
+		printf("no   %s\n     fix: %s\n", what, fix);
 	return works;
+}
+
+/* Does what the runtime and the agent do with a region. 0 or a negative errno. */
+static int try_region(void)
+{
+	_cleanup_close_ int memfd = memfd_create("profkeep", MFD_ALLOW_SEALING | MFD_CLOEXEC);
+
+	if (memfd < 0 || fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK) < 0)
+		return -errno;
+
+	_cleanup_close_ int reopened = file_reopen(memfd, O_RDONLY);
+
+	return MIN(reopened, 0);
 }
 
 static bool check_regions(void)
 {
-	_cleanup_close_ int memfd = memfd_create("profkeep", MFD_ALLOW_SEALING | MFD_CLOEXEC);
-	int r = memfd < 0 || fcntl(memfd, F_ADD_SEALS, F_SEAL_SHRINK) < 0 ? -errno : 0;
-	_cleanup_close_ int reopened = r ?: file_reopen(memfd, O_RDONLY);
+	int r = try_region();
 
-	return show(reopened >= 0, "collecting from programs linked with the runtime",
-		    strerror(-MIN(reopened, 0)), "mount /proc, and allow memfd_create");
+	return show(r == 0, "collecting from programs linked with the runtime", strerror(-r),
+		    "mount /proc, and allow memfd_create");
 }
 
 static bool check_copying(const struct probe *probe)
@@ -52,12 +65,12 @@ static bool check_copying(const struct probe *probe)
 		[MOMENT_MERGE_END] = "taking a baseline after that",
 	};
 	const struct tracer *tracer = &probe->tracer;
+	const char *hooks = "the hooks for unlinked programs";
 	bool all = true;
 
-	if (!show(tracer->copies_counters,
-		  tracer->uses_fentry ? "the hooks for unlinked programs, with fentry"
-				      : "the hooks for unlinked programs",
-		  tracer->why_not_copying.text,
+	if (tracer->uses_fentry)
+		hooks = "the hooks for unlinked programs, with fentry";
+	if (!show(tracer->copies_counters, hooks, tracer->why_not_copying.text,
 		  "use Linux 6.15, or 6.1 and later with fentry allowed; or " LINK_INSTEAD))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(moments); i++)
@@ -71,13 +84,13 @@ static bool check_bpf(void)
 {
 	struct probe probe = {0};
 	struct error error;
+	const char *fix = "use Linux 6.1 or later with BTF, and in a container give it CAP_BPF and "
+			  "CAP_PERFMON; or " LINK_INSTEAD;
 	int r = probe_run(&probe, &error);
 
-	if (!show(r == 0, "loading the BPF programs", error.text,
-		  r == -EPERM && geteuid() != 0 ? "use sudo, or " LINK_INSTEAD
-						: "use Linux 6.1 or later with BTF, and in a "
-						  "container give it CAP_BPF and "
-						  "CAP_PERFMON; or " LINK_INSTEAD))
+	if (r == -EPERM && geteuid() != 0)
+		fix = "use sudo, or " LINK_INSTEAD;
+	if (!show(r == 0, "loading the BPF programs", error.text, fix))
 		return false;
 	return show(probe.saw_fork && probe.saw_exec && probe.saw_exit,
 		    "following fork, exec and exit", NULL, "use --no-bpf") &&
@@ -88,15 +101,17 @@ static void check_event(const char *name, const char *what)
 {
 	struct events events = {0};
 	struct error error;
-	int r = events_parse(&events, name, &error) ?: events_open(&events, getpid(), &error);
+	int r = events_parse(&events, name, &error);
 
+	if (r == 0)
+		r = events_open(&events, getpid(), &error);
 	show(r == 0, what, error.text, "leave those out of --events");
 	events_deinit(&events);
 }
 
 static void check_tool(const char *name, const char *what, const char *fix)
 {
-	_cleanup_free_ char *path = child_find_program(name);
+	_cleanup_free_ char *path = subprocess_find_program(name);
 
 	show(path, what, "it is not on PATH", fix);
 }
@@ -111,6 +126,8 @@ static int run(int argc, char **argv)
 	int option = getopt_long(argc, argv, ":h", options, NULL);
 	struct utsname system = {0};
 
+	/* Not for users: probe_run() starts this command again, as the child to try the hooks on.
+	 */
 	if (option == PROBE)
 		return probe_child(argv[optind]);
 	if (option != -1)

@@ -13,22 +13,31 @@
 
 extern const struct command command_perf;
 
-/* If `**word` is this option, gives its value ("" if it has none) and steps to its last word. */
+/*
+ * If `**word` is the option `name`, returns its value, or "" if that is missing; otherwise NULL. A
+ * value in the next word makes `*word` step there.
+ */
 static const char *take_value(char ***word, const char *name)
 {
 	if (!text_starts_with(**word, name))
 		return NULL;
 
 	const char *rest = **word + strlen(name);
+	const char *next = (*word)[1];
 
-	if (!*rest)
-		return (*word)[1] && strcmp((*word)[1], "--") != 0 ? *++*word : "";
+	if (!*rest) {
+		if (!next || !strcmp(next, "--"))
+			return "";
+		(*word)++;
+		return next;
+	}
+	/* "-oFILE", but "--output=FILE". */
 	if (name[1] != '-')
 		return rest;
 	return *rest == '=' ? rest + 1 : NULL;
 }
 
-/* These write something other than one plain file, or record something other than the command. */
+/* These options of perf's write something other than one plain file, or record another target. */
 static bool is_refused(const char *option)
 {
 	static const char *const prefixes[] = {"-z",
@@ -54,7 +63,6 @@ static int run(int argc, char **argv)
 	struct profile_options options = {.output = "perf.data", .linger_s = DEFAULT_LINGER_S};
 	_cleanup_free_ char **passed = calloc(argc, sizeof(*passed));
 	char **word = argv + 1;
-	struct error error;
 	size_t count = 0;
 
 	if (!passed) {
@@ -63,16 +71,25 @@ static int run(int argc, char **argv)
 	}
 	/* After an option of perf's, only "--" can say where the command starts. */
 	for (; *word && strcmp(*word, "--") != 0 && (count || **word == '-'); word++) {
-		const char *output = take_value(&word, "-o") ?: take_value(&word, "--output");
-		const char *linger = output ? NULL : take_value(&word, "--linger");
+		const char *output = take_value(&word, "-o");
 
-		if (output && (!*output || !strcmp(output, "-")))
-			return command_misuse(&command_perf, "-o needs a file's name");
-		if (linger && text_to_u64(linger, MAX_LINGER_S, &options.linger_s) < 0)
-			return command_misuse(&command_perf, "--linger needs a number of seconds");
-		options.output = output ?: options.output;
-		if (output || linger)
+		if (!output)
+			output = take_value(&word, "--output");
+		if (output) {
+			if (!*output || !strcmp(output, "-"))
+				return command_misuse(&command_perf, "-o needs a file's name");
+			options.output = output;
 			continue;
+		}
+
+		const char *linger = take_value(&word, "--linger");
+
+		if (linger) {
+			if (text_to_u64(linger, MAX_LINGER_S, &options.linger_s) < 0)
+				return command_misuse(&command_perf,
+						      "--linger needs a number of seconds");
+			continue;
+		}
 		if (!strcmp(*word, "-h") || !strcmp(*word, "--help"))
 			return command_other_option(&command_perf, 'h', argv);
 		if (is_refused(*word))
@@ -81,16 +98,12 @@ static int run(int argc, char **argv)
 		passed[count++] = *word;
 	}
 	options.perf_options = passed;
-	options.command = word + (*word && !strcmp(*word, "--"));
+	if (*word && !strcmp(*word, "--"))
+		word++;
+	options.command = word;
 	if (!options.command[0])
 		return command_misuse(&command_perf, "no command after --");
-
-	int status = profile_run(&options, &error);
-
-	if (status >= 0)
-		return status;
-	log_message("%s", error.text);
-	return EXIT_OWN_FAILURE;
+	return profile_run(&options);
 }
 
 const struct command command_perf = {

@@ -1,7 +1,7 @@
 /* `profkeep run` */
+#include "launch/run.h"
 #include "base/clock.h"
 #include "cli/collecting.h"
-#include "launch/front.h"
 
 #define DEFAULT_LINGER_NS (5 * NS_PER_S)
 #define MAX_LINGER_S 1e9
@@ -15,6 +15,7 @@ enum {
 	OPTION_NO_COPY
 };
 
+/* Like take_option(), returns -1 to go on, or else the exit status. */
 static int parse_linger(const char *text, uint64_t *linger_ns)
 {
 	char *end;
@@ -68,8 +69,10 @@ static int run(int argc, char **argv)
 		status = command_misuse(&command_run, "there is no command to run");
 	if (status < 0)
 		status = collecting_finish(&command_run, &collecting);
+	if (status >= 0)
+		return status;
 	collecting.options.command = argv + optind;
-	return status < 0 ? front_run(&collecting.options) : status;
+	return run_command(&collecting.options);
 }
 
 const struct command command_run = {

@@ -35,7 +35,9 @@ static int compare_places(const void *left, const void *right)
 {
 	const struct check_problem *a = left, *b = right;
 
-	return COMPARE(a->place, b->place) ?: strcmp(a->kind, b->kind);
+	if (a->place != b->place)
+		return COMPARE(a->place, b->place);
+	return strcmp(a->kind, b->kind);
 }
 
 int check_file(struct cursor *file, struct check *check, struct error *error)
@@ -48,7 +50,10 @@ int check_file(struct cursor *file, struct check *check, struct error *error)
 	*check = (struct check){
 		.is_dump = magic == JITDUMP_MAGIC || text_ends_with(file->name, ".dump"),
 	};
-	if ((check->is_dump ? check_dump : check_map)(file, check) < 0)
+
+	int r = check->is_dump ? check_dump(file, check) : check_map(file, check);
+
+	if (r < 0)
 		return error_no_memory(error);
 	qsort(check->problems, check->problem_count, sizeof(*check->problems), compare_places);
 	return 0;

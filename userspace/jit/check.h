@@ -10,7 +10,7 @@ enum check_level {
 	CHECK_LEVELS,
 };
 
-/* One kind of problem, told where it first occurs. */
+/* One kind of problem: where it first occurs, and how often it does. */
 struct check_problem {
 	const char *kind; /* a fixed word, for scripts */
 	enum check_level level;
@@ -31,8 +31,9 @@ struct check {
 /* Tells the format by content, then by `file->name`. Fails only if it could not do the check. */
 int check_file(struct cursor *file, struct check *check, struct error *error);
 
-/* For the two halves below. Both return 0 or -ENOMEM. */
+/* Records a problem, or counts it if its `kind` is known already. For the two checks below. */
 void check_report(struct check *check, enum check_level level, const char *kind, uint64_t place,
 		  const char *format, ...) _printf_(5);
+/* The check for each format. Both return 0 or -ENOMEM. */
 int check_dump(struct cursor *file, struct check *check);
 int check_map(struct cursor *file, struct check *check);

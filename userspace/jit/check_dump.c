@@ -1,4 +1,4 @@
-/* Follows a jitdump as `perf inject` does, keeping what it keeps from record to record. */
+/* Follows a jitdump as `perf inject` does, with the same state from record to record. */
 #include <errno.h>
 #include <inttypes.h>
 #include <search.h>
@@ -9,10 +9,10 @@
 #include "jit/check.h"
 #include "jit/dump_reader.h"
 
-/* No machine has been up for so long; the real-time clock has run for longer. */
+/* A time above this is from the real-time clock: no machine has been up for so long. */
 #define MAX_UPTIME_NS (25 * 365 * 86400 * NS_PER_S)
 
-struct function {
+struct loaded_function {
 	struct {
 		uint64_t pid;
 		uint64_t index;
@@ -29,7 +29,7 @@ struct checker {
 	struct check *check;
 	struct jitdump_header header;
 	bool lines_are_shifted;
-	struct function *functions;
+	struct loaded_function *functions;
 	void *mapped; /* a tsearch() tree of the functions that nothing has replaced */
 	/* What waits for the next load. */
 	struct dump_record lines;
@@ -43,7 +43,7 @@ struct checker {
 
 static int compare_ranges(const void *left, const void *right)
 {
-	const struct function *a = left, *b = right;
+	const struct loaded_function *a = left, *b = right;
 
 	if (a->key.pid != b->key.pid)
 		return COMPARE(a->key.pid, b->key.pid);
@@ -52,9 +52,9 @@ static int compare_ranges(const void *left, const void *right)
 	return b->address + b->size <= a->address;
 }
 
-static struct function *find_function(struct checker *checker, uint32_t pid, uint64_t index)
+static struct loaded_function *find_function(struct checker *checker, uint32_t pid, uint64_t index)
 {
-	struct function wanted, *function;
+	struct loaded_function wanted, *function;
 
 	memset(&wanted.key, 0, sizeof(wanted.key));
 	wanted.key.pid = pid;
@@ -63,7 +63,7 @@ static struct function *find_function(struct checker *checker, uint32_t pid, uin
 	return function;
 }
 
-static void unmap(struct checker *checker, struct function *function)
+static void unmap(struct checker *checker, struct loaded_function *function)
 {
 	if (function->is_mapped)
 		tdelete(function, &checker->mapped, compare_ranges);
@@ -76,10 +76,12 @@ static bool is_valid_range(uint64_t address, uint64_t size)
 	return address + size > address;
 }
 
-static int map(struct checker *checker, struct function *function)
+/* Puts the function in `mapped`, in the place of any that it overlaps. */
+static int map(struct checker *checker, struct loaded_function *function)
 {
 	while (!function->is_mapped && is_valid_range(function->address, function->size)) {
-		struct function **found = tsearch(function, &checker->mapped, compare_ranges);
+		struct loaded_function **found =
+			tsearch(function, &checker->mapped, compare_ranges);
 
 		if (!found)
 			return -ENOMEM;
@@ -181,16 +183,17 @@ static void check_load_content(struct checker *checker, struct dump_record *reco
 	}
 }
 
-static void note_covered(struct checker *checker, const struct function *function)
+/* Marks the function, if there is one, that this function's unwind table is mapped over. */
+static void note_covered(struct checker *checker, const struct loaded_function *function)
 {
-	struct function table = {.key = function->key,
-				 .address = function->address + function->size,
-				 .size = -function->size % 8 + checker->mapped_size};
+	struct loaded_function table = {.key = function->key,
+					.address = function->address + function->size,
+					.size = -function->size % 8 + checker->mapped_size};
 
 	if (!checker->mapped_size || !is_valid_range(table.address, table.size))
 		return;
 
-	struct function **found = tfind(&table, &checker->mapped, compare_ranges);
+	struct loaded_function **found = tfind(&table, &checker->mapped, compare_ranges);
 
 	if (found)
 		(*found)->covered_at = function->offset;
@@ -198,7 +201,7 @@ static void note_covered(struct checker *checker, const struct function *functio
 
 static int check_load(struct checker *checker, struct dump_record *record)
 {
-	struct function *function;
+	struct loaded_function *function;
 	struct jitdump_load load;
 
 	if (!cursor_copy(&record->body, &load, sizeof(load)))
@@ -238,7 +241,7 @@ static int check_load(struct checker *checker, struct dump_record *record)
 
 static int check_move(struct checker *checker, struct dump_record *record)
 {
-	struct function *function;
+	struct loaded_function *function;
 	struct jitdump_move move;
 
 	if (!cursor_copy(&record->body, &move, sizeof(move)))
@@ -272,7 +275,7 @@ static void take_lines(struct checker *checker, struct dump_record *record)
 	checker->lines = lines.count ? whole : (struct dump_record){0};
 }
 
-/* A version of 1, then the usual encoding of a pointer. No CIE has such a length. */
+/* An .eh_frame_hdr starts with version 1 and the usual pointer encoding. An .eh_frame does not. */
 static bool starts_with_frame_header(struct cursor data)
 {
 	return cursor_u16(&data) == 0x1b01;
@@ -290,7 +293,7 @@ static void check_unwinding(struct checker *checker, struct dump_record *record)
 		FAIL("unwind-size", record->offset,
 		     "the unwinding sizes do not fit; perf reads past the record");
 	else if (unwinding.size == unwinding.header_size)
-		return; /* asks for frame pointers to be followed */
+		return; /* a header alone asks perf to follow frame pointers */
 	else if (!unwinding.header_size)
 		WARN("unwind-header", record->offset,
 		     "no .eh_frame_hdr; perf cannot search the table, and gives it to later loads "
@@ -358,10 +361,11 @@ static void check_end(struct checker *checker, struct cursor rest)
 
 static void check_leftovers(struct checker *checker)
 {
-	if (checker->lines.offset || checker->unwinding_offset)
-		NOTE("no-load", checker->lines.offset ?: checker->unwinding_offset,
-		     "no load follows these lines or unwind tables");
-	for (struct function *next = checker->functions; next; next = next->hh.next)
+	size_t place = checker->lines.offset ? checker->lines.offset : checker->unwinding_offset;
+
+	if (place)
+		NOTE("no-load", place, "no load follows these lines or unwind tables");
+	for (struct loaded_function *next = checker->functions; next; next = next->hh.next)
 		if (next->covered_at)
 			WARN("unwind-overlap", next->covered_at,
 			     "the unwind table is mapped over the code loaded at offset %zu, which "
@@ -392,11 +396,11 @@ int check_dump(struct cursor *file, struct check *check)
 	check_end(checker, *file);
 	check_leftovers(checker);
 
-	struct function *function = state.functions;
+	struct loaded_function *function = state.functions;
 
 	HASH_CLEAR(hh, state.functions);
 	while (function) {
-		struct function *next = function->hh.next;
+		struct loaded_function *next = function->hh.next;
 
 		unmap(checker, function);
 		free(function);

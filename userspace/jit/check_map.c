@@ -9,7 +9,7 @@
 
 #define MIN_NAME_LENGTH 3
 
-struct entry {
+struct map_entry {
 	uint64_t address;
 	uint64_t size;
 	uint64_t line;
@@ -22,6 +22,7 @@ static int peek(struct cursor line)
 	return cursor_left(&line) ? cursor_u8(&line) : -1;
 }
 
+/* Reads a hexadecimal number and the blank after it. */
 static bool read_number(struct cursor *line, uint64_t *value)
 {
 	size_t digits = 0;
@@ -43,8 +44,8 @@ static bool read_number(struct cursor *line, uint64_t *value)
 	return digits && isblank(cursor_u8(line));
 }
 
-/* True if perf makes a symbol of it. */
-static bool check_line(struct cursor line, struct check *check, struct entry *entry)
+/* Fills in `entry`. True if perf makes a symbol of the line. */
+static bool check_line(struct cursor line, struct check *check, struct map_entry *entry)
 {
 	if (!read_number(&line, &entry->address) || !read_number(&line, &entry->size)) {
 		check_report(check, CHECK_WARNING, "bad-line", entry->line,
@@ -77,15 +78,18 @@ static bool check_line(struct cursor line, struct check *check, struct entry *en
 
 static int compare_entries(const void *left, const void *right)
 {
-	const struct entry *a = left, *b = right;
+	const struct map_entry *a = left, *b = right;
 
-	return COMPARE(a->address, b->address) ?: COMPARE(a->line, b->line);
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	return COMPARE(a->line, b->line);
 }
 
-static void check_overlaps(struct entry *entries, size_t count, struct check *check)
+/* `widest` is the entry that reaches furthest among those that start before `next`. */
+static void check_overlaps(struct map_entry *entries, size_t count, struct check *check)
 {
 	qsort(entries, count, sizeof(*entries), compare_entries);
-	for (const struct entry *widest = entries, *next = entries + 1; next < entries + count;
+	for (const struct map_entry *widest = entries, *next = entries + 1; next < entries + count;
 	     next++) {
 		if (next->address < widest->address + widest->size &&
 		    (next->name_length != widest->name_length ||
@@ -107,7 +111,7 @@ static bool is_all_zeros(const uint8_t *bytes, size_t size)
 
 int check_map(struct cursor *file, struct check *check)
 {
-	_cleanup_free_ struct entry *entries = NULL;
+	_cleanup_free_ struct map_entry *entries = NULL;
 	size_t count = 0, capacity = 0;
 
 	for (uint64_t number = 1; cursor_left(file); number++) {
@@ -115,7 +119,7 @@ int check_map(struct cursor *file, struct check *check)
 		const uint8_t *newline = memchr(start, '\n', cursor_left(file));
 		size_t length = newline ? (size_t)(newline - start) : cursor_left(file);
 		struct cursor line = cursor_slice(file, length);
-		struct entry entry = {.line = number};
+		struct map_entry entry = {.line = number};
 
 		cursor_bytes(file, newline ? 1 : 0);
 		if (!length || is_all_zeros(start, length))

@@ -9,19 +9,24 @@
 #include "runtime/jit/frame.h"
 #include "runtime/jit/object.h"
 
-struct row {
+/* An entry of a DWARF line table. */
+struct line_row {
 	uint64_t address;
-	size_t position;
+	size_t position; /* in the tables, to keep the order of rows with one address */
 	struct profkeep_jit_line line;
 };
 
+/* Also fills in `header`. Gives "" for a section that is missing or damaged. */
 static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
 	size_t names;
 
 	if (!gelf_getshdr(section, header) || elf_getshdrstrndx(elf, &names) < 0)
 		return "";
-	return elf_strptr(elf, names, header->sh_name) ?: "";
+
+	const char *name = elf_strptr(elf, names, header->sh_name);
+
+	return name ? name : "";
 }
 
 /* The width of the field, or 0 for a kind that debug information does not use. */
@@ -47,7 +52,10 @@ static size_t relocation_width(unsigned machine, unsigned type, bool *is_relativ
 	return 0;
 }
 
-/* libdwfl would do this, but it lays the sections of a relocatable file out anew. */
+/*
+ * Applies the relocations in `table` to their section, as if that lay at `target_address`. libdwfl
+ * would do this, but it ignores the load addresses that the JIT has given the sections.
+ */
 static void relocate_section(Elf *elf, unsigned machine, Elf_Scn *table, const GElf_Shdr *header,
 			     uint64_t target_address)
 {
@@ -77,6 +85,7 @@ static void relocate_section(Elf *elf, unsigned machine, Elf_Scn *table, const G
 	}
 }
 
+/* Relocates the debug sections and .eh_frame, which a JIT leaves as the compiler made them. */
 static void relocate(Elf *elf, unsigned machine, uint64_t frames_address)
 {
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -97,7 +106,9 @@ static int compare_with_function(const void *key, const void *item)
 	const struct profkeep_jit_function *function = item;
 	uint64_t address = *(const uint64_t *)key;
 
-	return address < function->address ? -1 : address - function->address >= function->size;
+	if (address < function->address)
+		return -1;
+	return address - function->address >= function->size;
 }
 
 static struct profkeep_jit_function *function_at(struct debug_object *object, uint64_t address)
@@ -106,7 +117,8 @@ static struct profkeep_jit_function *function_at(struct debug_object *object, ui
 		       compare_with_function);
 }
 
-static bool read_row(Dwarf_Line *line, struct row *row)
+/* False for a row that names no line. */
+static bool read_row(Dwarf_Line *line, struct line_row *row)
 {
 	bool is_end;
 	int number;
@@ -121,14 +133,17 @@ static bool read_row(Dwarf_Line *line, struct row *row)
 
 static int compare_rows(const void *left, const void *right)
 {
-	const struct row *a = left, *b = right;
+	const struct line_row *a = left, *b = right;
 
-	return COMPARE(a->address, b->address) ?: COMPARE(a->position, b->position);
+	if (a->address != b->address)
+		return COMPARE(a->address, b->address);
+	return COMPARE(a->position, b->position);
 }
 
+/* Sorts the rows of all the line tables by address, and gives each function its run of them. */
 static int read_lines(struct debug_object *object)
 {
-	_cleanup_free_ struct row *rows = NULL;
+	_cleanup_free_ struct line_row *rows = NULL;
 	size_t count = 0, capacity = 0, line_count;
 	Dwarf_Lines *lines;
 	Dwarf_CU *unit = NULL;
@@ -162,7 +177,7 @@ static int read_lines(struct debug_object *object)
 	return 0;
 }
 
-/* Gives each function a CIE and FDE of its own. With no room in `out` it only measures. */
+/* Gives each function a CIE and FDE of its own. While `out->data` is NULL, it only measures. */
 static void put_frames(struct debug_object *object, struct jit_frame_walk walk,
 		       struct jit_writer *out)
 {
@@ -182,7 +197,7 @@ static void put_frames(struct debug_object *object, struct jit_frame_walk walk,
 	}
 }
 
-/* `address` is where the section was relocated for, or 0 if it says so itself. */
+/* `address` is the one that .eh_frame was relocated for, or 0 to take it from the section. */
 static int read_frames(struct debug_object *object, uint64_t address)
 {
 	Elf_Scn *section = NULL;
@@ -198,7 +213,9 @@ static int read_frames(struct debug_object *object, uint64_t address)
 		return 0;
 
 	struct jit_frame_walk walk = {
-		{data->d_buf, data->d_size, false}, address ?: header.sh_addr, 0};
+		.section = {data->d_buf, data->d_size, false},
+		.address = address ? address : header.sh_addr,
+	};
 	struct jit_writer out = {0};
 
 	put_frames(object, walk, &out);
@@ -230,8 +247,14 @@ int debug_object_init(struct debug_object *object, void *bytes, size_t size)
 		relocate(object->elf, header.e_machine, frames_address);
 	}
 	object->dwarf = dwarf_begin_elf(object->elf, DWARF_C_READ, NULL);
-	r = object->dwarf ? read_lines(object) : 0;
-	return r < 0 ? r : read_frames(object, frames_address);
+	if (object->dwarf) {
+		/* Otherwise libdw opens whatever file the object's .gnu_debugaltlink names. */
+		dwarf_setalt(object->dwarf, object->dwarf);
+		r = read_lines(object);
+		if (r < 0)
+			return r;
+	}
+	return read_frames(object, frames_address);
 }
 
 void debug_object_deinit(struct debug_object *object)

@@ -9,7 +9,7 @@
 struct debug_object {
 	struct profkeep_jit_function *functions; /* sorted by address; with no `code` */
 	size_t count;
-	/* What they point into, beside the object's bytes. */
+	/* What the functions point into, apart from the object's own bytes. */
 	Elf *elf;
 	Dwarf *dwarf;
 	struct profkeep_jit_line *lines;

@@ -51,7 +51,11 @@ const char *dump_read_line(struct cursor *body, struct jitdump_line *line)
 	return body->failed ? NULL : file;
 }
 
-/* None lies before the shifted start; and one lies past the true end, or several start there. */
+/*
+ * A jitdump does not say whether its lines are shifted. They are taken to be if no line lies in the
+ * first JITDUMP_LINE_SHIFT bytes of its function, and either some line lies just past the end of
+ * its function or three tables start exactly at the shift.
+ */
 bool dump_lines_are_shifted(struct cursor dump)
 {
 	struct dump_record record;
@@ -74,14 +78,16 @@ bool dump_lines_are_shifted(struct cursor dump)
 			continue;
 		cursor_copy(&record.body, &lines, sizeof(lines));
 		for (highest = 0; lines.count-- && dump_read_line(&record.body, &line);) {
+			uint64_t offset = line.address - lines.address;
+
 			/* The rest of a garbled table says nothing either way. */
-			if (line.address - lines.address > UINT32_MAX)
+			if (offset > UINT32_MAX)
 				break;
-			if (line.address - lines.address < JITDUMP_LINE_SHIFT)
+			if (offset < JITDUMP_LINE_SHIFT)
 				return false;
-			shifted_starts +=
-				!highest && line.address - lines.address == JITDUMP_LINE_SHIFT;
-			highest = MAX(highest, line.address - lines.address);
+			if (!highest && offset == JITDUMP_LINE_SHIFT)
+				shifted_starts++;
+			highest = MAX(highest, offset);
 		}
 	}
 	return overshoots || shifted_starts >= 3;

@@ -16,7 +16,7 @@ struct dump_record {
 
 /* Reads the header. -EBADMSG, with the reason, when it would make `perf inject` fail. */
 int dump_read_header(struct cursor *dump, struct jitdump_header *header, struct error *error);
-/* False where perf stops; `dump` is then left at that place. */
+/* Reads the next record. False where perf would stop, with `dump` left at that place. */
 bool dump_read_record(struct cursor *dump, struct dump_record *record);
 /* Reads one entry of a record of lines. Returns its file's name, or NULL. */
 const char *dump_read_line(struct cursor *body, struct jitdump_line *line);

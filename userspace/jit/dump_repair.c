@@ -5,13 +5,14 @@
 #include "jit/dump_reader.h"
 
 /* A record of lines, and the load that it belongs to. */
-struct function {
+struct function_lines {
 	struct cursor lines;
 	struct jitdump_load load;
 	const char *name;
 };
 
-static bool next_function(struct cursor *records, struct function *function)
+/* Steps to the next load that has lines. False at the end. */
+static bool next_function(struct cursor *records, struct function_lines *function)
 {
 	struct dump_record record;
 	bool has_lines = false;
@@ -29,25 +30,31 @@ static bool next_function(struct cursor *records, struct function *function)
 	return false;
 }
 
-static bool is_inside(const struct function *function, uint64_t address)
+static bool is_inside(const struct function_lines *function, uint64_t address)
 {
 	return address - function->load.address <= function->load.code_size + JITDUMP_LINE_SHIFT;
 }
 
-/* The length of the PATH in V8's "KIND:NAME PATH:LINE:COLUMN", or 0. */
+/* Finds the PATH in V8's "KIND:NAME PATH:LINE:COLUMN". Returns its length, or 0. */
 static size_t find_script(const char *name, const char **path)
 {
-	const char *start = strstr(name, " file:") ?: strstr(name, " /") ?: strrchr(name, ' ');
-	const char *end = name + strlen(name);
+	const char *start = strstr(name, " file:"), *end = name + strlen(name);
 
-	for (int number = 0; start && number < 2; number++) {
+	/* A path can hold spaces, so the last space is only the last resort. */
+	if (!start)
+		start = strstr(name, " /");
+	if (!start)
+		start = strrchr(name, ' ');
+	if (!start)
+		return 0;
+	for (int number = 0; number < 2; number++) {
 		while (end > start && isdigit((unsigned char)end[-1]))
 			end--;
 		if (end <= start + 1 || *--end != ':')
 			return 0;
 	}
-	*path = start ? start + 1 : NULL;
-	return start ? end - *path : 0;
+	*path = start + 1;
+	return end - *path;
 }
 
 static bool has_control_byte(const char *bytes, size_t size)
@@ -62,7 +69,7 @@ static bool has_control_byte(const char *bytes, size_t size)
  * Node 20 copies a script's path from freed memory: the length is right, but the bytes may be
  * anything, NULs too, after which perf misreads every entry. The function's name has the path.
  */
-static void restore_paths(struct function *function)
+static void restore_paths(struct function_lines *function)
 {
 	struct cursor *body = &function->lines;
 	const char *path = NULL;
@@ -74,18 +81,23 @@ static void restore_paths(struct function *function)
 	while (length && lines.count-- && cursor_copy(body, &line, sizeof(line))) {
 		struct cursor rest = *body;
 		char *file = (char *)cursor_bytes(&rest, length + 1);
-		bool ends_well = lines.count ? is_inside(function, cursor_u64(&rest))
-					     : cursor_left(&rest) < 8;
+		bool length_fits;
 
-		if (file && !file[length] && ends_well && has_control_byte(file, length) &&
+		/* A path of that length is followed by the next entry, or by the record's padding.
+		 */
+		if (lines.count)
+			length_fits = is_inside(function, cursor_u64(&rest));
+		else
+			length_fits = cursor_left(&rest) < 8;
+		if (file && !file[length] && length_fits && has_control_byte(file, length) &&
 		    strncmp(file, "node:", 5) != 0)
 			memcpy(file, path, length);
 		cursor_string(body);
 	}
 }
 
-/* Takes `shift` off each address, and ends the table at the first that makes no sense. */
-static void settle_addresses(struct function *function, uint64_t shift)
+/* Takes `shift` off each address, and ends the table at the first address outside the function. */
+static void correct_addresses(struct function_lines *function, uint64_t shift)
 {
 	struct cursor *body = &function->lines;
 	uint8_t *bytes = (uint8_t *)body->data;
@@ -108,7 +120,7 @@ static void settle_addresses(struct function *function, uint64_t shift)
 
 void dump_repair_lines(struct cursor records)
 {
-	struct function function;
+	struct function_lines function;
 
 	for (struct cursor rest = records; next_function(&rest, &function);)
 		restore_paths(&function);
@@ -116,5 +128,5 @@ void dump_repair_lines(struct cursor records)
 	uint64_t shift = dump_lines_are_shifted(records) ? JITDUMP_LINE_SHIFT : 0;
 
 	while (next_function(&records, &function))
-		settle_addresses(&function, shift);
+		correct_addresses(&function, shift);
 }

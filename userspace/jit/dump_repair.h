@@ -1,4 +1,4 @@
-/* Mends, in place, what well-known writers get wrong in a jitdump's lines. */
+/* Repairs, in place, what well-known writers get wrong in a jitdump's lines. */
 #pragma once
 
 #include "base/cursor.h"

@@ -15,7 +15,7 @@
 #include "jit/dump_repair.h"
 #include "runtime/jit/dump.h"
 
-/* Only what a run puts there: jit-PID.dump and jitted-PID-INDEX.so, one level down. */
+/* For nftw(): removes only what an earlier run made, N/jit-PID.dump and N/jitted-PID-INDEX.so. */
 static int remove_old(const char *path, const struct stat *status _unused_, int type,
 		      struct FTW *place)
 {
@@ -34,7 +34,7 @@ int dump_store_init(struct dump_store *store, const char *directory, struct erro
 	*store = (struct dump_store){0};
 	if ((mkdir(directory, 0700) < 0 && errno != EEXIST) || lstat(directory, &status) < 0)
 		return error_system(error, -errno, "cannot create %s", directory);
-	/* perf writes there with our rights, and follows links. */
+	/* perf writes there with the agent's rights, and follows links. */
 	if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid())
 		return error_set(error, -EPERM,
 				 "%s is not a directory of yours; remove it, or choose another -o",
@@ -70,26 +70,31 @@ int dump_store_expect(struct dump_store *store, const char *path, uint32_t write
 	return 0;
 }
 
-/* A load or a move. `table_size` bytes are mapped after the code. */
-static int take_code(struct dump_store *store, const struct stored_dump *dump,
-		     struct dump_record *record, uint64_t table_size)
+/*
+ * Corrects the pid and the time in a load or a move record, in place, and notes the range of its
+ * code. perf maps `table_size` bytes of unwind table after the code.
+ */
+static int repair_code_record(struct dump_store *store, const struct stored_dump *dump,
+			      struct dump_record *record, uint64_t table_size)
 {
 	struct cursor *body = &record->body;
 	size_t start = body->offset;
 	struct code_range range = {.pid = cursor_u32(body)};
 
-	cursor_bytes(body, record->prefix.type == JITDUMP_LOAD
-				   ? offsetof(struct jitdump_load, address) - sizeof(range.pid)
-				   : offsetof(struct jitdump_move, address) - sizeof(range.pid));
+	if (record->prefix.type == JITDUMP_LOAD)
+		cursor_bytes(body, offsetof(struct jitdump_load, address) - sizeof(range.pid));
+	else
+		cursor_bytes(body, offsetof(struct jitdump_move, address) - sizeof(range.pid));
 	range.start = cursor_u64(body);
 	range.end = range.start + cursor_u64(body) + table_size;
 	if (body->failed)
 		return 0;
 	/* A writer in a pid namespace knows itself by another number than the recording does. */
 	if (range.pid != dump->writer_pid && range.pid == dump_path_pid(dump->source)) {
+		const uint32_t pid_and_tid[] = {dump->writer_pid, dump->writer_pid};
+
 		range.pid = dump->writer_pid;
-		memcpy((uint8_t *)body->data + start, (uint32_t[]){range.pid, range.pid},
-		       2 * sizeof(range.pid));
+		memcpy((uint8_t *)body->data + start, pid_and_tid, sizeof(pid_and_tid));
 	}
 	record->prefix.time_ns = forks_not_before(&store->forks, range.pid, record->prefix.time_ns);
 	memcpy((uint8_t *)body->data + record->offset, &record->prefix, sizeof(record->prefix));
@@ -99,9 +104,9 @@ static int take_code(struct dump_store *store, const struct stored_dump *dump,
 	return 0;
 }
 
-static int mend(struct dump_store *store, const struct stored_dump *dump, struct cursor *records)
+/* Repairs a jitdump in place, and leaves `records` after the last whole record. 0 or -ENOMEM. */
+static int repair(struct dump_store *store, const struct stored_dump *dump, struct cursor *records)
 {
-
 	struct jitdump_unwinding unwinding = {0};
 	struct dump_record record;
 	int r = 0;
@@ -113,11 +118,13 @@ static int mend(struct dump_store *store, const struct stored_dump *dump, struct
 		if (type == JITDUMP_UNWINDING)
 			cursor_copy(&record.body, &unwinding, sizeof(unwinding));
 		else if (type == JITDUMP_LOAD || type == JITDUMP_MOVE)
-			r = take_code(store, dump, &record, TAKE(unwinding.mapped_size, 0));
+			r = repair_code_record(store, dump, &record,
+					       TAKE(unwinding.mapped_size, 0));
 	}
 	return r;
 }
 
+/* Also removes the directory, if the JIT library made it for this jitdump. Changes `path`. */
 static void remove_source(char *path)
 {
 	unlink(path);
@@ -145,6 +152,7 @@ static int read_dump(const char *path, struct buffer *content, struct cursor *re
 	return r;
 }
 
+/* Moves one jitdump into a numbered directory of its own, unless it has no records. */
 static int gather(struct dump_store *store, struct stored_dump *dump, struct error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer content = {0};
@@ -161,12 +169,13 @@ static int gather(struct dump_store *store, struct stored_dump *dump, struct err
 		log_message("leaving out %s: %s", source, error->text);
 		return 0;
 	}
-	if (mend(store, dump, &records) < 0)
+	if (repair(store, dump, &records) < 0)
 		return error_no_memory(error);
 	if (records.offset > sizeof(struct jitdump_header)) {
-		int r = file_make_directories(AT_FDCWD, directory)
-				?: file_replace(AT_FDCWD, path, content.data, records.offset);
+		int r = file_make_directories(AT_FDCWD, directory);
 
+		if (r == 0)
+			r = file_replace(AT_FDCWD, path, content.data, records.offset);
 		if (r < 0)
 			return error_system(error, r, "cannot write %s", path);
 		dump->path = TAKE_PTR(path);
@@ -185,10 +194,12 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct code_range *a = left, *b = right;
 
-	return COMPARE(a->pid, b->pid) ?: COMPARE(a->start, b->start);
+	if (a->pid != b->pid)
+		return COMPARE(a->pid, b->pid);
+	return COMPARE(a->start, b->start);
 }
 
-/* Sorts them and joins those that overlap, so that they can be searched. */
+/* Sorts the ranges and joins the overlapping ones, so that they can be searched. */
 static void merge_ranges(struct dump_store *store)
 {
 	struct code_range *last = store->ranges, *end = store->ranges + store->range_count;
@@ -210,8 +221,11 @@ int dump_store_gather(struct dump_store *store, struct error *error)
 	if (store->count)
 		qsort(store->dumps, store->count, sizeof(*store->dumps), compare_sources);
 	for (struct stored_dump *dump = store->dumps; dump < store->dumps + store->count; dump++) {
-		bool is_repeat = dump > store->dumps && !compare_sources(dump - 1, dump);
-		int r = is_repeat ? 0 : gather(store, dump, error);
+		/* A jitdump that was mapped twice has two markers. */
+		if (dump > store->dumps && !compare_sources(dump - 1, dump))
+			continue;
+
+		int r = gather(store, dump, error);
 
 		if (r < 0)
 			return r;
@@ -225,7 +239,11 @@ static int compare_for_overlap(const void *key, const void *item)
 {
 	const struct code_range *a = key, *b = item;
 
-	return COMPARE(a->pid, b->pid) ?: a->end <= b->start ? -1 : a->start >= b->end;
+	if (a->pid != b->pid)
+		return COMPARE(a->pid, b->pid);
+	if (a->end <= b->start)
+		return -1;
+	return a->start >= b->end;
 }
 
 bool dump_store_has_code(const struct dump_store *store, uint32_t pid, uint64_t start, uint64_t end)

@@ -1,6 +1,6 @@
 /*
  * The directory beside a recording that holds its jitdumps. `perf inject` writes a file for each
- * function next to the dump, so dumps are moved here first, and mended on the way.
+ * function next to the dump, so dumps are moved here first, and repaired on the way.
  */
 #pragma once
 
@@ -11,9 +11,9 @@
 #include "jit/forks.h"
 
 struct stored_dump {
-	char *source;
+	char *source;	     /* where its writer put it */
 	uint32_t writer_pid; /* as the recording knows it */
-	char *path;	     /* in the store, or NULL */
+	char *path;	     /* in the store; NULL if it was left out */
 };
 
 struct code_range {
@@ -28,7 +28,7 @@ struct dump_store {
 	struct stored_dump *dumps;
 	size_t count;
 	size_t capacity;
-	struct code_range *ranges;
+	struct code_range *ranges; /* of all the code in the gathered dumps */
 	size_t range_count;
 	size_t range_capacity;
 };
@@ -41,8 +41,9 @@ void dump_store_deinit(struct dump_store *store);
 /* Notes a dump to be gathered. 0 or -ENOMEM. */
 int dump_store_expect(struct dump_store *store, const char *path, uint32_t writer_pid);
 /*
- * Moves the dumps in, named for this process, which must then claim to have mapped them. One that
- * would make `perf inject` fail is left out, with a message.
+ * Moves the dumps in. Each is named jit-PID.dump for the agent's pid, since perf accepts only a
+ * marker whose process has the pid in the name. A dump that would make `perf inject` fail is left
+ * out, with a message.
  */
 int dump_store_gather(struct dump_store *store, struct error *error);
 

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "base/macros.h"
 
-/* Long for a pause between two records of one fork, short for the reuse of a pid. */
-#define CLOSE_NS (100 * NS_PER_MS)
+/* Longer than the gap between two records of one fork, and shorter than the reuse of a pid. */
+#define SAME_FORK_NS (100 * NS_PER_MS)
 
 void forks_deinit(struct forks *forks)
 {
@@ -35,14 +35,18 @@ static int compare_forks(const void *left, const void *right)
 {
 	const struct perf_task *a = left, *b = right;
 
-	return compare_pids(a, b) ?: COMPARE(a->time_ns, b->time_ns);
+	if (a->pid != b->pid)
+		return compare_pids(a, b);
+	return COMPARE(a->time_ns, b->time_ns);
 }
 
 static int compare_with_next_fork(const void *key, const void *item)
 {
 	const struct perf_task *a = key, *b = item;
 
-	return a->pid == b->pid && b->time_ns - a->time_ns < CLOSE_NS ? 0 : compare_forks(a, b);
+	if (a->pid == b->pid && b->time_ns - a->time_ns < SAME_FORK_NS)
+		return 0;
+	return compare_forks(a, b);
 }
 
 void forks_sort(struct forks *forks)

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "jit/perf_event.h"
+#include "source/process/perf_records.h"
 
 struct forks {
 	struct perf_task *list;
@@ -16,10 +16,11 @@ void forks_deinit(struct forks *forks);
 int forks_add(struct forks *forks, const struct perf_task *task);
 void forks_sort(struct forks *forks);
 
-/* 0 if the recording does not say. */
+/* The parent of `pid`, or 0 if the recording does not say. */
 uint32_t forks_parent(const struct forks *forks, uint32_t pid);
 /*
- * `time_ns`, or the moment after the process's fork if that follows closely. At a fork perf drops
- * what it knew of the pid, and the watcher's time for the same fork can be a little before perf's.
+ * Moves `time_ns` to just after the fork of `pid`, if that fork follows closely. The watcher dates
+ * inherited code by its own record of the fork, which can be a little before perf's. That code
+ * would be lost, since at a fork perf forgets what it knew of the pid.
  */
 uint64_t forks_not_before(const struct forks *forks, uint32_t pid, uint64_t time_ns);

@@ -1,37 +1,50 @@
 #include "jit/hook_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "toolchain/elf_file.h"
 
-/* Through O_PATH, since merely opening a device or a FIFO can act or block. Frees `path`. */
-static int open_regular(char *path)
+/* Where the device cannot be matched, the inode's number and generation have to do. */
+static int find_mapped_file(int tid, struct proc_map map)
 {
-	_cleanup_close_ int fd = path ? open(path, O_PATH | O_CLOEXEC) : -1;
-	struct stat status;
+	int fd = proc_open_mapped_file(tid, &map);
 
-	free(path);
-	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
-		return -1;
-	return file_reopen(fd, O_RDONLY);
+	if (fd != -ENOENT)
+		return fd;
+	map.device = 0;
+	return proc_open_mapped_file(tid, &map);
 }
 
-/* The path is the process's own, in its root. The second way finds a deleted file. */
-static int open_mapped(const struct perf_mapping *mapping, const char *path)
+/*
+ * Opens the inode that is mapped, which its path may no longer lead to. A hook's offset from any
+ * other file would put a breakpoint in the wrong place. Returns the descriptor, or a negative
+ * errno.
+ */
+static int open_mapped_file(const struct tree_event *event, struct identity *identity)
 {
-	int fd = open_regular(text_format("/proc/%u/root%s", mapping->pid, path));
+	_cleanup_close_ int path_fd = find_mapped_file(event->tid, event->map);
 
-	return fd >= 0 ? fd
-		       : open_regular(text_format("/proc/%u/map_files/%" PRIx64 "-%" PRIx64,
-						  mapping->pid, mapping->address,
-						  mapping->address + mapping->size));
+	/* Only a live thread shows a process's files in /proc. */
+	if (path_fd == -ENOENT)
+		path_fd = find_mapped_file(proc_live_thread(event->pid), event->map);
+	if (path_fd < 0)
+		return path_fd;
+
+	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);
+
+	if (fd < 0)
+		return fd;
+	if (!identity_read(fd, identity))
+		return -ENODEV;
+	if (event->generation && identity->key.generation &&
+	    (uint32_t)event->generation != identity->key.generation)
+		return -ESTALE;
+	return TAKE_FD(fd);
 }
 
-static bool locate_hook(int fd, const char *path, struct hook_file *file)
+bool hook_file_locate(int fd, const char *path, struct hook_file *file)
 {
 	static const char *const names[] = {"__jit_debug_register_code", "__jit_debug_descriptor"};
 	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
@@ -49,38 +62,54 @@ static bool locate_hook(int fd, const char *path, struct hook_file *file)
 		return false;
 	file->hook_offset = addresses[0] - segment->p_vaddr + segment->p_offset;
 	file->descriptor_distance = addresses[1] - addresses[0];
+	/* False if the distance does not fit in 32 bits. */
 	return addresses[0] + file->descriptor_distance == addresses[1];
 }
 
-static struct hook_file *add_file(struct hook_file **files, const struct perf_mapping *mapping,
-				  const char *path)
+/* Reads the file. Takes over `*fd` if the file has a hook. NULL when out of memory. */
+static struct hook_file *add_file(struct hook_file **files, const struct hook_file_key *key,
+				  int *fd, const char *path)
 {
-	_cleanup_close_ int fd = open_mapped(mapping, path);
-	struct hook_file *file = fd >= 0 ? calloc(1, sizeof(*file)) : NULL;
+	struct hook_file *file = calloc(1, sizeof(*file));
 
 	if (!file)
 		return NULL;
-	file->id = mapping->file;
-	HASH_ADD(hh, *files, id, sizeof(file->id), file);
+	file->key = *key;
+	HASH_ADD(hh, *files, key, sizeof(file->key), file);
 	if (HASH_ADD_FAILED(file)) {
 		free(file);
 		return NULL;
 	}
-	file->fd = locate_hook(fd, path, file) ? TAKE_FD(fd) : -1;
+	file->fd = hook_file_locate(*fd, path, file) ? TAKE_FD(*fd) : -1;
 	return file;
 }
 
-const struct hook_file *hook_files_find(struct hook_file **files,
-					const struct perf_mapping *mapping, const char *path)
+const struct hook_file *hook_files_find(struct hook_file **files, const struct tree_event *event)
 {
+	const struct proc_map *map = &event->map;
+	struct identity identity;
+	_cleanup_close_ int fd = open_mapped_file(event, &identity);
+
+	if (fd < 0)
+		return NULL;
+
+	struct hook_file_key key = {identity.key, identity.is_fresh ? event->time_ns : 0};
 	struct hook_file *file;
 
-	HASH_FIND(hh, *files, &mapping->file, sizeof(mapping->file), file);
+	HASH_FIND(hh, *files, &key, sizeof(key), file);
 	if (!file)
-		file = add_file(files, mapping, path);
-	if (!file || file->fd < 0 || file->hook_offset - mapping->file_offset >= mapping->size)
+		file = add_file(files, &key, &fd, map->path);
+	if (!file || file->fd < 0 || file->hook_offset - map->offset >= map->end - map->start)
 		return NULL;
 	return file;
+}
+
+bool hook_file_is_same(const struct hook_file *a, const struct hook_file *b)
+{
+	const struct protocol_file *first = &a->key.content.file, *second = &b->key.content.file;
+
+	return first->device == second->device && first->inode == second->inode &&
+	       a->hook_offset == b->hook_offset && a->descriptor_distance == b->descriptor_distance;
 }
 
 void hook_files_clear(struct hook_file **files)

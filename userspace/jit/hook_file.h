@@ -1,18 +1,36 @@
-/* Which executable files have gdb's JIT interface, and where. Each file is read once. */
+/*
+ * Finds gdb's hook in the files that processes map. The hook is __jit_debug_register_code, an empty
+ * function that a JIT calls after each change to __jit_debug_descriptor, its list of objects.
+ */
 #pragma once
 
 #include "base/hash.h"
-#include "jit/perf_event.h"
+#include "collect/identity.h"
+#include "source/process/tree_events.h"
 
+/* What is known of one file, so that it need not be read for each process. */
 struct hook_file {
-	struct perf_file_id id;
+	struct hook_file_key {
+		struct identity_key content;
+		/* 0, unless the file was too fresh for `content` to be sure to show its next
+		 * change. */
+		uint64_t fresh_at_ns;
+	} key;
 	int fd;			     /* -1 if the file has no hook */
 	uint64_t hook_offset;	     /* of __jit_debug_register_code, in the file */
 	int32_t descriptor_distance; /* from there to __jit_debug_descriptor, in memory */
 	UT_hash_handle hh;
 };
 
-/* The file behind a process's mapping, if the mapping holds a hook; or NULL. */
-const struct hook_file *hook_files_find(struct hook_file **files,
-					const struct perf_mapping *mapping, const char *path);
+/*
+ * The file behind a TREE_MAP event, if the mapping holds a hook; or NULL. `files` is a table that
+ * starts as NULL, and owns the results until hook_files_clear().
+ */
+const struct hook_file *hook_files_find(struct hook_file **files, const struct tree_event *event);
 void hook_files_clear(struct hook_file **files);
+
+/* Fills in `hook_offset` and `descriptor_distance` from an ELF file. False if it has no hook. */
+bool hook_file_locate(int fd, const char *path, struct hook_file *file);
+
+/* Whether the two are the same hook in the same inode, perhaps read at different times. */
+bool hook_file_is_same(const struct hook_file *a, const struct hook_file *b);

@@ -1,9 +1,11 @@
 #include "jit/memory.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/uio.h>
 
 #include "base/array.h"
+#include "base/proc.h"
 
 void memory_deinit(struct memory *memory)
 {
@@ -35,8 +37,12 @@ void memory_add(struct memory *memory, uint64_t address, const void *bytes, size
 bool memory_fetch(pid_t pid, uint64_t address, void *bytes, size_t size)
 {
 	struct iovec here = {bytes, size}, there = {(void *)address, size};
+	ssize_t got = process_vm_readv(pid, &here, 1, &there, 1, 0);
 
-	return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
+	/* A main thread that has exited has no memory, though the process may live on. */
+	if (got < 0 && errno == ESRCH)
+		got = process_vm_readv(proc_live_thread(pid), &here, 1, &there, 1, 0);
+	return got == (ssize_t)size;
 }
 
 void *memory_get(struct memory *memory, uint64_t address, uint64_t size)
@@ -53,16 +59,20 @@ void *memory_get(struct memory *memory, uint64_t address, uint64_t size)
 
 	uint8_t last;
 
-	/* A size read from freed memory should not cost that much of ours. */
+	/* The size may be garbage from freed memory, so try its last byte before allocating. */
 	if (!memory_fetch(memory->pid, address + size - 1, &last, 1))
 		return NULL;
 
 	struct memory_piece *piece = add_piece(memory, address);
-	void *bytes = piece ? buffer_zeros(&piece->bytes, size) : NULL;
+
+	if (!piece)
+		return NULL;
+
+	void *bytes = buffer_zeros(&piece->bytes, size);
 
 	if (bytes && memory_fetch(memory->pid, address, bytes, size))
 		return bytes;
-	if (piece)
-		buffer_deinit(&memory->pieces[--memory->count].bytes);
+	buffer_deinit(&piece->bytes);
+	memory->count--;
 	return NULL;
 }

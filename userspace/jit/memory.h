@@ -21,10 +21,13 @@ struct memory {
 
 void memory_deinit(struct memory *memory);
 
-/* What cannot be kept for lack of memory is fetched later. Invalidates memory_get()'s results. */
+/*
+ * Keeps a piece that the probe has copied, and invalidates the results of memory_get(). If the
+ * allocation fails, the piece is left for memory_get() to fetch.
+ */
 void memory_add(struct memory *memory, uint64_t address, const void *bytes, size_t size);
-/* The caller may change the bytes. NULL if they are not to be had. */
+/* The bytes at `address`, from a piece or else from the process; or NULL. They may be changed. */
 void *memory_get(struct memory *memory, uint64_t address, uint64_t size);
 
-/* Reads the process as it is now. */
+/* Reads straight from the process. False unless all of the bytes could be read. */
 bool memory_fetch(pid_t pid, uint64_t address, void *bytes, size_t size);

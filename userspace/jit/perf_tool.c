@@ -3,89 +3,65 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "jit/perf_event.h"
+#include "source/process/perf_ring.h"
 
-#define MAX_MESSAGE_BYTES (16 << 20)
 #define START_TIMEOUT_S 120
 
-/* In a group of its own: Ctrl-C is for the command, and the recording ends after that has. */
-static int spawn(struct perf_tool *perf, const char *const *words, int kept_fd, struct error *error)
+/* Begins the command line with perf's path and `subcommand`. */
+static int add_program(struct subprocess *perf, const char *subcommand, struct error *error)
 {
-	posix_spawn_file_actions_t actions;
-	posix_spawnattr_t attributes;
-	sigset_t none;
+	_cleanup_free_ char *path = subprocess_find_program("perf");
 
-	perf->messages_fd = memfd_create("perf messages", MFD_CLOEXEC);
-	if (perf->messages_fd < 0)
-		return error_system(error, -errno, "cannot start perf");
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP | POSIX_SPAWN_SETSIGMASK);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawn_file_actions_init(&actions);
-
-	int code =
-		posix_spawn_file_actions_adddup2(&actions, perf->messages_fd, STDOUT_FILENO)
-			?: posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-
-	if (!code && kept_fd >= 0)
-		code = posix_spawn_file_actions_adddup2(&actions, kept_fd, kept_fd);
-	if (!code)
-		code = posix_spawnp(&perf->pid, "perf", &actions, &attributes, (char **)words,
-				    environ);
-	posix_spawn_file_actions_destroy(&actions);
-	posix_spawnattr_destroy(&attributes);
-	if (!code)
-		return 0;
-	perf->pid = 0;
-	cleanup_close(&perf->messages_fd);
-	if (code == ENOENT)
+	if (!path)
 		return error_set(error, -ENOENT,
 				 "perf is not on PATH; install it (Debian: apt install linux-perf; "
 				 "Ubuntu: linux-tools-generic; Fedora: perf)");
-	return error_system(error, -code, "cannot start perf");
+	subprocess_add(perf, "%s", path);
+	subprocess_add(perf, "%s", subcommand);
+	return 0;
 }
 
-static void show_messages(int fd)
+static int start(struct subprocess *perf, struct error *error)
 {
-	_cleanup_(buffer_deinit) struct buffer text = {0};
+	int r = subprocess_start(perf, error);
+
+	return r < 0 ? error_system(error, r, "cannot start perf") : 0;
+}
+
+/* Leaves out the lines that every recording ends with. They name a file that is only a draft. */
+static void show_unusual_lines(struct buffer *text)
+{
 	char *rest;
 
-	if (lseek(fd, 0, SEEK_SET) < 0 || file_read_rest(fd, MAX_MESSAGE_BYTES, &text) < 0)
-		return;
-	text.data[text.size] = '\0';
-	for (char *line = strtok_r((char *)text.data, "\n", &rest); line;
+	for (char *line = strtok_r((char *)text->data, "\n", &rest); line;
 	     line = strtok_r(NULL, "\n", &rest))
 		if (!text_starts_with(line, "[ perf record: "))
 			fprintf(stderr, "%s\n", line);
 }
 
-static int await(struct perf_tool *perf, const char *name, struct error *error)
+static int wait_for_success(struct subprocess *perf, struct error *error)
 {
-	int status = 0;
-	int r = TEMP_FAILURE_RETRY(waitpid(perf->pid, &status, 0)) < 0 ? -errno : 0;
+	const char *subcommand = perf->words[1];
+	int r = subprocess_wait(perf, error);
+	int status = perf->wait_status;
 
-	perf->pid = 0;
-	show_messages(perf->messages_fd);
-	cleanup_close(&perf->messages_fd);
-	cleanup_close(&perf->control_fd);
 	if (r < 0)
-		return error_system(error, r, "cannot wait for perf %s", name);
+		return error_system(error, r, "cannot wait for perf %s", subcommand);
+	show_unusual_lines(&perf->output);
+	show_unusual_lines(&perf->messages);
 	if (WIFSIGNALED(status))
-		return error_set(error, -EIO, "perf %s was killed: %s", name,
+		return error_set(error, -EIO, "perf %s was killed: %s", subcommand,
 				 strsignal(WTERMSIG(status)));
-	if (WIFEXITED(status) && WEXITSTATUS(status))
-		return error_set(error, -EIO, "perf %s failed with status %d", name,
+	if (WEXITSTATUS(status))
+		return error_set(error, -EIO, "perf %s failed with status %d", subcommand,
 				 WEXITSTATUS(status));
 	return 0;
 }
@@ -101,9 +77,9 @@ static int try_event(uint32_t type, uint64_t config)
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
-	_cleanup_close_ int fd = perf_event_open(&attributes, 0, -1);
+	_cleanup_close_ int fd = perf_open_event(&attributes, 0, -1);
 
-	return fd < 0 ? -errno : 0;
+	return MIN(fd, 0);
 }
 
 static int check_permission(struct error *error)
@@ -111,8 +87,10 @@ static int check_permission(struct error *error)
 	_cleanup_(buffer_deinit) struct buffer level = {0};
 	int r = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
 
+	if (r == 0)
+		return 0;
 	if (r != -EACCES && r != -EPERM)
-		return r < 0 ? error_system(error, r, "this kernel gives no perf events") : 0;
+		return error_system(error, r, "this kernel gives no perf events");
 
 	bool is_known = !file_read(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", 16, &level);
 	const char *text = is_known ? (const char *)level.data : "unknown";
@@ -132,8 +110,8 @@ static bool chooses_event(char *const *options)
 	return false;
 }
 
-/* perf answers only from its main loop, when its events are open and on. */
-static bool answers(int control_fd)
+/* perf answers only from its main loop, so an answer shows that it is sampling. */
+static bool answers_ping(int control_fd)
 {
 	struct timeval timeout = {.tv_sec = START_TIMEOUT_S};
 	char answer[8];
@@ -143,79 +121,98 @@ static bool answers(int control_fd)
 	       TEMP_FAILURE_RETRY(read(control_fd, answer, sizeof(answer))) > 0;
 }
 
-static int spawn_record(struct perf_tool *perf, pid_t pid, const char *output, char *const *options,
-			int control_fd, struct error *error)
+static void add_record_options(struct subprocess *perf, pid_t pid, const char *output,
+			       char *const *options)
 {
-	char target[16], control[32];
-	/* Build ids would copy a file for each JIT function into ~/.debug. */
-	const char *ours[] = {"--clockid=mono",
-			      "--no-buildid",
-			      "--no-buildid-cache",
-			      "--no-bpf-event",
-			      "--output",
-			      output,
-			      "--pid",
-			      target,
-			      "--control",
-			      control,
-			      NULL};
-	size_t count = 0;
-
-	while (options[count])
-		count++;
-
-	_cleanup_free_ const char **words = calloc(3 + count + ARRAY_SIZE(ours), sizeof(*words));
-	const char **next = words;
-
-	if (!words)
-		return error_no_memory(error);
-	snprintf(target, sizeof(target), "%d", pid);
-	snprintf(control, sizeof(control), "fd:%d,%d", control_fd, control_fd);
-	*next++ = "perf";
-	*next++ = "record";
 	if (!chooses_event(options) && try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) < 0)
-		*next++ = "--event=cpu-clock";
-	memcpy(mempcpy(next, options, count * sizeof(*options)), ours, sizeof(ours));
-	return spawn(perf, words, control_fd, error);
+		subprocess_add(perf, "--event=cpu-clock");
+	for (; *options; options++)
+		subprocess_add(perf, "%s", *options);
+	/* These follow the user's options, so that they prevail. Jitdumps use the monotonic clock.
+	 */
+	subprocess_add(perf, "--clockid=mono");
+	/* Build ids would copy a file for each JIT function into ~/.debug. */
+	subprocess_add(perf, "--no-buildid");
+	subprocess_add(perf, "--no-buildid-cache");
+	subprocess_add(perf, "--no-bpf-event");
+	subprocess_add(perf, "--output");
+	subprocess_add(perf, "%s", output);
+	subprocess_add(perf, "--pid");
+	subprocess_add(perf, "%d", pid);
+	subprocess_add(perf, "--control");
+	subprocess_add(perf, "fd:%d,%d", perf->passed_fd, perf->passed_fd);
 }
 
-int perf_tool_record(struct perf_tool *perf, pid_t pid, const char *output, char *const *options,
-		     struct error *error)
+/* Starts `perf record`, and returns the socket on which it takes commands, or a negative errno. */
+static int start_record(struct subprocess *perf, pid_t pid, const char *output,
+			char *const *options, struct error *error)
 {
-	int r = check_permission(error), ends[2];
+	int ends[2];
+	int r = add_program(perf, "record", error);
 
 	if (r < 0)
 		return r;
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
 		return error_system(error, -errno, "cannot start perf");
-	r = spawn_record(perf, pid, output, options, ends[1], error);
-	close(ends[1]);
-	if (r < 0) {
-		close(ends[0]);
-		return r;
-	}
-	perf->control_fd = ends[0];
-	if (answers(perf->control_fd))
-		return 0;
-	kill(perf->pid, SIGKILL);
-	await(perf, "record", error);
-	return error_set(
-		error, -EIO,
-		"perf record did not start; check its options, and that it is 5.12 or later");
+
+	_cleanup_close_ int own_end = ends[0], perf_end = ends[1];
+
+	perf->passed_fd = perf_end;
+	add_record_options(perf, pid, output, options);
+	r = start(perf, error);
+	return r < 0 ? r : TAKE_FD(own_end);
 }
 
-int perf_tool_finish(struct perf_tool *perf, struct error *error)
+int perf_recorder_start(struct perf_recorder *recorder, pid_t pid, const char *output,
+			char *const *options, struct error *error)
 {
-	if (!perf->pid)
-		return 0;
-	send(perf->control_fd, "stop\n", 5, MSG_NOSIGNAL);
-	return await(perf, "record", error);
+	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
+	int r = check_permission(error);
+
+	if (r < 0)
+		return r;
+
+	_cleanup_close_ int control_fd = start_record(&perf, pid, output, options, error);
+
+	if (control_fd < 0)
+		return control_fd;
+	if (!answers_ping(control_fd)) {
+		kill(perf.pid, SIGKILL);
+		wait_for_success(&perf, error); /* to show perf's own complaint */
+		return error_set(error, -EIO,
+				 "perf record did not start; check its options, and that it is "
+				 "5.12 or later");
+	}
+	recorder->perf = TAKE(perf, (struct subprocess){0});
+	recorder->control_fd = TAKE_FD(control_fd);
+	return 0;
+}
+
+int perf_recorder_finish(struct perf_recorder *recorder, struct error *error)
+{
+	send(recorder->control_fd, "stop\n", 5, MSG_NOSIGNAL);
+
+	int r = wait_for_success(&recorder->perf, error);
+
+	cleanup_close(&recorder->control_fd);
+	subprocess_deinit(&recorder->perf);
+	return r;
 }
 
 int perf_tool_inject(const char *input, const char *output, struct error *error)
 {
-	const char *words[] = {"perf", "inject", "--jit", "-i", input, "-o", output, NULL};
-	struct perf_tool perf = PERF_TOOL_INIT;
+	const char *const options[] = {"--jit", "-i", input, "-o", output};
+	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
+	int r = add_program(&perf, "inject", error);
 
-	return spawn(&perf, words, -1, error) ?: await(&perf, "inject", error);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
+		subprocess_add(&perf, "%s", options[i]);
+	/* Not subprocess_run(), which a signal interrupts: that would cost the recording its names.
+	 */
+	r = start(&perf, error);
+	if (r < 0)
+		return r;
+	return wait_for_success(&perf, error);
 }

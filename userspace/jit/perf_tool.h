@@ -1,25 +1,23 @@
-/* Runs the real perf. What it prints is held back, and shown when it is not routine. */
+/* Runs the real perf. What perf prints is held back until it ends, and shown unless it is routine.
+ */
 #pragma once
 
-#include <sys/types.h>
+#include "base/subprocess.h"
 
-#include "base/error.h"
-
-struct perf_tool {
-	pid_t pid; /* 0 unless it runs */
-	int messages_fd;
+/* A running `perf record`. It ends by itself when the last process that it samples has ended. */
+struct perf_recorder {
+	struct subprocess perf;
 	int control_fd;
 };
 
-#define PERF_TOOL_INIT                                                                             \
-	{                                                                                          \
-		.messages_fd = -1, .control_fd = -1                                                \
-	}
-
-/* Returns once `perf record` is sampling `pid` and whatever that starts. `options` ends in NULL. */
-int perf_tool_record(struct perf_tool *perf, pid_t pid, const char *output, char *const *options,
-		     struct error *error);
+/*
+ * Returns once `perf record` is sampling `pid` and whatever that starts. `options` ends with NULL.
+ * After a success, call perf_recorder_finish().
+ */
+int perf_recorder_start(struct perf_recorder *recorder, pid_t pid, const char *output,
+			char *const *options, struct error *error);
 /* Ends the recording, if it has not ended, and waits for perf. */
-int perf_tool_finish(struct perf_tool *perf, struct error *error);
+int perf_recorder_finish(struct perf_recorder *recorder, struct error *error);
 
+/* Runs `perf inject --jit`, which copies a recording and adds the code in its jitdumps. */
 int perf_tool_inject(const char *input, const char *output, struct error *error);

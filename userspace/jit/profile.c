@@ -1,15 +1,11 @@
 #include "jit/profile.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -18,177 +14,25 @@
 #include "jit/perf_tool.h"
 #include "jit/recording.h"
 #include "jit/watcher.h"
-#include "launch/child.h"
 #include "launch/exit_status.h"
+#include "launch/launcher.h"
 
 struct profile {
 	const struct profile_options *options;
 	struct dump_store store;
-	char *raw_path;
+	/* The two drafts of the output, in the store: from `perf record`, and from `perf inject`.
+	 */
+	char *recorded_path;
 	char *injected_path;
-	struct perf_tool perf;
+	struct perf_recorder recorder;
 	struct watcher *watcher; /* NULL without privilege */
-	struct error watcher_error;
-	struct child child; /* its pid is 0 once it has been waited for */
-	int status;
-	int signal_fd;
+	struct error why_no_watcher;
 };
-
-/* The child waits, so that perf and the watcher can attach before it does anything. */
-static int start_child(struct profile *profile, struct error *error)
-{
-	const struct user caller = {.uid = getuid(), .gid = getgid()};
-	struct signal_state signals;
-	int r = profile->signal_fd = signals_take(&signals);
-
-	if (r >= 0)
-		r = child_fork(&profile->child, profile->options->command, &caller, &signals);
-	return r < 0 ? error_system(error, r, "cannot start the command") : 0;
-}
-
-static int release_child(struct profile *profile, struct error *error)
-{
-	_cleanup_free_ char *outputs =
-		text_format("PROFKEEP_JIT=dump,%s", getenv("PROFKEEP_JIT") ?: "");
-
-	if (!outputs)
-		return error_no_memory(error);
-
-	struct buffer variables = {.data = (uint8_t *)outputs, .size = strlen(outputs) + 1};
-	int r = child_release(&profile->child, &variables, false);
-
-	return r < 0 ? error_system(error, r, "cannot start the command") : 0;
-}
-
-static void reap_child(struct profile *profile, int flags)
-{
-	int status;
-
-	if (profile->child.pid &&
-	    TEMP_FAILURE_RETRY(waitpid(profile->child.pid, &status, flags)) > 0) {
-		profile->child.pid = 0;
-		profile->status = exit_status_from_wait(status);
-	}
-}
-
-/* Returns true if the user wants the wait for leftover processes cut short. */
-static bool handle_signals(struct profile *profile)
-{
-	struct signalfd_siginfo info;
-	bool stops = false;
-
-	while (read(profile->signal_fd, &info, sizeof(info)) == sizeof(info)) {
-		if (info.ssi_signo == SIGCHLD)
-			continue;
-		stops |= !profile->child.pid;
-		/* What the terminal sends has reached the command already. */
-		if (profile->child.pid && info.ssi_code != SI_KERNEL)
-			kill(profile->child.pid, info.ssi_signo);
-	}
-	reap_child(profile, WNOHANG);
-	return stops;
-}
-
-static bool has_ended(pid_t pid)
-{
-	siginfo_t info = {0};
-
-	return waitid(P_PID, pid, &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid;
-}
-
-/* perf ends by itself once the last process of the tree has. */
-static void await_tree(struct profile *profile)
-{
-	struct pollfd sources[] = {
-		{.fd = profile->signal_fd, .events = POLLIN},
-		{.fd = profile->watcher ? watcher_fd(profile->watcher) : -1, .events = POLLIN},
-	};
-	uint64_t deadline_ns = 0;
-
-	for (;;) {
-		bool stops = handle_signals(profile);
-		uint64_t now_ns = clock_now_ns();
-		int timeout_ms = -1;
-
-		if (profile->watcher)
-			watcher_work(profile->watcher);
-		if (!profile->child.pid) {
-			if (stops || has_ended(profile->perf.pid))
-				return;
-			deadline_ns = deadline_ns ?: now_ns + profile->options->linger_s * NS_PER_S;
-			if (now_ns >= deadline_ns)
-				break;
-			timeout_ms = (deadline_ns - now_ns) / NS_PER_MS + 1;
-		}
-		poll(sources, ARRAY_SIZE(sources), timeout_ms);
-	}
-	if (profile->options->linger_s)
-		log_message("the command left processes running; --linger records them for longer");
-}
-
-static int record(struct profile *profile, struct error *error)
-{
-	int r = start_child(profile, error)
-			?: perf_tool_record(&profile->perf, profile->child.pid, profile->raw_path,
-					    profile->options->perf_options, error);
-
-	if (!r) {
-		watcher_create(profile->child.pid, &profile->store, &profile->watcher,
-			       &profile->watcher_error);
-		r = release_child(profile, error);
-	}
-	cleanup_close(&profile->child.gate_fd);
-	if (!r) {
-		int niceness = getpriority(PRIO_PROCESS, 0);
-
-		/* The sooner a probe is attached, the less a short-lived process can get past it.
-		 */
-		if (profile->watcher)
-			setpriority(PRIO_PROCESS, 0, PRIO_MIN);
-		await_tree(profile);
-		setpriority(PRIO_PROCESS, 0, niceness);
-	}
-
-	int finished = perf_tool_finish(&profile->perf, r < 0 ? &(struct error){0} : error);
-
-	reap_child(profile, 0);
-	if (profile->watcher)
-		watcher_destroy(profile->watcher);
-	cleanup_close(&profile->signal_fd);
-	return r ?: finished;
-}
-
-/* If the names cannot be added, the samples are still worth having. */
-static int add_names(struct profile *profile, struct error *error)
-{
-	const char *output = profile->options->output, *result = profile->raw_path;
-	int r = recording_prepare(profile->raw_path, &profile->store, error);
-
-	if (!r && profile->store.range_count) {
-		r = perf_tool_inject(profile->raw_path, profile->injected_path, error);
-		if (!r)
-			result = profile->injected_path;
-	}
-	if (rename(result, output) < 0)
-		return r ?: error_system(error, -errno, "cannot write %s", output);
-	if (r < 0)
-		return error_set(error, r, "%s; %s has no JIT names", error->text, output);
-
-	_cleanup_free_ char *quoted = text_shell_quote(output);
-
-	if (!profile->store.range_count && !profile->watcher)
-		log_message(
-			"no process wrote a jitdump; a JIT that talks only to gdb needs root and "
-			"Linux 6.0 (%s)",
-			profile->watcher_error.text);
-	log_message("recorded; see `perf report -i %s`", quoted ?: output);
-	return 0;
-}
 
 static void remove_drafts(const struct profile *profile)
 {
-	if (profile->raw_path)
-		unlink(profile->raw_path);
+	if (profile->recorded_path)
+		unlink(profile->recorded_path);
 	if (profile->injected_path)
 		unlink(profile->injected_path);
 }
@@ -208,27 +52,178 @@ static int prepare_files(struct profile *profile, struct error *error)
 
 	if (r < 0)
 		return r;
-	profile->raw_path = text_format("%s/recorded.data", profile->store.directory);
+	profile->recorded_path = text_format("%s/recorded.data", profile->store.directory);
 	profile->injected_path = text_format("%s/injected.data", profile->store.directory);
+	if (!profile->recorded_path || !profile->injected_path)
+		return error_no_memory(error);
 	remove_drafts(profile);
-	return profile->raw_path && profile->injected_path ? 0 : error_no_memory(error);
+	return 0;
 }
 
-int profile_run(const struct profile_options *options, struct error *error)
+/* Begins to record `pid` and all that it starts. After a success, call stop_recording(). */
+static int start_recording(struct profile *profile, pid_t pid, struct error *error)
 {
-	struct profile profile = {
-		.options = options,
-		.perf = PERF_TOOL_INIT,
-		.child.gate_fd = -1,
-		.signal_fd = -1,
+	int r = perf_recorder_start(&profile->recorder, pid, profile->recorded_path,
+				    profile->options->perf_options, error);
+
+	if (r < 0)
+		return r;
+	/* JITs that write their own jitdumps do without the watcher. */
+	watcher_create(pid, &profile->store, &profile->watcher, &profile->why_no_watcher);
+	return 0;
+}
+
+static int stop_recording(struct profile *profile, struct error *error)
+{
+	int r = perf_recorder_finish(&profile->recorder, error);
+
+	if (profile->watcher)
+		watcher_destroy(profile->watcher);
+	return r;
+}
+
+/* Lets the command run, with the JIT library's jitdump switched on. */
+static int release_command(struct child *child, struct error *error)
+{
+	const char *given = getenv("PROFKEEP_JIT");
+	_cleanup_free_ char *setting = text_format("PROFKEEP_JIT=dump,%s", given ? given : "");
+
+	if (!setting)
+		return error_no_memory(error);
+
+	struct buffer variables = {.data = (uint8_t *)setting, .size = strlen(setting) + 1};
+	int r = child_release(child, &variables, false);
+
+	return r < 0 ? error_system(error, r, "cannot start the command") : 0;
+}
+
+/* `perf record` is the agent's child too, and is reaped with the others. */
+static void handle_exit(void *context, int pid, int wait_status)
+{
+	struct profile *profile = context;
+
+	subprocess_handle_exit(&profile->recorder.perf, pid, wait_status);
+}
+
+/* Once perf has ended, there is nothing to linger for. */
+static bool has_all_ended(const struct profile *profile, const struct command_tree *tree)
+{
+	return command_tree_has_command_ended(tree) && !profile->recorder.perf.pid;
+}
+
+static void follow_command(struct profile *profile, struct command_tree *tree)
+{
+	struct watcher *watcher = profile->watcher;
+	int niceness = getpriority(PRIO_PROCESS, 0);
+
+	/* The sooner a probe is attached, the less of a short-lived process it misses. */
+	if (watcher)
+		setpriority(PRIO_PROCESS, 0, PRIO_MIN);
+	while (command_tree_is_active(tree) && !has_all_ended(profile, tree)) {
+		command_tree_wait(tree, watcher ? watcher_fd(watcher) : -1);
+		if (watcher)
+			watcher_work(watcher);
+	}
+	setpriority(PRIO_PROCESS, 0, niceness);
+	if (profile->options->linger_s && !tree->is_linger_interrupted &&
+	    !has_all_ended(profile, tree))
+		log_message("the command left processes running; --linger records them for longer");
+}
+
+static int record_command(struct profile *profile, struct command_tree *tree, struct error *error)
+{
+	int r = command_tree_start(tree, error);
+
+	if (r == 0)
+		r = start_recording(profile, tree->child.pid, error);
+	if (r < 0) {
+		command_tree_cancel(tree);
+		return r;
+	}
+	r = release_command(&tree->child, error);
+	if (r < 0) {
+		struct error ignored;
+
+		command_tree_cancel(tree);
+		stop_recording(profile, &ignored);
+		return r;
+	}
+	follow_command(profile, tree);
+	return stop_recording(profile, error);
+}
+
+/* Sets `*draft` to the recording that has the names, unless it fails or there is no JIT code. */
+static int add_names(struct profile *profile, const char **draft, struct error *error)
+{
+	int r = recording_prepare(profile->recorded_path, &profile->store, error);
+
+	if (r < 0 || !profile->store.range_count)
+		return r;
+	r = perf_tool_inject(profile->recorded_path, profile->injected_path, error);
+	if (r < 0)
+		return r;
+	*draft = profile->injected_path;
+	return 0;
+}
+
+/* If the names cannot be added, the samples are still worth having. */
+static int write_output(struct profile *profile, struct error *error)
+{
+	const char *output = profile->options->output, *draft = profile->recorded_path;
+	int r = add_names(profile, &draft, error);
+
+	if (rename(draft, output) < 0)
+		return r < 0 ? r : error_system(error, -errno, "cannot write %s", output);
+	if (r < 0)
+		return error_set(error, r, "%s; %s has no JIT names", error->text, output);
+
+	_cleanup_free_ char *quoted = text_shell_quote(output);
+
+	if (!profile->store.range_count && *profile->why_no_watcher.text)
+		log_message(
+			"no process wrote a jitdump; a JIT that talks only to gdb needs root and "
+			"Linux 6.0 (%s)",
+			profile->why_no_watcher.text);
+	log_message("recorded; see `perf report -i %s`", quoted ? quoted : output);
+	return 0;
+}
+
+/* The agent's signals stay blocked to its end, so that none of them costs the recording. */
+static int run_agent(struct command_tree *tree, void *context)
+{
+	struct profile *profile = context;
+	struct error error;
+	int r = prepare_files(profile, &error);
+
+	if (r == 0)
+		r = record_command(profile, tree, &error);
+	if (r == 0)
+		r = write_output(profile, &error);
+	remove_drafts(profile);
+	free(profile->recorded_path);
+	free(profile->injected_path);
+	dump_store_deinit(&profile->store);
+	if (r < 0) {
+		log_message("%s", error.text);
+		return EXIT_OWN_FAILURE;
+	}
+	return tree->status;
+}
+
+int profile_run(const struct profile_options *options)
+{
+	const struct user caller = {.uid = getuid(), .gid = getgid()};
+	struct profile profile = {.options = options};
+	const struct launcher_options launch = {
+		.tree.command = options->command,
+		.tree.user = &caller,
+		.tree.linger_ns = options->linger_s * NS_PER_S,
+		.tree.handle_exit = handle_exit,
+		.tree.context = &profile,
+		.run_agent = run_agent,
+		.output = options->output,
+		.output_state_without_agent = "was not written",
 	};
 
-	/* Signals stay blocked to the end: a second Ctrl-C must not cost the recording. */
-	int r = prepare_files(&profile, error) ?: record(&profile, error) ?: add_names(&profile, error);
-
-	remove_drafts(&profile);
-	free(profile.raw_path);
-	free(profile.injected_path);
-	dump_store_deinit(&profile.store);
-	return r < 0 ? r : profile.status;
+	return launcher_run(&launch);
 }

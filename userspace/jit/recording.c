@@ -1,4 +1,3 @@
-/* The layout is in Linux's tools/perf/Documentation/perf.data-file-format.txt. */
 #include "jit/recording.h"
 
 #include <errno.h>
@@ -10,57 +9,34 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "jit/dump_reader.h"
-#include "jit/perf_event.h"
+#include "source/process/perf_records.h"
 
 #define RECORD_AUXTRACE 71 /* followed by data that its size does not count */
 #define MAX_FORK_DEPTH 64
 
-struct section {
-	uint64_t offset;
-	uint64_t size;
-};
-
-struct file_header {
-	char magic[8];
-	uint64_t size;
-	uint64_t attribute_size;
-	struct section attributes;
-	struct section data; /* followed by a section for each feature */
-	struct section event_types;
-	uint64_t features[4];
-};
-
-struct recording {
-	uint8_t *bytes;
-	size_t size;
-	struct file_header header;
-	struct cursor data;
-	struct cursor sample_ids; /* what ends one of its mapping records */
-	struct dump_store *store;
-};
-
+/* `visit` returns 0 or -ENOMEM. */
 static int for_each_record(struct recording *recording,
 			   int (*visit)(struct recording *, uint32_t type, struct cursor *body),
 			   struct error *error)
 {
-	struct cursor data = recording->data;
+	struct cursor records = recording->records;
 
-	while (cursor_left(&data)) {
+	while (cursor_left(&records)) {
 		struct perf_event_header header;
 
-		cursor_copy(&data, &header, sizeof(header));
+		cursor_copy(&records, &header, sizeof(header));
 
-		struct cursor body = cursor_slice(&data, header.size - sizeof(header));
+		struct cursor body = cursor_slice(&records, header.size - sizeof(header));
 
 		if (header.type == RECORD_AUXTRACE)
-			cursor_bytes(&data, cursor_u64(&body));
-		else if (!data.failed && visit(recording, header.type, &body) < 0)
+			cursor_bytes(&records, cursor_u64(&body));
+		else if (!records.failed && visit(recording, header.type, &body) < 0)
 			return error_no_memory(error);
 	}
-	return cursor_check(&data, error);
+	return cursor_check(&records, error);
 }
 
-static int survey(struct recording *recording, uint32_t type, struct cursor *body)
+static int scan_record(struct recording *recording, uint32_t type, struct cursor *body)
 {
 	struct perf_mapping mapping;
 	struct perf_task task;
@@ -84,11 +60,26 @@ static int survey(struct recording *recording, uint32_t type, struct cursor *bod
 
 	int r = dump_store_expect(recording->store, path, mapping.pid);
 
-	/* Under any other name it is no marker. */
+	/* perf knows a marker by its name, so "jit-PID.dum_" is an ordinary mapping. */
 	recording->bytes[path_offset + strlen(path) - 1] = '_';
 	return r;
 }
 
+int recording_scan(struct recording *recording, struct error *error)
+{
+	struct cursor file = cursor_make(recording->name, recording->bytes, recording->size);
+	struct recording_header *header = &recording->header;
+
+	cursor_copy(&file, header, sizeof(*header));
+	if (memcmp(header->magic, "PERFILE2", sizeof(header->magic)) != 0 || !header->data.size)
+		return error_set(error, -EBADMSG, "%s is not a finished recording",
+				 recording->name);
+	cursor_seek(&file, header->data.offset);
+	recording->records = cursor_slice(&file, header->data.size);
+	return for_each_record(recording, scan_record, error);
+}
+
+/* Whether a jitdump has code in this mapping, for its process or for an ancestor. */
 static bool holds_jit_code(const struct dump_store *store, const struct perf_mapping *mapping)
 {
 	uint32_t pid = mapping->pid;
@@ -102,6 +93,7 @@ static bool holds_jit_code(const struct dump_store *store, const struct perf_map
 	return false;
 }
 
+/* Whether the path is that of memory rather than of a real file: anonymous, a device or a memfd. */
 static bool is_arena(const char *path)
 {
 	return text_starts_with(path, "//anon") || text_starts_with(path, "[anon") ||
@@ -123,6 +115,7 @@ static int move_arena_away(struct recording *recording, uint32_t type, struct cu
 	return 0;
 }
 
+/* The marker claims that the agent mapped the jitdump, whose name has the agent's pid. */
 static void put_marker(const struct recording *recording, const char *path, struct buffer *out)
 {
 	struct cursor ids = recording->sample_ids;
@@ -146,59 +139,76 @@ static void put_marker(const struct recording *recording, const char *path, stru
 	buffer_bytes(out, cursor_bytes(&ids, ids_size), ids_size);
 }
 
-/* They go after the last record, which moves only the features. */
-static int append_markers(struct recording *recording, int fd, struct error *error)
+/* Copies what follows the records, with each feature's offset raised by `shift`. */
+static int put_features(const struct recording *recording, uint64_t shift, struct buffer *out,
+			struct error *error)
 {
-	_cleanup_(buffer_deinit) struct buffer tail = {0};
-	struct cursor rest = cursor_make(recording->data.name, recording->bytes, recording->size);
-	struct file_header *header = &recording->header;
+	struct cursor rest = cursor_make(recording->name, recording->bytes, recording->size);
+	size_t count = 0;
 
-	for (size_t i = 0; recording->sample_ids.data && i < recording->store->count; i++)
-		if (recording->store->dumps[i].path)
-			put_marker(recording, recording->store->dumps[i].path, &tail);
+	for (size_t i = 0; i < ARRAY_SIZE(recording->header.features); i++)
+		count += __builtin_popcountll(recording->header.features[i]);
+	cursor_seek(&rest, recording->records.end);
+	for (size_t i = 0; i < count; i++) {
+		struct recording_section section;
 
-	size_t added = tail.size;
-
-	cursor_seek(&rest, recording->data.end);
-	for (size_t word = 0; word < ARRAY_SIZE(header->features); word++) {
-		for (int left = __builtin_popcountll(header->features[word]); left; left--) {
-			buffer_uint(&tail, cursor_u64(&rest) + added, 8);
-			buffer_uint(&tail, cursor_u64(&rest), 8);
-		}
+		cursor_copy(&rest, &section, sizeof(section));
+		section.offset += shift;
+		buffer_bytes(out, &section, sizeof(section));
 	}
 	if (rest.failed)
 		return cursor_check(&rest, error);
-	buffer_bytes(&tail, rest.data + rest.offset, cursor_left(&rest));
-	if (tail.failed)
-		return error_no_memory(error);
-	header->data.size += added;
-	memcpy(recording->bytes, header, sizeof(*header));
-
-	int r = lseek(fd, recording->data.end, SEEK_SET) < 0 ? -errno
-							     : file_write(fd, tail.data, tail.size);
-
-	return r < 0 ? error_system(error, r, "cannot write %s", rest.name) : 0;
+	buffer_bytes(out, rest.data + rest.offset, cursor_left(&rest));
+	return out->failed ? error_no_memory(error) : 0;
 }
 
-static int edit(struct recording *recording, const char *path, int fd, struct error *error)
+int recording_edit(struct recording *recording, struct buffer *tail, struct error *error)
 {
-	struct cursor file = cursor_make(path, recording->bytes, recording->size);
-	struct file_header *header = &recording->header;
+	const struct dump_store *store = recording->store;
+	int r = for_each_record(recording, move_arena_away, error);
 
-	cursor_copy(&file, header, sizeof(*header));
-	if (memcmp(header->magic, "PERFILE2", sizeof(header->magic)) != 0 || !header->data.size)
-		return error_set(error, -EBADMSG, "%s is not a finished recording", path);
-	cursor_seek(&file, header->data.offset);
-	recording->data = cursor_slice(&file, header->data.size);
+	if (r < 0)
+		return r;
+	/* The new markers go after the last record, where only the features have to make room. */
+	for (size_t i = 0; recording->sample_ids.data && i < store->count; i++)
+		if (store->dumps[i].path)
+			put_marker(recording, store->dumps[i].path, tail);
 
-	return for_each_record(recording, survey, error) ?: dump_store_gather(recording->store, error)
-?: for_each_record(recording, move_arena_away, error) ?: append_markers(recording, fd, error);
+	size_t marker_bytes = tail->size;
+
+	r = put_features(recording, marker_bytes, tail, error);
+	if (r < 0)
+		return r;
+	recording->header.data.size += marker_bytes;
+	memcpy(recording->bytes, &recording->header, sizeof(recording->header));
+	return 0;
+}
+
+/* `recording->bytes` is a shared mapping of `fd`. */
+static int edit_file(struct recording *recording, int fd, struct error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer tail = {0};
+	int r = recording_scan(recording, error);
+
+	if (r < 0)
+		return r;
+	r = dump_store_gather(recording->store, error);
+	if (r < 0)
+		return r;
+	r = recording_edit(recording, &tail, error);
+	if (r < 0)
+		return r;
+	if (lseek(fd, recording->records.end, SEEK_SET) < 0)
+		r = -errno;
+	else
+		r = file_write(fd, tail.data, tail.size);
+	return r < 0 ? error_system(error, r, "cannot write %s", recording->name) : 0;
 }
 
 int recording_prepare(const char *path, struct dump_store *store, struct error *error)
 {
 	_cleanup_close_ int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
-	struct recording recording = {.store = store};
+	struct recording recording = {.name = path, .store = store};
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -208,7 +218,7 @@ int recording_prepare(const char *path, struct dump_store *store, struct error *
 	if (recording.bytes == MAP_FAILED)
 		return error_system(error, -errno, "cannot map %s", path);
 
-	int r = edit(&recording, path, fd, error);
+	int r = edit_file(&recording, fd, error);
 
 	munmap(recording.bytes, recording.size);
 	return r;

@@ -1,13 +1,55 @@
 /*
  * Edits what `perf record` wrote, in place, so that `perf inject` gets every name right.
  *
- * - Each jitdump is gathered into the store, and its marker replaced by one for the copy.
- * - perf lets a later mapping hide an earlier one, so an mprotect() of a JIT's arena takes the
- * names of the functions in it. perf spares only anonymous memory, and only in the process that
- * wrote the dump. Here every such mapping is put out of the way, also in the process's children.
+ * - The jitdumps move into the store, so each marker (see profile.h) is disabled, and a marker for
+ *   the stored copy is appended.
+ * - perf lets a later mapping hide an earlier one. So when a JIT calls mprotect() on an arena, the
+ *   memory that holds its code, the functions there lose their names. perf makes an exception only
+ *   for anonymous memory, in the process that wrote the jitdump. Here the mapping of every arena is
+ *   moved to address 0, in that process's children too.
  */
 #pragma once
 
+#include "base/buffer.h"
+#include "base/cursor.h"
 #include "jit/dump_store.h"
 
+/* Does it all: recording_scan(), dump_store_gather() and recording_edit() on the file at `path`. */
 int recording_prepare(const char *path, struct dump_store *store, struct error *error);
+
+/* The layout is in Linux's tools/perf/Documentation/perf.data-file-format.txt. */
+struct recording_section {
+	uint64_t offset;
+	uint64_t size;
+};
+
+struct recording_header {
+	char magic[8];
+	uint64_t size;
+	uint64_t attribute_size;
+	struct recording_section attributes;
+	struct recording_section data; /* the records; followed by a section for each feature */
+	struct recording_section event_types;
+	uint64_t features[4]; /* a bit for each */
+};
+
+/* Set the first four fields, and zero the others. */
+struct recording {
+	const char *name; /* for messages */
+	uint8_t *bytes;
+	size_t size;
+	struct dump_store *store;
+
+	struct recording_header header;
+	struct cursor records;
+	/* What perf put after the path in a mapping's record. The new markers end with the same. */
+	struct cursor sample_ids;
+};
+
+/* Tells the store of each fork and each jitdump, and disables the jitdumps' markers. */
+int recording_scan(struct recording *recording, struct error *error);
+/*
+ * Call once the store has gathered the jitdumps. Moves the arenas, and gives in `tail` what has to
+ * replace the file's content from `records.end` on.
+ */
+int recording_edit(struct recording *recording, struct buffer *tail, struct error *error);

@@ -1,11 +1,17 @@
 /*
- * There are two ways to attach. Through a perf event, an attach waits for every detach on the
- * machine, which is long enough for a short process to go unseen. The uprobe_multi link of Linux
- * 6.6 does not; libbpf 1.1 predates it, so it is made with the system call.
+ * There are two ways to attach, and either sees all the threads of a process.
+ *
+ * A uprobe_multi link (Linux 6.6) is preferred, but is always tied to the main thread. libbpf 1.1
+ * predates it, so it is made with the system call.
+ *
+ * A perf event can be tied to any thread. But attaching one waits for every detach on the machine,
+ * which is long enough for a short process to go unseen.
  */
 #include "jit/uprobe.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <sys/syscall.h>
 
 #include "base/cleanup.h"
 #include "base/thread.h"
@@ -13,15 +19,21 @@
 
 #define ATTACH_UPROBE_MULTI 48
 
-static int create_link(const struct uprobe *uprobe, const char *path, uint64_t offset,
-		       uint64_t cookie, pid_t pid)
+struct uprobe_link {
+	struct bpf_link *perf_link; /* NULL for a multi link */
+	int multi_fd;
+};
+
+/* Returns the link's descriptor, or a negative errno. */
+static int create_multi_link(const struct uprobe *uprobe, const char *path, uint64_t offset,
+			     uint64_t cookie, pid_t pid)
 {
 	struct {
 		uint32_t program_fd, target_fd, attach_type, flags;
 		uint64_t path, offsets, counter_offsets, cookies;
 		uint32_t count, uprobe_flags, pid, padding;
 	} attributes = {
-		.program_fd = bpf_program__fd(uprobe->bpf->progs.on_register_code),
+		.program_fd = bpf_program__fd(uprobe->bpf->progs.through_multi_link),
 		.attach_type = ATTACH_UPROBE_MULTI,
 		.path = (uintptr_t)path,
 		.offsets = (uintptr_t)&offset,
@@ -35,37 +47,43 @@ static int create_link(const struct uprobe *uprobe, const char *path, uint64_t o
 }
 
 /*
- * Neither call can succeed. A kernel that knows the link objects to the directory. One that lets it
- * see all of a process's threads (46ba0e49b642, in 6.10) objects to the pid before that.
+ * Tells the kernel's abilities by how two impossible requests fail. A kernel that knows multi links
+ * refuses a directory with EBADF. A kernel whose multi links see all of a process's threads
+ * (46ba0e49b642, in 6.10) refuses a negative pid before that, with EINVAL.
  */
-static bool own_links_work(const struct uprobe *uprobe)
+static bool multi_links_work(const struct uprobe *uprobe)
 {
-	return create_link(uprobe, "/", 0, 0, getpid()) == -EBADF &&
-	       create_link(uprobe, "/", 0, 0, -1) == -EINVAL;
+	return create_multi_link(uprobe, "/", 0, 0, getpid()) == -EBADF &&
+	       create_multi_link(uprobe, "/", 0, 0, -1) == -EINVAL;
 }
 
-static int load(struct uprobe *uprobe, bool has_own_links)
+static int load(struct uprobe *uprobe, bool with_multi_links)
 {
-	*uprobe = (struct uprobe){jit_bpf__open(), has_own_links};
+	*uprobe = (struct uprobe){.bpf = jit_bpf__open()};
 	if (!uprobe->bpf)
 		return -errno;
-	if (has_own_links)
-		bpf_program__set_expected_attach_type(uprobe->bpf->progs.on_register_code,
-						      (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+
+	struct bpf_program *multi = uprobe->bpf->progs.through_multi_link;
+
+	bpf_program__set_autoload(multi, with_multi_links);
+	bpf_program__set_expected_attach_type(multi, (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
 
 	int r = jit_bpf__load(uprobe->bpf);
 
-	if (!r && has_own_links && !own_links_work(uprobe))
-		r = -ENOTSUP;
-	if (r < 0)
+	if (r < 0) {
 		uprobe_deinit(uprobe);
-	return r;
+		return r;
+	}
+	uprobe->has_multi_links = with_multi_links && multi_links_work(uprobe);
+	return 0;
 }
 
 int uprobe_init(struct uprobe *uprobe)
 {
 	libbpf_set_print(NULL);
-	return load(uprobe, true) < 0 ? load(uprobe, false) : 0;
+	if (load(uprobe, true) == 0)
+		return 0;
+	return load(uprobe, false);
 }
 
 void uprobe_deinit(struct uprobe *uprobe)
@@ -73,27 +91,28 @@ void uprobe_deinit(struct uprobe *uprobe)
 	jit_bpf__destroy(TAKE_PTR(uprobe->bpf));
 }
 
-int uprobe_attach(const struct uprobe *uprobe, pid_t pid, const struct hook_file *file,
+int uprobe_attach(const struct uprobe *uprobe, pid_t pid, pid_t tid, const struct hook_file *file,
 		  struct uprobe_link **out)
 {
-	LIBBPF_OPTS(bpf_uprobe_opts, options,
-		    .bpf_cookie = JIT_COOKIE(pid, file->descriptor_distance));
+	uint64_t cookie = JIT_COOKIE(pid, file->descriptor_distance);
 	_cleanup_free_ struct uprobe_link *link = calloc(1, sizeof(*link));
 	char path[32];
 
-	/* To the kernel, 0 and -1 mean every process. */
-	if (pid <= 0)
-		return -ESRCH;
 	if (!link)
 		return -ENOMEM;
+	/* The id may be another's by now. This also refuses 0 and -1, which mean every process. */
+	if (tgkill(pid, tid, 0) < 0 && errno != EPERM)
+		return -ESRCH;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);
-	if (uprobe->has_own_links) {
-		link->fd = create_link(uprobe, path, file->hook_offset, options.bpf_cookie, pid);
-		if (link->fd < 0)
-			return link->fd;
+	if (uprobe->has_multi_links && tid == pid) {
+		link->multi_fd = create_multi_link(uprobe, path, file->hook_offset, cookie, pid);
+		if (link->multi_fd < 0)
+			return link->multi_fd;
 	} else {
+		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie);
+
 		link->perf_link =
-			bpf_program__attach_uprobe_opts(uprobe->bpf->progs.on_register_code, pid,
+			bpf_program__attach_uprobe_opts(uprobe->bpf->progs.through_perf_event, tid,
 							path, file->hook_offset, &options);
 		if (!link->perf_link)
 			return -errno;
@@ -109,7 +128,7 @@ static void *destroy_link(void *argument)
 	if (link->perf_link)
 		bpf_link__destroy(link->perf_link);
 	else
-		close(link->fd);
+		close(link->multi_fd);
 	free(link);
 	return NULL;
 }

@@ -9,20 +9,21 @@
 
 struct uprobe {
 	struct jit_bpf *bpf;
-	bool has_own_links;
+	bool has_multi_links;
 };
 
-/* One of the two, as `has_own_links` says. */
-struct uprobe_link {
-	int fd;
-	struct bpf_link *perf_link;
-};
+/* One attachment. */
+struct uprobe_link;
 
+/* 0 or a negative errno. */
 int uprobe_init(struct uprobe *uprobe);
 void uprobe_deinit(struct uprobe *uprobe);
 
-/* -ESRCH if the process has ended. */
-int uprobe_attach(const struct uprobe *uprobe, pid_t pid, const struct hook_file *file,
+/*
+ * Probes all the threads of process `pid`, for as long as its thread `tid` lives: the kernel knows
+ * the process by that thread's address space. -ESRCH if the thread has ended.
+ */
+int uprobe_attach(const struct uprobe *uprobe, pid_t pid, pid_t tid, const struct hook_file *file,
 		  struct uprobe_link **link);
-/* Returns at once; the kernel takes about 100 ms over it, in the background. Accepts NULL. */
+/* Returns at once, and leaves the kernel's 100 ms of work to a thread. Accepts NULL. */
 void uprobe_detach(struct uprobe_link *link);

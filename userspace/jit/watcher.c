@@ -2,252 +2,127 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <linux/types.h>
 #include <sys/epoll.h>
 
 #include "base/cleanup.h"
 #include "base/log.h"
-#include "bpf/jit_records.h"
-#include "jit/scribe.h"
-#include "jit/tree_events.h"
-#include "jit/uprobe.h"
-#include "runtime/jit/gdb_format.h"
-
-/* One hook in one process. */
-struct probe {
-	struct probe *next;
-	const struct hook_file *file;
-	uint64_t hook_address;
-	struct uprobe_link *link;
-};
-
-/* The chunks that have come for one thread's registration. */
-struct call {
-	struct call *next;
-	uint64_t thread;
-	uint64_t time_ns;
-	struct memory memory;
-};
-
-struct process {
-	pid_t pid;
-	struct probe *probes;
-	struct call *calls;
-	struct scribe scribe;
-	UT_hash_handle hh;
-};
+#include "jit/jit_process.h"
+#include "source/process/tree_events.h"
 
 struct watcher {
-	struct dump_store *store;
-	struct uprobe uprobe;
-	struct ring_buffer *ring;
-	int epoll_fd;
+	struct jit_context context;
+	struct ring_buffer *probe_records;
 	struct tree_events events;
+	int epoll_fd; /* for those two */
 	struct hook_file *files;
-	struct process *processes;
-	uint64_t failures;
-	struct error first_failure;
+	/* Every live process, by pid. Threads have to be known before a library brings a hook. */
+	struct jit_process *processes;
 };
 
-static void note_failure(struct watcher *watcher, int code, const char *what, pid_t pid)
+static struct jit_process *find_process(struct watcher *watcher, pid_t pid)
 {
-	if (!watcher->failures++)
-		error_system(&watcher->first_failure, code, "cannot %s process %d", what, pid);
-}
-
-static struct process *find_process(struct watcher *watcher, pid_t pid)
-{
-	struct process *process;
+	struct jit_process *process;
 
 	HASH_FIND(hh, watcher->processes, &pid, sizeof(pid), process);
 	return process;
 }
 
-static struct process *add_process(struct watcher *watcher, pid_t pid)
+static void end_process(struct watcher *watcher, struct jit_process *process)
 {
-	struct process *process = calloc(1, sizeof(*process));
+	HASH_DEL(watcher->processes, process);
+	jit_process_destroy(process);
+}
 
-	if (!process)
-		return NULL;
-	process->pid = pid;
-	process->scribe.store = watcher->store;
-	HASH_ADD(hh, watcher->processes, pid, sizeof(pid), process);
-	if (!HASH_ADD_FAILED(process))
-		return process;
-	free(process);
+/* Replaces whatever had this pid. NULL when out of memory. */
+static struct jit_process *start_process(struct watcher *watcher, pid_t pid)
+{
+	struct jit_process *process = find_process(watcher, pid);
+
+	if (process)
+		end_process(watcher, process);
+	process = jit_process_create(&watcher->context, pid);
+	if (process) {
+		HASH_ADD(hh, watcher->processes, pid, sizeof(pid), process);
+		if (!HASH_ADD_FAILED(process))
+			return process;
+		jit_process_destroy(process);
+	}
+	jit_context_fail(&watcher->context, -ENOMEM, "follow", pid);
 	return NULL;
 }
 
-static void end_call(struct process *process, struct call *call)
+static void handle_fork(struct watcher *watcher, const struct tree_event *event)
 {
-	LL_DELETE(process->calls, call);
-	memory_deinit(&call->memory);
-	free(call);
+	struct jit_process *child = start_process(watcher, event->pid);
+	const struct jit_process *parent = find_process(watcher, event->parent_pid);
+
+	if (child && parent)
+		jit_process_inherit(child, parent, event->time_ns);
 }
 
-static void end_process(struct watcher *watcher, struct process *process)
+static void handle_map(struct watcher *watcher, struct jit_process *process,
+		       const struct tree_event *event)
 {
-	HASH_DEL(watcher->processes, process);
-	while (process->calls)
-		end_call(process, process->calls);
-	while (process->probes) {
-		struct probe *probe = process->probes;
+	const struct hook_file *file = hook_files_find(&watcher->files, event);
 
-		process->probes = probe->next;
-		uprobe_detach(probe->link);
-		free(probe);
-	}
-	scribe_deinit(&process->scribe);
-	free(process);
-}
-
-static struct call *find_call(struct process *process, const struct jit_record *record)
-{
-	struct call *call;
-
-	LL_SEARCH_SCALAR(process->calls, call, thread, record->thread);
-	if (call && call->time_ns == record->time_ns)
-		return call;
-	if (call)
-		end_call(process, call); /* its last record was lost */
-	call = malloc(sizeof(*call));
-	if (call) {
-		*call = (struct call){.thread = record->thread,
-				      .time_ns = record->time_ns,
-				      .memory.pid = process->pid};
-		LL_PREPEND(process->calls, call);
-	}
-	return call;
-}
-
-static int handle_record(void *context, void *data, size_t size _unused_)
-{
-	struct watcher *watcher = context;
-	const struct jit_record *record = data;
-	struct process *process = find_process(watcher, record->pid);
-
+	if (!file)
+		return;
+	/* The process is unknown only if its first event was lost. */
 	if (!process)
-		return 0;
-	if (record->kind == JIT_RECORD_UNREGISTER) {
-		scribe_unregister(&process->scribe, record->address);
-		return 0;
-	}
-
-	struct call *call = find_call(process, record);
-	int r = -ENOMEM;
-
-	if (record->kind == JIT_RECORD_MEMORY) {
-		if (call)
-			memory_add(&call->memory, record->address,
-				   ((struct jit_chunk *)data)->bytes, record->size);
-		return 0;
-	}
-	if (call) {
-		r = scribe_register(&process->scribe, &call->memory, record->address, record->size,
-				    record->time_ns);
-		end_call(process, call);
-	}
-	if (r < 0)
-		note_failure(watcher, r, "describe an object of", process->pid);
-	return 0;
-}
-
-/*
- * The list may be changing. What is added meanwhile comes from the probe as well, at its true time,
- * and an entry that was freed is no ELF file any more.
- */
-static void catch_up(struct watcher *watcher, struct process *process, uint64_t descriptor_address,
-		     uint64_t time_ns)
-{
-	struct gdb_descriptor descriptor;
-	struct gdb_entry entry, *checkpoint = NULL;
-	uint64_t steps = 0;
-
-	if (!memory_fetch(process->pid, descriptor_address, &descriptor, sizeof(descriptor)))
-		return;
-	for (struct gdb_entry *at = descriptor.first;
-	     at && at != checkpoint &&
-	     memory_fetch(process->pid, (uint64_t)at, &entry, sizeof(entry));
-	     at = entry.next) {
-		struct memory memory = {.pid = process->pid};
-		int r = scribe_register(&process->scribe, &memory, (uint64_t)entry.object,
-					entry.size, time_ns);
-
-		memory_deinit(&memory);
-		if (r < 0 && r != -EFAULT && r != -ENOEXEC)
-			note_failure(watcher, r, "describe an object of", process->pid);
-		/* A list that loops comes back to one of these. */
-		if (__builtin_popcountll(++steps) == 1)
-			checkpoint = at;
-	}
-}
-
-static void attach(struct watcher *watcher, const struct tree_event *event,
-		   const struct hook_file *file, uint64_t hook_address)
-{
-	struct process *process =
-		find_process(watcher, event->pid) ?: add_process(watcher, event->pid);
-	struct probe *probe = NULL;
-
+		process = start_process(watcher, event->pid);
 	if (process)
-		LL_SEARCH_SCALAR(process->probes, probe, file, file);
-	if (probe) {
-		probe->hook_address = hook_address;
-		return;
-	}
-	probe = process ? malloc(sizeof(*probe)) : NULL;
-	if (!probe) {
-		note_failure(watcher, -ENOMEM, "probe", event->pid);
-		return;
-	}
-	*probe = (struct probe){.file = file, .hook_address = hook_address};
-
-	int r = uprobe_attach(&watcher->uprobe, event->pid, file, &probe->link);
-
-	if (r < 0 && r != -ESRCH)
-		note_failure(watcher, r, "probe", event->pid);
-	/* Kept even so, for the process's children. */
-	LL_PREPEND(process->probes, probe);
-	if (probe->link)
-		catch_up(watcher, process, hook_address + file->descriptor_distance,
-			 event->time_ns);
+		jit_process_probe(process, file,
+				  event->map.start + file->hook_offset - event->map.offset,
+				  event->time_ns);
 }
 
 static void handle_event(struct watcher *watcher, const struct tree_event *event)
 {
-	struct process *process = find_process(watcher, event->pid);
+	struct jit_process *process = find_process(watcher, event->pid);
 
-	if (event->kind == TREE_MAP) {
-		const struct perf_mapping *mapping = &event->mapping;
-		const struct hook_file *file =
-			hook_files_find(&watcher->files, mapping, event->path);
-
-		if (file)
-			attach(watcher, event, file,
-			       mapping->address + file->hook_offset - mapping->file_offset);
-		return;
+	switch (event->kind) {
+	case TREE_FORK:
+		handle_fork(watcher, event);
+		break;
+	case TREE_EXEC:
+		start_process(watcher, event->pid);
+		break;
+	case TREE_MAP:
+		handle_map(watcher, process, event);
+		break;
+	case TREE_THREAD_START:
+		if (process)
+			jit_process_add_thread(process, event->tid);
+		break;
+	case TREE_THREAD_EXIT:
+		if (!process)
+			break;
+		jit_process_remove_thread(process, event->tid, event->time_ns);
+		if (!process->thread_count)
+			end_process(watcher, process);
+		break;
 	}
+}
+
+static int handle_probe_record(void *context, void *data, size_t size _unused_)
+{
+	const struct jit_record *record = data;
+	struct jit_process *process = find_process(context, record->pid);
+
 	if (process)
-		end_process(watcher, process);
-
-	struct process *parent = find_process(watcher, event->parent_pid);
-
-	if (event->kind == TREE_FORK && parent)
-		for (struct probe *probe = parent->probes; probe; probe = probe->next)
-			attach(watcher, event, probe->file, probe->hook_address);
+		jit_process_handle_record(process, record);
+	return 0;
 }
 
 void watcher_work(struct watcher *watcher)
 {
-	struct epoll_event woken[64];
+	struct tree_event event;
 
-	while (epoll_wait(watcher->epoll_fd, woken, ARRAY_SIZE(woken), 0) == ARRAY_SIZE(woken))
-		continue;
 	/* In this order, a process's last registration is handled before its end. */
-	tree_events_read(&watcher->events);
-	ring_buffer__consume(watcher->ring);
-	for (size_t i = 0; i < watcher->events.count; i++)
-		handle_event(watcher, &watcher->events.list[i]);
+	tree_events_begin(&watcher->events);
+	ring_buffer__consume(watcher->probe_records);
+	while (tree_events_next(&watcher->events, &event))
+		handle_event(watcher, &event);
 }
 
 int watcher_fd(const struct watcher *watcher)
@@ -255,25 +130,41 @@ int watcher_fd(const struct watcher *watcher)
 	return watcher->epoll_fd;
 }
 
-static int start(struct watcher *watcher, pid_t root, struct error *error)
+static int wake_for(struct watcher *watcher, int fd)
 {
 	struct epoll_event wake = {.events = EPOLLIN};
-	int r = uprobe_init(&watcher->uprobe);
+
+	return epoll_ctl(watcher->epoll_fd, EPOLL_CTL_ADD, fd, &wake) < 0 ? -errno : 0;
+}
+
+static int open_probe_records(struct watcher *watcher)
+{
+	int ring_fd = bpf_map__fd(watcher->context.uprobe.bpf->maps.records);
+
+	watcher->probe_records = ring_buffer__new(ring_fd, handle_probe_record, watcher, NULL);
+	if (!watcher->probe_records)
+		return -errno;
+	watcher->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	if (watcher->epoll_fd < 0)
+		return -errno;
+	return wake_for(watcher, ring_fd);
+}
+
+static int start(struct watcher *watcher, pid_t root, struct error *error)
+{
+	int r = uprobe_init(&watcher->context.uprobe);
 
 	if (r < 0)
 		return error_system(error, r, "cannot load the probe");
-
-	int ring_fd = bpf_map__fd(watcher->uprobe.bpf->maps.records);
-
-	watcher->ring = ring_buffer__new(ring_fd, handle_record, watcher, NULL);
-	if (watcher->ring)
-		watcher->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (watcher->epoll_fd < 0 ||
-	    epoll_ctl(watcher->epoll_fd, EPOLL_CTL_ADD, ring_fd, &wake) < 0)
-		return error_system(error, -errno, "cannot read from the probe");
-
-	r = tree_events_init(&watcher->events, root, watcher->epoll_fd);
-	return r < 0 ? error_system(error, r, "cannot follow the process tree") : 0;
+	r = open_probe_records(watcher);
+	if (r < 0)
+		return error_system(error, r, "cannot read from the probe");
+	r = tree_events_open(&watcher->events, root);
+	if (r == 0)
+		r = wake_for(watcher, watcher->events.epoll_fd);
+	if (r < 0)
+		return error_system(error, r, "cannot follow the process tree");
+	return 0;
 }
 
 int watcher_create(pid_t root, struct dump_store *store, struct watcher **out, struct error *error)
@@ -282,38 +173,40 @@ int watcher_create(pid_t root, struct dump_store *store, struct watcher **out, s
 
 	if (!watcher)
 		return error_no_memory(error);
-	*watcher = (struct watcher){.store = store, .epoll_fd = -1};
+	*watcher = (struct watcher){.context.store = store, .events.epoll_fd = -1, .epoll_fd = -1};
 
 	int r = start(watcher, root, error);
 
-	if (r < 0)
+	if (r < 0) {
 		watcher_destroy(watcher);
-	else
-		*out = watcher;
-	return r;
+		return r;
+	}
+	*out = watcher;
+	return 0;
 }
 
 void watcher_destroy(struct watcher *watcher)
 {
-	uint64_t lost = watcher->events.lost;
+	struct jit_context *context = &watcher->context;
+	uint64_t lost = watcher->events.lost_count;
 
-	if (watcher->ring) {
-		ring_buffer__consume(watcher->ring);
-		lost += watcher->uprobe.bpf->bss->lost_registrations;
+	if (watcher->probe_records) {
+		ring_buffer__consume(watcher->probe_records);
+		lost += context->uprobe.bpf->bss->lost_registrations;
 	}
 	if (lost)
 		log_message("%" PRIu64
 			    " events came too fast to keep; some JIT code may lack names",
 			    lost);
-	if (watcher->failures)
+	if (context->failure_count)
 		log_message("%s; some JIT code lacks names (%" PRIu64 " such failures)",
-			    watcher->first_failure.text, watcher->failures);
+			    context->first_failure.text, context->failure_count);
 	while (watcher->processes)
 		end_process(watcher, watcher->processes);
 	hook_files_clear(&watcher->files);
-	tree_events_deinit(&watcher->events);
+	tree_events_close(&watcher->events);
 	cleanup_close(&watcher->epoll_fd);
-	ring_buffer__free(watcher->ring);
-	uprobe_deinit(&watcher->uprobe);
+	ring_buffer__free(watcher->probe_records);
+	uprobe_deinit(&context->uprobe);
 	free(watcher);
 }

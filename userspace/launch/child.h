@@ -1,4 +1,7 @@
-/* The command's process. It is forked before the agent changes anything, and waits to be let go. */
+/*
+ * The command's process. It is forked before the agent changes anything that a child inherits, and
+ * waits at a pipe, the gate, until the agent is ready to watch it.
+ */
 #pragma once
 
 #include "base/buffer.h"
@@ -7,18 +10,19 @@
 
 struct child {
 	int pid;
-	int gate_fd;
+	int gate_fd; /* closing this without child_release() makes the child exit */
 };
 
+/* The child will run `command` as `user`, with `signals`. 0 or a negative errno. */
 int child_fork(struct child *child, char **command, const struct user *user,
 	       const struct signal_state *signals);
-/* Lets it exec, with these "NAME=value" strings added. Closing the gate instead makes it exit. */
+/*
+ * Lets the child exec, with `variables` added to its environment: "NAME=value" strings, each with
+ * its NUL. With `pin_memory`, NUMA balancing leaves the command's pages alone.
+ */
 int child_release(struct child *child, const struct buffer *variables, bool pin_memory);
 
-/* Returns only on failure, which it has reported, with the status that a shell would give. */
+/* Execs `command`. If that fails, prints why and returns the status that a shell would give. */
 int child_exec(char **command);
-
-/* Gives this process the environment that `user` had before sudo, as far as a command needs it. */
-int child_prepare_environment(const struct user *user);
-/* The file that `name` would run, to free(); or NULL. */
-char *child_find_program(const char *name);
+/* The first file of this name on PATH, executable or not, to free(); or NULL. */
+char *child_find_file(const char *name);

@@ -7,9 +7,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "launch/exit_status.h"
-#include "launch/front.h"
+#include "launch/signals.h"
+#include "launch/streams.h"
 
-/* Writes a byte to `ready_fd`, unless that is -1, when collection has begun. */
+/* When collection has begun, writes a byte to `ready_fd`, which is -1 in the foreground. */
 static int serve(const struct agent_options *options, int ready_fd)
 {
 	static struct agent agent;
@@ -17,10 +18,12 @@ static int serve(const struct agent_options *options, int ready_fd)
 	struct error error;
 	_cleanup_close_ int signal_fd = signals_take(&signals);
 	_cleanup_free_ char *quoted = text_shell_quote(options->directory);
-	int r = signal_fd < 0 ? error_system(&error, signal_fd, "cannot start the agent")
-			      : agent_init(&agent, options, 0, &error);
 
-	if (r < 0) {
+	if (signal_fd < 0) {
+		log_message("cannot start the agent: %s", strerror(-signal_fd));
+		return EXIT_OWN_FAILURE;
+	}
+	if (agent_init(&agent, options, 0, &error) < 0) {
 		log_message("%s", error.text);
 		agent_deinit(&agent);
 		return EXIT_OWN_FAILURE;
@@ -28,9 +31,9 @@ static int serve(const struct agent_options *options, int ready_fd)
 	if (!options->quiet)
 		log_message("collecting from %llu running processes; finish with: profkeep stop %s",
 			    (unsigned long long)agent.collection.tree.alive,
-			    quoted ?: options->directory);
+			    quoted ? quoted : options->directory);
 	if (ready_fd >= 0) {
-		detach_input_and_output();
+		streams_detach();
 		dup2(STDOUT_FILENO, STDERR_FILENO);
 		file_write(ready_fd, "", 1);
 		close(ready_fd);
@@ -41,10 +44,10 @@ static int serve(const struct agent_options *options, int ready_fd)
 			agent.is_asked_to_stop |= number != SIGCHLD;
 	}
 
-	bool is_well = agent_finish(&agent);
+	bool has_succeeded = agent_finish(&agent);
 
 	agent_deinit(&agent);
-	return is_well ? 0 : EXIT_OWN_FAILURE;
+	return has_succeeded ? 0 : EXIT_OWN_FAILURE;
 }
 
 int service_run(const struct agent_options *options, bool background)
@@ -58,10 +61,11 @@ int service_run(const struct agent_options *options, bool background)
 		log_message("cannot start the agent: %s", strerror(errno));
 		return EXIT_OWN_FAILURE;
 	}
-	close(ends[pid != 0]);
 	if (pid == 0) {
+		close(ends[0]);
 		setsid();
 		exit(serve(options, ends[1]));
 	}
+	close(ends[1]);
 	return TEMP_FAILURE_RETRY(read(ends[0], &ready, 1)) == 1 ? 0 : EXIT_OWN_FAILURE;
 }

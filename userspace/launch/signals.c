@@ -17,11 +17,11 @@ int signals_take(struct signal_state *saved)
 	sigemptyset(&set);
 	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
 		sigaddset(&set, taken[i]);
+	if (sigprocmask(SIG_BLOCK, &set, &saved->mask) < 0 ||
+	    sigaction(SIGCHLD, &plain, &saved->on_child) < 0)
+		return -errno;
 
-	int fd = sigprocmask(SIG_BLOCK, &set, &saved->mask) < 0 ||
-				 sigaction(SIGCHLD, &plain, &saved->on_child) < 0
-			 ? -1
-			 : signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+	int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
 
 	return fd < 0 ? -errno : fd;
 }

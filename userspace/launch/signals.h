@@ -1,4 +1,4 @@
-/* The signals that `profkeep run` passes on to its command. */
+/* The signals that profkeep passes on to its command: HUP, INT, QUIT, TERM, USR1, USR2 and ALRM. */
 #pragma once
 
 #include <signal.h>
@@ -12,6 +12,7 @@ struct signal_state {
 
 /* Blocks those signals and SIGCHLD, and returns a signalfd for them; or a negative errno. */
 int signals_take(struct signal_state *saved);
+/* Undoes signals_take(), in the command's process. */
 void signals_restore(const struct signal_state *saved);
-/* The next signal that is pending, or 0. */
+/* Takes the next pending signal and returns its number, or 0 if there is none. */
 int signals_next(int signal_fd);

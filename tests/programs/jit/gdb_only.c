@@ -1,10 +1,17 @@
 /*
- * A JIT that knows only gdb. Loads each object file that it is given at one and the same address,
- * runs it, and wipes it. An argument of "fork" leaves the rest to a child; "thread" runs the next
- * file on another thread; "wait" prints the hook's first byte for each line of input.
+ * A JIT that knows only gdb. It loads each object file among its arguments at one and the same
+ * address, runs the code, and wipes the object. These arguments are orders instead:
+ *
+ *   fork          leave the remaining arguments to a child
+ *   leave         leave them to a new thread, and end this thread
+ *   thread FILE   run FILE on another thread
+ *   shell SCRIPT  run SCRIPT
+ *   wait          print the first byte of gdb's hook for each line of input
+ *   probed        wait until a probe has put its breakpoint there (x86-64)
  */
 #include <elf.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/mman.h>
 
 #include "expect.h"
@@ -56,34 +63,77 @@ static void run_on_thread(char *path)
 	OK(pthread_join(thread, NULL));
 }
 
+static uint8_t hook_byte(void)
+{
+	return *(volatile uint8_t *)__jit_debug_register_code;
+}
+
+static void await_probe(void)
+{
+	while (hook_byte() != 0xcc)
+		sched_yield();
+}
+
 static void show_hook(void)
 {
 	char line[16];
 
 	while (fgets(line, sizeof(line), stdin)) {
-		printf("%02x\n", *(volatile uint8_t *)__jit_debug_register_code);
+		printf("%02x\n", hook_byte());
 		fflush(stdout);
 	}
 }
 
-int main(int argc, char **argv)
+static void follow_orders(char **words);
+
+static pthread_t leaving_thread;
+
+static void *take_over(void *words)
 {
-	arena = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	for (int i = 1; i < argc; i++) {
+	OK(pthread_join(leaving_thread, NULL));
+	follow_orders(words);
+	return NULL;
+}
+
+static void leave_to_thread(char **words)
+{
+	pthread_t thread;
+
+	leaving_thread = pthread_self();
+	OK(pthread_create(&thread, NULL, take_over, words));
+	pthread_exit(NULL);
+}
+
+static void follow_orders(char **words)
+{
+	for (; *words; words++) {
 		pid_t child = 0;
 
-		if (!strcmp(argv[i], "wait"))
+		if (!strcmp(*words, "wait"))
 			show_hook();
-		else if (!strcmp(argv[i], "fork"))
+		else if (!strcmp(*words, "probed"))
+			await_probe();
+		else if (!strcmp(*words, "fork"))
 			child = fork();
-		else if (!strcmp(argv[i], "thread"))
-			run_on_thread(argv[++i]);
+		else if (!strcmp(*words, "leave"))
+			leave_to_thread(words + 1);
+		else if (!strcmp(*words, "thread"))
+			run_on_thread(*++words);
+		else if (!strcmp(*words, "shell"))
+			OK(system(*++words));
 		else
-			run_object(argv[i]);
+			run_object(*words);
 		if (child) {
 			await_success(child);
 			break;
 		}
 	}
+}
+
+int main(int argc, char **argv)
+{
+	(void)argc;
+	arena = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	follow_orders(argv + 1);
 	return 0;
 }

@@ -1,5 +1,5 @@
 /*
- * Preloaded into profkeep, fails allocation number FAIL_ALLOCATION of its collector, and creates
+ * Preloaded into profkeep, fails allocation number FAIL_ALLOCATION of its agent, and creates
  * the file "failed" when it does.
  */
 #include <errno.h>

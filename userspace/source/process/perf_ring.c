@@ -3,10 +3,21 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/macros.h"
 
+int perf_open_event(struct perf_event_attr *attributes, int pid, int cpu)
+{
+	attributes->size = sizeof(*attributes);
+
+	int fd = syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+/* The data follows one page of control words. */
 static size_t mapped_bytes(size_t page_count)
 {
 	return (page_count + 1) * getpagesize();

@@ -1,0 +1,52 @@
+/* One process under the watcher (watcher.h): its threads, its probes, and its jitdump. */
+#pragma once
+
+#include <linux/types.h>
+
+#include "bpf/jit_records.h"
+#include "jit/object_dump.h"
+#include "jit/uprobe.h"
+
+/* What all the processes share. */
+struct jit_context {
+	struct uprobe uprobe;
+	struct dump_store *store;
+	/* Failures cost names but do not stop the recording, so they are counted and told at its
+	 * end. */
+	uint64_t failure_count;
+	struct error first_failure;
+};
+
+struct jit_process {
+	pid_t pid;
+	struct jit_context *context;
+	pid_t *threads; /* those that have not exited, oldest first */
+	size_t thread_count;
+	size_t thread_capacity;
+	struct hook_probe *probes;
+	struct hook_call *calls;
+	struct object_dump dump;
+	UT_hash_handle hh;
+};
+
+/* Counts a failure, and keeps "cannot WHAT process PID" if it is the first. */
+void jit_context_fail(struct jit_context *context, int code, const char *what, pid_t pid);
+
+/* A process with its main thread alone, as after a fork or an exec. NULL when out of memory. */
+struct jit_process *jit_process_create(struct jit_context *context, pid_t pid);
+/* Detaches the probes, and finishes the jitdump. */
+void jit_process_destroy(struct jit_process *process);
+
+void jit_process_add_thread(struct jit_process *process, pid_t tid);
+/* The process has ended if this leaves `thread_count` at 0. */
+void jit_process_remove_thread(struct jit_process *process, pid_t tid, uint64_t time_ns);
+
+/* Probes the hook that the process has had at `hook_address` since `time_ns`. */
+void jit_process_probe(struct jit_process *process, const struct hook_file *file,
+		       uint64_t hook_address, uint64_t time_ns);
+/* Probes each hook that the process has inherited through its fork at `time_ns`. */
+void jit_process_inherit(struct jit_process *process, const struct jit_process *parent,
+			 uint64_t time_ns);
+
+/* Takes a record from one of the process's probes. */
+void jit_process_handle_record(struct jit_process *process, const struct jit_record *record);

@@ -1,0 +1,244 @@
+#include "source/process/tree_events.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <time.h>
+
+#include "base/cleanup.h"
+#include "base/cursor.h"
+#include "source/process/perf_records.h"
+#include "source/process/perf_ring.h"
+
+/* A process takes about 500 bytes. All of a user's rings share 512 KiB a CPU and `ulimit -l`. */
+#define WANTED_RING_BYTES (256 << 10)
+#define SMALLEST_RING_BYTES (64 << 10)
+#define MAX_PASSES 8
+
+static int open_ring(struct tree_events *events, int pid, int cpu, size_t bytes)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE,
+		.config = PERF_COUNT_SW_DUMMY,
+		/* Each record then ends with its time. */
+		.sample_type = PERF_SAMPLE_TIME,
+		.sample_id_all = true,
+		.use_clockid = true,
+		.clockid = CLOCK_MONOTONIC,
+		.exclude_kernel = true,
+		.exclude_hv = true,
+		.disabled = true,
+		.enable_on_exec = true,
+		.inherit = true,
+		.mmap = true,
+		.mmap2 = true,
+		.comm = true,
+		.comm_exec = true,
+		.task = true,
+		/* Wake at once, because a file can be removed soon after it has run. */
+		.watermark = true,
+		.wakeup_watermark = 1,
+	};
+	_cleanup_close_ int fd = perf_open_event(&attributes, pid, cpu);
+	/* By edge, since an event whose processes have all gone is readable for ever. */
+	struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
+
+	if (fd < 0)
+		return fd;
+	if (epoll_ctl(events->epoll_fd, EPOLL_CTL_ADD, fd, &wake) < 0)
+		return -errno;
+
+	int r = perf_ring_init(&events->rings[events->ring_count], fd, bytes / getpagesize());
+
+	if (r < 0)
+		return r;
+	events->ring_count++;
+	fd = -1;
+	return 0;
+}
+
+static int open_rings(struct tree_events *events, int pid, size_t bytes)
+{
+	long cpus = sysconf(_SC_NPROCESSORS_CONF);
+
+	*events = (struct tree_events){.epoll_fd = epoll_create1(EPOLL_CLOEXEC)};
+	if (events->epoll_fd < 0)
+		return -errno;
+	events->rings = calloc(cpus, sizeof(*events->rings));
+	if (!events->rings)
+		return -ENOMEM;
+	for (int cpu = 0; cpu < cpus; cpu++) {
+		int r = open_ring(events, pid, cpu, bytes);
+
+		/* ENODEV is for a CPU that is offline. */
+		if (r < 0 && r != -ENODEV)
+			return r;
+	}
+	return events->ring_count ? 0 : -ENODEV;
+}
+
+int tree_events_open(struct tree_events *events, int pid)
+{
+	int r = open_rings(events, pid, WANTED_RING_BYTES);
+
+	if (r == -EPERM || r == -ENOMEM) {
+		tree_events_close(events);
+		r = open_rings(events, pid, SMALLEST_RING_BYTES);
+	}
+	if (r < 0)
+		tree_events_close(events);
+	return r;
+}
+
+void tree_events_close(struct tree_events *events)
+{
+	while (events->ring_count)
+		perf_ring_deinit(&events->rings[--events->ring_count]);
+	free(TAKE_PTR(events->rings));
+	cleanup_close(&events->epoll_fd);
+}
+
+/* Takes note of each ring's records. Returns whether any ring has grown since the last time. */
+static bool note_new_records(struct tree_events *events)
+{
+	bool has_grown = false;
+
+	for (size_t i = 0; i < events->ring_count; i++) {
+		uint64_t earlier_head = events->rings[i].head;
+
+		perf_ring_begin(&events->rings[i]);
+		has_grown |= events->rings[i].head != earlier_head;
+	}
+	return has_grown;
+}
+
+/* The kernel tells of lost records only before the next record that fits, and there may be none. */
+static bool may_have_overflowed(const struct perf_ring *ring)
+{
+	return ring->head - ring->tail + TREE_EVENTS_MAX_RECORD_BYTES > ring->page->data_size;
+}
+
+bool tree_events_begin(struct tree_events *events)
+{
+	struct epoll_event edges[64];
+	int passes = 0;
+
+	if (!events->ring_count)
+		return false;
+	epoll_wait(events->epoll_fd, edges, ARRAY_SIZE(edges), 0);
+	/*
+	 * A single pass could note a child's first event in one ring, and miss its fork in a ring
+	 * that was looked at just before. A pass that finds nothing new rules that out.
+	 */
+	while (passes < MAX_PASSES && note_new_records(events))
+		passes++;
+	for (size_t i = 0; i < events->ring_count; i++)
+		events->lost_count += may_have_overflowed(&events->rings[i]);
+	return passes > 0;
+}
+
+/* The ring whose next record is the earliest, or NULL. */
+static struct perf_ring *earliest_ring(const struct tree_events *events, uint64_t *earliest_ns)
+{
+	struct perf_ring *earliest = NULL;
+
+	for (size_t i = 0; i < events->ring_count; i++) {
+		struct perf_ring *ring = &events->rings[i];
+		size_t size = perf_ring_next_size(ring);
+		uint64_t time_ns;
+
+		if (!size)
+			continue;
+		perf_ring_copy(ring, size - sizeof(time_ns), &time_ns, sizeof(time_ns));
+		if (!earliest || time_ns < *earliest_ns) {
+			earliest = ring;
+			*earliest_ns = time_ns;
+		}
+	}
+	return earliest;
+}
+
+static bool read_mapping(struct cursor *body, struct tree_event *event)
+{
+	struct perf_mapping mapping;
+
+	cursor_copy(body, &mapping, sizeof(mapping));
+	event->kind = TREE_MAP;
+	event->pid = mapping.pid;
+	event->tid = mapping.tid;
+	event->generation = mapping.generation;
+	event->map = (struct proc_map){
+		.start = mapping.address,
+		.end = mapping.address + mapping.size,
+		.offset = mapping.file_offset,
+		.device = makedev(mapping.major, mapping.minor),
+		.inode = mapping.inode,
+		.is_writable = mapping.protection & PROT_WRITE,
+		.is_executable = mapping.protection & PROT_EXEC,
+		.is_shared = mapping.flags & MAP_SHARED,
+		.path = cursor_string(body),
+	};
+	return proc_map_is_code(&event->map);
+}
+
+static void read_task(struct cursor *body, uint32_t type, struct tree_event *event)
+{
+	struct perf_task task;
+
+	cursor_copy(body, &task, sizeof(task));
+	event->pid = task.pid;
+	event->tid = task.tid;
+	event->parent_pid = task.parent_pid;
+	if (type == PERF_RECORD_EXIT)
+		event->kind = TREE_THREAD_EXIT;
+	else if (task.pid == task.tid)
+		event->kind = TREE_FORK;
+	else
+		event->kind = TREE_THREAD_START;
+}
+
+/* False for a record that is no event of ours. */
+static bool read_record(struct tree_events *events, struct cursor record, struct tree_event *event)
+{
+	struct perf_event_header header;
+
+	cursor_copy(&record, &header, sizeof(header));
+	switch (header.type) {
+	case PERF_RECORD_MMAP2:
+		return read_mapping(&record, event);
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		read_task(&record, header.type, event);
+		return true;
+	case PERF_RECORD_COMM:
+		event->kind = TREE_EXEC;
+		event->pid = cursor_u32(&record);
+		event->tid = cursor_u32(&record);
+		event->name = cursor_string(&record);
+		/* Without this flag, a thread has only renamed itself. */
+		return header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	case PERF_RECORD_LOST:
+		cursor_u64(&record); /* the event's id */
+		events->lost_count += cursor_u64(&record);
+		return false;
+	default:
+		return false;
+	}
+}
+
+bool tree_events_next(struct tree_events *events, struct tree_event *event)
+{
+	uint64_t time_ns = 0;
+
+	for (struct perf_ring *ring; (ring = earliest_ring(events, &time_ns));) {
+		size_t size = MIN(perf_ring_next_size(ring), sizeof(events->record));
+
+		perf_ring_copy(ring, 0, events->record, size);
+		perf_ring_advance(ring);
+		*event = (struct tree_event){.time_ns = time_ns};
+		if (read_record(events, cursor_make("a perf record", events->record, size), event))
+			return true;
+	}
+	return false;
+}
