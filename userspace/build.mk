@@ -2,7 +2,7 @@
 
 USER_PACKAGES := libbpf libelf libdw zlib libmd json-c
 USER_CFLAGS = $(BASE_CFLAGS) -Iuserspace -I. -Iruntime/include -isystem $(BUILD)/bpf
-USER_LIBS = $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -pthread
+USER_LIBS = $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -liberty -pthread
 USER_SOURCES := $(call find,userspace,*.c)
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
 

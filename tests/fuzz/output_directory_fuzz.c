@@ -1,17 +1,20 @@
 /*
- * Reads an output directory and prints all that needs no other program. The input is run.json,
- * processes.jsonl, llvm-cov's and gcov's output, each ending in NUL, and then labels.bin.
+ * Reads an output directory and prints every form of it. The input is run.json, processes.jsonl,
+ * sources.json and the text of a source file, each ending in NUL, and then labels.bin. Each
+ * toolchain has a fuzzer of its own for its line tables.
  */
 #include <assert.h>
 #include <fcntl.h>
 
 #include "base/file.h"
 #include "base/temp_dir.h"
+#include "report/demangle.h"
 #include "report/file_table.h"
 #include "report/front_page.h"
-#include "report/gcov_json.h"
 #include "report/label_log.h"
 #include "report/lcov.h"
+#include "report/listing.h"
+#include "report/source_names.h"
 #include "report/tree_view.h"
 
 static struct temp_dir scratch;
@@ -26,7 +29,7 @@ static void remove_scratch(void)
 int LLVMFuzzerInitialize(int *argc _unused_, char ***argv _unused_)
 {
 	sink = fopen("/dev/null", "w");
-	if (!sink || temp_dir_init(&scratch, &error) < 0 || setenv("PATH", scratch.path, 1) < 0)
+	if (!sink || temp_dir_init(&scratch, &error) < 0)
 		abort();
 	sigprocmask(SIG_SETMASK, &scratch.earlier_mask, NULL);
 	return atexit(remove_scratch);
@@ -60,42 +63,78 @@ static void print_tree(const struct run_dir *dir, bool fold)
 	tree_view_print_trace(&view, sink);
 }
 
-static void read_directory(const struct coverage *coverage)
+static void name_sources(const struct run_dirs *dirs, const struct path_rules *rules,
+			 const char *text)
 {
+	_cleanup_(source_names_deinit) struct source_names names = {0};
+	_cleanup_(source_display_deinit) struct source_display display = {0};
+	struct source_name name = {.directory = "/gone/build", .path = text};
+	struct module module = {.path = "/gone/build/program"};
+
+	if (source_names_init(&names, dirs, rules, &error) == 0)
+		source_names_get(&names, &module, &name, &display);
+}
+
+static void read_directory(const struct coverage *coverage, const char *text)
+{
+	static const struct path_rules rules;
+	static const struct word_list no_folders;
 	struct word_list labels = {(const char *[]){"hot"}, 1, 1};
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
-	_cleanup_(subjects_deinit) struct subjects subjects = {0};
+	_cleanup_(module_set_deinit) struct module_set modules = {0};
 
 	if (run_dirs_init(&dirs, &scratch.path, 1, &error) < 0)
 		return;
 	run_dirs_warn(&dirs);
-	if (subjects_add_runs(&subjects, &dirs, &error) == 0)
-		label_log_select(&dirs, &labels, &subjects, &error);
+	module_set_init(&modules, &rules, &no_folders, false);
+	if (module_set_add_runs(&modules, &dirs, &error) == 0)
+		label_log_select(&dirs, &labels, &modules, &error);
+	name_sources(&dirs, &rules, text);
 	print_tree(dirs.items, true);
 	print_tree(dirs.items, false);
-	front_page_write(&(struct front_page){scratch.path, &dirs, coverage, &labels, false},
-			 &error);
+	front_page_write(&(struct front_page){scratch.path, &dirs, coverage, &labels}, &error);
 	unlinkat(scratch.fd, "index.html", 0);
+}
+
+/* Makes items of each kind from the bytes of `text`, so that they lie anywhere in and past it. */
+static void make_coverage(struct coverage *coverage, const char *text)
+{
+	struct coverage_file *file = coverage_get_file(coverage, "/source.c");
+	const uint8_t *bytes = (const uint8_t *)text;
+
+	for (size_t i = 0, size = strnlen(text, 600); i + 6 <= size; i += 6) {
+		struct coverage_item item = {
+			.line = bytes[i] % 16,
+			.column = bytes[i + 1] % 32,
+			.end_line = bytes[i + 2] % 16,
+			.end_column = bytes[i + 3] % 32,
+			.count = bytes[i + 4] % 2,
+			.name = "f",
+		};
+
+		coverage_add(file, bytes[i + 5] % COVERAGE_KINDS, &item, 0);
+	}
+	coverage_finish(coverage);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct source_rules rules;
-	_cleanup_(coverage_deinit) struct coverage coverage = {.rules = &rules};
+	_cleanup_(coverage_deinit) struct coverage coverage = {0};
 	struct cursor input = cursor_make("input", data, size);
 	const char *run = cursor_string(&input), *processes = cursor_string(&input);
-	_cleanup_free_ char *lcov = strdup(cursor_string(&input));
-	_cleanup_free_ char *gcov = strdup(cursor_string(&input));
+	const char *sources = cursor_string(&input), *text = cursor_string(&input);
+	struct buffer source = {.data = (uint8_t *)text, .size = strlen(text)};
 
 	store("run.json", run, strlen(run));
 	store("processes.jsonl", processes, strlen(processes));
+	store(SOURCE_LIST_FILE, sources, strlen(sources));
 	store("labels.bin", data + size - cursor_left(&input), cursor_left(&input));
-	lcov_read(&coverage, lcov, &error);
-	gcov_json_read(&coverage, gcov, &error);
-	coverage_finish(&coverage);
+	make_coverage(&coverage, text);
 	file_table_print(&coverage, sink);
 	file_table_print_json(&coverage, true, sink);
 	lcov_write(&coverage, sink);
-	read_directory(&coverage);
+	if (coverage.files)
+		listing_print(&(struct listing){coverage.files, &source, "index.html"}, sink);
+	read_directory(&coverage, text);
 	return 0;
 }

@@ -8,16 +8,13 @@ cd "$1/work"
 
 read -ra flags < <("$profkeep" flags)
 clang-19 -fprofile-instr-generate -fcoverage-mapping "$source" "${flags[@]}" -o menu
-gcc-12 --coverage "$source" -o other
-./other hot
 "$profkeep" run --no-bpf --label-env TEST -o out -- \
 	sh -c 'TEST=hot ./menu hot; TEST=cold ./menu cold; ./menu hot; ./menu hot; false' 2>/dev/null ||
 	test -s out/labels.bin
 {
-	sed 's/"[^"]*\.profraw"/"run.json"/' out/run.json
+	sed 's/"[^"]*\.\(profraw\|lines\)"/"run.json"/' out/run.json
 	printf '\0%s\n\0' "$(cat out/processes.jsonl)"
-	"$profkeep" report out --lcov - 2>/dev/null
-	printf '\0%s\n\0' "$(gcov-12 --json-format --stdout --branch-probabilities ./*.gcda)"
+	printf '%s\0%s\n\0' "$(cat out/sources.json)" "$(cat "$source")"
 	cat out/labels.bin
 } >../run
 cd ..

@@ -14,7 +14,6 @@ extern const struct command command_report;
 struct request {
 	struct report_options options;
 	double threshold; /* negative for none */
-	bool json;
 	bool strict;
 };
 
@@ -54,26 +53,33 @@ static const struct option OPTIONS[] = {
 
 static void request_deinit(struct request *request)
 {
-	free(request->options.sources.includes.items);
-	free(request->options.sources.excludes.items);
-	free(request->options.sources.path_maps.items);
-	free(request->options.binaries.folders.items);
+	free(request->options.paths.includes.items);
+	free(request->options.paths.excludes.items);
+	free(request->options.paths.maps.items);
+	free(request->options.binary_folders.items);
 	free(request->options.labels.items);
 	free(request->options.objects.items);
 }
 
+/* The list that an option adds to, or NULL for an option that is not repeated. */
 static struct word_list *list_for(struct report_options *options, int option)
 {
-	struct word_list *lists[STRICT - LCOV + 1] = {
-		[LABEL - LCOV] = &options->labels,
-		[INCLUDE - LCOV] = &options->sources.includes,
-		[EXCLUDE - LCOV] = &options->sources.excludes,
-		[OBJECT - LCOV] = &options->objects,
-		[BINARIES - LCOV] = &options->binaries.folders,
-		[PATH_MAP - LCOV] = &options->sources.path_maps,
-	};
-
-	return lists[option - LCOV];
+	switch (option) {
+	case LABEL:
+		return &options->labels;
+	case INCLUDE:
+		return &options->paths.includes;
+	case EXCLUDE:
+		return &options->paths.excludes;
+	case OBJECT:
+		return &options->objects;
+	case BINARIES:
+		return &options->binary_folders;
+	case PATH_MAP:
+		return &options->paths.maps;
+	default:
+		return NULL;
+	}
 }
 
 static bool parse_threshold(const char *text, double *threshold)
@@ -99,25 +105,36 @@ static int take_option(struct request *request, int option, const char *value)
 		return command_misuse(&command_report, "--path-map takes OLD=NEW");
 	if (list && word_list_add(list, value) < 0)
 		return command_fail("out of memory");
-	options->lcov = option == LCOV ? value : options->lcov;
-	options->html = option == HTML ? value : options->html;
-	options->profdata = option == PROFDATA ? value : options->profdata;
-	options->binaries.ignore_missing |= option == IGNORE_MISSING;
-	request->json |= option == JSON;
+	if (option == LCOV)
+		options->lcov = value;
+	if (option == HTML)
+		options->html = value;
+	if (option == PROFDATA)
+		options->profdata = value;
+	options->ignore_missing |= option == IGNORE_MISSING;
+	options->json |= option == JSON;
 	request->strict |= option == STRICT;
 	return 0;
 }
 
+static bool is_stdout(const char *path)
+{
+	return path && !strcmp(path, "-");
+}
+
+/* Prints the summary, and returns the exit status. */
 static int conclude(const struct request *request, const struct coverage *coverage, bool complete)
 {
 	const struct report_options *options = &request->options;
 	struct coverage_ratio lines = coverage->ratios[COVERAGE_LINE];
-	bool stdout_taken =
-		!strcmp(options->lcov ?: "", "-") || !strcmp(options->profdata ?: "", "-");
-	FILE *out = stdout_taken ? stderr : stdout;
+	FILE *out = is_stdout(options->lcov) || is_stdout(options->profdata) ? stderr : stdout;
+	bool is_printed;
 
-	if (!(request->json ? file_table_print_json(coverage, complete, out)
-			    : file_table_print(coverage, out)))
+	if (options->json)
+		is_printed = file_table_print_json(coverage, complete, out);
+	else
+		is_printed = file_table_print(coverage, out);
+	if (!is_printed)
 		return command_fail("out of memory");
 	fflush(out);
 	if (options->html)
@@ -134,12 +151,11 @@ static int report(struct request *request, char *const *names, size_t count)
 {
 	struct report_options *options = &request->options;
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
-	_cleanup_(coverage_deinit) struct coverage coverage = {.rules = &options->sources};
+	_cleanup_(coverage_deinit) struct coverage coverage = {0};
 	struct error error;
 
-	options->binaries.sources = &options->sources;
 	options->needs_coverage = !options->profdata || options->lcov || options->html ||
-				  request->json || request->threshold >= 0;
+				  options->json || request->threshold >= 0;
 	if (run_dirs_init(&dirs, names, count, &error) < 0)
 		return command_fail(error.text);
 
@@ -160,7 +176,7 @@ static int run(int argc, char **argv)
 		if (option < LCOV)
 			return command_other_option(&command_report, option, argv);
 
-		int status = take_option(&request, option, optarg ?: "");
+		int status = take_option(&request, option, optarg ? optarg : "");
 
 		if (status)
 			return status;
@@ -178,9 +194,9 @@ const struct command command_report = {
 "Usage: profkeep report [DIR...] [OPTION...]\n"
 "\n"
 "Prints the coverage of each source file, summed over the output directories\n"
-"(default profkeep.out) and over clang, rustc and GCC. It finds the\n"
-"llvm-profdata, llvm-cov or gcov that matches each module, unless the variables\n"
-"LLVM_PROFDATA, LLVM_COV or GCOV name them. Exits with 1 when coverage is under\n"
+"(default profkeep.out) and over clang, rustc and GCC. It needs no binary and no\n"
+"compiler. Only --profdata runs a tool: the llvm-profdata that matches, or the\n"
+"one that the variable LLVM_PROFDATA names. Exits with 1 when coverage is under\n"
 "--fail-under, and with 125 when there is no report.\n"
 "\n"
 "Options:\n"
@@ -194,9 +210,9 @@ const struct command command_report = {
 "  --include PATTERN     report only sources that match; can be repeated\n"
 "  --exclude PATTERN     leave out sources that match; can be repeated\n"
 "  --object FILE         include this binary even if it never ran\n"
-"  --binaries DIR        look under DIR for binaries that have moved\n"
+"  --binaries DIR        look under DIR for binaries and .gcno files\n"
 "  --path-map OLD=NEW    find sources and binaries of OLD under NEW\n"
-"  --ignore-missing      leave out binaries that are gone or have been rebuilt\n"
+"  --ignore-missing      leave out modules that need a binary that is gone\n"
 "\n"
 "Examples:\n"
 "  profkeep report profkeep.out --html coverage --exclude tests\n"

@@ -29,8 +29,7 @@ static int show(const struct request *request, const struct run_dirs *dirs, stru
 	if (r == 0 && request->json)
 		r = outfile_print("-", tree_view_print_json, &view, error);
 	if (r == 0 && as_text)
-		r = processes_demangle(&processes, error)
-			    ?: outfile_print("-", tree_view_print_text, &view, error);
+		r = outfile_print("-", tree_view_print_text, &view, error);
 	return r;
 }
 
@@ -57,12 +56,15 @@ static int run(int argc, char **argv)
 			return command_other_option(&command_tree, option, argv);
 		request.all |= option == ALL;
 		request.json |= option == JSON;
-		request.trace = option == TRACE ? optarg : request.trace;
+		if (option == TRACE)
+			request.trace = optarg;
 	}
 	if (argc - optind > 1)
 		return command_misuse(&command_tree, "unexpected argument '%s'", argv[optind + 1]);
-	if (run_dirs_init(&dirs, (char *[]){argv[optind] ?: "profkeep.out"}, 1, &error) < 0 ||
-	    show(&request, &dirs, &error) < 0)
+
+	char *name = optind < argc ? argv[optind] : "profkeep.out";
+
+	if (run_dirs_init(&dirs, &name, 1, &error) < 0 || show(&request, &dirs, &error) < 0)
 		return command_fail(error.text);
 	return 0;
 }

@@ -7,24 +7,32 @@
 
 extern const struct command command_who;
 
-static void rules_deinit(struct binary_rules *rules)
+struct request {
+	struct word_list binary_folders;
+	bool ignore_missing;
+};
+
+static void request_deinit(struct request *request)
 {
-	free(rules->folders.items);
+	free(request->binary_folders.items);
 }
 
-static int answer(const struct binary_rules *rules, char *const *names, size_t count,
+static int answer(const struct request *request, char *const *names, size_t count,
 		  const char *place)
 {
+	static const struct path_rules no_rules;
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
-	_cleanup_(subjects_deinit) struct subjects subjects = {.rules = rules};
+	_cleanup_(module_set_deinit) struct module_set modules = {0};
 	struct error error;
 
 	if (run_dirs_init(&dirs, names, count, &error) < 0)
 		return command_fail(error.text);
 	run_dirs_warn(&dirs);
+	module_set_init(&modules, &no_rules, &request->binary_folders, request->ignore_missing);
+	if (module_set_add_runs(&modules, &dirs, &error) < 0)
+		return command_fail(error.text);
 
-	int found = subjects_add_runs(&subjects, &dirs, &error)
-			    ?: query_print_labels(&dirs, &subjects, place, stdout, &error);
+	int found = query_print_labels(&dirs, &modules, place, stdout, &error);
 
 	if (!found)
 		log_message("no label reached %s", place);
@@ -43,20 +51,19 @@ static int run(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	static const struct source_rules no_maps;
-	_cleanup_(rules_deinit) struct binary_rules rules = {.sources = &no_maps};
+	_cleanup_(request_deinit) struct request request = {0};
 
 	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		if (option < BINARIES)
 			return command_other_option(&command_who, option, argv);
-		if (option == BINARIES && word_list_add(&rules.folders, optarg) < 0)
+		if (option == BINARIES && word_list_add(&request.binary_folders, optarg) < 0)
 			return command_fail("out of memory");
-		rules.ignore_missing |= option == IGNORE_MISSING;
+		request.ignore_missing |= option == IGNORE_MISSING;
 	}
 	if (argc - optind < 2 || !*argv[argc - 1])
 		return command_misuse(&command_who,
 				      "give a directory, and a function or FILE:LINE");
-	return answer(&rules, argv + optind, argc - optind - 1, argv[argc - 1]);
+	return answer(&request, argv + optind, argc - optind - 1, argv[argc - 1]);
 }
 
 /* clang-format off */
@@ -72,8 +79,8 @@ const struct command command_who = {
 "'profkeep label', 'profkeep mark' and 'profkeep run --label-env'.\n"
 "\n"
 "Options:\n"
-"  --binaries DIR    look under DIR for binaries that have moved\n"
-"  --ignore-missing  leave out binaries that are gone or have been rebuilt\n"
+"  --binaries DIR    look under DIR for binaries and .gcno files\n"
+"  --ignore-missing  leave out modules that need a binary that is gone\n"
 "\n"
 "Examples:\n"
 "  profkeep who profkeep.out parse_header\n"

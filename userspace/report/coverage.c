@@ -3,17 +3,15 @@
 #include <errno.h>
 
 #include "base/array.h"
-#include "base/cleanup.h"
-#include "base/macros.h"
-#include "base/path.h"
 
 static void file_destroy(struct coverage_file *file)
 {
-	for (struct coverage_list *list = file->lists; list < file->lists + COVERAGE_KINDS;
-	     list++) {
-		for (size_t i = 0; i < list->count; i++)
-			free(list->items[i].name);
-		free(list->items);
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
+		struct coverage_list *list = &file->lists[kind];
+
+		for (size_t i = 0; kind == COVERAGE_FUNCTION && i < list->count; i++)
+			free((char *)list->entries[i].item.name);
+		free(list->entries);
 	}
 	free(file->path);
 	free(file);
@@ -26,103 +24,165 @@ void coverage_deinit(struct coverage *coverage)
 	HASH_DESTROY(coverage->files, file_destroy);
 }
 
-int coverage_open_file(struct coverage *coverage, const char *directory, const char *path,
-		       struct coverage_file **out)
+struct coverage_file *coverage_get_file(struct coverage *coverage, const char *path)
 {
-	_cleanup_free_ char *joined = path_join(directory, path);
-	_cleanup_free_ char *mapped = joined ? source_rules_map(coverage->rules, joined) : NULL;
-	_cleanup_free_ char *here = mapped && *mapped != '/' ? getcwd(NULL, 0) : NULL;
-	_cleanup_free_ char *name = mapped ? path_join(here, mapped) : NULL;
+	struct coverage_file *known;
 
-	*out = NULL;
-	if (!name)
-		return -ENOMEM;
-	HASH_FIND_STR(coverage->files, name, *out);
-	if (*out || !source_rules_want(coverage->rules, name))
-		return 0;
+	HASH_FIND_STR(coverage->files, path, known);
+	if (known)
+		return known;
 
 	_cleanup_(file_destroy_p) struct coverage_file *file = calloc(1, sizeof(*file));
 
-	if (!file)
-		return -ENOMEM;
-	file->path = TAKE_PTR(name);
+	if (!file || !(file->path = strdup(path)))
+		return NULL;
 	HASH_ADD_KEYPTR(hh, coverage->files, file->path, strlen(file->path), file);
-	if (HASH_ADD_FAILED(file))
-		return -ENOMEM;
-	*out = TAKE_PTR(file);
-	return 0;
+	return HASH_ADD_FAILED(file) ? NULL : TAKE_PTR(file);
+}
+
+/* Of two items that start together, the longer comes first, as it encloses the other. */
+static int compare_conditions(const struct coverage_entry *a, const struct coverage_entry *b)
+{
+	if (a->item.line != b->item.line)
+		return COMPARE(a->item.line, b->item.line);
+	if (a->toolchain != b->toolchain)
+		return COMPARE(a->toolchain, b->toolchain);
+	if (a->item.column != b->item.column)
+		return COMPARE(a->item.column, b->item.column);
+	if (a->item.end_line != b->item.end_line)
+		return COMPARE(b->item.end_line, a->item.end_line);
+	if (a->item.end_column != b->item.end_column)
+		return COMPARE(b->item.end_column, a->item.end_column);
+	return COMPARE(a->item.ordinal, b->item.ordinal);
+}
+
+bool coverage_is_same_condition(const struct coverage_entry *a, const struct coverage_entry *b)
+{
+	return compare_conditions(a, b) == 0;
 }
 
 static int compare_places(const void *left, const void *right)
 {
-	const struct coverage_item *a = left, *b = right;
-	int order = COMPARE(a->line, b->line) ?: COMPARE(a->from_gcc, b->from_gcc);
+	const struct coverage_entry *a = left, *b = right;
+	int order = compare_conditions(a, b);
 
-	order = order ?: COMPARE(a->block, b->block) ?: COMPARE(a->branch, b->branch);
-	return order ?: strcmp(a->name ?: "", b->name ?: "");
+	return order ? order : COMPARE(a->item.outcome, b->item.outcome);
 }
 
 /* A function is known by its name alone: GCC starts it at that name, and clang at its brace. */
-static int compare_items(const void *left, const void *right)
+static int compare_names(const void *left, const void *right)
 {
-	const struct coverage_item *a = left, *b = right;
+	const struct coverage_entry *a = left, *b = right;
 
-	return a->name && b->name ? strcmp(a->name, b->name) : compare_places(a, b);
+	return strcmp(a->item.name, b->item.name);
 }
 
-static void merge_like_items(struct coverage_list *list)
+static int compare_lines_then_names(const void *left, const void *right)
 {
-	struct coverage_item *last = list->items;
+	const struct coverage_entry *a = left, *b = right;
+	int order = COMPARE(a->item.line, b->item.line);
+
+	return order ? order : compare_names(a, b);
+}
+
+/* Toolchains give most items in order already. */
+static void sort(struct coverage_list *list, comparison_fn_t compare)
+{
+	for (size_t i = 1; i < list->count; i++) {
+		if (compare(&list->entries[i - 1], &list->entries[i]) > 0) {
+			qsort(list->entries, list->count, sizeof(*list->entries), compare);
+			return;
+		}
+	}
+}
+
+static void add_up_equal_items(struct coverage_list *list, enum coverage_kind kind)
+{
+	comparison_fn_t compare = kind == COVERAGE_FUNCTION ? compare_names : compare_places;
+	size_t last = 0;
 
 	if (!list->count)
 		return;
-	qsort(list->items, list->count, sizeof(*list->items), compare_items);
-	for (struct coverage_item *item = last + 1; item < list->items + list->count; item++) {
-		if (compare_items(last, item)) {
-			*++last = *item;
+	sort(list, compare);
+	for (size_t i = 1; i < list->count; i++) {
+		struct coverage_item *sum = &list->entries[last].item;
+		const struct coverage_item *item = &list->entries[i].item;
+
+		if (compare(&list->entries[last], &list->entries[i]) != 0) {
+			list->entries[++last] = list->entries[i];
 			continue;
 		}
-		last->count += MIN(item->count, UINT64_MAX - last->count);
-		last->line = MIN(last->line, item->line);
-		last->reached |= item->reached;
-		free(item->name);
+		sum->count += MIN(item->count, UINT64_MAX - sum->count);
+		sum->line = MIN(sum->line, item->line);
+		sum->reached |= item->reached;
+		free((char *)item->name);
 	}
-	list->count = last + 1 - list->items;
-	if (last->name)
-		qsort(list->items, list->count, sizeof(*list->items), compare_places);
+	list->count = last + 1;
 }
 
-int coverage_add(struct coverage_file *file, enum coverage_kind kind, struct coverage_item item)
+int coverage_add(struct coverage_file *file, enum coverage_kind kind,
+		 const struct coverage_item *item, uint32_t toolchain)
 {
 	struct coverage_list *list = &file->lists[kind];
+	struct coverage_entry entry = {.item = *item, .toolchain = toolchain};
 
 	/* A library's sources come again with each program, and must not take more room each time.
 	 */
 	if (list->count == list->capacity) {
-		merge_like_items(list);
-		if (ARRAY_RESERVE(list->items, list->capacity, 2 * list->count + 1) < 0)
+		add_up_equal_items(list, kind);
+		if (ARRAY_RESERVE(list->entries, list->capacity, 2 * list->count + 1) < 0)
 			return -ENOMEM;
 	}
-	if (item.name && !(item.name = strdup(item.name)))
+	/* A line is the same line to every toolchain. */
+	if (kind == COVERAGE_LINE)
+		entry = (struct coverage_entry){.item = {.line = item->line, .count = item->count}};
+	entry.item.name = NULL;
+	if (kind == COVERAGE_FUNCTION && !(entry.item.name = strdup(item->name)))
 		return -ENOMEM;
-	list->items[list->count++] = item;
+	list->entries[list->count++] = entry;
 	return 0;
 }
 
-static struct coverage_ratio measure(const struct coverage_list *list, bool by_line)
+static struct coverage_ratio count_items(const struct coverage_list *list)
+{
+	struct coverage_ratio ratio = {.total = list->count};
+
+	for (size_t i = 0; i < list->count; i++)
+		ratio.hit += list->entries[i].item.count != 0;
+	return ratio;
+}
+
+/* All the items of a line count as one, which is hit if any of them is. */
+static struct coverage_ratio count_lines(const struct coverage_list *list)
 {
 	struct coverage_ratio ratio = {0};
-	bool counted = false;
 
-	for (size_t i = 0; i < list->count; i++) {
-		if (!by_line || !i || list->items[i].line != list->items[i - 1].line) {
-			ratio.total++;
-			counted = false;
-		}
-		ratio.hit += list->items[i].count && !counted;
-		counted |= list->items[i].count != 0;
+	for (size_t i = 0; i < list->count; ratio.total++) {
+		uint32_t line = list->entries[i].item.line;
+		bool is_hit = false;
+
+		for (; i < list->count && list->entries[i].item.line == line; i++)
+			is_hit |= list->entries[i].item.count != 0;
+		ratio.hit += is_hit;
 	}
 	return ratio;
+}
+
+static void finish_file(struct coverage *coverage, struct coverage_file *file)
+{
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
+		struct coverage_list *list = &file->lists[kind];
+
+		add_up_equal_items(list, kind);
+		if (kind == COVERAGE_FUNCTION) {
+			sort(list, compare_lines_then_names);
+			file->ratios[kind] = count_lines(list);
+		} else {
+			file->ratios[kind] = count_items(list);
+		}
+		coverage->ratios[kind].hit += file->ratios[kind].hit;
+		coverage->ratios[kind].total += file->ratios[kind].total;
+	}
 }
 
 static int compare_files(const struct coverage_file *a, const struct coverage_file *b)
@@ -135,16 +195,11 @@ void coverage_finish(struct coverage *coverage)
 	struct coverage_file *file, *next;
 
 	HASH_ITER(hh, coverage->files, file, next) {
-		if (!file->lists[COVERAGE_LINE].count) {
+		if (file->lists[COVERAGE_LINE].count) {
+			finish_file(coverage, file);
+		} else {
 			HASH_DEL(coverage->files, file);
 			file_destroy(file);
-			continue;
-		}
-		for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
-			merge_like_items(&file->lists[kind]);
-			file->ratios[kind] = measure(&file->lists[kind], kind == COVERAGE_FUNCTION);
-			coverage->ratios[kind].hit += file->ratios[kind].hit;
-			coverage->ratios[kind].total += file->ratios[kind].total;
 		}
 	}
 	HASH_SORT(coverage->files, compare_files);
@@ -164,7 +219,12 @@ size_t coverage_common_prefix(const struct coverage *coverage)
 
 unsigned coverage_permille(struct coverage_ratio ratio)
 {
-	if (!ratio.hit || ratio.hit == ratio.total)
-		return ratio.hit ? 1000 : 0;
-	return MIN(MAX((ratio.hit * 1000 + ratio.total / 2) / ratio.total, 1), 999);
+	if (!ratio.hit)
+		return 0;
+	if (ratio.hit == ratio.total)
+		return 1000;
+
+	uint64_t rounded = (ratio.hit * 1000 + ratio.total / 2) / ratio.total;
+
+	return MIN(MAX(rounded, 1), 999);
 }

@@ -1,32 +1,20 @@
-/* Line, function and branch counts by source file, summed over modules, runs and toolchains. */
+/* Coverage by source file, summed over modules, runs and toolchains. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "base/hash.h"
-#include "report/sources.h"
+#include "toolchain/reporting.h"
 
-enum coverage_kind {
-	COVERAGE_LINE,
-	COVERAGE_FUNCTION,
-	COVERAGE_BRANCH,
-	COVERAGE_KINDS
-};
+/* Lines, functions and branches come first. Every toolchain has them, and every table too. */
+#define COVERAGE_COMMON_KINDS (COVERAGE_BRANCH + 1)
 
-/* Something that can be run. */
-struct coverage_item {
-	uint32_t line;
-	uint32_t block;	 /* of a branch */
-	uint32_t branch; /* the same */
-	bool from_gcc;	 /* of a branch, as the toolchains number them differently */
-	bool reached;	 /* of a branch: its condition was evaluated */
-	char *name;	 /* of a function */
-	uint64_t count;
+struct coverage_entry {
+	struct coverage_item item; /* owns its `name` */
+	/* The place of its toolchain in `toolchains`. Each one has branches of its own. */
+	uint32_t toolchain;
 };
 
 struct coverage_list {
-	struct coverage_item *items;
+	struct coverage_entry *entries;
 	size_t count;
 	size_t capacity;
 };
@@ -41,25 +29,31 @@ struct coverage_file {
 	struct coverage_list lists[COVERAGE_KINDS];
 	/* Functions that begin on one line, as a template's instances do, count as one. */
 	struct coverage_ratio ratios[COVERAGE_KINDS];
+	bool has_page; /* in the HTML report */
 	UT_hash_handle hh;
 };
 
+/* Start it zeroed. */
 struct coverage {
-	const struct source_rules *rules;
 	struct coverage_file *files;
 	struct coverage_ratio ratios[COVERAGE_KINDS];
 };
 
 void coverage_deinit(struct coverage *coverage);
 
-/* Sets *out to NULL when the rules leave the file out. 0 or -ENOMEM. */
-int coverage_open_file(struct coverage *coverage, const char *directory, const char *path,
-		       struct coverage_file **out);
-/* Copies the item's name. 0 or -ENOMEM. */
-int coverage_add(struct coverage_file *file, enum coverage_kind kind, struct coverage_item item);
-/* Sorts the files and their items, merges like items, drops empty files and fills in the ratios. */
+/* Finds or adds a file. NULL when out of memory. */
+struct coverage_file *coverage_get_file(struct coverage *coverage, const char *path);
+/* Copies the item and its name. 0 or -ENOMEM. */
+int coverage_add(struct coverage_file *file, enum coverage_kind kind,
+		 const struct coverage_item *item, uint32_t toolchain);
+/*
+ * Adds up equal items, sorts them by their place, drops files without lines, sorts the files by
+ * path, and fills in the ratios.
+ */
 void coverage_finish(struct coverage *coverage);
 
+/* Whether two branches are outcomes of one condition. */
+bool coverage_is_same_condition(const struct coverage_entry *a, const struct coverage_entry *b);
 /* The length of the longest directory, with its slash, that holds all the files. */
 size_t coverage_common_prefix(const struct coverage *coverage);
 /* In tenths of a percent; 0 and 1000 only when that is exact. */

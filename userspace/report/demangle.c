@@ -1,27 +1,14 @@
 #include "report/demangle.h"
 
-#include <errno.h>
+#include <setjmp.h>
+#include <string.h>
 
-#include "base/cleanup.h"
-#include "base/subprocess.h"
 #include "base/text.h"
 
-struct demangled {
-	UT_hash_handle hh;
-	char *plain;
-	char name[];
-};
+#undef ARRAY_SIZE /* libiberty has its own */
+#include <libiberty/demangle.h>
 
-static void demangled_destroy(struct demangled *entry)
-{
-	free(entry->plain);
-	free(entry);
-}
-
-void demangler_deinit(struct demangler *demangler)
-{
-	HASH_DESTROY(demangler->names, demangled_destroy);
-}
+#define MAX_PLAIN_BYTES (32 << 10)
 
 const char *demangle_strip_file(const char *name)
 {
@@ -33,63 +20,45 @@ const char *demangle_strip_file(const char *name)
 	return *bare && *bare != ']' ? bare : name;
 }
 
-int demangler_add(struct demangler *demangler, const char *name)
-{
-	struct demangled *entry;
+/* A short name can refer to its own parts again and again, and so stand for gigabytes. */
+struct plain_name {
+	jmp_buf too_long;
+	size_t size;
+	char text[MAX_PLAIN_BYTES];
+};
 
-	name = demangle_strip_file(name);
-	if ((!text_starts_with(name, "_Z") && !text_starts_with(name, "_R")) || strchr(name, '\n'))
-		return 0;
-	HASH_FIND_STR(demangler->names, name, entry);
-	if (entry)
-		return 0;
-	entry = calloc(1, sizeof(*entry) + strlen(name) + 1);
-	if (!entry)
-		return -ENOMEM;
-	strcpy(entry->name, name);
-	HASH_ADD_STR(demangler->names, name, entry);
-	if (!HASH_ADD_FAILED(entry))
-		return 0;
-	free(entry);
-	return -ENOMEM;
+static void append(const char *text, size_t size, void *context)
+{
+	struct plain_name *plain = context;
+
+	if (size > sizeof(plain->text) - plain->size)
+		longjmp(plain->too_long, 1);
+	memcpy(plain->text + plain->size, text, size);
+	plain->size += size;
 }
 
-int demangler_run(struct demangler *demangler, struct error *error)
+static bool try_demangle(const char *name, int options, struct plain_name *plain)
 {
-	_cleanup_free_ char *program = demangler->names ? subprocess_find_program("c++filt") : NULL;
-	_cleanup_(subprocess_deinit) struct subprocess job = {0};
-
-	if (!program)
-		return 0;
-	subprocess_add(&job, "%s", program);
-	subprocess_add(&job, "--no-verbose");
-	if (demangler->omits_parameters)
-		subprocess_add(&job, "--no-params");
-	for (struct demangled *entry = demangler->names; entry; entry = entry->hh.next) {
-		buffer_bytes(&job.input, entry->name, strlen(entry->name));
-		buffer_bytes(&job.input, "\n", 1);
-	}
-
-	int r = subprocess_run(&job, "demangling", error);
-	char *rest = (char *)job.output.data;
-
-	for (struct demangled *entry = demangler->names; r == 0 && rest && entry;
-	     entry = entry->hh.next) {
-		free(entry->plain);
-		entry->plain = strdup(strsep(&rest, "\n"));
-		if (!entry->plain)
-			return error_no_memory(error);
-	}
-	return r;
+	if (setjmp(plain->too_long))
+		return false;
+	/* Rust's older names are valid C++ names too, so Rust is tried first. */
+	plain->size = 0;
+	if (rust_demangle_callback(name, options, append, plain))
+		return true;
+	plain->size = 0;
+	return cplus_demangle_v3_callback(name, options, append, plain);
 }
 
-const char *demangler_get(const struct demangler *demangler, const char *name)
+char *demangle(const char *name, bool with_parameters)
 {
-	struct demangled *entry;
+	int options = DMGL_ANSI | (with_parameters ? DMGL_PARAMS : 0);
+	const char *bare = demangle_strip_file(name);
+	bool is_mangled = text_starts_with(bare, "_Z") || text_starts_with(bare, "_R");
+	struct plain_name plain;
 
-	name = demangle_strip_file(name);
-	HASH_FIND_STR(demangler->names, name, entry);
-	return entry && entry->plain && *entry->plain ? entry->plain : name;
+	if (is_mangled && try_demangle(bare, options, &plain))
+		return strndup(plain.text, plain.size);
+	return strdup(bare);
 }
 
 /* Just past the bracket that closes the one at `text`, or NULL. */
@@ -98,8 +67,12 @@ static const char *skip_group(const char *text)
 	int depth = 0;
 
 	for (const char *at = text; *at; at++) {
-		depth += !!strchr("<([", *at) -
-			 (strchr(">)]", *at) && !(*at == '>' && at[-1] == '-'));
+		bool is_arrow = *at == '>' && at[-1] == '-';
+
+		if (strchr("<([", *at))
+			depth++;
+		else if (strchr(">)]", *at) && !is_arrow)
+			depth--;
 		if (!depth)
 			return at + 1;
 	}
@@ -134,9 +107,10 @@ static bool matches_here(const char *plain, const char *wanted)
 		if (*plain == *wanted) {
 			plain++;
 			wanted++;
+		} else if (*plain == ' ' && plain[-1] == ',') {
+			plain++;
 		} else {
-			plain = *plain == ' ' && plain[-1] == ',' ? plain + 1
-								  : skip_optional(plain);
+			plain = skip_optional(plain);
 		}
 	}
 	return plain && is_ending(plain);
@@ -150,7 +124,10 @@ bool demangle_matches(const char *plain, const char *wanted)
 
 		if (starts && *at == *wanted && matches_here(at, wanted))
 			return true;
-		at = *at == '(' || (*at == '<' && !starts) ? skip_group(at) : at + 1;
+		if (*at == '(' || (*at == '<' && !starts))
+			at = skip_group(at);
+		else
+			at++;
 	}
 	return false;
 }

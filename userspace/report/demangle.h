@@ -1,25 +1,13 @@
-/* Functions' names as their authors wrote them. c++filt does the work, for C++ and for Rust. */
+/* Functions' names as their authors wrote them, for C++ and for Rust. */
 #pragma once
 
 #include <stdbool.h>
 
-#include "base/error.h"
-#include "base/hash.h"
-
-/* A set of names. Start it zeroed. */
-struct demangler {
-	bool omits_parameters;
-	struct demangled *names;
-};
-
-void demangler_deinit(struct demangler *demangler);
-/* Asks for a name to be demangled by the next run. 0 or -ENOMEM. */
-int demangler_add(struct demangler *demangler, const char *name);
-/* Without c++filt, the names stay as they are. */
-int demangler_run(struct demangler *demangler, struct error *error);
-/* The plain form of a name that was added, without its file; of any other, the name less its file.
+/*
+ * The plain form of a linker's name, without any file before it. A name that is not mangled stays
+ * as it is. Returns a string to free(), or NULL when out of memory.
  */
-const char *demangler_get(const struct demangler *demangler, const char *name);
+char *demangle(const char *name, bool with_parameters);
 
 /* The name after the "file:" or "file;" that LLVM puts before a static function's. */
 const char *demangle_strip_file(const char *name);

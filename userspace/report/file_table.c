@@ -7,13 +7,15 @@
 #define JSON_FORMAT 1
 #define MAX_NAME_COLUMNS 60 /* a longer name pushes its own row along, and no other */
 
-const char *const FILE_TABLE_TITLES[COVERAGE_KINDS] = {"Lines", "Functions", "Branches"};
-static const char *const KEYS[COVERAGE_KINDS] = {"lines", "functions", "branches"};
+const char *const FILE_TABLE_TITLES[COVERAGE_KINDS] = {"Lines", "Functions", "Branches", "Regions",
+						       "MC/DC"};
+static const char *const KEYS[COVERAGE_KINDS] = {"lines", "functions", "branches", "regions",
+						 "conditions"};
 
 struct table {
 	FILE *out;
 	int name_width;
-	int ratio_widths[COVERAGE_KINDS];
+	int ratio_widths[COVERAGE_COMMON_KINDS];
 };
 
 static int format_ratio(char *text, size_t size, struct coverage_ratio ratio)
@@ -30,7 +32,7 @@ static bool print_row(const struct table *table, const char *name,
 		return false;
 	text_make_printable(shown);
 	fprintf(table->out, "%-*s", table->name_width, shown);
-	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
+	for (int kind = 0; kind < COVERAGE_COMMON_KINDS; kind++) {
 		unsigned permille = coverage_permille(ratios[kind]);
 		char ratio[48];
 
@@ -55,7 +57,7 @@ bool file_table_print(const struct coverage *coverage, FILE *out)
 		table.name_width = MAX(table.name_width,
 				       (int)MIN(strlen(file->path + prefix), MAX_NAME_COLUMNS));
 	fprintf(out, "%-*s", table.name_width, "File");
-	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
+	for (int kind = 0; kind < COVERAGE_COMMON_KINDS; kind++) {
 		uint64_t total = coverage->ratios[kind].total;
 
 		table.ratio_widths[kind] =

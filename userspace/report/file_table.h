@@ -6,7 +6,7 @@
 #include "base/json.h"
 #include "report/coverage.h"
 
-/* "Lines", "Functions" and "Branches". */
+/* "Lines", "Functions" and so on. */
 extern const char *const FILE_TABLE_TITLES[COVERAGE_KINDS];
 
 /* These return false when out of memory. */

@@ -3,13 +3,13 @@
 
 #include "report/coverage.h"
 #include "report/run_dir.h"
+#include "report/word_list.h"
 
 struct front_page {
 	const char *folder;
 	const struct run_dirs *dirs;
 	const struct coverage *coverage;
 	const struct word_list *labels;
-	bool has_sources; /* see source_pages.h */
 };
 
 int front_page_write(const struct front_page *page, struct error *error);

@@ -9,7 +9,7 @@
 
 #define MAX_LOG_BYTES (64ULL << 30)
 
-int label_log_check_any(const struct run_dirs *dirs, struct error *error)
+static int check_any_labels(const struct run_dirs *dirs, struct error *error)
 {
 	for (size_t i = 0; i < dirs->count; i++)
 		if (json_get_u64(dirs->items[i].json, "labels_bytes"))
@@ -49,7 +49,7 @@ void label_log_deinit(struct label_log *log)
 	buffer_deinit(&log->bytes);
 }
 
-int label_log_walk(const struct label_log *log, const struct subjects *subjects,
+int label_log_walk(const struct label_log *log, const struct module_set *modules,
 		   label_visitor *visit, void *context, struct error *error)
 {
 	_cleanup_(progress_end) struct progress progress = progress_continue();
@@ -61,11 +61,28 @@ int label_log_walk(const struct label_log *log, const struct subjects *subjects,
 
 		progress_show_share(&progress, "reading labels", records.offset, log->records.end);
 		r = labels_take_record(&records, &record, error);
+		if (r < 0)
+			return r;
 
-		struct subject *subject = r == 0 ? subjects_find(subjects, record.module_id) : NULL;
+		struct report_module *module = module_set_find(modules, record.module_id);
 
-		if (subject)
-			r = visit(context, subject, &record, error);
+		if (module)
+			r = visit(context, module, &record, error);
+	}
+	return r;
+}
+
+int label_log_walk_runs(const struct run_dirs *dirs, const struct module_set *modules,
+			label_visitor *visit, void *context, struct error *error)
+{
+	int r = check_any_labels(dirs, error);
+
+	for (size_t i = 0; r == 0 && i < dirs->count; i++) {
+		_cleanup_(label_log_deinit) struct label_log log = {0};
+
+		r = label_log_init(&log, &dirs->items[i], error);
+		if (r == 0)
+			r = label_log_walk(&log, modules, visit, context, error);
 	}
 	return r;
 }
@@ -86,8 +103,8 @@ struct selection {
 	bool *seen;
 };
 
-static int take_if_selected(void *context, struct subject *subject, struct label_record *record,
-			    struct error *error)
+static int take_if_selected(void *context, struct report_module *module,
+			    struct label_record *record, struct error *error)
 {
 	const struct selection *selection = context;
 	bool wanted = false;
@@ -95,22 +112,20 @@ static int take_if_selected(void *context, struct subject *subject, struct label
 	for (size_t i = 0; i < selection->labels->count; i++)
 		if (!strcmp(selection->labels->items[i], record->name))
 			wanted = selection->seen[i] = true;
-	return wanted ? label_log_read_counts(record, &subject->counts, error) : 0;
+	return wanted ? label_log_read_counts(record, &module->counts, error) : 0;
 }
 
 int label_log_select(const struct run_dirs *dirs, const struct word_list *labels,
-		     const struct subjects *subjects, struct error *error)
+		     const struct module_set *modules, struct error *error)
 {
 	_cleanup_free_ bool *seen = calloc(labels->count, sizeof(*seen));
 	struct selection selection = {labels, seen};
-	int r = seen ? label_log_check_any(dirs, error) : error_no_memory(error);
 
-	for (size_t i = 0; r == 0 && i < dirs->count; i++) {
-		_cleanup_(label_log_deinit) struct label_log log = {0};
+	if (!seen)
+		return error_no_memory(error);
 
-		r = label_log_init(&log, &dirs->items[i], error)
-			    ?: label_log_walk(&log, subjects, take_if_selected, &selection, error);
-	}
+	int r = label_log_walk_runs(dirs, modules, take_if_selected, &selection, error);
+
 	for (size_t i = 0; r == 0 && i < labels->count; i++)
 		if (!seen[i])
 			return error_set(

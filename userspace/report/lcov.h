@@ -1,13 +1,9 @@
-/* lcov's tracefile format, which llvm-cov exports and most coverage services import. */
+/* The tracefile format of lcov, which coverage services and editors read. */
 #pragma once
 
 #include <stdio.h>
 
-#include "base/error.h"
 #include "report/coverage.h"
 
-/* Adds a tracefile, and overwrites `text` in doing so. */
-int lcov_read(struct coverage *coverage, char *text, struct error *error);
-/* A printer for outfile_print(). */
+/* Prints a finished `struct coverage`. For outfile_print(). */
 bool lcov_write(const void *coverage, FILE *out);
-void lcov_write_file(const struct coverage_file *file, FILE *out);

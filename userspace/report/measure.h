@@ -1,25 +1,22 @@
-/* Drives llvm-profdata, llvm-cov and gcov over the subjects of a report. */
+/* Has each module's toolchain evaluate its counts, and adds up the results by source file. */
 #pragma once
 
-#include "base/temp_dir.h"
 #include "report/coverage.h"
-#include "report/subject.h"
+#include "report/module_set.h"
+#include "report/stock_files.h"
 
-struct measurement {
+/* What a report is made from. */
+struct report_input {
 	const struct run_dirs *dirs;
-	const struct subjects *subjects;
-	const struct temp_dir *scratch;
-	struct tools *tools;
-	bool by_label; /* take each subject's `counts`, and not its files */
+	const struct path_rules *rules;
+	struct module_set *modules;
+	struct stock_files *stock_files; /* empty for labels */
+	bool by_label;			 /* take each module's `counts`, and not its files */
 };
 
-/* Adds the coverage of every subject that has a mapping to its source. */
-int measure_coverage(const struct measurement *measurement, struct coverage *coverage,
-		     struct error *error);
-
 /*
- * Writes a loaded subject's total into a new folder of the scratch directory, as its toolchain
- * would into an output directory. Sets *folder to the path, to free(), and fills in `entry`.
+ * Fills in and finishes `coverage`, for the kinds whose COVERAGE_BIT is in `kinds`. -ENODATA, with
+ * advice, when no module has source lines.
  */
-int measure_write_total(const struct measurement *measurement, struct subject *subject,
-			char **folder, json_object *entry, struct error *error);
+int measure_coverage(const struct report_input *input, unsigned kinds, struct coverage *coverage,
+		     struct error *error);

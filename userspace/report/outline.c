@@ -1,6 +1,7 @@
 #include "report/outline.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -36,31 +37,39 @@ struct builder {
 	size_t capacity;
 };
 
-static int compare_starts(const struct process *a, const struct process *b)
+static int compare_starts(const struct process_record *a, const struct process_record *b)
 {
-	return COMPARE(a->start_ns, b->start_ns) ?: COMPARE(a, b);
+	int order = COMPARE(a->start_ns, b->start_ns);
+
+	return order ? order : COMPARE(a, b);
 }
 
-static int compare_up_to(const struct process *a, const struct process *b, enum likeness likeness)
+static int compare_up_to(const struct process_record *a, const struct process_record *b,
+			 enum likeness likeness)
 {
 	int order = strcmp(a->ending, b->ending);
 
 	if (!order && likeness >= SAME_PROGRAM)
 		order = strcmp(a->program, b->program);
 	if (!order && likeness >= SAME_COMMAND)
-		order = strcmp(a->command, b->command) ?: strcmp(a->label, b->label);
-	return !order && likeness == SAME_PROCESS ? compare_starts(a, b) : order;
+		order = strcmp(a->command, b->command);
+	if (!order && likeness >= SAME_COMMAND)
+		order = strcmp(a->label, b->label);
+	if (!order && likeness == SAME_PROCESS)
+		order = compare_starts(a, b);
+	return order;
 }
 
 static int compare_members(const void *a, const void *b)
 {
-	return compare_up_to(*(struct process *const *)a, *(struct process *const *)b,
+	return compare_up_to(*(struct process_record *const *)a, *(struct process_record *const *)b,
 			     SAME_PROCESS);
 }
 
 static int compare_member_starts(const void *a, const void *b)
 {
-	return compare_starts(*(struct process *const *)a, *(struct process *const *)b);
+	return compare_starts(*(struct process_record *const *)a,
+			      *(struct process_record *const *)b);
 }
 
 /* The last to start comes first, and so leaves the stack last. */
@@ -102,26 +111,33 @@ static int push(struct builder *builder, struct row row)
 	return 0;
 }
 
-/* Pushes sorted members, which are alike in all that comes before `likeness`, as one row or
- * several. */
+/* Whether a row for each kind of member, at this likeness, would be too many rows. */
+static bool should_fold(const struct strictness *limits, struct row rest, enum likeness likeness)
+{
+	bool failed = rest.members[0]->outcome != OUTCOME_SUCCESS;
+
+	if (!limits || likeness == SAME_ENDING)
+		return false;
+	if (likeness == SAME_PROGRAM)
+		return count_kinds(rest, likeness) > limits->programs[failed];
+	if (likeness == SAME_COMMAND)
+		return count_kinds(rest, likeness) > limits->commands[failed];
+	return true;
+}
+
+/* Pushes sorted members as one row or several. They are alike in all that precedes `likeness`. */
 static int split(struct builder *builder, struct row rest, enum likeness likeness)
 {
-	const struct strictness *limits = builder->strictness;
-	bool failed = rest.members[0]->outcome != OUTCOME_SUCCESS;
 	int r = 0;
 
-	if (likeness > SAME_PROCESS ||
-	    (limits && likeness != SAME_ENDING &&
-	     (likeness == SAME_PROCESS ||
-	      count_kinds(rest, likeness) >
-		      (likeness == SAME_PROGRAM ? limits->programs : limits->commands)[failed])))
+	if (likeness > SAME_PROCESS || should_fold(builder->strictness, rest, likeness))
 		return push(builder, rest);
 	while (r == 0 && rest.count)
 		r = split(builder, take_alike(&rest, likeness), likeness + 1);
 	return r;
 }
 
-static void place_siblings(struct builder *builder, const struct process *first)
+static void place_siblings(struct builder *builder, const struct process_record *first)
 {
 	for (; first; first = first->next_sibling)
 		builder->outline->order[builder->placed++] = first;
@@ -130,7 +146,7 @@ static void place_siblings(struct builder *builder, const struct process *first)
 /* Makes rows of the processes that have been placed from `first` on. */
 static int push_placed(struct builder *builder, size_t first, size_t depth)
 {
-	const struct process **order = builder->outline->order;
+	const struct process_record **order = builder->outline->order;
 	bool is_pooled = builder->strictness && depth >= builder->strictness->depth;
 	size_t base = builder->height;
 
@@ -204,7 +220,7 @@ static int compare_counts(const void *left, const void *right)
 {
 	const struct figure *a = left, *b = right;
 
-	return COMPARE(b->count, a->count) ?: compare_names(a, b);
+	return a->count != b->count ? COMPARE(b->count, a->count) : compare_names(a, b);
 }
 
 /* Sums figures of one name, and puts the largest first. Returns how many are left. */
@@ -247,12 +263,12 @@ static size_t rank_lists(const struct row *row, size_t offset, struct figure *ro
 
 static char *describe_commands(const struct row *row, struct figure *room)
 {
-	size_t commands = rank_texts(row, offsetof(struct process, command), room);
+	size_t commands = rank_texts(row, offsetof(struct process_record, command), room);
 
 	if (commands == 1)
 		return strdup(room->name);
 
-	size_t programs = rank_texts(row, offsetof(struct process, program), room);
+	size_t programs = rank_texts(row, offsetof(struct process_record, program), room);
 
 	if (programs == 1)
 		return text_format("%s (%zu commands)", room->name, commands);
@@ -266,7 +282,7 @@ int row_totals_init(struct row_totals *totals, const struct row *row)
 
 	*totals = (struct row_totals){0};
 	for (size_t i = 0; i < row->count; i++) {
-		const struct process *process = row->members[i];
+		const struct process_record *process = row->members[i];
 
 		totals->longest_ns = MAX(totals->longest_ns, process->end_ns - process->start_ns);
 		totals->cpu_ns += process->cpu_ns;
@@ -278,14 +294,14 @@ int row_totals_init(struct row_totals *totals, const struct row *row)
 
 	if (!room)
 		return -ENOMEM;
-	size = rank_lists(row, offsetof(struct process, hot), room);
+	size = rank_lists(row, offsetof(struct process_record, hot), room);
 	totals->hot_count = MIN(size, ROW_MAX_HOT);
 	memcpy(totals->hot, room, totals->hot_count * sizeof(*room));
-	size = rank_lists(row, offsetof(struct process, events), room);
+	size = rank_lists(row, offsetof(struct process_record, events), room);
 	totals->event_count = MIN(size, ROW_MAX_EVENTS);
 	qsort(room, size, sizeof(*room), compare_names);
 	memcpy(totals->events, room, totals->event_count * sizeof(*room));
-	size = rank_texts(row, offsetof(struct process, label), room);
+	size = rank_texts(row, offsetof(struct process_record, label), room);
 	totals->label = size == 1 ? strdup(room->name) : text_format("%zu labels", size);
 	totals->command = describe_commands(row, room);
 	return totals->label && totals->command ? 0 : -ENOMEM;

@@ -13,7 +13,7 @@
 #define ROW_MAX_EVENTS 16
 
 struct row {
-	const struct process **members; /* the first to start is first */
+	const struct process_record **members; /* the first to start is first */
 	size_t count;
 	size_t depth;
 	bool is_last;	/* of its siblings */
@@ -21,7 +21,7 @@ struct row {
 };
 
 struct outline {
-	const struct process **order;
+	const struct process_record **order;
 	struct row *rows; /* each before its children */
 	size_t count;
 	size_t capacity;

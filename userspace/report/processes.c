@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/file.h"
@@ -31,12 +32,11 @@ void processes_deinit(struct processes *processes)
 	}
 	free(processes->items);
 	buffer_deinit(&processes->text);
-	demangler_deinit(&processes->demangler);
 }
 
 static char *printable_copy(const char *text)
 {
-	char *copy = strdup(text ?: "");
+	char *copy = strdup(text ? text : "");
 
 	if (copy)
 		text_make_printable(copy);
@@ -47,11 +47,11 @@ static bool add_figure(struct figures *figures, const char *name, uint64_t count
 {
 	if (ARRAY_RESERVE(figures->items, figures->capacity, figures->count + 1) < 0)
 		return false;
-	figures->items[figures->count] = (struct figure){printable_copy(name ?: "?"), count};
+	figures->items[figures->count] = (struct figure){printable_copy(name ? name : "?"), count};
 	return figures->items[figures->count++].name;
 }
 
-static bool read_figures(struct process *process, json_object *json)
+static bool read_figures(struct process_record *process, json_object *json)
 {
 	json_object *events = json_get(json, "events", json_type_object);
 	bool ok = true;
@@ -66,13 +66,13 @@ static bool read_figures(struct process *process, json_object *json)
 	return ok;
 }
 
-static bool read_command(struct process *process, json_object *json)
+static bool read_command(struct process_record *process, json_object *json)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
 	const char *program = json_object_get_string(json_get_item(json, "command", 0));
 
 	JSON_FOR_EACH(word, json, "command") {
-		_cleanup_free_ char *quoted = text_shell_quote(json_object_get_string(word) ?: "");
+		_cleanup_free_ char *quoted = text_shell_quote(json_object_get_string(word));
 
 		if (!quoted)
 			return false;
@@ -82,18 +82,20 @@ static bool read_command(struct process *process, json_object *json)
 	if (!buffer_zeros(&text, 1))
 		return false;
 	process->command = printable_copy(text.size > 1 ? (char *)text.data : "?");
-	process->program = printable_copy(basename(program ?: "?"));
+	process->program = printable_copy(program ? basename(program) : "?");
 	return process->command && process->program;
 }
 
-static void read_ending(struct process *process, json_object *json)
+static void read_ending(struct process_record *process, json_object *json)
 {
-	const char *end = json_get_text(json, "end") ?: "";
+	const char *end = json_get_text(json, "end");
 	uint64_t code = json_get_u64(json, "exit_code"), number = json_get_u64(json, "signal");
 	const char *name = number < NSIG ? sigabbrev_np(number) : NULL;
 	char *text = process->ending;
 	size_t size = sizeof(process->ending);
 
+	if (!end)
+		end = "unknown";
 	if (!strcmp(end, "exit")) {
 		process->outcome = code ? OUTCOME_FAILURE : OUTCOME_SUCCESS;
 		snprintf(text, size, "exit %" PRIu64, code);
@@ -106,9 +108,12 @@ static void read_ending(struct process *process, json_object *json)
 	} else if (!strcmp(end, "oom")) {
 		process->outcome = OUTCOME_OOM;
 		snprintf(text, size, "OOM killer");
+	} else if (!strcmp(end, "running")) {
+		process->outcome = OUTCOME_RUNNING;
+		snprintf(text, size, "running");
 	} else {
-		process->outcome = strcmp(end, "running") ? OUTCOME_SUCCESS : OUTCOME_RUNNING;
-		snprintf(text, size, process->outcome == OUTCOME_RUNNING ? "running" : "unknown");
+		process->outcome = OUTCOME_SUCCESS;
+		snprintf(text, size, "unknown");
 	}
 }
 
@@ -129,10 +134,10 @@ static int add_line(struct processes *processes, const struct run_dir *dir, cons
 	if (ARRAY_RESERVE(processes->items, processes->capacity, processes->count + 1) < 0)
 		return error_no_memory(error);
 
-	struct process *process = &processes->items[processes->count++];
+	struct process_record *process = &processes->items[processes->count++];
 	bool has_parent = json_get(json, "parent", json_type_int);
 
-	*process = (struct process){
+	*process = (struct process_record){
 		.run = json_get_u64(json, "run"),
 		.id = json_get_u64(json, "id"),
 		.parent_id = has_parent ? json_get_u64(json, "parent") : UINT64_MAX,
@@ -140,10 +145,12 @@ static int add_line(struct processes *processes, const struct run_dir *dir, cons
 		.line = line,
 		.label = printable_copy(json_get_text(json, "label")),
 		.start_ns = json_get_u64(json, "start_ns"),
-		.end_ns = json_get_u64(json, "end_ns") ?: json_get_u64(dir->json, "updated_ns"),
+		.end_ns = json_get_u64(json, "end_ns"),
 		.cpu_ns = json_get_u64(json, "cpu_ns"),
 		.peak_bytes = json_get_u64(json, "peak_bytes"),
 	};
+	if (!process->end_ns)
+		process->end_ns = json_get_u64(dir->json, "updated_ns");
 	process->end_ns = MAX(process->end_ns, process->start_ns);
 	read_ending(process, json);
 	if (!process->label || !read_command(process, json) || !read_figures(process, json))
@@ -179,23 +186,24 @@ static int read_lines(struct processes *processes, const struct run_dir *dir, st
 
 static int compare_ids(const void *left, const void *right)
 {
-	const struct process *a = left, *b = right;
+	const struct process_record *a = left, *b = right;
 
-	return COMPARE(a->run, b->run) ?: COMPARE(a->id, b->id);
+	return a->run != b->run ? COMPARE(a->run, b->run) : COMPARE(a->id, b->id);
 }
 
+/* Makes the times start from 0, and takes out the pauses between appended runs. */
 static void close_gaps(struct processes *processes)
 {
-	struct process *end = processes->items + processes->count;
+	struct process_record *end = processes->items + processes->count;
 
-	for (struct process *first = processes->items, *next; first < end; first = next) {
+	for (struct process_record *first = processes->items, *next; first < end; first = next) {
 		uint64_t start_ns = UINT64_MAX, end_ns = 0;
 
 		for (next = first; next < end && next->run == first->run; next++) {
 			start_ns = MIN(start_ns, next->start_ns);
 			end_ns = MAX(end_ns, next->end_ns);
 		}
-		for (struct process *process = first; process < next; process++) {
+		for (struct process_record *process = first; process < next; process++) {
 			process->start_ns += processes->span_ns - start_ns;
 			process->end_ns += processes->span_ns - start_ns;
 		}
@@ -204,16 +212,17 @@ static void close_gaps(struct processes *processes)
 }
 
 /* A process whose parent has no line is a root. Returns how many can be reached from the roots. */
-static size_t link_parents(struct processes *processes, struct process **queue)
+static size_t link_parents(struct processes *processes, struct process_record **queue)
 {
 	size_t reached = 0;
 
 	for (size_t i = processes->count; i--;) {
-		struct process *process = &processes->items[i];
-		struct process key = {.run = process->run, .id = process->parent_id};
-		struct process *parent =
+		struct process_record *process = &processes->items[i];
+		struct process_record key = {.run = process->run, .id = process->parent_id};
+		struct process_record *parent =
 			bsearch(&key, processes->items, processes->count, sizeof(key), compare_ids);
-		struct process **first = parent ? &parent->first_child : &processes->first_root;
+		struct process_record **first =
+			parent ? &parent->first_child : &processes->first_root;
 
 		process->next_sibling = *first;
 		*first = process;
@@ -221,7 +230,7 @@ static size_t link_parents(struct processes *processes, struct process **queue)
 			queue[reached++] = process;
 	}
 	for (size_t i = 0; i < reached; i++)
-		for (struct process *child = queue[i]->first_child; child;
+		for (struct process_record *child = queue[i]->first_child; child;
 		     child = child->next_sibling)
 			queue[reached++] = child;
 	return reached;
@@ -237,7 +246,7 @@ int processes_init(struct processes *processes, const struct run_dir *dir, struc
 	if (r < 0 || !processes->count)
 		return r;
 
-	_cleanup_free_ struct process **queue = calloc(processes->count, sizeof(*queue));
+	_cleanup_free_ struct process_record **queue = calloc(processes->count, sizeof(*queue));
 
 	if (!queue)
 		return error_no_memory(error);
@@ -248,15 +257,4 @@ int processes_init(struct processes *processes, const struct run_dir *dir, struc
 				 "%s/" FILE_NAME " is damaged: a process is its own ancestor",
 				 dir->name);
 	return 0;
-}
-
-int processes_demangle(struct processes *processes, struct error *error)
-{
-	for (size_t i = 0; i < processes->count; i++)
-		for (size_t at = 0; at < processes->items[i].hot.count; at++)
-			if (demangler_add(&processes->demangler,
-					  processes->items[i].hot.items[at].name) < 0)
-				return error_no_memory(error);
-	processes->demangler.omits_parameters = true;
-	return demangler_run(&processes->demangler, error);
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "report/demangle.h"
 #include "report/run_dir.h"
 
 enum outcome {
@@ -25,7 +24,7 @@ struct figures {
 	size_t capacity;
 };
 
-struct process {
+struct process_record {
 	uint64_t run, id, parent_id; /* UINT64_MAX for no parent */
 	uint64_t pid;
 	const char *line; /* as stored */
@@ -38,19 +37,17 @@ struct process {
 	uint64_t start_ns, end_ns;
 	uint64_t cpu_ns, peak_bytes; /* 0 when unknown */
 	struct figures hot, events;
-	struct process *first_child, *next_sibling;
+	struct process_record *first_child, *next_sibling;
 };
 
 struct processes {
 	struct buffer text;
-	struct process *items;
+	struct process_record *items;
 	size_t count;
 	size_t capacity;
-	struct process *first_root;
+	struct process_record *first_root;
 	uint64_t span_ns;
-	struct demangler demangler; /* for the names in `hot`, after processes_demangle() */
 };
 
 int processes_init(struct processes *processes, const struct run_dir *dir, struct error *error);
 void processes_deinit(struct processes *processes);
-int processes_demangle(struct processes *processes, struct error *error);

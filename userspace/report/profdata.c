@@ -1,168 +1,171 @@
-/* A tool reads one raw version but every older indexed one, so the newest merges the others' work.
- */
 #include "report/profdata.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
-#include "base/file.h"
-#include "base/log.h"
-#include "base/subprocess.h"
+#include "base/temp_dir.h"
 #include "base/text.h"
 #include "report/outfile.h"
-#include "report/stock.h"
-#include "toolchain/llvm/records.h"
+#include "toolchain/registry.h"
 
-#define VERSIONS (LLVM_NEWEST_VERSION - LLVM_OLDEST_VERSION + 1)
-
-/* The inputs of one raw version and one kind. */
-struct group {
-	struct subprocess job;
-	struct compiler compiler; /* the oldest, as a later one reads what it writes */
+/* The files that go into the profile. It owns their paths, and a reference to each entry. */
+struct profile_list {
+	struct profile_file *items;
+	size_t count;
+	size_t capacity;
 };
 
-/* IR and front-end profiles cannot be merged. */
-struct groups {
-	struct group kinds[2][VERSIONS];
-};
-
-static void groups_deinit(struct groups *groups)
+static void profile_list_deinit(struct profile_list *list)
 {
-	for (size_t i = 0; i < 2 * VERSIONS; i++)
-		subprocess_deinit(&groups->kinds[i / VERSIONS][i % VERSIONS].job);
-}
-
-static int add_input(void *context, const struct stock_file *file, struct error *error)
-{
-	unsigned slot = file->compiler.raw_version - LLVM_OLDEST_VERSION;
-
-	if (slot >= VERSIONS)
-		return error_set(error, -ENOTSUP, "%s has the unknown raw profile version %u",
-				 file->path, file->compiler.raw_version);
-
-	struct group *group = &((struct groups *)context)->kinds[file->is_ir][slot];
-
-	if (!group->job.word_count || file->compiler.major < group->compiler.major)
-		group->compiler = file->compiler;
-	subprocess_add(&group->job, "%s", file->path);
-	return group->job.failed ? error_no_memory(error) : 0;
-}
-
-/* A raw profile needs no binary, but with one it can be checked, and its compiler is known. */
-static int add_subject(const struct measurement *measurement, struct subject *subject,
-		       struct groups *groups, struct error *error)
-{
-	_cleanup_json_ json_object *entry = json_object_new_object();
-	_cleanup_free_ char *folder = NULL;
-	int r = (measurement->by_label ? subject_require : subject_load)(measurement->subjects,
-									 subject, error);
-
-	if (r == -ESTALE && !measurement->by_label) {
-		log_message("%s; the profile is of the build that ran", error->text);
-		r = 0;
-	} else if (r == 0 && subject->module) {
-		r = measure_write_total(measurement, subject, &folder, entry, error);
-	} else {
-		return r;
+	for (size_t i = 0; i < list->count; i++) {
+		free((char *)list->items[i].path);
+		json_object_put(list->items[i].entry);
 	}
-	subject_unload(subject);
-	for (size_t i = 0; r == 0 && i < (folder ? 1 : subject->appearance_count); i++) {
-		const struct appearance *appearance = &subject->appearances[i];
-		json_object *name = json_get_item(folder ? entry : appearance->entry, "files", 0);
-		_cleanup_free_ char *path = text_format("%s/%s", folder ?: appearance->dir->path,
-							json_object_get_string(name));
+	free(list->items);
+}
 
-		r = path ? add_input(groups,
-				     &(struct stock_file){path, -1, subject->compiler,
-							  subject->is_ir},
-				     error)
-			 : error_no_memory(error);
+/* Takes over `path`, which is NULL after a failed allocation. */
+static int add_file(struct profile_list *list, char *path, json_object *entry, struct error *error)
+{
+	if (!path || ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0) {
+		free(path);
+		return error_no_memory(error);
 	}
-	return r;
+	list->items[list->count++] = (struct profile_file){path, json_object_get(entry)};
+	return 0;
 }
 
-static bool any_input(const struct group *groups)
+/* A module's counts are in the first of its files. */
+static char *counts_path(const char *folder, json_object *entry)
 {
-	for (size_t i = 0; i < VERSIONS; i++)
-		if (groups[i].job.word_count)
-			return true;
-	return false;
+	return text_format("%s/%s", folder,
+			   json_object_get_string(json_get_item(entry, "files", 0)));
 }
 
-/* Merges a group, and `earlier` if that is not NULL, into `output`. */
-static int merge(const struct measurement *measurement, const struct group *group,
-		 const char *earlier, const char *output, struct error *error)
+static int add_runs(struct profile_list *list, const struct report_module *module,
+		    struct error *error)
 {
-	_cleanup_(subprocess_deinit) struct subprocess job = {0};
-	const struct tool *tool;
-	int r = tools_find(measurement->tools, group->compiler, &tool, error);
-
-	if (r < 0)
-		return r;
-	subprocess_add(&job, "%s", tool->profdata);
-	subprocess_add(&job, "merge");
-	subprocess_add(&job, "--output=%s", output);
-	if (earlier)
-		subprocess_add(&job, "%s", earlier);
-	for (size_t i = 0; i < group->job.word_count; i++)
-		subprocess_add(&job, "%s", group->job.words[i]);
-	return subprocess_run(&job, "merging profiles", error);
-}
-
-static int merge_all(const struct measurement *measurement, const struct group *groups,
-		     const char *path, struct error *error)
-{
-	_cleanup_(buffer_deinit) struct buffer bytes = {0};
-	_cleanup_free_ char *merged = NULL;
-
-	for (size_t i = 0; i < VERSIONS; i++) {
-		if (!groups[i].job.word_count)
-			continue;
-
-		_cleanup_free_ char *earlier = TAKE_PTR(merged);
-
-		merged = text_format("%s/%zu.profdata", measurement->scratch->path, i);
-
-		int r = merged ? merge(measurement, &groups[i], earlier, merged, error)
-			       : error_no_memory(error);
+	for (size_t i = 0; i < module->run_count; i++) {
+		const struct stored_module *run = &module->runs[i];
+		int r = add_file(list, counts_path(run->dir_path, run->entry), run->entry, error);
 
 		if (r < 0)
 			return r;
 	}
-
-	int r = file_read(AT_FDCWD, merged, SUBPROCESS_MAX_OUTPUT_BYTES, &bytes);
-
-	if (r < 0)
-		return error_system(error, r, "cannot read %s", merged);
-	return outfile_store(path, bytes.data, bytes.size, error);
+	return 0;
 }
 
-int profdata_write(const struct measurement *measurement, const char *path, struct error *error)
+static int write_label_counts(const struct report_module *module,
+			      const struct destination *destination, struct error *error)
 {
-	_cleanup_(groups_deinit) struct groups groups = {0};
-	int r = measurement->by_label ? 0
-				      : stock_walk(measurement->dirs, add_input, &groups, error);
+	const struct toolchain *toolchain = module->toolchain;
+	struct tally *tally;
+	/* A label can begin or end in the middle of a function, so its counts are mended. */
+	int r = toolchain->tally_create(module->loaded, true, &tally, error);
 
-	for (struct subject *subject = measurement->subjects->all; r == 0 && subject;
-	     subject = subject->hh.next)
-		if (!subject->compiler.is_gcc &&
-		    (measurement->by_label ? subject->counts.count : subject->appearance_count))
-			r = add_subject(measurement, subject, &groups, error);
 	if (r < 0)
 		return r;
+	r = toolchain->reporting->tally_add_counts(tally, &module->counts, error);
+	if (r == 0)
+		r = toolchain->tally_write(tally, destination, error);
+	toolchain->tally_destroy(tally);
+	return r;
+}
 
-	bool ir = any_input(groups.kinds[true]), front_end = any_input(groups.kinds[false]);
+/* Writes the labels' counts into a new folder, as a run would into its output directory. */
+static int add_labels(struct profile_list *list, const struct report_module *module,
+		      const struct temp_dir *temp, struct error *error)
+{
+	_cleanup_free_ char *folder = text_format("%s/XXXXXX", temp->path);
+	_cleanup_json_ json_object *entry = json_object_new_object();
+	_cleanup_(findings_deinit) struct findings findings = {0};
 
-	if (!ir && !front_end)
-		return error_set(
-			error, -ENODATA,
-			"%s has no LLVM profile for --profdata; GCC's -fprofile-use reads the "
-			".gcda files in the build tree",
-			measurement->dirs->items->name);
-	if (ir && front_end)
-		log_message(
-			"%s has only the modules built with -fprofile-generate, as their profiles "
-			"cannot be merged with front-end ones",
-			path);
-	return merge_all(measurement, groups.kinds[ir], path, error);
+	if (!folder || !entry)
+		return error_no_memory(error);
+
+	_cleanup_close_ int fd = mkdtemp(folder) ? open(folder, O_DIRECTORY | O_CLOEXEC) : -1;
+
+	if (fd < 0)
+		return error_system(error, -errno, "cannot create %s", folder);
+
+	struct destination destination = {.dir_fd = fd, .entry = entry, .findings = &findings};
+	int r = write_label_counts(module, &destination, error);
+
+	if (r < 0)
+		return r;
+	return add_file(list, counts_path(folder, entry), module->runs->entry, error);
+}
+
+static int add_module(struct profile_list *list, const struct report_input *input,
+		      struct report_module *module, const struct temp_dir *temp,
+		      struct error *error)
+{
+	if (!input->by_label) {
+		report_module_warn_if_rebuilt(module);
+		return add_runs(list, module, error);
+	}
+	if (!module->counts.count || !module->run_count)
+		return 0;
+
+	int r = module_set_load_or_skip(input->modules, module, true, error);
+
+	if (r == 0 && module->loaded)
+		r = add_labels(list, module, temp, error);
+	report_module_unload(module);
+	return r;
+}
+
+static int list_files(struct profile_list *list, const struct report_input *input,
+		      const struct toolchain *toolchain, const struct temp_dir *temp,
+		      struct error *error)
+{
+	const struct stock_files *stock = input->stock_files;
+	int r = 0;
+
+	if (toolchain->reporting->tally_add_stock_file)
+		for (size_t i = 0; r == 0 && i < stock->count; i++)
+			r = add_file(list, strdup(stock->items[i].path), NULL, error);
+	for (struct report_module *module = input->modules->all; r == 0 && module;
+	     module = module->hh.next)
+		if (module->toolchain == toolchain)
+			r = add_module(list, input, module, temp, error);
+	return r;
+}
+
+/* 1 when it has filled in `profile`, 0 when the toolchain has no counts, or a negative errno. */
+static int merge(const struct report_input *input, const struct toolchain *toolchain,
+		 struct buffer *profile, struct error *error)
+{
+	_cleanup_(temp_dir_deinit) struct temp_dir temp = {0};
+	_cleanup_(profile_list_deinit) struct profile_list list = {0};
+	int r = temp_dir_init(&temp, error);
+
+	if (r < 0)
+		return r;
+	r = list_files(&list, input, toolchain, &temp, error);
+	if (r < 0 || !list.count)
+		return r;
+	r = toolchain->reporting->merge_profiles(list.items, list.count, temp.path, profile, error);
+	return r < 0 ? r : 1;
+}
+
+int profdata_write(const struct report_input *input, const char *path, struct error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer profile = {0};
+
+	for (size_t i = 0; toolchains[i]; i++) {
+		if (!toolchains[i]->reporting->merge_profiles)
+			continue;
+
+		int r = merge(input, toolchains[i], &profile, error);
+
+		if (r < 0)
+			return r;
+		if (r > 0)
+			return outfile_store(path, profile.data, profile.size, error);
+	}
+	return error_set(
+		error, -ENODATA,
+		"%s has no LLVM profile for --profdata; GCC's -fprofile-use reads the .gcda "
+		"files in the build tree",
+		input->dirs->items->name);
 }

@@ -1,6 +1,6 @@
-/* One indexed profile of all the LLVM modules, for -fprofile-use and llvm-cov. */
+/* `report --profdata`: the one file that a compiler reads for profile-guided optimisation. */
 #pragma once
 
 #include "report/measure.h"
 
-int profdata_write(const struct measurement *measurement, const char *path, struct error *error);
+int profdata_write(const struct report_input *input, const char *path, struct error *error);

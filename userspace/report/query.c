@@ -1,6 +1,8 @@
+/*
+ * One pass over the labels keeps, for each label and module, just the counts that bear on the
+ * place. A label can have many records, and only their sum tells whether a line ran.
+ */
 #include "report/query.h"
-
-#include <errno.h>
 
 #include "base/text.h"
 #include "report/label_log.h"
@@ -8,115 +10,219 @@
 
 #define UNUSED_HINT " (compilers leave out what nothing calls)"
 
-struct answer {
+/* What one label counted at the place in one module. */
+struct label_share {
+	struct target *target;
+	struct counts counts;
+	struct label_share *next;
+};
+
+struct candidate {
+	struct label_share *shares;
 	UT_hash_handle hh;
 	char label[];
 };
 
 struct query {
-	const struct subjects *subjects;
+	struct module_set *modules;
+	struct source_names names;
 	struct place place;
-	struct answer *answers;
+	struct candidate *candidates;
 	struct counts counts; /* of the record in hand */
-	bool exists;
+	bool exists;	      /* in any module */
 };
+
+static void candidate_destroy(struct candidate *candidate)
+{
+	struct label_share *share, *next;
+
+	LL_FOREACH_SAFE(candidate->shares, share, next) {
+		free(share->counts.items);
+		free(share);
+	}
+	free(candidate);
+}
 
 static void query_deinit(struct query *query)
 {
-	for (struct subject *subject = query->subjects->all; subject; subject = subject->hh.next)
-		if (subject->context)
-			target_destroy(TAKE_PTR(subject->context));
-	HASH_DESTROY(query->answers, free);
+	for (struct report_module *module = query->modules->all; module; module = module->hh.next)
+		if (module->target)
+			target_destroy(TAKE_PTR(module->target));
+	HASH_DESTROY(query->candidates, candidate_destroy);
+	source_names_deinit(&query->names);
 	place_deinit(&query->place);
 	free(query->counts.items);
 }
 
-/* Looks for the place in a module, if that is loaded, and keeps it loaded only if it is there. */
-static int aim(struct query *query, struct subject *subject, struct error *error)
+/* Looks for the place in a module, and keeps the module loaded only if the place is there. */
+static int search_module(struct query *query, struct report_module *module, struct error *error)
 {
-	struct target *target = NULL;
-	int r = target_create(subject->module, &query->place, &target, error);
+	int r = 0;
 
-	subject->context = target;
-	if (r == 0 && target_exists(target))
+	module->is_searched = true;
+	if (module->loaded)
+		r = target_create(module->loaded, &query->place, &query->names, &module->target,
+				  error);
+	if (module->target)
 		query->exists = true;
 	else
-		subject_unload(subject);
+		report_module_unload(module);
 	return r;
 }
 
-static int examine(void *context, struct subject *subject, struct label_record *record,
-		   struct error *error)
+/* These two find or add, and return NULL when out of memory. */
+static struct candidate *get_candidate(struct query *query, const char *label)
+{
+	struct candidate *candidate;
+
+	HASH_FIND_STR(query->candidates, label, candidate);
+	if (candidate)
+		return candidate;
+	candidate = calloc(1, sizeof(*candidate) + strlen(label) + 1);
+	if (!candidate)
+		return NULL;
+	strcpy(candidate->label, label);
+	HASH_ADD_STR(query->candidates, label, candidate);
+	if (HASH_ADD_FAILED(candidate))
+		free(TAKE_PTR(candidate));
+	return candidate;
+}
+
+static struct label_share *get_share(struct candidate *candidate, struct target *target)
+{
+	struct label_share *share;
+
+	LL_SEARCH_SCALAR(candidate->shares, share, target, target);
+	if (share)
+		return share;
+	share = calloc(1, sizeof(*share));
+	if (!share)
+		return NULL;
+	share->target = target;
+	LL_PREPEND(candidate->shares, share);
+	return share;
+}
+
+static int keep_counts(struct query *query, const char *label, struct target *target)
+{
+	struct candidate *candidate = get_candidate(query, label);
+	struct label_share *share = candidate ? get_share(candidate, target) : NULL;
+
+	if (!share)
+		return -ENOMEM;
+
+	struct counts *kept = &share->counts;
+
+	if (ARRAY_RESERVE(kept->items, kept->capacity, kept->count + query->counts.count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < query->counts.count; i++)
+		kept->items[kept->count++] = query->counts.items[i];
+	return 0;
+}
+
+static int take_record(void *context, struct report_module *module, struct label_record *record,
+		       struct error *error)
 {
 	struct query *query = context;
-	struct answer *answer;
 	int r = 0;
 
-	if (!subject->context)
-		r = subject_require(query->subjects, subject, error) ?: aim(query, subject, error);
-	if (r < 0 || !target_exists(subject->context))
+	if (!module->is_searched) {
+		r = module_set_load_or_skip(query->modules, module, true, error);
+		if (r == 0)
+			r = search_module(query, module, error);
+	}
+	if (r < 0 || !module->target)
 		return r;
-	HASH_FIND_STR(query->answers, record->name, answer);
-	if (answer)
-		return 0;
 	query->counts.count = 0;
-	r = label_log_read_counts(record, &query->counts, error)
-		    ?: target_ran(subject->context, &query->counts, error);
-	if (r <= 0)
+	r = label_log_read_counts(record, &query->counts, error);
+	if (r < 0)
 		return r;
-	answer = calloc(1, sizeof(*answer) + strlen(record->name) + 1);
-	if (!answer)
+	target_filter(module->target, &query->counts);
+	if (query->counts.count && keep_counts(query, record->name, module->target) < 0)
 		return error_no_memory(error);
-	strcpy(answer->label, record->name);
-	HASH_ADD_STR(query->answers, label, answer);
-	if (!HASH_ADD_FAILED(answer))
-		return 0;
-	free(answer);
-	return error_no_memory(error);
+	return 0;
 }
 
 /* Tells a place that no label reached from a misspelt one, by the modules that no label ran. */
 static int check_exists(struct query *query, struct error *error)
 {
-	int r = 0;
+	for (struct report_module *module = query->modules->all; module && !query->exists;
+	     module = module->hh.next) {
+		if (module->is_searched ||
+		    module_set_load(query->modules, module, false, error) < 0)
+			continue;
 
-	for (struct subject *subject = query->subjects->all; r == 0 && subject && !query->exists;
-	     subject = subject->hh.next)
-		if (!subject->context && subject_load(query->subjects, subject, error) == 0)
-			r = aim(query, subject, error);
-	if (r < 0 || query->exists)
-		return r;
-	if (query->place.line)
-		return error_set(error, -ENOENT, "no module that ran has code at %s:%u" UNUSED_HINT,
-				 query->place.file, query->place.line);
-	return error_set(error, -ENOENT, "no module that ran has a function named '%s'" UNUSED_HINT,
-			 query->place.function);
+		int r = search_module(query, module, error);
+
+		if (r < 0)
+			return r;
+	}
+	if (query->exists)
+		return 0;
+	if (query->place.function)
+		return error_set(error, -ENOENT,
+				 "no module that ran has a function named '%s'" UNUSED_HINT,
+				 query->place.function);
+	return error_set(error, -ENOENT, "no module that ran has code at %s:%u" UNUSED_HINT,
+			 query->place.file, query->place.line);
 }
 
-static int compare_answers(const struct answer *a, const struct answer *b)
+/* Leaves only the candidates that reached the place. */
+static int drop_unreached(struct query *query, struct error *error)
+{
+	struct candidate *candidate, *next;
+
+	HASH_ITER(hh, query->candidates, candidate, next) {
+		int r = 0;
+
+		for (struct label_share *share = candidate->shares; r == 0 && share;
+		     share = share->next)
+			r = target_ran(share->target, &share->counts, error);
+		if (r < 0)
+			return r;
+		if (r == 0) {
+			HASH_DEL(query->candidates, candidate);
+			candidate_destroy(candidate);
+		}
+	}
+	return 0;
+}
+
+static int compare_labels(const struct candidate *a, const struct candidate *b)
 {
 	return strcmp(a->label, b->label);
 }
 
-int query_print_labels(const struct run_dirs *dirs, const struct subjects *subjects,
-		       const char *place, FILE *out, struct error *error)
+static int find_labels(struct query *query, const struct run_dirs *dirs, struct error *error)
 {
-	_cleanup_(query_deinit) struct query query = {.subjects = subjects};
-	int r = place_init(&query.place, place, error) ?: label_log_check_any(dirs, error);
+	int r = source_names_init(&query->names, dirs, query->modules->search.rules, error);
 
-	for (size_t i = 0; r == 0 && i < dirs->count; i++) {
-		_cleanup_(label_log_deinit) struct label_log log = {0};
-
-		r = label_log_init(&log, &dirs->items[i], error)
-			    ?: label_log_walk(&log, subjects, examine, &query, error);
-	}
-	r = r ?: check_exists(&query, error);
 	if (r < 0)
 		return r;
-	HASH_SORT(query.answers, compare_answers);
-	for (struct answer *answer = query.answers; answer; answer = answer->hh.next) {
-		text_make_printable(answer->label);
-		fprintf(out, "%s\n", answer->label);
+	r = label_log_walk_runs(dirs, query->modules, take_record, query, error);
+	if (r < 0)
+		return r;
+	r = check_exists(query, error);
+	if (r < 0)
+		return r;
+	return drop_unreached(query, error);
+}
+
+int query_print_labels(const struct run_dirs *dirs, struct module_set *modules, const char *place,
+		       FILE *out, struct error *error)
+{
+	_cleanup_(query_deinit) struct query query = {.modules = modules};
+	int r = place_init(&query.place, place, error);
+
+	if (r < 0)
+		return r;
+	r = find_labels(&query, dirs, error);
+	if (r < 0)
+		return r;
+	HASH_SORT(query.candidates, compare_labels);
+	for (struct candidate *found = query.candidates; found; found = found->hh.next) {
+		text_make_printable(found->label);
+		fprintf(out, "%s\n", found->label);
 	}
-	return HASH_COUNT(query.answers);
+	return HASH_COUNT(query.candidates);
 }

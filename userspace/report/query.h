@@ -3,11 +3,11 @@
 
 #include <stdio.h>
 
-#include "report/subject.h"
+#include "report/module_set.h"
 
 /*
  * Prints them in order, one a line, and returns how many there are. `place` is FILE:LINE, FUNCTION
  * or FILE:FUNCTION. -ENOENT when no module has it.
  */
-int query_print_labels(const struct run_dirs *dirs, const struct subjects *subjects,
-		       const char *place, FILE *out, struct error *error);
+int query_print_labels(const struct run_dirs *dirs, struct module_set *modules, const char *place,
+		       FILE *out, struct error *error);

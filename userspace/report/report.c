@@ -1,73 +1,90 @@
 #include "report/report.h"
 
-#include <errno.h>
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "base/log.h"
 #include "report/front_page.h"
 #include "report/label_log.h"
 #include "report/lcov.h"
 #include "report/outfile.h"
 #include "report/profdata.h"
 #include "report/source_pages.h"
-#include "report/stock.h"
 
-static int choose_subjects(const struct report_options *options, const struct run_dirs *dirs,
-			   struct subjects *subjects, struct error *error)
+static int choose_modules(const struct report_options *options, const struct report_input *input,
+			  struct error *error)
 {
-	int r = subjects_add_runs(subjects, dirs, error);
+	int r = module_set_add_runs(input->modules, input->dirs, error);
 
 	for (size_t i = 0; r == 0 && i < options->objects.count; i++)
-		r = subjects_add_binary(subjects, options->objects.items[i], true, error);
-	if (r == 0 && options->labels.count)
-		return label_log_select(dirs, &options->labels, subjects, error);
-	stock_add_programs(dirs, subjects);
-	return r;
+		r = module_set_add_binary(input->modules, options->objects.items[i], true, error);
+	if (r < 0)
+		return r;
+	if (input->by_label)
+		return label_log_select(input->dirs, &options->labels, input->modules, error);
+	stock_files_add_programs(input->dirs, input->modules);
+	return stock_files_init(input->stock_files, input->dirs, error);
 }
 
-static bool any_coverage(const struct subjects *subjects)
+/* Regions outnumber all the rest, so they are worked out only for a form that shows them. */
+static unsigned wanted_kinds(const struct report_options *options)
 {
-	for (const struct subject *subject = subjects->all; subject; subject = subject->hh.next)
-		if (subject->has_coverage)
-			return true;
-	return false;
+	if (options->html || options->json)
+		return COVERAGE_ALL_BITS;
+	return COVERAGE_BIT(COVERAGE_COMMON_KINDS) - 1;
 }
 
-static int write_html(const struct report_options *options, const struct measurement *measurement,
-		      const struct coverage *coverage, struct error *error)
+static int write_html(const struct report_options *options, const struct run_dirs *dirs,
+		      struct coverage *coverage, struct error *error)
 {
-	struct front_page page = {options->html, measurement->dirs, coverage, &options->labels,
-				  false};
+	struct front_page page = {options->html, dirs, coverage, &options->labels};
 	int r = file_make_directories(AT_FDCWD, options->html);
 
 	if (r < 0)
 		return error_system(error, r, "cannot create %s", options->html);
-	r = source_pages_write(coverage, measurement->scratch, options->html, error);
-	page.has_sources = r > 0;
-	return r < 0 ? r : front_page_write(&page, error);
+	r = source_pages_write(coverage, options->html, error);
+	if (r < 0)
+		return r;
+	return front_page_write(&page, error);
+}
+
+static int write_coverage(const struct report_options *options, const struct report_input *input,
+			  struct coverage *coverage, struct error *error)
+{
+	int r = measure_coverage(input, wanted_kinds(options), coverage, error);
+
+	if (!options->needs_coverage && (r == -ENODATA || r == -ESTALE)) {
+		coverage_deinit(coverage);
+		return 0;
+	}
+	if (r < 0)
+		return r;
+	if (!coverage->files)
+		return error_set(error, -ENODATA,
+				 "every source file is left out of the report; see --include");
+	if (options->lcov)
+		r = outfile_print(options->lcov, lcov_write, coverage, error);
+	if (r == 0 && options->html)
+		r = write_html(options, input->dirs, coverage, error);
+	return r;
 }
 
 int report_make(const struct report_options *options, const struct run_dirs *dirs,
 		struct coverage *coverage, struct error *error)
 {
-	_cleanup_(subjects_deinit) struct subjects subjects = {.rules = &options->binaries};
-	_cleanup_(tools_deinit) struct tools tools = {0};
-	_cleanup_(temp_dir_deinit) struct temp_dir scratch = {0};
-	struct measurement measurement = {dirs, &subjects, &scratch, &tools, options->labels.count};
-	int r = choose_subjects(options, dirs, &subjects, error) ?: temp_dir_init(&scratch, error);
+	_cleanup_(path_rules_deinit) struct path_rules rules = {0};
+	_cleanup_(module_set_deinit) struct module_set modules = {0};
+	_cleanup_(stock_files_deinit) struct stock_files stock_files = {0};
+	struct report_input input = {dirs, &rules, &modules, &stock_files, options->labels.count};
+
+	if (path_rules_init(&rules, &options->paths) < 0)
+		return error_no_memory(error);
+	module_set_init(&modules, &rules, &options->binary_folders, options->ignore_missing);
+
+	int r = choose_modules(options, &input, error);
 
 	if (r == 0 && options->profdata)
-		r = profdata_write(&measurement, options->profdata, error);
-	if (r < 0 || !(options->needs_coverage || any_coverage(&subjects)))
+		r = profdata_write(&input, options->profdata, error);
+	if (r < 0)
 		return r;
-	r = measure_coverage(&measurement, coverage, error);
-	if (r == 0 && !coverage->files)
-		return error_set(error, -ENODATA,
-				 "every source file is left out of the report; see --include");
-	if (r == 0 && options->lcov)
-		r = outfile_print(options->lcov, lcov_write, coverage, error);
-	if (r == 0 && options->html)
-		r = write_html(options, &measurement, coverage, error);
-	return r;
+	return write_coverage(options, &input, coverage, error);
 }

@@ -1,19 +1,28 @@
-/* `profkeep report`, from output directories to the files that the user asked for. */
+/*
+ * `profkeep report`, from output directories to the files that the user asked for.
+ *
+ * module_set.h lists the modules of the runs. measure.h has each module's toolchain turn counters
+ * into lines, functions and branches, and coverage.h adds those up under the file names that
+ * source_names.h gives. The rest of this folder prints the sum. Nothing here knows a compiler.
+ */
 #pragma once
 
 #include "report/coverage.h"
-#include "report/subject.h"
+#include "report/path_rules.h"
+#include "report/run_dir.h"
 
 struct report_options {
-	struct source_rules sources;
-	struct binary_rules binaries;
+	struct path_options paths;
+	struct word_list binary_folders;
 	struct word_list labels;
 	struct word_list objects;
+	bool ignore_missing;
+	bool json;	     /* the caller will print the summary as JSON */
+	bool needs_coverage; /* false when a profile alone will do */
 	/* Where to write each, or NULL. */
 	const char *lcov;
 	const char *html;
 	const char *profdata;
-	bool needs_coverage; /* false when a profile alone will do */
 };
 
 /* Leaves `coverage` empty when it is not needed and no module has any. */

@@ -8,10 +8,9 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "output/directory.h"
 #include "toolchain/toolchain.h"
 
-#define NEWEST_FORMAT 1
-#define MAX_RUN_JSON_BYTES (1 << 30)
 #define MAX_LOSSES_SHOWN 5
 
 int run_dir_check_format(const struct run_dir *dir, const char *file, json_object *object,
@@ -22,16 +21,17 @@ int run_dir_check_format(const struct run_dir *dir, const char *file, json_objec
 	if (!format)
 		return error_set(error, -EBADMSG, "%s/%s is damaged: it has no \"format\"",
 				 dir->name, file);
-	if (format > NEWEST_FORMAT)
+	if (format > RUN_FORMAT)
 		return error_set(error, -ENOTSUP,
 				 "%s/%s has format %" PRIu64
 				 ", which is newer than this profkeep's "
 				 "(%d); upgrade profkeep",
-				 dir->name, file, format, NEWEST_FORMAT);
+				 dir->name, file, format, RUN_FORMAT);
 	return 0;
 }
 
-bool run_dir_is_own_file(const char *name)
+/* Whether a file name from run.json stays inside the directory. Accepts NULL. */
+static bool is_own_file(const char *name)
 {
 	return name && *name && *name != '/' && !text_starts_with(name, "../") &&
 	       !strstr(name, "/../");
@@ -44,7 +44,7 @@ static int check_files(const struct run_dir *dir, json_object *owner, const char
 		const char *name = json_object_get_string(json_get_item(owner, key, i));
 		struct stat status;
 
-		if (!run_dir_is_own_file(name))
+		if (!is_own_file(name))
 			return error_set(error, -EBADMSG,
 					 "%s/run.json is damaged: it lists a file outside %s",
 					 dir->name, dir->name);
@@ -63,15 +63,13 @@ static int check_modules(const struct run_dir *dir, struct error *error)
 {
 	int r = check_files(dir, dir->json, "stock_files", error);
 
-	if (!json_get(dir->json, "modules", json_type_array))
-		return error_set(error, -EBADMSG, "%s/run.json is damaged: it has no \"modules\"",
-				 dir->name);
 	for (size_t i = 0; r == 0 && i < json_get_length(dir->json, "modules"); i++) {
 		json_object *entry = json_get_item(dir->json, "modules", i);
-		const char *id = json_get_text(entry, "id") ?: "";
+		const char *id = json_get_text(entry, "id");
 
-		if (strlen(id) != 2 * MODULE_ID_BYTES || id[strspn(id, "0123456789abcdef")] ||
-		    !json_get_text(entry, "path") || !json_get_text(entry, "toolchain"))
+		if (!id || strlen(id) != 2 * MODULE_ID_BYTES ||
+		    id[strspn(id, "0123456789abcdef")] || !json_get_text(entry, "path") ||
+		    !json_get_text(entry, "toolchain"))
 			return error_set(
 				error, -EBADMSG,
 				"%s/run.json is damaged: a module lacks its id, path or toolchain",
@@ -79,24 +77,6 @@ static int check_modules(const struct run_dir *dir, struct error *error)
 		r = check_files(dir, entry, "files", error);
 	}
 	return r;
-}
-
-static int read_run(struct run_dir *dir, struct error *error)
-{
-	int r = json_read_file(dir->fd, "run.json", MAX_RUN_JSON_BYTES, &dir->json);
-
-	if (r == -ENOENT)
-		return error_set(
-			error, r,
-			"%s has no run.json: it is not the output of 'profkeep run', or is "
-			"half-written",
-			dir->name);
-	if (r == -EBADMSG)
-		return error_set(error, r, "%s/run.json is half-written or damaged: it is not JSON",
-				 dir->name);
-	if (r < 0)
-		return error_system(error, r, "cannot read %s/run.json", dir->name);
-	return run_dir_check_format(dir, "run.json", dir->json, error) ?: check_modules(dir, error);
 }
 
 static int add_dir(struct run_dirs *dirs, const char *name, struct error *error)
@@ -116,8 +96,16 @@ static int add_dir(struct run_dirs *dirs, const char *name, struct error *error)
 	for (size_t i = 0; i < dirs->count; i++)
 		if (!strcmp(dirs->items[i].path, path))
 			return 0;
-	dirs->items[dirs->count] = (struct run_dir){name, TAKE_PTR(path), TAKE_FD(fd), NULL};
-	return read_run(&dirs->items[dirs->count++], error);
+
+	struct run_dir *dir = &dirs->items[dirs->count++];
+
+	*dir = (struct run_dir){name, TAKE_PTR(path), TAKE_FD(fd), NULL};
+
+	int r = directory_read_run(dir->fd, name, &dir->json, error);
+
+	if (r < 0)
+		return r;
+	return check_modules(dir, error);
 }
 
 int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struct error *error)
@@ -147,28 +135,33 @@ bool run_dir_flag(const struct run_dir *dir, const char *key)
 	return json_object_get_boolean(json_get(dir->json, key, json_type_boolean));
 }
 
-const char *run_dir_unfinished(const struct run_dir *dir)
+const char *run_dir_unlisted_gap(const struct run_dir *dir)
 {
-	if (run_dir_flag(dir, "finished"))
+	if (run_dir_flag(dir, "complete"))
 		return NULL;
-	return "its agent is still running, or was killed; it holds the counts as last written";
+	if (!run_dir_flag(dir, "finished"))
+		return "its agent is still running, or was killed; it holds the counts as last "
+		       "written";
+	return json_get_length(dir->json, "losses") ? NULL : "run.json says so";
+}
+
+static void warn_of_loss(const struct run_dir *dir, json_object *loss)
+{
+	const char *module = json_get_text(loss, "module"), *detail = json_get_text(loss, "detail");
+	const char *cause = json_get_text(loss, "cause");
+
+	log_message("%s is incomplete: %s%s%s (%s)", dir->name, module ? module : "",
+		    module ? ": " : "", detail ? detail : "", cause ? cause : "?");
 }
 
 static void warn(const struct run_dir *dir)
 {
 	size_t count = json_get_length(dir->json, "losses");
 
-	if (run_dir_unfinished(dir) || !count)
-		log_message("%s is incomplete: %s", dir->name,
-			    run_dir_unfinished(dir) ?: "run.json says so");
-	for (size_t i = 0; i < MIN(count, MAX_LOSSES_SHOWN); i++) {
-		json_object *loss = json_get_item(dir->json, "losses", i);
-		const char *module = json_get_text(loss, "module");
-
-		log_message("%s is incomplete: %s%s%s (%s)", dir->name, module ?: "",
-			    module ? ": " : "", json_get_text(loss, "detail") ?: "",
-			    json_get_text(loss, "cause") ?: "?");
-	}
+	if (run_dir_unlisted_gap(dir))
+		log_message("%s is incomplete: %s", dir->name, run_dir_unlisted_gap(dir));
+	for (size_t i = 0; i < MIN(count, MAX_LOSSES_SHOWN); i++)
+		warn_of_loss(dir, json_get_item(dir->json, "losses", i));
 	if (count > MAX_LOSSES_SHOWN)
 		log_message("%s/run.json lists %zu more losses", dir->name,
 			    count - MAX_LOSSES_SHOWN);

@@ -21,13 +21,11 @@ int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struc
 void run_dirs_deinit(struct run_dirs *dirs);
 
 bool run_dir_flag(const struct run_dir *dir, const char *key);
-/* Why a run that has not finished is not whole, or NULL when it has. */
-const char *run_dir_unfinished(const struct run_dir *dir);
+/* Why a run is incomplete, where its list of losses does not say; otherwise NULL. */
+const char *run_dir_unlisted_gap(const struct run_dir *dir);
 /* Tells the user of each run that is incomplete, and why. Returns whether all are complete. */
 bool run_dirs_warn(const struct run_dirs *dirs);
 
-/* Whether a file name from run.json stays inside the directory. Accepts NULL. */
-bool run_dir_is_own_file(const char *name);
 /* -ENOTSUP, with the advice to upgrade, when `object` has a newer "format" than is known. */
 int run_dir_check_format(const struct run_dir *dir, const char *file, json_object *object,
 			 struct error *error);

@@ -1,89 +1,85 @@
 #include "report/source_pages.h"
 
 #include <errno.h>
-#include <sys/stat.h>
+#include <fcntl.h>
 
-#include "base/cleanup.h"
+#include "base/file.h"
 #include "base/log.h"
-#include "base/subprocess.h"
+#include "base/progress.h"
 #include "base/text.h"
-#include "report/lcov.h"
+#include "report/listing.h"
 #include "report/outfile.h"
 
-/* genhtml puts file names into its pages, and hands them to Perl's open(), as they are. */
-static bool is_plain(const char *path)
+#define MAX_SOURCE_BYTES (256 << 20)
+
+/* The way from a source's page back to the front page. To free(). */
+static char *make_front_url(const char *source_path)
 {
-	for (const unsigned char *at = (const unsigned char *)path; *at; at++)
-		if (*at < ' ' || strchr("<>\"'&|`$\\", *at))
-			return false;
-	return !text_ends_with(path, " ");
+	_cleanup_(buffer_deinit) struct buffer url = {0};
+
+	for (const char *slash = source_path; (slash = strchr(slash, '/')); slash++)
+		buffer_bytes(&url, "../", 3);
+	buffer_bytes(&url, "index.html", sizeof("index.html"));
+	return url.failed ? NULL : (char *)TAKE_PTR(url.data);
 }
 
-bool source_pages_has(const struct coverage_file *file)
+static int write_page(const struct listing *listing, const char *folder, struct error *error)
 {
-	struct stat status;
+	_cleanup_free_ char *path = text_format("%s/" SOURCE_PAGES_FOLDER "%s" SOURCE_PAGES_SUFFIX,
+						folder, listing->file->path);
+	_cleanup_free_ char *parent = path ? strndup(path, basename(path) - path) : NULL;
 
-	return is_plain(file->path) && stat(file->path, &status) == 0 && S_ISREG(status.st_mode) &&
-	       access(file->path, R_OK) == 0;
-}
-
-static bool print_tracefile(const void *context, FILE *out)
-{
-	const struct coverage *coverage = context;
-
-	for (const struct coverage_file *file = coverage->files; file; file = file->hh.next)
-		if (source_pages_has(file))
-			lcov_write_file(file, out);
-	return true;
-}
-
-static int run_genhtml(const char *program, const char *tracefile, const char *folder,
-		       bool demangle, struct error *error)
-{
-	_cleanup_(subprocess_deinit) struct subprocess job = {0};
-
-	subprocess_add(&job, "%s", program);
-	subprocess_add(&job, "--quiet");
-	subprocess_add(&job, "--no-prefix");
-	subprocess_add(&job, "--branch-coverage");
-	subprocess_add(&job, "--title=profkeep");
-	subprocess_add(&job, "--output-directory=%s/" SOURCE_PAGES_FOLDER, folder);
-	subprocess_add(&job, "%s", tracefile);
-	if (demangle)
-		subprocess_add(&job, "--demangle-cpp");
-	return subprocess_run(&job, "rendering sources", error);
-}
-
-int source_pages_write(const struct coverage *coverage, const struct temp_dir *scratch,
-		       const char *folder, struct error *error)
-{
-	_cleanup_free_ char *program = subprocess_find_program("genhtml");
-	_cleanup_free_ char *tracefile = text_format("%s/sources.info", scratch->path);
-	size_t without = 0;
-
-	if (!tracefile)
+	if (!parent)
 		return error_no_memory(error);
-	if (!program) {
-		log_message(
-			"the HTML report has no source pages; for those, install the package lcov");
-		return 0;
+
+	int r = file_make_directories(AT_FDCWD, parent);
+
+	if (r < 0)
+		return error_system(error, r, "cannot create %s", parent);
+	return outfile_print(path, listing_print, listing, error);
+}
+
+/* Returns 0, with the reason in `error`, when this file alone can have no page. */
+static int try_page(struct coverage_file *file, const char *folder, struct error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer source = {0};
+	_cleanup_free_ char *front_url = make_front_url(file->path);
+	struct listing listing = {.file = file, .source = &source, .front_url = front_url};
+	int r = file_read(AT_FDCWD, file->path, MAX_SOURCE_BYTES, &source);
+
+	if (!front_url || r == -ENOMEM)
+		return error_no_memory(error);
+	if (r < 0)
+		return error_set(error, 0, "cannot read it: %s; see --path-map", strerror(-r));
+	r = write_page(&listing, folder, error);
+	file->has_page = r == 0;
+	return r == -ENAMETOOLONG ? 0 : r;
+}
+
+int source_pages_write(struct coverage *coverage, const char *folder, struct error *error)
+{
+	_cleanup_(progress_end) struct progress progress = progress_continue();
+	const struct coverage_file *first_without = NULL;
+	struct error first_reason;
+	size_t done = 0, without = 0;
+
+	for (struct coverage_file *file = coverage->files; file; file = file->hh.next) {
+		progress_show_share(&progress, "writing source pages", done++,
+				    HASH_COUNT(coverage->files));
+
+		int r = try_page(file, folder, error);
+
+		if (r < 0)
+			return r;
+		if (!file->has_page && !without++) {
+			first_without = file;
+			first_reason = *error;
+		}
 	}
-	for (const struct coverage_file *file = coverage->files; file; file = file->hh.next)
-		if (!source_pages_has(file) && !without++)
-			log_message("%s gets no source page, as %s", file->path,
-				    is_plain(file->path)
-					    ? "it cannot be read; see --path-map"
-					    : "genhtml would not keep its name as text");
+	progress_end(&progress);
+	if (first_without)
+		log_message("%s gets no source page: %s", first_without->path, first_reason.text);
 	if (without > 1)
-		log_message("nor do %zu more files", without - 1);
-	if (without == HASH_COUNT(coverage->files))
-		return 0;
-
-	int r = outfile_print(tracefile, print_tracefile, coverage, error)
-			?: run_genhtml(program, tracefile, folder, true, error);
-
-	/* It gives up without c++filt, and when two names demangle alike. */
-	if (r == -EPROTO)
-		r = run_genhtml(program, tracefile, folder, false, error);
-	return r ?: 1;
+		log_message("%zu more files get no source page", without - 1);
+	return 0;
 }

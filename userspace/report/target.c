@@ -1,28 +1,31 @@
 #include "report/target.h"
 
 #include <ctype.h>
-#include <errno.h>
 
-#include "base/array.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "report/demangle.h"
-#include "toolchain/gcov/gcov.h"
-#include "toolchain/llvm/line.h"
+#include "toolchain/source_path.h"
 
 /* Neighbouring counters of one function. */
-struct range {
+struct counter_range {
 	uint64_t first;
 	uint64_t end;
-	const char *name;
 };
 
 struct target {
-	struct range *ranges; /* rising */
+	struct module *module;
+	const struct place *place;
+	struct counter_range *ranges; /* rising */
 	size_t range_count;
 	size_t range_capacity;
-	struct llvm_line *llvm_line;
-	struct gcov_line *gcov_line;
+
+	/* The rest is for a line, which is evaluated as a report would evaluate it. */
+	struct coverage_sink sink;
+	struct source_names *names;
+	struct function_set functions;
+	bool is_code; /* these two are the result of an evaluation */
+	bool has_run;
 };
 
 DEFINE_CLEANUP(struct target *, target_destroy)
@@ -32,26 +35,62 @@ int place_init(struct place *place, const char *text, struct error *error)
 	const char *colon = strrchr(text, ':');
 	uint64_t line;
 
-	*place = (struct place){.function = text};
-	if (!colon || colon == text || !isdigit((unsigned char)colon[1]))
+	*place = (struct place){0};
+	if (!colon || colon == text || !isdigit((unsigned char)colon[1])) {
+		place->function = text;
 		return 0;
+	}
 	if (text_to_u64(colon + 1, UINT32_MAX, &line) < 0 || !line)
 		return error_set(error, -EINVAL, "'%s' is not the number of a line", colon + 1);
 
 	_cleanup_free_ char *file = strndup(text, colon - text);
 
+	if (!file)
+		return error_no_memory(error);
 	place->line = line;
-	place->file = file ? path_join(NULL, file) : NULL;
-	return place->file ? 0 : error_no_memory(error);
+	place->file = path_join(NULL, file);
+	place->canonical_file = source_path_canonical(file);
+	return place->file && place->canonical_file ? 0 : error_no_memory(error);
 }
 
 void place_deinit(struct place *place)
 {
 	free(place->file);
+	free(place->canonical_file);
 }
 
-/* The last identifier of a name, which its mangled forms hold too; or "". To free(). */
-static char *telltale_of(const char *wanted)
+/* Adds the counters of each function for which `choose` returns 1. 0 or -ENOMEM. */
+static int list_ranges(struct target *target,
+		       int (*choose)(struct target *target, size_t function, const void *context),
+		       const void *context)
+{
+	const struct module *module = target->module;
+	const struct toolchain *toolchain = module->toolchain;
+
+	for (uint64_t first = 0, end; first < module->counter_count; first = end) {
+		size_t function = toolchain->function_of(module, first);
+
+		end = first + 1;
+		while (end < module->counter_count &&
+		       toolchain->function_of(module, end) == function)
+			end++;
+
+		int r = choose(target, function, context);
+
+		if (r < 0)
+			return r;
+		if (!r)
+			continue;
+		r = ARRAY_RESERVE(target->ranges, target->range_capacity, target->range_count + 1);
+		if (r < 0)
+			return r;
+		target->ranges[target->range_count++] = (struct counter_range){first, end};
+	}
+	return 0;
+}
+
+/* The last identifier of a name, which its mangled forms contain too; or "". To free(). */
+static char *last_identifier(const char *wanted)
 {
 	const char *end = wanted + strcspn(wanted, "(<"), *start = end;
 
@@ -60,32 +99,7 @@ static char *telltale_of(const char *wanted)
 	return strndup(start, strstr(wanted, "operator") ? 0 : end - start);
 }
 
-/* Lists the functions whose names could match, so that only those are demangled. */
-static int list_candidates(struct module *module, const char *wanted, struct target *target)
-{
-	const struct toolchain *toolchain = module->toolchain;
-	_cleanup_free_ char *telltale = telltale_of(wanted);
-
-	if (!telltale)
-		return -ENOMEM;
-	for (uint64_t first = 0, end; first < module->counter_count; first = end) {
-		size_t function = toolchain->function_of(module, first);
-		const char *name = toolchain->function_name(module, function);
-
-		for (end = first + 1; end < module->counter_count &&
-				      toolchain->function_of(module, end) == function;)
-			end++;
-		if (!name || !strstr(name, telltale))
-			continue;
-		if (ARRAY_RESERVE(target->ranges, target->range_capacity, target->range_count + 1) <
-		    0)
-			return -ENOMEM;
-		target->ranges[target->range_count++] = (struct range){first, end, name};
-	}
-	return 0;
-}
-
-/* Whether `wanted` is the name of a static function with its file, or with a tail of that. */
+/* Whether `wanted` is the name of a static function with its file, or with the end of its path. */
 static bool matches_with_file(const char *name, const char *wanted)
 {
 	const char *bare = demangle_strip_file(name), *wanted_bare = demangle_strip_file(wanted);
@@ -95,73 +109,159 @@ static bool matches_with_file(const char *name, const char *wanted)
 	       !memcmp(bare - tail, wanted, tail - 1) && (tail == file || bare[-tail - 1] == '/');
 }
 
-static int find_functions(struct module *module, const char *wanted, struct target *target,
-			  struct error *error)
+/* Only the few names that contain `identifier` are demangled. */
+static int has_wanted_name(struct target *target, size_t function, const void *identifier)
 {
-	_cleanup_(demangler_deinit) struct demangler demangler = {0};
-	int r = list_candidates(module, wanted, target);
-	size_t kept = 0;
+	const char *name = target->module->toolchain->function_name(target->module, function);
+	const char *wanted = target->place->function;
 
-	for (size_t i = 0; r == 0 && i < target->range_count; i++)
-		r = demangler_add(&demangler, target->ranges[i].name);
-	r = r < 0 ? error_no_memory(error) : demangler_run(&demangler, error);
-	for (size_t i = 0; r == 0 && i < target->range_count; i++) {
-		const char *name = target->ranges[i].name;
+	if (!name || !strstr(name, identifier))
+		return 0;
+	if (!strcmp(demangle_strip_file(name), wanted) || matches_with_file(name, wanted))
+		return 1;
 
-		if (!strcmp(demangle_strip_file(name), wanted) || matches_with_file(name, wanted) ||
-		    demangle_matches(demangler_get(&demangler, name), wanted))
-			target->ranges[kept++] = target->ranges[i];
-	}
-	target->range_count = kept;
-	return r;
+	_cleanup_free_ char *plain = demangle(name, true);
+
+	return plain ? demangle_matches(plain, wanted) : -ENOMEM;
 }
 
-int target_create(struct module *module, const struct place *place, struct target **out,
-		  struct error *error)
+/* Returns 1 when the module has the place, 0 when it has not, or a negative errno. */
+static int find_functions(struct target *target, struct error *error)
+{
+	_cleanup_free_ char *identifier = last_identifier(target->place->function);
+
+	if (!identifier || list_ranges(target, has_wanted_name, identifier) < 0)
+		return error_no_memory(error);
+	return target->range_count != 0;
+}
+
+static int open_file(struct coverage_sink *sink, const struct source_name *name, void **file)
+{
+	struct target *target = CONTAINER_OF(sink, struct target, sink);
+	_cleanup_(source_display_deinit) struct source_display display = {0};
+	const struct place *place = target->place;
+
+	if (source_names_get(target->names, target->module, name, &display) < 0)
+		return -ENOMEM;
+
+	bool is_wanted = path_has_tail(display.path, place->file) ||
+			 path_has_tail(display.recorded, place->file) ||
+			 !strcmp(display.path, place->canonical_file);
+
+	*file = is_wanted ? target : NULL;
+	return 0;
+}
+
+static int add_item(struct coverage_sink *sink _unused_, void *file, enum coverage_kind kind,
+		    const struct coverage_item *item)
+{
+	struct target *target = file;
+
+	if (kind == COVERAGE_LINE && item->line == target->place->line) {
+		target->is_code = true;
+		target->has_run |= item->count != 0;
+	}
+	return 0;
+}
+
+/* Most of what a module leaves out has nothing to do with the line that was asked about. */
+static void ignore_warning(struct coverage_sink *sink _unused_, const char *text _unused_)
+{
+}
+
+static int evaluate(struct target *target, const struct counts *counts, struct error *error)
+{
+	struct label_counts label = {counts, &target->functions};
+
+	target->is_code = target->has_run = false;
+	return target->module->toolchain->reporting->evaluate_label(target->module, &label,
+								    &target->sink, error);
+}
+
+static int compare_indexes(const void *a, const void *b)
+{
+	return COMPARE(*(const size_t *)a, *(const size_t *)b);
+}
+
+static int is_in_set(struct target *target, size_t function, const void *context _unused_)
+{
+	return bsearch(&function, target->functions.items, target->functions.count,
+		       sizeof(function), compare_indexes) != NULL;
+}
+
+/* Returns the same as find_functions(). */
+static int find_line(struct target *target, struct error *error)
+{
+	const struct toolchain_reporting *reporting = target->module->toolchain->reporting;
+
+	if (!reporting->has_lines(target->module))
+		return 0;
+
+	int r = source_names_add_module(target->names, target->module, error);
+
+	if (r < 0)
+		return r;
+	r = reporting->functions_at_line(target->module, &target->sink, target->place->line,
+					 &target->functions, error);
+	if (r < 0 || !target->functions.count)
+		return r;
+	r = evaluate(target, &(struct counts){0}, error);
+	if (r < 0 || !target->is_code)
+		return r;
+	return list_ranges(target, is_in_set, NULL) < 0 ? error_no_memory(error) : 1;
+}
+
+int target_create(struct module *module, const struct place *place, struct source_names *names,
+		  struct target **out, struct error *error)
 {
 	_cleanup_(target_destroy_p) struct target *target = calloc(1, sizeof(*target));
-	int r = 0;
 
 	if (!target)
 		return error_no_memory(error);
-	if (module && !place->line)
-		r = find_functions(module, place->function, target, error);
-	else if (module && module->toolchain == &toolchain_gcov)
-		r = gcov_line_create(module, place->file, place->line, &target->gcov_line, error);
-	else if (module)
-		r = llvm_line_create(module, place->file, place->line, &target->llvm_line, error);
-	if (r == 0)
-		*out = TAKE_PTR(target);
-	return r;
+	*target = (struct target){
+		.module = module,
+		.place = place,
+		.sink = {COVERAGE_BIT(COVERAGE_LINE), open_file, add_item, ignore_warning},
+		.names = names,
+	};
+
+	int r = place->function ? find_functions(target, error) : find_line(target, error);
+
+	if (r < 0)
+		return r;
+	*out = r ? TAKE_PTR(target) : NULL;
+	return 0;
 }
 
 void target_destroy(struct target *target)
 {
-	if (target->llvm_line)
-		llvm_line_destroy(target->llvm_line);
-	gcov_line_destroy_p(&target->gcov_line);
+	free(target->functions.items);
 	free(target->ranges);
 	free(target);
 }
 
-bool target_exists(const struct target *target)
+void target_filter(const struct target *target, struct counts *counts)
 {
-	return target->range_count || target->llvm_line || target->gcov_line;
-}
+	size_t kept = 0;
 
-int target_ran(struct target *target, const struct counts *counts, struct error *error)
-{
-	if (target->llvm_line)
-		return llvm_line_ran(target->llvm_line, counts);
-	if (target->gcov_line)
-		return gcov_line_ran(target->gcov_line, counts, error);
 	for (size_t i = 0, range = 0; i < counts->count && range < target->range_count;) {
 		if (counts->items[i].index < target->ranges[range].first)
 			i++;
 		else if (counts->items[i].index >= target->ranges[range].end)
 			range++;
 		else
-			return 1;
+			counts->items[kept++] = counts->items[i++];
 	}
-	return 0;
+	counts->count = kept;
+}
+
+int target_ran(struct target *target, const struct counts *counts, struct error *error)
+{
+	/* Any count shows that a function ran, even when it was entered before the label began. */
+	if (target->place->function)
+		return counts->count != 0;
+
+	int r = evaluate(target, counts, error);
+
+	return r < 0 ? r : target->has_run;
 }

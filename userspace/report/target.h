@@ -1,23 +1,28 @@
-/* A function or a line that the user named, and the counters of one module that stand for it. */
+/* A function or a line that the user named, and the counters of one module that decide it. */
 #pragma once
 
-#include "toolchain/toolchain.h"
+#include "report/source_names.h"
 
+/* What `who` was asked about. */
 struct place {
-	char *file;	      /* a path or a tail of one; NULL for a function */
-	unsigned line;	      /* 0 for a function */
-	const char *function; /* borrowed */
+	const char *function; /* borrowed; NULL for a line */
+	uint32_t line;
+	char *file;	      /* a path, or its last components */
+	char *canonical_file; /* where that leads from the working directory */
 };
 
 int place_init(struct place *place, const char *text, struct error *error);
 void place_deinit(struct place *place);
 
+/* A place in one module. */
 struct target;
 
-/* A NULL module has no such place. The module must stay loaded if it has. */
-int target_create(struct module *module, const struct place *place, struct target **out,
-		  struct error *error);
+/* Sets *out to NULL when the module has no such place. Otherwise all three must outlive *out. */
+int target_create(struct module *module, const struct place *place, struct source_names *names,
+		  struct target **out, struct error *error);
 void target_destroy(struct target *target);
-bool target_exists(const struct target *target);
-/* 1 when these counts reached it, 0 when they did not, or a negative errno. */
+
+/* Drops the counts that have no bearing on the target. `counts` is by rising index. */
+void target_filter(const struct target *target, struct counts *counts);
+/* 1 when these filtered counts reached the target, 0 when they did not, or a negative errno. */
 int target_ran(struct target *target, const struct counts *counts, struct error *error);

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "report/markup.h"
+#include "report/demangle.h"
+#include "report/html.h"
 #include "report/outline.h"
 #include "report/units.h"
 
@@ -35,20 +36,21 @@ static void print_bars(const struct processes *processes, const struct row *row,
 	}
 }
 
-static void print_details(const struct processes *processes, const struct row *row,
-			  const struct row_totals *totals, FILE *out)
+static void print_details(const struct row *row, const struct row_totals *totals, FILE *out)
 {
-	markup_text(totals->command, out);
+	html_text(totals->command, out);
 	if (row->count == 1)
 		fprintf(out, "\npid %" PRIu64, row->members[0]->pid);
 	for (size_t i = 0; i < totals->hot_count; i++) {
+		_cleanup_free_ char *plain = demangle(totals->hot[i].name, false);
+
 		fputs("\nhot: ", out);
-		markup_text(demangler_get(&processes->demangler, totals->hot[i].name), out);
+		html_text(plain ? plain : totals->hot[i].name, out);
 		fprintf(out, " %" PRIu64, totals->hot[i].count);
 	}
 	for (size_t i = 0; i < totals->event_count; i++) {
 		putc('\n', out);
-		markup_text(totals->events[i].name, out);
+		html_text(totals->events[i].name, out);
 		fprintf(out, ": %" PRIu64, totals->events[i].count);
 	}
 }
@@ -60,18 +62,18 @@ static bool print_row(const struct processes *processes, const struct row *row, 
 	if (row_totals_init(&totals, row) < 0)
 		return false;
 	fprintf(out, "<tr class=\"%s\" title=\"", CLASSES[row->members[0]->outcome]);
-	print_details(processes, row, &totals, out);
+	print_details(row, &totals, out);
 	fprintf(out, "\"><td class=\"name\" style=\"padding-left:%.1fem\">",
 		0.5 + 0.9 * row->depth);
 	if (row->count > 1)
 		fprintf(out, "<b>%zu&times;</b> ", row->count);
 	if (*totals.label) {
 		fputs("<bdi class=\"label\">", out);
-		markup_text(totals.label, out);
+		html_text(totals.label, out);
 		fputs("</bdi> ", out);
 	}
 	fputs("<bdi>", out);
-	markup_text(totals.command, out);
+	html_text(totals.command, out);
 	fprintf(out, "</bdi><td class=\"end\">%s<td class=\"number\">%s<td class=\"number\">%s",
 		row->members[0]->ending, units_duration(totals.longest_ns).text,
 		units_duration(totals.cpu_ns).text);

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
+#include "report/demangle.h"
 #include "report/units.h"
 
 #define JSON_FORMAT 1
@@ -25,8 +27,12 @@ static void print_cut(const char *text, size_t limit, FILE *out)
 static void print_figures(const struct tree_view *view, const struct row_totals *totals, FILE *out)
 {
 	for (size_t i = 0; i < totals->hot_count; i++) {
+		_cleanup_free_ char *plain = demangle(totals->hot[i].name, false);
+
+		if (plain)
+			text_make_printable(plain);
 		fputs(i ? ", " : "  hot: ", out);
-		print_cut(demangler_get(&view->processes->demangler, totals->hot[i].name),
+		print_cut(plain ? plain : totals->hot[i].name,
 			  view->full_commands ? SIZE_MAX : MAX_FUNCTION_BYTES, out);
 		fprintf(out, " %" PRIu64, totals->hot[i].count);
 	}
@@ -53,8 +59,10 @@ static bool print_row(const struct tree_view *view, const struct row *row, const
 		row->members[0]->ending);
 	for (size_t depth = 1; depth < MIN(row->depth, MAX_INDENT); depth++)
 		fputs(has_more[depth] ? "|  " : "   ", out);
-	if (row->depth)
-		fputs(row->is_pooled ? ":: " : row->is_last ? "`- " : "|- ", out);
+	if (row->depth && row->is_pooled)
+		fputs(":: ", out);
+	else if (row->depth)
+		fputs(row->is_last ? "`- " : "|- ", out);
 	print_cut(totals.command, view->full_commands ? SIZE_MAX : MAX_COMMAND_BYTES, out);
 	if (*totals.label)
 		fprintf(out, "  [%s]", totals.label);
@@ -108,7 +116,7 @@ bool tree_view_print_json(const void *tree_view, FILE *out)
 }
 
 /* Takes over `arguments`. */
-static bool print_event(const struct process *process, const char *phase, const char *name,
+static bool print_event(const struct process_record *process, const char *phase, const char *name,
 			json_object *arguments, bool is_first, FILE *out)
 {
 	_cleanup_json_ json_object *event = json_object_new_object();
@@ -123,7 +131,7 @@ static bool print_event(const struct process *process, const char *phase, const 
 }
 
 /* A track's name, a slice for the lifetime, and a mark where a signal ended it. */
-static bool print_track(const struct process *process, bool is_first, FILE *out)
+static bool print_track(const struct process_record *process, bool is_first, FILE *out)
 {
 	_cleanup_json_ json_object *track = json_object_new_object();
 	bool killed = process->outcome == OUTCOME_KILLED || process->outcome == OUTCOME_OOM;

@@ -1,35 +1,66 @@
 #include "report/coverage.h"
 
-#include "report/gcov_json.h"
 #include "report/lcov.h"
 #include "unit.h"
 
-TEST(two_toolchains_add_up_in_one_file)
+static void add(struct coverage_file *file, enum coverage_kind kind, uint32_t toolchain,
+		struct coverage_item item)
 {
-	char llvm[] = "SF:/src/a.c\nFN:1,a.c;f\nFN:1,g\nFNDA:2,a.c;f\nFNDA:0,g\nDA:1,2\nDA:2,0\n"
-		      "BRDA:1,0,0,-\nend_of_record\nSF:/usr/include/x.h\nDA:1,1\nend_of_record\n";
-	char gcc[] = "{\"current_working_directory\": \"/src/build\", \"files\": [{\"file\": "
-		     "\"../a.c\", \"functions\": [{\"name\": \"f\", \"start_line\": 1, "
-		     "\"execution_count\": 3}], \"lines\": [{\"line_number\": 1, \"count\": 3, "
-		     "\"branches\": [{\"count\": 3}]}]}]}\n";
-	static const struct source_rules rules;
-	_cleanup_(coverage_deinit) struct coverage coverage = {.rules = &rules};
+	assert_int_equal(coverage_add(file, kind, &item, toolchain), 0);
+}
+
+static void assert_tracefile(struct coverage *coverage, const char *expected)
+{
 	char written[400] = "";
 	FILE *out = fmemopen(written, sizeof(written), "w");
-	struct error error;
 
-	assert_int_equal(lcov_read(&coverage, llvm, &error), 0);
-	assert_int_equal(gcov_json_read(&coverage, gcc, &error), 0);
-	coverage_finish(&coverage);
-	assert_int_equal(HASH_COUNT(coverage.files), 1);
+	coverage_finish(coverage);
+	lcov_write(coverage, out);
+	fclose(out);
+	assert_string_equal(written, expected);
+}
+
+#define ITEM(...) ((struct coverage_item){__VA_ARGS__})
+
+TEST(two_toolchains_add_up_in_one_file)
+{
+	_cleanup_(coverage_deinit) struct coverage coverage = {0};
+	struct coverage_file *file = coverage_get_file(&coverage, "/src/a.c");
+
+	coverage_get_file(&coverage, "/other/without-lines.h");
+	add(file, COVERAGE_FUNCTION, 0, ITEM(.line = 1, .name = "g"));
+	add(file, COVERAGE_FUNCTION, 0, ITEM(.line = 2, .name = "f", .count = 2));
+	add(file, COVERAGE_FUNCTION, 1, ITEM(.line = 1, .name = "f", .count = 3));
+	add(file, COVERAGE_LINE, 0, ITEM(.line = 2));
+	add(file, COVERAGE_LINE, 0, ITEM(.line = 1, .count = 2));
+	add(file, COVERAGE_LINE, 1, ITEM(.line = 1, .count = 3));
+	add(file, COVERAGE_BRANCH, 1, ITEM(.line = 1, .reached = true, .count = 3));
+	add(file, COVERAGE_BRANCH, 0, ITEM(.line = 1));
+	assert_tracefile(&coverage,
+			 "SF:/src/a.c\nFN:1,f\nFN:1,g\nFNDA:5,f\nFNDA:0,g\nFNF:2\nFNH:1\n"
+			 "BRDA:1,0,0,-\nBRDA:1,1,0,3\nBRF:2\nBRH:1\n"
+			 "DA:1,5\nDA:2,0\nLF:2\nLH:1\nend_of_record\n");
 	assert_int_equal(coverage.ratios[COVERAGE_FUNCTION].total, 1);
 	assert_int_equal(coverage_common_prefix(&coverage), strlen("/src/"));
-	lcov_write_file(coverage.files, out);
-	fclose(out);
-	assert_string_equal(written,
-			    "SF:/src/a.c\nFN:1,f\nFN:1,g\nFNDA:5,f\nFNDA:0,g\nFNF:2\nFNH:1\n"
-			    "BRDA:1,0,0,-\nBRDA:1,1,0,3\nBRF:2\nBRH:1\n"
-			    "DA:1,5\nDA:2,0\nLF:2\nLH:1\nend_of_record\n");
+}
+
+TEST(branches_at_one_place_add_up_and_sums_do_not_wrap)
+{
+	_cleanup_(coverage_deinit) struct coverage coverage = {0};
+	struct coverage_file *file = coverage_get_file(&coverage, "/a.c");
+
+	for (uint32_t i = 0; i < 1000; i++) {
+		add(file, COVERAGE_LINE, 0, ITEM(.line = 7, .count = UINT64_MAX / 2));
+		add(file, COVERAGE_BRANCH, 0,
+		    ITEM(.line = 7, .column = 9 - i % 4 / 2, .outcome = i % 2, .reached = true,
+			 .count = i % 4));
+	}
+	assert_in_range(file->lists[COVERAGE_BRANCH].capacity, 4, 64);
+	assert_tracefile(
+		&coverage,
+		"SF:/a.c\nFNF:0\nFNH:0\n"
+		"BRDA:7,0,0,500\nBRDA:7,0,1,750\nBRDA:7,1,2,0\nBRDA:7,1,3,250\nBRF:4\nBRH:3\n"
+		"DA:7,18446744073709551615\nLF:1\nLH:1\nend_of_record\n");
 }
 
 TEST(only_exact_ratios_round_to_the_ends)
@@ -45,6 +76,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(two_toolchains_add_up_in_one_file),
+		cmocka_unit_test(branches_at_one_place_add_up_and_sums_do_not_wrap),
 		cmocka_unit_test(only_exact_ratios_round_to_the_ends),
 	};
 

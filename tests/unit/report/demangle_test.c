@@ -1,6 +1,36 @@
 #include "report/demangle.h"
 
+#include <stdio.h>
+
+#include "base/cleanup.h"
 #include "unit.h"
+
+static void assert_demangles(const char *name, bool with_parameters, const char *expected)
+{
+	_cleanup_free_ char *plain = demangle(name, with_parameters);
+
+	assert_string_equal(plain, expected);
+}
+
+TEST(names_of_each_language_become_plain)
+{
+	assert_demangles("util.c;init", true, "init");
+	assert_demangles("a.cc:_ZN3box4sizeEi", true, "box::size(int)");
+	assert_demangles("_ZN3box4sizeEi", false, "box::size");
+	assert_demangles("_ZN3app4main17h0123456789abcdefE", true, "app::main");
+	assert_demangles("_RNvCs1234_3app4main", true, "app::main");
+	assert_demangles("_Zjunk", true, "_Zjunk");
+}
+
+TEST(a_name_that_doubles_at_each_step_stays_mangled)
+{
+	char name[1000] = "_Z1f1AI1BE";
+
+	for (const char *step = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *step; step++)
+		sprintf(name + strlen(name), "S_IS%c_S%c_E", *step, *step);
+	assert_demangles(name, false, "f");
+	assert_demangles(name, true, name);
+}
 
 TEST(a_name_may_leave_parts_out)
 {
@@ -48,6 +78,8 @@ TEST(a_name_matches_no_other_function)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_of_each_language_become_plain),
+		cmocka_unit_test(a_name_that_doubles_at_each_step_stays_mangled),
 		cmocka_unit_test(a_name_may_leave_parts_out),
 		cmocka_unit_test(a_name_matches_no_other_function),
 	};

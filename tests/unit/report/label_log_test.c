@@ -17,7 +17,7 @@ static void make_counts(struct count *items, uint64_t seed)
 	}
 }
 
-static int check_record(void *context, struct subject *subject, struct label_record *record,
+static int check_record(void *context, struct report_module *module, struct label_record *record,
 			struct error *error)
 {
 	struct count expected[TOUCHED];
@@ -25,37 +25,37 @@ static int check_record(void *context, struct subject *subject, struct label_rec
 
 	if (++*seen % 1000)
 		return 0;
-	subject->counts.count = 0;
-	assert_int_equal(label_log_read_counts(record, &subject->counts, error), 0);
+	module->counts.count = 0;
+	assert_int_equal(label_log_read_counts(record, &module->counts, error), 0);
 	make_counts(expected, *seen);
-	assert_int_equal(subject->counts.count, TOUCHED);
-	assert_memory_equal(subject->counts.items, expected, sizeof(expected));
+	assert_int_equal(module->counts.count, TOUCHED);
+	assert_memory_equal(module->counts.items, expected, sizeof(expected));
 	return 0;
 }
 
 TEST(ten_thousand_labels_fit_in_100_megabytes)
 {
 	_cleanup_(label_log_deinit) struct label_log log = {0};
-	_cleanup_(subjects_deinit) struct subjects subjects = {0};
-	struct subject *subject = calloc(1, sizeof(*subject));
+	_cleanup_(module_set_deinit) struct module_set modules = {0};
+	struct report_module *module = calloc(1, sizeof(*module));
 	struct count items[TOUCHED];
 	struct error error;
 	size_t seen = 0;
 
-	HASH_ADD(hh, subjects.all, id, MODULE_ID_BYTES, subject);
+	HASH_ADD(hh, modules.all, id, MODULE_ID_BYTES, module);
 	labels_put_header(&log.bytes);
 	for (size_t label = 1; label <= LABELS; label++) {
 		char name[64];
 
 		snprintf(name, sizeof(name), "ParserTest.AcceptsTheInputNumbered%zu", label);
 		make_counts(items, label);
-		labels_put_record(&log.bytes, name, subject->id,
+		labels_put_record(&log.bytes, name, module->id,
 				  &(struct counts){items, TOUCHED, 0});
 	}
 	assert_in_range(log.bytes.size, 1, 100 * 1000 * 1000);
 	log.records = cursor_make("labels", log.bytes.data, log.bytes.size);
 	assert_int_equal(labels_take_header(&log.records, &error), 0);
-	assert_int_equal(label_log_walk(&log, &subjects, check_record, &seen, &error), 0);
+	assert_int_equal(label_log_walk(&log, &modules, check_record, &seen, &error), 0);
 	assert_int_equal(seen, LABELS);
 }
 

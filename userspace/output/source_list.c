@@ -1,0 +1,244 @@
+#include "output/source_list.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "toolchain/source_path.h"
+
+#define SOURCE_LIST_FORMAT 1
+#define MAX_FILE_BYTES (1 << 30)
+
+struct source_entry {
+	char *path;	   /* NULL when no file was found */
+	bool is_withdrawn; /* a guess found a file, but that is another source's */
+	struct source_entry *next;
+	UT_hash_handle hh;
+	UT_hash_handle by_path;
+	char key[];
+};
+
+static void entry_destroy(struct source_entry *entry)
+{
+	free(entry->path);
+	free(entry);
+}
+
+DEFINE_CLEANUP(struct source_entry *, entry_destroy)
+
+void source_list_deinit(struct source_list *list)
+{
+	HASH_CLEAR(by_path, list->certain);
+	HASH_DESTROY(list->entries, entry_destroy);
+	list->guesses = NULL;
+}
+
+/* A relative name can mean a different file in each module, so its key names the module too. */
+static char *make_key(const struct source_name *name, const char *binary)
+{
+	_cleanup_free_ char *recorded = source_path_recorded(name);
+
+	if (!recorded || source_path_is_fixed(recorded))
+		return TAKE_PTR(recorded);
+	return text_format("%s\n%s", recorded, binary);
+}
+
+/* Takes over `path`, which may be NULL. Returns NULL when out of memory. */
+static struct source_entry *add_entry(struct source_list *list, const char *key, char *path)
+{
+	_cleanup_(entry_destroy_p) struct source_entry *entry =
+		calloc(1, sizeof(*entry) + strlen(key) + 1);
+
+	if (!entry) {
+		free(path);
+		return NULL;
+	}
+	entry->path = path;
+	strcpy(entry->key, key);
+	HASH_ADD_STR(list->entries, key, entry);
+	return HASH_ADD_FAILED(entry) ? NULL : TAKE_PTR(entry);
+}
+
+static bool is_certain(const struct source_list *list, const char *path)
+{
+	struct source_entry *entry;
+
+	HASH_FIND(by_path, list->certain, path, strlen(path), entry);
+	return entry;
+}
+
+static int mark_certain(struct source_list *list, struct source_entry *entry)
+{
+	if (!entry->path || is_certain(list, entry->path))
+		return 0;
+	HASH_ADD_KEYPTR(by_path, list->certain, entry->path, strlen(entry->path), entry);
+	return entry->by_path.tbl ? 0 : -ENOMEM;
+}
+
+/* Returns NULL when out of memory. */
+static struct source_entry *find_or_locate(struct source_list *list, const struct source_name *name,
+					   const char *binary)
+{
+	_cleanup_free_ char *key = make_key(name, binary);
+	struct source_location location;
+	struct source_entry *entry;
+
+	if (!key)
+		return NULL;
+	HASH_FIND_STR(list->entries, key, entry);
+	if (entry)
+		return entry;
+	if (source_path_locate(name, binary, &location) < 0)
+		return NULL;
+	entry = add_entry(list, key, location.path);
+	if (!entry)
+		return NULL;
+	if (location.is_guess)
+		LL_PREPEND(list->guesses, entry);
+	else if (mark_certain(list, entry) < 0)
+		return NULL;
+	return entry;
+}
+
+struct listing {
+	struct source_list *list;
+	const char *binary;
+};
+
+static int visit_source(void *context, const struct source_name *name)
+{
+	const struct listing *listing = context;
+
+	return find_or_locate(listing->list, name, listing->binary) ? 0 : -ENOMEM;
+}
+
+int source_list_add_module(struct source_list *list, struct module *module, struct error *error)
+{
+	const struct toolchain_reporting *reporting = module->toolchain->reporting;
+	struct listing listing = {list, module->path};
+
+	if (!reporting->has_lines(module))
+		return 0;
+
+	int r = reporting->list_sources(module, visit_source, &listing, error);
+
+	return r == -ENOMEM ? error_no_memory(error) : r;
+}
+
+void source_list_settle(struct source_list *list)
+{
+	for (struct source_entry *entry = TAKE_PTR(list->guesses); entry; entry = entry->next) {
+		if (!is_certain(list, entry->path))
+			continue;
+		free(TAKE_PTR(entry->path));
+		entry->is_withdrawn = true;
+	}
+}
+
+int source_list_find(struct source_list *list, const struct source_name *name, const char *binary,
+		     const char **path)
+{
+	const struct source_entry *entry = find_or_locate(list, name, binary);
+
+	if (!entry)
+		return -ENOMEM;
+	source_list_settle(list);
+	*path = entry->path;
+	return 0;
+}
+
+static int load_entries(struct source_list *list, json_object *sources)
+{
+	json_object_object_foreach(sources, key, value) {
+		bool is_found = json_object_is_type(value, json_type_string);
+		struct source_entry *entry;
+		char *path = NULL;
+
+		if (value && (!is_found || *json_object_get_string(value) != '/'))
+			return -EBADMSG;
+		HASH_FIND_STR(list->entries, key, entry);
+		if (entry)
+			continue;
+		if (is_found && !(path = strdup(json_object_get_string(value))))
+			return -ENOMEM;
+		entry = add_entry(list, key, path);
+		if (!entry || mark_certain(list, entry) < 0)
+			return -ENOMEM;
+		entry->is_withdrawn = !is_found;
+	}
+	return 0;
+}
+
+int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
+		     struct error *error)
+{
+	_cleanup_json_ json_object *file = NULL;
+	int r = json_read_file(dir_fd, SOURCE_LIST_FILE, MAX_FILE_BYTES, &file);
+	json_object *sources = json_get(file, "sources", json_type_object);
+	uint64_t format = json_get_u64(file, "format");
+
+	if (r == -ENOENT)
+		return 0;
+	if (format > SOURCE_LIST_FORMAT)
+		return error_set(error, -ENOTSUP,
+				 "%s/" SOURCE_LIST_FILE " has format %" PRIu64
+				 ", which is newer than this profkeep's; upgrade profkeep",
+				 dir_name, format);
+	if (r == 0)
+		r = format && sources ? load_entries(list, sources) : -EBADMSG;
+	if (r == -EBADMSG)
+		return error_set(error, r, "%s/" SOURCE_LIST_FILE " is half-written or damaged",
+				 dir_name);
+	if (r < 0)
+		return error_system(error, r, "cannot read %s/" SOURCE_LIST_FILE, dir_name);
+	return 0;
+}
+
+/* 1 when JSON can hold the text unchanged, 0 when it cannot, or -ENOMEM. */
+static int is_utf8(const char *text)
+{
+	_cleanup_free_ char *copy = strdup(text);
+
+	if (!copy)
+		return -ENOMEM;
+	text_make_utf8(copy);
+	return !strcmp(copy, text);
+}
+
+/* An entry that is left out is looked for again by each report. */
+static int put_entry(json_object *sources, const struct source_entry *entry)
+{
+	if (!entry->path && !entry->is_withdrawn)
+		return 0;
+
+	int r = is_utf8(entry->key);
+
+	if (r > 0 && entry->path)
+		r = is_utf8(entry->path);
+	if (r <= 0)
+		return r;
+	if (!entry->path)
+		return json_object_object_add(sources, entry->key, NULL) < 0 ? -ENOMEM : 0;
+	return json_set_text(sources, entry->key, entry->path) ? 0 : -ENOMEM;
+}
+
+int source_list_write(const struct source_list *list, int dir_fd, struct error *error)
+{
+	if (!list->entries)
+		return 0;
+
+	_cleanup_json_ json_object *file = json_object_new_object();
+	_cleanup_json_ json_object *sources = json_object_new_object();
+
+	if (!json_set_u64(file, "format", SOURCE_LIST_FORMAT) ||
+	    !json_set(file, "sources", json_object_get(sources)))
+		return error_no_memory(error);
+	for (const struct source_entry *entry = list->entries; entry; entry = entry->hh.next)
+		if (put_entry(sources, entry) < 0)
+			return error_no_memory(error);
+
+	int r = json_replace_file(dir_fd, SOURCE_LIST_FILE, file);
+
+	return r < 0 ? error_system(error, r, "cannot write " SOURCE_LIST_FILE) : 0;
+}

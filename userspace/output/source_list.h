@@ -1,0 +1,43 @@
+/*
+ * sources.json: the file that each recorded source name led to.
+ *
+ * toolchain/source_path.h finds a source by asking the file system. The run asks while the build
+ * tree is still there, and keeps the answers, so that a report names and merges files in the same
+ * way on any machine.
+ */
+#pragma once
+
+#include "toolchain/reporting.h"
+
+#define SOURCE_LIST_FILE "sources.json"
+
+/* Start it zeroed. */
+struct source_list {
+	struct source_entry *entries; /* by recorded name */
+	struct source_entry *certain; /* those that were found without a guess, by their file */
+	struct source_entry
+		*guesses; /* a list of those that source_list_settle() has yet to check */
+};
+
+void source_list_deinit(struct source_list *list);
+
+/* Looks for each of a module's sources that is not in the list yet. */
+int source_list_add_module(struct source_list *list, struct module *module, struct error *error);
+/*
+ * Withdraws each guess that led to a file that is already known by its own name. Otherwise the
+ * counts of a deleted dependency's src/lib.rs could be added to the project's src/lib.rs.
+ */
+void source_list_settle(struct source_list *list);
+
+/*
+ * Sets *path to the file of a source of the module `binary`, or to NULL when none was found. The
+ * text lives as long as the list. 0 or -ENOMEM.
+ */
+int source_list_find(struct source_list *list, const struct source_name *name, const char *binary,
+		     const char **path);
+
+/* Adds the entries of a directory's file, if it has one. `dir_name` is for messages. */
+int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
+		     struct error *error);
+/* Writes no file for an empty list. */
+int source_list_write(const struct source_list *list, int dir_fd, struct error *error);

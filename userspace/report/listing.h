@@ -1,0 +1,15 @@
+/* One source file as an HTML page: its functions, and each line with its count and its branches. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/coverage.h"
+
+struct listing {
+	const struct coverage_file *file;
+	const struct buffer *source; /* the file's bytes */
+	const char *front_url;
+};
+
+/* Prints a `struct listing`. For outfile_print(). */
+bool listing_print(const void *listing, FILE *out);

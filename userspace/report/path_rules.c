@@ -1,0 +1,134 @@
+#include "report/path_rules.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/path.h"
+#include "base/text.h"
+#include "toolchain/source_path.h"
+
+/* Code that is not the user's own. clang leaves system headers out by itself. */
+static const char *const FOREIGN[] = {
+	"/usr/include/*",      "/usr/lib/*",	 "/rustc/*",
+	"*/.cargo/registry/*", "*/.cargo/git/*", "*/.rustup/toolchains/*",
+};
+
+/* Takes over `from`, which is NULL after a failed allocation. */
+static int add_rule(struct path_rule_list *list, char *from, const char *to)
+{
+	if (!from || ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0) {
+		free(from);
+		return -ENOMEM;
+	}
+	list->items[list->count++] = (struct path_rule){from, to};
+	return 0;
+}
+
+static int add_patterns(struct path_rule_list *list, const struct word_list *patterns)
+{
+	for (size_t i = 0; i < patterns->count; i++) {
+		const char *pattern = patterns->items[i];
+
+		if (add_rule(list, strdup(pattern), NULL) < 0 ||
+		    add_rule(list, source_path_canonical(pattern), NULL) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int add_map(struct path_rule_list *list, const char *map)
+{
+	size_t length = strcspn(map, "=");
+	const char *to = map + length + 1;
+	_cleanup_free_ char *from = strndup(map, length);
+	_cleanup_free_ char *here = getcwd(NULL, 0);
+
+	if (!from)
+		return -ENOMEM;
+	/* An empty OLD stands for the root, and so fits every absolute path. */
+	if (!from[strspn(from, "/")])
+		return add_rule(list, strdup(""), to);
+	if (add_rule(list, path_join(here, from), to) < 0 ||
+	    add_rule(list, source_path_canonical(from), to) < 0)
+		return -ENOMEM;
+	/* Under a prefix map, the compiler's own names can be relative too. */
+	return *from == '/' ? 0 : add_rule(list, path_join(NULL, from), to);
+}
+
+int path_rules_init(struct path_rules *rules, const struct path_options *options)
+{
+	*rules = (struct path_rules){0};
+	if (add_patterns(&rules->includes, &options->includes) < 0 ||
+	    add_patterns(&rules->excludes, &options->excludes) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < options->maps.count; i++)
+		if (add_map(&rules->maps, options->maps.items[i]) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+static void list_deinit(struct path_rule_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		free(list->items[i].from);
+	free(list->items);
+}
+
+void path_rules_deinit(struct path_rules *rules)
+{
+	list_deinit(&rules->includes);
+	list_deinit(&rules->excludes);
+	list_deinit(&rules->maps);
+}
+
+int path_rules_map(const struct path_rules *rules, const char *path, char **out)
+{
+	*out = NULL;
+	for (size_t i = 0; i < rules->maps.count; i++) {
+		const struct path_rule *map = &rules->maps.items[i];
+		size_t length = strlen(map->from);
+
+		if (strncmp(path, map->from, length) != 0 || (path[length] && path[length] != '/'))
+			continue;
+		*out = text_format("%s%s", map->to, path + length);
+		return *out ? 0 : -ENOMEM;
+	}
+	return 0;
+}
+
+/* A pattern matches whole components, anywhere in the path. */
+static bool matches(const char *pattern, const char *path)
+{
+	if (fnmatch(pattern, path, FNM_LEADING_DIR) == 0)
+		return true;
+	for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/'))
+		if (fnmatch(pattern, slash + 1, FNM_LEADING_DIR) == 0)
+			return true;
+	return false;
+}
+
+static bool any_matches(const struct path_rule_list *patterns, const char *path)
+{
+	for (size_t i = 0; i < patterns->count; i++)
+		if (matches(patterns->items[i].from, path))
+			return true;
+	return false;
+}
+
+static bool is_foreign(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(FOREIGN); i++)
+		if (fnmatch(FOREIGN[i], path, 0) == 0)
+			return true;
+	return false;
+}
+
+bool path_rules_want(const struct path_rules *rules, const char *path, const char *recorded)
+{
+	if (any_matches(&rules->excludes, path))
+		return false;
+	if (rules->includes.count)
+		return any_matches(&rules->includes, path);
+	return !is_foreign(path) && !is_foreign(recorded);
+}
