@@ -1,4 +1,4 @@
-"""profkeep report, through the real llvm-profdata, llvm-cov and gcov."""
+"""profkeep report."""
 import json
 import os
 import pty
@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support.menu import COVERAGE, build, collect, line_of
-from support.output import edit_run, tracefile
+from support.output import drop_line_tables, edit_run, tracefile
 from support.tools import PROFKEEP, need, need_root, run
 
 BOTH = ["clang-19", "gcc-12"]
@@ -54,7 +54,7 @@ def test_the_summary_agrees_with_llvm_cov(work):
     summary = json.loads(report("out", "--json", "--profdata", "all.profdata").stdout)
     theirs = json.loads(run("llvm-cov-22", "export", "--summary-only", "menu",
                             "--instr-profile=all.profdata").stdout)["data"][0]["totals"]
-    for kind in "lines", "functions", "branches":
+    for kind in "lines", "functions", "branches", "regions":
         assert summary[kind] == {"hit": theirs[kind]["covered"], "total": theirs[kind]["count"]}
     assert summary["complete"] and summary["files"][0]["path"] == str(work / "menu.c")
 
@@ -138,10 +138,50 @@ def test_raw_versions_merge_into_one_profile(work):
     assert "Function count: 2" in shown
 
 
-def test_a_rebuilt_binary_is_named(work):
+def everything(directory, **options):
+    """Each form of a run's report, and of one label's."""
+    line = f"menu.c:{line_of('hot')}"
+    return [run(PROFKEEP, *command, **options).stdout for command in (
+        ["report", directory, "--lcov", "-"], ["report", directory, "--json"],
+        ["report", directory, "--label", "hot", "--lcov", "-"], ["who", directory, line],
+        ["who", directory, "box::Stack::push"], ["tree", directory])]
+
+
+@pytest.mark.parametrize("c, cxx", [("clang-14", "clang++-22"), ("gcc-11", "g++-12")])
+def test_the_directory_alone_gives_the_same_report(work, monkeypatch, c, cxx):
+    (work / "tree").mkdir()
+    monkeypatch.chdir(work / "tree")
+    build(c)
+    build(cxx, "stack", "stack.cc")
+    collect("./menu hot", "./menu salad", "./stack char")
+    expected = everything("out")
+    assert expected[3:5] == ["hot\n", "char\n"]
+    monkeypatch.chdir(work)
+    Path("tree/out").rename("out")
+    shutil.rmtree("tree")
+    assert everything("out", env={"PATH": str(work)}) == expected
+    result = report("out", "--html", "html", env={"PATH": str(work)})
+    assert "menu.c gets no source page" in result.stderr and Path("html/index.html").exists()
+
+
+@pytest.mark.parametrize("compiler", BOTH)
+def test_the_report_is_of_the_build_that_ran(work, compiler):
+    build(compiler)
+    collect("./menu hot")
+    Path("menu").touch()
+    assert report("out").stderr == ""
+    Path("shifted.c").write_text("\n" + Path("menu.c").read_text())
+    build(compiler, "menu", "shifted.c")
+    assert f"{work}/menu has been rebuilt" in report("out").stderr
+    assert counts("out") == counts("out", "--ignore-missing") == [1, 0, 0, 0]
+
+
+def test_a_directory_without_line_tables_needs_the_binary(work):
     build("clang-19")
     build("clang-19", "other", "stack.cc")
     collect("./menu hot", "./other")
+    drop_line_tables("out")
+    assert counts("out") == counts("out", "--label", "hot") == [1, 0, 0, 0]
     Path("kept").mkdir()
     shutil.copy("menu", "kept")
     Path("shifted.c").write_text("\n" + Path("menu.c").read_text())
@@ -154,6 +194,35 @@ def test_a_rebuilt_binary_is_named(work):
     assert "leaving it out" in partial.stderr and "menu.c" not in partial.stdout
 
 
+@pytest.mark.parametrize("compiler", BOTH)
+def test_deleted_programs_count_unless_they_only_tried_the_compiler(work, compiler):
+    build(compiler)
+    Path("conftest.c").write_text("int main(void) { return 0; }\n")
+    build(compiler, "conftest", "conftest.c")
+    collect("./menu hot", "./conftest")
+    for name in "menu", "conftest":
+        Path(name).unlink()
+    assert counts("out") == [1, 0, 0, 0]
+    assert list(tracefile("all.info")) == [str(work / "menu.c")]
+
+
+@pytest.mark.parametrize("compiler", ["clang++-14", "clang++-22", "g++-12"])
+def test_the_branches_of_a_templates_instances_add_up(work, compiler):
+    Path("sign.cc").write_text("template <class T> int sign(T x) {\n if (x > 0)\n  return 1;\n"
+                               " return 0;\n}\nint main() { return sign(1) + sign(-1.0) - 1; }\n")
+    build(compiler, "sign", "sign.cc")
+    collect("./sign")
+    assert json.loads(report("out", "--json").stdout)["branches"] == {"hit": 2, "total": 2}
+
+
+def test_a_source_may_be_newer_than_its_object_and_have_any_name(work):
+    Path("test_mismatch.c").write_text("int main(void) {\n return 0;\n}\n")
+    build("gcc-12", "program", "test_mismatch.c")
+    collect("./program")
+    run("touch", "-d", "+1 hour", "test_mismatch.c")
+    assert "DA:2,1\n" in report("out", "--lcov", "-").stdout
+
+
 def test_cargo_with_a_doctest(work):
     need_root()
     Path("src").mkdir()
@@ -162,16 +231,9 @@ def test_cargo_with_a_doctest(work):
                                   "#[test]\nfn is_two() { assert_eq!(two(), 2) }\n")
     run(PROFKEEP, "run", "-o", "out", "--", need("cargo"), "test", "--offline",
         env={"RUSTFLAGS": "-Cinstrument-coverage"})
-    assert "rust_out is gone; leaving it out" in report("out", "--lcov", "all.info").stderr
-    assert tracefile("all.info") == {str(work / "src/lib.rs"): {4: 1, 6: 1}}
-
-
-def test_gcc_reports_the_build_that_ran(work):
-    build("gcc-12")
-    collect("./menu hot")
-    build("gcc-12", flags=["--coverage", "-O2"])
-    assert "has been rebuilt" in report("out").stderr
-    assert counts("out") == [1, 0, 0, 0]
+    report("out", "--lcov", "all.info")
+    assert list(tracefile("all.info")) == [str(work / "src/lib.rs")]
+    assert tracefile("all.info")[str(work / "src/lib.rs")].items() >= {4: 2, 6: 1}.items()
 
 
 @pytest.mark.parametrize("compiler", BOTH)
@@ -179,13 +241,16 @@ def test_a_file_cut_short_gives_no_report(work, compiler):
     build(compiler)
     collect("./menu hot")
     module = json.loads(Path("out/run.json").read_text())["modules"][0]
-    path = Path("out", module["objects"][0]["data"] if "objects" in module else module["files"][0])
-    whole = path.read_bytes()
-    for size in {0, *range(8, len(whole) - 4, len(whole) // 40 * 4), len(whole) - 8}:
-        path.write_bytes(whole[:size])
-        assert "half-written" in failure("out"), size
-    path.unlink()
-    assert path.name in failure("out")
+    for path in [Path("out", name) for name in module["files"]]:
+        whole = path.read_bytes()
+        for size in {0, *range(8, len(whole) - 4, len(whole) // 80 * 4 + 4), len(whole) - 8}:
+            path.write_bytes(whole[:size])
+            assert "half-written" in failure("out"), (path, size)
+        path.unlink()
+        assert path.name in failure("out")
+        path.write_bytes(whole)
+    Path("out/sources.json").write_text('{"format": 1, "sour')
+    assert "sources.json is half-written" in failure("out")
 
 
 @pytest.mark.parametrize("command", [["report", "out"], ["who", "out", "main"], ["tree", "out"]])
@@ -216,21 +281,17 @@ def test_an_incomplete_run_says_so(work):
 
 def test_a_missing_tool_names_its_package(work):
     build("clang-19")
-    build("gcc-11", "other")
     collect("./menu hot")
-    collect("./other hot", directory="gcc")
     bare = {"PATH": str(work), "RUSTUP_HOME": str(work)}
-    for tool in "llvm-cov", "llvm-profdata":
-        Path(tool).symlink_to(need(f"{tool}-14"))
-    assert "install the package llvm-19" in failure("out", env=bare)
-    assert "install the package gcc-11" in failure("gcc", env=bare)
-    assert counts("gcc", env={**bare, "GCOV": need("gcov-11")}) == [1, 0, 0, 0]
+    command = ["out", "--profdata", "all.profdata"]
+    Path("llvm-profdata").symlink_to(need("llvm-profdata-14"))
+    assert "install the package llvm-19" in failure(*command, env=bare)
+    report(*command, env={**bare, "LLVM_PROFDATA": need("llvm-profdata-19")})
 
     rustup = Path("toolchains/stable/lib/rustlib/host/bin")
     rustup.mkdir(parents=True)
-    for tool in "llvm-cov", "llvm-profdata":
-        (rustup / tool).symlink_to(need(f"{tool}-22"))
-    assert counts("out", env=bare) == [1, 0, 0, 0]
+    (rustup / "llvm-profdata").symlink_to(need("llvm-profdata-22"))
+    report(*command, env=bare)
 
 
 def test_slow_work_shows_progress_and_stops_cleanly(work):
@@ -240,11 +301,12 @@ def test_slow_work_shows_progress_and_stops_cleanly(work):
     Path("slow").write_text("#!/bin/sh\nexec sleep 200\n")
     Path("slow").chmod(0o755)
     terminal, follower = pty.openpty()
-    with subprocess.Popen([PROFKEEP, "report", "out"], stderr=follower, env={
-            **os.environ, "LLVM_COV": "./slow", "TMPDIR": str(work / "scratch")}) as child:
+    env = {**os.environ, "LLVM_PROFDATA": "./slow", "TMPDIR": str(work / "scratch")}
+    with subprocess.Popen([PROFKEEP, "report", "out", "--profdata", "all.profdata"],
+                          stderr=follower, env=env) as child:
         os.close(follower)
         shown = b""
-        while b"reading coverage: 0%" not in shown:
+        while b"merging profiles" not in shown:
             shown += os.read(terminal, 100)
         child.terminate()
     os.close(terminal)

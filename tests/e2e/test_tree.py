@@ -2,9 +2,10 @@
 import json
 import os
 import re
-from html.parser import HTMLParser
 from pathlib import Path
+from urllib.parse import unquote
 
+from support.browser import Page
 from support.menu import build, collect
 from support.output import edit_run, process, write_processes
 from support.tools import PROFKEEP, need, run
@@ -100,27 +101,7 @@ def test_hostile_names_stay_text(work):
     assert len(json.loads(tree("--trace", "-").stdout)["traceEvents"]) == 12
 
 
-class Page(HTMLParser):
-    """A page's elements and text, as Chromium has them once it has loaded it."""
-
-    def __init__(self, path):
-        super().__init__()
-        self.elements, self.text = [], ""
-        self.feed(run(need("chromium"), "--headless", "--disable-gpu", "--no-first-run",
-                      "--disable-background-networking", "--disable-component-update",
-                      "--disable-sync", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND",
-                      *(["--no-sandbox"] if os.geteuid() == 0 else []), "--user-data-dir=browser",
-                      "--dump-dom", Path(path).resolve().as_uri()).stdout)
-
-    def handle_starttag(self, tag, attributes):
-        self.elements.append((tag, dict(attributes)))
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_the_front_page_in_a_browser(work):
-    need("genhtml")
     build("clang-19")
     Path("<b onclick=x>.c").write_text("int main(void) { return 0; }\n")
     build("gcc-12", "other", "<b onclick=x>.c")
@@ -143,5 +124,7 @@ def test_the_front_page_in_a_browser(work):
     assert (rows.count("killed"), rows.count("ok")) == (4, 1)
     assert ("i", {"style": "left:25.00%;width:12.50%"}) in page.elements
     links = [attributes["href"] for tag, attributes in page.elements if tag == "a"]
-    assert len(links) == 1 and "raise(SIGKILL)" in Path("html", links[0]).read_text()
-    assert not any("onclick" in path.read_text() for path in Path("html/source").rglob("*.html"))
+    assert len(links) == 2
+    sources = [Page(Path("html", unquote(link))) for link in links]
+    assert "<b onclick=x>.c" in sources[0].text and "raise(SIGKILL)" in sources[1].text
+    assert not any("onclick" in attributes for _, attributes in sources[0].elements)

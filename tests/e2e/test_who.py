@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from support.menu import COVERAGE, build, collect, line_of
-from support.output import tracefile
+from support.output import drop_line_tables, tracefile
 from support.tools import PROFKEEP, need, run
 
 
@@ -88,6 +88,8 @@ def test_several_directories_and_bad_ones(work):
     assert "labels.bin is half-written" in failure("soup")
     Path("out/labels.bin").write_bytes(labels)
     build("clang-14")
+    assert who("soup") == ["hot"]
+    drop_line_tables("out")
     assert "menu has been rebuilt" in failure("soup")
     run(PROFKEEP, "run", "--no-bpf", "-o", "out", "--", "./menu", "hot")
     assert "out has no labels" in failure("soup")

@@ -31,6 +31,17 @@ def edit_run(directory, **members):
     path.write_text(json.dumps({**json.loads(path.read_text()), **members}))
 
 
+def drop_line_tables(directory):
+    """Leaves a directory's LLVM modules as the first release wrote them."""
+    modules = json.loads(Path(directory, "run.json").read_text())["modules"]
+    for module in modules:
+        name = module.pop("lines")
+        module["files"].remove(name)
+        Path(directory, name).unlink()
+    edit_run(directory, modules=modules)
+    Path(directory, "sources.json").unlink()
+
+
 def write_processes(directory, processes):
     """Replaces a directory's processes, or makes a directory that has nothing else."""
     directory = Path(directory)

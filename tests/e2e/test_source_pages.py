@@ -1,0 +1,76 @@
+"""The annotated sources of the HTML report."""
+import html
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from support.menu import COVERAGE, build, collect
+from support.output import tracefile
+from support.tools import PROFKEEP, run
+
+SOURCE = """int pick(int a, int b) {
+\t/* </td><script>é */ return a && b ? 10 : 20;
+}
+int never(void) { return 0; }
+int main(void) { return pick(1, 0) + pick(0, 0) - 40; }
+"""
+
+
+def page(name):
+    return Path(f"html/source{os.path.abspath(name)}.gcov.html")
+
+
+def rows(name):
+    """The cells of each line after its number, as markup."""
+    found = re.findall(r'<tr id="L\d+"(.*?)</tr>', page(name).read_text(), re.S)
+    return [re.split(r"<td[^>]*>", row)[2:] for row in found]
+
+
+def make_report(compiler, content, flags=None):
+    Path("pick.c").write_bytes(content)
+    build(compiler, "pick", "pick.c", flags)
+    collect("./pick")
+    return run(PROFKEEP, "report", "out", "--html", "html", "--lcov", "all.info")
+
+
+@pytest.mark.parametrize("compiler", ["clang-19", "gcc-12"])
+@pytest.mark.parametrize("content", [
+    SOURCE.encode(), SOURCE.encode("utf-8-sig"), SOURCE.encode("latin-1"), SOURCE[:-1].encode(),
+    SOURCE.replace("\n", "\r\n").encode(), SOURCE.replace("\n", "\r").encode()
+], ids=["plain", "bom", "latin-1", "no-final-newline", "crlf", "cr"])
+def test_each_line_has_its_text_and_its_count(work, compiler, content):
+    make_report(compiler, content)
+    lines = tracefile("all.info")[str(work / "pick.c")]
+    assert (lines[2], lines[4]) == (2, 0)
+    assert [(count, html.unescape(re.sub("</?mark>", "", text)))
+            for _, count, text in rows("pick.c")] == [
+        (str(lines.get(number, "")), text) for number, text in enumerate(SOURCE.splitlines(), 1)]
+    assert rows("pick.c")[1][0] == "3/4" and "<script" not in page("pick.c").read_text()
+
+
+def test_regions_and_conditions_are_shown(work):
+    make_report("clang-19", SOURCE.encode(), [*COVERAGE, "-fcoverage-mcdc"])
+    branches, conditions, count, text = rows("pick.c")[1]
+    assert (branches, conditions, count) == ("3/4", "0/2", "2")
+    assert re.findall("<mark>(.*?)</mark>", text) == ["10"]
+    back = re.search(r'<a href="([^"#]+)"', page("pick.c").read_text())[1]
+    assert (page("pick.c").parent / back).resolve() == work / "html/index.html"
+
+
+def test_a_bad_source_costs_only_its_page(work):
+    names = ["good.c", "gone.c", "pipe.c", "n" * 250 + ".c", "short.c"]
+    for number, name in enumerate(names):
+        Path(name).write_text(f"int {f'f{number}' if number else 'main'}(void) {{\n return 0;\n}}")
+    build("clang-19", "all", names[0], [*COVERAGE, *names[1:]])
+    collect("./all")
+    Path("gone.c").unlink()
+    Path("pipe.c").unlink()
+    os.mkfifo("pipe.c")
+    Path("short.c").write_text("")
+    result = run(PROFKEEP, "report", "out", "--html", "html")
+    assert "gone.c gets no source page" in result.stderr and "2 more" in result.stderr
+    front = Path("html/index.html").read_text()
+    assert all(name in front for name in names) and front.count("<a href") == 2
+    assert len(rows("good.c")) == 3 and "is shorter than" in page("short.c").read_text()
