@@ -8,6 +8,7 @@
 #include "base/progress.h"
 #include "output/directory.h"
 #include "output/labels.h"
+#include "output/source_list.h"
 #include "toolchain/reporting.h"
 
 #define LABEL_BATCH_BYTES (256 << 10)
@@ -231,6 +232,10 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 		between(context);
 	}
 	record(&attempt, named_write(&collection->named, output->dir_fd, error), NULL, error);
+	if (occasion != OCCASION_PERIODIC)
+		record(&attempt,
+		       source_list_store(&collection->catalog, output->dir_fd, output->path, error),
+		       NULL, error);
 	label_table_flush(&collection->labels);
 	output_flush_labels(output, true);
 	if (occasion != OCCASION_PERIODIC || journal_is_cheap(&output->journal)) {

@@ -223,7 +223,7 @@ static int put_entry(json_object *sources, const struct source_entry *entry)
 	return json_set_text(sources, entry->key, entry->path) ? 0 : -ENOMEM;
 }
 
-int source_list_write(const struct source_list *list, int dir_fd, struct error *error)
+static int write_list(const struct source_list *list, int dir_fd, struct error *error)
 {
 	if (!list->entries)
 		return 0;
@@ -241,4 +241,22 @@ int source_list_write(const struct source_list *list, int dir_fd, struct error *
 	int r = json_replace_file(dir_fd, SOURCE_LIST_FILE, file);
 
 	return r < 0 ? error_system(error, r, "cannot write " SOURCE_LIST_FILE) : 0;
+}
+
+int source_list_store(const struct catalog *catalog, int dir_fd, const char *dir_name,
+		      struct error *error)
+{
+	_cleanup_(source_list_deinit) struct source_list list = {0};
+	int r = source_list_load(&list, dir_fd, dir_name, error);
+
+	if (r < 0)
+		return r;
+	for (const struct account *account = catalog->accounts; account;
+	     account = account->hh.next) {
+		/* Damaged line tables cost no counts. A report will name them. */
+		if (source_list_add_module(&list, account->module, error) == -ENOMEM)
+			return -ENOMEM;
+	}
+	source_list_settle(&list);
+	return write_list(&list, dir_fd, error);
 }

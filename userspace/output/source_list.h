@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "collect/catalog.h"
 #include "toolchain/reporting.h"
 
 #define SOURCE_LIST_FILE "sources.json"
@@ -39,5 +40,6 @@ int source_list_find(struct source_list *list, const struct source_name *name, c
 /* Adds the entries of a directory's file, if it has one. `dir_name` is for messages. */
 int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 		     struct error *error);
-/* Writes no file for an empty list. */
-int source_list_write(const struct source_list *list, int dir_fd, struct error *error);
+/* Adds the sources of a run's modules to the directory's file. */
+int source_list_store(const struct catalog *catalog, int dir_fd, const char *dir_name,
+		      struct error *error);
