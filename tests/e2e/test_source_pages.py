@@ -60,7 +60,7 @@ def test_regions_and_conditions_are_shown(work):
 
 
 def test_a_bad_source_costs_only_its_page(work):
-    names = ["good.c", "gone.c", "pipe.c", "n" * 250 + ".c", "short.c"]
+    names = ["good.c", "gone.c", "pipe.c", "n" * 242 + ".c", "short.c"]
     for number, name in enumerate(names):
         Path(name).write_text(f"int {f'f{number}' if number else 'main'}(void) {{\n return 0;\n}}")
     build("clang-19", "all", names[0], [*COVERAGE, *names[1:]])

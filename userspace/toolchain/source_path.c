@@ -1,6 +1,7 @@
 #include "toolchain/source_path.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -43,11 +44,11 @@ char *source_path_canonical(const char *path)
 	return path_join(real, path + length + strspn(path + length, "/"));
 }
 
-static bool has_type(const char *path, mode_t type)
+static bool is_file(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 && (status.st_mode & S_IFMT) == type;
+	return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
 /* Each try_ function returns 1 when it has set out->path, 0 when it has not, or -ENOMEM. */
@@ -57,7 +58,7 @@ static int try_path(const char *path, struct source_location *out)
 
 	if (!canonical)
 		return -ENOMEM;
-	if (!has_type(canonical, S_IFREG))
+	if (!is_file(canonical))
 		return 0;
 	out->path = TAKE_PTR(canonical);
 	return 1;
@@ -80,7 +81,7 @@ static int try_above(const char *start, const char *relative, struct source_loca
 
 		if (!path)
 			return -ENOMEM;
-		if (has_type(path, S_IFREG))
+		if (is_file(path))
 			return try_path(path, out);
 	}
 	return 0;
@@ -155,6 +156,24 @@ static int try_moved_build(const struct source_name *name, const char *binary,
 	return relative ? try_near_build(name, binary, relative, out) : 0;
 }
 
+/*
+ * Whether the compiler's directory is gone, or was made after the binary. Writing a profile makes
+ * the folders of its path again, so it is not enough that the directory exists.
+ */
+static bool has_build_moved(const char *directory, const char *binary)
+{
+	struct statx folder;
+	struct stat file;
+
+	if (statx(AT_FDCWD, directory, 0, STATX_BTIME, &folder) < 0)
+		return true;
+	if (!(folder.stx_mask & STATX_BTIME) || stat(binary, &file) < 0)
+		return false;
+	if (folder.stx_btime.tv_sec != file.st_mtim.tv_sec)
+		return folder.stx_btime.tv_sec > file.st_mtim.tv_sec;
+	return folder.stx_btime.tv_nsec >= file.st_mtim.tv_nsec;
+}
+
 static int try_steps(const struct source_name *name, const char *binary, const char *recorded,
 		     struct source_location *out)
 {
@@ -165,7 +184,7 @@ static int try_steps(const struct source_name *name, const char *binary, const c
 
 	if (r != 0 || !name->directory || *name->directory != '/')
 		return r;
-	if (!has_type(name->directory, S_IFDIR)) {
+	if (has_build_moved(name->directory, binary)) {
 		out->is_guess = true;
 		return try_moved_build(name, binary, out);
 	}
