@@ -103,8 +103,8 @@ __noinline int end_snapshot(__u32 desk_id)
 	record->child_space = desk->other_space;
 	record->caller = desk->caller;
 	record->flags = desk->flags | put_stock_state(desk_id, record, space);
-	if (has_changed_view(task))
-		record->flags |= SNAPSHOT_OTHER_VIEW;
+	if (has_changed_mounts(task))
+		record->flags |= SNAPSHOT_CHANGED_MOUNTS;
 	if (is_reaped(task->mm))
 		record->flags |= SNAPSHOT_REAPED;
 	if (desk->copied_files && has_newer_agent(desk, task))

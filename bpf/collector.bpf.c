@@ -26,7 +26,7 @@ int calibrate(__u64 *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	pid_level = task->thread_pid->level;
-	remember_view(task);
+	remember_agent_mounts(task);
 #ifdef __TARGET_ARCH_x86
 	find_direct_map(task, context);
 #endif
@@ -51,7 +51,7 @@ int on_fork(__u64 *context)
 
 	if (!member)
 		return 0;
-	member->view = parent->view;
+	member->mounts = parent->mounts;
 
 	struct space *space = bpf_map_lookup_elem(&spaces, &parent->space);
 
@@ -341,12 +341,12 @@ int adopt(struct bpf_iter__task *context)
 	if (!member || !join_process(member, seed->process))
 		return 0;
 	join_space(member, seed->space);
-	member->view = view_of(task);
+	member->mounts = mounts_key_of(task);
 
 	struct space *space = bpf_map_lookup_elem(&spaces, &seed->space);
 
 	if (space)
 		space->flags |= SNAPSHOT_ADOPTED |
-				(has_other_view(task) ? SNAPSHOT_STARTED_IN_OTHER_VIEW : 0);
+				(has_other_mounts(task) ? SNAPSHOT_STARTED_IN_OTHER_MOUNTS : 0);
 	return 0;
 }

@@ -55,7 +55,7 @@ __noinline int report_program(__u32 desk_id, __u32 is_exec)
 {
 	OPEN_DESK(desk_id, 0);
 	struct task_struct *task = bpf_get_current_task_btf();
-	enum exec_view view = report_view(desk_id, task, is_exec);
+	enum exec_mounts mounts = report_mounts(desk_id, task, is_exec);
 	struct exec_record *record = (void *)desk->record;
 	struct mm_struct *mm = task->mm;
 	__u64 size = mm->arg_end - mm->arg_start;
@@ -74,7 +74,7 @@ __noinline int report_program(__u32 desk_id, __u32 is_exec)
 	bpf_loop(MAX_ENVIRONMENT_STEPS, scan_variable, &desk, 0);
 	fill_head(&record->head, RECORD_EXEC, task, desk->process);
 	record->text_bytes = desk->used;
-	record->view = view;
+	record->mounts = mounts;
 	record->is_exec = is_exec;
 	emit(record, sizeof(*record) + (desk->used & (MAX_TEXT_BYTES - 1)), RECORD_EXEC);
 	return 0;

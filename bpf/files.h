@@ -136,7 +136,8 @@ static long climb(__u32 index, struct desk **context)
 	__u64 inner_offset = bpf_core_field_offset(struct mount, mnt);
 	struct mount *mount = (void *)(desk->mount - inner_offset);
 
-	desk->found = desk->mount == agent_view.root_mount && desk->cursor == agent_view.root_entry;
+	desk->found =
+		desk->mount == agent_mounts.root_mount && desk->cursor == agent_mounts.root_entry;
 	if (desk->found)
 		return 1;
 	if (desk->cursor != (__u64)BPF_CORE_READ(inner, mnt_root))

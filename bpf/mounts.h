@@ -75,42 +75,42 @@ static long visit_mount(__u32 index, const __u32 *desk_id)
 /* The walk holds no lock, so it counts only if no mount came or went meanwhile. */
 __noinline int send_mounts(__u32 desk_id)
 {
-	OPEN_DESK(desk_id, VIEW_UNKNOWN);
+	OPEN_DESK(desk_id, MOUNTS_NOT_KNOWN);
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct member *member = member_of(task);
 
 	if (!member)
-		return VIEW_UNKNOWN;
-	member->view = view_of(task);
-	desk->top_mount = desk->next_mount = member->view.root_mount - MOUNT_OFFSET(mnt);
+		return MOUNTS_NOT_KNOWN;
+	member->mounts = mounts_key_of(task);
+	desk->top_mount = desk->next_mount = member->mounts.root_mount - MOUNT_OFFSET(mnt);
 	desk->is_leaving = desk->has_failed = false;
-	send_mount(desk_id, desk->top_mount, member->view.root_entry);
+	send_mount(desk_id, desk->top_mount, member->mounts.root_entry);
 	if (desk->has_failed)
-		return VIEW_UNKNOWN;
-	if (member->view.mount_namespace == agent_view.mount_namespace)
-		return VIEW_CHROOT;
+		return MOUNTS_NOT_KNOWN;
+	if (member->mounts.mount_namespace == agent_mounts.mount_namespace)
+		return MOUNTS_CHROOT;
 	bpf_loop(MAX_MOUNT_STEPS, visit_mount, &desk_id, 0);
-	if (desk->next_mount || BPF_CORE_READ(task, nsproxy, mnt_ns, event) != member->view.event)
-		return VIEW_UNKNOWN;
-	return VIEW_MOUNTS;
+	if (desk->next_mount || BPF_CORE_READ(task, nsproxy, mnt_ns, event) != member->mounts.event)
+		return MOUNTS_NOT_KNOWN;
+	return MOUNTS_LISTED;
 }
 
 /* Sends the current task's mounts, unless the agent has them. Takes desk->process. */
-static __always_inline enum exec_view report_view(__u32 desk_id, struct task_struct *task,
-						  bool is_exec)
+static __always_inline enum exec_mounts report_mounts(__u32 desk_id, struct task_struct *task,
+						      bool is_exec)
 {
 	struct member *member = member_of(task);
-	enum exec_view view = VIEW_UNKNOWN;
+	enum exec_mounts mounts = MOUNTS_NOT_KNOWN;
 
 	if (!member)
-		return VIEW_UNKNOWN;
-	if (!has_other_view(task)) {
-		member->view = (struct view_key){0};
-		return VIEW_AGENTS;
+		return MOUNTS_NOT_KNOWN;
+	if (!has_other_mounts(task)) {
+		member->mounts = (struct mounts_key){0};
+		return MOUNTS_OF_AGENT;
 	}
-	if (is_exec && !has_changed_view(task))
-		return VIEW_UNCHANGED;
-	for (int i = 0; i < MOUNT_WALK_ATTEMPTS && view == VIEW_UNKNOWN; i++)
-		view = send_mounts(desk_id);
-	return view;
+	if (is_exec && !has_changed_mounts(task))
+		return MOUNTS_UNCHANGED;
+	for (int i = 0; i < MOUNT_WALK_ATTEMPTS && mounts == MOUNTS_NOT_KNOWN; i++)
+		mounts = send_mounts(desk_id);
+	return mounts;
 }

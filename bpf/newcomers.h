@@ -88,8 +88,8 @@ __noinline int invite_process(__u32 desk_id)
 
 	space->is_unlearnt = true;
 	space->flags = SNAPSHOT_ADOPTED;
-	if (desk->invitation.view.mount_namespace)
-		space->flags |= SNAPSHOT_STARTED_IN_OTHER_VIEW;
+	if (desk->invitation.mounts.mount_namespace)
+		space->flags |= SNAPSHOT_STARTED_IN_OTHER_MOUNTS;
 	if (bpf_map_update_elem(&groups, &desk->process, &group, BPF_NOEXIST) ||
 	    (desk->invitation.space &&
 	     bpf_map_update_elem(&spaces, &desk->invitation.space, space, BPF_NOEXIST)))
@@ -127,7 +127,7 @@ static __always_inline void admit(__u32 desk_id, struct task_struct *task, bool 
 	desk->task = address_of(task);
 	desk->invitation.process = desk->process;
 	desk->invitation.space = copies_counters && !borrows_memory ? next_id() : 0;
-	desk->invitation.view = view_of(task);
+	desk->invitation.mounts = mounts_key_of(task);
 	invite_process(desk_id);
 }
 
@@ -157,7 +157,7 @@ __noinline int accept_invitation(__u32 desk_id)
 	}
 	member->process = desk->process = desk->invitation.process;
 	member->space = desk->space = desk->invitation.space;
-	member->view = desk->invitation.view;
+	member->mounts = desk->invitation.mounts;
 
 	struct group *group = bpf_map_lookup_elem(&groups, &desk->process);
 	const struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);

@@ -182,7 +182,7 @@ struct member_head {
 };
 
 /* Where a thread's paths lead: the same for two threads only if they lead to the same files. */
-struct view_key {
+struct mounts_key {
 	__u64 mount_namespace; /* 0 stands for the agent's own view */
 	__u64 event;	       /* changes with each mount and unmount there */
 	__u64 root_mount;
@@ -195,11 +195,11 @@ struct member {
 	__u64 process;
 	__u64 space;	  /* 0 while it has none that is followed */
 	__u64 pid_caller; /* the code that called getpid(), if that was its latest call of note */
-	__u64 exec_activity;  /* of the other threads, when it called exec */
-	__u64 merge_size;     /* of its latest mapping that may be a merge's */
-	__u64 claim;	      /* see claim_process() */
-	struct view_key view; /* as its program started */
-	__u32 loading_slot;   /* of the library that it is mapping, plus one */
+	__u64 exec_activity;	  /* of the other threads, when it called exec */
+	__u64 merge_size;	  /* of its latest mapping that may be a merge's */
+	__u64 claim;		  /* see claim_process() */
+	struct mounts_key mounts; /* as its program started */
+	__u32 loading_slot;	  /* of the library that it is mapping, plus one */
 	__u16 needs_baseline;
 	__u16 has_called_exec; /* and has made no other call since */
 };
@@ -215,7 +215,7 @@ struct seed {
 struct invitation {
 	__u64 process;
 	__u64 space;
-	struct view_key view;
+	struct mounts_key mounts;
 };
 
 enum record_type {
@@ -276,12 +276,12 @@ struct mount_record {
 };
 
 /* The root and the mounts that a program starts with. */
-enum exec_view {
-	VIEW_AGENTS,
-	VIEW_UNCHANGED, /* since the last exec record of the process or its ancestors */
-	VIEW_CHROOT,	/* the agent's mounts, below the directory of the one mount record */
-	VIEW_MOUNTS,	/* those of the mount records */
-	VIEW_UNKNOWN,
+enum exec_mounts {
+	MOUNTS_OF_AGENT,
+	MOUNTS_UNCHANGED, /* since the last exec record of the process or its ancestors */
+	MOUNTS_CHROOT,	  /* the agent's mounts, below the directory of the one mount record */
+	MOUNTS_LISTED,	  /* those of the mount records */
+	MOUNTS_NOT_KNOWN,
 };
 
 /* The arguments, then "NAME=value" for each watched variable, all ending in NUL. */
@@ -289,7 +289,7 @@ struct exec_record {
 	struct record_head head;
 	__u32 command_bytes;
 	__u32 text_bytes;
-	__u32 view;    /* enum exec_view */
+	__u32 mounts;  /* enum exec_mounts */
 	__u32 is_exec; /* else it tells what a newcomer is running already */
 	char text[];
 };
@@ -383,11 +383,11 @@ enum snapshot_flags {
 	SNAPSHOT_RACED = 1 << 3,
 	/* Another thread ran while the latest call of exec failed. */
 	SNAPSHOT_RACED_EXEC = 1 << 4,
-	SNAPSHOT_IN_DUMP = 1 << 5,    /* the dump's file has been read, and is still open */
-	SNAPSHOT_IN_MERGE = 1 << 6,   /* the merge's mapping is still there, and holds a profile */
-	SNAPSHOT_OTHER_VIEW = 1 << 7, /* its root or mounts changed after its program started */
-	SNAPSHOT_STARTED_IN_OTHER_VIEW = 1 << 8, /* than the agent's */
-	SNAPSHOT_NEWER_AGENT = 1 << 9,		 /* copies this process's counters too */
+	SNAPSHOT_IN_DUMP = 1 << 5,  /* the dump's file has been read, and is still open */
+	SNAPSHOT_IN_MERGE = 1 << 6, /* the merge's mapping is still there, and holds a profile */
+	SNAPSHOT_CHANGED_MOUNTS = 1 << 7, /* its root or mounts changed after its program started */
+	SNAPSHOT_STARTED_IN_OTHER_MOUNTS = 1 << 8, /* than the agent's */
+	SNAPSHOT_NEWER_AGENT = 1 << 9,		   /* copies this process's counters too */
 	SNAPSHOT_HAS_SWAPPED = 1 << 10,
 	SNAPSHOT_HAS_DIRECTORY = 1 << 11,
 	SNAPSHOT_ADOPTED = 1 << 13,    /* it was running before BPF followed it */

@@ -104,8 +104,8 @@ static __always_inline __u64 start_space(struct desk *desk, struct task_struct *
 	__u64 id = next_id();
 
 	*mapping = (struct mapping){.anchor = mm->start_code, .anchor_kind = ANCHOR_PROGRAM};
-	if (has_other_view(task))
-		space->flags = SNAPSHOT_STARTED_IN_OTHER_VIEW;
+	if (has_other_mounts(task))
+		space->flags = SNAPSHOT_STARTED_IN_OTHER_MOUNTS;
 	read_file_key(file, &mapping->file);
 	if (!is_plain(&mapping->file)) {
 		find_program_data(mm, mapping);

@@ -35,7 +35,7 @@ __u32 pid_level;     /* of the agent's pid namespace */
 /* The agent's view of the file system. */
 struct {
 	__u64 mount_namespace, root_mount, root_entry;
-} agent_view;
+} agent_mounts;
 
 #define HASH(name, key_type, value_type, limit)                                                    \
 	struct {                                                                                   \

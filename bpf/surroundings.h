@@ -90,18 +90,18 @@ static __always_inline bool has_newer_agent(struct desk *desk, struct task_struc
 }
 
 /* Whether the thread's paths may lead elsewhere than the agent's. */
-static __always_inline bool has_other_view(struct task_struct *task)
+static __always_inline bool has_other_mounts(struct task_struct *task)
 {
-	return (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns) != agent_view.mount_namespace ||
-	       (__u64)BPF_CORE_READ(task, fs, root.mnt) != agent_view.root_mount ||
-	       (__u64)BPF_CORE_READ(task, fs, root.dentry) != agent_view.root_entry;
+	return (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns) != agent_mounts.mount_namespace ||
+	       (__u64)BPF_CORE_READ(task, fs, root.mnt) != agent_mounts.root_mount ||
+	       (__u64)BPF_CORE_READ(task, fs, root.dentry) != agent_mounts.root_entry;
 }
 
-static __always_inline struct view_key view_of(struct task_struct *task)
+static __always_inline struct mounts_key mounts_key_of(struct task_struct *task)
 {
-	if (!has_other_view(task))
-		return (struct view_key){0};
-	return (struct view_key){
+	if (!has_other_mounts(task))
+		return (struct mounts_key){0};
+	return (struct mounts_key){
 		.mount_namespace = (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns),
 		.event = BPF_CORE_READ(task, nsproxy, mnt_ns, event),
 		.root_mount = (__u64)BPF_CORE_READ(task, fs, root.mnt),
@@ -109,24 +109,24 @@ static __always_inline struct view_key view_of(struct task_struct *task)
 	};
 }
 
-static __always_inline bool is_same_view(const struct view_key *a, const struct view_key *b)
+static __always_inline bool is_same_mounts(const struct mounts_key *a, const struct mounts_key *b)
 {
 	return a->mount_namespace == b->mount_namespace && a->event == b->event &&
 	       a->root_mount == b->root_mount && a->root_entry == b->root_entry;
 }
 
 /* Whether the thread's paths may lead elsewhere than when its program started. */
-static __always_inline bool has_changed_view(struct task_struct *task)
+static __always_inline bool has_changed_mounts(struct task_struct *task)
 {
 	const struct member *member = member_of(task);
-	struct view_key now = view_of(task);
+	struct mounts_key now = mounts_key_of(task);
 
-	return member && !is_same_view(&member->view, &now);
+	return member && !is_same_mounts(&member->mounts, &now);
 }
 
-static __always_inline void remember_view(struct task_struct *agent)
+static __always_inline void remember_agent_mounts(struct task_struct *agent)
 {
-	agent_view.mount_namespace = (__u64)BPF_CORE_READ(agent, nsproxy, mnt_ns);
-	agent_view.root_mount = (__u64)BPF_CORE_READ(agent, fs, root.mnt);
-	agent_view.root_entry = (__u64)BPF_CORE_READ(agent, fs, root.dentry);
+	agent_mounts.mount_namespace = (__u64)BPF_CORE_READ(agent, nsproxy, mnt_ns);
+	agent_mounts.root_mount = (__u64)BPF_CORE_READ(agent, fs, root.mnt);
+	agent_mounts.root_entry = (__u64)BPF_CORE_READ(agent, fs, root.dentry);
 }

@@ -187,7 +187,7 @@ def test_main_is_the_witness_only_if_entered_once_and_before_any_reset(work, fla
     run("strip", "program", "-o", "stripped")
     counter = int(re.search(r"(\w+) . \S*__profc_main$", run("nm", "program").stdout, re.M)[1], 16)
     expected = counter if has_witness else 0
-    assert [facts["witness"] for facts in facts_of("program", "stripped")] == [expected, expected]
+    assert [facts["run_once_counter"] for facts in facts_of("program", "stripped")] == [expected] * 2
 
 
 @pytest.mark.parametrize("flags, must_count", [

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "output/labels.h"
+#include "collect/label_file.h"
 #include "runtime/counters/protocol.h"
 
 enum control_verb {

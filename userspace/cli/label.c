@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "collect/label_file.h"
 #include "launch/child.h"
-#include "output/labels.h"
 #include "runtime/counters/protocol.h"
 
 /* A label and its variable's name together have to fit in what BPF and the runtime send. */

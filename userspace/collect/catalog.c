@@ -20,22 +20,22 @@ static const struct cause unsupported = {
 static const struct cause unreadable = {
 	"unreadable-module", true, "make sure that the file is whole, and readable by the user"};
 
-static void account_destroy(struct account *account)
+static void tracked_module_destroy(struct tracked_module *tracked)
 {
-	struct module *module = account->module;
+	struct module *module = tracked->module;
 
-	if (account->view)
-		module->toolchain->tally_destroy(account->view);
-	if (account->tally)
-		module->toolchain->tally_destroy(account->tally);
-	json_object_put(account->description);
-	json_object_put(account->entry);
+	if (tracked->view)
+		module->toolchain->tally_destroy(tracked->view);
+	if (tracked->tally)
+		module->toolchain->tally_destroy(tracked->tally);
+	json_object_put(tracked->description);
+	json_object_put(tracked->entry);
 	free((char *)module->path);
 	free((char *)module->name);
 	module->toolchain->module_destroy(module);
-	free(account);
+	free(tracked);
 }
-DEFINE_CLEANUP(struct account *, account_destroy)
+DEFINE_CLEANUP(struct tracked_module *, tracked_module_destroy)
 
 static void binary_destroy(struct binary *binary)
 {
@@ -58,7 +58,7 @@ void catalog_deinit(struct catalog *catalog)
 	LL_FOREACH_SAFE(catalog->retired, binary, next)
 		binary_destroy(binary);
 	catalog->retired = NULL;
-	HASH_DESTROY(catalog->accounts, account_destroy);
+	HASH_DESTROY(catalog->tracked, tracked_module_destroy);
 }
 
 char *catalog_path_of(int fd)
@@ -97,12 +97,12 @@ static char *make_name(const char *path, const char *id)
 	return name;
 }
 
-static json_object *describe(const struct account *account, const struct elf_file *elf,
+static json_object *describe(const struct tracked_module *tracked, const struct elf_file *elf,
 			     const struct protocol_file *file)
 {
 	_cleanup_json_ json_object *object = json_object_new_object();
 	_cleanup_(buffer_deinit) struct buffer build_id = {0};
-	const struct module *module = account->module;
+	const struct module *module = tracked->module;
 	json_object *content = json_object_new_object();
 	char hex[129] = "";
 	struct error ignored;
@@ -112,7 +112,7 @@ static json_object *describe(const struct account *account, const struct elf_fil
 
 	bool ok = json_set_text(object, "path", module->path) &&
 		  json_set_text(object, "name", module->name) &&
-		  json_set_text(object, "id", account->id) &&
+		  json_set_text(object, "id", tracked->id) &&
 		  json_set_text(object, "toolchain", module->toolchain->name);
 
 	ok = json_set(object, "content", content) && ok &&
@@ -123,48 +123,50 @@ static json_object *describe(const struct account *account, const struct elf_fil
 }
 
 /* Takes over `module`. */
-static int open_account(struct catalog *catalog, struct module *module, const struct elf_file *elf,
-			const struct protocol_file *file, struct account **out, struct error *error)
+static int track_module(struct catalog *catalog, struct module *module, const struct elf_file *elf,
+			const struct protocol_file *file, struct tracked_module **out,
+			struct error *error)
 {
-	_cleanup_(account_destroy_p) struct account *account = calloc(1, sizeof(*account));
+	_cleanup_(tracked_module_destroy_p) struct tracked_module *tracked =
+		calloc(1, sizeof(*tracked));
 	const struct toolchain *toolchain = module->toolchain;
 
-	if (!account) {
+	if (!tracked) {
 		toolchain->module_destroy(module);
 		return error_no_memory(error);
 	}
-	account->module = module;
-	account->is_stale = true;
-	put_hex(account->id, module->id, MODULE_ID_BYTES);
-	HASH_FIND_STR(catalog->accounts, account->id, *out);
+	tracked->module = module;
+	tracked->is_stale = true;
+	put_hex(tracked->id, module->id, MODULE_ID_BYTES);
+	HASH_FIND_STR(catalog->tracked, tracked->id, *out);
 	if (*out)
 		return 0;
-	if (HASH_COUNT(catalog->accounts) >= CATALOG_MAX_MODULES)
+	if (HASH_COUNT(catalog->tracked) >= CATALOG_MAX_MODULES)
 		return error_set(error, -E2BIG, "the run has reached the limit of %d modules",
 				 CATALOG_MAX_MODULES);
 
-	json_object *earlier = json_get(catalog->earlier, account->id, json_type_object);
+	json_object *earlier = json_get(catalog->earlier, tracked->id, json_type_object);
 
 	module->path = strdup(elf->path);
-	module->name = make_name(json_get_text(earlier, "path") ?: elf->path, account->id);
+	module->name = make_name(json_get_text(earlier, "path") ?: elf->path, tracked->id);
 	if (!module->path || !module->name ||
-	    !(account->description = describe(account, elf, file)))
+	    !(tracked->description = describe(tracked, elf, file)))
 		return error_no_memory(error);
 
-	int r = toolchain->tally_create(module, catalog->mend, &account->tally, error);
+	int r = toolchain->tally_create(module, catalog->mend, &tracked->tally, error);
 
 	if (r == 0 && earlier)
-		r = toolchain->tally_load(account->tally, catalog->dir_fd, earlier, error);
+		r = toolchain->tally_load(tracked->tally, catalog->dir_fd, earlier, error);
 	if (r < 0)
 		return r;
-	HASH_ADD_STR(catalog->accounts, id, account);
-	if (HASH_ADD_FAILED(account))
+	HASH_ADD_STR(catalog->tracked, id, tracked);
+	if (HASH_ADD_FAILED(tracked))
 		return error_no_memory(error);
 	/* Until it is written again, the earlier entry is what describes its files. */
-	account->entry = json_object_get(earlier);
+	tracked->entry = json_object_get(earlier);
 	if (earlier)
-		json_object_object_del(catalog->earlier, account->id);
-	*out = TAKE_PTR(account);
+		json_object_object_del(catalog->earlier, tracked->id);
+	*out = TAKE_PTR(tracked);
 	return 0;
 }
 
@@ -272,10 +274,10 @@ static int read_module(struct catalog *catalog, struct binary *binary, size_t in
 		return r;
 	binary->homes[index] = module->home;
 	if (r == 0 && binary->is_collected) {
-		r = open_account(catalog, module, elf, &binary->file, &binary->accounts[index],
+		r = track_module(catalog, module, elf, &binary->file, &binary->tracked[index],
 				 error);
 		if (r == 0)
-			binary->accounts[index]->has_runtime = binary->has_runtime;
+			binary->tracked[index]->has_runtime = binary->has_runtime;
 	} else if (r == 0 && binary->has_runtime) {
 		/* Its region is about to come, and a large file takes long to read again. */
 		binary->modules[index] = module;

@@ -14,7 +14,7 @@ enum route {
 };
 
 /* A module, and all that the run has counted in it. */
-struct account {
+struct tracked_module {
 	struct module *module;
 	struct tally *tally;
 	struct tally *view; /* the tally and the live processes, while output is being written */
@@ -43,7 +43,7 @@ struct binary {
 	struct identity_key key;
 	char *path; /* for people; where it was first seen */
 	/* By the toolchain's place in `toolchains`; NULL where it has no such module. */
-	struct account *accounts[MAX_MODULES_PER_FILE];
+	struct tracked_module *tracked[MAX_MODULES_PER_FILE];
 	struct placement *placements[MAX_MODULES_PER_FILE]; /* beside `accounts` */
 	bool has_module[MAX_MODULES_PER_FILE];		    /* even one that is not supported */
 	uint64_t homes[MAX_MODULES_PER_FILE];		    /* each module's `home` */
@@ -65,7 +65,7 @@ struct binary {
 struct catalog {
 	struct binary *binaries; /* by key */
 	struct binary *retired;	 /* a list of those whose key cannot be trusted */
-	struct account *accounts;
+	struct tracked_module *tracked;
 	/* A file that is not instrumented, and yet can reset the modules around it; or NULL. */
 	const struct binary *resetter;
 	struct findings *findings;

@@ -29,9 +29,9 @@ void collection_deinit(struct collection *collection)
 	counts_deinit(&collection->scratch);
 }
 
-void share_deinit(struct share *share)
+void contribution_deinit(struct contribution *contribution)
 {
-	counts_deinit(&share->labelled);
+	counts_deinit(&contribution->labelled);
 }
 
 struct findings *collection_blame(struct collection *collection, const struct process *process)
@@ -39,16 +39,16 @@ struct findings *collection_blame(struct collection *collection, const struct pr
 	return process_blame(&collection->findings, process);
 }
 
-static struct mounts *mounts_of(const struct owner *owner)
+static struct mounts *mounts_of(const struct producer *producer)
 {
-	if (!owner->process)
+	if (!producer->process)
 		return NULL;
 	/* Snapshots come in order with the execs, so they are of the latest program. */
-	return mount_history_at(&owner->process->mounts, owner->sent_ns ?: UINT64_MAX);
+	return mount_history_at(&producer->process->mounts, producer->sent_ns ?: UINT64_MAX);
 }
 
 /* Leaves the counts in collection->scratch. */
-static bool add(struct collection *collection, struct tally *tally, const struct owner *owner,
+static bool add(struct collection *collection, struct tally *tally, const struct producer *producer,
 		struct sample sample, struct findings *findings)
 {
 	const struct toolchain *toolchain = tally->module->toolchain;
@@ -56,21 +56,21 @@ static bool add(struct collection *collection, struct tally *tally, const struct
 	struct error error;
 
 	for (size_t i = 0; i < SAMPLE_MAX_VARIABLES && toolchain->variables[i]; i++)
-		values[i] = proc_variable(owner->variables.data, owner->variables.size,
+		values[i] = proc_variable(producer->variables.data, producer->variables.size,
 					  toolchain->variables[i]);
 	sample.variables = values;
-	sample.mounts = mounts_of(owner);
-	process_blame(findings, owner->process);
+	sample.mounts = mounts_of(producer);
+	process_blame(findings, producer->process);
 	if (toolchain->tally_add(tally, &sample, &collection->scratch, findings, &error) < 0) {
 		findings_add(findings, &unusable, tally->module->path, "%s", error.text);
 		return false;
 	}
-	if (owner->process)
-		process_note_counts(owner->process, tally->module, &collection->scratch);
+	if (producer->process)
+		process_note_counts(producer->process, tally->module, &collection->scratch);
 	return true;
 }
 
-static void add_named(struct collection *collection, const struct owner *owner,
+static void add_named(struct collection *collection, const struct producer *producer,
 		      const struct sample *sample, bool is_live)
 {
 	struct error error;
@@ -78,62 +78,62 @@ static void add_named(struct collection *collection, const struct owner *owner,
 	if (named_add(&collection->named, sample, is_live, &error) < 0)
 		findings_add(
 			process_blame(is_live ? &collection->view_findings : &collection->findings,
-				      owner->process),
+				      producer->process),
 			&unusable, NULL, "%s", error.text);
 }
 
-void collection_commit(struct collection *collection, struct share *share,
-		       const struct owner *owner, struct sample sample)
+void collection_commit(struct collection *collection, struct contribution *contribution,
+		       const struct producer *producer, struct sample sample)
 {
-	struct account *account = share->account;
+	struct tracked_module *tracked = contribution->tracked;
 
-	if (!account)
-		return add_named(collection, owner, &sample, false);
+	if (!tracked)
+		return add_named(collection, producer, &sample, false);
 	/* It has ended while the view was being gathered, and before its turn. */
-	if (account->view && share->view != collection->view)
-		add(collection, account->view, owner, sample, &collection->view_findings);
-	account->is_stale = true;
-	if (owner->process && !account->has_runtime)
-		owner->process->unlinked_module = account->module->path;
-	if (!add(collection, account->tally, owner, sample, &collection->findings))
+	if (tracked->view && contribution->view != collection->view)
+		add(collection, tracked->view, producer, sample, &collection->view_findings);
+	tracked->is_stale = true;
+	if (producer->process && !tracked->has_runtime)
+		producer->process->unlinked_module = tracked->module->path;
+	if (!add(collection, tracked->tally, producer, sample, &collection->findings))
 		return;
-	counts_cancel(&collection->scratch, &share->labelled);
-	label_add(owner->label ?: collection->mark, account->module, &collection->scratch);
+	counts_cancel(&collection->scratch, &contribution->labelled);
+	label_add(producer->label ?: collection->mark, tracked->module, &collection->scratch);
 }
 
 /* Gives the label what the share has counted since the last view. */
-static int label_live_counts(struct collection *collection, struct share *share,
+static int label_live_counts(struct collection *collection, struct contribution *contribution,
 			     struct label *label)
 {
 	_cleanup_(counts_deinit) struct counts given = {0};
-	int r = counts_add(&given, &share->labelled);
+	int r = counts_add(&given, &contribution->labelled);
 
 	if (r < 0)
 		return r;
 	counts_cancel(&collection->scratch, &given);
-	label_add(label, share->account->module, &collection->scratch);
-	return counts_add(&share->labelled, &collection->scratch);
+	label_add(label, contribution->tracked->module, &collection->scratch);
+	return counts_add(&contribution->labelled, &collection->scratch);
 }
 
-void collection_view(struct collection *collection, struct share *share, const struct owner *owner,
-		     struct sample sample)
+void collection_view(struct collection *collection, struct contribution *contribution,
+		     const struct producer *producer, struct sample sample)
 {
 	struct findings *findings = &collection->view_findings;
-	struct account *account = share->account;
-	struct label *label = owner->label ?: collection->mark;
+	struct tracked_module *tracked = contribution->tracked;
+	struct label *label = producer->label ?: collection->mark;
 	struct error error;
 
 	sample.cut_short = true;
-	share->view = collection->view;
-	if (!account)
-		return add_named(collection, owner, &sample, true);
-	if (!account->view &&
-	    account->module->toolchain->tally_clone(account->tally, &account->view, &error) < 0)
-		return findings_add(process_blame(findings, owner->process), &unusable,
-				    account->module->path, "%s", error.text);
-	if (add(collection, account->view, owner, sample, findings) &&
+	contribution->view = collection->view;
+	if (!tracked)
+		return add_named(collection, producer, &sample, true);
+	if (!tracked->view &&
+	    tracked->module->toolchain->tally_clone(tracked->tally, &tracked->view, &error) < 0)
+		return findings_add(process_blame(findings, producer->process), &unusable,
+				    tracked->module->path, "%s", error.text);
+	if (add(collection, tracked->view, producer, sample, findings) &&
 	    (label || collection->view_ends_mark) &&
-	    label_live_counts(collection, share, label) < 0)
+	    label_live_counts(collection, contribution, label) < 0)
 		collection->labels.failed = true;
 }
 
@@ -146,11 +146,11 @@ void collection_begin_view(struct collection *collection, bool ends_mark)
 
 void collection_end_view(struct collection *collection)
 {
-	for (struct account *account = collection->catalog.accounts; account;
-	     account = account->hh.next) {
-		account->is_stale |= account->view != NULL;
-		if (account->view)
-			account->module->toolchain->tally_destroy(TAKE_PTR(account->view));
+	for (struct tracked_module *tracked = collection->catalog.tracked; tracked;
+	     tracked = tracked->hh.next) {
+		tracked->is_stale |= tracked->view != NULL;
+		if (tracked->view)
+			tracked->module->toolchain->tally_destroy(TAKE_PTR(tracked->view));
 	}
 	named_forget_live(&collection->named);
 }

@@ -33,14 +33,14 @@ struct collection {
 };
 
 /* One address space's share of one module, over its life. */
-struct share {
-	struct account *account; /* NULL for named counters */
-	struct counts labelled;	 /* what views have already given to labels */
-	uint64_t view;		 /* the latest that it is in */
+struct contribution {
+	struct tracked_module *tracked; /* NULL for named counters */
+	struct counts labelled;		/* what views have already given to labels */
+	uint64_t view;			/* the latest that it is in */
 };
 
 /* Whose sample it is. */
-struct owner {
+struct producer {
 	struct process *process; /* may be NULL */
 	struct label *label;
 	struct strings variables;
@@ -54,13 +54,13 @@ void collection_deinit(struct collection *collection);
 struct findings *collection_blame(struct collection *collection, const struct process *process);
 
 /* Both fill in the sample's variables and mounts. A failure goes into the findings. */
-void collection_commit(struct collection *collection, struct share *share,
-		       const struct owner *owner, struct sample sample);
-void collection_view(struct collection *collection, struct share *share, const struct owner *owner,
-		     struct sample sample);
+void collection_commit(struct collection *collection, struct contribution *contribution,
+		       const struct producer *producer, struct sample sample);
+void collection_view(struct collection *collection, struct contribution *contribution,
+		     const struct producer *producer, struct sample sample);
 
 /* With `ends_mark`, the live counts so far will not go to the next mark. */
 void collection_begin_view(struct collection *collection, bool ends_mark);
 void collection_end_view(struct collection *collection);
 
-void share_deinit(struct share *share);
+void contribution_deinit(struct contribution *contribution);

@@ -86,8 +86,8 @@ static void report_missing(const struct handover *handover, struct findings *fin
 		     "its counters went to another profkeep agent");
 }
 
-void handovers_seen(struct handovers *handovers, uint64_t inode, const struct account *account,
-		    const struct process *process)
+void handovers_seen(struct handovers *handovers, uint64_t inode,
+		    const struct tracked_module *tracked, const struct process *process)
 {
 	if (find(handovers, inode))
 		return;
@@ -101,7 +101,7 @@ void handovers_seen(struct handovers *handovers, uint64_t inode, const struct ac
 	if (!handover)
 		return;
 	handover->state = HANDOVER_MISSING;
-	handover->module_path = account->module->path;
+	handover->module_path = tracked->module->path;
 	if (process) {
 		handover->pid = process->pid;
 		snprintf(handover->process_name, sizeof(handover->process_name), "%s",

@@ -25,8 +25,8 @@ struct handovers {
 void handovers_deinit(struct handovers *handovers);
 
 /* BPF saw this memfd mapped over the counters of `account`. `process` may be NULL. */
-void handovers_seen(struct handovers *handovers, uint64_t inode, const struct account *account,
-		    const struct process *process);
+void handovers_seen(struct handovers *handovers, uint64_t inode,
+		    const struct tracked_module *tracked, const struct process *process);
 /* The agent holds a region in this memfd, until handovers_released(). */
 void handovers_received(struct handovers *handovers, uint64_t inode);
 void handovers_released(struct handovers *handovers, uint64_t inode);

@@ -1,7 +1,7 @@
 #include "collect/label.h"
 
 #include "collect/counts.h"
-#include "output/labels.h"
+#include "collect/label_file.h"
 
 struct label_sum {
 	struct label_sum *next;

@@ -8,9 +8,9 @@
 #include <sys/file.h>
 
 #include "base/file.h"
+#include "collect/label_file.h"
 #include "collect/named.h"
 #include "output/journal.h"
-#include "output/labels.h"
 #include "source/process/unlinked.h"
 
 #define MAX_RUN_BYTES (1ULL << 30)

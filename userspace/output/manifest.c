@@ -82,9 +82,9 @@ static bool add_modules(json_object *run, const struct catalog *catalog)
 		json_object_object_foreach(catalog->earlier, id, entry)
 			ok = ok && id && json_append(modules, json_object_get(entry));
 	}
-	for (const struct account *account = catalog->accounts; ok && account;
-	     account = account->hh.next)
-		ok = !account->entry || json_append(modules, json_object_get(account->entry));
+	for (const struct tracked_module *tracked = catalog->tracked; ok && tracked;
+	     tracked = tracked->hh.next)
+		ok = !tracked->entry || json_append(modules, json_object_get(tracked->entry));
 	return ok;
 }
 

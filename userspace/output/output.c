@@ -6,8 +6,8 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/progress.h"
+#include "collect/label_file.h"
 #include "output/directory.h"
-#include "output/labels.h"
 #include "output/source_list.h"
 #include "toolchain/reporting.h"
 
@@ -154,43 +154,43 @@ void output_flush_labels(struct output *output, bool even_if_few)
 	buffer_deinit(log);
 }
 
-static json_object *start_entry(const struct account *account)
+static json_object *start_entry(const struct tracked_module *tracked)
 {
 	_cleanup_json_ json_object *entry = json_object_new_object();
 	bool ok = entry;
 
-	json_object_object_foreach(account->description, key, value)
+	json_object_object_foreach(tracked->description, key, value)
 		ok = ok && json_set(entry, key, json_object_get(value));
 
 	json_object *routes = ok ? json_set_array(entry, "routes") : NULL;
 
 	ok = routes &&
-	     (!(account->routes & ROUTE_REGION) || json_append(routes, json_text("region"))) &&
-	     (!(account->routes & ROUTE_KERNEL) || json_append(routes, json_text("kernel"))) &&
+	     (!(tracked->routes & ROUTE_REGION) || json_append(routes, json_text("region"))) &&
+	     (!(tracked->routes & ROUTE_KERNEL) || json_append(routes, json_text("kernel"))) &&
 	     json_set_array(entry, "files");
 	return ok ? TAKE_PTR(entry) : NULL;
 }
 
-static int write_module(struct output *output, struct account *account, bool deliver,
+static int write_module(struct output *output, struct tracked_module *tracked, bool deliver,
 			struct findings *findings, struct error *error)
 {
-	_cleanup_json_ json_object *entry = start_entry(account);
+	_cleanup_json_ json_object *entry = start_entry(tracked);
 	struct destination destination = {output->dir_fd, deliver, entry, findings};
-	const struct toolchain *toolchain = account->module->toolchain;
+	const struct toolchain *toolchain = tracked->module->toolchain;
 
 	if (!entry)
 		return error_no_memory(error);
 
-	int r = toolchain->tally_write(account->view ? account->view : account->tally, &destination,
+	int r = toolchain->tally_write(tracked->view ? tracked->view : tracked->tally, &destination,
 				       error);
 
 	if (r == 0 && toolchain->reporting->module_store)
-		r = toolchain->reporting->module_store(account->module, &destination, error);
+		r = toolchain->reporting->module_store(tracked->module, &destination, error);
 	if (r < 0)
 		return r;
-	json_object_put(account->entry);
-	account->entry = TAKE_PTR(entry);
-	account->is_stale = false;
+	json_object_put(tracked->entry);
+	tracked->entry = TAKE_PTR(entry);
+	tracked->is_stale = false;
 	return 0;
 }
 
@@ -219,16 +219,16 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 	static struct attempt attempt;
 	size_t done = 0;
 
-	for (struct account *account = collection->catalog.accounts; account;
-	     account = account->hh.next) {
+	for (struct tracked_module *tracked = collection->catalog.tracked; tracked;
+	     tracked = tracked->hh.next) {
 		if (occasion == OCCASION_LAST)
 			progress_show(&progress, "writing module %zu of %u", ++done,
-				      HASH_COUNT(collection->catalog.accounts));
-		if (occasion != OCCASION_PERIODIC || account->is_stale || account->view)
+				      HASH_COUNT(collection->catalog.tracked));
+		if (occasion != OCCASION_PERIODIC || tracked->is_stale || tracked->view)
 			record(&attempt,
-			       write_module(output, account, occasion != OCCASION_PERIODIC,
+			       write_module(output, tracked, occasion != OCCASION_PERIODIC,
 					    &attempt.findings, error),
-			       account->module->path, error);
+			       tracked->module->path, error);
 		between(context);
 	}
 	record(&attempt, named_write(&collection->named, output->dir_fd, error), NULL, error);

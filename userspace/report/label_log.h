@@ -1,7 +1,7 @@
 /* The whole part of a directory's labels.bin. */
 #pragma once
 
-#include "output/labels.h"
+#include "collect/label_file.h"
 #include "report/module_set.h"
 
 struct label_log {

@@ -3,8 +3,8 @@
  * libgcov. In an unlinked program that code can zero the counters without any system call, so the
  * kernel route needs these facts to know what a later copy of the counters still includes.
  *
- * Addresses are the ELF file's own. `witness`, `dump_flags` and `list_slot` lie in the module's
- * `sections`, so that every whole snapshot has them. Zero stands for "there is none".
+ * Addresses are the ELF file's own. `run_once_counter`, `dump_flags` and `list_slot` lie in the
+ * module's `sections`, so that every whole snapshot has them. Zero stands for "there is none".
  */
 #pragma once
 
@@ -27,7 +27,7 @@ struct stock_facts {
 	 * A counter that is raised once, before the program can first call a reset function, and
 	 * never again. As long as it is not zero, there has been no reset.
 	 */
-	uint64_t witness;
+	uint64_t run_once_counter;
 
 	/* The rest is for a runtime that resets by itself, after a fork or a failed exec. */
 

@@ -90,8 +90,8 @@ struct sample {
 	const char *directory;
 	/* Its root and mounts as its program started; NULL when they were the agent's. */
 	struct mounts *mounts;
-	bool started_in_other_view; /* if so, NULL above means that they are not known */
-	bool has_other_view;	    /* it has changed its root or its mounts since */
+	bool started_in_other_mounts; /* if so, NULL above means that they are not known */
+	bool has_changed_mounts;      /* it has changed its root or its mounts since */
 	/* Another agent has this process too, and writes the files outside the output directory. */
 	bool is_delivered_elsewhere;
 	bool forked;	/* it began in the middle of its parent's functions */

@@ -13,7 +13,7 @@ static void print_module(const struct module *module)
 {
 	printf("{");
 	PRINT(can_reset);
-	PRINT(witness);
+	PRINT(run_once_counter);
 	PRINT(hides_wrappers);
 	PRINT(fork_return);
 	PRINT(fork_end);

@@ -4,12 +4,12 @@
 #include <libgen.h>
 
 #include "base/text.h"
-#include "output/labels.h"
+#include "collect/label_file.h"
 #include "toolchain/llvm/tally.h"
 
-static const struct owner nobody;
+static const struct producer nobody;
 
-struct account *fixture_account(struct collection *collection, const char *name)
+struct tracked_module *fixture_module(struct collection *collection, const char *name)
 {
 	_cleanup_free_ char *test = realpath("/proc/self/exe", NULL);
 	_cleanup_free_ char *path = text_format("%s/../collect/%s.so", dirname(test), name);
@@ -17,34 +17,36 @@ struct account *fixture_account(struct collection *collection, const char *name)
 	struct binary *binary = catalog_read_path(&collection->catalog, fd);
 
 	assert_non_null(binary);
-	assert_non_null(binary->accounts[0]);
-	assert_int_equal(binary->accounts[0]->module->counter_count, 1);
-	return binary->accounts[0];
+	assert_non_null(binary->tracked[0]);
+	assert_int_equal(binary->tracked[0]->module->counter_count, 1);
+	return binary->tracked[0];
 }
 
-static struct snapshot snapshot_of(const struct share *share, uint64_t count)
+static struct snapshot snapshot_of(const struct contribution *contribution, uint64_t count)
 {
 	struct snapshot snapshot = {0};
-	uint64_t address = llvm_module_of(share->account->module)->counters.address;
+	uint64_t address = llvm_module_of(contribution->tracked->module)->counters.address;
 
 	assert_int_equal(snapshot_append(&snapshot, address, count), 0);
 	return snapshot;
 }
 
-void fixture_commit(struct collection *collection, struct share *share, const struct owner *owner,
-		    uint64_t count)
+void fixture_commit(struct collection *collection, struct contribution *contribution,
+		    const struct producer *producer, uint64_t count)
 {
-	_cleanup_(snapshot_deinit) struct snapshot now = snapshot_of(share, count);
+	_cleanup_(snapshot_deinit) struct snapshot now = snapshot_of(contribution, count);
 
-	collection_commit(collection, share, owner ? owner : &nobody, (struct sample){.now = &now});
+	collection_commit(collection, contribution, producer ? producer : &nobody,
+			  (struct sample){.now = &now});
 }
 
-void fixture_view(struct collection *collection, struct share *share, const struct owner *owner,
-		  uint64_t count)
+void fixture_view(struct collection *collection, struct contribution *contribution,
+		  const struct producer *producer, uint64_t count)
 {
-	_cleanup_(snapshot_deinit) struct snapshot now = snapshot_of(share, count);
+	_cleanup_(snapshot_deinit) struct snapshot now = snapshot_of(contribution, count);
 
-	collection_view(collection, share, owner ? owner : &nobody, (struct sample){.now = &now});
+	collection_view(collection, contribution, producer ? producer : &nobody,
+			(struct sample){.now = &now});
 }
 
 uint64_t fixture_count(const struct tally *tally)

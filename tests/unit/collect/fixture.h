@@ -7,13 +7,13 @@
 #define STRINGS(text) ((struct strings){text, sizeof(text)})
 
 /* Reads the module "first" or "second" into the catalog. */
-struct account *fixture_account(struct collection *collection, const char *name);
+struct tracked_module *fixture_module(struct collection *collection, const char *name);
 
 /* Both give the share a sample in which its module's counter is `count`. `owner` may be NULL. */
-void fixture_commit(struct collection *collection, struct share *share, const struct owner *owner,
-		    uint64_t count);
-void fixture_view(struct collection *collection, struct share *share, const struct owner *owner,
-		  uint64_t count);
+void fixture_commit(struct collection *collection, struct contribution *contribution,
+		    const struct producer *producer, uint64_t count);
+void fixture_view(struct collection *collection, struct contribution *contribution,
+		  const struct producer *producer, uint64_t count);
 
 uint64_t fixture_count(const struct tally *tally);
 /* The sum of what these records of labels.bin give to one label. */

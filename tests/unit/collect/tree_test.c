@@ -1,7 +1,7 @@
 #include "collect/tree.h"
 
 #include "collect/counts.h"
-#include "output/labels.h"
+#include "collect/label_file.h"
 #include "unit.h"
 
 #define STRINGS(text) ((struct strings){text, sizeof(text)})

@@ -151,7 +151,7 @@ TEST(only_live_processes_are_listed_as_running_and_not_too_many)
 
 TEST(a_module_is_not_listed_before_its_file_is_written)
 {
-	fixture_account(&collection, "first");
+	fixture_module(&collection, "first");
 	facts.is_finished = false;
 	assert_false(is_complete());
 	assert_json_equal(member("modules"), "[]");

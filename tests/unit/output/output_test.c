@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "collect/fixture.h"
+#include "collect/label_file.h"
 #include "output/folder.h"
-#include "output/labels.h"
 
 static struct collection collection;
 static struct output output;
@@ -65,20 +65,20 @@ static bool is_complete(void)
 }
 
 /* One process, which counts and ends. `label` may be NULL. */
-static struct account *commit(const char *module, uint64_t count, const char *label)
+static struct tracked_module *commit(const char *module, uint64_t count, const char *label)
 {
-	_cleanup_(share_deinit) struct share share = {.account =
-							      fixture_account(&collection, module)};
-	struct owner owner = {.label = label_get(&collection.labels, label)};
+	_cleanup_(contribution_deinit) struct contribution contribution = {
+		.tracked = fixture_module(&collection, module)};
+	struct producer producer = {.label = label_get(&collection.labels, label)};
 
-	fixture_commit(&collection, &share, &owner, count);
-	label_release(owner.label);
-	return share.account;
+	fixture_commit(&collection, &contribution, &producer, count);
+	label_release(producer.label);
+	return contribution.tracked;
 }
 
-static char *profile_of(const struct account *account)
+static char *profile_of(const struct tracked_module *tracked)
 {
-	return text_format("out/%s.profraw", account->module->name);
+	return text_format("out/%s.profraw", tracked->module->name);
 }
 
 /* The count in the file that run.json names for a module; 0 if it names none. */
@@ -88,15 +88,15 @@ static uint64_t count_on_disk(const char *module)
 
 	collection_init(&reader, true, NULL);
 
-	struct account *account = fixture_account(&reader, module);
+	struct tracked_module *tracked = fixture_module(&reader, module);
 
 	JSON_FOR_EACH(entry, run, "modules") {
-		if (strcmp(json_get_text(entry, "id"), account->id) == 0)
-			assert_int_equal(account->module->toolchain->tally_load(
-						 account->tally, output.dir_fd, entry, &error),
+		if (strcmp(json_get_text(entry, "id"), tracked->id) == 0)
+			assert_int_equal(tracked->module->toolchain->tally_load(
+						 tracked->tally, output.dir_fd, entry, &error),
 					 0);
 	}
-	return fixture_count(account->tally);
+	return fixture_count(tracked->tally);
 }
 
 static uint64_t labelled_on_disk(const char *label)
@@ -119,9 +119,11 @@ static void add_named(uint64_t count, bool is_live)
 	struct sample sample = {.now = &now, .note = "hits", .note_size = sizeof("hits")};
 
 	if (is_live)
-		collection_view(&collection, &(struct share){0}, &(struct owner){0}, sample);
+		collection_view(&collection, &(struct contribution){0}, &(struct producer){0},
+				sample);
 	else
-		collection_commit(&collection, &(struct share){0}, &(struct owner){0}, sample);
+		collection_commit(&collection, &(struct contribution){0}, &(struct producer){0},
+				  sample);
 }
 
 static uint64_t named_on_disk(void)
@@ -149,7 +151,8 @@ TEST(live_counts_are_written_and_never_added_twice)
 {
 	begin_run(false);
 
-	_cleanup_(share_deinit) struct share live = {.account = commit("first", 100, NULL)};
+	_cleanup_(contribution_deinit) struct contribution live = {
+		.tracked = commit("first", 100, NULL)};
 
 	for (uint64_t count = 1; count <= 3; count++) {
 		fixture_view(&collection, &live, NULL, count);
@@ -228,7 +231,7 @@ TEST(a_loss_in_the_last_view_makes_the_run_incomplete)
 	struct sample damaged = {.note = "hits", .note_size = 4};
 
 	begin_run(false);
-	collection_view(&collection, &(struct share){0}, &(struct owner){0}, damaged);
+	collection_view(&collection, &(struct contribution){0}, &(struct producer){0}, damaged);
 	assert_int_equal(write_out(OCCASION_LAST), 0);
 	assert_false(is_complete());
 }

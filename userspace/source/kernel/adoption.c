@@ -66,16 +66,16 @@ static bool has_its_data(struct image image, const struct proc_maps *maps)
 		const struct proc_map *map =
 			proc_maps_find(maps, image.bias + image.binary->homes[i]);
 
-		if (image.binary->accounts[i] && !(map && map->is_writable))
+		if (image.binary->tracked[i] && !(map && map->is_writable))
 			return false;
 	}
 	return true;
 }
 
-static bool has_accounts(const struct binary *binary)
+static bool has_tracked_modules(const struct binary *binary)
 {
 	for (size_t i = 0; toolchains[i]; i++)
-		if (binary->accounts[i])
+		if (binary->tracked[i])
 			return true;
 	return false;
 }
@@ -98,7 +98,7 @@ static int find_image(struct candidate *candidate, const struct proc_map *code,
 	image->binary = catalog_read_path(&candidate->kernel->collection->catalog, fd);
 	if (!image->binary)
 		return error_no_memory(error);
-	if (!has_accounts(image->binary))
+	if (!has_tracked_modules(image->binary))
 		return 0;
 	if (!binary_find_code(image->binary, code->offset, code->start, &image->bias) ||
 	    !has_its_data(*image, maps))

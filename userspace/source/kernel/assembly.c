@@ -159,7 +159,7 @@ static bool was_copied_whole(const struct capture *capture)
 /* Whether BPF has copied the module's counters at this moment, or some of them. */
 static bool has_counters(const struct capture *capture, enum moment moment)
 {
-	bool dumps = module_dumps_parts(capture->account->module);
+	bool dumps = module_dumps_parts(capture->tracked->module);
 
 	if (capture->is_shared || moment >= MOMENT_FORK)
 		return false;
@@ -171,7 +171,7 @@ static bool has_counters(const struct capture *capture, enum moment moment)
 static void check(struct findings *findings, struct capture *capture, uint64_t unreadable_chunks,
 		  const struct snapshot_record *record)
 {
-	const char *path = capture->account->module->path;
+	const char *path = capture->tracked->module->path;
 	bool is_partial = record->moment == MOMENT_DUMP_BEGIN || record->moment == MOMENT_DUMP_END;
 
 	if (record->flags & SNAPSHOT_DROPPED)

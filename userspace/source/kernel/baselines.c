@@ -4,7 +4,7 @@
 
 static const struct module *module_of(const struct instance *instance)
 {
-	return instance->share.account->module;
+	return instance->contribution.tracked->module;
 }
 
 struct instance *instance_get(struct instance **list, const struct capture *capture)
@@ -12,12 +12,13 @@ struct instance *instance_get(struct instance **list, const struct capture *capt
 	struct instance *instance;
 
 	LL_FOREACH(*list, instance)
-		if (instance->bias == capture->bias && instance->share.account == capture->account)
+		if (instance->bias == capture->bias &&
+		    instance->contribution.tracked == capture->tracked)
 			return instance;
 	instance = calloc(1, sizeof(*instance));
 	if (instance) {
 		instance->bias = capture->bias;
-		instance->share.account = capture->account;
+		instance->contribution.tracked = capture->tracked;
 		LL_PREPEND(*list, instance);
 	}
 	return instance;
@@ -34,7 +35,7 @@ void instance_destroy(struct instance *instance)
 {
 	drop_parts(instance);
 	snapshot_deinit(&instance->whole.words);
-	share_deinit(&instance->share);
+	contribution_deinit(&instance->contribution);
 	free(instance);
 }
 
@@ -213,8 +214,8 @@ static struct sample describe(const struct instance *instance, const struct subm
 		.fate = submission->fate,
 		.directory = set->directory ?: "",
 		.is_delivered_elsewhere = flags & SNAPSHOT_NEWER_AGENT,
-		.has_other_view = flags & SNAPSHOT_OTHER_VIEW,
-		.started_in_other_view = flags & SNAPSHOT_STARTED_IN_OTHER_VIEW,
+		.has_changed_mounts = flags & SNAPSHOT_CHANGED_MOUNTS,
+		.started_in_other_mounts = flags & SNAPSHOT_STARTED_IN_OTHER_MOUNTS,
 		.forked = instance->is_forked,
 		.cut_short = flags & SNAPSHOT_BY_SIGNAL,
 		.bias = instance->bias,
@@ -237,9 +238,10 @@ static int submit_one(struct instance *instance, struct collection *collection,
 	struct sample sample = describe(instance, submission);
 	struct snapshot now = submission->capture->words;
 	struct process *process = submission->set->process;
-	struct owner owner = {.process = process,
-			      .label = process ? process->label : NULL,
-			      .variables = process ? process->variables : (struct strings){0}};
+	struct producer producer = {.process = process,
+				    .label = process ? process->label : NULL,
+				    .variables =
+					    process ? process->variables : (struct strings){0}};
 
 	if (baseline->is_unknown && !submission->is_reset)
 		return 0;
@@ -262,11 +264,11 @@ static int submit_one(struct instance *instance, struct collection *collection,
 	    same_words(&now, sample.before))
 		return 0;
 	if (now.count)
-		instance->share.account->routes |= ROUTE_KERNEL;
+		instance->contribution.tracked->routes |= ROUTE_KERNEL;
 	if (sample.fate == SAMPLE_STOCK_MAY_WRITE)
-		collection_view(collection, &instance->share, &owner, sample);
+		collection_view(collection, &instance->contribution, &producer, sample);
 	else
-		collection_commit(collection, &instance->share, &owner, sample);
+		collection_commit(collection, &instance->contribution, &producer, sample);
 	return 0;
 }
 

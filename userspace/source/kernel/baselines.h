@@ -30,7 +30,7 @@ struct baseline {
 struct instance {
 	struct instance *next;
 	uint64_t bias;
-	struct share share;
+	struct contribution contribution;
 	bool is_forked;
 	struct baseline whole;
 	struct baseline *parts; /* instead of `whole`, once a part has been dumped */

@@ -13,7 +13,7 @@ struct capture *capture_set_add(struct capture_set *set, const struct binary *bi
 {
 	if (ARRAY_RESERVE(set->captures, set->capacity, set->count + 1) < 0)
 		return NULL;
-	set->captures[set->count] = (struct capture){.account = binary->accounts[index],
+	set->captures[set->count] = (struct capture){.tracked = binary->tracked[index],
 						     .placement = binary->placements[index],
 						     .bias = bias,
 						     .copied = {0, UINT64_MAX},
@@ -36,7 +36,7 @@ void capture_set_deinit(struct capture_set *set)
 const struct capture *capture_set_find(const struct capture_set *set, const struct capture *other)
 {
 	for (size_t i = 0; i < set->count; i++)
-		if (set->captures[i].account == other->account &&
+		if (set->captures[i].tracked == other->tracked &&
 		    set->captures[i].bias == other->bias)
 			return &set->captures[i];
 	return NULL;
@@ -44,7 +44,7 @@ const struct capture *capture_set_find(const struct capture_set *set, const stru
 
 bool capture_has_address(const struct capture *capture, uint64_t address)
 {
-	return address && address - capture->bias < capture->account->module->home;
+	return address && address - capture->bias < capture->tracked->module->home;
 }
 
 bool capture_covers(const struct capture *capture, uint64_t address, uint64_t size)
@@ -62,7 +62,7 @@ static uint64_t odd_weight(uint64_t offset)
 
 uint64_t capture_sum_part(const struct capture *capture, int part)
 {
-	const struct module *module = capture->account->module;
+	const struct module *module = capture->tracked->module;
 	const struct part *span = &module->parts[part];
 	struct word_range range = snapshot_range(&capture->words, span->address, span->size);
 	uint64_t sum = 0;

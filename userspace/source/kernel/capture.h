@@ -5,7 +5,7 @@
 
 /* One module in one snapshot. */
 struct capture {
-	struct account *account;
+	struct tracked_module *tracked;
 	const struct placement *placement; /* of the module in this very file */
 	uint64_t bias;
 	struct snapshot words;

@@ -37,13 +37,13 @@ static bool may_be_dumping(const struct capture *capture)
 {
 	int flags = capture_dump_flags(capture);
 
-	return module_dumps_parts(capture->account->module) && !capture->is_shared &&
+	return module_dumps_parts(capture->tracked->module) && !capture->is_shared &&
 	       (flags < 0 || !(flags & STOCK_IS_DUMPED));
 }
 
 static bool fits(const struct capture *capture, size_t part, const struct dump *dump)
 {
-	const struct module *module = capture->account->module;
+	const struct module *module = capture->tracked->module;
 
 	if (capture->name_hashes && capture->name_hashes[part] != dump->name_hash)
 		return false;
@@ -65,7 +65,7 @@ static int compare(const struct evidence *a, const struct evidence *b)
 static struct evidence weigh(const struct capture_set *begun, const struct capture_set *now,
 			     const struct capture *capture, size_t part)
 {
-	const struct module *module = capture->account->module;
+	const struct module *module = capture->tracked->module;
 	const struct capture *later = capture_set_find(now, capture);
 	struct evidence evidence = {
 		.is_on_stack = is_on_stack(capture, begun),
@@ -91,7 +91,7 @@ struct dump_match dump_match_find(const struct capture_set *begun, const struct 
 
 	for (size_t i = 0; begun->path && i < begun->count; i++) {
 		const struct capture *capture = &begun->captures[i];
-		const struct module *module = capture->account->module;
+		const struct module *module = capture->tracked->module;
 
 		/* Without a header, only the way in which it was opened shows that it was libgcov.
 		 */

@@ -31,7 +31,7 @@ struct fork_origin fork_origin_find(const struct capture_set *set, struct fork_f
 	if (set->stack && frames->code == set->stack->code)
 		wrapper = wrapper_at(set, frames->depth);
 	if (wrapper) {
-		origin.wrapper = (struct capture){.account = wrapper->account,
+		origin.wrapper = (struct capture){.tracked = wrapper->tracked,
 						  .placement = wrapper->placement,
 						  .bias = wrapper->bias};
 		origin.depth = frames->depth;
@@ -55,7 +55,7 @@ static uint64_t list_of(const struct capture *capture)
 		return capture->bias + facts->list_head;
 	if (facts->hides_wrappers)
 		return UNKNOWN_LIST;
-	return capture->bias + capture->account->module->home;
+	return capture->bias + capture->tracked->module->home;
 }
 
 /* A runtime of another release than the head's leaves that list alone. */
@@ -73,9 +73,9 @@ static bool is_on_list(const struct capture *capture, uint64_t list, const struc
 enum fork_effect fork_effect_on(const struct fork_origin *origin, const struct capture_set *birth,
 				const struct capture *capture)
 {
-	if (!module_dumps_parts(capture->account->module))
+	if (!module_dumps_parts(capture->tracked->module))
 		return FORK_KEEPS;
-	if (!origin->wrapper.account)
+	if (!origin->wrapper.tracked)
 		return origin->may_be_hidden ? FORK_MAY_RESET : FORK_KEEPS;
 
 	const struct capture *wrapper =
@@ -104,7 +104,7 @@ bool fork_was_unfinished(const struct fork_origin *origin, const struct stack *s
 {
 	const struct capture *wrapper = &origin->wrapper;
 
-	if (!wrapper->account || !stack)
+	if (!wrapper->tracked || !stack)
 		return false;
 	return is_in_wrapper(wrapper, stack->code) ||
 	       (stack->pointer <= stack->start + origin->depth &&

@@ -97,7 +97,7 @@ static int list_modules(struct kernel *kernel, uint64_t id, struct capture_set *
 static bool same_modules(const struct capture_set *a, const struct capture_set *b)
 {
 	for (size_t i = 0; a->count == b->count && i < a->count; i++)
-		if (a->captures[i].account != b->captures[i].account ||
+		if (a->captures[i].tracked != b->captures[i].tracked ||
 		    a->captures[i].bias != b->captures[i].bias ||
 		    a->captures[i].is_shared != b->captures[i].is_shared)
 			return false;

@@ -62,7 +62,7 @@ static void check_dump(struct merges *merges, const struct capture_set *set, con
 		       struct dump_match match, const struct capture *after)
 {
 	struct findings *findings = collection_blame(merges->collection, set->process);
-	const struct module *module = match.capture->account->module;
+	const struct module *module = match.capture->tracked->module;
 	const struct dump *dump = &set->record.dump;
 	uint64_t total = after ? capture_sum_part(after, match.part) : 0;
 	uint64_t gain = total - capture_sum_part(match.capture, match.part);
@@ -103,7 +103,7 @@ static enum sample_fate judge_write(struct findings *findings, const struct capt
 
 static const struct capture *covering(const struct capture *capture, int part)
 {
-	const struct part *span = capture ? &capture->account->module->parts[part] : NULL;
+	const struct part *span = capture ? &capture->tracked->module->parts[part] : NULL;
 
 	return span && (!span->size || capture_covers(capture, span->address, span->size)) ? capture
 											   : NULL;
@@ -118,7 +118,7 @@ static int finish_dump(struct merges *merges, struct capture_set *begun,
 	if (!match.capture)
 		return 0;
 
-	const struct module *module = match.capture->account->module;
+	const struct module *module = match.capture->tracked->module;
 	const struct capture *after = covering(capture_set_find(set, match.capture), match.part);
 	struct instance *instance = instance_get(instances, match.capture);
 
@@ -158,7 +158,7 @@ static int begin_dump(struct merges *merges, struct instance **instances,
 	for (size_t i = 0; r == 0 && i < set->count; i++) {
 		const struct capture *capture = &set->captures[i];
 
-		if (capture->is_shared || !module_dumps_parts(capture->account->module))
+		if (capture->is_shared || !module_dumps_parts(capture->tracked->module))
 			continue;
 
 		struct instance *instance = instance_get(instances, capture);
@@ -178,7 +178,7 @@ static int finish_merge(struct merges *merges, struct capture_set *begun,
 	for (size_t i = 0; r == 0 && i < begun->count; i++) {
 		const struct capture *before = &begun->captures[i];
 		const struct capture *after = capture_set_find(set, before);
-		const struct module *module = before->account->module;
+		const struct module *module = before->tracked->module;
 
 		if (module_dumps_parts(module) || !after ||
 		    same_words(&before->words, &after->words))
@@ -248,7 +248,7 @@ const struct capture *merges_substitute(const struct open_merges *open,
 					const struct capture *capture, int *part)
 {
 	*part = WHOLE_MODULE;
-	if (!module_dumps_parts(capture->account->module))
+	if (!module_dumps_parts(capture->tracked->module))
 		return set->record.flags & SNAPSHOT_IN_MERGE
 			       ? capture_set_find(&open->merge, capture)
 			       : NULL;

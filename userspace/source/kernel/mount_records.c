@@ -45,12 +45,12 @@ void mount_records_finish(struct process *process, const struct exec_record *rec
 	_cleanup_(mounts_release_p) struct mounts *sent = TAKE_PTR(process->next_mounts);
 	struct mounts *mounts = &mounts_unknown;
 
-	if (record->view == VIEW_UNCHANGED)
+	if (record->mounts == MOUNTS_UNCHANGED)
 		return;
-	if (record->view == VIEW_AGENTS) {
+	if (record->mounts == MOUNTS_OF_AGENT) {
 		mounts = NULL;
-	} else if (sent && record->view != VIEW_UNKNOWN) {
-		sent->is_chroot = record->view == VIEW_CHROOT;
+	} else if (sent && record->mounts != MOUNTS_NOT_KNOWN) {
+		sent->is_chroot = record->mounts == MOUNTS_CHROOT;
 		mounts = sent;
 	}
 	mount_history_add(&process->mounts, mounts, record->is_exec ? record->head.time_ns : 0);

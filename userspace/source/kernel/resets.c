@@ -10,7 +10,7 @@ static const struct cause dumped_earlier = {"adopted-dump", true,
 
 static const struct module *module_of(const struct instance *instance)
 {
-	return instance->share.account->module;
+	return instance->contribution.tracked->module;
 }
 
 static void report(const struct instance *instance, struct findings *findings, const char *why)
@@ -32,9 +32,9 @@ static bool is_undumped(const struct capture *capture)
 	return flags >= 0 && flags & STOCK_HAS_DUMPED && !(flags & STOCK_IS_DUMPED);
 }
 
-static bool has_witness(const struct capture *capture)
+static bool has_run_once_count(const struct capture *capture)
 {
-	uint64_t address = capture->placement->stock.witness;
+	uint64_t address = capture->placement->stock.run_once_counter;
 
 	return address && snapshot_read(&capture->words, address, 8);
 }
@@ -42,7 +42,7 @@ static bool has_witness(const struct capture *capture)
 static void check_own_resets(const struct instance *instance, const struct capture *capture,
 			     struct findings *findings)
 {
-	if (capture->placement->stock.can_reset && !has_witness(capture))
+	if (capture->placement->stock.can_reset && !has_run_once_count(capture))
 		report(instance, findings,
 		       "it can reset its counters, which leaves no trace, so counts from before a "
 		       "reset may be missing");
@@ -218,8 +218,9 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 	bool has_fallen = instance_trend(instance, capture, part) == TREND_FELL;
 
 	/* Once the part's file has been added in, its witness says nothing any more. */
-	if (!capture->placement->stock.witness ||
-	    module->toolchain->word_role(module, capture->placement->stock.witness).part == part)
+	if (!capture->placement->stock.run_once_counter ||
+	    module->toolchain->word_role(module, capture->placement->stock.run_once_counter).part ==
+		    part)
 		check_own_resets(instance, capture, findings);
 	if (instance->expected_reset == RESET_IN_DOUBT && has_fallen) {
 		instance->expected_reset = RESET_NOT_EXPECTED;

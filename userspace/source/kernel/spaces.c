@@ -82,7 +82,7 @@ static void check_neighbours(const struct spaces *spaces, struct space_state *sp
 	if (plain_resetter)
 		space->resetter = plain_resetter->path;
 	for (size_t i = 0; i < set->count; i++) {
-		const struct module *module = set->captures[i].account->module;
+		const struct module *module = set->captures[i].tracked->module;
 
 		if (module_dumps_parts(module) && !set->captures[i].is_shared)
 			space->unlinked_neighbour = module;
@@ -155,7 +155,7 @@ static int apply_end(const struct step *step)
 
 static int apply_exec_call(const struct step *step)
 {
-	if (!module_dumps_parts(step->capture->account->module))
+	if (!module_dumps_parts(step->capture->tracked->module))
 		return 0;
 
 	int r = settle(step);
@@ -167,7 +167,7 @@ static int apply_exec_call(const struct step *step)
 
 static int apply_write(const struct step *step)
 {
-	const struct module *module = step->capture->account->module;
+	const struct module *module = step->capture->tracked->module;
 
 	if (module_dumps_parts(module) || !step->capture->placement->stock.can_reset ||
 	    !capture_has_address(step->capture, step->set->record.caller))
@@ -180,7 +180,7 @@ static int apply_write(const struct step *step)
 
 static int apply_elsewhere(const struct step *step)
 {
-	const struct module *module = step->capture->account->module;
+	const struct module *module = step->capture->tracked->module;
 
 	if (!module_dumps_parts(module))
 		findings_add(step->findings, &cause_continuous_mode, module->path,
@@ -202,7 +202,7 @@ static void check_births(struct space_state *space, const struct capture_set *se
 			continue;
 		instance->is_forked = true;
 		instance_rebase(instance, NULL, WHOLE_MODULE, BASELINE_INHERITED);
-		findings_add(findings, &cause_not_copied, capture->account->module->path,
+		findings_add(findings, &cause_not_copied, capture->tracked->module->path,
 			     "what a forked child had from its parent was not copied");
 	}
 }
@@ -212,7 +212,7 @@ static void check_shared_regions(const struct capture_set *set, struct findings 
 	for (size_t i = 0; i < set->count; i++)
 		if (set->captures[i].is_shared && set->captures[i].has_raced_parent)
 			findings_add(findings, &cause_shared_with_child,
-				     set->captures[i].account->module->path,
+				     set->captures[i].tracked->module->path,
 				     "a child without a region of its own counted in its parent's, "
 				     "where the two may have overwritten each other's counts");
 }
@@ -336,7 +336,7 @@ static int view_module(struct spaces *spaces, struct space_state *space,
 					   process_blame(&collection->view_findings, set->process));
 	if (part == WHOLE_MODULE)
 		return instance_submit(instance, collection, submission);
-	for (size_t i = 0; r == 0 && i < capture->account->module->part_count; i++) {
+	for (size_t i = 0; r == 0 && i < capture->tracked->module->part_count; i++) {
 		submission.part = i;
 		submission.capture = submission.part == part ? held : capture;
 		r = instance_submit(instance, collection, submission);

@@ -57,9 +57,9 @@ int known_file_capture(const struct known_file *file, const struct mapping *mapp
 		       struct capture_set *set)
 {
 	for (size_t i = 0; file && i < MAX_MODULES_PER_FILE; i++) {
-		struct account *account = file->binary->accounts[i];
+		struct tracked_module *tracked = file->binary->tracked[i];
 
-		if (!account)
+		if (!tracked)
 			continue;
 
 		struct capture *capture =
@@ -71,7 +71,7 @@ int known_file_capture(const struct known_file *file, const struct mapping *mapp
 		capture->has_raced_parent = mapping->flags & MAPPING_WROTE_PARENTS_REGION;
 		capture->name_hashes = file->part_hashes[i];
 		capture->is_shared =
-			extent_has(mapping->shared, capture->bias + account->module->home);
+			extent_has(mapping->shared, capture->bias + tracked->module->home);
 	}
 	return 0;
 }
@@ -82,11 +82,11 @@ void verdicts_note_sharing(struct verdicts *verdicts, const struct sharing_recor
 	struct collection *collection = verdicts->collection;
 
 	for (size_t i = 0; file && i < MAX_MODULES_PER_FILE; i++) {
-		const struct account *account = file->binary->accounts[i];
+		const struct tracked_module *tracked = file->binary->tracked[i];
 
-		if (account && extent_has(record->window,
-					  bias_of(file, &record->mapping) + account->module->home))
-			handovers_seen(&collection->handovers, record->inode, account,
+		if (tracked && extent_has(record->window,
+					  bias_of(file, &record->mapping) + tracked->module->home))
+			handovers_seen(&collection->handovers, record->inode, tracked,
 				       tree_find(&collection->tree, record->head.process));
 	}
 }
@@ -137,7 +137,7 @@ static void merge_ranges(struct verdict *verdict)
 
 static int hash_parts(struct known_file *file, size_t index)
 {
-	const struct module *module = file->binary->accounts[index]->module;
+	const struct module *module = file->binary->tracked[index]->module;
 
 	/* libgcov fills in a percent sign's pattern, so such a name is not known until then. */
 	for (size_t i = 0; i < module->part_count; i++)
@@ -154,7 +154,7 @@ static int hash_parts(struct known_file *file, size_t index)
 /* Tells BPF where the parts of each name lie. Without that it copies the whole module for each. */
 static bool index_parts(const struct tracer *tracer, const struct known_file *file, size_t index)
 {
-	const struct module *module = file->binary->accounts[index]->module;
+	const struct module *module = file->binary->tracked[index]->module;
 	const uint64_t *hashes = file->part_hashes[index];
 
 	for (size_t i = 0; hashes && i < module->part_count; i++) {
@@ -177,18 +177,18 @@ static int describe(const struct tracer *tracer, struct known_file *file, struct
 {
 	memcpy(verdict->anchors, file->binary->anchors, sizeof(verdict->anchors));
 	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
-		const struct account *account = file->binary->accounts[i];
+		const struct tracked_module *tracked = file->binary->tracked[i];
 
-		if (!account)
+		if (!tracked)
 			continue;
 
 		const struct stock_facts *stock = &file->binary->placements[i]->stock;
 
-		verdict->homes[i] = account->module->home;
+		verdict->homes[i] = tracked->module->home;
 		add_ranges(verdict, file->binary->placements[i], i);
 		verdict->resetting_modules |= stock->can_reset << i;
 		verdict->forking_modules |= (stock->fork_return || stock->hides_wrappers) << i;
-		if (!module_dumps_parts(account->module))
+		if (!module_dumps_parts(tracked->module))
 			continue;
 		if (hash_parts(file, i) < 0)
 			return -ENOMEM;

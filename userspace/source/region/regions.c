@@ -52,8 +52,8 @@ struct held_region {
 	bool is_forwarded; /* then another agent reads it too, and it must not be lent */
 	bool is_delivered_elsewhere;
 	struct protocol_message message;
-	struct share share;
-	struct owner owner;
+	struct contribution contribution;
+	struct producer producer;
 	unsigned stage;	     /* stage_of() its process, when the lock was last tested */
 	uint64_t look_at_ns; /* when to test the lock again */
 	uint64_t wait_ns;    /* since the last test; it doubles while nothing happens */
@@ -70,11 +70,11 @@ static void region_destroy(struct regions *regions, struct held_region *region)
 	DL_DELETE(regions->list, region);
 	handovers_released(&regions->collection->handovers, region->inode);
 	held_files_remove(&regions->memfds, &region->memfd);
-	share_deinit(&region->share);
-	label_release(region->owner.label);
-	free(region->owner.variables.data);
-	if (region->owner.process)
-		region->owner.process->holds--;
+	contribution_deinit(&region->contribution);
+	label_release(region->producer.label);
+	free(region->producer.variables.data);
+	if (region->producer.process)
+		region->producer.process->holds--;
 	free(region);
 }
 
@@ -104,7 +104,7 @@ int regions_open_memfd(const struct arrival *arrival)
 }
 
 static int hold(struct regions *regions, const struct arrival *arrival, const struct binary *binary,
-		struct account *account)
+		struct tracked_module *tracked)
 {
 	const struct message *message = arrival->message;
 	struct process *process = arrival->process;
@@ -118,7 +118,7 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 
 	struct held_region *region = calloc(1, sizeof(*region));
 
-	if (!region || !strings_copy(&region->owner.variables, message->variables)) {
+	if (!region || !strings_copy(&region->producer.variables, message->variables)) {
 		free(region);
 		return -ENOMEM;
 	}
@@ -130,12 +130,14 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 	region->binary = binary;
 	region->forwarder = arrival->forwarder;
 	region->is_forwarded = region->is_delivered_elsewhere = arrival->forwarder;
-	region->share.account = account;
-	region->owner.process = process;
-	region->owner.sent_ns = message->fields.time_ns ? message->fields.time_ns : clock_now_ns();
-	region->owner.label = tree_label_of(&regions->collection->tree, region->owner.variables);
-	if (!region->owner.label)
-		region->owner.label = label_hold(process ? process->label : NULL);
+	region->contribution.tracked = tracked;
+	region->producer.process = process;
+	region->producer.sent_ns =
+		message->fields.time_ns ? message->fields.time_ns : clock_now_ns();
+	region->producer.label =
+		tree_label_of(&regions->collection->tree, region->producer.variables);
+	if (!region->producer.label)
+		region->producer.label = label_hold(process ? process->label : NULL);
 	/* As if the process were still alive, so that an exit before this moment is a change too.
 	 */
 	region->stage = stage_of(process) & ~1U;
@@ -203,9 +205,9 @@ static const struct binary *find_in_lineage(const struct regions *regions,
 
 	for (const struct held_region *region = regions->list; process && region;
 	     region = region->next) {
-		const struct process *owner = region->owner.process;
+		const struct process *producer = region->producer.process;
 
-		if (owner && (owner == process || owner->id == process->parent_id) &&
+		if (producer && (producer == process || producer->id == process->parent_id) &&
 		    region->message.bias == fields->bias &&
 		    region->message.time_ns <= fields->time_ns &&
 		    !memcmp(&region->message.file, &fields->file, sizeof(fields->file)))
@@ -236,8 +238,9 @@ static int find_binary(struct regions *regions, const struct arrival *arrival,
 }
 
 /* The account of the region's module. When there is none, it reports why and returns NULL. */
-static struct account *find_account(struct regions *regions, const struct arrival *arrival,
-				    const struct binary **binary)
+static struct tracked_module *find_tracked_module(struct regions *regions,
+						  const struct arrival *arrival,
+						  const struct binary **binary)
 {
 	struct findings *findings = &regions->collection->findings;
 	int r = find_binary(regions, arrival, binary);
@@ -245,10 +248,10 @@ static struct account *find_account(struct regions *regions, const struct arriva
 	if (r == 0) {
 		/* message_parse() has checked that some toolchain has this kind. */
 		int toolchain = toolchain_index_of_region(arrival->message->fields.kind);
-		struct account *account = (*binary)->accounts[toolchain];
+		struct tracked_module *tracked = (*binary)->tracked[toolchain];
 
-		if (account || (*binary)->is_unusable)
-			return account;
+		if (tracked || (*binary)->is_unusable)
+			return tracked;
 	}
 
 	_cleanup_free_ char *path = arrival->fd_count > 1 ? catalog_path_of(arrival->fds[1]) : NULL;
@@ -268,7 +271,7 @@ bool regions_receive(struct regions *regions, const struct arrival *arrival)
 	const struct protocol_message *fields = &arrival->message->fields;
 	struct findings *findings = collection_blame(regions->collection, arrival->process);
 	const struct binary *binary = NULL;
-	struct account *account = NULL;
+	struct tracked_module *tracked = NULL;
 
 	if (fields->head.type == PROTOCOL_REFUSAL) {
 		receive_refusal(regions, fields, arrival->fd_count ? arrival->fds[0] : -1,
@@ -276,16 +279,16 @@ bool regions_receive(struct regions *regions, const struct arrival *arrival)
 		return true;
 	}
 	if (fields->kind != REGION_NAMED) {
-		account = find_account(regions, arrival, &binary);
-		if (!account)
+		tracked = find_tracked_module(regions, arrival, &binary);
+		if (!tracked)
 			return false;
-		account->routes |= ROUTE_REGION;
+		tracked->routes |= ROUTE_REGION;
 	}
 
-	int r = hold(regions, arrival, binary, account);
+	int r = hold(regions, arrival, binary, tracked);
 
 	if (r < 0)
-		findings_add(findings, &bad_region, account ? account->module->path : NULL,
+		findings_add(findings, &bad_region, tracked ? tracked->module->path : NULL,
 			     "cannot take its region: %s",
 			     r == -EBADF ? "it is not a sealed memfd" : strerror(-r));
 	return r == 0;
@@ -334,8 +337,9 @@ static bool submit(struct regions *regions, struct held_region *region, int fd, 
 {
 	struct collection *collection = regions->collection;
 	struct findings *findings = is_live ? &collection->view_findings : &collection->findings;
-	const struct module *module = region->share.account ? region->share.account->module : NULL;
-	const struct process *process = region->owner.process;
+	const struct module *module =
+		region->contribution.tracked ? region->contribution.tracked->module : NULL;
+	const struct process *process = region->producer.process;
 	const char *path = module ? module->path : NULL;
 	struct contents *contents = &regions->contents;
 	struct error error;
@@ -363,19 +367,21 @@ static bool submit(struct regions *regions, struct held_region *region, int fd, 
 	contents->sample.cut_short = process && process_was_killed(process);
 	contents->sample.is_delivered_elsewhere = region->is_delivered_elsewhere;
 	if (is_live)
-		collection_view(collection, &region->share, &region->owner, contents->sample);
+		collection_view(collection, &region->contribution, &region->producer,
+				contents->sample);
 	else
-		collection_commit(collection, &region->share, &region->owner, contents->sample);
+		collection_commit(collection, &region->contribution, &region->producer,
+				  contents->sample);
 	return true;
 }
 
 /* Whether zeroing the words of a snapshot leaves a region of this module as good as new. */
-static bool starts_at_zero(const struct account *account)
+static bool starts_at_zero(const struct tracked_module *tracked)
 {
-	for (size_t i = 0; account && i < account->module->section_count; i++)
-		if (account->module->sections[i].fill)
+	for (size_t i = 0; tracked && i < tracked->module->section_count; i++)
+		if (tracked->module->sections[i].fill)
 			return false;
-	return account;
+	return tracked;
 }
 
 static bool commit_if_ended(struct regions *regions, struct held_region *region)
@@ -384,8 +390,8 @@ static bool commit_if_ended(struct regions *regions, struct held_region *region)
 	bool has_ended = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) == 0;
 
 	if (has_ended) {
-		bool is_known =
-			submit(regions, region, fd, false) && starts_at_zero(region->share.account);
+		bool is_known = submit(regions, region, fd, false) &&
+				starts_at_zero(region->contribution.tracked);
 
 		if (!region->is_forwarded)
 			spares_recycle(&regions->spares, region->spare, fd, region->uid,
@@ -404,7 +410,7 @@ uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough)
 	uint64_t soonest_ns = UINT64_MAX;
 
 	DL_FOREACH_SAFE(regions->list, region, next) {
-		unsigned stage = stage_of(region->owner.process);
+		unsigned stage = stage_of(region->producer.process);
 
 		if (thorough || stage != region->stage || now_ns >= region->look_at_ns) {
 			if (commit_if_ended(regions, region))

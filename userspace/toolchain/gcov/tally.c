@@ -238,13 +238,13 @@ static int find_place(struct gcov_tally *tally, const struct sample *sample,
 
 	if (sample->mounts && sample->mounts != place->mounts)
 		seek_notes(GCOV_MODULE(tally->base.module), sample->mounts);
-	if (!sample->mounts && sample->started_in_other_view)
+	if (!sample->mounts && sample->started_in_other_mounts)
 		gcov_place_set_mounts(place, &mounts_unknown);
 	else
 		gcov_place_set_mounts(place, sample->mounts);
-	if (r == 0 && is_written && (sample->has_other_view || has_doubled(sample)))
+	if (r == 0 && is_written && (sample->has_changed_mounts || has_doubled(sample)))
 		r = follow_stock_path(place, sample, directory);
-	if (r < 0 || !is_written || !sample->has_other_view || is_same_folder(place, sample))
+	if (r < 0 || !is_written || !sample->has_changed_mounts || is_same_folder(place, sample))
 		return r;
 	/* Where the agent cannot reach the usual file, libgcov's own is the only one. */
 	return gcov_place_resolve(place, sample->part->path, &path, &ignored) == 0;

@@ -244,6 +244,6 @@ void llvm_stock_read(struct llvm_module *module, const struct elf_file *file)
 	facts->can_reset = !is_understood || resets.count;
 	module->built_in_path = llvm_built_in_path(&code);
 	if (is_understood && resets.count)
-		facts->witness = llvm_witness_find(&code, module, &resets);
+		facts->run_once_counter = llvm_witness_find(&code, module, &resets);
 	code_deinit(&code);
 }

@@ -107,7 +107,7 @@ TEST(counters_outside_what_was_copied_are_a_loss)
 
 TEST(counters_in_a_region_are_not_taken_again)
 {
-	uint64_t home = BIAS + scene.account->module->home;
+	uint64_t home = BIAS + scene.tracked->module->home;
 
 	send_mapping(1, (struct extent){0, UINT64_MAX}, (struct extent){home, home + CHUNK_BYTES});
 	send_counter(1, 20);

@@ -17,7 +17,7 @@ int scene_build(void **state)
 
 static const struct gcov_array *hit_counter(void)
 {
-	struct gcov_module *module = GCOV_MODULE(scene.account->module);
+	struct gcov_module *module = GCOV_MODULE(scene.tracked->module);
 
 	return gcov_function_array(module, fixture_function(module, "hit"), GCOV_ARCS);
 }
@@ -30,8 +30,8 @@ int scene_begin(void **state _unused_)
 	collection_init(&scene.collection, false, NULL);
 	spaces_init(&scene.spaces, &scene.collection);
 	scene.binary = catalog_read(&scene.collection.catalog, fd);
-	scene.account = scene.collection.catalog.accounts;
-	if (!scene.account)
+	scene.tracked = scene.collection.catalog.tracked;
+	if (!scene.tracked)
 		return -1;
 	scene.counter = hit_counter()->address;
 	return 0;
@@ -49,11 +49,11 @@ struct capture_set scene_snapshot(uint64_t space, enum moment moment, uint64_t h
 	struct capture_set set = {
 		.record = {.space = space, .moment = moment, .serial = ++scene.last_serial}};
 	struct capture *capture = capture_set_add(&set, scene.binary,
-						  scene.binary->accounts[1] == scene.account, BIAS);
+						  scene.binary->tracked[1] == scene.tracked, BIAS);
 
 	assert_non_null(capture);
 	assert_int_equal(snapshot_append(&capture->words, scene.counter, hits), 0);
-	assert_int_equal(snapshot_append(&capture->words, scene.account->module->stock.dump_flags,
+	assert_int_equal(snapshot_append(&capture->words, scene.tracked->module->stock.dump_flags,
 					 dump_flags),
 			 0);
 	return set;
@@ -72,14 +72,14 @@ static uint64_t count_in(const struct gcov_total *total)
 
 uint64_t scene_total(void)
 {
-	return count_in(&GCOV_TALLY(scene.account->tally)->counted);
+	return count_in(&GCOV_TALLY(scene.tracked->tally)->counted);
 }
 
 int64_t scene_owed(void)
 {
 	int64_t owed = 0;
 
-	for (const struct gcov_debt *debt = GCOV_TALLY(scene.account->tally)->debts; debt;
+	for (const struct gcov_debt *debt = GCOV_TALLY(scene.tracked->tally)->debts; debt;
 	     debt = debt->next)
 		owed += count_in(&debt->owed) - count_in(&debt->doubled);
 	return owed;

@@ -11,7 +11,7 @@ struct scene {
 	struct collection collection;
 	struct spaces spaces;
 	const struct binary *binary;
-	struct account *account;
+	struct tracked_module *tracked;
 	uint64_t counter; /* the address of hit()'s */
 	uint64_t last_serial;
 };

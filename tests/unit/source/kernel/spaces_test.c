@@ -16,7 +16,7 @@ enum {
 /* A stack with the wrapper's return address at this depth; without it, for 0. */
 static struct stack *make_stack(uint64_t code, size_t depth)
 {
-	uint64_t address = depth ? BIAS + scene.account->module->stock.fork_return : 0;
+	uint64_t address = depth ? BIAS + scene.tracked->module->stock.fork_return : 0;
 	struct stack *stack = calloc(1, sizeof(*stack));
 
 	stack->code = code;
@@ -44,7 +44,7 @@ static void end(uint64_t space, uint64_t hits, int dump_flags)
 static struct capture_set dump_until(enum moment moment, uint64_t space, uint64_t before,
 				     uint64_t after)
 {
-	const struct gcov_module *module = GCOV_MODULE(scene.account->module);
+	const struct gcov_module *module = GCOV_MODULE(scene.tracked->module);
 	struct capture_set begin = scene_snapshot(space, MOMENT_DUMP_BEGIN, before, 0);
 	struct capture_set finish = scene_snapshot(space, moment, after, 0);
 

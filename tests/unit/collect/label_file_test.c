@@ -1,4 +1,4 @@
-#include "output/labels.h"
+#include "collect/label_file.h"
 
 #include "unit.h"
 
