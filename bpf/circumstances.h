@@ -3,18 +3,11 @@
 #pragma once
 
 #include "files.h"
+#include "formats.h"
 #include "pages.h"
 #include "surroundings.h"
 
 #define HANDLER_IGNORE 1 /* SIG_IGN; SIG_DFL is 0 */
-
-static __always_inline bool is_raw_profile(__u64 address)
-{
-	__u64 magic = 0;
-
-	bpf_probe_read_user(&magic, sizeof(magic), (void *)address);
-	return IS_RAW_PROFILE_MAGIC(magic);
-}
 
 /* From `start` on, or for 0 from the stack pointer. The stack may end with the first page. */
 static __always_inline void put_stack(struct stack *stack, struct task_struct *task, __u64 start)
@@ -72,7 +65,7 @@ static __always_inline __u32 put_stock_state(__u32 desk_id, struct snapshot_reco
 			record->dump.flags |= DUMP_WRITE_FAILED;
 	}
 	for (int i = 0; i < MERGE_PLACES; i++)
-		if (space->merge.thread && is_raw_profile(MERGE_PLACE(&space->merge, i)))
+		if (space->merge.thread && is_profile_at(MERGE_PLACE(&space->merge, i)))
 			flags |= SNAPSHOT_IN_MERGE;
 	if (!flags)
 		return 0;

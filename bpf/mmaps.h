@@ -68,7 +68,7 @@ static __always_inline void follow_munmap(struct task_struct *task, struct membe
 {
 	bool is_own_mapping = member->merge_size == arguments[1];
 	bool is_followed = is_own_mapping && space->merge.thread == (__u32)task->pid;
-	bool was_merge = is_own_mapping && is_raw_profile(arguments[0]);
+	bool was_merge = is_own_mapping && is_profile_at(arguments[0]);
 
 	if (is_followed)
 		space->merge.address = arguments[0];

@@ -14,15 +14,15 @@
 #define LINE_BYTES 64
 #define CHUNK_LINES (CHUNK_BYTES / LINE_BYTES)
 
-#define MAX_MAPPINGS 4096 /* of instrumented or unclassified files, in one address space */
-#define MAX_RANGES 16
-#define MAX_MODULES_PER_FILE 2
+#define MAX_MAPPINGS 4096      /* of instrumented or unclassified files, in one address space */
+#define MAX_MODULES_PER_FILE 4 /* one of each toolchain, so this bounds the toolchains too */
+#define MAX_RANGES 32	       /* of counters, in one file */
 #define MAX_FIRST_SIGHT_BYTES (64 << 20)
 #define MAX_COMMAND_BYTES 2048
 #define MAX_TEXT_BYTES 8192
 #define MAX_PATH_BYTES 4096
 #define STACK_BYTES 1024
-#define MAX_WATCHED_VARIABLES 8
+#define MAX_WATCHED_VARIABLES 16
 #define MAX_VARIABLE_NAME_BYTES 64
 
 /* Ids below this come from BPF, the others from the agent. */
@@ -146,9 +146,34 @@ struct merge {
 #define MERGE_PLACE(merge, index)                                                                  \
 	((index) ? ((merge)->address & ~(HUGE_PAGE_BYTES - 1)) + HUGE_PAGE_BYTES : (merge)->address)
 
-/* "\xfflprofr\x81", with 'R' for 'r' in a 32-bit program. */
-#define RAW_PROFILE_MAGIC 0xff6c70726f667281ULL
-#define IS_RAW_PROFILE_MAGIC(word) (((word) | 0x2000) == RAW_PROFILE_MAGIC)
+/* How to recognise one stock runtime's dump. See struct stock_dump in toolchain/stock_runtime.h. */
+struct dump_format {
+	__u64 suffix; /* of the file's name, with its NUL */
+	__u64 suffix_mask;
+	__u32 suffix_bytes;
+	__u32 magic;
+};
+
+/* The same for a merge. The fields are those of struct stock_merge. */
+struct merge_format {
+	__u64 magic;
+	__u64 variable_bits;
+	__u32 version_offset;
+	__u32 address_offset;
+	__u32 address_moved_in;
+	__u32 old_address_offset;
+};
+
+/* All that BPF knows of file formats. The agent fills it in from the toolchains. */
+struct stock_formats {
+	struct dump_format dumps[MAX_MODULES_PER_FILE];
+	struct merge_format merges[MAX_MODULES_PER_FILE];
+	__u32 dump_count;
+	__u32 merge_count;
+	__u64 least_merge_bytes; /* no file of any of the merge formats is shorter */
+};
+
+#define MAGIC_MATCHES(format, word) ((((word) ^ (format)->magic) & ~(format)->variable_bits) == 0)
 
 struct space {
 	__u64 process; /* the one that created it */

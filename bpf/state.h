@@ -19,6 +19,7 @@ const volatile char cgroup_names[MAX_PATH_BYTES];
 const volatile __u32 cgroup_name_bytes;
 const volatile __u32 cgroup_depth;
 const volatile __u64 started_ns;
+const volatile struct stock_formats formats;
 const volatile __u32 variable_count;
 const volatile struct {
 	char text[MAX_VARIABLE_NAME_BYTES]; /* "NAME=" */

@@ -21,10 +21,7 @@
 #define S_IFMT 0170000
 #define S_IFREG 0100000
 
-#define GCDA_SUFFIX 0x61646367 /* "gcda" */
-#define GCDA_FILE_MAGIC 0x67636461
 #define MAX_WRITTEN_CHUNKS 1024
-#define RAW_PROFILE_HEADER_BYTES 88
 
 static __always_inline bool is_regular_and_writable(struct file *file)
 {
@@ -59,10 +56,8 @@ static __always_inline enum moment follow_open(struct desk *desk, struct task_st
 		return MOMENT_COUNT;
 
 	long size = bpf_probe_read_user_str(desk->record, MAX_PATH_BYTES, (void *)path);
-	__u64 dot = size - sizeof(".gcda");
 
-	OPAQUE(dot);
-	if (dot >= MAX_PATH_BYTES || text[dot] != '.' || *(__u32 *)&text[dot + 1] != GCDA_SUFFIX)
+	if (!is_dump_path(text, size))
 		return MOMENT_COUNT;
 	hash_base_name(desk, size - 1);
 	desk->path_address = path;
@@ -147,25 +142,13 @@ static __always_inline void follow_dump_write(struct desk *desk, struct dump *du
 	dump->flags |= DUMP_WRITTEN;
 	dump->position = position + pieces->sizes[0] + pieces->sizes[1];
 	/* Of a program's own file, nothing leaves the process. */
-	if (!(dump->flags & DUMP_IS_DISPUTED) || dump->header[0] != GCDA_FILE_MAGIC)
+	if (!(dump->flags & DUMP_IS_DISPUTED) || !is_dump_magic(dump->header[0]))
 		return;
 	for (int i = 0; i < 2; i++) {
 		desk->cursor = pieces->addresses[i];
 		desk->cursor_end = desk->cursor + pieces->sizes[i];
 		bpf_loop(MAX_WRITTEN_CHUNKS, send_written_chunk, &desk, 0);
 	}
-}
-
-/* A raw profile's header has the address of its module's function names. */
-static __always_inline __u64 names_address(__u64 header)
-{
-	__u32 version = 0;
-	__u64 address = 0;
-
-	bpf_probe_read_user(&version, sizeof(version), (void *)(header + 8));
-	bpf_probe_read_user(&address, sizeof(address),
-			    (void *)(header + 8 * (version < 9 ? 9 : 12)));
-	return address;
 }
 
 static __always_inline enum moment follow_write(struct desk *desk, struct task_struct *task,
@@ -177,10 +160,15 @@ static __always_inline enum moment follow_write(struct desk *desk, struct task_s
 		return MOMENT_COUNT;
 	}
 	disturb(&space->dump, task);
-	if (pieces->sizes[0] < RAW_PROFILE_HEADER_BYTES || !is_raw_profile(pieces->addresses[0]))
+	if (pieces->sizes[0] < formats.least_merge_bytes)
+		return MOMENT_COUNT;
+
+	const volatile struct merge_format *format = profile_format_at(pieces->addresses[0]);
+
+	if (!format)
 		return MOMENT_COUNT;
 	space->profile_file = file_of_fd(task, fd);
-	desk->caller = names_address(pieces->addresses[0]);
+	desk->caller = profile_writer(format, pieces->addresses[0]);
 	return MOMENT_WRITE;
 }
 
@@ -204,7 +192,7 @@ static __always_inline enum moment follow_shared_mmap(struct space *space, struc
 		return (__u64)file == space->profile_file ? MOMENT_ELSEWHERE : MOMENT_COUNT;
 	if (arguments[2] != PROT_READ || !is_regular_and_writable(file) ||
 	    arguments[1] != (__u64)BPF_CORE_READ(file, f_inode, i_size) ||
-	    arguments[1] < RAW_PROFILE_HEADER_BYTES || arguments[1] % 8)
+	    arguments[1] < formats.least_merge_bytes || arguments[1] % 8)
 		return MOMENT_COUNT;
 	return MOMENT_MERGE_BEGIN;
 }

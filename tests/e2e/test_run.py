@@ -117,7 +117,7 @@ def test_replace_and_append(shop, work, route):
 
 
 @pytest.mark.parametrize("name, content, message", [
-    ("run.json", '{"format": 2}', "newer profkeep"), ("run.json", "{", "not from profkeep"),
+    ("run.json", '{"format": 2}', "upgrade profkeep"), ("run.json", "{", "not from profkeep"),
     ("counters.json", "mine", "not from profkeep")])
 def test_other_files_are_not_overwritten(work, name, content, message):
     (work / name).write_text(content)

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "toolchain/gcov/gcov.h"
+#include "toolchain/gcov/ledger.h"
 #include "toolchain/gcov/tally.h"
 
 #define MAX_COUNTERS (1 << 16) /* counters in .bss cost the input nothing */
@@ -12,7 +13,7 @@
 
 static struct error error;
 
-static void check_object(struct gcov_tally *tally, size_t object)
+static void check_object(struct gcov_tally *tally, const struct gcov_place *place, size_t object)
 {
 	const struct gcov_module *module = GCOV_MODULE(tally->base.module);
 	_cleanup_(buffer_deinit) struct buffer image = {0};
@@ -21,7 +22,7 @@ static void check_object(struct gcov_tally *tally, size_t object)
 	if (gcov_total_encode(&tally->counted, module, object, &image) < 0 ||
 	    gcov_total_add_image(&tally->counted, module, object, &image, "image", &error) < 0)
 		abort();
-	gcov_place_resolve(&tally->place, module->objects[object].path, &path, &error);
+	gcov_place_resolve(place, module->objects[object].path, &path, &error);
 }
 
 static void use_module(struct module *module, const uint8_t *note)
@@ -31,6 +32,7 @@ static void use_module(struct module *module, const uint8_t *note)
 	_cleanup_(findings_deinit) struct findings findings = {0};
 	struct sample sample = {.now = &now, .note = note, .note_size = NOTE_BYTES};
 	struct counts added = {0};
+	struct ledger *ledger;
 	struct tally *tally;
 
 	for (size_t i = 0; i < own->array_count; i++) {
@@ -39,14 +41,18 @@ static void use_module(struct module *module, const uint8_t *note)
 			snapshot_append(&now, own->arrays[i].address + at * 8, at + 1);
 	}
 	if (gcov_tally_create(module, true, &tally, &error) < 0 ||
-	    gcov_tally_add(tally, &sample, &added, &findings, &error) < 0)
+	    gcov_tally_add(tally, &sample, &added, &findings, &error) < 0 ||
+	    gcov_delivery.ledger_create(module, true, &ledger, &error) < 0 ||
+	    gcov_delivery.ledger_record(ledger, LEDGER_FINAL, tally, &sample, &findings, &error) <
+		    0)
 		abort();
 	for (size_t i = 0; i < added.count; i++)
 		assert(toolchain_gcov.function_of(module, added.items[i].index) <
 		       own->function_count);
 	for (size_t i = 0; i < own->object_count; i++)
-		check_object(GCOV_TALLY(tally), i);
+		check_object(GCOV_TALLY(tally), &GCOV_LEDGER(ledger)->place, i);
 	free(added.items);
+	gcov_delivery.ledger_destroy(ledger);
 	gcov_tally_destroy(tally);
 }
 

@@ -138,8 +138,16 @@ static struct arrival arrival_of(const struct envelope *envelope, const struct m
 				.uid = envelope->peer.uid};
 }
 
-/* Where a GCC module's files belong depends on the mounts that its sender had at the time. */
-static bool receive_gcc_region(struct agent *agent, const struct arrival *arrival)
+/* Whether the counts of this kind of region also go to files outside the output directory. */
+static bool needs_delivery(uint32_t region_kind)
+{
+	int index = toolchain_index_of_region(region_kind);
+
+	return index >= 0 && toolchains[index]->delivery;
+}
+
+/* Where those files belong depends on the mounts that the sender had at the time. */
+static bool receive_region_to_deliver(struct agent *agent, const struct arrival *arrival)
 {
 	if (!agent->kernel.ring && arrival->process && arrival->fd_count > 1)
 		sender_mounts_learn(&agent->collection.tree, arrival->process, arrival->fds[1],
@@ -161,9 +169,9 @@ static void take_message(struct agent *agent, const struct envelope *envelope,
 		return;
 	}
 	census_receive(&agent->census, arrival->pid, fields, arrival->fds, arrival->fd_count);
-	if (fields->kind != REGION_GCOV)
+	if (!needs_delivery(fields->kind))
 		regions_receive(&agent->regions, arrival);
-	else if (!receive_gcc_region(agent, arrival) && !arrival->forwarder)
+	else if (!receive_region_to_deliver(agent, arrival) && !arrival->forwarder)
 		outer_tell(&agent->outer, NESTING_UNDELIVERED);
 }
 
@@ -225,6 +233,6 @@ void agent_dispatch_forwarded(void *context, struct inner_agent *inner, struct e
 	arrival.forwarder = inner;
 	if (arrival.pid > 0)
 		arrival.process = find_sender(agent, arrival.pid, -1, &message, true);
-	inner->has_gcc_regions |= message.fields.kind == REGION_GCOV;
+	inner->has_regions_to_deliver |= needs_delivery(message.fields.kind);
 	take_message(agent, envelope, &arrival, r, &error);
 }

@@ -12,10 +12,20 @@
 static const struct cause not_forwarded = {
 	"inner-run", true,
 	"let the inner profkeep run finish, and do not keep the outer one stopped"};
-static const struct cause not_delivered = {
-	"inner-gcda", true,
-	"let the programs end before the inner profkeep run does, and see that run's own losses; "
-	"this run's report has the counts"};
+
+static void report_undelivered(struct findings *findings)
+{
+	for (size_t i = 0; toolchains[i]; i++) {
+		const struct toolchain_delivery *delivery = toolchains[i]->delivery;
+
+		if (delivery)
+			findings_add(
+				findings, delivery->inner_run_loss, NULL,
+				"a profkeep run inside this one has not put all of its programs' "
+				"counts into the %s in place",
+				delivery->files_name);
+	}
+}
 
 static void report(struct inner_agents *agents, const struct process *process,
 		   enum nesting_verb news)
@@ -23,9 +33,7 @@ static void report(struct inner_agents *agents, const struct process *process,
 	struct findings *findings = collection_blame(agents->regions->collection, process);
 
 	if (news == NESTING_UNDELIVERED)
-		findings_add(findings, &not_delivered, NULL,
-			     "a profkeep run inside this one has not put all of its programs' "
-			     "counts into the .gcda files in place");
+		report_undelivered(findings);
 	else if (news != NESTING_UNLINKED)
 		findings_add(findings, &not_forwarded, NULL,
 			     "a profkeep run inside this one did not pass all its counters on");
@@ -76,7 +84,7 @@ static void part_with(struct inner_agents *agents, struct inner_agent *inner, bo
 {
 	if (!has_finished)
 		report(agents, inner->process, NESTING_LOST);
-	if (!has_finished && inner->has_gcc_regions)
+	if (!has_finished && inner->has_regions_to_deliver)
 		report(agents, inner->process, NESTING_UNDELIVERED);
 	regions_forget_forwarder(agents->regions, inner,
 				 !has_finished && !inner->has_begun_delivery);

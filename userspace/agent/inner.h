@@ -7,7 +7,7 @@ struct inner_agent {
 	struct inner_agent *prev, *next;
 	int fd;
 	struct process *process; /* held; may be NULL */
-	bool has_gcc_regions;
+	bool has_regions_to_deliver;
 	bool has_begun_delivery;
 };
 

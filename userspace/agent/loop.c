@@ -234,18 +234,29 @@ static const char *why_limited(const struct agent *agent)
 						    : agent->kernel.tracer.why_not_copying.text;
 }
 
-/* Whether the .gcda files in place have all that the run's linked programs will ever count. */
-static bool has_delivered_all(const struct agent *agent)
+static bool has_loss_with_prefix(json_object *manifest, const char *prefix)
 {
-	json_object *manifest = agent->output.manifest;
-
 	for (size_t i = 0; i < json_get_length(manifest, "losses"); i++) {
 		const char *cause = json_get_text(json_get_item(manifest, "losses", i), "cause");
 
-		if (cause && text_starts_with(cause, "gcda-"))
+		if (cause && text_starts_with(cause, prefix))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the stock runtimes' own files have all that the run's linked programs will ever count. */
+static bool has_delivered_all(const struct agent *agent)
+{
+	for (size_t i = 0; toolchains[i]; i++) {
+		const struct toolchain_delivery *delivery = toolchains[i]->delivery;
+
+		if (delivery &&
+		    (has_loss_with_prefix(agent->output.manifest, delivery->loss_prefix) ||
+		     regions_has_kind(&agent->regions, toolchains[i]->region_kind)))
 			return false;
 	}
-	return !regions_has_kind(&agent->regions, REGION_GCOV);
+	return true;
 }
 
 static void leave_outer_agent(struct agent *agent, bool has_written)

@@ -13,7 +13,6 @@
 #include "base/text.h"
 #include "output/directory.h"
 #include "source/kernel/adoption.h"
-#include "source/process/unlinked.h"
 
 #define RING_BYTES_PER_CPU (4U << 20)
 #define MIN_RING_BYTES (32U << 20)
@@ -280,28 +279,16 @@ static void put_variable(struct buffer *out, char *entry)
 	free(entry);
 }
 
-/* Where an unlinked LLVM program writes, unless the user has chosen. */
-static void put_profile_file(const struct agent *agent, const char *directory, struct buffer *out)
+/* The files of unlinked programs are wanted only where BPF does not copy their counters. */
+static void redirect_stock_runtimes(const struct agent *agent, const char *directory,
+				    struct buffer *out)
 {
-	const char *inherited = getenv("LLVM_PROFILE_FILE");
+	bool has_outer_run = agent->outer.fd >= 0 || getenv(PROTOCOL_AGENT_VARIABLE);
+	const char *destination = agent->kernel.tracer.copies_counters ? NULL : directory;
 
-	/*
-	 * Without the variable, it would litter its directory with default.profraw. The choice of
-	 * an outer run stays: BPF does not mind it, and that run may have nothing else to go by.
-	 */
-	if (agent->kernel.tracer.copies_counters) {
-		if (!inherited)
-			put_variable(out, strdup("LLVM_PROFILE_FILE=/dev/null"));
-		return;
-	}
-
-	bool is_from_outer_run =
-		inherited && (agent->outer.fd >= 0 || getenv(PROTOCOL_AGENT_VARIABLE)) &&
-		(!strcmp(inherited, "/dev/null") || text_ends_with(inherited, UNLINKED_PATTERN));
-
-	if ((!inherited || is_from_outer_run) && !strchr(directory, '%'))
-		put_variable(out,
-			     text_format("LLVM_PROFILE_FILE=%s/%s", directory, UNLINKED_PATTERN));
+	for (size_t i = 0; toolchains[i]; i++)
+		if (toolchains[i]->stock_runtime->redirect)
+			toolchains[i]->stock_runtime->redirect(destination, has_outer_run, out);
 }
 
 int agent_environment(const struct agent *agent, struct buffer *out)
@@ -318,6 +305,6 @@ int agent_environment(const struct agent *agent, struct buffer *out)
 	if (label_variable)
 		put_variable(out,
 			     text_format(PROTOCOL_LABEL_SOURCE_VARIABLE "=%s", label_variable));
-	put_profile_file(agent, directory, out);
+	redirect_stock_runtimes(agent, directory, out);
 	return out->failed ? -ENOMEM : 0;
 }

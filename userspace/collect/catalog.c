@@ -13,17 +13,15 @@ const struct cause cause_binary_gone = {
 	"binary-gone", true,
 	"if it was instrumented, keep it a moment longer; or link it with 'profkeep flags', and "
 	"replace it by rename"};
-static const struct cause unsupported = {
-	"unsupported-module", true,
-	"build it with a supported compiler and options, or keep what its own runtime writes "
-	"(for LLVM, by setting LLVM_PROFILE_FILE)"};
-static const struct cause unreadable = {
+const struct cause cause_unreadable_module = {
 	"unreadable-module", true, "make sure that the file is whole, and readable by the user"};
 
 static void tracked_module_destroy(struct tracked_module *tracked)
 {
 	struct module *module = tracked->module;
 
+	if (tracked->ledger)
+		module->toolchain->delivery->ledger_destroy(tracked->ledger);
 	if (tracked->view)
 		module->toolchain->tally_destroy(tracked->view);
 	if (tracked->tally)
@@ -90,7 +88,7 @@ static char *make_name(const char *path, const char *id)
 	static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 				   "0123456789_.+-";
 
-	/* A leading dot would hide it from *.profraw, and a leading dash make it an option. */
+	/* A leading dot would hide it from a shell's *, and a leading dash make it an option. */
 	for (char *at = name; at && *at; at++)
 		if (!strchr(safe, *at) || (at == name && strchr(".-", *at)))
 			*at = '_';
@@ -155,6 +153,9 @@ static int track_module(struct catalog *catalog, struct module *module, const st
 
 	int r = toolchain->tally_create(module, catalog->mend, &tracked->tally, error);
 
+	if (r == 0 && toolchain->delivery)
+		r = toolchain->delivery->ledger_create(module, catalog->mend, &tracked->ledger,
+						       error);
 	if (r == 0 && earlier)
 		r = toolchain->tally_load(tracked->tally, catalog->dir_fd, earlier, error);
 	if (r < 0)
@@ -219,10 +220,10 @@ static int keep_placement(struct binary *binary, size_t index, const struct modu
 static void reject(struct catalog *catalog, struct binary *binary, int code,
 		   const struct error *error)
 {
-	const struct cause *cause = &unreadable;
+	const struct cause *cause = &cause_unreadable_module;
 
 	if (code == -ENOTSUP)
-		cause = &unsupported;
+		cause = &cause_unsupported_module;
 	else if (code == -ESTALE)
 		cause = &cause_binary_gone;
 	binary->is_unusable = true;

@@ -4,6 +4,7 @@
 #include "base/hash.h"
 #include "bpf/records.h"
 #include "collect/identity.h"
+#include "toolchain/delivery.h"
 #include "toolchain/registry.h"
 
 #define CATALOG_MAX_MODULES 16384
@@ -17,7 +18,8 @@ enum route {
 struct tracked_module {
 	struct module *module;
 	struct tally *tally;
-	struct tally *view; /* the tally and the live processes, while output is being written */
+	struct tally *view;    /* the tally and the live processes, while output is being written */
+	struct ledger *ledger; /* NULL unless the toolchain has a delivery */
 	json_object *description; /* what run.json says of the file */
 	json_object *entry;	  /* the same and more, as last written; or NULL */
 	unsigned routes;
@@ -76,6 +78,7 @@ struct catalog {
 };
 
 extern const struct cause cause_binary_gone;
+extern const struct cause cause_unreadable_module;
 
 void catalog_deinit(struct catalog *catalog);
 

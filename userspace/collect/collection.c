@@ -26,7 +26,7 @@ void collection_deinit(struct collection *collection)
 	named_deinit(&collection->named);
 	findings_deinit(&collection->findings);
 	findings_deinit(&collection->view_findings);
-	counts_deinit(&collection->scratch);
+	counts_deinit(&collection->added);
 }
 
 void contribution_deinit(struct contribution *contribution)
@@ -47,11 +47,17 @@ static struct mounts *mounts_of(const struct producer *producer)
 	return mount_history_at(&producer->process->mounts, producer->sent_ns ?: UINT64_MAX);
 }
 
-/* Leaves the counts in collection->scratch. */
-static bool add(struct collection *collection, struct tally *tally, const struct producer *producer,
-		struct sample sample, struct findings *findings)
+/*
+ * Adds a sample to the module's tally and the final part of its ledger, or else to its view and the
+ * provisional part. Leaves the sample's counts in collection->added. False if they were not added.
+ */
+static bool add(struct collection *collection, struct tracked_module *tracked,
+		enum ledger_part part, const struct producer *producer, struct sample sample)
 {
-	const struct toolchain *toolchain = tally->module->toolchain;
+	const struct toolchain *toolchain = tracked->module->toolchain;
+	bool is_final = part == LEDGER_FINAL;
+	struct tally *tally = is_final ? tracked->tally : tracked->view;
+	struct findings *findings = is_final ? &collection->findings : &collection->view_findings;
 	const char *values[SAMPLE_MAX_VARIABLES] = {0};
 	struct error error;
 
@@ -60,14 +66,29 @@ static bool add(struct collection *collection, struct tally *tally, const struct
 					  toolchain->variables[i]);
 	sample.variables = values;
 	sample.mounts = mounts_of(producer);
+	sample.pid = producer->process ? producer->process->pid : 0;
 	process_blame(findings, producer->process);
-	if (toolchain->tally_add(tally, &sample, &collection->scratch, findings, &error) < 0) {
-		findings_add(findings, &unusable, tally->module->path, "%s", error.text);
+	if (toolchain->tally_add(tally, &sample, &collection->added, findings, &error) < 0) {
+		findings_add(findings, &unusable, tracked->module->path, "%s", error.text);
 		return false;
 	}
+	if (tracked->ledger && toolchain->delivery->ledger_record(tracked->ledger, part, tally,
+								  &sample, findings, &error) < 0)
+		findings_add(findings, &unusable, tracked->module->path, "%s", error.text);
 	if (producer->process)
-		process_note_counts(producer->process, tally->module, &collection->scratch);
+		process_note_counts(producer->process, tracked->module, &collection->added);
 	return true;
+}
+
+static void trim_ledger(struct collection *collection, struct tracked_module *tracked,
+			const struct process *current)
+{
+	if (!tracked->ledger)
+		return;
+	/* What goes wrong with older files is not the doing of the current process. */
+	tracked->module->toolchain->delivery->ledger_trim(tracked->ledger,
+							  collection_blame(collection, NULL));
+	collection_blame(collection, current);
 }
 
 static void add_named(struct collection *collection, const struct producer *producer,
@@ -91,14 +112,15 @@ void collection_commit(struct collection *collection, struct contribution *contr
 		return add_named(collection, producer, &sample, false);
 	/* It has ended while the view was being gathered, and before its turn. */
 	if (tracked->view && contribution->view != collection->view)
-		add(collection, tracked->view, producer, sample, &collection->view_findings);
+		add(collection, tracked, LEDGER_PROVISIONAL, producer, sample);
 	tracked->is_stale = true;
 	if (producer->process && !tracked->has_runtime)
 		producer->process->unlinked_module = tracked->module->path;
-	if (!add(collection, tracked->tally, producer, sample, &collection->findings))
+	if (!add(collection, tracked, LEDGER_FINAL, producer, sample))
 		return;
-	counts_cancel(&collection->scratch, &contribution->labelled);
-	label_add(producer->label ?: collection->mark, tracked->module, &collection->scratch);
+	trim_ledger(collection, tracked, producer->process);
+	counts_cancel(&collection->added, &contribution->labelled);
+	label_add(producer->label ?: collection->mark, tracked->module, &collection->added);
 }
 
 /* Gives the label what the share has counted since the last view. */
@@ -110,9 +132,9 @@ static int label_live_counts(struct collection *collection, struct contribution 
 
 	if (r < 0)
 		return r;
-	counts_cancel(&collection->scratch, &given);
-	label_add(label, contribution->tracked->module, &collection->scratch);
-	return counts_add(&contribution->labelled, &collection->scratch);
+	counts_cancel(&collection->added, &given);
+	label_add(label, contribution->tracked->module, &collection->added);
+	return counts_add(&contribution->labelled, &collection->added);
 }
 
 void collection_view(struct collection *collection, struct contribution *contribution,
@@ -131,7 +153,7 @@ void collection_view(struct collection *collection, struct contribution *contrib
 	    tracked->module->toolchain->tally_clone(tracked->tally, &tracked->view, &error) < 0)
 		return findings_add(process_blame(findings, producer->process), &unusable,
 				    tracked->module->path, "%s", error.text);
-	if (add(collection, tracked->view, producer, sample, findings) &&
+	if (add(collection, tracked, LEDGER_PROVISIONAL, producer, sample) &&
 	    (label || collection->view_ends_mark) &&
 	    label_live_counts(collection, contribution, label) < 0)
 		collection->labels.failed = true;
@@ -148,9 +170,14 @@ void collection_end_view(struct collection *collection)
 {
 	for (struct tracked_module *tracked = collection->catalog.tracked; tracked;
 	     tracked = tracked->hh.next) {
-		tracked->is_stale |= tracked->view != NULL;
-		if (tracked->view)
-			tracked->module->toolchain->tally_destroy(TAKE_PTR(tracked->view));
+		const struct toolchain *toolchain = tracked->module->toolchain;
+
+		if (!tracked->view)
+			continue;
+		tracked->is_stale = true;
+		toolchain->tally_destroy(TAKE_PTR(tracked->view));
+		if (tracked->ledger)
+			toolchain->delivery->ledger_end_view(tracked->ledger);
 	}
 	named_forget_live(&collection->named);
 }

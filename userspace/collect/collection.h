@@ -29,7 +29,7 @@ struct collection {
 	uint64_t view; /* the number of the latest view */
 	bool view_ends_mark;
 	struct findings view_findings; /* which last as long as the view */
-	struct counts scratch;
+	struct counts added;
 };
 
 /* One address space's share of one module, over its life. */

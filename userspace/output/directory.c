@@ -11,31 +11,40 @@
 #include "collect/label_file.h"
 #include "collect/named.h"
 #include "output/journal.h"
-#include "source/process/unlinked.h"
+#include "toolchain/registry.h"
 
 #define MAX_RUN_BYTES (1ULL << 30)
 #define MAX_DEPTH 512
-#define HEX4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
-#define MODULE_FILES "*-" HEX4 HEX4 HEX4 ".profraw"
 
 DEFINE_CLEANUP(DIR *, closedir)
 
-static const char *const counts[] = {MODULE_FILES, "stock-[0-9]*-[0-9]*.profraw",
-				     "gcda",	   NAMED_FILE,
-				     LABELS_FILE,  PROCESSES_FILE,
-				     NULL};
-static const char *const leftovers[] = {MODULE_FILES FILE_PARTIAL_SUFFIX,
-					NAMED_FILE FILE_PARTIAL_SUFFIX,
-					PROCESSES_FILE FILE_PARTIAL_SUFFIX,
-					JOURNAL_FILE,
-					UNLINKED_DIRECTORY,
-					NULL};
+/* The files that every run may have. Each toolchain has two such lists of its own. */
+static const char *const results[] = {NAMED_FILE, LABELS_FILE, PROCESSES_FILE, SOURCES_FILE, NULL};
+static const char *const leftovers[] = {
+	NAMED_FILE FILE_PARTIAL_SUFFIX,
+	PROCESSES_FILE FILE_PARTIAL_SUFFIX,
+	SOURCES_FILE FILE_PARTIAL_SUFFIX,
+	JOURNAL_FILE,
+	NULL,
+};
 
 static bool matches(const char *const *patterns, const char *name)
 {
 	while (*patterns && fnmatch(*patterns, name, 0) != 0)
 		patterns++;
 	return *patterns;
+}
+
+/* Whether a new run removes the file of this name. */
+static bool is_cleared(const char *name, bool keep_results)
+{
+	bool is_result = matches(results, name), is_leftover = matches(leftovers, name);
+
+	for (size_t i = 0; toolchains[i]; i++) {
+		is_result |= matches(toolchains[i]->results, name);
+		is_leftover |= matches(toolchains[i]->leftovers, name);
+	}
+	return is_leftover || (is_result && !keep_results);
 }
 
 static DIR *open_listing(int dir_fd, const char *name)
@@ -65,7 +74,7 @@ static int remove_tree(int dir_fd, const char *name, int depth)
 }
 
 /* Removes our files, or with `only_look` fails at the first. */
-static int visit(int dir_fd, bool keep_counts, bool only_look, struct error *error)
+static int visit(int dir_fd, bool keep_results, bool only_look, struct error *error)
 {
 	_cleanup_(closedir_p) DIR *listing = open_listing(dir_fd, ".");
 	struct dirent *entry;
@@ -73,7 +82,7 @@ static int visit(int dir_fd, bool keep_counts, bool only_look, struct error *err
 	while (listing && (errno = 0, entry = readdir(listing))) {
 		const char *name = entry->d_name;
 
-		if (!matches(leftovers, name) && (keep_counts || !matches(counts, name)))
+		if (!is_cleared(name, keep_results))
 			continue;
 		if (only_look)
 			return error_set(error, -EEXIST, "its '%s' is not from profkeep", name);
@@ -86,9 +95,9 @@ static int visit(int dir_fd, bool keep_counts, bool only_look, struct error *err
 	return errno ? error_system(error, -errno, "cannot list it") : 0;
 }
 
-int directory_clear(int dir_fd, bool keep_counts, struct error *error)
+int directory_clear(int dir_fd, bool keep_results, struct error *error)
 {
-	return visit(dir_fd, keep_counts, false, error);
+	return visit(dir_fd, keep_results, false, error);
 }
 
 int directory_read_run(int dir_fd, const char *path, json_object **run, struct error *error)
@@ -97,16 +106,28 @@ int directory_read_run(int dir_fd, const char *path, json_object **run, struct e
 	int r = json_read_file(dir_fd, RUN_FILE, MAX_RUN_BYTES, &read);
 	uint64_t format = json_get_u64(read, "format");
 
-	if (r < 0 && r != -EBADMSG)
+	if (r == -ENOENT)
+		return error_set(error, r,
+				 "%s has no " RUN_FILE
+				 ": it is not the output of 'profkeep run', or is half-written",
+				 path);
+	if (r == -EBADMSG)
+		return error_set(error, r,
+				 "%s/" RUN_FILE " is half-written or damaged: it is not JSON",
+				 path);
+	if (r < 0)
 		return error_system(error, r, "cannot read %s/" RUN_FILE, path);
-	if (format > RUN_FORMAT)
-		return error_set(
-			error, -ENOTSUP,
-			"%s has format %llu, from a newer profkeep; this one reads up to %d", path,
-			(unsigned long long)format, RUN_FORMAT);
-	if (!format || !json_get(read, "modules", json_type_array))
+	if (!format)
 		return error_set(error, -EBADMSG,
-				 "%s/" RUN_FILE " is damaged, or not from profkeep", path);
+				 "%s/" RUN_FILE " is damaged: it has no \"format\"", path);
+	if (format > RUN_FORMAT)
+		return error_set(error, -ENOTSUP,
+				 "%s/" RUN_FILE " has format %llu, which is newer than this "
+						"profkeep's (%d); upgrade profkeep",
+				 path, (unsigned long long)format, RUN_FORMAT);
+	if (!json_get(read, "modules", json_type_array))
+		return error_set(error, -EBADMSG,
+				 "%s/" RUN_FILE " is damaged: it has no \"modules\"", path);
 	*run = TAKE_PTR(read);
 	return 0;
 }
@@ -127,8 +148,16 @@ int directory_open(const char *path, json_object **earlier, struct error *error)
 
 	int r = directory_read_run(fd, path, earlier, error);
 
-	if (r == -ENOENT && (r = visit(fd, false, true, error)) < 0)
-		error_write(error, 0, "will not write to %s: %s", path, error->text);
+	if (r == -ENOENT) {
+		r = visit(fd, false, true, error);
+		if (r < 0)
+			error_write(error, 0, "will not write to %s: %s", path, error->text);
+	}
+	/* A file of this name may be anybody's. */
+	if (r == -EBADMSG)
+		error_write(error, 0, "%s, or is not from profkeep", error->text);
+	if (r == -ENOTSUP)
+		return error_set(error, r, "%s, or choose another directory with -o", error->text);
 	if (r < 0)
 		return error_set(error, r, "%s; remove it, or choose another directory with -o",
 				 error->text);

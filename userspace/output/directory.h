@@ -6,6 +6,7 @@
 
 #define RUN_FILE "run.json"
 #define RUN_FORMAT 1
+#define SOURCES_FILE "sources.json"
 #define SOCKET_FILE "agent.sock"
 
 /*
@@ -13,9 +14,12 @@
  * is its run.json, or NULL when it is new.
  */
 int directory_open(const char *path, json_object **earlier, struct error *error);
-/* Removes the files of a run, except run.json; with `keep_counts`, only its leftovers. */
-int directory_clear(int dir_fd, bool keep_counts, struct error *error);
+/* Removes the files of a run, except run.json; with `keep_results`, only its leftovers. */
+int directory_clear(int dir_fd, bool keep_results, struct error *error);
 
-/* Reads run.json, and refuses one that is damaged or of a newer format. -ENOENT if there is none.
+/*
+ * The one reader of run.json. `path` names the directory in messages. -ENOENT if the file is
+ * missing, -ENOTSUP if its format is newer, and -EBADMSG if it is not JSON or lacks its "format" or
+ * its "modules".
  */
 int directory_read_run(int dir_fd, const char *path, json_object **run, struct error *error);

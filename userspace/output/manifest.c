@@ -36,7 +36,8 @@ static bool append_process(json_object *list, int pid, const char *name)
 static bool append_finding(json_object *list, const struct finding *finding)
 {
 	json_object *item = json_object_new_object();
-	bool ok = json_append(list, item) && json_set_text(item, "cause", finding->cause->id) &&
+	bool ok = json_append(list, item) &&
+		  json_set_text(item, "cause", cause_id(finding->cause)) &&
 		  (!finding->module || json_set_text(item, "module", finding->module)) &&
 		  json_set_text(item, "detail", finding->detail) &&
 		  json_set_text(item, "fix", finding->cause->fix) &&

@@ -171,11 +171,12 @@ static json_object *start_entry(const struct tracked_module *tracked)
 	return ok ? TAKE_PTR(entry) : NULL;
 }
 
-static int write_module(struct output *output, struct tracked_module *tracked, bool deliver,
+static int write_module(struct output *output, struct tracked_module *tracked,
 			struct findings *findings, struct error *error)
 {
 	_cleanup_json_ json_object *entry = start_entry(tracked);
-	struct destination destination = {output->dir_fd, deliver, entry, findings};
+	struct destination destination = {
+		.dir_fd = output->dir_fd, .entry = entry, .findings = findings};
 	const struct toolchain *toolchain = tracked->module->toolchain;
 
 	if (!entry)
@@ -225,10 +226,13 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 			progress_show(&progress, "writing module %zu of %u", ++done,
 				      HASH_COUNT(collection->catalog.tracked));
 		if (occasion != OCCASION_PERIODIC || tracked->is_stale || tracked->view)
-			record(&attempt,
-			       write_module(output, tracked, occasion != OCCASION_PERIODIC,
-					    &attempt.findings, error),
+			record(&attempt, write_module(output, tracked, &attempt.findings, error),
 			       tracked->module->path, error);
+		/* Even after a failure: a full output directory need not cost the files elsewhere.
+		 */
+		if (occasion != OCCASION_PERIODIC && tracked->ledger)
+			tracked->module->toolchain->delivery->ledger_deliver(tracked->ledger,
+									     &attempt.findings);
 		between(context);
 	}
 	record(&attempt, named_write(&collection->named, output->dir_fd, error), NULL, error);

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "toolchain/registry.h"
 
 #define MAX_LOSSES 5
 #define MAX_NOTES 3
@@ -49,6 +50,37 @@ static void print_findings(json_object *run, const char *key, const char *word, 
 		log_message("%zu more %s are in %s/run.json", count - most, key, directory);
 }
 
+/* The compile command that follows `previous` in the alphabet, of any toolchain; or NULL. */
+static const char *next_compile_command(const char *previous)
+{
+	const char *next = NULL;
+
+	for (size_t i = 0; toolchains[i]; i++)
+		for (const char *const *command = toolchains[i]->compile_commands; *command;
+		     command++)
+			if (strcmp(*command, previous) > 0 && (!next || strcmp(*command, next) < 0))
+				next = *command;
+	return next;
+}
+
+static void print_build_advice(json_object *run)
+{
+	bool needs_runtime = strcmp(json_get_text(run, "mode"), "bpf") != 0;
+	char commands[512] = "";
+
+	for (const char *command = next_compile_command(""), *next; command; command = next) {
+		size_t used = strlen(commands);
+		const char *separator = "";
+
+		next = next_compile_command(command);
+		if (used)
+			separator = next ? ", " : " or ";
+		snprintf(commands + used, sizeof(commands) - used, "%s%s", separator, command);
+	}
+	log_message("no coverage or PGO counters were seen; build with %s%s", commands,
+		    needs_runtime ? ", and with $(profkeep flags)" : "");
+}
+
 static void print_next_step(json_object *run, const char *directory)
 {
 	_cleanup_free_ char *quoted = text_shell_quote(directory);
@@ -63,12 +95,7 @@ static void print_next_step(json_object *run, const char *directory)
 		log_message("next: profkeep report %s%s", quoted ?: directory,
 			    for_pgo == modules ? " --profdata default.profdata" : "");
 	else if (!json_get_length(run, "losses"))
-		log_message("no coverage or PGO counters were seen; build with clang "
-			    "-fprofile-instr-generate -fcoverage-mapping, gcc --coverage or rustc "
-			    "-Cinstrument-coverage%s",
-			    strcmp(json_get_text(run, "mode"), "bpf") != 0
-				    ? ", and with $(profkeep flags)"
-				    : "");
+		print_build_advice(run);
 }
 
 void summary_print(json_object *run, const char *directory, const char *why_limited, bool quiet)

@@ -17,12 +17,10 @@ const struct cause cause_counted_nothing = {
 	       "counts in a file of its own, as with -fprofile-continuous",
 };
 
-const struct cause cause_continuous_mode = {
-	.id = "continuous-mode",
-	.is_loss = true,
-	.fix = "build without -fprofile-continuous, and leave %c out of LLVM_PROFILE_FILE: "
-	       "profkeep does the job of continuous mode",
-};
+const struct cause cause_unsupported_module = {
+	"unsupported-module", true,
+	"build it with a supported compiler and options, or keep what its own runtime writes "
+	"(for LLVM, by setting LLVM_PROFILE_FILE)"};
 
 void findings_deinit(struct findings *findings)
 {

@@ -10,15 +10,30 @@
 #define FINDINGS_MAX 200
 #define FINDING_MAX_PROCESSES 8
 
-/* A kind of finding. Define each as a static constant beside the code that detects it. */
+/*
+ * A kind of finding. Define each as a constant beside the code that detects it, and each id only
+ * once: where the same thing happens for a reason with another fix, use CAUSE_VARIANT().
+ */
 struct cause {
-	const char *id; /* stable, for scripts: "ring-full" */
+	const char *id; /* stable, for scripts: "ring-full". Read it with cause_id() */
 	bool is_loss;
 	const char *fix; /* what the user can do about it */
+	const struct cause *variant_of;
 };
 
-/* Both the kernel route and the LLVM toolchain can detect this one. */
-extern const struct cause cause_continuous_mode;
+/* The initializer of a cause that has the id of `original`. */
+#define CAUSE_VARIANT(original, loss, advice)                                                      \
+	{                                                                                          \
+		.is_loss = (loss), .fix = (advice), .variant_of = &(original)                      \
+	}
+
+static inline const char *cause_id(const struct cause *cause)
+{
+	return cause->variant_of ? cause->variant_of->id : cause->id;
+}
+
+/* The causes that more than one toolchain or source can detect. */
+extern const struct cause cause_unsupported_module;
 extern const struct cause cause_counted_nothing;
 extern const struct cause cause_shared_with_child;
 

@@ -19,10 +19,14 @@
 #include "toolchain/findings.h"
 #include "toolchain/snapshot.h"
 #include "toolchain/stock_facts.h"
+#include "toolchain/stock_runtime.h"
 
 #define MODULE_MAX_SECTIONS 8
 #define MODULE_MAX_COUNTER_BYTES (1ULL << 30) /* over all of a module's sections */
 #define MODULE_ID_BYTES 16
+/* A shell pattern for any module's `name`, which ends in a dash and 12 digits of its id. */
+#define MODULE_NAME_PATTERN "*-" HEX4_PATTERN HEX4_PATTERN HEX4_PATTERN
+#define HEX4_PATTERN "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
 
 /* Writable addresses to snapshot. Both numbers are multiples of 8. */
 struct section {
@@ -83,6 +87,7 @@ struct sample {
 	/* When not NULL, the snapshots hold only the words of this part. */
 	const struct part *part;
 	enum sample_fate fate;
+	int pid; /* in the agent's pid namespace; 0 when it is not known */
 	/* The file that the stock runtime wrote, by the name that it opened; or NULL. */
 	const char *stock_path;
 	uint64_t stock_directory_inode;
@@ -123,8 +128,6 @@ struct tally {
 /* Where a tally goes. */
 struct destination {
 	int dir_fd; /* the output directory */
-	/* Also bring files outside it up to date. Doing so again adds only what is new. */
-	bool deliver;
 	/* The module's entry in run.json. Append the names written to its array "files". */
 	json_object *entry;
 	struct findings *findings;
@@ -134,6 +137,17 @@ struct toolchain {
 	const char *name;
 	uint32_t region_kind; /* how its runtime marks a region; see runtime/counters/protocol.h */
 	const struct toolchain_reporting *reporting;
+	const struct toolchain_delivery *delivery; /* NULL if it writes only the output directory */
+	const struct stock_runtime *stock_runtime;
+	/* For advice: each of its compilers with the flags for coverage. Ends with NULL. */
+	const char *const *compile_commands;
+	/*
+	 * Shell patterns for its files and folders at the top of the output directory, which the
+	 * next run removes. `results` stay with --append, and `leftovers` never do. Each list ends
+	 * with NULL.
+	 */
+	const char *const *results;
+	const char *const *leftovers;
 	/* Environment variables that decide where the stock runtime writes. Ends with NULL. */
 	const char *const *variables;
 
@@ -165,7 +179,10 @@ struct toolchain {
 	/* Live processes are added to a clone, which is written and then destroyed. */
 	int (*tally_clone)(const struct tally *tally, struct tally **out, struct error *error);
 	void (*tally_destroy)(struct tally *tally);
-	/* Replaces the content of `added`. The time taken follows the sample, not the module. */
+	/*
+	 * Replaces the content of `added`. It does no I/O, and the time taken follows the size of
+	 * the sample, not that of the module.
+	 */
 	int (*tally_add)(struct tally *tally, const struct sample *sample, struct counts *added,
 			 struct findings *findings, struct error *error);
 	/* Adds what an earlier tally_write() of this module left in the directory, for --append. */

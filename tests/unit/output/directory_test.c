@@ -7,15 +7,14 @@
 #define RUN "{\"format\": 1, \"runs\": 3, \"modules\": []}"
 
 static const char *const counts[] = {
-	"app-0123456789ab.profraw",
-	"stock-1-42.profraw",
-	"gcda/module/0.counts",
-	"counters.json",
-	"labels.bin",
-	"processes.jsonl",
+	"app-0123456789ab.profraw", "app-0123456789ab.lines", "sources.json", "stock-1-42.profraw",
+	"gcda/module/0.counts",	    "counters.json",	      "labels.bin",   "processes.jsonl",
 };
 static const char *const leftovers[] = {
 	"app-0123456789ab.profraw.partial",
+	"app-0123456789ab.lines.partial",
+	"sources.json.partial",
+	"stock/42/kept.profraw",
 	"counters.json.partial",
 	"processes.jsonl.partial",
 	".processes.journal",
@@ -23,6 +22,7 @@ static const char *const leftovers[] = {
 static const char *const others[] = {
 	"run.json",	      "default.profraw",  "app-0123456789.profraw",
 	"stock-list.profraw", "notes/labels.bin", "gcda.txt",
+	"app.lines",
 };
 
 static struct error error;
@@ -97,13 +97,35 @@ TEST(what_is_no_directory_is_refused)
 TEST(a_manifest_that_is_newer_or_damaged_is_refused)
 {
 	folder_write("out/run.json", "{\"format\": 2, \"modules\": []}");
-	assert_refused("out", -ENOTSUP, "newer profkeep");
+	assert_refused("out", -ENOTSUP, "upgrade profkeep");
 	folder_write("out/run.json", "{\"format\": 1, \"modules\": [");
 	assert_refused("out", -EBADMSG, "damaged");
 	folder_write("out/run.json", "{\"format\": 1}");
 	assert_refused("out", -EBADMSG, "damaged");
 	folder_write("out/run.json", "{\"modules\": []}");
 	assert_refused("out", -EBADMSG, "not from profkeep");
+}
+
+static void assert_unreadable(const char *content, int code, const char *message)
+{
+	json_object *run = NULL;
+
+	if (content)
+		folder_write("run.json", content);
+	assert_int_equal(directory_read_run(AT_FDCWD, "out", &run, &error), code);
+	assert_null(run);
+	assert_contains(error.text, message);
+}
+
+TEST(each_fault_of_a_manifest_has_its_own_message)
+{
+	assert_unreadable(NULL, -ENOENT, "out has no run.json");
+	assert_unreadable("{\"format\": 1, \"mod", -EBADMSG,
+			  "half-written or damaged: it is not JSON");
+	assert_unreadable("[]", -EBADMSG, "it has no \"format\"");
+	assert_unreadable("{\"format\": 2}", -ENOTSUP,
+			  "newer than this profkeep's (1); upgrade profkeep");
+	assert_unreadable("{\"format\": 1}", -EBADMSG, "it has no \"modules\"");
 }
 
 TEST(a_stranger_s_file_with_one_of_our_names_is_left_alone)
@@ -148,6 +170,7 @@ int main(void)
 		FOLDER_CASE(an_earlier_run_is_returned),
 		FOLDER_CASE(what_is_no_directory_is_refused),
 		FOLDER_CASE(a_manifest_that_is_newer_or_damaged_is_refused),
+		FOLDER_CASE(each_fault_of_a_manifest_has_its_own_message),
 		FOLDER_CASE(a_stranger_s_file_with_one_of_our_names_is_left_alone),
 		FOLDER_CASE(clearing_removes_a_run_s_files_and_no_others),
 		FOLDER_CASE(clearing_follows_no_link),

@@ -12,6 +12,7 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "base/text.h"
+#include "source/kernel/live.h"
 #include "source/process/description.h"
 
 #define MAX_LIST_BYTES (64 << 20)
@@ -20,11 +21,11 @@
 DEFINE_CLEANUP(FTS *, fts_close)
 
 const struct cause cause_not_adopted = {"not-adopted", true, "start the agent again"};
-static const struct cause hidden_process = {"unreadable-process", true,
-					    "run the agent as root, in the host's pid namespace"};
-static const struct cause hidden_file = {
-	"unreadable-module", true,
-	"run the agent as root, or restart the service after the agent has started"};
+static const struct cause hidden_process = CAUSE_VARIANT(
+	cause_unreadable_process, true, "run the agent as root, in the host's pid namespace");
+static const struct cause hidden_file =
+	CAUSE_VARIANT(cause_unreadable_module, true,
+		      "run the agent as root, or restart the service after the agent has started");
 const struct cause cause_adopted_fork = {
 	"adopted-fork", true,
 	"start the agent before the service for exact counts; which lines ran is right either way"};

@@ -55,8 +55,13 @@ int capture_dump_flags(const struct capture *capture);
 /* The pointer that lies `depth` bytes into the stack, in the width of this module; or 0. */
 uint64_t capture_stack_word(const struct capture *capture, const struct stack *stack, size_t depth);
 
+static inline const struct stock_runtime *module_stock_runtime(const struct module *module)
+{
+	return module->toolchain->stock_runtime;
+}
+
 /* Whether the module's stock runtime writes a file for each part, as libgcov does. */
 static inline bool module_dumps_parts(const struct module *module)
 {
-	return module->toolchain->wrote_part;
+	return module_stock_runtime(module)->dump;
 }

@@ -7,12 +7,13 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/proc.h"
+#include "source/kernel/formats.h"
 #include "source/pages.h"
 
 #define MAX_ATTEMPTS 8
 #define SPACES_PER_BATCH 1024
 
-static const struct cause unreadable = {
+const struct cause cause_unreadable_process = {
 	"unreadable-process", true,
 	"let the process end first, with a longer --linger, or link it with 'profkeep flags'"};
 
@@ -51,7 +52,7 @@ static bool is_in_merge(int memory_fd, const struct merge *merge)
 		uint64_t magic;
 
 		if (file_read_at(memory_fd, &magic, sizeof(magic), MERGE_PLACE(merge, i)) == 0 &&
-		    IS_RAW_PROFILE_MAGIC(magic))
+		    formats_is_merge_magic(magic))
 			return true;
 	}
 	return false;
@@ -138,8 +139,8 @@ static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
 		spaces_view(&kernel->spaces, &set);
 	} else if (is_last_attempt) {
 		findings_add(process_blame(&kernel->collection->view_findings, set.process),
-			     &unreadable, NULL, "cannot read the counters of a running process: %s",
-			     strerror(-r));
+			     &cause_unreadable_process, NULL,
+			     "cannot read the counters of a running process: %s", strerror(-r));
 	}
 	return r;
 }
@@ -175,7 +176,7 @@ void live_view(struct kernel *kernel, void (*between)(void *context), void *cont
 	int r = list_spaces(kernel->tracer.maps.spaces, &ids, &count);
 
 	if (r < 0)
-		findings_add(&kernel->collection->view_findings, &unreadable, NULL,
+		findings_add(&kernel->collection->view_findings, &cause_unreadable_process, NULL,
 			     "cannot list the running processes: %s", strerror(-r));
 	for (size_t i = 0; i < count; i++) {
 		/* A process in the middle of exiting is unreadable, and soon gone. */

@@ -3,6 +3,8 @@
 
 #include "source/kernel/kernel.h"
 
+extern const struct cause cause_unreadable_process;
+
 /* Adds each to the collection's view. Calls `between` now and then, so that nothing else starves.
  */
 void live_view(struct kernel *kernel, void (*between)(void *context), void *context);

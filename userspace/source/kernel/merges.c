@@ -5,13 +5,6 @@
 #include "source/kernel/dump_match.h"
 #include "source/kernel/resets.h"
 
-#define LINK_GCC "a program linked with 'profkeep flags --gcc' does not write it itself"
-
-static const struct cause killed_while_writing = {"killed-while-writing", true,
-						  "check that file; " LINK_GCC};
-static const struct cause write_failed = {"gcda-write-failed", true,
-					  "delete that file, and make room for it; " LINK_GCC};
-static const struct cause unclear_dump = {"gcda-unclear", true, LINK_GCC};
 static const struct cause counted_during_merge = {
 	"counted-during-merge", true,
 	"stop threads and timers before the process exits, or link it with 'profkeep flags'"};
@@ -76,8 +69,9 @@ static void check_dump(struct merges *merges, const struct capture_set *set, con
 	    (gain && may_have_counted && !is_files_gain))
 		report_race(findings, module);
 	if (!match.is_certain && (gain || dump->flags & DUMP_WRITTEN))
-		findings_add(findings, &unclear_dump, module->path,
-			     "cannot tell which of its objects %s was opened for", path);
+		findings_add(findings, module_stock_runtime(module)->dump->unclear_part,
+			     module->path, "cannot tell which of its objects %s was opened for",
+			     path);
 	if (last) {
 		last->directory_inode = dump->directory_inode;
 		last->checksum = total;
@@ -88,16 +82,17 @@ static enum sample_fate judge_write(struct findings *findings, const struct capt
 				    const struct module *module, const char *path)
 {
 	const struct dump *dump = &set->record.dump;
+	const struct stock_runtime *runtime = module_stock_runtime(module);
 
 	/* A write that fails at the very start of the file changes nothing. */
 	if (!(dump->flags & DUMP_WRITTEN) || !dump->position)
 		return SAMPLE_OURS;
 	if (set->record.moment != MOMENT_DUMP_END)
-		findings_add(findings, &killed_while_writing, module->path,
+		findings_add(findings, runtime->dump->killed_while_writing, module->path,
 			     "the process ended while it was writing %s", path);
 	else if (dump->flags & DUMP_WRITE_FAILED)
-		findings_add(findings, &write_failed, module->path,
-			     "libgcov could write only a part of %s", path);
+		findings_add(findings, runtime->dump->write_failed, module->path,
+			     "%s could write only a part of %s", runtime->name, path);
 	return SAMPLE_STOCK_WRITES;
 }
 

@@ -7,11 +7,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "source/kernel/formats.h"
 #include "source/kernel/ring.h"
 
 #define RING_BYTES (8 << 20)
@@ -39,24 +41,25 @@ static bool map_and_unmap(int fd)
 	return munmap(page, size) == 0;
 }
 
-/* As LLVM's runtime does to add its file into the counters. */
-static bool merge_profile(int fd)
+/* Makes the system calls of a stock runtime's merge. */
+static bool merge_profile(int fd, const struct merge_format *format)
 {
-	const uint64_t profile[16] = {RAW_PROFILE_MAGIC};
+	const uint64_t profile[64] = {format->magic};
 	volatile uint64_t *mapped = MAP_FAILED;
 
 	if (pwrite(fd, profile, sizeof(profile), 0) == sizeof(profile) &&
 	    ftruncate(fd, sizeof(profile)) == 0)
 		mapped = mmap(NULL, sizeof(profile), PROT_READ, MAP_SHARED, fd, 0);
-	return mapped != MAP_FAILED && *mapped == RAW_PROFILE_MAGIC &&
+	return mapped != MAP_FAILED && *mapped == format->magic &&
 	       munmap((void *)mapped, sizeof(profile)) == 0;
 }
 
-/* As libgcov does. The name leads nowhere, and the file that is read stands in for it. */
-static bool dump_object(int fd)
+/* Makes the calls of a dump. The name leads nowhere, and the file that is read stands in for it. */
+static bool dump_part(int fd, const struct dump_format *format)
 {
-	char name[] = "/dev/null/probe.gcda", byte;
+	char name[32], byte;
 
+	snprintf(name, sizeof(name), "/dev/null/probe%.7s", (const char *)&format->suffix);
 	return open(name, O_RDWR | O_CREAT, 0600) < 0 && read(fd, &byte, 1) == 1 && close(fd) == 0;
 }
 
@@ -66,9 +69,11 @@ int probe_child(const char *step)
 	if (step)
 		return 0;
 
+	struct stock_formats formats = formats_describe();
 	int fd = memfd_create("probe", 0);
 
-	if (fd < 0 || !map_and_unmap(fd) || !merge_profile(fd) || !dump_object(fd))
+	if (fd < 0 || !map_and_unmap(fd) || !merge_profile(fd, &formats.merges[0]) ||
+	    !dump_part(fd, &formats.dumps[0]))
 		return 1;
 
 	int pid = fork();

@@ -13,10 +13,13 @@ static const struct module *module_of(const struct instance *instance)
 	return instance->contribution.tracked->module;
 }
 
-static void report(const struct instance *instance, struct findings *findings, const char *why)
+static const char *runtime_name(const struct instance *instance)
 {
-	findings_add(findings, &cause_unseen_reset, module_of(instance)->path, "%s", why);
+	return module_stock_runtime(module_of(instance))->name;
 }
+
+#define report(instance, findings, ...)                                                            \
+	findings_add(findings, &cause_unseen_reset, module_of(instance)->path, __VA_ARGS__)
 
 static bool is_dumped(const struct capture *capture)
 {
@@ -53,15 +56,17 @@ static void check_exec_race(const struct instance *instance, const struct captur
 {
 	if (set->record.flags & SNAPSHOT_RACED_EXEC)
 		report(instance, findings,
-		       "other threads or a signal handler ran when a failed exec made libgcov "
-		       "reset its counters");
+		       "other threads or a signal handler ran when a failed exec made %s "
+		       "reset its counters",
+		       runtime_name(instance));
 }
 
 static void report_doubt(const struct instance *instance, struct findings *findings)
 {
 	report(instance, findings,
-	       "libgcov may have reset its counters after a fork or an exec, and nothing shows "
-	       "whether it did");
+	       "%s may have reset its counters after a fork or an exec, and nothing shows "
+	       "whether it did",
+	       runtime_name(instance));
 }
 
 static void report_fall(const struct instance *instance, struct findings *findings)
@@ -78,8 +83,9 @@ int resets_at_birth(struct instance *instance, const struct capture *capture,
 		return 0;
 	if (capture->placement->stock.has_fork_handlers)
 		report(instance, findings,
-		       "it has a pthread_atfork() handler, and libgcov resets whatever that counts "
-		       "in a child");
+		       "it has a pthread_atfork() handler, and %s resets whatever that counts "
+		       "in a child",
+		       runtime_name(instance));
 	/* This also serves a module that has left the wrapper's list, as its destructors ran. */
 	if (is_dumped(capture)) {
 		instance->expected_reset = RESET_IF_UNDUMPED;
@@ -97,8 +103,9 @@ void resets_at_early_signal(const struct instance *instance, struct findings *fi
 {
 	if (instance->expected_reset != RESET_NOT_EXPECTED)
 		report(instance, findings,
-		       "a signal handler ran in a child before fork() had returned, and libgcov "
-		       "then reset whatever it had counted");
+		       "a signal handler ran in a child before fork() had returned, and %s "
+		       "then reset whatever it had counted",
+		       runtime_name(instance));
 }
 
 /* Part of the way through the reset, each counter is either zero or as it was inherited. */
@@ -145,8 +152,9 @@ bool resets_judge(struct instance *instance, const struct capture_set *set,
 	check_own_resets(instance, capture, findings);
 	if (set->record.flags & SNAPSHOT_ADOPTED && is_dumped(capture) && !instance->has_begun_dump)
 		findings_add(findings, &dumped_earlier, module_of(instance)->path,
-			     "libgcov had dumped it before the agent came, so its counters hold "
-			     "those of its files as well");
+			     "%s had dumped it before the agent came, so its counters hold "
+			     "those of its files as well",
+			     runtime_name(instance));
 	if (capture->has_holes)
 		return false;
 	if (instance->expected_reset == RESET_IF_UNDUMPED && is_undumped(capture)) {

@@ -181,9 +181,10 @@ static int apply_write(const struct step *step)
 static int apply_elsewhere(const struct step *step)
 {
 	const struct module *module = step->capture->tracked->module;
+	const struct stock_merge *merge = module_stock_runtime(module)->merge;
 
-	if (!module_dumps_parts(module))
-		findings_add(step->findings, &cause_continuous_mode, module->path,
+	if (merge)
+		findings_add(step->findings, merge->counts_in_file, module->path,
 			     "it counts in a file of its own, in continuous mode");
 	return 0;
 }

@@ -11,6 +11,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "source/kernel/formats.h"
 #include "source/kernel/loader.h"
 
 #define MAX_SEEDS 4096
@@ -123,6 +124,7 @@ static void configure(struct collector_bpf *base, const struct tracer_options *o
 	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
 	settings->started_ns = clock_now_ns();
 	settings->copies_counters = plan->copies;
+	settings->formats = formats_describe();
 	if (options->cgroup_fd >= 0)
 		configure_cgroup(base, options->cgroup_path);
 	for (size_t i = 0; i < MAX_WATCHED_VARIABLES && options->variables[i]; i++)

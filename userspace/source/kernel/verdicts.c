@@ -138,10 +138,11 @@ static void merge_ranges(struct verdict *verdict)
 static int hash_parts(struct known_file *file, size_t index)
 {
 	const struct module *module = file->binary->tracked[index]->module;
+	char pattern_mark = module_stock_runtime(module)->dump->pattern_mark;
 
-	/* libgcov fills in a percent sign's pattern, so such a name is not known until then. */
-	for (size_t i = 0; i < module->part_count; i++)
-		if (strchr(base_name(module->parts[i].path), '%'))
+	/* The stock runtime fills in a pattern at run time, so such a name is not known before. */
+	for (size_t i = 0; pattern_mark && i < module->part_count; i++)
+		if (strchr(base_name(module->parts[i].path), pattern_mark))
 			return 0;
 	file->part_hashes[index] = calloc(module->part_count + 1, sizeof(uint64_t));
 	if (!file->part_hashes[index])

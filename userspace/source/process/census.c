@@ -15,14 +15,15 @@
 #define UNKNOWN_KIND 0
 
 /* To a script it is one more program that ran without the runtime, but the fix is another. */
-static const struct cause unreached = {
-	"unlinked", true,
+static const struct cause unreached = CAUSE_VARIANT(
+	cause_unlinked, true,
 	"run profkeep with sudo; or start the program outside any new seccomp filter, and in a new "
-	"network namespace keep PROFKEEP_AGENT and the output directory in its reach"};
+	"network namespace keep PROFKEEP_AGENT and the output directory in its reach");
 static const struct cause unchecked = {
 	"unchecked", false,
 	"run profkeep with sudo, or allow perf events: kernel.perf_event_paranoid of 2 or less"};
-static const struct cause unchecked_part = {"unchecked", false, "run profkeep with sudo"};
+static const struct cause unchecked_part =
+	CAUSE_VARIANT(unchecked, false, "run profkeep with sudo");
 
 /* The messages that one process owes for one module. */
 struct debt {
@@ -173,7 +174,7 @@ static void handle_load(void *context, const struct load *load)
 		return;
 	for (size_t i = 0; toolchains[i]; i++)
 		if (binary->has_module[i])
-			add_debt(census, load, REGION_LLVM + i);
+			add_debt(census, load, toolchains[i]->region_kind);
 }
 
 static void handle_escape(void *context, int pid, const char *process_name)
@@ -241,7 +242,7 @@ static void look_at_code(struct census *census, const struct load *load,
 	if (!binary_find_code(binary, load->map.offset, load->map.start, &bias))
 		return;
 	for (size_t i = 0; toolchains[i]; i++) {
-		struct debt_key key = {load->map.inode, load->pid, REGION_LLVM + i};
+		struct debt_key key = {load->map.inode, load->pid, toolchains[i]->region_kind};
 		const struct proc_map *counters = proc_maps_find(maps, bias + binary->homes[i]);
 
 		if (!binary->has_module[i] || find_debt(census, key))

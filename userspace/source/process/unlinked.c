@@ -1,9 +1,6 @@
 #include "source/process/unlinked.h"
 
-#include <dirent.h>
-#include <fcntl.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/wait.h>
 
 const struct cause cause_unlinked = {
@@ -25,35 +22,37 @@ void unlinked_explain_death(struct collection *collection, struct process *proce
 		     "calls with which the compiler's runtime writes a profile");
 }
 
+struct gathering {
+	struct collection *collection;
+	json_object *files;
+	bool any;
+};
+
+static void note_stock_file(void *context, const char *name)
+{
+	struct gathering *gathering = context;
+	struct findings *findings = collection_blame(gathering->collection, NULL);
+
+	gathering->any = true;
+	if (!name) {
+		findings_add(findings, &cause_unlinked, NULL,
+			     "an instrumented program did not use the runtime; it wrote nothing");
+		return;
+	}
+	json_append(gathering->files, json_text(name));
+	findings_add(findings, &cause_unlinked, NULL,
+		     "an instrumented program did not use the runtime; what it wrote at clean "
+		     "exits is kept in %s",
+		     name);
+}
+
 bool unlinked_gather(struct collection *collection, int dir_fd, unsigned run, json_object *files)
 {
-	struct dirent **entries = NULL;
-	int count = scandirat(dir_fd, UNLINKED_DIRECTORY, &entries, NULL, alphasort);
-	bool any = false;
+	struct gathering gathering = {.collection = collection, .files = files};
 
-	for (int i = 0; i < count; free(entries[i++])) {
-		const char *signature = entries[i]->d_name;
-		char folder[NAME_MAX + 16], from[NAME_MAX + 32], to[NAME_MAX + 32];
-
-		if (*signature == '.')
-			continue;
-		any = true;
-		snprintf(folder, sizeof(folder), UNLINKED_DIRECTORY "/%s", signature);
-		snprintf(from, sizeof(from), "%s/" UNLINKED_FILE, folder);
-		snprintf(to, sizeof(to), "stock-%u-%s.profraw", run, signature);
-
-		bool is_kept = renameat(dir_fd, from, dir_fd, to) == 0;
-
-		if (is_kept)
-			json_append(files, json_text(to));
-		findings_add(collection_blame(collection, NULL), &cause_unlinked, NULL,
-			     "an instrumented program did not use the runtime; %s%s",
-			     is_kept ? "what it wrote at clean exits is kept in "
-				     : "it wrote nothing",
-			     is_kept ? to : "");
-		unlinkat(dir_fd, folder, AT_REMOVEDIR);
-	}
-	free(entries);
-	unlinkat(dir_fd, UNLINKED_DIRECTORY, AT_REMOVEDIR);
-	return any;
+	for (size_t i = 0; toolchains[i]; i++)
+		if (toolchains[i]->stock_runtime->gather)
+			toolchains[i]->stock_runtime->gather(dir_fd, run, note_stock_file,
+							     &gathering);
+	return gathering.any;
 }

@@ -6,12 +6,6 @@
 
 #include "collect/collection.h"
 
-/* Where LLVM's runtime is sent to write, in the output directory. */
-#define UNLINKED_DIRECTORY "stock"
-#define UNLINKED_FILE "kept.profraw"
-/* It makes the directory as it starts, so even one that is killed leaves a trace. */
-#define UNLINKED_PATTERN UNLINKED_DIRECTORY "/%m/" UNLINKED_FILE
-
 extern const struct cause cause_unlinked;
 
 /*

@@ -17,10 +17,10 @@
 static const struct cause bad_region = {
 	"bad-region", true,
 	"check that the program does not overwrite its counters, and raise 'ulimit -n'"};
-static const struct cause changed_after_run = {
-	"binary-gone", true,
+static const struct cause changed_after_run = CAUSE_VARIANT(
+	cause_binary_gone, true,
 	"replace a program by removing it or renaming another over it, and leave it alone for a "
-	"moment after it has run"};
+	"moment after it has run");
 static const struct cause began_in_race = {
 	"counted-during-move", true,
 	"reset the counters, and load libraries, while no other thread runs their code"};
@@ -34,11 +34,11 @@ static const struct cause out_of_nodes = {"value-nodes-exhausted", false,
 #define SYSTEM_FIX "raise its limits ('ulimit -f', 'ulimit -n'), or run profkeep with sudo"
 /* Indexed by whether the kernel route collects the module instead, so that nothing is lost. */
 static const struct cause no_layout[] = {{"no-layout", true, LAYOUT_FIX},
-					 {"no-layout", false, LAYOUT_FIX}};
-static const struct cause no_headers[] = {{"no-layout", true, HEADERS_FIX},
-					  {"no-layout", false, HEADERS_FIX}};
+					 CAUSE_VARIANT(no_layout[0], false, LAYOUT_FIX)};
+static const struct cause no_headers[] = {CAUSE_VARIANT(no_layout[0], true, HEADERS_FIX),
+					  CAUSE_VARIANT(no_layout[0], false, HEADERS_FIX)};
 static const struct cause not_shared[] = {{"not-shared", true, SYSTEM_FIX},
-					  {"not-shared", false, SYSTEM_FIX}};
+					  CAUSE_VARIANT(not_shared[0], false, SYSTEM_FIX)};
 
 struct held_region {
 	struct held_region *prev, *next;

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/hash.h"
 #include "toolchain/gcov/locked_file.h"
 #include "toolchain/gcov/mend.h"
 
@@ -23,78 +22,60 @@ static const struct cause unplaced = {
 	"use an absolute GCOV_PREFIX, or link with `profkeep flags --gcc`; the counts are in the "
 	"output directory"};
 
-/* A change to one file, as two images. */
-struct change {
+/* A change to one file, as two .gcda images. */
+struct gcov_file_change {
 	struct buffer added, removed;
 };
 
-struct gcov_receipt {
-	struct gcov_place place;
-	struct gcov_receipt *next;
-	struct change files[]; /* by object */
-};
-
-/* The delivery of one file. */
-struct job {
-	struct gcov_delivery *delivery;
+/* The work on one file. */
+struct file_update {
+	struct gcov_delivery_options *options;
 	size_t object;
 	const char *path;
 	bool cut_short;
 	struct error error;
 };
 
-static void change_deinit(struct change *change)
+static void change_deinit(struct gcov_file_change *change)
 {
 	buffer_deinit(&change->added);
 	buffer_deinit(&change->removed);
 }
 
-void gcov_debt_destroy(struct gcov_debt *debt)
+void gcov_correction_deinit(struct gcov_correction *correction)
 {
-	gcov_place_deinit(&debt->place);
-	gcov_total_deinit(&debt->owed);
-	gcov_total_deinit(&debt->doubled);
-	free(debt);
+	gcov_total_deinit(&correction->missing);
+	gcov_total_deinit(&correction->doubled);
+	correction->cut_short = false;
 }
 
-void gcov_forget_receipts(struct gcov_module *module, const struct gcov_place *place)
+int gcov_correction_copy(struct gcov_correction *copy, const struct gcov_correction *correction,
+			 const struct gcov_module *module)
 {
-	for (struct gcov_receipt **link = &module->receipts, *receipt; (receipt = *link);) {
-		if (place && !gcov_place_equals(&receipt->place, place)) {
-			link = &receipt->next;
-			continue;
-		}
-		*link = receipt->next;
-		for (size_t i = 0; i < module->object_count; i++)
-			change_deinit(&receipt->files[i]);
-		gcov_place_deinit(&receipt->place);
-		free(receipt);
+	if (gcov_total_copy(&copy->missing, &correction->missing, module) < 0 ||
+	    gcov_total_copy(&copy->doubled, &correction->doubled, module) < 0) {
+		gcov_correction_deinit(copy);
+		return -ENOMEM;
 	}
+	copy->cut_short = correction->cut_short;
+	return 0;
 }
 
-static struct gcov_receipt *receipt_of(struct gcov_module *module, const struct gcov_place *place)
+void gcov_target_deinit(struct gcov_target *target)
 {
-	struct gcov_receipt *receipt;
-
-	LL_FOREACH(module->receipts, receipt)
-		if (gcov_place_equals(&receipt->place, place))
-			return receipt;
-	receipt = calloc(1, sizeof(*receipt) + module->object_count * sizeof(struct change));
-	if (!receipt || gcov_place_copy(&receipt->place, place) < 0) {
-		free(receipt);
-		return NULL;
-	}
-	LL_PREPEND(module->receipts, receipt);
-	return receipt;
+	for (size_t i = 0; i < target->applied_count; i++)
+		change_deinit(&target->applied[i]);
+	free(target->applied);
+	gcov_place_deinit(&target->place);
 }
 
-static int merge(struct job *job, struct buffer *image, const struct buffer *other,
+static int merge(struct file_update *update, struct buffer *image, const struct buffer *other,
 		 enum gcda_sign sign)
 {
-	return gcda_merge(image, other, sign, job->path, &job->error);
+	return gcda_merge(image, other, sign, update->path, &update->error);
 }
 
-static bool same(const struct buffer *a, const struct buffer *b)
+static bool is_same_image(const struct buffer *a, const struct buffer *b)
 {
 	return a->size == b->size && (!a->size || !memcmp(a->data, b->data, a->size));
 }
@@ -108,100 +89,139 @@ static bool is_superseded_by(const struct gcov_object *object, uint32_t stamp)
 }
 
 /* Adds `added` to what was in the file. 1 when the file is a newer build's, and must be left. */
-static int add_to_content(struct job *job, struct buffer *content, const struct buffer *added)
+static int add_to_content(struct file_update *update, struct buffer *content,
+			  const struct buffer *added)
 {
-	const struct gcov_object *object = &job->delivery->module->objects[job->object];
+	const struct gcov_object *object = &update->options->module->objects[update->object];
 	struct gcda_reader reader;
 	int r = 0;
 
 	if (content->size >= 4 && !memcmp(content->data, "\0\0\0", 4))
 		content->size = 0;
 	if (content->size)
-		r = gcda_reader_init(&reader, job->path, content, &job->error);
+		r = gcda_reader_init(&reader, update->path, content, &update->error);
 
 	bool superseded = r == 0 && content->size && is_superseded_by(object, reader.header.stamp);
 
-	r = r ?: merge(job, content, added, GCDA_ADD);
+	if (r == 0)
+		r = merge(update, content, added, GCDA_ADD);
 	if (superseded && (r == -ESTALE || r == -EPROTO)) {
-		findings_add(job->delivery->findings, &outdated, job->path,
-			     "%s is of a newer build than %s, and was left alone", job->path,
-			     job->delivery->module->base.path);
+		findings_add(update->options->findings, &outdated, update->path,
+			     "%s is of a newer build than %s, and was left alone", update->path,
+			     update->options->module->base.path);
 		return 1;
 	}
 	if (r == -ESTALE) {
-		findings_add(job->delivery->findings, &stale, job->path,
-			     "%s was of another build, and was replaced", job->path);
+		findings_add(update->options->findings, &stale, update->path,
+			     "%s was of another build, and was replaced", update->path);
 		content->size = 0;
-		r = merge(job, content, added, GCDA_ADD);
+		r = merge(update, content, added, GCDA_ADD);
 	}
-	/* gcov wants the stamp of the .gcno, which a rebuild changes even when nothing else does.
-	 */
+	/* gcov wants the .gcno's stamp, which changes with every rebuild. */
 	if (r == 0 && content->size && !superseded)
 		gcda_set_stamp(content, object->stamp);
 	return r;
 }
 
 /* Notes in `change` what the mending did, so that the next delivery takes that out too. */
-static int mend(struct job *job, struct buffer *content, struct change *change)
+static int mend(struct file_update *update, struct buffer *content, struct gcov_file_change *change)
 {
-	const struct gcov_notes *notes =
-		job->delivery->mend ? gcov_module_notes(job->delivery->module, job->object) : NULL;
 	_cleanup_(buffer_deinit) struct buffer before = {0};
+
+	if (!update->options->mend)
+		return 0;
+
+	const struct gcov_notes *notes = gcov_module_notes(update->options->module, update->object);
 
 	if (!notes || !content->size)
 		return 0;
 
-	int r = merge(job, &before, content, GCDA_ADD)
-			?: gcov_mend(content, notes, job->cut_short, NULL, &job->error);
+	int r = merge(update, &before, content, GCDA_ADD);
 
+	if (r < 0)
+		return r;
+	r = gcov_mend(content, notes, update->cut_short, NULL, &update->error);
 	if (r <= 0)
 		return r;
-	return merge(job, &change->added, content, GCDA_ADD)
-		       ?: merge(job, &change->removed, &before, GCDA_ADD);
+	r = merge(update, &change->added, content, GCDA_ADD);
+	if (r < 0)
+		return r;
+	return merge(update, &change->removed, &before, GCDA_ADD);
 }
 
-static int copy_change(struct job *job, struct change *copy, const struct change *change)
+static int copy_change(struct file_update *update, struct gcov_file_change *copy,
+		       const struct gcov_file_change *change)
 {
-	return merge(job, &copy->added, &change->added, GCDA_ADD)
-		       ?: merge(job, &copy->removed, &change->removed, GCDA_ADD);
+	int r = merge(update, &copy->added, &change->added, GCDA_ADD);
+
+	if (r < 0)
+		return r;
+	return merge(update, &copy->removed, &change->removed, GCDA_ADD);
 }
 
-/* One attempt to put `wanted` into the file in place of `done`, which then says what is in it. */
-static int rewrite(struct job *job, const struct change *wanted, struct change *done, bool mends,
-		   struct buffer *late)
+static int undo_change(struct file_update *update, struct buffer *content,
+		       const struct gcov_file_change *change)
+{
+	int r = merge(update, content, &change->removed, GCDA_ADD);
+
+	if (r < 0)
+		return r;
+	return merge(update, content, &change->added, GCDA_SUBTRACT);
+}
+
+/*
+ * Makes one attempt to put the change `wanted` into the file in place of `applied`, and updates
+ * `applied` to match. Sets `late` to what a libgcov wrote to the old file during the replacement.
+ */
+static int rewrite(struct file_update *update, const struct gcov_file_change *wanted,
+		   struct gcov_file_change *applied, bool mends, struct buffer *late)
 {
 	_cleanup_(locked_file_deinit) struct locked_file file;
 	_cleanup_(buffer_deinit) struct buffer content = {0};
-	_cleanup_(change_deinit) struct change made = {0};
-	int r = locked_file_init(&file, job->path, &job->delivery->patience_ns, &content,
-				 &job->error)
-			?: add_to_content(job, &content, &wanted->added);
+	_cleanup_(change_deinit) struct gcov_file_change made = {0};
+	int r = locked_file_init(&file, update->path, &update->options->patience_ns, &content,
+				 &update->error);
 
-	if (r)
-		return MIN(r, 0);
-	/* Additions come first, because a subtraction stops at 0. */
-	r = merge(job, &content, &done->removed, GCDA_ADD)
-		    ?: merge(job, &content, &done->added, GCDA_SUBTRACT);
-	r = r ?: merge(job, &content, &wanted->removed, GCDA_SUBTRACT);
-	r = r ?: copy_change(job, &made, wanted);
-	r = r ?: mends ? mend(job, &content, &made) : 0;
-	r = r ?: locked_file_replace(&file, &content, &job->error);
 	if (r < 0)
 		return r;
-	change_deinit(done);
-	*done = TAKE(made, (struct change){0});
-	return locked_file_gather(&file, late, &job->error);
+	/* Additions come first, because a subtraction stops at 0. */
+	r = add_to_content(update, &content, &wanted->added);
+	if (r != 0)
+		return MIN(r, 0);
+	r = undo_change(update, &content, applied);
+	if (r < 0)
+		return r;
+	r = merge(update, &content, &wanted->removed, GCDA_SUBTRACT);
+	if (r < 0)
+		return r;
+	r = copy_change(update, &made, wanted);
+	if (r == 0 && mends)
+		r = mend(update, &content, &made);
+	if (r < 0)
+		return r;
+	r = locked_file_replace(&file, &content, &update->error);
+	if (r < 0)
+		return r;
+	change_deinit(applied);
+	*applied = TAKE(made, (struct gcov_file_change){0});
+	return locked_file_gather(&file, late, &update->error);
 }
 
-static int rewrite_until_settled(struct job *job, const struct change *wanted, struct change *done)
+/* Rewrites the file, and then again for as long as a libgcov has written to the replaced file. */
+static int rewrite_until_settled(struct file_update *update, const struct gcov_file_change *wanted,
+				 struct gcov_file_change *applied)
 {
-	_cleanup_(change_deinit) struct change stranded = {0};
+	_cleanup_(change_deinit) struct gcov_file_change stranded = {0};
 
 	for (int round = 0; round < MAX_ROUNDS; round++) {
 		_cleanup_(buffer_deinit) struct buffer late = {0};
-		_cleanup_(change_deinit) struct change none = {0};
-		int r = stranded.added.size ? rewrite(job, &stranded, &none, false, &late)
-					    : rewrite(job, wanted, done, true, &late);
+		_cleanup_(change_deinit) struct gcov_file_change none = {0};
+		int r;
+
+		if (stranded.added.size)
+			r = rewrite(update, &stranded, &none, false, &late);
+		else
+			r = rewrite(update, wanted, applied, true, &late);
 
 		if (r == -EEXIST)
 			continue;
@@ -210,87 +230,89 @@ static int rewrite_until_settled(struct job *job, const struct change *wanted, s
 		buffer_deinit(&stranded.added);
 		stranded.added = TAKE(late, (struct buffer){0});
 	}
-	return error_set(&job->error, -EBUSY, "other processes keep writing %s", job->path);
+	return error_set(&update->error, -EBUSY, "other processes keep writing %s", update->path);
 }
 
 /* libgcov leaves a damaged file as it is and drops its own counts, so the run must say so. */
-static int inspect(struct job *job, const struct gcov_total *nothing)
+static int check_for_damage(struct file_update *update, const struct gcov_total *nothing)
 {
 	_cleanup_(locked_file_deinit) struct locked_file file;
 	_cleanup_(buffer_deinit) struct buffer content = {0}, zeros = {0};
-	int r = locked_file_init(&file, job->path, &job->delivery->patience_ns, &content,
-				 &job->error);
+	int r = locked_file_init(&file, update->path, &update->options->patience_ns, &content,
+				 &update->error);
 
 	if (r < 0 || !content.size)
 		return r == -ENOMEM ? r : 0;
-	if (gcov_total_encode(nothing, job->delivery->module, job->object, &zeros) < 0)
-		return error_no_memory(&job->error);
-	r = merge(job, &content, &zeros, GCDA_ADD);
+	if (gcov_total_encode(nothing, update->options->module, update->object, &zeros) < 0)
+		return error_no_memory(&update->error);
+	r = merge(update, &content, &zeros, GCDA_ADD);
 	return r == -ESTALE ? 0 : r;
 }
 
-static int deliver_file(struct job *job, const struct gcov_debt *debt, struct change *done)
+static int deliver_file(struct file_update *update, const struct gcov_correction *correction,
+			struct gcov_file_change *applied)
 {
-	const struct gcov_module *module = job->delivery->module;
-	_cleanup_(change_deinit) struct change wanted = {0};
-	bool doubled = !gcov_total_lacks(&debt->doubled, module, job->object);
+	const struct gcov_module *module = update->options->module;
+	_cleanup_(change_deinit) struct gcov_file_change wanted = {0};
+	bool doubled = !gcov_total_lacks(&correction->doubled, module, update->object);
 
-	if (gcov_total_encode(&debt->owed, module, job->object, &wanted.added) < 0 ||
+	if (gcov_total_encode(&correction->missing, module, update->object, &wanted.added) < 0 ||
 	    (doubled &&
-	     gcov_total_encode(&debt->doubled, module, job->object, &wanted.removed) < 0))
-		return error_no_memory(&job->error);
-	if (same(&wanted.added, &done->added) && same(&wanted.removed, &done->removed))
+	     gcov_total_encode(&correction->doubled, module, update->object, &wanted.removed) < 0))
+		return error_no_memory(&update->error);
+	if (is_same_image(&wanted.added, &applied->added) &&
+	    is_same_image(&wanted.removed, &applied->removed))
 		return 0;
-	return rewrite_until_settled(job, &wanted, done);
+	return rewrite_until_settled(update, &wanted, applied);
 }
 
-static void deliver_object(struct gcov_delivery *delivery, const struct gcov_debt *debt,
-			   size_t object, struct change *done)
+/* Returns false after adding a finding for a file that could not be brought up to date. */
+static bool deliver_object(struct gcov_delivery_options *options, struct gcov_target *target,
+			   const struct gcov_correction *correction, size_t object)
 {
-	const struct gcov_module *module = delivery->module;
-	struct job job = {.delivery = delivery, .object = object, .cut_short = debt->cut_short};
-	bool is_due = done->added.size || !gcov_total_lacks(&debt->owed, module, object) ||
-		      !gcov_total_lacks(&debt->doubled, module, object);
+	const struct gcov_module *module = options->module;
+	struct gcov_file_change *applied = &target->applied[object];
+	struct file_update update = {
+		.options = options, .object = object, .cut_short = correction->cut_short};
+	bool needs_writing = applied->added.size ||
+			     !gcov_total_lacks(&correction->missing, module, object) ||
+			     !gcov_total_lacks(&correction->doubled, module, object);
 	_cleanup_free_ char *path = NULL;
-	int r = gcov_place_resolve(&debt->place, module->objects[object].path, &path, &job.error);
+	int r = gcov_place_resolve(&target->place, module->objects[object].path, &path,
+				   &update.error);
 
 	if (r < 0) {
-		if (is_due)
-			findings_add(delivery->findings, r == -ENOENT ? &unplaced : &unwritten,
-				     module->base.path, "%s", job.error.text);
-		return;
+		if (needs_writing)
+			findings_add(options->findings, r == -ENOENT ? &unplaced : &unwritten,
+				     module->base.path, "%s", update.error.text);
+		return !needs_writing;
 	}
-	job.path = path;
-	r = is_due ? deliver_file(&job, debt, done) : inspect(&job, &(struct gcov_total){0});
+	update.path = path;
+	if (needs_writing)
+		r = deliver_file(&update, correction, applied);
+	else
+		r = check_for_damage(&update, &(struct gcov_total){0});
 	if (r < 0)
-		findings_add(delivery->findings,
+		findings_add(options->findings,
 			     r == -EBADMSG || r == -EPROTO ? &damaged : &unwritten, path, "%s",
-			     job.error.text);
+			     update.error.text);
+	return r >= 0;
 }
 
-void gcov_deliver(struct gcov_delivery *delivery, const struct gcov_debt *debt)
+bool gcov_deliver(struct gcov_delivery_options *options, struct gcov_target *target,
+		  const struct gcov_correction *correction)
 {
-	struct gcov_module *module = delivery->module;
-	struct gcov_receipt *receipt = receipt_of(module, &debt->place);
+	const struct gcov_module *module = options->module;
+	bool is_up_to_date = true;
 
-	if (!receipt) {
-		findings_add(delivery->findings, &unwritten, module->base.path, "out of memory");
-		return;
+	if (!target->applied)
+		target->applied = calloc(module->object_count, sizeof(*target->applied));
+	if (!target->applied) {
+		findings_add(options->findings, &unwritten, module->base.path, "out of memory");
+		return false;
 	}
+	target->applied_count = module->object_count;
 	for (size_t i = 0; i < module->object_count; i++)
-		deliver_object(delivery, debt, i, &receipt->files[i]);
-}
-
-void gcov_withdraw_others(struct gcov_delivery *delivery, const struct gcov_debt *debts)
-{
-	struct gcov_receipt *receipt;
-
-	LL_FOREACH(delivery->module->receipts, receipt) {
-		const struct gcov_debt nothing = {.place = receipt->place}, *debt = debts;
-
-		while (debt && !gcov_place_equals(&debt->place, &receipt->place))
-			debt = debt->next;
-		if (!debt)
-			gcov_deliver(delivery, &nothing);
-	}
+		is_up_to_date &= deliver_object(options, target, correction, i);
+	return is_up_to_date;
 }

@@ -1,43 +1,50 @@
 /*
- * Bringing the .gcda files up to date where libgcov would put them.
+ * Bringing the .gcda files in one place up to date.
  *
- * A tally has a debt to each place: the counts that libgcov did not write there. The module keeps a
- * receipt for what was delivered, because tallies are cloned to take in live processes. A delivery
- * takes the last one out of each file and puts the whole debt in, so repeating it adds nothing.
+ * A file cannot just be overwritten, because libgcov and other runs add to it too. Nor can the
+ * missing counts just be added, because a live process's counts are delivered again and again, and
+ * mending depends on the whole content. So the agent remembers the change that it made to each
+ * file. The next delivery undoes that change and makes the whole new one, in one atomic
+ * replacement.
  */
 #pragma once
 
 #include "toolchain/gcov/place.h"
 #include "toolchain/gcov/total.h"
 
-struct gcov_debt {
-	struct gcov_place place;
-	struct gcov_total owed;
+/* How the files should differ from what libgcov alone has written to them. */
+struct gcov_correction {
+	struct gcov_total missing; /* counts that libgcov did not write */
 	struct gcov_total doubled; /* a parent's counts, which libgcov wrote again for a child */
-	bool cut_short;		   /* some of `owed` is from a process that did not finish */
-	struct gcov_debt *prev, *next;
+	bool cut_short;		   /* some of `missing` is from a process that did not finish */
 };
 
-void gcov_debt_destroy(struct gcov_debt *debt);
-DEFINE_CLEANUP(struct gcov_debt *, gcov_debt_destroy)
+/* Leaves it empty. */
+void gcov_correction_deinit(struct gcov_correction *correction);
+/* `copy` must be empty, and stays so after a failure. 0 or -ENOMEM. */
+int gcov_correction_copy(struct gcov_correction *copy, const struct gcov_correction *correction,
+			 const struct gcov_module *module);
 
-struct gcov_delivery {
+/* A module's files in one place. */
+struct gcov_target {
+	struct gcov_place place;
+	/* The change that the agent has made to each object's file; NULL before any delivery. */
+	struct gcov_file_change *applied;
+	size_t applied_count;
+};
+
+void gcov_target_deinit(struct gcov_target *target);
+
+struct gcov_delivery_options {
 	struct gcov_module *module;
 	bool mend;
 	struct findings *findings;
-	uint64_t patience_ns; /* left for waiting on other processes' locks */
+	uint64_t patience_ns; /* the time left for waiting on other processes' locks */
 };
 
-#define GCOV_DELIVERY_PATIENCE_NS 3000000000ULL
-
-/* A file that cannot be brought up to date is a finding, and costs no other file. */
-void gcov_deliver(struct gcov_delivery *delivery, const struct gcov_debt *debt);
-
 /*
- * Takes out of the files what was delivered to a place that none of `debts` has any more: a live
- * process's counts, which it has since taken elsewhere.
+ * Puts `correction` into the files, in place of the one delivered before. A file that cannot be
+ * brought up to date is a finding, and costs no other file. Returns whether there was no such file.
  */
-void gcov_withdraw_others(struct gcov_delivery *delivery, const struct gcov_debt *debts);
-
-/* Drops the receipt of a debt that has been delivered and is dropped too; of all, for NULL. */
-void gcov_forget_receipts(struct gcov_module *module, const struct gcov_place *place);
+bool gcov_deliver(struct gcov_delivery_options *options, struct gcov_target *target,
+		  const struct gcov_correction *correction);

@@ -3,12 +3,32 @@
 #include <errno.h>
 
 #include "runtime/counters/protocol.h"
+#include "toolchain/gcov/ledger.h"
 #include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/output.h"
 #include "toolchain/gcov/reporting.h"
 #include "toolchain/gcov/scan.h"
 #include "toolchain/gcov/stock.h"
 #include "toolchain/gcov/tally.h"
+
+#define LINK_ADVICE "a program linked with 'profkeep flags --gcc' does not write it itself"
+
+static const struct cause killed_while_writing = {"killed-while-writing", true,
+						  "check that file; " LINK_ADVICE};
+static const struct cause write_failed = {"gcda-write-failed", true,
+					  "delete that file, and make room for it; " LINK_ADVICE};
+static const struct cause unclear_object = {"gcda-unclear", true, LINK_ADVICE};
+
+static const struct stock_dump gcda_dump = {
+	.suffix = ".gcda",
+	.magic = GCDA_MAGIC,
+	.pattern_mark = '%',
+	.killed_while_writing = &killed_while_writing,
+	.write_failed = &write_failed,
+	.unclear_part = &unclear_object,
+};
+
+static const struct stock_runtime libgcov = {.name = "libgcov", .dump = &gcda_dump};
 
 static int module_create(const struct elf_file *file, struct module **out, struct error *error)
 {
@@ -33,7 +53,6 @@ static int module_create(const struct elf_file *file, struct module **out, struc
 
 static void module_destroy(struct module *base)
 {
-	gcov_forget_receipts(GCOV_MODULE(base), NULL);
 	gcov_module_destroy(GCOV_MODULE(base));
 }
 
@@ -114,6 +133,11 @@ const struct toolchain toolchain_gcov = {
 	.name = "gcov",
 	.region_kind = REGION_GCOV,
 	.reporting = &gcov_reporting,
+	.delivery = &gcov_delivery,
+	.stock_runtime = &libgcov,
+	.compile_commands = (const char *const[]){"gcc --coverage", NULL},
+	.results = (const char *const[]){GCOV_OUTPUT_FOLDER, NULL},
+	.leftovers = (const char *const[]){NULL},
 	.variables = gcov_place_variables,
 	.module_create = module_create,
 	.module_destroy = module_destroy,

@@ -118,20 +118,13 @@ int gcov_output_write(struct tally *base, const struct destination *destination,
 		      struct error *error)
 {
 	const struct gcov_tally *tally = GCOV_TALLY(base);
-	struct gcov_delivery delivery = {GCOV_MODULE(base->module), tally->mend,
-					 destination->findings, GCOV_DELIVERY_PATIENCE_NS};
-	/* A full output directory need not cost the files elsewhere. */
 	int r = write_directory(tally, destination, error);
 
-	for (const struct gcov_debt *debt = tally->debts; destination->deliver && debt;
-	     debt = debt->next)
-		gcov_deliver(&delivery, debt);
-	if (tally->any_exit && !tally->any_count && gcov_module_must_count(delivery.module))
+	if (tally->any_exit && !tally->any_count &&
+	    gcov_module_must_count(GCOV_MODULE(base->module)))
 		findings_add(
 			destination->findings, &cause_counted_nothing, base->module->path,
 			"it ran to its end and counted nothing, though its main() is instrumented");
-	if (destination->deliver)
-		gcov_withdraw_others(&delivery, tally->debts);
 	return r;
 }
 

@@ -1,22 +1,16 @@
-/* A module's tally: all that its processes counted, and the part of it that libgcov did not write.
- */
+/* A module's tally: all that its processes counted, whether or not libgcov wrote it too. */
 #pragma once
 
-#include "toolchain/gcov/delivery.h"
+#include "toolchain/gcov/total.h"
 
 struct gcov_tally {
 	struct tally base;
 	bool mend;
-	bool is_clone;
-	bool cut_short; /* any of its processes */
+	bool cut_short; /* any of its processes was */
 	bool any_exit;	/* a process has run from its start to its own end */
 	bool any_count;
 	struct gcov_total counted;
-	struct gcov_debt *debts; /* the one used last comes first */
-	size_t debt_count;
-	/* Kept between samples only for their memory. */
-	struct gcov_changes changes;
-	struct gcov_place place;
+	struct gcov_changes changes; /* of the latest sample, which the ledger then reads too */
 };
 
 #define GCOV_TALLY(tally) CONTAINER_OF(tally, struct gcov_tally, base)

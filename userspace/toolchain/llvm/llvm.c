@@ -1,17 +1,43 @@
 #include "toolchain/llvm/llvm.h"
 
+#include "base/file.h"
 #include "runtime/counters/protocol.h"
 #include "toolchain/llvm/module.h"
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/profraw.h"
 #include "toolchain/llvm/reporting.h"
+#include "toolchain/llvm/stock_runtime.h"
 #include "toolchain/llvm/tally.h"
+
+static const char *const compile_commands[] = {
+	"clang -fprofile-instr-generate -fcoverage-mapping",
+	"rustc -Cinstrument-coverage",
+	NULL,
+};
+
+static const char *const results[] = {
+	MODULE_NAME_PATTERN ".profraw",
+	MODULE_NAME_PATTERN ".lines",
+	LLVM_STOCK_FILES_PATTERN,
+	NULL,
+};
+
+static const char *const leftovers[] = {
+	MODULE_NAME_PATTERN ".profraw" FILE_PARTIAL_SUFFIX,
+	MODULE_NAME_PATTERN ".lines" FILE_PARTIAL_SUFFIX,
+	LLVM_STOCK_FOLDER,
+	NULL,
+};
 
 const struct toolchain toolchain_llvm = {
 	.name = "llvm",
 	.region_kind = REGION_LLVM,
 	.reporting = &llvm_reporting,
-	.variables = (const char *const[]){[LLVM_PROFILE_FILE] = "LLVM_PROFILE_FILE", NULL},
+	.stock_runtime = &llvm_stock_runtime,
+	.compile_commands = compile_commands,
+	.results = results,
+	.leftovers = leftovers,
+	.variables = (const char *const[]){[LLVM_PROFILE_FILE] = LLVM_PROFILE_VARIABLE, NULL},
 	.module_create = llvm_module_create,
 	.module_destroy = llvm_module_destroy,
 	.word_role = llvm_module_word_role,

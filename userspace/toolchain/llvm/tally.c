@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/mending.h"
+#include "toolchain/llvm/stock_runtime.h"
 
 static const struct cause path_unused = {
 	.id = "built-in-path-unused",

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "toolchain/gcov/fixture.h"
+#include "toolchain/gcov/ledger.h"
 
 #define STOCK_CALLS 12 /* of other_leaf(), in one run of the program */
 #define IN_PLACE "shapes.gcda"
@@ -15,6 +16,7 @@
 static struct gcov_module *module;
 static const struct gcov_array *leaf;
 static struct tally *tally;
+static struct ledger *ledger;
 static struct findings findings;
 static json_object *entry;
 
@@ -38,18 +40,20 @@ static int leave(void **state)
 static int begin(void **state _unused_)
 {
 	fixture_shell("rm -rf gcda " IN_PLACE);
+	assert_int_equal(gcov_delivery.ledger_create(&module->base, true, &ledger, &error), 0);
 	return gcov_tally_create(&module->base, true, &tally, &error);
 }
 
 static int end(void **state _unused_)
 {
 	gcov_tally_destroy(tally);
-	gcov_forget_receipts(module, NULL);
+	gcov_delivery.ledger_destroy(ledger);
 	findings_deinit(&findings);
 	json_object_put(TAKE_PTR(entry));
 	return 0;
 }
 
+/* As the collection does. Any tally but `tally` is a view. */
 static void add(struct tally *to, struct sample sample, uint64_t now, uint64_t before)
 {
 	struct snapshot later = {&(struct word){leaf->address, now}, 1, 1};
@@ -62,6 +66,11 @@ static void add(struct tally *to, struct sample sample, uint64_t now, uint64_t b
 	assert_int_equal(gcov_tally_add(to, &sample, &added, &findings, &error), 0);
 	assert_int_equal(added.count ? added.items[0].value : 0, now - before);
 	free(added.items);
+	assert_int_equal(
+		gcov_delivery.ledger_record(ledger, to == tally ? LEDGER_FINAL : LEDGER_PROVISIONAL,
+					    to, &sample, &findings, &error),
+		0);
+	gcov_delivery.ledger_trim(ledger, &findings);
 }
 
 static void write_out(struct tally *from, bool deliver)
@@ -69,9 +78,25 @@ static void write_out(struct tally *from, bool deliver)
 	json_object_put(entry);
 	entry = json_object_new_object();
 
-	struct destination destination = {AT_FDCWD, deliver, entry, &findings};
+	struct destination destination = {AT_FDCWD, entry, &findings};
 
 	assert_int_equal(toolchain_gcov.tally_write(from, &destination, &error), 0);
+	if (deliver)
+		gcov_delivery.ledger_deliver(ledger, &findings);
+}
+
+static void deliver_only_entry(uint64_t patience_ns)
+{
+	struct gcov_ledger_entry *only = GCOV_LEDGER(ledger)->entries;
+
+	gcov_deliver(&(struct gcov_delivery_options){module, false, &findings, patience_ns},
+		     &only->target, &only->final);
+}
+
+static void end_view(struct tally *view)
+{
+	gcov_tally_destroy(view);
+	gcov_delivery.ledger_end_view(ledger);
 }
 
 static uint64_t calls_in(const char *path)
@@ -124,7 +149,7 @@ static void deliver_live(struct sample sample, uint64_t calls)
 	assert_int_equal(gcov_tally_clone(tally, &clone, &error), 0);
 	add(clone, sample, calls, 0);
 	write_out(clone, true);
-	gcov_tally_destroy(clone);
+	end_view(clone);
 }
 
 TEST(a_live_process_is_counted_once)
@@ -149,16 +174,16 @@ TEST(a_prefix_for_each_process_takes_bounded_memory)
 	for (int i = 1; i <= 100; i++) {
 		snprintf(prefix, sizeof(prefix), "p%d", i % 100);
 		add(tally, sample, i, 0);
-		assert_true(GCOV_TALLY(tally)->debt_count <= 32);
+		assert_true(GCOV_LEDGER(ledger)->final_count <= 32);
 	}
 	write_out(tally, true);
 	for (int i = 0; i < 100; i++) {
 		snprintf(path, sizeof(path), "p%d/" IN_PLACE, i);
-		assert_int_equal(calls_in(path), i ?: 101);
+		assert_int_equal(calls_in(path), i ? i : 101);
 	}
 }
 
-TEST(debts_that_a_view_has_copied_are_delivered_once)
+TEST(places_that_a_view_has_seen_are_delivered_once)
 {
 	char prefix[32], path[64];
 	struct sample sample = {.variables = (const char *[]){prefix, "99", "/proc/self/cwd"}};
@@ -173,10 +198,10 @@ TEST(debts_that_a_view_has_copied_are_delivered_once)
 			assert_int_equal(gcov_tally_clone(tally, &view, &error), 0);
 		if (i == 80) {
 			write_out(view, true);
-			gcov_tally_destroy(TAKE_PTR(view));
+			end_view(TAKE_PTR(view));
 		}
 	}
-	assert_true(GCOV_TALLY(tally)->debt_count <= 32);
+	assert_true(GCOV_LEDGER(ledger)->final_count <= 32);
 	write_out(tally, true);
 	for (int i = 1; i <= 100; i++) {
 		snprintf(path, sizeof(path), "v%d/" IN_PLACE, i);
@@ -193,6 +218,51 @@ TEST(a_live_process_that_moves_takes_its_counts_along)
 	write_out(tally, true);
 	assert_int_equal(calls_in("old/" IN_PLACE), 0);
 	assert_int_equal(calls_in("new/" IN_PLACE), 9);
+	assert_null(GCOV_LEDGER(ledger)->entries->next);
+}
+
+TEST(a_process_that_ends_after_its_turn_in_a_view_is_delivered_once)
+{
+	struct tally *view;
+
+	add(tally, (struct sample){0}, 1000, 0);
+	assert_int_equal(gcov_tally_clone(tally, &view, &error), 0);
+	add(view, (struct sample){0}, 10, 0);
+	add(tally, (struct sample){0}, 30, 0);
+	write_out(view, true);
+	end_view(view);
+	assert_int_equal(calls_in(IN_PLACE), 1010);
+	write_out(tally, true);
+	assert_int_equal(calls_in(IN_PLACE), 1030);
+}
+
+TEST(a_tally_alone_writes_nothing_outside_the_directory)
+{
+	struct snapshot now = {&(struct word){leaf->address, 1}, 1, 1};
+	struct counts added = {0};
+	char prefix[32];
+	struct sample sample = {.now = &now,
+				.variables = (const char *[]){prefix, "99", "/proc/self/cwd"}};
+
+	for (int i = 0; i < 100; i++) {
+		snprintf(prefix, sizeof(prefix), "alone/%d", i);
+		assert_int_equal(gcov_tally_add(tally, &sample, &added, &findings, &error), 0);
+	}
+	free(added.items);
+	write_out(tally, false);
+	assert_int_equal(calls_in(IN_DIRECTORY), 100);
+	assert_int_equal(access("alone", F_OK), -1);
+}
+
+TEST(a_sample_s_own_pid_names_its_files)
+{
+	struct sample sample = {.pid = 4242,
+				.variables = (const char *[]){"pid%p", "99", "/proc/self/cwd"}};
+
+	findings_blame(&findings, 7, "another");
+	add(tally, sample, 3, 0);
+	write_out(tally, true);
+	assert_int_equal(calls_in("pid4242/" IN_PLACE), 3);
 }
 
 TEST(replaces_a_stale_file_and_leaves_a_damaged_one)
@@ -220,8 +290,7 @@ TEST(gives_up_on_a_lock_and_delivers_later)
 
 	assert_int_equal(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}), 0);
 	add(tally, (struct sample){0}, 5, 0);
-	gcov_deliver(&(struct gcov_delivery){.module = module, .findings = &findings},
-		     GCOV_TALLY(tally)->debts);
+	deliver_only_entry(0);
 	assert_only_finding("gcda-unwritten");
 	cleanup_close(&fd);
 	write_out(tally, true);
@@ -239,8 +308,7 @@ TEST(loses_nothing_to_libgcov_writing_at_the_same_time)
 	}
 	for (; waitpid(child, NULL, WNOHANG) == 0; ours++) {
 		add(tally, (struct sample){0}, 1, 0);
-		gcov_deliver(&(struct gcov_delivery){module, false, &findings, 60000000000ULL},
-			     GCOV_TALLY(tally)->debts);
+		deliver_only_entry(60000000000ULL);
 	}
 	assert_int_equal(findings.count, 0);
 	assert_int_equal(calls_in(IN_PLACE), 300UL * STOCK_CALLS + ours);
@@ -250,8 +318,7 @@ static void deliver_for_ever(void)
 {
 	for (;;) {
 		add(tally, (struct sample){0}, 1000, 0);
-		gcov_deliver(&(struct gcov_delivery){.module = module, .findings = &findings},
-			     GCOV_TALLY(tally)->debts);
+		deliver_only_entry(0);
 	}
 }
 
@@ -281,8 +348,9 @@ TEST(appends_to_the_directory_without_delivering_again)
 
 	add(tally, (struct sample){0}, 5, 0);
 	write_out(tally, true);
-	/* The next run reads the module anew. */
-	gcov_forget_receipts(module, NULL);
+	/* The next run has a ledger of its own. */
+	gcov_delivery.ledger_destroy(ledger);
+	assert_int_equal(gcov_delivery.ledger_create(&module->base, true, &ledger, &error), 0);
 	assert_int_equal(gcov_tally_create(&module->base, true, &next, &error), 0);
 	assert_int_equal(toolchain_gcov.tally_load(next, AT_FDCWD, entry, &error), 0);
 	assert_int_equal(gcov_tally_add_counts(next, &(struct counts){&count, 1, 1}, &error), 0);
@@ -306,8 +374,11 @@ int main(void)
 		CASE(takes_out_what_libgcov_wrote_twice),
 		CASE(a_live_process_is_counted_once),
 		CASE(a_prefix_for_each_process_takes_bounded_memory),
-		CASE(debts_that_a_view_has_copied_are_delivered_once),
+		CASE(places_that_a_view_has_seen_are_delivered_once),
 		CASE(a_live_process_that_moves_takes_its_counts_along),
+		CASE(a_process_that_ends_after_its_turn_in_a_view_is_delivered_once),
+		CASE(a_tally_alone_writes_nothing_outside_the_directory),
+		CASE(a_sample_s_own_pid_names_its_files),
 		CASE(replaces_a_stale_file_and_leaves_a_damaged_one),
 		CASE(gives_up_on_a_lock_and_delivers_later),
 		CASE(loses_nothing_to_libgcov_writing_at_the_same_time),

@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Recognising the stock runtimes' files, by the descriptions in `formats`. Those are constants to
+ * the verifier, which drops the code for the unused slots.
+ */
+#pragma once
+
+#include "state.h"
+
+/* Whether a path of `size` bytes, with its NUL, has the suffix of a file that is dumped to. */
+static __always_inline bool is_dump_path(const char *path, long size)
+{
+#pragma unroll
+	for (__u32 i = 0; i < MAX_MODULES_PER_FILE; i++) {
+		const volatile struct dump_format *format = &formats.dumps[i];
+		__u64 start = size - format->suffix_bytes;
+
+		OPAQUE(start);
+		if (i < formats.dump_count && start < MAX_PATH_BYTES &&
+		    (*(__u64 *)&path[start] & format->suffix_mask) == format->suffix)
+			return true;
+	}
+	return false;
+}
+
+static __always_inline bool is_dump_magic(__u32 word)
+{
+#pragma unroll
+	for (__u32 i = 0; i < MAX_MODULES_PER_FILE; i++)
+		if (i < formats.dump_count && word == formats.dumps[i].magic)
+			return true;
+	return false;
+}
+
+/* The format of the profile that begins at this address of the process; NULL if none does. */
+static __always_inline const volatile struct merge_format *profile_format_at(__u64 address)
+{
+	__u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+#pragma unroll
+	for (__u32 i = 0; i < MAX_MODULES_PER_FILE; i++)
+		if (i < formats.merge_count && MAGIC_MATCHES(&formats.merges[i], word))
+			return &formats.merges[i];
+	return NULL;
+}
+
+static __always_inline bool is_profile_at(__u64 address)
+{
+	return profile_format_at(address) != NULL;
+}
+
+/* An address inside the module that is writing the profile whose header is at `header`. */
+static __always_inline __u64 profile_writer(const volatile struct merge_format *format,
+					    __u64 header)
+{
+	__u32 version = 0, offset = format->address_offset;
+	__u64 address = 0;
+
+	bpf_probe_read_user(&version, sizeof(version), (void *)(header + format->version_offset));
+	if (version < format->address_moved_in)
+		offset = format->old_address_offset;
+	bpf_probe_read_user(&address, sizeof(address), (void *)(header + offset));
+	return address;
+}

@@ -1,0 +1,33 @@
+/*
+ * The ledger of a GCC module: what its .gcda files still lack. toolchain/delivery.h has the design.
+ *
+ * Processes can put the same module's files in different places, as with GCOV_PREFIX. So a ledger
+ * has an entry for each place.
+ */
+#pragma once
+
+#include "toolchain/delivery.h"
+#include "toolchain/gcov/delivery.h"
+
+struct gcov_ledger_entry {
+	struct gcov_target target;
+	struct gcov_correction final;
+	struct gcov_correction provisional;
+	bool has_final;	      /* a final sample has had this place */
+	bool has_provisional; /* without it, an open view has just the final correction */
+	struct gcov_ledger_entry *prev, *next;
+};
+
+struct gcov_ledger {
+	struct ledger base;
+	bool mend;
+	bool has_open_view;
+	struct gcov_ledger_entry *entries; /* the one used last comes first */
+	size_t final_count;		   /* of the entries with `has_final` */
+	struct gcov_place place;	   /* of the latest sample */
+	struct gcov_changes baseline;	   /* kept between samples only for its memory */
+};
+
+#define GCOV_LEDGER(ledger) CONTAINER_OF(ledger, struct gcov_ledger, base)
+
+extern const struct toolchain_delivery gcov_delivery;

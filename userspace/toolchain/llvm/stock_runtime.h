@@ -1,0 +1,12 @@
+/* How compiler-rt's profile writer behaves, and where profkeep sends its files. */
+#pragma once
+
+#include "toolchain/toolchain.h"
+
+#define LLVM_PROFILE_VARIABLE "LLVM_PROFILE_FILE"
+/* In the output directory: the folder that it writes to, and the files after the run. */
+#define LLVM_STOCK_FOLDER "stock"
+#define LLVM_STOCK_FILES_PATTERN "stock-[0-9]*-[0-9]*.profraw"
+
+extern const struct stock_runtime llvm_stock_runtime;
+extern const struct cause cause_continuous_mode;
