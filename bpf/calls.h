@@ -13,17 +13,17 @@ static __always_inline void forget_exec_call(struct member *member)
 }
 
 /* A failed exec is over by the thread's next call, and with it the reset by a wrapper. */
-static __always_inline void end_failed_exec(__u32 desk_id, struct member *member)
+static __always_inline void end_failed_exec(__u32 scratch_id, struct member *member)
 {
 	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
 
 	if (space && member->has_called_exec &&
-	    member->exec_activity != activity_in(desk_id, space))
+	    member->exec_activity != activity_in(scratch_id, space))
 		space->flags |= SNAPSHOT_RACED_EXEC;
 	forget_exec_call(member);
 }
 
-static __always_inline enum moment follow_call(struct desk *desk, struct task_struct *task,
+static __always_inline enum moment follow_call(struct scratch *scratch, struct task_struct *task,
 					       struct space *space, enum call call)
 {
 	struct pieces pieces;
@@ -33,18 +33,18 @@ static __always_inline enum moment follow_call(struct desk *desk, struct task_st
 	switch (call) {
 	case CALL_OPEN:
 	case CALL_OPENAT:
-		return follow_open(desk, task, space,
+		return follow_open(scratch, task, space,
 				   call == CALL_OPEN ? arguments[0] : arguments[1],
 				   call == CALL_OPEN ? arguments[1] : arguments[2]);
 	case CALL_READ:
-		follow_read(desk, task, &space->dump, arguments[0]);
+		follow_read(scratch, task, &space->dump, arguments[0]);
 		return MOMENT_COUNT;
 	case CALL_WRITEV:
 	case CALL_WRITE:
 		pieces = pieces_of(task, call, arguments);
-		return follow_write(desk, task, space, arguments[0], &pieces);
+		return follow_write(scratch, task, space, arguments[0], &pieces);
 	case CALL_CLOSE:
-		return follow_close(desk, task, space, arguments[0]);
+		return follow_close(scratch, task, space, arguments[0]);
 	case CALL_EXEC:
 		return MOMENT_EXEC_CALL;
 	default:
@@ -53,23 +53,24 @@ static __always_inline enum moment follow_call(struct desk *desk, struct task_st
 }
 
 /* Takes the snapshot that a call asks for, and then brings the address space's state up to date. */
-static __always_inline void snapshot_at_call(struct desk *desk, struct task_struct *task,
+static __always_inline void snapshot_at_call(struct scratch *scratch, struct task_struct *task,
 					     struct member *member, struct space *space,
 					     enum moment moment)
 {
 	/* Before the snapshot, so that a thread that runs while it is taken is noticed. */
-	__u64 activity = activity_in(DESK_CALL, space);
-	bool has_copied = take_snapshot(DESK_CALL, moment, 0);
+	__u64 activity = activity_in(SCRATCH_CALL, space);
+	bool has_copied = take_snapshot(SCRATCH_CALL, moment, 0);
 
 	if (moment == MOMENT_DUMP_END) {
 		space->dump.file = 0;
 		space->dump.thread = 0;
 	} else if (moment == MOMENT_DUMP_BEGIN && has_copied) {
-		space->dump = (struct dump){.id = desk->serial,
-					    .name_hash = desk->name_hash,
-					    .activity = activity,
-					    .thread = task->pid,
-					    .flags = desk->copied_files > 1 ? DUMP_IS_DISPUTED : 0};
+		space->dump =
+			(struct dump){.id = scratch->serial,
+				      .name_hash = scratch->name_hash,
+				      .activity = activity,
+				      .thread = task->pid,
+				      .flags = scratch->copied_files > 1 ? DUMP_IS_DISPUTED : 0};
 	} else if (moment == MOMENT_EXEC_CALL && has_copied) {
 		space->flags &= ~SNAPSHOT_RACED_EXEC;
 		member->exec_activity = activity;

@@ -22,62 +22,62 @@ static __always_inline __u64 parent_cgroup(__u64 address)
 	return (__u64)BPF_CORE_READ(cgroup, self.parent);
 }
 
-/* Climbs with desk->cursor to the top, while desk->cursor_end follows `cgroup_depth` behind. */
-static long climb_cgroups(__u32 index, struct desk **context)
+/* Climbs with `upper_cgroup` to the top, while `lower_cgroup` follows `cgroup_depth` behind. */
+static long climb_cgroups(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	struct cgroup *cgroup = (void *)desk->cursor;
+	struct scratch *scratch = *context;
+	struct cgroup *cgroup = (void *)scratch->upper_cgroup;
 
 	if (!cgroup)
 		return 1;
 	if (BPF_CORE_READ(cgroup, kn, id) == cgroup_top_id) {
-		desk->found = index >= cgroup_depth;
+		scratch->cgroup_matches = index >= cgroup_depth;
 		return 1;
 	}
-	desk->cursor = parent_cgroup(desk->cursor);
+	scratch->upper_cgroup = parent_cgroup(scratch->upper_cgroup);
 	if (index >= cgroup_depth)
-		desk->cursor_end = parent_cgroup(desk->cursor_end);
+		scratch->lower_cgroup = parent_cgroup(scratch->lower_cgroup);
 	return 0;
 }
 
-static long put_cgroup_name(__u32 index, struct desk **context)
+static long put_cgroup_name(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	struct cgroup *cgroup = (void *)desk->cursor_end;
-	long size = bpf_probe_read_kernel_str(text_end(desk), NAME_BYTES,
+	struct scratch *scratch = *context;
+	struct cgroup *cgroup = (void *)scratch->lower_cgroup;
+	long size = bpf_probe_read_kernel_str(text_end(scratch), NAME_BYTES,
 					      BPF_CORE_READ(cgroup, kn, name));
 
 	if (size <= 0)
 		return 1;
-	desk->used += size;
-	desk->cursor_end = parent_cgroup(desk->cursor_end);
-	return desk->used > MAX_PATH_BYTES;
+	scratch->text_bytes += size;
+	scratch->lower_cgroup = parent_cgroup(scratch->lower_cgroup);
+	return scratch->text_bytes > MAX_PATH_BYTES;
 }
 
-static long compare_name_byte(__u32 index, struct desk **context)
+static long compare_name_byte(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
+	struct scratch *scratch = *context;
 	__u64 at = index;
 
 	OPAQUE(at);
 	at &= MAX_PATH_BYTES - 1;
-	desk->found = ((char *)desk->record)[at] == cgroup_names[at];
-	return !desk->found;
+	scratch->cgroup_matches = ((char *)scratch->record)[at] == cgroup_names[at];
+	return !scratch->cgroup_matches;
 }
 
-__noinline int is_in_cgroup(__u32 desk_id, __u64 cgroup)
+__noinline int is_in_cgroup(__u32 scratch_id, __u64 cgroup)
 {
-	OPEN_DESK(desk_id, false);
+	GET_SCRATCH(scratch_id, false);
 
-	desk->cursor = desk->cursor_end = cgroup;
-	desk->found = false;
-	bpf_loop(MAX_CGROUP_LEVELS, climb_cgroups, &desk, 0);
-	if (!desk->found)
+	scratch->upper_cgroup = scratch->lower_cgroup = cgroup;
+	scratch->cgroup_matches = false;
+	bpf_loop(MAX_CGROUP_LEVELS, climb_cgroups, &scratch, 0);
+	if (!scratch->cgroup_matches)
 		return false;
-	desk->text_start = desk->used = 0;
-	bpf_loop(cgroup_depth, put_cgroup_name, &desk, 0);
-	if (desk->used != cgroup_name_bytes)
+	scratch->text_start = scratch->text_bytes = 0;
+	bpf_loop(cgroup_depth, put_cgroup_name, &scratch, 0);
+	if (scratch->text_bytes != cgroup_name_bytes)
 		return false;
-	bpf_loop(cgroup_name_bytes, compare_name_byte, &desk, 0);
-	return desk->found != 0;
+	bpf_loop(cgroup_name_bytes, compare_name_byte, &scratch, 0);
+	return scratch->cgroup_matches != 0;
 }

@@ -49,7 +49,7 @@ static __always_inline void emit_signal(struct task_struct *task, const struct m
 }
 
 /* The record's dump and merge, and the flags that say how far they have come. */
-static __always_inline __u32 put_stock_state(__u32 desk_id, struct snapshot_record *record,
+static __always_inline __u32 put_stock_state(__u32 scratch_id, struct snapshot_record *record,
 					     const struct space *space)
 {
 	struct file *file = (void *)space->dump.file;
@@ -70,7 +70,7 @@ static __always_inline __u32 put_stock_state(__u32 desk_id, struct snapshot_reco
 	if (!flags)
 		return 0;
 
-	__u64 activity = activity_in(desk_id, space);
+	__u64 activity = activity_in(scratch_id, space);
 
 	if ((flags & SNAPSHOT_IN_DUMP && activity != space->dump.activity) ||
 	    (flags & SNAPSHOT_IN_MERGE && activity != space->merge.activity))
@@ -78,52 +78,54 @@ static __always_inline __u32 put_stock_state(__u32 desk_id, struct snapshot_reco
 	return flags;
 }
 
-/* Takes desk->space, ->process, ->moment, ->flags and what the moment has of the rest. */
-__noinline int end_snapshot(__u32 desk_id)
+/* Takes scratch->space, ->process, ->moment, ->flags and what the moment has of the rest. */
+__noinline int end_snapshot(__u32 scratch_id)
 {
-	OPEN_DESK(desk_id, 0);
+	GET_SCRATCH(scratch_id, 0);
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
-	struct snapshot_record *record = (void *)desk->record;
+	const struct space *space = bpf_map_lookup_elem(&spaces, &scratch->space);
+	struct snapshot_record *record = (void *)scratch->record;
 
 	if (!space)
 		return 0;
-	fill_head(&record->head, RECORD_SNAPSHOT, task, desk->process);
-	record->stream = desk->stream;
-	record->moment = desk->moment;
-	record->serial = desk->serial;
-	record->space = desk->space;
-	record->child_space = desk->other_space;
-	record->caller = desk->caller;
-	record->flags = desk->flags | put_stock_state(desk_id, record, space);
+	fill_head(&record->head, RECORD_SNAPSHOT, task, scratch->process);
+	record->stream = scratch->stream;
+	record->moment = scratch->moment;
+	record->serial = scratch->serial;
+	record->space = scratch->space;
+	record->child_space = scratch->child_space;
+	record->caller = scratch->caller;
+	record->flags = scratch->flags | put_stock_state(scratch_id, record, space);
 	if (has_changed_mounts(task))
 		record->flags |= SNAPSHOT_CHANGED_MOUNTS;
 	if (is_reaped(task->mm))
 		record->flags |= SNAPSHOT_REAPED;
-	if (desk->copied_files && has_newer_agent(desk, task))
+	if (scratch->copied_files && has_newer_agent(scratch, task))
 		record->flags |= SNAPSHOT_NEWER_AGENT;
 
-	desk->text_start = sizeof(*record);
-	desk->used = 0;
+	scratch->text_start = sizeof(*record);
+	scratch->text_bytes = 0;
 
-	bool is_in_fork = desk->moment == MOMENT_EXIT && desk->flags & SNAPSHOT_BY_SIGNAL &&
+	bool is_in_fork = scratch->moment == MOMENT_EXIT && scratch->flags & SNAPSHOT_BY_SIGNAL &&
 			  may_be_in_fork(task, space);
 
-	if (is_in_fork || desk->moment == MOMENT_FORK || desk->moment == MOMENT_DUMP_BEGIN) {
+	if (is_in_fork || scratch->moment == MOMENT_FORK || scratch->moment == MOMENT_DUMP_BEGIN) {
 		put_stack((void *)(record + 1), task, is_in_fork ? space->birth_stack : 0);
-		desk->used = sizeof(struct stack);
+		scratch->text_bytes = sizeof(struct stack);
 	}
-	record->stack_bytes = desk->used;
-	if (desk->moment == MOMENT_DUMP_BEGIN) {
-		long size = bpf_probe_read_user_str(text_end(desk), MAX_PATH_BYTES,
-						    (void *)desk->path_address);
+	record->stack_bytes = scratch->text_bytes;
+	if (scratch->moment == MOMENT_DUMP_BEGIN) {
+		long size = bpf_probe_read_user_str(text_end(scratch), MAX_PATH_BYTES,
+						    (void *)scratch->path_address);
 
-		desk->used += size > 0 ? size : 0;
+		scratch->text_bytes += size > 0 ? size : 0;
 	}
-	record->path_bytes = desk->used - record->stack_bytes;
-	if (desk->copied_files && desk->moment != MOMENT_BIRTH && put_directory(desk, task))
+	record->path_bytes = scratch->text_bytes - record->stack_bytes;
+	if (scratch->copied_files && scratch->moment != MOMENT_BIRTH &&
+	    put_directory(scratch, task))
 		record->flags |= SNAPSHOT_HAS_DIRECTORY;
-	record->directory_bytes = desk->used - record->stack_bytes - record->path_bytes;
-	emit(record, sizeof(*record) + (desk->used & (MAX_TEXT_BYTES - 1)), RECORD_SNAPSHOT);
+	record->directory_bytes = scratch->text_bytes - record->stack_bytes - record->path_bytes;
+	emit(record, sizeof(*record) + (scratch->text_bytes & (MAX_TEXT_BYTES - 1)),
+	     RECORD_SNAPSHOT);
 	return 0;
 }

@@ -7,56 +7,57 @@
 #define MAX_ENVIRONMENT_STEPS 65536
 #define MAX_VARIABLE_BYTES 4096
 
-static long match_variable(__u32 index, struct desk **context)
+static long match_variable(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
+	struct scratch *scratch = *context;
 	const char *wanted = (const char *)variable_names[index & (MAX_WATCHED_VARIABLES - 1)].text;
 
 	for (int i = 0; i < MAX_VARIABLE_NAME_BYTES; i++) {
 		char byte = ((const volatile char *)wanted)[i];
 
-		if (byte != desk->name[i])
+		if (byte != scratch->variable_name[i])
 			return 0;
 		if (byte == '=')
 			break;
 	}
-	desk->found = true;
+	scratch->variable_is_watched = true;
 	return 1;
 }
 
-static long scan_variable(__u32 index, struct desk **context)
+static long scan_variable(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	char *text = text_end(desk);
+	struct scratch *scratch = *context;
+	char *text = text_end(scratch);
 
-	if (desk->cursor >= desk->cursor_end)
+	if (scratch->variable_next >= scratch->variables_end)
 		return 1;
 
-	long size = bpf_probe_read_user_str(text, MAX_VARIABLE_BYTES, (void *)desk->cursor);
+	long size =
+		bpf_probe_read_user_str(text, MAX_VARIABLE_BYTES, (void *)scratch->variable_next);
 	/* A string can be too long for one read. */
-	bool is_whole = !desk->is_continued && size < MAX_VARIABLE_BYTES;
+	bool is_whole = !scratch->variable_is_continued && size < MAX_VARIABLE_BYTES;
 
 	if (size <= 0)
 		return 1;
-	desk->is_continued = size == MAX_VARIABLE_BYTES;
-	desk->cursor += size - desk->is_continued;
-	if (!is_whole || desk->used + size >= MAX_TEXT_BYTES)
+	scratch->variable_is_continued = size == MAX_VARIABLE_BYTES;
+	scratch->variable_next += size - scratch->variable_is_continued;
+	if (!is_whole || scratch->text_bytes + size >= MAX_TEXT_BYTES)
 		return 0;
-	bpf_probe_read_kernel(desk->name, MAX_VARIABLE_NAME_BYTES, text);
-	desk->found = false;
-	bpf_loop(variable_count, match_variable, &desk, 0);
-	if (desk->found)
-		desk->used += size;
+	bpf_probe_read_kernel(scratch->variable_name, MAX_VARIABLE_NAME_BYTES, text);
+	scratch->variable_is_watched = false;
+	bpf_loop(variable_count, match_variable, &scratch, 0);
+	if (scratch->variable_is_watched)
+		scratch->text_bytes += size;
 	return 0;
 }
 
-/* Tells what the current task runs, and in which mounts. Takes desk->process. */
-__noinline int report_program(__u32 desk_id, __u32 is_exec)
+/* Tells what the current task runs, and in which mounts. Takes scratch->process. */
+__noinline int report_program(__u32 scratch_id, __u32 is_exec)
 {
-	OPEN_DESK(desk_id, 0);
+	GET_SCRATCH(scratch_id, 0);
 	struct task_struct *task = bpf_get_current_task_btf();
-	enum exec_mounts mounts = report_mounts(desk_id, task, is_exec);
-	struct exec_record *record = (void *)desk->record;
+	enum exec_mounts mounts = report_mounts(scratch_id, task, is_exec);
+	struct exec_record *record = (void *)scratch->record;
 	struct mm_struct *mm = task->mm;
 	__u64 size = mm->arg_end - mm->arg_start;
 
@@ -66,16 +67,16 @@ __noinline int report_program(__u32 desk_id, __u32 is_exec)
 	size &= 2 * MAX_COMMAND_BYTES - 1;
 	if (bpf_probe_read_user(record->text, size, (void *)mm->arg_start))
 		size = 0;
-	record->command_bytes = desk->used = size;
-	desk->text_start = offsetof(struct exec_record, text);
-	desk->cursor = mm->env_start;
-	desk->cursor_end = mm->env_end;
-	desk->is_continued = 0;
-	bpf_loop(MAX_ENVIRONMENT_STEPS, scan_variable, &desk, 0);
-	fill_head(&record->head, RECORD_EXEC, task, desk->process);
-	record->text_bytes = desk->used;
+	record->command_bytes = scratch->text_bytes = size;
+	scratch->text_start = offsetof(struct exec_record, text);
+	scratch->variable_next = mm->env_start;
+	scratch->variables_end = mm->env_end;
+	scratch->variable_is_continued = 0;
+	bpf_loop(MAX_ENVIRONMENT_STEPS, scan_variable, &scratch, 0);
+	fill_head(&record->head, RECORD_EXEC, task, scratch->process);
+	record->text_bytes = scratch->text_bytes;
 	record->mounts = mounts;
 	record->is_exec = is_exec;
-	emit(record, sizeof(*record) + (desk->used & (MAX_TEXT_BYTES - 1)), RECORD_EXEC);
+	emit(record, sizeof(*record) + (scratch->text_bytes & (MAX_TEXT_BYTES - 1)), RECORD_EXEC);
 	return 0;
 }

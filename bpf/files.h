@@ -53,11 +53,11 @@ static __always_inline void read_file_key(struct file *file, struct file_key *ke
 	key->generation = BPF_CORE_READ(inode, i_generation);
 }
 
-static __always_inline bool is_plain(const struct file_key *file)
+static __always_inline bool is_not_instrumented(const struct file_key *file)
 {
-	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, file);
+	const struct file_layout *layout = bpf_map_lookup_elem(&layouts, file);
 
-	return verdict && !verdict->range_count;
+	return layout && !layout->range_count;
 }
 
 /* The `struct file` behind one of the current task's descriptors, or 0. */
@@ -71,54 +71,55 @@ static __always_inline __u64 file_of_fd(struct task_struct *task, __u32 fd)
 	return file;
 }
 
-static __always_inline char *text_end(struct desk *desk)
+static __always_inline char *text_end(struct scratch *scratch)
 {
-	return (char *)desk->record + (desk->text_start & 255) +
-	       (desk->used & (MAX_TEXT_BYTES - 1));
+	return (char *)scratch->record + (scratch->text_start & 255) +
+	       (scratch->text_bytes & (MAX_TEXT_BYTES - 1));
 }
 
-static long put_component(__u32 index, struct desk **context)
+static long put_component(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	struct dentry *dentry = (void *)desk->cursor, *parent = BPF_CORE_READ(dentry, d_parent);
+	struct scratch *scratch = *context;
+	struct dentry *dentry = (void *)scratch->path_entry,
+		      *parent = BPF_CORE_READ(dentry, d_parent);
 
-	if (parent == dentry || desk->used >= MAX_TEXT_BYTES - NAME_BYTES)
+	if (parent == dentry || scratch->text_bytes >= MAX_TEXT_BYTES - NAME_BYTES)
 		return 1;
 
-	long size = bpf_probe_read_kernel_str(text_end(desk), NAME_BYTES,
+	long size = bpf_probe_read_kernel_str(text_end(scratch), NAME_BYTES,
 					      BPF_CORE_READ(dentry, d_name.name));
 
 	if (size <= 0)
 		return 1;
-	desk->used += size;
-	desk->cursor = (__u64)parent;
+	scratch->text_bytes += size;
+	scratch->path_entry = (__u64)parent;
 	return 0;
 }
 
 /* Puts the file's path into the record, from `offset` on. Returns its size. */
-static __always_inline __u32 put_path(struct desk *desk, struct file *file, __u32 offset)
+static __always_inline __u32 put_path(struct scratch *scratch, struct file *file, __u32 offset)
 {
-	desk->cursor = (__u64)BPF_CORE_READ(file, f_path.dentry);
-	desk->text_start = offset;
-	desk->used = 0;
-	bpf_loop(MAX_PATH_DEPTH, put_component, &desk, 0);
-	return desk->used & (MAX_TEXT_BYTES - 1);
+	scratch->path_entry = (__u64)BPF_CORE_READ(file, f_path.dentry);
+	scratch->text_start = offset;
+	scratch->text_bytes = 0;
+	bpf_loop(MAX_PATH_DEPTH, put_component, &scratch, 0);
+	return scratch->text_bytes & (MAX_TEXT_BYTES - 1);
 }
 
-/* Asks the agent, once, for a verdict on the file of desk->current.mapping. */
-static __always_inline void announce(struct desk *desk, __u32 pid, struct file *file)
+/* Asks the agent, once, for the layout of the file of scratch->current.mapping. */
+static __always_inline void ask_for_layout(struct scratch *scratch, __u32 pid, struct file *file)
 {
-	const struct mapping *mapping = &desk->current.mapping;
-	struct file_record *record = (void *)desk->record;
+	const struct mapping *mapping = &scratch->current.mapping;
+	struct file_record *record = (void *)scratch->record;
 	__u8 yes = 1;
 
 	if (bpf_map_lookup_elem(&announced, &mapping->file) ||
-	    bpf_map_lookup_elem(&verdicts, &mapping->file))
+	    bpf_map_lookup_elem(&layouts, &mapping->file))
 		return;
 
-	__u32 path_bytes = put_path(desk, file, sizeof(*record));
+	__u32 path_bytes = put_path(scratch, file, sizeof(*record));
 
-	record->head = (struct record_head){RECORD_FILE, pid, desk->process, bpf_ktime_get_ns()};
+	record->head = (struct record_head){RECORD_FILE, pid, scratch->process, bpf_ktime_get_ns()};
 	record->file = mapping->file;
 	record->address = mapping->anchor;
 	record->anchor_kind = mapping->anchor_kind;
@@ -128,54 +129,54 @@ static __always_inline void announce(struct desk *desk, __u32 pid, struct file *
 		bpf_map_update_elem(&announced, &mapping->file, &yes, BPF_NOEXIST);
 }
 
-/* Takes one step from desk->cursor in desk->mount towards the agent's root. */
-static long climb(__u32 index, struct desk **context)
+/* Takes one step up the path, across mounts, towards the agent's root. */
+static long climb(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	struct vfsmount *inner = (void *)desk->mount;
+	struct scratch *scratch = *context;
+	struct vfsmount *inner = (void *)scratch->path_mount;
 	__u64 inner_offset = bpf_core_field_offset(struct mount, mnt);
-	struct mount *mount = (void *)(desk->mount - inner_offset);
+	struct mount *mount = (void *)(scratch->path_mount - inner_offset);
 
-	desk->found =
-		desk->mount == agent_mounts.root_mount && desk->cursor == agent_mounts.root_entry;
-	if (desk->found)
+	scratch->path_is_whole = scratch->path_mount == agent_mounts.root_mount &&
+				 scratch->path_entry == agent_mounts.root_entry;
+	if (scratch->path_is_whole)
 		return 1;
-	if (desk->cursor != (__u64)BPF_CORE_READ(inner, mnt_root))
+	if (scratch->path_entry != (__u64)BPF_CORE_READ(inner, mnt_root))
 		return put_component(index, context);
 
 	struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
 
-	desk->found = parent == mount;
-	desk->cursor = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
-	desk->mount = (__u64)parent + inner_offset;
-	return desk->found != 0;
+	scratch->path_is_whole = parent == mount;
+	scratch->path_entry = (__u64)BPF_CORE_READ(mount, mnt_mountpoint);
+	scratch->path_mount = (__u64)parent + inner_offset;
+	return scratch->path_is_whole != 0;
 }
 
 /* Appends the working directory to the record's text. False when it is too deep. */
-static __always_inline bool put_directory(struct desk *desk, struct task_struct *task)
+static __always_inline bool put_directory(struct scratch *scratch, struct task_struct *task)
 {
-	desk->cursor = (__u64)BPF_CORE_READ(task, fs, pwd.dentry);
-	desk->mount = (__u64)BPF_CORE_READ(task, fs, pwd.mnt);
-	desk->found = false;
-	bpf_loop(MAX_PATH_BYTES / 2, climb, &desk, 0);
-	return desk->found != 0;
+	scratch->path_entry = (__u64)BPF_CORE_READ(task, fs, pwd.dentry);
+	scratch->path_mount = (__u64)BPF_CORE_READ(task, fs, pwd.mnt);
+	scratch->path_is_whole = false;
+	bpf_loop(MAX_PATH_BYTES / 2, climb, &scratch, 0);
+	return scratch->path_is_whole != 0;
 }
 
-static long hash_name_byte(__u32 index, struct desk **context)
+static long hash_name_byte(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	char byte = ((char *)desk->record)[--desk->used & (MAX_PATH_BYTES - 1)];
+	struct scratch *scratch = *context;
+	char byte = ((char *)scratch->record)[--scratch->unhashed_bytes & (MAX_PATH_BYTES - 1)];
 
 	if (byte == '/')
 		return 1;
-	desk->name_hash = NAME_HASH_STEP(desk->name_hash, byte);
+	scratch->name_hash = NAME_HASH_STEP(scratch->name_hash, byte);
 	return 0;
 }
 
-/* Sets desk->name_hash for the path of this length that lies in place of the desk's record. */
-static __always_inline void hash_base_name(struct desk *desk, __u32 length)
+/* Sets scratch->name_hash for the path of this length that lies at the start of scratch->record. */
+static __always_inline void hash_base_name(struct scratch *scratch, __u32 length)
 {
-	desk->name_hash = NAME_HASH_START;
-	desk->used = length;
-	bpf_loop(length, hash_name_byte, &desk, 0);
+	scratch->name_hash = NAME_HASH_START;
+	scratch->unhashed_bytes = length;
+	bpf_loop(length, hash_name_byte, &scratch, 0);
 }

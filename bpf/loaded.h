@@ -22,46 +22,47 @@
 #define VM_ACCOUNT 0x100000 /* it is or was writable, as data is before its relocation */
 #define PF_FORKNOEXEC 0x40
 
-/* Takes desk->process and ->task. */
-static __always_inline void tell_of_newcomer(struct desk *desk, enum newcomer_event event)
+/* Takes scratch->process and ->task. */
+static __always_inline void report_newcomer(struct scratch *scratch, enum newcomer_event event)
 {
-	struct newcomer_record *record = (void *)desk->record;
-	struct task_struct *task = (void *)desk->task;
+	struct newcomer_record *record = (void *)scratch->record;
+	struct task_struct *task = (void *)scratch->task;
 
-	record->head = (struct record_head){RECORD_NEWCOMER, pid_at(desk->task), desk->process,
-					    bpf_ktime_get_ns()};
+	record->head = (struct record_head){RECORD_NEWCOMER, pid_at(scratch->task),
+					    scratch->process, bpf_ktime_get_ns()};
 	record->event = event;
 	record->parent_pid = pid_at((__u64)BPF_CORE_READ(task, real_parent));
-	record->space = desk->invitation.space;
-	record->file = desk->current.mapping.file;
+	record->space = scratch->invitation.space;
+	record->file = scratch->current.mapping.file;
 	emit(record, sizeof(*record), RECORD_NEWCOMER);
 }
 
 /* Puts the image that has been gathered into the next slot. */
-__noinline int finish_image(__u32 desk_id)
+__noinline int finish_image(__u32 scratch_id)
 {
-	OPEN_DESK(desk_id, 0);
-	struct mapping *mapping = &desk->current.mapping;
-	struct mapping_key key = {desk->space, desk->image_count};
-	struct task_struct *task = (void *)desk->task;
+	GET_SCRATCH(scratch_id, 0);
+	struct mapping *mapping = &scratch->current.mapping;
+	struct mapping_key key = {scratch->space, scratch->image_count};
+	struct task_struct *task = (void *)scratch->task;
 
-	if (!desk->image_file || mapping->writable.start == mapping->writable.end)
+	if (!scratch->image_file || mapping->writable.start == mapping->writable.end)
 		return 0;
-	announce(desk, pid_at(desk->task), (void *)desk->image_file);
-	if (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC && !is_plain(&mapping->file))
-		tell_of_newcomer(desk, NEWCOMER_INHERITED);
+	ask_for_layout(scratch, pid_at(scratch->task), (void *)scratch->image_file);
+	if (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC &&
+	    !is_not_instrumented(&mapping->file))
+		report_newcomer(scratch, NEWCOMER_INHERITED);
 	bpf_map_update_elem(&mappings, &key, mapping, BPF_NOEXIST);
-	if (!bpf_map_lookup_elem(&mappings, &key) || ++desk->image_count > MAX_MAPPINGS)
-		desk->has_failed = true;
+	if (!bpf_map_lookup_elem(&mappings, &key) || ++scratch->image_count > MAX_MAPPINGS)
+		scratch->listing_has_failed = true;
 	return 0;
 }
 
-__noinline int add_area(__u32 desk_id, __u64 address)
+__noinline int add_area(__u32 scratch_id, __u64 address)
 {
-	OPEN_DESK(desk_id, 0);
+	GET_SCRATCH(scratch_id, 0);
 	struct vm_area_struct *area = (void *)address;
-	struct mapping *mapping = &desk->current.mapping;
-	struct file *file = BPF_CORE_READ(area, vm_file), *image = (void *)desk->image_file;
+	struct mapping *mapping = &scratch->current.mapping;
+	struct file *file = BPF_CORE_READ(area, vm_file), *image = (void *)scratch->image_file;
 	__u64 start = BPF_CORE_READ(area, vm_start), end = BPF_CORE_READ(area, vm_end);
 	__u64 flags = BPF_CORE_READ(area, vm_flags), offset = BPF_CORE_READ(area, vm_pgoff);
 	__u64 program = BPF_CORE_READ(area, vm_mm, start_code);
@@ -70,66 +71,69 @@ __noinline int add_area(__u32 desk_id, __u64 address)
 			   BPF_CORE_READ(file, f_inode) == BPF_CORE_READ(image, f_inode);
 
 	if (program >= start && program < end)
-		desk->has_seen_program = true;
+		scratch->has_seen_program = true;
 	/* With dlmopen(), the same code can come a second time. */
-	if (is_private_file && flags & VM_EXEC && (!is_of_image || offset <= desk->image_offset)) {
-		finish_image(desk_id);
+	if (is_private_file && flags & VM_EXEC &&
+	    (!is_of_image || offset <= scratch->image_offset)) {
+		finish_image(scratch_id);
 		*mapping = (struct mapping){
 			.anchor = start, .anchor_kind = ANCHOR_CODE, .writable = {end, end}};
 		read_file_key(file, &mapping->file);
-		desk->image_file = (__u64)file;
-		desk->image_offset = offset;
-		desk->has_data = false;
+		scratch->image_file = (__u64)file;
+		scratch->image_offset = offset;
+		scratch->has_data = false;
 	} else if (is_of_image && flags & (VM_WRITE | VM_ACCOUNT)) {
-		if (!desk->has_data)
+		if (!scratch->has_data)
 			mapping->writable.start = start;
 		mapping->writable.end = end;
-		desk->has_data = true;
+		scratch->has_data = true;
 	} else if (start == mapping->writable.end &&
 		   (is_of_image ||
-		    (desk->has_data && flags & VM_WRITE && (!file || is_region(file))))) {
+		    (scratch->has_data && flags & VM_WRITE && (!file || is_region(file))))) {
 		mapping->writable.end = end;
 	}
 	return 0;
 }
 
-static long list_next_area(__u32 index, const __u32 *desk_id)
+static long list_next_area(__u32 index, const __u32 *scratch_id)
 {
-	OPEN_DESK(*desk_id, 1);
-	struct vm_area_struct *area = area_walk_step(&desk->areas);
-	const struct space *space = bpf_map_lookup_elem(&spaces, &desk->space);
+	GET_SCRATCH(*scratch_id, 1);
+	struct vm_area_struct *area = area_walk_step(&scratch->areas);
+	const struct space *space = bpf_map_lookup_elem(&spaces, &scratch->space);
 
-	if (!space || !space->is_unlearnt)
+	if (!space || !space->needs_listing)
 		return 1;
 	if (area)
-		add_area(*desk_id, (__u64)area);
-	return desk->areas.is_finished || desk->has_failed;
+		add_area(*scratch_id, (__u64)area);
+	return scratch->areas.is_finished || scratch->listing_has_failed;
 }
 
-/* Fills the table of desk->space, unless that has been done. Takes desk->process and ->task too. */
-__noinline int learn_space(__u32 desk_id)
+/* Fills the table of scratch->space, unless that has been done. Takes scratch->process and ->task
+ * too. */
+__noinline int list_loaded_files(__u32 scratch_id)
 {
-	OPEN_DESK(desk_id, 0);
-	struct task_struct *task = (void *)desk->task;
+	GET_SCRATCH(scratch_id, 0);
+	struct task_struct *task = (void *)scratch->task;
 
-	desk->areas = (struct area_walk){.mm = (__u64)BPF_CORE_READ(task, mm), .address = 1};
-	desk->image_file = desk->image_count = 0;
-	desk->has_data = desk->has_seen_program = desk->has_failed = false;
-	if (desk->areas.mm)
-		bpf_loop(MAX_LISTING_STEPS, list_next_area, &desk_id, 0);
-	if (desk->areas.is_finished)
-		finish_image(desk_id);
+	scratch->areas = (struct area_walk){.mm = (__u64)BPF_CORE_READ(task, mm), .address = 1};
+	scratch->image_file = scratch->image_count = 0;
+	scratch->has_data = scratch->has_seen_program = scratch->listing_has_failed = false;
+	if (scratch->areas.mm)
+		bpf_loop(MAX_LISTING_STEPS, list_next_area, &scratch_id, 0);
+	if (scratch->areas.is_finished)
+		finish_image(scratch_id);
 
-	__u64 id = desk->space;
+	__u64 id = scratch->space;
 	struct space *space = bpf_map_lookup_elem(&spaces, &id);
 
 	if (!space)
-		bpf_loop(desk->image_count, delete_mapping, &id, 0);
-	if (!space || !space->is_unlearnt)
+		bpf_loop(scratch->image_count, delete_mapping, &id, 0);
+	if (!space || !space->needs_listing)
 		return 0;
-	if (!desk->areas.is_finished || !desk->has_seen_program || desk->has_failed)
-		tell_of_newcomer(desk, NEWCOMER_UNLEARNT);
-	__sync_val_compare_and_swap(&space->slot_count, 0, desk->image_count);
-	space->is_unlearnt = false;
+	if (!scratch->areas.is_finished || !scratch->has_seen_program ||
+	    scratch->listing_has_failed)
+		report_newcomer(scratch, NEWCOMER_UNLISTED);
+	__sync_val_compare_and_swap(&space->slot_count, 0, scratch->image_count);
+	space->needs_listing = false;
 	return 0;
 }

@@ -21,7 +21,7 @@ static __always_inline struct member *create_member(struct task_struct *task)
 static __always_inline void start_process(struct task_struct *task, struct member *member,
 					  __u64 parent)
 {
-	struct group group = {.threads = 1};
+	struct thread_group group = {.threads = 1};
 	struct fork_record record = {.parent = parent};
 	__u64 id = next_id();
 
@@ -51,7 +51,7 @@ static __always_inline bool claim_process(struct task_struct *task, __u64 proces
 /* False when another hook has got to the thread first. */
 static __always_inline bool join_process(struct member *member, __u64 process)
 {
-	struct group *group = bpf_map_lookup_elem(&groups, &process);
+	struct thread_group *group = bpf_map_lookup_elem(&groups, &process);
 
 	if (!group || __sync_val_compare_and_swap(&member->process, 0, process))
 		return false;

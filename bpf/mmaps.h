@@ -5,7 +5,7 @@
 #include "spaces.h"
 #include "stock.h"
 
-static __always_inline void follow_private_mmap(struct desk *desk, struct task_struct *task,
+static __always_inline void follow_private_mmap(struct scratch *scratch, struct task_struct *task,
 						struct member *member, struct space *space,
 						const __u64 arguments[5])
 {
@@ -19,24 +19,24 @@ static __always_inline void follow_private_mmap(struct desk *desk, struct task_s
 	if (!(arguments[2] & PROT_WRITE))
 		return;
 
-	struct mapping *loading = mapping_at(desk->space, member->loading_slot - 1);
+	struct mapping *loading = mapping_at(scratch->space, member->loading_slot - 1);
 
-	if (loading && loading->anchor && desk->window.start >= loading->writable.start &&
+	if (loading && loading->anchor && scratch->window.start >= loading->writable.start &&
 	    (file ? BPF_CORE_READ(file, f_inode, i_ino) == loading->file.inode
-		  : desk->window.start <= loading->writable.end)) {
-		if (desk->window.end > loading->writable.end)
-			loading->writable.end = desk->window.end;
+		  : scratch->window.start <= loading->writable.end)) {
+		if (scratch->window.end > loading->writable.end)
+			loading->writable.end = scratch->window.end;
 	} else if (file) {
-		add_library(desk, task, member, space, file);
+		add_library(scratch, task, member, space, file);
 	}
 }
 
-static __always_inline void follow_mmap(struct desk *desk, struct task_struct *task,
+static __always_inline void follow_mmap(struct scratch *scratch, struct task_struct *task,
 					struct member *member, struct space *space,
 					const __u64 arguments[5])
 {
 	if (!(arguments[3] & MAP_SHARED))
-		return follow_private_mmap(desk, task, member, space, arguments);
+		return follow_private_mmap(scratch, task, member, space, arguments);
 
 	struct file *file =
 		arguments[3] & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
@@ -45,7 +45,7 @@ static __always_inline void follow_mmap(struct desk *desk, struct task_struct *t
 		return;
 	if (arguments[3] & MAP_FIXED) {
 		if (arguments[2] & PROT_WRITE)
-			follow_sharing(desk, task, space, file);
+			follow_sharing(scratch, task, space, file);
 		return;
 	}
 
@@ -54,10 +54,10 @@ static __always_inline void follow_mmap(struct desk *desk, struct task_struct *t
 	if (moment == MOMENT_COUNT)
 		return;
 
-	struct merge merge = new_merge(DESK_MMAP, task, space, file);
+	struct merge merge = new_merge(SCRATCH_MMAP, task, space, file);
 
-	if (take_snapshot(DESK_MMAP, moment, 0)) {
-		merge.id = desk->serial;
+	if (take_snapshot(SCRATCH_MMAP, moment, 0)) {
+		merge.id = scratch->serial;
 		space->merge = merge;
 		member->merge_size = merge.size;
 	}
@@ -75,7 +75,7 @@ static __always_inline void follow_munmap(struct task_struct *task, struct membe
 	/* Another thread's mapping has taken its place. */
 	if (was_merge && !is_followed)
 		count_lost_state();
-	take_snapshot(DESK_MMAP, was_merge && is_followed ? MOMENT_MERGE_END : MOMENT_UNMAP, 0);
+	take_snapshot(SCRATCH_MMAP, was_merge && is_followed ? MOMENT_MERGE_END : MOMENT_UNMAP, 0);
 	if (was_merge) {
 		space->profile_file = space->merge.file;
 		space->flags |= SNAPSHOT_HAS_MERGED;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * What the collector's BPF programs share with user space: the ring's records, and the maps that
+ * What the agent's BPF programs share with user space: the ring's records, and the maps that
  * the agent reads or fills. Both sides are built together, so nothing here has a version.
  */
 #pragma once
@@ -47,7 +47,7 @@ enum anchor_kind {
 };
 
 /* Whole chunks, at the file's own addresses. */
-struct range {
+struct chunk_range {
 	__u64 address;
 	__u32 chunk_count;
 	__u8 modules;	 /* a bit for each that has counters here */
@@ -56,7 +56,7 @@ struct range {
 };
 
 /* The agent's answer about a file. With no ranges, it is not instrumented. */
-struct verdict {
+struct file_layout {
 	__u32 range_count;
 	/* Each of these has a bit for each of the file's modules. */
 	__u8 dumping_modules;	/* its stock runtime dumps, part by part; the others merge */
@@ -68,7 +68,7 @@ struct verdict {
 	/* Addresses of its dumping module's, as in struct stock_facts; or 0. */
 	__u64 dump_flags;
 	__u64 list_slot;
-	struct range ranges[MAX_RANGES];
+	struct chunk_range ranges[MAX_RANGES];
 };
 
 /* Where a file keeps the counters that its stock runtime writes under this name. */
@@ -180,8 +180,8 @@ struct space {
 	__u32 users;   /* threads, of any process */
 	__u32 slot_count;
 	__u16 awaits_baseline;
-	__u16 is_unlearnt; /* it is a newcomer's, whose files have not been listed yet */
-	__u32 flags;	   /* the snapshot flags that its whole life decides */
+	__u16 needs_listing; /* it is a newcomer's, whose files have not been listed yet */
+	__u32 flags;	     /* the snapshot flags that its whole life decides */
 	/* Where a forked child began; 0 once it has surely returned from fork(). */
 	__u64 birth_stack;
 	__u64 birth_address;
@@ -191,7 +191,7 @@ struct space {
 	struct merge merge;
 };
 
-struct group {
+struct thread_group {
 	__u64 cpu_ns;
 	__u32 threads;
 	__u32 needs_description; /* it is a newcomer, and its program has not been reported */
@@ -273,7 +273,7 @@ struct fork_record {
 enum newcomer_event {
 	NEWCOMER_ARRIVED,
 	NEWCOMER_INHERITED, /* it is a plain fork, and has `file` from its parent */
-	NEWCOMER_UNLEARNT,  /* its files could not be listed */
+	NEWCOMER_UNLISTED,  /* its files could not be listed */
 };
 
 /* About a process that has entered the agent's cgroup from outside. */

@@ -25,11 +25,11 @@ static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct ma
 	return false;
 }
 
-static __always_inline struct space *draft_space(struct desk *desk, __u64 process)
+static __always_inline struct space *prepare_new_space(struct scratch *scratch, __u64 process)
 {
-	__builtin_memset(&desk->new_space, 0, sizeof(desk->new_space));
-	desk->new_space.process = process;
-	return &desk->new_space;
+	__builtin_memset(&scratch->new_space, 0, sizeof(scratch->new_space));
+	scratch->new_space.process = process;
+	return &scratch->new_space;
 }
 
 /* Returns its id, or 0. */
@@ -95,10 +95,10 @@ static __always_inline void find_program_data(struct mm_struct *mm, struct mappi
 }
 
 /* The address space that an exec has just made. */
-static __always_inline __u64 start_space(struct desk *desk, struct task_struct *task)
+static __always_inline __u64 start_space(struct scratch *scratch, struct task_struct *task)
 {
-	struct mapping *mapping = &desk->current.mapping;
-	struct space *space = draft_space(desk, desk->process);
+	struct mapping *mapping = &scratch->current.mapping;
+	struct space *space = prepare_new_space(scratch, scratch->process);
 	struct mm_struct *mm = task->mm;
 	struct file *file = BPF_CORE_READ(mm, exe_file);
 	__u64 id = next_id();
@@ -107,33 +107,34 @@ static __always_inline __u64 start_space(struct desk *desk, struct task_struct *
 	if (has_other_mounts(task))
 		space->flags = SNAPSHOT_STARTED_IN_OTHER_MOUNTS;
 	read_file_key(file, &mapping->file);
-	if (!is_plain(&mapping->file)) {
+	if (!is_not_instrumented(&mapping->file)) {
 		find_program_data(mm, mapping);
-		announce(desk, pid_of(task), file);
+		ask_for_layout(scratch, pid_of(task), file);
 		space->slot_count = put_mapping(id, 0, mapping);
 	}
 	return create_space(id, space);
 }
 
-static long inherit_mapping(__u32 slot, struct desk **context)
+static long inherit_mapping(__u32 slot, struct scratch **context)
 {
-	struct desk *desk = *context;
-	const struct mapping *mapping = mapping_at(desk->space, slot);
+	struct scratch *scratch = *context;
+	const struct mapping *mapping = mapping_at(scratch->space, slot);
 
 	if (!mapping || !mapping->anchor)
 		return 0;
 
-	const struct verdict *verdict = bpf_map_lookup_elem(&verdicts, &mapping->file);
+	const struct file_layout *layout = bpf_map_lookup_elem(&layouts, &mapping->file);
 
-	if (verdict && !verdict->range_count)
+	if (layout && !layout->range_count)
 		return 0;
-	desk->current.mapping = *mapping;
-	if (!verdict || verdict->forking_modules)
-		emit_mapping(desk);
-	desk->current.mapping.flags = MAPPING_INHERITED;
+	scratch->current.mapping = *mapping;
+	if (!layout || layout->forking_modules)
+		emit_mapping(scratch);
+	scratch->current.mapping.flags = MAPPING_INHERITED;
 	if (mapping->shared.end)
-		desk->current.mapping.flags |= MAPPING_HAS_PARENTS_REGION;
-	desk->used += put_mapping(desk->other_space, desk->used, &desk->current.mapping);
+		scratch->current.mapping.flags |= MAPPING_HAS_PARENTS_REGION;
+	scratch->inherited_count += put_mapping(scratch->child_space, scratch->inherited_count,
+						&scratch->current.mapping);
 	return 0;
 }
 
@@ -141,26 +142,26 @@ static long inherit_mapping(__u32 slot, struct desk **context)
  * Makes the address space of a forked child, whose id goes into member->space. Where a module may
  * have a fork wrapper, the agent gets the stack, to see whether this fork came through one.
  */
-static __always_inline void copy_space(struct desk *desk, struct task_struct *task,
+static __always_inline void copy_space(struct scratch *scratch, struct task_struct *task,
 				       const struct space *parent, struct member *member)
 {
-	struct space *space = draft_space(desk, member->process);
+	struct space *space = prepare_new_space(scratch, member->process);
 
 	space->flags = parent->flags & ~SNAPSHOT_ADOPTED;
 	if (has_swapped(task->mm))
 		space->flags |= SNAPSHOT_HAS_SWAPPED;
-	desk->other_space = next_id();
-	desk->used = 0;
-	begin_snapshot(desk, DESK_FORK, MOMENT_FORK, 0);
-	bpf_loop(parent->slot_count, inherit_mapping, &desk, 0);
-	space->slot_count = desk->used;
+	scratch->child_space = next_id();
+	scratch->inherited_count = 0;
+	begin_snapshot(scratch, SCRATCH_FORK, MOMENT_FORK, 0);
+	bpf_loop(parent->slot_count, inherit_mapping, &scratch, 0);
+	space->slot_count = scratch->inherited_count;
 	space->awaits_baseline = member->needs_baseline = space->slot_count != 0;
-	if (desk->has_mappings) {
+	if (scratch->has_mappings) {
 		space->birth_stack = registers_of(task)->sp;
 		space->birth_address = code_pointer(task);
-		end_snapshot(DESK_FORK);
+		end_snapshot(SCRATCH_FORK);
 	}
-	member->space = create_space(desk->other_space, space);
+	member->space = create_space(scratch->child_space, space);
 }
 
 static long delete_mapping(__u32 slot, const __u64 *space)
@@ -172,8 +173,9 @@ static long delete_mapping(__u32 slot, const __u64 *space)
 }
 
 /* The last thread to leave takes the snapshot: by then nothing can count any more. */
-static __always_inline void leave_space(__u32 desk_id, struct desk *desk, struct task_struct *task,
-					struct member *member, enum moment moment)
+static __always_inline void leave_space(__u32 scratch_id, struct scratch *scratch,
+					struct task_struct *task, struct member *member,
+					enum moment moment)
 {
 	__u64 id = member->space;
 	struct space *space = bpf_map_lookup_elem(&spaces, &id);
@@ -181,10 +183,10 @@ static __always_inline void leave_space(__u32 desk_id, struct desk *desk, struct
 	member->space = 0;
 	if (!space || __sync_fetch_and_sub(&space->users, 1) != 1)
 		return;
-	desk->space = id;
-	desk->process = member->process;
+	scratch->space = id;
+	scratch->process = member->process;
 	if (BPF_CORE_READ(task, mm))
-		take_snapshot(desk_id, moment,
+		take_snapshot(scratch_id, moment,
 			      task->signal->group_exit_code & 0x7f ? SNAPSHOT_BY_SIGNAL : 0);
 	else if (space->slot_count)
 		count_lost_state();
@@ -192,41 +194,43 @@ static __always_inline void leave_space(__u32 desk_id, struct desk *desk, struct
 	bpf_map_delete_elem(&spaces, &id);
 }
 
-static long find_free_slot(__u32 slot, struct desk **context)
+static long find_free_slot(__u32 slot, struct scratch **context)
 {
-	struct desk *desk = *context;
-	const struct mapping *mapping = mapping_at(desk->space, slot);
+	struct scratch *scratch = *context;
+	const struct mapping *mapping = mapping_at(scratch->space, slot);
 
-	if (mapping && mapping->anchor && !is_plain(&mapping->file))
+	if (mapping && mapping->anchor && !is_not_instrumented(&mapping->file))
 		return 0;
-	desk->used = slot;
+	scratch->found_slot = slot;
 	return 1;
 }
 
-static long find_overlaid(__u32 slot, struct desk **context)
+static long find_overlaid(__u32 slot, struct scratch **context)
 {
-	struct desk *desk = *context;
-	const struct mapping *mapping = mapping_at(desk->space, slot);
+	struct scratch *scratch = *context;
+	const struct mapping *mapping = mapping_at(scratch->space, slot);
 
-	if (!mapping || !mapping->anchor || desk->window.start >= mapping->writable.end ||
-	    desk->window.end <= (mapping->anchor_kind == ANCHOR_PROGRAM ? mapping->anchor
-									: mapping->writable.start))
+	if (!mapping || !mapping->anchor || scratch->window.start >= mapping->writable.end ||
+	    scratch->window.end <= (mapping->anchor_kind == ANCHOR_PROGRAM
+					    ? mapping->anchor
+					    : mapping->writable.start))
 		return 0;
-	desk->used = slot;
-	desk->found = true;
+	scratch->found_slot = slot;
+	scratch->has_found_slot = true;
 	return 1;
 }
 
-/* Whether desk->window is part of a library that was half loaded when its process arrived. */
-static __always_inline bool was_found_loaded(struct desk *desk, const struct space *space)
+/* Whether scratch->window is part of a library that was half loaded when its process arrived. */
+static __always_inline bool was_found_loaded(struct scratch *scratch, const struct space *space)
 {
-	desk->found = false;
-	bpf_loop(space->slot_count, find_overlaid, &desk, 0);
+	scratch->has_found_slot = false;
+	bpf_loop(space->slot_count, find_overlaid, &scratch, 0);
 
-	const struct mapping *found = desk->found ? mapping_at(desk->space, desk->used) : NULL;
+	const struct mapping *found =
+		scratch->has_found_slot ? mapping_at(scratch->space, scratch->found_slot) : NULL;
 
 	return found && found->anchor_kind == ANCHOR_CODE &&
-	       found->file.inode == desk->current.mapping.file.inode;
+	       found->file.inode == scratch->current.mapping.file.inode;
 }
 
 /*
@@ -234,31 +238,32 @@ static __always_inline bool was_found_loaded(struct desk *desk, const struct spa
  * a fixed, private and writable mapping of a file is a library's data, and what follows extends it.
  * The loader's lock keeps two threads from doing this at once.
  */
-static __always_inline void add_library(struct desk *desk, struct task_struct *task,
+static __always_inline void add_library(struct scratch *scratch, struct task_struct *task,
 					struct member *member, struct space *space,
 					struct file *file)
 {
-	struct mapping *mapping = &desk->current.mapping;
+	struct mapping *mapping = &scratch->current.mapping;
 
-	*mapping = (struct mapping){.anchor = desk->window.start,
-				    .writable = desk->window,
-				    .bss_floor = PAGE_UP(desk->window.end) - LARGEST_PAGE_BYTES,
+	*mapping = (struct mapping){.anchor = scratch->window.start,
+				    .writable = scratch->window,
+				    .bss_floor = PAGE_UP(scratch->window.end) - LARGEST_PAGE_BYTES,
 				    .anchor_kind = ANCHOR_LIBRARY};
 	read_file_key(file, &mapping->file);
-	if (is_plain(&mapping->file) || (follows_cgroup && was_found_loaded(desk, space)))
+	if (is_not_instrumented(&mapping->file) ||
+	    (follows_cgroup && was_found_loaded(scratch, space)))
 		return;
-	announce(desk, pid_of(task), file);
-	desk->used = space->slot_count;
-	bpf_loop(space->slot_count, find_free_slot, &desk, 0);
+	ask_for_layout(scratch, pid_of(task), file);
+	scratch->found_slot = space->slot_count;
+	bpf_loop(space->slot_count, find_free_slot, &scratch, 0);
 
-	__u32 slot = desk->used;
-	struct mapping *free = mapping_at(desk->space, slot);
+	__u32 slot = scratch->found_slot;
+	struct mapping *free = mapping_at(scratch->space, slot);
 
 	if (free)
 		*free = *mapping;
 	else if (slot >= MAX_MAPPINGS)
 		return count_lost_state();
-	else if (!put_mapping(desk->space, slot, mapping))
+	else if (!put_mapping(scratch->space, slot, mapping))
 		return;
 	if (slot == space->slot_count)
 		space->slot_count++;
@@ -279,28 +284,29 @@ static __always_inline bool is_region(struct file *file)
  * The runtime maps its region over a module's counters; from then on they are not ours to copy. The
  * agent checks that the region is one of its own.
  */
-static __always_inline void follow_sharing(struct desk *desk, struct task_struct *task,
+static __always_inline void follow_sharing(struct scratch *scratch, struct task_struct *task,
 					   const struct space *space, struct file *file)
 {
-	struct sharing_record *record = (void *)desk->record;
+	struct sharing_record *record = (void *)scratch->record;
 
-	desk->found = false;
-	bpf_loop(space->slot_count, find_overlaid, &desk, 0);
+	scratch->has_found_slot = false;
+	bpf_loop(space->slot_count, find_overlaid, &scratch, 0);
 
-	struct mapping *mapping = desk->found ? mapping_at(desk->space, desk->used) : NULL;
+	struct mapping *mapping =
+		scratch->has_found_slot ? mapping_at(scratch->space, scratch->found_slot) : NULL;
 
 	if (!mapping)
 		return;
-	fill_head(&record->head, RECORD_SHARING, task, desk->process);
+	fill_head(&record->head, RECORD_SHARING, task, scratch->process);
 	record->mapping = *mapping;
-	record->window = desk->window;
+	record->window = scratch->window;
 	record->inode = BPF_CORE_READ(file, f_inode, i_ino);
 	emit(record, sizeof(*record), RECORD_SHARING);
 	if (!is_region(file))
 		return;
 	mapping->flags &= ~MAPPING_HAS_PARENTS_REGION;
-	if (!mapping->shared.end || desk->window.start < mapping->shared.start)
-		mapping->shared.start = desk->window.start;
-	if (desk->window.end > mapping->shared.end)
-		mapping->shared.end = desk->window.end;
+	if (!mapping->shared.end || scratch->window.start < mapping->shared.start)
+		mapping->shared.start = scratch->window.start;
+	if (scratch->window.end > mapping->shared.end)
+		mapping->shared.end = scratch->window.end;
 }

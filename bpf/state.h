@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The collector's maps and globals, and the ring. */
+/* The agent's maps and globals, and the ring. */
 #pragma once
 
 #include "vmlinux.h"
@@ -27,8 +27,8 @@ const volatile struct {
 
 struct drops drops;
 __u64 last_id;
-__u64 unborn_children; /* that still need a baseline */
-__u64 threads_in_exec; /* whose next system call is awaited */
+__u64 children_without_baseline; /* that still need a baseline */
+__u64 threads_in_exec;		 /* whose next system call is awaited */
 __u64 open_invitations;
 __u64 cgroup_top_id; /* of the cgroup at that mount point; 0 until every hook is attached */
 __u32 pid_level;     /* of the agent's pid namespace */
@@ -48,14 +48,14 @@ struct {
 	} name SEC(".maps")
 
 /* Every bucket is set up at load, so larger tables would slow each start. */
-HASH(groups, __u64, struct group, 1 << 15);
+HASH(groups, __u64, struct thread_group, 1 << 15);
 HASH(spaces, __u64, struct space, 1 << 15);
 HASH(mappings, struct mapping_key, struct mapping, 1 << 16);
 HASH(seeds, __u32, struct seed, 1);
 HASH(invitations, __u64, struct invitation, 1); /* by the address of the thread */
 /* Separate from the verdicts, so that an entry in use is never replaced and its memory reused. */
 HASH(announced, struct file_key, __u8, 1 << 12);
-HASH(verdicts, struct file_key, struct verdict, 1 << 15);
+HASH(layouts, struct file_key, struct file_layout, 1 << 15);
 HASH(parts, struct part_key, struct extent, 1 << 16);
 
 struct {
@@ -70,21 +70,21 @@ struct {
 } ring SEC(".maps");
 
 /*
- * The kernel never runs a program twice at once on one CPU, so each has a desk to itself. Work in
- * progress lies there and not on the stack, where the verifier would follow every value: that, and
- * functions that take only a desk's number, keep loading quick.
+ * Scratch space: the working state of one hook. The kernel never runs a program twice at once on
+ * one CPU, so each hook has its own on each CPU. On the stack, the verifier would follow every
+ * value. Keeping the state here, and passing functions only its id, makes loading quick.
  */
-enum desk_id {
-	DESK_FORK,
-	DESK_BIRTH,
-	DESK_PREPARE_EXEC,
-	DESK_EXEC,
-	DESK_EXIT,
-	DESK_MMAP,
-	DESK_CALL,
-	DESK_MOVE,
-	DESK_ADOPT,
-	DESK_COUNT,
+enum scratch_id {
+	SCRATCH_FORK,
+	SCRATCH_BIRTH,
+	SCRATCH_PREPARE_EXEC,
+	SCRATCH_EXEC,
+	SCRATCH_EXIT,
+	SCRATCH_MMAP,
+	SCRATCH_CALL,
+	SCRATCH_MOVE,
+	SCRATCH_ADOPT,
+	SCRATCH_COUNT,
 };
 
 /* A search of an address space's tree of areas, for the first that is not below `address`. */
@@ -97,7 +97,8 @@ struct area_walk {
 	__u32 is_finished;
 };
 
-struct desk {
+struct scratch {
+	/* The ids of the address space and the process that the hook is working on. */
 	__u64 space;
 	__u64 process;
 
@@ -106,67 +107,109 @@ struct desk {
 	__u32 stream;
 	__u32 moment;
 	__u32 flags;
-	__u32 has_mappings;
+	__u32 has_mappings; /* a mapping record has been sent */
 	__u32 copied_files;
 	__u64 page_table;
 	struct extent window; /* the addresses that the system call names */
-	__u64 name_hash;
-	__u64 path_address; /* of the file that a dump opens */
+	__u64 name_hash;      /* of the file that a dump opens */
+	__u64 path_address;   /* of that file's path, in the process */
 	__u64 caller;
+
+	/* The file being copied. */
 	struct mapping_record current;
 	__u64 bias;
 	__u64 first_chunk;
 	__u32 wanted_modules;
 	__u32 send_zeros;
 	__u32 skips_clean;
+	__u32 kept_lines; /* of the chunk in `record` */
 
-	/* Walks over slots, paths, names and the environment. */
-	__u64 other_space;
-	__u64 cursor;
-	__u64 cursor_end;
-	__u64 mount;
-	__u64 activity;
-	__u32 is_continued;
-	__u32 found;
-	__u32 used; /* bytes of text, or lines of a chunk */
-	__u32 text_start;
+	/* The text being appended to `record`. */
+	__u32 text_start; /* its offset */
+	__u32 text_bytes;
 
-	/* The walk over a mount tree. */
+	/* A walk up a path, which appends each name to the text. */
+	__u64 path_entry;    /* a struct dentry */
+	__u64 path_mount;    /* a struct vfsmount */
+	__u32 path_is_whole; /* the walk has reached the root */
+
+	/* Hashing a base name, from its end. */
+	__u32 unhashed_bytes;
+
+	/* Sending the bytes that a dump writes: the addresses that are left. */
+	__u64 written_next;
+	__u64 written_end;
+
+	/* A search of an address space's slots. */
+	__u32 found_slot;
+	__u32 has_found_slot;
+
+	/* Copying those slots to a forked child. */
+	__u64 child_space;
+	__u32 inherited_count;
+
+	/* A walk over the environment. */
+	__u64 variable_next;
+	__u64 variables_end;
+	__u32 variable_is_continued; /* the latest read ended in the middle of a string */
+	__u32 variable_is_watched;
+	char variable_name[MAX_VARIABLE_NAME_BYTES];
+
+	/* A walk over a process's threads. */
+	__u64 thread_link;
+	__u64 thread_list_head;
+	__u64 activity; /* see others_activity() */
+	__u32 thread_count;
+	__u32 has_running_thread;
+
+	/* A walk over the storage that all agents keep on a thread. */
+	__u64 storage_link;
+	__u32 has_newer_agent;
+
+	/* A walk up the cgroups. */
+	__u64 upper_cgroup;
+	__u64 lower_cgroup; /* `cgroup_depth` levels below the upper one */
+	__u32 cgroup_matches;
+
+	/* A walk over a mount tree. */
 	__u64 top_mount;
 	__u64 next_mount;
-	__u32 is_leaving; /* all that is mounted on `next_mount` has been sent */
-	__u32 has_failed;
+	__u32 is_leaving_mount; /* all that is mounted on `next_mount` has been sent */
+	__u32 mount_walk_has_failed;
 
-	/* Taking in a newcomer. */
-	struct invitation invitation;
-	struct area_walk areas;
+	/* Taking in a process that has entered the cgroup; see newcomers.h. */
 	__u64 task;
+	struct invitation invitation;
+	__u32 invited_count;
+
+	/* Listing the files that it has loaded; see loaded.h. */
+	struct area_walk areas;
 	__u64 image_file; /* of current.mapping, while its areas are gathered */
 	__u64 image_offset;
 	__u32 image_count;
 	__u32 has_data;
 	__u32 has_seen_program;
+	__u32 listing_has_failed;
 
 	/* Too large for the stack, of which a hook and all that it calls have 512 bytes. */
 	struct space new_space;
 
 	/* The record being built. The verifier cannot tell that text stops at MAX_TEXT_BYTES. */
 	__u64 record[(256 + 2 * MAX_TEXT_BYTES) / 8];
-	char name[NAME_BYTES];
 };
 
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, DESK_COUNT);
+	__uint(max_entries, SCRATCH_COUNT);
 	__type(key, __u32);
-	__type(value, struct desk);
-} desks SEC(".maps");
+	__type(value, struct scratch);
+} scratches SEC(".maps");
 
-/* Declares `desk`, or returns `failure`, which happens only in the verifier's imagination. */
-#define OPEN_DESK(id, failure)                                                                     \
-	__u32 desk_key_ = (id);                                                                    \
-	struct desk *desk = bpf_map_lookup_elem(&desks, &desk_key_);                               \
-	if (!desk)                                                                                 \
+/* Declares `scratch`. The lookup cannot fail, but the verifier wants a `failure` to return. */
+#define GET_SCRATCH(id, failure)                                                                   \
+	__u32 scratch_key_ = (id);                                                                 \
+	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &scratch_key_);                  \
+	if (!scratch)                                                                              \
 	return failure
 
 /* Keeps the compiler from dropping a bound that the verifier needs. */

@@ -40,32 +40,32 @@ static __always_inline bool is_dumped_to(const struct dump *dump, struct task_st
 	return dump->file && dump->file == file_of_fd(task, fd);
 }
 
-static __always_inline void disturb(struct dump *dump, struct task_struct *task)
+static __always_inline void note_other_file(struct dump *dump, struct task_struct *task)
 {
 	if (awaits_read(dump, task))
 		dump->flags |= DUMP_DISTURBED;
 }
 
-static __always_inline enum moment follow_open(struct desk *desk, struct task_struct *task,
+static __always_inline enum moment follow_open(struct scratch *scratch, struct task_struct *task,
 					       struct space *space, __u64 path, __u64 flags)
 {
-	const char *text = (char *)desk->record;
+	const char *text = (char *)scratch->record;
 
-	disturb(&space->dump, task);
+	note_other_file(&space->dump, task);
 	if ((flags & (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND)) != (O_RDWR | O_CREAT))
 		return MOMENT_COUNT;
 
-	long size = bpf_probe_read_user_str(desk->record, MAX_PATH_BYTES, (void *)path);
+	long size = bpf_probe_read_user_str(scratch->record, MAX_PATH_BYTES, (void *)path);
 
 	if (!is_dump_path(text, size))
 		return MOMENT_COUNT;
-	hash_base_name(desk, size - 1);
-	desk->path_address = path;
+	hash_base_name(scratch, size - 1);
+	scratch->path_address = path;
 	return MOMENT_DUMP_BEGIN;
 }
 
 /* The hook sees no results, so the file that was opened is known by its first read. */
-static __always_inline void follow_read(struct desk *desk, struct task_struct *task,
+static __always_inline void follow_read(struct scratch *scratch, struct task_struct *task,
 					struct dump *dump, __u32 fd)
 {
 	struct file *file = awaits_read(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
@@ -77,11 +77,11 @@ static __always_inline void follow_read(struct desk *desk, struct task_struct *t
 
 	/* A symbolic link gives it another name, so the name is asked for only in case of doubt. */
 	if (dump->flags & DUMP_DISTURBED) {
-		long size = bpf_probe_read_kernel_str(desk->record, NAME_BYTES,
+		long size = bpf_probe_read_kernel_str(scratch->record, NAME_BYTES,
 						      BPF_CORE_READ(dentry, d_name.name));
 
-		hash_base_name(desk, size > 0 ? size - 1 : 0);
-		if (desk->name_hash != dump->name_hash)
+		hash_base_name(scratch, size > 0 ? size - 1 : 0);
+		if (scratch->name_hash != dump->name_hash)
 			return;
 	}
 	dump->file = (__u64)file;
@@ -97,38 +97,38 @@ struct pieces {
 static __always_inline struct pieces pieces_of(struct task_struct *task, enum call call,
 					       const __u64 arguments[5])
 {
-	__u64 words[4] = {0}, width = is_narrow(task) ? 4 : 8;
+	__u64 words[4] = {0}, width = is_32_bit(task) ? 4 : 8;
 
 	if (call == CALL_WRITE)
 		return (struct pieces){{arguments[1]}, {arguments[2]}};
 	for (int i = 0; i < 4; i++)
 		if (i < 2 || arguments[2] > 1)
-			bpf_probe_read_user(&words[i], is_narrow(task) ? 4 : 8,
+			bpf_probe_read_user(&words[i], is_32_bit(task) ? 4 : 8,
 					    (void *)(arguments[1] + i * width));
 	if (!words[1])
 		return (struct pieces){{words[2]}, {words[3]}};
 	return (struct pieces){{words[0], words[2]}, {words[1], words[3]}};
 }
 
-static long send_written_chunk(__u32 index, struct desk **context)
+static long send_written_chunk(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	struct written_record *record = (void *)desk->record;
-	__u64 size = desk->cursor_end - desk->cursor;
+	struct scratch *scratch = *context;
+	struct written_record *record = (void *)scratch->record;
+	__u64 size = scratch->written_end - scratch->written_next;
 
 	if (size > CHUNK_BYTES)
 		size = CHUNK_BYTES;
 	OPAQUE(size);
 	size &= 2 * CHUNK_BYTES - 1;
-	*record = (struct written_record){RECORD_WRITTEN, size, desk->space};
-	if (!size || bpf_probe_read_user(record->bytes, size, (void *)desk->cursor))
+	*record = (struct written_record){RECORD_WRITTEN, size, scratch->space};
+	if (!size || bpf_probe_read_user(record->bytes, size, (void *)scratch->written_next))
 		return 1;
-	desk->cursor += size;
+	scratch->written_next += size;
 	return !emit(record, sizeof(*record) + size, RECORD_WRITTEN);
 }
 
 /* A write has failed when the file's position is not at its end by the next call. */
-static __always_inline void follow_dump_write(struct desk *desk, struct dump *dump,
+static __always_inline void follow_dump_write(struct scratch *scratch, struct dump *dump,
 					      const struct pieces *pieces)
 {
 	struct file *file = (void *)dump->file;
@@ -145,21 +145,21 @@ static __always_inline void follow_dump_write(struct desk *desk, struct dump *du
 	if (!(dump->flags & DUMP_IS_DISPUTED) || !is_dump_magic(dump->header[0]))
 		return;
 	for (int i = 0; i < 2; i++) {
-		desk->cursor = pieces->addresses[i];
-		desk->cursor_end = desk->cursor + pieces->sizes[i];
-		bpf_loop(MAX_WRITTEN_CHUNKS, send_written_chunk, &desk, 0);
+		scratch->written_next = pieces->addresses[i];
+		scratch->written_end = scratch->written_next + pieces->sizes[i];
+		bpf_loop(MAX_WRITTEN_CHUNKS, send_written_chunk, &scratch, 0);
 	}
 }
 
-static __always_inline enum moment follow_write(struct desk *desk, struct task_struct *task,
+static __always_inline enum moment follow_write(struct scratch *scratch, struct task_struct *task,
 						struct space *space, __u32 fd,
 						const struct pieces *pieces)
 {
 	if (is_dumped_to(&space->dump, task, fd)) {
-		follow_dump_write(desk, &space->dump, pieces);
+		follow_dump_write(scratch, &space->dump, pieces);
 		return MOMENT_COUNT;
 	}
-	disturb(&space->dump, task);
+	note_other_file(&space->dump, task);
 	if (pieces->sizes[0] < formats.least_merge_bytes)
 		return MOMENT_COUNT;
 
@@ -168,19 +168,19 @@ static __always_inline enum moment follow_write(struct desk *desk, struct task_s
 	if (!format)
 		return MOMENT_COUNT;
 	space->profile_file = file_of_fd(task, fd);
-	desk->caller = profile_writer(format, pieces->addresses[0]);
+	scratch->caller = profile_writer(format, pieces->addresses[0]);
 	return MOMENT_WRITE;
 }
 
-static __always_inline enum moment follow_close(struct desk *desk, struct task_struct *task,
+static __always_inline enum moment follow_close(struct scratch *scratch, struct task_struct *task,
 						struct space *space, __u32 fd)
 {
 	if (space->profile_file && space->profile_file == file_of_fd(task, fd))
 		space->profile_file = 0;
-	disturb(&space->dump, task);
+	note_other_file(&space->dump, task);
 	if (!is_dumped_to(&space->dump, task, fd))
 		return MOMENT_COUNT;
-	desk->name_hash = space->dump.name_hash;
+	scratch->name_hash = space->dump.name_hash;
 	return MOMENT_DUMP_END;
 }
 
@@ -198,11 +198,11 @@ static __always_inline enum moment follow_shared_mmap(struct space *space, struc
 }
 
 /* Before the snapshot, so that a thread that runs while it is taken is noticed. */
-static __always_inline struct merge new_merge(__u32 desk_id, struct task_struct *task,
+static __always_inline struct merge new_merge(__u32 scratch_id, struct task_struct *task,
 					      const struct space *space, struct file *file)
 {
 	return (struct merge){.size = BPF_CORE_READ(file, f_inode, i_size),
 			      .file = (__u64)file,
-			      .activity = activity_in(desk_id, space),
+			      .activity = activity_in(scratch_id, space),
 			      .thread = task->pid};
 }

@@ -7,67 +7,70 @@
 #define MAX_THREADS (1 << 20)
 #define MAX_STORAGE_ELEMENTS 32
 
-static long visit_thread(__u32 index, struct desk **context)
+static long visit_thread(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
+	struct scratch *scratch = *context;
 	struct task_struct *self = bpf_get_current_task_btf();
 	struct task_struct *thread =
-		(void *)(desk->cursor - bpf_core_field_offset(struct task_struct, thread_node));
+		(void *)(scratch->thread_link -
+			 bpf_core_field_offset(struct task_struct, thread_node));
 
-	if (desk->cursor == desk->cursor_end || !desk->cursor)
+	if (scratch->thread_link == scratch->thread_list_head || !scratch->thread_link)
 		return 1;
-	desk->cursor = (__u64)BPF_CORE_READ(thread, thread_node.next);
-	desk->used++;
+	scratch->thread_link = (__u64)BPF_CORE_READ(thread, thread_node.next);
+	scratch->thread_count++;
 	/* The parent of a vfork() child runs none of its own code until the child is gone. */
 	if (BPF_CORE_READ(thread, pid) == self->pid ||
 	    (thread == BPF_CORE_READ(self, real_parent) && BPF_CORE_READ(self, vfork_done)))
 		return 0;
-	desk->activity += 1 + BPF_CORE_READ(thread, nvcsw) + BPF_CORE_READ(thread, nivcsw);
+	scratch->activity += 1 + BPF_CORE_READ(thread, nvcsw) + BPF_CORE_READ(thread, nivcsw);
 	if (bpf_core_field_exists(thread->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(thread, on_cpu))
-		desk->found = true;
+		scratch->has_running_thread = true;
 	return 0;
 }
 
-static __always_inline void visit_threads(struct desk *desk, struct task_struct *any)
+static __always_inline void visit_threads(struct scratch *scratch, struct task_struct *any)
 {
 	struct signal_struct *signal = BPF_CORE_READ(any, signal);
 
-	desk->cursor_end = (__u64)signal + bpf_core_field_offset(struct signal_struct, thread_head);
-	desk->cursor = (__u64)BPF_CORE_READ(signal, thread_head.next);
-	bpf_loop(MAX_THREADS, visit_thread, &desk, 0);
+	scratch->thread_list_head =
+		(__u64)signal + bpf_core_field_offset(struct signal_struct, thread_head);
+	scratch->thread_link = (__u64)BPF_CORE_READ(signal, thread_head.next);
+	bpf_loop(MAX_THREADS, visit_thread, &scratch, 0);
 }
 
 /*
  * A number that is the same at two moments only if no other thread of the address space has run in
  * between. It is the sum of their context switches; or the time, if one is running or unaccounted.
  */
-__noinline __u64 others_activity(__u32 desk_id, __u32 users)
+__noinline __u64 others_activity(__u32 scratch_id, __u32 users)
 {
-	OPEN_DESK(desk_id, 0);
+	GET_SCRATCH(scratch_id, 0);
 	struct task_struct *task = bpf_get_current_task_btf();
 
 	if (users <= 1)
 		return 0;
-	desk->activity = desk->used = desk->found = 0;
-	visit_threads(desk, task);
+	scratch->activity = scratch->thread_count = scratch->has_running_thread = 0;
+	visit_threads(scratch, task);
 	if (BPF_CORE_READ(task, vfork_done))
-		visit_threads(desk, BPF_CORE_READ(task, real_parent));
-	if (desk->found || desk->used < users)
+		visit_threads(scratch, BPF_CORE_READ(task, real_parent));
+	if (scratch->has_running_thread || scratch->thread_count < users)
 		return next_id() | 1ULL << 63;
-	return desk->activity;
+	return scratch->activity;
 }
 
 /* The same, and also only if no signal handler has begun. Either may have counted. */
-static __always_inline __u64 activity_in(__u32 desk_id, const struct space *space)
+static __always_inline __u64 activity_in(__u32 scratch_id, const struct space *space)
 {
-	return others_activity(desk_id, space->users) + space->signals;
+	return others_activity(scratch_id, space->users) + space->signals;
 }
 
-static long visit_storage(__u32 index, struct desk **context)
+static long visit_storage(__u32 index, struct scratch **context)
 {
-	struct desk *desk = *context;
-	struct hlist_node *node = (void *)desk->cursor;
-	__u64 element = desk->cursor - bpf_core_field_offset(struct bpf_local_storage_elem, snode);
+	struct scratch *scratch = *context;
+	struct hlist_node *node = (void *)scratch->storage_link;
+	__u64 element =
+		scratch->storage_link - bpf_core_field_offset(struct bpf_local_storage_elem, snode);
 	__u64 data = element + bpf_core_field_offset(struct bpf_local_storage_elem, sdata) +
 		     bpf_core_field_offset(struct bpf_local_storage_data, data);
 	struct member_head head = {0};
@@ -75,18 +78,18 @@ static long visit_storage(__u32 index, struct desk **context)
 	if (!node)
 		return 1;
 	bpf_probe_read_kernel(&head, sizeof(head), (void *)data);
-	desk->found = head.mark == MEMBER_MARK && head.copying_since_ns > started_ns;
-	desk->cursor = (__u64)BPF_CORE_READ(node, next);
-	return desk->found != 0;
+	scratch->has_newer_agent = head.mark == MEMBER_MARK && head.copying_since_ns > started_ns;
+	scratch->storage_link = (__u64)BPF_CORE_READ(node, next);
+	return scratch->has_newer_agent != 0;
 }
 
 /* Every agent that follows a thread keeps storage on it, where the others can see it. */
-static __always_inline bool has_newer_agent(struct desk *desk, struct task_struct *task)
+static __always_inline bool has_newer_agent(struct scratch *scratch, struct task_struct *task)
 {
-	desk->cursor = (__u64)BPF_CORE_READ(task, bpf_storage, list.first);
-	desk->found = false;
-	bpf_loop(MAX_STORAGE_ELEMENTS, visit_storage, &desk, 0);
-	return desk->found != 0;
+	scratch->storage_link = (__u64)BPF_CORE_READ(task, bpf_storage, list.first);
+	scratch->has_newer_agent = false;
+	bpf_loop(MAX_STORAGE_ELEMENTS, visit_storage, &scratch, 0);
+	return scratch->has_newer_agent != 0;
 }
 
 /* Whether the thread's paths may lead elsewhere than the agent's. */

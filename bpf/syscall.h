@@ -59,7 +59,7 @@ static const __u8 calls[1][CALL_NUMBERS] = {{
 	[281] = CALL_EXEC,
 }};
 
-static __always_inline bool is_narrow(struct task_struct *task)
+static __always_inline bool is_32_bit(struct task_struct *task)
 {
 	return false;
 }
@@ -132,7 +132,7 @@ static const __u8 calls[2][CALL_NUMBERS] = {
 };
 
 /* Whether the call's pointers have 32 bits. */
-static __always_inline bool is_narrow(struct task_struct *task)
+static __always_inline bool is_32_bit(struct task_struct *task)
 {
 	return task->thread_info.status & TS_COMPAT;
 }
@@ -151,7 +151,7 @@ static __always_inline void read_arguments(struct task_struct *task, __u64 argum
 {
 	struct pt_regs *registers = registers_of(task);
 
-	if (is_narrow(task)) {
+	if (is_32_bit(task)) {
 		arguments[0] = (__u32)registers->bx;
 		arguments[1] = (__u32)registers->cx;
 		arguments[2] = (__u32)registers->dx;
@@ -174,7 +174,7 @@ static __always_inline __u64 leaf_caller(struct task_struct *task)
 {
 	__u64 stack = registers_of(task)->sp, address = 0;
 
-	if (is_narrow(task))
+	if (is_32_bit(task))
 		bpf_probe_read_user(&address, 4, (void *)(stack + I386_PUSHED_BYTES + 4));
 	else
 		bpf_probe_read_user(&address, 8, (void *)stack);
@@ -189,7 +189,7 @@ static __always_inline enum call call_of(struct task_struct *task, long number)
 	OPAQUE(number);
 	if ((__u64)number >= CALL_NUMBERS)
 		return CALL_OTHER;
-	return calls[is_narrow(task)][number];
+	return calls[is_32_bit(task)][number];
 }
 
 static __always_inline enum call current_call(struct task_struct *task)

@@ -55,7 +55,7 @@ def test_everything_is_built_for_arm64():
     files = [CROSS / "profkeep", *CROSS.glob("lib/lib*")]
     assert {path.name for path in files} > {path.name for path in BUILD.glob("lib/lib*")}
     assert set(re.findall(r"Machine: +(.*)", run("readelf", "-h", *files).stdout)) == {"AArch64"}
-    assert b"orig_x0" in (CROSS / "bpf/collector.bpf.o").read_bytes()
+    assert b"orig_x0" in (CROSS / "bpf/agent.bpf.o").read_bytes()
     assert cross_profkeep("--version").startswith("profkeep ")
 
 

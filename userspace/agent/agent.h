@@ -49,7 +49,7 @@ struct agent {
 	struct error why_no_bpf;
 	struct process *root; /* the command; held */
 
-	struct request {
+	struct queued_request {
 		int connection;
 		enum control_verb verb;
 		char *name;

@@ -43,7 +43,7 @@ static void queue_request(struct agent *agent, struct envelope *envelope)
 
 	if (name)
 		agent->requests[agent->request_count++] =
-			(struct request){TAKE_FD(envelope->connection), request->verb, name};
+			(struct queued_request){TAKE_FD(envelope->connection), request->verb, name};
 	else
 		control_answer(TAKE_FD(envelope->connection), r ?: error_no_memory(&error), &error);
 }
@@ -108,7 +108,7 @@ uint32_t agent_flags(const struct agent *agent)
 	return !agent->kernel.ring || agent->outer.fd >= 0 ? AGENT_WANTS_COMMAND : 0;
 }
 
-static void send_verdict(const struct agent *agent, int connection, bool is_accepted)
+static void send_answer(const struct agent *agent, int connection, bool is_accepted)
 {
 	struct protocol_verdict verdict = {
 		.head = {PROTOCOL_MAGIC, PROTOCOL_VERSION, PROTOCOL_REGION},
@@ -214,7 +214,7 @@ void agent_dispatch(void *context, struct envelope *envelope)
 	bool is_accepted = is_member(agent, envelope, &message, &arrival.process);
 
 	if (r == 0 && !message.fields.token)
-		send_verdict(agent, envelope->connection, is_accepted);
+		send_answer(agent, envelope->connection, is_accepted);
 	if (is_accepted)
 		take_message(agent, envelope, &arrival, r, &error);
 	else if (message.fields.token == agent->token)

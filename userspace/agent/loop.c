@@ -186,7 +186,7 @@ static void answer_first(struct agent *agent, int result, const struct error *er
 
 static void serve_request(struct agent *agent)
 {
-	const struct request *request = &agent->requests[0];
+	const struct queued_request *request = &agent->requests[0];
 	struct error error;
 
 	look_around(agent);

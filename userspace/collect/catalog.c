@@ -389,7 +389,7 @@ struct binary *catalog_read_path(struct catalog *catalog, int path_fd)
 	return fd < 0 ? collect(catalog, path_fd, fd) : collect(catalog, fd, 0);
 }
 
-const struct binary *catalog_sight(struct catalog *catalog, int fd)
+const struct binary *catalog_inspect(struct catalog *catalog, int fd)
 {
 	struct identity identity;
 

@@ -94,7 +94,7 @@ struct binary *catalog_read_path(struct catalog *catalog, int path_fd);
  * Only finds out what a file is, for one that is seen running where nothing may collect from it.
  * It reports nothing and opens no account, which would get a profile of zeros.
  */
-const struct binary *catalog_sight(struct catalog *catalog, int fd);
+const struct binary *catalog_inspect(struct catalog *catalog, int fd);
 
 bool binary_is_instrumented(const struct binary *binary);
 /*

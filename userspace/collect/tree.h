@@ -31,7 +31,7 @@ struct process {
 	struct mount_history mounts;
 	struct mounts *next_mounts; /* held while BPF is sending them */
 	bool is_newcomer;	    /* it entered the agent's cgroup from outside, at `start_ns` */
-	uint64_t unlearnt_space;    /* a newcomer's, until its files are known to be listed */
+	uint64_t unlisted_space;    /* a newcomer's, until its files are known to be listed */
 	unsigned execs;
 	uint64_t start_ns;
 	uint64_t end_ns; /* 0 while it lives */

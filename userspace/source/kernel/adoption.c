@@ -31,7 +31,7 @@ const struct cause cause_adopted_fork = {
 	"start the agent before the service for exact counts; which lines ran is right either way"};
 
 /* An instrumented file, as a process has loaded it. */
-struct image {
+struct loaded_file {
 	const struct binary *binary;
 	uint64_t bias;
 };
@@ -41,7 +41,7 @@ struct candidate {
 	int thread; /* one that has not exited */
 	struct seed seed;
 	struct mounts *mounts; /* held */
-	struct image *images;
+	struct loaded_file *images;
 	size_t image_count, image_capacity;
 	uint32_t slot_count;
 	/* These count only if it joins. One that is exiting shows all kinds of things. */
@@ -61,7 +61,7 @@ static bool has_ended(int code)
 }
 
 /* A program can also map a file's code just to look at it, and then the data is not in place. */
-static bool has_its_data(struct image image, const struct proc_maps *maps)
+static bool has_its_data(struct loaded_file image, const struct proc_maps *maps)
 {
 	for (size_t i = 0; toolchains[i]; i++) {
 		const struct proc_map *map =
@@ -86,7 +86,7 @@ static bool has_tracked_modules(const struct binary *binary)
  * headers, whatever the order of the segments. Returns 1, or 0 when there is nothing to collect.
  */
 static int find_image(struct candidate *candidate, const struct proc_map *code,
-		      const struct proc_maps *maps, struct image *image, struct error *error)
+		      const struct proc_maps *maps, struct loaded_file *image, struct error *error)
 {
 	_cleanup_close_ int fd = proc_open_mapped_file(candidate->thread, code);
 
@@ -108,7 +108,7 @@ static int find_image(struct candidate *candidate, const struct proc_map *code,
 	return 1;
 }
 
-static bool has_image(const struct candidate *candidate, struct image image)
+static bool has_image(const struct candidate *candidate, struct loaded_file image)
 {
 	for (size_t i = 0; i < candidate->image_count; i++)
 		if (candidate->images[i].binary->key.file.inode == image.binary->key.file.inode &&
@@ -117,7 +117,7 @@ static bool has_image(const struct candidate *candidate, struct image image)
 	return false;
 }
 
-static struct mapping describe(const struct candidate *candidate, struct image image)
+static struct mapping describe(const struct candidate *candidate, struct loaded_file image)
 {
 	const struct binary *binary = image.binary;
 	struct mapping mapping = {
@@ -147,7 +147,7 @@ static struct mapping describe(const struct candidate *candidate, struct image i
 	return mapping;
 }
 
-static int add_image(struct candidate *candidate, struct image image)
+static int add_image(struct candidate *candidate, struct loaded_file image)
 {
 	struct kernel *kernel = candidate->kernel;
 	struct mapping mapping = describe(candidate, image);
@@ -158,7 +158,7 @@ static int add_image(struct candidate *candidate, struct image image)
 		return -ENOMEM;
 	candidate->images[candidate->image_count++] = image;
 	/* It has reported why. */
-	if (!verdicts_add(&kernel->verdicts, &mapping.file, image.binary))
+	if (!known_files_add(&kernel->known_files, &mapping.file, image.binary))
 		return 0;
 	if (candidate->slot_count == MAX_MAPPINGS)
 		return -E2BIG;
@@ -170,7 +170,7 @@ static int add_images(struct candidate *candidate, const struct proc_maps *maps)
 {
 	for (size_t i = 0; i < maps->count; i++) {
 		const struct proc_map *map = &maps->items[i];
-		struct image image;
+		struct loaded_file image;
 		struct error error;
 
 		if (!proc_map_is_code(map))
@@ -216,7 +216,7 @@ static void check_late_images(struct candidate *candidate, const struct proc_map
 	proc_maps_read(candidate->thread, &maps);
 	for (size_t i = 0; i < maps.count; i++) {
 		const struct proc_map *map = &maps.items[i];
-		struct image image;
+		struct loaded_file image;
 		struct error error;
 
 		if (!proc_map_is_code(map))
@@ -245,12 +245,12 @@ static void forget(const struct candidate *candidate)
 }
 
 /* 1 when it has joined; 0 when it ended, ran another program or joined by itself meanwhile. */
-static int plant(struct candidate *candidate, int pid)
+static int hand_to_bpf(struct candidate *candidate, int pid)
 {
 	struct tracer *tracer = &candidate->kernel->tracer;
 	const struct seed *seed = &candidate->seed;
 	struct space space = {.process = seed->process, .slot_count = candidate->slot_count};
-	struct group group = {0};
+	struct thread_group group = {0};
 	int r = bpf_map_update_elem(tracer->maps.spaces, &seed->space, &space, BPF_ANY);
 
 	if (r == 0)
@@ -275,8 +275,8 @@ static void report_hidden(struct kernel *kernel, int pid, const char *name, int 
 		     "cannot see what a running process has loaded: %s", strerror(-code));
 }
 
-static void welcome(struct candidate *candidate, const struct proc_stat *stat,
-		    const char *const *variables)
+static void add_to_tree(struct candidate *candidate, const struct proc_stat *stat,
+			const char *const *variables)
 {
 	struct collection *collection = candidate->kernel->collection;
 	struct tree *tree = &collection->tree;
@@ -346,11 +346,11 @@ static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 		forget(&candidate);
 		return r;
 	}
-	r = plant(&candidate, stat.pid);
+	r = hand_to_bpf(&candidate, stat.pid);
 	if (r <= 0)
 		return r ?: -EAGAIN;
 	check_late_images(&candidate, &maps);
-	welcome(&candidate, &stat, variables);
+	add_to_tree(&candidate, &stat, variables);
 	return 1;
 }
 

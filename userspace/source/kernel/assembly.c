@@ -60,8 +60,8 @@ static struct stream *open_stream(struct assembly *assembly, uint32_t id, uint64
 
 static void report_no_memory(struct assembly *assembly)
 {
-	findings_add(collection_blame(assembly->verdicts->collection, NULL), &cause_out_of_memory,
-		     NULL, "cannot keep a snapshot: out of memory");
+	findings_add(collection_blame(assembly->known_files->collection, NULL),
+		     &cause_out_of_memory, NULL, "cannot keep a snapshot: out of memory");
 }
 
 static int add_mapping(struct stream *stream, const struct known_file *file,
@@ -85,7 +85,8 @@ static int add_mapping(struct stream *stream, const struct known_file *file,
 
 void assembly_begin_mapping(struct assembly *assembly, const struct mapping_record *record)
 {
-	const struct known_file *file = verdicts_find(assembly->verdicts, &record->mapping.file);
+	const struct known_file *file =
+		known_files_find(assembly->known_files, &record->mapping.file);
 	struct stream *stream = open_stream(assembly, record->stream, record->serial);
 
 	if (!stream || add_mapping(stream, file, record) < 0)
@@ -215,7 +216,7 @@ static int read_text(struct capture_set *set, const struct snapshot_record *reco
 
 void assembly_finish(struct assembly *assembly, const struct snapshot_record *record)
 {
-	struct collection *collection = assembly->verdicts->collection;
+	struct collection *collection = assembly->known_files->collection;
 	struct stream *stream = open_stream(assembly, record->stream, record->serial);
 
 	if (!stream) {

@@ -1,11 +1,11 @@
 /* Putting the ring's mapping, chunk and snapshot records back together into captures. */
 #pragma once
 
+#include "source/kernel/known_files.h"
 #include "source/kernel/spaces.h"
-#include "source/kernel/verdicts.h"
 
 struct assembly {
-	struct verdicts *verdicts;
+	struct known_files *known_files;
 	struct spaces *spaces;
 	struct stream *streams; /* one for each snapshot under way */
 	size_t stream_count;

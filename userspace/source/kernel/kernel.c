@@ -14,10 +14,11 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 {
 	kernel->collection = collection;
 	memcpy(kernel->variables, options->variables, sizeof(options->variables));
-	kernel->verdicts = (struct verdicts){.tracer = &kernel->tracer, .collection = collection};
+	kernel->known_files =
+		(struct known_files){.tracer = &kernel->tracer, .collection = collection};
 	spaces_init(&kernel->spaces, collection);
 	kernel->assembly =
-		(struct assembly){.verdicts = &kernel->verdicts, .spaces = &kernel->spaces};
+		(struct assembly){.known_files = &kernel->known_files, .spaces = &kernel->spaces};
 
 	int r = tracer_init(&kernel->tracer, options, error)
 			?: ring_create(kernel->tracer.maps.ring, &kernel->ring, error);
@@ -36,7 +37,7 @@ void kernel_deinit(struct kernel *kernel)
 	tracer_deinit(&kernel->tracer);
 	assembly_deinit(&kernel->assembly);
 	spaces_deinit(&kernel->spaces);
-	verdicts_deinit(&kernel->verdicts);
+	known_files_deinit(&kernel->known_files);
 	*kernel = (struct kernel){0};
 }
 
@@ -86,9 +87,9 @@ static void handle_record(void *context, const void *record, size_t size _unused
 	case RECORD_NEWCOMER:
 		return newcomers_handle(kernel, record);
 	case RECORD_FILE:
-		return verdicts_answer(&kernel->verdicts, record);
+		return known_files_answer(&kernel->known_files, record);
 	case RECORD_SHARING:
-		return verdicts_note_sharing(&kernel->verdicts, record);
+		return known_files_note_sharing(&kernel->known_files, record);
 	case RECORD_WRITTEN:
 		return spaces_add_written(&kernel->spaces, record);
 	case RECORD_SIGNAL:

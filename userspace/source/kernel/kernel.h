@@ -9,7 +9,7 @@ struct kernel {
 	const char *variables[MAX_WATCHED_VARIABLES + 1]; /* as in the tracer's options */
 	struct tracer tracer;
 	struct ring *ring; /* NULL while BPF is not in use */
-	struct verdicts verdicts;
+	struct known_files known_files;
 	struct spaces spaces;
 	struct assembly assembly;
 };

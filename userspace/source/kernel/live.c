@@ -29,8 +29,8 @@ static int add_captures(const struct kernel *kernel, const struct space *space,
 			return r;
 		if (r < 0 || !mapping.anchor)
 			continue;
-		r = known_file_capture(verdicts_find(&kernel->verdicts, &mapping.file), &mapping,
-				       set);
+		r = known_file_capture(known_files_find(&kernel->known_files, &mapping.file),
+				       &mapping, set);
 		if (r < 0)
 			return r;
 	}

@@ -10,7 +10,7 @@
 #include "source/kernel/kernel_types.h"
 
 /* Relocated against the types in `types_fd`, or against all of the kernel's for -1. */
-static struct collector_bpf *open_copy(int types_fd)
+static struct agent_bpf *open_copy(int types_fd)
 {
 	char path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_fd < 0 ? NULL : path);
@@ -18,7 +18,7 @@ static struct collector_bpf *open_copy(int types_fd)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", types_fd);
 
-	struct collector_bpf *copy = collector_bpf__open_opts(&options);
+	struct agent_bpf *copy = agent_bpf__open_opts(&options);
 
 	if (copy)
 		bpf_object__for_each_program(program, copy->obj)
@@ -33,7 +33,7 @@ int loader_open(struct loader *loader)
 	if (loader->base &&
 	    kernel_types_write(bpf_object__btf(loader->base->obj), loader->types_fd) < 0) {
 		cleanup_close(&loader->types_fd);
-		collector_bpf__destroy(loader->base);
+		agent_bpf__destroy(loader->base);
 		loader->base = open_copy(-1);
 	}
 	if (!loader->base)
@@ -47,8 +47,8 @@ int loader_open(struct loader *loader)
 void loader_deinit(struct loader *loader)
 {
 	for (int i = 0; i < LOADER_LANES; i++)
-		collector_bpf__destroy(TAKE_PTR(loader->lanes[i]));
-	collector_bpf__destroy(TAKE_PTR(loader->base));
+		agent_bpf__destroy(TAKE_PTR(loader->lanes[i]));
+	agent_bpf__destroy(TAKE_PTR(loader->base));
 	cleanup_close(&loader->types_fd);
 }
 
@@ -73,41 +73,41 @@ static int share_maps(const struct bpf_object *from, struct bpf_object *to)
 	return r;
 }
 
-struct job {
+struct lane {
 	struct bpf_object *object;
 	int result;
 };
 
-static void *run_job(void *context)
+static void *load_lane(void *context)
 {
-	struct job *job = context;
+	struct lane *lane = context;
 
-	job->result = bpf_object__load(job->object);
+	lane->result = bpf_object__load(lane->object);
 	return NULL;
 }
 
 static int load_all(struct loader *loader)
 {
-	struct job jobs[LOADER_LANES] = {{loader->lanes[0]->obj, 0}, {loader->lanes[1]->obj, 0}};
-	int r = collector_bpf__load(loader->base);
+	struct lane lanes[LOADER_LANES] = {{loader->lanes[0]->obj, 0}, {loader->lanes[1]->obj, 0}};
+	int r = agent_bpf__load(loader->base);
 	pthread_t thread;
 
 	/* libbpf leaves the globals unmapped when its probe for that feature fails. */
 	if (r == 0 && !loader->base->bss)
 		return -ENOTSUP;
 	for (int i = 0; r == 0 && i < LOADER_LANES; i++)
-		r = share_maps(loader->base->obj, jobs[i].object);
+		r = share_maps(loader->base->obj, lanes[i].object);
 	if (r < 0)
 		return r;
 
-	bool is_parallel = thread_start(&thread, run_job, &jobs[1]) == 0;
+	bool is_parallel = thread_start(&thread, load_lane, &lanes[1]) == 0;
 
-	run_job(&jobs[0]);
+	load_lane(&lanes[0]);
 	if (is_parallel)
 		pthread_join(thread, NULL);
 	else
-		run_job(&jobs[1]);
-	return jobs[0].result ?: jobs[1].result;
+		load_lane(&lanes[1]);
+	return lanes[0].result ?: lanes[1].result;
 }
 
 /* The verifier gives up when a signal is pending, and on a slow machine the agent's timer is. */

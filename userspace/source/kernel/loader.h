@@ -1,5 +1,5 @@
 /*
- * Loading the collector's BPF object quickly. libbpf has the programs verified one after another,
+ * Loading the agent's BPF object quickly. libbpf has the programs verified one after another,
  * and the command waits for all of them. So one copy of the object creates the maps, and two more,
  * which share those, each load half of the programs on a thread of their own.
  */
@@ -7,14 +7,14 @@
 
 #include <stdbool.h>
 
+#include "agent.skel.h"
 #include "bpf/records.h"
-#include "collector.skel.h"
 
 #define LOADER_LANES 2
 
 struct loader {
-	struct collector_bpf *base; /* the maps and globals */
-	struct collector_bpf *lanes[LOADER_LANES];
+	struct agent_bpf *base; /* the maps and globals */
+	struct agent_bpf *lanes[LOADER_LANES];
 	int types_fd;
 };
 

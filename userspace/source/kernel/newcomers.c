@@ -9,7 +9,7 @@
 
 #define MAX_TRIES 8
 
-static void welcome(struct kernel *kernel, const struct newcomer_record *record)
+static void add_to_tree(struct kernel *kernel, const struct newcomer_record *record)
 {
 	struct tree *tree = &kernel->collection->tree;
 	struct process *process =
@@ -19,10 +19,10 @@ static void welcome(struct kernel *kernel, const struct newcomer_record *record)
 		return;
 	process->is_newcomer = true;
 	process->parent_pid = record->parent_pid;
-	process->unlearnt_space = record->space;
+	process->unlisted_space = record->space;
 }
 
-static void report_unlearnt(struct findings *findings, const struct process *process)
+static void report_unlisted(struct findings *findings, const struct process *process)
 {
 	findings_add(process_blame(findings, process), &cause_not_adopted, NULL,
 		     "it entered the cgroup, and what it had loaded could not be learnt");
@@ -34,10 +34,10 @@ void newcomers_handle(struct kernel *kernel, const struct newcomer_record *recor
 	const struct process *process = tree_find(&collection->tree, record->head.process);
 
 	if (record->event == NEWCOMER_ARRIVED)
-		welcome(kernel, record);
-	else if (record->event == NEWCOMER_UNLEARNT)
-		report_unlearnt(&collection->findings, process);
-	else if (verdicts_find(&kernel->verdicts, &record->file))
+		add_to_tree(kernel, record);
+	else if (record->event == NEWCOMER_UNLISTED)
+		report_unlisted(&collection->findings, process);
+	else if (known_files_find(&kernel->known_files, &record->file))
 		findings_add(collection_blame(collection, process), &cause_adopted_fork, NULL,
 			     "it was forked outside the cgroup, so what its parent had counted by "
 			     "then may be counted again");
@@ -63,19 +63,19 @@ static size_t check_newcomers(struct kernel *kernel)
 	     process = process->hh.next) {
 		struct space space;
 
-		if (!process->unlearnt_space)
+		if (!process->unlisted_space)
 			continue;
-		if (bpf_map_lookup_elem(kernel->tracer.maps.spaces, &process->unlearnt_space,
+		if (bpf_map_lookup_elem(kernel->tracer.maps.spaces, &process->unlisted_space,
 					&space) < 0) {
-			process->unlearnt_space = 0;
+			process->unlisted_space = 0;
 			continue;
 		}
 		if (!process->command.size)
 			describe_idle(kernel, process);
-		if (space.is_unlearnt)
+		if (space.needs_listing)
 			count++;
 		else
-			process->unlearnt_space = 0;
+			process->unlisted_space = 0;
 	}
 	return count;
 }
@@ -93,6 +93,6 @@ void newcomers_settle(struct kernel *kernel, struct findings *findings)
 	check_newcomers(kernel);
 	for (const struct process *process = kernel->collection->tree.by_key; process;
 	     process = process->hh.next)
-		if (process->unlearnt_space)
-			report_unlearnt(findings, process);
+		if (process->unlisted_space)
+			report_unlisted(findings, process);
 }

@@ -20,7 +20,7 @@
 #define CALIBRATION_ATTEMPTS 3
 
 /* Which programs to load. The tracepoints are newer (6.10 and 6.15), and need no trampoline. */
-struct plan {
+struct hook_plan {
 	bool copies;
 	bool traces_birth;
 	bool traces_exec;
@@ -70,7 +70,7 @@ DEFINE_CLEANUP(struct attachment *, attachment_destroy)
 
 /* The lanes take about as long as each other. The first also has to read the kernel's BTF. */
 static void choose_programs(struct attachment *attachment, const struct tracer_options *options,
-			    const struct plan *plan)
+			    const struct hook_plan *plan)
 {
 	const struct {
 		const char *name;
@@ -100,7 +100,7 @@ static void choose_programs(struct attachment *attachment, const struct tracer_o
 }
 
 /* BPF meets the names from the cgroup upwards. */
-static void configure_cgroup(struct collector_bpf *base, const char *path)
+static void configure_cgroup(struct agent_bpf *base, const char *path)
 {
 	__typeof__(*base->rodata) *settings = base->rodata;
 	const char *end = path + strnlen(path, MAX_PATH_BYTES - 1);
@@ -115,8 +115,8 @@ static void configure_cgroup(struct collector_bpf *base, const char *path)
 	}
 }
 
-static void configure(struct collector_bpf *base, const struct tracer_options *options,
-		      const struct plan *plan)
+static void configure(struct agent_bpf *base, const struct tracer_options *options,
+		      const struct hook_plan *plan)
 {
 	__typeof__(*base->rodata) *settings = base->rodata;
 
@@ -143,7 +143,7 @@ static int attach(struct attachment *attachment, enum hook hook, struct error *e
 }
 
 /* -EAGAIN after changing the plan to one that may work. */
-static int attach_all(struct attachment *attachment, struct plan *plan, struct error *error)
+static int attach_all(struct attachment *attachment, struct hook_plan *plan, struct error *error)
 {
 	bool lacks_birth = attach(attachment, ON_BIRTH, error) < 0;
 	bool lacks_exec = attach(attachment, ON_PREPARE_EXEC, error) < 0;
@@ -181,8 +181,8 @@ static bool lacks_page_tables(const struct attachment *attachment)
 #endif
 }
 
-static int try_plan(struct tracer *tracer, const struct tracer_options *options, struct plan *plan,
-		    struct error *error)
+static int try_plan(struct tracer *tracer, const struct tracer_options *options,
+		    struct hook_plan *plan, struct error *error)
 {
 	_cleanup_(attachment_destroy_p) struct attachment *attachment =
 		calloc(1, sizeof(*attachment));
@@ -218,7 +218,7 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 
 int tracer_init(struct tracer *tracer, const struct tracer_options *options, struct error *error)
 {
-	struct plan plan = {.copies = options->copy_counters};
+	struct hook_plan plan = {.copies = options->copy_counters};
 
 	libbpf_set_print(print_libbpf);
 	error_write(&tracer->why_not_copying, 0, "--no-copy was given");
@@ -229,7 +229,7 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 		r = try_plan(tracer, options, &plan, error);
 	if (r < 0 && plan.copies) {
 		tracer->why_not_copying = *error;
-		plan = (struct plan){0};
+		plan = (struct hook_plan){0};
 		r = try_plan(tracer, options, &plan, error);
 	}
 	if (r < 0)
@@ -238,9 +238,9 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 	tracer->uses_fentry = plan.traces_birth || plan.traces_exec;
 	tracer->reads_page_tables = tracer->attachment->loader.base->bss->direct_map;
 #define MAP(name) .name = bpf_map__fd(tracer->attachment->loader.base->maps.name)
-	tracer->maps = (__typeof__(tracer->maps)){MAP(ring),	 MAP(members),	MAP(groups),
-						  MAP(spaces),	 MAP(mappings), MAP(announced),
-						  MAP(verdicts), MAP(parts),	MAP(seeds)};
+	tracer->maps = (__typeof__(tracer->maps)){MAP(ring),	MAP(members),  MAP(groups),
+						  MAP(spaces),	MAP(mappings), MAP(announced),
+						  MAP(layouts), MAP(parts),    MAP(seeds)};
 	return 0;
 }
 
@@ -259,7 +259,7 @@ int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *er
 		.head = {MEMBER_MARK, settings->copies_counters ? settings->started_ns : 0},
 		.process = key,
 	};
-	struct group group = {.threads = 1};
+	struct thread_group group = {.threads = 1};
 	int r = pidfd < 0 ? -errno
 			  : bpf_map_update_elem(tracer->maps.groups, &key, &group, BPF_ANY)
 				    ?: bpf_map_update_elem(tracer->maps.members, &pidfd, &member,

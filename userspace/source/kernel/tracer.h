@@ -1,4 +1,4 @@
-/* Loading and attaching the collector's BPF programs. */
+/* Loading and attaching the agent's BPF programs. */
 #pragma once
 
 #include <stdbool.h>
@@ -25,7 +25,7 @@ struct tracer {
 	bool reads_page_tables;
 	struct error why_not_copying;
 	struct {
-		int ring, members, groups, spaces, mappings, announced, verdicts, parts, seeds;
+		int ring, members, groups, spaces, mappings, announced, layouts, parts, seeds;
 	} maps;
 };
 

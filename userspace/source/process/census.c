@@ -10,7 +10,7 @@
 #include "source/process/unlinked.h"
 
 /* Far more than the agent's sockets can have waiting, so the oldest is not just late. */
-#define MAX_DEBTS 8192
+#define MAX_EXPECTED 8192
 #define MAX_PROCESSES_PER_LOOK 256
 #define UNKNOWN_KIND 0
 
@@ -26,8 +26,8 @@ static const struct cause unchecked_part =
 	CAUSE_VARIANT(unchecked, false, "run profkeep with sudo");
 
 /* The messages that one process owes for one module. */
-struct debt {
-	struct debt_key {
+struct expected_message {
+	struct expected_message_key {
 		uint64_t inode; /* not the device, for which stat() and perf can disagree */
 		int32_t pid;
 		uint32_t kind; /* UNKNOWN_KIND when the file could not be read */
@@ -39,59 +39,62 @@ struct debt {
 	char path[];
 };
 
-static void report_debt(const struct debt *debt, struct findings *findings)
+static void report_missing(const struct expected_message *expected, struct findings *findings)
 {
-	findings_blame(findings, debt->key.pid, debt->process_name);
-	if (debt->key.kind == UNKNOWN_KIND)
+	findings_blame(findings, expected->key.pid, expected->process_name);
+	if (expected->key.kind == UNKNOWN_KIND)
 		findings_add(findings, &unchecked_part, NULL,
 			     "%s was gone or unreadable, and could not be checked for counters",
-			     debt->path);
+			     expected->path);
 	else
-		findings_add(findings, &unreached, debt->path,
+		findings_add(findings, &unreached, expected->path,
 			     "it is linked with the runtime, but did not reach the agent: a "
 			     "sandbox was in the way, or it ended while it was being loaded");
 }
 
-static struct debt *find_debt(const struct census *census, struct debt_key key)
+static struct expected_message *find_expected(const struct census *census,
+					      struct expected_message_key key)
 {
-	struct debt *debt;
+	struct expected_message *expected;
 
-	HASH_FIND(hh, census->debts, &key, sizeof(key), debt);
-	return debt;
+	HASH_FIND(hh, census->expected, &key, sizeof(key), expected);
+	return expected;
 }
 
-static void remove_debt(struct census *census, struct debt *debt)
+static void remove_expected(struct census *census, struct expected_message *expected)
 {
-	HASH_DEL(census->debts, debt);
-	free(debt);
+	HASH_DEL(census->expected, expected);
+	free(expected);
 }
 
-static struct debt *add_debt(struct census *census, const struct load *load, uint32_t kind)
+static struct expected_message *expect_message(struct census *census, const struct load *load,
+					       uint32_t kind)
 {
 	struct findings *findings = &census->collection->findings;
-	struct debt_key key = {load->map.inode, load->pid, kind};
-	struct debt *debt = find_debt(census, key);
+	struct expected_message_key key = {load->map.inode, load->pid, kind};
+	struct expected_message *expected = find_expected(census, key);
 	size_t path_size = strlen(load->map.path) + 1;
 
-	if (debt) {
-		debt->count++;
-		return debt;
+	if (expected) {
+		expected->count++;
+		return expected;
 	}
-	if (HASH_COUNT(census->debts) == MAX_DEBTS) {
-		report_debt(census->debts, findings);
-		remove_debt(census, census->debts);
+	if (HASH_COUNT(census->expected) == MAX_EXPECTED) {
+		report_missing(census->expected, findings);
+		remove_expected(census, census->expected);
 	}
-	debt = calloc(1, sizeof(*debt) + path_size);
-	if (debt) {
-		debt->key = key;
-		debt->count = 1;
-		snprintf(debt->process_name, sizeof(debt->process_name), "%s", load->process_name);
-		memcpy(debt->path, load->map.path, path_size);
-		HASH_ADD(hh, census->debts, key, sizeof(key), debt);
+	expected = calloc(1, sizeof(*expected) + path_size);
+	if (expected) {
+		expected->key = key;
+		expected->count = 1;
+		snprintf(expected->process_name, sizeof(expected->process_name), "%s",
+			 load->process_name);
+		memcpy(expected->path, load->map.path, path_size);
+		HASH_ADD(hh, census->expected, key, sizeof(key), expected);
 	}
-	if (debt && !HASH_ADD_FAILED(debt))
-		return debt;
-	free(debt);
+	if (expected && !HASH_ADD_FAILED(expected))
+		return expected;
+	free(expected);
 	findings_add(findings, &cause_out_of_memory, NULL, "cannot keep track of a module");
 	return NULL;
 }
@@ -108,7 +111,7 @@ static bool is_what_was_loaded(int fd, const struct load *load)
 }
 
 /* NULL when it cannot be read. */
-static const struct binary *sight(struct census *census, const struct load *load)
+static const struct binary *inspect_file(struct census *census, const struct load *load)
 {
 	static const struct binary no_program;
 	_cleanup_close_ int path_fd = proc_open_mapped_file(load->pid, &load->map);
@@ -120,7 +123,7 @@ static const struct binary *sight(struct census *census, const struct load *load
 	if (fd < 0 || !is_what_was_loaded(fd, load))
 		return NULL;
 
-	const struct binary *binary = catalog_sight(&census->collection->catalog, fd);
+	const struct binary *binary = catalog_inspect(&census->collection->catalog, fd);
 
 	return binary && (!binary->is_unusable || binary_is_instrumented(binary)) ? binary : NULL;
 }
@@ -157,11 +160,11 @@ static bool is_start_of_code(const struct binary *binary, const struct proc_map 
 static void handle_load(void *context, const struct load *load)
 {
 	struct census *census = context;
-	const struct binary *binary = sight(census, load);
+	const struct binary *binary = inspect_file(census, load);
 	uint64_t bias;
 
 	if (!binary) {
-		add_debt(census, load, UNKNOWN_KIND);
+		expect_message(census, load, UNKNOWN_KIND);
 		return;
 	}
 	if (!binary_is_instrumented(binary))
@@ -174,7 +177,7 @@ static void handle_load(void *context, const struct load *load)
 		return;
 	for (size_t i = 0; toolchains[i]; i++)
 		if (binary->has_module[i])
-			add_debt(census, load, toolchains[i]->region_kind);
+			expect_message(census, load, toolchains[i]->region_kind);
 }
 
 static void handle_escape(void *context, int pid, const char *process_name)
@@ -211,7 +214,7 @@ void census_init(struct census *census, const struct regions *regions, int pid)
 void census_deinit(struct census *census)
 {
 	loads_close(&census->loads);
-	HASH_DESTROY(census->debts, free);
+	HASH_DESTROY(census->expected, free);
 }
 
 bool census_drain(struct census *census)
@@ -230,7 +233,7 @@ bool census_drain(struct census *census)
 static void look_at_code(struct census *census, const struct load *load,
 			 const struct proc_maps *maps)
 {
-	const struct binary *binary = sight(census, load);
+	const struct binary *binary = inspect_file(census, load);
 	uint64_t bias;
 
 	if (!binary || !binary_is_instrumented(binary))
@@ -242,10 +245,11 @@ static void look_at_code(struct census *census, const struct load *load,
 	if (!binary_find_code(binary, load->map.offset, load->map.start, &bias))
 		return;
 	for (size_t i = 0; toolchains[i]; i++) {
-		struct debt_key key = {load->map.inode, load->pid, toolchains[i]->region_kind};
+		struct expected_message_key key = {load->map.inode, load->pid,
+						   toolchains[i]->region_kind};
 		const struct proc_map *counters = proc_maps_find(maps, bias + binary->homes[i]);
 
-		if (!binary->has_module[i] || find_debt(census, key))
+		if (!binary->has_module[i] || find_expected(census, key))
 			continue;
 		if (counters && counters->is_shared &&
 		    regions_has_memfd(census->regions, counters->inode))
@@ -254,10 +258,10 @@ static void look_at_code(struct census *census, const struct load *load,
 		if (regions_has_module(census->regions, load->pid, load->map.inode, key.kind))
 			continue;
 
-		struct debt *debt = add_debt(census, load, key.kind);
+		struct expected_message *expected = expect_message(census, load, key.kind);
 
-		if (debt)
-			debt->is_from_look = true;
+		if (expected)
+			expected->is_from_look = true;
 	}
 }
 
@@ -297,28 +301,30 @@ void census_check_program(struct census *census, const char *path)
 		return;
 
 	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);
-	const struct binary *binary = catalog_sight(&census->collection->catalog, fd);
+	const struct binary *binary = catalog_inspect(&census->collection->catalog, fd);
 
 	if (binary && binary_is_instrumented(binary) && !binary->has_runtime)
 		report_unlinked(census, binary, 0, "");
 }
 
 /* A zero in `key` stands for any pid or inode. */
-static struct debt *find_payable(const struct census *census, struct debt_key key)
+static struct expected_message *match_expected(const struct census *census,
+					       struct expected_message_key key)
 {
 	if (key.pid && key.inode)
-		return find_debt(census, key);
-	for (struct debt *debt = census->debts; debt; debt = debt->hh.next)
-		if (debt->key.kind == key.kind && (!key.pid || debt->key.pid == key.pid) &&
-		    (!key.inode || debt->key.inode == key.inode))
-			return debt;
+		return find_expected(census, key);
+	for (struct expected_message *expected = census->expected; expected;
+	     expected = expected->hh.next)
+		if (expected->key.kind == key.kind && (!key.pid || expected->key.pid == key.pid) &&
+		    (!key.inode || expected->key.inode == key.inode))
+			return expected;
 	return NULL;
 }
 
 void census_receive(struct census *census, int pid, const struct protocol_message *message,
 		    const int *fds, size_t fd_count)
 {
-	struct debt_key key = {message->file.inode, pid, message->kind};
+	struct expected_message_key key = {message->file.inode, pid, message->kind};
 	struct stat status;
 
 	if (!census->collection || message->kind == REGION_NAMED)
@@ -328,21 +334,22 @@ void census_receive(struct census *census, int pid, const struct protocol_messag
 	if (message->head.type == PROTOCOL_REFUSAL)
 		key.inode = fd_count && fstat(fds[0], &status) == 0 ? status.st_ino : 0;
 
-	struct debt *debt = find_payable(census, key);
+	struct expected_message *expected = match_expected(census, key);
 
-	if (!debt) {
+	if (!expected) {
 		key.kind = UNKNOWN_KIND;
-		debt = find_payable(census, key);
+		expected = match_expected(census, key);
 	}
-	if (!debt || (message->flags & REGION_SEQUEL && !debt->is_from_look))
+	if (!expected || (message->flags & REGION_SEQUEL && !expected->is_from_look))
 		return;
-	debt->count--;
-	if (!debt->count)
-		remove_debt(census, debt);
+	expected->count--;
+	if (!expected->count)
+		remove_expected(census, expected);
 }
 
 void census_report(const struct census *census, struct findings *findings)
 {
-	for (const struct debt *debt = census->debts; debt; debt = debt->hh.next)
-		report_debt(debt, findings);
+	for (const struct expected_message *expected = census->expected; expected;
+	     expected = expected->hh.next)
+		report_missing(expected, findings);
 }

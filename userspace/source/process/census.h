@@ -20,7 +20,7 @@ struct census {
 	const struct regions *regions;
 	struct loads loads;
 	bool has_gaps; /* the perf event does not tell of everything */
-	struct debt *debts;
+	struct expected_message *expected;
 	size_t looked_at; /* processes, in all */
 };
 

@@ -11,7 +11,7 @@
 #include "toolchain/gcov/mend.h"
 #include "toolchain/gcov/tally.h"
 
-struct writer {
+struct module_writer {
 	const struct gcov_tally *tally;
 	struct gcov_module *module;
 	int dir_fd;
@@ -20,14 +20,16 @@ struct writer {
 	struct error *error;
 };
 
-static int list_file(struct writer *writer, json_object *object, const char *key, const char *name)
+static int list_file(struct module_writer *writer, json_object *object, const char *key,
+		     const char *name)
 {
 	return json_append(writer->files, json_text(name)) && json_set_text(object, key, name)
 		       ? 0
 		       : error_no_memory(writer->error);
 }
 
-static int write_file(const struct writer *writer, const char *name, const struct buffer *content)
+static int write_file(const struct module_writer *writer, const char *name,
+		      const struct buffer *content)
 {
 	int r = file_replace(writer->dir_fd, name, content->data, content->size);
 
@@ -43,7 +45,7 @@ static bool has_content(int dir_fd, const char *name, const struct buffer *conte
 }
 
 /* A static library's objects are in many programs, which all name one copy of their notes. */
-static int write_notes(struct writer *writer, const struct gcov_object *object,
+static int write_notes(struct module_writer *writer, const struct gcov_object *object,
 		       const struct gcov_notes *notes, json_object *entry)
 {
 	char digest[MD5_DIGEST_STRING_LENGTH], name[64];
@@ -58,7 +60,7 @@ static int write_notes(struct writer *writer, const struct gcov_object *object,
 	return r ?: list_file(writer, entry, "notes", name);
 }
 
-static int write_object(struct writer *writer, size_t index)
+static int write_object(struct module_writer *writer, size_t index)
 {
 	const struct gcov_notes *notes = gcov_module_notes(writer->module, index);
 	_cleanup_free_ char *name =
@@ -87,7 +89,7 @@ static int write_directory(const struct gcov_tally *tally, const struct destinat
 {
 	struct gcov_module *module = GCOV_MODULE(tally->base.module);
 	json_object *entry = destination->entry;
-	struct writer writer = {
+	struct module_writer writer = {
 		.tally = tally,
 		.module = module,
 		.dir_fd = destination->dir_fd,

@@ -4,7 +4,7 @@
 #include "source/kernel/fixture.h"
 
 static struct known_file file;
-static struct verdicts verdicts;
+static struct known_files known_files;
 static struct assembly assembly;
 
 static int begin(void **state)
@@ -12,16 +12,16 @@ static int begin(void **state)
 	if (scene_begin(state))
 		return -1;
 	file = (struct known_file){.key.inode = 1, .binary = scene.binary};
-	verdicts = (struct verdicts){.collection = &scene.collection};
-	assembly = (struct assembly){.verdicts = &verdicts, .spaces = &scene.spaces};
-	HASH_ADD(hh, verdicts.files, key, sizeof(file.key), &file);
+	known_files = (struct known_files){.collection = &scene.collection};
+	assembly = (struct assembly){.known_files = &known_files, .spaces = &scene.spaces};
+	HASH_ADD(hh, known_files.files, key, sizeof(file.key), &file);
 	return 0;
 }
 
 static int end(void **state)
 {
 	assembly_deinit(&assembly);
-	HASH_CLEAR(hh, verdicts.files);
+	HASH_CLEAR(hh, known_files.files);
 	return scene_end(state);
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * The collector's hooks. They follow one process tree, and copy its counters out of each address
+ * The agent's hooks. They follow one process tree, and copy its counters out of each address
  * space just before they vanish or stop being its own.
  *
  * A thread belongs to the tree when it has task storage, which it gets from its parent, so pid
@@ -37,11 +37,11 @@ SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf(), *child = (void *)context[1];
-	struct member *parent = current_member(DESK_FORK);
+	struct member *parent = current_member(SCRATCH_FORK);
 
 	if (!parent) {
-		if (follows_cgroup && is_in_cgroup(DESK_FORK, cgroup_of(child)))
-			admit(DESK_FORK, child,
+		if (follows_cgroup && is_in_cgroup(SCRATCH_FORK, cgroup_of(child)))
+			admit(SCRATCH_FORK, child,
 			      child->tgid != task->tgid &&
 				      BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm));
 		return 0;
@@ -66,14 +66,14 @@ int on_fork(__u64 *context)
 		return 0;
 	}
 
-	OPEN_DESK(DESK_FORK, 0);
+	GET_SCRATCH(SCRATCH_FORK, 0);
 	if (!space)
 		return 0;
-	desk->space = parent->space;
-	desk->process = parent->process;
-	copy_space(desk, task, space, member);
+	scratch->space = parent->space;
+	scratch->process = parent->process;
+	copy_space(scratch, task, space, member);
 	if (member->needs_baseline)
-		__sync_fetch_and_add(&unborn_children, 1);
+		__sync_fetch_and_add(&children_without_baseline, 1);
 	return 0;
 }
 
@@ -87,25 +87,26 @@ int on_move(__u64 *context)
 
 	/* The hierarchies of cgroup v1 use the same ids for other cgroups. */
 	if (BPF_CORE_READ(destination, root) == BPF_CORE_READ(unified, root) &&
-	    is_in_cgroup(DESK_MOVE, address_of(destination)))
-		admit(DESK_MOVE, task, BPF_CORE_READ(task, vfork_done) != NULL);
+	    is_in_cgroup(SCRATCH_MOVE, address_of(destination)))
+		admit(SCRATCH_MOVE, task, BPF_CORE_READ(task, vfork_done) != NULL);
 	return 0;
 }
 
 /* In the child, not in its parent, whose other threads count on while it forks. */
 static __always_inline int take_baseline(void)
 {
-	struct member *member = unborn_children ? member_of(bpf_get_current_task_btf()) : NULL;
+	struct member *member =
+		children_without_baseline ? member_of(bpf_get_current_task_btf()) : NULL;
 
 	if (!member || !member->needs_baseline)
 		return 0;
 	member->needs_baseline = false;
-	__sync_fetch_and_sub(&unborn_children, 1);
+	__sync_fetch_and_sub(&children_without_baseline, 1);
 
-	OPEN_DESK(DESK_BIRTH, 0);
-	desk->space = member->space;
-	desk->process = member->process;
-	take_snapshot(DESK_BIRTH, MOMENT_BIRTH, 0);
+	GET_SCRATCH(SCRATCH_BIRTH, 0);
+	scratch->space = member->space;
+	scratch->process = member->process;
+	take_snapshot(SCRATCH_BIRTH, MOMENT_BIRTH, 0);
 
 	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
 
@@ -129,14 +130,14 @@ int on_birth_traced(void *context)
 static __always_inline int prepare_exec(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = current_member(DESK_PREPARE_EXEC);
+	struct member *member = current_member(SCRATCH_PREPARE_EXEC);
 
 	if (!member)
 		return 0;
 
-	OPEN_DESK(DESK_PREPARE_EXEC, 0);
+	GET_SCRATCH(SCRATCH_PREPARE_EXEC, 0);
 	forget_exec_call(member);
-	leave_space(DESK_PREPARE_EXEC, desk, task, member, MOMENT_EXEC);
+	leave_space(SCRATCH_PREPARE_EXEC, scratch, task, member, MOMENT_EXEC);
 	return 0;
 }
 
@@ -156,19 +157,19 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = current_member(DESK_EXEC);
+	struct member *member = current_member(SCRATCH_EXEC);
 
 	if (!member)
 		return 0;
 
-	OPEN_DESK(DESK_EXEC, 0);
-	desk->process = member->process;
-	report_program(DESK_EXEC, true);
+	GET_SCRATCH(SCRATCH_EXEC, 0);
+	scratch->process = member->process;
+	report_program(SCRATCH_EXEC, true);
 	/* The hook before the exec did not run. */
 	if (member->space)
 		count_lost_state();
 	if (copies_counters)
-		member->space = start_space(desk, task);
+		member->space = start_space(scratch, task);
 	member->loading_slot = 0;
 	member->pid_caller = 0;
 	member->merge_size = 0;
@@ -179,19 +180,19 @@ SEC("raw_tp/sched_process_exit")
 int on_exit(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = current_member(DESK_EXIT);
+	struct member *member = current_member(SCRATCH_EXIT);
 
 	if (!member)
 		return 0;
 
-	OPEN_DESK(DESK_EXIT, 0);
+	GET_SCRATCH(SCRATCH_EXIT, 0);
 	if (copies_counters) {
-		end_failed_exec(DESK_EXIT, member);
-		leave_space(DESK_EXIT, desk, task, member, MOMENT_EXIT);
+		end_failed_exec(SCRATCH_EXIT, member);
+		leave_space(SCRATCH_EXIT, scratch, task, member, MOMENT_EXIT);
 	}
 
 	/* Counted here, after the snapshot, so that the exit record is the process's last. */
-	struct group *group = bpf_map_lookup_elem(&groups, &member->process);
+	struct thread_group *group = bpf_map_lookup_elem(&groups, &member->process);
 	struct signal_struct *signal = task->signal;
 	struct exit_record record = {0};
 
@@ -222,7 +223,7 @@ int on_mmap_lock(__u64 *context)
 	enum call call = current_call(task);
 	bool is_exiting = task->flags & PF_EXITING;
 	struct member *member = is_exiting || call == CALL_MMAP || call == CALL_MUNMAP
-					? current_member(DESK_MMAP)
+					? current_member(SCRATCH_MMAP)
 					: NULL;
 	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
 	__u64 arguments[5];
@@ -230,20 +231,20 @@ int on_mmap_lock(__u64 *context)
 	if (!space || context[0] != (__u64)BPF_CORE_READ(task, mm))
 		return 0;
 
-	OPEN_DESK(DESK_MMAP, 0);
+	GET_SCRATCH(SCRATCH_MMAP, 0);
 	if (is_exiting) {
-		end_failed_exec(DESK_MMAP, member);
-		leave_space(DESK_MMAP, desk, task, member, MOMENT_EXIT);
+		end_failed_exec(SCRATCH_MMAP, member);
+		leave_space(SCRATCH_MMAP, scratch, task, member, MOMENT_EXIT);
 		return 0;
 	}
 	read_arguments(task, arguments);
-	desk->space = member->space;
-	desk->process = member->process;
-	desk->window = (struct extent){arguments[0], PAGE_UP(arguments[0] + arguments[1])};
+	scratch->space = member->space;
+	scratch->process = member->process;
+	scratch->window = (struct extent){arguments[0], PAGE_UP(arguments[0] + arguments[1])};
 	if (call == CALL_MUNMAP)
 		follow_munmap(task, member, space, arguments);
 	else
-		follow_mmap(desk, task, member, space, arguments);
+		follow_mmap(scratch, task, member, space, arguments);
 	return 0;
 }
 
@@ -267,12 +268,12 @@ int on_call(__u64 *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum call call = call_of(task, context[1]);
 	struct member *member =
-		call >= CALL_GETPID || threads_in_exec ? current_member(DESK_CALL) : NULL;
+		call >= CALL_GETPID || threads_in_exec ? current_member(SCRATCH_CALL) : NULL;
 
 	if (!member)
 		return 0;
 	if (member->has_called_exec)
-		end_failed_exec(DESK_CALL, member);
+		end_failed_exec(SCRATCH_CALL, member);
 
 	struct space *space =
 		call >= CALL_GETPID ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
@@ -280,17 +281,17 @@ int on_call(__u64 *context)
 	if (!space || !space->slot_count)
 		return 0;
 
-	OPEN_DESK(DESK_CALL, 0);
+	GET_SCRATCH(SCRATCH_CALL, 0);
 	space->birth_stack = 0;
-	desk->space = member->space;
-	desk->process = member->process;
-	desk->caller = member->pid_caller;
+	scratch->space = member->space;
+	scratch->process = member->process;
+	scratch->caller = member->pid_caller;
 	member->pid_caller = call == CALL_GETPID ? leaf_caller(task) : 0;
 
-	enum moment moment = follow_call(desk, task, space, call);
+	enum moment moment = follow_call(scratch, task, space, call);
 
 	if (moment != MOMENT_COUNT)
-		snapshot_at_call(desk, task, member, space, moment);
+		snapshot_at_call(scratch, task, member, space, moment);
 	return 0;
 }
 
@@ -327,7 +328,7 @@ int adopt(struct bpf_iter__task *context)
 	if (!task || (task->flags & PF_EXITING))
 		return 0;
 	if (follows_cgroup && open_invitations)
-		learn_idle_newcomer(task);
+		list_idle_newcomer(task);
 
 	__u32 pid = pid_of(task);
 	const struct seed *seed = bpf_map_lookup_elem(&seeds, &pid);

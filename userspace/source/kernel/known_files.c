@@ -1,4 +1,4 @@
-#include "source/kernel/verdicts.h"
+#include "source/kernel/known_files.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -14,16 +14,17 @@ static void known_file_destroy(struct known_file *file)
 	free(file);
 }
 
-void verdicts_deinit(struct verdicts *verdicts)
+void known_files_deinit(struct known_files *known_files)
 {
-	HASH_DESTROY(verdicts->files, known_file_destroy);
+	HASH_DESTROY(known_files->files, known_file_destroy);
 }
 
-const struct known_file *verdicts_find(const struct verdicts *verdicts, const struct file_key *key)
+const struct known_file *known_files_find(const struct known_files *known_files,
+					  const struct file_key *key)
 {
 	struct known_file *file;
 
-	HASH_FIND(hh, verdicts->files, key, sizeof(*key), file);
+	HASH_FIND(hh, known_files->files, key, sizeof(*key), file);
 	return file;
 }
 
@@ -76,10 +77,10 @@ int known_file_capture(const struct known_file *file, const struct mapping *mapp
 	return 0;
 }
 
-void verdicts_note_sharing(struct verdicts *verdicts, const struct sharing_record *record)
+void known_files_note_sharing(struct known_files *known_files, const struct sharing_record *record)
 {
-	const struct known_file *file = verdicts_find(verdicts, &record->mapping.file);
-	struct collection *collection = verdicts->collection;
+	const struct known_file *file = known_files_find(known_files, &record->mapping.file);
+	struct collection *collection = known_files->collection;
 
 	for (size_t i = 0; file && i < MAX_MODULES_PER_FILE; i++) {
 		const struct tracked_module *tracked = file->binary->tracked[i];
@@ -93,10 +94,11 @@ void verdicts_note_sharing(struct verdicts *verdicts, const struct sharing_recor
 
 static int by_address(const void *a, const void *b)
 {
-	return COMPARE(((const struct range *)a)->address, ((const struct range *)b)->address);
+	return COMPARE(((const struct chunk_range *)a)->address,
+		       ((const struct chunk_range *)b)->address);
 }
 
-static void add_ranges(struct verdict *verdict, const struct placement *placement, size_t index)
+static void add_ranges(struct file_layout *layout, const struct placement *placement, size_t index)
 {
 	_Static_assert(MODULE_MAX_SECTIONS * MAX_MODULES_PER_FILE <= MAX_RANGES, "all must fit");
 
@@ -105,7 +107,7 @@ static void add_ranges(struct verdict *verdict, const struct placement *placemen
 		uint64_t start = ALIGN_DOWN(section->address, CHUNK_BYTES);
 		uint64_t end = ALIGN_UP(section->address + section->size, CHUNK_BYTES);
 
-		verdict->ranges[verdict->range_count++] = (struct range){
+		layout->ranges[layout->range_count++] = (struct chunk_range){
 			.address = start,
 			.chunk_count = (end - start) / CHUNK_BYTES,
 			.modules = 1 << index,
@@ -115,24 +117,25 @@ static void add_ranges(struct verdict *verdict, const struct placement *placemen
 }
 
 /* So that chunks come once each, and by rising address. */
-static void merge_ranges(struct verdict *verdict)
+static void merge_ranges(struct file_layout *layout)
 {
 	size_t count = 0;
 
-	qsort(verdict->ranges, verdict->range_count, sizeof(struct range), by_address);
-	for (size_t i = 0; i < verdict->range_count; i++) {
-		struct range range = verdict->ranges[i], *last = &verdict->ranges[count - !!count];
+	qsort(layout->ranges, layout->range_count, sizeof(struct chunk_range), by_address);
+	for (size_t i = 0; i < layout->range_count; i++) {
+		struct chunk_range range = layout->ranges[i],
+				   *last = &layout->ranges[count - !!count];
 		uint64_t skip = (range.address - last->address) / CHUNK_BYTES;
 
 		if (!count || skip >= last->chunk_count) {
-			verdict->ranges[count++] = range;
+			layout->ranges[count++] = range;
 			continue;
 		}
 		last->chunk_count = MAX(last->chunk_count, skip + range.chunk_count);
 		last->modules |= range.modules;
 		last->send_zeros |= range.send_zeros;
 	}
-	verdict->range_count = count;
+	layout->range_count = count;
 }
 
 static int hash_parts(struct known_file *file, size_t index)
@@ -174,9 +177,10 @@ static bool index_parts(const struct tracer *tracer, const struct known_file *fi
 	return hashes;
 }
 
-static int describe(const struct tracer *tracer, struct known_file *file, struct verdict *verdict)
+static int describe(const struct tracer *tracer, struct known_file *file,
+		    struct file_layout *layout)
 {
-	memcpy(verdict->anchors, file->binary->anchors, sizeof(verdict->anchors));
+	memcpy(layout->anchors, file->binary->anchors, sizeof(layout->anchors));
 	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
 		const struct tracked_module *tracked = file->binary->tracked[i];
 
@@ -185,28 +189,28 @@ static int describe(const struct tracer *tracer, struct known_file *file, struct
 
 		const struct stock_facts *stock = &file->binary->placements[i]->stock;
 
-		verdict->homes[i] = tracked->module->home;
-		add_ranges(verdict, file->binary->placements[i], i);
-		verdict->resetting_modules |= stock->can_reset << i;
-		verdict->forking_modules |= (stock->fork_return || stock->hides_wrappers) << i;
+		layout->homes[i] = tracked->module->home;
+		add_ranges(layout, file->binary->placements[i], i);
+		layout->resetting_modules |= stock->can_reset << i;
+		layout->forking_modules |= (stock->fork_return || stock->hides_wrappers) << i;
 		if (!module_dumps_parts(tracked->module))
 			continue;
 		if (hash_parts(file, i) < 0)
 			return -ENOMEM;
-		verdict->dump_flags = stock->dump_flags;
-		verdict->list_slot = stock->list_slot;
-		verdict->dumping_modules |= 1 << i;
-		verdict->indexed_modules |= index_parts(tracer, file, i) << i;
+		layout->dump_flags = stock->dump_flags;
+		layout->list_slot = stock->list_slot;
+		layout->dumping_modules |= 1 << i;
+		layout->indexed_modules |= index_parts(tracer, file, i) << i;
 	}
-	merge_ranges(verdict);
+	merge_ranges(layout);
 	return 0;
 }
 
-const struct known_file *verdicts_add(struct verdicts *verdicts, const struct file_key *key,
-				      const struct binary *binary)
+const struct known_file *known_files_add(struct known_files *known_files,
+					 const struct file_key *key, const struct binary *binary)
 {
-	const struct known_file *known = verdicts_find(verdicts, key);
-	struct verdict verdict = {0};
+	const struct known_file *known = known_files_find(known_files, key);
+	struct file_layout layout = {0};
 
 	if (known)
 		return known;
@@ -217,29 +221,29 @@ const struct known_file *verdicts_add(struct verdicts *verdicts, const struct fi
 	if (file) {
 		file->key = *key;
 		file->binary = binary;
-		r = describe(verdicts->tracer, file, &verdict);
+		r = describe(known_files->tracer, file, &layout);
 	}
-	if (r == 0 && verdict.range_count) {
-		HASH_ADD(hh, verdicts->files, key, sizeof(*key), file);
+	if (r == 0 && layout.range_count) {
+		HASH_ADD(hh, known_files->files, key, sizeof(*key), file);
 		r = HASH_ADD_FAILED(file) ? -ENOMEM : 0;
 		known = r == 0 ? TAKE_PTR(file) : NULL;
 	}
 	if (file)
 		known_file_destroy(file);
 	if (r < 0) {
-		findings_add(&verdicts->collection->findings, &cause_out_of_memory, NULL,
+		findings_add(&known_files->collection->findings, &cause_out_of_memory, NULL,
 			     "cannot keep track of a file: %s", strerror(-r));
-		verdict = (struct verdict){0};
+		layout = (struct file_layout){0};
 	}
 	/* Without a verdict, BPF goes on copying all of the file's data: slower, but as right. */
-	if (bpf_map_update_elem(verdicts->tracer->maps.verdicts, key, &verdict, BPF_NOEXIST) == 0)
-		bpf_map_delete_elem(verdicts->tracer->maps.announced, key);
+	if (bpf_map_update_elem(known_files->tracer->maps.layouts, key, &layout, BPF_NOEXIST) == 0)
+		bpf_map_delete_elem(known_files->tracer->maps.announced, key);
 	return known;
 }
 
-void verdicts_answer(struct verdicts *verdicts, const struct file_record *record)
+void known_files_answer(struct known_files *known_files, const struct file_record *record)
 {
-	struct collection *collection = verdicts->collection;
+	struct collection *collection = known_files->collection;
 	const struct process *process = tree_find(&collection->tree, record->head.process);
 	int relatives[MAX_RELATIVES] = {record->head.pid};
 	size_t count = 1;
@@ -252,7 +256,8 @@ void verdicts_answer(struct verdicts *verdicts, const struct file_record *record
 	struct findings *findings = collection_blame(collection, process);
 
 	if (fd >= 0) {
-		verdicts_add(verdicts, &record->file, catalog_read_path(&collection->catalog, fd));
+		known_files_add(known_files, &record->file,
+				catalog_read_path(&collection->catalog, fd));
 		return;
 	}
 
@@ -261,5 +266,5 @@ void verdicts_answer(struct verdicts *verdicts, const struct file_record *record
 	findings_add(findings, &cause_binary_gone, path,
 		     "it was removed or changed before the agent could read it");
 	/* The next process to run it may live long enough. */
-	bpf_map_delete_elem(verdicts->tracer->maps.announced, &record->file);
+	bpf_map_delete_elem(known_files->tracer->maps.announced, &record->file);
 }

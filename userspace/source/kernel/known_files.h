@@ -12,22 +12,23 @@ struct known_file {
 	UT_hash_handle hh;
 };
 
-struct verdicts {
+struct known_files {
 	struct tracer *tracer;
 	struct collection *collection;
 	struct known_file *files; /* only those with counters */
 };
 
-void verdicts_deinit(struct verdicts *verdicts);
+void known_files_deinit(struct known_files *known_files);
 
-void verdicts_answer(struct verdicts *verdicts, const struct file_record *record);
+void known_files_answer(struct known_files *known_files, const struct file_record *record);
 /* Returns the file if it has counters. */
-const struct known_file *verdicts_add(struct verdicts *verdicts, const struct file_key *key,
-				      const struct binary *binary);
-const struct known_file *verdicts_find(const struct verdicts *verdicts, const struct file_key *key);
+const struct known_file *known_files_add(struct known_files *known_files,
+					 const struct file_key *key, const struct binary *binary);
+const struct known_file *known_files_find(const struct known_files *known_files,
+					  const struct file_key *key);
 
 /* Notes a region that BPF saw mapped over a module's counters, which the agent should have. */
-void verdicts_note_sharing(struct verdicts *verdicts, const struct sharing_record *record);
+void known_files_note_sharing(struct known_files *known_files, const struct sharing_record *record);
 
 /* Adds an empty capture for each module in a mapping of `file`, which may be NULL. 0 or -ENOMEM. */
 int known_file_capture(const struct known_file *file, const struct mapping *mapping,
