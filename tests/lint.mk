@@ -4,6 +4,9 @@ CODE_FOLDERS := bpf vmlinux runtime userspace tests examples
 C_FILES := $(foreach pattern,*.c *.h *.cc,$(call find,$(CODE_FOLDERS),$(pattern)))
 SHELL_FILES := $(shell grep -rlE '^#!/(usr/bin/env |bin/)(ba)?sh' .ci $(wildcard $(CODE_FOLDERS))) \
 	$(call find,$(CODE_FOLDERS),*.bash)
+# All the Python that is not a test or a test's helper.
+TYPED_PYTHON_FILES := tests/lint/structure.py \
+	$(call find,.ci docs $(filter-out tests,$(CODE_FOLDERS)),*.py)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 
 TIDY_FLAGS = $(USER_CFLAGS) -Iruntime -Itests/unit
@@ -15,13 +18,19 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(SKELETONS)
 	$(Q)clang-tidy-14 --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	$(Q)touch $@
 
-.PHONY: lint lint-style lint-compiler format
-lint: lint-style lint-compiler $(TIDY_STAMPS) ## Run the linters and the compiler's checks
+.PHONY: lint lint-style lint-structure lint-compiler format
+lint: lint-style lint-structure lint-compiler $(TIDY_STAMPS) ## Run the linters and the compiler's checks
 
 lint-style:
 	$(Q)clang-format-14 --dry-run -Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
 	$(PYTHON) -m flake8 $(CODE_FOLDERS)
+
+# The order of the layers is in structure.py.
+lint-structure:
+	$(PYTHON) -m mypy --strict --cache-dir $(BUILD)/mypy $(TYPED_PYTHON_FILES)
+	$(Q)$(PYTEST) tests/lint
+	$(PYTHON) -B tests/lint/structure.py .
 
 lint-compiler:
 	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/werror WERROR=1 all
