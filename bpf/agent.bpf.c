@@ -204,8 +204,10 @@ int on_exit(void *context)
 	fill_head(&record.head, RECORD_EXIT, task, member->process);
 	record.cpu_ns = group->cpu_ns;
 	record.peak_pages = signal->maxrss;
-	record.status = signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code
-							  : task->group_leader->exit_code;
+	if (signal->flags & SIGNAL_GROUP_EXIT)
+		record.status = signal->group_exit_code;
+	else
+		record.status = task->group_leader->exit_code;
 	record.out_of_memory = BPF_CORE_READ(signal, oom_mm) != NULL;
 	emit(&record, sizeof(record), RECORD_EXIT);
 	bpf_map_delete_elem(&groups, &member->process);
@@ -222,9 +224,11 @@ int on_mmap_lock(__u64 *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	enum call call = current_call(task);
 	bool is_exiting = task->flags & PF_EXITING;
-	struct member *member = is_exiting || call == CALL_MMAP || call == CALL_MUNMAP
-					? current_member(SCRATCH_MMAP)
-					: NULL;
+
+	if (!is_exiting && call != CALL_MMAP && call != CALL_MUNMAP)
+		return 0;
+
+	struct member *member = current_member(SCRATCH_MMAP);
 	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
 	__u64 arguments[5];
 

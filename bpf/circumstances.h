@@ -14,7 +14,9 @@ static __always_inline void put_stack(struct stack *stack, struct task_struct *t
 {
 	stack->code = code_pointer(task);
 	stack->pointer = registers_of(task)->sp;
-	stack->start = start = start ?: stack->pointer;
+	if (!start)
+		start = stack->pointer;
+	stack->start = start;
 
 	__u64 first = CHUNK_BYTES - start % CHUNK_BYTES;
 

@@ -5,6 +5,18 @@
 #include "spaces.h"
 #include "stock.h"
 
+/* Whether a writable mapping is more of a library's data: another segment, or for no file the .bss.
+ */
+static __always_inline bool continues_library(const struct mapping *library,
+					      const struct extent *window, struct file *file)
+{
+	if (!library->anchor || window->start < library->writable.start)
+		return false;
+	if (file)
+		return BPF_CORE_READ(file, f_inode, i_ino) == library->file.inode;
+	return window->start <= library->writable.end;
+}
+
 static __always_inline void follow_private_mmap(struct scratch *scratch, struct task_struct *task,
 						struct member *member, struct space *space,
 						const __u64 arguments[5])
@@ -21,9 +33,7 @@ static __always_inline void follow_private_mmap(struct scratch *scratch, struct 
 
 	struct mapping *loading = mapping_at(scratch->space, member->loading_slot - 1);
 
-	if (loading && loading->anchor && scratch->window.start >= loading->writable.start &&
-	    (file ? BPF_CORE_READ(file, f_inode, i_ino) == loading->file.inode
-		  : scratch->window.start <= loading->writable.end)) {
+	if (loading && continues_library(loading, &scratch->window, file)) {
 		if (scratch->window.end > loading->writable.end)
 			loading->writable.end = scratch->window.end;
 	} else if (file) {

@@ -52,9 +52,10 @@ __noinline int copy_chunk(__u32 scratch_id, __u32 index)
 	if (address >= scratch->current.copied.end)
 		return 1;
 
-	__u64 page = direct_map ? translate(scratch->page_table, address, direct_map, table_levels)
-				: PAGE_ABSENT;
+	__u64 page = PAGE_ABSENT;
 
+	if (direct_map)
+		page = translate(scratch->page_table, address, direct_map, table_levels);
 	if (page == PAGE_NONE || (page == PAGE_CLEAN && scratch->skips_clean))
 		return 0;
 	*chunk = (struct chunk_record){

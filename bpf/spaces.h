@@ -210,10 +210,13 @@ static long find_overlaid(__u32 slot, struct scratch **context)
 	struct scratch *scratch = *context;
 	const struct mapping *mapping = mapping_at(scratch->space, slot);
 
-	if (!mapping || !mapping->anchor || scratch->window.start >= mapping->writable.end ||
-	    scratch->window.end <= (mapping->anchor_kind == ANCHOR_PROGRAM
-					    ? mapping->anchor
-					    : mapping->writable.start))
+	if (!mapping || !mapping->anchor)
+		return 0;
+
+	bool is_program = mapping->anchor_kind == ANCHOR_PROGRAM;
+	__u64 start = is_program ? mapping->anchor : mapping->writable.start;
+
+	if (scratch->window.start >= mapping->writable.end || scratch->window.end <= start)
 		return 0;
 	scratch->found_slot = slot;
 	scratch->has_found_slot = true;

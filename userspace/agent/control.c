@@ -40,12 +40,12 @@ int control_ask(const char *directory, enum control_verb verb, const char *name,
 	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	socklen_t size = inbox_address(dir_fd, &address);
 
-	if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) < 0)
-		return errno == ENOENT || errno == ECONNREFUSED
-			       ? explain_absence(dir_fd, directory, error)
-			       : error_system(error, -errno, "cannot reach the agent of %s",
-					      directory);
-	snprintf(request.name, sizeof(request.name), "%s", name ?: "");
+	if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) < 0) {
+		if (errno == ENOENT || errno == ECONNREFUSED)
+			return explain_absence(dir_fd, directory, error);
+		return error_system(error, -errno, "cannot reach the agent of %s", directory);
+	}
+	snprintf(request.name, sizeof(request.name), "%s", name ? name : "");
 	if (send(fd, &request, sizeof(request), MSG_NOSIGNAL) < 0 ||
 	    TEMP_FAILURE_RETRY(recv(fd, &reply, sizeof(reply), 0)) != sizeof(reply))
 		return explain_absence(dir_fd, directory, error);

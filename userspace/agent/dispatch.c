@@ -39,13 +39,19 @@ static void queue_request(struct agent *agent, struct envelope *envelope)
 	const struct control_request *request = envelope->bytes;
 	struct error error;
 	int r = check_request(agent, envelope, request, &error);
-	char *name = r == 0 ? strndup(request->name, LABEL_MAX_BYTES) : NULL;
+	char *name = NULL;
 
-	if (name)
-		agent->requests[agent->request_count++] =
-			(struct queued_request){TAKE_FD(envelope->connection), request->verb, name};
-	else
-		control_answer(TAKE_FD(envelope->connection), r ?: error_no_memory(&error), &error);
+	if (r == 0) {
+		name = strndup(request->name, LABEL_MAX_BYTES);
+		if (!name)
+			r = error_no_memory(&error);
+	}
+	if (r < 0) {
+		control_answer(TAKE_FD(envelope->connection), r, &error);
+		return;
+	}
+	agent->requests[agent->request_count++] =
+		(struct queued_request){TAKE_FD(envelope->connection), request->verb, name};
 }
 
 static int peer_pidfd(int connection)
@@ -56,12 +62,18 @@ static int peer_pidfd(int connection)
 	return getsockopt(connection, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size) == 0 ? pidfd : -1;
 }
 
+/* A message that could not be parsed has no time of its own. */
+static uint64_t time_of(const struct message *message)
+{
+	return message->fields.time_ns ? message->fields.time_ns : clock_now_ns();
+}
+
 /* The sender, where it is known. `pidfd` is taken over, and may be -1. */
 static struct process *find_sender(struct agent *agent, int pid, int pidfd,
 				   const struct message *message, bool has_token)
 {
 	const struct protocol_message *fields = &message->fields;
-	uint64_t time_ns = fields->time_ns ?: clock_now_ns();
+	uint64_t time_ns = time_of(message);
 
 	if (agent->kernel.ring) {
 		/* BPF told of the sender's fork before it could send anything. */
@@ -151,7 +163,7 @@ static bool receive_region_to_deliver(struct agent *agent, const struct arrival 
 {
 	if (!agent->kernel.ring && arrival->process && arrival->fd_count > 1)
 		sender_mounts_learn(&agent->collection.tree, arrival->process, arrival->fds[1],
-				    arrival->message->fields.time_ns ?: clock_now_ns());
+				    time_of(arrival->message));
 	return regions_receive(&agent->regions, arrival);
 }
 

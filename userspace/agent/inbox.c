@@ -47,11 +47,12 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 	inbox->dir_fd = inbox->listeners[2] < 0 ? -1 : dir_fd;
 	inbox->is_open = true;
 
-	/* Another pid namespace can have our pid, and some file systems take no sockets. */
-	int r = inbox->listeners[0] < 0		     ? inbox->listeners[0]
-		: inbox->listeners[1] != -EADDRINUSE ? inbox->listeners[1]
-						     : 0;
+	int r = inbox->listeners[0];
 
+	/* The others may fail: another pid namespace can have our pid, and a file system no
+	 * sockets. */
+	if (r >= 0 && inbox->listeners[1] != -EADDRINUSE)
+		r = inbox->listeners[1];
 	return r < 0 ? error_system(error, r, "cannot listen for programs") : 0;
 }
 

@@ -230,8 +230,9 @@ static const char *why_limited(const struct agent *agent)
 {
 	if (!agent->kernel.ring)
 		return agent->why_no_bpf.text;
-	return agent->kernel.tracer.copies_counters ? NULL
-						    : agent->kernel.tracer.why_not_copying.text;
+	if (!agent->kernel.tracer.copies_counters)
+		return agent->kernel.tracer.why_not_copying.text;
+	return NULL;
 }
 
 static bool has_loss_with_prefix(json_object *manifest, const char *prefix)

@@ -95,21 +95,21 @@ static int start_bpf(struct agent *agent, struct error *error)
 {
 	const struct agent_options *options = agent->options;
 	int r = options->cgroup ? cgroup_init(&agent->cgroup, options->cgroup, error) : 0;
-	struct tracer_options wishes = {
+	struct tracer_options tracing = {
 		.copy_counters = !options->no_copy,
 		.adopts = !options->command,
 		.cgroup_fd = agent->cgroup.top_fd,
 		.cgroup_path = agent->cgroup.below,
-		.ring_bytes = options->ring_bytes ?: default_ring_bytes(),
+		.ring_bytes = options->ring_bytes ? options->ring_bytes : default_ring_bytes(),
 	};
 
 	if (r < 0)
 		return r;
-	memcpy(wishes.variables, agent->variables, sizeof(wishes.variables));
-	r = options->no_bpf
-		    ? error_set(&agent->why_no_bpf, -EPERM, "--no-bpf was given")
-		    : kernel_init(&agent->kernel, &agent->collection, &wishes, &agent->why_no_bpf);
-
+	memcpy(tracing.variables, agent->variables, sizeof(tracing.variables));
+	if (options->no_bpf)
+		r = error_set(&agent->why_no_bpf, -EPERM, "--no-bpf was given");
+	else
+		r = kernel_init(&agent->kernel, &agent->collection, &tracing, &agent->why_no_bpf);
 	if (r == -EPERM && !options->no_bpf && geteuid() != 0)
 		error_write(&agent->why_no_bpf, 0, "BPF needs root; use sudo");
 	if (r < 0 && !options->command)
@@ -138,10 +138,12 @@ static int follow_command(struct agent *agent, int pid, struct error *error)
 	agent->root->execs = !agent->kernel.ring;
 	if (!agent->kernel.tracer.copies_counters)
 		census_init(&agent->census, &agent->regions, pid);
-	return events_open(&agent->events, pid, error)
-		       ?: agent->kernel.ring
-			  ? tracer_follow(&agent->kernel.tracer, pid, agent->root->key, error)
-			  : 0;
+
+	int r = events_open(&agent->events, pid, error);
+
+	if (r < 0 || !agent->kernel.ring)
+		return r;
+	return tracer_follow(&agent->kernel.tracer, pid, agent->root->key, error);
 }
 
 static int adopt_running(struct agent *agent, struct error *error)
@@ -151,9 +153,10 @@ static int adopt_running(struct agent *agent, struct error *error)
 
 	/* Until none is new: one that has not joined yet can start others. */
 	for (int round = 0; added > 0 && round < MAX_ADOPTION_ROUNDS; round++) {
-		added = options->cgroup
-				? adopt_cgroup(&agent->kernel, agent->cgroup.path, agent->variables)
-				: adopt_descendants(&agent->kernel, options->pid, agent->variables);
+		if (options->cgroup)
+			added = adopt_cgroup(&agent->kernel, agent->cgroup.path, agent->variables);
+		else
+			added = adopt_descendants(&agent->kernel, options->pid, agent->variables);
 		if (added == -ENOENT && agent->collection.tree.started)
 			added = 0;
 	}
@@ -167,10 +170,10 @@ static int adopt_running(struct agent *agent, struct error *error)
 
 static int open_sources(struct agent *agent, size_t files, struct error *error)
 {
-	int r = agent->kernel.ring ? 0
-				   : watch_init(&agent->watch, &agent->collection.tree,
-						agent->variables, files / 4);
+	int r = 0;
 
+	if (!agent->kernel.ring)
+		r = watch_init(&agent->watch, &agent->collection.tree, agent->variables, files / 4);
 	if (r == 0 && (getrandom(&agent->token, sizeof(agent->token), 0) != sizeof(agent->token) ||
 		       getrandom(&agent->name, sizeof(agent->name), 0) != sizeof(agent->name)))
 		r = -errno;
@@ -193,6 +196,14 @@ static int open_sources(struct agent *agent, size_t files, struct error *error)
 	return r < 0 ? error_system(error, r, "cannot start the agent") : 0;
 }
 
+/* What run.json calls the way in which the agent collects. */
+static const char *mode_name(const struct agent *agent)
+{
+	if (agent->kernel.tracer.copies_counters)
+		return "bpf";
+	return agent->kernel.ring ? "bpf-tree-only" : "no-bpf";
+}
+
 int agent_init(struct agent *agent, const struct agent_options *options, int command_pid,
 	       struct error *error)
 {
@@ -206,9 +217,13 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	collection_init(&agent->collection, !options->raw, options->label_variable);
 	list_variables(agent);
 
-	int r = start_bpf(agent, error) ?: open_sources(agent, files, error)
-		?: command_pid ? follow_command(agent, command_pid, error) : 0;
+	int r = start_bpf(agent, error);
 
+	if (r < 0)
+		return r;
+	r = open_sources(agent, files, error);
+	if (r == 0 && command_pid)
+		r = follow_command(agent, command_pid, error);
 	if (r < 0)
 		return r;
 	r = rights_lower(&options->user);
@@ -216,14 +231,12 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 		return error_system(error, r, "cannot take the rights of user %u",
 				    options->user.uid);
 	r = output_init(&agent->output, &agent->collection, options->directory, options->append,
-			error)
-		    ?: command_pid ? 0
-				   : adopt_running(agent, error);
+			error);
+	if (r == 0 && !command_pid)
+		r = adopt_running(agent, error);
 	if (r < 0)
 		return r;
-	facts->mode = agent->kernel.tracer.copies_counters ? "bpf"
-		      : agent->kernel.ring		   ? "bpf-tree-only"
-							   : "no-bpf";
+	facts->mode = mode_name(agent);
 	facts->command = options->command;
 	facts->event_names = agent->events.names;
 	facts->event_count = agent->events.count;
@@ -233,7 +246,9 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	if (r == 0 && !command_pid && agent->inbox.dir_fd < 0)
 		r = error_system(error, agent->inbox.listeners[INBOX_LISTENERS - 1],
 				 "cannot make a socket in %s", options->directory);
-	return r ?: output_start(&agent->output, error);
+	if (r < 0)
+		return r;
+	return output_start(&agent->output, error);
 }
 
 void agent_deinit(struct agent *agent)

@@ -144,9 +144,10 @@ static int track_module(struct catalog *catalog, struct module *module, const st
 				 CATALOG_MAX_MODULES);
 
 	json_object *earlier = json_get(catalog->earlier, tracked->id, json_type_object);
+	const char *earlier_path = json_get_text(earlier, "path");
 
 	module->path = strdup(elf->path);
-	module->name = make_name(json_get_text(earlier, "path") ?: elf->path, tracked->id);
+	module->name = make_name(earlier_path ? earlier_path : elf->path, tracked->id);
 	if (!module->path || !module->name ||
 	    !(tracked->description = describe(tracked, elf, file)))
 		return error_no_memory(error);
@@ -206,8 +207,10 @@ static int keep_segments(struct binary *binary, const struct elf_file *elf, stru
 static int keep_placement(struct binary *binary, size_t index, const struct module *module,
 			  struct error *error)
 {
-	struct placement *placement = binary->placements[index] ?: malloc(sizeof(*placement));
+	struct placement *placement = binary->placements[index];
 
+	if (!placement)
+		placement = malloc(sizeof(*placement));
 	if (!placement)
 		return error_no_memory(error);
 	placement->stock = module->stock;

@@ -44,7 +44,14 @@ static struct mounts *mounts_of(const struct producer *producer)
 	if (!producer->process)
 		return NULL;
 	/* Snapshots come in order with the execs, so they are of the latest program. */
-	return mount_history_at(&producer->process->mounts, producer->sent_ns ?: UINT64_MAX);
+	return mount_history_at(&producer->process->mounts,
+				producer->sent_ns ? producer->sent_ns : UINT64_MAX);
+}
+
+/* The label that a sample's counts go to, or NULL. */
+static struct label *label_of(const struct collection *collection, const struct producer *producer)
+{
+	return producer->label ? producer->label : collection->mark;
 }
 
 /*
@@ -120,7 +127,7 @@ void collection_commit(struct collection *collection, struct contribution *contr
 		return;
 	trim_ledger(collection, tracked, producer->process);
 	counts_cancel(&collection->added, &contribution->labelled);
-	label_add(producer->label ?: collection->mark, tracked->module, &collection->added);
+	label_add(label_of(collection, producer), tracked->module, &collection->added);
 }
 
 /* Gives the label what the share has counted since the last view. */
@@ -142,7 +149,7 @@ void collection_view(struct collection *collection, struct contribution *contrib
 {
 	struct findings *findings = &collection->view_findings;
 	struct tracked_module *tracked = contribution->tracked;
-	struct label *label = producer->label ?: collection->mark;
+	struct label *label = label_of(collection, producer);
 	struct error error;
 
 	sample.cut_short = true;

@@ -57,12 +57,12 @@ int named_add(struct named_counters *named, const struct sample *sample, bool is
 
 	for (uint64_t address = 0; r == 0 && cursor_left(&names); address += 8) {
 		const char *name = cursor_string(&names);
+		uint64_t value = snapshot_read(sample->now, address, 8) -
+				 snapshot_read(sample->before, address, 8);
 
-		r = cursor_check(&names, error)
-			    ?: add(named, name,
-				   snapshot_read(sample->now, address, 8) -
-					   snapshot_read(sample->before, address, 8),
-				   is_live, error);
+		r = cursor_check(&names, error);
+		if (r == 0)
+			r = add(named, name, value, is_live, error);
 	}
 	return r;
 }
@@ -81,11 +81,16 @@ int named_load(struct named_counters *named, int dir_fd, struct error *error)
 
 	if (r == -ENOENT)
 		return 0;
-	if (r < 0 || !counters || json_get_u64(file, "format") != NAMED_VERSION)
-		return error_system(error, r ?: -EBADMSG, "cannot read " NAMED_FILE);
-	json_object_object_foreach(counters, name, value)
-		r = r ?: add(named, name, json_object_get_uint64(value), false, error);
-	return r;
+	if (r == 0 && (!counters || json_get_u64(file, "format") != NAMED_VERSION))
+		r = -EBADMSG;
+	if (r < 0)
+		return error_system(error, r, "cannot read " NAMED_FILE);
+	json_object_object_foreach(counters, name, value) {
+		r = add(named, name, json_object_get_uint64(value), false, error);
+		if (r < 0)
+			return r;
+	}
+	return 0;
 }
 
 int named_write(const struct named_counters *named, int dir_fd, struct error *error)

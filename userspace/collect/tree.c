@@ -84,11 +84,11 @@ struct process *tree_fork(struct tree *tree, uint64_t key, int pid, const struct
 
 struct label *tree_label_of(const struct tree *tree, struct strings variables)
 {
-	const char *own = proc_variable(variables.data, variables.size, PROTOCOL_LABEL_VARIABLE);
+	const char *name = proc_variable(variables.data, variables.size, PROTOCOL_LABEL_VARIABLE);
 
-	return label_get(tree->labels, own && *own ? own
-						   : proc_variable(variables.data, variables.size,
-								   tree->label_variable));
+	if (!name || !*name)
+		name = proc_variable(variables.data, variables.size, tree->label_variable);
+	return label_get(tree->labels, name);
 }
 
 void tree_describe(struct tree *tree, struct process *process, struct strings command,
@@ -156,7 +156,8 @@ struct process *tree_find_pid(const struct tree *tree, int pid, uint64_t time_ns
 
 const char *process_name(const struct process *process)
 {
-	const char *program = process->command.data ?: "?", *slash = strrchr(program, '/');
+	const char *program = process->command.data ? process->command.data : "?";
+	const char *slash = strrchr(program, '/');
 
 	return slash ? slash + 1 : program;
 }

@@ -70,7 +70,9 @@ static int remove_tree(int dir_fd, const char *name, int depth)
 	for (struct dirent *entry; listing && r == 0 && (entry = readdir(listing));)
 		if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
 			r = remove_tree(dirfd(listing), entry->d_name, depth + 1);
-	return r ?: unlinkat(dir_fd, name, AT_REMOVEDIR) < 0 ? -errno : 0;
+	if (r < 0)
+		return r;
+	return unlinkat(dir_fd, name, AT_REMOVEDIR) < 0 ? -errno : 0;
 }
 
 /* Removes our files, or with `only_look` fails at the first. */
@@ -123,7 +125,7 @@ int directory_read_run(int dir_fd, const char *path, json_object **run, struct e
 	if (format > RUN_FORMAT)
 		return error_set(error, -ENOTSUP,
 				 "%s/" RUN_FILE " has format %llu, which is newer than this "
-						"profkeep's (%d); upgrade profkeep",
+				 "profkeep's (%d); upgrade profkeep",
 				 path, (unsigned long long)format, RUN_FORMAT);
 	if (!json_get(read, "modules", json_type_array))
 		return error_set(error, -EBADMSG,
@@ -138,7 +140,8 @@ int directory_open(const char *path, json_object **earlier, struct error *error)
 	_cleanup_close_ int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
 	if (fd < 0)
-		return error_system(error, made ?: -errno, "cannot use %s for the output", path);
+		return error_system(error, made < 0 ? made : -errno, "cannot use %s for the output",
+				    path);
 	if (flock(fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 		return error_set(
 			error, -EBUSY,

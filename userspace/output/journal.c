@@ -20,7 +20,9 @@ static int copy(int from, int to, uint64_t size)
 	for (uint64_t done = 0; r == 0 && done < size; done += sizeof(step)) {
 		size_t part = MIN(size - done, sizeof(step));
 
-		r = file_read_at(from, step, part, done) ?: file_write(to, step, part);
+		r = file_read_at(from, step, part, done);
+		if (r == 0)
+			r = file_write(to, step, part);
 	}
 	return r;
 }
@@ -72,9 +74,10 @@ static bool describe_end(json_object *line, const struct journal *journal,
 	if (WIFEXITED(status))
 		return json_set_text(line, "end", "exit") &&
 		       json_set_u64(line, "exit_code", WEXITSTATUS(status));
-	return json_set_text(line, "end",
-			     process->out_of_memory && WTERMSIG(status) == SIGKILL ? "oom"
-										   : "signal") &&
+
+	bool was_out_of_memory = process->out_of_memory && WTERMSIG(status) == SIGKILL;
+
+	return json_set_text(line, "end", was_out_of_memory ? "oom" : "signal") &&
 	       json_set_u64(line, "signal", WTERMSIG(status));
 }
 
@@ -90,7 +93,8 @@ static bool describe_counts(json_object *line, const struct journal *journal,
 			hot->module->toolchain->function_name(hot->module, hot->function);
 		json_object *item = json_object_new_object();
 
-		ok = json_append(list, item) && json_set_text(item, "function", name ?: "?") &&
+		ok = json_append(list, item) &&
+		     json_set_text(item, "function", name ? name : "?") &&
 		     json_set_text(item, "module", hot->module->name) &&
 		     json_set_u64(item, "count", hot->count);
 	}
@@ -141,15 +145,17 @@ static void flush(struct journal *journal)
 {
 	struct buffer *pending = &journal->pending;
 
-	journal->failure =
-		journal->failure ?: file_write(journal->fd, pending->data, pending->size);
-	journal->size += journal->failure ? 0 : pending->size;
+	if (!journal->failure)
+		journal->failure = file_write(journal->fd, pending->data, pending->size);
+	if (!journal->failure)
+		journal->size += pending->size;
 	pending->size = 0;
 }
 
 void journal_add(struct journal *journal, const struct process *process)
 {
-	journal->failure = journal->failure ?: put_line(&journal->pending, journal, process);
+	if (!journal->failure)
+		journal->failure = put_line(&journal->pending, journal, process);
 	if (journal->pending.size >= BATCH_BYTES)
 		flush(journal);
 }
@@ -169,12 +175,15 @@ int journal_publish(struct journal *journal, const struct tree *tree, bool is_la
 		return journal->failure;
 
 	_cleanup_close_ int fd = is_last ? TAKE_FD(journal->fd) : create(journal->dir_fd, name);
-	int r = fd < 0 ? fd : is_last ? 0 : copy(journal->fd, fd, journal->size);
+	int r = MIN(fd, 0);
 
+	if (r == 0 && !is_last)
+		r = copy(journal->fd, fd, journal->size);
 	for (const struct process *process = tree->by_key; r == 0 && process;
 	     process = process->hh.next)
 		r = put_line(&rest, journal, process);
-	r = r ?: file_write(fd, rest.data, rest.size);
+	if (r == 0)
+		r = file_write(fd, rest.data, rest.size);
 	if (r == 0 && renameat(journal->dir_fd, name, journal->dir_fd, PROCESSES_FILE) < 0)
 		r = -errno;
 	if (r < 0)

@@ -108,6 +108,7 @@ json_object *manifest_create(const struct run_facts *facts, const struct collect
 	_cleanup_json_ json_object *run = json_object_new_object();
 	const struct tree *tree = &collection->tree;
 	json_object *earlier = facts->earlier;
+	uint64_t first_start_ns = json_get_u64(earlier, "started_ns");
 	bool is_complete = facts->is_finished && !findings->any_loss &&
 			   (!earlier || json_object_get_boolean(
 						json_get(earlier, "complete", json_type_boolean)));
@@ -121,7 +122,7 @@ json_object *manifest_create(const struct run_facts *facts, const struct collect
 		  (facts->status < 0 || json_set_u64(run, "status", facts->status)) &&
 		  json_set_u64(run, "runs", facts->run) &&
 		  json_set_u64(run, "started_ns",
-			       json_get_u64(earlier, "started_ns") ?: facts->started_ns) &&
+			       first_start_ns ? first_start_ns : facts->started_ns) &&
 		  json_set_u64(run, "updated_ns", clock_read_ns(CLOCK_REALTIME)) &&
 		  json_set_u64(run, "processes",
 			       json_get_u64(earlier, "processes") + tree->started) &&

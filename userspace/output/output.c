@@ -53,8 +53,9 @@ int output_init(struct output *output, struct collection *collection, const char
 	facts->started_ns = clock_read_ns(CLOCK_REALTIME);
 	facts->labels_bytes = json_get_u64(facts->earlier, "labels_bytes");
 	facts->stock_files =
-		json_object_get(json_get(facts->earlier, "stock_files", json_type_array))
-			?: json_object_new_array();
+		json_object_get(json_get(facts->earlier, "stock_files", json_type_array));
+	if (!facts->stock_files)
+		facts->stock_files = json_object_new_array();
 	collection->catalog.dir_fd = output->dir_fd;
 	if (!facts->stock_files)
 		return error_no_memory(error);
@@ -88,9 +89,10 @@ static int write_manifest(struct output *output, const struct findings *findings
 	json_object_put(output->manifest);
 	output->manifest = manifest_create(&output->facts, output->collection, findings);
 
-	int r = output->manifest ? json_replace_file(output->dir_fd, RUN_FILE, output->manifest)
-				 : -ENOMEM;
+	int r = -ENOMEM;
 
+	if (output->manifest)
+		r = json_replace_file(output->dir_fd, RUN_FILE, output->manifest);
 	return r < 0 ? error_system(error, r, "cannot write %s/" RUN_FILE, output->path) : 0;
 }
 
@@ -99,9 +101,11 @@ int output_start(struct output *output, struct error *error)
 	struct journal *journal = &output->journal;
 
 	/* First: on a disk that takes nothing, the earlier run stays as it is. */
-	int r = write_manifest(output, &output->collection->findings, error)
-			?: directory_clear(output->dir_fd, output->append, error);
+	int r = write_manifest(output, &output->collection->findings, error);
 
+	if (r < 0)
+		return r;
+	r = directory_clear(output->dir_fd, output->append, error);
 	if (r < 0)
 		return r;
 	journal->dir_fd = output->dir_fd;
@@ -131,9 +135,11 @@ static int append_labels(struct output *output, const struct buffer *log)
 	    lseek(output->labels_fd, *size, SEEK_SET) < 0)
 		return -errno;
 
-	int r = file_write(output->labels_fd, header.data, header.size)
-			?: file_write(output->labels_fd, log->data, log->size);
+	int r = file_write(output->labels_fd, header.data, header.size);
 
+	if (r < 0)
+		return r;
+	r = file_write(output->labels_fd, log->data, log->size);
 	if (r == 0)
 		*size += header.size + log->size;
 	return r;

@@ -12,7 +12,14 @@
 #define MAX_NOTES 3
 #define MAX_NAMES 3
 
-/* "make pid 12, cc pid 13, ..." */
+static const char *text_or(json_object *object, const char *key, const char *fallback)
+{
+	const char *text = json_get_text(object, key);
+
+	return text ? text : fallback;
+}
+
+/* Writes a list such as "make pid 12, cc pid 13, ..." */
 static void name_processes(char *out, size_t size, json_object *object, const char *key)
 {
 	size_t count = json_get_length(object, key);
@@ -23,7 +30,7 @@ static void name_processes(char *out, size_t size, json_object *object, const ch
 		size_t used = strlen(out);
 
 		snprintf(out + used, size - used, "%s%.40s pid %" PRIu64 "%s", i ? ", " : "",
-			 json_get_text(process, "name") ?: "?", json_get_u64(process, "pid"),
+			 text_or(process, "name", "?"), json_get_u64(process, "pid"),
 			 i == MAX_NAMES - 1 && count > MAX_NAMES ? ", ..." : "");
 	}
 }
@@ -36,15 +43,15 @@ static void print_findings(json_object *run, const char *key, const char *word, 
 
 	for (size_t i = 0; i < MIN(count, most); i++) {
 		json_object *finding = json_get_item(run, key, i);
-		const char *module = json_get_text(finding, "module");
-		const char *detail = json_get_text(finding, "detail") ?: "";
+		const char *module = text_or(finding, "module", "");
+		const char *detail = text_or(finding, "detail", "");
 
-		if (module && strstr(detail, module))
-			module = NULL;
+		if (strstr(detail, module))
+			module = "";
 		name_processes(names, sizeof(names), finding, "processes");
-		log_message("%s: %s%s%s%s%s%s", word, module ?: "", module ? ": " : "", detail,
+		log_message("%s: %s%s%s%s%s%s", word, module, *module ? ": " : "", detail,
 			    *names ? " (" : "", names, *names ? ")" : "");
-		log_message("  fix: %s", json_get_text(finding, "fix") ?: "");
+		log_message("  fix: %s", text_or(finding, "fix", ""));
 	}
 	if (count > most)
 		log_message("%zu more %s are in %s/run.json", count - most, key, directory);
@@ -92,7 +99,7 @@ static void print_next_step(json_object *run, const char *directory)
 		for_pgo += kind && (!strcmp(kind, "ir") || !strcmp(kind, "front-end"));
 	}
 	if (modules)
-		log_message("next: profkeep report %s%s", quoted ?: directory,
+		log_message("next: profkeep report %s%s", quoted ? quoted : directory,
 			    for_pgo == modules ? " --profdata default.profdata" : "");
 	else if (!json_get_length(run, "losses"))
 		print_build_advice(run);

@@ -15,9 +15,10 @@ int pages_read(int fd, uint64_t offset, struct section section, struct snapshot 
 	for (uint64_t done = 0; r == 0 && done < section.size; done += sizeof(step)) {
 		size_t size = MIN(section.size - done, sizeof(step));
 
-		r = file_read_at(fd, step, size, offset + done)
-			    ?: snapshot_append_memory(out, section.address + done, step, size,
-						      section.fill);
+		r = file_read_at(fd, step, size, offset + done);
+		if (r == 0)
+			r = snapshot_append_memory(out, section.address + done, step, size,
+						   section.fill);
 	}
 	return r;
 }

@@ -31,6 +31,12 @@ void findings_deinit(struct findings *findings)
 	memset(findings, 0, sizeof(*findings));
 }
 
+static bool is_same_module(const char *a, const char *b)
+{
+	return !strcmp(a ? a : "", b ? b : "");
+}
+
+/* NULL when there is no room. */
 static struct finding *find_or_create(struct findings *findings, const struct cause *cause,
 				      const char *module, const char *detail)
 {
@@ -38,7 +44,7 @@ static struct finding *find_or_create(struct findings *findings, const struct ca
 
 	findings->any_loss |= cause->is_loss;
 	for (; finding < findings->items + findings->count; finding++)
-		if (finding->cause == cause && !strcmp(finding->module ?: "", module ?: ""))
+		if (finding->cause == cause && is_same_module(finding->module, module))
 			return finding;
 	/* Notes leave room for losses. */
 	if (findings->count >= (cause->is_loss ? FINDINGS_MAX : FINDINGS_MAX / 2))

@@ -347,8 +347,10 @@ static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 		return r;
 	}
 	r = hand_to_bpf(&candidate, stat.pid);
-	if (r <= 0)
-		return r ?: -EAGAIN;
+	if (r == 0)
+		return -EAGAIN;
+	if (r < 0)
+		return r;
 	check_late_images(&candidate, &maps);
 	add_to_tree(&candidate, &stat, variables);
 	return 1;
@@ -389,20 +391,28 @@ int adopt_descendants(struct kernel *kernel, int root_pid, const char *const *va
 	_cleanup_free_ struct proc_stat *list = NULL;
 	struct proc_stat root;
 	size_t count = 0;
-	int added = proc_stat(root_pid, &root) ?: adopt(kernel, &root, variables);
-	int r = added < 0 ? added
-			  : proc_descendants(root_pid, &list, &count)
-				    ?: adopt_all(kernel, list, count, variables);
+	int r = proc_stat(root_pid, &root);
 
+	if (r < 0)
+		return r;
+
+	int added = adopt(kernel, &root, variables);
+
+	if (added < 0)
+		return added;
+	r = proc_descendants(root_pid, &list, &count);
+	if (r < 0)
+		return r;
+	r = adopt_all(kernel, list, count, variables);
 	return r < 0 ? r : added + r;
 }
 
 static int by_start(const void *a, const void *b)
 {
 	const struct proc_stat *left = a, *right = b;
+	int order = COMPARE(left->start_ns / NS_PER_MS, right->start_ns / NS_PER_MS);
 
-	return COMPARE(left->start_ns / NS_PER_MS, right->start_ns / NS_PER_MS)
-		       ?: COMPARE(left->pid, right->pid);
+	return order ? order : COMPARE(left->pid, right->pid);
 }
 
 int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *variables)

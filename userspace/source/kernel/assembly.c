@@ -209,8 +209,10 @@ static int read_text(struct capture_set *set, const struct snapshot_record *reco
 		return -ENOMEM;
 	if (!(record->flags & SNAPSHOT_HAS_DIRECTORY))
 		return 0;
-	set->directory = record->directory_bytes ? locate_path(directory, record->directory_bytes)
-						 : strdup("/");
+	if (record->directory_bytes)
+		set->directory = locate_path(directory, record->directory_bytes);
+	else
+		set->directory = strdup("/");
 	return set->directory ? 0 : -ENOMEM;
 }
 

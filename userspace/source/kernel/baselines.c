@@ -212,7 +212,7 @@ static struct sample describe(const struct instance *instance, const struct subm
 	uint32_t flags = set->record.flags;
 	struct sample sample = {
 		.fate = submission->fate,
-		.directory = set->directory ?: "",
+		.directory = set->directory ? set->directory : "",
 		.is_delivered_elsewhere = flags & SNAPSHOT_NEWER_AGENT,
 		.has_changed_mounts = flags & SNAPSHOT_CHANGED_MOUNTS,
 		.started_in_other_mounts = flags & SNAPSHOT_STARTED_IN_OTHER_MOUNTS,

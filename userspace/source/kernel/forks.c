@@ -62,10 +62,11 @@ static uint64_t list_of(const struct capture *capture)
 static bool is_on_list(const struct capture *capture, uint64_t list, const struct capture_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
-		const struct capture *owner = &set->captures[i];
+		const struct capture *holder = &set->captures[i];
 
-		if (facts_of(owner)->list_head && owner->bias + facts_of(owner)->list_head == list)
-			return facts_of(owner)->release == facts_of(capture)->release;
+		if (facts_of(holder)->list_head &&
+		    holder->bias + facts_of(holder)->list_head == list)
+			return facts_of(holder)->release == facts_of(capture)->release;
 	}
 	return true;
 }
@@ -78,8 +79,11 @@ enum fork_effect fork_effect_on(const struct fork_origin *origin, const struct c
 	if (!origin->wrapper.tracked)
 		return origin->may_be_hidden ? FORK_MAY_RESET : FORK_KEEPS;
 
-	const struct capture *wrapper =
-		capture_set_find(birth, &origin->wrapper) ?: &origin->wrapper;
+	const struct capture *wrapper = capture_set_find(birth, &origin->wrapper);
+
+	if (!wrapper)
+		wrapper = &origin->wrapper;
+
 	uint64_t list = list_of(wrapper), own_list = list_of(capture);
 
 	if (wrapper == capture)

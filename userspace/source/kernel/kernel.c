@@ -20,9 +20,10 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 	kernel->assembly =
 		(struct assembly){.known_files = &kernel->known_files, .spaces = &kernel->spaces};
 
-	int r = tracer_init(&kernel->tracer, options, error)
-			?: ring_create(kernel->tracer.maps.ring, &kernel->ring, error);
+	int r = tracer_init(&kernel->tracer, options, error);
 
+	if (r == 0)
+		r = ring_create(kernel->tracer.maps.ring, &kernel->ring, error);
 	if (r < 0) {
 		tracer_deinit(&kernel->tracer);
 		kernel->tracer.copies_counters = false;

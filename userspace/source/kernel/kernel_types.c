@@ -79,9 +79,12 @@ static int copy_members(struct extraction *all, const struct btf_type *type, int
 	if (r < 0)
 		return r;
 
-	int id = btf_is_union(type) ? btf__add_union(all->out, name, type->size)
-				    : btf__add_struct(all->out, name, type->size);
+	int id;
 
+	if (btf_is_union(type))
+		id = btf__add_union(all->out, name, type->size);
+	else
+		id = btf__add_struct(all->out, name, type->size);
 	for (size_t i = 0; id >= 0 && r >= 0 && i < count; i++)
 		r = btf__add_field(all->out, all->strings + members[i].name_off, ids[i],
 				   btf_member_bit_offset(type, i),
@@ -106,8 +109,9 @@ static int copy_type(struct extraction *all, uint32_t id, int depth)
 
 	int element = copy_type(all, btf_array(type)->type, depth);
 
-	return element < 0 ? element
-			   : btf__add_array(all->out, 1, element, btf_array(type)->nelems);
+	if (element < 0)
+		return element;
+	return btf__add_array(all->out, 1, element, btf_array(type)->nelems);
 }
 
 static int copy_wanted(struct extraction *all, const struct btf *wanted)
@@ -151,10 +155,16 @@ int kernel_types_write(const struct btf *wanted, int fd)
 	if (mapped == MAP_FAILED)
 		return -errno;
 
-	int r = index_types(&all, mapped) ?: copy_wanted(&all, wanted);
-	const void *data = r < 0 ? NULL : btf__raw_data(out, &size);
+	int r = index_types(&all, mapped);
 
+	if (r == 0)
+		r = copy_wanted(&all, wanted);
 	munmap(mapped, status.st_size);
 	free(all.types);
-	return data ? file_write(fd, data, size) : r ?: -ENOMEM;
+	if (r < 0)
+		return r;
+
+	const void *data = btf__raw_data(out, &size);
+
+	return data ? file_write(fd, data, size) : -ENOMEM;
 }

@@ -117,10 +117,10 @@ static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
 	if (r == 0 && !has_private_counters(&set))
 		return 0;
 
-	_cleanup_close_ int memory_fd =
-		set.process ? proc_open(proc_live_thread(set.process->pid), "mem", O_RDONLY)
-			    : -ESRCH;
+	_cleanup_close_ int memory_fd = -ESRCH;
 
+	if (set.process)
+		memory_fd = proc_open(proc_live_thread(set.process->pid), "mem", O_RDONLY);
 	kernel->spaces.watched = id;
 	kernel->spaces.changes = 0;
 	if (r == 0)

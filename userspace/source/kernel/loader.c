@@ -64,13 +64,16 @@ struct bpf_program *loader_choose(struct loader *loader, const char *name, int l
 static int share_maps(const struct bpf_object *from, struct bpf_object *to)
 {
 	struct bpf_map *source = NULL, *map;
-	int r = 0;
 
 	bpf_object__for_each_map(map, to) {
 		source = bpf_object__next_map(from, source);
-		r = r ?: bpf_map__reuse_fd(map, bpf_map__fd(source));
+
+		int r = bpf_map__reuse_fd(map, bpf_map__fd(source));
+
+		if (r < 0)
+			return r;
 	}
-	return r;
+	return 0;
 }
 
 struct lane {
@@ -107,7 +110,7 @@ static int load_all(struct loader *loader)
 		pthread_join(thread, NULL);
 	else
 		load_lane(&lanes[1]);
-	return lanes[0].result ?: lanes[1].result;
+	return lanes[0].result < 0 ? lanes[0].result : lanes[1].result;
 }
 
 /* The verifier gives up when a signal is pending, and on a slow machine the agent's timer is. */

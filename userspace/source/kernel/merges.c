@@ -96,12 +96,17 @@ static enum sample_fate judge_write(struct findings *findings, const struct capt
 	return SAMPLE_STOCK_WRITES;
 }
 
+/* Returns `capture`, which may be NULL, if BPF copied all of the part into it; otherwise NULL. */
 static const struct capture *covering(const struct capture *capture, int part)
 {
-	const struct part *span = capture ? &capture->tracked->module->parts[part] : NULL;
+	if (!capture)
+		return NULL;
 
-	return span && (!span->size || capture_covers(capture, span->address, span->size)) ? capture
-											   : NULL;
+	const struct part *span = &capture->tracked->module->parts[part];
+
+	if (span->size && !capture_covers(capture, span->address, span->size))
+		return NULL;
+	return capture;
 }
 
 static int finish_dump(struct merges *merges, struct capture_set *begun,
@@ -243,10 +248,11 @@ const struct capture *merges_substitute(const struct open_merges *open,
 					const struct capture *capture, int *part)
 {
 	*part = WHOLE_MODULE;
-	if (!module_dumps_parts(capture->tracked->module))
-		return set->record.flags & SNAPSHOT_IN_MERGE
-			       ? capture_set_find(&open->merge, capture)
-			       : NULL;
+	if (!module_dumps_parts(capture->tracked->module)) {
+		if (!(set->record.flags & SNAPSHOT_IN_MERGE))
+			return NULL;
+		return capture_set_find(&open->merge, capture);
+	}
 	if (!(set->record.flags & SNAPSHOT_IN_DUMP))
 		return NULL;
 

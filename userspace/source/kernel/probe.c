@@ -31,8 +31,11 @@ static int exec_self(const char *step)
 static bool map_and_unmap(int fd)
 {
 	size_t size = getpagesize();
-	uint64_t *page = ftruncate(fd, size) < 0 ? MAP_FAILED
-						 : mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (ftruncate(fd, size) < 0)
+		return false;
+
+	uint64_t *page = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
 
 	if (page == MAP_FAILED ||
 	    mmap(page, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED, fd, 0) == MAP_FAILED)
@@ -124,10 +127,12 @@ int probe_run(struct probe *probe, struct error *error)
 	struct tracer_options options = {
 		.copy_counters = true, .cgroup_fd = -1, .ring_bytes = RING_BYTES};
 	struct ring *ring = NULL;
-	int r = tracer_init(&probe->tracer, &options, error)
-			?: ring_create(probe->tracer.maps.ring, &ring, error)
-				?: run_child(probe, error);
+	int r = tracer_init(&probe->tracer, &options, error);
 
+	if (r == 0)
+		r = ring_create(probe->tracer.maps.ring, &ring, error);
+	if (r == 0)
+		r = run_child(probe, error);
 	if (ring) {
 		ring_drain(ring, handle_record, probe);
 		ring_destroy(ring);

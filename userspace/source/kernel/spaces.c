@@ -195,9 +195,11 @@ static void check_births(struct space_state *space, const struct capture_set *se
 {
 	for (size_t i = 0; i < set->count && set->record.moment != MOMENT_BIRTH; i++) {
 		const struct capture *capture = &set->captures[i];
-		struct instance *instance = capture->is_inherited && !capture->is_shared
-						    ? instance_get(&space->instances, capture)
-						    : NULL;
+
+		if (!capture->is_inherited || capture->is_shared)
+			continue;
+
+		struct instance *instance = instance_get(&space->instances, capture);
 
 		if (!instance || instance->is_forked)
 			continue;

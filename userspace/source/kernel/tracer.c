@@ -26,14 +26,19 @@ struct hook_plan {
 	bool traces_exec;
 };
 
+static bool uses_fentry(const struct hook_plan *plan)
+{
+	return plan->traces_birth || plan->traces_exec;
+}
+
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 	__attribute__((format(printf, 2, 0)));
 
 static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
 {
-	return level != LIBBPF_DEBUG && getenv("PROFKEEP_DEBUG")
-		       ? vfprintf(stderr, format, arguments)
-		       : 0;
+	if (level == LIBBPF_DEBUG || !getenv("PROFKEEP_DEBUG"))
+		return 0;
+	return vfprintf(stderr, format, arguments);
 }
 
 enum hook {
@@ -72,16 +77,16 @@ DEFINE_CLEANUP(struct attachment *, attachment_destroy)
 static void choose_programs(struct attachment *attachment, const struct tracer_options *options,
 			    const struct hook_plan *plan)
 {
+	const char *birth = plan->traces_birth ? "on_birth_traced" : "on_birth";
+	const char *exec = plan->traces_exec ? "on_prepare_exec_traced" : "on_prepare_exec";
 	const struct {
 		const char *name;
 		int lane;
 		bool is_wanted;
 	} choices[HOOK_COUNT] = {
 		[CALIBRATE] = {"calibrate", 0, true},
-		[ON_BIRTH] = {plan->traces_birth ? "on_birth_traced" : "on_birth", 0, plan->copies},
-		[ON_PREPARE_EXEC] = {plan->traces_exec ? "on_prepare_exec_traced"
-						       : "on_prepare_exec",
-				     0, plan->copies},
+		[ON_BIRTH] = {birth, 0, plan->copies},
+		[ON_PREPARE_EXEC] = {exec, 0, plan->copies},
 		[ON_MMAP_LOCK] = {"on_mmap_lock", 1, plan->copies},
 		[ON_ROOM_FOUND] = {"on_room_found", 0, plan->copies},
 		[ON_CALL] = {"on_call", 1, plan->copies},
@@ -201,8 +206,7 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 	}
 	if (r < 0)
 		return error_system(error, r, "the kernel refuses the BPF programs%s",
-				    plan->traces_birth || plan->traces_exec ? " that use fentry"
-									    : "");
+				    uses_fentry(plan) ? " that use fentry" : "");
 	if (plan->copies && lacks_page_tables(attachment))
 		return error_set(error, -ENOTSUP, "BPF cannot read this kernel's page tables");
 	if (options->cgroup_fd >= 0 && fstat(options->cgroup_fd, &cgroup_top) < 0)
@@ -235,7 +239,7 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 	if (r < 0)
 		return r;
 	tracer->copies_counters = plan.copies;
-	tracer->uses_fentry = plan.traces_birth || plan.traces_exec;
+	tracer->uses_fentry = uses_fentry(&plan);
 	tracer->reads_page_tables = tracer->attachment->loader.base->bss->direct_map;
 #define MAP(name) .name = bpf_map__fd(tracer->attachment->loader.base->maps.name)
 	tracer->maps = (__typeof__(tracer->maps)){MAP(ring),	MAP(members),  MAP(groups),
@@ -260,11 +264,12 @@ int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *er
 		.process = key,
 	};
 	struct thread_group group = {.threads = 1};
-	int r = pidfd < 0 ? -errno
-			  : bpf_map_update_elem(tracer->maps.groups, &key, &group, BPF_ANY)
-				    ?: bpf_map_update_elem(tracer->maps.members, &pidfd, &member,
-							   BPF_ANY);
+	int r = pidfd < 0 ? -errno : 0;
 
+	if (r == 0)
+		r = bpf_map_update_elem(tracer->maps.groups, &key, &group, BPF_ANY);
+	if (r == 0)
+		r = bpf_map_update_elem(tracer->maps.members, &pidfd, &member, BPF_ANY);
 	return r < 0 ? error_system(error, r, "cannot follow process %d", pid) : 0;
 }
 

@@ -191,8 +191,9 @@ static int status_once_reaped(int pidfd)
 {
 	struct pidfd_exit_info info = {.mask = EXIT_INFO};
 
-	return ioctl(pidfd, GET_EXIT_INFO, &info) == 0 && (info.mask & EXIT_INFO) ? info.status
-										  : STATUS_UNKNOWN;
+	if (ioctl(pidfd, GET_EXIT_INFO, &info) < 0 || !(info.mask & EXIT_INFO))
+		return STATUS_UNKNOWN;
+	return info.status;
 }
 
 static void finish(struct watch *watch, struct watched *watched)
@@ -201,10 +202,12 @@ static void finish(struct watch *watch, struct watched *watched)
 	struct proc_stat stat;
 
 	/* A zombie's status reads as 0 without the right to trace it. */
-	if (status == STATUS_UNKNOWN)
-		status = proc_stat(watched->process->pid, &stat) == 0 && stat.is_zombie
-				 ? stat.exit_status
-				 : status_once_reaped(watched->pidfd);
+	if (status == STATUS_UNKNOWN) {
+		if (proc_stat(watched->process->pid, &stat) == 0 && stat.is_zombie)
+			status = stat.exit_status;
+		else
+			status = status_once_reaped(watched->pidfd);
+	}
 	tree_end(watch->tree, watched->process, status, clock_now_ns());
 	unwatch(watch, watched);
 }
@@ -215,15 +218,13 @@ bool watch_poll(struct watch *watch, bool thorough)
 	struct watched *watched, *next;
 	struct proc_stat stat;
 	bool any = false;
-	int count;
 
-	do {
-		count = watch->watched ? epoll_wait(watch->epoll_fd, events, EVENTS_PER_POLL, 0)
-				       : 0;
+	for (int count = EVENTS_PER_POLL; count == EVENTS_PER_POLL && watch->watched;) {
+		count = epoll_wait(watch->epoll_fd, events, EVENTS_PER_POLL, 0);
 		for (int i = 0; i < count; i++)
 			finish(watch, events[i].data.ptr);
 		any |= count > 0;
-	} while (count == EVENTS_PER_POLL);
+	}
 	if (thorough)
 		DL_FOREACH_SAFE(watch->watched, watched, next)
 			if (watched->pidfd < 0 &&

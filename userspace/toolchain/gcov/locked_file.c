@@ -40,19 +40,19 @@ static int lock(const struct locked_file *file, unsigned *naps, struct error *er
 			return error_set(error, -ETIMEDOUT, "another process keeps %s locked",
 					 file->path);
 	/* libgcov too goes on where a file system has no locks. */
-	return r == -ENOLCK || r == -ENOSYS || r == -EOPNOTSUPP || r == 0
-		       ? 0
-		       : error_system(error, r, "cannot lock %s", file->path);
+	if (r == 0 || r == -ENOLCK || r == -ENOSYS || r == -EOPNOTSUPP)
+		return 0;
+	return error_system(error, r, "cannot lock %s", file->path);
 }
 
 static int read_content(const struct locked_file *file, struct buffer *content, struct error *error)
 {
 	content->size = 0;
 
-	int r = lseek(file->fd, 0, SEEK_SET) < 0
-			? -errno
-			: file_read_rest(file->fd, GCDA_MAX_BYTES, content);
+	int r = lseek(file->fd, 0, SEEK_SET) < 0 ? -errno : 0;
 
+	if (r == 0)
+		r = file_read_rest(file->fd, GCDA_MAX_BYTES, content);
 	return r < 0 ? error_system(error, r, "cannot read %s", file->path) : 0;
 }
 
@@ -159,7 +159,9 @@ int locked_file_replace(struct locked_file *file, const struct buffer *content, 
 	int r = partial ? create_partial(partial) : -ENOMEM;
 
 	if (r >= 0) {
-		r = fill_partial(file, r, content) ?: move_in(file, partial);
+		r = fill_partial(file, r, content);
+		if (r == 0)
+			r = move_in(file, partial);
 		if (r < 0)
 			unlink(partial);
 	}
@@ -196,5 +198,10 @@ int locked_file_gather(struct locked_file *file, struct buffer *late, struct err
 	if (others < 0)
 		nap(file, &naps);
 	naps = 0;
-	return lock(file, &naps, error) ?: read_content(file, late, error);
+
+	int r = lock(file, &naps, error);
+
+	if (r < 0)
+		return r;
+	return read_content(file, late, error);
 }

@@ -69,9 +69,12 @@ static int load_segment(struct parser *parser, uint64_t address)
 	if (!data)
 		return error_no_memory(parser->error);
 	loaded->address = segment->p_vaddr - skew;
-	return elf_file_read(file, segment->p_vaddr, data + skew, size, parser->error)
-		       ?: elf_file_relocate(file, segment->p_vaddr, data + skew, size,
-					    parser->error);
+
+	int r = elf_file_read(file, segment->p_vaddr, data + skew, size, parser->error);
+
+	if (r < 0)
+		return r;
+	return elf_file_relocate(file, segment->p_vaddr, data + skew, size, parser->error);
 }
 
 static int follow(struct parser *parser, uint64_t address, struct cursor *cursor)
@@ -110,9 +113,11 @@ static int read_path(const struct parser *parser, uint64_t address, char path[PA
 		return 0;
 
 	size_t size = MIN(PATH_MAX, segment->p_memsz - (address - segment->p_vaddr));
+	int r = elf_file_read(parser->file, address, path, size, parser->error);
 
-	return elf_file_read(parser->file, address, path, size, parser->error)
-		       ?: memchr(path, '\0', size) && text_ends_with(path, ".gcda");
+	if (r < 0)
+		return r;
+	return memchr(path, '\0', size) && text_ends_with(path, ".gcda");
 }
 
 static int read_array(struct parser *parser, struct cursor *cursor, enum gcov_kind kind)
@@ -261,8 +266,10 @@ static int read_candidate(struct parser *parser, uint64_t info)
 	/* libgcov writes no file for such an object. */
 	if (!object.function_count)
 		return 0;
-	return add_object(parser, object, path)
-		       ?: read_functions(parser, info, table, object.function_count);
+	r = add_object(parser, object, path);
+	if (r < 0)
+		return r;
+	return read_functions(parser, info, table, object.function_count);
 }
 
 int gcov_metadata_read(struct gcov_module *module, const struct elf_file *file, struct error *error)

@@ -23,9 +23,9 @@ struct module_writer {
 static int list_file(struct module_writer *writer, json_object *object, const char *key,
 		     const char *name)
 {
-	return json_append(writer->files, json_text(name)) && json_set_text(object, key, name)
-		       ? 0
-		       : error_no_memory(writer->error);
+	if (!json_append(writer->files, json_text(name)) || !json_set_text(object, key, name))
+		return error_no_memory(writer->error);
+	return 0;
 }
 
 static int write_file(const struct module_writer *writer, const char *name,
@@ -57,7 +57,9 @@ static int write_notes(struct module_writer *writer, const struct gcov_object *o
 	/* -frandom-seed gives every build one stamp, so the name alone proves nothing. */
 	if (!has_content(writer->dir_fd, name, &notes->bytes))
 		r = write_file(writer, name, &notes->bytes);
-	return r ?: list_file(writer, entry, "notes", name);
+	if (r < 0)
+		return r;
+	return list_file(writer, entry, "notes", name);
 }
 
 static int write_object(struct module_writer *writer, size_t index)
@@ -79,9 +81,13 @@ static int write_object(struct module_writer *writer, size_t index)
 			      writer->error);
 	if (r < 0)
 		return r;
-	r = write_file(writer, name, &writer->image) ?: list_file(writer, entry, "data", name);
-	return r == 0 && notes ? write_notes(writer, &writer->module->objects[index], notes, entry)
-			       : r;
+	r = write_file(writer, name, &writer->image);
+	if (r < 0)
+		return r;
+	r = list_file(writer, entry, "data", name);
+	if (r < 0 || !notes)
+		return r;
+	return write_notes(writer, &writer->module->objects[index], notes, entry);
 }
 
 static int write_directory(const struct gcov_tally *tally, const struct destination *destination,
@@ -89,12 +95,12 @@ static int write_directory(const struct gcov_tally *tally, const struct destinat
 {
 	struct gcov_module *module = GCOV_MODULE(tally->base.module);
 	json_object *entry = destination->entry;
+	json_object *files = json_get(entry, "files", json_type_array);
 	struct module_writer writer = {
 		.tally = tally,
 		.module = module,
 		.dir_fd = destination->dir_fd,
-		.files =
-			json_get(entry, "files", json_type_array) ?: json_set_array(entry, "files"),
+		.files = files ? files : json_set_array(entry, "files"),
 		.objects = json_set_array(entry, "objects"),
 		.mended = json_set_array(entry, "mended"),
 		.error = error,
@@ -137,9 +143,9 @@ static const char *listed_name(json_object *entry, size_t object, const char *ke
 	json_object *item = objects ? json_object_array_get_idx(objects, object) : NULL;
 	const char *name = item ? json_get_text(item, key) : NULL;
 
-	return name && text_starts_with(name, GCOV_OUTPUT_FOLDER "/") && !strstr(name, "/../")
-		       ? name
-		       : NULL;
+	if (!name || !text_starts_with(name, GCOV_OUTPUT_FOLDER "/") || strstr(name, "/../"))
+		return NULL;
+	return name;
 }
 
 int gcov_output_load(struct tally *base, int dir_fd, json_object *entry, struct error *error)
@@ -192,8 +198,9 @@ static int link_file(const char *directory, const char *name, const char *stem, 
 
 	if (!target)
 		return error_system(error, -errno, "cannot find %s", stored);
-	return symlink(target, wanted) < 0 ? error_system(error, -errno, "cannot create %s", wanted)
-					   : 0;
+	if (symlink(target, wanted) < 0)
+		return error_system(error, -errno, "cannot create %s", wanted);
+	return 0;
 }
 
 int gcov_link_object(const char *directory, json_object *entry, size_t object, const char *stem,
@@ -204,7 +211,10 @@ int gcov_link_object(const char *directory, json_object *entry, size_t object, c
 
 	if (!data)
 		return error_set(error, -EBADMSG, "%s lists no file for an object", directory);
-	return link_file(directory, data, stem, ".gcda", error)
-		       ?: notes ? link_file(directory, notes, stem, ".gcno", error)
-				: 0;
+
+	int r = link_file(directory, data, stem, ".gcda", error);
+
+	if (r < 0 || !notes)
+		return r;
+	return link_file(directory, notes, stem, ".gcno", error);
 }

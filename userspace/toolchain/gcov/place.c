@@ -71,14 +71,15 @@ int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
 	if (directory)
 		values[DIRECTORY] = directory;
 
-	const char *prefix = values[PREFIX] ?: "";
+	const char *prefix = values[PREFIX] ? values[PREFIX] : "";
 	bool strips = strip_levels(values[STRIP]) > 0;
 	/* libgcov takes "/" for no prefix, and no prefix with a strip for ".". */
 	bool has_prefix = *prefix && strcmp(prefix, "/") != 0;
 	bool is_relative = has_prefix ? *prefix != '/' : strips || module->has_relative_path;
 
 	buffer_deinit(&place->settings);
-	add_setting(place, gcov_place_variables[PREFIX], has_prefix ? prefix : strips ? "." : "");
+	if (has_prefix || strips)
+		add_setting(place, gcov_place_variables[PREFIX], has_prefix ? prefix : ".");
 	add_setting(place, gcov_place_variables[STRIP], strips ? values[STRIP] : "");
 	add_setting(place, gcov_place_variables[DIRECTORY], is_relative ? values[DIRECTORY] : "");
 	if (module->has_pattern || strchr(prefix, '%')) {
@@ -152,10 +153,12 @@ static int expand(const struct gcov_place *place, const char *path, struct buffe
 	const char *rest = path;
 
 	for (const char *mark; (mark = strchr(rest, '%'));) {
-		const char *last = mark[1] == 'p'		   ? mark + 1
-				   : text_starts_with(mark, "%q{") ? strchr(mark, '}')
-								   : NULL;
+		const char *last = NULL;
 
+		if (mark[1] == 'p')
+			last = mark + 1;
+		else if (text_starts_with(mark, "%q{"))
+			last = strchr(mark, '}');
 		if (!last)
 			break;
 
@@ -177,7 +180,8 @@ static int expand(const struct gcov_place *place, const char *path, struct buffe
 int gcov_place_name(const struct gcov_place *place, const char *compiled_path, char **out,
 		    struct error *error)
 {
-	const char *prefix = variable(place, PREFIX) ?: "", *directory = variable(place, DIRECTORY);
+	const char *prefix = variable(place, PREFIX) ? variable(place, PREFIX) : "";
+	const char *directory = variable(place, DIRECTORY);
 	const char *name = strip(compiled_path, strip_levels(variable(place, STRIP)));
 	_cleanup_free_ char *joined =
 		text_format("%.*s%s%s", (int)strlen(prefix) - text_ends_with(prefix, "/"), prefix,

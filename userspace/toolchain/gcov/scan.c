@@ -17,6 +17,7 @@ struct chunks {
 	uint8_t data[CHUNK_BYTES + OVERLAP_BYTES];
 };
 
+/* 1 when it has read a chunk, 0 at the end, or a negative errno. */
 static int next_chunk(struct chunks *chunks, struct error *error)
 {
 	if (chunks->next >= chunks->end)
@@ -24,7 +25,10 @@ static int next_chunk(struct chunks *chunks, struct error *error)
 	chunks->address = chunks->next;
 	chunks->size = MIN(sizeof(chunks->data), chunks->end - chunks->next);
 	chunks->next += MIN(CHUNK_BYTES, chunks->size);
-	return elf_file_read(chunks->file, chunks->address, chunks->data, chunks->size, error) ?: 1;
+
+	int r = elf_file_read(chunks->file, chunks->address, chunks->data, chunks->size, error);
+
+	return r < 0 ? r : 1;
 }
 
 static void scan_chunk(const struct chunks *chunks, struct buffer *addresses)

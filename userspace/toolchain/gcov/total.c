@@ -168,11 +168,15 @@ int gcov_total_add_image(struct gcov_total *total, const struct gcov_module *mod
 	if (gcov_total_encode(&(struct gcov_total){0}, module, object, &sound) < 0)
 		return error_no_memory(error);
 
-	/* Whatever merges with an image of zeros has the object's shape. */
-	int r = gcda_reader_init(&reader, name, image, error)
-			?: gcda_merge(&sound, image, GCDA_ADD, name, error)
-				   ?: gcda_reader_init(&reader, name, &sound, error);
+	int r = gcda_reader_init(&reader, name, image, error);
 
+	if (r < 0)
+		return r;
+	/* Whatever merges with an image of zeros has the object's shape. */
+	r = gcda_merge(&sound, image, GCDA_ADD, name, error);
+	if (r < 0)
+		return r;
+	r = gcda_reader_init(&reader, name, &sound, error);
 	if (r < 0)
 		return r;
 	total->runs[object].count += reader.header.runs;
