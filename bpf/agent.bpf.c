@@ -1,12 +1,25 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
- * The agent's hooks. They follow one process tree, and copy its counters out of each address
- * space just before they vanish or stop being its own.
+ * The agent's hooks. They follow one process tree, and copy its counters out of each address space
+ * just before they vanish or stop being its own.
+ *
+ * The obvious way, to tell the agent and let it read the memory, fails because a hook cannot make
+ * the process wait: the memory is gone by the time the agent runs. So the hooks do the copying,
+ * into a ring buffer. A copy is a snapshot, and its reason is its moment (enum moment in
+ * records.h).
+ *
+ * The hooks keep these states:
+ *
+ *   members    for each thread of the tree, its process and its address space
+ *   groups     for each process, how many of its threads are left
+ *   spaces     for each address space, its users and what its stock runtime is doing
+ *   mappings   for each address space, the files in it that may have counters
+ *   layouts    for each file, where its counters are; the agent fills this in
  *
  * A thread belongs to the tree when it has task storage, which it gets from its parent, so pid
  * namespaces, daemons and reused pids make no difference. Every hook first asks for that storage,
- * and reads nothing of a task that has none. newcomers.h is the way in for a process that enters
- * the agent's cgroup from outside.
+ * and reads nothing of a task that has none. A process that enters the agent's cgroup from outside,
+ * called a newcomer, gets its storage through newcomers.h.
  *
  * Where two programs do one job, the agent loads whichever the kernel takes.
  */
@@ -92,7 +105,10 @@ int on_move(__u64 *context)
 	return 0;
 }
 
-/* In the child, not in its parent, whose other threads count on while it forks. */
+/*
+ * Copies what a forked child has inherited, before it first runs. The parent's memory would not do,
+ * since its other threads go on counting during the fork.
+ */
 static __always_inline int take_baseline(void)
 {
 	struct member *member =
@@ -321,8 +337,8 @@ int on_signal(__u64 *context)
 }
 
 /*
- * Takes in the threads of the processes that the agent has listed in `seeds`, and learns the files
- * of newcomers that have come to no hook yet.
+ * Takes in the threads of the processes that were running before the agent, which has listed them
+ * in `seeds`. Also lists the files of newcomers that have come to no hook yet.
  */
 SEC("iter/task")
 int adopt(struct bpf_iter__task *context)

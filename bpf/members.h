@@ -33,8 +33,8 @@ static __always_inline void start_process(struct task_struct *task, struct membe
 }
 
 /*
- * The agent and a hook may both try to take in a process that is running. The first to write its
- * id on the first thread, which stays until the last has exited, does so.
+ * The agent and a hook may both try to take in a running process. The winner is the first to write
+ * its id on the process's first thread, which the kernel keeps until the last thread has exited.
  */
 static __always_inline bool claim_process(struct task_struct *task, __u64 process)
 {

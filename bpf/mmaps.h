@@ -82,7 +82,7 @@ static __always_inline void follow_munmap(struct task_struct *task, struct membe
 
 	if (is_followed)
 		space->merge.address = arguments[0];
-	/* Another thread's mapping has taken its place. */
+	/* Another thread's merge has taken this merge's place in the address space's state. */
 	if (was_merge && !is_followed)
 		count_lost_state();
 	take_snapshot(SCRATCH_MMAP, was_merge && is_followed ? MOMENT_MERGE_END : MOMENT_UNMAP, 0);

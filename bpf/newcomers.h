@@ -3,11 +3,12 @@
  * Taking in a newcomer: a process that is moved into the agent's cgroup, or is born there to a
  * parent outside. It may end a microsecond later, so none of this waits for the agent.
  *
- * The hook that sees it arrive runs in another process, and cannot give storage to each of its
- * threads. It counts them, and leaves an invitation for each. A thread accepts at the first hook
- * that it comes to, which is before it can load a library, fork, exec or exit; and there it lists
- * the files that are loaded. For a newcomer that only sleeps or computes, the agent has them listed
- * when it wants a view.
+ * The hook that sees a newcomer arrive runs in another process, and cannot give storage to each of
+ * the newcomer's threads. So that hook counts the threads, and leaves an entry for each in the map
+ * `invitations`. A thread accepts its invitation at the first hook that it comes to, which is
+ * before it can load a library, fork, exec or exit. There it also lists the files that are loaded.
+ * A newcomer that only sleeps or computes comes to no hook, so the agent has its files listed
+ * before each view.
  */
 #pragma once
 
@@ -98,7 +99,7 @@ __noinline int invite_process(__u32 scratch_id)
 		count_lost_state();
 	report_newcomer(scratch, NEWCOMER_ARRIVED);
 
-	/* This thread first: it cannot exit meanwhile, so no other takes itself for the last. */
+	/* Invite this thread first. It cannot exit meanwhile, so no other seems to be the last. */
 	scratch->invited_count = 0;
 	invite(scratch_id, scratch->task);
 	scratch->thread_list_head =
@@ -108,7 +109,7 @@ __noinline int invite_process(__u32 scratch_id)
 	if (scratch->invited_count)
 		return 0;
 
-	/* It was exiting already. */
+	/* Every thread was exiting already. */
 	struct exit_record record = {
 		.head = {RECORD_EXIT, pid_at(scratch->task), scratch->process, bpf_ktime_get_ns()},
 		.status = -1};
@@ -119,7 +120,10 @@ __noinline int invite_process(__u32 scratch_id)
 	return 0;
 }
 
-/* The memory that a vfork() child borrows is its parent's, which is outside, and is not read. */
+/*
+ * Takes in a newcomer. A vfork() child only borrows the memory of a parent outside, which is not
+ * read.
+ */
 static __always_inline void admit(__u32 scratch_id, struct task_struct *task, bool borrows_memory)
 {
 	GET_SCRATCH(scratch_id, );
@@ -151,7 +155,7 @@ __noinline int accept_invitation(__u32 scratch_id)
 
 	if (!member)
 		return 0;
-	/* It was being born as the invitations went out, and has joined through its parent. */
+	/* The thread was born as the invitations went out, and has joined through its parent. */
 	if (member->process) {
 		count_invited(&scratch->invitation, -1);
 		if (member->process != scratch->invitation.process)

@@ -55,7 +55,7 @@ struct chunk_range {
 	__u8 padding[2];
 };
 
-/* The agent's answer about a file. With no ranges, it is not instrumented. */
+/* Where a file's counters are, as the agent has read it. With no ranges, it is not instrumented. */
 struct file_layout {
 	__u32 range_count;
 	/* Each of these has a bit for each of the file's modules. */
@@ -65,7 +65,7 @@ struct file_layout {
 	__u8 forking_modules;	/* it may have a fork wrapper */
 	__u64 anchors[ANCHOR_KINDS];
 	__u64 homes[MAX_MODULES_PER_FILE];
-	/* Addresses of its dumping module's, as in struct stock_facts; or 0. */
+	/* From the struct stock_facts of the file's one module that dumps; or 0. */
 	__u64 dump_flags;
 	__u64 list_slot;
 	struct chunk_range ranges[MAX_RANGES];
@@ -109,11 +109,12 @@ struct mapping {
 };
 
 enum dump_flags {
-	DUMP_DISTURBED = 1, /* before any read, its thread opened, wrote or closed another file */
-	DUMP_WRITTEN = 2,   /* a write has been tried */
+	/* Before any read, its thread opened, wrote or closed another file. */
+	DUMP_DISTURBED = 1,
+	DUMP_WRITTEN = 2, /* a write has been tried */
 	DUMP_WRITE_FAILED = 4,
-	DUMP_IS_DISPUTED =
-		8, /* several files have an object of its name, so the agent gets its bytes */
+	/* Several files have an object of its name, so the agent gets the bytes to decide by. */
+	DUMP_IS_DISPUTED = 8,
 };
 
 /* The latest opening of a .gcda file in an address space, as libgcov would open it. */
@@ -175,13 +176,15 @@ struct stock_formats {
 
 #define MAGIC_MATCHES(format, word) ((((word) ^ (format)->magic) & ~(format)->variable_bits) == 0)
 
+/* An address space. The threads of a process share one, and so do a vfork() child and its parent.
+ */
 struct space {
 	__u64 process; /* the one that created it */
 	__u32 users;   /* threads, of any process */
 	__u32 slot_count;
 	__u16 awaits_baseline;
-	__u16 needs_listing; /* it is a newcomer's, whose files have not been listed yet */
-	__u32 flags;	     /* the snapshot flags that its whole life decides */
+	__u16 needs_listing; /* a newcomer's files are yet to be listed */
+	__u32 flags;	     /* snapshot flags that all its snapshots get */
 	/* Where a forked child began; 0 once it has surely returned from fork(). */
 	__u64 birth_stack;
 	__u64 birth_address;
@@ -191,16 +194,17 @@ struct space {
 	struct merge merge;
 };
 
+/* A process. */
 struct thread_group {
 	__u64 cpu_ns;
 	__u32 threads;
 	__u32 needs_description; /* it is a newcomer, and its program has not been reported */
 };
 
-/* "pkmember": how one agent knows another's `struct member` among a thread's storage. */
+/* "pkmember": by this an agent recognises another agent's `struct member` on a thread. */
 #define MEMBER_MARK 0x7265626d656d6b70ULL
 
-/* Other releases read these two fields, so they keep their places. */
+/* Agents of other releases read these two fields, so they must keep their places. */
 struct member_head {
 	__u64 mark;
 	__u64 copying_since_ns; /* the start of its agent, if that one copies counters; or 0 */
@@ -229,14 +233,17 @@ struct member {
 	__u16 has_called_exec; /* and has made no other call since */
 };
 
-/* A process that was running before the agent. */
+/* The ids for a process that was running before the agent, which the hook `adopt` takes in. */
 struct seed {
 	__u64 process;
 	__u64 space;
 	__u64 start_code; /* tells whether it has run another program since the agent looked */
 };
 
-/* What a thread of a newcomer needs to become a member. */
+/*
+ * What a thread needs to become a member, when its process has entered the agent's cgroup from
+ * outside. Such a process is called a newcomer; see newcomers.h.
+ */
 struct invitation {
 	__u64 process;
 	__u64 space;
@@ -345,7 +352,7 @@ struct sharing_record {
 	__u64 inode;
 };
 
-/* The next bytes of a disputed dump's file. */
+/* The next bytes that are written in a dump with DUMP_IS_DISPUTED. */
 struct written_record {
 	__u32 type;
 	__u32 size;
@@ -378,18 +385,19 @@ struct chunk_record {
 	__u64 lines[][LINE_BYTES / 8];
 };
 
+/* Why a snapshot is taken. Code compares these by their order. */
 enum moment {
-	/* The last of a module in an address space. */
+	/* The last snapshot of a module in an address space. */
 	MOMENT_EXIT,
 	MOMENT_EXEC,
 	MOMENT_UNMAP,
 
 	MOMENT_BIRTH,	  /* a forked child, before it runs */
 	MOMENT_EXEC_CALL, /* it may fail, and a wrapper then resets the counters */
-	/* Around what may be libgcov's adding one file into memory, and writing it. */
+	/* Around what may be a dump: libgcov adds one file into memory, and writes it. */
 	MOMENT_DUMP_BEGIN,
 	MOMENT_DUMP_END,
-	/* Around what may be LLVM's adding its file into memory. It ends only if it was that. */
+	/* Around what may be a merge, as by LLVM. The end is sent only if it really was a merge. */
 	MOMENT_MERGE_BEGIN,
 	MOMENT_MERGE_END,
 	MOMENT_WRITE, /* of an LLVM profile, which a reset may follow */
@@ -415,8 +423,9 @@ enum snapshot_flags {
 	SNAPSHOT_NEWER_AGENT = 1 << 9,		   /* copies this process's counters too */
 	SNAPSHOT_HAS_SWAPPED = 1 << 10,
 	SNAPSHOT_HAS_DIRECTORY = 1 << 11,
-	SNAPSHOT_ADOPTED = 1 << 13,    /* it was running before BPF followed it */
-	SNAPSHOT_HAS_MERGED = 1 << 12, /* LLVM's file is in its counters, or was in its parent's */
+	SNAPSHOT_HAS_MERGED =
+		1 << 12,	    /* a merge has added a file to its counters, or its parent's */
+	SNAPSHOT_ADOPTED = 1 << 13, /* it was running before BPF followed it */
 };
 
 /* The top of a thread's stack, as it was or where it was at a fork. */

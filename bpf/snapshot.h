@@ -147,7 +147,7 @@ static __always_inline __u32 narrow_to_part(struct scratch *scratch,
 	return wanted;
 }
 
-/* Decides what to copy of a file with a verdict. Returns the bits of the modules wanted. */
+/* Decides what to copy of a file whose layout is known. Returns a bit for each module wanted. */
 __noinline __u32 select_modules(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, 0);
@@ -199,6 +199,7 @@ static __always_inline bool emit_mapping(struct scratch *scratch)
 	return false;
 }
 
+/* Flags a forked child that has written to a region which is still its parent's. */
 static long check_shared_page(__u32 index, struct scratch **context)
 {
 	struct scratch *scratch = *context;
@@ -207,13 +208,14 @@ static long check_shared_page(__u32 index, struct scratch **context)
 
 	if (address >= mapping->shared.end)
 		return 1;
-	/* A fork copies no entry for a shared page, so only the child can have made this one. */
+	/* A fork copies no entry for a shared page, so the child itself has written here. */
 	if (translate(scratch->page_table, address, direct_map, table_levels) <= PAGE_CLEAN)
 		return 0;
 	mapping->flags |= MAPPING_WROTE_PARENTS_REGION;
 	return 1;
 }
 
+/* Sends the mapping record and the chunks of the file in one slot, if this moment needs them. */
 __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 {
 	GET_SCRATCH(scratch_id, 0);
@@ -240,8 +242,7 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 	if (layout) {
 		scratch->skips_clean = false;
 		scratch->wanted_modules = select_modules(scratch_id);
-		/* A linked module can reset its unlinked neighbours, so the agent hears of it too.
-		 */
+		/* A linked module can reset unlinked ones, so the agent must hear of it. */
 		if (!scratch->wanted_modules) {
 			if (scratch->moment > MOMENT_BIRTH ||
 			    (!layout->dumping_modules &&
@@ -260,9 +261,9 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 		    (scratch->moment == MOMENT_DUMP_BEGIN || scratch->moment == MOMENT_DUMP_END))
 			record->copied.start = mapping->bss_floor;
 		/*
-		 * A large program's data is mostly descriptions that it only reads, and would fill
-		 * the ring while the agent parses it. A page that came back from swap looks clean
-		 * too.
+		 * A large program's data is mostly descriptions that it only reads. They would fill
+		 * the ring while the agent parses the file, so unwritten pages are skipped. That is
+		 * unsafe after swapping, since a page that came back looks unwritten too.
 		 */
 		scratch->skips_clean =
 			record->copied.end - record->copied.start > LARGE_DATA_BYTES &&

@@ -32,7 +32,7 @@ static __always_inline struct space *prepare_new_space(struct scratch *scratch, 
 	return &scratch->new_space;
 }
 
-/* Returns its id, or 0. */
+/* Adds the address space to the map. Returns its id, or 0 when the map is full. */
 static __always_inline __u64 create_space(__u64 id, struct space *space)
 {
 	space->users = 1;
@@ -71,8 +71,7 @@ static long find_next_area(__u32 index, struct program_walk *walk)
 	bool is_last = walk->address >= walk->end_of_data;
 	long r = bpf_find_vma(bpf_get_current_task_btf(), walk->address, visit_area, walk, 0);
 
-	/* Another reader of the address space holds its lock; or there is a gap between segments.
-	 */
+	/* EBUSY means that the address space is locked; any other error, a gap between segments. */
 	if (r == -EBUSY)
 		return 0;
 	if (r)
@@ -115,6 +114,7 @@ static __always_inline __u64 start_space(struct scratch *scratch, struct task_st
 	return create_space(id, space);
 }
 
+/* Copies one of the parent's slots to the child, unless its file is not instrumented. */
 static long inherit_mapping(__u32 slot, struct scratch **context)
 {
 	struct scratch *scratch = *context;
@@ -205,6 +205,7 @@ static long find_free_slot(__u32 slot, struct scratch **context)
 	return 1;
 }
 
+/* Finds the slot of the file whose memory overlaps scratch->window. */
 static long find_overlaid(__u32 slot, struct scratch **context)
 {
 	struct scratch *scratch = *context;

@@ -27,13 +27,13 @@ const volatile struct {
 
 struct drops drops;
 __u64 last_id;
-__u64 children_without_baseline; /* that still need a baseline */
+__u64 children_without_baseline; /* forked, and yet to run */
 __u64 threads_in_exec;		 /* whose next system call is awaited */
 __u64 open_invitations;
 __u64 cgroup_top_id; /* of the cgroup at that mount point; 0 until every hook is attached */
 __u32 pid_level;     /* of the agent's pid namespace */
 
-/* The agent's view of the file system. */
+/* The agent's own root and mounts. */
 struct {
 	__u64 mount_namespace, root_mount, root_entry;
 } agent_mounts;
@@ -53,7 +53,10 @@ HASH(spaces, __u64, struct space, 1 << 15);
 HASH(mappings, struct mapping_key, struct mapping, 1 << 16);
 HASH(seeds, __u32, struct seed, 1);
 HASH(invitations, __u64, struct invitation, 1); /* by the address of the thread */
-/* Separate from the verdicts, so that an entry in use is never replaced and its memory reused. */
+/*
+ * The files whose layout the agent has been asked for. This is not a state of an entry in
+ * `layouts`, because replacing an entry would free memory that a hook may be reading.
+ */
 HASH(announced, struct file_key, __u8, 1 << 12);
 HASH(layouts, struct file_key, struct file_layout, 1 << 15);
 HASH(parts, struct part_key, struct extent, 1 << 16);
@@ -229,15 +232,16 @@ static __always_inline __u64 next_id(void)
 	return __sync_fetch_and_add(&last_id, 1) + 1;
 }
 
+/* Tells the agent that a map was full or an event was missed, which makes the run incomplete. */
 static __always_inline void count_lost_state(void)
 {
 	__sync_fetch_and_add(&drops.state, 1);
 }
 
 /*
- * The agent looks at the ring often enough by itself. It is woken only when the ring is filling, or
- * for a file, which may soon be gone. Chunks leave the last eighth to the records that tell of
- * them.
+ * Sends a record, or returns false. The agent looks at the ring often enough by itself, and is
+ * woken only when the ring is filling, or for a new file, which may soon be gone. Chunks may not
+ * use the last eighth of the ring, which is kept for the records that describe them.
  */
 static __always_inline bool try_emit(void *record, __u64 size, enum record_type type)
 {
@@ -250,6 +254,7 @@ static __always_inline bool try_emit(void *record, __u64 size, enum record_type 
 				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
 }
 
+/* As try_emit(), but a record that finds no room is counted, as a loss. */
 static __always_inline bool emit(void *record, __u64 size, enum record_type type)
 {
 	if (try_emit(record, size, type))
@@ -291,7 +296,7 @@ static __always_inline __u32 pid_of(struct task_struct *task)
 	return pid->level >= pid_level ? number_of_pid(pid) : 0;
 }
 
-/* The same for a task that is known only by its address, which is slower. */
+/* As pid_of(), but slower, for a task that is known only by its address. */
 static __always_inline __u32 pid_at(__u64 address)
 {
 	struct task_struct *task = (void *)address;

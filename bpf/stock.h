@@ -10,9 +10,11 @@
  *   libgcov  getpid, open(NAME.gcda), read..., write..., close    once for each object
  *   LLVM     mmap(the whole file), munmap, write...               once for each module
  *
- * A beginning only makes a copy, which decides nothing. It counts once the bytes that were written,
- * or mapped, have shown that it was the stock runtime's. Each function here that returns a moment
- * asks for a snapshot, unless it is MOMENT_COUNT.
+ * The first is called a dump, and the second a merge. The snapshot at the beginning of either
+ * decides nothing by itself. The agent uses it only once the bytes that were written, or mapped,
+ * have shown that the file is the stock runtime's; formats.h recognises those bytes.
+ *
+ * Each function here that returns a moment asks for a snapshot, unless it returns MOMENT_COUNT.
  */
 #pragma once
 
@@ -29,6 +31,7 @@ static __always_inline bool is_regular_and_writable(struct file *file)
 	       (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFREG;
 }
 
+/* Whether this thread has opened the dump's file, and has not read it yet. */
 static __always_inline bool awaits_read(const struct dump *dump, struct task_struct *task)
 {
 	return dump->thread == (__u32)task->pid && !dump->file;
@@ -40,6 +43,7 @@ static __always_inline bool is_dumped_to(const struct dump *dump, struct task_st
 	return dump->file && dump->file == file_of_fd(task, fd);
 }
 
+/* The thread has used another file, so its next read need not be of the dump's file. */
 static __always_inline void note_other_file(struct dump *dump, struct task_struct *task)
 {
 	if (awaits_read(dump, task))
@@ -75,7 +79,9 @@ static __always_inline void follow_read(struct scratch *scratch, struct task_str
 
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 
-	/* A symbolic link gives it another name, so the name is asked for only in case of doubt. */
+	/*
+	 * A symbolic link gives the file another name, so names are compared only in case of doubt.
+	 */
 	if (dump->flags & DUMP_DISTURBED) {
 		long size = bpf_probe_read_kernel_str(scratch->record, NAME_BYTES,
 						      BPF_CORE_READ(dentry, d_name.name));
@@ -141,7 +147,7 @@ static __always_inline void follow_dump_write(struct scratch *scratch, struct du
 		dump->flags |= DUMP_WRITE_FAILED;
 	dump->flags |= DUMP_WRITTEN;
 	dump->position = position + pieces->sizes[0] + pieces->sizes[1];
-	/* Of a program's own file, nothing leaves the process. */
+	/* Without the magic number the file is the program's own, and none of it is sent. */
 	if (!(dump->flags & DUMP_IS_DISPUTED) || !is_dump_magic(dump->header[0]))
 		return;
 	for (int i = 0; i < 2; i++) {
@@ -197,7 +203,7 @@ static __always_inline enum moment follow_shared_mmap(struct space *space, struc
 	return MOMENT_MERGE_BEGIN;
 }
 
-/* Before the snapshot, so that a thread that runs while it is taken is noticed. */
+/* Call this before the snapshot, so that a thread that runs while it is taken is noticed. */
 static __always_inline struct merge new_merge(__u32 scratch_id, struct task_struct *task,
 					      const struct space *space, struct file *file)
 {

@@ -41,7 +41,8 @@ static __always_inline void visit_threads(struct scratch *scratch, struct task_s
 
 /*
  * A number that is the same at two moments only if no other thread of the address space has run in
- * between. It is the sum of their context switches; or the time, if one is running or unaccounted.
+ * between. It is the sum of those threads' context switches. If one of them is running or cannot be
+ * found, it is a number that never comes again.
  */
 __noinline __u64 others_activity(__u32 scratch_id, __u32 users)
 {
@@ -59,7 +60,7 @@ __noinline __u64 others_activity(__u32 scratch_id, __u32 users)
 	return scratch->activity;
 }
 
-/* The same, and also only if no signal handler has begun. Either may have counted. */
+/* As others_activity(), but the number also changes when a signal handler begins. */
 static __always_inline __u64 activity_in(__u32 scratch_id, const struct space *space)
 {
 	return others_activity(scratch_id, space->users) + space->signals;

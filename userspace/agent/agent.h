@@ -1,4 +1,12 @@
-/* The collector: one thread that moves samples from the sources to the output. */
+/*
+ * The agent: the process that collects. One thread moves samples from the sources to the output.
+ *
+ * It works in rounds (loop.c). A round drains each source into the collection, and forgets the
+ * processes that have ended. Every few seconds, and on request, the agent also opens a view of the
+ * live processes and writes the output. Sources do not tell of one process in order: a region can
+ * arrive after the news of its process's exit. So a process is forgotten only when a whole round
+ * has begun after its end.
+ */
 #pragma once
 
 #include "agent/cgroup.h"
@@ -63,7 +71,7 @@ struct agent {
 
 /*
  * Starts to collect, and lowers the process's rights to the user's. `command_pid` is the process
- * that is waiting to run the command, if there is one. Deinit it after a failure too.
+ * that is waiting to run the command, or 0. Call agent_deinit() after a failure too.
  */
 int agent_init(struct agent *agent, const struct agent_options *options, int command_pid,
 	       struct error *error);
@@ -80,5 +88,5 @@ bool agent_finish(struct agent *agent);
 /* For the files of this folder. */
 void agent_dispatch(void *agent, struct envelope *envelope);
 void agent_dispatch_forwarded(void *agent, struct inner_agent *inner, struct envelope *envelope);
-/* Of `enum agent_flags`. */
+/* What the agent asks of the runtime, as bits of `enum agent_flags`. */
 uint32_t agent_flags(const struct agent *agent);

@@ -12,6 +12,6 @@ struct cgroup {
 	bool exists;
 };
 
-/* Deinit it after a failure too. */
+/* Call cgroup_deinit() after a failure too. */
 int cgroup_init(struct cgroup *cgroup, const char *path, struct error *error);
 void cgroup_deinit(struct cgroup *cgroup);

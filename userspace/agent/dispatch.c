@@ -1,4 +1,4 @@
-/* Who sent a message, and whether they may. */
+/* Deciding who sent a message and whether they may, and passing it to its source. */
 #include <errno.h>
 
 #include "agent/agent.h"
@@ -33,7 +33,7 @@ static int check_request(const struct agent *agent, const struct envelope *envel
 	return 0;
 }
 
-/* It is served once the sources have been drained. */
+/* Queues a control request, which is served once the sources have been drained. */
 static void queue_request(struct agent *agent, struct envelope *envelope)
 {
 	const struct control_request *request = envelope->bytes;
@@ -68,7 +68,7 @@ static uint64_t time_of(const struct message *message)
 	return message->fields.time_ns ? message->fields.time_ns : clock_now_ns();
 }
 
-/* The sender, where it is known. `pidfd` is taken over, and may be -1. */
+/* The sending process, or NULL if it is not in the tree. Takes over `pidfd`, which may be -1. */
 static struct process *find_sender(struct agent *agent, int pid, int pidfd,
 				   const struct message *message, bool has_token)
 {
@@ -81,8 +81,7 @@ static struct process *find_sender(struct agent *agent, int pid, int pidfd,
 
 		struct process *process = tree_find_pid(&agent->collection.tree, pid, time_ns);
 
-		/* BPF copies the modules that it found loaded, so their regions would count twice.
-		 */
+		/* BPF copies the modules that it found loaded, so their regions are refused. */
 		if (process && process->is_newcomer && time_ns < process->start_ns)
 			return NULL;
 		return process;
@@ -99,7 +98,10 @@ static struct process *find_sender(struct agent *agent, int pid, int pidfd,
 					     });
 }
 
-/* Sets *process where it can. `message` is all zeros when it could not be parsed. */
+/*
+ * Whether the sender is in the tree. Sets *process to it, or to NULL when only its token shows
+ * that. `message` is all zeros when it could not be parsed.
+ */
 static bool is_member(struct agent *agent, const struct envelope *envelope,
 		      const struct message *message, struct process **process)
 {

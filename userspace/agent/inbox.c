@@ -34,8 +34,7 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 {
 	struct sockaddr_un address;
 	socklen_t size = inbox_address(dir_fd, &address);
-	/* For programs that drop privileges. Who may send what is decided by the peer's identity.
-	 */
+	/* Programs that drop privileges must reach it too. Senders are checked by identity. */
 	mode_t mask = umask(0);
 
 	inbox->listeners[0] =
@@ -49,8 +48,10 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 
 	int r = inbox->listeners[0];
 
-	/* The others may fail: another pid namespace can have our pid, and a file system no
-	 * sockets. */
+	/*
+	 * Two may fail: another pid namespace can have our pid, and some file systems take no
+	 * sockets.
+	 */
 	if (r >= 0 && inbox->listeners[1] != -EADDRINUSE)
 		r = inbox->listeners[1];
 	return r < 0 ? error_system(error, r, "cannot listen for programs") : 0;
@@ -114,7 +115,9 @@ static bool receive(struct inbox *inbox, int fd)
 	return true;
 }
 
-/* After the shutdown its sender gets an error, so no message can slip in unread. */
+/*
+ * Closes a silent connection. After the shutdown its sender gets an error, so no message is lost.
+ */
 static void dismiss(struct inbox *inbox, int fd)
 {
 	inbox->failures += shutdown(fd, SHUT_RD) < 0;
@@ -141,7 +144,7 @@ static void retry_silent(struct inbox *inbox)
 	inbox->silent_count = kept;
 }
 
-/* More than the backlog holds, and yet a flood of connections cannot keep the agent here. */
+/* Accepts up to a little more than the backlog holds, so a flood cannot keep the agent here. */
 static bool accept_all(struct inbox *inbox, int listener)
 {
 	int fd = 0, count = 0;

@@ -1,5 +1,4 @@
-/* The agent's sockets. Each connection brings one message, and anyone on the machine can connect.
- */
+/* The agent's sockets. Each connection brings one message. Anyone on the machine can connect. */
 #pragma once
 
 #include <stdbool.h>
@@ -46,8 +45,10 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 /* Turns new connections away, and handles those that have been made. */
 void inbox_close(struct inbox *inbox);
 
-/* Handles every connection made before the call, unless `is_behind`. Returns whether there were
- * any. */
+/*
+ * Handles every connection made before the call, or else sets `is_behind`. Returns whether there
+ * were any.
+ */
 bool inbox_poll(struct inbox *inbox);
 
 /* The address of the socket in a directory, however long its path. Returns its length. */

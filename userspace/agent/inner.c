@@ -6,7 +6,7 @@
 #include "base/cursor.h"
 #include "source/process/unlinked.h"
 
-/* More than a socket holds, and yet a busy inner agent cannot keep this one here. */
+/* This is more than a socket holds, and keeps a busy inner agent from starving the other work. */
 #define MAX_PACKETS_PER_POLL 4096
 
 static const struct cause not_forwarded = {

@@ -13,7 +13,7 @@ struct inner_agent {
 
 struct inner_agents {
 	struct inner_agent *list;
-	int epoll_fd; /* readable when one has something to say; or -1 */
+	int epoll_fd; /* readable when an inner agent has sent something; or -1 */
 	struct regions *regions;
 	struct outer *outer; /* which must hear of the losses too */
 	/* Gets each message that is passed on, as if from its sender. */
@@ -25,5 +25,5 @@ struct inner_agents {
 void inner_agents_add(struct inner_agents *agents, int fd, struct process *process);
 void inner_agents_deinit(struct inner_agents *agents);
 
-/* Handles what they have sent so far. Returns whether there was anything. */
+/* Handles what the inner agents have sent so far. Returns whether there was anything. */
 bool inner_agents_poll(struct inner_agents *agents);

@@ -11,7 +11,7 @@
 #include "source/kernel/newcomers.h"
 #include "source/process/unlinked.h"
 
-/* While processes come and go, work piles up this long. A wake-up for each would cost more. */
+/* While processes come and go, work piles up this long, since waking for each would cost more. */
 #define NAP_NS (2 * NS_PER_MS)
 #define IDLE_NS (50 * NS_PER_MS)
 #define WRITE_INTERVAL_NS (5 * NS_PER_S)
@@ -68,7 +68,7 @@ static bool receive_messages(struct agent *agent)
 	return any;
 }
 
-/* What must go on during a long piece of work. It frees nothing that such work holds. */
+/* Keeps the sources drained during a long piece of work. It frees nothing that the work holds. */
 static void keep_up(void *context)
 {
 	struct agent *agent = context;
@@ -78,7 +78,10 @@ static void keep_up(void *context)
 	census_drain(&agent->census);
 }
 
-/* Ends before `before_ns` only: a later one's last message may still be in the inbox. */
+/*
+ * Moves the processes that ended before `before_ns` to the journal. A process that ended later may
+ * still have a message in the inbox.
+ */
 static void retire(struct agent *agent, uint64_t before_ns)
 {
 	struct tree *tree = &agent->collection.tree;
@@ -111,13 +114,14 @@ static void drain_sources(struct agent *agent, bool thorough)
 	output_flush_labels(&agent->output, false);
 }
 
-/* The chores that have no event to wait for. */
+/* Polls for the changes that send no event. */
 static void look_around(struct agent *agent)
 {
 	watch_poll(&agent->watch, true);
 	census_look(&agent->census);
 }
 
+/* Opens a view, and adds the live processes and the losses that are true only at present. */
 static void gather_view(struct agent *agent, bool ends_mark)
 {
 	struct findings *findings = &agent->collection.view_findings;
@@ -162,6 +166,7 @@ static int write_output(struct agent *agent, enum occasion occasion, struct erro
 	return r;
 }
 
+/* Gives the old mark what the live processes have counted so far, and sets the new mark. */
 static int start_mark(struct agent *agent, const char *name, struct error *error)
 {
 	struct collection *collection = &agent->collection;
@@ -209,7 +214,7 @@ void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t d
 		agent->look_at_ns = clock_now_ns() + FIRST_LOOK_NS;
 	}
 	wait_for_work(agent, fds, fd_count, deadline_ns);
-	/* A process is waiting for this. The regions that the sweep frees may serve the rest. */
+	/* Serve waiting processes first, and again once the sweep has freed more regions. */
 	spares_serve(&agent->regions.spares, true);
 	drain_sources(agent, false);
 	spares_serve(&agent->regions.spares, false);
@@ -220,12 +225,14 @@ void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t d
 		agent->look_interval_ns = MIN(2 * agent->look_interval_ns, LONGEST_LOOK_NS);
 		agent->look_at_ns = clock_now_ns() + agent->look_interval_ns;
 	}
-	/* A failure is in run.json if that can be written, and the last write tries it all again.
+	/*
+	 * Errors can be ignored: they are in run.json, and the last write tries everything again.
 	 */
 	if (clock_now_ns() >= agent->write_at_ns)
 		write_output(agent, OCCASION_PERIODIC, &ignored);
 }
 
+/* Why unlinked programs are not collected; NULL when they are. */
 static const char *why_limited(const struct agent *agent)
 {
 	if (!agent->kernel.ring)

@@ -5,9 +5,9 @@
  * it, and passes each message on with its descriptors. Both then read the same memfd, and both see
  * the same lock go when the region ends. The outer agent passes the message on in its turn.
  *
- * The .gcda files in place must get each count once. That is left to the innermost agent, whose
- * user may read the files as soon as it has ended. It tells the outer agent how far it has got, so
- * that the outer one can take over, or else report what is missing.
+ * The files in place, such as .gcda files, must get each count once (see toolchain/delivery.h). The
+ * innermost agent delivers them, since its user may read the files as soon as it has ended. It says
+ * how far it has got, so that the outer agent can take over, or else report what is missing.
  *
  * The connection stays open and carries all of this in order. If it closes before the inner agent
  * has said NESTING_FINISHED, something was not passed on, and the outer run is incomplete.

@@ -92,7 +92,10 @@ static int connect_by_variable(const char *text, uint64_t *token)
 	return fd;
 }
 
-/* After sudo or `env -i`. The outer agent is its tree's subreaper, and so is an ancestor. */
+/*
+ * For when sudo or `env -i` has removed the variable. The outer agent is the subreaper of its tree,
+ * and so an ancestor.
+ */
 static int connect_to_ancestor(void)
 {
 	struct proc_stat stat = {.parent_pid = getppid()};
@@ -143,7 +146,10 @@ static int try_to_send(const struct outer *outer, struct nesting_packet packet,
 	return socket_send(outer->fd, pieces, ARRAY_SIZE(pieces), fds, fd_count);
 }
 
-/* A last word, or the outer agent would take this one for dead and deliver in its place. */
+/*
+ * Closes the link. Without this last packet, the outer agent would take the inner one for dead, and
+ * deliver the same counts again.
+ */
 static void give_up(struct outer *outer)
 {
 	int room = INT_MAX / 2;
@@ -182,7 +188,7 @@ void outer_forward(struct outer *outer, const struct envelope *envelope,
 	if (outer->fd < 0)
 		return;
 	memcpy(fds, arrival->fds, fd_count * sizeof(*fds));
-	/* Not the runtime's own open file: on its way, that would keep the region from ending. */
+	/* Send a new open file. In transit, the runtime's own would keep the region from ending. */
 	if (arrival->message->fields.head.type == PROTOCOL_REGION) {
 		memfd = regions_open_memfd(arrival);
 		fds[0] = memfd;

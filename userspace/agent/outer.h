@@ -6,7 +6,7 @@
 #include "source/region/regions.h"
 
 struct outer {
-	int fd; /* -1 when there is no outer agent, or no longer */
+	int fd; /* -1 without a link to an outer agent */
 	uint64_t token;
 	bool shares_pids;
 	unsigned told; /* a bit for each verb */

@@ -23,8 +23,9 @@ static bool has_file(const struct mounts *mounts, int fd, uint64_t mount_id)
 }
 
 /*
- * A chroot shares our mounts, so the file's mount does not show it. This sign proves nothing, and
- * so only makes a loss: the program was run as /NAME, which we know as /FOLDER/NAME and not so.
+ * A chroot shares our mounts, so the file's mount does not show it. One sign is a program that was
+ * run as /NAME, which the agent knows only as /FOLDER/NAME. That proves nothing, so it leads to a
+ * loss and decides no count.
  */
 static bool seems_chrooted(const struct process *sender, int fd)
 {
@@ -47,7 +48,7 @@ static struct mounts *find_table(const struct tree *tree, const struct process *
 	do {
 		struct mounts *mounts = at->end_ns ? &mounts_unknown : mounts_read(at->pid);
 
-		/* This needs no more proof, and a program that is run from memory has none. */
+		/* The sender has the agent's mounts. The file adds nothing, and may be a memfd. */
 		if (at == sender && !mounts)
 			return NULL;
 		if (mounts && has_file(mounts, fd, mount_id))

@@ -24,7 +24,9 @@ static void interrupt(int signal _unused_)
 {
 }
 
-/* A program can pass us a socket whose close() lingers for ever, unless a signal comes. */
+/*
+ * Starts a periodic signal. A program can pass us a socket whose close() would otherwise never end.
+ */
 static void start_watchdog(void)
 {
 	struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
@@ -37,7 +39,10 @@ static void start_watchdog(void)
 		timer_settime(timer, 0, &period, NULL);
 }
 
-/* The command has been forked by now, and inherits none of this. Returns the limit on files. */
+/*
+ * Sets the agent's own signals, priority and limits. The command has been forked already, and
+ * inherits none of them. Returns the limit on open files.
+ */
 static size_t prepare_process(void)
 {
 	struct rlimit limit;
@@ -47,13 +52,11 @@ static size_t prepare_process(void)
 	start_watchdog();
 	/* The tree can have any number of busy processes, and none of them waits for us. */
 	setpriority(PRIO_PROCESS, 0, -20);
-	/* Snapshots come and go all the time; giving their pages back would cost a fault for each.
-	 */
+	/* Snapshots come and go all the time, and memory that is given back faults in again. */
 	mallopt(M_TRIM_THRESHOLD, 8 << 20);
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 #ifndef __SANITIZE_ADDRESS__
-	/* Whatever the tree sends, an allocation fails and is reported before the machine suffers.
-	 */
+	/* With a limit, a flood of data ends in a reported loss and not in the OOM killer. */
 	if (getrlimit(RLIMIT_DATA, &limit) == 0) {
 		uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
 		limit.rlim_cur = MIN(limit.rlim_cur, MAX(memory / 2, 1ULL << 30));
@@ -151,7 +154,7 @@ static int adopt_running(struct agent *agent, struct error *error)
 	const struct agent_options *options = agent->options;
 	int added = 1;
 
-	/* Until none is new: one that has not joined yet can start others. */
+	/* Repeat until no process is new, since a process can start others until it has joined. */
 	for (int round = 0; added > 0 && round < MAX_ADOPTION_ROUNDS; round++) {
 		if (options->cgroup)
 			added = adopt_cgroup(&agent->kernel, agent->cgroup.path, agent->variables);

@@ -120,7 +120,7 @@ static json_object *describe(const struct tracked_module *tracked, const struct 
 	return ok ? TAKE_PTR(object) : NULL;
 }
 
-/* Takes over `module`. */
+/* Finds or adds the tracked module with this id. Takes over `module`. */
 static int track_module(struct catalog *catalog, struct module *module, const struct elf_file *elf,
 			const struct protocol_file *file, struct tracked_module **out,
 			struct error *error)
@@ -172,6 +172,7 @@ static int track_module(struct catalog *catalog, struct module *module, const st
 	return 0;
 }
 
+/* Finds the addresses by which BPF places the file in memory; see enum anchor_kind. */
 static void find_anchors(const struct elf_file *elf, struct binary *binary)
 {
 	uint64_t *anchors = binary->anchors;
@@ -234,7 +235,10 @@ static void reject(struct catalog *catalog, struct binary *binary, int code,
 		findings_add(catalog->findings, cause, binary->path, "%s", error->text);
 }
 
-/* A file that is overwritten in place would lend its new metadata to the old program's counts. */
+/*
+ * Whether the file is as it was before it was parsed. A file that is overwritten in place would
+ * lend its new metadata to the old program's counts.
+ */
 static bool is_unchanged(int fd, const struct identity *before, const char *path_before)
 {
 	struct identity now;
@@ -257,6 +261,7 @@ static int overwritten(struct error *error)
 	return error_set(error, -ESTALE, "it was overwritten before the agent had read it");
 }
 
+/* Reads the module of the toolchain at `index`, if the file has one. */
 static int read_module(struct catalog *catalog, struct binary *binary, size_t index,
 		       const struct elf_file *elf, const struct identity *identity,
 		       struct error *error)
@@ -298,7 +303,7 @@ static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
 	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
 	struct error error;
 
-	/* The access time is evidence for identity_is_as_run(). Only the owner may spare it. */
+	/* The access time is evidence for identity_is_as_run(). Only a file's owner can keep it. */
 	fcntl(fd, F_SETFL, O_NOATIME);
 
 	int r = path ? elf_file_create(fd, path, &elf, &error) : error_no_memory(&error);
@@ -326,7 +331,7 @@ static struct binary *find_binary(struct catalog *catalog, const struct identity
 	HASH_FIND(hh, catalog->binaries, key, sizeof(*key), binary);
 	if (!binary || !binary->is_fresh)
 		return binary;
-	/* It may have changed again, in the tick in which it was read. */
+	/* The file may have changed again, within the clock tick in which it was read. */
 	HASH_DEL(catalog->binaries, binary);
 	LL_PREPEND(catalog->retired, binary);
 	return NULL;

@@ -21,10 +21,10 @@ struct tracked_module {
 	struct tally *view;    /* the tally and the live processes, while output is being written */
 	struct ledger *ledger; /* NULL unless the toolchain has a delivery */
 	json_object *description; /* what run.json says of the file */
-	json_object *entry;	  /* the same and more, as last written; or NULL */
+	json_object *entry;	  /* the description and more, as last written; or NULL */
 	unsigned routes;
 	bool has_runtime; /* its file is linked with the runtime */
-	bool is_stale;	  /* on disk */
+	bool is_stale;	  /* its files lack some of the tally */
 	char id[2 * MODULE_ID_BYTES + 1];
 	UT_hash_handle hh;
 };
@@ -46,7 +46,7 @@ struct binary {
 	char *path; /* for people; where it was first seen */
 	/* By the toolchain's place in `toolchains`; NULL where it has no such module. */
 	struct tracked_module *tracked[MAX_MODULES_PER_FILE];
-	struct placement *placements[MAX_MODULES_PER_FILE]; /* beside `accounts` */
+	struct placement *placements[MAX_MODULES_PER_FILE]; /* indexed as `tracked` is */
 	bool has_module[MAX_MODULES_PER_FILE];		    /* even one that is not supported */
 	uint64_t homes[MAX_MODULES_PER_FILE];		    /* each module's `home` */
 	uint64_t anchors[ANCHOR_KINDS];
@@ -54,25 +54,28 @@ struct binary {
 	Elf64_Phdr *segments;	/* only of a file that has a module */
 	size_t segment_count;
 	bool has_runtime;
-	bool is_unusable; /* in part at least, which has been reported if it is collected */
+	bool is_unusable; /* wholly or partly; reported if `is_collected` */
 
 	/* The catalog's own. */
-	bool is_collected;			      /* and not just sighted */
+	bool is_collected;			      /* and not just inspected */
 	bool is_fresh;				      /* as `struct identity` has it */
-	struct module *modules[MAX_MODULES_PER_FILE]; /* sighted, and waiting for accounts */
+	struct module *modules[MAX_MODULES_PER_FILE]; /* inspected, and not tracked yet */
 	struct binary *next;
 	UT_hash_handle hh;
 };
 
 struct catalog {
 	struct binary *binaries; /* by key */
-	struct binary *retired;	 /* a list of those whose key cannot be trusted */
+	struct binary *retired;	 /* a list of files whose key cannot be trusted */
 	struct tracked_module *tracked;
 	/* A file that is not instrumented, and yet can reset the modules around it; or NULL. */
 	const struct binary *resetter;
 	struct findings *findings;
 	bool mend;
-	/* For --append: the directory, and its modules by id. Each is removed when it is loaded. */
+	/*
+	 * For --append: the directory, and its modules by id. A module leaves `earlier` when it is
+	 * loaded.
+	 */
 	int dir_fd;
 	json_object *earlier;
 };
@@ -83,7 +86,7 @@ extern const struct cause cause_unreadable_module;
 void catalog_deinit(struct catalog *catalog);
 
 /*
- * Reads the file, unless it is known, and opens an account for each of its modules. Why a module is
+ * Reads the file, unless it is known, and starts to track each of its modules. Why a module is
  * unusable goes into the findings. NULL only when the descriptor is no regular file, or memory ran
  * out.
  */
@@ -91,8 +94,8 @@ struct binary *catalog_read(struct catalog *catalog, int fd);
 /* The same for an O_PATH descriptor, which it opens with the user's rights. */
 struct binary *catalog_read_path(struct catalog *catalog, int path_fd);
 /*
- * Only finds out what a file is, for one that is seen running where nothing may collect from it.
- * It reports nothing and opens no account, which would get a profile of zeros.
+ * Only finds out what a file is, for a file that is seen running where nothing may collect from it.
+ * This reports nothing and tracks no module, since a tracked module would get a profile of zeros.
  */
 const struct binary *catalog_inspect(struct catalog *catalog, int fd);
 

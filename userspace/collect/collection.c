@@ -117,7 +117,7 @@ void collection_commit(struct collection *collection, struct contribution *contr
 
 	if (!tracked)
 		return add_named(collection, producer, &sample, false);
-	/* It has ended while the view was being gathered, and before its turn. */
+	/* The process has ended while the view was being gathered, and before its turn. */
 	if (tracked->view && contribution->view != collection->view)
 		add(collection, tracked, LEDGER_PROVISIONAL, producer, sample);
 	tracked->is_stale = true;
@@ -130,7 +130,7 @@ void collection_commit(struct collection *collection, struct contribution *contr
 	label_add(label_of(collection, producer), tracked->module, &collection->added);
 }
 
-/* Gives the label what the share has counted since the last view. */
+/* Gives the label what a live process has counted since the last view. */
 static int label_live_counts(struct collection *collection, struct contribution *contribution,
 			     struct label *label)
 {

@@ -1,10 +1,15 @@
 /*
- * Where the sources meet: they bring samples, and this adds each to its module, its label and its
- * process.
+ * Where the sources meet: they bring samples, and the collection adds each to its module, its label
+ * and its process.
  *
- * A sample is committed once, when it can change no more. Output also needs the processes that are
- * still counting: those go into a view, a clone of the tally that is thrown away after it has been
- * written. So no number of snapshots counts anything twice.
+ * A sample is committed once, when it can change no more. But the output must also show the
+ * processes that are still counting, and committing their counts so far would count them again at
+ * their end. So those go into a view: a clone of the tally, which is thrown away after it has been
+ * written. No number of views counts anything twice.
+ *
+ * Gathering a view takes time, in which processes end. A process that ends before its turn is
+ * committed to the tally and the view alike. A process that ends after its turn is in the view
+ * already, and goes to the tally alone.
  */
 #pragma once
 
@@ -24,22 +29,22 @@ struct collection {
 	struct label_table labels;
 	struct named_counters named;
 	struct handovers handovers;
-	struct label *mark; /* of processes that have no label of their own */
+	struct label *mark; /* from `profkeep mark`: for processes without a label */
 
 	uint64_t view; /* the number of the latest view */
 	bool view_ends_mark;
 	struct findings view_findings; /* which last as long as the view */
-	struct counts added;
+	struct counts added;	       /* by the latest sample */
 };
 
-/* One address space's share of one module, over its life. */
+/* What one address space has added to one module, over its life. */
 struct contribution {
 	struct tracked_module *tracked; /* NULL for named counters */
 	struct counts labelled;		/* what views have already given to labels */
-	uint64_t view;			/* the latest that it is in */
+	uint64_t view;			/* the number of the latest view that it is in */
 };
 
-/* Whose sample it is. */
+/* The process that counted a sample. */
 struct producer {
 	struct process *process; /* may be NULL */
 	struct label *label;
@@ -53,7 +58,7 @@ void collection_deinit(struct collection *collection);
 /* Names `process`, which may be NULL, in the findings that follow. Returns those findings. */
 struct findings *collection_blame(struct collection *collection, const struct process *process);
 
-/* Both fill in the sample's variables and mounts. A failure goes into the findings. */
+/* Both fill in the sample's pid, variables and mounts. A failure goes into the findings. */
 void collection_commit(struct collection *collection, struct contribution *contribution,
 		       const struct producer *producer, struct sample sample);
 void collection_view(struct collection *collection, struct contribution *contribution,

@@ -19,7 +19,7 @@ struct handover {
 		HANDOVER_RELEASED, /* in the list `released` */
 	} state;
 	unsigned region_count;
-	/* Of a missing one. The process itself may be gone by the time of the report. */
+	/* Set for a missing handover, whose process may be gone by the time of the report. */
 	const char *module_path;
 	int pid;
 	char process_name[64];

@@ -1,13 +1,14 @@
 /*
- * Checking that the regions which BPF sees mapped have reached this agent.
+ * Checking that the regions which BPF sees mapped have reached this agent. A handover is one
+ * region's memfd, on its way from the runtime to an agent.
  *
  * BPF does not copy a module whose counters lie in a memfd, because the runtime has sent that memfd
- * to an agent. It may have been another agent, and then this run lacks the counts. So the two
- * sources tell of each memfd by its inode number, in either order, and a memfd that only BPF has
- * told of is a loss.
+ * to an agent. It may have been another agent, and then this run lacks the counts. So BPF and the
+ * region route both report each memfd by its inode number, in either order. A memfd that only BPF
+ * has reported is a loss.
  *
  * A received memfd is remembered until its region has ended and BPF's records have been read once
- * more. Nothing can map it by then, so no word of it can follow.
+ * more. Nothing can map it by then, so BPF cannot report it again.
  */
 #pragma once
 
@@ -24,7 +25,7 @@ struct handovers {
 
 void handovers_deinit(struct handovers *handovers);
 
-/* BPF saw this memfd mapped over the counters of `account`. `process` may be NULL. */
+/* BPF saw this memfd mapped over the counters of `tracked`. `process` may be NULL. */
 void handovers_seen(struct handovers *handovers, uint64_t inode,
 		    const struct tracked_module *tracked, const struct process *process);
 /* The agent holds a region in this memfd, until handovers_released(). */

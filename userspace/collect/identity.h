@@ -30,8 +30,7 @@ struct identity {
 	uint32_t link_count;
 	uint32_t mode;
 	uint32_t owner;
-	/* It changed in this tick of the file system's clock, so its key can miss another change.
-	 */
+	/* It changed in the current clock tick, so its key can miss another change. */
 	bool is_fresh;
 };
 

@@ -26,7 +26,7 @@ void label_table_deinit(struct label_table *table);
 /* Moves the sums of every label to the log. */
 void label_table_flush(struct label_table *table);
 
-/* Returns a held label; NULL for a NULL or empty name, or when out of memory. */
+/* Returns a label to label_release(); NULL for a NULL or empty name, or when out of memory. */
 struct label *label_get(struct label_table *table, const char *name);
 /* These accept NULL. */
 struct label *label_hold(struct label *label);

@@ -26,12 +26,12 @@ struct process {
 	int pid;
 	int parent_pid;
 	struct strings command;
-	struct strings variables; /* the few that matter */
+	struct strings variables; /* only those that the agent watches */
 	struct label *label;
 	struct mount_history mounts;
 	struct mounts *next_mounts; /* held while BPF is sending them */
-	bool is_newcomer;	    /* it entered the agent's cgroup from outside, at `start_ns` */
-	uint64_t unlisted_space;    /* a newcomer's, until its files are known to be listed */
+	bool is_newcomer;	    /* it entered the agent's cgroup from outside */
+	uint64_t unlisted_space;    /* its address space, until BPF has listed its files */
 	unsigned execs;
 	uint64_t start_ns;
 	uint64_t end_ns; /* 0 while it lives */
@@ -47,9 +47,9 @@ struct process {
 		uint64_t count;
 	} hot[PROCESS_HOT_FUNCTIONS]; /* highest first */
 
-	unsigned holds; /* it stays while something holds it */
+	unsigned holds; /* it is not removed while this is above 0 */
 	UT_hash_handle hh, by_pid;
-	struct process *earlier, *later; /* owners of the same pid */
+	struct process *earlier, *later; /* processes with the same pid */
 	struct process *prev, *next;	 /* among the ended */
 };
 
@@ -78,7 +78,7 @@ void tree_end(struct tree *tree, struct process *process, int status, uint64_t t
 void tree_remove(struct tree *tree, struct process *process);
 
 struct process *tree_find(const struct tree *tree, uint64_t key);
-/* Who had this pid at that time; failing that, who had it first. */
+/* The process that had this pid at that time; failing that, the first that had it. */
 struct process *tree_find_pid(const struct tree *tree, int pid, uint64_t time_ns);
 /* The label that these variables give, held; or NULL. */
 struct label *tree_label_of(const struct tree *tree, struct strings variables);
@@ -88,7 +88,7 @@ const char *process_name(const struct process *process);
 /* Names `process`, which may be NULL, in the next findings. Returns `findings`. */
 struct findings *process_blame(struct findings *findings, const struct process *process);
 bool process_was_killed(const struct process *process);
-/* Keeps its highest counters. */
+/* Updates `hot` with the highest of these counts. */
 void process_note_counts(struct process *process, struct module *module,
 			 const struct counts *counts);
 

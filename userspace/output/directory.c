@@ -75,7 +75,7 @@ static int remove_tree(int dir_fd, const char *name, int depth)
 	return unlinkat(dir_fd, name, AT_REMOVEDIR) < 0 ? -errno : 0;
 }
 
-/* Removes our files, or with `only_look` fails at the first. */
+/* Removes the files of an earlier run. With `only_look`, fails at the first such file instead. */
 static int visit(int dir_fd, bool keep_results, bool only_look, struct error *error)
 {
 	_cleanup_(closedir_p) DIR *listing = open_listing(dir_fd, ".");

@@ -20,15 +20,18 @@ struct journal {
 	struct buffer pending;
 	uint64_t size;
 	uint64_t published_size;
-	int failure; /* the first; after it the journal is short of some processes */
+	int failure; /* the first error, after which processes are missing */
 };
 
-/* With `append`, it starts with the lines that are there. */
+/* With `append`, the journal starts with the lines of the existing processes.jsonl. */
 int journal_open(struct journal *journal, bool append);
 void journal_deinit(struct journal *journal);
 
 void journal_add(struct journal *journal, const struct process *process);
-/* Adds the processes of `tree` to the copy alone. After `is_last`, nothing more can be added. */
+/*
+ * Writes processes.jsonl from the journal and the processes of `tree`. After `is_last`, nothing
+ * more can be added.
+ */
 int journal_publish(struct journal *journal, const struct tree *tree, bool is_last);
-/* Whether it is small, or has grown enough to be worth copying again. */
+/* Whether the journal is small, or has grown enough to be worth copying again. */
 bool journal_is_cheap(const struct journal *journal);

@@ -1,11 +1,11 @@
-/* run.json. */
+/* Making run.json, the manifest of an output directory. */
 #pragma once
 
 #include "collect/collection.h"
 
 #define MANIFEST_MAX_RUNNING 1000
 
-/* What it says, beside the collection. */
+/* What run.json says that the collection does not know. */
 struct run_facts {
 	const char *mode;
 	char *const *command; /* or NULL */

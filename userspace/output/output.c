@@ -100,7 +100,7 @@ int output_start(struct output *output, struct error *error)
 {
 	struct journal *journal = &output->journal;
 
-	/* First: on a disk that takes nothing, the earlier run stays as it is. */
+	/* Write before clearing, so that on a full disk the earlier run stays as it is. */
 	int r = write_manifest(output, &output->collection->findings, error);
 
 	if (r < 0)
@@ -201,13 +201,15 @@ static int write_module(struct output *output, struct tracked_module *tracked,
 	return 0;
 }
 
-struct attempt {
+/* What has gone wrong in one output_write(). */
+struct write_attempt {
 	struct findings findings;
 	int first_failure;
 	struct error first_error;
 };
 
-static void record(struct attempt *attempt, int r, const char *module, const struct error *error)
+static void note_result(struct write_attempt *attempt, int r, const char *module,
+			const struct error *error)
 {
 	if (r == 0)
 		return;
@@ -223,7 +225,7 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 {
 	struct collection *collection = output->collection;
 	_cleanup_(progress_end) struct progress progress = progress_begin();
-	static struct attempt attempt;
+	static struct write_attempt attempt;
 	size_t done = 0;
 
 	for (struct tracked_module *tracked = collection->catalog.tracked; tracked;
@@ -232,8 +234,9 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 			progress_show(&progress, "writing module %zu of %u", ++done,
 				      HASH_COUNT(collection->catalog.tracked));
 		if (occasion != OCCASION_PERIODIC || tracked->is_stale || tracked->view)
-			record(&attempt, write_module(output, tracked, &attempt.findings, error),
-			       tracked->module->path, error);
+			note_result(&attempt,
+				    write_module(output, tracked, &attempt.findings, error),
+				    tracked->module->path, error);
 		/* Even after a failure: a full output directory need not cost the files elsewhere.
 		 */
 		if (occasion != OCCASION_PERIODIC && tracked->ledger)
@@ -241,19 +244,21 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 									     &attempt.findings);
 		between(context);
 	}
-	record(&attempt, named_write(&collection->named, output->dir_fd, error), NULL, error);
+	note_result(&attempt, named_write(&collection->named, output->dir_fd, error), NULL, error);
 	if (occasion != OCCASION_PERIODIC)
-		record(&attempt,
-		       source_list_store(&collection->catalog, output->dir_fd, output->path, error),
-		       NULL, error);
+		note_result(&attempt,
+			    source_list_store(&collection->catalog, output->dir_fd, output->path,
+					      error),
+			    NULL, error);
 	label_table_flush(&collection->labels);
 	output_flush_labels(output, true);
 	if (occasion != OCCASION_PERIODIC || journal_is_cheap(&output->journal)) {
 		int r = journal_publish(&output->journal, &collection->tree,
 					occasion == OCCASION_LAST);
 
-		record(&attempt, r < 0 ? error_system(error, r, "cannot write " PROCESSES_FILE) : 0,
-		       NULL, error);
+		note_result(&attempt,
+			    r < 0 ? error_system(error, r, "cannot write " PROCESSES_FILE) : 0,
+			    NULL, error);
 	}
 	if (collection->tree.failed || collection->labels.failed)
 		findings_add(&attempt.findings, &cause_out_of_memory, NULL,
@@ -261,7 +266,7 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 	findings_merge(&attempt.findings, &collection->findings);
 	findings_merge(&attempt.findings, &collection->view_findings);
 	output->facts.is_finished = occasion == OCCASION_LAST;
-	record(&attempt, write_manifest(output, &attempt.findings, error), NULL, error);
+	note_result(&attempt, write_manifest(output, &attempt.findings, error), NULL, error);
 	findings_deinit(&attempt.findings);
 	*error = attempt.first_error;
 	return TAKE(attempt.first_failure, 0);

@@ -21,7 +21,7 @@ struct output {
 	json_object *manifest; /* as last written */
 };
 
-/* Locks the directory and changes nothing in it. Deinit it after a failure too. */
+/* Locks the directory and changes nothing in it. Call output_deinit() after a failure too. */
 int output_init(struct output *output, struct collection *collection, const char *path, bool append,
 		struct error *error);
 void output_deinit(struct output *output);
@@ -31,8 +31,8 @@ int output_start(struct output *output, struct error *error);
 /* Writes the labels that have piled up. */
 void output_flush_labels(struct output *output, bool even_if_few);
 /*
- * Writes the collection with its view. A file that fails costs no other its turn, and is a loss in
- * run.json; the first such error is also returned. Calls `between` after each module.
+ * Writes the collection with its view. A file that cannot be written is a loss in run.json, and the
+ * other files are still written. Returns the first such error. Calls `between` after each module.
  */
 int output_write(struct output *output, enum occasion occasion, void (*between)(void *context),
 		 void *context, struct error *error);

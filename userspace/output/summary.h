@@ -3,5 +3,5 @@
 
 #include "base/json.h"
 
-/* `run` is its run.json. When `quiet`, only losses are printed. */
+/* `run` is the content of run.json. When `quiet`, only losses are printed. */
 void summary_print(json_object *run, const char *directory, const char *why_limited, bool quiet);

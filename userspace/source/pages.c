@@ -28,7 +28,7 @@ int pages_read_sparse(int fd, uint64_t offset, struct section section, struct sn
 	uint64_t end = offset + section.size;
 	int r = 0;
 
-	/* A hole is zeros, which are news when the initial value is something else. */
+	/* A hole reads as zeros, which must be recorded when the initial value is not zero. */
 	if (section.fill || section.size <= STEP_BYTES / 4)
 		return pages_read(fd, offset, section, out);
 	for (uint64_t at = offset; r == 0 && at < end;) {

@@ -1,4 +1,4 @@
-/* What a run has to own up to. A loss makes it incomplete; a note does not. */
+/* Findings: what went wrong in a run. A loss makes the run incomplete; a note does not. */
 #pragma once
 
 #include <stdbool.h>
@@ -37,7 +37,7 @@ extern const struct cause cause_unsupported_module;
 extern const struct cause cause_counted_nothing;
 extern const struct cause cause_shared_with_child;
 
-/* Findings of one cause about one module fold into one, so that they never grow with processes. */
+/* All findings of one cause about one module. They are folded, so that memory stays bounded. */
 struct finding {
 	const struct cause *cause;
 	char *module; /* a path, or NULL */

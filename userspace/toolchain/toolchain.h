@@ -5,6 +5,11 @@
  * those counters to a tally; and writes a tally in the compiler's own format. It knows nothing of
  * BPF, sockets or processes. All that it reads comes from the programs under test.
  *
+ * Three more tables hang off struct toolchain: reporting.h turns counters into lines,
+ * stock_runtime.h describes the compiler's own profile writer, and delivery.h updates that writer's
+ * files. No other folder knows a file format, so a new toolchain is one folder here and one line in
+ * registry.c.
+ *
  * Functions return 0 or a negative errno, with the cause in `error`.
  */
 #pragma once
@@ -50,8 +55,7 @@ struct module {
 	uint8_t id[MODULE_ID_BYTES];
 	struct section sections[MODULE_MAX_SECTIONS]; /* by rising address, disjoint */
 	size_t section_count;
-	/* An address among the counters, which the runtime's shared pages cover when it has them.
-	 */
+	/* An address among the counters. If the runtime shares them, its region covers this. */
 	uint64_t home;
 	struct part *parts;
 	size_t part_count;
@@ -74,7 +78,7 @@ enum sample_fate {
 	SAMPLE_STOCK_MAY_WRITE, /* the process lives on, and its stock runtime is in charge */
 };
 
-/* One process's share of one module. Its counts are `now` less `before`. */
+/* What one process has counted in one module: `now` less `before`. */
 struct sample {
 	const struct snapshot *now;
 	/* What was in memory already and is accounted for elsewhere; NULL for nothing. */
@@ -95,7 +99,7 @@ struct sample {
 	const char *directory;
 	/* Its root and mounts as its program started; NULL when they were the agent's. */
 	struct mounts *mounts;
-	bool started_in_other_mounts; /* if so, NULL above means that they are not known */
+	bool started_in_other_mounts; /* then NULL above means "not known" */
 	bool has_changed_mounts;      /* it has changed its root or its mounts since */
 	/* Another agent has this process too, and writes the files outside the output directory. */
 	bool is_delivered_elsewhere;
@@ -104,8 +108,7 @@ struct sample {
 	uint64_t bias;	/* run-time address less ELF address */
 	/* The process's values of the toolchain's `variables`, in their order; NULL when unset. */
 	const char *const *variables;
-	/* What the toolchain's half of the runtime left in its region; empty for an unlinked one.
-	 */
+	/* What the toolchain's runtime left in its region; empty for an unlinked module. */
 	const void *note;
 	size_t note_size;
 };

@@ -38,13 +38,13 @@ struct loaded_file {
 
 struct candidate {
 	struct kernel *kernel;
-	int thread; /* one that has not exited */
+	int thread; /* a thread that has not exited */
 	struct seed seed;
 	struct mounts *mounts; /* held */
 	struct loaded_file *images;
 	size_t image_count, image_capacity;
 	uint32_t slot_count;
-	/* These count only if it joins. One that is exiting shows all kinds of things. */
+	/* These are kept only if the process joins: an exiting process gives false alarms. */
 	struct findings findings;
 };
 
@@ -130,7 +130,7 @@ static struct mapping describe(const struct candidate *candidate, struct loaded_
 		.anchor_kind = ANCHOR_PROGRAM,
 	};
 
-	/* Not so for a program that was started through ld.so, which is like a library. */
+	/* The anchor differs for a library, and for a program that was started through ld.so. */
 	if (mapping.anchor == candidate->seed.start_code)
 		return mapping;
 	mapping.anchor = image.bias + binary->anchors[ANCHOR_LIBRARY];
@@ -157,7 +157,7 @@ static int add_image(struct candidate *candidate, struct loaded_file image)
 			  candidate->image_count + 1) < 0)
 		return -ENOMEM;
 	candidate->images[candidate->image_count++] = image;
-	/* It has reported why. */
+	/* known_files_add() has reported the reason. */
 	if (!known_files_add(&kernel->known_files, &mapping.file, image.binary))
 		return 0;
 	if (candidate->slot_count == MAX_MAPPINGS)
@@ -296,7 +296,7 @@ static void add_to_tree(struct candidate *candidate, const struct proc_stat *sta
 	findings_merge(&collection->findings, &candidate->findings);
 }
 
-/* 1 when it has joined, 0 when there is no need or no way, and -EAGAIN when it did not. */
+/* 1 when the process has joined, 0 when there is no need or no way, and -EAGAIN to try again. */
 static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 			const char *const *variables)
 {
@@ -319,7 +319,7 @@ static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 		return 0;
 	if (r == 0)
 		r = proc_maps_read(candidate.thread, &maps);
-	/* Last, so that it is about the program that the mappings are of. */
+	/* Read this last, so that it describes the program that the mappings belong to. */
 	int stat_result = proc_stat(listed->pid, &stat);
 
 	if (has_ended(stat_result) || (stat_result == 0 && stat.is_zombie))
@@ -436,8 +436,7 @@ int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *var
 
 		int r = file_read(AT_FDCWD, entry->fts_path, MAX_LIST_BYTES, &pids);
 
-		/* It has been removed; or it holds only threads, whose processes its parent lists.
-		 */
+		/* The cgroup is gone, or holds only threads, whose processes its parent lists. */
 		if (has_ended(r) || r == -ENODEV || r == -EOPNOTSUPP)
 			continue;
 		if (r < 0)
@@ -450,8 +449,7 @@ int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *var
 			r = proc_stat(pid, &list[count]);
 			if (r == 0)
 				count++;
-			/* A process in another pid namespace is listed as 0, and /proc can hide
-			 * one. */
+			/* Another pid namespace shows as 0, and /proc can hide a process. */
 			else if (!pid || kill(pid, 0) == 0 || errno != ESRCH)
 				report_hidden(kernel, pid, "?", r);
 		}

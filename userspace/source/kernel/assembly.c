@@ -11,6 +11,7 @@ static const struct cause unreadable_page = {
 	"unreadable-page", true,
 	"keep the program out of swap, or link it with 'profkeep flags', which reads any page"};
 
+/* A snapshot under way. Each hook on each CPU has a stream id of its own. */
 struct stream {
 	uint32_t id;
 	uint64_t serial;
@@ -47,7 +48,7 @@ static struct stream *open_stream(struct assembly *assembly, uint32_t id, uint64
 
 	if (stream && stream->serial == serial)
 		return stream;
-	/* An unfinished one lost its last record, which BPF has counted. */
+	/* An unfinished snapshot has lost its last record, which BPF has counted as a drop. */
 	if (stream)
 		stream_deinit(stream);
 	else if (ARRAY_RESERVE(assembly->streams, assembly->stream_capacity,
@@ -169,8 +170,9 @@ static bool has_counters(const struct capture *capture, enum moment moment)
 	return dumps == (moment <= MOMENT_DUMP_END);
 }
 
-static void check(struct findings *findings, struct capture *capture, uint64_t unreadable_chunks,
-		  const struct snapshot_record *record)
+/* Reports a capture that lacks some of its counters, and sets its `has_holes`. */
+static void check_for_holes(struct findings *findings, struct capture *capture,
+			    uint64_t unreadable_chunks, const struct snapshot_record *record)
 {
 	const char *path = capture->tracked->module->path;
 	bool is_partial = record->moment == MOMENT_DUMP_BEGIN || record->moment == MOMENT_DUMP_END;
@@ -234,8 +236,8 @@ void assembly_finish(struct assembly *assembly, const struct snapshot_record *re
 		report_no_memory(assembly);
 	for (size_t i = 0; i < set->count; i++)
 		if (has_counters(&set->captures[i], record->moment))
-			check(collection_blame(collection, set->process), &set->captures[i],
-			      stream->unreadable_chunks[i], record);
+			check_for_holes(collection_blame(collection, set->process),
+					&set->captures[i], stream->unreadable_chunks[i], record);
 	spaces_apply(assembly->spaces, set);
 	stream_deinit(stream);
 	*stream = assembly->streams[--assembly->stream_count];

@@ -77,7 +77,7 @@ struct submission {
 	const struct capture *capture;
 	int part;
 	enum sample_fate fate; /* SAMPLE_STOCK_MAY_WRITE goes into the view; the others are final */
-	bool is_reset;	       /* for a view, which changes no baseline: leave it out */
+	bool is_reset;	       /* for a view: the baseline has been reset away */
 };
 
 int instance_submit(struct instance *instance, struct collection *collection,

@@ -53,6 +53,9 @@ bool capture_covers(const struct capture *capture, uint64_t address, uint64_t si
 	       capture->bias + address + size <= capture->copied.end;
 }
 
+/*
+ * A pseudo-random factor for the word at this offset. It is odd, so no change of one word cancels.
+ */
 static uint64_t odd_weight(uint64_t offset)
 {
 	uint64_t mixed = (offset + 1) * 0x9e3779b97f4a7c15ULL;

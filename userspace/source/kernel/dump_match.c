@@ -93,8 +93,7 @@ struct dump_match dump_match_find(const struct capture_set *begun, const struct 
 		const struct capture *capture = &begun->captures[i];
 		const struct module *module = capture->tracked->module;
 
-		/* Without a header, only the way in which it was opened shows that it was libgcov.
-		 */
+		/* Without a header, only the caller and the stack show that it was libgcov. */
 		if (!may_be_dumping(capture) ||
 		    (!is_written && !(begun->record.caller && is_on_stack(capture, begun))))
 			continue;

@@ -17,7 +17,7 @@ struct dump_match {
 	const struct capture *capture; /* in `begun`; NULL when it was not libgcov's */
 	int part;
 	bool is_certain; /* no other part fits as well, and more than its name shows that it does */
-	bool has_twin;	 /* it may have been another with the very same counts */
+	bool has_twin;	 /* another part, with the very same counts, fits too */
 };
 
 /* `begun` is the snapshot at the opening, and `now` a later one while the file was open. */

@@ -7,6 +7,7 @@ static const struct stock_facts *facts_of(const struct capture *capture)
 	return &capture->placement->stock;
 }
 
+/* The module whose fork wrapper has its return address at this depth of the stack; or NULL. */
 static const struct capture *wrapper_at(const struct capture_set *set, uint32_t depth)
 {
 	for (size_t i = 0; i < set->count; i++) {
@@ -58,7 +59,7 @@ static uint64_t list_of(const struct capture *capture)
 	return capture->bias + capture->tracked->module->home;
 }
 
-/* A runtime of another release than the head's leaves that list alone. */
+/* A runtime does not join a list whose head belongs to another release. */
 static bool is_on_list(const struct capture *capture, uint64_t list, const struct capture_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
@@ -102,8 +103,7 @@ static bool is_in_wrapper(const struct capture *wrapper, uint64_t address)
 	return address >= facts_of(wrapper)->fork_return && address < facts_of(wrapper)->fork_end;
 }
 
-/* The wrapper's later calls, to the reset among others, leave their return address in that place.
- */
+/* The wrapper's later calls, such as that of the reset, put their return address at that depth. */
 bool fork_was_unfinished(const struct fork_origin *origin, const struct stack *stack)
 {
 	const struct capture *wrapper = &origin->wrapper;

@@ -6,8 +6,9 @@
  * own list. The counters cannot tell these apart, since a child can repeat all that its parent did.
  * The stack can: the wrapper's return address is on it.
  *
- * A stack also keeps such addresses from calls that have returned. But none is there before the
- * wrapper's first fork, which so shows how deep the true one lies, for that process and its copies.
+ * A stack also keeps such addresses from calls that have returned. But there is no such leftover at
+ * the wrapper's first fork. So that fork shows at what depth the true return address lies, and only
+ * that depth is looked at from then on, in the process and its children.
  */
 #pragma once
 
@@ -21,7 +22,7 @@ struct fork_frames {
 
 /* How a child came about. */
 struct fork_origin {
-	struct capture wrapper; /* the module, without words; `account` is NULL for no wrapper */
+	struct capture wrapper; /* the module, without words; `tracked` is NULL for no wrapper */
 	uint32_t depth;
 	bool may_be_hidden; /* some module may have a wrapper, and its file does not say where */
 };

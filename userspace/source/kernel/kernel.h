@@ -1,4 +1,18 @@
-/* The kernel route: processes and snapshots, from BPF. */
+/*
+ * The kernel route: processes and snapshots, from BPF. It collects the modules that are not linked
+ * with profkeep's runtime.
+ *
+ * Adding up each process's counters at its end would count too much. A forked child starts with its
+ * parent's counts, and a stock runtime adds its earlier file into the counters. It would also count
+ * too little, since counters can be reset. So BPF takes a snapshot at each such moment, and a
+ * record goes through these steps:
+ *
+ *   ring.h         keeps the ring buffer empty
+ *   known_files.h  tells BPF where each new file has its counters
+ *   assembly.h     joins the records of one snapshot into a capture of each module
+ *   spaces.h       decides what the moment means, with forks.h, merges.h and resets.h
+ *   baselines.h    subtracts what is counted elsewhere, and hands the sample to the collection
+ */
 #pragma once
 
 #include "source/kernel/assembly.h"

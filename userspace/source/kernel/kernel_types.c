@@ -70,7 +70,7 @@ static int copy_members(struct extraction *all, const struct btf_type *type, int
 	const struct btf_member *members = btf_members(type);
 	size_t count = depth < MAX_DEPTH ? btf_vlen(type) : 0;
 	_cleanup_free_ int *ids = calloc(count + 1, sizeof(*ids));
-	/* Inner ones go unnamed, or they would be second candidates for their names. */
+	/* Nested structs get no name, or libbpf would find two candidates for it. */
 	const char *name = depth ? NULL : all->strings + type->name_off;
 	int r = ids ? 0 : -ENOMEM;
 

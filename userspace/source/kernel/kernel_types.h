@@ -6,6 +6,8 @@
 
 #include <bpf/btf.h>
 
-/* Fills `fd` with the structs that share a name with one in `wanted`, where a flavor such as
- * inode___6_6 must have its plain struct too. Needs Linux 6.16. */
+/*
+ * Fills `fd` with the kernel's structs that have the name of a struct in `wanted`. For a flavor
+ * such as inode___6_6, `wanted` must have the plain struct too. Needs Linux 6.16.
+ */
 int kernel_types_write(const struct btf *wanted, int fd);

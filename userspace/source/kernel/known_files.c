@@ -116,7 +116,7 @@ static void add_ranges(struct file_layout *layout, const struct placement *place
 	}
 }
 
-/* So that chunks come once each, and by rising address. */
+/* Sorts and joins the ranges, so that BPF sends each chunk once, and by rising address. */
 static void merge_ranges(struct file_layout *layout)
 {
 	size_t count = 0;
@@ -235,7 +235,7 @@ const struct known_file *known_files_add(struct known_files *known_files,
 			     "cannot keep track of a file: %s", strerror(-r));
 		layout = (struct file_layout){0};
 	}
-	/* Without a verdict, BPF goes on copying all of the file's data: slower, but as right. */
+	/* Without a layout, BPF goes on copying all of the file's data: slower, but as right. */
 	if (bpf_map_update_elem(known_files->tracer->maps.layouts, key, &layout, BPF_NOEXIST) == 0)
 		bpf_map_delete_elem(known_files->tracer->maps.announced, key);
 	return known;
@@ -265,6 +265,6 @@ void known_files_answer(struct known_files *known_files, const struct file_recor
 
 	findings_add(findings, &cause_binary_gone, path,
 		     "it was removed or changed before the agent could read it");
-	/* The next process to run it may live long enough. */
+	/* Let BPF ask again: the next process to run the file may live long enough. */
 	bpf_map_delete_elem(known_files->tracer->maps.announced, &record->file);
 }

@@ -1,4 +1,7 @@
-/* Answering BPF's question about each new file: where are its counters, if it has any? */
+/*
+ * Answering BPF's question about each new file: where are its counters, if it has any? The answer
+ * is a struct file_layout. Until BPF has it, BPF copies all of the file's data.
+ */
 #pragma once
 
 #include "source/kernel/capture.h"
@@ -21,7 +24,7 @@ struct known_files {
 void known_files_deinit(struct known_files *known_files);
 
 void known_files_answer(struct known_files *known_files, const struct file_record *record);
-/* Returns the file if it has counters. */
+/* Gives BPF the layout of a file. Returns the file if it has counters, and otherwise NULL. */
 const struct known_file *known_files_add(struct known_files *known_files,
 					 const struct file_key *key, const struct binary *binary);
 const struct known_file *known_files_find(const struct known_files *known_files,

@@ -80,7 +80,7 @@ static int list_modules(struct kernel *kernel, uint64_t id, struct capture_set *
 	struct space space;
 	int r = bpf_map_lookup_elem(kernel->tracer.maps.spaces, &id, &space);
 
-	/* After the lookup, so that the baseline of a space that has one is here. */
+	/* Drain after the lookup, so that a baseline which BPF has taken has arrived too. */
 	kernel_drain(kernel);
 	if (r < 0 || space.awaits_baseline)
 		return r == -ENOENT ? 0 : r;
@@ -106,8 +106,9 @@ static bool same_modules(const struct capture_set *a, const struct capture_set *
 }
 
 /*
- * What was read counts only if the space had the same modules and took no snapshot meanwhile. It
- * could have ended, run another program, or had its stock runtime add a file into memory.
+ * Adds one address space to the view. What was read is valid only if the space kept its modules and
+ * took no snapshot meanwhile. Otherwise it could have ended, run another program, or had its stock
+ * runtime add a file into memory, and the result is -EAGAIN.
  */
 static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
 {

@@ -5,6 +5,5 @@
 
 extern const struct cause cause_unreadable_process;
 
-/* Adds each to the collection's view. Calls `between` now and then, so that nothing else starves.
- */
+/* Adds those processes to the collection's view. Calls `between` after each of them. */
 void live_view(struct kernel *kernel, void (*between)(void *context), void *context);

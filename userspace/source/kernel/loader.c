@@ -113,7 +113,7 @@ static int load_all(struct loader *loader)
 	return lanes[0].result < 0 ? lanes[0].result : lanes[1].result;
 }
 
-/* The verifier gives up when a signal is pending, and on a slow machine the agent's timer is. */
+/* Signals are blocked because the verifier gives up at one, and the agent's timer sends them. */
 int loader_load(struct loader *loader)
 {
 	sigset_t all, old;

@@ -1,7 +1,7 @@
 /*
- * Loading the agent's BPF object quickly. libbpf has the programs verified one after another,
- * and the command waits for all of them. So one copy of the object creates the maps, and two more,
- * which share those, each load half of the programs on a thread of their own.
+ * Loading the agent's BPF object quickly. libbpf has the programs verified one after another, and
+ * the command waits for all of them. So one copy of the object creates the maps. Two more copies,
+ * called lanes, reuse those maps, and each loads half of the programs on a thread of its own.
  */
 #pragma once
 
@@ -18,11 +18,10 @@ struct loader {
 	int types_fd;
 };
 
-/* Then set up `base`, and choose the programs. Deinit it after a failure too. */
+/* Next set up `base` and choose the programs. Call loader_deinit() after a failure too. */
 int loader_open(struct loader *loader);
 void loader_deinit(struct loader *loader);
 
-/* Has one of the lanes load the program of this name, and returns it. No program loads otherwise.
- */
+/* Has a lane load the program of this name, and returns the program. No other is loaded. */
 struct bpf_program *loader_choose(struct loader *loader, const char *name, int lane);
 int loader_load(struct loader *loader);

@@ -7,8 +7,8 @@
 #include "bpf/records.h"
 
 /*
- * Returns an O_PATH descriptor of that very file, unchanged; or -ENOENT. The views of the file
- * system tried are the agent's own and those of `relatives`.
+ * Returns an O_PATH descriptor of that very file, unchanged; or -ENOENT. It looks through the
+ * agent's own mounts, and those of the processes in `relatives`.
  */
 int locate_file(const struct file_record *record, const int *relatives, size_t relative_count);
 

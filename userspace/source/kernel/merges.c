@@ -78,6 +78,7 @@ static void check_dump(struct merges *merges, const struct capture_set *set, con
 	}
 }
 
+/* Whether the stock runtime has written the counts. Reports a write that was cut short. */
 static enum sample_fate judge_write(struct findings *findings, const struct capture_set *set,
 				    const struct module *module, const char *path)
 {
@@ -109,6 +110,7 @@ static const struct capture *covering(const struct capture *capture, int part)
 	return capture;
 }
 
+/* Commits the part as it was when the dump began, and makes its counters now the baseline. */
 static int finish_dump(struct merges *merges, struct capture_set *begun,
 		       struct instance **instances, const struct capture_set *set)
 {
@@ -140,7 +142,9 @@ static int finish_dump(struct merges *merges, struct capture_set *begun,
 	if (r == 0)
 		r = instance_submit(instance, merges->collection, submission);
 
-	/* If it was the twin's after all, this one's own dump is still to come, and evens that out.
+	/*
+	 * A twin is another module's part with the very same counts. If the dump was the twin's,
+	 * this part's own dump is still to come, and evens that out.
 	 */
 	int rebased = instance_rebase(instance, after, match.part,
 				      match.has_twin ? BASELINE_COMMITTED : BASELINE_MERGED);
@@ -148,7 +152,7 @@ static int finish_dump(struct merges *merges, struct capture_set *begun,
 	return MIN(r, rebased);
 }
 
-/* Even if the file cannot be opened, the dump will hide that there has been a reset. */
+/* Settles resets first, since a dump hides the sign of a reset even if it cannot open its file. */
 static int begin_dump(struct merges *merges, struct instance **instances,
 		      const struct capture_set *set)
 {
@@ -168,7 +172,7 @@ static int begin_dump(struct merges *merges, struct instance **instances,
 	return r;
 }
 
-/* The module whose file it was is the one that changed; nothing else ran in between. */
+/* The merged file belongs to the module whose counters have changed. */
 static int finish_merge(struct merges *merges, struct capture_set *begun,
 			struct instance **instances, const struct capture_set *set)
 {
@@ -211,7 +215,10 @@ static void hold(struct capture_set *held, struct capture_set *set)
 	held->process = NULL;
 }
 
-/* Another thread's beginning takes the place of the one that BPF was following, and so ends it. */
+/*
+ * Whether a snapshot ends the dump or the merge that is open. A beginning in another thread does
+ * too, since BPF follows only one at a time.
+ */
 static bool ends(const struct snapshot_record *record, enum moment begin, enum moment end)
 {
 	return record->moment <= MOMENT_EXEC || record->moment == begin || record->moment == end;

@@ -1,12 +1,12 @@
 /*
- * Accounting for a stock runtime that adds its file into the counters before it writes.
+ * Following a stock runtime that adds its file into the counters before it writes.
  *
  * BPF copies the counters whenever that may be about to happen (see bpf/stock.h). The copy is held
  * here until the file's bytes have shown whether it did. If so, the copy is the process's sample,
  * and the counters afterwards are its new baseline. If not, the copy is dropped.
  *
- * For libgcov, whose files the agent adds to, the outcome also says who owes the counts to the
- * file:
+ * For libgcov, whose files the agent adds to, the outcome also says who must put the counts into
+ * the file:
  *
  *   never opened, read or written    the agent
  *   written whole, and closed        nobody

@@ -53,7 +53,7 @@ static void describe_idle(struct kernel *kernel, struct process *process)
 	mount_history_add(&process->mounts, mounts, 0);
 }
 
-/* Returns how many newcomers are still unlearnt. */
+/* Returns how many newcomers still wait for their files to be listed. */
 static size_t check_newcomers(struct kernel *kernel)
 {
 	size_t count = 0;
@@ -82,7 +82,7 @@ static size_t check_newcomers(struct kernel *kernel)
 
 void newcomers_settle(struct kernel *kernel, struct findings *findings)
 {
-	/* One that is in the middle of an exec is left alone, and is soon through. */
+	/* BPF skips a process that is in the middle of an exec, so wait for that to finish. */
 	for (int i = 0; i < MAX_TRIES; i++) {
 		if (!check_newcomers(kernel))
 			return;

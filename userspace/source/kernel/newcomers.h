@@ -1,8 +1,8 @@
-/* The agent's side of bpf/newcomers.h: processes that enter its cgroup from outside. */
+/* Newcomers: processes that enter the agent's cgroup from outside. See bpf/newcomers.h. */
 #pragma once
 
 #include "source/kernel/kernel.h"
 
 void newcomers_handle(struct kernel *kernel, const struct newcomer_record *record);
-/* Before a view: has BPF list the files of those that have come to no hook, or reports a loss. */
+/* Call before a view. Has BPF list the files of idle newcomers, or else reports a loss. */
 void newcomers_settle(struct kernel *kernel, struct findings *findings);

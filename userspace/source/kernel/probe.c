@@ -1,6 +1,6 @@
 /*
- * The child puts a marker in its data and goes through every moment. No file ever gets a verdict,
- * so BPF copies all of that data each time, and a hook works if the marker comes out.
+ * The child puts a marker in its data and goes through every moment. BPF is never given a file's
+ * layout, so it copies all of that data each time. A hook works if the marker comes out.
  */
 #include "source/kernel/probe.h"
 

@@ -7,7 +7,7 @@
 #define PROBE_ARGUMENTS "doctor", "--probe"
 
 struct probe {
-	struct tracer tracer; /* for its findings; its programs are gone */
+	struct tracer tracer; /* for what it found out; its programs are gone */
 	bool saw_fork, saw_exec, saw_exit;
 	bool copied[MOMENT_COUNT];
 	bool has_marker; /* the snapshot being read */

@@ -28,6 +28,7 @@ static bool is_dumped(const struct capture *capture)
 	return flags >= 0 && flags & STOCK_IS_DUMPED;
 }
 
+/* Whether the module has dumped, and a reset has since cleared the flag "dumped". */
 static bool is_undumped(const struct capture *capture)
 {
 	int flags = capture_dump_flags(capture);
@@ -108,7 +109,7 @@ void resets_at_early_signal(const struct instance *instance, struct findings *fi
 		       runtime_name(instance));
 }
 
-/* Part of the way through the reset, each counter is either zero or as it was inherited. */
+/* If the reset was cut short, each counter is either zero or as it was inherited. */
 bool resets_left_nothing(struct instance *instance, const struct capture *capture)
 {
 	const struct module *module = module_of(instance);
@@ -137,7 +138,7 @@ static bool repeats_write_and_reset(const struct instance *instance, const struc
 	       instance->whole.origin == BASELINE_COMMITTED;
 }
 
-/* A part can also have a baseline from a dump that may have been its twin's in another module. */
+/* Whether some part's file has been added in. A dump that may have been a twin's does not count. */
 static bool has_merged_part(struct instance *instance)
 {
 	for (size_t i = 0; instance->parts && i < module_of(instance)->part_count; i++)
@@ -225,7 +226,7 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 	const struct baseline *baseline = instance_baseline(instance, part);
 	bool has_fallen = instance_trend(instance, capture, part) == TREND_FELL;
 
-	/* Once the part's file has been added in, its witness says nothing any more. */
+	/* Once a file has been added into the run-once counter, that counter proves nothing. */
 	if (!capture->placement->stock.run_once_counter ||
 	    module->toolchain->word_role(module, capture->placement->stock.run_once_counter).part ==
 		    part)

@@ -35,10 +35,10 @@ bool resets_judge(struct instance *instance, const struct capture_set *set,
 /* Judges, and brings the baselines up to date. */
 int resets_settle(struct instance *instance, const struct capture_set *set,
 		  const struct capture *capture, struct findings *findings);
-/* The same when libgcov begins a dump, before that can set the flag "dumped" again. */
+/* As resets_settle(), when libgcov begins a dump and before it can set the flag "dumped" again. */
 int resets_settle_dump(struct instance *instance, const struct capture_set *set,
 		       const struct capture *capture, struct findings *findings);
-/* And then for each part, with its counters from before the dump. */
+/* Follows resets_settle_dump() for each part, with its counters from before the dump. */
 int resets_settle_part(struct instance *instance, const struct capture *capture, int part,
 		       struct findings *findings);
 

@@ -16,7 +16,10 @@
 #define BLOCK_BYTES (64 << 10)
 /* Past this the ring is left to fill, and BPF counts what it drops. */
 #define MAX_QUEUED_BLOCKS ((1 << 30) / BLOCK_BYTES)
-/* On different CPUs: the one where a BPF program is filling the ring may not be preemptible. */
+/*
+ * Movers are the threads that empty the ring. They run on different CPUs, since the CPU on which a
+ * BPF program is filling the ring may not be preemptible.
+ */
 #define MOVER_COUNT 2
 
 struct block {
@@ -29,8 +32,7 @@ struct ring {
 	int map_fd, alarm_fd, stop_fd;
 	size_t size;
 	unsigned long *consumed;
-	/* A page, then the data. libbpf would map the data twice, and so double our resident size.
-	 */
+	/* A page, then the data. libbpf would map the data twice, doubling our resident size. */
 	const unsigned long *produced;
 	const uint8_t *data;
 	pthread_t movers[MOVER_COUNT];
@@ -74,7 +76,7 @@ static bool move_records(struct ring *ring)
 		size_t size = header & ~BPF_RINGBUF_DISCARD_BIT,
 		       first = MIN(size, ring->size - start);
 
-		/* It is being copied in this instant, and later records may be finished already. */
+		/* BPF is writing this record. Wait, since later records may be finished already. */
 		if (header & BPF_RINGBUF_BUSY_BIT) {
 			sched_yield();
 			continue;
@@ -233,7 +235,7 @@ size_t ring_drain(struct ring *ring, ring_handler *handler, void *context)
 	bool is_whole;
 	size_t count = drain_once(ring, handler, context, &is_whole);
 
-	/* The queue was full, and now is not. */
+	/* The queue was full. It is empty now, so the rest of the ring fits. */
 	if (!is_whole)
 		count += drain_once(ring, handler, context, &is_whole);
 	ring->has_stalled |= !is_whole;

@@ -71,8 +71,8 @@ static int apply_fork(struct spaces *spaces, struct space_state *parent,
 }
 
 /*
- * BPF keeps no table of the files that are not instrumented. So one of those that can reset stands
- * against every process from then on.
+ * Reports unlinked modules that another file in the address space can reset. BPF does not track
+ * files that are not instrumented, so once such a file can reset, it is held against every process.
  */
 static void check_neighbours(const struct spaces *spaces, struct space_state *space,
 			     const struct capture_set *set, struct findings *findings)

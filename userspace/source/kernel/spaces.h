@@ -7,8 +7,8 @@ struct spaces {
 	struct collection *collection;
 	struct merges merges;
 	struct space_state *states;
-	uint64_t watched; /* an address space */
-	uint64_t changes; /* how many snapshots that one has had */
+	uint64_t watched; /* the address space that live.c is reading */
+	uint64_t changes; /* how many snapshots `watched` has had */
 };
 
 void spaces_init(struct spaces *spaces, struct collection *collection);

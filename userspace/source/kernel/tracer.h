@@ -10,7 +10,8 @@
 struct tracer_options {
 	bool copy_counters; /* if the kernel has the hooks for it */
 	bool adopts;	    /* processes that are running already */
-	/* To follow whatever enters a cgroup: the top of its mount, or -1; and its path from there.
+	/*
+	 * To follow whatever enters a cgroup: the top of its mount, or -1; and its path below that.
 	 */
 	int cgroup_fd;
 	const char *cgroup_path;

@@ -14,7 +14,7 @@
 #define MAX_PROCESSES_PER_LOOK 256
 #define UNKNOWN_KIND 0
 
-/* To a script it is one more program that ran without the runtime, but the fix is another. */
+/* A linked program that did not reach the agent. It has the same id, but another fix. */
 static const struct cause unreached = CAUSE_VARIANT(
 	cause_unlinked, true,
 	"run profkeep with sudo; or start the program outside any new seccomp filter, and in a new "
@@ -25,7 +25,7 @@ static const struct cause unchecked = {
 static const struct cause unchecked_part =
 	CAUSE_VARIANT(unchecked, false, "run profkeep with sudo");
 
-/* The messages that one process owes for one module. */
+/* The messages that the agent expects from one process for one module. */
 struct expected_message {
 	struct expected_message_key {
 		uint64_t inode; /* not the device, for which stat() and perf can disagree */
@@ -33,7 +33,7 @@ struct expected_message {
 		uint32_t kind; /* UNKNOWN_KIND when the file could not be read */
 	} key;
 	unsigned count;
-	bool is_from_look; /* then a forked child's message pays it too */
+	bool is_from_look; /* found in /proc, so a forked child's message will do */
 	char process_name[16];
 	UT_hash_handle hh;
 	char path[];
@@ -99,7 +99,7 @@ static struct expected_message *expect_message(struct census *census, const stru
 	return NULL;
 }
 
-/* False when the file is another than was loaded, as far as the kernel can tell. */
+/* False when the kernel shows that this is not the file that was loaded. */
 static bool is_what_was_loaded(int fd, const struct load *load)
 {
 	struct identity identity;
@@ -110,7 +110,7 @@ static bool is_what_was_loaded(int fd, const struct load *load)
 	       (uint32_t)load->generation == identity.key.generation;
 }
 
-/* NULL when it cannot be read. */
+/* Finds out what the loaded file is. NULL when it cannot be read. */
 static const struct binary *inspect_file(struct census *census, const struct load *load)
 {
 	static const struct binary no_program;
@@ -287,7 +287,7 @@ void census_look(struct census *census)
 
 	if (!census->has_gaps || proc_descendants(getpid(), &list, &count) < 0)
 		return;
-	/* A crowd is taken in turns, so that the agent is never away for long. */
+	/* Many processes are taken in turns, so that the agent is never away for long. */
 	for (size_t i = 0; i < MIN(count, MAX_PROCESSES_PER_LOOK); i++)
 		look_at_process(census, &list[census->looked_at++ % count]);
 }

@@ -1,11 +1,11 @@
 /*
- * Checking that every instrumented module in the tree has reached the agent, in a run where BPF
- * does not copy counters.
+ * The census: checking that every instrumented module in the tree has reached the agent, in a run
+ * where BPF does not copy counters.
  *
- * A module that is not linked with the runtime never will, and is a loss as soon as it is seen. A
- * linked one sends a message from its constructor, unless a sandbox or a namespace is in the way.
- * So each time that a process loads one, it owes the agent a message, and what is still owed when
- * the output is written is a loss.
+ * A module that is not linked with the runtime never reaches the agent, and is a loss as soon as it
+ * is seen. A linked module sends a message from its constructor, unless a sandbox or a namespace is
+ * in the way. So the agent expects a message each time that a process loads a linked module. A
+ * message that is still expected when the output is written is a loss.
  *
  * The loads come from a perf event (loads.h). Where that is not allowed or has missed something,
  * the agent looks at /proc now and then, and notes that short-lived programs were not checked.
@@ -24,7 +24,7 @@ struct census {
 	size_t looked_at; /* processes, in all */
 };
 
-/* For the command, whose process `pid` has yet to exec. It cannot fail, only know less. */
+/* Starts on the command, whose process `pid` has yet to exec. A failure only leaves gaps. */
 void census_init(struct census *census, const struct regions *regions, int pid);
 void census_deinit(struct census *census);
 
@@ -38,5 +38,5 @@ void census_check_program(struct census *census, const char *path);
 void census_receive(struct census *census, int pid, const struct protocol_message *message,
 		    const int *fds, size_t fd_count);
 
-/* Adds the messages that are still owed. */
+/* Adds a finding for each message that is still expected. */
 void census_report(const struct census *census, struct findings *findings);

@@ -92,7 +92,9 @@ static int open_event(const struct kind *kind, int pid, int cpu)
 	};
 	int fd = syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
-	/* What an ordinary user gets. These two happen only in the kernel, and would read 0. */
+	/*
+	 * An ordinary user may count only user space, where switches and migrations would read 0.
+	 */
 	if (fd < 0 && errno == EACCES &&
 	    (kind->type != PERF_TYPE_SOFTWARE || (kind->config != PERF_COUNT_SW_CONTEXT_SWITCHES &&
 						  kind->config != PERF_COUNT_SW_CPU_MIGRATIONS))) {
@@ -118,8 +120,9 @@ static int explain(const struct kind *kind, int code, struct error *error)
 }
 
 /*
- * Between tasks with the same events the kernel swaps values by their place in a list, and the
- * first task's list is in another order than its heirs'. An event that only it has prevents that.
+ * Gives the first task an event of its own. When the kernel switches between tasks with the same
+ * events, it swaps their values by their place in a list. The first task's list has another order
+ * than its descendants' lists, so the swap would mix the events up.
  */
 static int set_apart(struct events *events, int pid, struct error *error)
 {

@@ -19,8 +19,10 @@ int events_parse(struct events *events, const char *list, struct error *error);
 int events_open(struct events *events, int pid, struct error *error);
 void events_deinit(struct events *events);
 
-/* Adds the counts of each thread that has exited to its process. `between` brings `tree` up to
- * date. */
+/*
+ * Adds the counts of each thread that has exited to its process. `between` must bring `tree` up to
+ * date.
+ */
 void events_drain(struct events *events, struct tree *tree, void (*between)(void *context),
 		  void *context);
 /* The first thread reports nothing, so `root` gets what is left. Call once, at the end. */

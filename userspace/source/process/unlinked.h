@@ -1,6 +1,7 @@
 /*
- * Programs that are not linked with the runtime, and what their stock runtime does: it is all there
- * is in a run where BPF does not copy counters, and a sandbox can kill a program for it in any run.
+ * Programs that are not linked with the runtime. Where BPF does not copy counters, the files that
+ * their stock runtimes write are all that the run has of them. In any run, a sandbox can kill such
+ * a program for writing its file.
  */
 #pragma once
 

@@ -129,11 +129,10 @@ static int find_parent(struct watch *watch, const struct sender *sender, struct 
 	/* An ancestor can end under our feet; then its children have a new parent. */
 	for (int i = 0; r == -ESRCH && i < MAX_WALKS && proc_stat(sender->pid, &stat) == 0; i++)
 		r = add_lineage(watch, stat.parent_pid, sender->time_ns, parent);
-	/* The environment was cleared, so the label is the parent's, who may have run others since.
-	 */
+	/* The environment was cleared, so the label is the parent's. Read that afresh. */
 	if (r == 0 && *parent && !sender->has_token)
 		description_read(watch->tree, *parent, watch->variables);
-	/* It is gone, and so its token has to do. */
+	/* The sender is gone, so its token has to do as proof. */
 	if (r == -ESRCH && sender->has_token) {
 		add_lineage(watch, sender->parent_pid, sender->time_ns, parent);
 		return 0;
@@ -155,7 +154,7 @@ struct process *watch_identify(struct watch *watch, const struct sender *sender)
 	_cleanup_close_ int pidfd = sender->pidfd;
 	uint64_t identity = identity_of(pidfd);
 
-	/* Its pid's last owner has ended, and we have not yet heard. */
+	/* The previous process with this pid has ended, and the agent has not heard of it yet. */
 	if (process && identity && process->identity && process->identity != identity)
 		process = NULL;
 

@@ -1,6 +1,6 @@
 /*
- * The process tree without BPF: those that send a region, and their ancestors, each watched through
- * a pidfd. The counts do not depend on any of this.
+ * The process tree without BPF: the processes that send a region, and their ancestors, each watched
+ * through a pidfd. The counts do not depend on any of this.
  */
 #pragma once
 

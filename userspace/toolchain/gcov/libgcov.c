@@ -1,7 +1,8 @@
 /*
- * In a stripped x86 file, the search starts from the version word, which libgcov's code compares
- * with the first word of __gcov_master. Few functions do that, and each is accounted for:
- * those that dump, the one that resets, and __gcov_init. If one is left over, nothing is concluded.
+ * With symbols, libgcov's parts are found by name. In a stripped x86 file, the search starts from
+ * the version word, which libgcov's code compares with the first word of __gcov_master. Few
+ * functions do that: the functions that dump, the function that resets, and __gcov_init. If any
+ * other function does it too, nothing is concluded.
  */
 #include "toolchain/gcov/libgcov.h"
 

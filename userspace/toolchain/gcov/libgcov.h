@@ -8,7 +8,7 @@
 struct libgcov {
 	uint64_t root;	    /* __gcov_root: this module's objects, and whether they are dumped */
 	uint64_t master;    /* __gcov_master: the list of roots */
-	uint64_t reset_all; /* __gcov_reset_int, which does the work of both of the next */
+	uint64_t reset_all; /* __gcov_reset_int, which `reset` and `fork` call */
 	uint64_t reset;	    /* __gcov_reset */
 	uint64_t fork;	    /* __gcov_fork */
 	uint64_t reset_wrapper; /* what profkeep's runtime puts around `reset` */

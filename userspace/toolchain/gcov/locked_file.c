@@ -16,6 +16,7 @@
 /* Each file gets this much, however little patience is left. */
 #define LEAST_NAPS 20
 
+/* Sleeps briefly. Returns false instead when the time for waiting is used up. */
 static bool nap(const struct locked_file *file, unsigned *naps)
 {
 	if (++*naps > LEAST_NAPS && *file->patience_ns < NAP_NS)

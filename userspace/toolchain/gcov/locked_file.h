@@ -2,9 +2,9 @@
  * Changing a file that libgcov may be changing too, so that no kill can damage it.
  *
  * libgcov opens a .gcda, waits for a lock on it and rewrites it in place. A kill can cut such a
- * write short, so the new content is renamed in instead, under the same lock. That strands any
- * libgcov that has the old file open: it is given an empty one, and what it writes there is handed
- * back to be merged in turn.
+ * write short, so the agent renames the new content in instead, under the same lock. But a libgcov
+ * that is waiting for the lock then has the old file open. So the agent empties the old file, lets
+ * that libgcov write its counts there, and hands them to the caller to be merged in turn.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct locked_file {
 	uint64_t *patience_ns; /* borrowed: the time left for waiting, which waits use up */
 };
 
-/* Locks a regular file, if there is one, and reads it. -ETIMEDOUT when another keeps the lock. */
+/* Locks a regular file, if there is one, and reads it. -ETIMEDOUT if it stays locked. */
 int locked_file_init(struct locked_file *file, const char *path, uint64_t *patience_ns,
 		     struct buffer *content, struct error *error);
 void locked_file_deinit(struct locked_file *file);
@@ -28,5 +28,8 @@ void locked_file_deinit(struct locked_file *file);
 /* Creates directories as needed. -EEXIST when another has made the file meanwhile: start again. */
 int locked_file_replace(struct locked_file *file, const struct buffer *content,
 			struct error *error);
-/* After a replacement: waits for those who had the old file open, and reads what they wrote. */
+/*
+ * After a replacement: waits for the processes that had the old file open, and reads what they
+ * wrote.
+ */
 int locked_file_gather(struct locked_file *file, struct buffer *late, struct error *error);

@@ -44,7 +44,7 @@ static bool has_content(int dir_fd, const char *name, const struct buffer *conte
 	       !memcmp(found.data, content->data, found.size);
 }
 
-/* A static library's objects are in many programs, which all name one copy of their notes. */
+/* A static library's objects are in many programs, whose entries all name one copy of the notes. */
 static int write_notes(struct module_writer *writer, const struct gcov_object *object,
 		       const struct gcov_notes *notes, json_object *entry)
 {

@@ -1,4 +1,7 @@
-/* Where one process's libgcov would put a module's files. Processes that agree share a place. */
+/*
+ * A place: where one process's libgcov would put a module's files. It depends on variables such as
+ * GCOV_PREFIX, and on the process's directory and mounts. Processes that agree have equal places.
+ */
 #pragma once
 
 #include "toolchain/gcov/module.h"

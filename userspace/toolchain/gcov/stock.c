@@ -9,9 +9,9 @@
 
 #define MAX_REACHED_FUNCTIONS 2048
 
-/* Whether one of these comes from other code than libgcov's wrappers and profkeep's. */
-static bool any_is_programs(struct code *code, const struct gcov_module *module,
-			    const struct libgcov *libgcov, const struct references *users)
+/* Whether any of these references comes from other code than libgcov's wrappers and profkeep's. */
+static bool is_used_by_program(struct code *code, const struct gcov_module *module,
+			       const struct libgcov *libgcov, const struct references *users)
 {
 	FOR_EACH_REFERENCE(user, users) {
 		struct function function = code_function_at(code, user->from);
@@ -35,13 +35,13 @@ static bool can_reset(struct code *code, const struct gcov_module *module,
 	if (references_has_string(code, "__gcov_reset"))
 		return true;
 	references_to_import(code, "__gcov_reset", &users);
-	if (any_is_programs(code, module, libgcov, &users))
+	if (is_used_by_program(code, module, libgcov, &users))
 		return true;
 	for (size_t i = 0; i < ARRAY_SIZE(targets); i++) {
 		if (!targets[i])
 			continue;
 		references_to(code, targets[i], &users);
-		if (any_is_programs(code, module, libgcov, &users))
+		if (is_used_by_program(code, module, libgcov, &users))
 			return true;
 	}
 	return false;
@@ -107,7 +107,10 @@ static bool has_counting_allocator(struct code *code, const struct gcov_module *
 
 	if (elf_file_symbols(code->file, names, at, ARRAY_SIZE(names), &ignored) < 0)
 		return true;
-	/* Not deeper: that of a static libc or a sanitizer leads to too much code to rule out. */
+	/*
+	 * Callees are not followed: a static libc's or a sanitizer's allocator reaches too much
+	 * code.
+	 */
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		bool had_failed = code->failed;
 		bool counts = libgcov_is_instrumented(code, module, code_function_at(code, at[i]));
@@ -188,8 +191,9 @@ static bool has_dynamic_name(const struct buffer *names, const char *name)
 }
 
 /*
- * Every file that a tree runs comes through here. One that reaches another's counters shares a
- * symbol with it: the function, or the list of modules if it has a libgcov of its own.
+ * Every file that a tree runs comes through here, so this reads little. To reach another file's
+ * counters, a file must share a symbol with it: the reset function, or the list of modules if it
+ * has a libgcov of its own.
  */
 bool gcov_stock_resets_others(const struct elf_file *file)
 {
