@@ -11,11 +11,20 @@
 #endif
 
 static const struct cause outsider = {
-	"outsider", false,
-	"keep PROFKEEP_AGENT from processes that the command does not start itself"};
-static const struct cause newer_runtime = {"newer-runtime", true, "upgrade the profkeep command"};
-static const struct cause bad_message = {"bad-message", true,
-					 "check that the program does not overwrite its memory"};
+	.id = "outsider",
+	.is_loss = false,
+	.fix = "keep PROFKEEP_AGENT from processes that the command does not start itself",
+};
+static const struct cause newer_runtime = {
+	.id = "newer-runtime",
+	.is_loss = true,
+	.fix = "upgrade the profkeep command",
+};
+static const struct cause bad_message = {
+	.id = "bad-message",
+	.is_loss = true,
+	.fix = "check that the program does not overwrite its memory",
+};
 
 static int check_request(const struct agent *agent, const struct envelope *envelope,
 			 const struct control_request *request, struct error *error)

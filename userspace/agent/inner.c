@@ -10,8 +10,10 @@
 #define MAX_PACKETS_PER_POLL 4096
 
 static const struct cause not_forwarded = {
-	"inner-run", true,
-	"let the inner profkeep run finish, and do not keep the outer one stopped"};
+	.id = "inner-run",
+	.is_loss = true,
+	.fix = "let the inner profkeep run finish, and do not keep the outer one stopped",
+};
 
 static void report_undelivered(struct findings *findings)
 {

@@ -21,9 +21,16 @@
 #define GRACE_NS (250 * NS_PER_MS)
 #define MAX_EXTRA_FDS 4
 
-static const struct cause lost_message = {"lost-message", true,
-					  "raise 'ulimit -n', and free some memory"};
-static const struct cause lost_events = {"lost-events", false, "count fewer --events"};
+static const struct cause lost_message = {
+	.id = "lost-message",
+	.is_loss = true,
+	.fix = "raise 'ulimit -n', and free some memory",
+};
+static const struct cause lost_events = {
+	.id = "lost-events",
+	.is_loss = false,
+	.fix = "count fewer --events",
+};
 
 static void wait_for_work(struct agent *agent, const int *extra, size_t extra_count,
 			  uint64_t deadline_ns)

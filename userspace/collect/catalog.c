@@ -10,11 +10,17 @@
 #define NAME_MAX_STEM 100
 
 const struct cause cause_binary_gone = {
-	"binary-gone", true,
-	"if it was instrumented, keep it a moment longer; or link it with 'profkeep flags', and "
-	"replace it by rename"};
+	.id = "binary-gone",
+	.is_loss = true,
+	.fix = "if it was instrumented, keep it a moment longer; or link it with 'profkeep flags', "
+	       "and "
+	       "replace it by rename",
+};
 const struct cause cause_unreadable_module = {
-	"unreadable-module", true, "make sure that the file is whole, and readable by the user"};
+	.id = "unreadable-module",
+	.is_loss = true,
+	.fix = "make sure that the file is whole, and readable by the user",
+};
 
 static void tracked_module_destroy(struct tracked_module *tracked)
 {

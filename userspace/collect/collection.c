@@ -3,10 +3,17 @@
 #include "base/proc.h"
 #include "collect/counts.h"
 
-const struct cause cause_out_of_memory = {"out-of-memory", true, "give the agent more memory"};
+const struct cause cause_out_of_memory = {
+	.id = "out-of-memory",
+	.is_loss = true,
+	.fix = "give the agent more memory",
+};
 static const struct cause unusable = {
-	"unusable-counters", true,
-	"check that the program does not overwrite its counters, and that memory is not short"};
+	.id = "unusable-counters",
+	.is_loss = true,
+	.fix = "check that the program does not overwrite its counters, and that memory is not "
+	       "short",
+};
 
 void collection_init(struct collection *collection, bool mend, const char *label_variable)
 {

@@ -7,9 +7,12 @@
 /* Far more than the agent's sockets can have waiting, so the oldest is not just late. */
 #define MAX_MISSING 8192
 
-static const struct cause other_agent = {"other-agent", true,
-					 "leave PROFKEEP_AGENT as profkeep sets it, and use one "
-					 "release of profkeep for nested runs"};
+static const struct cause other_agent = {
+	.id = "other-agent",
+	.is_loss = true,
+	.fix = "leave PROFKEEP_AGENT as profkeep sets it, and use one "
+	       "release of profkeep for nested runs",
+};
 
 struct handover {
 	uint64_t inode;

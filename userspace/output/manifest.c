@@ -3,9 +3,16 @@
 #include "base/clock.h"
 #include "output/directory.h"
 
-static const struct cause too_many = {"more-findings", true, "deal with the others first"};
-static const struct cause unfinished = {"earlier-run-unfinished", true,
-					"run it again, without --append"};
+static const struct cause too_many = {
+	.id = "more-findings",
+	.is_loss = true,
+	.fix = "deal with the others first",
+};
+static const struct cause unfinished = {
+	.id = "earlier-run-unfinished",
+	.is_loss = true,
+	.fix = "run it again, without --append",
+};
 
 static bool append_all(json_object *to, json_object *from)
 {

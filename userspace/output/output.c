@@ -13,8 +13,11 @@
 
 #define LABEL_BATCH_BYTES (256 << 10)
 
-static const struct cause not_written = {"not-written", true,
-					 "make room on the disk, and check its permissions"};
+static const struct cause not_written = {
+	.id = "not-written",
+	.is_loss = true,
+	.fix = "make room on the disk, and check its permissions",
+};
 
 static int index_earlier_modules(struct catalog *catalog, json_object *earlier)
 {

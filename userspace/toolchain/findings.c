@@ -6,9 +6,12 @@
 #include <string.h>
 
 const struct cause cause_shared_with_child = {
-	"shared-with-child", true,
-	"fork by fork(), outside any new seccomp filter, and within 'ulimit -f' and -n; the counts "
-	"are right all the same if the build has -fprofile-update=atomic"};
+	.id = "shared-with-child",
+	.is_loss = true,
+	.fix = "fork by fork(), outside any new seccomp filter, and within 'ulimit -f' and -n; the "
+	       "counts "
+	       "are right all the same if the build has -fprofile-update=atomic",
+};
 
 const struct cause cause_counted_nothing = {
 	.id = "counted-nothing",
@@ -18,9 +21,12 @@ const struct cause cause_counted_nothing = {
 };
 
 const struct cause cause_unsupported_module = {
-	"unsupported-module", true,
-	"build it with a supported compiler and options, or keep what its own runtime writes "
-	"(for LLVM, by setting LLVM_PROFILE_FILE)"};
+	.id = "unsupported-module",
+	.is_loss = true,
+	.fix = "build it with a supported compiler and options, or keep what its own runtime "
+	       "writes "
+	       "(for LLVM, by setting LLVM_PROFILE_FILE)",
+};
 
 void findings_deinit(struct findings *findings)
 {

@@ -142,6 +142,9 @@ struct toolchain {
 	const struct toolchain_reporting *reporting;
 	const struct toolchain_delivery *delivery; /* NULL if it writes only the output directory */
 	const struct stock_runtime *stock_runtime;
+	/* The note for when its runtime had no room for a profiled value; NULL if it never says so.
+	 */
+	const struct cause *out_of_value_nodes;
 	/* For advice: each of its compilers with the flags for coverage. Ends with NULL. */
 	const char *const *compile_commands;
 	/*

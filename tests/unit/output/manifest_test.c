@@ -6,8 +6,16 @@
 #include "collect/fixture.h"
 #include "output/folder.h"
 
-static const struct cause loss = {"a-loss", true, "mend it"};
-static const struct cause note = {"a-note", false, "ignore it"};
+static const struct cause loss = {
+	.id = "a-loss",
+	.is_loss = true,
+	.fix = "mend it",
+};
+static const struct cause note = {
+	.id = "a-note",
+	.is_loss = false,
+	.fix = "ignore it",
+};
 
 static struct collection collection;
 static struct run_facts facts;

@@ -20,15 +20,22 @@
 
 DEFINE_CLEANUP(FTS *, fts_close)
 
-const struct cause cause_not_adopted = {"not-adopted", true, "start the agent again"};
+const struct cause cause_not_adopted = {
+	.id = "not-adopted",
+	.is_loss = true,
+	.fix = "start the agent again",
+};
 static const struct cause hidden_process = CAUSE_VARIANT(
 	cause_unreadable_process, true, "run the agent as root, in the host's pid namespace");
 static const struct cause hidden_file =
 	CAUSE_VARIANT(cause_unreadable_module, true,
 		      "run the agent as root, or restart the service after the agent has started");
 const struct cause cause_adopted_fork = {
-	"adopted-fork", true,
-	"start the agent before the service for exact counts; which lines ran is right either way"};
+	.id = "adopted-fork",
+	.is_loss = true,
+	.fix = "start the agent before the service for exact counts; which lines ran is right "
+	       "either way",
+};
 
 /* An instrumented file, as a process has loaded it. */
 struct loaded_file {

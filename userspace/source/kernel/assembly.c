@@ -6,10 +6,16 @@
 #include "source/kernel/locate.h"
 
 const struct cause cause_ring_full = {
-	"ring-full", true, "raise --ring-size, or link the program with 'profkeep flags'"};
+	.id = "ring-full",
+	.is_loss = true,
+	.fix = "raise --ring-size, or link the program with 'profkeep flags'",
+};
 static const struct cause unreadable_page = {
-	"unreadable-page", true,
-	"keep the program out of swap, or link it with 'profkeep flags', which reads any page"};
+	.id = "unreadable-page",
+	.is_loss = true,
+	.fix = "keep the program out of swap, or link it with 'profkeep flags', which reads any "
+	       "page",
+};
 
 /* A snapshot under way. Each hook on each CPU has a stream id of its own. */
 struct stream {

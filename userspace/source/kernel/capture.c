@@ -5,8 +5,11 @@
 /* arm64 may sign a return address in its upper bits. */
 #define ADDRESS_MASK ((1ULL << 48) - 1)
 
-const struct cause cause_not_copied = {"counters-not-copied", true,
-				       "run it again, or link it with 'profkeep flags'"};
+const struct cause cause_not_copied = {
+	.id = "counters-not-copied",
+	.is_loss = true,
+	.fix = "run it again, or link it with 'profkeep flags'",
+};
 
 struct capture *capture_set_add(struct capture_set *set, const struct binary *binary, size_t index,
 				uint64_t bias)

@@ -4,10 +4,15 @@
 #include "source/kernel/newcomers.h"
 
 static const struct cause lost_track = {
-	"lost-track", true, "free kernel memory, or run fewer than 32,768 processes at once"};
+	.id = "lost-track",
+	.is_loss = true,
+	.fix = "free kernel memory, or run fewer than 32,768 processes at once",
+};
 static const struct cause hook_skipped = {
-	"hook-skipped", true,
-	"link the programs with 'profkeep flags', or boot with preempt=voluntary"};
+	.id = "hook-skipped",
+	.is_loss = true,
+	.fix = "link the programs with 'profkeep flags', or boot with preempt=voluntary",
+};
 
 int kernel_init(struct kernel *kernel, struct collection *collection,
 		const struct tracer_options *options, struct error *error)

@@ -14,8 +14,11 @@
 #define SPACES_PER_BATCH 1024
 
 const struct cause cause_unreadable_process = {
-	"unreadable-process", true,
-	"let the process end first, with a longer --linger, or link it with 'profkeep flags'"};
+	.id = "unreadable-process",
+	.is_loss = true,
+	.fix = "let the process end first, with a longer --linger, or link it with 'profkeep "
+	       "flags'",
+};
 
 static int add_captures(const struct kernel *kernel, const struct space *space,
 			struct capture_set *set)

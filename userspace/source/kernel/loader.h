@@ -7,8 +7,10 @@
 
 #include <stdbool.h>
 
-#include "agent.skel.h"
 #include "bpf/records.h"
+
+/* After the records, whose types it uses. */
+#include "agent.skel.h"
 
 #define LOADER_LANES 2
 

@@ -6,8 +6,10 @@
 #include "source/kernel/resets.h"
 
 static const struct cause counted_during_merge = {
-	"counted-during-merge", true,
-	"stop threads and timers before the process exits, or link it with 'profkeep flags'"};
+	.id = "counted-during-merge",
+	.is_loss = true,
+	.fix = "stop threads and timers before the process exits, or link it with 'profkeep flags'",
+};
 
 /* What an object's file held after the latest dump, as a sum that adds up as counters do. */
 struct written_part {

@@ -1,12 +1,18 @@
 #include "source/kernel/resets.h"
 
 const struct cause cause_unseen_reset = {
-	"unseen-reset", true,
-	"link it with 'profkeep flags' (--gcc or --rust for those), which keeps the counts at a "
-	"reset"};
+	.id = "unseen-reset",
+	.is_loss = true,
+	.fix = "link it with 'profkeep flags' (--gcc or --rust for those), which keeps the counts "
+	       "at a "
+	       "reset",
+};
 
-static const struct cause dumped_earlier = {"adopted-dump", true,
-					    "start the agent before the program"};
+static const struct cause dumped_earlier = {
+	.id = "adopted-dump",
+	.is_loss = true,
+	.fix = "start the agent before the program",
+};
 
 static const struct module *module_of(const struct instance *instance)
 {

@@ -20,8 +20,11 @@ static const struct cause unreached = CAUSE_VARIANT(
 	"run profkeep with sudo; or start the program outside any new seccomp filter, and in a new "
 	"network namespace keep PROFKEEP_AGENT and the output directory in its reach");
 static const struct cause unchecked = {
-	"unchecked", false,
-	"run profkeep with sudo, or allow perf events: kernel.perf_event_paranoid of 2 or less"};
+	.id = "unchecked",
+	.is_loss = false,
+	.fix = "run profkeep with sudo, or allow perf events: kernel.perf_event_paranoid of 2 or "
+	       "less",
+};
 static const struct cause unchecked_part =
 	CAUSE_VARIANT(unchecked, false, "run profkeep with sudo");
 

@@ -4,12 +4,18 @@
 #include <sys/wait.h>
 
 const struct cause cause_unlinked = {
-	"unlinked", true,
-	"run profkeep with sudo, where 'profkeep doctor' passes, or link with 'profkeep flags'"};
+	.id = "unlinked",
+	.is_loss = true,
+	.fix = "run profkeep with sudo, where 'profkeep doctor' passes, or link with 'profkeep "
+	       "flags'",
+};
 static const struct cause killed_by_sandbox = {
-	"killed-by-sandbox", false,
-	"if it died while writing its profile, linking it with 'profkeep flags' cures that: the "
-	"runtime makes no system call at exit"};
+	.id = "killed-by-sandbox",
+	.is_loss = false,
+	.fix = "if it died while writing its profile, linking it with 'profkeep flags' cures that: "
+	       "the "
+	       "runtime makes no system call at exit",
+};
 
 void unlinked_explain_death(struct collection *collection, struct process *process)
 {

@@ -15,17 +15,19 @@
 #define WANTED_SEALS (F_SEAL_SHRINK | F_SEAL_GROW)
 
 static const struct cause bad_region = {
-	"bad-region", true,
-	"check that the program does not overwrite its counters, and raise 'ulimit -n'"};
+	.id = "bad-region",
+	.is_loss = true,
+	.fix = "check that the program does not overwrite its counters, and raise 'ulimit -n'",
+};
 static const struct cause changed_after_run = CAUSE_VARIANT(
 	cause_binary_gone, true,
 	"replace a program by removing it or renaming another over it, and leave it alone for a "
 	"moment after it has run");
 static const struct cause began_in_race = {
-	"counted-during-move", true,
-	"reset the counters, and load libraries, while no other thread runs their code"};
-static const struct cause out_of_nodes = {"value-nodes-exhausted", false,
-					  "compile with a larger -mllvm -vp-counters-per-site"};
+	.id = "counted-during-move",
+	.is_loss = true,
+	.fix = "reset the counters, and load libraries, while no other thread runs their code",
+};
 
 #define LAYOUT_FIX                                                                                 \
 	"put the flags last on the link line, and link with bfd or lld and no linker script of "   \
@@ -33,11 +35,19 @@ static const struct cause out_of_nodes = {"value-nodes-exhausted", false,
 #define HEADERS_FIX "use plain strip in place of --strip-sections or sstrip"
 #define SYSTEM_FIX "raise its limits ('ulimit -f', 'ulimit -n'), or run profkeep with sudo"
 /* Indexed by whether the kernel route collects the module instead, so that nothing is lost. */
-static const struct cause no_layout[] = {{"no-layout", true, LAYOUT_FIX},
+static const struct cause no_layout[] = {{
+						 .id = "no-layout",
+						 .is_loss = true,
+						 .fix = LAYOUT_FIX,
+					 },
 					 CAUSE_VARIANT(no_layout[0], false, LAYOUT_FIX)};
 static const struct cause no_headers[] = {CAUSE_VARIANT(no_layout[0], true, HEADERS_FIX),
 					  CAUSE_VARIANT(no_layout[0], false, HEADERS_FIX)};
-static const struct cause not_shared[] = {{"not-shared", true, SYSTEM_FIX},
+static const struct cause not_shared[] = {{
+						  .id = "not-shared",
+						  .is_loss = true,
+						  .fix = SYSTEM_FIX,
+					  },
 					  CAUSE_VARIANT(not_shared[0], false, SYSTEM_FIX)};
 
 struct held_region {
@@ -361,8 +371,9 @@ static bool submit(struct regions *regions, struct held_region *region, int fd, 
 	if (contents->header.events & REGION_BEGAN_IN_RACE)
 		findings_add(findings, &began_in_race, path,
 			     "other threads were running while its counters moved to a new region");
-	if (contents->header.events & REGION_OUT_OF_NODES)
-		findings_add(findings, &out_of_nodes, path,
+	if (contents->header.events & REGION_OUT_OF_NODES && module &&
+	    module->toolchain->out_of_value_nodes)
+		findings_add(findings, module->toolchain->out_of_value_nodes, path,
 			     "some profiled values found no room, as without profkeep");
 	contents->sample.cut_short = process && process_was_killed(process);
 	contents->sample.is_delivered_elsewhere = region->is_delivered_elsewhere;

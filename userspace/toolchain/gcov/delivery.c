@@ -8,19 +8,34 @@
 /* How often one file may have to be written anew because a libgcov was at it too. */
 #define MAX_ROUNDS 100
 
-static const struct cause stale = {"gcda-stale", false,
-				   "delete the old .gcda files after a rebuild"};
+static const struct cause stale = {
+	.id = "gcda-stale",
+	.is_loss = false,
+	.fix = "delete the old .gcda files after a rebuild",
+};
 static const struct cause outdated = {
-	"gcda-newer", false, "do not rebuild during a run; the older counts are in the output"};
+	.id = "gcda-newer",
+	.is_loss = false,
+	.fix = "do not rebuild during a run; the older counts are in the output",
+};
 static const struct cause damaged = {
-	"gcda-damaged", true, "delete the file; this run's counts are in the output directory"};
-static const struct cause unwritten = {"gcda-unwritten", true,
-				       "let the run's user write there, or set GCOV_PREFIX; the "
-				       "counts are in the output directory"};
+	.id = "gcda-damaged",
+	.is_loss = true,
+	.fix = "delete the file; this run's counts are in the output directory",
+};
+static const struct cause unwritten = {
+	.id = "gcda-unwritten",
+	.is_loss = true,
+	.fix = "let the run's user write there, or set GCOV_PREFIX; the "
+	       "counts are in the output directory",
+};
 static const struct cause unplaced = {
-	"gcda-place-unknown", true,
-	"use an absolute GCOV_PREFIX, or link with `profkeep flags --gcc`; the counts are in the "
-	"output directory"};
+	.id = "gcda-place-unknown",
+	.is_loss = true,
+	.fix = "use an absolute GCOV_PREFIX, or link with `profkeep flags --gcc`; the counts are "
+	       "in the "
+	       "output directory",
+};
 
 /* A change to one file, as two .gcda images. */
 struct gcov_file_change {

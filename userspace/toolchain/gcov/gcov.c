@@ -13,11 +13,21 @@
 
 #define LINK_ADVICE "a program linked with 'profkeep flags --gcc' does not write it itself"
 
-static const struct cause killed_while_writing = {"killed-while-writing", true,
-						  "check that file; " LINK_ADVICE};
-static const struct cause write_failed = {"gcda-write-failed", true,
-					  "delete that file, and make room for it; " LINK_ADVICE};
-static const struct cause unclear_object = {"gcda-unclear", true, LINK_ADVICE};
+static const struct cause killed_while_writing = {
+	.id = "killed-while-writing",
+	.is_loss = true,
+	.fix = "check that file; " LINK_ADVICE,
+};
+static const struct cause write_failed = {
+	.id = "gcda-write-failed",
+	.is_loss = true,
+	.fix = "delete that file, and make room for it; " LINK_ADVICE,
+};
+static const struct cause unclear_object = {
+	.id = "gcda-unclear",
+	.is_loss = true,
+	.fix = LINK_ADVICE,
+};
 
 static const struct stock_dump gcda_dump = {
 	.suffix = ".gcda",

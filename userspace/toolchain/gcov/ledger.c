@@ -16,13 +16,19 @@
 #define DELIVERY_PATIENCE_NS 3000000000ULL
 #define TRIM_PATIENCE_NS (DELIVERY_PATIENCE_NS / 10)
 
-static const struct cause strayed = {"gcda-in-chroot", false,
-				     "the counts are in place too, so delete that file; with "
-				     "'profkeep flags --gcc' there is none"};
+static const struct cause strayed = {
+	.id = "gcda-in-chroot",
+	.is_loss = false,
+	.fix = "the counts are in place too, so delete that file; with "
+	       "'profkeep flags --gcc' there is none",
+};
 static const struct cause inner_run_loss = {
-	"inner-gcda", true,
-	"let the programs end before the inner profkeep run does, and see that run's own losses; "
-	"this run's report has the counts"};
+	.id = "inner-gcda",
+	.is_loss = true,
+	.fix = "let the programs end before the inner profkeep run does, and see that run's own "
+	       "losses; "
+	       "this run's report has the counts",
+};
 
 static struct gcov_module *module_of(const struct gcov_ledger *ledger)
 {

@@ -7,14 +7,22 @@
 #include "toolchain/gcov/sample.h"
 
 static const struct cause values_missing = {
-	"gcov-values-missing", false,
-	"the profile is valid; for these lists too, let the process exit, or have it call "
-	"__gcov_dump()"};
-static const struct cause needs_correction = {"gcov-needs-correction", false,
-					      "add -fprofile-correction beside -fprofile-use"};
-static const struct cause still_running = {"gcov-still-running", false,
-					   "its counts so far are in the output directory; libgcov "
-					   "writes them in place when it exits"};
+	.id = "gcov-values-missing",
+	.is_loss = false,
+	.fix = "the profile is valid; for these lists too, let the process exit, or have it call "
+	       "__gcov_dump()",
+};
+static const struct cause needs_correction = {
+	.id = "gcov-needs-correction",
+	.is_loss = false,
+	.fix = "add -fprofile-correction beside -fprofile-use",
+};
+static const struct cause still_running = {
+	.id = "gcov-still-running",
+	.is_loss = false,
+	.fix = "its counts so far are in the output directory; libgcov "
+	       "writes them in place when it exits",
+};
 
 DEFINE_CLEANUP(struct tally *, gcov_tally_destroy)
 

@@ -9,6 +9,12 @@
 #include "toolchain/llvm/stock_runtime.h"
 #include "toolchain/llvm/tally.h"
 
+static const struct cause out_of_value_nodes = {
+	.id = "value-nodes-exhausted",
+	.is_loss = false,
+	.fix = "compile with a larger -mllvm -vp-counters-per-site",
+};
+
 static const char *const compile_commands[] = {
 	"clang -fprofile-instr-generate -fcoverage-mapping",
 	"rustc -Cinstrument-coverage",
@@ -34,6 +40,7 @@ const struct toolchain toolchain_llvm = {
 	.region_kind = REGION_LLVM,
 	.reporting = &llvm_reporting,
 	.stock_runtime = &llvm_stock_runtime,
+	.out_of_value_nodes = &out_of_value_nodes,
 	.compile_commands = compile_commands,
 	.results = results,
 	.leftovers = leftovers,
