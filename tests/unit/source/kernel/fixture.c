@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/text.h"
+#include "toolchain/gcov/ledger.h"
 #include "toolchain/gcov/tally.h"
 
 struct scene scene;
@@ -75,14 +76,14 @@ uint64_t scene_total(void)
 	return count_in(&GCOV_TALLY(scene.tracked->tally)->counted);
 }
 
-int64_t scene_owed(void)
+int64_t scene_pending(void)
 {
-	int64_t owed = 0;
+	int64_t pending = 0;
 
-	for (const struct gcov_debt *debt = GCOV_TALLY(scene.tracked->tally)->debts; debt;
-	     debt = debt->next)
-		owed += count_in(&debt->owed) - count_in(&debt->doubled);
-	return owed;
+	for (const struct gcov_ledger_entry *entry = GCOV_LEDGER(scene.tracked->ledger)->entries;
+	     entry; entry = entry->next)
+		pending += count_in(&entry->final.missing) - count_in(&entry->final.doubled);
+	return pending;
 }
 
 void scene_assert_loss(const char *cause)
@@ -91,5 +92,5 @@ void scene_assert_loss(const char *cause)
 
 	assert_int_equal(findings->count, cause != NULL);
 	if (cause)
-		assert_string_equal(findings->items[0].cause->id, cause);
+		assert_string_equal(cause_id(findings->items[0].cause), cause);
 }

@@ -31,6 +31,6 @@ void scene_apply(struct capture_set set);
 
 /* The run's count of hit(), and how much of it the agent has to add to the .gcda file. */
 uint64_t scene_total(void);
-int64_t scene_owed(void);
+int64_t scene_pending(void);
 /* Asserts that this is the one loss, or for NULL that there is none. */
 void scene_assert_loss(const char *cause);

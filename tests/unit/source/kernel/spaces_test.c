@@ -61,10 +61,10 @@ static struct capture_set dump_until(enum moment moment, uint64_t space, uint64_
 	return finish;
 }
 
-static void assert_counts(uint64_t total, int64_t owed, const char *loss)
+static void assert_counts(uint64_t total, int64_t pending, const char *loss)
 {
 	assert_int_equal(scene_total(), total);
-	assert_int_equal(scene_owed(), owed);
+	assert_int_equal(scene_pending(), pending);
 	scene_assert_loss(loss);
 }
 
