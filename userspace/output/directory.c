@@ -11,6 +11,7 @@
 #include "collect/label_file.h"
 #include "collect/named.h"
 #include "output/journal.h"
+#include "output/source_list.h"
 #include "toolchain/registry.h"
 
 #define MAX_RUN_BYTES (1ULL << 30)
@@ -19,11 +20,12 @@
 DEFINE_CLEANUP(DIR *, closedir)
 
 /* The files that every run may have. Each toolchain has two such lists of its own. */
-static const char *const results[] = {NAMED_FILE, LABELS_FILE, PROCESSES_FILE, SOURCES_FILE, NULL};
+static const char *const results[] = {NAMED_FILE, LABELS_FILE, PROCESSES_FILE, SOURCE_LIST_FILE,
+				      NULL};
 static const char *const leftovers[] = {
 	NAMED_FILE FILE_PARTIAL_SUFFIX,
 	PROCESSES_FILE FILE_PARTIAL_SUFFIX,
-	SOURCES_FILE FILE_PARTIAL_SUFFIX,
+	SOURCE_LIST_FILE FILE_PARTIAL_SUFFIX,
 	JOURNAL_FILE,
 	NULL,
 };

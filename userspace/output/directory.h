@@ -6,7 +6,6 @@
 
 #define RUN_FILE "run.json"
 #define RUN_FORMAT 1
-#define SOURCES_FILE "sources.json"
 #define SOCKET_FILE "agent.sock"
 
 /*

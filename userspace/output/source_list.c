@@ -251,10 +251,10 @@ int source_list_store(const struct catalog *catalog, int dir_fd, const char *dir
 
 	if (r < 0)
 		return r;
-	for (const struct account *account = catalog->accounts; account;
-	     account = account->hh.next) {
+	for (const struct tracked_module *tracked = catalog->tracked; tracked;
+	     tracked = tracked->hh.next) {
 		/* Damaged line tables cost no counts. A report will name them. */
-		if (source_list_add_module(&list, account->module, error) == -ENOMEM)
+		if (source_list_add_module(&list, tracked->module, error) == -ENOMEM)
 			return -ENOMEM;
 	}
 	source_list_settle(&list);
