@@ -164,7 +164,7 @@ def test_rustc(work, body, resets):
     assert [facts["can_reset"] for facts in facts_of("main", "stripped")] == [resets, resets]
 
 
-@pytest.mark.parametrize("flags, code, has_witness", [
+@pytest.mark.parametrize("flags, code, is_run_once", [
     ("-O0", "int main(void) { reset(); }", True),
     ("-O2 -no-pie -fno-pie", "void on(int s) { reset(); } int main(void) { signal(1, on); }", True),
     ("-O2", "int main(void) { return 0; }", False),
@@ -177,8 +177,7 @@ def test_rustc(work, body, resets):
     ("-O2", "int main(int n, char **v) { reset(); return n ? main(n - 1, v) : 0; }", False),
     ("-O2", "int main(int n, char **v) { reset(); memset(counters(), 1, n); }", False),
 ])
-def test_main_is_the_witness_only_if_entered_once_and_before_any_reset(work, flags, code,
-                                                                       has_witness):
+def test_main_rules_out_a_reset_only_if_entered_once_and_first(work, flags, code, is_run_once):
     Path("main.c").write_text("#include <signal.h>\n#include <string.h>\n"
                               'void reset(void) asm("__llvm_profile_reset_counters");\n'
                               'char *counters(void) asm("__llvm_profile_begin_counters");\n' + code)
@@ -186,8 +185,9 @@ def test_main_is_the_witness_only_if_entered_once_and_before_any_reset(work, fla
         "-Wa,-L", "-Wl,--discard-none")
     run("strip", "program", "-o", "stripped")
     counter = int(re.search(r"(\w+) . \S*__profc_main$", run("nm", "program").stdout, re.M)[1], 16)
-    expected = counter if has_witness else 0
-    assert [facts["run_once_counter"] for facts in facts_of("program", "stripped")] == [expected] * 2
+    expected = counter if is_run_once else 0
+    found = [facts["run_once_counter"] for facts in facts_of("program", "stripped")]
+    assert found == [expected, expected]
 
 
 @pytest.mark.parametrize("flags, must_count", [
