@@ -23,8 +23,9 @@ static __always_inline void end_failed_exec(__u32 scratch_id, struct member *mem
 	forget_exec_call(member);
 }
 
-static __always_inline enum moment follow_call(struct scratch *scratch, struct task_struct *task,
-					       struct space *space, enum call call)
+static __always_inline enum moment follow_call(struct hook_scratch *scratch,
+					       struct task_struct *task, struct space *space,
+					       enum call call)
 {
 	struct pieces pieces;
 	__u64 arguments[5];
@@ -53,7 +54,7 @@ static __always_inline enum moment follow_call(struct scratch *scratch, struct t
 }
 
 /* Takes the snapshot that a call asks for, and then brings the address space's state up to date. */
-static __always_inline void snapshot_at_call(struct scratch *scratch, struct task_struct *task,
+static __always_inline void snapshot_at_call(struct hook_scratch *scratch, struct task_struct *task,
 					     struct member *member, struct space *space,
 					     enum moment moment)
 {

@@ -23,9 +23,9 @@ static __always_inline __u64 parent_cgroup(__u64 address)
 }
 
 /* Climbs with `upper_cgroup` to the top, while `lower_cgroup` follows `cgroup_depth` behind. */
-static long climb_cgroups(__u32 index, struct scratch **context)
+static long climb_cgroups(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct cgroup *cgroup = (void *)scratch->upper_cgroup;
 
 	if (!cgroup)
@@ -40,9 +40,9 @@ static long climb_cgroups(__u32 index, struct scratch **context)
 	return 0;
 }
 
-static long put_cgroup_name(__u32 index, struct scratch **context)
+static long put_cgroup_name(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct cgroup *cgroup = (void *)scratch->lower_cgroup;
 	long size = bpf_probe_read_kernel_str(text_end(scratch), NAME_BYTES,
 					      BPF_CORE_READ(cgroup, kn, name));
@@ -54,9 +54,9 @@ static long put_cgroup_name(__u32 index, struct scratch **context)
 	return scratch->text_bytes > MAX_PATH_BYTES;
 }
 
-static long compare_name_byte(__u32 index, struct scratch **context)
+static long compare_name_byte(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	__u64 at = index;
 
 	OPAQUE(at);

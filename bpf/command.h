@@ -7,9 +7,9 @@
 #define MAX_ENVIRONMENT_STEPS 65536
 #define MAX_VARIABLE_BYTES 4096
 
-static long match_variable(__u32 index, struct scratch **context)
+static long match_variable(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	const char *wanted = (const char *)variable_names[index & (MAX_WATCHED_VARIABLES - 1)].text;
 
 	for (int i = 0; i < MAX_VARIABLE_NAME_BYTES; i++) {
@@ -24,9 +24,9 @@ static long match_variable(__u32 index, struct scratch **context)
 	return 1;
 }
 
-static long scan_variable(__u32 index, struct scratch **context)
+static long scan_variable(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	char *text = text_end(scratch);
 
 	if (scratch->variable_next >= scratch->variables_end)

@@ -71,15 +71,15 @@ static __always_inline __u64 file_of_fd(struct task_struct *task, __u32 fd)
 	return file;
 }
 
-static __always_inline char *text_end(struct scratch *scratch)
+static __always_inline char *text_end(struct hook_scratch *scratch)
 {
 	return (char *)scratch->record + (scratch->text_start & 255) +
 	       (scratch->text_bytes & (MAX_TEXT_BYTES - 1));
 }
 
-static long put_component(__u32 index, struct scratch **context)
+static long put_component(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct dentry *dentry = (void *)scratch->path_entry,
 		      *parent = BPF_CORE_READ(dentry, d_parent);
 
@@ -97,7 +97,7 @@ static long put_component(__u32 index, struct scratch **context)
 }
 
 /* Puts the file's path into the record, from `offset` on. Returns its size. */
-static __always_inline __u32 put_path(struct scratch *scratch, struct file *file, __u32 offset)
+static __always_inline __u32 put_path(struct hook_scratch *scratch, struct file *file, __u32 offset)
 {
 	scratch->path_entry = (__u64)BPF_CORE_READ(file, f_path.dentry);
 	scratch->text_start = offset;
@@ -107,7 +107,8 @@ static __always_inline __u32 put_path(struct scratch *scratch, struct file *file
 }
 
 /* Asks the agent, once, for the layout of the file of scratch->current.mapping. */
-static __always_inline void ask_for_layout(struct scratch *scratch, __u32 pid, struct file *file)
+static __always_inline void ask_for_layout(struct hook_scratch *scratch, __u32 pid,
+					   struct file *file)
 {
 	const struct mapping *mapping = &scratch->current.mapping;
 	struct file_record *record = (void *)scratch->record;
@@ -130,9 +131,9 @@ static __always_inline void ask_for_layout(struct scratch *scratch, __u32 pid, s
 }
 
 /* Takes one step up the path, across mounts, towards the agent's root. */
-static long climb(__u32 index, struct scratch **context)
+static long climb(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct vfsmount *inner = (void *)scratch->path_mount;
 	__u64 inner_offset = bpf_core_field_offset(struct mount, mnt);
 	struct mount *mount = (void *)(scratch->path_mount - inner_offset);
@@ -153,7 +154,7 @@ static long climb(__u32 index, struct scratch **context)
 }
 
 /* Appends the working directory to the record's text. False when it is too deep. */
-static __always_inline bool put_directory(struct scratch *scratch, struct task_struct *task)
+static __always_inline bool put_directory(struct hook_scratch *scratch, struct task_struct *task)
 {
 	scratch->path_entry = (__u64)BPF_CORE_READ(task, fs, pwd.dentry);
 	scratch->path_mount = (__u64)BPF_CORE_READ(task, fs, pwd.mnt);
@@ -162,9 +163,9 @@ static __always_inline bool put_directory(struct scratch *scratch, struct task_s
 	return scratch->path_is_whole != 0;
 }
 
-static long hash_name_byte(__u32 index, struct scratch **context)
+static long hash_name_byte(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	char byte = ((char *)scratch->record)[--scratch->unhashed_bytes & (MAX_PATH_BYTES - 1)];
 
 	if (byte == '/')
@@ -174,7 +175,7 @@ static long hash_name_byte(__u32 index, struct scratch **context)
 }
 
 /* Sets scratch->name_hash for the path of this length that lies at the start of scratch->record. */
-static __always_inline void hash_base_name(struct scratch *scratch, __u32 length)
+static __always_inline void hash_base_name(struct hook_scratch *scratch, __u32 length)
 {
 	scratch->name_hash = NAME_HASH_START;
 	scratch->unhashed_bytes = length;

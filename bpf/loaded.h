@@ -23,7 +23,7 @@
 #define PF_FORKNOEXEC 0x40
 
 /* Takes scratch->process and ->task. */
-static __always_inline void report_newcomer(struct scratch *scratch, enum newcomer_event event)
+static __always_inline void report_newcomer(struct hook_scratch *scratch, enum newcomer_event event)
 {
 	struct newcomer_record *record = (void *)scratch->record;
 	struct task_struct *task = (void *)scratch->task;

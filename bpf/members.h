@@ -22,7 +22,7 @@ static __always_inline void start_process(struct task_struct *task, struct membe
 					  __u64 parent)
 {
 	struct thread_group group = {.threads = 1};
-	struct fork_record record = {.parent = parent};
+	struct new_process_record record = {.parent = parent};
 	__u64 id = next_id();
 
 	if (bpf_map_update_elem(&groups, &id, &group, BPF_NOEXIST))

@@ -17,9 +17,9 @@ static __always_inline bool continues_library(const struct mapping *library,
 	return window->start <= library->writable.end;
 }
 
-static __always_inline void follow_private_mmap(struct scratch *scratch, struct task_struct *task,
-						struct member *member, struct space *space,
-						const __u64 arguments[5])
+static __always_inline void follow_private_mmap(struct hook_scratch *scratch,
+						struct task_struct *task, struct member *member,
+						struct space *space, const __u64 arguments[5])
 {
 	__u64 flags = arguments[3];
 	struct file *file = flags & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
@@ -41,7 +41,7 @@ static __always_inline void follow_private_mmap(struct scratch *scratch, struct 
 	}
 }
 
-static __always_inline void follow_mmap(struct scratch *scratch, struct task_struct *task,
+static __always_inline void follow_mmap(struct hook_scratch *scratch, struct task_struct *task,
 					struct member *member, struct space *space,
 					const __u64 arguments[5])
 {

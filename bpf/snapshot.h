@@ -23,9 +23,9 @@ static __always_inline bool looks_dense(const struct chunk_record *chunk)
 }
 
 /* Moves a line that is not zero down to the end of those kept so far. */
-static long keep_line(__u32 index, struct scratch **context)
+static long keep_line(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct chunk_record *chunk = (void *)scratch->record;
 	const __u64 *line = chunk->lines[index & (CHUNK_LINES - 1)];
 
@@ -128,7 +128,7 @@ static long each_range(__u32 index, const __u32 *scratch_id)
 }
 
 /* libgcov opens a file for each object, so each opening copies only the objects of that name. */
-static __always_inline __u32 narrow_to_part(struct scratch *scratch,
+static __always_inline __u32 narrow_to_part(struct hook_scratch *scratch,
 					    const struct file_layout *layout, __u32 wanted)
 {
 	struct part_key key = {scratch->current.mapping.file, scratch->name_hash};
@@ -185,7 +185,7 @@ __noinline __u32 select_modules(__u32 scratch_id)
 	}
 }
 
-static __always_inline bool emit_mapping(struct scratch *scratch)
+static __always_inline bool emit_mapping(struct hook_scratch *scratch)
 {
 	struct mapping_record *record = &scratch->current;
 
@@ -200,9 +200,9 @@ static __always_inline bool emit_mapping(struct scratch *scratch)
 }
 
 /* Flags a forked child that has written to a region which is still its parent's. */
-static long check_shared_page(__u32 index, struct scratch **context)
+static long check_shared_page(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct mapping *mapping = &scratch->current.mapping;
 	__u64 address = mapping->shared.start + (__u64)index * CHUNK_BYTES;
 
@@ -285,8 +285,8 @@ static long each_mapping(__u32 slot, const __u32 *scratch_id)
 	return 0;
 }
 
-static __always_inline void begin_snapshot(struct scratch *scratch, __u32 scratch_id, __u32 moment,
-					   __u32 flags)
+static __always_inline void begin_snapshot(struct hook_scratch *scratch, __u32 scratch_id,
+					   __u32 moment, __u32 flags)
 {
 	scratch->serial = next_id();
 	scratch->stream = bpf_get_smp_processor_id() * SCRATCH_COUNT + scratch_id;

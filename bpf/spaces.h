@@ -25,7 +25,7 @@ static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct ma
 	return false;
 }
 
-static __always_inline struct space *prepare_new_space(struct scratch *scratch, __u64 process)
+static __always_inline struct space *prepare_new_space(struct hook_scratch *scratch, __u64 process)
 {
 	__builtin_memset(&scratch->new_space, 0, sizeof(scratch->new_space));
 	scratch->new_space.process = process;
@@ -94,7 +94,7 @@ static __always_inline void find_program_data(struct mm_struct *mm, struct mappi
 }
 
 /* The address space that an exec has just made. */
-static __always_inline __u64 start_space(struct scratch *scratch, struct task_struct *task)
+static __always_inline __u64 start_space(struct hook_scratch *scratch, struct task_struct *task)
 {
 	struct mapping *mapping = &scratch->current.mapping;
 	struct space *space = prepare_new_space(scratch, scratch->process);
@@ -115,9 +115,9 @@ static __always_inline __u64 start_space(struct scratch *scratch, struct task_st
 }
 
 /* Copies one of the parent's slots to the child, unless its file is not instrumented. */
-static long inherit_mapping(__u32 slot, struct scratch **context)
+static long inherit_mapping(__u32 slot, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	const struct mapping *mapping = mapping_at(scratch->space, slot);
 
 	if (!mapping || !mapping->anchor)
@@ -142,7 +142,7 @@ static long inherit_mapping(__u32 slot, struct scratch **context)
  * Makes the address space of a forked child, whose id goes into member->space. Where a module may
  * have a fork wrapper, the agent gets the stack, to see whether this fork came through one.
  */
-static __always_inline void copy_space(struct scratch *scratch, struct task_struct *task,
+static __always_inline void copy_space(struct hook_scratch *scratch, struct task_struct *task,
 				       const struct space *parent, struct member *member)
 {
 	struct space *space = prepare_new_space(scratch, member->process);
@@ -173,7 +173,7 @@ static long delete_mapping(__u32 slot, const __u64 *space)
 }
 
 /* The last thread to leave takes the snapshot: by then nothing can count any more. */
-static __always_inline void leave_space(__u32 scratch_id, struct scratch *scratch,
+static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *scratch,
 					struct task_struct *task, struct member *member,
 					enum moment moment)
 {
@@ -194,9 +194,9 @@ static __always_inline void leave_space(__u32 scratch_id, struct scratch *scratc
 	bpf_map_delete_elem(&spaces, &id);
 }
 
-static long find_free_slot(__u32 slot, struct scratch **context)
+static long find_free_slot(__u32 slot, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	const struct mapping *mapping = mapping_at(scratch->space, slot);
 
 	if (mapping && mapping->anchor && !is_not_instrumented(&mapping->file))
@@ -206,9 +206,9 @@ static long find_free_slot(__u32 slot, struct scratch **context)
 }
 
 /* Finds the slot of the file whose memory overlaps scratch->window. */
-static long find_overlaid(__u32 slot, struct scratch **context)
+static long find_overlaid(__u32 slot, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	const struct mapping *mapping = mapping_at(scratch->space, slot);
 
 	if (!mapping || !mapping->anchor)
@@ -225,7 +225,8 @@ static long find_overlaid(__u32 slot, struct scratch **context)
 }
 
 /* Whether scratch->window is part of a library that was half loaded when its process arrived. */
-static __always_inline bool was_found_loaded(struct scratch *scratch, const struct space *space)
+static __always_inline bool was_found_loaded(struct hook_scratch *scratch,
+					     const struct space *space)
 {
 	scratch->has_found_slot = false;
 	bpf_loop(space->slot_count, find_overlaid, &scratch, 0);
@@ -242,7 +243,7 @@ static __always_inline bool was_found_loaded(struct scratch *scratch, const stru
  * a fixed, private and writable mapping of a file is a library's data, and what follows extends it.
  * The loader's lock keeps two threads from doing this at once.
  */
-static __always_inline void add_library(struct scratch *scratch, struct task_struct *task,
+static __always_inline void add_library(struct hook_scratch *scratch, struct task_struct *task,
 					struct member *member, struct space *space,
 					struct file *file)
 {
@@ -288,7 +289,7 @@ static __always_inline bool is_region(struct file *file)
  * The runtime maps its region over a module's counters; from then on they are not ours to copy. The
  * agent checks that the region is one of its own.
  */
-static __always_inline void follow_sharing(struct scratch *scratch, struct task_struct *task,
+static __always_inline void follow_sharing(struct hook_scratch *scratch, struct task_struct *task,
 					   const struct space *space, struct file *file)
 {
 	struct sharing_record *record = (void *)scratch->record;

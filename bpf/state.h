@@ -100,7 +100,7 @@ struct area_walk {
 	__u32 is_finished;
 };
 
-struct scratch {
+struct hook_scratch {
 	/* The ids of the address space and the process that the hook is working on. */
 	__u64 space;
 	__u64 process;
@@ -205,13 +205,13 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, SCRATCH_COUNT);
 	__type(key, __u32);
-	__type(value, struct scratch);
+	__type(value, struct hook_scratch);
 } scratches SEC(".maps");
 
 /* Declares `scratch`. The lookup cannot fail, but the verifier wants a `failure` to return. */
 #define GET_SCRATCH(id, failure)                                                                   \
 	__u32 scratch_key_ = (id);                                                                 \
-	struct scratch *scratch = bpf_map_lookup_elem(&scratches, &scratch_key_);                  \
+	struct hook_scratch *scratch = bpf_map_lookup_elem(&scratches, &scratch_key_);             \
 	if (!scratch)                                                                              \
 	return failure
 

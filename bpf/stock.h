@@ -50,8 +50,9 @@ static __always_inline void note_other_file(struct dump *dump, struct task_struc
 		dump->flags |= DUMP_DISTURBED;
 }
 
-static __always_inline enum moment follow_open(struct scratch *scratch, struct task_struct *task,
-					       struct space *space, __u64 path, __u64 flags)
+static __always_inline enum moment follow_open(struct hook_scratch *scratch,
+					       struct task_struct *task, struct space *space,
+					       __u64 path, __u64 flags)
 {
 	const char *text = (char *)scratch->record;
 
@@ -69,7 +70,7 @@ static __always_inline enum moment follow_open(struct scratch *scratch, struct t
 }
 
 /* The hook sees no results, so the file that was opened is known by its first read. */
-static __always_inline void follow_read(struct scratch *scratch, struct task_struct *task,
+static __always_inline void follow_read(struct hook_scratch *scratch, struct task_struct *task,
 					struct dump *dump, __u32 fd)
 {
 	struct file *file = awaits_read(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
@@ -116,9 +117,9 @@ static __always_inline struct pieces pieces_of(struct task_struct *task, enum ca
 	return (struct pieces){{words[0], words[2]}, {words[1], words[3]}};
 }
 
-static long send_written_chunk(__u32 index, struct scratch **context)
+static long send_written_chunk(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct written_record *record = (void *)scratch->record;
 	__u64 size = scratch->written_end - scratch->written_next;
 
@@ -134,7 +135,7 @@ static long send_written_chunk(__u32 index, struct scratch **context)
 }
 
 /* A write has failed when the file's position is not at its end by the next call. */
-static __always_inline void follow_dump_write(struct scratch *scratch, struct dump *dump,
+static __always_inline void follow_dump_write(struct hook_scratch *scratch, struct dump *dump,
 					      const struct pieces *pieces)
 {
 	struct file *file = (void *)dump->file;
@@ -157,9 +158,9 @@ static __always_inline void follow_dump_write(struct scratch *scratch, struct du
 	}
 }
 
-static __always_inline enum moment follow_write(struct scratch *scratch, struct task_struct *task,
-						struct space *space, __u32 fd,
-						const struct pieces *pieces)
+static __always_inline enum moment follow_write(struct hook_scratch *scratch,
+						struct task_struct *task, struct space *space,
+						__u32 fd, const struct pieces *pieces)
 {
 	if (is_dumped_to(&space->dump, task, fd)) {
 		follow_dump_write(scratch, &space->dump, pieces);
@@ -178,8 +179,8 @@ static __always_inline enum moment follow_write(struct scratch *scratch, struct 
 	return MOMENT_WRITE;
 }
 
-static __always_inline enum moment follow_close(struct scratch *scratch, struct task_struct *task,
-						struct space *space, __u32 fd)
+static __always_inline enum moment
+follow_close(struct hook_scratch *scratch, struct task_struct *task, struct space *space, __u32 fd)
 {
 	if (space->profile_file && space->profile_file == file_of_fd(task, fd))
 		space->profile_file = 0;

@@ -7,9 +7,9 @@
 #define MAX_THREADS (1 << 20)
 #define MAX_STORAGE_ELEMENTS 32
 
-static long visit_thread(__u32 index, struct scratch **context)
+static long visit_thread(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct task_struct *self = bpf_get_current_task_btf();
 	struct task_struct *thread =
 		(void *)(scratch->thread_link -
@@ -29,7 +29,7 @@ static long visit_thread(__u32 index, struct scratch **context)
 	return 0;
 }
 
-static __always_inline void visit_threads(struct scratch *scratch, struct task_struct *any)
+static __always_inline void visit_threads(struct hook_scratch *scratch, struct task_struct *any)
 {
 	struct signal_struct *signal = BPF_CORE_READ(any, signal);
 
@@ -66,9 +66,9 @@ static __always_inline __u64 activity_in(__u32 scratch_id, const struct space *s
 	return others_activity(scratch_id, space->users) + space->signals;
 }
 
-static long visit_storage(__u32 index, struct scratch **context)
+static long visit_storage(__u32 index, struct hook_scratch **context)
 {
-	struct scratch *scratch = *context;
+	struct hook_scratch *scratch = *context;
 	struct hlist_node *node = (void *)scratch->storage_link;
 	__u64 element =
 		scratch->storage_link - bpf_core_field_offset(struct bpf_local_storage_elem, snode);
@@ -85,7 +85,7 @@ static long visit_storage(__u32 index, struct scratch **context)
 }
 
 /* Every agent that follows a thread keeps storage on it, where the others can see it. */
-static __always_inline bool has_newer_agent(struct scratch *scratch, struct task_struct *task)
+static __always_inline bool has_newer_agent(struct hook_scratch *scratch, struct task_struct *task)
 {
 	scratch->storage_link = (__u64)BPF_CORE_READ(task, bpf_storage, list.first);
 	scratch->has_newer_agent = false;

@@ -32,7 +32,7 @@ def test_run_through_the_loader(shop, work):
 
 
 def test_gone_before_the_agent_looks(shop, work):
-    """The collector is stopped until the process has ended, so all it has is the first sight."""
+    """The agent is stopped until the process has ended, so BPF never learns the layout."""
     program = shutil.copy(shop.build(TREE / "cases.c"), "program")
     script = 'kill -STOP $PPID; "$@"; $AFTER; kill -CONT $PPID'
     command = ["sh", "-c", script, "sh", f"./{program}", "unloads", shop.library()]

@@ -2,7 +2,7 @@
 
 static struct collection collection;
 static struct tracked_module *tracked;
-/* Two processes' shares of that account. */
+/* Two processes' contributions to that module. */
 static struct contribution one, other;
 
 static int start(void **state _unused_)

@@ -43,7 +43,7 @@ struct loaded_file {
 	uint64_t bias;
 };
 
-struct candidate {
+struct adoption_candidate {
 	struct kernel *kernel;
 	int thread; /* a thread that has not exited */
 	struct seed seed;
@@ -55,7 +55,7 @@ struct candidate {
 	struct findings findings;
 };
 
-static void candidate_deinit(struct candidate *candidate)
+static void candidate_deinit(struct adoption_candidate *candidate)
 {
 	free(candidate->images);
 	mounts_release(candidate->mounts);
@@ -92,7 +92,7 @@ static bool has_tracked_modules(const struct binary *binary)
  * The image that this mapping of code belongs to. Its place follows from the file's program
  * headers, whatever the order of the segments. Returns 1, or 0 when there is nothing to collect.
  */
-static int find_image(struct candidate *candidate, const struct proc_map *code,
+static int find_image(struct adoption_candidate *candidate, const struct proc_map *code,
 		      const struct proc_maps *maps, struct loaded_file *image, struct error *error)
 {
 	_cleanup_close_ int fd = proc_open_mapped_file(candidate->thread, code);
@@ -115,7 +115,7 @@ static int find_image(struct candidate *candidate, const struct proc_map *code,
 	return 1;
 }
 
-static bool has_image(const struct candidate *candidate, struct loaded_file image)
+static bool has_image(const struct adoption_candidate *candidate, struct loaded_file image)
 {
 	for (size_t i = 0; i < candidate->image_count; i++)
 		if (candidate->images[i].binary->key.file.inode == image.binary->key.file.inode &&
@@ -124,7 +124,7 @@ static bool has_image(const struct candidate *candidate, struct loaded_file imag
 	return false;
 }
 
-static struct mapping describe(const struct candidate *candidate, struct loaded_file image)
+static struct mapping describe(const struct adoption_candidate *candidate, struct loaded_file image)
 {
 	const struct binary *binary = image.binary;
 	struct mapping mapping = {
@@ -154,7 +154,7 @@ static struct mapping describe(const struct candidate *candidate, struct loaded_
 	return mapping;
 }
 
-static int add_image(struct candidate *candidate, struct loaded_file image)
+static int add_image(struct adoption_candidate *candidate, struct loaded_file image)
 {
 	struct kernel *kernel = candidate->kernel;
 	struct mapping mapping = describe(candidate, image);
@@ -173,7 +173,7 @@ static int add_image(struct candidate *candidate, struct loaded_file image)
 	return bpf_map_update_elem(kernel->tracer.maps.mappings, &key, &mapping, BPF_ANY);
 }
 
-static int add_images(struct candidate *candidate, const struct proc_maps *maps)
+static int add_images(struct adoption_candidate *candidate, const struct proc_maps *maps)
 {
 	for (size_t i = 0; i < maps->count; i++) {
 		const struct proc_map *map = &maps->items[i];
@@ -198,7 +198,7 @@ static int add_images(struct candidate *candidate, const struct proc_maps *maps)
 }
 
 /* Whether BPF has added the file to the address space's table, since the process joined. */
-static bool is_followed(const struct candidate *candidate, const struct binary *binary)
+static bool is_followed(const struct adoption_candidate *candidate, const struct binary *binary)
 {
 	const struct tracer *tracer = &candidate->kernel->tracer;
 	struct mapping mapping;
@@ -216,7 +216,7 @@ static bool is_followed(const struct candidate *candidate, const struct binary *
 }
 
 /* A library that was loaded after the agent had looked, and before BPF did, is known to neither. */
-static void check_late_images(struct candidate *candidate, const struct proc_maps *before)
+static void check_late_images(struct adoption_candidate *candidate, const struct proc_maps *before)
 {
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
 
@@ -240,7 +240,7 @@ static void check_late_images(struct candidate *candidate, const struct proc_map
 	}
 }
 
-static void forget(const struct candidate *candidate)
+static void forget(const struct adoption_candidate *candidate)
 {
 	const struct tracer *tracer = &candidate->kernel->tracer;
 
@@ -252,7 +252,7 @@ static void forget(const struct candidate *candidate)
 }
 
 /* 1 when it has joined; 0 when it ended, ran another program or joined by itself meanwhile. */
-static int hand_to_bpf(struct candidate *candidate, int pid)
+static int hand_to_bpf(struct adoption_candidate *candidate, int pid)
 {
 	struct tracer *tracer = &candidate->kernel->tracer;
 	const struct seed *seed = &candidate->seed;
@@ -282,7 +282,7 @@ static void report_hidden(struct kernel *kernel, int pid, const char *name, int 
 		     "cannot see what a running process has loaded: %s", strerror(-code));
 }
 
-static void add_to_tree(struct candidate *candidate, const struct proc_stat *stat,
+static void add_to_tree(struct adoption_candidate *candidate, const struct proc_stat *stat,
 			const char *const *variables)
 {
 	struct collection *collection = candidate->kernel->collection;
@@ -308,7 +308,7 @@ static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 			const char *const *variables)
 {
 	struct tree *tree = &kernel->collection->tree;
-	_cleanup_(candidate_deinit) struct candidate candidate = {.kernel = kernel};
+	_cleanup_(candidate_deinit) struct adoption_candidate candidate = {.kernel = kernel};
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
 	struct proc_stat stat, thread;
 

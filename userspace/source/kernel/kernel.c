@@ -77,7 +77,7 @@ static void handle_record(void *context, const void *record, size_t size _unused
 {
 	struct kernel *kernel = context;
 	struct tree *tree = &kernel->collection->tree;
-	const struct fork_record *fork = record;
+	const struct new_process_record *fork = record;
 
 	switch (*(const uint32_t *)record) {
 	case RECORD_FORK:

@@ -3,8 +3,8 @@
  *
  * A write leaves the run's own counts in the output directory: a .gcda for each object, and a copy
  * of its .gcno when that was found. They are stored under other suffixes, because gcovr and lcov
- * search whole trees and would count them on top of the files in place; gcov_link_object() gives
- * them the names that gcov wants. The module's entry in run.json has:
+ * search whole trees and would count them on top of the files in place. The module's entry in
+ * run.json has:
  *
  *   "gcc_major", "gcc_minor"  the compiler, whose gcov reads the files
  *   "objects"                 for each: "path" of the .gcda as compiled in, and "data", its name in
@@ -25,16 +25,6 @@ extern const struct toolchain toolchain_gcov;
 
 /* Adds counts that tally_add() gave, as one run. They are written to the directory alone. */
 int gcov_tally_add_counts(struct tally *tally, const struct counts *counts, struct error *error);
-
-/*
- * Makes STEM.gcda, and STEM.gcno if the object has "notes", as symbolic links to the files of one
- * of the "objects" in a module's entry.
- */
-int gcov_link_object(const char *directory, json_object *entry, size_t object, const char *stem,
-		     struct error *error);
-
-/* Takes the .gcno files from an output directory, for when the build tree has changed or gone. */
-void gcov_use_stored_notes(struct module *module, int dir_fd, json_object *entry);
 
 /* The code of one source line. */
 struct gcov_line;

@@ -360,8 +360,8 @@ TEST(appends_to_the_directory_without_delivering_again)
 	write_out(next, true);
 	assert_int_equal(calls_in(IN_DIRECTORY), 105);
 	assert_int_equal(calls_in(IN_PLACE), 5);
-	assert_int_equal(gcov_link_object(".", entry, 0, "other/linked", &error), 0);
-	fixture_shell("gcov-12 -t other/linked.gcda | grep -q '105:   15:'");
+	fixture_shell("cp " IN_DIRECTORY " other/stored.gcda && cp gcda/*.notes other/stored.gcno");
+	fixture_shell("gcov-12 -t other/stored.gcda | grep -q '105:   15:'");
 	gcov_tally_destroy(next);
 }
 

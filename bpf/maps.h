@@ -1,0 +1,251 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * The keys and values of the BPF maps, and the settings, which the agent reads or fills in. Both
+ * sides are built together, so nothing here has a version.
+ */
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+/* The unit of copying, whatever the machine's page size. */
+#define CHUNK_BYTES 4096
+#define LINE_BYTES 64
+#define CHUNK_LINES (CHUNK_BYTES / LINE_BYTES)
+
+#define MAX_MAPPINGS 4096      /* of instrumented or unclassified files, in one address space */
+#define MAX_MODULES_PER_FILE 4 /* one of each toolchain, so this bounds the toolchains too */
+#define MAX_RANGES 32	       /* of counters, in one file */
+#define MAX_FIRST_SIGHT_BYTES (64 << 20)
+#define MAX_COMMAND_BYTES 2048
+#define MAX_TEXT_BYTES 8192
+#define MAX_PATH_BYTES 4096
+#define STACK_BYTES 1024
+#define MAX_WATCHED_VARIABLES 16
+#define MAX_VARIABLE_NAME_BYTES 64
+
+/* Ids below this come from BPF, the others from the agent. */
+#define FIRST_AGENT_ID (1ULL << 40)
+
+struct file_key {
+	__u64 inode;
+	__u64 size;
+	__u64 modified_ns;
+	__u32 device; /* in the kernel's encoding */
+	__u32 generation;
+	__u64 changed_ns; /* unlike the time of modification, no program can set this back */
+};
+_Static_assert(sizeof(struct file_key) == 40, "a hash key has no padding");
+
+/* What locates a file in memory: an address that BPF can see without reading the file. */
+enum anchor_kind {
+	ANCHOR_PROGRAM, /* the start of its code */
+	ANCHOR_LIBRARY, /* the first page of its first writable segment */
+	ANCHOR_CODE,	/* the first page of its code, for a file that was found loaded */
+	ANCHOR_KINDS,
+};
+
+/* Whole chunks, at the file's own addresses. */
+struct chunk_range {
+	__u64 address;
+	__u32 chunk_count;
+	__u8 modules;	 /* a bit for each that has counters here */
+	__u8 send_zeros; /* zero is not the initial value */
+	__u8 padding[2];
+};
+
+/* Where a file's counters are, as the agent has read it. With no ranges, it is not instrumented. */
+struct file_layout {
+	__u32 range_count;
+	/* Each of these has a bit for each of the file's modules. */
+	__u8 dumping_modules;	/* its stock runtime dumps, part by part; the others merge */
+	__u8 indexed_modules;	/* the map `parts` has all of its parts */
+	__u8 resetting_modules; /* it may call a reset function */
+	__u8 forking_modules;	/* it may have a fork wrapper */
+	__u64 anchors[ANCHOR_KINDS];
+	__u64 homes[MAX_MODULES_PER_FILE];
+	/* From the struct stock_facts of the file's one module that dumps; or 0. */
+	__u64 dump_flags;
+	__u64 list_slot;
+	struct chunk_range ranges[MAX_RANGES];
+};
+
+/* Where a file keeps the counters that its stock runtime writes under this name. */
+struct part_key {
+	struct file_key file;
+	__u64 name_hash;
+};
+
+struct extent {
+	__u64 start;
+	__u64 end;
+};
+
+/* A base name is hashed from its last byte to its first. */
+#define NAME_HASH_START 0xcbf29ce484222325ULL
+#define NAME_HASH_STEP(hash, byte) (((hash) ^ (__u8)(byte)) * 0x100000001b3ULL)
+
+struct mapping_key {
+	__u64 space;
+	__u64 slot;
+};
+
+enum mapping_flags {
+	MAPPING_INHERITED = 1,
+	MAPPING_HAS_PARENTS_REGION = 2, /* a forked child has yet to map one of its own */
+	MAPPING_WROTE_PARENTS_REGION = 4,
+};
+
+/* A file in an address space. */
+struct mapping {
+	struct file_key file;
+	__u64 anchor; /* 0 for a free slot */
+	struct extent writable;
+	__u64 bss_floor;      /* the last page of its first writable segment's file content; or 0 */
+	struct extent shared; /* what the runtime has mapped over */
+	__u32 anchor_kind;
+	__u32 flags;
+};
+
+enum dump_flags {
+	/* Before any read, its thread opened, wrote or closed another file. */
+	DUMP_DISTURBED = 1,
+	DUMP_WRITTEN = 2, /* a write has been tried */
+	DUMP_WRITE_FAILED = 4,
+	/* Several files have an object of its name, so the agent gets the bytes to decide by. */
+	DUMP_IS_DISPUTED = 8,
+};
+
+/* The latest opening of a .gcda file in an address space, as libgcov would open it. */
+struct dump {
+	__u64 id;   /* 0 for none */
+	__u64 file; /* the kernel's open file; 0 until its first read, and after its close */
+	__u64 name_hash;
+	__u64 activity; /* of other threads and signal handlers, at the opening */
+	__u64 position; /* in the file: where the latest write should end, or at last did end */
+	__u64 directory_inode;
+	__u32 header[4]; /* the first bytes written */
+	__u32 thread;	 /* 0 after the close */
+	__u32 flags;	 /* enum dump_flags */
+};
+
+/* The latest mapping of a file in an address space that could be LLVM's, to merge that file. */
+struct merge {
+	__u64 id;
+	__u64 address; /* of the room that the kernel found for it; 0 until then */
+	__u64 size;
+	__u64 file;
+	__u64 activity;
+	__u32 thread; /* 0 once it is unmapped */
+	__u32 padding;
+};
+
+/* For huge pages the kernel asks for more room, and moves the mapping up to a multiple of this. */
+#define HUGE_PAGE_BYTES (2ULL << 20)
+#define MERGE_PLACES 2
+#define MERGE_PLACE(merge, index)                                                                  \
+	((index) ? ((merge)->address & ~(HUGE_PAGE_BYTES - 1)) + HUGE_PAGE_BYTES : (merge)->address)
+
+/* How to recognise one stock runtime's dump. See struct stock_dump in toolchain/stock_runtime.h. */
+struct dump_format {
+	__u64 suffix; /* of the file's name, with its NUL */
+	__u64 suffix_mask;
+	__u32 suffix_bytes;
+	__u32 magic;
+};
+
+/* The same for a merge. The fields are those of struct stock_merge. */
+struct merge_format {
+	__u64 magic;
+	__u64 variable_bits;
+	__u32 version_offset;
+	__u32 address_offset;
+	__u32 address_moved_in;
+	__u32 old_address_offset;
+};
+
+/* All that BPF knows of file formats. The agent fills it in from the toolchains. */
+struct stock_formats {
+	struct dump_format dumps[MAX_MODULES_PER_FILE];
+	struct merge_format merges[MAX_MODULES_PER_FILE];
+	__u32 dump_count;
+	__u32 merge_count;
+	__u64 least_merge_bytes; /* no file of any of the merge formats is shorter */
+};
+
+#define MAGIC_MATCHES(format, word) ((((word) ^ (format)->magic) & ~(format)->variable_bits) == 0)
+
+/* An address space. The threads of a process share one, and so do a vfork() child and its parent.
+ */
+struct space {
+	__u64 process; /* the one that created it */
+	__u32 users;   /* threads, of any process */
+	__u32 slot_count;
+	__u16 awaits_baseline;
+	__u16 needs_listing; /* a newcomer's files are yet to be listed */
+	__u32 flags;	     /* snapshot flags that all its snapshots get */
+	/* Where a forked child began; 0 once it has surely returned from fork(). */
+	__u64 birth_stack;
+	__u64 birth_address;
+	__u64 signals;	    /* how many handlers its threads have entered */
+	__u64 profile_file; /* the open file that was last seen to hold an LLVM profile */
+	struct dump dump;
+	struct merge merge;
+};
+
+/* A process. */
+struct thread_group {
+	__u64 cpu_ns;
+	__u32 threads;
+	__u32 needs_description; /* it is a newcomer, and its program has not been reported */
+};
+
+/* "pkmember": by this an agent recognises another agent's `struct member` on a thread. */
+#define MEMBER_MARK 0x7265626d656d6b70ULL
+
+/* Agents of other releases read these two fields, so they must keep their places. */
+struct member_head {
+	__u64 mark;
+	__u64 copying_since_ns; /* the start of its agent, if that one copies counters; or 0 */
+};
+
+/* Where a thread's paths lead: the same for two threads only if they lead to the same files. */
+struct mounts_key {
+	__u64 mount_namespace; /* 0 stands for the agent's own view */
+	__u64 event;	       /* changes with each mount and unmount there */
+	__u64 root_mount;
+	__u64 root_entry;
+};
+
+/* What marks a thread as part of the tree. */
+struct member {
+	struct member_head head;
+	__u64 process;
+	__u64 space;	  /* 0 while it has none that is followed */
+	__u64 pid_caller; /* the code that called getpid(), if that was its latest call of note */
+	__u64 exec_activity;	  /* of the other threads, when it called exec */
+	__u64 merge_size;	  /* of its latest mapping that may be a merge's */
+	__u64 claim;		  /* see claim_process() */
+	struct mounts_key mounts; /* as its program started */
+	__u32 loading_slot;	  /* of the library that it is mapping, plus one */
+	__u16 needs_baseline;
+	__u16 has_called_exec; /* and has made no other call since */
+};
+
+/* The ids for a process that was running before the agent, which the hook `adopt` takes in. */
+struct seed {
+	__u64 process;
+	__u64 space;
+	__u64 start_code; /* tells whether it has run another program since the agent looked */
+};
+
+/*
+ * What a thread needs to become a member, when its process has entered the agent's cgroup from
+ * outside. Such a process is called a newcomer; see newcomers.h.
+ */
+struct invitation {
+	__u64 process;
+	__u64 space;
+	struct mounts_key mounts;
+};
