@@ -6,7 +6,7 @@
 
 #include "bytes.h"
 
-struct object {
+struct elf_object {
 	struct jit_reader file;
 	Elf64_Ehdr header;
 	uint64_t section_count;
@@ -15,7 +15,7 @@ struct object {
 	struct jit_reader large_indexes; /* for symbols in sections past SHN_LORESERVE */
 };
 
-static bool get_section(const struct object *object, uint64_t index, Elf64_Shdr *section)
+static bool get_section(const struct elf_object *object, uint64_t index, Elf64_Shdr *section)
 {
 	struct jit_reader in = object->file;
 
@@ -24,12 +24,13 @@ static bool get_section(const struct object *object, uint64_t index, Elf64_Shdr 
 	return jit_get(&in, section, sizeof(*section)) && index < object->section_count;
 }
 
-static struct jit_reader content(const struct object *object, const Elf64_Shdr *section)
+static struct jit_reader content(const struct elf_object *object, const Elf64_Shdr *section)
 {
 	return jit_slice(object->file, section->sh_offset, section->sh_size);
 }
 
-static int find_tables(struct object *object)
+/* Finds the symbols and their names, preferring .symtab to .dynsym. */
+static int find_tables(struct elf_object *object)
 {
 	struct jit_reader in = object->file;
 	Elf64_Ehdr *header = &object->header;
@@ -43,7 +44,8 @@ static int find_tables(struct object *object)
 	object->section_count = 1;
 	if (header->e_shentsize != sizeof(section) || !get_section(object, 0, &section))
 		return -EBADMSG;
-	object->section_count = header->e_shnum ?: section.sh_size;
+	/* A count that is too large for the header is kept in section 0. */
+	object->section_count = header->e_shnum ? header->e_shnum : section.sh_size;
 	for (uint64_t i = 0; i < object->section_count; i++) {
 		if (!get_section(object, i, &section))
 			return -EBADMSG;
@@ -61,9 +63,12 @@ static int find_tables(struct object *object)
 	return object->symbols.failed || object->strings.failed ? -EBADMSG : 0;
 }
 
-/* 1 for a function that was loaded, 0 for any other symbol. Sizeless ones run to the section's end.
+/*
+ * Returns 1 for a function that was loaded, 0 for any other symbol, or -EBADMSG. A function without
+ * a size is taken to run to its section's end.
  */
-static int read_symbol(const struct object *object, size_t index, struct profkeep_jit_function *out)
+static int read_symbol(const struct elf_object *object, size_t index,
+		       struct profkeep_jit_function *out)
 {
 	struct jit_reader in =
 		jit_slice(object->symbols, index * sizeof(Elf64_Sym), sizeof(Elf64_Sym));
@@ -82,7 +87,7 @@ static int read_symbol(const struct object *object, size_t index, struct profkee
 					      .name = jit_get_text(&text),
 					      .address = symbol.st_value,
 					      .size = symbol.st_size};
-	if (text.failed)
+	if (text.failed || out->address + out->size < out->address)
 		return -EBADMSG;
 	if (number == SHN_XINDEX) {
 		in = jit_slice(object->large_indexes, index * 4, 4);
@@ -99,6 +104,8 @@ static int read_symbol(const struct object *object, size_t index, struct profkee
 
 	uint64_t offset = out->address - section.sh_addr;
 
+	if (section.sh_addr + section.sh_size < section.sh_addr)
+		return -EBADMSG;
 	if (offset > section.sh_size || out->size > section.sh_size - offset)
 		return -EBADMSG;
 	if (!out->size)
@@ -136,7 +143,7 @@ static size_t separate(struct profkeep_jit_function *functions, size_t count)
 int jit_object_functions(const void *data, size_t size, struct profkeep_jit_function **functions,
 			 size_t *count)
 {
-	struct object object = {.file = {data, size, false}};
+	struct elf_object object = {.file = {data, size, false}};
 	int r = find_tables(&object);
 
 	if (r < 0)

@@ -226,7 +226,7 @@ static int read_frames(struct debug_object *object, uint64_t address)
 	return 0;
 }
 
-int debug_object_init(struct debug_object *object, void *bytes, size_t size)
+int debug_object_init(struct debug_object *object, const void *bytes, size_t size)
 {
 	uint64_t frames_address = 0;
 	GElf_Ehdr header;
@@ -237,8 +237,12 @@ int debug_object_init(struct debug_object *object, void *bytes, size_t size)
 
 	if (r < 0 || !object->count)
 		return r;
+	/* The names point into `bytes`, where a relocation must not be able to reach them. */
+	buffer_bytes(&object->relocated, bytes, size);
+	if (object->relocated.failed)
+		return -ENOMEM;
 	elf_version(EV_CURRENT);
-	object->elf = elf_memory(bytes, size);
+	object->elf = elf_memory((char *)object->relocated.data, size);
 	if (!gelf_getehdr(object->elf, &header))
 		return 0;
 	if (header.e_type == ET_REL) {
@@ -263,5 +267,6 @@ void debug_object_deinit(struct debug_object *object)
 	free(object->lines);
 	dwarf_end(object->dwarf);
 	elf_end(object->elf);
+	buffer_deinit(&object->relocated);
 	free(object->functions);
 }

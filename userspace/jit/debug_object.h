@@ -10,6 +10,7 @@ struct debug_object {
 	struct profkeep_jit_function *functions; /* sorted by address; with no `code` */
 	size_t count;
 	/* What the functions point into, apart from the object's own bytes. */
+	struct buffer relocated; /* a copy of those bytes, for libelf and libdw */
 	Elf *elf;
 	Dwarf *dwarf;
 	struct profkeep_jit_line *lines;
@@ -17,8 +18,8 @@ struct debug_object {
 };
 
 /*
- * Relocates `bytes` in place; they must outlive `object`. Damaged debug information is left out.
+ * `bytes` must outlive `object`. Damaged debug information is left out.
  * Call debug_object_deinit() after a failure too.
  */
-int debug_object_init(struct debug_object *object, void *bytes, size_t size);
+int debug_object_init(struct debug_object *object, const void *bytes, size_t size);
 void debug_object_deinit(struct debug_object *object);

@@ -220,9 +220,11 @@ int dump_store_gather(struct dump_store *store, struct error *error)
 	nftw(store->directory, remove_old, 4, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 	if (store->count)
 		qsort(store->dumps, store->count, sizeof(*store->dumps), compare_sources);
-	for (struct stored_dump *dump = store->dumps; dump < store->dumps + store->count; dump++) {
+	for (size_t i = 0; i < store->count; i++) {
+		struct stored_dump *dump = &store->dumps[i];
+
 		/* A jitdump that was mapped twice has two markers. */
-		if (dump > store->dumps && !compare_sources(dump - 1, dump))
+		if (i > 0 && !compare_sources(dump - 1, dump))
 			continue;
 
 		int r = gather(store, dump, error);

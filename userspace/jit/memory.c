@@ -45,7 +45,7 @@ bool memory_fetch(pid_t pid, uint64_t address, void *bytes, size_t size)
 	return got == (ssize_t)size;
 }
 
-void *memory_get(struct memory *memory, uint64_t address, uint64_t size)
+const void *memory_get(struct memory *memory, uint64_t address, uint64_t size)
 {
 	if (!size || size > MEMORY_MAX_FETCH_BYTES)
 		return NULL;

@@ -26,8 +26,8 @@ void memory_deinit(struct memory *memory);
  * allocation fails, the piece is left for memory_get() to fetch.
  */
 void memory_add(struct memory *memory, uint64_t address, const void *bytes, size_t size);
-/* The bytes at `address`, from a piece or else from the process; or NULL. They may be changed. */
-void *memory_get(struct memory *memory, uint64_t address, uint64_t size);
+/* The bytes at `address`, from a piece or else from the process; or NULL. */
+const void *memory_get(struct memory *memory, uint64_t address, uint64_t size);
 
 /* Reads straight from the process. False unless all of the bytes could be read. */
 bool memory_fetch(pid_t pid, uint64_t address, void *bytes, size_t size);

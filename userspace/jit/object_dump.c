@@ -125,7 +125,7 @@ static int write_functions(struct object_dump *dump, struct debug_object *source
 int object_dump_register(struct object_dump *dump, struct memory *memory, uint64_t address,
 			 uint64_t size, uint64_t time_ns)
 {
-	void *bytes = memory_get(memory, address, size);
+	const void *bytes = memory_get(memory, address, size);
 	struct debug_object object;
 
 	object_dump_unregister(dump, address);

@@ -13,6 +13,8 @@
 
 #define RECORD_AUXTRACE 71 /* followed by data that its size does not count */
 #define MAX_FORK_DEPTH 64
+/* perf's take 48 bytes at most. With these and any path, a marker still fits its 16-bit size. */
+#define MAX_SAMPLE_IDS_BYTES 1024
 
 /* `visit` returns 0 or -ENOMEM. */
 static int for_each_record(struct recording *recording,
@@ -74,9 +76,19 @@ int recording_scan(struct recording *recording, struct error *error)
 	if (memcmp(header->magic, "PERFILE2", sizeof(header->magic)) != 0 || !header->data.size)
 		return error_set(error, -EBADMSG, "%s is not a finished recording",
 				 recording->name);
+	if (header->data.offset < sizeof(*header))
+		return error_set(error, -EBADMSG, "the records of %s overlap its header",
+				 recording->name);
 	cursor_seek(&file, header->data.offset);
 	recording->records = cursor_slice(&file, header->data.size);
-	return for_each_record(recording, scan_record, error);
+
+	int r = for_each_record(recording, scan_record, error);
+
+	if (r < 0)
+		return r;
+	if (cursor_left(&recording->sample_ids) > MAX_SAMPLE_IDS_BYTES)
+		return cursor_fail(&recording->sample_ids, error, "a mapping's record is too long");
+	return 0;
 }
 
 /* Whether a jitdump has code in this mapping, for its process or for an ancestor. */
