@@ -1,4 +1,4 @@
-/* Compiles and runs a program. PROFKEEP_JIT, or `profkeep perf`, says who gets to hear of it. */
+/* Compiles and runs a program. PROFKEEP_JIT, or `profkeep perf`, chooses the library's outputs. */
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>

@@ -12,7 +12,7 @@
 
 struct compiler {
 	struct program *program;
-	struct profkeep_jit_function *function; /* the open one */
+	struct profkeep_jit_function *function; /* the one being compiled, or NULL */
 	size_t loop_starts[MAX_DEPTH];
 	size_t depth;
 };
@@ -100,7 +100,7 @@ static void end_block(struct compiler *compiler)
 	program->size += program->spacing;
 }
 
-/* Returns what is wrong with it, or NULL. */
+/* Returns what is wrong with the statement, or NULL. */
 static const char *compile_statement(struct compiler *compiler, const char *verb, const char *word)
 {
 	struct program *program = compiler->program;

@@ -36,7 +36,7 @@ struct program {
 	} storage[MAX_FUNCTIONS];
 };
 
-/* `path` must outlive the program. Prints what is wrong, if anything. */
+/* `path` must outlive the program. On an error, prints it and returns false. */
 bool program_compile(struct program *program, FILE *source, const char *path);
 
 static inline uint64_t program_call(uint64_t address, uint64_t value)

@@ -14,7 +14,7 @@ static inline uint64_t jit_align8(uint64_t value)
 	return (value + 7) & ~7ULL;
 }
 
-/* With `data` NULL it only measures. So: run once, make room for `size`, and run again. */
+/* With `data` NULL, a writer only counts. So write once, allocate `size` bytes, and write again. */
 struct jit_writer {
 	uint8_t *data;
 	size_t size;
@@ -40,7 +40,7 @@ static inline void jit_put_text(struct jit_writer *out, const char *text)
 	jit_put(out, text, strlen(text) + 1);
 }
 
-/* A LEB128 that reads the same signed or, if not negative, unsigned. */
+/* A signed LEB128. Unless `value` is negative, it also reads correctly as an unsigned one. */
 static inline void jit_put_leb(struct jit_writer *out, int64_t value)
 {
 	for (; value < -64 || value > 63; value >>= 7)
@@ -66,7 +66,7 @@ static inline void jit_end_length(struct jit_writer *out, size_t start)
 	jit_put_uint(&(struct jit_writer){out->data, start}, out->size - start - 4, 4);
 }
 
-/* Bounds-checked, and failure is sticky: later reads give zeros. */
+/* A bounds-checked reader. After a read has failed, all later reads give zeros. */
 struct jit_reader {
 	const uint8_t *data;
 	size_t size; /* what is left */
@@ -85,12 +85,14 @@ static inline struct jit_reader jit_take(struct jit_reader *in, uint64_t size)
 	return part;
 }
 
+/* A reader for `size` bytes at `offset` in `in`. */
 static inline struct jit_reader jit_slice(struct jit_reader in, uint64_t offset, uint64_t size)
 {
 	jit_take(&in, offset);
 	return jit_take(&in, size);
 }
 
+/* Fills `out` with the next `size` bytes, or with zeros if there are too few. */
 static inline bool jit_get(struct jit_reader *in, void *out, size_t size)
 {
 	struct jit_reader part = jit_take(in, size);

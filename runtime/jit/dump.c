@@ -19,7 +19,7 @@ static int write_all(struct jit_file *file, const uint8_t *data, size_t size)
 
 	if (r < 0)
 		return r;
-	/* Filler, or what a failed write left. */
+	/* Anything after the cursor is filler, or was left by a failed write. */
 	if (file_size > file->cursor && ftruncate(file->fd, file->cursor) < 0)
 		return -errno;
 	for (size_t done = 0; done < size;) {
@@ -36,6 +36,7 @@ static int write_all(struct jit_file *file, const uint8_t *data, size_t size)
 	return 0;
 }
 
+/* Makes `size` bytes of room after the cursor, and maps them. */
 static int grow(struct jit_file *file, size_t size)
 {
 	JIT_NO_CANCEL;
@@ -57,7 +58,7 @@ static int grow(struct jit_file *file, size_t size)
 	return 0;
 }
 
-/* Gives `size` bytes to build records in, for commit(). The first one's size is to be left 0. */
+/* Gives `size` bytes to build records in, for commit(). Leave the first record's size 0. */
 static int begin(struct jit_file *file, size_t size, struct jit_writer *out)
 {
 	if (!file->plain && !jit_file_room(file, size)) {
@@ -88,7 +89,8 @@ static int commit(struct jit_file *file, struct jit_writer *out, uint32_t first_
 
 /*
  * Under `--call-graph dwarf` perf injects a dump once for each mapping of it, executable or not.
- * So the descriptor for the windows is opened under another name, which is then removed.
+ * So the descriptor that is mapped for writing is opened as "draft", and that name is then removed.
+ * `name` points at the end of the directory in `dump->file.path`.
  */
 static int create(struct jit_dump *dump, char *name, bool plain)
 {
@@ -190,12 +192,13 @@ static uint32_t thread_id(const struct jit_dump *dump)
 	return tid;
 }
 
+/* The first record in `out` gets the size 0, for commit() to replace. */
 static void put_prefix(struct jit_writer *out, uint32_t type, uint32_t size, uint64_t time_ns)
 {
 	struct jitdump_prefix prefix = {type, out->size ? size : 0, time_ns};
 
 	jit_put(out, &prefix, sizeof(prefix));
-	/* The time goes in before the body: it tells a record cut by a kill from a hole. */
+	/* The time is stored before the body. By that, `jit check` tells a kill from a hole. */
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -235,6 +238,7 @@ static void put_unwinding(struct jit_writer *out, const struct jit_function *fun
 	jit_put_padding(out, start);
 }
 
+/* The size of the record whose body `put` writes. */
 static size_t measure(void (*put)(struct jit_writer *, const struct jit_function *),
 		      const struct jit_function *function)
 {
@@ -280,13 +284,20 @@ int jit_dump_load(struct jit_dump *dump, const struct jit_function *function, co
 	jit_put(&out, function->name, function->name_length + 1);
 	jit_put(&out, NULL, load - used);
 	jit_put(&out, code, function->size);
-	r = commit(&dump->file, &out, lines ?: unwinding ?: load);
+
+	size_t first_size = load;
+
+	if (lines)
+		first_size = lines;
+	else if (unwinding)
+		first_size = unwinding;
+	r = commit(&dump->file, &out, first_size);
 	if (!r)
 		*offset = head.index;
 	return r;
 }
 
-/* The code is not read from memory, where a child need not have it (MADV_DONTFORK). */
+/* The code comes from the file, since a child may not have it in memory (MADV_DONTFORK). */
 int jit_dump_reload(struct jit_dump *dump, const struct jit_function *function,
 		    struct jit_dump *source, uint64_t *offset)
 {

@@ -1,7 +1,12 @@
 /*
- * A jitdump. perf finds one in any directory, so each gets a new one: then nothing is shared with
- * another user of the library, another runtime, the program before an exec, or a process that once
- * had this pid, and nobody can have planted a link.
+ * Writing a jitdump.
+ *
+ * The file must be named jit-PID.dump, but may be in any directory. So each jitdump gets a new
+ * directory. Then it is not shared with another session, another runtime, the program before an
+ * exec, or an earlier process with this pid, and nobody can have planted a link in its place.
+ *
+ * A kill can come at any instruction. perf stops reading at a record of size 0, so the records of a
+ * function are written with the first size left 0, and that size is stored last.
  */
 #pragma once
 
@@ -12,24 +17,25 @@
 
 struct jit_dump {
 	struct jit_file file;
-	void *marker; /* the executable mapping by which perf learns of the file */
-	uint32_t pid; /* of the process that runs the code */
-	bool is_remote;
+	void *marker;	/* the executable mapping by which perf learns of the file */
+	uint32_t pid;	/* of the process that runs the code */
+	bool is_remote; /* that process is not the caller */
 };
 
 /* `directory` is absolute. `pid` is 0 for this process. */
 int jit_dump_open(struct jit_dump *dump, const char *directory, pid_t pid, bool plain);
-/* Cuts the filler off. Only for the process that opened the dump. */
+/* Cuts the unused room off the file's end. Only for the process that opened the dump. */
 void jit_dump_trim(struct jit_dump *dump);
 void jit_dump_close(struct jit_dump *dump);
 
 /*
- * Publishes lines, unwinding and code in one step, and gives the function's `dump_offset`. `code`
- * is NULL for zeros, `time_ns` 0 for now.
+ * Publishes a function's lines, unwind table and code in one step. Sets `*offset` to the value for
+ * its `dump_offset`. A NULL `code` writes zeros, and a `time_ns` of 0 stands for the present.
  */
 int jit_dump_load(struct jit_dump *dump, const struct jit_function *function, const void *code,
 		  uint64_t time_ns, uint64_t *offset);
 /* The same, with the code that `source` has for the function. */
 int jit_dump_reload(struct jit_dump *dump, const struct jit_function *function,
 		    struct jit_dump *source, uint64_t *offset);
+/* Records that a function has moved from `old_address` to its present address. */
 int jit_dump_move(struct jit_dump *dump, const struct jit_function *function, uint64_t old_address);

@@ -40,19 +40,27 @@ static int open_path(const char *path, int flags, struct stat *status)
 		return -errno;
 
 	/* In a program that has closed its standard output, printf() must not land here. */
-	int r = fd > STDERR_FILENO ? fd : fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-	int code = r < 0 || fstat(r, status) < 0 ? -errno : 0;
+	if (fd <= STDERR_FILENO) {
+		int higher = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), code = errno;
 
-	if (r != fd)
 		close(fd);
-	if (code < 0 && r >= 0)
-		close(r);
-	return code < 0 ? code : r;
+		if (higher < 0)
+			return -code;
+		fd = higher;
+	}
+	if (fstat(fd, status) < 0) {
+		int code = errno;
+
+		close(fd);
+		return -code;
+	}
+	return fd;
 }
 
 /*
- * Fills in the identity and the size. Since Linux 6.13, asking for a file's times, as fstat() does,
- * makes the next write store finer ones, at three times the cost. musl has no statx() before 1.2.5.
+ * Fills in only the device, the inode and the size. fstat() also asks for the file's times, and
+ * since Linux 6.13 that makes the next write store finer times, at three times the cost. The system
+ * call is made directly, because musl has no statx() before 1.2.5.
  */
 static int identify(int fd, struct stat *status)
 {
@@ -100,13 +108,20 @@ int jit_file_open(struct jit_file *file, int flags, bool plain)
 	return 0;
 }
 
-void jit_file_close(struct jit_file *file)
+/* False if the program has closed the descriptor, and perhaps reused its number. */
+static bool still_owns_fd(const struct jit_file *file)
 {
 	struct stat status;
 
+	if (fstat(file->fd, &status) < 0)
+		return errno != EBADF;
+	return is_same(file, &status);
+}
+
+void jit_file_close(struct jit_file *file)
+{
 	jit_file_unmap(file);
-	if (file->is_open &&
-	    (fstat(file->fd, &status) < 0 ? errno != EBADF : is_same(file, &status)))
+	if (file->is_open && still_owns_fd(file))
 		close(file->fd);
 	file->is_open = false;
 }
@@ -138,16 +153,17 @@ static ssize_t write_parts(struct jit_file *file, const struct iovec *parts, int
 	struct rlimit limit;
 	ssize_t written;
 
-	/* The kernel cuts short a write that crosses the limit, and signals one that starts there.
-	 */
+	/* A write that crosses the limit is cut short, but one that starts there raises SIGXFSZ. */
 	if (getrlimit(RLIMIT_FSIZE, &limit) < 0)
 		return -errno;
 	if (offset >= limit.rlim_cur)
 		return -EFBIG;
-	do
-		written = file->open_flags & O_APPEND ? writev(file->fd, parts, count)
-						      : pwritev(file->fd, parts, count, offset);
-	while (written < 0 && errno == EINTR);
+	do {
+		if (file->open_flags & O_APPEND)
+			written = writev(file->fd, parts, count);
+		else
+			written = pwritev(file->fd, parts, count, offset);
+	} while (written < 0 && errno == EINTR);
 	if (written <= 0)
 		return written < 0 ? -errno : -EIO;
 	return written;
@@ -187,7 +203,7 @@ void jit_file_map(struct jit_file *file)
 	}
 	file->window = window;
 	file->window_offset = offset;
-	/* Takes all the faults at once, and as an error. Before Linux 5.14 it gives EINVAL. */
+	/* Faults all the pages in, with an error in place of SIGBUS. EINVAL before Linux 5.14. */
 	if (madvise(window, size, MADV_POPULATE_WRITE) < 0 && errno != EINVAL) {
 		jit_file_unmap(file);
 		file->plain = true;

@@ -2,9 +2,15 @@
  * An output file, appended to through a shared mapping.
  *
  * A store to a shared mapping is in the page cache at once, so it outlives the process as a write()
- * does, without the system call. The danger is SIGBUS. Room is therefore made by writing filler,
- * which gets the disk's answer as an error code, and files that would need new room to overwrite
- * old (copy-on-write and network file systems) are written plainly.
+ * does, without the system call. The danger is SIGBUS, which a store raises when the disk is full.
+ * So the file is not grown with ftruncate(), but by writing filler bytes, where a full disk is an
+ * error code. Records then overwrite the filler:
+ *
+ *     [ records ][ filler ]
+ *                ^cursor  ^end
+ *
+ * On copy-on-write and network file systems even overwriting needs new room. There, and after any
+ * failure to map, the file is `plain`: each record is one write().
  */
 #pragma once
 
@@ -35,25 +41,29 @@ struct jit_file {
 	char path[PATH_MAX];
 };
 
-/* Opens `path`, which must be this user's own regular file, with no link to it followed. */
+/* Opens `file->path`, which must be this user's own regular file, and no link of either kind. */
 int jit_file_open(struct jit_file *file, int flags, bool plain);
 void jit_file_close(struct jit_file *file);
 
 /*
- * Gives the file's size. Call before using `fd`: programs close descriptors that are not theirs,
- * and the number may by now be another file's.
+ * Makes sure that `fd` is still this file, opening it again if not, and gives the file's size. Call
+ * before using `fd`: programs close descriptors that are not theirs, and then reuse the numbers.
  */
 int jit_file_check(struct jit_file *file, uint64_t *size);
 
-/* One write, at `offset`, or at the end under O_APPEND, where `offset` is the size. The count. */
+/*
+ * Makes one write at `offset`, and returns the count or a negative errno. Under O_APPEND the write
+ * goes to the file's end, and `offset` must be the file's size.
+ */
 ssize_t jit_file_write(struct jit_file *file, const void *data, size_t size, uint64_t offset);
-/* The same for a step of filler, of which `wanted` bytes are needed now. It may write fewer. */
+/* The same for a run of filler. It may write more than the `wanted` bytes, or fewer. */
 ssize_t jit_file_fill(struct jit_file *file, uint8_t filler, size_t wanted, uint64_t offset);
 
 /* Maps from `cursor` to `end`. If that fails, the file is `plain` from here on. */
 void jit_file_map(struct jit_file *file);
 void jit_file_unmap(struct jit_file *file);
 
+/* Where the cursor is mapped, if `size` bytes fit there; or NULL. */
 static inline uint8_t *jit_file_room(const struct jit_file *file, size_t size)
 {
 	if (!file->window || file->end - file->cursor < size)

@@ -37,13 +37,14 @@ static uint64_t get_pointer(struct jit_reader *in, uint8_t encoding)
 	}
 }
 
+/* The CIE or FDE at `offset`, without its length. */
 static struct jit_reader entry_at(struct jit_reader section, uint64_t offset)
 {
 	jit_take(&section, offset);
 	return jit_take(&section, jit_get_uint(&section, 4));
 }
 
-/* `augmented` says whether the CIE's FDEs carry augmentation data. */
+/* Also gives how the CIE's FDEs encode addresses, and whether they carry augmentation data. */
 static bool read_cie(struct jit_reader in, struct jit_frame *frame, uint8_t *encoding,
 		     bool *augmented)
 {
@@ -129,7 +130,8 @@ int jit_frame_find(const void *eh_frame, size_t size, uint64_t code_address,
 	return r == 0 && count == 1 ? 0 : -EBADMSG;
 }
 
-/* A relative `address` counts from the start of the CIE. Returns the FDE's offset from there. */
+/* Writes a CIE and an FDE. A relative `address`, and the FDE's offset that is returned, count from
+ * the CIE. */
 static size_t put_entries(struct jit_writer *out, const struct jit_frame *frame, bool relative,
 			  uint64_t address, uint32_t code_size)
 {
@@ -175,6 +177,7 @@ void jit_frame_put_table(struct jit_writer *out, const struct jit_frame *frame, 
 
 	size_t header = out->size - start;
 
+	/* The header: its forms, the way back to .eh_frame, and a search table with one entry. */
 	jit_put(out, forms, sizeof(forms));
 	jit_put_uint(out, -(header + sizeof(forms)), 4);
 	jit_put_uint(out, 1, 4);

@@ -1,6 +1,7 @@
 /*
- * Call frame information. A JIT's CIE and FDE are cut down to the parts that do not depend on where
- * the code or the table lies, and written anew for each reader.
+ * Unwind information, in the format of .eh_frame: an FDE describes one function, and refers to a
+ * CIE for what functions have in common. A JIT's CIE and FDE are cut down to the parts that do not
+ * depend on where the code or the table lies, and are written anew for perf and for gdb.
  */
 #pragma once
 

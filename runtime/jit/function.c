@@ -42,11 +42,13 @@ static int check_lines(const struct profkeep_jit_function *from)
 	return 0;
 }
 
+/* Where the next bytes go, or NULL while the writer only counts. */
 static void *here(const struct jit_writer *out)
 {
 	return out->data ? out->data + out->size : NULL;
 }
 
+/* Copies the bytes of `span`, and points `span` at the copy. */
 static void copy_span(struct jit_writer *out, struct jit_reader *span)
 {
 	const void *copy = here(out);
@@ -112,6 +114,7 @@ static int create_with_details(const struct profkeep_jit_function *from, size_t 
 	return 0;
 }
 
+/* The size of a jit_function with its name. */
 static size_t head_bytes(size_t name_length)
 {
 	return jit_align8(offsetof(struct jit_function, name) + name_length + 1);
@@ -150,8 +153,10 @@ int jit_function_create(struct jit_pool *pool, const struct profkeep_jit_functio
 		if (r < 0)
 			return r;
 	} else {
-		function = head_size > JIT_POOL_MAX_BYTES ? malloc(head_size)
-							  : jit_pool_take(pool, head_size);
+		if (head_size > JIT_POOL_MAX_BYTES)
+			function = malloc(head_size);
+		else
+			function = jit_pool_take(pool, head_size);
 		if (!function)
 			return -ENOMEM;
 		*function = (struct jit_function){0};

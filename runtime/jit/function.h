@@ -6,13 +6,13 @@
 #include "frame.h"
 #include "pool.h"
 
-/* What most functions do without. */
+/* The parts that most functions lack. */
 struct jit_details {
-	struct profkeep_jit_line *lines; /* each has a file; one run of a file shares the pointer */
+	struct profkeep_jit_line *lines; /* in a run of one file, all have the same pointer */
 	size_t line_count;
 	struct jit_frame frame;
-	int32_t table_gap; /* bytes between the code and its unwind table; see layout.h */
-	struct jit_image *image;
+	int32_t table_gap;	 /* bytes between the code and its unwind table; see layout.h */
+	struct jit_image *image; /* its entry in gdb's list, or NULL */
 	/* For an object, which has no code of its own: its functions. */
 	profkeep_jit_handle *members;
 	size_t member_count;
@@ -33,7 +33,7 @@ struct jit_function {
 /* Copies a structure that starts with its size, from a caller older or newer than the library. */
 int jit_copy_struct(void *out, size_t size, const void *in);
 
-/* Checks and copies a description. */
+/* Checks and copies a description. `needs_details` is for a function that gdb will be told of. */
 int jit_function_create(struct jit_pool *pool, const struct profkeep_jit_function *from,
 			bool needs_details, struct jit_function **out);
 void jit_function_destroy(struct jit_pool *pool, struct jit_function *function);

@@ -17,8 +17,8 @@ struct jit_image {
  * references of LLVM or another JIT, and hide its entries from gdb.
  *
  * The shared library exports them under a version that is not the default, to which nothing binds
- * and which survives strip. In the static one they are hidden, and weak so that a link with another
- * definition has one list.
+ * and which survives strip. In the static library they are hidden. They are also weak, so that a
+ * program that links another definition has a single list.
  */
 #ifdef JIT_SHARED
 #define DESCRIPTOR jit_gdb_descriptor
@@ -74,6 +74,7 @@ static struct jit_image *build(struct jit_function *const *functions, size_t cou
 	return image;
 }
 
+/* Adds an image to the list. Takes NULL for an image that could not be allocated. */
 static int publish(struct jit_image *image)
 {
 	if (!image)
@@ -91,8 +92,9 @@ static int publish(struct jit_image *image)
 int jit_gdb_add_functions(struct jit_function *const *functions, size_t count)
 {
 	for (size_t done = 0, step; done < count; done += step) {
-		step = count - done < JIT_IMAGE_MAX_FUNCTIONS ? count - done
-							      : JIT_IMAGE_MAX_FUNCTIONS;
+		step = count - done;
+		if (step > JIT_IMAGE_MAX_FUNCTIONS)
+			step = JIT_IMAGE_MAX_FUNCTIONS;
 
 		int r = publish(build(functions + done, step));
 
@@ -120,7 +122,10 @@ void jit_gdb_drop(struct jit_function *function)
 
 	struct gdb_entry *entry = &image->entry;
 
-	*(entry->previous ? &entry->previous->next : &DESCRIPTOR.first) = entry->next;
+	if (entry->previous)
+		entry->previous->next = entry->next;
+	else
+		DESCRIPTOR.first = entry->next;
 	if (entry->next)
 		entry->next->previous = entry->previous;
 	notify(GDB_UNREGISTER, entry);

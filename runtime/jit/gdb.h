@@ -1,11 +1,14 @@
-/* Telling gdb. An image is one entry in its list: some functions, or a JIT's own object. */
+/*
+ * gdb's list of generated code. Each entry is an image: an ELF file in memory, which is either
+ * built for some functions (image.h) or is a JIT's own object.
+ */
 #pragma once
 
 #include "function.h"
 
 /*
- * gdb's work for an entry grows with the number of entries, so a batch shares images. When one of
- * its functions moves or goes, an image is built again, so they are not made larger than this.
+ * gdb's work for each entry grows with the number of entries, so the functions of a batch share
+ * images. But an image is built again whenever one of its functions moves or goes, hence a limit.
  */
 #define JIT_IMAGE_MAX_FUNCTIONS 128
 
@@ -13,7 +16,7 @@
 int jit_gdb_add_functions(struct jit_function *const *functions, size_t count);
 int jit_gdb_add_object(struct jit_function *owner, const void *object, size_t size);
 
-/* Replaces a function's image with one that has its present address, or one without it. */
+/* Builds a function's image again: with the function's present address if `keep`, or without it. */
 int jit_gdb_update(struct jit_function *function, bool keep);
-/* Removes the image, if any, that has this function, whatever else is in it. */
+/* Removes the function's image, if it has one, together with the other functions in that image. */
 void jit_gdb_drop(struct jit_function *function);

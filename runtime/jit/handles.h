@@ -1,6 +1,6 @@
 /*
  * The table behind handles. A handle is a slot's number and the serial number of the function put
- * in it, so a stale one finds nothing, whatever has become of the slot or the address.
+ * in it. So a stale handle finds nothing, even if its slot or its function's address is reused.
  */
 #pragma once
 
@@ -11,7 +11,9 @@
 
 union jit_slot {
 	struct jit_function *function;
-	uintptr_t link; /* in a free slot: `next_free` before it was freed, doubled, plus 1 */
+	/* In a free slot: the next free slot as in `next_free`, times 2, plus 1. No pointer is odd.
+	 */
+	uintptr_t link;
 };
 
 struct jit_handles {
@@ -24,8 +26,9 @@ struct jit_handles {
 /* The function in a slot, or NULL. */
 static inline struct jit_function *jit_handles_at(const struct jit_handles *table, size_t slot)
 {
-	return slot < table->count && !(table->slots[slot].link & 1) ? table->slots[slot].function
-								     : NULL;
+	if (slot >= table->count || table->slots[slot].link & 1)
+		return NULL;
+	return table->slots[slot].function;
 }
 
 static inline struct jit_function *jit_handles_find(const struct jit_handles *table,
@@ -57,12 +60,18 @@ static inline int jit_handles_reserve(struct jit_handles *table, size_t more)
 static inline profkeep_jit_handle jit_handles_add(struct jit_handles *table,
 						  struct jit_function *function)
 {
-	size_t slot = table->next_free ? table->next_free - 1 : table->count++;
+	size_t slot;
 
-	if (table->next_free)
+	if (table->next_free) {
+		slot = table->next_free - 1;
 		table->next_free = table->slots[slot].link / 2;
+	} else {
+		slot = table->count++;
+	}
 	table->slots[slot].function = function;
-	function->serial = (uint32_t)function->order ?: 1;
+	function->serial = (uint32_t)function->order;
+	if (!function->serial)
+		function->serial = 1; /* a handle is never 0 */
 	return (uint64_t)function->serial << 32 | slot;
 }
 

@@ -24,7 +24,8 @@ enum {
 	ABBREV_FUNCTION = 2,
 };
 
-/* After these comes a .text for each function: one around them all could overlap other code. */
+/* The sections. Each function gets its own .text, since one around them all could cover other code.
+ */
 enum {
 	NAMES = 1,
 	SYMBOLS,
@@ -36,33 +37,33 @@ enum {
 	FIRST_TEXT
 };
 
-struct batch {
+struct function_list {
 	struct jit_function *const *functions;
 	size_t count;
 };
 
-static void put_symbols(struct jit_writer *out, const struct batch *batch)
+static void put_symbols(struct jit_writer *out, const struct function_list *list)
 {
 	Elf64_Sym symbol = {.st_name = 1, .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC)};
 
 	jit_put(out, NULL, sizeof(symbol));
-	for (size_t i = 0; i < batch->count; i++) {
+	for (size_t i = 0; i < list->count; i++) {
 		symbol.st_shndx = FIRST_TEXT + i;
-		symbol.st_value = batch->functions[i]->address;
-		symbol.st_size = batch->functions[i]->size;
+		symbol.st_value = list->functions[i]->address;
+		symbol.st_size = list->functions[i]->size;
 		jit_put(out, &symbol, sizeof(symbol));
-		symbol.st_name += batch->functions[i]->name_length + 1;
+		symbol.st_name += list->functions[i]->name_length + 1;
 	}
 }
 
-static void put_strings(struct jit_writer *out, const struct batch *batch)
+static void put_strings(struct jit_writer *out, const struct function_list *list)
 {
 	jit_put_text(out, "");
-	for (size_t i = 0; i < batch->count; i++)
-		jit_put_text(out, batch->functions[i]->name);
+	for (size_t i = 0; i < list->count; i++)
+		jit_put_text(out, list->functions[i]->name);
 }
 
-static void put_abbrevs(struct jit_writer *out, const struct batch *batch)
+static void put_abbrevs(struct jit_writer *out, const struct function_list *list)
 {
 	/* clang-format off */
 	static const uint8_t abbrevs[] = {
@@ -76,7 +77,7 @@ static void put_abbrevs(struct jit_writer *out, const struct batch *batch)
 	};
 	/* clang-format on */
 
-	(void)batch;
+	(void)list;
 	jit_put(out, abbrevs, sizeof(abbrevs));
 }
 
@@ -87,7 +88,9 @@ static bool starts_file(const struct jit_details *details, size_t i)
 
 static void put_line_header(struct jit_writer *out, const struct jit_details *details)
 {
-	/* Instruction size, operations, is_stmt, line base and range, then four opcodes' operands.
+	/*
+	 * The instruction size, operations per instruction, is_stmt, line base, line range and
+	 * first special opcode; then how many operands each of the four standard opcodes has.
 	 */
 	static const uint8_t rules[] = {1, 1, 1, 0, 1, LINE_SET_FILE + 1, 0, 1, 1, 1};
 	size_t start = jit_begin_length(out);
@@ -132,11 +135,11 @@ static void put_line_table(struct jit_writer *out, const struct jit_function *fu
 	jit_end_length(out, start);
 }
 
-static void put_lines(struct jit_writer *out, const struct batch *batch)
+static void put_lines(struct jit_writer *out, const struct function_list *list)
 {
-	for (size_t i = 0; i < batch->count; i++)
-		if (jit_function_has_lines(batch->functions[i]))
-			put_line_table(out, batch->functions[i]);
+	for (size_t i = 0; i < list->count; i++)
+		if (jit_function_has_lines(list->functions[i]))
+			put_line_table(out, list->functions[i]);
 }
 
 static void put_named_range(struct jit_writer *out, uint8_t abbrev, const char *name,
@@ -148,12 +151,12 @@ static void put_named_range(struct jit_writer *out, uint8_t abbrev, const char *
 	jit_put_uint(out, function->size, 4);
 }
 
-static void put_units(struct jit_writer *out, const struct batch *batch)
+static void put_units(struct jit_writer *out, const struct function_list *list)
 {
 	struct jit_writer lines = {0};
 
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct jit_function *function = batch->functions[i];
+	for (size_t i = 0; i < list->count; i++) {
+		const struct jit_function *function = list->functions[i];
 
 		if (!jit_function_has_lines(function))
 			continue;
@@ -172,10 +175,10 @@ static void put_units(struct jit_writer *out, const struct batch *batch)
 	}
 }
 
-static void put_frames(struct jit_writer *out, const struct batch *batch)
+static void put_frames(struct jit_writer *out, const struct function_list *list)
 {
-	for (size_t i = 0; i < batch->count; i++) {
-		const struct jit_function *function = batch->functions[i];
+	for (size_t i = 0; i < list->count; i++) {
+		const struct jit_function *function = list->functions[i];
 
 		if (jit_function_has_frame(function))
 			jit_frame_put(out, &function->details->frame, function->address,
@@ -184,12 +187,12 @@ static void put_frames(struct jit_writer *out, const struct batch *batch)
 	jit_put_uint(out, 0, 4);
 }
 
-static void put_names(struct jit_writer *out, const struct batch *batch);
+static void put_names(struct jit_writer *out, const struct function_list *list);
 
 static const struct {
 	const char *name;
 	uint32_t type;
-	void (*put)(struct jit_writer *out, const struct batch *batch);
+	void (*put)(struct jit_writer *out, const struct function_list *list);
 } sections[] = {
 	{"", SHT_NULL, NULL},
 	[NAMES] = {".shstrtab", SHT_STRTAB, put_names},
@@ -202,16 +205,16 @@ static const struct {
 	[FIRST_TEXT] = {".text", SHT_NOBITS, NULL},
 };
 
-static void put_names(struct jit_writer *out, const struct batch *batch)
+static void put_names(struct jit_writer *out, const struct function_list *list)
 {
-	(void)batch;
+	(void)list;
 	for (size_t i = 0; i <= FIRST_TEXT; i++)
 		jit_put_text(out, sections[i].name);
 }
 
 void jit_image_put(struct jit_writer *out, struct jit_function *const *functions, size_t count)
 {
-	const struct batch batch = {functions, count};
+	const struct function_list list = {functions, count};
 	const Elf64_Ehdr header = {
 		.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 			    EV_CURRENT},
@@ -242,7 +245,7 @@ void jit_image_put(struct jit_writer *out, struct jit_function *const *functions
 			section.sh_info = 1;
 			section.sh_entsize = sizeof(Elf64_Sym);
 		}
-		sections[i].put(out, &batch);
+		sections[i].put(out, &list);
 		section.sh_size = out->size - section.sh_offset;
 		jit_put_padding(out, 0);
 		jit_put(&table, &section, sizeof(section));

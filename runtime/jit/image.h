@@ -13,5 +13,5 @@
 #error "the JIT library knows x86-64 and arm64"
 #endif
 
-/* Every function has details. */
+/* Writes the file. Every function must have `details`. */
 void jit_image_put(struct jit_writer *out, struct jit_function *const *functions, size_t count);

@@ -55,7 +55,10 @@ void jit_layout_place_tables(struct jit_function *const *functions, size_t count
 			     bool (*is_free)(void *context, uint64_t address, uint32_t size),
 			     void *context)
 {
-	/* The following functions and their tables take from `next` to `end`, up to `limit`. */
+	/*
+	 * The functions are placed from high to low. The neighbours above the present one start at
+	 * `next`, and end with their tables at `end`. From there, space is free up to `limit`.
+	 */
 	uint64_t next = UINT64_MAX, end = 0, limit = UINT64_MAX;
 
 	for (size_t i = count; i--; next = functions[i]->address) {
@@ -76,8 +79,7 @@ void jit_layout_place_tables(struct jit_function *const *functions, size_t count
 			end = start;
 			limit = next;
 		} else if (end > start) {
-			/* libunwind reads aligned words, each from the mapping that it starts in.
-			 */
+			/* Keep tables apart by whole words, which is what libunwind reads. */
 			gap = jit_align8(jit_align8(end) - start);
 		}
 		if (gap <= MAX_GAP_BYTES && start + gap + size <= limit &&

@@ -15,7 +15,7 @@
 
 #define JIT_TABLE_HAS_NO_PLACE (-1)
 
-/* The code of one process, by address: a tsearch() tree. Code hides what it overlaps. */
+/* The code of one process, by address: a tsearch() tree. New code evicts any that it overlaps. */
 struct jit_layout {
 	void *root;
 };
@@ -24,9 +24,13 @@ int jit_layout_add(struct jit_layout *layout, struct jit_function *function);
 void jit_layout_remove(struct jit_layout *layout, struct jit_function *function);
 bool jit_layout_is_free(const struct jit_layout *layout, uint64_t address, uint32_t size);
 
+/* The size of the function's .eh_frame and .eh_frame_hdr. */
 size_t jit_layout_table_size(const struct jit_function *function);
 
-/* Sets `table_gap` in new functions, sorted by address. `is_free` knows only of older ones. */
+/*
+ * Sets `table_gap` in each of the new `functions`, which are sorted by address. `is_free` says
+ * whether a range is clear of the functions that were registered earlier.
+ */
 void jit_layout_place_tables(struct jit_function *const *functions, size_t count,
 			     bool (*is_free)(void *context, uint64_t address, uint32_t size),
 			     void *context);

@@ -69,7 +69,7 @@ int jit_map_open(struct jit_map *map, pid_t pid, bool plain)
 	return jit_file_open(&map->file, O_CREAT | O_APPEND, plain);
 }
 
-/* Turns the start of a line that was just appended into filler. */
+/* Overwrites the `size` bytes that were just appended, an incomplete line, with newlines. */
 static void blank_out(struct jit_file *file, size_t size)
 {
 	off_t end = lseek(file->fd, 0, SEEK_CUR);
@@ -86,7 +86,7 @@ static void blank_out(struct jit_file *file, size_t size)
 	}
 }
 
-/* A line goes in one write or not at all, as another writer could come between two. */
+/* A line goes in one write or not at all, since another writer could come between two writes. */
 static int append_line(struct jit_file *file, const char *line, size_t size)
 {
 	for (int attempt = 0; attempt < WRITE_ATTEMPTS; attempt++) {
@@ -96,7 +96,7 @@ static int append_line(struct jit_file *file, const char *line, size_t size)
 
 		if (r < 0)
 			return r;
-		/* `end` is where our last line ended. Another's may have been left unfinished. */
+		/* If another writer has appended since, its last line may lack the newline. */
 		if (file_size && file_size != file->end)
 			(void)!pread(file->fd, &last, 1, file_size - 1);
 		if (last != '\n' && jit_file_write(file, "\n", 1, file_size) > 0)
@@ -114,7 +114,7 @@ static int append_line(struct jit_file *file, const char *line, size_t size)
 	return -EIO;
 }
 
-/* Leaves `size` bytes of filler mapped, or nothing mapped. */
+/* Appends and maps at least `size` bytes of filler. After a short write, nothing is mapped. */
 static int claim_stretch(struct jit_file *file, size_t size, uint64_t file_size)
 {
 	jit_file_unmap(file);
@@ -128,7 +128,7 @@ static int claim_stretch(struct jit_file *file, size_t size, uint64_t file_size)
 
 	if (end < written || (size_t)written <= size)
 		return 0;
-	/* After another's bytes, the first newline stays, in case they did not end in one. */
+	/* After another writer's bytes, keep the first newline, in case its line lacks one. */
 	if ((uint64_t)(end - written) != file->end)
 		file->cursor = end - written + (end != written);
 	file->end = end;
@@ -166,7 +166,8 @@ static bool is_filler(const uint8_t *room)
 	return !memcmp(room, &(uint64_t){EACH_BYTE('\n')}, WORD_BYTES);
 }
 
-/* Until the last store, what is there reads as one line about address 0. */
+/* The first word is stored last. If a kill comes before, the line names address 0 and is harmless.
+ */
 static void store_line(uint8_t *room, const char *line, size_t size)
 {
 	memcpy(room, "0 0 ....", WORD_BYTES); /* NOLINT(bugprone-not-null-terminated-result) */
@@ -211,7 +212,7 @@ static int add_line(struct jit_map *map, const char *line, size_t size)
 	return r;
 }
 
-/* Eight digits at once, the first in the lowest byte. */
+/* Computes eight hexadecimal digits at once. The first digit is in the lowest byte. */
 static uint64_t hex_digits(uint32_t value)
 {
 	uint64_t spread = value;
@@ -225,7 +226,7 @@ static uint64_t hex_digits(uint32_t value)
 	return __builtin_bswap64(spread + EACH_BYTE('0') + letters * ('a' - '0' - 10));
 }
 
-/* Stores a whole word, and returns the end of the digits that count. */
+/* Writes a number without leading zeros, and returns its end. Always stores 8 bytes. */
 static char *put_short_hex(char *out, uint32_t value)
 {
 	int zeros = __builtin_clz(value | 1) / 4;
@@ -235,6 +236,7 @@ static char *put_short_hex(char *out, uint32_t value)
 	return out + WORD_BYTES - zeros;
 }
 
+/* Writes a number and a space, and returns their end. */
 static char *put_hex(char *out, uint64_t value)
 {
 	if (value >> 32)

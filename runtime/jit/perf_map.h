@@ -1,8 +1,12 @@
 /*
  * /tmp/perf-PID.map, which every runtime in the process shares.
  *
- * Each user claims a stretch of the file by appending newlines, which readers skip, and stores its
- * lines over them. What others append lands after the stretch.
+ * A session cannot map the file's end and store there, since others append to the file too. So it
+ * claims a stretch of the file by appending newlines, which readers skip, and stores its lines over
+ * them. What others append lands after the stretch.
+ *
+ * Some runtimes truncate the file, after which a store would raise SIGBUS. So the size is checked
+ * after any pause between two lines. Once the file has shrunk, each line is one write().
  */
 #pragma once
 
@@ -11,7 +15,7 @@
 
 struct jit_map {
 	struct jit_file file;
-	uint64_t last_line_ticks;
+	uint64_t last_line_ticks; /* when the last line was stored */
 };
 
 /* Close with jit_file_close(). */

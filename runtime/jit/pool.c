@@ -7,15 +7,15 @@
 #define FIRST_CHUNK_BYTES (16 << 10)
 #define MAX_CHUNK_BYTES (2 << 20) /* a huge page */
 
-struct jit_chunk {
-	struct jit_chunk *older;
+struct jit_pool_chunk {
+	struct jit_pool_chunk *older;
 	size_t size;
 };
 
 void jit_pool_deinit(struct jit_pool *pool)
 {
 	while (pool->chunks) {
-		struct jit_chunk *chunk = pool->chunks;
+		struct jit_pool_chunk *chunk = pool->chunks;
 
 		pool->chunks = chunk->older;
 		munmap(chunk, chunk->size);
@@ -29,7 +29,7 @@ static bool add_chunk(struct jit_pool *pool)
 	if (size > MAX_CHUNK_BYTES)
 		size = MAX_CHUNK_BYTES;
 
-	struct jit_chunk *chunk =
+	struct jit_pool_chunk *chunk =
 		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (chunk == MAP_FAILED)
@@ -37,7 +37,7 @@ static bool add_chunk(struct jit_pool *pool)
 	if (size == MAX_CHUNK_BYTES)
 		madvise(chunk, size, MADV_HUGEPAGE);
 	madvise(chunk, size, MADV_POPULATE_WRITE);
-	*chunk = (struct jit_chunk){pool->chunks, size};
+	*chunk = (struct jit_pool_chunk){pool->chunks, size};
 	pool->chunks = chunk;
 	pool->next = (uint8_t *)(chunk + 1);
 	pool->left = size - sizeof(*chunk);

@@ -1,6 +1,7 @@
 /*
- * Memory for small functions. With malloc(), faulting the heap in a page at a time costs more than
- * all the rest of a registration; here it comes in growing chunks, faulted in at once.
+ * Memory for the records of functions that have only a short name. With malloc(), faulting the heap
+ * in a page at a time costs more than all the rest of a registration. The pool takes its memory in
+ * growing chunks, and faults each chunk in at once.
  */
 #pragma once
 
@@ -10,10 +11,10 @@
 #define JIT_POOL_MAX_BYTES 256
 
 struct jit_pool {
-	struct jit_chunk *chunks; /* newest first */
+	struct jit_pool_chunk *chunks; /* newest first */
 	uint8_t *next;
 	size_t left;
-	void *free_blocks[JIT_POOL_MAX_BYTES / 8 + 1]; /* by size; each holds the next */
+	void *free_blocks[JIT_POOL_MAX_BYTES / 8 + 1]; /* a list for each size */
 };
 
 void jit_pool_deinit(struct jit_pool *pool);

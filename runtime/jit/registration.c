@@ -5,8 +5,8 @@
 #include "object.h"
 #include "session.h"
 
-/* A function on its way in, with what is needed of its description only for now. */
-struct arrival {
+/* A function that is being registered, with the parts of its description that are not kept. */
+struct new_function {
 	struct jit_function *function;
 	const void *code;
 	uint64_t time_ns;
@@ -15,11 +15,13 @@ struct arrival {
 
 static uint64_t last_order;
 
+/* Whether session `a` writes a jitdump for the same process as session `b`. */
 static bool shares_process(const struct profkeep_jit *a, const struct profkeep_jit *b)
 {
 	return a->pid == b->pid && a->flags & PROFKEEP_JIT_DUMP;
 }
 
+/* Puts the functions that are registered so far in the session's layout. */
 static int start_layout(struct profkeep_jit *jit)
 {
 	struct jit_function **functions;
@@ -37,6 +39,7 @@ static int start_layout(struct profkeep_jit *jit)
 	return r;
 }
 
+/* Whether no session of the same process has a function in this range. */
 static bool is_free(void *session, uint64_t address, uint32_t size)
 {
 	for (struct profkeep_jit *jit = jit_sessions; jit; jit = jit->next)
@@ -46,6 +49,7 @@ static bool is_free(void *session, uint64_t address, uint32_t size)
 	return true;
 }
 
+/* Chooses where perf is told that the functions' unwind tables lie; see layout.h. */
 static int place_tables(struct profkeep_jit *jit, struct jit_function *const *functions,
 			size_t count)
 {
@@ -65,13 +69,14 @@ static int place_tables(struct profkeep_jit *jit, struct jit_function *const *fu
 	return 0;
 }
 
-static int dump_arrival(struct profkeep_jit *jit, const struct arrival *arrival)
+static int dump_new_function(struct profkeep_jit *jit, const struct new_function *item)
 {
-	struct jit_function *function = arrival->function;
+	struct jit_function *function = item->function;
 	void *address = (void *)function->address, *copy = NULL;
+	const void *code = item->code ? item->code : address;
 	int r = 0;
 
-	if (jit->pid && !arrival->code) {
+	if (jit->pid && !item->code) {
 		copy = malloc(function->size);
 		if (!copy)
 			return -ENOMEM;
@@ -81,25 +86,26 @@ static int dump_arrival(struct profkeep_jit *jit, const struct arrival *arrival)
 
 		if (got != function->size)
 			r = got < 0 ? -errno : -EFAULT;
+		code = copy;
 	}
 	if (!r)
-		r = jit_dump_load(&jit->dump, function, arrival->code ?: copy ?: address,
-				  arrival->time_ns, &function->dump_offset);
+		r = jit_dump_load(&jit->dump, function, code, item->time_ns,
+				  &function->dump_offset);
 	free(copy);
 	return r;
 }
 
-static int compare_arrivals(const void *left, const void *right)
+static int compare_new_functions(const void *left, const void *right)
 {
-	const struct arrival *a = left, *b = right;
+	const struct new_function *a = left, *b = right;
 
 	if (a->function->address != b->function->address)
 		return a->function->address < b->function->address ? -1 : 1;
 	return a->position < b->position ? -1 : 1;
 }
 
-/* `functions` are those of `arrivals`, and both are sorted by address. */
-static int announce(struct profkeep_jit *jit, const struct arrival *arrivals,
+/* Describes new functions to each output. The two arrays have the same order, by address. */
+static int announce(struct profkeep_jit *jit, const struct new_function *batch,
 		    struct jit_function *const *functions, size_t count, bool tells_gdb)
 {
 	int r = tells_gdb ? jit_gdb_add_functions(functions, count) : 0;
@@ -109,7 +115,7 @@ static int announce(struct profkeep_jit *jit, const struct arrival *arrivals,
 	for (size_t i = 0; !r && i < count; i++) {
 		functions[i]->order = ++last_order;
 		if (jit->flags & PROFKEEP_JIT_DUMP)
-			r = dump_arrival(jit, &arrivals[i]);
+			r = dump_new_function(jit, &batch[i]);
 		if (!r && jit->flags & PROFKEEP_JIT_MAP)
 			r = jit_map_add(&jit->map, functions[i]);
 		if (!r && jit->has_layout)
@@ -118,8 +124,9 @@ static int announce(struct profkeep_jit *jit, const struct arrival *arrivals,
 	return r;
 }
 
-static int receive(struct profkeep_jit *jit, const struct profkeep_jit_function *given,
-		   bool tells_gdb, struct arrival *arrival)
+/* Checks and copies the caller's description. */
+static int copy_description(struct profkeep_jit *jit, const struct profkeep_jit_function *given,
+			    bool tells_gdb, struct new_function *item)
 {
 	struct profkeep_jit_function copy;
 
@@ -130,65 +137,68 @@ static int receive(struct profkeep_jit *jit, const struct profkeep_jit_function 
 			return r;
 		given = &copy;
 	}
-	arrival->code = given->code;
-	arrival->time_ns = given->time_ns;
-	return jit_function_create(&jit->pool, given, tells_gdb, &arrival->function);
+	item->code = given->code;
+	item->time_ns = given->time_ns;
+	return jit_function_create(&jit->pool, given, tells_gdb, &item->function);
 }
 
-/* What was written before a failure stays in the files; it is true, and perf has no way to undo. */
+/* After a failure, what was written stays in the files. It is true, and no record can undo it. */
 static int add_functions(struct profkeep_jit *jit, const struct profkeep_jit_function *given,
 			 size_t count, bool tells_gdb, profkeep_jit_handle *handles)
 {
-	struct arrival one, *arrivals = &one;
+	struct new_function one, *batch = &one;
 	struct jit_function **functions = &one.function;
 	size_t made = 0;
 	int r = jit->needs_files ? jit_session_open_files(jit) : 0;
 
-	/* One more, for the object that these may belong to. */
+	/* One more handle, for the object that these functions may belong to. */
 	if (!r)
 		r = count < UINT32_MAX ? jit_handles_reserve(&jit->handles, count + 1) : -E2BIG;
 	if (r < 0 || !count)
 		return r;
 	if (count > 1) {
-		arrivals = malloc(count * (sizeof(*arrivals) + sizeof(*functions)));
-		if (!arrivals)
+		batch = malloc(count * (sizeof(*batch) + sizeof(*functions)));
+		if (!batch)
 			return -ENOMEM;
-		functions = (struct jit_function **)(arrivals + count);
+		functions = (struct jit_function **)(batch + count);
 	}
 	for (; made < count; made++) {
 		const struct profkeep_jit_function *next =
 			(const void *)((const char *)given + made * given->struct_size);
 
-		arrivals[made].position = made;
-		r = next->struct_size == given->struct_size
-			    ? receive(jit, next, tells_gdb, &arrivals[made])
-			    : -EINVAL;
+		batch[made].position = made;
+		if (next->struct_size == given->struct_size)
+			r = copy_description(jit, next, tells_gdb, &batch[made]);
+		else
+			r = -EINVAL;
 		if (r < 0)
 			break;
 	}
 	if (!r && count > 1) {
-		qsort(arrivals, count, sizeof(*arrivals), compare_arrivals);
+		qsort(batch, count, sizeof(*batch), compare_new_functions);
 		for (size_t i = 0; i < count; i++)
-			functions[i] = arrivals[i].function;
+			functions[i] = batch[i].function;
 	}
 	if (!r)
-		r = announce(jit, arrivals, functions, count, tells_gdb);
+		r = announce(jit, batch, functions, count, tells_gdb);
 	for (size_t i = 0; i < made; i++) {
 		if (r < 0) {
-			jit_session_release(jit, arrivals[i].function);
+			jit_session_release(jit, batch[i].function);
 			continue;
 		}
 
-		profkeep_jit_handle handle = jit_handles_add(&jit->handles, arrivals[i].function);
+		profkeep_jit_handle handle = jit_handles_add(&jit->handles, batch[i].function);
 
 		if (handles)
-			handles[arrivals[i].position] = handle;
+			handles[batch[i].position] = handle;
 	}
-	if (arrivals != &one)
-		free(arrivals);
+	if (batch != &one)
+		free(batch);
 	return r;
 }
 
+/* An object's handle leads to an `owner`: a function with no code, whose members are the real ones.
+ */
 static int add_object(struct profkeep_jit *jit, const void *object, size_t size,
 		      profkeep_jit_handle *handle)
 {
@@ -237,8 +247,10 @@ static int announce_move(struct profkeep_jit *jit, struct jit_function *function
 	/* A move record maps only the code, so a function with an unwind table is loaded again. */
 	if (function->dump_offset && !jit_function_has_frame(function))
 		return jit_dump_move(&jit->dump, function, old_address);
-	return place_tables(jit, &function, 1)
-		       ?: jit_dump_reload(&jit->dump, function, &jit->dump, &function->dump_offset);
+	r = place_tables(jit, &function, 1);
+	if (r < 0)
+		return r;
+	return jit_dump_reload(&jit->dump, function, &jit->dump, &function->dump_offset);
 }
 
 static int move(struct profkeep_jit *jit, profkeep_jit_handle handle, uint64_t address)
@@ -262,7 +274,9 @@ static int move(struct profkeep_jit *jit, profkeep_jit_handle handle, uint64_t a
 		jit_layout_remove(&jit->layout, function);
 	function->address = address;
 	function->order = ++last_order;
-	r = jit_gdb_update(function, true) ?: announce_move(jit, function, old_address);
+	r = jit_gdb_update(function, true);
+	if (!r)
+		r = announce_move(jit, function, old_address);
 	if (!r && jit->has_layout)
 		r = jit_layout_add(&jit->layout, function);
 	return r;

@@ -10,7 +10,7 @@
 
 struct profkeep_jit *jit_sessions;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* True, in a page that a child gets zeroed: _Fork() and clone() run no handlers. */
+/* Points at `true`, in a page that a child gets zeroed. That shows forks that run no handlers. */
 static bool *is_same_process;
 
 static int compare_order(const void *left, const void *right)
@@ -39,7 +39,7 @@ int jit_session_list(const struct profkeep_jit *jit, struct jit_function ***func
 	return 0;
 }
 
-/* Gives a child's files what it inherited. After a failure it can be tried again. */
+/* Writes the inherited functions to a child's new files. After a failure it can be tried again. */
 static int replay(struct profkeep_jit *jit)
 {
 	struct jit_function **functions;
@@ -52,7 +52,8 @@ static int replay(struct profkeep_jit *jit)
 	uint64_t *offsets = calloc(count + 1, sizeof(*offsets));
 
 	r = offsets ? 0 : -ENOMEM;
-	/* Another process's code is as it was, and the parent's files describe it. */
+	/* The fork did not copy code that runs in another process, and the parent's files cover it.
+	 */
 	for (size_t i = 0; !r && !jit->pid && i < count; i++) {
 		if (jit->flags & PROFKEEP_JIT_MAP)
 			r = jit_map_add(&jit->map, functions[i]);
@@ -80,7 +81,7 @@ static int open_dump_in(struct profkeep_jit *jit, const char *directory)
 	return r;
 }
 
-/* Hardened systems mount some of these noexec, where the marker cannot be mapped. */
+/* Hardened systems mount some of these places noexec, and a jitdump must be mapped executable. */
 static int open_dump_anywhere(struct profkeep_jit *jit)
 {
 	const char *places[] = {secure_getenv("PROFKEEP_JIT_DIR"), "/tmp", "/var/tmp", "/dev/shm"};
@@ -94,7 +95,8 @@ static int open_dump_anywhere(struct profkeep_jit *jit)
 
 		if (!r)
 			return 0;
-		first_error = first_error ?: r;
+		if (!first_error)
+			first_error = r;
 	}
 	return first_error;
 }
@@ -105,7 +107,8 @@ int jit_session_open_files(struct profkeep_jit *jit)
 	int r = 0;
 
 	if (jit->flags & PROFKEEP_JIT_MAP && !jit->map.file.is_open)
-		r = jit_map_open(&jit->map, jit->pid ?: getpid(), jit->flags & PROFKEEP_JIT_PLAIN);
+		r = jit_map_open(&jit->map, jit->pid ? jit->pid : getpid(),
+				 jit->flags & PROFKEEP_JIT_PLAIN);
 	if (!r && jit->flags & PROFKEEP_JIT_DUMP && !jit->dump.file.is_open)
 		r = jit->directory[0] ? open_dump_in(jit, jit->directory) : open_dump_anywhere(jit);
 	if (!r && jit->handles.count && jit->flags & (PROFKEEP_JIT_MAP | PROFKEEP_JIT_DUMP))
@@ -117,7 +120,7 @@ int jit_session_open_files(struct profkeep_jit *jit)
 	return 0;
 }
 
-/* A child may run inherited code without ever calling the library, so its files are made now. */
+/* In a new child: lets go of the parent's files, and makes the child's own. */
 static void adopt_sessions(void)
 {
 	JIT_NO_CANCEL;
@@ -131,7 +134,7 @@ static void adopt_sessions(void)
 		}
 		jit_dump_close(&jit->dump);
 		jit->needs_files = true;
-		/* A failure is met again, and reported, by the child's next call. */
+		/* If this fails, the child's next call tries again and returns the error. */
 		if (!jit->pid && jit->handles.count)
 			jit_session_open_files(jit);
 	}
@@ -172,7 +175,10 @@ static void after_fork_in_child(void)
 	jit_unlock(saved_errno, 0);
 }
 
-/* Has a lock of its own: fork() takes libc's lock on the handlers, and then ours. */
+/*
+ * Installs the fork handlers, once. This must not hold the library's lock: pthread_atfork() takes
+ * libc's lock on the handlers, and fork() takes the two locks in the opposite order.
+ */
 static int watch_forks(void)
 {
 	static pthread_mutex_t once = PTHREAD_MUTEX_INITIALIZER;
@@ -201,7 +207,7 @@ static int watch_forks(void)
 	return r;
 }
 
-/* Words that a later version may add are passed over. */
+/* Unknown words are ignored, since a later version may add some. */
 static uint32_t flags_from_environment(void)
 {
 	static const char *const words[] = {"map", "dump", "gdb", "plain"}; /* by bit */
@@ -271,8 +277,10 @@ static int create(const struct profkeep_jit_options *options, struct profkeep_ji
 	if (!jit)
 		return -ENOMEM;
 
-	int r = configure(jit, options) ?: jit_session_open_files(jit);
+	int r = configure(jit, options);
 
+	if (r == 0)
+		r = jit_session_open_files(jit);
 	if (r < 0) {
 		destroy(jit);
 		return r;

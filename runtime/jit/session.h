@@ -1,4 +1,20 @@
-/* One user of the library: its outputs, and how they are kept right across fork. */
+/*
+ * A session: one user of the library, with its functions and its outputs. Start here for this
+ * folder.
+ *
+ * The library keeps its own copy of each registered function (function.h), and describes it to up
+ * to three outputs: a jitdump (dump.h), a perf map (perf_map.h) and gdb's list (gdb.h).
+ *
+ * Fork is the hard part. perf reads the files by pid, so a child needs files of its own that hold
+ * every function that it inherited. Making them at the child's first call would be too late: a
+ * child can run inherited code and never call the library. So a session is in one of two states:
+ *
+ *   ready         The files belong to this process, and hold all of its functions.
+ *   needs_files   After a fork. The fork handler makes the new files at once, with the code from
+ * the parent's jitdump. If that fails, each later call tries again.
+ *
+ * A raw clone() runs no fork handler, and is noticed at the child's first call instead.
+ */
 #pragma once
 
 #include "dump.h"
@@ -10,7 +26,6 @@ struct profkeep_jit {
 	struct profkeep_jit *next;
 	uint32_t flags;
 	pid_t pid; /* 0 for this process */
-	/* The files are not yet this process's own, with all its functions in them. */
 	bool needs_files;
 	/* Functions are put in `layout` only once some unwind table needs a place. */
 	bool has_layout;
@@ -19,7 +34,7 @@ struct profkeep_jit {
 	struct jit_layout layout;
 	struct jit_map map;
 	struct jit_dump dump;
-	struct jit_dump inherited; /* the parent's, until its functions are copied */
+	struct jit_dump inherited; /* the parent's jitdump, while `needs_files` */
 	char directory[PATH_MAX];
 };
 
@@ -30,10 +45,10 @@ extern struct profkeep_jit *jit_sessions;
 int jit_lock(void);
 int jit_unlock(int saved_errno, int result);
 
-/* Call when `needs_files`. */
+/* Opens the files that are not open, and writes the registered functions to them. */
 int jit_session_open_files(struct profkeep_jit *jit);
 /* The registered functions, oldest first, in an array to free(). */
 int jit_session_list(const struct profkeep_jit *jit, struct jit_function ***functions,
 		     size_t *count);
-/* Takes a function out of everything but the handles, and frees it. */
+/* Removes a function from gdb's list and from the layout, and frees it. Leaves its handle alone. */
 void jit_session_release(struct profkeep_jit *jit, struct jit_function *function);

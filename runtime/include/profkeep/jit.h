@@ -1,8 +1,12 @@
 /*
  * Describes generated code to perf and gdb. Link with `pkg-config --libs profkeep-jit`.
  *
- * Every call may come from any thread, returns 0 or a negative errno, and preserves errno. What a
- * call is given is copied before it returns. None may be made from a signal handler.
+ * Open a session, and register each function before it runs. The session writes to the outputs that
+ * are switched on: a perf map (names only), a jitdump (names, code, lines and unwind tables, for
+ * `perf inject`), and gdb's list of generated code.
+ *
+ * Calls may come from any thread, but not from a signal handler. They preserve errno, and those
+ * that return an int give 0 or a negative errno. A call copies what it is given before it returns.
  */
 #ifndef PROFKEEP_JIT_H
 #define PROFKEEP_JIT_H
@@ -16,30 +20,35 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-/* Each is also a word in the environment variable PROFKEEP_JIT, which adds to the option. */
+/* The flags. The quoted words set them too, in the environment variable PROFKEEP_JIT. */
 #define PROFKEEP_JIT_MAP 1u   /* "map": /tmp/perf-PID.map */
 #define PROFKEEP_JIT_DUMP 2u  /* "dump": DIRECTORY/profkeep-jit-XXXXXX/jit-PID.dump */
 #define PROFKEEP_JIT_GDB 4u   /* "gdb": the GDB JIT interface */
 #define PROFKEEP_JIT_PLAIN 8u /* "plain": write() each record; no mapping, no padding */
 
-/* Past these, -E2BIG. */
+/* Anything larger is refused with -E2BIG. */
 #define PROFKEEP_JIT_MAX_TEXT_BYTES (1u << 20) /* a function's or a file's name */
 #define PROFKEEP_JIT_MAX_CODE_BYTES (1u << 30) /* a function, with its lines and .eh_frame */
 
 /*
- * Structures that start with `struct_size` may grow. Zero them, then set it to their sizeof. A
- * library older than the caller gives -ENOTSUP if a field that it does not know is set.
+ * Structures that start with `struct_size` may grow in later releases. Zero the structure, and then
+ * set `struct_size` to its sizeof. An older library gives -ENOTSUP if a field that it does not know
+ * is set.
  */
 struct profkeep_jit_options {
 	size_t struct_size;
 	uint32_t flags;
-	int32_t pid; /* the process that runs the code; 0 for this one. Others have no GDB. */
-	/* For the jitdump. NULL: $PROFKEEP_JIT_DIR, /tmp, /var/tmp, /dev/shm; the first that works.
+	/* The process that runs the code; 0 for the caller. Any other rules out PROFKEEP_JIT_GDB.
+	 */
+	int32_t pid;
+	/*
+	 * Where the jitdump goes. NULL for the first that works of $PROFKEEP_JIT_DIR, /tmp,
+	 * /var/tmp and /dev/shm.
 	 */
 	const char *directory;
 };
 
-/* The code from `offset` up to the next entry's came from this line. */
+/* The source line of the code from `offset` up to the next entry's offset. */
 struct profkeep_jit_line {
 	uint32_t offset; /* from the function's address; never below the previous entry's */
 	uint32_t line;
@@ -56,8 +65,9 @@ struct profkeep_jit_function {
 	const struct profkeep_jit_line *lines;
 	size_t line_count;
 	/*
-	 * A CIE and an FDE, whose address and length are ignored; or a whole section, in place, of
-	 * which the FDE that starts at `address` is used.
+	 * Unwind information in the format of .eh_frame. Give either one CIE and one FDE, whose
+	 * address and length are ignored; or a whole section at its load address, from which the
+	 * FDE that starts at `address` is used.
 	 */
 	const void *eh_frame;
 	size_t eh_frame_size;
@@ -68,36 +78,40 @@ struct profkeep_jit_function {
 #define PROFKEEP_JIT_UNWIND_ROOM(eh_frame_size) ((eh_frame_size) + 64)
 
 struct profkeep_jit;
-/* Names one registration. Never 0. One that was unregistered gives -ENOENT. */
+/* Names one registration, and is never 0. A handle that has been unregistered gives -ENOENT. */
 typedef uint64_t profkeep_jit_handle;
 
-/* `options` may be NULL, which leaves the choice of outputs to the environment. */
+/* Opens a session. `options` may be NULL, which leaves the choice of outputs to the environment. */
 int profkeep_jit_open(const struct profkeep_jit_options *options, struct profkeep_jit **jit);
-/* Unregisters what is left. The files stay, for perf. Must be the last call; accepts NULL. */
+/* Unregisters what is left, and frees the session. The files stay, for perf. Accepts NULL. */
 void profkeep_jit_close(struct profkeep_jit *jit);
 
 /* The flags in force, so that a JIT can skip making what nothing will read. */
 uint32_t profkeep_jit_flags(const struct profkeep_jit *jit);
-/* Copies the path of this process's jitdump. -ENOENT if it has none, -ERANGE if it is too long. */
+/* Copies the jitdump's path. -ENOENT if there is no jitdump, -ERANGE if `size` is too small. */
 int profkeep_jit_dump_path(struct profkeep_jit *jit, char *path, size_t size);
 
-/* Call once the code is in place and before it runs. `handle` may be NULL. */
+/* Registers a function. Call once the code is in place and before it runs. `handle` may be NULL. */
 int profkeep_jit_register(struct profkeep_jit *jit, const struct profkeep_jit_function *function,
 			  profkeep_jit_handle *handle);
-/* Registers all or none. Under gdb it is far faster than a call for each. `handles` may be NULL. */
+/*
+ * Registers all of the functions or none. Under gdb this is far faster than a call for each.
+ * `handles` may be NULL.
+ */
 int profkeep_jit_register_batch(struct profkeep_jit *jit,
 				const struct profkeep_jit_function *functions, size_t count,
 				profkeep_jit_handle *handles);
 /*
- * Gives gdb a 64-bit ELF object, and perf its function symbols. Its sections must have their load
- * addresses in sh_addr. -ENOEXEC if it is no such object, -EBADMSG if it is damaged.
+ * Registers a 64-bit ELF object: gdb gets all of it, and perf gets its function symbols. Its
+ * sections must have their load addresses in sh_addr. -ENOEXEC if it is not a 64-bit ELF object,
+ * -EBADMSG if it is damaged.
  */
 int profkeep_jit_register_object(struct profkeep_jit *jit, const void *object, size_t size,
 				 profkeep_jit_handle *handle);
 
-/* Says that a function now runs at `address`. -ENOTSUP for an object. */
+/* Says that a function now runs at `address`. -ENOTSUP for the handle of an object. */
 int profkeep_jit_move(struct profkeep_jit *jit, profkeep_jit_handle handle, uint64_t address);
-/* After a failure the handle is still registered. */
+/* Says that a function or an object is gone. After a failure the handle is still registered. */
 int profkeep_jit_unregister(struct profkeep_jit *jit, profkeep_jit_handle handle);
 
 #pragma GCC visibility pop

@@ -170,7 +170,9 @@ static void open_files(void)
 	struct profkeep_jit *jit = NULL;
 	int r = try_open(FILES, arguments[0], &jit);
 
-	printf("result %d\n", r ?: add(jit, "function", 0x1000, NULL));
+	if (r == 0)
+		r = add(jit, "function", 0x1000, NULL);
+	printf("result %d\n", r);
 }
 
 /* Makes the map a link of some kind to "victim", or a FIFO, or an earlier process's file. */

@@ -15,7 +15,9 @@ static long countdown;
 
 __attribute__((constructor)) static void start(void)
 {
-	countdown = strtol(getenv("FAIL_ALLOCATION") ?: "0", NULL, 10);
+	const char *number = getenv("FAIL_ALLOCATION");
+
+	countdown = number ? strtol(number, NULL, 10) : 0;
 	unsetenv("LD_PRELOAD");
 }
 
