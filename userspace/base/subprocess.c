@@ -1,7 +1,6 @@
 #include "base/subprocess.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,7 +17,6 @@
 #include "base/temp_dir.h"
 #include "base/text.h"
 
-#define MAX_AT_ONCE 16
 #define MAX_QUOTED_BYTES 600
 #define TICK_NS (100 * NS_PER_MS)
 #define DEFAULT_PATH "/usr/bin:/bin"
@@ -40,7 +38,6 @@ void subprocess_deinit(struct subprocess *tool)
 	for (size_t i = 0; i < tool->word_count; i++)
 		free(tool->words[i]);
 	free(tool->words);
-	buffer_deinit(&tool->input);
 	buffer_deinit(&tool->output);
 	buffer_deinit(&tool->messages);
 	*tool = (struct subprocess){0};
@@ -69,12 +66,7 @@ static int open_files(struct subprocess *tool)
 		if (tool->files[i] < 0)
 			r = -errno;
 	}
-	if (r < 0)
-		return r;
-	r = file_write(tool->files[0], tool->input.data, tool->input.size);
-	if (r < 0)
-		return r;
-	return lseek(tool->files[0], 0, SEEK_SET) < 0 ? -errno : 0;
+	return r;
 }
 
 /* The tool gets no blocked signals, whatever the caller has blocked. 0 or a negative errno. */
@@ -108,7 +100,7 @@ static int spawn(struct subprocess *tool)
 
 int subprocess_start(struct subprocess *tool, struct error *error)
 {
-	if (tool->failed || tool->input.failed)
+	if (tool->failed)
 		return error_no_memory(error);
 
 	int r = open_files(tool);
@@ -233,81 +225,6 @@ int subprocess_run(struct subprocess *tool, const char *what, struct error *erro
 
 	int r = run_until_stopped(tool, what, &awaited, error);
 
-	sigprocmask(SIG_SETMASK, &earlier, NULL);
-	return r;
-}
-
-struct batch_run {
-	const struct subprocess_batch *batch;
-	struct subprocess jobs[MAX_AT_ONCE];
-	size_t indexes[MAX_AT_ONCE];
-	size_t width;
-	size_t started;
-	size_t finished;
-};
-
-/* Finishes the job in one slot if it has ended, and starts the next if the slot is free. */
-static int tend(struct batch_run *pool, size_t slot, struct error *error)
-{
-	const struct subprocess_batch *batch = pool->batch;
-	struct subprocess *job = &pool->jobs[slot];
-	int r = 0;
-
-	if (job->pid) {
-		r = check_for_end(job, error);
-		if (r <= 0)
-			return r;
-		r = batch->finish ? batch->finish(batch->context, pool->indexes[slot], job, error)
-				  : 0;
-		subprocess_deinit(job);
-		pool->finished++;
-	}
-	while (r == 0 && !job->pid && pool->started < batch->count) {
-		pool->indexes[slot] = pool->started++;
-		r = batch->prepare(batch->context, pool->indexes[slot], job, error);
-		if (r == 0 && (job->word_count || job->failed))
-			r = subprocess_start(job, error);
-		else
-			pool->finished++;
-	}
-	return r;
-}
-
-static size_t processor_count(void)
-{
-	cpu_set_t set;
-
-	return sched_getaffinity(0, sizeof(set), &set) == 0 ? CPU_COUNT(&set) : 1;
-}
-
-int subprocess_run_batch(const struct subprocess_batch *batch, struct error *error)
-{
-	_cleanup_(progress_end) struct progress progress = progress_continue();
-	struct batch_run pool = {.batch = batch, .width = MIN(processor_count(), MAX_AT_ONCE)};
-	sigset_t awaited = temp_dir_stop_signals(), earlier;
-	int r = 0;
-
-	signal(SIGCHLD, SIG_DFL); /* if it was ignored, no status would be kept */
-	sigaddset(&awaited, SIGCHLD);
-	sigprocmask(SIG_BLOCK, &awaited, &earlier);
-	for (;;) {
-		for (size_t slot = 0; r == 0 && slot < pool.width; slot++)
-			r = tend(&pool, slot, error);
-		if (r < 0 || pool.finished == batch->count)
-			break;
-		if (batch->what)
-			progress_show_share(&progress, batch->what, pool.finished, batch->count);
-
-		int number = sigtimedwait(&awaited, NULL, &(struct timespec){.tv_nsec = TICK_NS});
-
-		if (number > 0 && number != SIGCHLD) {
-			raise(number); /* pending again, until the caller has tidied up */
-			r = error_set(error, -EINTR, "interrupted");
-		}
-	}
-	for (size_t slot = 0; slot < pool.width; slot++)
-		subprocess_deinit(&pool.jobs[slot]);
-	progress_end(&progress);
 	sigprocmask(SIG_SETMASK, &earlier, NULL);
 	return r;
 }

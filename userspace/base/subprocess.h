@@ -2,8 +2,8 @@
  * Runs a tool, with no shell in between, and keeps what it prints.
  *
  * Add the words of the command line, and then either call subprocess_run(), or call
- * subprocess_start() and later subprocess_wait(). The tool's standard streams are files in memory,
- * so neither side ever has to wait for the other to read.
+ * subprocess_start() and later subprocess_wait(). The tool's input is empty, and what it prints
+ * goes to files in memory, so it never has to wait for the caller to read.
  */
 #pragma once
 
@@ -20,8 +20,7 @@ struct subprocess {
 	char **words; /* ends with NULL */
 	size_t word_count;
 	size_t word_capacity;
-	bool failed; /* a word could not be added; starting the tool reports that */
-	struct buffer input;
+	bool failed;   /* a word could not be added; starting the tool reports that */
 	int passed_fd; /* a descriptor that the tool inherits under the same number; 0 for none */
 
 	pid_t pid;	/* 0 unless the tool has been started and not yet reaped */
@@ -51,19 +50,6 @@ int subprocess_start(struct subprocess *tool, struct error *error);
 int subprocess_wait(struct subprocess *tool, struct error *error);
 /* For a caller that reaps all its children: pass on each result, before subprocess_wait(). */
 void subprocess_handle_exit(struct subprocess *tool, pid_t pid, int wait_status);
-
-/* A batch of jobs, of which as many run at once as there are processors. */
-struct subprocess_batch {
-	const char *what; /* for the progress line; NULL for none */
-	size_t count;
-	/* Fills in the words of a job, or leaves them empty to skip it. */
-	int (*prepare)(void *context, size_t index, struct subprocess *job, struct error *error);
-	/* Takes the result of a job that exited with 0. May be NULL. */
-	int (*finish)(void *context, size_t index, struct subprocess *job, struct error *error);
-	void *context;
-};
-
-int subprocess_run_batch(const struct subprocess_batch *batch, struct error *error);
 
 /* The path of the executable file `name` on PATH, to free(); or NULL. */
 char *subprocess_find_program(const char *name);
