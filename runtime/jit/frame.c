@@ -130,8 +130,10 @@ int jit_frame_find(const void *eh_frame, size_t size, uint64_t code_address,
 	return r == 0 && count == 1 ? 0 : -EBADMSG;
 }
 
-/* Writes a CIE and an FDE. A relative `address`, and the FDE's offset that is returned, count from
- * the CIE. */
+/*
+ * Writes a CIE and an FDE, and returns the FDE's offset from the CIE. With `relative`, `address`
+ * is also an offset from the CIE.
+ */
 static size_t put_entries(struct jit_writer *out, const struct jit_frame *frame, bool relative,
 			  uint64_t address, uint32_t code_size)
 {

@@ -11,8 +11,7 @@
 
 union jit_slot {
 	struct jit_function *function;
-	/* In a free slot: the next free slot as in `next_free`, times 2, plus 1. No pointer is odd.
-	 */
+	/* In a free slot: 2 * the earlier `next_free` + 1. It is odd, unlike any pointer. */
 	uintptr_t link;
 };
 

@@ -24,8 +24,7 @@ enum {
 	ABBREV_FUNCTION = 2,
 };
 
-/* The sections. Each function gets its own .text, since one around them all could cover other code.
- */
+/* The sections. Each function has a .text, since a shared one could cover other code. */
 enum {
 	NAMES = 1,
 	SYMBOLS,

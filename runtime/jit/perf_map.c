@@ -166,8 +166,7 @@ static bool is_filler(const uint8_t *room)
 	return !memcmp(room, &(uint64_t){EACH_BYTE('\n')}, WORD_BYTES);
 }
 
-/* The first word is stored last. If a kill comes before, the line names address 0 and is harmless.
- */
+/* The first word is stored last. Until then the line names address 0, so a kill is harmless. */
 static void store_line(uint8_t *room, const char *line, size_t size)
 {
 	memcpy(room, "0 0 ....", WORD_BYTES); /* NOLINT(bugprone-not-null-terminated-result) */

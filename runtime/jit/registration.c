@@ -197,8 +197,7 @@ static int add_functions(struct profkeep_jit *jit, const struct profkeep_jit_fun
 	return r;
 }
 
-/* An object's handle leads to an `owner`: a function with no code, whose members are the real ones.
- */
+/* An object's handle leads to `owner`, which has no code and lists the object's functions. */
 static int add_object(struct profkeep_jit *jit, const void *object, size_t size,
 		      profkeep_jit_handle *handle)
 {

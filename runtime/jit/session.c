@@ -52,8 +52,7 @@ static int replay(struct profkeep_jit *jit)
 	uint64_t *offsets = calloc(count + 1, sizeof(*offsets));
 
 	r = offsets ? 0 : -ENOMEM;
-	/* The fork did not copy code that runs in another process, and the parent's files cover it.
-	 */
+	/* Code that runs in another process was not forked, and stays in the parent's files. */
 	for (size_t i = 0; !r && !jit->pid && i < count; i++) {
 		if (jit->flags & PROFKEEP_JIT_MAP)
 			r = jit_map_add(&jit->map, functions[i]);

@@ -251,8 +251,7 @@ char *subprocess_search_path(const char *name, bool (*is_wanted)(const char *pat
 	}
 }
 
-/* A bare name is refused: a stray colon in PATH must not make profkeep run a file that lies about.
- */
+/* Refuses a bare name, so that a stray colon in PATH finds no tool in the working directory. */
 static bool is_program(const char *path)
 {
 	struct stat status;

@@ -1,5 +1,4 @@
-/* A temporary directory that is removed even on Ctrl-C, since such signals are blocked meanwhile.
- */
+/* A temporary directory. Ctrl-C and its like are blocked while it exists, so it gets removed. */
 #pragma once
 
 #include <signal.h>

@@ -126,8 +126,7 @@ static int run(int argc, char **argv)
 	int option = getopt_long(argc, argv, ":h", options, NULL);
 	struct utsname system = {0};
 
-	/* Not for users: probe_run() starts this command again, as the child to try the hooks on.
-	 */
+	/* Not for users: probe_run() starts this as the child that it tries the hooks on. */
 	if (option == PROBE)
 		return probe_child(argv[optind]);
 	if (option != -1)

@@ -1,5 +1,4 @@
-/* `profkeep flags`: prints the flags in profkeep's own pkg-config files, without needing
- * pkg-config. */
+/* `profkeep flags`: prints the flags in profkeep's .pc files, without needing pkg-config. */
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>

@@ -83,8 +83,7 @@ static void restore_paths(struct function_lines *function)
 		char *file = (char *)cursor_bytes(&rest, length + 1);
 		bool length_fits;
 
-		/* A path of that length is followed by the next entry, or by the record's padding.
-		 */
+		/* After the path must come the next entry, or the record's padding. */
 		if (lines.count)
 			length_fits = is_inside(function, cursor_u64(&rest));
 		else

@@ -12,8 +12,10 @@
 struct hook_file {
 	struct hook_file_key {
 		struct identity_key content;
-		/* 0, unless the file was too fresh for `content` to be sure to show its next
-		 * change. */
+		/*
+		 * Usually 0. A file that has only just changed could change again without a
+		 * new `content`, so its key also has the time, and is not found again.
+		 */
 		uint64_t fresh_at_ns;
 	} key;
 	int fd;			     /* -1 if the file has no hook */

@@ -91,8 +91,7 @@ static void read_list(struct jit_process *process, uint64_t descriptor_address, 
 		if (r < 0 && r != -EFAULT && r != -ENOEXEC)
 			jit_context_fail(process->context, r, "describe an object of",
 					 process->pid);
-		/* The checkpoint moves at each power of two, so a list that loops comes back to it.
-		 */
+		/* Moving the checkpoint at each power of two catches a list that loops. */
 		if (__builtin_popcountll(++steps) == 1)
 			checkpoint = at;
 	}
@@ -126,8 +125,7 @@ void jit_process_probe(struct jit_process *process, const struct hook_file *file
 {
 	struct hook_probe *probe;
 
-	/* A probe covers every mapping of its file, such as that of a library that is loaded again.
-	 */
+	/* A probe covers every mapping of its file, as when a library is loaded again. */
 	LL_FOREACH(process->probes, probe) {
 		if (hook_file_is_same(probe->file, file)) {
 			probe->hook_address = hook_address;
@@ -139,8 +137,7 @@ void jit_process_probe(struct jit_process *process, const struct hook_file *file
 		jit_context_fail(process->context, -ENOMEM, "probe", process->pid);
 		return;
 	}
-	/* It is kept even if it cannot be attached, since the process's children have the hook too.
-	 */
+	/* The probe is kept even if it cannot be attached, for the children to inherit. */
 	*probe = (struct hook_probe){.file = file, .hook_address = hook_address};
 	LL_PREPEND(process->probes, probe);
 	attach(process, probe, time_ns);

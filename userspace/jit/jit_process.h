@@ -11,8 +11,7 @@
 struct jit_context {
 	struct uprobe uprobe;
 	struct dump_store *store;
-	/* Failures cost names but do not stop the recording, so they are counted and told at its
-	 * end. */
+	/* Failures cost names but do not stop the recording. They are printed at its end. */
 	uint64_t failure_count;
 	struct error first_failure;
 };

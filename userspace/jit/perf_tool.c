@@ -128,8 +128,7 @@ static void add_record_options(struct subprocess *perf, pid_t pid, const char *o
 		subprocess_add(perf, "--event=cpu-clock");
 	for (; *options; options++)
 		subprocess_add(perf, "%s", *options);
-	/* These follow the user's options, so that they prevail. Jitdumps use the monotonic clock.
-	 */
+	/* These come after the user's options, and prevail. Jitdumps use this clock. */
 	subprocess_add(perf, "--clockid=mono");
 	/* Build ids would copy a file for each JIT function into ~/.debug. */
 	subprocess_add(perf, "--no-buildid");
@@ -209,8 +208,7 @@ int perf_tool_inject(const char *input, const char *output, struct error *error)
 		return r;
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		subprocess_add(&perf, "%s", options[i]);
-	/* Not subprocess_run(), which a signal interrupts: that would cost the recording its names.
-	 */
+	/* A signal would interrupt subprocess_run(), and cost the recording its names. */
 	r = start(&perf, error);
 	if (r < 0)
 		return r;

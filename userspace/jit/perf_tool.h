@@ -1,5 +1,4 @@
-/* Runs the real perf. What perf prints is held back until it ends, and shown unless it is routine.
- */
+/* Runs the real perf. When perf ends, what it printed is shown, unless that is routine. */
 #pragma once
 
 #include "base/subprocess.h"

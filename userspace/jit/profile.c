@@ -20,8 +20,7 @@
 struct profile {
 	const struct profile_options *options;
 	struct dump_store store;
-	/* The two drafts of the output, in the store: from `perf record`, and from `perf inject`.
-	 */
+	/* Drafts of the output, in the store: from `perf record` and from `perf inject`. */
 	char *recorded_path;
 	char *injected_path;
 	struct perf_recorder recorder;

@@ -50,8 +50,7 @@ int child_exec(char **command)
 	if (!strchr(name, '/')) {
 		_cleanup_free_ char *file = child_find_file(name);
 
-		/* execvp() also gives EACCES for a directory in PATH that the user cannot search.
-		 */
+		/* EACCES can also be for a directory in PATH that the user cannot search. */
 		if (code == ENOENT || (code == EACCES && !file)) {
 			log_message("cannot run %s: command not found", name);
 			return EXIT_NOT_FOUND;

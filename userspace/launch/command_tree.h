@@ -37,8 +37,7 @@ struct command_tree {
 	struct signal_state first_signals;
 	struct child child;
 	int signal_fd;
-	/* Carries the command's pid out, and then signal notices in. -1 once the launcher has gone.
-	 */
+	/* Carries the command's pid out, and signal notices in. -1 if the launcher is gone. */
 	int launcher_fd;
 
 	int status;	      /* the command's, as a shell reports it; -1 while it runs */

@@ -5,8 +5,7 @@
 
 /* profkeep itself failed, or was misused. Lower statuses may be those of a command that it ran. */
 #define EXIT_OWN_FAILURE 125
-/* What a shell gives for a command that it cannot execute, and for a command that it cannot find.
- */
+/* What a shell gives for a command that it cannot execute, or cannot find. */
 #define EXIT_CANNOT_EXECUTE 126
 #define EXIT_NOT_FOUND 127
 

@@ -11,8 +11,7 @@ struct group_listener {
 	int fd;
 };
 
-/* Call with the signals blocked. Without a listener, every signal seems to be for the caller alone.
- */
+/* Call with the signals blocked. If this fails, group_listener_got() is always false. */
 void group_listener_start(struct group_listener *listener);
 void group_listener_stop(struct group_listener *listener);
 

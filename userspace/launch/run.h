@@ -1,5 +1,4 @@
-/* The agent of `profkeep run`: it collects counters from a command and all that the command starts.
- */
+/* The agent of `profkeep run`: it collects counters from a command and its descendants. */
 #pragma once
 
 #include "agent/agent.h"

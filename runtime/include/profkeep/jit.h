@@ -38,8 +38,7 @@ extern "C" {
 struct profkeep_jit_options {
 	size_t struct_size;
 	uint32_t flags;
-	/* The process that runs the code; 0 for the caller. Any other rules out PROFKEEP_JIT_GDB.
-	 */
+	/* The process that runs the code; 0 for the caller. gdb works only for the caller. */
 	int32_t pid;
 	/*
 	 * Where the jitdump goes. NULL for the first that works of $PROFKEEP_JIT_DIR, /tmp,

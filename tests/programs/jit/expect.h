@@ -1,5 +1,4 @@
-/* What the JIT library's test programs share. They use libc alone, to run with musl and on arm64.
- */
+/* What the JIT library's test programs share. They use only libc, to suit musl and arm64. */
 #pragma once
 
 #include <errno.h>
