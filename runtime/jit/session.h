@@ -1,6 +1,5 @@
 /*
- * A session: one user of the library, with its functions and its outputs. Start here for this
- * folder.
+ * A session: one user of the library, with its functions and outputs. Start here for this folder.
  *
  * The library keeps its own copy of each registered function (function.h), and describes it to up
  * to three outputs: a jitdump (dump.h), a perf map (perf_map.h) and gdb's list (gdb.h).
@@ -10,8 +9,8 @@
  * child can run inherited code and never call the library. So a session is in one of two states:
  *
  *   ready         The files belong to this process, and hold all of its functions.
- *   needs_files   After a fork. The fork handler makes the new files at once, with the code from
- * the parent's jitdump. If that fails, each later call tries again.
+ *   needs_files   After a fork. The fork handler makes the new files at once, with the code
+ *                 from the parent's jitdump. If that fails, each later call tries again.
  *
  * A raw clone() runs no fork handler, and is noticed at the child's first call instead.
  */
