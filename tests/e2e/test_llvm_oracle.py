@@ -1,0 +1,136 @@
+"""Reports of small programs against llvm-cov's, and the places where they differ on purpose.
+
+tests/oracle compares large programs.
+"""
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from support.llvm_oracle import check_report, read_tracefile, rustc_reader
+from support.runs import COVERAGE, LINKED
+from support.tools import PROFKEEP, PROGRAMS, need, run
+
+TRICKY = PROGRAMS / "llvm" / "tricky.cc"
+STEP = "static int step(void) {\n  return 0;\n}\n"
+
+
+def build_tricky(shop, version, *flags):
+    clang = [need(f"clang++-{version}"), *COVERAGE, "-std=c++17", "-w", *flags]
+    run(*clang, "-DOTHER_HALF", "-c", TRICKY, "-o", "other.o")
+    run(*clang, "other.o", TRICKY, *shop.flags(), "-o", "tricky")
+
+
+@pytest.mark.parametrize("version", [14, 19, 22])
+def test_tricky_constructs(shop, work, version):
+    build_tricky(shop, version, *(["-fcoverage-mcdc"] if version > 14 else []))
+    checked = check_report(shop.collect(LINKED, "./tricky"), "tricky", version)
+    assert checked.compared["lines"] > 120 and checked.compared["branches"] > 100
+    conditions = checked.ours[str(TRICKY)]["conditions"]
+    assert 0 < conditions["hit"] < conditions["total"] or version == 14
+
+
+def test_rust(shop, work):
+    sources = PROGRAMS / "llvm" / "calculator" / "src"
+    rustc = [need("rustc"), "--edition=2021", "-Cinstrument-coverage"]
+    run(*rustc, "--crate-type=rlib", "--crate-name=calculator", sources / "lib.rs")
+    run(*rustc, sources / "main.rs", "--extern=calculator=libcalculator.rlib",
+        *[f"-Clink-arg={flag}" for flag in shop.flags()])
+    output = shop.collect(LINKED, "./main", "x = 2 * (3 + 4)", "x / 0", "y", "(1", "1 $")
+    assert check_report(output, "main", rustc_reader()).compared["lines"] > 80
+
+
+def link_units(shop, sources, *flags):
+    """Compiles each source in its own directory, and links them in order. Runs the program."""
+    for name, text in sources.items():
+        path = Path(name)
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(text)
+    units = [Path(name) for name in sources if name.endswith(".c")]
+    for unit in units:
+        run(need("clang-19"), *COVERAGE, "-ffunction-sections", "-c", unit.name, cwd=unit.parent)
+    run(need("clang-19"), *COVERAGE, *[unit.with_suffix(".o") for unit in units], *shop.flags(),
+        *flags, "-o", "program")
+    shop.collect(LINKED, "./program")
+
+
+def report_lines():
+    """{(path, line): count}, and the report's messages."""
+    messages = run(PROFKEEP, "report", "out", "--lcov", "out.info").stderr
+    return {(str(Path(path).relative_to(Path.cwd())), line): count
+            for path, file in read_tracefile(Path("out.info").read_text()).items()
+            for line, count in file.lines.items()}, messages
+
+
+def test_static_namesakes_do_not_share_counts(shop, work):
+    link_units(shop, {"main.c": "int a(void), b(void); int main(void) { return a() + b() + b(); }",
+                      "a/io.c": STEP + "int a(void) { return step(); }",
+                      "b/io.c": STEP + "int b(void) { return step(); }"})
+    lines, messages = report_lines()
+    assert lines["a/io.c", 2] == 1 and ("b/io.c", 2) not in lines
+    assert "io.c:step" in messages
+
+
+def test_namesake_of_a_discarded_function(shop, work):
+    link_units(shop, {"main.c": "int b(void); int main(void) { return b(); }",
+                      "a/io.c": STEP + "int a(void) { return step(); }",
+                      "b/io.c": STEP + "int b(void) { return step(); }"},
+               "-fuse-ld=lld", "-Wl,--gc-sections")
+    lines, messages = report_lines()
+    assert lines.get(("a/io.c", 2), 0) == 0 and lines["b/io.c", 4] == 1
+    assert "io.c:step" in messages
+
+
+def test_unused_namesake_is_shown_as_not_run(shop, work):
+    link_units(shop, {"main.c": "int b(void); int main(void) { return b(); }",
+                      "a/io.c": STEP + "int a(void) { return 0; }",
+                      "b/io.c": STEP + "int b(void) { return step(); }"})
+    lines, messages = report_lines()
+    assert (lines["a/io.c", 2], lines["b/io.c", 2]) == (0, 1)
+    assert "step" not in messages
+
+
+def test_copies_of_a_header_function_add_up_among_namesakes(shop, work):
+    user = '#include "../step.h"\nint {}(void) {{ return step(); }}'
+    link_units(shop, {"step.h": STEP,
+                      "main.c": "int a(void), b(void), c(void);\n"
+                                "int main(void) { return a() + b() + b() + c() + c() + c(); }",
+                      "a/io.c": user.format("a"),
+                      "b/io.c": STEP + "int b(void) { return step(); }",
+                      "c/io.c": user.format("c")})
+    assert report_lines()[0]["step.h", 2] == 4
+
+
+def test_overridden_weak_function_is_not_shown_as_run(shop, work):
+    link_units(shop, {"weak.c": "__attribute__((weak)) int hook(void) {\n  return 1;\n}",
+                      "main.c": "int hook(void) {\n  return 0;\n}\n"
+                                "int main(void) { return hook(); }"})
+    lines, messages = report_lines()
+    assert lines["weak.c", 2] == 0
+    assert "hook" in messages
+
+
+def test_single_byte_counters(shop, work):
+    build_tricky(shop, 19, "-mllvm", "-enable-single-byte-coverage")
+    output = shop.collect(LINKED, "./tricky")
+    run(PROFKEEP, "report", "out", "--lcov", "out.info")
+    ours = read_tracefile(Path("out.info").read_text())[str(TRICKY)].lines
+    theirs = {line: min(count, 1) for (name, line), count in output.lines("tricky", 19).items()
+              if name == TRICKY.name}
+    assert ours == theirs and set(ours.values()) == {0, 1}
+
+
+def test_damaged_files_are_refused(shop, work):
+    link_units(shop, {"main.c": STEP + "int main(void) { return step(); }"})
+    Path("program").unlink()
+    assert report_lines()[0]["main.c", 2] == 1
+    entry = json.loads(Path("out/run.json").read_text())["modules"][0]
+    profile, lines = entry["files"]
+    assert (lines, entry["clang_major"]) == (entry["lines"], 19)
+    for name, offset, keep in (lines, -9, None), (lines, 12, None), (lines, 0, -8), \
+            (profile, -12, None):
+        shutil.copytree("out", "damaged", dirs_exist_ok=True)
+        data = bytearray(Path("out", name).read_bytes())
+        data[offset] ^= keep is None
+        Path("damaged", name).write_bytes(data[:keep])
+        assert name in run(PROFKEEP, "report", "damaged", status=1).stderr
