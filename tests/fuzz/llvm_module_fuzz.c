@@ -1,10 +1,14 @@
-/* Reads an ELF file as an LLVM module, adds samples made of its own bytes, writes and reloads. */
+/*
+ * Reads an ELF file as an LLVM module, and adds samples made of the file's own bytes. Then writes,
+ * reloads and evaluates the result.
+ */
 #include <assert.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "llvm_sink.h"
 #include "toolchain/llvm/llvm.h"
 
 #define MAX_COUNTER_BYTES (1 << 20) /* sections in .bss cost the input nothing */
@@ -16,6 +20,7 @@ static struct error error;
 static void remove_directory(void)
 {
 	unlinkat(directory_fd, "out.profraw", 0);
+	unlinkat(directory_fd, "out.lines", 0);
 	rmdir(directory);
 }
 
@@ -59,6 +64,19 @@ static void damage_profile(const struct snapshot *snapshot)
 		file_write(fd, &snapshot->words[i].value, 8);
 }
 
+/* What has been stored must load again, as the same module. */
+static void store_and_load(struct module *module, const struct destination *out)
+{
+	struct stored_module stored = {directory_fd, directory, out->entry};
+	struct module *loaded;
+
+	if (toolchain_llvm.reporting->module_store(module, out, &error) < 0 ||
+	    toolchain_llvm.reporting->module_load(&stored, true, &loaded, &error) < 0)
+		abort();
+	assert(loaded->counter_count == module->counter_count);
+	toolchain_llvm.module_destroy(loaded);
+}
+
 static void use_module(const struct elf_file *file, struct module *module)
 {
 	_cleanup_(snapshot_deinit) struct snapshot now = {0}, before = {0};
@@ -91,6 +109,8 @@ static void use_module(const struct elf_file *file, struct module *module)
 	if (toolchain_llvm.tally_write(tally, &out, &error) < 0 ||
 	    toolchain_llvm.tally_load(tally, directory_fd, entry, &error) < 0)
 		abort();
+	store_and_load(module, &out);
+	evaluate_every_way(tally, &added);
 	damage_profile(&now);
 	toolchain_llvm.tally_load(tally, directory_fd, entry, &error);
 	free(added.items);
