@@ -35,7 +35,7 @@ def test_rust(shop, work):
     rustc = [need("rustc"), "--edition=2021", "-Cinstrument-coverage"]
     run(*rustc, "--crate-type=rlib", "--crate-name=calculator", sources / "lib.rs")
     run(*rustc, sources / "main.rs", "--extern=calculator=libcalculator.rlib",
-        *[f"-Clink-arg={flag}" for flag in shop.flags()])
+        *shop.flags("--rust"))
     output = shop.collect(LINKED, "./main", "x = 2 * (3 + 4)", "x / 0", "y", "(1", "1 $")
     assert check_report(output, "main", rustc_reader()).compared["lines"] > 80
 
@@ -133,4 +133,4 @@ def test_damaged_files_are_refused(shop, work):
         data = bytearray(Path("out", name).read_bytes())
         data[offset] ^= keep is None
         Path("damaged", name).write_bytes(data[:keep])
-        assert name in run(PROFKEEP, "report", "damaged", status=1).stderr
+        assert name in run(PROFKEEP, "report", "damaged", status=125).stderr

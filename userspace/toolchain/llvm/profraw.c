@@ -277,31 +277,3 @@ int llvm_profraw_read_metadata(struct llvm_module *module, int fd)
 		return r;
 	return read_padded(fd, &module->vtable_names, &offset);
 }
-
-/* The stock runtime's addresses are a process's own, so only sizes, ids and hashes can agree. */
-int llvm_profraw_matches(const struct module *base, int fd)
-{
-	const struct llvm_module *module = llvm_module_of(base);
-	_cleanup_(buffer_deinit) struct buffer ours = {0}, theirs = {0};
-	uint64_t header[4];
-	int r = file_read_at(fd, header, sizeof(header), 0);
-
-	if (r < 0 || header[1] != module->records.version_word ||
-	    header[3] != module->function_count)
-		return r == -ENODATA ? 0 : r;
-	encode_front(module, &ours);
-	if (ours.failed || !buffer_zeros(&theirs, ours.size))
-		return -ENOMEM;
-	r = file_read_at(fd, theirs.data, theirs.size, 0);
-	if (r < 0)
-		return r == -ENODATA ? 0 : r;
-
-	size_t first = ours.size - module->records.bytes.size;
-	size_t id = first - ALIGN_UP(module->build_id.size, 8);
-	bool same = !memcmp(ours.data, theirs.data, sizeof(header)) &&
-		    !memcmp(ours.data + id, theirs.data + id, first - id);
-
-	for (size_t at = first; same && at < ours.size; at += llvm_records_unit(&module->records))
-		same = !memcmp(ours.data + at, theirs.data + at, 2 * sizeof(uint64_t));
-	return same;
-}

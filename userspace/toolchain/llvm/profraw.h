@@ -22,7 +22,3 @@ int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct
  * caller has set the version, the spans and each buffer's size. 0 or a negative errno.
  */
 int llvm_profraw_read_metadata(struct llvm_module *module, int fd);
-
-/* 1 when the stock runtime wrote the open file for this very build, 0 when not, or a negative
- * errno. */
-int llvm_profraw_matches(const struct module *base, int fd);
