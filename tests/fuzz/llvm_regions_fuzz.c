@@ -31,8 +31,8 @@ static void count_lines(const struct llvm_places *places)
 		if (llvm_region_affects_lines(region) && llvm_line_counts_add(&lines, counted) < 0)
 			abort();
 	}
-	llvm_line_counts_emit(&lines,
-			      &(struct llvm_line_output){&sink, &last_line, UINT64_MAX, &lines_left});
+	llvm_line_counts_emit(
+		&lines, &(struct llvm_line_output){&sink, &last_line, UINT64_MAX, &lines_left});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -20,8 +20,8 @@ static const uint8_t TWO_MACROS[] = {
 
 static int find(const uint8_t *bytes, struct llvm_mapping *mapping, struct llvm_places *places)
 {
-	assert_int_equal(llvm_mapping_decode(mapping, cursor_make("", bytes, sizeof(TWO_MACROS)), 2),
-			 0);
+	assert_int_equal(
+		llvm_mapping_decode(mapping, cursor_make("", bytes, sizeof(TWO_MACROS)), 2), 0);
 	assert_int_equal(llvm_mapping_decode_regions(mapping), 0);
 	return llvm_places_find(places, mapping);
 }
