@@ -99,9 +99,13 @@ static int check_identity(const struct elf_file *file, struct error *error)
 	    (header.wide.e_type != ET_EXEC && header.wide.e_type != ET_DYN))
 		return error_set(error, -ENOEXEC, "%s is not an ELF program or library",
 				 file->path);
-	if (header.wide.e_ident[EI_CLASS] == ELFCLASS32
-		    ? header.narrow.e_shoff && !header.narrow.e_shnum
-		    : header.wide.e_shoff && !header.wide.e_shnum)
+
+	bool is_narrow = header.wide.e_ident[EI_CLASS] == ELFCLASS32;
+	bool has_table = is_narrow ? header.narrow.e_shoff : header.wide.e_shoff;
+	unsigned section_count = is_narrow ? header.narrow.e_shnum : header.wide.e_shnum;
+
+	/* A count of 0 means that the real count is too large for the header. */
+	if (has_table && !section_count)
 		return error_set(error, -EFBIG, "%s has more sections than the limit of %d",
 				 file->path, SHN_LORESERVE - 1);
 	return 0;
@@ -212,8 +216,9 @@ int elf_file_read_section(const struct elf_file *file, const struct elf_section 
 
 	int r = file_read_at(file->fd, room, section->size, section->offset);
 
-	return r < 0 ? error_system(error, r, "cannot read %s of %s", section->name, file->path)
-		     : 0;
+	if (r < 0)
+		return error_system(error, r, "cannot read %s of %s", section->name, file->path);
+	return 0;
 }
 
 const Elf64_Phdr *elf_file_segment(const struct elf_file *file, uint64_t address, uint64_t size)
@@ -289,14 +294,15 @@ static bool stores_pointer(uint16_t machine, uint32_t type)
 	return false;
 }
 
-struct image {
+/* A copy of some of the memory image, to be relocated. */
+struct image_part {
 	uint64_t address;
 	uint8_t *data;
 	size_t size;
 };
 
 static int apply_relocations(const struct elf_file *file, const struct elf_section *table,
-			     const struct buffer *symbols, const struct image *image,
+			     const struct buffer *symbols, const struct image_part *image,
 			     struct error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer bytes = {0};
@@ -337,7 +343,7 @@ int elf_file_relocate(const struct elf_file *file, uint64_t address, void *data,
 {
 	const struct elf_section *dynsym = section_of_type(file, SHT_DYNSYM);
 	_cleanup_(buffer_deinit) struct buffer symbols = {0};
-	struct image image = {address, data, size};
+	struct image_part image = {address, data, size};
 	int r = dynsym ? elf_file_read_section(file, dynsym, &symbols, error) : 0;
 	uint64_t total = 0;
 
@@ -383,11 +389,12 @@ bool elf_file_has_symbols(const struct elf_file *file)
 int elf_file_symbols(const struct elf_file *file, const char *const *names, uint64_t *addresses,
 		     size_t count, struct error *error)
 {
-	const struct elf_section *table =
-		section_of_type(file, SHT_SYMTAB) ?: section_of_type(file, SHT_DYNSYM);
+	const struct elf_section *table = section_of_type(file, SHT_SYMTAB);
 	_cleanup_(buffer_deinit) struct buffer symbols = {0}, strings = {0};
 
 	memset(addresses, 0, count * sizeof(*addresses));
+	if (!table)
+		table = section_of_type(file, SHT_DYNSYM);
 	if (!table)
 		return 0;
 	if (table->link >= file->section_count)

@@ -8,7 +8,7 @@
 #define MAX_NOTE_BYTES 4096
 #define MAX_CHAIN 4096 /* symbols with one hash */
 
-/* Adds the part of a range that the file stores. Returns NULL when it stores none. */
+/* Adds a section for the part of a range that the file stores. NULL when it stores no part. */
 static struct elf_section *add(struct elf_file *file, const char *name, uint32_t type,
 			       uint64_t address, uint64_t size)
 {
@@ -77,7 +77,9 @@ static uint64_t count_symbols(const struct elf_file *file)
 	uint64_t chains = buckets + 4 * bucket_count;
 	uint64_t last = highest_bucket(file, buckets, bucket_count);
 
-	/* With nothing to export, bfd says that there is one symbol. It puts the names right after.
+	/*
+	 * With nothing to export, bfd's hash table claims that there is one symbol. But bfd puts
+	 * the names right after the symbols, so the gap between the two tables gives the count.
 	 */
 	if (last < first_hashed) {
 		uint64_t gap =

@@ -37,6 +37,7 @@ static uint64_t load(const uint8_t *memory, size_t index)
 	return word;
 }
 
+/* Whether a cache line of memory still has its initial value, as most lines do. */
 static int line_is_initial(const uint8_t *line, uint64_t initial)
 {
 	typedef uint64_t pair __attribute__((vector_size(16), aligned(1), may_alias));

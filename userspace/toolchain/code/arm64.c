@@ -77,7 +77,7 @@ static void find(struct code *code, uint64_t target, struct references *out)
 {
 	uint64_t page = target & ~PAGE_MASK;
 	uint64_t reach_end = 0; /* of the last adrp of that page */
-	struct chunk chunk;
+	struct code_chunk chunk;
 
 	for (code_chunk_init(&chunk, AREA_CODE); code_chunk_next(code, &chunk);) {
 		for (size_t at = 0; at + 4 <= chunk.own_size; at += 4) {

@@ -134,7 +134,7 @@ bool code_function_matches(struct code *code, struct function function, const ch
 	return false;
 }
 
-void code_chunk_init(struct chunk *chunk, enum code_area area)
+void code_chunk_init(struct code_chunk *chunk, enum code_area area)
 {
 	chunk->area = area;
 	chunk->next_part = 0;
@@ -156,7 +156,7 @@ static bool is_in_area(const struct elf_section *section, enum code_area area)
 	       strncmp(section->name, "__llvm_prf_", strlen("__llvm_prf_")) != 0;
 }
 
-bool code_chunk_next(struct code *code, struct chunk *chunk)
+bool code_chunk_next(struct code *code, struct code_chunk *chunk)
 {
 	while (chunk->next >= chunk->end) {
 		if (chunk->next_part == code->file->section_count)
@@ -181,7 +181,7 @@ bool code_chunk_next(struct code *code, struct chunk *chunk)
 void code_find_bytes(struct code *code, enum code_area area, const void *bytes, size_t size,
 		     struct references *out)
 {
-	struct chunk chunk;
+	struct code_chunk chunk;
 
 	for (code_chunk_init(&chunk, area); code_chunk_next(code, &chunk);) {
 		for (const uint8_t *at = chunk.data;

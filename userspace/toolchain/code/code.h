@@ -4,8 +4,9 @@
  * The question is nearly always "does anything but the stock runtime refer to this function?", and
  * a missed reference would be a wrong count. x86 code cannot be split into instructions without
  * knowing where each begins, so nothing here tries. Any four bytes that would lead to the address
- * are taken as a reference, if the bytes before them could be an instruction that uses them. That
- * errs only towards too many, and seldom, as a chance match needs 32 bits to agree.
+ * are taken as a reference, if the bytes before them could be an instruction that uses them. This
+ * can find a reference that is none, but never misses one. False finds are rare, as a chance match
+ * needs 32 bits to agree.
  *
  * Functions' bounds come from the unwind tables, which stripping leaves. The code is read in
  * chunks for each search, and is never held whole.
@@ -18,7 +19,7 @@
 #include "toolchain/elf_file.h"
 
 #define CODE_MAX_REFERENCES 256
-#define CODE_MAX_FUNCTION_BYTES 16384 /* of one that is read whole */
+#define CODE_MAX_FUNCTION_BYTES 16384 /* of a function that is read whole */
 
 /* `start` is 0 for no function. */
 struct function {
@@ -72,7 +73,7 @@ void code_deinit(struct code *code);
 bool code_read(struct code *code, uint64_t address, void *data, size_t size);
 /* A number of 1 to 8 bytes, or 0. */
 uint64_t code_read_uint(struct code *code, uint64_t address, size_t size);
-/* Whether the address lies in a section whose name begins so. */
+/* Whether the address lies in a section whose name begins with `prefix`. */
 bool code_is_in_section(const struct code *code, uint64_t address, const char *prefix);
 bool code_is_writable(const struct code *code, uint64_t address);
 
@@ -94,24 +95,30 @@ enum code_area {
 	AREA_DATA, /* the program's own: not the tables of the dynamic linker */
 };
 
-/* Reads an area in chunks. Each but the last of a section runs on into the next by an overlap. */
+/*
+ * Reads an area in chunks. Neighbouring chunks of a section overlap, so that no match is cut in
+ * two.
+ */
 #define CHUNK_BYTES 65536
 #define CHUNK_OVERLAP_BYTES 64
 
-struct chunk {
+struct code_chunk {
 	enum code_area area;
-	size_t next_part;
-	uint64_t next, end;
-	uint64_t address;
-	size_t size;	 /* with the overlap */
-	size_t own_size; /* without */
+	size_t next_part;   /* the index of the next section to look at */
+	uint64_t next, end; /* what is left of the current section */
+	uint64_t address;   /* of `data` */
+	size_t size;	    /* with the overlap */
+	size_t own_size;    /* without */
 	uint8_t data[CHUNK_BYTES + CHUNK_OVERLAP_BYTES];
 };
 
-void code_chunk_init(struct chunk *chunk, enum code_area area);
-bool code_chunk_next(struct code *code, struct chunk *chunk);
+void code_chunk_init(struct code_chunk *chunk, enum code_area area);
+/* Reads the next chunk. False at the end of the area, or after a failure. */
+bool code_chunk_next(struct code *code, struct code_chunk *chunk);
 
-/* Appends each place in an area that holds these bytes, as `from`. At most an overlap's worth. */
+/*
+ * Appends each place in an area that holds these bytes, as `from`. `size` is at most the overlap.
+ */
 void code_find_bytes(struct code *code, enum code_area area, const void *bytes, size_t size,
 		     struct references *out);
 /* The start of the first string in the data that contains `text`, or 0. */

@@ -1,6 +1,7 @@
 /*
  * In glibc, pthread_atfork() is a small function that is linked into each file that calls it, and
- * that passes its arguments on to __register_atfork(). In musl it is the real thing.
+ * that passes its arguments on to __register_atfork(). In musl, pthread_atfork() registers the
+ * handlers itself.
  */
 #include "toolchain/code/fork_handlers.h"
 
@@ -48,7 +49,7 @@ static uint64_t find_register_function(struct code *code, uint64_t variable)
 
 /*
  * A static glibc has __register_atfork() whether it is called or not. fork() begins by calling the
- * function that runs the handlers, and that shares its variables with __register_atfork().
+ * function that runs the handlers, and that function shares its variables with __register_atfork().
  */
 static uint64_t find_in_stripped_libc(struct code *code, uint64_t fork)
 {
@@ -71,7 +72,10 @@ static void add_all(struct code *code, const struct references *found, struct re
 		code_add_reference(code, out, *reference);
 }
 
-/* Also adds the callers of each that is small enough to be glibc's pthread_atfork(). */
+/*
+ * Adds the references, and the callers of each referring function that is small enough to be
+ * glibc's pthread_atfork().
+ */
 static void add_with_callers(struct code *code, const struct references *found,
 			     struct references *out)
 {

@@ -4,7 +4,7 @@
 #include "toolchain/code/code.h"
 
 /*
- * Replaces `out` with those calls. False when there may be others. `fork` is the C library's
- * function where the file itself has it, and else 0.
+ * Replaces `out` with those calls. False when there may be others. `fork` is the address of the C
+ * library's fork() in a static program, and otherwise 0.
  */
 bool fork_handlers_find(struct code *code, uint64_t fork, struct references *out);

@@ -1,7 +1,7 @@
 /*
- * .eh_frame is a run of records. A "common" record (CIE) says how addresses are encoded, and each
- * of the others (FDE) points back to one, and gives a function's start and size. The sorted index
- * .eh_frame_hdr would not do: it has no sizes, and GCC's static links leave it out.
+ * .eh_frame is a run of records. A "common" record (CIE) says how addresses are encoded, and every
+ * other record (FDE) points back to a common record, and gives a function's start and size. The
+ * sorted index .eh_frame_hdr would not do: it has no sizes, and GCC's static links leave it out.
  */
 #include "toolchain/code/frames.h"
 

@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 
-struct symbol {
+struct dynamic_symbol {
 	const char *name;
 	uint64_t address; /* 0 for an import */
 };
@@ -13,7 +13,7 @@ static size_t symbol_count(const struct code *code)
 	return code->symbols.size / elf_file_symbol_size(code->file);
 }
 
-static struct symbol symbol_at(const struct code *code, uint64_t index)
+static struct dynamic_symbol symbol_at(const struct code *code, uint64_t index)
 {
 	struct cursor at = cursor_make(".dynsym", code->symbols.data, code->symbols.size);
 
@@ -23,8 +23,8 @@ static struct symbol symbol_at(const struct code *code, uint64_t index)
 
 	/* links_read() has ended the strings with a zero. */
 	if (symbol.name >= code->names.size)
-		return (struct symbol){"", symbol.address};
-	return (struct symbol){(char *)code->names.data + symbol.name, symbol.address};
+		return (struct dynamic_symbol){"", symbol.address};
+	return (struct dynamic_symbol){(char *)code->names.data + symbol.name, symbol.address};
 }
 
 static void add(struct code *code, struct relocation relocation)
@@ -50,36 +50,36 @@ static enum relocation_kind kind_of(uint16_t machine, uint32_t type)
 	return RELOCATION_POINTER;
 }
 
-/* Some formats keep the addend in the pointer itself. Neighbours share a read. */
-struct window {
+/* Some formats keep the addend in the pointer itself. This saves a read for each pointer. */
+struct addend_cache {
 	uint64_t address;
 	size_t size;
 	uint8_t data[4096];
 };
 
-static uint64_t addend_in_place(struct code *code, struct window *window, uint64_t place)
+static uint64_t addend_in_place(struct code *code, struct addend_cache *cache, uint64_t place)
 {
 	size_t width = code->file->pointer_size;
 	uint64_t value = 0;
 
-	if (window->size < width || place - window->address > window->size - width) {
+	if (cache->size < width || place - cache->address > cache->size - width) {
 		const Elf64_Phdr *segment = elf_file_segment(code->file, place, width);
 
 		if (!segment)
 			return 0;
-		window->address = place;
-		window->size =
-			MIN(sizeof(window->data), segment->p_memsz - (place - segment->p_vaddr));
-		code_read(code, place, window->data, window->size);
+		cache->address = place;
+		cache->size =
+			MIN(sizeof(cache->data), segment->p_memsz - (place - segment->p_vaddr));
+		code_read(code, place, cache->data, cache->size);
 	}
-	memcpy(&value, window->data + (place - window->address), width);
+	memcpy(&value, cache->data + (place - cache->address), width);
 	return value;
 }
 
 static void read_table(struct code *code, struct cursor at, bool has_addends)
 {
 	size_t width = code->file->pointer_size;
-	struct window window = {0};
+	struct addend_cache cache = {0};
 
 	while (cursor_left(&at) && !code->failed) {
 		uint64_t place = cursor_uint(&at, width), info = cursor_uint(&at, width);
@@ -93,7 +93,7 @@ static void read_table(struct code *code, struct cursor at, bool has_addends)
 		if (has_addends)
 			next.value = cursor_uint(&at, width);
 		else if (!next.symbol)
-			next.value = addend_in_place(code, &window, place);
+			next.value = addend_in_place(code, &cache, place);
 		if (next.symbol) {
 			uint64_t address = symbol_at(code, next.symbol).address;
 
@@ -107,7 +107,7 @@ static void read_table(struct code *code, struct cursor at, bool has_addends)
 static void read_packed_table(struct code *code, struct cursor at)
 {
 	size_t width = code->file->pointer_size;
-	struct window window = {0};
+	struct addend_cache cache = {0};
 	uint64_t next = 0;
 
 	while (cursor_left(&at) && !code->failed) {
@@ -125,7 +125,7 @@ static void read_packed_table(struct code *code, struct cursor at)
 			if (bits & 1)
 				add(code, (struct relocation){
 						  .place = place,
-						  .value = addend_in_place(code, &window, place)});
+						  .value = addend_in_place(code, &cache, place)});
 	}
 }
 
@@ -187,7 +187,7 @@ const struct relocation *links_at(const struct code *code, uint64_t place)
 bool links_imports(const struct code *code, const char *name)
 {
 	for (size_t i = 1; i < symbol_count(code); i++) {
-		struct symbol symbol = symbol_at(code, i);
+		struct dynamic_symbol symbol = symbol_at(code, i);
 
 		if (!symbol.address && !strcmp(symbol.name, name))
 			return true;

@@ -6,8 +6,7 @@
 struct machine {
 	/* Appends every instruction of the file that may name `target` itself. */
 	void (*find)(struct code *code, uint64_t target, struct references *out);
-	/* Appends what a function's instructions may name, in their order. Some may be no address.
-	 */
+	/* Appends the addresses that a function's instructions may name, in their order. */
 	void (*list)(struct code *code, struct function function, struct references *out);
 	/* The slot that a stub of the procedure linkage table at `address` jumps through, or 0. */
 	uint64_t (*slot_of_stub)(struct code *code, uint64_t address);

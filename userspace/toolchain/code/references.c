@@ -48,6 +48,7 @@ static void add_users_of_slot(struct code *code, struct reference link, bool is_
 	}
 }
 
+/* Appends a pointer in the program's data itself, and for a slot the code that uses the slot. */
 static void add_relocation(struct code *code, const struct relocation *relocation,
 			   struct references *out)
 {
@@ -93,7 +94,7 @@ void references_to_import(struct code *code, const char *name, struct references
 	}
 }
 
-/* Makes a reference to a stub or a slot into one to what it leads to. */
+/* If a reference is to a stub or a slot, replaces its target with the final target. */
 static void look_through(struct code *code, struct reference *reference)
 {
 	uint64_t slot = reference->to;
@@ -139,10 +140,14 @@ void references_calls(struct code *code, struct function function, struct refere
 	references_from(code, function, out);
 	FOR_EACH_REFERENCE(call, out) {
 		uint64_t start = code_function_at(code, call->to).start;
-		/* Some code, such as musl's, has no unwind information to say where functions
-		 * begin. */
-		bool is_function =
-			start ? start == call->to : code_is_in_section(code, call->to, ".text");
+		bool is_function = start == call->to;
+
+		/*
+		 * Some code, such as musl's, has no unwind information to say where functions
+		 * begin.
+		 */
+		if (!start)
+			is_function = code_is_in_section(code, call->to, ".text");
 
 		if (call->kind != REFERENCE_OPERAND &&
 		    (call->name || (is_function && !is_address_thunk(code, call->to))))

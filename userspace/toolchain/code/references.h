@@ -17,7 +17,7 @@ void references_calls(struct code *code, struct function function, struct refere
 
 /* Whether the file has `name` as a string that it could pass to dlsym(). */
 bool references_has_string(struct code *code, const char *name);
-/* The same, or whether it imports `name`. */
+/* Whether the file has `name` as such a string, or imports it. */
 bool references_name(struct code *code, const char *name);
 /* The one function that all these references come from; or none. */
 struct function references_sole_source(const struct code *code, const struct references *list);

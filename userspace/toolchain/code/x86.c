@@ -54,8 +54,8 @@ static size_t constant_bytes(uint8_t opcode)
 }
 
 /*
- * Reads the field at `address` in each way that the bytes before it allow, and returns how many
- * there are. `lead` is those bytes, and the field follows them.
+ * Reads the field at `address` in each way that the bytes before it allow, and returns the number
+ * of readings. `lead` points to those two bytes, which the field follows.
  */
 static size_t decode(const struct code *code, const uint8_t *lead, uint64_t address,
 		     struct reference out[3])
@@ -65,8 +65,9 @@ static size_t decode(const struct code *code, const uint8_t *lead, uint64_t addr
 	uint64_t relative = address + FIELD_BYTES + value;
 	enum reference_kind kind = kind_of_operand(opcode, last);
 	/* The large code model loads offsets with movabs. i386 adds them to a register. */
-	bool uses_got = is_wide(code) ? (opcode & 0xfe) == 0x48 && (last & 0xf8) == 0xb8
-				      : (last & 0xc0) == 0x80;
+	bool is_movabs = (opcode & 0xfe) == 0x48 && (last & 0xf8) == 0xb8;
+	bool adds_to_register = (last & 0xc0) == 0x80;
+	bool uses_got = is_wide(code) ? is_movabs : adds_to_register;
 	size_t count = 0;
 
 	if (last == OPCODE_CALL)
@@ -86,7 +87,7 @@ static size_t decode(const struct code *code, const uint8_t *lead, uint64_t addr
 	return count;
 }
 
-static void check_field(struct code *code, const struct chunk *chunk, size_t offset,
+static void check_field(struct code *code, const struct code_chunk *chunk, size_t offset,
 			uint64_t target, struct references *out)
 {
 	struct reference found[3];
@@ -101,6 +102,7 @@ static void check_field(struct code *code, const struct chunk *chunk, size_t off
 	}
 }
 
+/* Adds the third byte of `field` to a small set. */
 static void add_once(uint8_t *values, size_t *count, uint64_t field)
 {
 	uint8_t third = field >> 16;
@@ -113,8 +115,8 @@ static void add_once(uint8_t *values, size_t *count, uint64_t field)
  * Across 32 KiB of code, a field that leads to `target` can have only a few values in its third
  * byte. So memchr() can pass over nearly all of the code, which is many times faster than decoding.
  */
-static void find_in_part(struct code *code, const struct chunk *chunk, size_t start, size_t end,
-			 uint64_t target, struct references *out)
+static void find_in_part(struct code *code, const struct code_chunk *chunk, size_t start,
+			 size_t end, uint64_t target, struct references *out)
 {
 	const size_t third_offset = LEAD_BYTES + 2;
 	uint8_t thirds[4];
@@ -143,7 +145,7 @@ static void find_in_part(struct code *code, const struct chunk *chunk, size_t st
 static void find(struct code *code, uint64_t target, struct references *out)
 {
 	const size_t part_bytes = 32768;
-	struct chunk chunk;
+	struct code_chunk chunk;
 	uint64_t previous_end = 0;
 
 	for (code_chunk_init(&chunk, AREA_CODE); code_chunk_next(code, &chunk);) {
@@ -219,10 +221,13 @@ static uint64_t slot_of_stub(struct code *code, uint64_t address)
 		at++;
 
 	int32_t value = field_at(bytes + at + LEAD_BYTES);
+	bool is_plain_jump = !memcmp(bytes + at, "\xff\x25", 2);
 
-	if (!memcmp(bytes + at, "\xff\x25", 2))
-		return is_wide(code) ? address + at + LEAD_BYTES + FIELD_BYTES + value
-				     : (uint32_t)value;
+	if (is_plain_jump && is_wide(code))
+		return address + at + LEAD_BYTES + FIELD_BYTES + value;
+	if (is_plain_jump)
+		return (uint32_t)value;
+	/* jmp *offset(%ebx) */
 	if (!is_wide(code) && !memcmp(bytes + at, "\xff\xa3", 2))
 		return code->got + value;
 	return 0;
@@ -231,12 +236,12 @@ static uint64_t slot_of_stub(struct code *code, uint64_t address)
 const struct machine machine_x86 = {.find = find, .list = list, .slot_of_stub = slot_of_stub};
 
 /*
- * i386 code works the address out for itself: a call that only fetches its own return address, and
- * then an addition. Linkers differ in which section that address begins.
+ * Linkers differ in which section starts at the GOT's address, so it is read from i386 code. That
+ * code works the address out with a call that only fetches its own return address, and an addition.
  */
 static uint64_t got_from_code(struct code *code)
 {
-	struct chunk chunk;
+	struct code_chunk chunk;
 
 	for (code_chunk_init(&chunk, AREA_CODE); code_chunk_next(code, &chunk);) {
 		for (size_t at = 0; at < chunk.own_size && at + 12 <= chunk.size; at++) {

@@ -7,7 +7,7 @@
 
 #define VARIABLE "LLVM_PROFILE_FILE"
 
-/* False when there is no text there: nothing, no end, or a control character. */
+/* False when the string there is empty, has no end, or has a control character. */
 static bool read_text(struct code *code, uint64_t address, char text[PATH_MAX])
 {
 	const Elf64_Phdr *segment = elf_file_segment(code->file, address, 1);
@@ -23,7 +23,9 @@ static bool read_text(struct code *code, uint64_t address, char text[PATH_MAX])
 	return length && length < size && !text[length];
 }
 
-/* The runtime chooses between the variable and the built-in path, in a function with no other text.
+/*
+ * The runtime's function that chooses between the variable and the built-in path uses no other
+ * string. Returns the address of the one string beside the variable's name, or 0.
  */
 static uint64_t find_in_function(struct code *code, struct function function, uint64_t variable)
 {

@@ -21,7 +21,7 @@ struct llvm_definition {
 	uint32_t first_function; /* or LLVM_NONE */
 	bool is_placeholder;	 /* see covfun.h */
 	bool is_left_out;	 /* its counts cannot be known */
-	bool has_stranger;	 /* a function of its name is another function, without a mapping */
+	bool has_namesake;	 /* another function has its name, and has lost its mapping */
 };
 
 /* Where one function belongs. */

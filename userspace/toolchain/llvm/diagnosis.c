@@ -16,7 +16,7 @@ int llvm_diagnosis_check_headerless(const struct elf_file *file, struct error *e
 
 	bool is_read = !code.failed;
 
-	/* With the colon, which keeps profkeep from finding itself. */
+	/* The runtime's message goes on with a colon. profkeep's own copy above does not. */
 	FOR_EACH_REFERENCE(place, &found)
 		has_runtime |= code_read_uint(&code, place->from + strlen(message), 1) == ':';
 	code_deinit(&code);
@@ -51,7 +51,7 @@ static bool take_record(struct llvm_records *rest, uint32_t version, struct llvm
 	return true;
 }
 
-/* Records grew in version 9, so each says by its size which side of that its compiler was on. */
+/* Records grew in version 9, so a record's size says whether its compiler is older than that. */
 int llvm_diagnosis_explain(const struct elf_file *file, const struct llvm_records *records,
 			   struct llvm_span counters, int code, struct error *error)
 {

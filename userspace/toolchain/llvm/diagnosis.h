@@ -1,12 +1,15 @@
-/* The real causes behind two kinds of file that would otherwise pass for plain, or for damaged. */
+/*
+ * Names the real cause for two kinds of file, which would otherwise seem uninstrumented or damaged.
+ */
 #pragma once
 
 #include "toolchain/elf_file.h"
 #include "toolchain/llvm/records.h"
 
 /*
- * For a file without section headers: 0 when it is plain, and -ENOTSUP when it has LLVM's profile
- * runtime. Its coverage mapping went with the headers, so its counts could not be mended or read.
+ * For a file without section headers: 0 when it is not instrumented, and -ENOTSUP when it has
+ * LLVM's profile runtime. Its coverage mapping went with the headers, so its counts could not be
+ * mended or read.
  */
 int llvm_diagnosis_check_headerless(const struct elf_file *file, struct error *error);
 

@@ -307,7 +307,7 @@ static int keep_regions_for_lines(struct evaluation *evaluation)
 /* The sink wants some file of the current definition. 0, -EBADMSG or -ENOMEM. */
 static int evaluate_definition(struct evaluation *evaluation)
 {
-	if (evaluation->definition->has_stranger &&
+	if (evaluation->definition->has_namesake &&
 	    warn(evaluation, "a function named",
 		 "another function has that name, and the linker kept the lines of only one") < 0)
 		return -ENOMEM;

@@ -8,17 +8,17 @@
 #include "toolchain/llvm/open_files.h"
 
 /* The part of a label that is to be evaluated. */
-struct selection {
+struct label_part {
 	struct function_set definitions;
 	struct function_set functions; /* of those definitions */
 	struct counts counts;
 };
 
-static void selection_deinit(struct selection *selection)
+static void label_part_deinit(struct label_part *part)
 {
-	free(selection->definitions.items);
-	free(selection->functions.items);
-	free(selection->counts.items);
+	free(part->definitions.items);
+	free(part->functions.items);
+	free(part->counts.items);
 }
 
 /* `function_count` itself stands for padding. */
@@ -65,23 +65,23 @@ static size_t definition_of(const struct llvm_module *module, size_t function)
 }
 
 static int select_functions(const struct llvm_module *module, const struct function_set *wanted,
-			    struct selection *selection)
+			    struct label_part *part)
 {
 	const struct llvm_definitions *definitions = module->definitions;
 
 	for (size_t i = 0; i < wanted->count; i++) {
 		size_t definition = definition_of(module, wanted->items[i]);
 
-		if (definition != LLVM_NONE && set_add(&selection->definitions, definition) < 0)
+		if (definition != LLVM_NONE && set_add(&part->definitions, definition) < 0)
 			return -ENOMEM;
 	}
-	set_sort(&selection->definitions);
-	for (size_t i = 0; i < selection->definitions.count; i++)
+	set_sort(&part->definitions);
+	for (size_t i = 0; i < part->definitions.count; i++)
 		LLVM_FOR_EACH_FUNCTION(function, definitions,
-				       &definitions->items[selection->definitions.items[i]])
-			if (set_add(&selection->functions, function) < 0)
+				       &definitions->items[part->definitions.items[i]])
+			if (set_add(&part->functions, function) < 0)
 				return -ENOMEM;
-	set_sort(&selection->functions);
+	set_sort(&part->functions);
 	return 0;
 }
 
@@ -124,18 +124,18 @@ static void sort_counts(struct counts *counts)
 
 /* Copies the counts that the evaluation will need. 0, -EBADMSG or -ENOMEM. */
 static int select_counts(const struct llvm_module *module, const struct label_counts *label,
-			 struct selection *selection)
+			 struct label_part *part)
 {
-	struct counts *out = &selection->counts;
+	struct counts *out = &part->counts;
 
-	if (label->functions && !selection->functions.count)
+	if (label->functions && !part->functions.count)
 		return 0;
 	for (size_t i = 0; i < label->counts->count; i++) {
 		struct count count = label->counts->items[i];
 
 		if (count.index >= module->base.counter_count)
 			return -EBADMSG;
-		if (label->functions && !is_counter_of(module, &selection->functions, count.index))
+		if (label->functions && !is_counter_of(module, &part->functions, count.index))
 			continue;
 		if (ARRAY_RESERVE(out->items, out->capacity, out->count + 1) < 0)
 			return -ENOMEM;
@@ -149,28 +149,28 @@ int llvm_label_evaluate(struct module *base, const struct label_counts *label,
 			struct coverage_sink *sink, struct error *error)
 {
 	struct llvm_module *module = llvm_module_of(base);
-	_cleanup_(selection_deinit) struct selection selection = {0};
+	_cleanup_(label_part_deinit) struct label_part part = {0};
 	int r = llvm_definitions_load(module, error);
 
 	if (r < 0)
 		return r;
-	if (label->functions && select_functions(module, label->functions, &selection) < 0)
+	if (label->functions && select_functions(module, label->functions, &part) < 0)
 		return error_no_memory(error);
-	if (label->functions && !selection.definitions.count)
+	if (label->functions && !part.definitions.count)
 		return 0;
-	r = select_counts(module, label, &selection);
+	r = select_counts(module, label, &part);
 	if (r == -EBADMSG)
 		return error_set(error, r, "the counts are not those of %s", base->path);
 	if (r == 0 && llvm_module_can_be_mended(module))
-		r = llvm_mending_label(module, &selection.counts);
+		r = llvm_mending_label(module, &part.counts);
 	if (r < 0)
 		return error_no_memory(error);
 
 	struct llvm_evaluation_input input = {
 		.module = module,
-		.counts = &selection.counts,
-		.definitions = selection.definitions.items,
-		.definition_count = selection.definitions.count,
+		.counts = &part.counts,
+		.definitions = part.definitions.items,
+		.definition_count = part.definitions.count,
 	};
 
 	return llvm_evaluation_run(&input, sink, error);

@@ -28,7 +28,7 @@ int llvm_layout_index_functions(struct llvm_module *module, const char *path, bo
 	struct llvm_span bitmaps = TAKE(module->bitmaps, (struct llvm_span){0});
 	unsigned shift = llvm_module_is_single_byte(module) ? 0 : 3;
 	size_t count = llvm_records_count(records);
-	uint64_t total = 0;
+	uint64_t total = 0, total_bitmap_bytes = 0;
 	bool sorted = true;
 
 	module->base.counter_count = module->counters.size >> shift;
@@ -55,6 +55,7 @@ int llvm_layout_index_functions(struct llvm_module *module, const char *path, bo
 				return llvm_layout_damaged(
 					path, "a function's bitmap is out of bounds", error);
 			module->bitmaps = bitmaps;
+			total_bitmap_bytes += record.bitmap_bytes;
 		}
 		*function = (struct llvm_function){
 			.first_counter = (record.counters - module->counters.address) >> shift,
@@ -65,7 +66,8 @@ int llvm_layout_index_functions(struct llvm_module *module, const char *path, bo
 		sorted &= !i || function[-1].first_counter <= function->first_counter;
 		total += record.counter_count;
 	}
-	if (total > MAX_SHARING * module->base.counter_count)
+	if (total > MAX_SHARING * module->base.counter_count ||
+	    total_bitmap_bytes / MAX_SHARING > bitmaps.size)
 		return llvm_layout_damaged(path, "its functions' counters overlap", error);
 	if (!sorted)
 		qsort(module->functions, count, sizeof(*module->functions), compare_functions);
@@ -104,7 +106,7 @@ int llvm_layout_index_sites(struct llvm_module *module, const char *path, uint64
 	return 0;
 }
 
-/* Two programs can have like functions in different files, so the mappings count too. */
+/* Two programs can have the same functions in different files, so the mappings count too. */
 void llvm_layout_compute_id(struct llvm_module *module)
 {
 	const struct buffer *parts[] = {&module->records.bytes, &module->names,	 &module->build_id,

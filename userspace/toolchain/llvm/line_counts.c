@@ -8,7 +8,7 @@
 #define MIN_REGIONS_TO_COMBINE (1 << 16)
 
 /* Text from one position up to the next segment, all of which has one count. */
-struct segment {
+struct text_segment {
 	uint64_t count;
 	bool has_count; /* false between functions, and in skipped text */
 	bool is_entry;	/* a region other than a gap starts here */
@@ -16,9 +16,9 @@ struct segment {
 };
 
 /* What the segments that start on one line say about it. */
-struct line {
+struct line_state {
 	uint32_t number;
-	struct segment reaching_in; /* the last segment of the lines before */
+	struct text_segment reaching_in; /* the last segment of the lines before */
 	uint64_t largest_entry;
 	bool has_entry;
 	bool starts_skipped;
@@ -33,8 +33,8 @@ struct sweep {
 	uint32_t *stack; /* may also hold regions that have ended */
 	size_t stack_size;
 	bool has_segment;
-	struct segment last_segment;
-	struct line line;
+	struct text_segment last_segment;
+	struct line_state line;
 	int failure; /* sticky */
 };
 
@@ -108,16 +108,16 @@ static void emit_lines(struct sweep *sweep, uint32_t first, uint32_t number, uin
 
 static void finish_line(struct sweep *sweep)
 {
-	const struct line *line = &sweep->line;
+	const struct line_state *line = &sweep->line;
 
 	if (line->has_entry || (line->reaching_in.has_count && !line->starts_skipped))
 		emit_lines(sweep, line->number, 1,
 			   MAX(line->reaching_in.count, line->largest_entry));
 }
 
-static void add_segment(struct sweep *sweep, uint64_t position, struct segment segment)
+static void add_segment(struct sweep *sweep, uint64_t position, struct text_segment segment)
 {
-	struct line *line = &sweep->line;
+	struct line_state *line = &sweep->line;
 	uint32_t number = LLVM_LINE(position);
 
 	if (!sweep->has_segment || number != line->number) {
@@ -125,7 +125,7 @@ static void add_segment(struct sweep *sweep, uint64_t position, struct segment s
 		if (sweep->last_segment.has_count)
 			emit_lines(sweep, line->number + 1, number - line->number - 1,
 				   sweep->last_segment.count);
-		*line = (struct line){
+		*line = (struct line_state){
 			.number = number,
 			.reaching_in = sweep->last_segment,
 			.starts_skipped = segment.is_entry && !segment.has_count,
@@ -144,8 +144,8 @@ static void add_segment(struct sweep *sweep, uint64_t position, struct segment s
 static void switch_to(struct sweep *sweep, uint64_t position,
 		      const struct llvm_counted_region *region, bool is_entry)
 {
-	const struct segment *last = &sweep->last_segment;
-	struct segment segment = {.is_entry = is_entry};
+	const struct text_segment *last = &sweep->last_segment;
+	struct text_segment segment = {.is_entry = is_entry};
 
 	if (region->kind != LLVM_REGION_SKIPPED) {
 		segment.has_count = true;
@@ -230,7 +230,7 @@ static void close_regions(struct sweep *sweep, uint64_t position)
 		if (next)
 			switch_to(sweep, ended->end, next, false);
 		else
-			add_segment(sweep, ended->end, (struct segment){0});
+			add_segment(sweep, ended->end, (struct text_segment){0});
 	}
 }
 
@@ -245,7 +245,7 @@ static void pass_empty_region(struct sweep *sweep, const struct llvm_counted_reg
 		switch_to(sweep, region->start, around ? around : region, is_entry);
 		return;
 	}
-	add_segment(sweep, region->start, (struct segment){.is_entry = is_entry});
+	add_segment(sweep, region->start, (struct text_segment){.is_entry = is_entry});
 	if (around)
 		switch_to(sweep, region->start, around, false);
 }

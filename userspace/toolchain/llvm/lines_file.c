@@ -46,7 +46,7 @@ struct lines_header {
 _Static_assert(sizeof(struct lines_header) == 184, "the header is a file format");
 
 /* A file of the output directory, open for reading. */
-struct input {
+struct stored_file {
 	char *path; /* for messages */
 	int fd;
 	uint64_t size;
@@ -146,43 +146,43 @@ int llvm_lines_file_store(struct module *base, const struct destination *destina
 	return 0;
 }
 
-static void input_deinit(struct input *input)
+static void stored_file_deinit(struct stored_file *file)
 {
-	free(input->path);
-	cleanup_close(&input->fd);
+	free(file->path);
+	cleanup_close(&file->fd);
 }
 
-static int input_open(struct input *input, const struct stored_module *stored, const char *name,
-		      struct error *error)
+static int stored_file_open(struct stored_file *file, const struct stored_module *stored,
+			    const char *name, struct error *error)
 {
 	struct stat status;
 
 	if (!name || strchr(name, '/'))
 		return error_set(error, -EBADMSG, "%s/run.json names no proper file for a module",
 				 stored->dir_path);
-	input->path = text_format("%s/%s", stored->dir_path, name);
-	if (!input->path)
+	file->path = text_format("%s/%s", stored->dir_path, name);
+	if (!file->path)
 		return error_no_memory(error);
-	input->fd = openat(stored->dir_fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	if (input->fd < 0 || fstat(input->fd, &status) < 0)
-		return error_system(error, -errno, "cannot read %s", input->path);
+	file->fd = openat(stored->dir_fd, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	if (file->fd < 0 || fstat(file->fd, &status) < 0)
+		return error_system(error, -errno, "cannot read %s", file->path);
 	if (!S_ISREG(status.st_mode))
-		return error_set(error, -EINVAL, "%s is not a regular file", input->path);
-	input->size = status.st_size;
+		return error_set(error, -EINVAL, "%s is not a regular file", file->path);
+	file->size = status.st_size;
 	return 0;
 }
 
-static int damaged(const struct input *input, struct error *error)
+static int damaged(const struct stored_file *file, struct error *error)
 {
-	return error_set(error, -EBADMSG, "%s is cut short or damaged", input->path);
+	return error_set(error, -EBADMSG, "%s is cut short or damaged", file->path);
 }
 
 /* Explains a failed read. Its -ENODATA would tell the caller that the directory is an old one. */
-static int read_failed(const struct input *input, int code, struct error *error)
+static int read_failed(const struct stored_file *file, int code, struct error *error)
 {
 	if (code == -ENODATA)
-		return damaged(input, error);
-	return error_system(error, code, "cannot read %s", input->path);
+		return damaged(file, error);
+	return error_system(error, code, "cannot read %s", file->path);
 }
 
 /* Whether the header holds only what a module from an ELF file can have. */
@@ -200,7 +200,8 @@ static bool is_plausible(const struct lines_header *header)
 	       header->heads.size <= MODULE_MAX_COUNTER_BYTES;
 }
 
-static int read_header(const struct input *lines, struct lines_header *header, struct error *error)
+static int read_header(const struct stored_file *lines, struct lines_header *header,
+		       struct error *error)
 {
 	uint8_t bytes[sizeof(*header)];
 	struct cursor cursor = cursor_make(lines->path, bytes, MIN(sizeof(bytes), lines->size));
@@ -222,7 +223,8 @@ static int read_header(const struct input *lines, struct lines_header *header, s
 }
 
 static int read_buffers(struct llvm_module *module, const struct lines_header *header,
-			const struct input *lines, const struct input *profile, struct error *error)
+			const struct stored_file *lines, const struct stored_file *profile,
+			struct error *error)
 {
 	uint64_t profile_bytes = header->counters.size + header->bitmaps.size;
 	uint64_t offset = sizeof(*header);
@@ -260,8 +262,8 @@ static bool has_expected_id(const struct module *module, const struct lines_head
 	       (!expected || !strcmp(expected, hex));
 }
 
-static int read_module(struct llvm_module *module, const struct input *lines,
-		       const struct input *profile, json_object *entry, struct error *error)
+static int read_module(struct llvm_module *module, const struct stored_file *lines,
+		       const struct stored_file *profile, json_object *entry, struct error *error)
 {
 	struct lines_header header;
 	bool has_sites = false;
@@ -295,19 +297,20 @@ static int read_module(struct llvm_module *module, const struct input *lines,
 int llvm_lines_file_load(const struct stored_module *stored, bool for_labels _unused_,
 			 struct module **out, struct error *error)
 {
-	_cleanup_(input_deinit) struct input lines = {.fd = -1}, profile = {.fd = -1};
+	_cleanup_(stored_file_deinit) struct stored_file lines = {.fd = -1}, profile = {.fd = -1};
 	const char *name = json_get_text(stored->entry, "lines");
 
 	if (!name)
 		return error_set(error, -ENODATA, "%s is from a release that stored no line tables",
 				 stored->dir_path);
 
-	int r = input_open(&lines, stored, name, error);
+	int r = stored_file_open(&lines, stored, name, error);
 
 	if (r < 0)
 		return r;
-	r = input_open(&profile, stored,
-		       json_object_get_string(json_get_item(stored->entry, "files", 0)), error);
+	r = stored_file_open(&profile, stored,
+			     json_object_get_string(json_get_item(stored->entry, "files", 0)),
+			     error);
 	if (r < 0)
 		return r;
 

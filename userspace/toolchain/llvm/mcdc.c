@@ -11,7 +11,7 @@
 #define RESULT 0		 /* the node that the last outcome of every path leads to */
 
 /* One outcome of a condition. */
-struct edge {
+struct decision_edge {
 	uint16_t from;
 	uint16_t to;
 	bool outcome;
@@ -21,7 +21,7 @@ struct edge {
 };
 
 /* A condition, by its number in the decision; or RESULT. */
-struct node {
+struct decision_node {
 	const struct llvm_place *place;
 	uint32_t width;	     /* the number of paths that lead to it */
 	uint32_t unnumbered; /* edges that lead to it, and have no offset yet */
@@ -29,7 +29,7 @@ struct node {
 };
 
 /* Paths that were taken. Each is two bit sets of conditions: those evaluated, then those true. */
-struct paths {
+struct decision_paths {
 	uint64_t *words;
 	size_t count; /* of words */
 	size_t capacity;
@@ -39,10 +39,10 @@ struct decision {
 	const struct llvm_region *region;
 	size_t condition_count;
 	size_t found_count; /* conditions met so far */
-	struct node *nodes;
-	struct edge *edges;    /* two for each condition */
-	size_t set_words;      /* in one bit set */
-	struct paths taken[2]; /* by result */
+	struct decision_node *nodes;
+	struct decision_edge *edges;	/* two for each condition */
+	size_t set_words;		/* in one bit set */
+	struct decision_paths taken[2]; /* by result */
 };
 
 /* The decisions that still lack conditions, innermost last. */
@@ -72,7 +72,7 @@ static int spend(struct llvm_mcdc *mcdc, uint64_t work)
 	return 0;
 }
 
-static const struct llvm_region *outcome_region(const struct node *node, bool outcome)
+static const struct llvm_region *outcome_region(const struct decision_node *node, bool outcome)
 {
 	return outcome ? node->place->region : node->place->region + 1;
 }
@@ -85,7 +85,7 @@ static size_t next_node(const struct decision *decision, size_t node, bool outco
 /* Puts the edges into RESULT first: those with more paths before those with fewer. */
 static int compare_edges(const void *left, const void *right)
 {
-	const struct edge *a = left, *b = right;
+	const struct decision_edge *a = left, *b = right;
 
 	if (a->to != b->to)
 		return COMPARE(a->to, b->to);
@@ -98,7 +98,7 @@ static int compare_edges(const void *left, const void *right)
 static void queue_edges(struct decision *decision, size_t node, size_t *count)
 {
 	for (int outcome = 0; outcome < 2; outcome++, ++*count)
-		decision->edges[*count] = (struct edge){
+		decision->edges[*count] = (struct decision_edge){
 			.from = node,
 			.to = next_node(decision, node, outcome),
 			.outcome = outcome,
@@ -108,9 +108,9 @@ static void queue_edges(struct decision *decision, size_t node, size_t *count)
 }
 
 /* Gives the paths through an edge the next free numbers among the paths to its target. */
-static int number_edge(struct decision *decision, struct edge *edge)
+static int number_edge(struct decision *decision, struct decision_edge *edge)
 {
-	struct node *target = &decision->nodes[edge->to];
+	struct decision_node *target = &decision->nodes[edge->to];
 
 	if (edge->width > MAX_PATHS - target->width)
 		return -EBADMSG;
@@ -138,7 +138,7 @@ static int number_paths(struct decision *decision)
 	decision->nodes[1].width = 1;
 	queue_edges(decision, 1, &queued);
 	for (size_t i = 0; i < queued; i++) {
-		struct edge *edge = &decision->edges[i];
+		struct decision_edge *edge = &decision->edges[i];
 
 		if (edge->to == RESULT)
 			continue;
@@ -159,7 +159,7 @@ static int number_paths(struct decision *decision)
 /* Appends an empty path, and returns it; or NULL. */
 static uint64_t *add_path(struct decision *decision, bool result)
 {
-	struct paths *paths = &decision->taken[result];
+	struct decision_paths *paths = &decision->taken[result];
 	size_t size = 2 * decision->set_words;
 
 	if (ARRAY_RESERVE(paths->words, paths->capacity, paths->count + size) < 0)
@@ -177,7 +177,7 @@ static void add_step(const struct decision *decision, uint64_t *path, size_t nod
 /* Orders a node and the number of a path to it against the edge that the path came by. */
 static int compare_to_edge(const void *key, const void *item)
 {
-	const struct edge *wanted = key, *edge = item;
+	const struct decision_edge *wanted = key, *edge = item;
 
 	if (wanted->to != edge->to)
 		return COMPARE(wanted->to, edge->to);
@@ -189,11 +189,11 @@ static int compare_to_edge(const void *key, const void *item)
 /* Since LLVM 19: follows the edges backwards, taking their offsets off the path's number. */
 static int add_numbered_path(struct decision *decision, uint32_t number)
 {
-	struct edge wanted = {.to = RESULT, .offset = number};
+	struct decision_edge wanted = {.to = RESULT, .offset = number};
 	uint64_t *path = NULL;
 
 	while (wanted.to != 1) {
-		const struct edge *edge =
+		const struct decision_edge *edge =
 			bsearch(&wanted, decision->edges, 2 * decision->condition_count,
 				sizeof(*decision->edges), compare_to_edge);
 
@@ -287,7 +287,8 @@ static void compare_paths(struct decision *decision, const uint64_t *a, const ui
 static int finish_decision(struct llvm_mcdc *mcdc, struct decision *decision,
 			   const struct buffer *bitmap)
 {
-	const struct paths *if_false = &decision->taken[false], *if_true = &decision->taken[true];
+	const struct decision_paths *if_false = &decision->taken[false],
+				    *if_true = &decision->taken[true];
 	size_t size = 2 * decision->set_words;
 	int r = number_paths(decision);
 
@@ -305,7 +306,7 @@ static int finish_decision(struct llvm_mcdc *mcdc, struct decision *decision,
 			  mcdc->count + decision->condition_count) < 0)
 		return -ENOMEM;
 	for (size_t i = 1; i <= decision->condition_count; i++) {
-		const struct node *node = &decision->nodes[i];
+		const struct decision_node *node = &decision->nodes[i];
 
 		if (!outcome_region(node, true)->branch.is_folded &&
 		    !outcome_region(node, false)->branch.is_folded)

@@ -7,7 +7,7 @@
 #define MAX_WORK_PER_ATTEMPT (1ULL << 25)
 #define SPARE_ROUNDS 32
 
-/* Of a region. */
+/* The bits of a region's state. */
 enum {
 	RAN = 1,       /* it may be positive */
 	MUST_SHOW = 2, /* its floor is 1 */
@@ -15,17 +15,17 @@ enum {
 };
 
 /* Three arrays of terms, in the mender's one allocation. */
-struct scratch {
-	uint64_t *terms;
-	uint64_t *trial;
-	uint64_t *weights;
+struct term_arrays {
+	uint64_t *terms;   /* as mended so far */
+	uint64_t *trial;   /* with one more counter raised */
+	uint64_t *weights; /* see llvm_mapping_weigh() */
 };
 
-/* Less is better, field by field. */
+/* What raising one counter would do. Less is better, and the earlier fields matter more. */
 struct score {
-	uint64_t invented; /* regions shown as run that did not */
-	uint64_t shortfall;
-	uint64_t changed;
+	uint64_t invented;  /* regions shown as run that did not */
+	uint64_t shortfall; /* how far all the regions would still be below their floors */
+	uint64_t changed;   /* regions whose count would change */
 };
 
 void llvm_mender_deinit(struct llvm_mender *mender)
@@ -36,6 +36,7 @@ void llvm_mender_deinit(struct llvm_mender *mender)
 	*mender = (struct llvm_mender){0};
 }
 
+/* Works out `terms` from `counters`, or from its own counters when that is NULL. */
 static void evaluate(struct llvm_mender *mender, uint64_t *terms, const uint64_t *counters)
 {
 	const struct llvm_mapping *mapping = &mender->mapping;
@@ -66,50 +67,53 @@ static size_t first_short_region(const struct llvm_mender *mender, const uint64_
 	return region;
 }
 
-static struct score try_raising(struct llvm_mender *mender, const struct scratch *scratch,
+static struct score try_raising(struct llvm_mender *mender, const struct term_arrays *arrays,
 				size_t term, uint64_t amount)
 {
 	struct score score = {0};
 
-	scratch->terms[term] += amount;
-	evaluate(mender, scratch->trial, scratch->terms + LLVM_FIRST_COUNTER_TERM);
-	scratch->terms[term] -= amount;
+	arrays->terms[term] += amount;
+	evaluate(mender, arrays->trial, arrays->terms + LLVM_FIRST_COUNTER_TERM);
+	arrays->terms[term] -= amount;
 	for (size_t i = 0; i < mender->mapping.region_count; i++) {
 		uint32_t own = mender->mapping.regions[i].term;
 
-		score.invented += !(mender->states[i] & RAN) && (int64_t)scratch->trial[own] > 0;
-		score.shortfall += shortfall(mender, scratch->trial, i);
-		score.changed += scratch->trial[own] != scratch->terms[own];
+		score.invented += !(mender->states[i] & RAN) && (int64_t)arrays->trial[own] > 0;
+		score.shortfall += shortfall(mender, arrays->trial, i);
+		score.changed += arrays->trial[own] != arrays->terms[own];
 	}
 	return score;
 }
 
 static bool is_better(struct score a, struct score b)
 {
-	return (COMPARE(a.invented, b.invented)
-			?: COMPARE(a.shortfall, b.shortfall)
-			   ?: COMPARE(a.changed, b.changed)) < 0;
+	if (a.invented != b.invented)
+		return a.invented < b.invented;
+	if (a.shortfall != b.shortfall)
+		return a.shortfall < b.shortfall;
+	return a.changed < b.changed;
 }
 
-static void lift_region(struct llvm_mender *mender, const struct scratch *scratch, size_t region,
+/* Brings one region up to its floor, by raising the counter that has the best score. */
+static void lift_region(struct llvm_mender *mender, const struct term_arrays *arrays, size_t region,
 			uint64_t work_limit)
 {
 	const struct llvm_mapping *mapping = &mender->mapping;
-	uint64_t missing = shortfall(mender, scratch->terms, region), best_amount = 0;
+	uint64_t missing = shortfall(mender, arrays->terms, region), best_amount = 0;
 	struct score best = {0};
 	size_t best_term = 0;
 
-	llvm_mapping_weigh(mapping, mapping->regions[region].term, scratch->weights);
+	llvm_mapping_weigh(mapping, mapping->regions[region].term, arrays->weights);
 	for (size_t i = 0; i < mapping->counter_count && mender->work < work_limit; i++) {
 		size_t term = LLVM_FIRST_COUNTER_TERM + i;
 
-		if ((int64_t)scratch->weights[term] <= 0)
+		if ((int64_t)arrays->weights[term] <= 0)
 			continue;
 
-		uint64_t amount = (missing - 1) / scratch->weights[term] + 1;
-		struct score score = try_raising(mender, scratch, term, amount);
+		uint64_t amount = (missing - 1) / arrays->weights[term] + 1;
+		struct score score = try_raising(mender, arrays, term, amount);
 
-		if (amount <= UINT64_MAX - scratch->terms[term] &&
+		if (amount <= UINT64_MAX - arrays->terms[term] &&
 		    (!best_term || is_better(score, best))) {
 			best = score;
 			best_term = term;
@@ -117,25 +121,27 @@ static void lift_region(struct llvm_mender *mender, const struct scratch *scratc
 		}
 	}
 	if (best_term)
-		scratch->terms[best_term] += best_amount;
+		arrays->terms[best_term] += best_amount;
 	else if (mender->work < work_limit)
 		mender->states[region] |= HOPELESS;
-	evaluate(mender, scratch->terms, NULL);
+	evaluate(mender, arrays->terms, NULL);
 }
 
-/* Whether every region reached its floor. Raising one can lower another, so this may not end. */
-static bool attempt(struct llvm_mender *mender, const struct scratch *scratch)
+/*
+ * Whether every region reached its floor. Lifting one can lower another, so the rounds are limited.
+ */
+static bool attempt(struct llvm_mender *mender, const struct term_arrays *arrays)
 {
 	size_t count = mender->mapping.region_count;
 	uint64_t work_limit = mender->work + MAX_WORK_PER_ATTEMPT;
 
 	for (size_t round = 0; round < 4 * count + SPARE_ROUNDS && mender->work < work_limit;
 	     round++) {
-		size_t region = first_short_region(mender, scratch->terms);
+		size_t region = first_short_region(mender, arrays->terms);
 
 		if (region == count)
 			return true;
-		lift_region(mender, scratch, region, work_limit);
+		lift_region(mender, arrays, region, work_limit);
 	}
 	return false;
 }
@@ -150,31 +156,35 @@ static void set_states(struct llvm_mender *mender, const uint64_t *terms, const 
 
 		if ((int64_t)terms[term] > 0)
 			mender->states[i] = RAN | MUST_SHOW;
+		else if (history && (int64_t)history[term] > 0)
+			mender->states[i] = if_in_history;
 		else
-			mender->states[i] =
-				history && (int64_t)history[term] > 0 ? if_in_history : 0;
+			mender->states[i] = 0;
 	}
 }
 
-/* Falls back on the history, which is inflated but mostly adds up, and then on floors of 0. */
-static bool solve(struct llvm_mender *mender, const struct scratch *scratch,
+/*
+ * Makes up to three attempts: from the counters; from the history, whose counts are too high but
+ * mostly add up; and from the counters again, with every floor at 0.
+ */
+static bool solve(struct llvm_mender *mender, const struct term_arrays *arrays,
 		  const uint64_t *counters, const uint64_t *history)
 {
 	const struct llvm_mapping *mapping = &mender->mapping;
 
-	if (attempt(mender, scratch))
+	if (attempt(mender, arrays))
 		return true;
 	if (history) {
 		for (size_t i = 0; i < mapping->counter_count; i++)
-			scratch->terms[LLVM_FIRST_COUNTER_TERM + i] = MAX(counters[i], history[i]);
-		evaluate(mender, scratch->terms, NULL);
-		if (attempt(mender, scratch))
+			arrays->terms[LLVM_FIRST_COUNTER_TERM + i] = MAX(counters[i], history[i]);
+		evaluate(mender, arrays->terms, NULL);
+		if (attempt(mender, arrays))
 			return true;
 	}
 	for (size_t i = 0; i < mapping->region_count; i++)
 		mender->states[i] &= ~MUST_SHOW;
-	evaluate(mender, scratch->terms, counters);
-	return attempt(mender, scratch);
+	evaluate(mender, arrays->terms, counters);
+	return attempt(mender, arrays);
 }
 
 static bool any_negative(const uint64_t *terms, size_t count)
@@ -196,25 +206,27 @@ int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64
 	if (ARRAY_RESERVE(mender->terms, mender->term_capacity, 3 * count) < 0)
 		return -ENOMEM;
 
-	struct scratch scratch = {mender->terms, mender->terms + count, mender->terms + 2 * count};
-	const uint64_t *result = scratch.terms + LLVM_FIRST_COUNTER_TERM;
+	struct term_arrays arrays = {mender->terms, mender->terms + count,
+				     mender->terms + 2 * count};
+	const uint64_t *result = arrays.terms + LLVM_FIRST_COUNTER_TERM;
 
-	evaluate(mender, scratch.terms, counters);
-	if (!(history && goal == LLVM_MEND_ZEROS_TOO) && !any_negative(scratch.terms, count))
+	evaluate(mender, arrays.terms, counters);
+	if (!(history && goal == LLVM_MEND_ZEROS_TOO) && !any_negative(arrays.terms, count))
 		return 0;
 
-	int r = llvm_mapping_decode_regions(&mender->mapping)
-			?: ARRAY_RESERVE(mender->states, mender->state_capacity,
-					 mapping->region_count);
+	int r = llvm_mapping_decode_regions(&mender->mapping);
 
 	if (r < 0)
 		return r;
-	evaluate(mender, scratch.terms, NULL);
+	if (ARRAY_RESERVE(mender->states, mender->state_capacity, mapping->region_count) < 0)
+		return -ENOMEM;
+	/* Only the regions say of some expressions that they add. */
+	evaluate(mender, arrays.terms, NULL);
 	if (history)
-		evaluate(mender, scratch.trial, history);
-	set_states(mender, scratch.terms, history ? scratch.trial : NULL, goal);
-	if (first_short_region(mender, scratch.terms) == mapping->region_count ||
-	    !solve(mender, &scratch, counters, history) || !memcmp(counters, result, bytes))
+		evaluate(mender, arrays.trial, history);
+	set_states(mender, arrays.terms, history ? arrays.trial : NULL, goal);
+	if (first_short_region(mender, arrays.terms) == mapping->region_count ||
+	    !solve(mender, &arrays, counters, history) || !memcmp(counters, result, bytes))
 		return 0;
 	memcpy(counters, result, bytes);
 	return 1;

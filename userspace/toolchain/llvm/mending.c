@@ -14,22 +14,22 @@ static const struct cause not_mended = {
 	.fix = "the counters are exact, but lines around a fork may show a wrong count",
 };
 
-struct pass {
+struct mending_pass {
 	struct llvm_module *module;
 	struct llvm_mender mender;
-	uint64_t *room; /* for one function's counters and history */
-	size_t room_capacity;
-	size_t skipped; /* functions */
+	uint64_t *scratch; /* for one function's counters and history */
+	size_t scratch_capacity;
+	size_t skipped; /* functions whose mapping is damaged, or that came after the work limit */
 };
 
-static void pass_deinit(struct pass *pass)
+static void pass_deinit(struct mending_pass *pass)
 {
 	llvm_mender_deinit(&pass->mender);
-	free(pass->room);
+	free(pass->scratch);
 }
 
 /* 1 when it raised `counters`, 0 when it did not or could not, or -ENOMEM. */
-static int mend_function(struct pass *pass, size_t function, uint64_t *counters,
+static int mend_function(struct mending_pass *pass, size_t function, uint64_t *counters,
 			 const uint64_t *history, enum llvm_mend_goal goal)
 {
 	struct llvm_mender *mender = &pass->mender;
@@ -46,7 +46,7 @@ static int mend_function(struct pass *pass, size_t function, uint64_t *counters,
 
 /* The mending of a list of counts: a forked child's, or a label's. */
 struct list_pass {
-	struct pass pass;
+	struct mending_pass pass;
 	struct word_range inherited; /* what the parent had counted at the fork */
 	bool *changed;		     /* a flag to set for each function that is raised; or NULL */
 	const struct count *next;    /* the counts that are still to be mended */
@@ -77,11 +77,11 @@ static int mend_listed_function(struct list_pass *list, size_t index)
 	size_t count = module->functions[index].counter_count;
 	struct counts *out = &list->mended;
 
-	if (ARRAY_RESERVE(list->pass.room, list->pass.room_capacity, 2 * count) < 0 ||
+	if (ARRAY_RESERVE(list->pass.scratch, list->pass.scratch_capacity, 2 * count) < 0 ||
 	    ARRAY_RESERVE(out->items, out->capacity, out->count + count) < 0)
 		return -ENOMEM;
 
-	uint64_t *counters = list->pass.room, *history = counters + count;
+	uint64_t *counters = list->pass.scratch, *history = counters + count;
 
 	for (size_t i = 0; i < count; i++) {
 		bool counted = list->next != list->end && list->next->index == first + i;
@@ -180,7 +180,7 @@ static bool all_zero(const uint64_t *counters, size_t count)
 int llvm_mending_total(const struct llvm_tally *tally, uint64_t *counters, bool *mended,
 		       struct findings *findings)
 {
-	_cleanup_(pass_deinit) struct pass pass = {.module = tally->module};
+	_cleanup_(pass_deinit) struct mending_pass pass = {.module = tally->module};
 
 	for (size_t index = 0; index < pass.module->function_count; index++) {
 		size_t first = pass.module->functions[index].first_counter;
@@ -189,12 +189,12 @@ int llvm_mending_total(const struct llvm_tally *tally, uint64_t *counters, bool 
 
 		if (!forked && all_zero(counters + first, count))
 			continue;
-		if (ARRAY_RESERVE(pass.room, pass.room_capacity, count) < 0)
+		if (ARRAY_RESERVE(pass.scratch, pass.scratch_capacity, count) < 0)
 			return -ENOMEM;
 		for (size_t i = 0; forked && i < count; i++)
-			pass.room[i] = tally->counters[first + i] + tally->surplus[first + i];
+			pass.scratch[i] = tally->counters[first + i] + tally->surplus[first + i];
 
-		int r = mend_function(&pass, index, counters + first, forked ? pass.room : NULL,
+		int r = mend_function(&pass, index, counters + first, forked ? pass.scratch : NULL,
 				      LLVM_MEND_ZEROS_TOO);
 
 		if (r < 0)

@@ -91,7 +91,10 @@ static int compare_sections(const void *left, const void *right)
 	return COMPARE(a->address, b->address);
 }
 
-/* Adds the words that hold `next`. A word shared with single-byte counters goes to those. */
+/*
+ * Adds the whole words that hold `next`. Two sections can share a word. If only one of them has
+ * single-byte counters, whose initial value is not 0, that section gets the word.
+ */
 static void add_section(struct module *module, struct section next)
 {
 	struct section *last =
@@ -114,6 +117,7 @@ static void add_section(struct module *module, struct section next)
 			(struct section){start, end - start, next.fill};
 }
 
+/* Fills in the sections to snapshot, and the module's one part. */
 static int list_sections(struct llvm_module *module, const struct elf_file *file,
 			 struct error *error)
 {
@@ -154,6 +158,7 @@ static int list_sections(struct llvm_module *module, const struct elf_file *file
 	return 0;
 }
 
+/* The span of all the loaded segments. */
 static struct llvm_span find_image(const struct elf_file *file)
 {
 	uint64_t start = UINT64_MAX, end = 0;
@@ -237,8 +242,10 @@ static int read_descriptions(struct llvm_module *module, const struct elf_file *
 	r = read_sections(file, "__llvm_covmap", 8, &module->covmap, error);
 	if (r < 0)
 		return r;
-	/* The compiler is only a hint for choosing llvm-profdata, so a damaged .comment is no
-	 * fault. */
+	/*
+	 * The compiler is only a hint for choosing llvm-profdata, so a damaged .comment is no
+	 * fault.
+	 */
 	if (llvm_version_compilers(file, &compilers, error) == -ENOMEM)
 		return -ENOMEM;
 	module->is_rustc = compilers.rustc_minor;

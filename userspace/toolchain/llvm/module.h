@@ -1,9 +1,10 @@
 /*
  * An ELF file with LLVM's instrumentation, and a copy of all that is needed of it later.
  *
- * A counter's index is its place in __llvm_prf_cnts, padding included. A value site's is the place
- * of its list's head in __llvm_prf_vals. Names and coverage mappings are kept as bytes, and indexed
- * when first asked for, as most runs need neither until they end.
+ * A counter's index is its place in __llvm_prf_cnts, padding included. A value site (see values.h)
+ * has a linked list, and its index is the place of that list's head in __llvm_prf_vals. Names and
+ * coverage mappings are kept as bytes, and indexed when first asked for, as most runs need neither
+ * until the end.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 #define LLVM_MAX_COUNTERS (MODULE_MAX_COUNTER_BYTES / 8)
 #define LLVM_NO_SITE 0xff
 
+/* One record of __llvm_prf_data, and where its counters are. */
 struct llvm_function {
 	uint32_t first_counter;
 	uint32_t counter_count;
@@ -27,13 +29,13 @@ struct llvm_module {
 	size_t function_count;
 	/* main(), when this is a program and that is instrumented; otherwise NULL. */
 	const struct llvm_function *main_function;
-	char *built_in_path; /* the profile's, when the user chose one at compile time; or NULL */
+	char *built_in_path; /* a path for the profile that the user gave the compiler, or NULL */
 
 	struct llvm_span image; /* all that is loaded */
 	struct llvm_span counters;
-	struct llvm_span bitmaps; /* empty without MC/DC */
-	struct llvm_span heads;	  /* empty without value sites, like `nodes` */
-	struct llvm_span nodes;
+	struct llvm_span bitmaps;  /* empty without MC/DC */
+	struct llvm_span heads;	   /* of the value sites' lists; empty without value sites */
+	struct llvm_span nodes;	   /* of those lists */
 	uint64_t bias_address;	   /* see struct llvm_version */
 	bool is_linked;		   /* with profkeep's runtime */
 	bool values_on_heap;	   /* some function's lists are out of a snapshot's reach */

@@ -152,7 +152,8 @@ const char *llvm_names_get(struct module *base, size_t function)
 	const struct llvm_names *names = module->name_index;
 	uint64_t hash = llvm_module_name_hash(module, function);
 
-	/* Names mostly come in the order of the functions, which saves hashing all to find a few.
+	/*
+	 * Names mostly come in the order of the functions, which saves hashing all to find a few.
 	 */
 	if (!names->by_hash.items && function < names->count && hash_at(names, function) == hash)
 		return name_at(names, function);

@@ -6,8 +6,9 @@
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/sources.h"
 
-/* Sources that may be looked at in all. After that, a doubtful function counts as a stranger. */
-#define MAX_WORK (1ULL << 27)
+/* Sources that may be looked at in all. After that, a doubtful function is left out. */
+#define MAX_WORK (1ULL << 29)
+#define MAX_NAME_BYTES 65536 /* a longer name is not searched for a file */
 
 /* The state of llvm_namesakes_sort_out(), which goes through the functions in order. */
 struct sorting {
@@ -40,7 +41,9 @@ static int examine(struct llvm_module *module, const struct llvm_definition *def
 
 	if (llvm_names_find(module, entry.name_hash, &name) < 0)
 		return -ENOMEM;
-	*suspect = (struct suspect){.name = name ? name : ""};
+	if (!name || strnlen(name, MAX_NAME_BYTES) == MAX_NAME_BYTES)
+		name = "";
+	*suspect = (struct suspect){.name = name};
 
 	const char *bare = llvm_names_without_file(suspect->name);
 
@@ -126,9 +129,11 @@ static uint32_t latest_unit(struct sorting *sorting, size_t function)
 		    definitions->items[index].unit < sorting->unit_so_far)
 			continue;
 
-		const char *name = llvm_names_get(&module->base, *next);
+		struct suspect candidate;
 
-		if (name && llvm_names_without_file(name) == name)
+		if (examine(module, &definitions->items[index], &candidate) < 0)
+			break;
+		if (!candidate.prefix_length)
 			return definitions->items[index].unit;
 	}
 	return module->sources->unit_count - 1;
@@ -161,7 +166,8 @@ static int is_later_copy(struct sorting *sorting, size_t function,
 
 /*
  * The first function of a name is normally the definition's own: 1, 0, or -ENOMEM. But the linker
- * may have discarded that as unused, and then the first lies among the functions of a later unit.
+ * may have discarded the own function as unused. The first function is then a namesake, and lies
+ * among the functions of a later unit.
  */
 static int is_first_copy(struct sorting *sorting, const struct llvm_definition *definition)
 {
@@ -218,7 +224,7 @@ static int sort_out_function(struct sorting *sorting, size_t function)
 	if (r < 0)
 		return r;
 	if (r == 0) {
-		definition->has_stranger = true;
+		definition->has_namesake = true;
 		membership->definition = LLVM_NONE;
 		return 0;
 	}
@@ -235,12 +241,12 @@ int llvm_namesakes_sort_out(struct llvm_module *module, struct llvm_definitions 
 	for (size_t function = 0; function < module->function_count; function++)
 		if (sort_out_function(&sorting, function) < 0)
 			return -ENOMEM;
-	/* If only a stranger has counters, that may be this function, compiled another way. */
+	/* If only a namesake has counters, it may be this function, compiled another way. */
 	for (size_t i = 0; i < definitions->count; i++) {
 		struct llvm_definition *definition = &definitions->items[i];
 
 		definition->is_left_out =
-			definition->has_stranger && definition->first_function == LLVM_NONE;
+			definition->has_namesake && definition->first_function == LLVM_NONE;
 	}
 	return 0;
 }

@@ -13,7 +13,8 @@
 
 struct llvm_place {
 	const struct llvm_region *region;
-	/* The region itself or the outermost expansion. NULL when no expansion leads to its file.
+	/*
+	 * The region itself or the outermost expansion. NULL when no expansion leads to its file.
 	 */
 	const struct llvm_region *shown_at;
 	uint32_t ordinal; /* 0 for the first region of its kind and extent outside any macro */

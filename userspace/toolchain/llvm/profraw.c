@@ -29,7 +29,7 @@ static void put_padded(struct buffer *out, const void *bytes, size_t size)
 	buffer_align(out, 8);
 }
 
-/* From the records to `address`, as the module's own machine subtracts. */
+/* The distance from the records to `address`, in the width of the module's pointers. */
 static uint64_t distance(const struct llvm_records *records, uint64_t address)
 {
 	address -= records->address;
@@ -188,7 +188,7 @@ static int load_mended(struct llvm_tally *tally, json_object *entry)
 	return 0;
 }
 
-/* Adds no count unless the whole file is sound. */
+/* Adds a file of llvm_profraw_write() to the tally, or nothing if any part of it is damaged. */
 static int decode(struct llvm_tally *tally, struct cursor cursor, struct error *error)
 {
 	const struct llvm_module *module = tally->module;

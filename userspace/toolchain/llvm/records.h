@@ -42,6 +42,7 @@ struct llvm_records {
 	uint8_t pointer_size;
 };
 
+/* One record, decoded. */
 struct llvm_record {
 	uint64_t counters; /* addresses */
 	uint64_t bitmap;

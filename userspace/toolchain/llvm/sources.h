@@ -1,4 +1,5 @@
-/* A module's source files, from __llvm_covmap, which has a list of them for each translation unit.
+/*
+ * A module's source files, from __llvm_covmap, which has a list of them for each translation unit.
  */
 #pragma once
 

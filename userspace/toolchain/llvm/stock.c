@@ -1,9 +1,12 @@
 /*
- * Each LLVM module has a copy of the stock runtime that touches its own counters alone. Two of its
- * functions change them: one resets them, and one adds a stored profile to them. The runtime never
- * calls the first, and calls the second only as it writes its file.
+ * Finds out whether a program can change its counters behind BPF's back.
  *
- * Without symbols, both are known by what every release does, however it was compiled:
+ * Each LLVM module has its own copy of the stock runtime, which touches only that module's
+ * counters. Two of the runtime's functions change counters: the reset function zeroes them, and the
+ * merge function adds a stored profile to them. The runtime itself never resets, and merges only as
+ * it writes its file. So the question is whether any other code refers to these functions.
+ *
+ * A stripped file does not name them. They are then recognised by what they do in every release:
  * - The runtime learns where the counters, the records and the names begin from three tiny getters.
  *   The reset function is the only one that asks for the counters before the records, never asks
  *   for the names, and has no message to print.
@@ -76,7 +79,7 @@ static bool is_getter_of(struct code *code, struct function function, uint64_t a
 
 /*
  * Other getters may return a section's start too, as the end of the section before or the start of
- * an empty one. Only the one that is meant is followed by the getter of the section's end.
+ * an empty one. Only the true getter is followed by the getter of the section's end.
  */
 static bool is_start_getter(struct code *code, struct function function, struct llvm_span span)
 {
@@ -84,7 +87,10 @@ static bool is_start_getter(struct code *code, struct function function, struct 
 	       is_getter_of(code, code_function_after(code, function), span.address + span.size);
 }
 
-/* Starts from the names, since the program itself may use the first counter in countless places. */
+/*
+ * Finds the three getters in a stripped file. It starts from the getter of the names, since the
+ * program itself may use the first counter's address in countless places.
+ */
 static void find_getters(struct code *code, uint64_t at[SYMBOL_COUNT])
 {
 	struct llvm_span profiled_names = llvm_module_find_span(code->file, "__llvm_prf_names");
@@ -135,8 +141,9 @@ static bool prints_stock_message(struct code *code, struct function function)
 }
 
 /*
- * Finds the reset function among the users of the counters' getter. False when there is another
- * like it: the program gets at its counters by itself, and may clear them.
+ * Finds the reset function among the users of the counters' getter. False when a user is neither
+ * that function nor another part of the runtime: the program then gets at its counters by itself,
+ * and may clear them.
  */
 static bool find_reset(struct code *code, uint64_t at[SYMBOL_COUNT], bool is_named)
 {
@@ -170,6 +177,7 @@ static void find_printers(struct code *code, const char *text, struct references
 		references_to(code, message, out);
 }
 
+/* Whether anything but the runtime's own writer may call the merge function. 0 means unnamed. */
 static bool program_merges(struct code *code, uint64_t merge)
 {
 	struct references printers, callers;
@@ -196,8 +204,7 @@ static void find_resets(struct code *code, const uint64_t at[SYMBOL_COUNT], stru
 		references_to(code, at[RESET], out);
 
 	uint64_t source = references_sole_source(code, out).start;
-	/* The linker sends every other reference to the wrapper, so the only one left is its own.
-	 */
+	/* The linker redirects every reference to the wrapper, except the wrapper's own call. */
 	bool is_wrapped = at[RESET_WRAPPER] || elf_file_section(code->file, "__profkeep_guard");
 
 	if (source && is_wrapped && (!at[RESET_WRAPPER] || source == at[RESET_WRAPPER]))

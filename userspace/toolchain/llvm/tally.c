@@ -91,6 +91,7 @@ void llvm_tally_destroy(struct tally *base)
 	free(tally);
 }
 
+/* Lists each counter that is higher now than before, with the difference. */
 static int subtract_counters(const struct llvm_module *module, const struct sample *sample,
 			     struct counts *added)
 {
@@ -117,6 +118,7 @@ static int subtract_counters(const struct llvm_module *module, const struct samp
 	return 0;
 }
 
+/* The same for counters of one byte, which begin as 0xff and are cleared when their code runs. */
 static int subtract_single_bytes(const struct llvm_module *module, const struct sample *sample,
 				 struct counts *added)
 {
@@ -136,6 +138,7 @@ static int subtract_single_bytes(const struct llvm_module *module, const struct 
 	return 0;
 }
 
+/* Adds the MC/DC bits that are set now and were not set before. */
 static void add_bitmaps(struct llvm_tally *tally, const struct sample *sample)
 {
 	const struct llvm_module *module = tally->module;
@@ -150,8 +153,11 @@ static void add_bitmaps(struct llvm_tally *tally, const struct sample *sample)
 		bool inverted = llvm_module_is_single_byte(module) &&
 				address + 8 > counters.address &&
 				address < counters.address + counters.size;
-		uint64_t fresh = inverted ? ~now.next->value & (earlier ?: UINT64_MAX)
-					  : now.next->value & ~earlier;
+		uint64_t fresh = now.next->value & ~earlier;
+
+		/* A word that `before` lacks is taken to have had no bit set. */
+		if (inverted)
+			fresh = ~now.next->value & (earlier ? earlier : UINT64_MAX);
 
 		for (uint64_t at = address - span.address; fresh; fresh >>= 8, at++)
 			if (at < span.size)
@@ -233,12 +239,23 @@ static void check_built_in_path(const struct llvm_module *module, const struct s
 		module->built_in_path, reason, module->base.name);
 }
 
+/* Sets `added` to the sample's own counts, mended if it is of a forked child. 0 or -ENOMEM. */
+static int find_added(struct llvm_tally *tally, const struct sample *sample, struct counts *added)
+{
+	if (llvm_module_is_single_byte(tally->module))
+		return subtract_single_bytes(tally->module, sample, added);
+	if (subtract_counters(tally->module, sample, added) < 0)
+		return -ENOMEM;
+	if (tally->mends && sample->forked)
+		return llvm_mending_child(tally, sample, added);
+	return 0;
+}
+
 int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,
 		   struct findings *findings, struct error *error)
 {
 	struct llvm_tally *tally = llvm_tally_of(base);
 	const struct llvm_module *module = tally->module;
-	bool single_byte = llvm_module_is_single_byte(module);
 
 	added->count = 0;
 	if (module->bias_address &&
@@ -248,8 +265,7 @@ int llvm_tally_add(struct tally *base, const struct sample *sample, struct count
 			     "it runs in continuous mode, and counts in a file of its own");
 	}
 	check_built_in_path(module, sample, findings);
-	if ((single_byte ? subtract_single_bytes : subtract_counters)(module, sample, added) < 0 ||
-	    (tally->mends && sample->forked && llvm_mending_child(tally, sample, added) < 0)) {
+	if (find_added(tally, sample, added) < 0) {
 		added->count = 0;
 		return error_no_memory(error);
 	}

@@ -13,17 +13,18 @@ struct llvm_tally {
 	struct tally base;
 	struct llvm_module *module;
 	bool mends;
-	bool any_exit; /* a process has run from its start to its end */
-	bool any_count;
+	bool any_exit;	       /* a process has run from its start to its end */
+	bool any_count;	       /* a sample has raised a counter */
 	bool counts_elsewhere; /* a process was seen to be in continuous mode */
 	uint64_t *counters;    /* 0 or 1 where they are single bytes */
 	/*
 	 * What to add to `counters`, modulo 2^64, to undo the mending of forked children and to
-	 * count what they inherited again, as the stock runtime does. NULL until the first of them.
+	 * count what they inherited again, as the stock runtime does. NULL until the first forked
+	 * child.
 	 */
 	uint64_t *surplus;
 	uint8_t *bitmaps;
-	bool *mended; /* for each function */
+	bool *mended; /* for each function: mending has raised one of its counters */
 	struct llvm_values values;
 };
 

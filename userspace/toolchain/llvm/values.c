@@ -2,21 +2,23 @@
 
 #include <errno.h>
 
-/* A node is a value, a count and a pointer to the next. */
+/* The stock runtime keeps a linked list for each site. A node is a value, a count and a pointer. */
 #define NODE_COUNT_OFFSET 8
 #define NODE_NEXT_OFFSET 16
 
-struct list {
+struct value_list {
 	struct llvm_value items[LLVM_MAX_VALUES_PER_SITE];
 	size_t count;
 };
 
-/* One process's lists. */
-struct pool {
+/* Reads the lists out of one snapshot. */
+struct list_reader {
 	const struct llvm_module *module;
 	const struct snapshot *snapshot;
 	uint64_t bias;
-	/* Each node is in one list, so a walk of them all takes no more steps than there are words.
+	/*
+	 * Each node is in one list, so all the lists together have no more nodes than there are
+	 * words.
 	 */
 	size_t steps_left;
 	bool broken;
@@ -73,41 +75,41 @@ int llvm_values_merge(struct llvm_values *values, const struct llvm_values *othe
 	return 0;
 }
 
-static uint64_t to_file_address(const struct pool *pool, uint64_t address)
+static uint64_t to_file_address(const struct list_reader *reader, uint64_t address)
 {
-	address -= pool->bias;
-	return pool->module->records.pointer_size == 4 ? (uint32_t)address : address;
+	address -= reader->bias;
+	return reader->module->records.pointer_size == 4 ? (uint32_t)address : address;
 }
 
-static void read_list(struct pool *pool, uint64_t head, struct list *list)
+static void read_list(struct list_reader *reader, uint64_t head, struct value_list *list)
 {
-	size_t width = pool->module->records.pointer_size;
+	size_t width = reader->module->records.pointer_size;
 	uint64_t seen[LLVM_MAX_VALUES_PER_SITE];
 
 	list->count = 0;
-	for (uint64_t next = snapshot_read(pool->snapshot, head, width);
+	for (uint64_t next = snapshot_read(reader->snapshot, head, width);
 	     next && list->count < LLVM_MAX_VALUES_PER_SITE;) {
-		uint64_t node = to_file_address(pool, next);
-		bool sound = pool->steps_left &&
-			     llvm_span_holds(pool->module->nodes, node, NODE_NEXT_OFFSET + width);
+		uint64_t node = to_file_address(reader, next);
+		bool sound = reader->steps_left &&
+			     llvm_span_holds(reader->module->nodes, node, NODE_NEXT_OFFSET + width);
 
 		for (size_t i = 0; i < list->count; i++)
 			sound &= seen[i] != node;
 		if (!sound) {
-			pool->broken = true;
+			reader->broken = true;
 			return;
 		}
-		pool->steps_left--;
+		reader->steps_left--;
 		seen[list->count] = node;
 		list->items[list->count++] = (struct llvm_value){
-			snapshot_read(pool->snapshot, node, 8),
-			snapshot_read(pool->snapshot, node + NODE_COUNT_OFFSET, 8),
+			snapshot_read(reader->snapshot, node, 8),
+			snapshot_read(reader->snapshot, node + NODE_COUNT_OFFSET, 8),
 		};
-		next = snapshot_read(pool->snapshot, node + NODE_NEXT_OFFSET, width);
+		next = snapshot_read(reader->snapshot, node + NODE_NEXT_OFFSET, width);
 	}
 }
 
-static uint64_t count_in(const struct list *list, uint64_t value)
+static uint64_t count_in(const struct value_list *list, uint64_t value)
 {
 	for (size_t i = 0; i < list->count; i++)
 		if (list->items[i].value == value)
@@ -115,26 +117,32 @@ static uint64_t count_in(const struct list *list, uint64_t value)
 	return 0;
 }
 
-static bool is_foreign(const struct pool *pool, uint64_t value)
+/* Whether a call target or a vtable lies outside the module. */
+static bool is_foreign(const struct list_reader *reader, uint64_t value)
 {
-	return !llvm_span_holds(pool->module->image, to_file_address(pool, value), 1);
+	return !llvm_span_holds(reader->module->image, to_file_address(reader, value), 1);
 }
 
-/* By address, which gives a target in another module the same rank in every like process. */
-static uint64_t foreign_rank(const struct pool *pool, const struct list *list, uint64_t value)
+/*
+ * Ranks a target in another module by its address, which has the same order in similar processes.
+ */
+static uint64_t foreign_rank(const struct list_reader *reader, const struct value_list *list,
+			     uint64_t value)
 {
 	uint64_t rank = 1;
 
 	for (size_t i = 0; i < list->count; i++)
-		rank += list->items[i].value < value && is_foreign(pool, list->items[i].value);
+		rank += list->items[i].value < value && is_foreign(reader, list->items[i].value);
 	return rank;
 }
 
-static int add_site(struct llvm_values *values, size_t site, struct pool *now, struct pool *before)
+/* Adds what one site has counted in `now`, less what it had counted in `before`. */
+static int add_site(struct llvm_values *values, size_t site, struct list_reader *now,
+		    struct list_reader *before)
 {
 	const struct llvm_module *module = values->module;
 	uint64_t head = module->heads.address + site * module->records.pointer_size;
-	struct list list, earlier;
+	struct value_list list, earlier;
 
 	read_list(now, head, &list);
 	read_list(before, head, &earlier);
@@ -142,10 +150,13 @@ static int add_site(struct llvm_values *values, size_t site, struct pool *now, s
 		struct llvm_value item = list.items[i];
 
 		item.count -= MIN(item.count, count_in(&earlier, item.value));
-		if (module->site_kinds[site] != LLVM_VALUE_MEMOP_SIZE)
-			item.value = is_foreign(now, item.value)
-					     ? foreign_rank(now, &list, item.value)
-					     : to_file_address(now, item.value);
+
+		bool is_address = module->site_kinds[site] != LLVM_VALUE_MEMOP_SIZE;
+
+		if (is_address && is_foreign(now, item.value))
+			item.value = foreign_rank(now, &list, item.value);
+		else if (is_address)
+			item.value = to_file_address(now, item.value);
 		if (item.count && site_add(&values->sites[site], item) < 0)
 			return -ENOMEM;
 	}
@@ -157,9 +168,9 @@ int llvm_values_add(struct llvm_values *values, const struct sample *sample, boo
 	const struct llvm_module *module = values->module;
 	const struct snapshot *snapshot = sample->now;
 	size_t width = module->records.pointer_size;
-	struct pool now = {module, snapshot, sample->bias, snapshot->count, false};
-	struct pool before = {module, sample->before, sample->bias,
-			      sample->before ? sample->before->count : 0, false};
+	struct list_reader now = {module, snapshot, sample->bias, snapshot->count, false};
+	struct list_reader before = {module, sample->before, sample->bias,
+				     sample->before ? sample->before->count : 0, false};
 
 	for (size_t i = snapshot_seek(snapshot, ALIGN_DOWN(module->heads.address, 8));
 	     i < snapshot->count &&
@@ -189,6 +200,7 @@ static struct llvm_site *site_of(const struct llvm_values *values, const struct 
 	return record->heads ? &values->sites[first + index] : NULL;
 }
 
+/* For each kind: the number of its sites, a byte with each site's number of values, the values. */
 static void encode_function(const struct llvm_values *values, const struct llvm_record *record,
 			    struct buffer *out)
 {
@@ -238,7 +250,7 @@ static int decode_function(struct llvm_values *values, const struct llvm_record 
 {
 	size_t first = 0;
 
-	cursor_u64(cursor);
+	cursor_u64(cursor); /* the size, and the number of kinds */
 	for (unsigned kind = 0; kind < LLVM_VALUE_KINDS; first += record->sites[kind++]) {
 		struct llvm_site *sites = site_of(values, record, first);
 

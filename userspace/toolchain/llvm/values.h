@@ -1,8 +1,10 @@
 /*
- * Value profiles: for each site, how often it saw each call target, vtable or size.
+ * Value profiles, for PGO. A site is an indirect call or a copy of memory, and its profile says how
+ * often it saw each call target, vtable or size.
  *
- * Addresses are kept as the ELF file's own, so that they sum across address layouts. Those outside
- * the module have no name in its profile, and are numbered 1, 2, ... by rank at their site.
+ * Addresses are kept as the ELF file's own, so that they sum across address layouts. An address
+ * outside the module has no name in the profile, and is replaced by its rank at its site: 1, 2 and
+ * so on.
  */
 #pragma once
 
@@ -30,7 +32,7 @@ struct llvm_values {
 int llvm_values_init(struct llvm_values *values, const struct llvm_module *module);
 void llvm_values_deinit(struct llvm_values *values);
 int llvm_values_merge(struct llvm_values *values, const struct llvm_values *other);
-/* Sets *broken when a list leaves the pool of nodes or loops; what came before that is kept. */
+/* Sets *broken when a list loops or leaves __llvm_prf_vnds. The nodes up to there are kept. */
 int llvm_values_add(struct llvm_values *values, const struct sample *sample, bool *broken);
 
 /* Appends the last part of a raw profile. */

@@ -13,7 +13,10 @@
 #define CHUNK_BYTES 65536
 #define GETTER_REACH 128 /* from __llvm_profile_get_magic to __llvm_profile_get_version */
 
-/* `code` begins at __llvm_profile_get_magic. Returns what the getter after it loads, or 0. */
+/*
+ * `code` begins at __llvm_profile_get_magic. The next function returns the version word, which it
+ * loads either directly or through a pointer. Returns the address of that word, or 0.
+ */
 static uint64_t address_in_getter(const uint8_t *code, size_t size, uint64_t address)
 {
 	for (size_t at = 0; at + 11 <= size; at++) {
@@ -83,9 +86,12 @@ int llvm_version_read(const struct elf_file *file, struct llvm_version *out, str
 	*out = (struct llvm_version){
 		.bias_address = at[BIAS] == at[DEFAULT_BIAS] ? 0 : at[BIAS],
 	};
-	return at[WORD] ? elf_file_read(file, at[WORD], &out->word, sizeof(out->word), error) : 0;
+	if (!at[WORD])
+		return 0;
+	return elf_file_read(file, at[WORD], &out->word, sizeof(out->word), error);
 }
 
+/* Whether every record makes sense when it is read in the layout of the version in `word`. */
 static bool layout_fits(struct llvm_records records, uint64_t word, struct llvm_span counters)
 {
 	records.version_word = word;
@@ -128,7 +134,10 @@ int llvm_version_compilers(const struct elf_file *file, struct llvm_compilers *o
 	return r;
 }
 
-/* Versions 9 and 10 have records of one size, and only LLVM 18 wrote 9. Leaves 0 when unsure. */
+/*
+ * Versions 9 and 10 have records of the same size, so the compiler must decide: only LLVM 18 writes
+ * 9. Sets *version to 0 when unsure.
+ */
 static int version_from_comment(const struct elf_file *file, uint64_t *version, struct error *error)
 {
 	struct llvm_compilers found;
@@ -138,7 +147,9 @@ static int version_from_comment(const struct elf_file *file, uint64_t *version, 
 	bool ten = found.clang_majors >> 19 & 0xf ||
 		   (found.rustc_minor >= 82 && found.rustc_minor <= 95);
 
-	*version = nine == ten ? 0 : nine ? 9 : 10;
+	*version = 0;
+	if (nine != ten)
+		*version = nine ? 9 : 10;
 	return r;
 }
 
@@ -151,8 +162,9 @@ static int ambiguous(const struct elf_file *file, const char *why, struct error 
 }
 
 /*
- * Whenever a flag is set, the compiler defines the word as a constant. Looks for one whose version
- * is from `oldest` to `newest`, and whose flags agree with what is known. Leaves 0 for none.
+ * Whenever a flag is set, the compiler defines the word as a constant. Looks for a constant whose
+ * version is from `oldest` to `newest`, and whose flags agree with what is known. Sets *found to 0
+ * when there is none.
  */
 static int find_flagged_word(const struct elf_file *file, uint32_t oldest, uint32_t newest,
 			     bool single_byte, uint64_t *found, struct error *error)

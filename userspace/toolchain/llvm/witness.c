@@ -1,6 +1,7 @@
 /*
- * The witness is the counter of main()'s entry. It serves if it is raised only once, and before any
- * reset. Both are shown from x86-64 code, or there is no witness:
+ * A program that can reset its counters need not have done so. A witness is a counter that tells:
+ * as long as it is not zero, there has been no reset. The counter of main()'s entry is a witness if
+ * it is raised only once, and before any reset. Both facts must be proved from x86-64 code:
  * - Only the start-up code refers to main(). Only main()'s opening instructions use the counter,
  *   and nothing jumps back to them, as it would where the compiler has made recursion a loop.
  * - No code can learn the reset function's address until main() runs. Whatever refers to that
@@ -39,8 +40,7 @@ static struct function find_main(struct code *code, struct function start)
 	return (struct function){0};
 }
 
-/* The first place in `range` that may be a jump into `target`, with a distance of one byte; or 0.
- */
+/* The first place in `range` that may be a jump into `target` with a one-byte distance, or 0. */
 static uint64_t find_short_jump(struct code *code, struct function range, struct function target)
 {
 	for (uint64_t at = range.start; at < range.end; at++) {
@@ -53,6 +53,7 @@ static uint64_t find_short_jump(struct code *code, struct function range, struct
 	return 0;
 }
 
+/* Whether `range` may have a jump into `target` with a four-byte distance. */
 static bool has_long_jump(struct code *code, struct function range, struct function target)
 {
 	uint8_t bytes[CODE_MAX_FUNCTION_BYTES];
@@ -72,7 +73,9 @@ static bool has_long_jump(struct code *code, struct function range, struct funct
 	return false;
 }
 
-/* lea, or mov of a constant: a register could then keep the address for later. */
+/*
+ * Whether the instruction is a lea, or a mov of a constant, which leave the address in a register.
+ */
 static bool takes_address(struct code *code, const struct reference *use)
 {
 	uint16_t lead = code_read_uint(code, use->from - 2, 2);
@@ -81,8 +84,9 @@ static bool takes_address(struct code *code, const struct reference *use)
 }
 
 /*
- * The first counter's address is also the start of its section, which the runtime's getter returns,
- * and may be the end of the section before, which the start-up code compares with.
+ * Whether a use of the first counter's address means a section's bound instead. The runtime's
+ * getter returns that address as the start of the counters, and the start-up code may compare with
+ * it as the end of the section before.
  */
 static bool means_section(struct code *code, const struct reference *use)
 {
@@ -92,6 +96,7 @@ static bool means_section(struct code *code, const struct reference *use)
 	       (takes_address(code, use) && code_read_uint(code, use->from + 4, 1) == 0xc3);
 }
 
+/* Whether only main()'s opening instructions use the counter, and nothing leads back to them. */
 static bool is_raised_once(struct code *code, struct function main_code, uint64_t counter)
 {
 	struct function opening = {main_code.start, main_code.start};
@@ -115,7 +120,7 @@ static bool is_raised_once(struct code *code, struct function main_code, uint64_
 	       !has_long_jump(code, main_code, opening);
 }
 
-/* False when the address is in no function, or there are too many. */
+/* Adds the function around an address. False when there is none, or the list is full. */
 static bool add_caller(struct code *code, struct callers *callers, uint64_t address)
 {
 	struct function function = code_function_at(code, address);
@@ -129,7 +134,10 @@ static bool add_caller(struct code *code, struct callers *callers, uint64_t addr
 	return true;
 }
 
-/* Within one object, the assembler shortens a tail call of a neighbour. */
+/*
+ * Adds the functions that reach `function` by a short jump, which a search for references misses.
+ * The assembler makes such a jump of a tail call within one object file.
+ */
 static bool add_neighbours(struct code *code, struct callers *callers, struct function function)
 {
 	struct function entry = {function.start, function.start + 1};
@@ -142,7 +150,10 @@ static bool add_neighbours(struct code *code, struct callers *callers, struct fu
 	return true;
 }
 
-/* Lists in `callers` all that leads to these references, other than through the first caller. */
+/*
+ * Adds to `callers` every function that leads to these references without passing main(), which is
+ * the first item. False when something else could lead to them.
+ */
 static bool trace_callers(struct code *code, struct references references, struct callers *callers)
 {
 	for (size_t next = 1;; next++) {
@@ -160,13 +171,13 @@ static bool trace_callers(struct code *code, struct references references, struc
 		    !add_neighbours(code, callers, function))
 			return false;
 		references_to(code, function.start, &references);
-		/* A part that was split off a function is entered at places that are not its start.
-		 */
+		/* This may be a cold part of a function, which is entered in its middle. */
 		if (!references.count)
 			return false;
 	}
 }
 
+/* Whether only the start-up code refers to main(). */
 static bool is_entered_once(struct code *code, struct function start, struct function main_code)
 {
 	struct callers neighbours = {.items = {main_code}, .count = 1};

@@ -4,7 +4,9 @@
 #include "toolchain/code/code.h"
 #include "toolchain/llvm/module.h"
 
-/* `run_once_counter` of struct stock_facts, or 0. `resets` is all that refers to the reset
- * function. */
+/*
+ * `run_once_counter` of struct stock_facts, or 0. `resets` is all that refers to the reset
+ * function.
+ */
 uint64_t llvm_witness_find(struct code *code, const struct llvm_module *module,
 			   const struct references *resets);

@@ -69,3 +69,9 @@ impl<N: Number> Calculator<N> {
 pub async fn never_polled(line: &str) -> bool {
     line.is_empty() || line.starts_with('#')
 }
+
+/// Only the program uses this, so the library records it as unused.
+#[inline]
+pub fn is_comment(line: &str) -> bool {
+    line.is_empty() || line.starts_with('#')
+}

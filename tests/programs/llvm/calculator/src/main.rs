@@ -7,7 +7,7 @@ fn main() {
     for line in std::env::args().skip(1) {
         let outcome = std::panic::catch_unwind(|| calculator::parser::parse(&line).is_ok());
 
-        if outcome.is_err() {
+        if calculator::is_comment(&line) || outcome.is_err() {
             continue;
         }
         match whole.run(&line) {
