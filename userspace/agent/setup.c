@@ -9,6 +9,7 @@
 #include "agent/agent.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/privileges.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "output/directory.h"
@@ -229,7 +230,9 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 		r = follow_command(agent, command_pid, error);
 	if (r < 0)
 		return r;
-	r = rights_lower(&options->user);
+	r = privileges_drop(&(struct privilege_needs){.user = &options->user,
+						      .uses_bpf = agent->kernel.ring,
+						      .signals_command = command_pid});
 	if (r < 0)
 		return error_system(error, r, "cannot take the rights of user %u",
 				    options->user.uid);

@@ -15,7 +15,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "base/rights.h"
+#include "base/privileges.h"
 #include "base/text.h"
 
 #define READ_STEP_BYTES 4096
@@ -34,7 +34,7 @@ int proc_open(int pid, const char *name, int flags)
 
 	if (snprintf(path, sizeof(path), "/proc/%d/%s", pid, name) >= (int)sizeof(path))
 		return -ENAMETOOLONG;
-	return rights_open_raised(path, flags);
+	return privileges_open_in_proc(path, flags);
 }
 
 int proc_read(int pid, const char *name, size_t limit, struct buffer *out)

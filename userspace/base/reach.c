@@ -1,6 +1,7 @@
 #include "base/reach.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -121,7 +122,7 @@ static bool has_lost_its_mount(const struct mounts *mounts, const char *path)
 	char ours[PATH_MAX];
 
 	return translate(mounts, mount ? mount->point : "", ours) && *ours &&
-	       access(ours, F_OK) < 0 && errno == ENOENT;
+	       faccessat(AT_FDCWD, ours, F_OK, AT_EACCESS) < 0 && errno == ENOENT;
 }
 
 int reach_path(const struct mounts *mounts, const char *path, char **out)

@@ -1,12 +1,10 @@
 #include "base/rights.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <grp.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -14,7 +12,8 @@
 int user_find(const char *name, struct user *user, struct error *error)
 {
 	const char *sudo_uid = geteuid() == 0 ? getenv("SUDO_UID") : NULL;
-	const char *sudo_gid = getenv("SUDO_GID"), *wanted = name ?: sudo_uid;
+	const char *sudo_gid = getenv("SUDO_GID");
+	const char *wanted = name ? name : sudo_uid;
 	uint64_t id;
 
 	*user = (struct user){
@@ -41,40 +40,24 @@ int user_find(const char *name, struct user *user, struct error *error)
 	return 0;
 }
 
-static int take_groups(const struct user *user)
+int user_take_groups(const struct user *user)
 {
-	return *user->name ? initgroups(user->name, user->gid) : setgroups(1, &user->gid);
+	int r = *user->name ? initgroups(user->name, user->gid) : setgroups(1, &user->gid);
+
+	return r < 0 ? -errno : 0;
 }
 
 int user_become(const struct user *user)
 {
-	if (user->is_other && (setresuid(-1, 0, -1) < 0 || take_groups(user) < 0 ||
-			       setresgid(user->gid, user->gid, user->gid) < 0 ||
-			       setresuid(user->uid, user->uid, user->uid) < 0))
+	if (!user->is_other)
+		return 0;
+
+	int r = user_take_groups(user);
+
+	if (r < 0)
+		return r;
+	if (setresgid(user->gid, user->gid, user->gid) < 0 ||
+	    setresuid(user->uid, user->uid, user->uid) < 0)
 		return -errno;
 	return 0;
-}
-
-/* The effective id and not just the file-system id, since /proc/sys goes by the former. */
-int rights_lower(const struct user *user)
-{
-	if (user->is_other &&
-	    (take_groups(user) < 0 || setegid(user->gid) < 0 || seteuid(user->uid) < 0))
-		return -errno;
-	return 0;
-}
-
-int rights_open_raised(const char *path, int flags)
-{
-	uid_t lowered = geteuid();
-	/* The system call changes this thread alone, where seteuid() would signal all the others.
-	 */
-	bool raised = lowered != 0 && getuid() == 0 && syscall(SYS_setresuid, -1, 0, -1) == 0;
-	int fd = open(path, flags | O_CLOEXEC);
-
-	if (fd < 0)
-		fd = -errno;
-	if (raised && syscall(SYS_setresuid, -1, lowered, -1) < 0)
-		abort();
-	return fd;
 }

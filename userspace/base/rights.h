@@ -1,7 +1,4 @@
-/*
- * Whose rights the process acts with. A root agent lowers its effective ids to those of the run's
- * user for good, and raises them only to look at a process of the tree.
- */
+/* The run's user: whose rights the command gets, and the agent writes files with. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,17 +9,15 @@
 struct user {
 	uid_t uid;
 	gid_t gid;
-	bool is_other; /* not who the process is now */
+	bool is_other; /* not the effective user of this process */
 	bool is_from_sudo;
 	char name[256]; /* empty for an id without an account */
 	char home[1024];
 };
 
-/* `name`, which may be a number; or else whoever ran sudo; or else the caller. */
+/* Finds the user `name`, which may be a number; or else whoever ran sudo; or else the caller. */
 int user_find(const char *name, struct user *user, struct error *error);
-/* For good. */
+/* Takes the user's supplementary groups. 0 or a negative errno. */
+int user_take_groups(const struct user *user);
+/* Drops root permanently: real, effective and saved ids. 0 or a negative errno. */
 int user_become(const struct user *user);
-
-int rights_lower(const struct user *user);
-/* Opens with root's rights if the process has them in reserve. Returns the descriptor. */
-int rights_open_raised(const char *path, int flags);
