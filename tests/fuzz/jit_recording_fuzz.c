@@ -26,6 +26,9 @@ int LLVMFuzzerInitialize(int *argc _unused_, char ***argv _unused_)
 {
 	struct error error;
 
+	/* Each input writes and renames files, which is several times faster in memory. */
+	if (access("/dev/shm", W_OK) == 0)
+		setenv("TMPDIR", "/dev/shm", false);
 	if (temp_dir_init(&scratch, &error) < 0)
 		abort();
 	sigprocmask(SIG_SETMASK, &scratch.earlier_mask, NULL);
