@@ -11,6 +11,7 @@
  *                             the output directory; with a .gcno, also "notes", its name there, and
  *                             "directory", where the compiler ran
  *   "mended"                  the names of the functions that were mended
+ *   "layout"                  the name of the file that stored.h describes
  *
  * The `added` counts of a sample are its arc counters, not mended: mending is done on writing.
  * Functions have their linker's names, which come from the .gcno; without one they have none.
@@ -25,14 +26,3 @@ extern const struct toolchain toolchain_gcov;
 
 /* Adds counts that tally_add() gave, as one run. They are written to the directory alone. */
 int gcov_tally_add_counts(struct tally *tally, const struct counts *counts, struct error *error);
-
-/* The code of one source line. */
-struct gcov_line;
-
-/* `file` is a source's path or a tail of it. *out is NULL when the module has no code there. */
-int gcov_line_create(struct module *module, const char *file, uint32_t number,
-		     struct gcov_line **out, struct error *error);
-void gcov_line_destroy(struct gcov_line *line);
-DEFINE_CLEANUP(struct gcov_line *, gcov_line_destroy)
-/* 1 when the line ran in these counts, 0 when it did not, or a negative errno. */
-int gcov_line_ran(struct gcov_line *line, const struct counts *counts, struct error *error);

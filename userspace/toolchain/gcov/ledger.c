@@ -4,6 +4,7 @@
 
 #include "base/hash.h"
 #include "toolchain/gcov/locate.h"
+#include "toolchain/gcov/notes_search.h"
 #include "toolchain/gcov/sample.h"
 #include "toolchain/gcov/tally.h"
 
@@ -88,6 +89,7 @@ static struct gcov_ledger_entry *get_entry(struct gcov_ledger *ledger)
 		remove_entry(ledger, entry);
 		return NULL;
 	}
+	gcov_notes_seek_at_place(module_of(ledger), &ledger->place);
 	return entry;
 }
 

@@ -6,7 +6,7 @@
 
 #include "base/reach.h"
 #include "base/text.h"
-#include "toolchain/gcov/notes.h"
+#include "toolchain/gcov/notes_search.h"
 #include "toolchain/gcov/sample.h"
 
 /* Moves the place to the file that libgcov opened: the process may have changed its variables. */
@@ -57,7 +57,7 @@ static void seek_notes(struct gcov_module *module, const struct mounts *mounts)
 
 		if (*object->path == '/' && !gcov_module_notes(module, i) &&
 		    reach_path(mounts, object->path, &path) == 0 && text_ends_with(path, ".gcda"))
-			gcov_notes_find(path, object->stamp, &object->notes);
+			gcov_notes_seek_beside(module, i, path);
 	}
 }
 

@@ -49,8 +49,9 @@ struct gcov_module {
 	uint32_t *by_function; /* indexes of `arrays`, by function and then by kind */
 	/* What the objects' paths hold, and so what else decides where their files go. */
 	bool has_relative_path, has_pattern;
-	bool layout_is_stored; /* see stored.h */
-	bool is_program;       /* and not a library */
+	unsigned places_searched; /* for notes; see notes_search.h */
+	bool layout_is_stored;	  /* see stored.h */
+	bool is_program;	  /* and not a library */
 };
 
 #define GCOV_MODULE(module) CONTAINER_OF(module, struct gcov_module, base)

@@ -5,11 +5,14 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/stored.h"
 
 /* The binary's folder and its parent, since many builds put binaries in bin/ or .libs/. */
 #define BINARY_FOLDER_LEVELS 2
+/* Some test suites give each process a place of its own, and no such place has notes. */
+#define MAX_PLACES_SEARCHED 8
 
 /* The search for one object's notes. Each try_ function returns 1 if found, 0, or -ENOMEM. */
 struct notes_search {
@@ -85,13 +88,17 @@ static int try_finder(void *context, const char *recorded_path)
 	return search->finder->find(search->finder, recorded_path, try_file, search);
 }
 
+/* Only -fprofile-generate has this kind of counter. Such builds seldom have notes at all. */
+static bool is_for_pgo(const struct gcov_object *object)
+{
+	return object->kinds & 1U << GCOV_FIRST_RUN;
+}
+
 static int try_usual_places(struct notes_search *search)
 {
 	int r = gcov_notes_try_paths(search->object->path, try_file, search);
 
-	/* Only -fprofile-generate has this kind of counter. Such builds seldom have notes at all.
-	 */
-	if (r != 0 || !search->module->base.path || search->object->kinds & 1U << GCOV_FIRST_RUN)
+	if (r != 0 || !search->module->base.path || is_for_pgo(search->object))
 		return r;
 	return gcov_notes_try_paths(search->object->path, try_beside_binary, search);
 }
@@ -111,6 +118,24 @@ void gcov_notes_seek_beside(struct gcov_module *module, size_t index, const char
 
 	if (!gcov_module_notes(module, index))
 		gcov_notes_try_paths(data_path, try_file, &search);
+}
+
+void gcov_notes_seek_at_place(struct gcov_module *module, const struct gcov_place *place)
+{
+	/* With no settings, the files go where the compiler said. */
+	if (!place->settings.size || module->places_searched == MAX_PLACES_SEARCHED)
+		return;
+	module->places_searched++;
+	for (size_t i = 0; i < module->object_count; i++) {
+		const struct gcov_object *object = &module->objects[i];
+		_cleanup_free_ char *path = NULL;
+		struct error ignored;
+
+		if (!is_for_pgo(object) && !gcov_module_notes(module, i) &&
+		    gcov_place_resolve(place, object->path, &path, &ignored) == 0 &&
+		    text_ends_with(path, ".gcda"))
+			gcov_notes_seek_beside(module, i, path);
+	}
 }
 
 /* Takes the copy that a run has made. It is an error if that copy is not as the run left it. */

@@ -10,11 +10,14 @@
  */
 #pragma once
 
-#include "toolchain/gcov/module.h"
+#include "toolchain/gcov/place.h"
 #include "toolchain/reporting.h"
 
 /* For an object that has no notes yet, tries beside a .gcda file that was written for it. */
 void gcov_notes_seek_beside(struct gcov_module *module, size_t object, const char *data_path);
+
+/* The same for every object, beside the files of a place that a process has chosen. */
+void gcov_notes_seek_at_place(struct gcov_module *module, const struct gcov_place *place);
 
 /* As module_find_tables() in struct toolchain_reporting. */
 int gcov_notes_seek_all(struct module *module, const struct stored_module *stored,

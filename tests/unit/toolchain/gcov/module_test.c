@@ -107,29 +107,14 @@ TEST(sections_skip_the_largest_gaps_and_parts_own_their_words)
 	toolchain_gcov.module_destroy(&module->base);
 }
 
-TEST(finds_names_and_lines_with_a_profile_directory)
+TEST(finds_names_with_a_profile_directory)
 {
 	struct gcov_module *module = fixture_build("gcc-12 --coverage -fprofile-dir=/else/where");
 	const struct gcov_function *function = fixture_function(module, "other_leaf");
-	struct count count = {gcov_function_array(module, function, GCOV_ARCS)->first_counter, 1};
-	struct counts counts = {&count, 1, 1};
-	static const struct {
-		const char *file;
-		uint32_t number;
-		int ran; /* -1 for no code */
-	} cases[] = {{"shapes.c", 15, 1}, {"gcov/shapes.c", 15, 1}, {"shapes.c", 10, 0},
-		     {"hapes.c", 15, -1}, {"x/shapes.c", 15, -1},   {"shapes.c", 1, -1}};
+	uint64_t counter = gcov_function_array(module, function, GCOV_ARCS)->first_counter;
 
-	assert_ptr_equal(&module->functions[toolchain_gcov.function_of(&module->base, count.index)],
+	assert_ptr_equal(&module->functions[toolchain_gcov.function_of(&module->base, counter)],
 			 function);
-	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		_cleanup_(gcov_line_destroy_p) struct gcov_line *line = NULL;
-
-		assert_int_equal(gcov_line_create(&module->base, cases[i].file, cases[i].number,
-						  &line, &error),
-				 0);
-		assert_int_equal(line ? gcov_line_ran(line, &counts, &error) : -1, cases[i].ran);
-	}
 	toolchain_gcov.module_destroy(&module->base);
 }
 
@@ -141,7 +126,7 @@ int main(void)
 		cmocka_unit_test(refuses_clangs_coverage_by_name),
 		cmocka_unit_test(refuses_unknown_versions_by_name),
 		cmocka_unit_test(sections_skip_the_largest_gaps_and_parts_own_their_words),
-		cmocka_unit_test(finds_names_and_lines_with_a_profile_directory),
+		cmocka_unit_test(finds_names_with_a_profile_directory),
 	};
 
 	return cmocka_run_group_tests(tests, fixture_enter, fixture_leave);
