@@ -27,7 +27,8 @@ def test_sigkill_to_the_whole_job(shop, work, route):
         select.select([agent], [], [])
     output = Output("out")
     assert (output.run["complete"], output.run["status"], output.hits()) == (True, 137, 9)
-    assert sorted(path.suffix for path in output.path.iterdir()) == [".json", ".jsonl", ".profraw"]
+    suffixes = sorted(path.suffix for path in output.path.iterdir())
+    assert suffixes == [".json", ".json", ".jsonl", ".lines", ".profraw"]
 
 
 def test_a_killed_agent_leaves_its_last_periodic_write(shop, work):
