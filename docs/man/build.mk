@@ -36,7 +36,7 @@ $(BUILD)/man/man3/%.3: docs/man/roff.awk docs/man/header.awk
 
 all: $(MAN_PAGES:%=$(BUILD)/man/%)
 
-GUIDES := $(wildcard README.md docs/*.md docs/*.svg)
+GUIDES := $(wildcard README.md docs/*.md docs/*.svg docs/*.png)
 
 .PHONY: install-docs
 install: install-docs

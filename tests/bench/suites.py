@@ -38,7 +38,7 @@ class Suite(NamedTuple):
         names = ", ".join(f"step{n}" for n in range(self.functions))
         part = "".join(FUNCTION % (n, n) for n in range(self.functions)) + (
             '__attribute__((used, retain, section("steps"), aligned(8)))\n'
-            f"static int (*steps[])(int) = {{{names}}};\n")
+            f"static int (*entries[])(int) = {{{names}}};\n")
         return {"main": MAIN % (self.calls, self.calls),
                 **{f"part{n}": part for n in range(self.objects)}}
 
