@@ -122,3 +122,22 @@ def test_without_bpf_while_the_process_lives(work):
         job.wait()
     assert Output("out").run["complete"]
     assert (files(), calls_in("real tree/program.gcda")) == (["real tree/program.gcda"], 5)
+
+
+@pytest.mark.parametrize("first", ["true", "'real tree'/program"])
+def test_without_bpf_a_child_whose_parent_has_gone(work, first):
+    """If the program has run under two sets of mounts, nothing shows which the child has."""
+    build_in_src("linked")
+    run("gcc-12", "-shared", "-fPIC", gcov.SOURCES / "orphan.c", "-o", "orphan.so")
+    container = in_container("LD_PRELOAD=./orphan.so exec src/program wait fork 5 kill")
+    with talk_to(PROFKEEP, "run", "--no-bpf", "-o", "out", "--", "sh", "-c",
+                 f'GCOV_PREFIX=elsewhere {first}; "$@"', "sh", *container) as job:
+        job.stdout.readline()
+        run(PROFKEEP, "snapshot", "out")
+        ask(job, "")
+        job.wait()
+    assert not Path("src/program.gcda").exists()
+    if first == "true":
+        assert Output("out").run["complete"] and calls_in("real tree/program.gcda") == 5
+    else:
+        assert Output("out").causes() == {"gcda-place-unknown"}

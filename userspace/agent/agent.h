@@ -13,6 +13,7 @@
 #include "agent/control.h"
 #include "agent/inbox.h"
 #include "agent/inner.h"
+#include "agent/sender_mounts.h"
 #include "base/rights.h"
 #include "output/output.h"
 #include "source/kernel/kernel.h"
@@ -43,8 +44,9 @@ struct agent {
 	struct collection collection;
 	struct cgroup cgroup;
 	struct kernel kernel;
-	struct watch watch;   /* without BPF */
-	struct census census; /* while BPF does not copy counters */
+	struct watch watch;		    /* without BPF */
+	struct sender_mounts sender_mounts; /* the same */
+	struct census census;		    /* while BPF does not copy counters */
 	struct regions regions;
 	struct events events;
 	struct inbox inbox;

@@ -2,7 +2,6 @@
 #include <errno.h>
 
 #include "agent/agent.h"
-#include "agent/sender_mounts.h"
 #include "base/clock.h"
 #include "base/cursor.h"
 
@@ -172,9 +171,15 @@ static bool needs_delivery(uint32_t region_kind)
 /* Where those files belong depends on the mounts that the sender had at the time. */
 static bool receive_region_to_deliver(struct agent *agent, const struct arrival *arrival)
 {
-	if (!agent->kernel.ring && arrival->process && arrival->fd_count > 1)
-		sender_mounts_learn(&agent->collection.tree, arrival->process, arrival->fds[1],
-				    time_of(arrival->message));
+	const struct protocol_file *file = &arrival->message->fields.file;
+	bool must_learn = !agent->kernel.ring && arrival->process;
+	uint64_t time_ns = time_of(arrival->message);
+
+	if (must_learn && arrival->fd_count > 1)
+		sender_mounts_learn(&agent->sender_mounts, &agent->collection.tree,
+				    arrival->process, file, arrival->fds[1], time_ns);
+	else if (must_learn && arrival->message->fields.flags & REGION_SEQUEL)
+		sender_mounts_recall(&agent->sender_mounts, arrival->process, file, time_ns);
 	return regions_receive(&agent->regions, arrival);
 }
 

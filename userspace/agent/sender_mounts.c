@@ -2,6 +2,10 @@
  * /proc shows a process's mounts only while it lives, and as they are now. The module's file adds a
  * fact that lasts: it was opened through a mount of the namespace that the program started in, and
  * below the root that it started with.
+ *
+ * A forked child sends no file, and has its parent's mounts. But if the parent has ended first, the
+ * child's parent is not known. So the agent also remembers the mounts under which each file was
+ * run.
  */
 #include "agent/sender_mounts.h"
 
@@ -10,6 +14,24 @@
 
 #include "base/text.h"
 #include "collect/catalog.h"
+
+struct file_mounts {
+	struct protocol_file file;
+	struct mounts *mounts; /* held; NULL for the agent's own */
+	bool is_varied;	       /* the file has been run under other mounts too */
+	UT_hash_handle hh;
+};
+
+static void file_mounts_destroy(struct file_mounts *entry)
+{
+	mounts_release(entry->mounts);
+	free(entry);
+}
+
+void sender_mounts_deinit(struct sender_mounts *known)
+{
+	HASH_DESTROY(known->by_file, file_mounts_destroy);
+}
 
 static bool has_file(const struct mounts *mounts, int fd, uint64_t mount_id)
 {
@@ -66,21 +88,63 @@ static struct mounts *find_table(const struct tree *tree, const struct process *
 	return &mounts_unknown;
 }
 
-void sender_mounts_learn(const struct tree *tree, struct process *sender, int module_fd,
+static void remember(struct sender_mounts *known, const struct protocol_file *file,
+		     struct mounts *mounts)
+{
+	struct file_mounts *entry;
+
+	HASH_FIND(hh, known->by_file, file, sizeof(*file), entry);
+	if (entry) {
+		entry->is_varied |= !mounts_equal(entry->mounts, mounts);
+		return;
+	}
+	entry = calloc(1, sizeof(*entry));
+	if (entry) {
+		entry->file = *file;
+		HASH_ADD(hh, known->by_file, file, sizeof(entry->file), entry);
+	}
+	if (!entry || HASH_ADD_FAILED(entry)) {
+		free(entry);
+		known->failed = true;
+		return;
+	}
+	entry->mounts = mounts_hold(mounts);
+}
+
+static void set_mounts(struct process *sender, struct mounts *mounts, uint64_t time_ns)
+{
+	/* Each library sends a region too, and would crowd its own program out of the history. */
+	if (!mounts_equal(mounts, mount_history_at(&sender->mounts, UINT64_MAX)))
+		mount_history_add(&sender->mounts, mounts, time_ns);
+	sender->mounts.is_from_region = true;
+}
+
+void sender_mounts_learn(struct sender_mounts *known, const struct tree *tree,
+			 struct process *sender, const struct protocol_file *file, int module_fd,
 			 uint64_t time_ns)
 {
-	struct statx file;
+	struct statx status;
 
 	/* Before Linux 5.8 there is no telling one mount from another. */
-	if (statx(module_fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &file) < 0 ||
-	    !(file.stx_mask & STATX_MNT_ID))
+	if (statx(module_fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) < 0 ||
+	    !(status.stx_mask & STATX_MNT_ID))
 		return;
 
-	struct mounts *known = mount_history_at(&sender->mounts, UINT64_MAX);
 	_cleanup_(mounts_release_p) struct mounts *mounts =
-		find_table(tree, sender, module_fd, file.stx_mnt_id);
+		find_table(tree, sender, module_fd, status.stx_mnt_id);
 
-	/* Each library sends a region too, and would crowd its own program out of the history. */
-	if (!mounts_equal(mounts, known))
-		mount_history_add(&sender->mounts, mounts, time_ns);
+	set_mounts(sender, mounts, time_ns);
+	remember(known, file, mounts);
+}
+
+void sender_mounts_recall(const struct sender_mounts *known, struct process *sender,
+			  const struct protocol_file *file, uint64_t time_ns)
+{
+	struct file_mounts *entry;
+
+	HASH_FIND(hh, known->by_file, file, sizeof(*file), entry);
+	if (entry && !entry->is_varied && !known->failed)
+		set_mounts(sender, entry->mounts, time_ns);
+	else if ((entry || known->failed) && !sender->mounts.is_from_region)
+		set_mounts(sender, &mounts_unknown, time_ns);
 }

@@ -2,7 +2,20 @@
 #pragma once
 
 #include "collect/tree.h"
+#include "runtime/counters/protocol.h"
 
-/* `module_fd` is the file that the runtime has opened and sent along. */
-void sender_mounts_learn(const struct tree *tree, struct process *sender, int module_fd,
+/* Start it zeroed. */
+struct sender_mounts {
+	struct file_mounts *by_file; /* the mounts under which each module's file has been run */
+	bool failed;		     /* memory ran out, so a file may be missing */
+};
+
+void sender_mounts_deinit(struct sender_mounts *known);
+
+/* For a module's first region. `module_fd` is the file that the runtime has opened and sent. */
+void sender_mounts_learn(struct sender_mounts *known, const struct tree *tree,
+			 struct process *sender, const struct protocol_file *file, int module_fd,
 			 uint64_t time_ns);
+/* For a later region, after a fork or a reset, which only names the file. */
+void sender_mounts_recall(const struct sender_mounts *known, struct process *sender,
+			  const struct protocol_file *file, uint64_t time_ns);

@@ -267,6 +267,7 @@ void agent_deinit(struct agent *agent)
 	outer_close(&agent->outer);
 	inner_agents_deinit(&agent->inner_agents);
 	census_deinit(&agent->census);
+	sender_mounts_deinit(&agent->sender_mounts);
 	regions_deinit(&agent->regions);
 	watch_deinit(&agent->watch);
 	events_deinit(&agent->events);

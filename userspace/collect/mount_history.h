@@ -16,6 +16,8 @@ struct mount_history {
 		struct mounts *mounts; /* held; NULL for the agent's own */
 		uint64_t since_ns;
 	} periods[MOUNT_HISTORY_LENGTH]; /* the latest first */
+	/* Without BPF: a region of this process or of an ancestor has shown its mounts. */
+	bool is_from_region;
 };
 
 void mount_history_deinit(struct mount_history *history);

@@ -76,6 +76,7 @@ struct process *tree_fork(struct tree *tree, uint64_t key, int pid, const struct
 		process->parent_pid = parent->pid;
 		process->label = label_hold(parent->label);
 		mount_history_add(&process->mounts, mount_history_at(&parent->mounts, time_ns), 0);
+		process->mounts.is_from_region = parent->mounts.is_from_region;
 		tree->failed |= !strings_copy(&process->command, parent->command) ||
 				!strings_copy(&process->variables, parent->variables);
 	}
