@@ -46,7 +46,7 @@ static void wait_for_work(struct agent *agent, const int *extra, size_t extra_co
 	fds[count++] = (struct pollfd){agent->regions.spares.epoll_fd, POLLIN, 0};
 	if (!agent->was_busy) {
 		fds[count++] = (struct pollfd){agent->watch.epoll_fd, POLLIN, 0};
-		fds[count++] = (struct pollfd){agent->census.loads.epoll_fd, POLLIN, 0};
+		fds[count++] = (struct pollfd){agent->census.loads.events.epoll_fd, POLLIN, 0};
 		fds[count++] = (struct pollfd){agent->inner_agents.epoll_fd, POLLIN, 0};
 		for (size_t i = 0; i < INBOX_LISTENERS; i++)
 			fds[count++] = (struct pollfd){agent->inbox.listeners[i], POLLIN, 0};

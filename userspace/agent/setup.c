@@ -217,7 +217,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	agent->options = options;
 	agent->events = options->events;
 	agent->cgroup.top_fd = agent->watch.epoll_fd = agent->regions.spares.epoll_fd = -1;
-	agent->census.loads.epoll_fd = agent->inner_agents.epoll_fd = agent->outer.fd = -1;
+	agent->census.loads.events.epoll_fd = agent->inner_agents.epoll_fd = agent->outer.fd = -1;
 	collection_init(&agent->collection, !options->raw, options->label_variable);
 	list_variables(agent);
 

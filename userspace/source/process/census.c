@@ -224,7 +224,7 @@ bool census_drain(struct census *census)
 {
 	bool any = loads_drain(&census->loads);
 
-	if (TAKE(census->loads.lost_count, 0)) {
+	if (TAKE(census->loads.events.lost_count, 0)) {
 		census->has_gaps = true;
 		findings_add(collection_blame(census->collection, NULL), &unchecked_part, NULL,
 			     "the agent fell behind, so some short-lived programs could not be "

@@ -1,13 +1,7 @@
-/*
- * Every file whose code the command's tree maps, without BPF.
- *
- * A perf event that counts nothing is put on the command, and inherited by all that it starts. It
- * sends a record at each exec, exit and executable mapping. An ordinary user may do that to their
- * own processes unless kernel.perf_event_paranoid is above 2, or a container forbids it.
- */
+/* Every file whose code the command's tree maps, without BPF, from the events of tree_events.h. */
 #pragma once
 
-#include "base/proc.h"
+#include "source/process/tree_events.h"
 
 #define LOADS_RECENT_PROCESSES 1024
 
@@ -20,10 +14,7 @@ struct load {
 };
 
 struct loads {
-	struct perf_ring *rings; /* one for each CPU */
-	size_t ring_count;
-	int epoll_fd;	     /* readable when there are records; -1 without the event */
-	uint64_t lost_count; /* of records that found a ring full */
+	struct tree_events events;
 
 	void (*handle_load)(void *context, const struct load *load);
 	/* The kernel takes the event from a process that runs a set-user-ID or unreadable file. */
