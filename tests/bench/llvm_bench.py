@@ -112,9 +112,9 @@ def build():
 
 
 def memory():
-    """The command's parent is the collector, and it asks for its own peak last."""
+    """The command's parent is the agent, and it asks for its own peak last."""
     built = programs()
-    print("\nthe collector's peak resident memory")
+    print("\nthe agent's peak resident memory")
     for route, name in ("linked", "linked"), ("unlinked", "stock"):
         for what, command in [("500 processes", repeat(500, built[name])),
                               ("5,000 processes", repeat(5000, built[name])),

@@ -1,6 +1,5 @@
 """profkeep tree, and the same tree on the HTML report's front page."""
 import json
-import os
 import re
 from pathlib import Path
 from urllib.parse import unquote
@@ -8,7 +7,7 @@ from urllib.parse import unquote
 from support.browser import Page
 from support.menu import build, collect
 from support.output import edit_run, process, write_processes
-from support.tools import PROFKEEP, need, run
+from support.tools import PROFKEEP, run
 
 HOSTILE = ['"><script>document.title="owned"</script>', "<img src=x onerror=alert(1)>",
            "</table><h1>&amp;", "\x1b]0;owned\x07\n'"]

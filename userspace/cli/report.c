@@ -11,7 +11,7 @@
 
 extern const struct command command_report;
 
-struct request {
+struct report_request {
 	struct report_options options;
 	double threshold; /* negative for none */
 	bool strict;
@@ -51,7 +51,7 @@ static const struct option OPTIONS[] = {
 	{0},
 };
 
-static void request_deinit(struct request *request)
+static void request_deinit(struct report_request *request)
 {
 	free(request->options.paths.includes.items);
 	free(request->options.paths.excludes.items);
@@ -91,7 +91,7 @@ static bool parse_threshold(const char *text, double *threshold)
 }
 
 /* Returns 0, or the exit status. */
-static int take_option(struct request *request, int option, const char *value)
+static int take_option(struct report_request *request, int option, const char *value)
 {
 	struct report_options *options = &request->options;
 	struct word_list *list = list_for(options, option);
@@ -123,7 +123,8 @@ static bool is_stdout(const char *path)
 }
 
 /* Prints the summary, and returns the exit status. */
-static int conclude(const struct request *request, const struct coverage *coverage, bool complete)
+static int conclude(const struct report_request *request, const struct coverage *coverage,
+		    bool complete)
 {
 	const struct report_options *options = &request->options;
 	struct coverage_ratio lines = coverage->ratios[COVERAGE_LINE];
@@ -147,7 +148,7 @@ static int conclude(const struct request *request, const struct coverage *covera
 	return EXIT_UNDER_THRESHOLD;
 }
 
-static int report(struct request *request, char *const *names, size_t count)
+static int report(struct report_request *request, char *const *names, size_t count)
 {
 	struct report_options *options = &request->options;
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
@@ -170,7 +171,7 @@ static int report(struct request *request, char *const *names, size_t count)
 
 static int run(int argc, char **argv)
 {
-	_cleanup_(request_deinit) struct request request = {.threshold = -1};
+	_cleanup_(request_deinit) struct report_request request = {.threshold = -1};
 
 	for (int option; (option = getopt_long(argc, argv, ":h", OPTIONS, NULL)) != -1;) {
 		if (option < LCOV)

@@ -8,13 +8,14 @@
 
 extern const struct command command_tree;
 
-struct request {
+struct tree_request {
 	bool all;
 	bool json;
 	const char *trace;
 };
 
-static int show(const struct request *request, const struct run_dirs *dirs, struct error *error)
+static int show(const struct tree_request *request, const struct run_dirs *dirs,
+		struct error *error)
 {
 	_cleanup_(processes_deinit) struct processes processes = {0};
 	_cleanup_(outline_deinit) struct outline outline = {0};
@@ -48,7 +49,7 @@ static int run(int argc, char **argv)
 		{0},
 	};
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
-	struct request request = {0};
+	struct tree_request request = {0};
 	struct error error;
 
 	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {

@@ -7,17 +7,17 @@
 
 extern const struct command command_who;
 
-struct request {
+struct who_request {
 	struct word_list binary_folders;
 	bool ignore_missing;
 };
 
-static void request_deinit(struct request *request)
+static void request_deinit(struct who_request *request)
 {
 	free(request->binary_folders.items);
 }
 
-static int answer(const struct request *request, char *const *names, size_t count,
+static int answer(const struct who_request *request, char *const *names, size_t count,
 		  const char *place)
 {
 	static const struct path_rules no_rules;
@@ -51,7 +51,7 @@ static int run(int argc, char **argv)
 		{"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	_cleanup_(request_deinit) struct request request = {0};
+	_cleanup_(request_deinit) struct who_request request = {0};
 
 	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
 		if (option < BINARIES)

@@ -101,14 +101,14 @@ static struct source_entry *find_or_locate(struct source_list *list, const struc
 	return entry;
 }
 
-struct listing {
+struct module_listing {
 	struct source_list *list;
 	const char *binary;
 };
 
 static int visit_source(void *context, const struct source_name *name)
 {
-	const struct listing *listing = context;
+	const struct module_listing *listing = context;
 
 	return find_or_locate(listing->list, name, listing->binary) ? 0 : -ENOMEM;
 }
@@ -116,7 +116,7 @@ static int visit_source(void *context, const struct source_name *name)
 int source_list_add_module(struct source_list *list, struct module *module, struct error *error)
 {
 	const struct toolchain_reporting *reporting = module->toolchain->reporting;
-	struct listing listing = {list, module->path};
+	struct module_listing listing = {list, module->path};
 
 	if (!reporting->has_lines(module))
 		return 0;

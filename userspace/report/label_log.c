@@ -98,7 +98,7 @@ int label_log_read_counts(struct label_record *record, struct counts *counts, st
 	return cursor_check(&record->counts, error);
 }
 
-struct selection {
+struct label_selection {
 	const struct word_list *labels;
 	bool *seen;
 };
@@ -106,7 +106,7 @@ struct selection {
 static int take_if_selected(void *context, struct report_module *module,
 			    struct label_record *record, struct error *error)
 {
-	const struct selection *selection = context;
+	const struct label_selection *selection = context;
 	bool wanted = false;
 
 	for (size_t i = 0; i < selection->labels->count; i++)
@@ -119,7 +119,7 @@ int label_log_select(const struct run_dirs *dirs, const struct word_list *labels
 		     const struct module_set *modules, struct error *error)
 {
 	_cleanup_free_ bool *seen = calloc(labels->count, sizeof(*seen));
-	struct selection selection = {labels, seen};
+	struct label_selection selection = {labels, seen};
 
 	if (!seen)
 		return error_no_memory(error);

@@ -17,7 +17,7 @@ struct label_share {
 	struct label_share *next;
 };
 
-struct candidate {
+struct label_candidate {
 	struct label_share *shares;
 	UT_hash_handle hh;
 	char label[];
@@ -27,12 +27,12 @@ struct query {
 	struct module_set *modules;
 	struct source_names names;
 	struct place place;
-	struct candidate *candidates;
+	struct label_candidate *candidates;
 	struct counts counts; /* of the record in hand */
 	bool exists;	      /* in any module */
 };
 
-static void candidate_destroy(struct candidate *candidate)
+static void candidate_destroy(struct label_candidate *candidate)
 {
 	struct label_share *share, *next;
 
@@ -71,9 +71,9 @@ static int search_module(struct query *query, struct report_module *module, stru
 }
 
 /* These two find or add, and return NULL when out of memory. */
-static struct candidate *get_candidate(struct query *query, const char *label)
+static struct label_candidate *get_candidate(struct query *query, const char *label)
 {
-	struct candidate *candidate;
+	struct label_candidate *candidate;
 
 	HASH_FIND_STR(query->candidates, label, candidate);
 	if (candidate)
@@ -88,7 +88,7 @@ static struct candidate *get_candidate(struct query *query, const char *label)
 	return candidate;
 }
 
-static struct label_share *get_share(struct candidate *candidate, struct target *target)
+static struct label_share *get_share(struct label_candidate *candidate, struct target *target)
 {
 	struct label_share *share;
 
@@ -105,7 +105,7 @@ static struct label_share *get_share(struct candidate *candidate, struct target 
 
 static int keep_counts(struct query *query, const char *label, struct target *target)
 {
-	struct candidate *candidate = get_candidate(query, label);
+	struct label_candidate *candidate = get_candidate(query, label);
 	struct label_share *share = candidate ? get_share(candidate, target) : NULL;
 
 	if (!share)
@@ -170,7 +170,7 @@ static int check_exists(struct query *query, struct error *error)
 /* Leaves only the candidates that reached the place. */
 static int drop_unreached(struct query *query, struct error *error)
 {
-	struct candidate *candidate, *next;
+	struct label_candidate *candidate, *next;
 
 	HASH_ITER(hh, query->candidates, candidate, next) {
 		int r = 0;
@@ -188,7 +188,7 @@ static int drop_unreached(struct query *query, struct error *error)
 	return 0;
 }
 
-static int compare_labels(const struct candidate *a, const struct candidate *b)
+static int compare_labels(const struct label_candidate *a, const struct candidate *b)
 {
 	return strcmp(a->label, b->label);
 }
@@ -220,7 +220,7 @@ int query_print_labels(const struct run_dirs *dirs, struct module_set *modules, 
 	if (r < 0)
 		return r;
 	HASH_SORT(query.candidates, compare_labels);
-	for (struct candidate *found = query.candidates; found; found = found->hh.next) {
+	for (struct label_candidate *found = query.candidates; found; found = found->hh.next) {
 		text_make_printable(found->label);
 		fprintf(out, "%s\n", found->label);
 	}
