@@ -48,7 +48,8 @@ def link_units(shop, sources, *flags):
         path.write_text(text)
     units = [Path(name) for name in sources if name.endswith(".c")]
     for unit in units:
-        run(need("clang-19"), *COVERAGE, "-ffunction-sections", "-c", unit.name, cwd=unit.parent)
+        run(need("clang-19"), *COVERAGE, "-ffunction-sections", "-fdata-sections", "-c", unit.name,
+            cwd=unit.parent)
     run(need("clang-19"), *COVERAGE, *[unit.with_suffix(".o") for unit in units], *shop.flags(),
         *flags, "-o", "program")
     shop.collect(LINKED, "./program")
@@ -79,6 +80,27 @@ def test_namesake_of_a_discarded_function(shop, work):
     lines, messages = report_lines()
     assert lines.get(("a/io.c", 2), 0) == 0 and lines["b/io.c", 4] == 1
     assert "io.c:step" in messages
+
+
+def test_namesakes_that_only_tables_refer_to(shop, work):
+    link_units(shop, {"main.c": "extern int (*b)(void); int main(void) { return b(); }",
+                      "a/io.c": STEP + "int (*a)(void) = step;",
+                      "b/io.c": STEP + "int (*b)(void) = step;"},
+               "-fuse-ld=lld", "-Wl,--gc-sections")
+    lines, messages = report_lines()
+    assert ("a/io.c", 2) not in lines and "io.c:step" in messages
+
+
+def test_discarded_weak_function(shop, work):
+    weak = "__attribute__((weak)) int hook(void) {\n  return 1;\n}"
+    strong = "int hook(void) {\n  return 0;\n}"
+    main = "int hook(void); int main(void) { return hook(); }"
+    options = "-fuse-ld=lld", "-Wl,--gc-sections"
+    link_units(shop, {"weak.c": weak, "strong.c": strong, "main.c": main}, *options)
+    lines, messages = report_lines()
+    assert lines.get(("weak.c", 2), 0) == 0 and "hook" in messages
+    link_units(shop, {"strong.c": strong, "main.c": main, "weak.c": weak}, *options)
+    assert report_lines()[0]["strong.c", 2] == 1
 
 
 def test_unused_namesake_is_shown_as_not_run(shop, work):

@@ -41,6 +41,7 @@ static int add_entry(struct llvm_module *module, struct llvm_definitions *defini
 		struct llvm_definition placeholder = added.is_placeholder ? added : *known;
 		int r = llvm_namesakes_are_two_statics(module, &real, &placeholder);
 
+		real.object_count = 1;
 		*known = real;
 		if (r <= 0)
 			return r;
@@ -81,6 +82,8 @@ static int match_names(struct llvm_module *module, struct llvm_definitions *defi
 			.definition = llvm_lookup_next(&by_name, &search) ? search.item : LLVM_NONE,
 			.next_function = LLVM_NONE,
 		};
+		if (search.has_begun)
+			definitions->items[search.item].object_count++;
 	}
 	return 0;
 }

@@ -19,6 +19,7 @@ struct llvm_definition {
 	uint32_t offset;	 /* of its entry in __llvm_covfun */
 	uint32_t unit;		 /* an index in the module's `sources` */
 	uint32_t first_function; /* or LLVM_NONE */
+	uint32_t object_count;	 /* object files that have counters or a placeholder of its name */
 	bool is_placeholder;	 /* see covfun.h */
 	bool is_left_out;	 /* its counts cannot be known */
 	bool has_namesake;	 /* another function has its name, and has lost its mapping */

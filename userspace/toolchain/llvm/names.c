@@ -124,20 +124,31 @@ static uint64_t hash_at(const struct llvm_names *names, size_t index)
 	return llvm_names_hash(name_at(names, index), strlen(name_at(names, index)));
 }
 
-int llvm_names_find(struct llvm_module *module, uint64_t hash, const char **name)
+const struct llvm_lookup *llvm_names_by_hash(struct llvm_module *module)
 {
 	struct llvm_names *names = names_of(module);
-	struct llvm_search search = {.key = hash};
 
 	if (!names)
-		return -ENOMEM;
+		return NULL;
 	if (!names->by_hash.items) {
 		if (llvm_lookup_init(&names->by_hash, names->count) < 0)
-			return -ENOMEM;
+			return NULL;
 		for (size_t i = 0; i < names->count; i++)
 			llvm_lookup_add(&names->by_hash, hash_at(names, i));
 	}
-	*name = llvm_lookup_next(&names->by_hash, &search) ? name_at(names, search.item) : NULL;
+	return &names->by_hash;
+}
+
+int llvm_names_find(struct llvm_module *module, uint64_t hash, const char **name)
+{
+	const struct llvm_lookup *by_hash = llvm_names_by_hash(module);
+	struct llvm_search search = {.key = hash};
+
+	if (!by_hash)
+		return -ENOMEM;
+	*name = NULL;
+	if (llvm_lookup_next(by_hash, &search))
+		*name = name_at(module->name_index, search.item);
 	return 0;
 }
 

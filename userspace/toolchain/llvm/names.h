@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "toolchain/llvm/lookup.h"
 #include "toolchain/llvm/module.h"
 
 #define LLVM_MAX_TEXT_BYTES (1ULL << 30) /* of names, or of file names, once inflated */
@@ -13,6 +14,11 @@
 const char *llvm_names_get(struct module *base, size_t function);
 /* Sets *name to the name that has this hash, or to NULL when there is none. 0 or -ENOMEM. */
 int llvm_names_find(struct llvm_module *module, uint64_t hash, const char **name);
+/*
+ * An index whose items are the names in the order of the section, where each object file repeats
+ * the names that it has. It lives as long as the module. NULL when out of memory.
+ */
+const struct llvm_lookup *llvm_names_by_hash(struct llvm_module *module);
 void llvm_names_destroy(struct llvm_names *names);
 
 /* The rest of a static function's name after its file; any other name whole. */

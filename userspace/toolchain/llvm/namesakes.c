@@ -6,7 +6,7 @@
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/sources.h"
 
-/* Sources that may be looked at in all. After that, a doubtful function is left out. */
+/* Sources and names that may be looked at in all. After that, a doubtful function is left out. */
 #define MAX_WORK (1ULL << 29)
 #define MAX_NAME_BYTES 65536 /* a longer name is not searched for a file */
 
@@ -19,7 +19,9 @@ struct sorting {
 	 * that of its definition. This is the latest such unit so far: a bound from below.
 	 */
 	uint32_t unit_so_far;
-	size_t next_global; /* the function that last gave a bound from above */
+	size_t next_global;		 /* the function that last gave a bound from above */
+	size_t next_unique;		 /* the same, for next_unique_name() */
+	const struct llvm_lookup *names; /* see llvm_names_by_hash() */
 	uint64_t work;
 };
 
@@ -139,6 +141,23 @@ static uint32_t latest_unit(struct sorting *sorting, size_t function)
 	return module->sources->unit_count - 1;
 }
 
+/* 1 when no unit from `earliest` on that the function can come from is a rival, 0, or -ENOMEM. */
+static int lacks_rival(struct sorting *sorting, size_t function, size_t earliest,
+		       const struct suspect *suspect)
+{
+	uint32_t latest = latest_unit(sorting, function);
+
+	for (size_t unit = earliest; unit <= latest; unit++) {
+		int verdict = judge_unit(sorting, unit, suspect);
+
+		if (verdict < 0)
+			return verdict;
+		if (verdict == UNIT_IS_RIVAL)
+			return 0;
+	}
+	return 1;
+}
+
 /* For a function that is not the first of its definition: 1 when it is a copy, 0, or -ENOMEM. */
 static int is_later_copy(struct sorting *sorting, size_t function,
 			 const struct llvm_definition *definition)
@@ -150,39 +169,66 @@ static int is_later_copy(struct sorting *sorting, size_t function,
 	/* Rust's names are unique over all crates. */
 	if (suspect.is_rust)
 		return 1;
+	return lacks_rival(sorting, function, sorting->unit_so_far, &suspect);
+}
 
-	uint32_t latest = latest_unit(sorting, function);
+/* Where a function's name appears among the module's names. */
+struct mentions {
+	size_t count;
+	size_t first;
+	size_t second;
+};
 
-	for (size_t unit = sorting->unit_so_far; unit <= latest; unit++) {
-		int verdict = judge_unit(sorting, unit, &suspect);
+static struct mentions find_mentions(struct sorting *sorting, size_t function)
+{
+	struct llvm_search search = {.key = llvm_module_name_hash(sorting->module, function)};
+	struct mentions found = {0};
 
-		if (verdict < 0)
-			return verdict;
-		if (verdict == UNIT_IS_RIVAL)
-			return 0;
+	/* The search goes from the last to the first. */
+	while (llvm_lookup_next(sorting->names, &search)) {
+		found = (struct mentions){found.count + 1, search.item, found.first};
+		if (++sorting->work > MAX_WORK && found.count > 1)
+			break;
 	}
-	return 1;
+	return found;
+}
+
+/* The place among the names of the next function whose name appears only once, or SIZE_MAX. */
+static size_t next_unique_name(struct sorting *sorting, size_t function)
+{
+	size_t *next = &sorting->next_unique;
+
+	for (*next = MAX(*next, function + 1); *next < sorting->module->function_count; ++*next) {
+		struct mentions mentions = find_mentions(sorting, *next);
+
+		if (mentions.count == 1)
+			return mentions.first;
+	}
+	return SIZE_MAX;
 }
 
 /*
- * The first function of a name is normally the definition's own: 1, 0, or -ENOMEM. But the linker
- * may have discarded the own function as unused. The first function is then a namesake, and lies
- * among the functions of a later unit.
+ * For the first function of a name: 1 when it is the definition's own, or -ENOMEM. 0 when the
+ * linker may have discarded the own function, so that this is a namesake from a later unit.
  */
-static int is_first_copy(struct sorting *sorting, const struct llvm_definition *definition)
+static int is_first_copy(struct sorting *sorting, size_t function,
+			 const struct llvm_definition *definition)
 {
+	struct mentions mentions = find_mentions(sorting, function);
 	struct suspect suspect;
 
-	if (definition->unit >= sorting->unit_so_far)
+	/* Nothing of this name was discarded. */
+	if (mentions.count <= definition->object_count)
+		return 1;
+	/* Names lie in the order of the records, and the second mention comes too late. */
+	if (mentions.second > next_unique_name(sorting, function))
 		return 1;
 	if (examine(sorting->module, definition, &suspect) < 0)
 		return -ENOMEM;
-	if (!suspect.prefix_length)
+	if (suspect.is_rust)
 		return 1;
-
-	int verdict = judge_unit(sorting, sorting->unit_so_far, &suspect);
-
-	return verdict < 0 ? verdict : verdict != UNIT_IS_RIVAL;
+	return lacks_rival(sorting, function, MAX(definition->unit, sorting->unit_so_far),
+			   &suspect);
 }
 
 /* 1 when a function is a copy of the definition of its name, 0, or -ENOMEM. */
@@ -196,7 +242,7 @@ static int is_copy(struct sorting *sorting, size_t function,
 		    llvm_covfun_entry_at(module, definition->offset).body_hash)
 		return 0;
 	if (definition->first_function == LLVM_NONE)
-		return is_first_copy(sorting, definition);
+		return is_first_copy(sorting, function, definition);
 	if (module->functions[function].counter_count !=
 	    module->functions[definition->first_function].counter_count)
 		return 0;
@@ -236,8 +282,11 @@ static int sort_out_function(struct sorting *sorting, size_t function)
 
 int llvm_namesakes_sort_out(struct llvm_module *module, struct llvm_definitions *definitions)
 {
-	struct sorting sorting = {.module = module, .definitions = definitions};
+	struct sorting sorting = {
+		.module = module, .definitions = definitions, .names = llvm_names_by_hash(module)};
 
+	if (!sorting.names)
+		return -ENOMEM;
 	for (size_t function = 0; function < module->function_count; function++)
 		if (sort_out_function(&sorting, function) < 0)
 			return -ENOMEM;

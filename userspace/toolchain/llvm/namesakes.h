@@ -10,6 +10,10 @@
  * name and must add up. What decides is the translation unit that each copy comes from, and whether
  * that unit has the mapping's file among its sources. No record names its unit. But records and
  * units both lie in the order of linking, so a record's neighbours narrow down its unit.
+ *
+ * With --gc-sections, even the only record of a name may not belong to the mapping: the linker may
+ * have discarded the first function and kept its mapping. It keeps every object file's names too,
+ * so a name that appears more often than its records gives that away.
  */
 #pragma once
 
