@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from support.llvm_oracle import check_report, read_tracefile, rustc_reader
+from support.output import edit_run
 from support.runs import COVERAGE, LINKED
 from support.tools import PROFKEEP, PROGRAMS, need, run
 
@@ -156,3 +157,37 @@ def test_damaged_files_are_refused(shop, work):
         data[offset] ^= keep is None
         Path("damaged", name).write_bytes(data[:keep])
         assert name in run(PROFKEEP, "report", "damaged", status=125).stderr
+
+
+def test_who_knows_the_lines_of_an_unused_closure(shop, work):
+    Path("main.rs").write_text("fn main() {\n  let _unused = |x: i32| {\n    x + 1\n  };\n}\n")
+    run(need("rustc"), "-Cinstrument-coverage", "main.rs", *shop.flags("--rust"), "-o", "program")
+    shop.collect(LINKED, "./program", env={"PROFKEEP_LABEL": "all"})
+    assert [run(PROFKEEP, "who", "out", f"main.rs:{line}").stdout for line in (1, 3)] == \
+        ["all\n", ""]
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_thousands_of_stock_files(shop, work, version):
+    """The directory's name has a comma, which llvm-profdata can take for the end of a weight."""
+    Path("main.c").write_text("int main(int n, char **v) {\n  return n > 1 && v[1][0];\n}\n")
+    run(need(f"clang-{version}"), *COVERAGE, *(["-fcoverage-mcdc"] if version > 14 else []),
+        "main.c", "-o", "program")
+    shop.collect(LINKED, "true", out="a,b", complete=None)
+    names = [f"stock-1-{number}.profraw" for number in range(3000)]
+    run("./program", env={"LLVM_PROFILE_FILE": "few.profraw"})
+    run("./program", "x", env={"LLVM_PROFILE_FILE": f"a,b/{names[0]}"}, status=1)
+    for name in names[1:]:
+        Path("a,b", name).hardlink_to("few.profraw")
+    edit_run("a,b", stock_files=names)
+
+    run(PROFKEEP, "report", "a,b", "--profdata", "all.profdata")
+    shown = run(f"llvm-profdata-{version}", "show", "--function=main", "all.profdata").stdout
+    assert "Function count: 3000" in shown
+    report = [PROFKEEP, "report", "a,b", "--object", "program"]
+    assert "FNDA:3000,main" in run(*report, "--lcov", "-").stdout
+    conditions = json.loads(run(*report, "--json").stdout)["files"][0]["conditions"]
+    assert conditions == ({"hit": 1, "total": 2} if version > 14 else {"hit": 0, "total": 0})
+    first = Path("a,b", names[0])
+    first.write_bytes(first.read_bytes()[:-16])
+    assert f"{names[0]} is cut short" in run(*report, status=125).stderr

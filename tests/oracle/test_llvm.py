@@ -39,7 +39,7 @@ def test_profkeep(shop, work, version):
         f"CFLAGS={' '.join(flags)}", f"LDFLAGS={' '.join(shop.flags())}", program)
     shop.collect(LINKED, shop.build(PROGRAMS / "llvm" / "features.c", linked=True), out="inner")
     output = shop.collect(LINKED, program, "report", "inner", "--html", "pages")
-    compared = check_report(output, program, version).compared
+    compared = check_report(output, program, version, has_namesakes=True).compared
     assert compared["lines"] > 10000 and compared["branches"] > 10000 and compared["totals"] > 100
 
 

@@ -108,8 +108,11 @@ def check_branches(ours, expected, version):
         assert set(missing) <= ({0} if version >= FIRST_TO_FOLD_ONE_OUTCOME else set()), line
 
 
-def export(output, program, version):
-    """llvm-cov's tracefile, its totals for each file, and its instances added up."""
+def export(output, program, version, namesakes):
+    """llvm-cov's tracefile, its totals for each file, and its instances added up.
+
+    Also the files to pass over, as they have code of a function that shares its name with another.
+    """
     command = [need(f"llvm-cov-{version}"), "export", program,
                f"--instr-profile={output.merge(version)}"]
     traced = read_tracefile(run(*command, "--format=lcov").stdout)
@@ -118,26 +121,30 @@ def export(output, program, version):
     summed = defaultdict(Summed)
     for function in data["functions"]:
         summed[os.path.realpath(function["filenames"][0])].add_function(function)
-    return traced, totals, summed
+    ambiguous = {os.path.realpath(name) for function in data["functions"]
+              if function["name"] in namesakes for name in function["filenames"]}
+    return traced, totals, summed, ambiguous
 
 
 def report(output):
-    """profkeep's tracefile, and the files of its JSON report."""
+    """profkeep's tracefile, the files of its JSON report, and the namesakes that it warns of."""
     run(PROFKEEP, "report", output.path, "--include", "*", "--lcov", "ours.info")
     result = run(PROFKEEP, "report", output.path, "--include", "*", "--json")
-    assert "left out" not in result.stderr
+    namesakes = re.findall(r"left out a function named (\S+),", result.stderr)
+    assert result.stderr.count("left out") == len(namesakes), result.stderr
     files = {os.path.realpath(file["path"]): file for file in json.loads(result.stdout)["files"]}
-    return read_tracefile(Path("ours.info").read_text()), files
+    return read_tracefile(Path("ours.info").read_text()), files, namesakes
 
 
-def check_report(output, program, version):
+def check_report(output, program, version, has_namesakes=False):
     """Returns both tools' totals for each file, and how many items of each kind were compared."""
-    traced, totals, summed = export(output, program, version)
-    ours, our_totals = report(output)
+    ours, our_totals, namesakes = report(output)
+    assert has_namesakes or not namesakes
+    traced, totals, summed, ambiguous = export(output, program, version, namesakes)
     compared = Counter()
     assert set(ours) == set(traced)
-    for path, expected in traced.items():
-        file, reported = ours[path], our_totals[path]
+    for path in sorted(set(traced) - ambiguous):
+        file, reported, expected = ours[path], our_totals[path], traced[path]
         print(path)  # shown when an assertion fails
         assert file.lines == expected.lines
         assert file.function_lines == expected.function_lines
