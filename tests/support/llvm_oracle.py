@@ -122,7 +122,7 @@ def export(output, program, version, namesakes):
     for function in data["functions"]:
         summed[os.path.realpath(function["filenames"][0])].add_function(function)
     ambiguous = {os.path.realpath(name) for function in data["functions"]
-              if function["name"] in namesakes for name in function["filenames"]}
+                 if function["name"] in namesakes for name in function["filenames"]}
     return traced, totals, summed, ambiguous
 
 

@@ -133,14 +133,14 @@ int llvm_stock_file_add(struct tally *base, int fd, const char *path, struct err
 	/* A process that is killed before it writes leaves an empty file. */
 	if (r == -ENODATA)
 		return 0;
-	if (r == 0 && fstat(fd, &status) < 0)
-		r = -errno;
 	if (r < 0)
 		return error_system(error, r, "cannot read %s", path);
 	if (words[WORD_MAGIC] != llvm_profraw_magic(records) ||
 	    words[WORD_VERSION] != records->version_word ||
 	    words[WORD_RECORD_COUNT] != tally->module->function_count)
 		return 0;
+	if (fstat(fd, &status) < 0)
+		return error_system(error, -errno, "cannot read %s", path);
 	if ((uint64_t)status.st_size > LLVM_MAX_PROFILE_BYTES)
 		return error_system(error, -EFBIG, "cannot read %s", path);
 	if (!buffer_zeros(&bytes, status.st_size))
