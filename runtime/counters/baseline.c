@@ -12,7 +12,7 @@
 #endif
 
 /* Merges this process's counters into the baseline that it inherited. */
-struct merger {
+struct baseline_merger {
 	struct protocol_word *first, *next, *end;
 	const struct protocol_word *inherited, *inherited_end;
 };
@@ -25,9 +25,9 @@ size_t profkeep_baseline_max_bytes(const struct region *region)
 	return 0;
 }
 
-static void put(struct merger *merger, struct protocol_word word)
+static void put(struct baseline_merger *merger, struct protocol_word word)
 {
-	/* The inherited words are in shared memory, so their order is not relied on for this. */
+	/* Inherited words that the program has put out of order must not overrun the buffer. */
 	if (merger->next == merger->end)
 		return;
 	/* One call is much cheaper than a fault for each page. If it fails, the faults remain. */
@@ -39,13 +39,13 @@ static void put(struct merger *merger, struct protocol_word word)
 	*merger->next++ = word;
 }
 
-static void put_inherited_below(struct merger *merger, uint64_t address)
+static void put_inherited_below(struct baseline_merger *merger, uint64_t address)
 {
 	while (merger->inherited < merger->inherited_end && merger->inherited->address < address)
 		put(merger, *merger->inherited++);
 }
 
-static void put_counters(struct merger *merger, const uint64_t *counters, size_t count,
+static void put_counters(struct baseline_merger *merger, const uint64_t *counters, size_t count,
 			 uint64_t address)
 {
 	for (size_t line = 0; line < count; line += LINE_WORDS) {
@@ -70,8 +70,8 @@ static void put_counters(struct merger *merger, const uint64_t *counters, size_t
 	}
 }
 
-/* Reading a page of a memfd allocates it, so only those in memory are looked at. */
-static void put_touched_pages(struct merger *merger, const struct region_span *span,
+/* Reading a page of a memfd allocates it, so only the pages in memory are read. */
+static void put_touched_pages(struct baseline_merger *merger, const struct region_span *span,
 			      size_t page_size, uint64_t address)
 {
 	unsigned char *resident = (unsigned char *)profkeep_hub()->scratch;
@@ -95,7 +95,7 @@ size_t profkeep_baseline_take(const struct region *region, struct protocol_word 
 	const struct protocol_message *message = &region->message;
 	const struct protocol_word *inherited =
 		(void *)((char *)region->header + message->baseline_offset);
-	struct merger merger = {
+	struct baseline_merger merger = {
 		.first = words,
 		.next = words,
 		.end = words + profkeep_baseline_max_bytes(region) / sizeof(*words),

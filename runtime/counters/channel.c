@@ -19,7 +19,7 @@
 #define LOAN_WAIT_NS (2 * NS_PER_MS)
 /*
  * How long a process waits in all, for an agent that is slow but not stuck. Once this is used up,
- * or the agent is stuck, the process does not wait again until as long has passed.
+ * or the agent is stuck, the process does not wait again until the same time has passed.
  */
 #define PATIENCE_NS (10000 * NS_PER_MS)
 
@@ -34,9 +34,12 @@ static int connect_to(const struct sockaddr_un *address)
 		return -ENOENT;
 
 	int fd = sys(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	int r = fd < 0 ? fd
-		       : sys_retry(connect, fd, address,
-				   offsetof(struct sockaddr_un, sun_path) + 1 + length);
+
+	if (fd < 0)
+		return fd;
+
+	int r = sys_retry(connect, fd, address,
+			  offsetof(struct sockaddr_un, sun_path) + 1 + length);
 
 	if (r < 0)
 		sys_close(&fd);
@@ -67,8 +70,7 @@ static int connect_to_agent(const struct channel *agent)
 {
 	int fd = connect_to(&agent->abstract);
 
-	/* After a passing failure, the other socket would put this process's messages out of order.
-	 */
+	/* After a passing failure, using the other socket would put messages out of order. */
 	if (fd >= 0 || fd == -EAGAIN || fd == -EMFILE || fd == -ENOMEM || fd == -ENOBUFS)
 		return fd;
 	return connect_to_path(agent->path);
@@ -93,6 +95,7 @@ static void announce_version(const struct channel *agent)
 		sys(sendto, fd, &head, sizeof(head), MSG_NOSIGNAL);
 }
 
+/* Parses PROTOCOL_AGENT_VARIABLE. False when it is damaged, or names an agent that cannot serve. */
 static bool find_by_variable(struct channel *agent, const char *text, unsigned filters)
 {
 	enum {
@@ -126,7 +129,7 @@ static bool find_by_variable(struct channel *agent, const char *text, unsigned f
 	return fields[VERSION] >= PROTOCOL_VERSION;
 }
 
-/* Anyone can bind an abstract name. */
+/* Anyone can bind an abstract name, so the peer's pid must be checked. */
 static bool peer_is(int fd, int pid)
 {
 	struct ucred peer = {0};
@@ -227,8 +230,7 @@ void profkeep_channel_renew_patience(void)
 	profkeep_hub()->channel.waited_ns = 0;
 }
 
-/* Waits until `fd` has something to read, or sleeps if it is -1. False when patience has run out.
- */
+/* Waits until `fd` is readable, or sleeps if it is -1. False when PATIENCE_NS is used up. */
 static bool wait_for(struct channel *agent, int fd, uint64_t limit_ns)
 {
 	uint64_t start_ns = now_ns();
@@ -279,6 +281,7 @@ int profkeep_channel_borrow(const struct protocol_message *message)
 	return *(int *)CMSG_DATA(&control.header);
 }
 
+/* A process without a token waits for the agent to say whether it belongs to the run. */
 static int await_verdict(struct channel *agent, int fd)
 {
 	struct protocol_verdict verdict = {0};

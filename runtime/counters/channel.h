@@ -12,9 +12,9 @@ struct channel {
 	int pid; /* 0 when not known */
 	uint32_t flags;
 	uint64_t token;	       /* 0 until the agent has accepted this process */
-	uint64_t waited_ns;    /* in this spell of waiting */
-	uint64_t last_wait_ns; /* when that last grew */
-	/* A new network namespace hides the first, and a new root the second. */
+	uint64_t waited_ns;    /* for the agent, since the last long break from waiting */
+	uint64_t last_wait_ns; /* when the last wait ended */
+	/* Two sockets: a new network namespace hides the abstract one, and a new root the path. */
 	struct sockaddr_un abstract;
 	char path[PATH_MAX];
 };
@@ -34,7 +34,7 @@ int profkeep_channel_borrow(const struct protocol_message *message);
  */
 int profkeep_channel_send(struct protocol_message *message, const int *fds, int fd_count);
 
-/* Starts those limits afresh, for a forked child. */
+/* Starts the limits on waiting afresh, for a forked child. */
 void profkeep_channel_renew_patience(void);
 
 /* A digest of the label that a message would carry now. */

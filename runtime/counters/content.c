@@ -103,7 +103,8 @@ static bool is_zero(const char *bytes, size_t size)
 
 /*
  * Copies what was counted before the constructor ran, which is mostly nothing. A page that the
- * process has not written is still zero, and asking for those keeps the cost off the module's size.
+ * process has not written is still zero. Asking the kernel which pages were written avoids reading
+ * all of a large module.
  */
 static int copy_written_pages(const struct region *region, const struct region_span *span, int fd,
 			      bool *had_counts)
@@ -152,7 +153,7 @@ static int copy_span(const struct region *region, const struct region_span *span
 		r = sys_write_at(fd, span->start, span->size, span->offset);
 	else if (origin && span->start)
 		r = copy_written_pages(region, span, fd, &origin->had_counts);
-	/* The bystanders. */
+	/* Other sections may share the span's last page, and must keep their content. */
 	if (r == 0 && !is_zero(end, rest))
 		r = sys_write_at(fd, end, rest, span->offset + span->size);
 	return r;
@@ -169,8 +170,8 @@ static int copy_note(const struct region *region, int fd)
 }
 
 /*
- * Returns `fd`, or closes it and returns a negative errno. `fd` may be one already. `origin` is
- * NULL for a sequel.
+ * Writes what a new memfd starts with. Returns `fd`, or closes it and returns a negative errno.
+ * `fd` may itself be a negative errno. `origin` is NULL for a sequel.
  */
 static int fill(const struct region *region, int fd, struct content_origin *origin)
 {

@@ -11,8 +11,8 @@ struct content_origin {
 /* Gives each piece of the region its offset. */
 void profkeep_content_plan(struct region *region);
 
-/* Each returns a memfd, or a negative errno. This one is sealed, and all zeros. */
+/* Returns a sealed memfd that is all zeros, or a negative errno. */
 int profkeep_content_memfd(const char *name, size_t size);
-/* These need the hub locked. */
+/* These return a region's first memfd or a sequel, or a negative errno. Lock the hub. */
 int profkeep_content_first(const struct region *region, struct content_origin *origin);
 int profkeep_content_sequel(const struct region *region);

@@ -112,7 +112,10 @@ void profkeep_fork_in_parent(void)
 		record_destroy(link);
 }
 
-/* Steps `*entry` on to the region's own, if there is one: modules come and go during a fork. */
+/*
+ * Moves a region to a sequel, and steps `*entry` on to the region's baseline. There may be none,
+ * since another thread can load or unload modules during a fork.
+ */
 static int move_region(struct region *region, struct fork_entry **entry)
 {
 	while (*entry && (*entry)->serial > region->serial)

@@ -1,12 +1,13 @@
 /*
  * Giving a forked child regions of its own.
  *
- * The parent only copies the baselines into private memory, since by the time the child runs it has
- * counted on. The child then makes and sends its memfds one at a time. So across the fork itself
- * the runtime holds no descriptor, lock or signal mask, and nothing depends on how many modules
- * there are but time and the memory of the baselines.
+ * The child needs a baseline: what its parent had counted at the fork. It cannot read that from the
+ * shared counters, because the parent goes on counting. So before the fork the parent copies the
+ * baselines into private memory, and does nothing else. The child then makes and sends its memfds
+ * one at a time. Across the fork itself the runtime holds no descriptor, lock or signal mask. More
+ * modules cost only more time, and more memory for baselines.
  *
- * Any copy's handlers serve the regions of all modules.
+ * Each module has a copy of the runtime, and any copy's handlers serve the regions of all modules.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 
 extern const struct fork_handlers profkeep_fork_handlers;
 
-/* The same, for a fork that does not run handlers by itself. With no hub they do nothing. */
+/* The three handlers, for a fork that does not call them itself. With no hub they do nothing. */
 void profkeep_fork_before(void);
 void profkeep_fork_in_parent(void);
 void profkeep_fork_in_child(void);

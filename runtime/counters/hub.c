@@ -18,8 +18,8 @@
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
 /*
- * Tells the agent that a file has the runtime. Not of type 1, whose content the released runtime
- * takes for an address: see released.h.
+ * Tells the agent that a file has the runtime. The note must not be of type 1, whose content the
+ * first released runtime takes for an address: see released.h.
  */
 __asm__(".pushsection .note.profkeep, \"a\", %note\n"
 	".balign 4\n"
@@ -53,7 +53,7 @@ static void find_root(void)
 {
 	static uintptr_t own_root;
 	int saved_errno = errno;
-	/* valgrind gives the program its own copy of the first, and some emulators lack it. */
+	/* valgrind gives the program its own copy of AT_PLATFORM, but some emulators lack it. */
 	uintptr_t *found = find_end_of_auxiliary_vector(AT_PLATFORM);
 
 	if (!found)

@@ -1,10 +1,10 @@
 /*
  * The hub: what all copies of the runtime in one process have in common.
  *
- * Each linked module carries its own copy of the runtime. If each also had its own lock, fork
- * handlers and patience with the agent, what a fork takes from the program would grow with the
- * number of modules. So the first copy to find an agent makes a hub, in memory that is never
- * unmapped, and the later ones join it. With no agent there is no hub.
+ * Each linked module carries its own copy of the runtime. If each copy also had its own lock, fork
+ * handlers and time limit for the agent, the cost of a fork would grow with the number of modules.
+ * So the first copy to find an agent makes a hub, in memory that is never unmapped, and later
+ * copies join it. With no agent there is no hub.
  *
  * The copies find the hub through the process's auxiliary vector, whose last entry has a value that
  * the ABI leaves unused. The usual ways fail: a symbol is hidden by version scripts and RTLD_LOCAL,
@@ -20,7 +20,7 @@
 
 /*
  * One copy's code works on another's `struct hub`, `struct region` and `struct fork_record`. Raise
- * this with any change to those: copies of different versions then keep separate hubs.
+ * this with any change to them: copies of different versions then keep separate hubs.
  */
 #define HUB_VERSION 1
 
@@ -49,7 +49,7 @@ struct hub {
 	struct channel channel;
 	struct region *regions; /* the newest first */
 	uint64_t last_serial;
-	struct fork_record *forks; /* those under way, the newest first */
+	struct fork_record *forks; /* the forks under way, the newest first */
 	/* In place of buffers on the program's stack. Valid until the next call that uses it. */
 	uint64_t scratch[HUB_SCRATCH_BYTES / 8];
 };
@@ -74,8 +74,8 @@ struct hub_hold {
 };
 
 /*
- * Needs a hub. The holder may lock again, and must call neither libc nor the program: then no lock
- * of theirs can be ordered against this one. Its signals are blocked, so that it cannot be
+ * Needs a hub. The holder may lock again. It must call neither libc nor the program, so that their
+ * locks cannot deadlock with this lock. The holder's signals are blocked, so that it cannot be
  * cancelled, or leave through a handler.
  *
  * The lock is not held across a fork. So a holder keeps the hub and its regions usable at every

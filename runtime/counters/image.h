@@ -21,7 +21,7 @@ struct image_range {
 	const void *end;
 };
 
-/* Whether it can never be unloaded. */
+/* Whether the file can never be unloaded. */
 bool profkeep_image_is_permanent(void);
 
 /* Opens the file, and makes sure that it is the one in memory. The caller closes `fd`. */

@@ -68,7 +68,7 @@ static int chunk_init(struct chunk *chunk, size_t capacity)
 	return 0;
 }
 
-/* The slot that holds `name`, or the free one where it belongs. */
+/* The slot that holds `name`, or the free slot where it belongs. */
 static struct slot *chunk_find(const struct chunk *chunk, const char *name, uint64_t hash)
 {
 	for (;; hash++) {

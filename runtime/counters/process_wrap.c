@@ -47,7 +47,9 @@ WEAK int __wrap_seccomp_load(void *context)
 	return result;
 }
 
-/* A child with its parent's memory needs no region, and one with its descriptors cannot take one.
+/*
+ * A child that shares its parent's memory needs no region. A child that shares its parent's
+ * descriptors cannot safely open a memfd.
  */
 static bool is_fork(unsigned long flags)
 {
@@ -70,6 +72,14 @@ static bool syscall_is_fork(long number, long a, long b)
 	return number == SYS_clone && is_fork(a) && !b;
 }
 
+/* For SYS_prctl or SYS_seccomp, and the call's first argument. */
+static bool installs_filter(long number, long operation)
+{
+	if (number == SYS_prctl)
+		return (int)operation == PR_SET_SECCOMP;
+	return (unsigned)operation <= SECCOMP_SET_MODE_FILTER;
+}
+
 WEAK long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
 	bool forks = syscall_is_fork(number, a, b);
@@ -85,8 +95,7 @@ WEAK long __wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 		profkeep_fork_in_parent();
 	else if (forks)
 		profkeep_fork_in_child();
-	else if (result >= 0 && (number == SYS_prctl ? (int)a == PR_SET_SECCOMP
-						     : (unsigned)a <= SECCOMP_SET_MODE_FILTER))
+	else if (result >= 0 && installs_filter(number, a))
 		profkeep_sandbox_entered();
 	return result;
 }

@@ -2,8 +2,12 @@
  * What the runtime and the agent say to each other.
  *
  * For each region the runtime connects to the agent's SOCK_SEQPACKET socket, sends one message with
- * a memfd, and hangs up. It waits for a verdict only when it has no token. An agent serves every
- * version up to its own, and a runtime that is newer than its agent sends just a `protocol_head`.
+ * a memfd, and hangs up. The message has a token, a random number that shows that the sender
+ * belongs to the run. A runtime that has no token yet waits for the agent's verdict, which brings
+ * one.
+ *
+ * An agent serves every version up to its own. A runtime that is newer than its agent sends just a
+ * `protocol_head`.
  */
 #pragma once
 
@@ -22,9 +26,10 @@
 #define PROTOCOL_SOCKET_PREFIX "profkeep/"
 
 /*
- * The agent may lend a module of this many bytes of spans a used memfd, all zeros again, in place
- * of a new one. It then listens at its abstract name and "/KIND-DEVICE-INODE-MODIFIED_NS", in
- * hexadecimal, and answers a connection with one byte and the memfd, or by hanging up.
+ * A module whose spans have a size in this range may borrow a used memfd, which is all zeros again.
+ * While the agent has any to lend, it listens at its abstract name followed by
+ * "/KIND-DEVICE-INODE-MODIFIED_NS", in hexadecimal. It answers a connection with one byte and the
+ * memfd, or by hanging up.
  */
 #define PROTOCOL_MIN_LENT_BYTES (128 << 10)
 #define PROTOCOL_MAX_LENT_BYTES (4 << 20)
@@ -107,8 +112,8 @@ struct protocol_message {
 	uint64_t baseline_offset;
 	uint64_t baseline_count; /* of `protocol_word`s, by rising address */
 	uint32_t span_count;
-	uint32_t
-		build_digest; /* see protocol_digest(); 0 when the module or its runtime has none */
+	/* See protocol_digest(). 0 when the module has no build id, or its runtime sends none. */
+	uint32_t build_digest;
 	struct protocol_span spans[PROTOCOL_MAX_SPANS];
 };
 _Static_assert(sizeof(struct protocol_message) == 216, "part of the protocol");

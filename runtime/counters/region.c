@@ -147,6 +147,7 @@ static void join_hub(struct hub *hub, struct region *region)
 		__atomic_store_n(&hub->host, region->handlers, __ATOMIC_SEQ_CST);
 }
 
+/* Makes the first memfd, sends it to the agent, and maps it over the spans. */
 static int hand_over(struct region *region, const struct image *image)
 {
 	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
@@ -178,13 +179,14 @@ static int hand_over(struct region *region, const struct image *image)
 	for (struct region_span *span = region->spans; span < region->spans + region->span_count;
 	     span++) {
 		span->shadow = span->is_shadow ? window + span->offset : NULL;
+		/* A lent memfd has its pages, and reading a few of them maps them all. */
 		for (size_t at = 0; origin.is_lent && !span->is_shadow && at < span->size;
 		     at += FAULT_AROUND_BYTES)
 			(void)((volatile char *)span->start)[at];
 	}
 	region->header = (struct protocol_header *)window;
 	region->label_digest = profkeep_channel_label_digest();
-	/* What such a thread counted between the copy and the mapping is gone. */
+	/* What another thread counted between the copy and the mapping is gone. */
 	if (origin.had_counts && profkeep_status_has_busy_threads())
 		region->header->events |= REGION_BEGAN_IN_RACE;
 	go_live(region);
@@ -240,7 +242,7 @@ int profkeep_region_share(struct region *region)
 	} else {
 		if (r == 0)
 			r = watch_forks_and_hand_over(region, &image);
-		/* After these, the agent would not hear a refusal either. */
+		/* After these errors, a refusal would not reach the agent either. */
 		if (r < 0 && r != -EAGAIN && r != -ETOOMANYREFS && r != -ECONNREFUSED)
 			send_refusal(region, &image, REFUSAL_SYSTEM, -r);
 	}
@@ -300,7 +302,10 @@ static void release_window(struct region *region)
 		sys(munmap, window, region->window_size);
 }
 
-/* Returns whether this copy was the hub's host. Named counters stay, for other copies to serve. */
+/*
+ * Takes this copy's regions out of the hub, and returns whether this copy was the hub's host.
+ * Regions of named counters stay, and other copies serve them.
+ */
 static bool withdraw_regions(void)
 {
 	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();

@@ -1,10 +1,26 @@
 /*
  * A region: counters in a memfd that the agent holds too, so that they outlive the process.
  *
- * The memfd begins with the window (header, note, shadows, baseline), which is mapped anywhere.
- * The spans that are shared in place follow, and are mapped over the module's own pages. A forked
- * child gets a new memfd at the same addresses and counts from zero, so nothing is counted twice
- * and a fork copies no counter pages. The agent takes a region's counts once nothing maps it.
+ * Writing the counters at exit fails when the process is killed. Sharing one mapping with forked
+ * children fails too, because their increments race. So each module of each process has a region of
+ * its own, and the agent takes a region's counts once nothing maps it.
+ *
+ * A span is a run of the module's memory that the agent needs. Most spans are shared in place: the
+ * memfd is mapped over the module's own pages. A span that has no pages of its own gets a shadow, a
+ * stand-in that the runtime counts into. The memfd begins with the window, which is mapped at any
+ * address and holds:
+ *
+ *	the header	see struct protocol_header
+ *	the note	bytes that only the agent's toolchain understands
+ *	the shadows
+ *	the baseline	what the parent had counted at the fork
+ *
+ * The spans that are shared in place follow the window.
+ *
+ * A region is private until profkeep_region_share() succeeds. It is then sent, mapped, and marked
+ * live, in that order, so that a kill at any step loses no count that was shared. After a fork or a
+ * reset it moves to a sequel: a new memfd at the same addresses, which counts from zero. So nothing
+ * is counted twice, and a fork copies no counter pages.
  *
  * No function here changes errno, or keeps a descriptor open.
  */
@@ -36,7 +52,7 @@ struct region_span {
 	bool is_shadow;
 	/* A child starts from its parent's content, as it must when the initial value is not 0. */
 	bool is_inherited;
-	/* The agent needs to know what the parent had counted at a fork. One span at most. */
+	/* The agent needs to know what the parent had counted at a fork. For at most one span. */
 	bool has_baseline;
 
 	void *shadow; /* set by region_share(); stays the same across forks */
@@ -44,8 +60,9 @@ struct region_span {
 };
 
 /*
- * The caller fills in the first part, and zeroes the rest. A region lives as long as its module,
- * but one of named counters for as long as the process. A change here needs a new HUB_VERSION.
+ * The caller fills in the fields before `header`, and zeroes the rest. A region lives as long as
+ * its module, but a region of named counters lives as long as the process. A change here needs a
+ * new HUB_VERSION.
  */
 struct region {
 	enum region_kind kind;
@@ -53,8 +70,7 @@ struct region {
 	size_t span_count;
 	/* Sections that may share the last page of a span, because nothing writes to them. */
 	struct image_range bystanders[REGION_MAX_BYSTANDERS];
-	/* Room for bytes that reach the toolchain as a sample's note. Costs only what is touched.
-	 */
+	/* Room for the note. Only the pages that are written take memory. */
 	size_t note_capacity;
 	bool note_is_inherited;
 	/* A child's counters go on from the baseline, for a program that reads them. */
@@ -76,14 +92,14 @@ struct region {
 };
 
 /*
- * Hands the region to the agent, keeping what its spans hold. On failure, which includes there
- * being no agent, they stay private and the caller leaves the stock runtime in charge.
+ * Hands the region to the agent, keeping what its spans hold. On failure, or with no agent, the
+ * spans stay private, and the caller must leave the compiler's own runtime in charge.
  */
 int profkeep_region_share(struct region *region);
 /* Tells the agent, if there is one, why this module does not share. */
 void profkeep_region_refuse(struct region *region, enum region_refusal refusal, uint32_t detail);
 /*
- * Leaves the counts so far with the agent and goes on from zero. On failure they just go on.
+ * Leaves the counts so far with the agent and goes on from zero. On failure the counts go on.
  *
  * A thread that has loaded a counter and not yet stored it would bring the old count into the new
  * region. So while other threads run this fails, unless the counts to come `belong_elsewhere` or
@@ -92,9 +108,9 @@ void profkeep_region_refuse(struct region *region, enum region_refusal refusal, 
 int profkeep_region_renew(struct region *region, bool belong_elsewhere);
 
 /*
- * Move the region to a new memfd, adding `flags` to its message. The baseline is the given one, or
- * what the region holds now. Both need the hub locked, which also keeps `header` from becoming
- * NULL.
+ * These move the region to a sequel, adding `flags` to its message. The first takes a baseline, and
+ * the second uses what the region holds at this moment. Both need the hub locked, which also keeps
+ * `header` from becoming NULL.
  */
 int profkeep_region_move(struct region *region, uint32_t flags,
 			 const struct protocol_word *baseline, size_t baseline_count);

@@ -7,6 +7,7 @@
  */
 #pragma once
 
-/* The main program's flag, or NULL. Calls libc, as does the next. */
+/* The main program's flag, or NULL. Calls libc. */
 const int *profkeep_released_flag_of_program(void);
+/* Sets the flag of each module that has that runtime. Calls libc. */
 void profkeep_released_set_flags(void);

@@ -74,9 +74,9 @@ int profkeep_status_read(int pid, struct process_status *status)
 	int r = read_file(path, status);
 
 	/* Filters belong to threads, but the longer path costs more. */
-	return r || pid || status->thread_count == 1
-		       ? r
-		       : read_file("/proc/thread-self/status", status);
+	if (r || pid || status->thread_count == 1)
+		return r;
+	return read_file("/proc/thread-self/status", status);
 }
 
 bool profkeep_status_has_busy_threads(void)

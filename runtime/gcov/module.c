@@ -22,7 +22,7 @@
 							".hidden " name "\n.globl " name "\n" name \
 							":\n.popsection\n"
 
-/* The linker is told to put the counters between these. Where it is not, nothing lies there. */
+/* The link flags put the counters between these markers. Otherwise nothing lies between them. */
 __asm__(MARKER("profkeep_gcov_begin", REGION_ALIGNMENT)
 		MARKER("profkeep_gcov_end", REGION_ALIGNMENT));
 
@@ -107,7 +107,7 @@ static void note_reset(void)
 	is_dumped = false;
 }
 
-/* A child that has to share finds its parent's note. */
+/* A child that could not get a region still has its parent's note, and must leave it alone. */
 static void after_fork_in_child(void)
 {
 	profkeep_gcov_forget_values(objects);
@@ -116,7 +116,7 @@ static void after_fork_in_child(void)
 		begin_note(0);
 }
 
-/* An object's counters are all in sections of their own or none is, so one function tells. */
+/* Whether an object's counters lie between the markers. All do or none, so one function tells. */
 static bool is_laid_out(const struct gcov_info *info)
 {
 	for (uint32_t i = 0; i < gcov_functions_of(info)->count; i++) {
@@ -195,7 +195,10 @@ void __wrap___gcov_init(struct gcov_info *info)
 	objects_end = &info->next;
 }
 
-/* Each object calls this. With none of its own, libgcov's would drop the other modules' too. */
+/*
+ * Each object calls this. libgcov's own function is called only if libgcov has objects of this
+ * module. Otherwise it would also drop the other modules from its list.
+ */
 void __wrap___gcov_exit(void)
 {
 	start();

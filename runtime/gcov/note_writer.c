@@ -59,7 +59,7 @@ static void put_references(struct writer *writer, const char *settings, const ch
 
 		text_put(reference + length, "}");
 		if (!has_setting(settings, writer->next, reference))
-			put_setting(writer, reference, value ?: "");
+			put_setting(writer, reference, value ? value : "");
 	}
 }
 
@@ -68,7 +68,7 @@ static void put_directory(struct writer *writer)
 	char *path = text_put(writer->next, "PWD=");
 	long size = sys(getcwd, path, PATH_MAX);
 
-	/* Even an empty one tells the agent that there is an environment here. */
+	/* Even an empty PWD tells the agent that there is an environment here. */
 	if (size <= 0)
 		*path = '\0';
 	writer->next = path + text_length(path) + 1;
@@ -93,7 +93,7 @@ void profkeep_gcov_note_begin(struct region *region, const struct gcov_info *obj
 	*header = (struct gcov_note_header){
 		.version = GCOV_NOTE_VERSION,
 		.flags = flags,
-		.pid = pid ?: sys(getpid),
+		.pid = pid ? pid : sys(getpid),
 		.environment_bytes = writer.next - settings,
 	};
 	profkeep_region_publish_note(region, writer.next - (char *)header);

@@ -1,4 +1,4 @@
-/* Writing a region's note; note.h has the format. The caller holds the regions' lock. */
+/* Writing a region's note; note.h has the format. The caller holds the hub's lock. */
 #pragma once
 
 #include "counters/region.h"
@@ -13,5 +13,5 @@ void profkeep_gcov_note_begin(struct region *region, const struct gcov_info *obj
 /* Replaces the sites in the note with the lists that libgcov's profilers have made so far. */
 void profkeep_gcov_note_values(struct region *region, const struct gcov_info *objects);
 
-/* Empties those lists, once they are another region's. */
+/* Empties libgcov's lists, once an earlier region has their values. */
 void profkeep_gcov_forget_values(const struct gcov_info *objects);

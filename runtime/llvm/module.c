@@ -45,7 +45,7 @@ static struct image_range range_of(struct region_span span)
 	return (struct image_range){span.start, (char *)span.start + span.size};
 }
 
-/* In a library the function could be another module's, so it alone cannot tell. */
+/* The function alone cannot tell, since in a library it could be another module's. */
 static bool is_instrumented(void)
 {
 	return STOCK_SPAN(__llvm_prf_cnts).size && __llvm_profile_get_version;

@@ -1,5 +1,4 @@
-/* What the compiler, the linker and LLVM's own runtime provide. An uninstrumented module lacks it.
- */
+/* What the compiler, the linker and LLVM's own runtime provide in an instrumented module. */
 #pragma once
 
 #include <stdint.h>

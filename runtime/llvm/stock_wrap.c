@@ -2,11 +2,13 @@
  * Keeps the stock writer out while the agent has the counters.
  *
  * A program may test by a weak reference whether it has the stock runtime. --wrap points that
- * reference at the wrapper, so this file must stay out of a link that is not instrumented. Nor can
- * it wait to be called for: the compiler puts the stock runtime last, and GNU ld never returns to
- * an archive. So it defines __llvm_profile_runtime, which the compiler demands from the start of an
- * instrumented link and of no other. That displaces the stock definition, and with it the
- * constructor that starts the stock runtime, whose job this file then takes over.
+ * reference at the wrapper, so this file must stay out of a link that is not instrumented. But the
+ * linker must take it before the stock runtime refers to it: the compiler puts the stock runtime
+ * last, and GNU ld never returns to an earlier archive.
+ *
+ * So this file defines __llvm_profile_runtime, which the compiler demands from the start of an
+ * instrumented link and of no other link. That displaces the stock definition, and with it the
+ * constructor that starts the stock runtime. This file then does that constructor's job.
  */
 #include "llvm/module.h"
 #include "llvm/stock.h"
@@ -41,7 +43,11 @@ void __wrap___llvm_profile_reset_counters(void)
 static int own_definition;
 extern int __llvm_profile_runtime __attribute__((weak, alias("own_definition")));
 
-/* Another definition is either the stock one, or the program's way to keep that from starting. */
+/*
+ * If the linker chose another definition, there is nothing to do. It is either the stock
+ * definition, which starts the stock runtime itself, or the program's way to keep that runtime from
+ * starting.
+ */
 __attribute__((constructor)) static void start_stock_runtime(void)
 {
 	int *volatile chosen = &__llvm_profile_runtime;

@@ -1,8 +1,13 @@
 /*
- * The stock runtime allocates nodes through a private cursor, so two processes on one pool, as
- * after a raw clone, could tie a list into a loop. This keeps the cursor in the region. The lists
- * have the stock layout, with the addresses that they would have in the module, so the agent reads
- * both routes with the same code; and the stock policy, so the profile is the same.
+ * Value profiles: for each site, a linked list of the commonest values.
+ *
+ * LLVM's own runtime keeps the index of the next free node in private memory. Two processes that
+ * share the nodes, as after a raw clone, could then take the same node and tie a list into a loop.
+ * So this file keeps that index in the region.
+ *
+ * The lists have LLVM's layout, and the addresses that they would have in the module, so the agent
+ * reads both routes with the same code. They also follow LLVM's rules for replacing a value, so the
+ * profile is the same.
  */
 #include "llvm/values.h"
 
@@ -26,7 +31,7 @@ static struct {
 	struct region_span heads, nodes;
 	size_t heads_field; /* its offset in a function's record */
 	unsigned values_per_site;
-} pool;
+} lists;
 
 STOCK void __real___llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site);
 STOCK void __real___llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site);
@@ -37,11 +42,11 @@ void profkeep_values_start(const struct region *region, const struct region_span
 	const char *limit = environment_value("LLVM_VP_MAX_NUM_VALS_PER_SITE");
 	uint64_t values = limit && *limit ? text_take_number(&limit, 10) : DEFAULT_VALUES_PER_SITE;
 
-	pool.heads = *heads;
-	pool.nodes = *nodes;
-	pool.heads_field = raw_version < 9 ? 32 : 40;
-	pool.values_per_site = values < MAX_VALUES_PER_SITE ? values : MAX_VALUES_PER_SITE;
-	pool.header = region->header;
+	lists.heads = *heads;
+	lists.nodes = *nodes;
+	lists.heads_field = raw_version < 9 ? 32 : 40;
+	lists.values_per_site = values < MAX_VALUES_PER_SITE ? values : MAX_VALUES_PER_SITE;
+	lists.header = region->header;
 }
 
 /* The `size` bytes of the shadow that stand for `address`, or NULL. */
@@ -59,12 +64,12 @@ static __attribute__((noinline)) void append(uintptr_t *link, uint64_t value)
 
 	/* Nodes that the stock runtime used before the constructor ran are skipped. */
 	while (!node || node->count) {
-		uint64_t index = __atomic_fetch_add(&pool.header->next_node, 1, __ATOMIC_RELAXED);
+		uint64_t index = __atomic_fetch_add(&lists.header->next_node, 1, __ATOMIC_RELAXED);
 
-		address = (uintptr_t)pool.nodes.start + index * sizeof(*node);
-		node = shadow_of(&pool.nodes, address, sizeof(*node));
+		address = (uintptr_t)lists.nodes.start + index * sizeof(*node);
+		node = shadow_of(&lists.nodes, address, sizeof(*node));
 		if (!node) {
-			__atomic_fetch_or(&pool.header->events, REGION_OUT_OF_NODES,
+			__atomic_fetch_or(&lists.header->events, REGION_OUT_OF_NODES,
 					  __ATOMIC_RELAXED);
 			return;
 		}
@@ -79,17 +84,17 @@ static __attribute__((noinline)) void append(uintptr_t *link, uint64_t value)
 /* Returns false when the site's list is not in the region. */
 static inline bool count_value(uint64_t value, const char *record, uint32_t site)
 {
-	if (!pool.header || !record)
+	if (!lists.header || !record)
 		return false;
 
-	uintptr_t heads = *(const uintptr_t *)(record + pool.heads_field);
-	uintptr_t *link = shadow_of(&pool.heads, heads + site * sizeof(*link), sizeof(*link));
+	uintptr_t heads = *(const uintptr_t *)(record + lists.heads_field);
+	uintptr_t *link = shadow_of(&lists.heads, heads + site * sizeof(*link), sizeof(*link));
 	struct node *rarest = NULL;
 
 	if (!link)
 		return false;
-	for (unsigned length = 0; length < pool.values_per_site; length++) {
-		struct node *node = shadow_of(&pool.nodes, __atomic_load_n(link, __ATOMIC_ACQUIRE),
+	for (unsigned length = 0; length < lists.values_per_site; length++) {
+		struct node *node = shadow_of(&lists.nodes, __atomic_load_n(link, __ATOMIC_ACQUIRE),
 					      sizeof(*node));
 
 		if (!node) {
@@ -104,8 +109,7 @@ static inline bool count_value(uint64_t value, const char *record, uint32_t site
 			rarest = node;
 		link = &node->next;
 	}
-	/* A full site: newcomers wear the rarest value down, and the last of them takes its place.
-	 */
+	/* The site is full. Each new value lowers the rarest count, and replaces it at 1. */
 	if (rarest && rarest->count > 1) {
 		rarest->count--;
 	} else if (rarest) {

@@ -1,5 +1,4 @@
-/* Reads an ELF file as a gcov module, adds a sample whose note is the file's tail, and encodes it.
- */
+/* Reads an ELF file as a gcov module, adds a sample with its tail as the note, and encodes it. */
 #include <assert.h>
 #include <sys/mman.h>
 

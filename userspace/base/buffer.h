@@ -1,4 +1,4 @@
-/* A growing run of bytes: the writing twin of the cursor. A failed allocation is sticky. */
+/* A growing run of bytes. After a failed allocation, `failed` stays set, so check it once. */
 #pragma once
 
 #include <stdbool.h>

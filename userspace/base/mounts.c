@@ -112,7 +112,7 @@ const char *mounts_path_below(const char *path, const char *directory)
 	return path + length;
 }
 
-/* Of the mounts on `parent`, the one that the path meets first. It hides any that lie deeper. */
+/* The first mount on `parent` that the path meets. That mount hides any that lie deeper. */
 static const struct mount *find_child(const struct mounts *mounts, const struct mount *parent,
 				      const char *path)
 {

@@ -26,8 +26,8 @@ struct mounts {
 	size_t count;
 	size_t capacity;
 	char *root_path; /* from the top of its namespace, or from our root if it lies below that */
-	bool is_chroot;	 /* it has our own mounts, so `root_path` says it all */
-	struct mounts *ours; /* as they were when this table was made; held */
+	bool is_chroot;	 /* the process has our mounts, so only `root_path` differs */
+	struct mounts *ours; /* our own table, as it was when this table was made; held */
 };
 
 /* The table of a process that has other mounts than ours, of which nothing is known. */
@@ -37,7 +37,7 @@ extern struct mounts mounts_unknown;
 struct mounts *mounts_create(const char *root_path);
 /* Copies the mount's paths. 0 or -ENOMEM. */
 int mounts_add(struct mounts *mounts, struct mount mount);
-/* Both take NULL. */
+/* A hold keeps a table alive until it is released. Both functions accept NULL. */
 struct mounts *mounts_hold(struct mounts *mounts);
 void mounts_release(struct mounts *mounts);
 DEFINE_CLEANUP(struct mounts *, mounts_release)

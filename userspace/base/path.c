@@ -18,11 +18,16 @@ char *path_join(const char *directory, const char *path)
 	for (const char *at = start; *at; at += *at == '/') {
 		size_t length = strcspn(at, "/");
 		bool is_parent = length == 2 && !memcmp(at, "..", 2);
+		bool is_here = length == 0 || (length == 1 && *at == '.');
+		/* A relative path keeps its leading "..", but the root is its own parent. */
+		bool is_kept = is_parent ? start == joined : !is_here;
 
 		if (is_parent && removable) {
 			removable--;
-			out = memrchr(start, '/', out - start) ?: start;
-		} else if (is_parent ? start == joined : length && (length > 1 || *at != '.')) {
+			out = memrchr(start, '/', out - start);
+			if (!out)
+				out = start;
+		} else if (is_kept) {
 			if (out > start)
 				*out++ = '/';
 			out = (char *)memmove(out, at, length) + length;

@@ -82,8 +82,7 @@ static uint64_t capabilities_of_command(uint64_t held)
 	return ambient;
 }
 
-/* Before Linux 5.19, kernel.unprivileged_bpf_disabled also forbids the use of maps that are open.
- */
+/* Before Linux 5.19, kernel.unprivileged_bpf_disabled also forbids using open maps. */
 static int check_maps_need_capability(struct capability_sets held, bool *need)
 {
 	union bpf_attr no_map = {.map_fd = UINT32_MAX};
@@ -106,11 +105,9 @@ static int make_plan(const struct privilege_needs *needs, struct capability_sets
 	if (!(held.effective & BIT(CAP_CHECKPOINT_RESTORE)))
 		reserve |= BIT(CAP_SYS_ADMIN);
 	if (!needs->user->is_other) {
-		/* The user's own rights include these, so holding them back would protect nothing.
-		 */
+		/* The user has these anyway, so holding them back would protect nothing. */
 		active |= FOR_ANY_FILE | reserve;
-		/* Without CAP_SYS_PTRACE, /proc hides a process that has a capability which we
-		 * lack. */
+		/* Without this, /proc hides any process that has a capability we lack. */
 		if (!(held.effective & BIT(CAP_SYS_PTRACE)))
 			active |= capabilities_of_command(held.effective);
 	}

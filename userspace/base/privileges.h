@@ -25,6 +25,5 @@ struct privilege_needs {
 /* 0 or a negative errno. After a failure the process must end, as its threads may then differ. */
 int privileges_drop(const struct privilege_needs *needs);
 
-/* Opens a path under /proc with the reserve, if there is one. Returns the descriptor or an errno.
- */
+/* Opens a path under /proc with the reserve. Returns the descriptor, or a negative errno. */
 int privileges_open_in_proc(const char *path, int flags);

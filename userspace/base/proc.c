@@ -133,7 +133,10 @@ int proc_open_map(int pid, const struct proc_map *map)
 	return proc_open(pid, name, O_PATH);
 }
 
-/* Where stat() names another device than "maps" does, a mapping of our own can be compared. */
+/*
+ * On btrfs and overlayfs, stat() names another device than "maps" does. So this maps the file, and
+ * compares what our own "maps" says of it.
+ */
 static bool maps_as(int path_fd, const struct proc_map *wanted)
 {
 	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);

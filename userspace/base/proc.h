@@ -38,9 +38,9 @@ struct proc_maps {
 	struct buffer text; /* holds the paths */
 };
 
-/* Opens /proc/PID/NAME, with root's rights where the process has them. Returns the descriptor. */
+/* Opens /proc/PID/NAME, with the reserve that privileges.h describes. Returns the descriptor. */
 int proc_open(int pid, const char *name, int flags);
-/* Appends at most `limit` bytes of it to `out`, and a NUL after them. */
+/* Appends at most `limit` bytes of that file to `out`, and a NUL after them. */
 int proc_read(int pid, const char *name, size_t limit, struct buffer *out);
 int proc_stat(int pid, struct proc_stat *stat);
 
@@ -49,11 +49,11 @@ bool proc_next_map(char **text, struct proc_map *map);
 /* An O_PATH descriptor of the file behind a mapping. */
 int proc_open_map(int pid, const struct proc_map *map);
 /*
- * The same without needing CAP_SYS_ADMIN: by the file's path, checked against the mapping's device
- * and inode. -ENODEV when it is no regular file.
+ * Like proc_open_map(), which needs a capability, but first tries the file's path. The file is
+ * checked against the mapping's device and inode. -ENODEV when it is no regular file.
  */
 int proc_open_mapped_file(int pid, const struct proc_map *map);
-/* Whether it maps a file's code, as a loader does. */
+/* Whether a mapping has a file's code, as a loader maps it. */
 bool proc_map_is_code(const struct proc_map *map);
 
 int proc_maps_read(int pid, struct proc_maps *maps);
@@ -63,7 +63,7 @@ const struct proc_map *proc_maps_find(const struct proc_maps *maps, uint64_t add
 
 /* The live processes below `root`, parents first, as an array to free(). */
 int proc_descendants(int root, struct proc_stat **list, size_t *count);
-/* A thread of the process that has not exited, for when its first one has. */
+/* A thread of the process that has not exited, in case its first thread has. */
 int proc_live_thread(int pid);
 
 /* The value of `name` among `size` bytes of NUL-terminated "NAME=value" strings, or NULL. */

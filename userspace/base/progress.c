@@ -19,7 +19,8 @@ struct progress progress_continue(void)
 {
 	static uint64_t first_ns;
 
-	first_ns = first_ns ?: clock_now_ns();
+	if (!first_ns)
+		first_ns = clock_now_ns();
 	return (struct progress){.started_ns = first_ns};
 }
 

@@ -13,7 +13,7 @@ struct progress {
 };
 
 struct progress progress_begin(void);
-/* For a stage of a command: all share the start of the first, so that many short ones show too. */
+/* For a stage of a command. Stages share one start, so that a series of short stages shows too. */
 struct progress progress_continue(void);
 /* Cheap enough to call for each item. */
 void progress_show(struct progress *progress, const char *format, ...) _printf_(2);

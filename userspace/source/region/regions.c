@@ -148,8 +148,7 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 		tree_label_of(&regions->collection->tree, region->producer.variables);
 	if (!region->producer.label)
 		region->producer.label = label_hold(process ? process->label : NULL);
-	/* As if the process were still alive, so that an exit before this moment is a change too.
-	 */
+	/* As if the process were alive, so that an earlier exit is seen as a change too. */
 	region->stage = stage_of(process) & ~1U;
 	region->wait_ns = FIRST_LOOK_NS;
 	region->look_at_ns = clock_now_ns() + FIRST_LOOK_NS;
@@ -182,9 +181,10 @@ static void receive_refusal(struct regions *regions, const struct protocol_messa
 {
 	_cleanup_free_ char *path = fd < 0 ? NULL : catalog_path_of(fd);
 	bool is_kept = regions->has_fallback && fields->kind != REGION_NAMED;
-	const char *outcome = is_kept ? "BPF copies them instead"
-				      : "only what it writes itself at a clean exit is kept";
+	const char *outcome = "only what it writes itself at a clean exit is kept";
 
+	if (is_kept)
+		outcome = "BPF copies them instead";
 	if (fields->refusal == REFUSAL_VERSION && fd >= 0) {
 		const struct binary *binary = catalog_read(&regions->collection->catalog, fd);
 
@@ -427,9 +427,10 @@ uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough)
 			if (commit_if_ended(regions, region))
 				continue;
 			/* The exit hook fires a moment before the memory goes. */
-			region->wait_ns = stage != region->stage
-						  ? SOON_NS
-						  : MIN(2 * region->wait_ns, LONGEST_WAIT_NS);
+			if (stage != region->stage)
+				region->wait_ns = SOON_NS;
+			else
+				region->wait_ns = MIN(2 * region->wait_ns, LONGEST_WAIT_NS);
 			region->look_at_ns = now_ns + region->wait_ns;
 			region->stage = stage;
 		}

@@ -219,8 +219,7 @@ static bool clean(struct spare *spare, const struct protocol_message *message,
 		for (; range.next != range.end; range.next++)
 			memset(spare->memory + span->offset + (range.next->address - span->address),
 			       0, 8);
-		/* Also the rest of the span's last page, where another module could have counters.
-		 */
+		/* Also the rest of the last page, where another module could have counters. */
 		if (span->offset >= message->baseline_offset) {
 			uint64_t end = span->offset + span->size;
 

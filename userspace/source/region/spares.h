@@ -55,8 +55,7 @@ void spares_deinit(struct spares *spares);
  * `only_if_free`, it only lends: a process for which no spare is free goes on waiting.
  */
 void spares_serve(struct spares *spares, bool only_if_free);
-/* If this memfd is a spare that was lent, marks the spare as in use and returns it; or else NULL.
- */
+/* If this memfd is a spare that was lent, marks it as in use and returns it; or else NULL. */
 struct spare *spares_claim(struct spares *spares, int memfd);
 /*
  * Keeps a region that has ended as a spare, if that is worth it. `spare` is what spares_claim()

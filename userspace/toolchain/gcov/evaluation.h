@@ -1,5 +1,4 @@
-/* From a module's counters to coverage items, object by object. object_lines.h does the counting.
- */
+/* From a module's counters to coverage items. object_lines.h counts each object's lines. */
 #pragma once
 
 #include "toolchain/reporting.h"

@@ -26,10 +26,10 @@ struct gcov_block {
 	uint32_t first_link, link_count;
 	uint32_t next; /* in a list of blocks to visit */
 	bool listed, reached;
-	/* While solving: the arcs not yet known, XOR their indexes, and what they must carry out.
-	 */
-	uint32_t unknown_count, unknown;
-	uint64_t surplus;
+	/* While solving. */
+	uint32_t unknown_count; /* of the block's arcs whose counts are not known yet */
+	uint32_t unknown; /* the XOR of their indexes, which is the index when one arc is left */
+	uint64_t surplus; /* what is known to enter, less what is known to leave */
 	/* While searching: the cheapest way here. */
 	uint64_t cost;
 	uint32_t via;
@@ -139,7 +139,7 @@ static uint32_t other_end(const struct gcov_arc *arc, uint32_t block)
 	return arc->from == block ? arc->to : arc->from;
 }
 
-/* Plucks the leaves of the spanning tree: a block with one unknown arc knows its count. */
+/* Works inwards from the spanning tree's leaves: a block's last unknown arc carries its surplus. */
 static int derive_counts(struct gcov_flow *flow, size_t unknown)
 {
 	for (uint32_t start = 0; start < flow->block_count; start++) {
@@ -228,7 +228,10 @@ static uint32_t dequeue(struct gcov_flow *flow, struct queue *queue)
 	return block;
 }
 
-/* The cost of sending `amount` along an arc from `block`, or -1. An amount of 0 never goes back. */
+/*
+ * The cost of sending `amount` from `block` along an arc, or -1 if that cannot be done. Going
+ * against an arc lowers its count. An amount of 0 asks for a way that only follows the arcs.
+ */
 static int64_t cost_of(const struct gcov_arc *arc, uint32_t block, int64_t amount)
 {
 	if (arc->from != block) {
@@ -243,7 +246,7 @@ static int64_t cost_of(const struct gcov_arc *arc, uint32_t block, int64_t amoun
 	return arc->counted ? COST_RAISE_NOT_RUN : COST_RAISE_UNKNOWN;
 }
 
-/* Finds the cheapest way, and leaves it in `via`. */
+/* Finds the cheapest way between two blocks. Each block's `via` is the arc that leads to it. */
 static bool find_way(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amount)
 {
 	struct queue queue = {NONE, NONE};
@@ -272,6 +275,7 @@ static bool find_way(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t
 	return flow->blocks[to].cost != UINT64_MAX;
 }
 
+/* Adds `amount` to the way that find_way() has just found. */
 static void send(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amount)
 {
 	while (to != from) {
@@ -332,6 +336,7 @@ static void mark_reached(struct gcov_flow *flow)
 	}
 }
 
+/* Adds one call through each block that ran but that no flow from the entry leads to. */
 static bool mend_unreached(struct gcov_flow *flow)
 {
 	bool changed = false;
@@ -343,7 +348,7 @@ static bool mend_unreached(struct gcov_flow *flow)
 		    !find_way(flow, GCOV_ENTRY_BLOCK, at, 0))
 			continue;
 		send(flow, GCOV_ENTRY_BLOCK, at, 1);
-		/* Found above; half a cycle must not be left for want of time. */
+		/* The way back was found above. The limit on work must not leave half a cycle. */
 		uint64_t work_left = TAKE(flow->work_left, UINT64_MAX);
 
 		if (find_way(flow, at, GCOV_ENTRY_BLOCK, 0))

@@ -1,10 +1,16 @@
 /*
  * A function's flow graph, with a count on every arc.
  *
- * GCC counts only the arcs off a spanning tree, and gcov derives the rest from what enters a block
- * also leaving it. Each call has a "fake" arc to the exit, which takes up the difference when the
- * call never returns, or returns twice. A process that dies anywhere else, or threads that race,
- * break the rule: derived counts go negative, or a loop seems to run in a function never entered.
+ * A block is a straight run of code, and an arc is a way from one block to another. GCC gives no
+ * counter to the arcs of a spanning tree. gcov derives their counts by one rule: what enters a
+ * block also leaves it. Each call has a "fake" arc to the exit, which takes up the difference when
+ * the call never returns, or returns twice.
+ *
+ * A process that dies anywhere else breaks the rule, and so do threads that race. Derived counts
+ * then go negative, or a loop seems to run in a function that was never entered. Setting a negative
+ * count to 0 would not help, since gcov derives it again from the counters. So mending adds flow
+ * around a whole cycle, which keeps the rule. An extra arc from the exit to the entry makes a whole
+ * call of the function a cycle too.
  */
 #pragma once
 
@@ -21,7 +27,7 @@ struct gcov_arc {
 
 /* Zero it once; it can then be solved for one function after another. */
 struct gcov_flow {
-	struct gcov_arc *arcs; /* the counted ones are in the order of their counters */
+	struct gcov_arc *arcs; /* the counted arcs are in the order of their counters */
 	size_t arc_count, arc_capacity;
 	struct gcov_block *blocks;
 	size_t block_count, block_capacity;
@@ -43,6 +49,6 @@ bool gcov_flow_block_ran(const struct gcov_flow *flow, uint32_t block);
 
 /*
  * Adds flow around cycles until no count is negative; with `cut_short`, also until each block that
- * ran was reached. It keeps to arcs that did run where it can. True when anything changed.
+ * ran is reached from the entry. It prefers arcs that did run. True when anything changed.
  */
 bool gcov_flow_mend(struct gcov_flow *flow, bool cut_short);

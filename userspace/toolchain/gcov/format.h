@@ -23,7 +23,7 @@ struct gcov_format {
 	unsigned major, minor;
 	unsigned kind_count;
 	unsigned length_unit; /* the bytes that a length in a file counts in */
-	bool has_checksum;    /* which, rather than the stamp, tells one build from another */
+	bool has_checksum;    /* if so, the checksum and not the stamp tells builds apart */
 };
 
 /* False when the word cannot be a version. */

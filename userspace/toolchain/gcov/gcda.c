@@ -80,7 +80,7 @@ int gcda_read_function(struct gcda_reader *reader, struct gcda_function *functio
 			.size = labs(bytes) / 8,
 		};
 	}
-	return cursor_check(cursor, error) ?: 1;
+	return cursor->failed ? cursor_check(cursor, error) : 1;
 }
 
 void gcda_write_header(struct buffer *out, const struct gcda_header *header)
@@ -143,7 +143,7 @@ void gcda_set_stamp(struct buffer *image, uint32_t stamp)
 	memcpy(image->data + STAMP_OFFSET, &stamp, sizeof(stamp));
 }
 
-struct merger {
+struct gcda_merger {
 	const struct gcov_format *format;
 	enum gcda_sign sign;
 	struct buffer out;
@@ -158,7 +158,8 @@ static uint64_t merge_word(enum gcov_rule rule, enum gcda_sign sign, uint64_t a,
 	return rule == GCOV_SUM ? a - b : a;
 }
 
-static bool merge_sites(struct merger *merger, enum gcov_kind kind, const struct gcda_array *a,
+/* Each merge_ function appends to merger->out, and returns false if its inputs differ in shape. */
+static bool merge_sites(struct gcda_merger *merger, enum gcov_kind kind, const struct gcda_array *a,
 			const struct gcda_array *b)
 {
 	struct cursor from_a = gcda_array_cursor(a, ""), from_b = gcda_array_cursor(b, "");
@@ -179,7 +180,7 @@ static bool merge_sites(struct merger *merger, enum gcov_kind kind, const struct
 	return !from_a.failed && !from_b.failed && !cursor_left(&from_a) && !cursor_left(&from_b);
 }
 
-static bool merge_array(struct merger *merger, enum gcov_kind kind, const struct gcda_array *a,
+static bool merge_array(struct gcda_merger *merger, enum gcov_kind kind, const struct gcda_array *a,
 			const struct gcda_array *b)
 {
 	enum gcov_rule rule = gcov_rule_of(kind);
@@ -202,7 +203,7 @@ static bool merge_array(struct merger *merger, enum gcov_kind kind, const struct
 	return true;
 }
 
-static bool merge_function(struct merger *merger, const struct gcda_function *a,
+static bool merge_function(struct gcda_merger *merger, const struct gcda_function *a,
 			   const struct gcda_function *b)
 {
 	const struct gcda_function *kept = a->present || merger->sign == GCDA_SUBTRACT ? a : b;
@@ -223,15 +224,20 @@ static bool merge_function(struct merger *merger, const struct gcda_function *a,
 	return true;
 }
 
-static int merge_images(struct merger *merger, struct gcda_reader *a, struct gcda_reader *b,
+/* This is libgcov's own rule, which changed with GCC 12. */
+static bool is_same_build(const struct gcda_header *a, const struct gcda_header *b)
+{
+	return a->format.has_checksum ? a->checksum == b->checksum : a->stamp == b->stamp;
+}
+
+static int merge_images(struct gcda_merger *merger, struct gcda_reader *a, struct gcda_reader *b,
 			struct error *error)
 {
 	struct gcda_header header = a->header;
 
 	if (header.format.version != b->header.format.version)
 		return other_compiler(a->cursor.name, &header.format, error);
-	if (header.format.has_checksum ? header.checksum != b->header.checksum
-				       : header.stamp != b->header.stamp)
+	if (!is_same_build(&header, &b->header))
 		return error_set(error, -ESTALE, "%s is from another build", a->cursor.name);
 	header.runs = merge_word(GCOV_COUNT, merger->sign, header.runs, b->header.runs);
 	header.sum_max = merge_word(GCOV_SUM, merger->sign, header.sum_max, b->header.sum_max);
@@ -256,21 +262,26 @@ int gcda_merge(struct buffer *image, const struct buffer *other, enum gcda_sign 
 	       const char *name, struct error *error)
 {
 	struct gcda_reader a, b;
-	struct merger merger = {.format = &a.header.format, .sign = sign};
+	struct gcda_merger merger = {.format = &a.header.format, .sign = sign};
 	int r;
 
 	if (!other->size || (!image->size && sign == GCDA_SUBTRACT))
 		return 0;
 	if (image->size) {
-		r = gcda_reader_init(&a, name, image, error)
-			    ?: gcda_reader_init(&b, name, other, error)
-				       ?: merge_images(&merger, &a, &b, error);
+		r = gcda_reader_init(&a, name, image, error);
+		if (r == 0)
+			r = gcda_reader_init(&b, name, other, error);
+		if (r == 0)
+			r = merge_images(&merger, &a, &b, error);
 	} else {
 		buffer_bytes(&merger.out, other->data, other->size);
 		r = merger.out.failed ? error_no_memory(error) : 0;
 	}
-	buffer_deinit(r < 0 ? &merger.out : image);
-	if (r == 0)
-		*image = merger.out;
-	return r;
+	if (r < 0) {
+		buffer_deinit(&merger.out);
+		return r;
+	}
+	buffer_deinit(image);
+	*image = merger.out;
+	return 0;
 }

@@ -26,7 +26,7 @@ struct gcda_identity {
 struct gcda_function {
 	bool present; /* the linker may have kept another object's copy */
 	struct gcda_identity identity;
-	unsigned kinds; /* a bit for each that has a record */
+	unsigned kinds; /* a bit for each kind of counter that has a record */
 	struct gcda_array {
 		const uint8_t *data; /* NULL when all are 0 */
 		uint32_t size;	     /* in 64-bit words */
@@ -38,7 +38,7 @@ struct gcda_reader {
 	struct gcda_header header;
 };
 
-/* -EBADMSG for a damaged image, -EPROTO for one in a format that is not known. */
+/* -EBADMSG for a damaged image, -EPROTO for an image in a format that is not known. */
 int gcda_reader_init(struct gcda_reader *reader, const char *name, const struct buffer *image,
 		     struct error *error);
 /* 1 with the next function, 0 after the last, or -EBADMSG. */
@@ -59,7 +59,7 @@ static inline struct cursor gcda_array_cursor(const struct gcda_array *array, co
 	return cursor_make(name, array->data, array->data ? array->size * 8UL : 0);
 }
 
-/* Writers leave a failed allocation in `out`. */
+/* After a failed allocation, these writers leave `out->failed` set. */
 void gcda_write_header(struct buffer *out, const struct gcda_header *header);
 /* NULL for a function that is not present. */
 void gcda_write_function(struct buffer *out, const struct gcov_format *format,

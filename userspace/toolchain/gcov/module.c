@@ -48,6 +48,7 @@ int gcov_module_number_counters(struct gcov_module *module, const char *path, st
 	return 0;
 }
 
+/* Gives each object the span of addresses that holds its counters. */
 static int span_parts(struct gcov_module *module, struct error *error)
 {
 	struct part *parts = calloc(module->object_count, sizeof(*parts));
@@ -108,7 +109,7 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 {
 	struct section sections[MODULE_MAX_SECTIONS + 1] = {{.address = module->arrays[0].address}};
 	const struct stock_facts *stock = &module->base.stock;
-	/* The slot may be in another segment, so it must not be joined to the counters. */
+	/* libgcov's list slot may be in another segment, so it needs a section of its own. */
 	size_t limit = MODULE_MAX_SECTIONS - (stock->list_slot != 0), count = 1;
 	uint64_t total = 0;
 
@@ -141,7 +142,7 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 	return 0;
 }
 
-/* An object's stamp and checksum stand for its functions; the layout is the linker's doing. */
+/* An object's stamp and checksum stand for its code, but not for the linker's layout. */
 static void compute_id(struct gcov_module *module)
 {
 	MD5_CTX digest;
@@ -217,7 +218,7 @@ const struct gcov_array *gcov_module_seek(const struct gcov_module *module,
 {
 	size_t left = module->arrays + module->array_count - from, step = 1;
 
-	/* Callers walk forward, mostly by a little. */
+	/* Callers mostly move forward by a little, so try short steps first. */
 	for (; step < left && end_of(from + step - 1) <= address; step *= 4) {
 		from += step;
 		left -= step;
@@ -236,8 +237,9 @@ const struct gcov_array *gcov_module_array_at(const struct gcov_module *module, 
 {
 	const struct gcov_array *array = gcov_module_seek(module, module->arrays, address);
 
-	return array < module->arrays + module->array_count && array->address <= address ? array
-											 : NULL;
+	if (array == module->arrays + module->array_count || array->address > address)
+		return NULL;
+	return array;
 }
 
 static int compare_counter(const void *key, const void *item)

@@ -70,8 +70,7 @@ static int append(struct gcov_count_list *list, int64_t count)
 	return 0;
 }
 
-/* Each decision has two counters, with a bit for each operand shown to decide as true and as false.
- */
+/* A decision has two counters, with a bit for each operand that decided as true, and as false. */
 static int read_decisions(struct gcov_object_lines *lines,
 			  const struct gcov_notes_function *function,
 			  const struct gcov_function_counters *counters)
