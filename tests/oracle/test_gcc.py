@@ -13,7 +13,7 @@ GOOGLETEST = Path("/usr/src/googletest/googletest")
 def compare(compiler):
     """Returns gcov's counts."""
     theirs = by_gcov(Path("build").rglob("*.gcda"), compiler)
-    assert_equal(by_profkeep("out"), theirs)
+    assert_equal(by_profkeep("out", "--include", "*"), theirs)
     return theirs
 
 
@@ -41,6 +41,8 @@ def test_profkeep(shop, work, compiler, level):
         f"CFLAGS={level} --coverage", program)
     gcov.build("linked", source="shapes.c")
     shop.collect(UNLINKED, "./program", out="inner")
-    shop.collect(UNLINKED, program, "report", "inner", "--html", "pages")
+    output = shop.collect(UNLINKED, program, "report", "inner", "--html", "pages", complete=False)
+    # profkeep holds the name of the reset function, as a program would that looks it up.
+    assert output.causes() == {"unseen-reset"}
     counts = compare(compiler)
     assert len(counts.lines) > 10000 and len(counts.branches) > 10000
