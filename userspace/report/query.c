@@ -188,7 +188,7 @@ static int drop_unreached(struct query *query, struct error *error)
 	return 0;
 }
 
-static int compare_labels(const struct label_candidate *a, const struct candidate *b)
+static int compare_labels(const struct label_candidate *a, const struct label_candidate *b)
 {
 	return strcmp(a->label, b->label);
 }
