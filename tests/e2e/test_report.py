@@ -113,7 +113,9 @@ def test_what_unlinked_programs_wrote_without_bpf_is_reported(work):
     run("clang-19", *COVERAGE, "menu.c", "-o", "unlinked")
     run("clang-19", *COVERAGE, "-xc", "-", "-o", "other", input="int main(void) { return 0; }")
     run(PROFKEEP, "run", "--no-bpf", "-o", "direct", "--", "./unlinked", "salad")
+    Path("unlinked").rename("moved")
     assert counts("direct") == [0, 0, 7, 0]
+    Path("moved").rename("unlinked")
     collect("./menu hot", "./unlinked hot", "./other && rm other")
     assert counts("out", "--object", "unlinked") == [2, 0, 0, 0]
     assert "left out 1 of the stock-" in report("out", "--object", "unlinked").stderr

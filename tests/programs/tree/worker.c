@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <time.h>
 
 #include "common.h"
 
@@ -20,6 +21,8 @@ static void count(void)
 static void count_and_die(void)
 {
 	count();
+	/* Otherwise the kernel may not have added up any CPU time yet. */
+	clock();
 	die();
 }
 

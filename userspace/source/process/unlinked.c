@@ -3,6 +3,8 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "source/process/stock_modules.h"
+
 const struct cause cause_unlinked = {
 	.id = "unlinked",
 	.is_loss = true,
@@ -60,5 +62,6 @@ bool unlinked_gather(struct collection *collection, int dir_fd, unsigned run, js
 		if (toolchains[i]->stock_runtime->gather)
 			toolchains[i]->stock_runtime->gather(dir_fd, run, note_stock_file,
 							     &gathering);
+	stock_modules_track(&collection->catalog, dir_fd, files);
 	return gathering.any;
 }
