@@ -46,22 +46,24 @@ static int run(int argc, char **argv)
 	return service_run(&collecting.options, background);
 }
 
+static const char help[] =
+	"Usage: profkeep agent [OPTION...] --cgroup PATH | --pid PID\n"
+	"\n"
+	"Collects as 'profkeep run' does, from every process in a cgroup or from a process\n"
+	"and its descendants, those already running included. It goes on until 'profkeep\n"
+	"stop' or a signal, and needs root.\n"
+	"\n"
+	"Options:\n"
+	"  --cgroup PATH      a directory of the cgroup v2 hierarchy\n"
+	"  --pid PID          a running process\n"
+	"  --background       return as soon as collection has begun\n" COLLECTING_HELP "\n"
+	"Examples:\n"
+	"  sudo profkeep agent --background -o cov --pid \"$(pidof -s server)\"\n"
+	"  sudo profkeep agent -o cov --cgroup /sys/fs/cgroup/system.slice/app.service\n";
+
 const struct command command_agent = {
 	.name = "agent",
 	.summary = "collect from a service or container that something else starts",
-	.help = "Usage: profkeep agent [OPTION...] --cgroup PATH | --pid PID\n"
-		"\n"
-		"Collects as 'profkeep run' does, from every process in a cgroup or from a "
-		"process\n"
-		"and its descendants, those already running included. It goes on until 'profkeep\n"
-		"stop' or a signal, and needs root.\n"
-		"\n"
-		"Options:\n"
-		"  --cgroup PATH      a directory of the cgroup v2 hierarchy\n"
-		"  --pid PID          a running process\n"
-		"  --background       return as soon as collection has begun\n" COLLECTING_HELP "\n"
-		"Examples:\n"
-		"  sudo profkeep agent --background -o cov --pid \"$(pidof -s server)\"\n"
-		"  sudo profkeep agent -o cov --cgroup /sys/fs/cgroup/system.slice/app.service\n",
+	.help = help,
 	.run = run,
 };

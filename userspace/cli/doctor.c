@@ -144,17 +144,19 @@ static int run(int argc, char **argv)
 	return has_regions && (has_bpf || geteuid() != 0) ? 0 : 1;
 }
 
+static const char help[] =
+	"Usage: profkeep doctor\n"
+	"\n"
+	"Tries each way of collecting, the BPF hooks on a real child, and prints a line for\n"
+	"each. Exits with 1 if linked programs cannot be collected or, as root, unlinked\n"
+	"ones. With PROFKEEP_DEBUG set it also prints what libbpf says.\n"
+	"\n"
+	"Examples:\n"
+	"  sudo profkeep doctor\n";
+
 const struct command command_doctor = {
 	.name = "doctor",
 	.summary = "show what works on this machine, and how to fix the rest",
-	.help = "Usage: profkeep doctor\n"
-		"\n"
-		"Tries each way of collecting, the BPF hooks on a real child, and prints a line "
-		"for\n"
-		"each. Exits with 1 if linked programs cannot be collected or, as root, unlinked\n"
-		"ones. With PROFKEEP_DEBUG set it also prints what libbpf says.\n"
-		"\n"
-		"Examples:\n"
-		"  sudo profkeep doctor\n",
+	.help = help,
 	.run = run,
 };

@@ -112,24 +112,25 @@ static int run(int argc, char **argv)
 	return print_flags(package ? package : "profkeep-llvm");
 }
 
+static const char help[] =
+	"Usage: profkeep flags [--gcc | --rust]\n"
+	"\n"
+	"Prints what to add to an instrumented build so that its counters live in memory\n"
+	"shared with the agent. That needs neither root nor BPF. The default is for clang.\n"
+	"The pkg-config packages profkeep-llvm, profkeep-gcc and profkeep-rust say the same.\n"
+	"\n"
+	"Options:\n"
+	"  --gcc   for gcc --coverage and -fprofile-generate\n"
+	"  --rust  for RUSTFLAGS\n"
+	"\n"
+	"Examples:\n"
+	"  clang -fprofile-instr-generate -fcoverage-mapping app.c $(profkeep flags)\n"
+	"  gcc --coverage app.c $(profkeep flags --gcc)\n"
+	"  RUSTFLAGS=\"-Cinstrument-coverage $(profkeep flags --rust)\" cargo build\n";
+
 const struct command command_flags = {
 	.name = "flags",
 	.summary = "print the compiler flags that link the runtime",
-	.help = "Usage: profkeep flags [--gcc | --rust]\n"
-		"\n"
-		"Prints what to add to an instrumented build so that its counters live in memory\n"
-		"shared with the agent. That needs neither root nor BPF. The default is for "
-		"clang.\n"
-		"The pkg-config packages profkeep-llvm, profkeep-gcc and profkeep-rust say the "
-		"same.\n"
-		"\n"
-		"Options:\n"
-		"  --gcc   for gcc --coverage and -fprofile-generate\n"
-		"  --rust  for RUSTFLAGS\n"
-		"\n"
-		"Examples:\n"
-		"  clang -fprofile-instr-generate -fcoverage-mapping app.c $(profkeep flags)\n"
-		"  gcc --coverage app.c $(profkeep flags --gcc)\n"
-		"  RUSTFLAGS=\"-Cinstrument-coverage $(profkeep flags --rust)\" cargo build\n",
+	.help = help,
 	.run = run,
 };

@@ -132,25 +132,25 @@ static int run(int argc, char **argv)
 	return status;
 }
 
+static const char help[] =
+	"Usage: profkeep jit check [--json] FILE...\n"
+	"\n"
+	"Reads a jitdump or a perf map from any writer, and reports each kind of problem where\n"
+	"it first occurs. After an error perf fails or ignores the rest of the file, after a\n"
+	"warning it shows something wrong, and with a note it copes. Exits with 1 if there are\n"
+	"errors or warnings, and with 125 if a file cannot be read or is over 16 GiB.\n"
+	"\n"
+	"Options:\n"
+	"      --json   print a line of JSON for each file\n"
+	"  -h, --help   show this text\n"
+	"\n"
+	"Examples:\n"
+	"  profkeep jit check jit-1234.dump\n"
+	"  profkeep jit check --json /tmp/perf-1234.map\n";
+
 const struct command command_jit = {
 	.name = "jit",
 	.summary = "check a jitdump or a perf map for what perf will reject or misread",
-	.help = "Usage: profkeep jit check [--json] FILE...\n"
-		"\n"
-		"Reads a jitdump or a perf map from any writer, and reports each kind of problem "
-		"where\n"
-		"it first occurs. After an error perf fails or ignores the rest of the file, after "
-		"a\n"
-		"warning it shows something wrong, and with a note it copes. Exits with 1 if there "
-		"are\n"
-		"errors or warnings, and with 125 if a file cannot be read or is over 16 GiB.\n"
-		"\n"
-		"Options:\n"
-		"      --json   print a line of JSON for each file\n"
-		"  -h, --help   show this text\n"
-		"\n"
-		"Examples:\n"
-		"  profkeep jit check jit-1234.dump\n"
-		"  profkeep jit check --json /tmp/perf-1234.map\n",
+	.help = help,
 	.run = run,
 };

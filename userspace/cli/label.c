@@ -58,18 +58,20 @@ static int run(int argc, char **argv)
 	return child_exec(command);
 }
 
+static const char help[] =
+	"Usage: profkeep label NAME -- COMMAND [ARG...]\n"
+	"\n"
+	"Runs COMMAND, and under 'profkeep run' attributes what it and its descendants\n"
+	"count to NAME. In NAME, {} stands for the command line, for test runners that put\n"
+	"one launcher before every test. Without an agent it just runs COMMAND.\n"
+	"\n"
+	"Examples:\n"
+	"  profkeep label parser -- ./test-parser\n"
+	"  sudo profkeep run -- meson test --wrapper 'profkeep label {} --'\n";
+
 const struct command command_label = {
 	.name = "label",
 	.summary = "run a test, and attribute its counts to a name",
-	.help = "Usage: profkeep label NAME -- COMMAND [ARG...]\n"
-		"\n"
-		"Runs COMMAND, and under 'profkeep run' attributes what it and its descendants\n"
-		"count to NAME. In NAME, {} stands for the command line, for test runners that "
-		"put\n"
-		"one launcher before every test. Without an agent it just runs COMMAND.\n"
-		"\n"
-		"Examples:\n"
-		"  profkeep label parser -- ./test-parser\n"
-		"  sudo profkeep run -- meson test --wrapper 'profkeep label {} --'\n",
+	.help = help,
 	.run = run,
 };

@@ -106,32 +106,30 @@ static int run(int argc, char **argv)
 	return profile_run(&options);
 }
 
+static const char help[] =
+	"Usage: profkeep perf [-o FILE] [PERF-RECORD-OPTION...] -- COMMAND...\n"
+	"\n"
+	"Runs `perf record` on COMMAND and all that it starts, then `perf inject`, and leaves a\n"
+	"file for `perf report` and `perf annotate`. It names the code of JITs that use\n"
+	"libprofkeep-jit or write their own jitdump and, when run as root, of those that talk\n"
+	"only to gdb, such as LLVM's. The code itself is kept in the directory FILE.jit, which\n"
+	"must stay where it is. Exits with COMMAND's status, or 125 for a failure of its own.\n"
+	"\n"
+	"Options:\n"
+	"  -o, --output FILE   the recording (default: perf.data)\n"
+	"      --linger SECS   how long to go on for processes that outlive COMMAND (default: 5)\n"
+	"  -h, --help          show this text\n"
+	"\n"
+	"Any other option goes to `perf record`.\n"
+	"\n"
+	"Examples:\n"
+	"  profkeep perf -- node --perf-prof app.js && perf report\n"
+	"  profkeep perf -o vm.data -F 999 --call-graph dwarf -- ./my-vm\n"
+	"  sudo profkeep perf -- lli --jit-kind=orc program.ll\n";
+
 const struct command command_perf = {
 	.name = "perf",
 	.summary = "record with perf, so that JIT code has names, lines and stacks",
-	.help = "Usage: profkeep perf [-o FILE] [PERF-RECORD-OPTION...] -- COMMAND...\n"
-		"\n"
-		"Runs `perf record` on COMMAND and all that it starts, then `perf inject`, and "
-		"leaves a\n"
-		"file for `perf report` and `perf annotate`. It names the code of JITs that use\n"
-		"libprofkeep-jit or write their own jitdump and, when run as root, of those that "
-		"talk\n"
-		"only to gdb, such as LLVM's. The code itself is kept in the directory FILE.jit, "
-		"which\n"
-		"must stay where it is. Exits with COMMAND's status, or 125 for a failure of its "
-		"own.\n"
-		"\n"
-		"Options:\n"
-		"  -o, --output FILE   the recording (default: perf.data)\n"
-		"      --linger SECS   how long to go on for processes that outlive COMMAND "
-		"(default: 5)\n"
-		"  -h, --help          show this text\n"
-		"\n"
-		"Any other option goes to `perf record`.\n"
-		"\n"
-		"Examples:\n"
-		"  profkeep perf -- node --perf-prof app.js && perf report\n"
-		"  profkeep perf -o vm.data -F 999 --call-graph dwarf -- ./my-vm\n"
-		"  sudo profkeep perf -- lli --jit-kind=orc program.ll\n",
+	.help = help,
 	.run = run,
 };

@@ -188,11 +188,8 @@ static int run(int argc, char **argv)
 }
 
 /* clang-format off */
-const struct command command_report = {
-	.name = "report",
-	.summary = "summarise coverage; write lcov, HTML or a profile for PGO",
-	.help =
-"Usage: profkeep report [DIR...] [OPTION...]\n"
+static const char help[] =
+	"Usage: profkeep report [DIR...] [OPTION...]\n"
 "\n"
 "Prints the coverage of each source file, summed over the output directories\n"
 "(default profkeep.out) and over clang, rustc and GCC. It needs no binary and no\n"
@@ -218,7 +215,12 @@ const struct command command_report = {
 "Examples:\n"
 "  profkeep report profkeep.out --html coverage --exclude tests\n"
 "  profkeep report shard-* --lcov all.info --fail-under 80\n"
-"  profkeep report profkeep.out --profdata app.profdata\n",
+"  profkeep report profkeep.out --profdata app.profdata\n";
+
+const struct command command_report = {
+	.name = "report",
+	.summary = "summarise coverage; write lcov, HTML or a profile for PGO",
+	.help = help,
 	.run = run,
 };
 /* clang-format on */

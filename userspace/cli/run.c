@@ -75,26 +75,29 @@ static int run(int argc, char **argv)
 	return run_command(&collecting.options);
 }
 
+static const char help[] =
+	"Usage: profkeep run [OPTION...] -- COMMAND [ARG...]\n"
+	"\n"
+	"Runs COMMAND and collects the coverage and PGO counters of it and all its\n"
+	"descendants, however they end. As root it takes programs as the compiler left\n"
+	"them; otherwise they must be linked with 'profkeep flags'. It returns when the\n"
+	"output is written, with the command's status: 128+N for signal N, 126 or 127 if\n"
+	"it cannot be run, and 125 for a failure of profkeep's own.\n"
+	"\n"
+	"Options:\n" COLLECTING_HELP
+	"  --linger SECS      wait this long for what the command leaves running (default: 5)\n"
+	"  --events LIST      count these perf events for each process\n"
+	"  --no-copy          use BPF only to follow processes, not to copy counters\n"
+	"  --no-bpf           do not use BPF, even as root\n"
+	"\n"
+	"Examples:\n"
+	"  sudo profkeep run -- make test\n"
+	"  profkeep run -o cov --strict -- ctest -j8\n"
+	"  sudo profkeep run --events task-clock,page-faults -- ./server\n";
+
 const struct command command_run = {
 	.name = "run",
 	.summary = "run a command, and keep the counters of all that it starts",
-	.help = "Usage: profkeep run [OPTION...] -- COMMAND [ARG...]\n"
-		"\n"
-		"Runs COMMAND and collects the coverage and PGO counters of it and all its\n"
-		"descendants, however they end. As root it takes programs as the compiler left\n"
-		"them; otherwise they must be linked with 'profkeep flags'. It returns when the\n"
-		"output is written, with the command's status: 128+N for signal N, 126 or 127 if\n"
-		"it cannot be run, and 125 for a failure of profkeep's own.\n"
-		"\n"
-		"Options:\n" COLLECTING_HELP "  --linger SECS      wait this long for what the "
-		"command leaves running (default: 5)\n"
-		"  --events LIST      count these perf events for each process\n"
-		"  --no-copy          use BPF only to follow processes, not to copy counters\n"
-		"  --no-bpf           do not use BPF, even as root\n"
-		"\n"
-		"Examples:\n"
-		"  sudo profkeep run -- make test\n"
-		"  profkeep run -o cov --strict -- ctest -j8\n"
-		"  sudo profkeep run --events task-clock,page-faults -- ./server\n",
+	.help = help,
 	.run = run,
 };

@@ -71,11 +71,8 @@ static int run(int argc, char **argv)
 }
 
 /* clang-format off */
-const struct command command_tree = {
-	.name = "tree",
-	.summary = "show a run's processes, and how each ended",
-	.help =
-"Usage: profkeep tree [DIR] [OPTION...]\n"
+static const char help[] =
+	"Usage: profkeep tree [DIR] [OPTION...]\n"
 "\n"
 "Shows each process of the run in DIR (default profkeep.out): its lifetime, CPU\n"
 "time, peak memory, end, command and label, and the functions with its highest\n"
@@ -90,7 +87,12 @@ const struct command command_tree = {
 "Examples:\n"
 "  profkeep tree profkeep.out\n"
 "  profkeep tree --json | jq '.processes[] | select(.end == \"oom\")'\n"
-"  profkeep tree profkeep.out --trace trace.json\n",
+"  profkeep tree profkeep.out --trace trace.json\n";
+
+const struct command command_tree = {
+	.name = "tree",
+	.summary = "show a run's processes, and how each ended",
+	.help = help,
 	.run = run,
 };
 /* clang-format on */

@@ -67,11 +67,8 @@ static int run(int argc, char **argv)
 }
 
 /* clang-format off */
-const struct command command_who = {
-	.name = "who",
-	.summary = "list the tests that reach a function or a line",
-	.help =
-"Usage: profkeep who DIR... FUNCTION|FILE:LINE [OPTION...]\n"
+static const char help[] =
+	"Usage: profkeep who DIR... FUNCTION|FILE:LINE [OPTION...]\n"
 "\n"
 "Prints each label under which the code ran, one a line. FUNCTION is a linker's\n"
 "name or a demangled one, and may leave out scopes, template arguments and\n"
@@ -85,7 +82,12 @@ const struct command command_who = {
 "Examples:\n"
 "  profkeep who profkeep.out parse_header\n"
 "  profkeep who profkeep.out Parser::next\n"
-"  profkeep who shard-* src/parser.c:120\n",
+"  profkeep who shard-* src/parser.c:120\n";
+
+const struct command command_who = {
+	.name = "who",
+	.summary = "list the tests that reach a function or a line",
+	.help = help,
 	.run = run,
 };
 /* clang-format on */

@@ -12,9 +12,8 @@
 const struct cause cause_binary_gone = {
 	.id = "binary-gone",
 	.is_loss = true,
-	.fix = "if it was instrumented, keep it a moment longer; or link it with 'profkeep flags', "
-	       "and "
-	       "replace it by rename",
+	.fix = "if it was instrumented, keep it a moment longer; or link it with "
+	       "'profkeep flags', and replace it by rename",
 };
 const struct cause cause_unreadable_module = {
 	.id = "unreadable-module",

@@ -175,8 +175,7 @@ static void check_load_content(struct checker *checker, struct dump_record *reco
 		if (cursor_u8(body)) {
 			WARN("padding", record->offset,
 			     "%.80s: perf takes the code from the record's end; pad before the "
-			     "code, "
-			     "not after",
+			     "code, not after",
 			     name);
 			break;
 		}

@@ -8,9 +8,8 @@
 const struct cause cause_shared_with_child = {
 	.id = "shared-with-child",
 	.is_loss = true,
-	.fix = "fork by fork(), outside any new seccomp filter, and within 'ulimit -f' and -n; the "
-	       "counts "
-	       "are right all the same if the build has -fprofile-update=atomic",
+	.fix = "fork by fork(), outside any new seccomp filter, and within 'ulimit -f' and -n; "
+	       "the counts are right all the same if the build has -fprofile-update=atomic",
 };
 
 const struct cause cause_counted_nothing = {
@@ -24,8 +23,7 @@ const struct cause cause_unsupported_module = {
 	.id = "unsupported-module",
 	.is_loss = true,
 	.fix = "build it with a supported compiler and options, or keep what its own runtime "
-	       "writes "
-	       "(for LLVM, by setting LLVM_PROFILE_FILE)",
+	       "writes (for LLVM, by setting LLVM_PROFILE_FILE)",
 };
 
 void findings_deinit(struct findings *findings)

@@ -3,9 +3,8 @@
 const struct cause cause_unseen_reset = {
 	.id = "unseen-reset",
 	.is_loss = true,
-	.fix = "link it with 'profkeep flags' (--gcc or --rust for those), which keeps the counts "
-	       "at a "
-	       "reset",
+	.fix = "link it with 'profkeep flags' (--gcc or --rust for those), which keeps the "
+	       "counts at a reset",
 };
 
 static const struct cause dumped_earlier = {

@@ -14,9 +14,8 @@ const struct cause cause_unlinked = {
 static const struct cause killed_by_sandbox = {
 	.id = "killed-by-sandbox",
 	.is_loss = false,
-	.fix = "if it died while writing its profile, linking it with 'profkeep flags' cures that: "
-	       "the "
-	       "runtime makes no system call at exit",
+	.fix = "if it died while writing its profile, linking it with 'profkeep flags' cures "
+	       "that: the runtime makes no system call at exit",
 };
 
 void unlinked_explain_death(struct collection *collection, struct process *process)

@@ -35,20 +35,18 @@ static const struct cause began_in_race = {
 #define HEADERS_FIX "use plain strip in place of --strip-sections or sstrip"
 #define SYSTEM_FIX "raise its limits ('ulimit -f', 'ulimit -n'), or run profkeep with sudo"
 /* Indexed by whether the kernel route collects the module instead, so that nothing is lost. */
-static const struct cause no_layout[] = {{
-						 .id = "no-layout",
-						 .is_loss = true,
-						 .fix = LAYOUT_FIX,
-					 },
-					 CAUSE_VARIANT(no_layout[0], false, LAYOUT_FIX)};
-static const struct cause no_headers[] = {CAUSE_VARIANT(no_layout[0], true, HEADERS_FIX),
-					  CAUSE_VARIANT(no_layout[0], false, HEADERS_FIX)};
-static const struct cause not_shared[] = {{
-						  .id = "not-shared",
-						  .is_loss = true,
-						  .fix = SYSTEM_FIX,
-					  },
-					  CAUSE_VARIANT(not_shared[0], false, SYSTEM_FIX)};
+static const struct cause no_layout[] = {
+	[false] = {.id = "no-layout", .is_loss = true, .fix = LAYOUT_FIX},
+	[true] = CAUSE_VARIANT(no_layout[false], false, LAYOUT_FIX),
+};
+static const struct cause no_headers[] = {
+	[false] = CAUSE_VARIANT(no_layout[false], true, HEADERS_FIX),
+	[true] = CAUSE_VARIANT(no_layout[false], false, HEADERS_FIX),
+};
+static const struct cause not_shared[] = {
+	[false] = {.id = "not-shared", .is_loss = true, .fix = SYSTEM_FIX},
+	[true] = CAUSE_VARIANT(not_shared[false], false, SYSTEM_FIX),
+};
 
 struct held_region {
 	struct held_region *prev, *next;

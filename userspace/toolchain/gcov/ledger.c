@@ -26,9 +26,8 @@ static const struct cause strayed = {
 static const struct cause inner_run_loss = {
 	.id = "inner-gcda",
 	.is_loss = true,
-	.fix = "let the programs end before the inner profkeep run does, and see that run's own "
-	       "losses; "
-	       "this run's report has the counts",
+	.fix = "let the programs end before the inner profkeep run does, and see that "
+	       "run's own losses; this run's report has the counts",
 };
 
 static struct gcov_module *module_of(const struct gcov_ledger *ledger)

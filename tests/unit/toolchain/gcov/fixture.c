@@ -35,8 +35,10 @@ int fixture_open(const char *path, struct module **module)
 {
 	_cleanup_close_ int fd = open(path, O_RDONLY);
 	_cleanup_(elf_file_destroy_p) struct elf_file *file = NULL;
-	int r = elf_file_create(fd, path, &file, &error)
-			?: toolchain_gcov.module_create(file, module, &error);
+	int r = elf_file_create(fd, path, &file, &error);
+
+	if (r == 0)
+		r = toolchain_gcov.module_create(file, module, &error);
 
 	if (r == 0 && *module)
 		(*module)->path = (*module)->name = "shapes";

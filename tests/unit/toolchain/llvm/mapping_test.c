@@ -5,8 +5,11 @@
 
 static int decode(struct llvm_mapping *mapping, const uint8_t *bytes, size_t size)
 {
-	return llvm_mapping_decode(mapping, cursor_make("test", bytes, size), 2)
-		       ?: llvm_mapping_decode_regions(mapping);
+	int r = llvm_mapping_decode(mapping, cursor_make("test", bytes, size), 2);
+
+	if (r != 0)
+		return r;
+	return llvm_mapping_decode_regions(mapping);
 }
 
 TEST(regions_have_places_and_counts)
