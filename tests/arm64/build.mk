@@ -2,7 +2,7 @@
 
 ARM64_SYSROOT := $(abspath $(BUILD))/arm64-sysroot
 ARM64_PACKAGES := libbpf-dev libelf-dev libdw-dev zlib1g-dev libmd-dev libjson-c-dev uthash-dev \
-	libxxhash-dev libclang-rt-14-dev
+	libxxhash-dev libiberty-dev libclang-rt-14-dev
 
 $(ARM64_SYSROOT)/done: tests/arm64/build.mk
 	$(call say,FETCH,$(@D))

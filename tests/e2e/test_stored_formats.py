@@ -1,5 +1,6 @@
 """A directory of every released format still opens. The binaries that they came from are gone."""
 import json
+import re
 import shutil
 
 import pytest
@@ -16,9 +17,30 @@ def test_opens_and_takes_an_append(work, stored):
         assert (output.run["runs"], output.run["complete"], output.hits()) == (runs, True, 30)
         assert json.loads((work / "out/counters.json").read_text())["counters"] == {"runs": 3}
         assert "./gcc x y" in run(PROFKEEP, "tree", "out").stdout
-        assert "FNDA:30,hit" in run(PROFKEEP, "report", "out", "--ignore-missing",
-                                    "--lcov", "-").stdout
-        for label, is_known in ("one", True), ("three", True), ("four", False):
-            result = run(PROFKEEP, "report", "out", "--label", label, status=125)
-            assert ("is gone" if is_known else "no counts have the label") in result.stderr
+        # Without line tables, only the GCC module can be reported.
+        calls = 60 if any(stored.glob("*.lines")) else 30
+        assert f"FNDA:{calls},hit" in run(PROFKEEP, "report", "out", "--ignore-missing",
+                                          "--lcov", "-").stdout
+        result = run(PROFKEEP, "report", "out", "--label", "four", status=125)
+        assert "no counts have the label" in result.stderr
+        run(PROFKEEP, "run", "--no-bpf", "--append", "-o", "out", "true")
+
+
+@pytest.mark.parametrize("label", ["one", "three"])
+def test_labels_ask_for_the_binary_where_no_line_tables_were_stored(label):
+    result = run(PROFKEEP, "report", ROOT / "tests/fixtures/format-1", "--label", label, status=125)
+    assert "is gone" in result.stderr
+
+
+def test_stored_line_tables_give_totals_and_labels(work):
+    def calls_of_hit(*options):
+        lcov = run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout
+        assert "SF:/srv/sample/sample.c\n" in lcov
+        return int(re.search(r"^DA:10,(\d+)$", lcov, re.M)[1])
+
+    shutil.copytree(ROOT / "tests/fixtures/format-1-with-lines", "out")
+    for _ in range(2):
+        assert calls_of_hit() == 60
+        assert [calls_of_hit("--label", label) for label in ("one", "two", "three")] == [10, 20, 30]
+        assert run(PROFKEEP, "who", "out", "sample.c:10").stdout.split() == ["one", "three", "two"]
         run(PROFKEEP, "run", "--no-bpf", "--append", "-o", "out", "true")

@@ -31,10 +31,9 @@ def read_ledger(path):
     return Ledger(failed_steps, child_statuses, +Counter(dict(zip(keys, calls))))
 
 
-def read_report(output, binaries):
-    """{leaf: count} in the report of an output directory. `binaries` are folders to search."""
-    options = [f"--binaries={folder}" for folder in binaries]
-    result = subprocess.run([PROFKEEP, "report", output, "--lcov", "-", *options],
+def read_report(output):
+    """{leaf: count} in the report of an output directory."""
+    result = subprocess.run([PROFKEEP, "report", output, "--lcov", "-"],
                             capture_output=True, text=True, errors="replace")
     if result.returncode:
         raise Unreadable(f"profkeep report failed: {result.stderr.strip()}")

@@ -91,10 +91,8 @@ def mistakes_in_place(stage, counts):
 def mistakes_of(stages, output):
     mistakes = []
     expected = sum(map(true_counts, stages), Counter())
-    # A path in a private mount goes with the process, so the report is told where the file is.
-    binaries = [stage.tree for stage in stages if stage.scenario.view == "private"]
     try:
-        mistakes += differences("report", expected, evidence.read_report(output, binaries))
+        mistakes += differences("report", expected, evidence.read_report(output))
         if stages[0].scenario.is_gcc:
             for stage, counts in zip(stages, evidence.read_files_in_place(stages)):
                 mistakes += mistakes_in_place(stage, counts)
