@@ -74,7 +74,7 @@ int file_read(int dir_fd, const char *path, size_t limit, struct buffer *out)
 	return file_read_rest(fd, limit, out);
 }
 
-int file_replace(int dir_fd, const char *name, const void *data, size_t size)
+int file_replace_pieces(int dir_fd, const char *name, const struct iovec *pieces, size_t count)
 {
 	_cleanup_free_ char *partial = text_format("%s" FILE_PARTIAL_SUFFIX, name);
 
@@ -87,8 +87,10 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t size)
 	if (fd < 0)
 		return -errno;
 
-	int r = file_write(fd, data, size);
+	int r = 0;
 
+	for (size_t i = 0; r == 0 && i < count; i++)
+		r = file_write(fd, pieces[i].iov_base, pieces[i].iov_len);
 	if (close(fd) < 0 && errno != EINTR && !r)
 		r = -errno;
 	if (!r && renameat(dir_fd, partial, dir_fd, name) < 0)
@@ -96,6 +98,11 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t size)
 	if (r < 0)
 		unlinkat(dir_fd, partial, 0);
 	return r;
+}
+
+int file_replace(int dir_fd, const char *name, const void *data, size_t size)
+{
+	return file_replace_pieces(dir_fd, name, &(struct iovec){(void *)data, size}, 1);
 }
 
 int file_make_directories(int dir_fd, const char *path)

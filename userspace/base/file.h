@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/uio.h>
 
 #include "base/buffer.h"
 
@@ -17,6 +18,8 @@ int file_read(int dir_fd, const char *path, size_t limit, struct buffer *out);
 
 /* Replaces `name` in one step: a reader, or a kill, meets the old content or the new. */
 int file_replace(int dir_fd, const char *name, const void *data, size_t size);
+/* The same for content that lies in several places, so that it need not be copied together. */
+int file_replace_pieces(int dir_fd, const char *name, const struct iovec *pieces, size_t count);
 /* What file_replace() adds to a name until the file is whole. */
 #define FILE_PARTIAL_SUFFIX ".partial"
 

@@ -96,32 +96,16 @@ static struct lines_header header_of(struct llvm_module *module)
 	return header;
 }
 
-/* As file_replace(), but the mappings are not copied behind the header first: they can be large. */
 static int write_file(struct llvm_module *module, int dir_fd, const char *name)
 {
 	struct lines_header header = header_of(module);
-	_cleanup_free_ char *partial = text_format("%s" FILE_PARTIAL_SUFFIX, name);
+	const struct iovec pieces[] = {
+		{&header, sizeof(header)},
+		{module->covmap.data, module->covmap.size},
+		{module->covfun.data, module->covfun.size},
+	};
 
-	if (!partial)
-		return -ENOMEM;
-	unlinkat(dir_fd, partial, 0);
-
-	int fd = openat(dir_fd, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-
-	if (fd < 0)
-		return -errno;
-
-	int r = file_write(fd, &header, sizeof(header));
-
-	for (size_t i = COVMAP; r == 0 && i <= COVFUN; i++)
-		r = file_write(fd, buffer_of(module, i)->data, buffer_of(module, i)->size);
-	if (close(fd) < 0 && errno != EINTR && r == 0)
-		r = -errno;
-	if (r == 0 && renameat(dir_fd, partial, dir_fd, name) < 0)
-		r = -errno;
-	if (r < 0)
-		unlinkat(dir_fd, partial, 0);
-	return r;
+	return file_replace_pieces(dir_fd, name, pieces, ARRAY_SIZE(pieces));
 }
 
 int llvm_lines_file_store(struct module *base, const struct destination *destination,
