@@ -42,6 +42,11 @@ $(AFTER_SETUP): setup
 	$(Q)$(MAKE) --no-print-directory $(if $(filter bench%,$@),,-j "$$(nproc)") $@
 else
 
+# The tests' own build takes minutes on one core. A -j on the command line wins over this one.
+ifeq ($(MAKELEVEL) $(MAKECMDGOALS),0 test)
+MAKEFLAGS += -j$(shell nproc)
+endif
+
 all: ## Build the command and the libraries
 
 install: all ## Install under PREFIX (and DESTDIR)

@@ -71,7 +71,7 @@ def test_a_clean_exit_gives_the_stock_profile(work, version, flags, kind):
     assert replay().stdout == ""
     assert_equals_stock(version)
     assert entry() == {"files": ["out.profraw"], "mended": [], "mended_count": 0, "kind": kind,
-                       "raw_version": 8 if version == 14 else 10}
+                       "raw_version": 8 if version == 14 else 10, "clang_major": version}
 
 
 @pytest.mark.parametrize("version", [14, 22])

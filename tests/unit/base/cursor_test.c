@@ -29,7 +29,7 @@ TEST(a_failure_sticks_and_names_its_offset)
 	struct cursor cursor = cursor_make("sample", "abcdef", 6);
 	struct error error;
 
-	cursor_u32(&cursor);
+	assert_int_equal(cursor_u32(&cursor), 0x64636261);
 	assert_int_equal(cursor_u32(&cursor), 0);
 	assert_int_equal(cursor_u8(&cursor), 0);
 	assert_int_equal(cursor_check(&cursor, &error), -EBADMSG);

@@ -1,6 +1,7 @@
 #include "report/demangle.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "base/cleanup.h"
 #include "unit.h"
