@@ -3,8 +3,9 @@
 #include "counters/hub.h"
 #include "counters/sys.h"
 
+/* Counters are tested for zero a line of 64 bytes at a time. */
 #define LINE_WORDS 8
-/* After this many bytes of words, memory is asked for this many at a time. */
+/* Once the output is this long, its pages are allocated ahead, in batches of this size. */
 #define BATCH_BYTES 65536UL
 
 #ifndef MADV_POPULATE_WRITE
@@ -13,7 +14,9 @@
 
 /* Merges this process's counters into the baseline that it inherited. */
 struct baseline_merger {
+	/* The output buffer: its start, its next free word, and its end. */
 	struct protocol_word *first, *next, *end;
+	/* The inherited words that have not been merged yet. */
 	const struct protocol_word *inherited, *inherited_end;
 };
 
@@ -30,7 +33,7 @@ static void put(struct baseline_merger *merger, struct protocol_word word)
 	/* Inherited words that the program has put out of order must not overrun the buffer. */
 	if (merger->next == merger->end)
 		return;
-	/* One call is much cheaper than a fault for each page. If it fails, the faults remain. */
+	/* One call is much cheaper than a fault for each page. A failure only costs time. */
 	if ((uintptr_t)merger->next % BATCH_BYTES == 0 &&
 	    (size_t)(merger->next - merger->first) * sizeof(word) >= BATCH_BYTES)
 		sys(madvise, merger->next,
@@ -45,6 +48,7 @@ static void put_inherited_below(struct baseline_merger *merger, uint64_t address
 		put(merger, *merger->inherited++);
 }
 
+/* Merges `count` counters, the first of which has `address` in the ELF file. */
 static void put_counters(struct baseline_merger *merger, const uint64_t *counters, size_t count,
 			 uint64_t address)
 {
@@ -95,6 +99,7 @@ size_t profkeep_baseline_take(const struct region *region, struct protocol_word 
 	const struct protocol_message *message = &region->message;
 	const struct protocol_word *inherited =
 		(void *)((char *)region->header + message->baseline_offset);
+	/* With `holds_baseline`, the counters already include the inherited words. */
 	struct baseline_merger merger = {
 		.first = words,
 		.next = words,

@@ -1,13 +1,21 @@
-/* A region's baseline: what this process and its ancestors have counted in it so far. */
+/*
+ * A region's baseline: what this process and its ancestors have counted in the region so far.
+ *
+ * A forked child counts from zero, yet it starts in the middle of its parent's functions. The agent
+ * needs the parent's counts to mend those functions (see docs/llvm.md). A child's named counters
+ * also go on from the baseline. A baseline is a list of words, each the address and the value of a
+ * 64-bit counter that is not zero.
+ */
 #pragma once
 
 #include "counters/region.h"
 
-/* The room that the words may need. 0 for a region that has no baseline. */
+/* The most bytes that the baseline's words can take. 0 for a region that has no baseline. */
 size_t profkeep_baseline_max_bytes(const struct region *region);
 
 /*
- * Writes the words that are not zero, by rising address, and returns how many. `words` is fresh
- * anonymous memory, aligned to the size of a word. Lock the hub.
+ * Writes the baseline to `words` by rising address, and returns the number of words. `words` must
+ * be profkeep_baseline_max_bytes() of fresh anonymous memory, aligned to the size of a
+ * protocol_word. The caller holds the hub's lock.
  */
 size_t profkeep_baseline_take(const struct region *region, struct protocol_word *words);

@@ -18,8 +18,8 @@
 #define VERDICT_WAIT_NS (1000 * NS_PER_MS)
 #define LOAN_WAIT_NS (2 * NS_PER_MS)
 /*
- * How long a process waits in all, for an agent that is slow but not stuck. Once this is used up,
- * or the agent is stuck, the process does not wait again until the same time has passed.
+ * How long a process waits in all, for an agent that is slow but not stuck. Once this time is used
+ * up, or the agent is stuck, the process does not wait again until PATIENCE_NS has passed.
  */
 #define PATIENCE_NS (10000 * NS_PER_MS)
 
@@ -70,7 +70,7 @@ static int connect_to_agent(const struct channel *agent)
 {
 	int fd = connect_to(&agent->abstract);
 
-	/* After a passing failure, using the other socket would put messages out of order. */
+	/* After a temporary failure, using the other socket would put messages out of order. */
 	if (fd >= 0 || fd == -EAGAIN || fd == -EMFILE || fd == -ENOMEM || fd == -ENOBUFS)
 		return fd;
 	return connect_to_path(agent->path);
@@ -85,7 +85,7 @@ static void set_abstract_name(struct sockaddr_un *address, uint64_t number, unsi
 			digits);
 }
 
-/* An agent that is too old can at least tell the user so. */
+/* Sends just the protocol version, so that an agent that is too old can tell the user why. */
 static void announce_version(const struct channel *agent)
 {
 	struct protocol_head head = {PROTOCOL_MAGIC, PROTOCOL_VERSION, PROTOCOL_REFUSAL};
@@ -95,7 +95,11 @@ static void announce_version(const struct channel *agent)
 		sys(sendto, fd, &head, sizeof(head), MSG_NOSIGNAL);
 }
 
-/* Parses PROTOCOL_AGENT_VARIABLE. False when it is damaged, or names an agent that cannot serve. */
+/*
+ * Parses the value of PROTOCOL_AGENT_VARIABLE into `agent`. `filters` is this process's number of
+ * seccomp filters. Returns false if the value is damaged, the agent has another number of filters,
+ * or the agent is older than this runtime.
+ */
 static bool find_by_variable(struct channel *agent, const char *text, unsigned filters)
 {
 	enum {
@@ -151,8 +155,8 @@ static bool is_agent(int pid)
 }
 
 /*
- * For a cleared environment. The agent is the tree's subreaper, so it is always an ancestor.
- * Returns its pid, or 0.
+ * Finds the agent when the environment was cleared. The agent is the tree's subreaper, which adopts
+ * orphans, so it is always an ancestor. Returns the agent's pid, or 0.
  */
 static int find_among_ancestors(unsigned filters)
 {
@@ -172,7 +176,7 @@ static int find_among_ancestors(unsigned filters)
 	return 0;
 }
 
-/* Makes the hub, if there is an agent. */
+/* Looks for an agent. If there is an agent, makes the hub and returns true. */
 static bool search(unsigned filters)
 {
 	const char *variable = environment_value(PROTOCOL_AGENT_VARIABLE);
@@ -230,7 +234,10 @@ void profkeep_channel_renew_patience(void)
 	profkeep_hub()->channel.waited_ns = 0;
 }
 
-/* Waits until `fd` is readable, or sleeps if it is -1. False when PATIENCE_NS is used up. */
+/*
+ * Waits up to `limit_ns` for `fd` to be readable, or just sleeps if `fd` is -1. Returns false,
+ * without waiting, when PATIENCE_NS is used up.
+ */
 static bool wait_for(struct channel *agent, int fd, uint64_t limit_ns)
 {
 	uint64_t start_ns = now_ns();
@@ -300,7 +307,10 @@ static int await_verdict(struct channel *agent, int fd)
 	return 0;
 }
 
-/* Returns true after a pause, while a busy agent is worth waiting for. */
+/*
+ * Decides whether to retry a call that returned `result`, for a message begun at `since_ns`. If the
+ * agent is only busy and is still worth waiting for, pauses and returns true.
+ */
 static bool wait_for_room(struct channel *agent, long result, uint64_t since_ns)
 {
 	struct process_status status;
@@ -334,6 +344,7 @@ static int transmit(struct channel *agent, const struct msghdr *packet, uint64_t
 	return agent->token ? 0 : await_verdict(agent, fd);
 }
 
+/* Reads the process's arguments, cut to the protocol's limit. Returns their size, or 0. */
 static size_t read_command(char *command)
 {
 	_cleanup_close_ int fd = sys_open("/proc/self/cmdline");
@@ -345,7 +356,7 @@ static size_t read_command(char *command)
 	return size;
 }
 
-/* Returns how many pieces it added: 0 or 1. */
+/* Points `piece` at the variable's "NAME=value". Returns 1, or 0 if it is unset or too long. */
 static size_t add_variable(struct iovec *piece, const char *name)
 {
 	const char *entry = name ? environment_entry(name) : NULL;
@@ -355,7 +366,7 @@ static size_t add_variable(struct iovec *piece, const char *name)
 	return size && size <= PROTOCOL_MAX_VARIABLE_BYTES;
 }
 
-/* Returns how many pieces it added: up to LABEL_VARIABLES. */
+/* Adds a piece for each variable that may hold the label. Returns at most LABEL_VARIABLES. */
 static size_t add_label(struct iovec *pieces)
 {
 	size_t count = add_variable(pieces, PROTOCOL_LABEL_VARIABLE);
@@ -394,7 +405,7 @@ int profkeep_channel_send(struct protocol_message *message, const int *fds, int 
 	message->head.version = PROTOCOL_VERSION;
 	message->token = agent->token;
 	message->time_ns = now_ns();
-	/* A sequel reuses its message, and the agent's verdict may have changed what it wants. */
+	/* A sequel reuses its region's message, and the agent's flags may have changed since. */
 	message->parent_pid = message->command_bytes = 0;
 	if (agent->flags & AGENT_WANTS_COMMAND) {
 		message->parent_pid = sys(getppid);

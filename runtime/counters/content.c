@@ -42,7 +42,7 @@ void profkeep_content_plan(struct region *region)
 	region->file_size = offset;
 }
 
-/* Growing or writing a file past this limit raises SIGXFSZ. */
+/* Growing or writing a file past RLIMIT_FSIZE raises SIGXFSZ, which would kill the program. */
 static bool is_within_file_limit(size_t size)
 {
 	struct rlimit limit = {0};
@@ -50,6 +50,7 @@ static bool is_within_file_limit(size_t size)
 	return sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 && size <= limit.rlim_cur;
 }
 
+/* Returns a used memfd of exactly the region's size from the agent, or a negative errno. */
 static int borrow_memfd(const struct region *region)
 {
 	size_t bytes = 0;
@@ -127,6 +128,7 @@ static int copy_written_pages(const struct region *region, const struct region_s
 		uintptr_t from = i ? (first + i) * page_size : start;
 		size_t size = smaller(end, (first + i + 1) * page_size) - from;
 
+		/* A page that was written is either swapped out, or present and anonymous. */
 		if (known && !(entry & PAGEMAP_SWAPPED) &&
 		    (entry & (PAGEMAP_PRESENT | PAGEMAP_FILE)) != PAGEMAP_PRESENT)
 			continue;
@@ -142,6 +144,7 @@ static int copy_written_pages(const struct region *region, const struct region_s
 	return 0;
 }
 
+/* Writes a span's initial content to the memfd `fd`. `origin` is NULL for a sequel. */
 static int copy_span(const struct region *region, const struct region_span *span, int fd,
 		     struct content_origin *origin)
 {
@@ -196,7 +199,7 @@ int profkeep_content_first(const struct region *region, struct content_origin *o
 	return fill(region, fd, origin);
 }
 
-/* Never borrowed: a sequel starts in the middle of a program, and touches little. */
+/* A sequel is never borrowed: it starts in the middle of a program, and touches few pages. */
 int profkeep_content_sequel(const struct region *region)
 {
 	return fill(region, profkeep_content_memfd("profkeep", region->file_size), NULL);

@@ -1,18 +1,23 @@
-/* Creating a region's memfd, and putting into it what it starts with. */
+/* Creating a region's memfd, and writing its initial content. region.h has the layout. */
 #pragma once
 
 #include "counters/region.h"
 
+/* What was learned while making a region's first memfd. */
 struct content_origin {
-	bool is_lent;	 /* by the agent, and so it has its pages already */
-	bool had_counts; /* the module ran before its constructor */
+	bool is_lent;	 /* the agent lent the memfd, so its pages are allocated already */
+	bool had_counts; /* some spans were not zero: the module ran before its constructor */
 };
 
-/* Gives each piece of the region its offset. */
+/* Lays out the memfd: sets the offsets of the note, spans and baseline, and the region's sizes. */
 void profkeep_content_plan(struct region *region);
 
 /* Returns a sealed memfd that is all zeros, or a negative errno. */
 int profkeep_content_memfd(const char *name, size_t size);
-/* These return a region's first memfd or a sequel, or a negative errno. Lock the hub. */
+/*
+ * These two return a filled memfd, or a negative errno. A first memfd keeps what the module has
+ * counted so far. A sequel holds only the spans and the note that are marked as inherited. The
+ * caller holds the hub's lock.
+ */
 int profkeep_content_first(const struct region *region, struct content_origin *origin);
 int profkeep_content_sequel(const struct region *region);

@@ -14,9 +14,13 @@ struct fork_entry {
 	struct protocol_word words[];
 };
 
-/* What one thread has put aside for the child that it is making. A mapping of its own. */
+/*
+ * The baselines that a thread has saved for the child that it is forking. Each record is a private
+ * mapping of its own, so the child inherits a copy.
+ */
 struct fork_record {
 	struct fork_record *next;
+	/* sys_thread() of the forking thread, by which parent and child find the record. */
 	uintptr_t thread;
 	size_t size;
 	/* In the order of the hub's regions, and so by falling serial. */
@@ -31,7 +35,7 @@ static struct fork_entry *entry_after(struct fork_entry *entry)
 	return (struct fork_entry *)(entry->words + entry->count);
 }
 
-/* NULL when no region needs a baseline, or there is no memory. */
+/* Saves the regions' baselines. NULL when no region needs a baseline, or there is no memory. */
 static struct fork_record *record_create(const struct hub *hub)
 {
 	size_t size = 0;
@@ -113,8 +117,9 @@ void profkeep_fork_in_parent(void)
 }
 
 /*
- * Moves a region to a sequel, and steps `*entry` on to the region's baseline. There may be none,
- * since another thread can load or unload modules during a fork.
+ * Moves a region to a sequel, with the baseline that the parent saved. `*entry` is the position in
+ * the fork record, and only moves forwards. The region may have no entry, since another thread can
+ * load or unload modules during a fork.
  */
 static int move_region(struct region *region, struct fork_entry **entry)
 {
@@ -142,6 +147,7 @@ static bool raise_descriptor_limit(struct rlimit *before)
 	return sys(prlimit64, 0, RLIMIT_NOFILE, &raised, NULL) == 0;
 }
 
+/* Tells the agent that parent and child now count in the same region, which may lose counts. */
 static void mark_shared(struct region *region)
 {
 	__atomic_fetch_or(&region->header->events, REGION_WAS_SHARED, __ATOMIC_RELAXED);
@@ -160,6 +166,7 @@ static void move_regions(struct hub *hub)
 			mark_shared(region);
 	if (is_raised)
 		sys(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
+	/* The other records belong to threads that the child does not have. */
 	while (hub->forks)
 		record_destroy(&hub->forks);
 }
@@ -171,6 +178,7 @@ void profkeep_fork_in_child(void)
 	if (!hub)
 		return;
 	hub->is_child = true;
+	/* The thread that held the lock at the fork, if any, does not exist in the child. */
 	hub->threads->lock = LOCK_FREE;
 	hub->threads->holder = 0;
 

@@ -1,11 +1,11 @@
 /*
  * Giving a forked child regions of its own.
  *
- * The child needs a baseline: what its parent had counted at the fork. It cannot read that from the
- * shared counters, because the parent goes on counting. So before the fork the parent copies the
- * baselines into private memory, and does nothing else. The child then makes and sends its memfds
- * one at a time. Across the fork itself the runtime holds no descriptor, lock or signal mask. More
- * modules cost only more time, and more memory for baselines.
+ * The child needs a baseline: what its parent had counted at the fork. The child cannot read the
+ * baseline from the shared counters, because the parent goes on counting. So before the fork the
+ * parent copies the baselines into private memory, and does nothing else. The child then makes and
+ * sends its memfds one at a time. Across the fork itself the runtime holds no descriptor, lock or
+ * signal mask. More modules cost only more time, and more memory for baselines.
  *
  * Each module has a copy of the runtime, and any copy's handlers serve the regions of all modules.
  */
@@ -15,7 +15,10 @@
 
 extern const struct fork_handlers profkeep_fork_handlers;
 
-/* The three handlers, for a fork that does not call them itself. With no hub they do nothing. */
+/*
+ * The three fork handlers. Call them directly around a fork that bypasses pthread_atfork(), such as
+ * a raw clone. With no hub they do nothing.
+ */
 void profkeep_fork_before(void);
 void profkeep_fork_in_parent(void);
 void profkeep_fork_in_child(void);

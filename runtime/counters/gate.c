@@ -9,13 +9,16 @@
 #define ENTRY_BYTES 16
 #define MAX_DRAIN_PAUSES 2000
 
-/* glibc's own pthread_atfork() passes the calling library, whose handlers dlclose() removes. */
+/*
+ * glibc's pthread_atfork() passes the calling library to this function, and dlclose() then removes
+ * that library's handlers. Passing NULL as `library` registers handlers for good.
+ */
 __attribute__((weak, visibility("default"))) int __register_atfork(void (*before)(void),
 								   void (*in_parent)(void),
 								   void (*in_child)(void),
 								   void *library);
 
-/* Follows the code in the gate's mapping. */
+/* The addresses that the gate's code uses. They follow the code in the gate's mapping. */
 struct gate_links {
 	int *users;
 	const struct fork_handlers **host;
@@ -79,7 +82,10 @@ __asm__(".pushsection .rodata\n"
 	"profkeep_gate_end:\n"
 	".popsection");
 
-/* Through a memfd, so that no memory is ever both writable and executable. */
+/*
+ * Maps a copy of the gate, and sets `entries` to its entry points. The copy is written through a
+ * memfd, so that no memory is ever both writable and executable.
+ */
 static int map_gate(struct hub *hub, struct fork_handlers *entries)
 {
 	struct gate_links links = {&hub->threads->gate_users, &hub->host};
@@ -127,7 +133,7 @@ int profkeep_gate_install(struct hub *hub, const struct fork_handlers *handlers,
 
 	if (__atomic_exchange_n(&hub->watches_forks, true, __ATOMIC_RELAXED))
 		return 0;
-	/* The other libc, musl, never unloads a library. */
+	/* Without __register_atfork() the libc is musl, which never unloads a library. */
 	if (!is_permanent && __register_atfork)
 		r = map_gate(hub, &entries);
 	if (r == 0)
@@ -138,8 +144,9 @@ int profkeep_gate_install(struct hub *hub, const struct fork_handlers *handlers,
 }
 
 /*
- * The wait has an end because a thread may never come out: a signal handler that interrupts it in
- * the gate can call exit() or longjmp(). Time that a handler spends at work is not counted.
+ * The wait is limited because a thread may never leave the gate: a signal handler that interrupts
+ * the thread there can call exit() or longjmp(). Each round also waits for the hub's lock, so the
+ * time that a fork handler works under that lock does not count against the limit.
  */
 void profkeep_gate_drain(struct hub *hub)
 {

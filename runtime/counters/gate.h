@@ -7,8 +7,8 @@
  *
  * So a library registers the gate: a few instructions in a mapping of their own, made once for the
  * process and never unmapped. The gate counts the threads that are inside it, and calls the
- * handlers of the hub's `host`, which may be any loaded module. A host that is being unloaded names
- * a successor, and waits for the gate to empty.
+ * handlers of the host: the one loaded module that the hub's `host` field points to. A host that is
+ * being unloaded names a successor, and waits for the gate to empty.
  */
 #pragma once
 
@@ -22,10 +22,14 @@ struct fork_handlers {
 };
 
 /*
- * Has each fork() from now on call the hub's host, or `handlers` if their module `is_permanent`.
- * Only the first call in a process does anything. Calls libc, so the hub must not be locked.
+ * Makes every later fork() call the handlers of the hub's host, through the gate. If the caller's
+ * module `is_permanent` (is never unloaded), `handlers` are registered directly instead. After one
+ * success in a process, further calls do nothing. Calls libc, so the hub must not be locked.
  */
 int profkeep_gate_install(struct hub *hub, const struct fork_handlers *handlers, bool is_permanent);
 
-/* Returns once no thread can be in a former host's handlers. The hub must not be locked. */
+/*
+ * Waits, for a limited time, until no thread is inside the gate, and so none is in a former host's
+ * handlers. The hub must not be locked.
+ */
 void profkeep_gate_drain(struct hub *hub);

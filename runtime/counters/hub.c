@@ -8,12 +8,15 @@
 #include "counters/sandbox.h"
 #include "counters/sys.h"
 
-/* The root word is the address of the newest hub, with this bit beside it. */
+/*
+ * The root word is the unused value at the end of the auxiliary vector. It holds the address of the
+ * newest hub, and this flag in its lowest bit.
+ */
 #define ROOT_SANDBOXED 1UL
 #define MAX_SEARCHED_WORDS (1 << 20)
 
 #define SIGNAL_BIT(number) (1ULL << ((number)-1))
-/* The kernel kills a process that causes one of these while it is blocked. */
+/* These stay unblocked: the kernel kills a process that causes such a signal while blocking it. */
 #define FAULT_SIGNALS                                                                              \
 	(SIGNAL_BIT(SIGSEGV) | SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGTRAP) | SIGNAL_BIT(SIGSYS))
 
@@ -31,8 +34,10 @@ __asm__(".pushsection .note.profkeep, \"a\", %note\n"
 static uintptr_t *root;
 
 /*
- * libc does not say where the auxiliary vector is. But the data that its entries point to lies
- * just above it on the first stack, so a search downwards from there meets the entry itself.
+ * Returns the address of the value of the auxiliary vector's last entry, or NULL.
+ *
+ * libc does not say where the vector is. But the entry of `type` points to data that lies just
+ * above the vector, on the initial stack. So a search downwards from that data meets the entry.
  */
 static uintptr_t *find_end_of_auxiliary_vector(unsigned long type)
 {
@@ -62,7 +67,7 @@ static void find_root(void)
 	errno = saved_errno;
 }
 
-/* Early, so that a fork in a signal handler is not the first to call getauxval(). */
+/* Runs early, so that a fork in a signal handler is not the first to call getauxval(). */
 REGION_RUN_FROM(".init_array.00000", find_root);
 
 static uintptr_t read_root(void)

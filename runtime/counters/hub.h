@@ -20,37 +20,44 @@
 
 /*
  * One copy's code works on another's `struct hub`, `struct region` and `struct fork_record`. Raise
- * this with any change to them: copies of different versions then keep separate hubs.
+ * this version with any change to those structures: copies of different versions then keep separate
+ * hubs.
  */
 #define HUB_VERSION 1
 
 #define HUB_SCRATCH_BYTES 4096
 
-/* The part that the kernel zeroes in a child, however it was forked: its other threads are gone. */
+/*
+ * The hub's state about threads. The kernel zeroes it in a child (MADV_WIPEONFORK), however the
+ * child was forked, because the parent's other threads do not exist there.
+ */
 struct hub_threads {
 	uint32_t lock;	  /* a futex: 0 is free, 1 held, and 2 held with waiters */
 	int gate_users;	  /* see gate.h */
-	uintptr_t holder; /* of the lock */
+	uintptr_t holder; /* sys_thread() of the lock's holder, or 0 */
+	/* The holder's `may_call`, for when it locks again. */
 	bool holder_may_call;
 };
 
 struct hub {
-	/* These two are the same in every version. */
+	/* These two fields are the same in every version. `next` is a hub of another version. */
 	uint64_t version;
 	struct hub *next;
 
 	struct hub_threads *threads;
 	unsigned seccomp_filters; /* how many the agent has */
 	bool is_child;		  /* this process was forked, and has not called exec since */
+	/* Whether the fork handlers are registered. */
 	bool watches_forks;
 	const struct fork_handlers *host; /* see gate.h */
 
 	/* The lock guards the rest. */
 	struct channel channel;
 	struct region *regions; /* the newest first */
+	/* The `serial` of the region that was shared last. */
 	uint64_t last_serial;
 	struct fork_record *forks; /* the forks under way, the newest first */
-	/* In place of buffers on the program's stack. Valid until the next call that uses it. */
+	/* A buffer that spares the program's stack. Any call that uses it overwrites it. */
 	uint64_t scratch[HUB_SCRATCH_BYTES / 8];
 };
 
@@ -59,27 +66,30 @@ struct hub *profkeep_hub(void);
 /* A hub that no other copy can see yet, or NULL. */
 struct hub *profkeep_hub_create(void);
 void profkeep_hub_destroy(struct hub *hub);
-/* Makes it the process's hub, or destroys it if another thread was faster. */
+/* Makes `hub` the process's hub, or destroys `hub` if another thread has published first. */
 void profkeep_hub_publish(struct hub *hub);
 
 /* One bit for the whole process, which needs no hub: whether it has installed a seccomp filter. */
 bool profkeep_hub_is_sandboxed(void);
 void profkeep_hub_set_sandboxed(void);
 
+/* One acquisition of the hub's lock, with what is needed to undo it. */
 struct hub_hold {
 	struct hub *hub;
 	bool may_call; /* false in a sandbox, where the holder must make no system call */
+	/* The thread held the lock already, so unlocking does nothing. */
 	bool is_nested;
+	/* The mask to restore when unlocking. */
 	uint64_t signal_mask;
 };
 
 /*
- * Needs a hub. The holder may lock again. It must call neither libc nor the program, so that their
- * locks cannot deadlock with this lock. The holder's signals are blocked, so that it cannot be
- * cancelled, or leave through a handler.
+ * Locks the hub, which must exist. The holder may lock again. The holder must call neither libc nor
+ * the program, so that their locks cannot deadlock with this lock. Outside a sandbox the holder's
+ * signals are blocked, so that it cannot be cancelled, or leave through a signal handler.
  *
- * The lock is not held across a fork. So a holder keeps the hub and its regions usable at every
- * instant, for a child that another thread may make.
+ * The lock is not held across a fork. Another thread may therefore fork at any instant, so the
+ * holder must keep the hub and its regions usable by a child after every store.
  */
 struct hub_hold profkeep_hub_lock(void);
 void profkeep_hub_unlock(const struct hub_hold *hold);

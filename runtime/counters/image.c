@@ -10,9 +10,11 @@
 
 struct search {
 	struct dl_phdr_info found;
+	/* The module's place in the loader's list. The main program is at 0. */
 	unsigned position;
 };
 
+/* A callback of dl_iterate_phdr(), which stops at the module that holds this very function. */
 static int find_own_module(struct dl_phdr_info *module, size_t size, void *data)
 {
 	struct search *search = data;

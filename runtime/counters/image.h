@@ -9,8 +9,10 @@
 
 struct image {
 	int fd;
+	/* What the loader added to the file's addresses. */
 	uint64_t bias;
 	struct protocol_file file;
+	/* protocol_digest() of the build id in memory, or 0 if there is no build id. */
 	uint32_t build_digest;
 	uint64_t section_table; /* its offset in the file */
 	unsigned section_count;
@@ -24,9 +26,15 @@ struct image_range {
 /* Whether the file can never be unloaded. */
 bool profkeep_image_is_permanent(void);
 
-/* Opens the file, and makes sure that it is the one in memory. The caller closes `fd`. */
+/*
+ * Opens the file, and checks that its program headers match the loaded module. Returns 0 or a
+ * negative errno. The caller closes `image->fd`, which is -1 on failure.
+ */
 int profkeep_image_open(struct image *image);
 
-/* Whether every section that reaches into `pages` lies within one of the `allowed` ranges. */
+/*
+ * Whether every section that reaches into `pages` lies within one of the `allowed` ranges. False
+ * too if the file's section headers are missing or cannot be read.
+ */
 bool profkeep_image_holds_only(const struct image *image, struct image_range pages,
 			       const struct image_range *allowed, size_t allowed_count);

@@ -1,6 +1,6 @@
 /*
  * A lock in one word, which starts as 0. A waiter sleeps: if it spun, a real-time thread could keep
- * the holder from ever running. There is no system call unless two threads meet.
+ * the holder from ever running. The lock makes no system call unless two threads contend for it.
  */
 #pragma once
 

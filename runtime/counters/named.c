@@ -1,6 +1,9 @@
 /*
- * A program's own counters. They come in chunks that double in size and never move, each a region:
- * the values are its one span, and their names, in the same order, are its note.
+ * Named counters, which a program creates for itself with profkeep_counter().
+ *
+ * The program keeps each counter's address, so the storage cannot grow by moving. Instead the
+ * counters come in chunks, each twice the size of the last. Each chunk is a region: the values are
+ * its one span, and their names, in the same order, are its note.
  */
 #include <profkeep/counters.h>
 #include <pthread.h>
@@ -25,13 +28,14 @@ struct __attribute__((aligned(8))) slot {
 };
 
 struct chunk {
-	struct region *region; /* beside the slots, since it must outlive an unloaded library */
+	struct region *region; /* mapped with the slots, to outlive an unloaded library */
 	uint64_t *values;
 	char *names;
-	struct slot *slots; /* an open hash table, twice the capacity */
+	struct slot *slots; /* a hash table with linear probing, of 2 * `capacity` slots */
 	size_t capacity;
 	size_t count;
 	size_t name_bytes;
+	/* The chunk takes no more names; see recover_in_child(). */
 	bool is_closed;
 };
 
@@ -43,7 +47,7 @@ static int chunk_init(struct chunk *chunk, size_t capacity)
 {
 	size_t slot_bytes = 2 * capacity * sizeof(struct slot), value_bytes = capacity * 8;
 	size_t name_bytes = capacity * MEAN_NAME_BYTES;
-	/* With room for the values and names too, in case there is no agent. */
+	/* The mapping has room for the values and names too, in case there is no agent. */
 	struct region *region =
 		sys_map(NULL, sizeof(*region) + slot_bytes + value_bytes + name_bytes, -1, 0);
 
@@ -103,7 +107,7 @@ static uint64_t *chunk_add(struct chunk *chunk, const char *name, uint64_t hash)
 	chunk->name_bytes = text_put(chunk->names + chunk->name_bytes, name) + 1 - chunk->names;
 	if (chunk->region->header)
 		profkeep_region_publish_note(chunk->region, chunk->name_bytes);
-	/* Last, and in one piece, for a child that another thread forks meanwhile. */
+	/* The slot is stored last and atomically, since another thread may fork meanwhile. */
 	__atomic_store(chunk_find(chunk, name, hash), &slot, __ATOMIC_RELEASE);
 	return &chunk->values[chunk->count++];
 }
@@ -134,7 +138,10 @@ static int find_or_add(const char *name, size_t name_bytes, uint64_t **address)
 	return 0;
 }
 
-/* The lock's holder is gone, and may have left a name half added. Later names go elsewhere. */
+/*
+ * If a thread held the lock at the fork, that thread is gone and may have left a name half added.
+ * The child then puts later names in a new chunk.
+ */
 static void recover_in_child(void)
 {
 	if (lock != LOCK_FREE && chunk_count)
@@ -143,8 +150,9 @@ static void recover_in_child(void)
 }
 
 /*
- * Needed even with no agent. A handler that runs only in the child is safe in a library: no thread
- * is left there to unload it. Threads that race here register it twice, which does no harm.
+ * Registers recover_in_child(), which is needed even with no agent. This handler needs no gate (see
+ * gate.h): it runs only in the child, where no other thread is left to unload the library. Threads
+ * that race here register the handler twice, which does no harm.
  */
 static int watch_forks(void)
 {

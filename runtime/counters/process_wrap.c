@@ -1,7 +1,8 @@
 /*
- * Watches the calls that change a process behind pthread_atfork()'s back: those that install a
- * seccomp filter, and those that fork without running its handlers. See wrap.rsp. The wrappers are
- * weak, so that a program's own --wrap of the same function wins.
+ * Wrappers for the calls that change a process without the runtime being told: calls that install a
+ * seccomp filter, and calls that fork without running the handlers of pthread_atfork(). wrap.rsp
+ * has the linker flags. The wrappers are weak, so that a program's own --wrap of the same function
+ * wins.
  */
 #include <errno.h>
 #include <linux/sched.h>
@@ -16,10 +17,10 @@
 #define SPARE_STACK_BYTES 65536
 #define LOWEST_ADDRESS 4096
 
-/* What the linker is asked for, to take this file from the archive. */
+/* The link flags ask for this symbol, which makes the linker take this file from the archive. */
 const char profkeep_process_anchor;
 
-/* Both architectures pass these in registers, whether the callee is variadic or not. */
+/* x86-64 and arm64 pass these arguments the same way, whether the callee is variadic or not. */
 int __real_prctl(int option, ...);
 long __real_syscall(long number, ...);
 int __real_clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
@@ -48,14 +49,18 @@ WEAK int __wrap_seccomp_load(void *context)
 }
 
 /*
- * A child that shares its parent's memory needs no region. A child that shares its parent's
- * descriptors cannot safely open a memfd.
+ * Whether a clone with these flags gets regions of its own. A child that shares its parent's memory
+ * needs no region. A child that shares its parent's descriptors cannot safely open a memfd.
  */
 static bool is_fork(unsigned long flags)
 {
 	return !(flags & (CLONE_VM | CLONE_FILES));
 }
 
+/*
+ * Whether the call with arguments `a` and `b` forks. A child on a new stack does not count, since
+ * it cannot return through the wrapper.
+ */
 static bool syscall_is_fork(long number, long a, long b)
 {
 #ifdef SYS_fork
@@ -72,7 +77,7 @@ static bool syscall_is_fork(long number, long a, long b)
 	return number == SYS_clone && is_fork(a) && !b;
 }
 
-/* For SYS_prctl or SYS_seccomp, and the call's first argument. */
+/* `number` is SYS_prctl or SYS_seccomp, and `operation` is the call's first argument. */
 static bool installs_filter(long number, long operation)
 {
 	if (number == SYS_prctl)
@@ -100,6 +105,7 @@ WEAK long __wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 	return result;
 }
 
+/* Calls `function` on another stack, whose highest address is `top`. */
 void profkeep_call_on_stack(void (*function)(void), void *top);
 __asm__(".pushsection .text\n"
 	".balign 4\n"
@@ -126,7 +132,10 @@ struct start {
 	void *argument;
 };
 
-/* The stack that the program gave may be a page or two, and just enough for its own use. */
+/*
+ * Runs the child's fork handler, and then the program's function. The handler gets a spare stack,
+ * because the stack that the program gave may be only just enough for the program's own use.
+ */
 static int start_child(void *context)
 {
 	static char spare_stack[SPARE_STACK_BYTES] __attribute__((aligned(16)));

@@ -4,7 +4,7 @@
  * For each region the runtime connects to the agent's SOCK_SEQPACKET socket, sends one message with
  * a memfd, and hangs up. The message has a token, a random number that shows that the sender
  * belongs to the run. A runtime that has no token yet waits for the agent's verdict, which brings
- * one.
+ * the token.
  *
  * An agent serves every version up to its own. A runtime that is newer than its agent sends just a
  * `protocol_head`.
@@ -22,12 +22,12 @@
  * filters, FLAGS is of `enum agent_flags`, and PATH may be empty.
  */
 #define PROTOCOL_AGENT_VARIABLE "PROFKEEP_AGENT"
-/* The abstract sockets: this and NAME in 16 hexadecimal digits, or this and a decimal pid. */
+/* An abstract socket's name: this prefix, then NAME in 16 hexadecimal digits or a decimal pid. */
 #define PROTOCOL_SOCKET_PREFIX "profkeep/"
 
 /*
- * A module whose spans have a size in this range may borrow a used memfd, which is all zeros again.
- * While the agent has any to lend, it listens at its abstract name followed by
+ * A module whose spans add up to a size in this range may borrow a used memfd, which is all zeros
+ * again. While the agent has such memfds to lend, it listens at its abstract name followed by
  * "/KIND-DEVICE-INODE-MODIFIED_NS", in hexadecimal. It answers a connection with one byte and the
  * memfd, or by hanging up.
  */
@@ -45,11 +45,12 @@
 #define PROTOCOL_MAX_NOTE_BYTES (256U << 20)
 
 enum agent_flags {
-	AGENT_WANTS_COMMAND = 1, /* it has no BPF to tell it */
+	AGENT_WANTS_COMMAND = 1, /* the agent has no BPF to tell it the command and the parent */
 };
 
 enum protocol_type {
-	PROTOCOL_REGION = 1,  /* with the memfd, then the module's file unless REGION_SEQUEL */
+	/* brings the memfd, then the module's file (except for a sequel or named counters) */
+	PROTOCOL_REGION = 1,
 	PROTOCOL_REFUSAL = 2, /* with the module's file, if it could be opened */
 	PROTOCOL_CONTROL = 3, /* from another profkeep command, never from the runtime */
 	PROTOCOL_NESTED = 4,  /* from the agent of a run inside this one */
@@ -69,7 +70,9 @@ enum region_kind {
 };
 
 enum region_flags {
-	REGION_SEQUEL = 1, /* the module was sent before, and `file` names it */
+	/* a later region of a module that was sent before; `file` names the module */
+	REGION_SEQUEL = 1,
+	/* The region is that of a forked child. */
 	REGION_FORKED = 2,
 	REGION_HOLDS_BASELINE = 4, /* its counters began at the baseline, not at zero */
 };
@@ -81,7 +84,7 @@ enum region_refusal {
 	REFUSAL_SYSTEM = 3,  /* `detail` is an errno */
 };
 
-/* As fstat() has them. */
+/* What identifies a module's file, as fstat() gives it. */
 struct protocol_file {
 	uint64_t device;
 	uint64_t inode;
@@ -89,6 +92,7 @@ struct protocol_file {
 	uint64_t modified_ns;
 };
 
+/* A run of the module's memory that the memfd holds; see region.h. */
 struct protocol_span {
 	uint64_t address; /* in the ELF file */
 	uint64_t size;
@@ -100,13 +104,16 @@ struct protocol_message {
 	struct protocol_head head;
 	uint64_t token;
 	uint64_t time_ns; /* CLOCK_MONOTONIC; tells apart the owners of a reused pid */
+	/* The next three fields hold `enum region_kind`, `region_flags` and `region_refusal`. */
 	uint32_t kind;
 	uint32_t flags;
 	uint32_t refusal;
 	uint32_t detail;
+	/* This field and the next are 0 unless the agent has set AGENT_WANTS_COMMAND. */
 	uint32_t parent_pid;
 	uint32_t command_bytes;
 	struct protocol_file file;
+	/* What the loader added to the file's addresses. */
 	uint64_t bias;
 	uint64_t note_offset;
 	uint64_t baseline_offset;
@@ -118,7 +125,7 @@ struct protocol_message {
 };
 _Static_assert(sizeof(struct protocol_message) == 216, "part of the protocol");
 
-/* Stands for a GNU build id, by which the agent can tell that a file is still the one that ran. */
+/* A hash of a GNU build id, never 0. The agent checks by it that a file is the build that ran. */
 static inline uint32_t protocol_digest(const uint8_t *build_id, uint64_t size)
 {
 	uint32_t digest = 0x811c9dc5;
@@ -128,6 +135,7 @@ static inline uint32_t protocol_digest(const uint8_t *build_id, uint64_t size)
 	return digest | 1;
 }
 
+/* The agent's answer to a message that had no token. */
 struct protocol_verdict {
 	struct protocol_head head;
 	uint64_t token; /* 0 when the process is turned away */
@@ -136,6 +144,7 @@ struct protocol_verdict {
 };
 _Static_assert(sizeof(struct protocol_verdict) == 24, "part of the protocol");
 
+/* One counter of a baseline. `address` is an address in the ELF file. */
 struct protocol_word {
 	uint64_t address;
 	uint64_t value;
@@ -144,13 +153,16 @@ struct protocol_word {
 enum region_events {
 	REGION_WAS_SHARED = 1,	 /* a forked child could not get a region of its own */
 	REGION_OUT_OF_NODES = 2, /* a profiled value found no room */
-	/* Other threads may have been counting as it began, so counts may be lost or repeated. */
+	/*
+	 * Other threads may have been counting as the region began: counts may be lost or repeated.
+	 */
 	REGION_BEGAN_IN_RACE = 4,
 };
 
 /* At offset 0 of the memfd: what changes after the message was sent. */
 struct protocol_header {
 	uint32_t live; /* until set, the counts are not here and the agent ignores the region */
+	/* Bits of `enum region_events`. */
 	uint32_t events;
 	uint64_t note_size;
 	uint64_t next_node; /* the runtime's own: its allocator of value-profile nodes */

@@ -7,12 +7,13 @@
 #include "counters/status.h"
 #include "counters/sys.h"
 
-/* The kernel maps this much of a file around a page that is read, where it has the pages. */
+/* On a read fault, the kernel also maps the file's existing pages in a block of this size. */
 #define FAULT_AROUND_BYTES 65536
 
 /* Whether this copy of the runtime has regions in the hub, and its module may be unloaded. */
 static bool must_leave_hub;
 
+/* Maps the memfd over each span that is shared in place. Tries every span, even after a failure. */
 static int map_spans(const struct region *region, int fd)
 {
 	int r = 0;
@@ -26,10 +27,13 @@ static int map_spans(const struct region *region, int fd)
 
 static void go_live(const struct region *region)
 {
-	/* The agent reads this before the counters. */
+	/* The agent reads this flag before the counters. */
 	__atomic_store_n(&region->header->live, 1, __ATOMIC_RELEASE);
 }
 
+/*
+ * Starts a sequel's counters at the baseline. Only for named counters, whose span is at address 0.
+ */
 static void restore_baseline(const struct region *region, const struct protocol_word *baseline,
 			     size_t baseline_count)
 {
@@ -77,7 +81,7 @@ int profkeep_region_move_from_now(struct region *region, uint32_t flags)
 	size_t size = profkeep_baseline_max_bytes(region);
 	struct protocol_word *baseline = size ? sys_map(NULL, size, -1, 0) : NULL;
 
-	/* Counts are exact without a baseline, unless the program reads on from it. */
+	/* Counts are exact without a baseline, unless the counters must start from it. */
 	if (!baseline && region->holds_baseline)
 		return -ENOMEM;
 	if (!baseline)
@@ -90,7 +94,10 @@ int profkeep_region_move_from_now(struct region *region, uint32_t flags)
 	return r;
 }
 
-/* Sharing a page that holds a variable would give a raw clone and its parent the same variable. */
+/*
+ * Whether the pages to be shared hold only spans and bystanders. If such a page also held a
+ * variable, a raw clone and its parent would share that variable.
+ */
 static bool has_own_pages(const struct region *region, const struct image *image)
 {
 	struct image_range allowed[REGION_MAX_BYSTANDERS + 1];
@@ -208,7 +215,7 @@ static void send_refusal(const struct region *region, struct image *image,
 	if (!hold.may_call ||
 	    profkeep_channel_send(&message, &image->fd, image->fd >= 0) != -EMFILE)
 		return;
-	/* The file has the last free descriptor. A refusal that names no module is still heard. */
+	/* The module's file took the last free descriptor, so send the refusal without the file. */
 	sys_close(&image->fd);
 	image->fd = -1;
 	profkeep_channel_send(&message, NULL, 0);
@@ -276,7 +283,10 @@ int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 
 	if (races && !belong_elsewhere && region->label_digest == profkeep_channel_label_digest())
 		return -EBUSY;
-	/* A child that resets at once is still in the middle of its parent's functions. */
+	/*
+	 * A child that resets at once is still in the middle of its parent's functions, so its
+	 * sequel needs a baseline too.
+	 */
 	if (region->message.flags & REGION_FORKED)
 		r = profkeep_region_move_from_now(region, 0);
 	else
@@ -295,7 +305,10 @@ static void release_window(struct region *region)
 	for (size_t i = 0; i < region->span_count; i++)
 		has_shadows |= region->spans[i].is_shadow;
 	region->header = NULL;
-	/* This also runs at exit, when other threads may still be counting into the shadows. */
+	/*
+	 * This also runs at exit, when other threads may still be counting into the shadows. So a
+	 * window with shadows is replaced by private memory rather than unmapped.
+	 */
 	if (has_shadows)
 		sys_map(window, region->window_size, -1, 0);
 	else
@@ -340,5 +353,5 @@ static void leave_hub(void)
 		profkeep_gate_drain(profkeep_hub());
 }
 
-/* After every other destructor of the module. */
+/* Runs after every other destructor of the module. */
 REGION_RUN_FROM(".fini_array.00000", leave_hub);

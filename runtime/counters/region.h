@@ -17,10 +17,10 @@
  *
  * The spans that are shared in place follow the window.
  *
- * A region is private until profkeep_region_share() succeeds. It is then sent, mapped, and marked
- * live, in that order, so that a kill at any step loses no count that was shared. After a fork or a
- * reset it moves to a sequel: a new memfd at the same addresses, which counts from zero. So nothing
- * is counted twice, and a fork copies no counter pages.
+ * A region is private until profkeep_region_share() succeeds. That function sends the memfd, maps
+ * it, and marks it live, in that order, so that a kill at any step loses no count that was shared.
+ * After a fork or a reset the region moves to a sequel: a new memfd at the same addresses, which
+ * counts from zero. So nothing is counted twice, and a fork copies no counter pages.
  *
  * No function here changes errno, or keeps a descriptor open.
  */
@@ -46,16 +46,17 @@
 	__attribute__((used, section(array))) static void (*function##_entry)(void) = function
 
 struct region_span {
-	void *start; /* in the module. NULL for a shadow of nothing */
+	void *start; /* in the module; NULL for named counters, which have only a shadow */
 	size_t size;
-	/* Left where it is; the toolchain's code counts into `shadow` instead. */
+	/* The module's memory is left alone, and the runtime counts into `shadow` instead. */
 	bool is_shadow;
 	/* A child starts from its parent's content, as it must when the initial value is not 0. */
 	bool is_inherited;
 	/* The agent needs to know what the parent had counted at a fork. For at most one span. */
 	bool has_baseline;
 
-	void *shadow; /* set by region_share(); stays the same across forks */
+	void *shadow; /* set by profkeep_region_share(); stays the same across forks */
+	/* Where the span or its shadow starts in the memfd. */
 	uint64_t offset;
 };
 
@@ -72,6 +73,7 @@ struct region {
 	struct image_range bystanders[REGION_MAX_BYSTANDERS];
 	/* Room for the note. Only the pages that are written take memory. */
 	size_t note_capacity;
+	/* A sequel starts with a copy of the note, rather than an empty note. */
 	bool note_is_inherited;
 	/* A child's counters go on from the baseline, for a program that reads them. */
 	bool holds_baseline;
@@ -79,44 +81,48 @@ struct region {
 	void (*after_fork_in_child)(void);
 
 	struct protocol_header *header; /* the window; NULL while the region is not shared */
+	/* The message that was sent for the region. A sequel reuses it. */
 	struct protocol_message message;
 	size_t page_size;
 	size_t window_size;
 	size_t file_size;
-	size_t note_size;      /* as this process has published it; others may share the header */
-	uint64_t label_digest; /* when the region was sent */
+	size_t note_size;      /* as this process published it; others may share the header */
+	uint64_t label_digest; /* of the label that the region was sent with */
 	uint64_t serial;       /* rises with each region that the process shares */
-	/* Of the copy of the runtime that shared it. NULL once that copy's module is unloaded. */
+	/* The fork handlers of the module that shared the region. NULL once that is unloaded. */
 	const struct fork_handlers *handlers;
 	struct region *next;
 };
 
 /*
- * Hands the region to the agent, keeping what its spans hold. On failure, or with no agent, the
- * spans stay private, and the caller must leave the compiler's own runtime in charge.
+ * Hands the region to the agent, keeping what its spans hold. Returns 0 or a negative errno. On
+ * failure, or with no agent, the spans stay private, and the caller must leave the compiler's own
+ * runtime in charge.
  */
 int profkeep_region_share(struct region *region);
 /* Tells the agent, if there is one, why this module does not share. */
 void profkeep_region_refuse(struct region *region, enum region_refusal refusal, uint32_t detail);
 /*
- * Leaves the counts so far with the agent and goes on from zero. On failure the counts go on.
+ * Leaves the counts so far with the agent and goes on from zero. On failure the module goes on
+ * counting in the old region.
  *
  * A thread that has loaded a counter and not yet stored it would bring the old count into the new
- * region. So while other threads run this fails, unless the counts to come `belong_elsewhere` or
- * the label has changed; the new region then tells the agent of the race.
+ * region. So this function fails with -EBUSY while other threads run. There are two exceptions: the
+ * caller says that the coming counts `belong_elsewhere`, or the label has changed. The region then
+ * moves anyway, and tells the agent of the race.
  */
 int profkeep_region_renew(struct region *region, bool belong_elsewhere);
 
 /*
- * These move the region to a sequel, adding `flags` to its message. The first takes a baseline, and
- * the second uses what the region holds at this moment. Both need the hub locked, which also keeps
- * `header` from becoming NULL.
+ * These two move the region to a sequel, and add `flags` to its message. profkeep_region_move() is
+ * given the sequel's baseline. profkeep_region_move_from_now() takes the baseline from the region
+ * at this moment. Both need the hub locked, which also keeps `header` from becoming NULL.
  */
 int profkeep_region_move(struct region *region, uint32_t flags,
 			 const struct protocol_word *baseline, size_t baseline_count);
 int profkeep_region_move_from_now(struct region *region, uint32_t flags);
 
-/* Write the note, then publish its size. Only while `header` is not NULL. */
+/* Where to write the note. Publish its size afterwards. `header` must not be NULL. */
 static inline char *profkeep_region_note(const struct region *region)
 {
 	return (char *)region->header + region->message.note_offset;

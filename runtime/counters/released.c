@@ -22,7 +22,7 @@ static const ElfW(Phdr) *
 	return NULL;
 }
 
-/* A linker puts notes in a segment that is not writable, and patchelf in one that is. */
+/* A linker puts notes in a read-only segment, and patchelf moves them to a writable segment. */
 static bool is_where_it_was_linked(const struct dl_phdr_info *module, const ElfW(Phdr) * notes)
 {
 	const ElfW(Phdr) *segment = segment_of(module, notes->p_vaddr, notes->p_memsz);

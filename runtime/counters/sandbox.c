@@ -11,6 +11,7 @@
 /* Since glibc 2.32. A forked child keeps its parent's value. */
 extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
 
+/* The main program's flag, if it has the first released runtime; see released.h. */
 static const int *released_flag;
 
 static bool is_known_to_be_entered(void)
@@ -26,7 +27,9 @@ unsigned profkeep_sandbox_start(void)
 	released_flag = profkeep_released_flag_of_program();
 	if (is_known_to_be_entered())
 		return SANDBOX_ENTERED;
-	/* Reading a file is what the dynamic loader has just done, and so is safer than prctl. */
+	/*
+	 * The dynamic loader has just read files, so a filter is likelier to allow that than prctl.
+	 */
 	if (profkeep_status_read(0, &status) == 0)
 		return status.seccomp_filters;
 	return sys(prctl, PR_GET_SECCOMP) > 0;

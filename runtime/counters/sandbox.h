@@ -9,9 +9,15 @@
 
 #define SANDBOX_ENTERED (-1U)
 
-/* When a module starts: the number of filters in force, or SANDBOX_ENTERED. Calls libc. */
+/*
+ * Call this when a module starts. Returns the number of seccomp filters in force, or
+ * SANDBOX_ENTERED if the program is known to have installed a filter itself. Calls libc.
+ */
 unsigned profkeep_sandbox_start(void);
 /* Whether there is a filter that the agent does not have. Needs a hub. */
 bool profkeep_sandbox_is_new(void);
-/* The program has installed a filter: from now on, not even asking is safe. */
+/*
+ * Records that the program has installed a filter. From then on, even a system call that asks about
+ * filters is unsafe.
+ */
 void profkeep_sandbox_entered(void);

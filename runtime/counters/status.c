@@ -73,7 +73,10 @@ int profkeep_status_read(int pid, struct process_status *status)
 
 	int r = read_file(path, status);
 
-	/* Filters belong to threads, but the longer path costs more. */
+	/*
+	 * Each thread has its own filters, but /proc/thread-self costs more, so it is read only for
+	 * a process with several threads.
+	 */
 	if (r || pid || status->thread_count == 1)
 		return r;
 	return read_file("/proc/thread-self/status", status);
@@ -94,6 +97,7 @@ bool profkeep_status_has_busy_threads(void)
 
 			if (thread && profkeep_status_read(thread, &status) == 0)
 				busy += !status.is_asleep;
+			/* The calling thread is one of the busy threads. */
 			if (busy > 1)
 				return true;
 			at += entry->size;

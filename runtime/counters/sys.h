@@ -2,8 +2,8 @@
  * System calls and string helpers that bypass libc.
  *
  * This code runs inside programs that mock libc with --wrap, and under sanitizers that intercept
- * it. Going straight to the kernel keeps out of both, leaves errno alone, is no cancellation point,
- * and is safe in the child of a fork. Calls return a negative errno on failure.
+ * it. Going straight to the kernel avoids the mocks and the sanitizers, leaves errno alone, is no
+ * cancellation point, and is safe in the child of a fork. Calls return a negative errno on failure.
  */
 #pragma once
 
@@ -60,10 +60,12 @@ static inline long sys_call(long number, long a, long b, long c, long d, long e,
 #endif
 }
 
+/* sys(name, ...) makes the system call `name`, with 0 for each argument that is left out. */
 #define SYS_PADDED(number, a, b, c, d, e, f, ...)                                                  \
 	sys_call(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 #define sys(name, ...) SYS_PADDED(SYS_##name, ##__VA_ARGS__, 0, 0, 0, 0, 0, 0, 0)
 
+/* Like sys(), but repeats a call that a signal has interrupted. */
 #define sys_retry(...)                                                                             \
 	({                                                                                         \
 		long result_;                                                                      \
@@ -111,7 +113,10 @@ static inline int sys_write_at(int fd, const void *data, size_t size, uint64_t o
 	return 0;
 }
 
-/* Readable and writable memory: shared from `fd`, or private for -1. At `at` unless NULL. */
+/*
+ * Maps readable and writable memory: shared from `fd`, or private and zeroed if `fd` is -1. Unless
+ * `at` is NULL, the mapping replaces whatever is at that address. Returns NULL on failure.
+ */
 static inline void *sys_map(void *at, size_t size, int fd, uint64_t offset)
 {
 	int flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
@@ -147,6 +152,7 @@ static inline char *text_put(char *out, const char *text)
 	return out;
 }
 
+/* Writes `value`, padded with zeros to `least_digits`, and a NUL. Returns the place of the NUL. */
 static inline char *text_put_number(char *out, uint64_t value, unsigned base, int least_digits)
 {
 	int digits = 1;
