@@ -1,4 +1,4 @@
-/* The program's calls of __gcov_dump(), and those of libgcov's exec functions. */
+/* Intercepts __gcov_dump(), whether the program calls it or libgcov's exec functions do. */
 #include "gcov/module.h"
 
 void __real___gcov_dump(void);

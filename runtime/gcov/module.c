@@ -1,11 +1,15 @@
 /*
- * Shares a GCC module's counters, and keeps its objects from libgcov while the agent has them.
+ * Shares a GCC module's counters with the agent, and keeps libgcov from writing them too.
  *
- * libgcov's dump, reset, fork and exec functions act on the objects that it was given, so they go
- * on serving the process's other modules and leave this one alone.
+ * An object is one compiled source file, described by a `struct gcov_info`. Each object's
+ * constructor registers the object with __gcov_init(). This file intercepts those calls, and passes
+ * the objects on to libgcov only if the counters cannot be shared. libgcov's dump, reset, fork and
+ * exec functions act on the objects that libgcov was given. So they go on serving the process's
+ * other modules, and leave a shared module alone.
  *
- * The sites of value profiles stay private. They point into memory that libgcov allocates, which a
- * child that came to share the pages would not have. They reach the agent through the note.
+ * A site is a place where a value profile records the commonest values. The counters of sites stay
+ * private, because they point into memory that libgcov allocates, which a child that came to share
+ * the pages would not have. Sites reach the agent through the region's note.
  */
 
 #include "gcov/module.h"
@@ -22,7 +26,7 @@
 							".hidden " name "\n.globl " name "\n" name \
 							":\n.popsection\n"
 
-/* The link flags put the counters between these markers. Otherwise nothing lies between them. */
+/* The link flags put the counters between these markers. Without the flags the range is empty. */
 __asm__(MARKER("profkeep_gcov_begin", REGION_ALIGNMENT)
 		MARKER("profkeep_gcov_end", REGION_ALIGNMENT));
 
@@ -34,7 +38,10 @@ extern __attribute__((weak)) HIDDEN const char profkeep_gcov_is_in_bss;
 void __real___gcov_init(struct gcov_info *info);
 void __real___gcov_exit(void);
 
-/* A dump or a reset concerns all modules. They find each other as libgcov's do, by one symbol. */
+/*
+ * A module that shares its counters. A dump or a reset concerns all such modules, so they form a
+ * list. As in libgcov, the head of the list is one symbol that every module exports.
+ */
 struct peer {
 	struct peer *next;
 	void (*dump)(void);
@@ -47,7 +54,7 @@ static struct region region;
 static struct gcov_info *objects, **objects_end = &objects;
 static struct peer self;
 static bool started, shared, stock_has_objects;
-static bool is_dumped;	   /* and not reset since: libgcov would write nothing more */
+static bool is_dumped;	   /* dumped and not reset since, so libgcov would write nothing more */
 static uint32_t owner_pid; /* of the process whose region this is */
 
 static struct gcov_note_header *note(void)
@@ -62,8 +69,9 @@ static void begin_note(uint32_t flags)
 }
 
 /*
- * A vfork() child dumps on its way to exec, and resets if that fails. It must leave its parent's
- * note alone, and the lock too: it could be killed while holding that.
+ * Whether the caller is not the region's owner, such as a vfork() child. That child dumps on its
+ * way to exec, and resets if the exec fails. The child must leave its parent's note alone. It must
+ * not take the hub's lock either, since it could be killed while holding the lock.
  */
 static bool is_another_process(void)
 {
@@ -79,7 +87,7 @@ static void note_dump(void)
 
 	if (!region.header)
 		return;
-	/* This part of the note takes system calls, which a sandbox may punish. */
+	/* Noting the environment takes system calls, for which a sandbox may kill the process. */
 	if (!is_dumped && hold.may_call)
 		begin_note(note()->flags);
 	profkeep_gcov_note_values(&region, objects);
@@ -87,7 +95,7 @@ static void note_dump(void)
 }
 
 /*
- * No count is ever dropped, so a reset alone has nothing to do. After a dump it begins a new
+ * No count is ever dropped, so a reset alone has nothing to do. After a dump, a reset begins a new
  * region, as the program may go on under another GCOV_PREFIX.
  */
 static void note_reset(void)
@@ -116,7 +124,10 @@ static void after_fork_in_child(void)
 		begin_note(0);
 }
 
-/* Whether an object's counters lie between the markers. All do or none, so one function tells. */
+/*
+ * Whether an object's counters lie between the markers. Either all of them do or none does, so
+ * checking one function is enough.
+ */
 static bool is_laid_out(const struct gcov_info *info)
 {
 	for (uint32_t i = 0; i < gcov_functions_of(info)->count; i++) {
@@ -130,6 +141,7 @@ static bool is_laid_out(const struct gcov_info *info)
 	return true;
 }
 
+/* Returns whether the agent now has the module's counters. */
 static bool share(void)
 {
 	uintptr_t begin = (uintptr_t)profkeep_gcov_begin, end = (uintptr_t)profkeep_gcov_end;
@@ -151,6 +163,7 @@ static bool share(void)
 		(struct region_span){.start = profkeep_gcov_begin, .size = end - begin};
 	region.after_fork_in_child = after_fork_in_child;
 	region.note_capacity = profkeep_gcov_note_capacity(objects);
+	/* With gold the pages lie within .bss, so allow any section there; see ordered.c. */
 	if (&profkeep_gcov_is_in_bss)
 		region.bystanders[0] = (struct image_range){NULL, (void *)UINTPTR_MAX};
 	return profkeep_region_share(&region) == 0;
@@ -162,6 +175,7 @@ static void give_to_stock(struct gcov_info *info)
 	__real___gcov_init(info);
 }
 
+/* Decides, once, whether the agent or libgcov gets the objects that have registered. */
 static void start(void)
 {
 	int saved_errno = errno;
@@ -182,7 +196,7 @@ static void start(void)
 	errno = saved_errno;
 }
 
-/* Each object announces itself at priority 100. */
+/* Runs just after the objects' constructors, which call __gcov_init() at priority 100. */
 REGION_RUN_FROM(".init_array.00101", start);
 
 void __wrap___gcov_init(struct gcov_info *info)
@@ -196,8 +210,9 @@ void __wrap___gcov_init(struct gcov_info *info)
 }
 
 /*
- * Each object calls this. libgcov's own function is called only if libgcov has objects of this
- * module. Otherwise it would also drop the other modules from its list.
+ * Each object's destructor calls this wrapper. libgcov's own function is called only if libgcov has
+ * objects of this module. With no such objects, that function would drop the other modules from
+ * libgcov's list.
  */
 void __wrap___gcov_exit(void)
 {

@@ -1,11 +1,13 @@
 /*
  * What the gcov runtime leaves in its region's note, for the agent's gcov toolchain.
  *
- * After the header comes the environment: "NAME=value" strings, each ending in NUL, of what decides
- * where the files go. "PWD" is the true working directory, and a variable that a path refers to
- * goes by that reference, "%q{NAME}". Then, for each value-profile site that was reached, 64-bit
- * words: its run-time address, its total, the length of its list, and the pairs of a value and its
- * count. Nothing is aligned.
+ * After the header comes the environment: "NAME=value" strings, each ending in NUL, for the
+ * settings that decide where the .gcda files go. "PWD" is the true working directory, and a
+ * variable that a path refers to is listed under that reference, "%q{NAME}".
+ *
+ * Then come the value-profile sites that were reached. Each site is a run of 64-bit words: its
+ * run-time address, its total, the length of its list, and the pairs of a value and its count.
+ * Nothing is aligned.
  */
 #pragma once
 
@@ -14,8 +16,9 @@
 #define GCOV_NOTE_VERSION 1
 
 enum gcov_note_flags {
-	GCOV_NOTE_RUN_COUNTED = 1, /* an earlier region of this process has stood for its run */
-	GCOV_NOTE_HAS_VALUES = 2,  /* all sites are here, as they were at a dump or at the exit */
+	/* the process's run was already counted with an earlier region */
+	GCOV_NOTE_RUN_COUNTED = 1,
+	GCOV_NOTE_HAS_VALUES = 2, /* all sites are here, as they were at a dump or at the exit */
 };
 
 struct gcov_note_header {

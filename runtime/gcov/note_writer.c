@@ -41,7 +41,7 @@ static bool has_setting(const char *settings, const char *end, const char *name)
 	return false;
 }
 
-/* Puts the value of each %q{NAME} in a path. */
+/* Adds a setting for each reference %q{NAME} in `path`, unless `settings` has it already. */
 static void put_references(struct writer *writer, const char *settings, const char *path)
 {
 	char reference[NAME_MAX];
@@ -99,6 +99,10 @@ void profkeep_gcov_note_begin(struct region *region, const struct gcov_info *obj
 	profkeep_region_publish_note(region, writer.next - (char *)header);
 }
 
+/*
+ * Calls `visit` for each value-profile site of the object that was reached. A function has counters
+ * only for the kinds that have a merge function, so the index of a kind must be counted.
+ */
 static void for_each_site(const struct gcov_info *info,
 			  void (*visit)(uint64_t *site, struct writer *writer),
 			  struct writer *writer)
@@ -121,6 +125,7 @@ static void for_each_site(const struct gcov_info *info,
 	}
 }
 
+/* Appends a site in the format of note.h. Sets `is_full` if the longest list would not fit. */
 static void put_site(uint64_t *site, struct writer *writer)
 {
 	unaligned_word *words = (unaligned_word *)writer->next, *pair = words + 3;

@@ -7,8 +7,8 @@
 #define GCOV_OLDEST_MAJOR 11
 #define GCOV_NEWEST_MAJOR 16
 
-#define GCOV_SITE_WORDS 3  /* of a value profile: a total, and the length and head of a list */
-#define GCOV_MAX_VALUES 32 /* in such a list */
+#define GCOV_SITE_WORDS 3  /* a value-profile site: its total, and its list's length and head */
+#define GCOV_MAX_VALUES 32 /* the most values in a site's list */
 
 /* In the order of GCC's gcov-counter.def, to which releases only append. */
 enum gcov_kind {
@@ -40,6 +40,7 @@ static inline bool gcov_release_is_known(uint32_t version)
 	       (version >> 8 & 0xff) != '0';
 }
 
+/* How many of the kinds in `enum gcov_kind` this release has. */
 static inline unsigned gcov_release_kinds(uint32_t version)
 {
 	unsigned major = gcov_release_major(version);

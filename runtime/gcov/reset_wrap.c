@@ -1,4 +1,4 @@
-/* The program's calls of __gcov_reset(), and those of libgcov's exec functions. */
+/* Intercepts __gcov_reset(), whether the program calls it or libgcov's exec functions do. */
 #include "gcov/module.h"
 
 void __real___gcov_reset(void);

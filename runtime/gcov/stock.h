@@ -19,6 +19,7 @@ struct gcov_functions {
 	const struct gcov_fn_info *const *items;
 };
 
+/* One object, which is a compiled source file. `filename` is the path of its .gcda file. */
 struct gcov_info {
 	uint32_t version;
 	struct gcov_info *next;
@@ -27,6 +28,7 @@ struct gcov_info {
 	void *merge[]; /* for each kind of the release; a gcov_functions follows */
 };
 
+/* An entry in the list of a value-profile site. */
 struct gcov_node {
 	uint64_t value, count;
 	struct gcov_node *next;
@@ -37,7 +39,7 @@ static inline const struct gcov_functions *gcov_functions_of(const struct gcov_i
 	return (const void *)&info->merge[gcov_release_kinds(info->version)];
 }
 
-/* NULL when the function is another object's. */
+/* The object's function number `i`. NULL when it is absent, or another object owns it. */
 static inline const struct gcov_fn_info *gcov_function_at(const struct gcov_info *info, uint32_t i)
 {
 	const struct gcov_fn_info *function = gcov_functions_of(info)->items[i];
