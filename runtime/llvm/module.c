@@ -1,4 +1,9 @@
-/* Shares an LLVM module's counters. */
+/*
+ * Shares an LLVM module's counters with the agent.
+ *
+ * The counters and the MC/DC bitmaps are shared in place, and the lists of value profiles get
+ * shadows (see counters/region.h). If sharing fails, LLVM's own runtime stays in charge.
+ */
 #include "llvm/module.h"
 
 #include "counters/sys.h"
@@ -7,6 +12,7 @@
 
 #define OLDEST_RAW_VERSION 8
 #define NEWEST_RAW_VERSION 10
+/* Flags in the upper half of what __llvm_profile_get_version() returns. */
 #define VARIANT_IR (1ULL << 56)
 #define VARIANT_CORRELATED (1ULL << 59)
 #define VARIANT_SINGLE_BYTE (1ULL << 60)
@@ -18,15 +24,16 @@
 		".balign " QUOTE(alignment) "\n" content "\n.popsection")
 
 /*
- * The layout, without a linker script, which gold and mold lack. An output section takes the
- * largest alignment of its inputs, so these empty inputs start the counters and the bitmaps on
- * pages. What follows either is then the guard, on a new page, or LLVM's own constant records.
+ * Gives the counters and the bitmaps pages of their own without a linker script, which gold and
+ * mold lack. An output section takes the largest alignment of its inputs, so these empty inputs
+ * make both sections start on a page. Each section is then followed by the guard section, on a new
+ * page, or by LLVM's own constant records.
  */
 ALIGNED_SECTION("__llvm_prf_cnts", REGION_ALIGNMENT, "");
 ALIGNED_SECTION("__llvm_prf_bits", REGION_ALIGNMENT, "");
 ALIGNED_SECTION("__profkeep_guard", REGION_ALIGNMENT, ".byte 0");
 
-/* What the linker is asked for, to take this file from the archive. */
+/* The link flags ask for this symbol, which makes the linker take this file from the archive. */
 const char profkeep_llvm_anchor;
 
 static struct region region;
@@ -45,12 +52,13 @@ static struct image_range range_of(struct region_span span)
 	return (struct image_range){span.start, (char *)span.start + span.size};
 }
 
-/* The function alone cannot tell, since in a library it could be another module's. */
+/* Testing for the version function is not enough: a library could find another module's. */
 static bool is_instrumented(void)
 {
 	return STOCK_SPAN(__llvm_prf_cnts).size && __llvm_profile_get_version;
 }
 
+/* Returns whether the agent now has the module's counters. */
 static bool share(void)
 {
 	struct region_span *heads = NULL, *nodes = NULL;
@@ -68,7 +76,10 @@ static bool share(void)
 	}
 	if (!STOCK_SPAN(__llvm_prf_data).size)
 		return false;
-	/* Only source-based coverage derives counts by subtraction, and so needs a baseline. */
+	/*
+	 * Only source-based coverage derives counts by subtraction, and so needs a baseline.
+	 * Single-byte counters do not start at zero, so a child inherits them.
+	 */
 	add_span(STOCK_SPAN(__llvm_prf_cnts, .is_inherited = version & VARIANT_SINGLE_BYTE,
 			    .has_baseline = !(version & (VARIANT_IR | VARIANT_SINGLE_BYTE))));
 	add_span(STOCK_SPAN(__llvm_prf_bits));
@@ -94,7 +105,7 @@ static void start(void)
 	started = true;
 }
 
-/* Before the module's own constructors, which may start threads, fork or crash. */
+/* Runs before the module's own constructors, which may start threads, fork or crash. */
 REGION_RUN_FROM(".init_array.00000", start);
 
 bool profkeep_llvm_stock_is_in_charge(void)

@@ -1,10 +1,10 @@
 /*
- * Keeps the stock writer out while the agent has the counters.
+ * Keeps the stock runtime (LLVM's own) from writing a profile while the agent has the counters.
  *
  * A program may test by a weak reference whether it has the stock runtime. --wrap points that
  * reference at the wrapper, so this file must stay out of a link that is not instrumented. But the
- * linker must take it before the stock runtime refers to it: the compiler puts the stock runtime
- * last, and GNU ld never returns to an earlier archive.
+ * linker must take this file before the stock runtime refers to the wrappers: the compiler puts the
+ * stock runtime last, and GNU ld never returns to an earlier archive.
  *
  * So this file defines __llvm_profile_runtime, which the compiler demands from the start of an
  * instrumented link and of no other link. That displaces the stock definition, and with it the
@@ -13,10 +13,14 @@
 #include "llvm/module.h"
 #include "llvm/stock.h"
 
+/* This reference makes the linker take values.c whenever it takes this file. */
 extern const char profkeep_values_anchor;
 __attribute__((used)) static const char *const values_anchor = &profkeep_values_anchor;
 
-/* Each of these would create the stock file, or add it into the shared counters. */
+/*
+ * Wraps a function that would create the stock profile, or add that file into the shared counters.
+ * The wrapper does nothing unless the stock runtime is in charge.
+ */
 #define SILENCE(function)                                                                          \
 	STOCK int __real_##function(void);                                                         \
 	int __wrap_##function(void)                                                                \
@@ -44,9 +48,9 @@ static int own_definition;
 extern int __llvm_profile_runtime __attribute__((weak, alias("own_definition")));
 
 /*
- * If the linker chose another definition, there is nothing to do. It is either the stock
- * definition, which starts the stock runtime itself, or the program's way to keep that runtime from
- * starting.
+ * Starts the stock runtime, if the linker chose this file's __llvm_profile_runtime. Any other
+ * definition is either the stock runtime's, which starts that runtime itself, or the program's way
+ * to keep that runtime from starting.
  */
 __attribute__((constructor)) static void start_stock_runtime(void)
 {

@@ -1,13 +1,13 @@
 /*
- * Value profiles: for each site, a linked list of the commonest values.
+ * Value profiles: for each site, such as an indirect call, a linked list of the commonest values.
  *
  * LLVM's own runtime keeps the index of the next free node in private memory. Two processes that
  * share the nodes, as after a raw clone, could then take the same node and tie a list into a loop.
  * So this file keeps that index in the region.
  *
  * The lists have LLVM's layout, and the addresses that they would have in the module, so the agent
- * reads both routes with the same code. They also follow LLVM's rules for replacing a value, so the
- * profile is the same.
+ * reads them with the same code as the lists that BPF copies. The lists also follow LLVM's rules
+ * for replacing a value, so the profile is the same.
  */
 #include "llvm/values.h"
 
@@ -17,7 +17,7 @@
 #define DEFAULT_VALUES_PER_SITE 24
 #define MAX_VALUES_PER_SITE 255
 
-/* What stock_wrap.c refers to, to take this file from the archive. */
+/* stock_wrap.c refers to this symbol, which makes the linker take this file from the archive. */
 const char profkeep_values_anchor;
 
 struct node {
@@ -27,9 +27,9 @@ struct node {
 };
 
 static struct {
-	struct protocol_header *header; /* NULL leaves it all to the stock runtime */
+	struct protocol_header *header; /* while NULL, the stock runtime records the values */
 	struct region_span heads, nodes;
-	size_t heads_field; /* its offset in a function's record */
+	size_t heads_field; /* where a function's record has the address of its list heads */
 	unsigned values_per_site;
 } lists;
 
@@ -57,6 +57,10 @@ static inline void *shadow_of(const struct region_span *span, uintptr_t address,
 	return offset <= span->size - size ? (char *)span->shadow + offset : NULL;
 }
 
+/*
+ * Puts a new node for `value` at `link`, the end of a list. The value is dropped if no node is
+ * left, or if another thread appends there first.
+ */
 static __attribute__((noinline)) void append(uintptr_t *link, uint64_t value)
 {
 	struct node *node = NULL;
@@ -81,7 +85,10 @@ static __attribute__((noinline)) void append(uintptr_t *link, uint64_t value)
 				    __ATOMIC_RELAXED);
 }
 
-/* Returns false when the site's list is not in the region. */
+/*
+ * Counts `value` at a site of the function that `record` describes. Returns false when the site's
+ * list is not in the region.
+ */
 static inline bool count_value(uint64_t value, const char *record, uint32_t site)
 {
 	if (!lists.header || !record)
@@ -109,7 +116,10 @@ static inline bool count_value(uint64_t value, const char *record, uint32_t site
 			rarest = node;
 		link = &node->next;
 	}
-	/* The site is full. Each new value lowers the rarest count, and replaces it at 1. */
+	/*
+	 * The list is full. A new value lowers the rarest value's count, or replaces that value
+	 * once its count is 1.
+	 */
 	if (rarest && rarest->count > 1) {
 		rarest->count--;
 	} else if (rarest) {
@@ -125,7 +135,10 @@ void __wrap___llvm_profile_instrument_target(uint64_t value, void *record, uint3
 		__real___llvm_profile_instrument_target(value, record, site);
 }
 
-/* Sizes up to 8 and powers of two stand for themselves; the others for the range between. */
+/*
+ * The value that is recorded for a size. Sizes up to 8 and powers of two up to 512 stand for
+ * themselves. Any other size becomes the first size of its range, such as 9 for 9 to 15.
+ */
 static uint64_t size_class(uint64_t size)
 {
 	if (size > 512)

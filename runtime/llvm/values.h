@@ -4,8 +4,9 @@
 #include "counters/region.h"
 
 /*
- * From now on values go to the shadows of these two spans, of the list heads and of the nodes.
- * Weak, so that values.c and its wrappers stay out of a program that is not instrumented.
+ * Sends profiled values, from now on, to the shadows of two spans: `heads` has the head of each
+ * site's list, and `nodes` has the nodes. The function is weak, so that values.c and its wrappers
+ * stay out of a program that is not instrumented.
  */
 __attribute__((weak, visibility("hidden"))) void
 profkeep_values_start(const struct region *region, const struct region_span *heads,
