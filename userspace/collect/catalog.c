@@ -86,6 +86,7 @@ static void put_hex(char *out, const uint8_t *bytes, size_t size)
 		sprintf(out + 2 * i, "%02x", bytes[i]);
 }
 
+/* Makes a module's `name`: its file's base name, made safe, and 12 digits of its id. */
 static char *make_name(const char *path, const char *id)
 {
 	const char *slash = strrchr(path, '/');
@@ -93,7 +94,7 @@ static char *make_name(const char *path, const char *id)
 	static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 				   "0123456789_.+-";
 
-	/* A leading dot would hide it from a shell's *, and a leading dash make it an option. */
+	/* A leading dot hides a name from a shell's *, and a leading dash makes it an option. */
 	for (char *at = name; at && *at; at++)
 		if (!strchr(safe, *at) || (at == name && strchr(".-", *at)))
 			*at = '_';
@@ -125,7 +126,7 @@ static json_object *describe(const struct tracked_module *tracked, const struct 
 	return ok ? TAKE_PTR(object) : NULL;
 }
 
-/* Finds or adds the tracked module with this id. Takes over `module`. */
+/* Finds or adds the tracked module that has the id of `module`. Takes over `module`. */
 static int track_module(struct catalog *catalog, struct module *module, const struct elf_file *elf,
 			const struct protocol_file *file, struct tracked_module **out,
 			struct error *error)
@@ -169,7 +170,7 @@ static int track_module(struct catalog *catalog, struct module *module, const st
 	HASH_ADD_STR(catalog->tracked, id, tracked);
 	if (HASH_ADD_FAILED(tracked))
 		return error_no_memory(error);
-	/* Until it is written again, the earlier entry is what describes its files. */
+	/* Until the module is written again, the earlier entry describes its files. */
 	tracked->entry = json_object_get(earlier);
 	if (earlier)
 		json_object_object_del(catalog->earlier, tracked->id);
@@ -226,6 +227,7 @@ static int keep_placement(struct binary *binary, size_t index, const struct modu
 	return 0;
 }
 
+/* Marks a binary as unusable. That is a loss only if the binary is being collected. */
 static void reject(struct catalog *catalog, struct binary *binary, int code,
 		   const struct error *error)
 {
@@ -241,8 +243,8 @@ static void reject(struct catalog *catalog, struct binary *binary, int code,
 }
 
 /*
- * Whether the file is as it was before it was parsed. A file that is overwritten in place would
- * lend its new metadata to the old program's counts.
+ * Whether the file is as it was before it was parsed. If a file was overwritten in place, the old
+ * program's counts would be read with the new program's metadata.
  */
 static bool is_unchanged(int fd, const struct identity *before, const char *path_before)
 {
@@ -293,7 +295,7 @@ static int read_module(struct catalog *catalog, struct binary *binary, size_t in
 		if (r == 0)
 			binary->tracked[index]->has_runtime = binary->has_runtime;
 	} else if (r == 0 && binary->has_runtime) {
-		/* Its region is about to come, and a large file takes long to read again. */
+		/* Keep the module: its region is about to come, and parsing again is slow. */
 		binary->modules[index] = module;
 	} else {
 		toolchain->module_destroy(module);
@@ -308,7 +310,10 @@ static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
 	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
 	struct error error;
 
-	/* The access time is evidence for identity_is_as_run(). Only a file's owner can keep it. */
+	/*
+	 * Leave the access time alone, since identity_is_as_run() uses it as evidence. The kernel
+	 * allows O_NOATIME only to the file's owner, or with CAP_FOWNER.
+	 */
 	fcntl(fd, F_SETFL, O_NOATIME);
 
 	int r = path ? elf_file_create(fd, path, &elf, &error) : error_no_memory(&error);
@@ -329,6 +334,7 @@ static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
 	}
 }
 
+/* The binary with this key, or NULL. A binary whose key cannot be trusted is retired instead. */
 static struct binary *find_binary(struct catalog *catalog, const struct identity_key *key)
 {
 	struct binary *binary;

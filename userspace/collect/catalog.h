@@ -1,4 +1,10 @@
-/* The ELF files that the tree has run, and the modules in them. */
+/*
+ * The ELF files that the process tree has run, and the modules in them.
+ *
+ * A binary is one file with one content. A tracked module holds the counts of one module id, so
+ * copies of a program are several binaries that add to one tracked module. A binary is either
+ * collected, which tracks its modules and reports its problems, or only inspected.
+ */
 #pragma once
 
 #include "base/hash.h"
@@ -9,6 +15,7 @@
 
 #define CATALOG_MAX_MODULES 16384
 
+/* The ways in which a module's counters can reach the agent; see docs/architecture.md. */
 enum route {
 	ROUTE_REGION = 1,
 	ROUTE_KERNEL = 2,
@@ -22,9 +29,10 @@ struct tracked_module {
 	struct ledger *ledger; /* NULL unless the toolchain has a delivery */
 	json_object *description; /* what run.json says of the file */
 	json_object *entry;	  /* the description and more, as last written; or NULL */
+	/* Bits of `enum route`: the routes by which the module has come. */
 	unsigned routes;
 	bool has_runtime; /* its file is linked with the runtime */
-	bool is_stale;	  /* its files lack some of the tally */
+	bool is_stale;	  /* the output directory lacks some of the tally, or holds an old view */
 	char id[2 * MODULE_ID_BYTES + 1];
 	UT_hash_handle hh;
 };
@@ -39,16 +47,17 @@ struct placement {
 	size_t section_count;
 };
 
-/* One file, with one content. It lives as long as the catalog. */
+/* One file, with one content. A binary lives as long as the catalog. */
 struct binary {
 	struct protocol_file file;
 	struct identity_key key;
 	char *path; /* for people; where it was first seen */
-	/* By the toolchain's place in `toolchains`; NULL where it has no such module. */
+	/* Indexed like `toolchains`. An item is NULL where no such module is tracked. */
 	struct tracked_module *tracked[MAX_MODULES_PER_FILE];
 	struct placement *placements[MAX_MODULES_PER_FILE]; /* indexed as `tracked` is */
 	bool has_module[MAX_MODULES_PER_FILE];		    /* even one that is not supported */
 	uint64_t homes[MAX_MODULES_PER_FILE];		    /* each module's `home` */
+	/* The addresses by which BPF places the file in memory; see `enum anchor_kind`. */
 	uint64_t anchors[ANCHOR_KINDS];
 	uint64_t first_address; /* of its first page */
 	Elf64_Phdr *segments;	/* only of a file that has a module */
@@ -56,9 +65,9 @@ struct binary {
 	bool has_runtime;
 	bool is_unusable; /* wholly or partly; reported if `is_collected` */
 
-	/* The catalog's own. */
+	/* The remaining fields are private to catalog.c. */
 	bool is_collected;			      /* and not just inspected */
-	bool is_fresh;				      /* as `struct identity` has it */
+	bool is_fresh;				      /* see `struct identity` */
 	struct module *modules[MAX_MODULES_PER_FILE]; /* inspected, and not tracked yet */
 	struct binary *next;
 	UT_hash_handle hh;
@@ -71,10 +80,11 @@ struct catalog {
 	/* A file that is not instrumented, and yet can reset the modules around it; or NULL. */
 	const struct binary *resetter;
 	struct findings *findings;
+	/* Whether tallies mend their counts (see docs/llvm.md). False with --raw. */
 	bool mend;
 	/*
-	 * For --append: the directory, and its modules by id. A module leaves `earlier` when it is
-	 * loaded.
+	 * For --append: the output directory, and its modules' entries in run.json, by id. An entry
+	 * leaves `earlier` when its module is tracked and its earlier counts are loaded.
 	 */
 	int dir_fd;
 	json_object *earlier;
@@ -86,16 +96,17 @@ extern const struct cause cause_unreadable_module;
 void catalog_deinit(struct catalog *catalog);
 
 /*
- * Reads the file, unless it is known, and starts to track each of its modules. Why a module is
- * unusable goes into the findings. NULL only when the descriptor is no regular file, or memory ran
- * out.
+ * Reads the file, unless it was collected before, and starts to track each of its modules. If a
+ * module is unusable, the reason goes into the findings. Returns NULL only when `fd` is not a
+ * regular file, or memory ran out.
  */
 struct binary *catalog_read(struct catalog *catalog, int fd);
-/* The same for an O_PATH descriptor, which it opens with the user's rights. */
+/* Like catalog_read(), for an O_PATH descriptor. Opens the file with the user's rights. */
 struct binary *catalog_read_path(struct catalog *catalog, int path_fd);
 /*
- * Only finds out what a file is, for a file that is seen running where nothing may collect from it.
- * This reports nothing and tracks no module, since a tracked module would get a profile of zeros.
+ * Finds out what a file is, without collecting it. This is for a file that was seen running, but
+ * whose counters may never arrive. It reports nothing and tracks no module, since a tracked module
+ * would get a profile of zeros.
  */
 const struct binary *catalog_inspect(struct catalog *catalog, int fd);
 
@@ -107,5 +118,5 @@ bool binary_is_instrumented(const struct binary *binary);
 const Elf64_Phdr *binary_find_code(const struct binary *binary, uint64_t offset, uint64_t address,
 				   uint64_t *bias);
 
-/* The path of an open file, for people; to free(). */
+/* The path of an open file, for messages. The caller frees it. NULL when out of memory. */
 char *catalog_path_of(int fd);

@@ -46,6 +46,7 @@ struct findings *collection_blame(struct collection *collection, const struct pr
 	return process_blame(&collection->findings, process);
 }
 
+/* The mounts of the program that counted a sample. NULL stands for the agent's own mounts. */
 static struct mounts *mounts_of(const struct producer *producer)
 {
 	if (!producer->process)
@@ -133,6 +134,7 @@ void collection_commit(struct collection *collection, struct contribution *contr
 	if (!add(collection, tracked, LEDGER_FINAL, producer, sample))
 		return;
 	trim_ledger(collection, tracked, producer->process);
+	/* The label gets only what earlier views have not given to a label already. */
 	counts_cancel(&collection->added, &contribution->labelled);
 	label_add(label_of(collection, producer), tracked->module, &collection->added);
 }

@@ -4,7 +4,7 @@
 
 #include "collect/collection.h"
 
-/* Far more than the agent's sockets can have waiting, so the oldest is not just late. */
+/* Far more than can wait in the agent's sockets, so past this the oldest is lost, not late. */
 #define MAX_MISSING 8192
 
 static const struct cause other_agent = {
@@ -21,6 +21,7 @@ struct handover {
 		HANDOVER_HELD,
 		HANDOVER_RELEASED, /* in the list `released` */
 	} state;
+	/* How many regions the agent holds in this memfd. */
 	unsigned region_count;
 	/* Set for a missing handover, whose process may be gone by the time of the report. */
 	const char *module_path;

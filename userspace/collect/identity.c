@@ -48,7 +48,10 @@ bool identity_read(int fd, struct identity *identity)
 	return true;
 }
 
-/* A file's time that lies in the future comes from another clock, and says nothing. */
+/*
+ * Whether a file's time, which is on the real-time clock, is later than `monotonic_ns`. A time in
+ * the future comes from another clock and says nothing, so it gives false.
+ */
 static bool is_since(uint64_t file_time_ns, uint64_t monotonic_ns)
 {
 	uint64_t monotonic_now_ns = clock_now_ns();
@@ -58,7 +61,10 @@ static bool is_since(uint64_t file_time_ns, uint64_t monotonic_ns)
 	       now_ns - file_time_ns < monotonic_now_ns - monotonic_ns;
 }
 
-/* With relatime, the first read after each change sets the access time, and later reads do not. */
+/*
+ * Whether the file's access time is evidence. With the mount option relatime, the first read after
+ * each change sets the access time, and later reads do not.
+ */
 static bool records_first_reads(int fd, const struct identity *identity)
 {
 	struct statvfs system;
@@ -84,14 +90,17 @@ bool identity_is_as_run(int fd, const struct identity *identity, uint64_t run_ns
 
 	/*
 	 * The unlink hides the time of any earlier change. But a copy that keeps the times brings
-	 * an older access time along, and running that copy sets a later one.
+	 * an older access time along, and running that copy sets a later access time.
 	 */
 	if (!identity->link_count)
 		return !has_reads || (identity->accessed_ns >= identity->born_ns &&
 				      !is_since(identity->accessed_ns, run_ns));
 	if (is_since(changed_ns, run_ns))
 		return false;
-	/* The change is within a tick of the run. If it came first, the process's read followed. */
+	/*
+	 * The change was within a tick of the run. If the change came first, the process's read has
+	 * set the access time since.
+	 */
 	return !has_reads || identity->accessed_ns >= changed_ns;
 }
 

@@ -6,8 +6,9 @@
  * new file from an old one, and no program can set its change time.
  *
  * The change time also moves at an unlink, a rename, a link or a chmod, which leave the content
- * alone. For a cache that costs only a second reading. For a process that ran before the change,
- * the kernel keeps no record of which kind it was; identity_is_as_run() says what can be known.
+ * alone. For a cache of files, that only means reading the file again. But a process may have run
+ * the file before the change, and the kernel keeps no record of what kind of change it was.
+ * identity_is_as_run() says what can still be known.
  */
 #pragma once
 
@@ -16,7 +17,7 @@
 
 #include "runtime/counters/protocol.h"
 
-/* Files with the same key have the same content. It has no padding, so it can be hashed. */
+/* Files with the same key have the same content. A key has no padding, so it can be hashed. */
 struct identity_key {
 	struct protocol_file file;
 	uint64_t generation; /* 0 where the file system has none, or the file cannot be opened */
@@ -30,7 +31,7 @@ struct identity {
 	uint32_t link_count;
 	uint32_t mode;
 	uint32_t owner;
-	/* It changed in the current clock tick, so its key can miss another change. */
+	/* The file changed in the current clock tick, so the key can miss another change. */
 	bool is_fresh;
 };
 
@@ -45,5 +46,5 @@ bool identity_may_have_changed(const struct identity *identity, uint64_t run_ns)
  * unlinked and shows no sign of any other change.
  */
 bool identity_is_as_run(int fd, const struct identity *identity, uint64_t run_ns);
-/* Whether its modification time is later than `time_ns`, on the monotonic clock. */
+/* Whether the file's modification time is later than `time_ns`, on the monotonic clock. */
 bool identity_is_written_since(const struct identity *identity, uint64_t time_ns);

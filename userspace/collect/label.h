@@ -1,6 +1,9 @@
 /*
- * Labels in use. A label sums its counts in memory while anything holds it and then goes to the
- * log, so memory follows the tests that are running, not those that have run.
+ * Labels in use. A label is a name, such as a test's, under which counts are also recorded.
+ *
+ * A label sums its counts in memory while anything holds it. When the last hold is released, the
+ * sums go to the log and the label is freed. So memory grows with the tests that are running, not
+ * with the tests that have run.
  */
 #pragma once
 
@@ -12,6 +15,7 @@ struct label {
 	UT_hash_handle hh;
 	struct label_table *table;
 	unsigned holds;
+	/* One sum for each module, of the counts that are not in the log yet. */
 	struct label_sum *sums;
 	char name[];
 };
@@ -26,9 +30,12 @@ void label_table_deinit(struct label_table *table);
 /* Moves the sums of every label to the log. */
 void label_table_flush(struct label_table *table);
 
-/* Returns a label to label_release(); NULL for a NULL or empty name, or when out of memory. */
+/*
+ * Finds or creates a label, and holds it until label_release(). Returns NULL for a NULL or empty
+ * name, or when out of memory.
+ */
 struct label *label_get(struct label_table *table, const char *name);
-/* These accept NULL. */
+/* These three do nothing when `label` is NULL. */
 struct label *label_hold(struct label *label);
 void label_release(struct label *label);
 void label_add(struct label *label, const struct module *module, const struct counts *counts);

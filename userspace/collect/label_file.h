@@ -17,6 +17,7 @@ struct label_record {
 	const char *name;
 	const uint8_t *module_id;
 	struct cursor counts; /* for labels_next_count() */
+	/* The index of the counter that was read last. The file stores differences. */
 	uint64_t index;
 };
 
@@ -24,9 +25,9 @@ void labels_put_header(struct buffer *out);
 void labels_put_record(struct buffer *out, const char *name, const uint8_t *module_id,
 		       const struct counts *counts);
 
-/* -EBADMSG, or -ENOTSUP for a newer version. */
+/* Checks the file's header. Returns 0, -EBADMSG, or -ENOTSUP for a newer version. */
 int labels_take_header(struct cursor *file, struct error *error);
-/* Call while cursor_left(file). Steps over the counts without decoding them. */
+/* Reads the next record, without decoding its counts. Call this while cursor_left(file). */
 int labels_take_record(struct cursor *file, struct label_record *record, struct error *error);
 
 /* The next counter, by rising index. False at the end; `counts.failed` then tells of damage. */

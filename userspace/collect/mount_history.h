@@ -1,6 +1,6 @@
 /*
- * The mounts that a process's latest programs started with. A region can reach the agent after the
- * news that its process has gone on to another program, in other mounts.
+ * The mounts that a process's last few programs started with. The current mounts are not enough: a
+ * region can reach the agent after its process has gone on to another program, with other mounts.
  */
 #pragma once
 
@@ -21,7 +21,7 @@ struct mount_history {
 };
 
 void mount_history_deinit(struct mount_history *history);
-/* Holds `mounts`. With `since_ns` 0, they are all that the process has ever had. */
+/* Records and holds the process's `mounts` from `since_ns` on. 0 means from its start. */
 void mount_history_add(struct mount_history *history, struct mounts *mounts, uint64_t since_ns);
-/* &mounts_unknown for a time that has been forgotten. */
+/* The mounts at `time_ns`, not held. &mounts_unknown for a time that has been forgotten. */
 struct mounts *mount_history_at(const struct mount_history *history, uint64_t time_ns);

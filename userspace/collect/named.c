@@ -12,6 +12,7 @@
 struct named_counter {
 	UT_hash_handle hh;
 	uint64_t total;
+	/* What live processes add, in the open view only. */
 	uint64_t live;
 	char name[];
 };

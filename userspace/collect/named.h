@@ -14,11 +14,17 @@ struct named_counters {
 
 void named_deinit(struct named_counters *named);
 
-/* The sample's note holds the names. What a live process adds lasts until named_forget_live(). */
+/*
+ * Adds a sample of named counters, whose note holds the names. What a live process adds lasts only
+ * until named_forget_live().
+ */
 int named_add(struct named_counters *named, const struct sample *sample, bool is_live,
 	      struct error *error);
 void named_forget_live(struct named_counters *named);
 
-/* Neither minds that there are no counters, or no file. */
+/*
+ * These two read and write NAMED_FILE. Loading adds the file's values to the totals, and accepts a
+ * missing file. Writing does nothing when there are no counters.
+ */
 int named_load(struct named_counters *named, int dir_fd, struct error *error);
 int named_write(const struct named_counters *named, int dir_fd, struct error *error);

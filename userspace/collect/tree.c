@@ -40,7 +40,7 @@ uint64_t tree_make_key(struct tree *tree)
 	return FIRST_AGENT_ID + tree->own_keys++;
 }
 
-/* The table by pid holds the first process with each pid, and later ones are linked from it. */
+/* The table by pid holds the first process with each pid, which links to the later processes. */
 static bool index_pid(struct tree *tree, struct process *process)
 {
 	HASH_ADD(by_pid, tree->by_pid, pid, sizeof(process->pid), process);

@@ -19,8 +19,8 @@ struct strings {
 };
 
 struct process {
-	uint64_t key; /* what its source calls it */
-	uint64_t id;  /* 1, 2, 3... */
+	uint64_t key; /* the number by which the source of its events knows the process */
+	uint64_t id;  /* its number in the output: 1, 2, 3... */
 	uint64_t parent_id;
 	uint64_t identity; /* without BPF, the inode number of its pidfd; or 0 */
 	int pid;
@@ -29,7 +29,7 @@ struct process {
 	struct strings variables; /* only those that the agent watches */
 	struct label *label;
 	struct mount_history mounts;
-	struct mounts *next_mounts; /* held while BPF is sending them */
+	struct mounts *next_mounts; /* a table that BPF is still sending; held */
 	bool is_newcomer;	    /* it entered the agent's cgroup from outside */
 	uint64_t unlisted_space;    /* its address space, until BPF has listed its files */
 	unsigned execs;
@@ -37,17 +37,20 @@ struct process {
 	uint64_t end_ns; /* 0 while it lives */
 	int status;	 /* as from wait() */
 	bool out_of_memory;
-	const char *unlinked_module; /* the path of one that it ran, or NULL; the catalog owns it */
+	/* the path of an unlinked module that it ran, or NULL; the catalog owns the text */
+	const char *unlinked_module;
 	uint64_t cpu_ns;
 	uint64_t peak_bytes;
+	/* Its counts of the perf events that --events names. */
 	uint64_t events[PROCESS_MAX_EVENTS];
+	/* The functions that have the process's highest counters. */
 	struct hot_function {
 		struct module *module;
 		size_t function;
 		uint64_t count;
 	} hot[PROCESS_HOT_FUNCTIONS]; /* highest first */
 
-	unsigned holds; /* it is not removed while this is above 0 */
+	unsigned holds; /* the process stays in the tree while this is above 0 */
 	UT_hash_handle hh, by_pid;
 	struct process *earlier, *later; /* processes with the same pid */
 	struct process *prev, *next;	 /* among the ended */
@@ -57,9 +60,11 @@ struct tree {
 	struct process *by_key, *by_pid, *ended;
 	struct label_table *labels;
 	const char *label_variable; /* or NULL */
+	/* How many processes the run has seen start, has seen killed, and has alive now. */
 	uint64_t started;
 	uint64_t killed;
 	uint64_t alive;
+	/* How many keys tree_make_key() has made. */
 	uint64_t own_keys;
 	bool failed; /* a process went unrecorded, for lack of memory */
 };
@@ -71,14 +76,15 @@ uint64_t tree_make_key(struct tree *tree);
 /* Adds a process that is a copy of `parent`, which may be NULL. NULL when out of memory. */
 struct process *tree_fork(struct tree *tree, uint64_t key, int pid, const struct process *parent,
 			  uint64_t time_ns);
-/* A process keeps its label unless the variables give it another. */
+/* Copies in the process's command and variables. Its label changes only if they give a label. */
 void tree_describe(struct tree *tree, struct process *process, struct strings command,
 		   struct strings variables);
+/* Marks the process as ended, but keeps it. A second call only fills in an unknown status. */
 void tree_end(struct tree *tree, struct process *process, int status, uint64_t time_ns);
 void tree_remove(struct tree *tree, struct process *process);
 
 struct process *tree_find(const struct tree *tree, uint64_t key);
-/* The process that had this pid at that time; failing that, the first that had it. */
+/* The process that had this pid at that time; failing that, the first with the pid; or NULL. */
 struct process *tree_find_pid(const struct tree *tree, int pid, uint64_t time_ns);
 /* The label that these variables give, held; or NULL. */
 struct label *tree_label_of(const struct tree *tree, struct strings variables);
@@ -92,5 +98,5 @@ bool process_was_killed(const struct process *process);
 void process_note_counts(struct process *process, struct module *module,
 			 const struct counts *counts);
 
-/* Replaces `copy`, making sure of the last NUL. False when out of memory. */
+/* Replaces `copy` with a copy of `strings` that is sure to end in NUL. False if out of memory. */
 bool strings_copy(struct strings *copy, struct strings strings);
