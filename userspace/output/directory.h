@@ -9,11 +9,15 @@
 #define SOCKET_FILE "agent.sock"
 
 /*
- * Creates and locks the directory, for as long as the descriptor that it returns is open. *earlier
- * is its run.json, or NULL when it is new.
+ * Creates the directory if need be, and returns a descriptor that keeps it locked, or a negative
+ * errno. Sets *earlier to the directory's run.json, if there is one. Refuses a directory that has
+ * no run.json but has files that a run would remove, since those files are not profkeep's.
  */
 int directory_open(const char *path, json_object **earlier, struct error *error);
-/* Removes the files of a run, except run.json; with `keep_results`, only its leftovers. */
+/*
+ * Removes an earlier run's files, except run.json. With `keep_results`, removes only the leftovers:
+ * working files, such as half-written output.
+ */
 int directory_clear(int dir_fd, bool keep_results, struct error *error);
 
 /*

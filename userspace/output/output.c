@@ -120,7 +120,10 @@ int output_start(struct output *output, struct error *error)
 	return r < 0 ? error_system(error, r, "cannot write to %s", output->path) : 0;
 }
 
-/* Past labels_bytes there may be half a record, from a write that failed or was killed. */
+/*
+ * Appends `log` to labels.bin. The file is first cut to `labels_bytes`, because a write that failed
+ * or was killed may have left half a record after that.
+ */
 static int append_labels(struct output *output, const struct buffer *log)
 {
 	_cleanup_(buffer_deinit) struct buffer header = {0};
@@ -163,6 +166,7 @@ void output_flush_labels(struct output *output, bool even_if_few)
 	buffer_deinit(log);
 }
 
+/* Makes a module's entry for run.json, with an empty list "files" for the toolchain to fill. */
 static json_object *start_entry(const struct tracked_module *tracked)
 {
 	_cleanup_json_ json_object *entry = json_object_new_object();
@@ -240,8 +244,7 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 			note_result(&attempt,
 				    write_module(output, tracked, &attempt.findings, error),
 				    tracked->module->path, error);
-		/* Even after a failure: a full output directory need not cost the files elsewhere.
-		 */
+		/* Deliver even after a failure, since the files elsewhere may have room. */
 		if (occasion != OCCASION_PERIODIC && tracked->ledger)
 			tracked->module->toolchain->delivery->ledger_deliver(tracked->ledger,
 									     &attempt.findings);

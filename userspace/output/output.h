@@ -4,9 +4,12 @@
 #include "output/journal.h"
 #include "output/manifest.h"
 
+/* Why the output is being written. */
 enum occasion {
 	OCCASION_PERIODIC, /* only what has changed, and only inside the directory */
+	/* A snapshot was requested: everything, with the files outside the directory. */
 	OCCASION_ASKED,
+	/* The run is ending: everything, and run.json says that the run has finished. */
 	OCCASION_LAST,
 };
 
@@ -26,9 +29,9 @@ int output_init(struct output *output, struct collection *collection, const char
 		struct error *error);
 void output_deinit(struct output *output);
 
-/* Replaces an earlier run, or prepares to add to it. Fill in the facts first. */
+/* Replaces an earlier run, or prepares to add to it. Fill in `output->facts` first. */
 int output_start(struct output *output, struct error *error);
-/* Writes the labels that have piled up. */
+/* Appends the waiting records to labels.bin, once they fill a batch or if `even_if_few`. */
 void output_flush_labels(struct output *output, bool even_if_few);
 /*
  * Writes the collection with its view. A file that cannot be written is a loss in run.json, and the

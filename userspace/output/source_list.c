@@ -206,7 +206,10 @@ static int is_utf8(const char *text)
 	return !strcmp(copy, text);
 }
 
-/* An entry that is left out is looked for again by each report. */
+/*
+ * Adds an entry to the JSON object, as null if it was withdrawn. An entry that found no file, or is
+ * not UTF-8, is left out, and each report then looks for that source again.
+ */
 static int put_entry(json_object *sources, const struct source_entry *entry)
 {
 	if (!entry->path && !entry->is_withdrawn)

@@ -15,9 +15,8 @@
 /* Start it zeroed. */
 struct source_list {
 	struct source_entry *entries; /* by recorded name */
-	struct source_entry *certain; /* those that were found without a guess, by their file */
-	struct source_entry
-		*guesses; /* a list of those that source_list_settle() has yet to check */
+	struct source_entry *certain; /* the entries found without a guess, by their file */
+	struct source_entry *guesses; /* guesses that source_list_settle() has yet to check */
 };
 
 void source_list_deinit(struct source_list *list);
@@ -25,21 +24,21 @@ void source_list_deinit(struct source_list *list);
 /* Looks for each of a module's sources that is not in the list yet. */
 int source_list_add_module(struct source_list *list, struct module *module, struct error *error);
 /*
- * Withdraws each guess that led to a file that is already known by its own name. Otherwise the
+ * Withdraws each guess that led to a file which another entry found without guessing. Otherwise the
  * counts of a deleted dependency's src/lib.rs could be added to the project's src/lib.rs.
  */
 void source_list_settle(struct source_list *list);
 
 /*
- * Sets *path to the file of a source of the module `binary`, or to NULL when none was found. The
- * text lives as long as the list. 0 or -ENOMEM.
+ * Sets *path to the file of the source `name`, or to NULL when no file was found. `binary` is the
+ * path of the module that names the source. *path lives as long as the list. Returns 0 or -ENOMEM.
  */
 int source_list_find(struct source_list *list, const struct source_name *name, const char *binary,
 		     const char **path);
 
-/* Adds the entries of a directory's file, if it has one. `dir_name` is for messages. */
+/* Adds the entries of a directory's sources.json, if it exists. `dir_name` is for messages. */
 int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 		     struct error *error);
-/* Adds the sources of a run's modules to the directory's file. */
+/* Adds the sources of a run's modules to the directory's sources.json. */
 int source_list_store(const struct catalog *catalog, int dir_fd, const char *dir_name,
 		      struct error *error);

@@ -3,5 +3,8 @@
 
 #include "base/json.h"
 
-/* `run` is the content of run.json. When `quiet`, only losses are printed. */
+/*
+ * `run` is the content of run.json. `why_limited` says why unlinked programs were not collected, or
+ * is NULL. When `quiet`, prints nothing for a complete run, and otherwise omits notes and advice.
+ */
 void summary_print(json_object *run, const char *directory, const char *why_limited, bool quiet);
