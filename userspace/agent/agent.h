@@ -3,9 +3,9 @@
  *
  * It works in rounds (loop.c). A round drains each source into the collection, and forgets the
  * processes that have ended. Every few seconds, and on request, the agent also opens a view of the
- * live processes and writes the output. Sources do not tell of one process in order: a region can
- * arrive after the news of its process's exit. So a process is forgotten only when a whole round
- * has begun after its end.
+ * live processes and writes the output. The sources do not report a process's events in order: a
+ * region can arrive after the news of its process's exit. So a process is forgotten only when a
+ * whole round has begun after its end.
  */
 #pragma once
 
@@ -36,6 +36,7 @@ struct agent_options {
 	char **command;
 	const char *cgroup;
 	int pid;
+	/* How long to wait for the processes that outlive the command. */
 	uint64_t linger_ns;
 };
 
@@ -45,20 +46,24 @@ struct agent {
 	struct cgroup cgroup;
 	struct kernel kernel;
 	struct watch watch;		    /* without BPF */
-	struct sender_mounts sender_mounts; /* the same */
+	struct sender_mounts sender_mounts; /* without BPF */
 	struct census census;		    /* while BPF does not copy counters */
 	struct regions regions;
 	struct events events;
 	struct inbox inbox;
+	/* For nested runs: the links to the agent outside and those inside. See nesting.h. */
 	struct outer outer;
 	struct inner_agents inner_agents;
 	struct output output;
 
+	/* The environment variables to record for each process. Ends with NULL. */
 	const char *variables[MAX_WATCHED_VARIABLES + 1];
+	/* Random: `token` shows that a sender is in the run, and `name` names a socket. */
 	uint64_t token, name;
 	struct error why_no_bpf;
 	struct process *root; /* the command; held */
 
+	/* Requests from other profkeep commands, oldest first. */
 	struct queued_request {
 		int connection;
 		enum control_verb verb;
@@ -67,7 +72,9 @@ struct agent {
 	size_t request_count;
 	bool is_asked_to_stop;
 
+	/* When to write the output, to poll for changes, and to test regions' locks next. */
 	uint64_t write_at_ns, look_at_ns, look_interval_ns, sweep_at_ns;
+	/* The last round found work, so the next round follows after a short nap. */
 	bool was_busy;
 };
 
@@ -84,10 +91,16 @@ int agent_environment(const struct agent *agent, struct buffer *out);
 
 /* Waits for work, for one of `fds` to be readable, or until `deadline_ns`; then does the work. */
 void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t deadline_ns);
-/* Writes the output for the last time and prints the summary. False on a failure of our own. */
+/*
+ * Writes the output for the last time and prints the summary. Returns false if writing failed, or
+ * if the run is incomplete and the options are `strict`.
+ */
 bool agent_finish(struct agent *agent);
 
-/* For the files of this folder. */
+/*
+ * The rest is internal to this folder. These two handle the messages of the inbox, and the messages
+ * that an inner agent passes on.
+ */
 void agent_dispatch(void *agent, struct envelope *envelope);
 void agent_dispatch_forwarded(void *agent, struct inner_agent *inner, struct envelope *envelope);
 /* What the agent asks of the runtime, as bits of `enum agent_flags`. */

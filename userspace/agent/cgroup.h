@@ -1,4 +1,4 @@
-/* The cgroup that an agent follows. It is a path, and need not exist yet. */
+/* The cgroup that an agent follows. The agent knows it by its path, which need not exist yet. */
 #pragma once
 
 #include <stdbool.h>

@@ -7,6 +7,7 @@
 #include "agent/inbox.h"
 #include "output/directory.h"
 
+/* Finds out from run.json why no agent answers. Always returns a negative errno. */
 static int explain_absence(int dir_fd, const char *directory, struct error *error)
 {
 	_cleanup_json_ json_object *run = NULL;

@@ -15,6 +15,7 @@ struct control_request {
 	struct protocol_head head;
 	uint32_t verb;
 	uint32_t padding;
+	/* The label, for CONTROL_MARK. */
 	char name[LABEL_MAX_BYTES + 8];
 };
 
@@ -24,7 +25,11 @@ struct control_reply {
 	struct error error;
 };
 
-/* Asks the agent of a directory, and waits. -ESRCH when there is none; `name` may be NULL. */
+/*
+ * Sends a request to the agent of an output directory, and waits for its result. `name` may be
+ * NULL. Returns -ESRCH if the agent has finished, and -ECONNREFUSED if it is gone without
+ * finishing.
+ */
 int control_ask(const char *directory, enum control_verb verb, const char *name,
 		struct error *error);
 /* Answers on the connection, and closes it. `error` may be NULL with a `result` of 0. */

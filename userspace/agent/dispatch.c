@@ -1,4 +1,10 @@
-/* Deciding who sent a message and whether they may, and passing it to its source. */
+/*
+ * Deciding who sent a message and whether to accept it, and passing the message to its source.
+ *
+ * Anyone can connect to the agent. The token alone does not prove that a sender is a member of the
+ * tree, since the environment can be passed to outsiders. So the agent looks the sender up in the
+ * tree, and relies on the token alone only when its record of the tree is known to have gaps.
+ */
 #include <errno.h>
 
 #include "agent/agent.h"
@@ -89,7 +95,10 @@ static struct process *find_sender(struct agent *agent, int pid, int pidfd,
 
 		struct process *process = tree_find_pid(&agent->collection.tree, pid, time_ns);
 
-		/* BPF copies the modules that it found loaded, so their regions are refused. */
+		/*
+		 * A newcomer entered the cgroup from outside. BPF copies the modules that it had
+		 * loaded by then, so the regions that it sent earlier are refused.
+		 */
 		if (process && process->is_newcomer && time_ns < process->start_ns)
 			return NULL;
 		return process;
@@ -107,8 +116,8 @@ static struct process *find_sender(struct agent *agent, int pid, int pidfd,
 }
 
 /*
- * Whether the sender is in the tree. Sets *process to it, or to NULL when only its token shows
- * that. `message` is all zeros when it could not be parsed.
+ * Whether the sender is in the tree. Sets *process to the sender, or to NULL when only the token
+ * shows membership. `message` is all zeros when it could not be parsed.
  */
 static bool is_member(struct agent *agent, const struct envelope *envelope,
 		      const struct message *message, struct process **process)
@@ -126,7 +135,7 @@ static bool is_member(struct agent *agent, const struct envelope *envelope,
 
 uint32_t agent_flags(const struct agent *agent)
 {
-	/* An outer agent may have no BPF either. */
+	/* Messages are passed on to an outer agent, which may have no BPF. */
 	return !agent->kernel.ring || agent->outer.fd >= 0 ? AGENT_WANTS_COMMAND : 0;
 }
 
@@ -168,7 +177,10 @@ static bool needs_delivery(uint32_t region_kind)
 	return index >= 0 && toolchains[index]->delivery;
 }
 
-/* Where those files belong depends on the mounts that the sender had at the time. */
+/*
+ * Receives a region whose counts also go to files outside the output directory. Where those files
+ * belong depends on the mounts that the sender had at the time.
+ */
 static bool receive_region_to_deliver(struct agent *agent, const struct arrival *arrival)
 {
 	const struct protocol_file *file = &arrival->message->fields.file;
@@ -183,7 +195,7 @@ static bool receive_region_to_deliver(struct agent *agent, const struct arrival 
 	return regions_receive(&agent->regions, arrival);
 }
 
-/* For a message from a member. `parsed` and `error` are what parse() gave. */
+/* Acts on a message from a member of the tree. `parsed` and `error` are what parse() gave. */
 static void take_message(struct agent *agent, const struct envelope *envelope,
 			 const struct arrival *arrival, int parsed, const struct error *error)
 {
@@ -249,7 +261,7 @@ void agent_dispatch(void *context, struct envelope *envelope)
 		note_outsider(agent, envelope->peer.pid);
 }
 
-/* The inner agent is in the tree, and has checked that the sender is below it. */
+/* Makes no check of membership: the inner agent is in the tree, and has checked the sender. */
 void agent_dispatch_forwarded(void *context, struct inner_agent *inner, struct envelope *envelope)
 {
 	struct agent *agent = context;

@@ -14,8 +14,8 @@
 #include "runtime/counters/protocol.h"
 
 /*
- * Descriptors in flight count against their sender's limit, usually 1,024. With at most two in a
- * message, a stopped agent leaves a program room to pass its own.
+ * Descriptors in flight count against their sender's limit, usually 1,024. A message has at most
+ * two, so even a full backlog at a stopped agent leaves a program room to pass its own descriptors.
  */
 #define BACKLOG 384
 #define MAX_MESSAGE_BYTES                                                                          \
@@ -34,7 +34,7 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 {
 	struct sockaddr_un address;
 	socklen_t size = inbox_address(dir_fd, &address);
-	/* Programs that drop privileges must reach it too. Senders are checked by identity. */
+	/* Programs that drop privileges must reach the socket too; dispatch.c checks senders. */
 	mode_t mask = umask(0);
 
 	inbox->listeners[0] =
@@ -49,8 +49,8 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 	int r = inbox->listeners[0];
 
 	/*
-	 * Two may fail: another pid namespace can have our pid, and some file systems take no
-	 * sockets.
+	 * The last two listeners may fail: a process in another pid namespace can have our pid, and
+	 * some file systems cannot hold sockets.
 	 */
 	if (r >= 0 && inbox->listeners[1] != -EADDRINUSE)
 		r = inbox->listeners[1];
@@ -98,7 +98,7 @@ void envelope_close_fds(struct envelope *envelope)
 		close(envelope->fds[--envelope->fd_count]);
 }
 
-/* Closes the connection, unless it has nothing to say yet: then it returns false. */
+/* Handles a connection's message and closes it. False, leaving it open, if nothing came yet. */
 static bool receive(struct inbox *inbox, int fd)
 {
 	struct envelope envelope;
@@ -116,7 +116,8 @@ static bool receive(struct inbox *inbox, int fd)
 }
 
 /*
- * Closes a silent connection. After the shutdown its sender gets an error, so no message is lost.
+ * Closes a connection that has been silent. After the shutdown a send fails at the sender, and one
+ * last read takes anything sent before. So no message is lost unnoticed.
  */
 static void dismiss(struct inbox *inbox, int fd)
 {
@@ -125,6 +126,7 @@ static void dismiss(struct inbox *inbox, int fd)
 		close(fd);
 }
 
+/* Keeps a connection for a later try. If too many are waiting, dismisses the oldest. */
 static void keep_silent(struct inbox *inbox, int fd)
 {
 	if (inbox->silent_count == INBOX_MAX_SILENT) {

@@ -12,6 +12,7 @@
 #define INBOX_MAX_SILENT 128
 #define INBOX_MAX_FDS 253 /* the kernel's limit for one message */
 
+/* One received packet, with its sender and its descriptors. */
 struct envelope {
 	int connection; /* a handler may take it, to answer later */
 	struct ucred peer;
@@ -22,15 +23,16 @@ struct envelope {
 };
 
 /*
- * Takes the next packet from `connection`, whose bytes last until the next call. Its size is 0 when
- * the peer has hung up, and after a failure. 0 or a negative errno.
+ * Takes the next packet from `connection`. The packet's bytes last until the next call. `size` is 0
+ * when the peer has hung up, and after a failure. Does not set `peer`. Returns 0 or a negative
+ * errno.
  */
 int envelope_receive(struct envelope *envelope, int connection);
 void envelope_close_fds(struct envelope *envelope);
 
 struct inbox {
 	int listeners[INBOX_LISTENERS];
-	int dir_fd;		      /* borrowed; -1 unless the socket in it is ours */
+	int dir_fd;		      /* borrowed; -1 if no socket could be made there */
 	int silent[INBOX_MAX_SILENT]; /* accepted, and yet to say anything; oldest first */
 	size_t silent_count;
 	bool is_open;
@@ -42,12 +44,12 @@ struct inbox {
 
 /* Listens under the abstract `name`, under the pid, and in the directory. Set the handler first. */
 int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *error);
-/* Turns new connections away, and handles those that have been made. */
+/* Turns new connections away, and handles the connections that were already made. */
 void inbox_close(struct inbox *inbox);
 
 /*
- * Handles every connection made before the call, or else sets `is_behind`. Returns whether there
- * were any.
+ * Handles every connection made before the call, or else sets `is_behind`. Returns whether it
+ * accepted any connection.
  */
 bool inbox_poll(struct inbox *inbox);
 

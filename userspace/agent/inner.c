@@ -29,6 +29,7 @@ static void report_undelivered(struct findings *findings)
 	}
 }
 
+/* Records the loss that `news` stands for, and passes the news on to this agent's outer agent. */
 static void report(struct inner_agents *agents, const struct process *process,
 		   enum nesting_verb news)
 {
@@ -82,6 +83,10 @@ void inner_agents_deinit(struct inner_agents *agents)
 	cleanup_close(&agents->epoll_fd);
 }
 
+/*
+ * Ends the link to an inner agent. If that agent neither finished nor began to deliver, this agent
+ * takes over the delivery of the regions that are still held.
+ */
 static void part_with(struct inner_agents *agents, struct inner_agent *inner, bool has_finished)
 {
 	if (!has_finished)

@@ -7,7 +7,9 @@ struct inner_agent {
 	struct inner_agent *prev, *next;
 	int fd;
 	struct process *process; /* held; may be NULL */
+	/* It has passed on regions whose counts also go to files outside its directory. */
 	bool has_regions_to_deliver;
+	/* It has said NESTING_DELIVERING, so this agent must not write those files for it. */
 	bool has_begun_delivery;
 };
 
@@ -15,7 +17,7 @@ struct inner_agents {
 	struct inner_agent *list;
 	int epoll_fd; /* readable when an inner agent has sent something; or -1 */
 	struct regions *regions;
-	struct outer *outer; /* which must hear of the losses too */
+	struct outer *outer; /* this agent's own outer agent, which must hear of losses too */
 	/* Gets each message that is passed on, as if from its sender. */
 	void (*handle)(void *context, struct inner_agent *inner, struct envelope *envelope);
 	void *context;

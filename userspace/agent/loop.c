@@ -11,7 +11,10 @@
 #include "source/kernel/newcomers.h"
 #include "source/process/unlinked.h"
 
-/* While processes come and go, work piles up this long, since waking for each would cost more. */
+/*
+ * While processes come and go, the agent sleeps this long between rounds and lets work pile up,
+ * since waking for each process would cost more.
+ */
 #define NAP_NS (2 * NS_PER_MS)
 #define IDLE_NS (50 * NS_PER_MS)
 #define WRITE_INTERVAL_NS (5 * NS_PER_S)
@@ -75,7 +78,7 @@ static bool receive_messages(struct agent *agent)
 	return any;
 }
 
-/* Keeps the sources drained during a long piece of work. It frees nothing that the work holds. */
+/* Keeps the sources drained during a long piece of work. Frees nothing that the work holds. */
 static void keep_up(void *context)
 {
 	struct agent *agent = context;
@@ -103,6 +106,7 @@ static void retire(struct agent *agent, uint64_t before_ns)
 	}
 }
 
+/* One round. With `thorough`, also checks the regions and processes that have sent no event. */
 static void drain_sources(struct agent *agent, bool thorough)
 {
 	uint64_t start_ns = clock_now_ns();
@@ -140,7 +144,7 @@ static void gather_view(struct agent *agent, bool ends_mark)
 	regions_view(&agent->regions, keep_up, agent);
 	if (agent->kernel.tracer.copies_counters)
 		live_view(&agent->kernel, keep_up, agent);
-	/* A region is sent before it is mapped, so each that BPF has told of is in the inbox. */
+	/* A region is sent before it is mapped, so any that BPF has seen is in the inbox. */
 	receive_messages(agent);
 	handovers_report(&agent->collection.handovers, findings);
 	census_report(&agent->census, findings);
@@ -232,9 +236,7 @@ void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t d
 		agent->look_interval_ns = MIN(2 * agent->look_interval_ns, LONGEST_LOOK_NS);
 		agent->look_at_ns = clock_now_ns() + agent->look_interval_ns;
 	}
-	/*
-	 * Errors can be ignored: they are in run.json, and the last write tries everything again.
-	 */
+	/* A failure can be ignored: run.json records it, and the last write tries again. */
 	if (clock_now_ns() >= agent->write_at_ns)
 		write_output(agent, OCCASION_PERIODIC, &ignored);
 }

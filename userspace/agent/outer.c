@@ -12,7 +12,7 @@
 #include "base/proc.h"
 #include "base/socket.h"
 
-/* For an outer agent that is busy or stopped. This agent's own sockets fill up meanwhile. */
+/* How long to wait for a busy or stopped outer agent. Our own sockets fill up meanwhile. */
 #define PATIENCE_NS (2 * NS_PER_S)
 #define MAX_ANCESTORS 256
 
@@ -45,7 +45,7 @@ static int connect_by_name(const char *name)
 	return connect_patiently(&address, offsetof(struct sockaddr_un, sun_path) + 1 + length);
 }
 
-/* Through a descriptor, since the path can be longer than an address. */
+/* Connects through a descriptor, since the path can be too long for a socket address. */
 static int connect_by_path(const char *path)
 {
 	_cleanup_close_ int path_fd = open(path, O_PATH | O_CLOEXEC);
@@ -147,8 +147,9 @@ static int try_to_send(const struct outer *outer, struct nesting_packet packet,
 }
 
 /*
- * Closes the link. Without this last packet, the outer agent would take the inner one for dead, and
- * deliver the same counts again.
+ * Closes the link after a failure to send. It first enlarges the send buffer and tries to say
+ * NESTING_DELIVERING. Otherwise the outer agent would take this agent for dead, and deliver the
+ * same counts again.
  */
 static void give_up(struct outer *outer)
 {
@@ -188,7 +189,10 @@ void outer_forward(struct outer *outer, const struct envelope *envelope,
 	if (outer->fd < 0)
 		return;
 	memcpy(fds, arrival->fds, fd_count * sizeof(*fds));
-	/* Send a new open file. In transit, the runtime's own would keep the region from ending. */
+	/*
+	 * Send a newly opened descriptor. The runtime's own open file carries the lock, and would
+	 * keep the region from ending while it is in transit.
+	 */
 	if (arrival->message->fields.head.type == PROTOCOL_REGION) {
 		memfd = regions_open_memfd(arrival);
 		fds[0] = memfd;

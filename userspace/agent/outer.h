@@ -8,11 +8,12 @@
 struct outer {
 	int fd; /* -1 without a link to an outer agent */
 	uint64_t token;
+	/* The two agents are in the same pid namespace. */
 	bool shares_pids;
-	unsigned told; /* a bit for each verb */
+	unsigned told; /* a bit for each verb that outer_tell() has sent */
 };
 
-/* Looks for an outer agent where the runtime would. */
+/* Looks for an outer agent in the environment, then among the ancestors, and greets it. */
 void outer_connect(struct outer *outer);
 void outer_close(struct outer *outer);
 
@@ -22,5 +23,5 @@ void outer_close(struct outer *outer);
  */
 void outer_forward(struct outer *outer, const struct envelope *envelope,
 		   const struct arrival *arrival);
-/* Says each verb only once. */
+/* Sends `verb`, unless it has been sent before or there is no link. */
 void outer_tell(struct outer *outer, enum nesting_verb verb);

@@ -1,7 +1,7 @@
 /*
  * /proc shows a process's mounts only while it lives, and as they are now. The module's file adds a
- * fact that lasts: it was opened through a mount of the namespace that the program started in, and
- * below the root that it started with.
+ * fact that lasts: the file was opened through a mount of the namespace that the program started
+ * in, and below the root that the program started with.
  *
  * A forked child sends no file, and has its parent's mounts. But if the parent has ended first, the
  * child's parent is not known. So the agent also remembers the mounts under which each file was
@@ -33,6 +33,7 @@ void sender_mounts_deinit(struct sender_mounts *known)
 	HASH_DESTROY(known->by_file, file_mounts_destroy);
 }
 
+/* Whether a process with these mounts can have opened `fd`, which is on the mount `mount_id`. */
 static bool has_file(const struct mounts *mounts, int fd, uint64_t mount_id)
 {
 	if (!mounts->is_chroot)
@@ -45,9 +46,9 @@ static bool has_file(const struct mounts *mounts, int fd, uint64_t mount_id)
 }
 
 /*
- * A chroot shares our mounts, so the file's mount does not show it. One sign is a program that was
- * run as /NAME, which the agent knows only as /FOLDER/NAME. That proves nothing, so it leads to a
- * loss and decides no count.
+ * A chroot shares our mounts, so the file's mount does not reveal the chroot. One sign is a program
+ * that was run as /NAME, which the agent knows only as /FOLDER/NAME. That proves nothing, so it
+ * leads to a loss and decides no count.
  */
 static bool seems_chrooted(const struct process *sender, int fd)
 {
@@ -60,7 +61,10 @@ static bool seems_chrooted(const struct process *sender, int fd)
 	return fstat(fd, &opened) < 0 || stat(name, &named) < 0 || opened.st_ino != named.st_ino;
 }
 
-/* The table, held, of the process or else of the nearest ancestor that can have opened the file. */
+/*
+ * The mount table, held, of the sender or else of its nearest ancestor that can have opened the
+ * file. NULL stands for the agent's own mounts, and &mounts_unknown for no answer.
+ */
 static struct mounts *find_table(const struct tree *tree, const struct process *sender, int fd,
 				 uint64_t mount_id)
 {

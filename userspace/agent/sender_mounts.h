@@ -1,4 +1,7 @@
-/* Without BPF: the mounts that the sender of a region started with. */
+/*
+ * Finding, without BPF, the mounts that the sender of a region started with. They decide where the
+ * sender's files outside the output directory belong.
+ */
 #pragma once
 
 #include "collect/tree.h"
@@ -12,10 +15,13 @@ struct sender_mounts {
 
 void sender_mounts_deinit(struct sender_mounts *known);
 
-/* For a module's first region. `module_fd` is the file that the runtime has opened and sent. */
+/*
+ * Records the sender's mounts, at a module's first region. `module_fd` is the file that the runtime
+ * has opened and sent.
+ */
 void sender_mounts_learn(struct sender_mounts *known, const struct tree *tree,
 			 struct process *sender, const struct protocol_file *file, int module_fd,
 			 uint64_t time_ns);
-/* For a later region, after a fork or a reset, which only names the file. */
+/* Does the same at a later region, after a fork or a reset, which only names the file. */
 void sender_mounts_recall(const struct sender_mounts *known, struct process *sender,
 			  const struct protocol_file *file, uint64_t time_ns);

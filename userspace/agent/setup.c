@@ -26,7 +26,8 @@ static void interrupt(int signal _unused_)
 }
 
 /*
- * Starts a periodic signal. A program can pass us a socket whose close() would otherwise never end.
+ * Starts a periodic signal that interrupts a blocked close(). A program can pass us a socket whose
+ * close() would otherwise never return.
  */
 static void start_watchdog(void)
 {
@@ -51,7 +52,7 @@ static size_t prepare_process(void)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	start_watchdog();
-	/* The tree can have any number of busy processes, and none of them waits for us. */
+	/* The tree's many busy processes do not wait for the agent, so it must keep up. */
 	setpriority(PRIO_PROCESS, 0, -20);
 	/* Snapshots come and go all the time, and memory that is given back faults in again. */
 	mallopt(M_TRIM_THRESHOLD, 8 << 20);
@@ -150,6 +151,7 @@ static int follow_command(struct agent *agent, int pid, struct error *error)
 	return tracer_follow(&agent->kernel.tracer, pid, agent->root->key, error);
 }
 
+/* Takes into the tree the processes that are already running in the cgroup, or below the pid. */
 static int adopt_running(struct agent *agent, struct error *error)
 {
 	const struct agent_options *options = agent->options;
@@ -182,10 +184,10 @@ static int open_sources(struct agent *agent, size_t files, struct error *error)
 		       getrandom(&agent->name, sizeof(agent->name), 0) != sizeof(agent->name)))
 		r = -errno;
 	agent->token |= 1;
-	/* A service's processes are not below it, and so not in the tree of a run around it. */
+	/* Without a command, the processes are not our descendants, so no outer run has them. */
 	if (agent->options->command)
 		outer_connect(&agent->outer);
-	/* An outer agent may not have read a region yet when this one is done with it. */
+	/* Lend no regions inside another run: the outer agent may not have read them yet. */
 	if (agent->outer.fd < 0)
 		spares_init(&agent->regions.spares, agent->name);
 	agent->regions.collection = &agent->collection;
@@ -246,7 +248,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	facts->command = options->command;
 	facts->event_names = agent->events.names;
 	facts->event_count = agent->events.count;
-	/* The socket before run.json, so that whoever has seen that file can reach the agent. */
+	/* Make the socket before run.json, so that whoever sees that file can reach the agent. */
 	unlinkat(agent->output.dir_fd, SOCKET_FILE, 0);
 	r = inbox_open(&agent->inbox, agent->name, agent->output.dir_fd, error);
 	if (r == 0 && !command_pid && agent->inbox.dir_fd < 0)
