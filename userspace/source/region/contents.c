@@ -14,6 +14,7 @@ void contents_deinit(struct contents *contents)
 	buffer_deinit(&contents->note);
 }
 
+/* Appends a section's words. A spare is mapped already, so it is read in place. */
 static int read_section(struct snapshot *words, int fd, const struct spare *spare, uint64_t offset,
 			struct section section)
 {

@@ -12,7 +12,7 @@
 #include "base/macros.h"
 #include "base/thread.h"
 
-/* A thread's own table of descriptors. The thread ends, and frees this, with its last file. */
+/* A thread's own table of descriptors. After its last file, the thread frees this and ends. */
 struct side_table {
 	char thread_path[64]; /* under /proc */
 	sem_t ready;	      /* posted when the thread has set `exists` */
@@ -69,7 +69,10 @@ static void *run_side_table(void *context)
 	return NULL;
 }
 
-/* On failure the files stay in the main table, until that reaches the real limit. */
+/*
+ * Moves all held files from the main table to a new thread's table. On failure the files stay in
+ * the main table, which can then fill up to RLIMIT_NOFILE.
+ */
 static void move_to_side_table(struct held_files *files)
 {
 	_cleanup_free_ struct side_table *table =

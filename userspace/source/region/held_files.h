@@ -11,15 +11,15 @@
 #include <stddef.h>
 
 struct held_files {
-	size_t capacity; /* how many may be in the main table */
-	size_t count;	 /* how many are */
+	size_t capacity; /* when the main table has this many files, they move */
+	size_t count;	 /* how many files the main table has now */
 	struct held_file *in_main_table;
 };
 
 /* Embed this in the file's owner, and do not move it while the file is held. */
 struct held_file {
 	int fd;
-	struct side_table *table; /* that `fd` is in; NULL for the main table */
+	struct side_table *table; /* the table that `fd` is in; NULL for the main table */
 	struct held_file *prev, *next;
 };
 

@@ -10,5 +10,5 @@ struct message {
 	struct strings variables;
 };
 
-/* -EPROTONOSUPPORT for a newer runtime, otherwise -EBADMSG. */
+/* Parses and checks a message. Fails with -EPROTONOSUPPORT for a newer runtime, or -EBADMSG. */
 int message_parse(const void *bytes, size_t size, struct message *message, struct error *error);

@@ -6,13 +6,14 @@
 
 #include "base/proc.h"
 
-/* An earlier file is needed only while a sequel from their time is waiting in a socket. */
+/* An earlier file is needed only while a sequel from that file's time is waiting in a socket. */
 #define MAX_FILES_PER_NAME 8
 
 /* A device, inode, size and time, and the files that have been sent under that name. */
 struct file_name {
 	struct protocol_file key;
 	struct named_file {
+		/* When the file was first sent under this name. */
 		uint64_t since_ns;
 		const struct binary *binary; /* NULL when it changed before it was read */
 	} files[MAX_FILES_PER_NAME];	     /* oldest first */
@@ -71,8 +72,10 @@ static void add_file(struct file_name *name, struct named_file file)
 }
 
 /*
- * The kernel lets nobody write to a program while it runs. An exec would have unmapped the
- * memfd, so a process that still maps it has run the same file since it sent the message.
+ * Whether the sender is still running `file` as its program, which shows that the file is
+ * unchanged. The kernel lets nobody write to a program while it runs. An exec would have unmapped
+ * the memfd, so a process that still maps the memfd has run the same file since it sent the
+ * message.
  */
 static bool is_still_running(int pid, int memfd, const struct protocol_file *file)
 {

@@ -17,8 +17,9 @@ struct origins {
 void origins_deinit(struct origins *origins);
 
 /*
- * Reads the file that came with a first region, in `memfd`, from process `pid`. Fails with -ESTALE
- * when the file may have changed since the process ran it, and with -EINVAL when it is no file.
+ * Reads `file_fd`, the module's file that process `pid` sent with its first region, `memfd`. Fails
+ * with -ESTALE when the file may have changed since the process ran it, and with -EINVAL when
+ * `file_fd` is not a regular file.
  */
 int origins_read_first(struct origins *origins, struct catalog *catalog,
 		       const struct protocol_message *message, int memfd, int file_fd, int pid,

@@ -9,6 +9,10 @@
 #include "base/file.h"
 #include "toolchain/registry.h"
 
+/*
+ * How long to wait before testing a region's lock: after its process's exec or exit, after the
+ * region's arrival, and at most.
+ */
 #define SOON_NS NS_PER_MS
 #define FIRST_LOOK_NS (32 * NS_PER_MS)
 #define LONGEST_WAIT_NS NS_PER_S
@@ -51,20 +55,22 @@ static const struct cause not_shared[] = {
 struct held_region {
 	struct held_region *prev, *next;
 	struct held_file memfd;
-	struct spare *spare; /* if it was lent */
+	struct spare *spare; /* NULL unless the memfd was lent */
 	uint64_t inode;	     /* of its memfd */
 	int pid;
 	uid_t uid;
 	const struct binary *binary; /* NULL for named counters */
+	/* The inner agent that passed the region on, until that agent has gone; or NULL. */
 	const void *forwarder;
-	bool is_forwarded; /* then another agent reads it too, and it must not be lent */
+	bool is_forwarded; /* an inner agent reads it too, so it must not be lent */
+	/* An inner agent writes these counts to the files outside the output directory. */
 	bool is_delivered_elsewhere;
 	struct protocol_message message;
 	struct contribution contribution;
 	struct producer producer;
 	unsigned stage;	     /* stage_of() its process, when the lock was last tested */
 	uint64_t look_at_ns; /* when to test the lock again */
-	uint64_t wait_ns;    /* since the last test; it doubles while nothing happens */
+	uint64_t wait_ns;    /* the time between tests; it doubles while nothing happens */
 };
 
 /* Changes whenever the process does something that may end a region. */
@@ -111,6 +117,7 @@ int regions_open_memfd(const struct arrival *arrival)
 	return file_reopen(fd, O_RDONLY);
 }
 
+/* Starts to hold the region of `arrival`. `binary` and `tracked` are NULL for named counters. */
 static int hold(struct regions *regions, const struct arrival *arrival, const struct binary *binary,
 		struct tracked_module *tracked)
 {
@@ -146,7 +153,7 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 		tree_label_of(&regions->collection->tree, region->producer.variables);
 	if (!region->producer.label)
 		region->producer.label = label_hold(process ? process->label : NULL);
-	/* As if the process were alive, so that an earlier exit is seen as a change too. */
+	/* Note the stage as if the process were alive, so that an earlier exit is a change too. */
 	region->stage = stage_of(process) & ~1U;
 	region->wait_ns = FIRST_LOOK_NS;
 	region->look_at_ns = clock_now_ns() + FIRST_LOOK_NS;
@@ -237,7 +244,7 @@ static int find_binary(struct regions *regions, const struct arrival *arrival,
 
 	int r = origins_find_sequel(&regions->origins, fields, binary);
 
-	/* The doubt may be about another process's run of the file, and not about this sender's. */
+	/* Another process's run may have made the file look stale, so try the sender's lineage. */
 	if (r == -ESTALE) {
 		*binary = find_in_lineage(regions, arrival);
 		return *binary ? 0 : r;
@@ -245,7 +252,7 @@ static int find_binary(struct regions *regions, const struct arrival *arrival,
 	return r;
 }
 
-/* The account of the region's module. When there is none, it reports why and returns NULL. */
+/* The region's tracked module. When there is none, returns NULL, with the reason reported. */
 static struct tracked_module *find_tracked_module(struct regions *regions,
 						  const struct arrival *arrival,
 						  const struct binary **binary)
@@ -384,7 +391,7 @@ static bool submit(struct regions *regions, struct held_region *region, int fd, 
 	return true;
 }
 
-/* Whether zeroing the words of a snapshot leaves a region of this module as good as new. */
+/* Whether all of a module's counters start at zero, so that zeroing can clean its region. */
 static bool starts_at_zero(const struct tracked_module *tracked)
 {
 	for (size_t i = 0; tracked && i < tracked->module->section_count; i++)
@@ -393,6 +400,7 @@ static bool starts_at_zero(const struct tracked_module *tracked)
 	return tracked;
 }
 
+/* If the runtime's lock is gone, commits and destroys the region, and returns true. */
 static bool commit_if_ended(struct regions *regions, struct held_region *region)
 {
 	int fd = held_file_borrow(&region->memfd);
@@ -424,7 +432,7 @@ uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough)
 		if (thorough || stage != region->stage || now_ns >= region->look_at_ns) {
 			if (commit_if_ended(regions, region))
 				continue;
-			/* The exit hook fires a moment before the memory goes. */
+			/* An exit is reported just before the memory is unmapped, so retry soon. */
 			if (stage != region->stage)
 				region->wait_ns = SOON_NS;
 			else

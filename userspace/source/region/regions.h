@@ -17,6 +17,7 @@
 #include "source/region/message.h"
 #include "source/region/origins.h"
 
+/* The regions that the agent holds, and the means to read them. */
 struct regions {
 	struct collection *collection;
 	bool has_fallback; /* the kernel route collects a module that sends no region */
@@ -44,13 +45,17 @@ struct arrival {
 
 void regions_deinit(struct regions *regions);
 
-/* Locks the runtime's open file, unless a forwarder has. Returns a new, unlocked descriptor. */
+/*
+ * Checks that the arrival's memfd is sealed, and locks the runtime's open file unless a forwarder
+ * has done so. Returns a new, unlocked descriptor of the memfd, or a negative errno.
+ */
 int regions_open_memfd(const struct arrival *arrival);
 /* Acts on a message. Returns false if it brought a region that could not be taken. */
 bool regions_receive(struct regions *regions, const struct arrival *arrival);
 /* The forwarder has gone. With `take_over`, this agent writes the outside files in its place. */
 void regions_forget_forwarder(struct regions *regions, const void *forwarder, bool take_over);
 
+/* These three ask whether a matching region is held now. A committed region no longer is. */
 bool regions_has_memfd(const struct regions *regions, uint64_t inode);
 bool regions_has_module(const struct regions *regions, int pid, uint64_t file_inode, uint32_t kind);
 bool regions_has_kind(const struct regions *regions, uint32_t kind);
@@ -60,5 +65,8 @@ bool regions_has_kind(const struct regions *regions, uint32_t kind);
  * `thorough`. Returns the time at which to call it again.
  */
 uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough);
-/* Adds the live regions to the collection's view. `between` may receive more regions. */
+/*
+ * Adds the live regions to the collection's view. Calls `between` after each region. That callback
+ * may receive more regions, but must not commit any.
+ */
 void regions_view(struct regions *regions, void (*between)(void *context), void *context);

@@ -190,7 +190,10 @@ static struct spare *adopt(struct spares *spares, int region_fd, uid_t uid,
 	return TAKE_PTR(spare);
 }
 
-/* Every page of a spare is mapped and read, so a quarter of the pages must have been used. */
+/*
+ * Every page of a spare is mapped and read, so keeping a region pays only if a quarter of its pages
+ * were used. A region with flags, such as a sequel, is never kept.
+ */
 static bool is_worth_keeping(const struct protocol_message *message, const struct snapshot *words)
 {
 	uint64_t bytes = 0, touched = 0;
@@ -206,7 +209,7 @@ static bool is_worth_keeping(const struct protocol_message *message, const struc
 	return touched * PAGE_BYTES >= bytes / 4;
 }
 
-/* Makes a spare all zeros again, given the words that are not. False if that fails. */
+/* Makes a spare all zeros again. `words` are its words that are not zero. False on failure. */
 static bool clean(struct spare *spare, const struct protocol_message *message,
 		  const struct snapshot *words)
 {
@@ -219,7 +222,7 @@ static bool clean(struct spare *spare, const struct protocol_message *message,
 		for (; range.next != range.end; range.next++)
 			memset(spare->memory + span->offset + (range.next->address - span->address),
 			       0, 8);
-		/* Also the rest of the last page, where another module could have counters. */
+		/* Clear the rest of the last page too, where another module could count. */
 		if (span->offset >= message->baseline_offset) {
 			uint64_t end = span->offset + span->size;
 
@@ -228,8 +231,8 @@ static bool clean(struct spare *spare, const struct protocol_message *message,
 		}
 	}
 	/*
-	 * What lies before the baseline: the header, the note and the shadows. Punching a hole of
-	 * less than a page would unmap the whole file.
+	 * Clear what lies before the baseline: the header, the note and the shadows. A small area
+	 * is cleared by hand, since punching a hole of less than a page would unmap the whole file.
 	 */
 	if (message->baseline_offset > (uint64_t)getpagesize())
 		return fallocate(spare->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,

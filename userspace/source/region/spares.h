@@ -10,9 +10,9 @@
  * Processes ask on a socket that exists only while their module has spares, so the processes of
  * other modules never wait for an answer.
  *
- * The socket is named by the inode and time of the module's file, which an earlier file can have
- * had too. That does no harm: a spare is all zeros, and a region belongs to the file that comes
- * with its message.
+ * The socket is named by the inode and time of the module's file, and an earlier file can have had
+ * the same name. That does no harm: a spare is all zeros, and a region belongs to the file that
+ * comes with its message.
  */
 #pragma once
 
@@ -27,8 +27,9 @@ struct spare {
 	struct module_spares *module;
 	int fd;
 	ino_t inode;
-	uid_t uid; /* only this user may borrow it, since an earlier process may still have it open
-		    */
+	/* Only this user may borrow it, since an earlier process may still have it open. */
+	uid_t uid;
+	/* The agent's mapping of the whole memfd. */
 	uint8_t *memory;
 	size_t size;
 	enum {
@@ -40,9 +41,11 @@ struct spare {
 };
 
 struct spares {
+	/* The number in the name of the agent's abstract socket. */
 	uint64_t agent_name;
 	int epoll_fd; /* readable when a process is asking; -1 turns lending off */
 	struct module_spares *modules;
+	/* The total size and the number of all spares. */
 	size_t bytes;
 	size_t count;
 };
@@ -58,8 +61,9 @@ void spares_serve(struct spares *spares, bool only_if_free);
 /* If this memfd is a spare that was lent, marks it as in use and returns it; or else NULL. */
 struct spare *spares_claim(struct spares *spares, int memfd);
 /*
- * Keeps a region that has ended as a spare, if that is worth it. `spare` is what spares_claim()
- * gave for the region. `words` is all that the region holds, or NULL if that is not known.
+ * Keeps a region that has ended as a spare, if that is worth it; otherwise drops `spare`. `spare`
+ * is what spares_claim() gave for the region. `words` is all that the region holds, or NULL if that
+ * is not known.
  */
 void spares_recycle(struct spares *spares, struct spare *spare, int fd, uid_t uid,
 		    const struct protocol_message *message, const struct snapshot *words);
