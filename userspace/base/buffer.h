@@ -1,4 +1,7 @@
-/* A growing run of bytes. After a failed allocation, `failed` stays set, so check it once. */
+/*
+ * A growing run of bytes, which starts zeroed. After a failed allocation `failed` stays set and
+ * appends do nothing, so it is enough to check once at the end.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -14,10 +17,12 @@ struct buffer {
 
 void buffer_deinit(struct buffer *buffer);
 
-/* Appends `size` zeros and returns the first, or NULL. Valid until the next append. */
+/* Appends `size` zeros. Returns their address, valid until the next append; or NULL. */
 void *buffer_zeros(struct buffer *buffer, size_t size);
 void buffer_bytes(struct buffer *buffer, const void *bytes, size_t size);
-/* The low `size` bytes of `value`, little-endian. */
+/* Appends the low `size` bytes of `value`, little-endian. */
 void buffer_uint(struct buffer *buffer, uint64_t value, size_t size);
+/* Appends `value` as ULEB128: seven bits in each byte, the lowest first. */
 void buffer_uleb(struct buffer *buffer, uint64_t value);
+/* Appends zeros until the size is a multiple of `unit`. */
 void buffer_align(struct buffer *buffer, size_t unit);

@@ -16,6 +16,7 @@
 			destroy(*owner);                                                           \
 	}
 
+/* Gives the variable's value and sets the variable to `empty`, so that its clean-up is a no-op. */
 #define TAKE(variable, empty)                                                                      \
 	({                                                                                         \
 		__typeof__(variable) taken_ = (variable);                                          \

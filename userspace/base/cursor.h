@@ -68,6 +68,7 @@ static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
 #define cursor_u32(cursor) ((uint32_t)cursor_uint(cursor, 4))
 #define cursor_u64(cursor) cursor_uint(cursor, 8)
 
+/* A number in ULEB128: seven bits in each byte, the lowest first. */
 static inline uint64_t cursor_uleb(struct cursor *cursor)
 {
 	uint64_t value = 0;
@@ -85,7 +86,7 @@ static inline uint64_t cursor_uleb(struct cursor *cursor)
 	return 0;
 }
 
-/* A string that ends in NUL within bounds, or "". */
+/* Steps over a string that ends in NUL, and returns it. Fails with "" if no NUL is in bounds. */
 const char *cursor_string(struct cursor *cursor);
 /* Steps over `size` bytes and returns a cursor confined to them, with the same offsets. */
 struct cursor cursor_slice(struct cursor *cursor, uint64_t size);
@@ -95,5 +96,5 @@ void cursor_align(struct cursor *cursor, size_t unit);
 
 /* 0, or -EBADMSG with the name and the offset in `error`. */
 int cursor_check(const struct cursor *cursor, struct error *error);
-/* Fails the cursor over something that is in bounds but wrong. Returns -EBADMSG. */
+/* Marks the cursor as failed, for data that is in bounds but wrong. Returns -EBADMSG. */
 int cursor_fail(struct cursor *cursor, struct error *error, const char *what);

@@ -7,7 +7,10 @@ struct error {
 	char text[1024];
 };
 
-/* Both return `code`, which is a negative errno. error_system() appends its strerror(). */
+/*
+ * These write a message to `error` and return `code`, which is a negative errno. error_system()
+ * appends the code's strerror().
+ */
 #define error_set(error, code, ...) error_format(error, code, 0, __VA_ARGS__)
 #define error_system(error, code, ...) error_format(error, code, 1, __VA_ARGS__)
 #define error_no_memory(error) error_set(error, -ENOMEM, "out of memory")
@@ -20,5 +23,8 @@ struct error {
 		code_;                                                                             \
 	})
 
-/* The arguments may include error->text. */
+/*
+ * Writes the message, and appends the strerror() of the negative errno `explained_code` unless that
+ * is 0. The arguments may include error->text.
+ */
 void error_write(struct error *error, int explained_code, const char *format, ...) _printf_(3);

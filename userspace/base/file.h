@@ -1,4 +1,7 @@
-/* Whole reads and writes: each goes on through EINTR and short counts. 0 or a negative errno. */
+/*
+ * Whole reads and writes, which carry on after EINTR and short counts. Functions return 0 or a
+ * negative errno, unless their comment says otherwise.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -13,10 +16,10 @@ int file_write(int fd, const void *data, size_t size);
 
 /* Appends the rest of `fd` to `out`, with a NUL after its last byte. -EFBIG past `limit`. */
 int file_read_rest(int fd, size_t limit, struct buffer *out);
-/* The same for a regular file by name; never waits for a FIFO or a device. */
+/* Like file_read_rest(), for a regular file by name. Never waits for a FIFO or a device. */
 int file_read(int dir_fd, const char *path, size_t limit, struct buffer *out);
 
-/* Replaces `name` in one step: a reader, or a kill, meets the old content or the new. */
+/* Replaces `name` by rename, so the file has the old content or the new, even after a kill. */
 int file_replace(int dir_fd, const char *name, const void *data, size_t size);
 /* The same for content that lies in several places, so that it need not be copied together. */
 int file_replace_pieces(int dir_fd, const char *name, const struct iovec *pieces, size_t count);

@@ -25,7 +25,7 @@ bool json_append(json_object *array, json_object *value);
 /* Adds an empty array under `key` and returns it, borrowed; or NULL. */
 json_object *json_set_array(json_object *object, const char *key);
 
-/* The member `key` if it has this type; otherwise NULL, or 0. */
+/* The member `key`, borrowed. NULL, or 0, if it is missing or has another type. */
 json_object *json_get(json_object *object, const char *key, enum json_type type);
 const char *json_get_text(json_object *object, const char *key);
 uint64_t json_get_u64(json_object *object, const char *key);

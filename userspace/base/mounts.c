@@ -254,7 +254,7 @@ struct mounts *mounts_ours(void)
 	return ours ? ours : &mounts_unknown;
 }
 
-/* 1, 0 or a negative errno. */
+/* Returns 1 if the process is in our mount namespace, 0 if not, or a negative errno. */
 static int has_our_namespace(int pid)
 {
 	_cleanup_close_ int fd = proc_open(pid, "ns/mnt", O_PATH);

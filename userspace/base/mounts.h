@@ -16,17 +16,22 @@ struct mount {
 	uint64_t parent_id;
 	uint64_t device; /* of the file system, from makedev(); 0 when not known */
 	char *root;	 /* the directory of that file system that is mounted */
+	/* Where it is mounted. */
 	char *point;
 	bool is_read_only;
 };
 
 struct mounts {
 	unsigned holds;
-	struct mount *items; /* the first has the process's root; none when nothing is known */
+	struct mount *items; /* the first holds the process's root; empty when nothing is known */
 	size_t count;
 	size_t capacity;
-	char *root_path; /* from the top of its namespace, or from our root if it lies below that */
-	bool is_chroot;	 /* the process has our mounts, so only `root_path` differs */
+	/*
+	 * The process's root directory, as a path from the top of its namespace, or from our root
+	 * if it lies below our root.
+	 */
+	char *root_path;
+	bool is_chroot;	     /* the process has our mounts, so only `root_path` differs */
 	struct mounts *ours; /* our own table, as it was when this table was made; held */
 };
 
@@ -42,14 +47,17 @@ struct mounts *mounts_hold(struct mounts *mounts);
 void mounts_release(struct mounts *mounts);
 DEFINE_CLEANUP(struct mounts *, mounts_release)
 
-/* The table of a live process, held. NULL when its root and its mounts are ours. */
+/*
+ * The table of a live process, held. NULL when its root and its mounts are ours, and
+ * &mounts_unknown when they cannot be read.
+ */
 struct mounts *mounts_read(int pid);
 /* All that a live process has mounted, whatever its root; held, or NULL. */
 struct mounts *mounts_list(int pid);
 /* Our own table as it is now, valid until the next call unless held. For one thread only. */
 struct mounts *mounts_ours(void);
 
-/* Either may be NULL. */
+/* Whether two tables are the same. Either may be NULL. */
 bool mounts_equal(const struct mounts *a, const struct mounts *b);
 bool mounts_has_id(const struct mounts *mounts, uint64_t id);
 /* The mount that a path without links or dots leads into; NULL when the table is empty. */

@@ -21,14 +21,14 @@
 #define BIT(capability) (1ULL << (capability))
 #define MAX_CAPABILITIES 64
 
-/* For /proc/PID: the check of ptrace(), the modes of "mem" and "environ", and "map_files". */
+/* For /proc/PID: to pass the ptrace check, to read "mem" and "environ", and for "map_files". */
 #define FOR_PROC (BIT(CAP_SYS_PTRACE) | BIT(CAP_DAC_READ_SEARCH) | BIT(CAP_CHECKPOINT_RESTORE))
 /* For replacing a .gcda file of any owner, keeping that owner, and seeing who has the file open. */
 #define FOR_ANY_FILE (BIT(CAP_DAC_OVERRIDE) | BIT(CAP_FOWNER) | BIT(CAP_CHOWN) | BIT(CAP_LEASE))
 
 /*
- * The real and saved user id, which no account may have because it is -1 in 16 bits. With the
- * user's own id there, the programs under test could stop or kill the agent.
+ * The agent's real and saved user id. No account may have this id, because it is -1 in 16 bits.
+ * With the user's own id there, the programs under test could stop or kill the agent.
  */
 #define NO_ACCOUNT_UID 65535
 
@@ -57,7 +57,7 @@ static int get_capabilities(struct capability_sets *sets)
 	return 0;
 }
 
-/* For this thread. It also empties the inheritable set, and with that the ambient set. */
+/* Sets this thread's capabilities. Also empties the inheritable set, and so the ambient set. */
 static int set_capabilities(uint64_t effective, uint64_t permitted)
 {
 	struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -82,7 +82,10 @@ static uint64_t capabilities_of_command(uint64_t held)
 	return ambient;
 }
 
-/* Before Linux 5.19, kernel.unprivileged_bpf_disabled also forbids using open maps. */
+/*
+ * Tests whether using an open BPF map needs a capability, by making a call without any. Before
+ * Linux 5.19, kernel.unprivileged_bpf_disabled forbids that too.
+ */
 static int check_maps_need_capability(struct capability_sets held, bool *need)
 {
 	union bpf_attr no_map = {.map_fd = UINT32_MAX};
@@ -193,7 +196,7 @@ int privileges_open_in_proc(const char *path, int flags)
 
 	if (fd < 0)
 		fd = -errno;
-	/* Going on with the reserve would let the programs under test have any file read. */
+	/* If the reserve stayed on, the programs under test could make the agent read any file. */
 	if (is_raised && set_capabilities(remaining.effective, remaining.permitted) < 0)
 		abort();
 	return fd;

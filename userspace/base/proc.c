@@ -134,8 +134,8 @@ int proc_open_map(int pid, const struct proc_map *map)
 }
 
 /*
- * On btrfs and overlayfs, stat() names another device than "maps" does. So this maps the file, and
- * compares what our own "maps" says of it.
+ * Whether `path_fd` is the file behind `wanted`. On btrfs and overlayfs, stat() names another
+ * device than "maps" does. So this function maps the file, and compares what our own "maps" says.
  */
 static bool maps_as(int path_fd, const struct proc_map *wanted)
 {
@@ -154,7 +154,10 @@ static bool maps_as(int path_fd, const struct proc_map *wanted)
 	return own && own->device == wanted->device && own->inode == wanted->inode;
 }
 
-/* Takes over `candidate`, a descriptor or an error. */
+/*
+ * Returns the descriptor `candidate` if it is the regular file behind `map`. Otherwise closes it
+ * and returns a negative errno. `candidate` may itself be an error.
+ */
 static int keep_if_mapped(int candidate, const struct proc_map *map)
 {
 	_cleanup_close_ int fd = candidate;
@@ -272,7 +275,7 @@ int proc_descendants(int root, struct proc_stat **list, size_t *count)
 
 		int r = proc_stat(pid, &all[total]);
 
-		/* Our own shortage must not pass for the end of a process. */
+		/* Running out of memory or descriptors does not mean that the process ended. */
 		if (r == -ENOMEM || r == -EMFILE || r == -ENFILE)
 			return r;
 		total += r == 0 && !all[total].is_zombie;
@@ -284,6 +287,7 @@ int proc_descendants(int root, struct proc_stat **list, size_t *count)
 		return -ENOMEM;
 	if (total)
 		qsort(all, total, sizeof(*all), by_parent);
+	/* Search breadth first, with `below` as the queue. */
 	for (size_t visited = 0; visited <= found; visited++) {
 		int parent = visited ? below[visited - 1].pid : root;
 

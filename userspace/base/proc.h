@@ -6,7 +6,7 @@
 
 #include "base/buffer.h"
 
-/* What a process's addresses read as, without the right to see them. */
+/* What /proc gives for a process's addresses when the reader has no right to see them. */
 #define PROC_HIDDEN_ADDRESS 1
 
 struct proc_stat {
@@ -44,13 +44,16 @@ int proc_open(int pid, const char *name, int flags);
 int proc_read(int pid, const char *name, size_t limit, struct buffer *out);
 int proc_stat(int pid, struct proc_stat *stat);
 
-/* Parses the next line of a "maps" file, which it cuts up. False at the end. */
+/*
+ * Parses the next line of a "maps" file, and advances *text. The text is changed in place, and
+ * `map->path` points into it. Returns false at the end.
+ */
 bool proc_next_map(char **text, struct proc_map *map);
 /* An O_PATH descriptor of the file behind a mapping. */
 int proc_open_map(int pid, const struct proc_map *map);
 /*
- * Like proc_open_map(), which needs a capability, but first tries the file's path. The file is
- * checked against the mapping's device and inode. -ENODEV when it is no regular file.
+ * Like proc_open_map(), but first tries ways that need no capability, such as the file's path. The
+ * file is checked against the mapping's device and inode. -ENODEV when it is not a regular file.
  */
 int proc_open_mapped_file(int pid, const struct proc_map *map);
 /* Whether a mapping has a file's code, as a loader maps it. */
@@ -63,7 +66,7 @@ const struct proc_map *proc_maps_find(const struct proc_maps *maps, uint64_t add
 
 /* The live processes below `root`, parents first, as an array to free(). */
 int proc_descendants(int root, struct proc_stat **list, size_t *count);
-/* A thread of the process that has not exited, in case its first thread has. */
+/* The id of a thread that has not exited, in case the first thread has; or else `pid`. */
 int proc_live_thread(int pid);
 
 /* The value of `name` among `size` bytes of NUL-terminated "NAME=value" strings, or NULL. */

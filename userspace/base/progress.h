@@ -17,6 +17,7 @@ struct progress progress_begin(void);
 struct progress progress_continue(void);
 /* Cheap enough to call for each item. */
 void progress_show(struct progress *progress, const char *format, ...) _printf_(2);
+/* Shows `what`, with the percentage done and the seconds that have passed. */
 void progress_show_share(struct progress *progress, const char *what, uint64_t done,
 			 uint64_t total);
 /* Wipes the line. */

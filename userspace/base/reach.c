@@ -10,7 +10,7 @@
 
 #define MAX_LINKS 40 /* as in the kernel */
 
-/* A file, whoever has it mounted and wherever. */
+/* A file's place in its file system, which is the same wherever that is mounted. */
 struct spot {
 	uint64_t device;
 	char path[PATH_MAX]; /* within its file system */
@@ -40,15 +40,18 @@ static bool leads_to(const struct mounts *mounts, const char *path, const struct
 }
 
 /*
- * The path has to lead there both when the process started and now. A container's file system may
- * be gone, and the next container's may have got its device number.
+ * Whether our `path` leads to `spot`. It has to lead there both when the process started and now: a
+ * container's file system may be gone, and the next container's may have got its device number.
  */
 static bool is_our_way(const struct mounts *mounts, const char *path, const struct spot *spot)
 {
 	return leads_to(mounts->ours, path, spot) && leads_to(mounts_ours(), path, spot);
 }
 
-/* For a path without links or dots. */
+/*
+ * Turns the process's `path`, which has no links or dots, into our path. The same path is best, and
+ * otherwise a writable mount is preferred. Returns false if no mount of ours leads there.
+ */
 static bool translate(const struct mounts *mounts, const char *path, char out[PATH_MAX])
 {
 	const struct mount *best = NULL;

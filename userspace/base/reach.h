@@ -1,12 +1,18 @@
-/* Finding our own path to a file that a process with another root or other mounts has named. */
+/*
+ * Finding our own path to a file that a process with another root or other mounts has named.
+ *
+ * /proc/PID/root would lead there only while the process lives. So the process's mount table turns
+ * the path into a file system and a path within it, and our own table turns those into our path.
+ */
 #pragma once
 
 #include "base/mounts.h"
 
 /*
- * Sets *out, to free(), to where the absolute `path` leads for a process with these mounts. The
- * file need not exist. Symbolic links are followed as that process would follow them.
+ * Sets *out to our path for the absolute `path` of a process with these mounts. The caller frees
+ * *out. The file need not exist. Symbolic links are followed as that process would follow them.
  *
- * -ENOENT when no mount of ours leads there, as to a private tmpfs, or the table is not known.
+ * Returns -ENOENT when no mount of ours leads there, as with a private tmpfs, or when the table is
+ * not known.
  */
 int reach_path(const struct mounts *mounts, const char *path, char **out);

@@ -1,4 +1,4 @@
-/* The run's user: whose rights the command gets, and the agent writes files with. */
+/* The run's user, with whose rights the command runs and the agent writes files. */
 #pragma once
 
 #include <stdbool.h>

@@ -17,4 +17,5 @@ int socket_peer(int connection, struct ucred *peer);
 /* Sends one packet, with at most SOCKET_MAX_FDS descriptors. */
 int socket_send(int connection, struct iovec *pieces, size_t piece_count, const int *fds,
 		size_t fd_count);
+/* Sends one descriptor, in a packet of one byte. */
 int socket_send_fd(int connection, int fd);

@@ -39,8 +39,8 @@ void subprocess_deinit(struct subprocess *tool);
 void subprocess_add(struct subprocess *tool, const char *format, ...) _printf_(2);
 
 /*
- * Runs the tool to its end, with `what` as the progress line (NULL for none). Fails if the tool
- * does, quoting the end of its messages, and with -EINTR on Ctrl-C.
+ * Runs the tool to its end, with `what` as the progress line (NULL for none). If the tool fails, so
+ * does this function, and `error` quotes the end of the tool's messages. Returns -EINTR on Ctrl-C.
  */
 int subprocess_run(struct subprocess *tool, const char *what, struct error *error);
 

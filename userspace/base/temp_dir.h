@@ -13,7 +13,10 @@ struct temp_dir {
 
 /* Creates the directory in $TMPDIR or /tmp. Call temp_dir_deinit() after a failure too. */
 int temp_dir_init(struct temp_dir *dir, struct error *error);
-/* Removes the directory with all in it; then a blocked signal takes effect. Accepts zeros. */
+/*
+ * Removes the directory and its content, and then lets a blocked signal take effect. Does nothing
+ * if `dir` is all zeros.
+ */
 void temp_dir_deinit(struct temp_dir *dir);
 
 /* SIGINT, SIGTERM and SIGHUP, less any that profkeep was started to ignore. */

@@ -21,7 +21,7 @@ struct thread {
 };
 
 static pthread_mutex_t threads_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct thread *threads; /* that are running; a thread needs the lock in order to end */
+static struct thread *threads; /* the running threads; a thread needs the lock in order to end */
 
 /* What thread_change_all() is asking of one thread. */
 static struct {

@@ -1,4 +1,4 @@
-/* Threads that help the main one. They handle no signal from outside the process. */
+/* Helper threads. They block signals, so that signals from outside go to the main thread. */
 #pragma once
 
 #include <pthread.h>
