@@ -6,7 +6,7 @@
 #include "base/hash.h"
 #include "toolchain/source_path.h"
 
-/* The files under the folders that have one name. */
+/* All the files under the --binaries folders whose last component is `name`. */
 struct found_name {
 	char **paths;
 	size_t count;
@@ -76,6 +76,7 @@ static int walk_folders(struct binary_search *search)
 	return 0;
 }
 
+/* Implements find() of struct file_finder. */
 static int find_moved(struct file_finder *finder, const char *recorded_path,
 		      int (*try)(void *context, const char *path), void *context)
 {
@@ -125,11 +126,12 @@ int binary_read(const char *path, const struct toolchain *toolchain, struct modu
 	return toolchain->module_create(file, out, error);
 }
 
+/* One search for a binary. `module` and `path` are set once the binary is found. */
 struct attempt {
 	const struct wanted_binary *wanted;
 	struct module *module;
 	char *path;
-	struct error reason; /* why the last file that was tried is not the one */
+	struct error reason; /* why the last file that was tried is not the wanted binary */
 };
 
 /* 1 when `path` is the wanted binary, 0 when it is not, or -ENOMEM. */
@@ -166,6 +168,7 @@ int binary_search_find(struct binary_search *search, const struct wanted_binary 
 	struct attempt attempt = {.wanted = wanted};
 	int r = try_binary(&attempt, wanted->path);
 
+	/* If no copy turns up, the user is told what was wrong at the recorded path. */
 	*error = attempt.reason;
 	if (r == 0)
 		r = find_moved(&search->finder, wanted->path, try_binary, &attempt);

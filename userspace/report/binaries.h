@@ -1,6 +1,9 @@
 /*
- * Finding what an output directory lacks: the binaries of a release that stored no line tables,
- * and line tables that the run could not find.
+ * Finds the files that a report needs and an output directory lacks.
+ *
+ * A report normally reads its line tables, which map counters to source lines, from the output
+ * directory. It has to look elsewhere in two cases: the directory is from a release that stored no
+ * line tables, so the binary is needed; or the run could not find a module's line tables.
  */
 #pragma once
 
@@ -8,10 +11,12 @@
 #include "toolchain/reporting.h"
 
 struct binary_search {
-	struct file_finder finder; /* for toolchains; it looks where binary_search_find() does */
+	/* Lets a toolchain look for its own files in the places where binaries are looked for. */
+	struct file_finder finder;
 	const struct path_rules *rules;
 	const struct word_list *folders; /* from --binaries */
-	struct found_name *names;	 /* every file under those, by its last component */
+	struct found_name *names;	 /* every file under `folders`, by its last component */
+	/* The folders have been listed into `names`, which happens at the first need. */
 	bool has_walked;
 };
 
@@ -23,7 +28,7 @@ void binary_search_deinit(struct binary_search *search);
 int binary_read(const char *path, const struct toolchain *toolchain, struct module **out,
 		struct error *error);
 
-/* The module that ran. */
+/* The binary to look for: the path at which it ran, and the module id that it must have. */
 struct wanted_binary {
 	const char *path;
 	const struct toolchain *toolchain;
@@ -31,8 +36,9 @@ struct wanted_binary {
 };
 
 /*
- * Tries the path, the path as moved by --path-map, and each file of that name under the folders.
- * Sets *found_path to a path to free(). -ESTALE when the binary is gone or has been rebuilt.
+ * Looks for a binary with the wanted id: at the recorded path, at that path as changed by
+ * --path-map, and then in each file of the same name under the --binaries folders. Sets *out to the
+ * module, and *found_path to a path to free(). -ESTALE when the binary is gone or has been rebuilt.
  */
 int binary_search_find(struct binary_search *search, const struct wanted_binary *wanted,
 		       struct module **out, char **found_path, struct error *error);

@@ -40,7 +40,10 @@ struct coverage_file *coverage_get_file(struct coverage *coverage, const char *p
 	return HASH_ADD_FAILED(file) ? NULL : TAKE_PTR(file);
 }
 
-/* Of two items that start together, the longer comes first, as it encloses the other. */
+/*
+ * Orders items by their place in the source, ignoring a branch's outcome. Of two items that start
+ * together, the longer comes first, as it encloses the other.
+ */
 static int compare_conditions(const struct coverage_entry *a, const struct coverage_entry *b)
 {
 	if (a->item.line != b->item.line)
@@ -69,7 +72,10 @@ static int compare_places(const void *left, const void *right)
 	return order ? order : COMPARE(a->item.outcome, b->item.outcome);
 }
 
-/* A function is known by its name alone: GCC starts it at that name, and clang at its brace. */
+/*
+ * Functions are matched by name and not by line, because compilers disagree on the line: GCC gives
+ * the line of the function's name, and clang gives the line of its opening brace.
+ */
 static int compare_names(const void *left, const void *right)
 {
 	const struct coverage_entry *a = left, *b = right;
@@ -85,7 +91,7 @@ static int compare_lines_then_names(const void *left, const void *right)
 	return order ? order : compare_names(a, b);
 }
 
-/* Toolchains give most items in order already. */
+/* Skips qsort() for a list that is in order already, as most lists from toolchains are. */
 static void sort(struct coverage_list *list, comparison_fn_t compare)
 {
 	for (size_t i = 1; i < list->count; i++) {
@@ -96,6 +102,7 @@ static void sort(struct coverage_list *list, comparison_fn_t compare)
 	}
 }
 
+/* Sorts the list, and merges each group of equal items into one. Sums stop at UINT64_MAX. */
 static void add_up_equal_items(struct coverage_list *list, enum coverage_kind kind)
 {
 	comparison_fn_t compare = kind == COVERAGE_FUNCTION ? compare_names : compare_places;
@@ -126,7 +133,9 @@ int coverage_add(struct coverage_file *file, enum coverage_kind kind,
 	struct coverage_list *list = &file->lists[kind];
 	struct coverage_entry entry = {.item = *item, .toolchain = toolchain};
 
-	/* A library's sources come again with each program, and must not take more room each time.
+	/*
+	 * A library's items arrive again with each program that contains the library. Merging equal
+	 * items before the list grows keeps those repeats from taking more memory.
 	 */
 	if (list->count == list->capacity) {
 		add_up_equal_items(list, kind);
@@ -152,7 +161,7 @@ static struct coverage_ratio count_items(const struct coverage_list *list)
 	return ratio;
 }
 
-/* All the items of a line count as one, which is hit if any of them is. */
+/* Counts the lines that have items. A line is hit if any of its items is. `list` must be sorted. */
 static struct coverage_ratio count_lines(const struct coverage_list *list)
 {
 	struct coverage_ratio ratio = {0};

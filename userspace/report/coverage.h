@@ -4,12 +4,18 @@
 #include "base/hash.h"
 #include "toolchain/reporting.h"
 
-/* Lines, functions and branches come first. Every toolchain has them, and every table too. */
+/*
+ * The first kinds in enum coverage_kind are lines, functions and branches. Every toolchain provides
+ * these common kinds, and every table shows them.
+ */
 #define COVERAGE_COMMON_KINDS (COVERAGE_BRANCH + 1)
 
 struct coverage_entry {
 	struct coverage_item item; /* owns its `name` */
-	/* The place of its toolchain in `toolchains`. Each one has branches of its own. */
+	/*
+	 * The index in `toolchains` of the toolchain that gave the item. Branches from different
+	 * toolchains are never added together.
+	 */
 	uint32_t toolchain;
 };
 
@@ -27,13 +33,16 @@ struct coverage_ratio {
 struct coverage_file {
 	char *path;
 	struct coverage_list lists[COVERAGE_KINDS];
-	/* Functions that begin on one line, as a template's instances do, count as one. */
+	/*
+	 * Set by coverage_finish(). Functions that begin on the same line, as a template's
+	 * instances do, count as one function here.
+	 */
 	struct coverage_ratio ratios[COVERAGE_KINDS];
-	bool has_page; /* in the HTML report */
+	bool has_page; /* the HTML report has a page of this file's source */
 	UT_hash_handle hh;
 };
 
-/* Start it zeroed. */
+/* To use: start with a zeroed struct, add files and items, and then call coverage_finish(). */
 struct coverage {
 	struct coverage_file *files;
 	struct coverage_ratio ratios[COVERAGE_KINDS];
@@ -54,7 +63,13 @@ void coverage_finish(struct coverage *coverage);
 
 /* Whether two branches are outcomes of one condition. */
 bool coverage_is_same_condition(const struct coverage_entry *a, const struct coverage_entry *b);
-/* The length of the longest directory, with its slash, that holds all the files. */
+/*
+ * The length of the deepest directory that holds all the files, with its final slash. 0 when that
+ * directory is the root.
+ */
 size_t coverage_common_prefix(const struct coverage *coverage);
-/* In tenths of a percent; 0 and 1000 only when that is exact. */
+/*
+ * The ratio in tenths of a percent. Rounding never gives 0 or 1000: those results mean that nothing
+ * was hit, or that everything was.
+ */
 unsigned coverage_permille(struct coverage_ratio ratio);

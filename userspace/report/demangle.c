@@ -16,11 +16,15 @@ const char *demangle_strip_file(const char *name)
 
 	while (bare > name && bare[-1] != ':' && bare[-1] != ';')
 		bare--;
-	/* The colons in an Objective-C method's name are its own. */
+	/* An Objective-C method ends in ']'. Its colons are part of its name and mark no file. */
 	return *bare && *bare != ']' ? bare : name;
 }
 
-/* A short name can refer to its own parts again and again, and so stand for gigabytes. */
+/*
+ * The demangler's output, with a limit. A short mangled name can refer to its own parts again and
+ * again, and so expand to gigabytes. The demangler's callback cannot return an error, so it leaves
+ * by longjmp() when `text` is full.
+ */
 struct plain_name {
 	jmp_buf too_long;
 	size_t size;
@@ -61,7 +65,7 @@ char *demangle(const char *name, bool with_parameters)
 	return strdup(bare);
 }
 
-/* Just past the bracket that closes the one at `text`, or NULL. */
+/* `text` points at an opening bracket. Returns the position after its closing bracket, or NULL. */
 static const char *skip_group(const char *text)
 {
 	int depth = 0;
@@ -79,7 +83,10 @@ static const char *skip_group(const char *text)
 	return NULL;
 }
 
-/* Passes over what `wanted` may leave out here: "<int>", "::<i32>", "[abi:cxx11]", " as Trait>". */
+/*
+ * Skips one piece that the user may leave out of a name: "<int>", "::<i32>", "[abi:cxx11]" or " as
+ * Trait>". Returns NULL when `plain` does not start with such a piece.
+ */
 static const char *skip_optional(const char *plain)
 {
 	if (text_starts_with(plain, "::<"))
@@ -101,6 +108,7 @@ static bool is_ending(const char *plain)
 	return plain && (!*plain || (*plain == ' ' && !strpbrk(plain, "(:,>")));
 }
 
+/* Whether `wanted` matches from the first byte of `plain` to the end of the function's name. */
 static bool matches_here(const char *plain, const char *wanted)
 {
 	while (plain && *wanted) {
@@ -118,7 +126,11 @@ static bool matches_here(const char *plain, const char *wanted)
 
 bool demangle_matches(const char *plain, const char *wanted)
 {
-	/* A name starts a scope or follows the return type, and never lies among the parameters. */
+	/*
+	 * Try each position where a name can begin: at the start, or after "::", a space or "<".
+	 * Parameter lists and template arguments are skipped, since a name in them is not the
+	 * function's.
+	 */
 	for (const char *at = plain; at && *at;) {
 		bool starts = at == plain || strchr(": <", at[-1]);
 

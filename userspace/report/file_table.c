@@ -5,7 +5,7 @@
 #include "base/text.h"
 
 #define JSON_FORMAT 1
-#define MAX_NAME_COLUMNS 60 /* a longer name pushes its own row along, and no other */
+#define MAX_NAME_COLUMNS 60 /* a longer name shifts the numbers of its own row only */
 
 const char *const FILE_TABLE_TITLES[COVERAGE_KINDS] = {"Lines", "Functions", "Branches", "Regions",
 						       "MC/DC"};

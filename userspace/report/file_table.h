@@ -1,4 +1,4 @@
-/* Coverage by file, for people and for scripts. */
+/* The summary of coverage by source file: a table for people, and JSON for scripts. */
 #pragma once
 
 #include <stdio.h>

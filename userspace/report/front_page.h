@@ -5,6 +5,7 @@
 #include "report/run_dir.h"
 #include "report/word_list.h"
 
+/* What the page shows. `folder` is where index.html goes, and `labels` are those of --label. */
 struct front_page {
 	const char *folder;
 	const struct run_dirs *dirs;

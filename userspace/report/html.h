@@ -9,11 +9,13 @@
 void html_begin(const char *title, const char *style, FILE *out);
 void html_end(FILE *out);
 
-/* Names from a program stay text: this is safe between tags and in a quoted attribute. */
+/* Prints `text` escaped, so that it is safe between tags and in a quoted attribute. */
 void html_text(const char *text, FILE *out);
-/* Prints nothing when `text` is NULL. Otherwise as html_text(), between two pieces of markup. */
+/*
+ * Prints `text` escaped, between two pieces of markup. Prints nothing at all when `text` is NULL.
+ */
 void html_text_between(const char *before, const char *text, const char *after, FILE *out);
-/* A file's path, as part of a URL. */
+/* Prints a file's path percent-encoded, for use in a URL. */
 void html_url_path(const char *path, FILE *out);
 
 /* A table cell with the counts, the percentage and a bar. */

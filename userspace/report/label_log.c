@@ -89,7 +89,7 @@ int label_log_walk_runs(const struct run_dirs *dirs, const struct module_set *mo
 
 int label_log_read_counts(struct label_record *record, struct counts *counts, struct error *error)
 {
-	/* A count takes two bytes or more. */
+	/* A count takes at least two bytes in the file, which bounds how many the record holds. */
 	if (ARRAY_RESERVE(counts->items, counts->capacity,
 			  counts->count + cursor_left(&record->counts) / 2 + 1) < 0)
 		return error_no_memory(error);
@@ -100,6 +100,7 @@ int label_log_read_counts(struct label_record *record, struct counts *counts, st
 
 struct label_selection {
 	const struct word_list *labels;
+	/* For each of `labels`, whether a record had that label. */
 	bool *seen;
 };
 

@@ -10,7 +10,7 @@ static void write_name(const char *name, FILE *out)
 	putc_unlocked('\n', out);
 }
 
-/* A large project has millions of these, and fprintf() would take most of the report's time. */
+/* A large project has millions of numbers, and fprintf() would take most of the report's time. */
 static void write_number(uint64_t number, char after, FILE *out)
 {
 	char text[24], *end = text + sizeof(text), *start = end;
@@ -41,7 +41,11 @@ static void write_functions(const struct coverage_list *list, FILE *out)
 	fprintf(out, "FNF:%zu\nFNH:%zu\n", list->count, hit);
 }
 
-/* Each condition on a line is a "block". Each toolchain numbers the line's branches from 0. */
+/*
+ * Writes "BRDA:line,block,branch,count" for each branch. Each condition on a line gets its own
+ * block number. Branch numbers start at 0 on each line, and again for each toolchain on that line.
+ * The count is "-" when the condition was never evaluated.
+ */
 static void write_branches(const struct coverage_list *list, FILE *out)
 {
 	uint64_t block = 0, branch = 0;

@@ -31,7 +31,7 @@ struct items {
 struct printer {
 	FILE *out;
 	struct items items[COVERAGE_KINDS];
-	/* The regions that have begun, innermost last. */
+	/* A stack of the regions that have begun, innermost last. is_unrun() maintains it. */
 	const struct coverage_item **open_regions;
 	size_t open_count;
 };
@@ -89,7 +89,7 @@ static void describe_condition(const struct coverage_item *item, FILE *out)
 	fputs(item->count ? ": decided the result" : ": never shown to decide the result", out);
 }
 
-/* A cell such as "3/4", which lists the items when it is pointed at. */
+/* Prints a cell such as "3/4", for items hit out of all items. Its tooltip describes each item. */
 static void print_share(struct items items, void (*describe)(const struct coverage_item *, FILE *),
 			FILE *out)
 {
@@ -115,7 +115,10 @@ static bool is_at_or_before(uint32_t line, uint32_t column, uint32_t other_line,
 	return line < other_line || (line == other_line && column <= other_column);
 }
 
-/* Whether the innermost region at a place never ran. Each call must be for a later place. */
+/*
+ * Whether the innermost region around a position never ran. Positions must be asked about in rising
+ * order, because each call consumes the regions that begin up to its position.
+ */
 static bool is_unrun(struct printer *printer, uint32_t line, uint32_t column)
 {
 	struct items *regions = &printer->items[COVERAGE_REGION];
@@ -169,7 +172,7 @@ static void print_code(struct printer *printer, uint32_t line, const char *text,
 	bool is_marked = false;
 	size_t at = 0;
 
-	/* The mark is not shown, but compilers count its bytes as columns. */
+	/* A byte order mark is not shown, but compilers count its bytes as columns. */
 	if (line == 1 && text_starts_with(text, BYTE_ORDER_MARK))
 		at = strlen(BYTE_ORDER_MARK);
 	while (at < size) {
@@ -207,7 +210,10 @@ static void print_line(struct printer *printer, const struct coverage_file *file
 	fputs("</tr>\n", out);
 }
 
-/* The length of the line at `text`. Compilers end a line at LF, at CR LF, and at CR alone. */
+/*
+ * Returns the length of the line at `text`, and sets *next to the start of the following line.
+ * Compilers end a line at LF, at CR LF, and at CR alone.
+ */
 static size_t measure_line(const char *text, const char *end, const char **next)
 {
 	const char *at = text;

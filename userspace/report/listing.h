@@ -8,6 +8,7 @@
 struct listing {
 	const struct coverage_file *file;
 	const struct buffer *source; /* the file's bytes */
+	/* The relative link from this page back to index.html. */
 	const char *front_url;
 };
 

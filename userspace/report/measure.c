@@ -7,14 +7,16 @@
 
 #define MAX_WARNINGS 10
 
+/* The state of measure_coverage(). Toolchains hand their results to `sink`. */
 struct measurement {
 	struct coverage_sink sink;
 	const struct report_input *input;
 	struct coverage *coverage;
 	struct source_names names;
-	/* The module in hand, and the place of its toolchain in `toolchains`. */
+	/* The module being evaluated, and the index of its toolchain in `toolchains`. */
 	const struct module *module;
 	uint32_t toolchain;
+	/* The remaining fields are for the messages at the end. */
 	size_t evaluated;
 	size_t without_lines; /* modules that have only counters */
 	const struct report_module *first_without_lines;
@@ -106,7 +108,10 @@ static int evaluate_runs(struct measurement *measurement, struct report_module *
 			 struct error *error)
 {
 	_cleanup_(tally_destroy_p) struct tally *tally = NULL;
-	/* A run's files are mended already, unless the user asked for them raw. */
+	/*
+	 * Do not mend, which means raising counters until the derived counts add up. The run did
+	 * that when it wrote its files, unless the user asked for raw counts.
+	 */
 	int r = module->toolchain->tally_create(module->loaded, false, &tally, error);
 
 	if (r < 0)
@@ -119,7 +124,7 @@ static int evaluate_runs(struct measurement *measurement, struct report_module *
 
 	if (own_files < 0)
 		return own_files;
-	/* It is an unlinked program that was seen to run, and has left no counts. */
+	/* This module is an unlinked program that was seen to run but left no counts. */
 	if (!module->run_count && !own_files && !module->is_required)
 		return 0;
 	r = begin_module(measurement, module, error);
@@ -174,6 +179,7 @@ static int measure_all(struct measurement *measurement, struct error *error)
 	return 0;
 }
 
+/* Sets `error` to the reason that no module was evaluated, with the compiler flags to use. */
 static int explain_nothing(const struct measurement *measurement, struct error *error)
 {
 	const struct report_module *module = measurement->first_without_lines;

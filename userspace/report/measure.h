@@ -10,8 +10,9 @@ struct report_input {
 	const struct run_dirs *dirs;
 	const struct path_rules *rules;
 	struct module_set *modules;
-	struct stock_files *stock_files; /* empty for labels */
-	bool by_label;			 /* take each module's `counts`, and not its files */
+	struct stock_files *stock_files; /* empty when `by_label` is set */
+	/* Report each module's `counts`, which come from labels, instead of the runs' totals. */
+	bool by_label;
 };
 
 /*

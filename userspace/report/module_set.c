@@ -131,7 +131,7 @@ const char *report_module_path(const struct report_module *module)
 	return module->binary_path;
 }
 
-/* -ENODATA when no run has stored enough. */
+/* Loads the module from the first run that stored enough for that. -ENODATA when no run did. */
 static int load_from_runs(struct report_module *module, bool for_labels, struct error *error)
 {
 	const struct toolchain_reporting *reporting = module->toolchain->reporting;
@@ -216,7 +216,9 @@ bool report_module_is_build_check(const struct report_module *module)
 	       access(path, F_OK) < 0;
 }
 
-/* These are deleted as soon as they have run, so no copy can be asked for. */
+/*
+ * Build checks and Rust doctests are deleted once they have run, so the user has no copy to give.
+ */
 static bool is_short_lived(const struct report_module *module)
 {
 	return report_module_is_build_check(module) ||
@@ -247,7 +249,10 @@ void report_module_unload(struct report_module *module)
 		module->toolchain->module_destroy(TAKE_PTR(module->loaded));
 }
 
-/* Spares reading the binary in the usual cases: it is untouched, or it is not there at all. */
+/*
+ * A cheap test by size and time. It avoids reading the binary in the usual cases, where the binary
+ * is untouched or is not there at all.
+ */
 static bool may_be_rebuilt(json_object *entry)
 {
 	json_object *content = json_get(entry, "content", json_type_object);

@@ -1,7 +1,8 @@
 /*
- * The modules that a report is about: each once, however many runs have it.
+ * The modules that a report is about. A module appears once, however many runs have it.
  *
- * A set can have thousands, so each is loaded only while it is being worked on.
+ * A set can have thousands of modules, so a module's metadata is loaded only while that module is
+ * being worked on.
  */
 #pragma once
 
@@ -12,15 +13,18 @@
 struct report_module {
 	uint8_t id[MODULE_ID_BYTES];
 	const struct toolchain *toolchain;
-	/* Its entry in each run that has it. A binary that never ran has none. */
+	/* The module's entry in each run that has it. A binary that never ran has no entries. */
 	struct stored_module *runs;
 	size_t run_count;
 	size_t run_capacity;
-	char *binary_path;     /* once a binary with this id has been found */
-	bool is_required;      /* by --object, and so reported even with no counts */
-	struct module *loaded; /* or NULL */
-	struct counts counts;  /* of the chosen labels, in no order */
-	/* For `who`: whether it has looked for its place here, and what it found. It owns `target`.
+	char *binary_path; /* once a binary with this id has been found */
+	bool is_required;  /* named by --object, so reported even with no counts */
+	/* NULL except between module_set_load() and report_module_unload(). */
+	struct module *loaded;
+	struct counts counts; /* of the chosen labels, in no order */
+	/*
+	 * For `profkeep who`: whether the function or line in question has been looked for in this
+	 * module, and the result, which is NULL if it is not here. query.c owns `target`.
 	 */
 	bool is_searched;
 	struct target *target;
@@ -30,7 +34,8 @@ struct report_module {
 struct module_set {
 	struct report_module *all;
 	struct binary_search search;
-	bool ignore_missing; /* leave out a module that cannot be loaded without its lost binary */
+	/* Leave out a module that needs its binary when the binary is lost, instead of failing. */
+	bool ignore_missing;
 };
 
 /* `rules` and `folders` say where to look for files that have moved. */
@@ -38,27 +43,37 @@ void module_set_init(struct module_set *set, const struct path_rules *rules,
 		     const struct word_list *folders, bool ignore_missing);
 void module_set_deinit(struct module_set *set);
 
+/*
+ * Adds the modules that the runs wrote files for, without loading them. `dirs` must outlive `set`.
+ */
 int module_set_add_runs(struct module_set *set, const struct run_dirs *dirs, struct error *error);
-/* Adds the modules of a binary that may not have run. */
+/*
+ * Adds the modules of a binary, whether or not it ran: one for each toolchain that instrumented it.
+ * -EINVAL when the binary is not instrumented.
+ */
 int module_set_add_binary(struct module_set *set, const char *path, bool is_required,
 			  struct error *error);
 struct report_module *module_set_find(const struct module_set *set, const uint8_t *id);
 
-/* Where it ran, or else where its binary is. */
+/* The module's path in the first run that has it. For a module in no run, its binary's path. */
 const char *report_module_path(const struct report_module *module);
 
 /*
- * Sets module->loaded, from an output directory or else from the binary. -ESTALE when it needs the
- * binary, and that is gone or has been rebuilt.
+ * Sets module->loaded, from an output directory or else from the binary. Pass `for_labels` when
+ * labels will be evaluated, which may need more than totals do. -ESTALE when the binary is needed
+ * and is gone or has been rebuilt.
  */
 int module_set_load(struct module_set *set, struct report_module *module, bool for_labels,
 		    struct error *error);
-/* The same, but where a lost binary may be left out, it warns and leaves module->loaded NULL. */
+/*
+ * Like module_set_load(), but a lost binary may be only a warning: with --ignore-missing, or for a
+ * program that its tools delete at once. The result is then 0, and module->loaded stays NULL.
+ */
 int module_set_load_or_skip(struct module_set *set, struct report_module *module, bool for_labels,
 			    struct error *error);
 void report_module_unload(struct report_module *module);
 
-/* Whether it is a program with which a build system tried out the compiler. */
+/* Whether the module is a program that autoconf or CMake built to try the compiler, and deleted. */
 bool report_module_is_build_check(const struct report_module *module);
-/* Warns when another build has taken its binary's place, since the sources may have changed too. */
+/* Warns when the binary has been rebuilt since it ran, because the sources may have changed too. */
 void report_module_warn_if_rebuilt(const struct report_module *module);

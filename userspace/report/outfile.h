@@ -1,4 +1,7 @@
-/* A file that the user asked for. It is built in memory, so a failure leaves the old one whole. */
+/*
+ * Writes a file that the user asked for. The content is built in memory first, so a failure leaves
+ * the old file whole.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -6,10 +9,12 @@
 
 #include "base/error.h"
 
-/* "-" is standard output. Anything but a regular file, such as a link or a pipe, is written
- * through. */
+/*
+ * The path "-" is standard output. A regular file is replaced atomically. Anything else, such as a
+ * symbolic link or a pipe, is opened and written to.
+ */
 int outfile_store(const char *path, const void *data, size_t size, struct error *error);
 
-/* The same for what `print` prints; that returns false when out of memory. */
+/* Stores what `print` prints, like outfile_store(). `print` returns false when out of memory. */
 int outfile_print(const char *path, bool (*print)(const void *context, FILE *out),
 		  const void *context, struct error *error);

@@ -8,7 +8,14 @@
 
 #define READABLE_ROWS 100
 
-/* How many rows siblings that ended alike may take. Those that failed have the second limit. */
+/*
+ * The levels of folding, mildest first. outline_init() uses the first level that gives at most
+ * READABLE_ROWS rows, or else the last level.
+ *
+ * `programs` and `commands` limit the rows of siblings that ended in the same way: with more
+ * different programs or commands than the limit, they share one row. Index 0 is the limit for
+ * processes that succeeded, and index 1 for all others. From `depth` on, rows are pooled.
+ */
 static const struct strictness {
 	size_t programs[2];
 	size_t commands[2]; /* of one program */
@@ -21,6 +28,7 @@ static const struct strictness {
 	{{1, 1}, {1, 1}, 3},
 };
 
+/* How much two processes have in common. Each value includes the values before it. */
 enum likeness {
 	SAME_ENDING,
 	SAME_PROGRAM,
@@ -31,7 +39,8 @@ enum likeness {
 struct builder {
 	struct outline *outline;
 	const struct strictness *strictness; /* NULL when nothing is folded */
-	size_t placed;			     /* in outline->order */
+	size_t placed;			     /* how much of outline->order is filled */
+	/* Rows that are made but not yet in the outline. The top row comes next. */
 	struct row *stack;
 	size_t height;
 	size_t capacity;
@@ -44,6 +53,7 @@ static int compare_starts(const struct process_record *a, const struct process_r
 	return order ? order : COMPARE(a, b);
 }
 
+/* Orders two processes by only the properties that `likeness` covers. */
 static int compare_up_to(const struct process_record *a, const struct process_record *b,
 			 enum likeness likeness)
 {
@@ -72,14 +82,14 @@ static int compare_member_starts(const void *a, const void *b)
 			      *(struct process_record *const *)b);
 }
 
-/* The last to start comes first, and so leaves the stack last. */
+/* Sorts the latest row first, so that the earliest row ends up on top of the stack. */
 static int compare_rows(const void *a, const void *b)
 {
 	return compare_starts(((const struct row *)b)->members[0],
 			      ((const struct row *)a)->members[0]);
 }
 
-/* The leading members that are alike. */
+/* Takes from the front of `rest` the members that are alike, and returns them as a row. */
 static struct row take_alike(struct row *rest, enum likeness likeness)
 {
 	struct row taken = *rest;
@@ -111,7 +121,7 @@ static int push(struct builder *builder, struct row row)
 	return 0;
 }
 
-/* Whether a row for each kind of member, at this likeness, would be too many rows. */
+/* Whether to keep `rest` as one row, because splitting it by `likeness` gives too many rows. */
 static bool should_fold(const struct strictness *limits, struct row rest, enum likeness likeness)
 {
 	bool failed = rest.members[0]->outcome != OUTCOME_SUCCESS;
@@ -125,7 +135,10 @@ static bool should_fold(const struct strictness *limits, struct row rest, enum l
 	return true;
 }
 
-/* Pushes sorted members as one row or several. They are alike in all that precedes `likeness`. */
+/*
+ * Pushes the sorted members of `rest` as one row or several. They are already alike at every level
+ * before `likeness`.
+ */
 static int split(struct builder *builder, struct row rest, enum likeness likeness)
 {
 	int r = 0;
@@ -143,7 +156,7 @@ static void place_siblings(struct builder *builder, const struct process_record 
 		builder->outline->order[builder->placed++] = first;
 }
 
-/* Makes rows of the processes that have been placed from `first` on. */
+/* Pushes rows for the processes in outline->order from index `first` on. */
 static int push_placed(struct builder *builder, size_t first, size_t depth)
 {
 	const struct process_record **order = builder->outline->order;
@@ -223,7 +236,7 @@ static int compare_counts(const void *left, const void *right)
 	return a->count != b->count ? COMPARE(b->count, a->count) : compare_names(a, b);
 }
 
-/* Sums figures of one name, and puts the largest first. Returns how many are left. */
+/* Adds up figures of the same name, and sorts the largest first. Returns how many remain. */
 static size_t rank(struct figure *figures, size_t count)
 {
 	size_t kept = 0;
@@ -239,7 +252,10 @@ static size_t rank(struct figure *figures, size_t count)
 	return kept;
 }
 
-/* Ranks a string that each member has, at this offset in it. */
+/*
+ * Counts how often each value of a string field occurs among the members, and ranks the values in
+ * `room`. `offset` is the field's offset in struct process_record. Returns the number of values.
+ */
 static size_t rank_texts(const struct row *row, size_t offset, struct figure *room)
 {
 	for (size_t i = 0; i < row->count; i++)
@@ -247,7 +263,7 @@ static size_t rank_texts(const struct row *row, size_t offset, struct figure *ro
 	return rank(room, row->count);
 }
 
-/* The same for a list of figures. */
+/* Like rank_texts(), for a field that is a struct figures. */
 static size_t rank_lists(const struct row *row, size_t offset, struct figure *room)
 {
 	size_t count = 0;

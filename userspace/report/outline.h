@@ -1,9 +1,11 @@
 /*
- * The process tree as rows to show, with repeats folded.
+ * The process tree as rows to show. A run can have many thousands of processes, so similar
+ * processes are folded into one row.
  *
- * A row is siblings that ended alike; its children are all of theirs. At first only identical
- * commands share a row. While that gives too many rows, those of one program do, and then those of
- * many.
+ * A row holds sibling processes that ended in the same way. The rows below it are made from the
+ * children of all those processes together. At first, siblings share a row only if their commands
+ * and labels are identical. If that gives too many rows, the outline is built again with more
+ * folding: different commands of one program share a row, and at last different programs do.
  */
 #pragma once
 
@@ -13,23 +15,25 @@
 #define ROW_MAX_EVENTS 16
 
 struct row {
-	const struct process_record **members; /* the first to start is first */
+	const struct process_record **members; /* in order of starting */
 	size_t count;
 	size_t depth;
-	bool is_last;	/* of its siblings */
-	bool is_pooled; /* it holds descendants of any depth, and has no children */
+	bool is_last; /* no sibling row follows */
+	/* The depth limit is reached: the row mixes all deeper processes, and has no child rows. */
+	bool is_pooled;
 };
 
 struct outline {
+	/* Every process once. The `members` of each row are a slice of this array. */
 	const struct process_record **order;
 	struct row *rows; /* each before its children */
 	size_t count;
 	size_t capacity;
 };
 
-/* What a row's processes add up to. Its names are borrowed, but for `command` and `label`. */
+/* What a row's processes add up to. It owns `command` and `label`, and borrows the other names. */
 struct row_totals {
-	char *command; /* a description, where they differ */
+	char *command; /* the command, or a summary when the processes' commands differ */
 	char *label;
 	uint64_t longest_ns, cpu_ns, peak_bytes;
 	struct figure hot[ROW_MAX_HOT], events[ROW_MAX_EVENTS];

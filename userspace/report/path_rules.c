@@ -52,7 +52,7 @@ static int add_map(struct path_rule_list *list, const char *map)
 	if (add_rule(list, path_join(here, from), to) < 0 ||
 	    add_rule(list, source_path_canonical(from), to) < 0)
 		return -ENOMEM;
-	/* Under a prefix map, the compiler's own names can be relative too. */
+	/* With -ffile-prefix-map, the names that the compiler recorded can be relative too. */
 	return *from == '/' ? 0 : add_rule(list, path_join(NULL, from), to);
 }
 

@@ -23,8 +23,9 @@ struct path_rule_list {
 };
 
 /*
- * A report names files by their real, absolute paths, and the user may not have. So each pattern
- * and each OLD is kept both as it was given, and as the path that it leads to.
+ * A report names files by their real, absolute paths, but the user may have typed a relative path
+ * or gone through a symbolic link. So each pattern and each OLD is kept in both forms: as given,
+ * and as the real path that it leads to.
  */
 struct path_rules {
 	struct path_rule_list includes;
@@ -36,7 +37,14 @@ struct path_rules {
 int path_rules_init(struct path_rules *rules, const struct path_options *options);
 void path_rules_deinit(struct path_rules *rules);
 
-/* Applies the first map that fits. Sets *out to a path to free(), or NULL. 0 or -ENOMEM. */
+/*
+ * Applies the first map whose OLD is a prefix of `path`, in whole components. Sets *out to the new
+ * path, to free(), or to NULL when no map applies. 0 or -ENOMEM.
+ */
 int path_rules_map(const struct path_rules *rules, const char *path, char **out);
-/* Whether a source is reported. `recorded` is the name that the compiler knew it by. */
+/*
+ * Whether the source at `path` belongs in the report. `recorded` is the compiler's name for it.
+ * --exclude wins over --include. Without --include, system headers and Rust's libraries are left
+ * out.
+ */
 bool path_rules_want(const struct path_rules *rules, const char *path, const char *recorded);

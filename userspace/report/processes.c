@@ -211,7 +211,11 @@ static void close_gaps(struct processes *processes)
 	}
 }
 
-/* A process whose parent has no line is a root. Returns how many can be reached from the roots. */
+/*
+ * Links each process to its parent. A process whose parent is not in the file is a root. Returns
+ * how many processes can be reached from the roots, which is fewer than all if a damaged file has a
+ * cycle. `queue` is scratch space for a pointer to each process.
+ */
 static size_t link_parents(struct processes *processes, struct process_record **queue)
 {
 	size_t reached = 0;

@@ -1,4 +1,4 @@
-/* A directory's processes.jsonl, as a forest. */
+/* Reads an output directory's processes.jsonl into trees of parents and children. */
 #pragma once
 
 #include "base/buffer.h"
@@ -25,15 +25,17 @@ struct figures {
 };
 
 struct process_record {
-	uint64_t run, id, parent_id; /* UINT64_MAX for no parent */
+	uint64_t run, id, parent_id; /* `parent_id` is UINT64_MAX for no parent */
 	uint64_t pid;
-	const char *line; /* as stored */
-	char *command;	  /* quoted as for a shell, and printable like every name here */
+	const char *line; /* the process's line of JSON, in the `text` of struct processes */
+	/* Quoted as for a shell. Like every name here, it has been made safe to print. */
+	char *command;
 	char *program;
 	char *label; /* "" for none */
+	/* How the process ended, as shown: "exit 1", "SIGSEGV", "running" and so on. */
 	char ending[32];
 	enum outcome outcome;
-	/* From the first start, with the pauses between appended runs left out. */
+	/* Counted from the start of the first process, without the pauses between appended runs. */
 	uint64_t start_ns, end_ns;
 	uint64_t cpu_ns, peak_bytes; /* 0 when unknown */
 	struct figures hot, events;
@@ -46,8 +48,10 @@ struct processes {
 	size_t count;
 	size_t capacity;
 	struct process_record *first_root;
+	/* The length of the whole timeline, which is the latest `end_ns`. */
 	uint64_t span_ns;
 };
 
+/* `processes` must start zeroed. Call processes_deinit() even after a failure. */
 int processes_init(struct processes *processes, const struct run_dir *dir, struct error *error);
 void processes_deinit(struct processes *processes);

@@ -7,7 +7,7 @@
 #include "report/outfile.h"
 #include "toolchain/registry.h"
 
-/* The files that go into the profile. It owns their paths, and a reference to each entry. */
+/* The files to merge. The list owns their paths, and a reference to each run.json entry. */
 struct profile_list {
 	struct profile_file *items;
 	size_t count;
@@ -131,7 +131,10 @@ static int list_files(struct profile_list *list, const struct report_input *inpu
 	return r;
 }
 
-/* 1 when it has filled in `profile`, 0 when the toolchain has no counts, or a negative errno. */
+/*
+ * Merges one toolchain's files into `profile`. Returns 1 on success, 0 when the toolchain has no
+ * files, or a negative errno.
+ */
 static int merge(const struct report_input *input, const struct toolchain *toolchain,
 		 struct buffer *profile, struct error *error)
 {

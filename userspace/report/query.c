@@ -1,6 +1,7 @@
 /*
- * One pass over the labels keeps, for each label and module, just the counts that bear on the
- * place. A label can have many records, and only their sum tells whether a line ran.
+ * A query has two steps, because a label can have many records and only their sum tells whether a
+ * line ran. First, one pass over the records keeps the counts that bear on the place, for each
+ * label and module. Then each label's kept counts are evaluated together.
  */
 #include "report/query.h"
 
@@ -17,6 +18,7 @@ struct label_share {
 	struct label_share *next;
 };
 
+/* A label with counts that bear on the place. It may still turn out not to have reached it. */
 struct label_candidate {
 	struct label_share *shares;
 	UT_hash_handle hh;
@@ -28,8 +30,8 @@ struct query {
 	struct source_names names;
 	struct place place;
 	struct label_candidate *candidates;
-	struct counts counts; /* of the record in hand */
-	bool exists;	      /* in any module */
+	struct counts counts; /* of the record being read */
+	bool exists;	      /* some module has the place */
 };
 
 static void candidate_destroy(struct label_candidate *candidate)
@@ -70,7 +72,7 @@ static int search_module(struct query *query, struct report_module *module, stru
 	return r;
 }
 
-/* These two find or add, and return NULL when out of memory. */
+/* get_candidate() and get_share() find an item or add it. They return NULL when out of memory. */
 static struct label_candidate *get_candidate(struct query *query, const char *label)
 {
 	struct label_candidate *candidate;
@@ -143,7 +145,10 @@ static int take_record(void *context, struct report_module *module, struct label
 	return 0;
 }
 
-/* Tells a place that no label reached from a misspelt one, by the modules that no label ran. */
+/*
+ * Fails if no module has the place, so that a misspelt place is not taken for one that no label
+ * reached. Modules in which no label counted have not been searched yet, so they are searched here.
+ */
 static int check_exists(struct query *query, struct error *error)
 {
 	for (struct report_module *module = query->modules->all; module && !query->exists;

@@ -25,7 +25,10 @@ static int choose_modules(const struct report_options *options, const struct rep
 	return stock_files_init(input->stock_files, input->dirs, error);
 }
 
-/* Regions outnumber all the rest, so they are worked out only for a form that shows them. */
+/*
+ * Regions outnumber all other items, so regions and MC/DC conditions are evaluated only for HTML
+ * and JSON, which show them.
+ */
 static unsigned wanted_kinds(const struct report_options *options)
 {
 	if (options->html || options->json)

@@ -18,13 +18,16 @@ struct report_options {
 	struct word_list objects;
 	bool ignore_missing;
 	bool json;	     /* the caller will print the summary as JSON */
-	bool needs_coverage; /* false when a profile alone will do */
-	/* Where to write each, or NULL. */
+	bool needs_coverage; /* false when --profdata is the only output needed */
+	/* The path of each output, or NULL when that output is not wanted. */
 	const char *lcov;
 	const char *html;
 	const char *profdata;
 };
 
-/* Leaves `coverage` empty when it is not needed and no module has any. */
+/*
+ * Writes the outputs in `options`, and fills in `coverage` for the caller's summary. Without
+ * `needs_coverage`, it is no error if coverage cannot be had: `coverage` is then left empty.
+ */
 int report_make(const struct report_options *options, const struct run_dirs *dirs,
 		struct coverage *coverage, struct error *error);

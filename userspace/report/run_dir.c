@@ -37,6 +37,10 @@ static bool is_own_file(const char *name)
 	       !strstr(name, "/../");
 }
 
+/*
+ * Checks that each name in the array `key` of `owner` is a regular file in the directory. A
+ * module's files must not be empty. A stock file may be, since a killed program leaves it so.
+ */
 static int check_files(const struct run_dir *dir, json_object *owner, const char *key,
 		       struct error *error)
 {

@@ -16,12 +16,16 @@ struct run_dirs {
 	size_t count;
 };
 
-/* Says why a directory is missing, half-written or of a newer format. Skips repeated ones. */
+/*
+ * Opens and checks each named directory. A directory that is named twice is opened once. Fails,
+ * with the reason, for a directory that is missing, half-written or of a newer format.
+ */
 int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struct error *error);
 void run_dirs_deinit(struct run_dirs *dirs);
 
+/* The value of a boolean in run.json, such as "complete". False when the key is absent. */
 bool run_dir_flag(const struct run_dir *dir, const char *key);
-/* Why a run is incomplete, where its list of losses does not say; otherwise NULL. */
+/* The reason that a run is incomplete, if its list of losses does not give it; otherwise NULL. */
 const char *run_dir_unlisted_gap(const struct run_dir *dir);
 /* Tells the user of each run that is incomplete, and why. Returns whether all are complete. */
 bool run_dirs_warn(const struct run_dirs *dirs);

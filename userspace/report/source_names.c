@@ -36,8 +36,9 @@ static bool exists(const char *path)
 }
 
 /*
- * The user may have written a map for either name: the one that the run found, or the one that the
- * compiler recorded. Returns NULL when no map fits either.
+ * The user may have written a --path-map for either name of a source: the path at which the run
+ * found it, or the name that the compiler recorded. The first wins, unless only the second leads to
+ * a file. Each argument is NULL when no map applies to that name.
  */
 static const char *choose_mapped(const char *mapped_found, const char *mapped_recorded)
 {

@@ -12,7 +12,7 @@
 
 #define MAX_SOURCE_BYTES (256 << 20)
 
-/* The way from a source's page back to the front page. To free(). */
+/* The relative link from a source's page back to the front page. Returns a string to free(). */
 static char *make_front_url(const char *source_path)
 {
 	_cleanup_(buffer_deinit) struct buffer url = {0};
@@ -39,7 +39,10 @@ static int write_page(const struct listing *listing, const char *folder, struct 
 	return outfile_print(path, listing_print, listing, error);
 }
 
-/* Returns 0, with the reason in `error`, when this file alone can have no page. */
+/*
+ * Writes the page of one file. A problem that affects only this file is not a failure: the result
+ * is then 0, `has_page` stays false, and `error` has the reason.
+ */
 static int try_page(struct coverage_file *file, const char *folder, struct error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer source = {0};

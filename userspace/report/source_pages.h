@@ -3,7 +3,7 @@
 
 #include "report/coverage.h"
 
-/* The page of the source /a/b.c is at FOLDER/a/b.c SUFFIX, in the report's folder. */
+/* Within the report's folder, the page of the source /a/b.c is source/a/b.c.gcov.html. */
 #define SOURCE_PAGES_FOLDER "source"
 #define SOURCE_PAGES_SUFFIX ".gcov.html"
 

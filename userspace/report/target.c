@@ -7,7 +7,7 @@
 #include "report/demangle.h"
 #include "toolchain/source_path.h"
 
-/* Neighbouring counters of one function. */
+/* Consecutive counters of one function, from index `first` up to but not including `end`. */
 struct counter_range {
 	uint64_t first;
 	uint64_t end;
@@ -16,15 +16,16 @@ struct counter_range {
 struct target {
 	struct module *module;
 	const struct place *place;
-	struct counter_range *ranges; /* rising */
+	struct counter_range *ranges; /* the counters that bear on the place, in rising order */
 	size_t range_count;
 	size_t range_capacity;
 
-	/* The rest is for a line, which is evaluated as a report would evaluate it. */
+	/* The remaining fields are used for a line, which is evaluated as in a report. */
 	struct coverage_sink sink;
 	struct source_names *names;
 	struct function_set functions;
-	bool is_code; /* these two are the result of an evaluation */
+	/* Set by evaluate(): whether the line has a count at all, and whether that is above 0. */
+	bool is_code;
 	bool has_run;
 };
 
@@ -89,7 +90,11 @@ static int list_ranges(struct target *target,
 	return 0;
 }
 
-/* The last identifier of a name, which its mangled forms contain too; or "". To free(). */
+/*
+ * Returns the last identifier in a function's name, to free(): "push" for "Stack::push(int)". A
+ * mangled name contains that identifier too, so it serves as a quick filter. For an operator the
+ * result is "", which filters nothing out.
+ */
 static char *last_identifier(const char *wanted)
 {
 	const char *end = wanted + strcspn(wanted, "(<"), *start = end;
@@ -99,7 +104,10 @@ static char *last_identifier(const char *wanted)
 	return strndup(start, strstr(wanted, "operator") ? 0 : end - start);
 }
 
-/* Whether `wanted` is the name of a static function with its file, or with the end of its path. */
+/*
+ * Whether `wanted`, as FILE:FUNCTION, names the static function `name`. FILE may be just the last
+ * components of the path in `name`.
+ */
 static bool matches_with_file(const char *name, const char *wanted)
 {
 	const char *bare = demangle_strip_file(name), *wanted_bare = demangle_strip_file(wanted);
@@ -205,6 +213,10 @@ static int find_line(struct target *target, struct error *error)
 					 &target->functions, error);
 	if (r < 0 || !target->functions.count)
 		return r;
+	/*
+	 * An evaluation with no counts shows whether the line is code, and not just inside a
+	 * function.
+	 */
 	r = evaluate(target, &(struct counts){0}, error);
 	if (r < 0 || !target->is_code)
 		return r;

@@ -9,7 +9,7 @@
 #include "report/units.h"
 
 #define TICKS 4
-/* A folded row gets one bar for the processes that start within one such part of the run. */
+/* In a folded row, processes that start within 1/SLOTS of the run's length share one bar. */
 #define SLOTS 400
 
 static const char *const CLASSES[] = {

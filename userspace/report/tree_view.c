@@ -115,7 +115,10 @@ bool tree_view_print_json(const void *tree_view, FILE *out)
 	return true;
 }
 
-/* Takes over `arguments`. */
+/*
+ * Prints one trace event, and takes over `arguments`. `phase` is the format's type of event: "M"
+ * for metadata, "X" for a span of time, and "i" for an instant.
+ */
 static bool print_event(const struct process_record *process, const char *phase, const char *name,
 			json_object *arguments, bool is_first, FILE *out)
 {
@@ -130,7 +133,7 @@ static bool print_event(const struct process_record *process, const char *phase,
 	       print_item(event, is_first, out);
 }
 
-/* A track's name, a slice for the lifetime, and a mark where a signal ended it. */
+/* Prints a process's track: its name, a span for its lifetime, and a mark if a signal killed it. */
 static bool print_track(const struct process_record *process, bool is_first, FILE *out)
 {
 	_cleanup_json_ json_object *track = json_object_new_object();

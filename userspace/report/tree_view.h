@@ -1,4 +1,4 @@
-/* The process tree as text, as JSON and as a trace. Each printer is one for outfile_print(). */
+/* The process tree as text, as JSON and as a trace. Each printer is made for outfile_print(). */
 #pragma once
 
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 struct tree_view {
 	const struct processes *processes;
-	const struct outline *outline; /* not folded, for JSON and traces */
+	const struct outline *outline; /* must not be folded for JSON or a trace */
 	bool complete;
 	bool full_commands;
 };

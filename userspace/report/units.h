@@ -1,4 +1,7 @@
-/* Quantities for people to read. Each result lasts to the end of the statement, if not stored. */
+/*
+ * Durations and sizes for people to read. The text is returned in a struct, so `.text` of a call is
+ * valid until the end of the statement.
+ */
 #pragma once
 
 #include <stdint.h>
