@@ -7,7 +7,7 @@
 
 #define VARIABLE "LLVM_PROFILE_FILE"
 
-/* False when the string there is empty, has no end, or has a control character. */
+/* Reads the string at `address`. False if it is empty, unterminated or has a control character. */
 static bool read_text(struct code *code, uint64_t address, char text[PATH_MAX])
 {
 	const Elf64_Phdr *segment = elf_file_segment(code->file, address, 1);
@@ -24,8 +24,9 @@ static bool read_text(struct code *code, uint64_t address, char text[PATH_MAX])
 }
 
 /*
- * The runtime's function that chooses between the variable and the built-in path uses no other
- * string. Returns the address of the one string beside the variable's name, or 0.
+ * One function of the stock runtime chooses between LLVM_PROFILE_FILE and the built-in path. It
+ * uses just two strings: the variable's name, which is at `variable`, and the path. Returns the
+ * address of the path, or 0 unless `function` uses exactly one other string.
  */
 static uint64_t find_in_function(struct code *code, struct function function, uint64_t variable)
 {
@@ -54,7 +55,10 @@ static uint64_t find_without_symbols(struct code *code)
 	if (!strings.count)
 		return 0;
 
-	/* The program may name the variable too. The runtime is linked after it. */
+	/*
+	 * The program may name the variable too. The runtime is linked after the program, so the
+	 * last copy of the string and its last use are the runtime's.
+	 */
 	uint64_t variable = strings.items[strings.count - 1].from, last_use = 0;
 
 	references_to(code, variable, &users);

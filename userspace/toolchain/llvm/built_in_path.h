@@ -3,5 +3,5 @@
 
 #include "toolchain/code/code.h"
 
-/* Returns the path, to free(). NULL when there is none, or only the compiler's default. */
+/* Returns the path, to free(). NULL when the file has no path, or only the compiler's default. */
 char *llvm_built_in_path(struct code *code);

@@ -49,7 +49,10 @@ bool llvm_covfun_is_placeholder(const struct llvm_covfun_entry *entry)
 	return file_count == 1 && !expression_count && region_count == 1 && is_zero;
 }
 
-/* Sets, for each function, 1 plus the offset of its first entry, or 0. */
+/*
+ * Builds module->mapping_offsets. For each function that holds 1 plus the offset of the first
+ * matching entry that is no placeholder, or 0 when no entry matches.
+ */
 static int index_entries(struct llvm_module *module)
 {
 	_cleanup_(llvm_lookup_deinit) struct llvm_lookup functions = {0};

@@ -9,7 +9,7 @@
 struct llvm_covfun_entry {
 	uint64_t name_hash;
 	uint64_t body_hash;
-	uint64_t unit_hash;    /* names its translation unit's list of files; see sources.h */
+	uint64_t unit_hash;    /* identifies its translation unit's list of files; see sources.h */
 	struct cursor encoded; /* the mapping */
 };
 
@@ -19,14 +19,15 @@ struct llvm_covfun_entry llvm_covfun_next(struct cursor *covfun);
 struct llvm_covfun_entry llvm_covfun_entry_at(const struct llvm_module *module, size_t offset);
 
 /*
- * Whether this is what a translation unit emits for a function that it defines but does not use:
- * a single region, whose count is zero.
+ * Whether the entry is a placeholder: a mapping with a single region, whose count is zero. A
+ * translation unit emits a placeholder for a function that it defines but does not use.
  */
 bool llvm_covfun_is_placeholder(const struct llvm_covfun_entry *entry);
 
 /*
- * For mending: begins to decode the mapping that has the name and the body hash of a function.
- * 0, -ENOENT when there is none, -EBADMSG or -ENOMEM.
+ * For mending: finds the mapping with the name hash and body hash of `function`, and decodes its
+ * files and expressions but not yet its regions. 0, -ENOENT when the function has no mapping,
+ * -EBADMSG or -ENOMEM.
  */
 int llvm_covfun_load_mapping(struct llvm_module *module, size_t function,
 			     struct llvm_mapping *mapping);

@@ -17,8 +17,9 @@ void llvm_definitions_destroy(struct llvm_definitions *definitions)
 }
 
 /*
- * Adds an entry, unless its name is known. As in llvm-cov, the first entry of a name stands, but a
- * placeholder gives way to a real mapping. 0, -EBADMSG or -ENOMEM.
+ * Reads the next entry of __llvm_covfun and adds a definition for it, unless its name has a
+ * definition already. As in llvm-cov, the first entry of a name is kept, except that a real mapping
+ * replaces a placeholder. 0, -EBADMSG or -ENOMEM.
  */
 static int add_entry(struct llvm_module *module, struct llvm_definitions *definitions,
 		     struct llvm_lookup *by_name, struct cursor *covfun)
@@ -45,7 +46,10 @@ static int add_entry(struct llvm_module *module, struct llvm_definitions *defini
 		*known = real;
 		if (r <= 0)
 			return r;
-		/* Both stay. The real one goes last, where a search by name finds it first. */
+		/*
+		 * They are two different static functions, so both stay. The real mapping goes
+		 * last, because a search by name finds the newest item first.
+		 */
 		*known = placeholder;
 		added = real;
 	}
@@ -54,7 +58,10 @@ static int add_entry(struct llvm_module *module, struct llvm_definitions *defini
 	return 0;
 }
 
-/* Sets each function's definition by its name alone. 0, -EBADMSG or -ENOMEM. */
+/*
+ * Lists the definitions, and gives each function the definition of the same name. namesakes.c then
+ * removes the false matches. 0, -EBADMSG or -ENOMEM.
+ */
 static int match_names(struct llvm_module *module, struct llvm_definitions *definitions)
 {
 	_cleanup_(llvm_lookup_deinit) struct llvm_lookup by_name = {0};

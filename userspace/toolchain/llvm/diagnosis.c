@@ -16,7 +16,10 @@ int llvm_diagnosis_check_headerless(const struct elf_file *file, struct error *e
 
 	bool is_read = !code.failed;
 
-	/* The runtime's message goes on with a colon. profkeep's own copy above does not. */
+	/*
+	 * In the runtime, a colon follows the message. Testing for the colon keeps profkeep's own
+	 * binary, which contains `message`, from matching.
+	 */
 	FOR_EACH_REFERENCE(place, &found)
 		has_runtime |= code_read_uint(&code, place->from + strlen(message), 1) == ':';
 	code_deinit(&code);

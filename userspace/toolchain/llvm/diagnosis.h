@@ -1,5 +1,6 @@
 /*
- * Names the real cause for two kinds of file, which would otherwise seem uninstrumented or damaged.
+ * Explains two kinds of file that cannot be collected: a file without section headers, which would
+ * otherwise seem uninstrumented, and a file that mixes LLVM versions, which would seem damaged.
  */
 #pragma once
 
@@ -7,15 +8,16 @@
 #include "toolchain/llvm/records.h"
 
 /*
- * For a file without section headers: 0 when it is not instrumented, and -ENOTSUP when it has
- * LLVM's profile runtime. Its coverage mapping went with the headers, so its counts could not be
- * mended or read.
+ * For a file without section headers: 0 when it is not instrumented, and -ENOTSUP when it contains
+ * LLVM's profile runtime. The coverage mapping was removed along with the headers, so the file's
+ * counts could be neither mended nor reported.
  */
 int llvm_diagnosis_check_headerless(const struct elf_file *file, struct error *error);
 
 /*
- * Reading a module has failed with `code`. If that is because compilers of different raw versions
- * built it, says so in `error` and returns -ENOTSUP. Otherwise returns `code`.
+ * Call this when reading a module has failed with `code`. If the reason is that compilers of
+ * different raw versions built the module, it says so in `error` and returns -ENOTSUP. Otherwise it
+ * returns `code`.
  */
 int llvm_diagnosis_explain(const struct elf_file *file, const struct llvm_records *records,
 			   struct llvm_span counters, int code, struct error *error);

@@ -9,7 +9,10 @@
 #include "toolchain/llvm/open_files.h"
 #include "toolchain/llvm/tally.h"
 
-/* A module may have this many lines with code, and some more for each byte of its mappings. */
+/*
+ * A module may report BASE_LINES lines, plus LINES_PER_BYTE for each byte of its mappings. Without
+ * a limit, one damaged region could claim billions of lines.
+ */
 #define BASE_LINES (1ULL << 22)
 #define LINES_PER_BYTE 4
 #define MAX_MCDC_WORK (1ULL << 30)
@@ -20,11 +23,12 @@ struct evaluation {
 	struct llvm_module *module;
 	struct coverage_sink *sink;
 	struct llvm_open_files files;
+	/* Counts are capped at this. It is 1 for single-byte counters, which do not add up. */
 	uint64_t max_count;
 	uint64_t lines_left;
 	size_t warning_count;
 
-	/* Of the definition that is being evaluated. */
+	/* The remaining fields describe the current definition, which is being evaluated. */
 	const struct llvm_definition *definition;
 	struct llvm_mapping mapping;
 	struct llvm_places places;
@@ -61,7 +65,10 @@ static const char *current_name(struct evaluation *evaluation)
 	return name ? name : "?";
 }
 
-/* Tells the user what is missing from the report. `what` comes before the function's name. */
+/*
+ * Tells the user that something of the current definition is missing from the report. The message
+ * is "left out WHAT NAME, because WHY".
+ */
 static int warn(struct evaluation *evaluation, const char *what, const char *why)
 {
 	if (!evaluation->sink->warn || ++evaluation->warning_count > MAX_WARNINGS)
@@ -94,7 +101,7 @@ static int warn_of_the_rest(struct evaluation *evaluation)
 	return 0;
 }
 
-/* The first of `counts` whose index is at least `index`. */
+/* The position in `counts` of the first count whose counter index is at least `index`. */
 static size_t seek_count(const struct counts *counts, uint64_t index)
 {
 	size_t low = 0, high = counts->count;
@@ -110,6 +117,7 @@ static size_t seek_count(const struct counts *counts, uint64_t index)
 	return low;
 }
 
+/* Adds one function's counters to `sums`, whose first item stands for its first counter. */
 static void add_counters(const struct llvm_evaluation_input *input,
 			 const struct llvm_function *function, uint64_t *sums)
 {
@@ -126,7 +134,10 @@ static void add_counters(const struct llvm_evaluation_input *input,
 		sums[counts->items[i].index - first] += counts->items[i].value;
 }
 
-/* Decodes the current definition, and works out its terms. 0, -EBADMSG or -ENOMEM. */
+/*
+ * Decodes the current definition's mapping, computes its terms from the summed counters of its
+ * functions, and finds its places. 0, -EBADMSG or -ENOMEM.
+ */
 static int compute_terms(struct evaluation *evaluation)
 {
 	const struct llvm_module *module = evaluation->module;
@@ -158,7 +169,10 @@ static int compute_terms(struct evaluation *evaluation)
 	return llvm_places_find(&evaluation->places, mapping);
 }
 
-/* A difference is negative after a race between threads, or when a function was left by a jump. */
+/*
+ * The count to report for a place. A difference of counters can be negative, after a race between
+ * threads or when a function was left by a jump. It is then reported as 0.
+ */
 static uint64_t count_of(const struct evaluation *evaluation, const struct llvm_place *place)
 {
 	uint64_t value = evaluation->terms[place->term];
@@ -166,7 +180,7 @@ static uint64_t count_of(const struct evaluation *evaluation, const struct llvm_
 	return (int64_t)value < 0 ? 0 : MIN(value, evaluation->max_count);
 }
 
-/* Gives the sink an item in the function's own file, with the extent of `region`. */
+/* Gives the sink an item with the extent of `region`, which is in the function's own file. */
 static int emit(struct evaluation *evaluation, enum coverage_kind kind,
 		const struct llvm_region *region, struct coverage_item item)
 {
@@ -178,7 +192,7 @@ static int emit(struct evaluation *evaluation, enum coverage_kind kind,
 		evaluation->sink, evaluation->files.current[region->file]->key.handle, kind, &item);
 }
 
-/* The function's body is its first region. */
+/* The function's body, which is the first region of its own file that counts towards lines. */
 static const struct llvm_place *body_of(const struct llvm_places *places)
 {
 	for (size_t i = 0; i < places->count; i++)
@@ -240,7 +254,10 @@ static int emit_regions_and_branches(struct evaluation *evaluation)
 	return r;
 }
 
-/* Sets `bitmap` to the paths that any copy of the current definition has taken. 0 or -ENOMEM. */
+/*
+ * Sets evaluation->bitmap to the MC/DC paths that any copy of the current definition has taken. 0
+ * or -ENOMEM.
+ */
 static int gather_bitmap(struct evaluation *evaluation)
 {
 	const struct llvm_module *module = evaluation->module;
@@ -287,7 +304,10 @@ static int emit_conditions(struct evaluation *evaluation)
 	return r;
 }
 
-/* A macro's regions count towards the lines of its definition, whatever file that is in. */
+/*
+ * Saves the current regions in their files, for release_files() to turn into lines. A macro's
+ * regions count towards the lines where the macro is defined, whatever file that is in.
+ */
 static int keep_regions_for_lines(struct evaluation *evaluation)
 {
 	for (size_t i = 0; i < evaluation->places.count; i++) {
@@ -304,7 +324,10 @@ static int keep_regions_for_lines(struct evaluation *evaluation)
 	return 0;
 }
 
-/* The sink wants some file of the current definition. 0, -EBADMSG or -ENOMEM. */
+/*
+ * Evaluates the current definition. It is called only if the sink wants at least one of the
+ * definition's files. 0, -EBADMSG or -ENOMEM.
+ */
 static int evaluate_definition(struct evaluation *evaluation)
 {
 	if (evaluation->definition->has_namesake &&
@@ -352,7 +375,10 @@ static int release_files(struct evaluation *evaluation)
 	return 0;
 }
 
-/* Makes the input's definition number `index` the current one. See llvm_open_files_select(). */
+/*
+ * Makes the input's definition number `index` the current definition. Returns the result of
+ * llvm_open_files_select().
+ */
 static int select_definition(struct evaluation *evaluation, size_t index)
 {
 	const size_t *chosen = evaluation->input->definitions;
@@ -362,7 +388,11 @@ static int select_definition(struct evaluation *evaluation, size_t index)
 	return llvm_open_files_select(&evaluation->files, evaluation->definition);
 }
 
-/* 0, -EFBIG or -ENOMEM. */
+/*
+ * Goes over the definitions twice. The first pass counts the mentions of each file. The second pass
+ * evaluates, and can then emit and free a file's regions right after its last mention. 0, -EFBIG or
+ * -ENOMEM.
+ */
 static int evaluate_all(struct evaluation *evaluation)
 {
 	const struct llvm_evaluation_input *input = evaluation->input;

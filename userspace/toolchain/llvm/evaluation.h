@@ -11,10 +11,13 @@
 #include "toolchain/llvm/module.h"
 #include "toolchain/reporting.h"
 
-/* What to evaluate. The module's definitions are loaded. */
+/* What to evaluate. The caller must have called llvm_definitions_load(). */
 struct llvm_evaluation_input {
 	struct llvm_module *module;
-	/* Either all of the module's counters and bitmaps, or some counts by rising index. */
+	/*
+	 * Give either `counters` and `bitmaps`, which cover the whole module, or `counts`, sorted
+	 * by index. `counters` is NULL in the second case.
+	 */
 	const uint64_t *counters;
 	const uint8_t *bitmaps;
 	const struct counts *counts;
@@ -23,6 +26,7 @@ struct llvm_evaluation_input {
 	size_t definition_count;
 };
 
+/* Gives `sink` the items of the input's definitions. A damaged mapping is only a warning. */
 int llvm_evaluation_run(const struct llvm_evaluation_input *input, struct coverage_sink *sink,
 			struct error *error);
 

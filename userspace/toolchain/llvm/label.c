@@ -21,7 +21,7 @@ static void label_part_deinit(struct label_part *part)
 	free(part->counts.items);
 }
 
-/* `function_count` itself stands for padding. */
+/* Starts after `function_count`, which llvm_module_function_of() returns for padding. */
 static size_t first_counterless_index(const struct llvm_module *module)
 {
 	return module->function_count + 1;
@@ -64,6 +64,7 @@ static size_t definition_of(const struct llvm_module *module, size_t function)
 	return counterless < module->definitions->count ? counterless : LLVM_NONE;
 }
 
+/* Sets the part's definitions to those of `wanted`, and its functions to all their copies. */
 static int select_functions(const struct llvm_module *module, const struct function_set *wanted,
 			    struct label_part *part)
 {
@@ -85,7 +86,7 @@ static int select_functions(const struct llvm_module *module, const struct funct
 	return 0;
 }
 
-/* Whether a counter belongs to one of some functions, of which there is at least one. */
+/* Whether a counter belongs to any of `functions`, which must be sorted and not empty. */
 static bool is_counter_of(const struct llvm_module *module, const struct function_set *functions,
 			  uint64_t counter)
 {
@@ -176,7 +177,10 @@ int llvm_label_evaluate(struct module *base, const struct label_counts *label,
 	return llvm_evaluation_run(&input, sink, error);
 }
 
-/* 1 when a definition has a region on that line of a wanted file, 0, -EBADMSG or -ENOMEM. */
+/*
+ * Returns 1 when a definition has a region on `line` of a file that the sink wants, and 0 when it
+ * has not. Fails with -EBADMSG or -ENOMEM.
+ */
 static int touches_line(struct llvm_open_files *files, struct llvm_mapping *mapping,
 			const struct llvm_definition *definition, uint32_t line)
 {
@@ -227,7 +231,10 @@ int llvm_label_functions_at_line(struct module *base, struct coverage_sink *sink
 		return r;
 	out->count = 0;
 	for (size_t i = 0; i < module->definitions->count; i++) {
-		/* An evaluation leaves a damaged mapping out, so that decides no line. */
+		/*
+		 * -EBADMSG is ignored: evaluation leaves a damaged mapping out, so it affects no
+		 * line.
+		 */
 		r = touches_line(&files, &mapping, &module->definitions->items[i], line);
 		if (r == -ENOMEM || (r > 0 && add_functions_of(module, i, out) < 0))
 			return error_no_memory(error);

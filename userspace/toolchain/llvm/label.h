@@ -2,7 +2,8 @@
  * Evaluates one label's counts, and finds the few functions that `who FILE:LINE` has to evaluate.
  *
  * A definition without counters can still decide a line: an unused closure makes its lines 0 inside
- * a function that ran. A function_set names such a definition by an index past those of
+ * a function that ran. Such a definition has no function index. A function_set therefore names it
+ * by function_count + 1 + the definition's index, which is above every result of
  * llvm_module_function_of().
  */
 #pragma once

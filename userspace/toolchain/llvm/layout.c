@@ -4,7 +4,10 @@
 #include <string.h>
 #include <xxhash.h>
 
-/* Records may share counters, as weak definitions do, but never many times over. */
+/*
+ * Records may share counters, as those of weak functions do. A file whose records claim more than
+ * MAX_SHARING times the counters that it has is taken to be damaged.
+ */
 #define MAX_SHARING 16
 
 int llvm_layout_damaged(const char *path, const char *what, struct error *error)
@@ -106,7 +109,7 @@ int llvm_layout_index_sites(struct llvm_module *module, const char *path, uint64
 	return 0;
 }
 
-/* Two programs can have the same functions in different files, so the mappings count too. */
+/* Two programs can have the same functions in different files, so the mappings are hashed too. */
 void llvm_layout_compute_id(struct llvm_module *module)
 {
 	const struct buffer *parts[] = {&module->records.bytes, &module->names,	 &module->build_id,

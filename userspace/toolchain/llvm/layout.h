@@ -7,12 +7,16 @@
 #include "toolchain/llvm/module.h"
 
 /*
- * Fills in `functions`, and says whether any function has value sites. Empties `bitmaps` if no
- * function has a bitmap.
+ * Fills in module->functions and the counter count. Sets *has_sites to true if any function has
+ * value sites (values.h), and otherwise leaves it alone. Empties module->bitmaps if no function has
+ * a bitmap.
  */
 int llvm_layout_index_functions(struct llvm_module *module, const char *path, bool *has_sites,
 				struct error *error);
-/* Fills in `site_kinds` from relocated records. `file_size` bounds the number of sites. */
+/*
+ * Fills in module->site_kinds. The records must have been relocated. `file_size` serves as a limit
+ * on the number of sites that a damaged file can claim.
+ */
 int llvm_layout_index_sites(struct llvm_module *module, const char *path, uint64_t file_size,
 			    struct error *error);
 /* Sets `base.id`, once all of the metadata has been read. */

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 
-/* Below this many regions, adding up the equal ones early would save too little memory. */
+/* Below this many regions, merging equal regions early would save too little memory. */
 #define MIN_REGIONS_TO_COMBINE (1 << 16)
 
 /* Text from one position up to the next segment, all of which has one count. */
@@ -15,19 +15,28 @@ struct text_segment {
 	bool is_gap;
 };
 
-/* What the segments that start on one line say about it. */
+/*
+ * The line that the sweep has reached, and what is known so far from the segments that start on it.
+ */
 struct line_state {
 	uint32_t number;
 	struct text_segment reaching_in; /* the last segment of the lines before */
+	/*
+	 * The highest count of a region that starts on this line, and whether any such region does.
+	 */
 	uint64_t largest_entry;
 	bool has_entry;
+	/* The line's first segment begins skipped text, such as a comment. */
 	bool starts_skipped;
 };
 
 struct sweep {
 	const struct llvm_line_output *output;
 	const struct llvm_counted_region *regions;
-	/* The open regions, twice: a heap by their end, and a stack in the order of their start. */
+	/*
+	 * The regions that have begun and not ended, as indexes in `regions`. They are kept in two
+	 * ways: `heap` gives the region that ends first, and `stack` the one that began last.
+	 */
 	uint32_t *heap;
 	size_t heap_size;
 	uint32_t *stack; /* may also hold regions that have ended */
@@ -35,7 +44,7 @@ struct sweep {
 	bool has_segment;
 	struct text_segment last_segment;
 	struct line_state line;
-	int failure; /* sticky */
+	int failure; /* the first error, which ends the sweep */
 };
 
 void llvm_line_counts_deinit(struct llvm_line_counts *lines)
@@ -57,8 +66,9 @@ static int compare_regions(const void *left, const void *right)
 }
 
 /*
- * Sorts the regions, and leaves one for each extent. Only regions of the first kind add up: a macro
- * that is nothing but another macro has a code region and an expansion, which count the same runs.
+ * Sorts the regions, and leaves one for each extent. Among regions of one extent, only those of the
+ * kind that sorts first are added up. The reason is that a macro that is nothing but another macro
+ * has both a code region and an expansion, and the two count the same executions.
  */
 static void combine(struct llvm_line_counts *lines)
 {
@@ -115,6 +125,10 @@ static void finish_line(struct sweep *sweep)
 			   MAX(line->reaching_in.count, line->largest_entry));
 }
 
+/*
+ * Starts a segment at `position`. When that is on a new line, it first emits the previous line, and
+ * the lines in between, on which no segment starts.
+ */
 static void add_segment(struct sweep *sweep, uint64_t position, struct text_segment segment)
 {
 	struct line_state *line = &sweep->line;
@@ -140,7 +154,7 @@ static void add_segment(struct sweep *sweep, uint64_t position, struct text_segm
 	sweep->has_segment = true;
 }
 
-/* From `position` on, the text has the count of `region`. */
+/* Gives the text from `position` on the count of `region`, unless that would change nothing. */
 static void switch_to(struct sweep *sweep, uint64_t position,
 		      const struct llvm_counted_region *region, bool is_entry)
 {
@@ -214,7 +228,10 @@ static const struct llvm_counted_region *innermost(struct sweep *sweep, uint64_t
 	return NULL;
 }
 
-/* Closes the regions that end by `position`, where the next region starts. */
+/*
+ * Closes the regions that end at or before `position`, where the next region starts. After each
+ * end, the text takes the count of a region that is still open, or has no count if none is.
+ */
 static void close_regions(struct sweep *sweep, uint64_t position)
 {
 	for (const struct llvm_counted_region *ended; (ended = ending_by(sweep, position));) {

@@ -4,11 +4,11 @@
  *
  * A function cannot be evaluated alone and added to the others. A lambda's lines lie inside the
  * function around it, and must show the lambda's count only; a template's instances add up region
- * by region. So the regions are gathered first, and those of equal extent are added.
+ * by region. So the regions are gathered first, and regions of equal extent are added.
  *
- * A sweep then cuts the text into segments, in each of which one region is the innermost. A line's
- * count is the largest among the segment that reaches into it from the line before, and the code
- * regions that start on it.
+ * A sweep from the top of the file then cuts the text into segments. Within a segment, the
+ * innermost region stays the same. A line's count is the largest of these: the count of the segment
+ * that continues from the line before, and the counts of the code regions that start on the line.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct llvm_counted_region {
 	uint64_t start;
 	uint64_t end;
 	uint64_t count;
-	enum llvm_region_kind kind; /* one that affects lines */
+	enum llvm_region_kind kind; /* a kind for which llvm_region_affects_lines() is true */
 };
 
 /* Start it zeroed. */
@@ -33,8 +33,9 @@ struct llvm_line_counts {
 struct llvm_line_output {
 	struct coverage_sink *sink;
 	void *file;
-	uint64_t max_count;   /* 1 for single-byte counters, which do not add up */
-	uint64_t *lines_left; /* is counted down; bounds the work on a forged region */
+	uint64_t max_count; /* 1 for single-byte counters, which do not add up */
+	/* How many more lines may be emitted; limits the work on a bad region. */
+	uint64_t *lines_left;
 };
 
 void llvm_line_counts_deinit(struct llvm_line_counts *lines);
@@ -43,6 +44,7 @@ int llvm_line_counts_add(struct llvm_line_counts *lines, struct llvm_counted_reg
 /* Gives the sink each line that has code. 0, -ENOMEM, or -EFBIG when `lines_left` runs out. */
 int llvm_line_counts_emit(struct llvm_line_counts *lines, const struct llvm_line_output *output);
 
+/* Adds two counts, stopping at UINT64_MAX instead of wrapping. */
 static inline uint64_t llvm_add_counts(uint64_t a, uint64_t b)
 {
 	return a + MIN(b, UINT64_MAX - a);

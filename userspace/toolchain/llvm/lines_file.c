@@ -40,7 +40,7 @@ struct lines_header {
 	uint64_t bias_address;
 	struct llvm_span counters, bitmaps, heads, nodes;
 	uint64_t sizes[BUFFERS];
-	uint64_t checksum; /* of the header before it */
+	uint64_t checksum; /* of all the fields above */
 };
 
 _Static_assert(sizeof(struct lines_header) == 184, "the header is a file format");
@@ -161,7 +161,10 @@ static int damaged(const struct stored_file *file, struct error *error)
 	return error_set(error, -EBADMSG, "%s is cut short or damaged", file->path);
 }
 
-/* Explains a failed read. Its -ENODATA would tell the caller that the directory is an old one. */
+/*
+ * Explains a failed read. A short file gives -ENODATA, which must not be passed on: from
+ * module_load() that code means that the directory is from an old release.
+ */
 static int read_failed(const struct stored_file *file, int code, struct error *error)
 {
 	if (code == -ENODATA)
@@ -169,7 +172,7 @@ static int read_failed(const struct stored_file *file, int code, struct error *e
 	return error_system(error, code, "cannot read %s", file->path);
 }
 
-/* Whether the header holds only what a module from an ELF file can have. */
+/* Whether the header's values are within the limits that apply to a module from an ELF file. */
 static bool is_plausible(const struct lines_header *header)
 {
 	uint32_t version = LLVM_VERSION(header->version_word);

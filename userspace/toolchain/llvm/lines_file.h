@@ -1,9 +1,10 @@
 /*
- * NAME.lines, which holds what NAME.profraw lacks to make a module again without its binary: the
- * coverage mappings, and the addresses that the records refer to. docs/llvm.md has the format.
+ * NAME.lines lets a report rebuild a module without its binary. It holds what NAME.profraw lacks
+ * for that: the coverage mappings, and the addresses that the records refer to. docs/llvm.md has
+ * the format.
  *
- * A module's id is a digest of just these facts and of the constant parts of NAME.profraw. So the
- * id serves as the checksum of both files, and storing them costs no second pass over the bytes.
+ * A module's id is a digest of exactly this data and of the constant parts of NAME.profraw. So the
+ * id serves as the checksum of both files, and storing them needs no second pass over the bytes.
  */
 #pragma once
 

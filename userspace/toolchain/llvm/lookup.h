@@ -20,16 +20,17 @@ struct llvm_lookup {
 	unsigned shift;
 };
 
-/* One search. Start it as {.key = ...}. */
+/* The state of a search. Start it as {.key = ...}, and then call llvm_lookup_next(). */
 struct llvm_search {
 	uint64_t key;
 	bool has_begun;
-	size_t item; /* the last one found */
+	size_t item; /* the number of the item that was found last */
 };
 
 /* Makes room for `capacity` items, which is below 2^32. 0 or -ENOMEM. */
 int llvm_lookup_init(struct llvm_lookup *lookup, size_t capacity);
 void llvm_lookup_deinit(struct llvm_lookup *lookup);
+/* Adds the next item. The table never grows, so the caller must stay within `capacity`. */
 void llvm_lookup_add(struct llvm_lookup *lookup, uint64_t key);
-/* Steps to the next item that has the key, newest first. */
+/* Sets search->item to the next item that has the key, newest first. False when none is left. */
 bool llvm_lookup_next(const struct llvm_lookup *lookup, struct llvm_search *search);

@@ -71,7 +71,7 @@ static inline uint32_t read_term(struct llvm_mapping *mapping, struct cursor *cu
 	return decode_term(mapping, cursor, cursor_uleb(cursor));
 }
 
-/* A count of things that take at least `bytes_each`. */
+/* Reads a number of items. Fails the cursor if that many items of `bytes_each` cannot follow. */
 static inline size_t read_count(struct cursor *cursor, size_t bytes_each)
 {
 	uint64_t count = cursor_uleb(cursor);
@@ -80,7 +80,10 @@ static inline size_t read_count(struct cursor *cursor, size_t bytes_each)
 	return cursor->failed ? 0 : count;
 }
 
-/* `line` is where the previous region of the same file began. */
+/*
+ * Reads a region's start and end. Its first line is stored as a distance from *line, which is where
+ * the previous region of the same file began, and *line is then updated.
+ */
 static inline void read_extent(struct cursor *cursor, struct llvm_region *region, uint32_t *line)
 {
 	*line += cursor_uleb(cursor);
@@ -174,7 +177,10 @@ static struct llvm_expression *waits_for(const struct llvm_mapping *mapping,
 	return NULL;
 }
 
-/* A depth-first walk, whose stack grows down from the end of the array that it fills. */
+/*
+ * Fills mapping->order so that each expression comes after its operands. -EBADMSG for a cycle. This
+ * is a depth-first walk, whose stack grows down from the end of that same array.
+ */
 static int order_expressions(struct llvm_mapping *mapping)
 {
 	size_t count = mapping->expression_count, done = 0, top = count;

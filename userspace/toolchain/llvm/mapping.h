@@ -15,7 +15,7 @@
 
 #define LLVM_FIRST_COUNTER_TERM 1
 
-/* Where regions have the same extent, the kind that is first here decides a line's count. */
+/* Among regions of the same extent, the kind that is listed first here decides a line's count. */
 enum llvm_region_kind {
 	LLVM_REGION_CODE,
 	LLVM_REGION_EXPANSION, /* the use of a macro, or an #include */
@@ -39,7 +39,7 @@ static inline uint64_t llvm_position(uint32_t line, uint32_t column)
 struct llvm_region {
 	uint64_t start;
 	uint64_t end;  /* exclusive */
-	uint32_t term; /* 0 for a kind that stores no count */
+	uint32_t term; /* the index of the term that is its count; 0 if the kind stores none */
 	uint32_t file;
 	enum llvm_region_kind kind;
 	union {
@@ -63,36 +63,42 @@ static inline bool llvm_region_affects_lines(const struct llvm_region *region)
 }
 
 struct llvm_expression {
-	uint32_t left; /* terms */
+	uint32_t left; /* `left` and `right` are indexes of terms */
 	uint32_t right;
 	bool adds;
-	uint8_t visit; /* while ordering */
+	uint8_t visit; /* scratch state for order_expressions() */
 };
 
-/* Can be decoded into again and again, and keeps its memory. */
+/*
+ * A decoded mapping. Start it zeroed. It can be reused for the next function, to save allocations.
+ */
 struct llvm_mapping {
 	size_t counter_count;
 	size_t encoded_bytes;
-	uint32_t *files; /* the index of each in the translation unit's list of files */
+	uint32_t *files; /* for each file, its index in the translation unit's list of files */
 	size_t file_count, file_capacity;
 	struct cursor encoded_regions;
 	struct llvm_region *regions; /* by file, and then by start */
 	size_t region_count, region_capacity;
 	struct llvm_expression *expressions;
 	size_t expression_count, expression_capacity;
-	uint32_t *order; /* of the expressions, operands first */
+	uint32_t *order; /* indexes of `expressions`, each after its operands */
 	size_t order_capacity;
 };
 
 void llvm_mapping_deinit(struct llvm_mapping *mapping);
 
 /*
- * Decodes the files and the expressions. Whether an expression adds is stored where it is used, so
- * an expression that only regions use passes for a subtraction until the regions are decoded.
- * 0, -EBADMSG or -ENOMEM.
+ * Decodes the files and the expressions. 0, -EBADMSG or -ENOMEM.
+ *
+ * The format stores an expression's operator with each use of the expression. So an expression that
+ * only regions use is taken for a subtraction until llvm_mapping_decode_regions() has run.
  */
 int llvm_mapping_decode(struct llvm_mapping *mapping, struct cursor cursor, size_t counter_count);
-/* Decodes the rest, which takes longer and which mending seldom needs. 0, -EBADMSG or -ENOMEM. */
+/*
+ * Decodes the regions. This is a separate step because it takes longer, and mending seldom needs
+ * it. 0, -EBADMSG or -ENOMEM.
+ */
 int llvm_mapping_decode_regions(struct llvm_mapping *mapping);
 
 static inline size_t llvm_mapping_term_count(const struct llvm_mapping *mapping)
@@ -100,7 +106,13 @@ static inline size_t llvm_mapping_term_count(const struct llvm_mapping *mapping)
 	return LLVM_FIRST_COUNTER_TERM + mapping->counter_count + mapping->expression_count;
 }
 
-/* Fills in the terms that are not counters. As in llvm-cov, they wrap and are read as signed. */
+/*
+ * Computes the other terms from the counters, which the caller has put into `terms` from
+ * LLVM_FIRST_COUNTER_TERM on. As in llvm-cov, the arithmetic wraps, and results are read as signed.
+ */
 void llvm_mapping_evaluate(const struct llvm_mapping *mapping, uint64_t *terms);
-/* Sets each of `weights` to what one more of that term would add to `term`. */
+/*
+ * Sets weights[i] to how much `term` would grow if term i grew by 1. For c1 - c2, the weight of c1
+ * is 1 and that of c2 is -1, as a wrapped number. `weights` has room for every term.
+ */
 void llvm_mapping_weigh(const struct llvm_mapping *mapping, uint32_t term, uint64_t *weights);

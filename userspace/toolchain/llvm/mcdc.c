@@ -28,7 +28,10 @@ struct decision_node {
 	bool is_covered;
 };
 
-/* Paths that were taken. Each is two bit sets of conditions: those evaluated, then those true. */
+/*
+ * Paths that the program took. Each path is two bit sets of `set_words` words: the conditions that
+ * were evaluated, and then the conditions that were true.
+ */
 struct decision_paths {
 	uint64_t *words;
 	size_t count; /* of words */
@@ -82,7 +85,10 @@ static size_t next_node(const struct decision *decision, size_t node, bool outco
 	return outcome_region(&decision->nodes[node], outcome)->branch.next_condition;
 }
 
-/* Puts the edges into RESULT first: those with more paths before those with fewer. */
+/*
+ * Sorts edges by their target, so the edges that lead to RESULT come first. Among those, an edge
+ * with more paths comes before an edge with fewer. Other ties keep the order of `rank`.
+ */
 static int compare_edges(const void *left, const void *right)
 {
 	const struct decision_edge *a = left, *b = right;
@@ -174,7 +180,10 @@ static void add_step(const struct decision *decision, uint64_t *path, size_t nod
 	path[decision->set_words + node / 64] |= (uint64_t)outcome << node % 64;
 }
 
-/* Orders a node and the number of a path to it against the edge that the path came by. */
+/*
+ * For bsearch(): finds the edge by which a path reached a node. `key` has the node in `to`, and the
+ * path's number in `offset`.
+ */
 static int compare_to_edge(const void *key, const void *item)
 {
 	const struct decision_edge *wanted = key, *edge = item;
@@ -186,7 +195,10 @@ static int compare_to_edge(const void *key, const void *item)
 	return wanted->offset - edge->offset >= edge->width;
 }
 
-/* Since LLVM 19: follows the edges backwards, taking their offsets off the path's number. */
+/*
+ * Records the path with this number, in the numbering of LLVM 19 and later. It follows the edges
+ * backwards from RESULT, and subtracts the offset of each edge from the number.
+ */
 static int add_numbered_path(struct decision *decision, uint32_t number)
 {
 	struct decision_edge wanted = {.to = RESULT, .offset = number};
@@ -211,7 +223,10 @@ static int add_numbered_path(struct decision *decision, uint32_t number)
 	return 0;
 }
 
-/* In LLVM 18, a path's number has a bit for each condition that was true. */
+/*
+ * Records a path in the numbering of LLVM 18, which has a bit for each condition that was true. A
+ * mask with a bit for a condition that the path never evaluates is ignored.
+ */
 static int add_masked_path(struct decision *decision, uint64_t mask)
 {
 	uint64_t steps[2] = {0}, true_nodes = mask << 1;
@@ -232,6 +247,7 @@ static int add_masked_path(struct decision *decision, uint64_t mask)
 	return 0;
 }
 
+/* Fills decision->taken from the decision's bits in the function's bitmap. */
 static int read_paths(struct llvm_mcdc *mcdc, struct decision *decision,
 		      const struct buffer *bitmap)
 {
@@ -338,7 +354,11 @@ static int open_decision(struct llvm_mcdc *mcdc, struct open_decisions *open,
 	return decision->nodes && decision->edges ? 0 : -ENOMEM;
 }
 
-/* A condition in another file than an open decision is in a macro that the decision uses. */
+/*
+ * Whether a condition can belong to a decision: the decision must still lack a condition of that
+ * number, and must enclose the condition. A condition in another file is taken to be in a macro
+ * that the decision uses.
+ */
 static bool can_take(const struct decision *decision, const struct llvm_region *condition)
 {
 	const struct llvm_region *whole = decision->region;
@@ -350,7 +370,10 @@ static bool can_take(const struct decision *decision, const struct llvm_region *
 	       (whole->start <= condition->start && condition->end <= whole->end);
 }
 
-/* Gives a condition to the innermost decision that can take it. */
+/*
+ * Gives a condition to the innermost decision that can take it, and evaluates that decision once it
+ * has all its conditions.
+ */
 static int add_condition(struct llvm_mcdc *mcdc, struct open_decisions *open,
 			 const struct llvm_place *place, const struct buffer *bitmap)
 {

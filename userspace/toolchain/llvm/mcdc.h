@@ -17,13 +17,14 @@ struct llvm_condition {
 	bool is_covered;
 };
 
-/* Can be used for one function after another, and keeps its memory. */
+/* The state of evaluation. It can be reused for the next function, to save allocations. */
 struct llvm_mcdc {
 	/* Set by the caller. */
-	bool numbers_paths_by_mask; /* the layout of LLVM 18 */
+	bool numbers_paths_by_mask; /* as LLVM 18 does; see add_masked_path() */
+	/* A budget of steps for all calls together, so that no file can take forever. */
 	uint64_t work_left;
 
-	struct llvm_condition *conditions; /* the result; without the constant ones */
+	struct llvm_condition *conditions; /* the result, without conditions that are constant */
 	size_t count;
 	size_t capacity;
 };

@@ -9,9 +9,9 @@
 
 /* The bits of a region's state. */
 enum {
-	RAN = 1,       /* it may be positive */
+	RAN = 1,       /* the counters or the history show that the region ran */
 	MUST_SHOW = 2, /* its floor is 1 */
-	HOPELESS = 4,  /* no counter adds to it */
+	HOPELESS = 4,  /* no counter can raise the region, so its floor is ignored */
 };
 
 /* Three arrays of terms, in the mender's one allocation. */
@@ -36,7 +36,9 @@ void llvm_mender_deinit(struct llvm_mender *mender)
 	*mender = (struct llvm_mender){0};
 }
 
-/* Works out `terms` from `counters`, or from its own counters when that is NULL. */
+/*
+ * Computes `terms` from `counters`. With `counters` NULL, it uses the counters already in `terms`.
+ */
 static void evaluate(struct llvm_mender *mender, uint64_t *terms, const uint64_t *counters)
 {
 	const struct llvm_mapping *mapping = &mender->mapping;
@@ -67,6 +69,7 @@ static size_t first_short_region(const struct llvm_mender *mender, const uint64_
 	return region;
 }
 
+/* Scores raising the counter at `term` by `amount`, and leaves arrays->terms as it was. */
 static struct score try_raising(struct llvm_mender *mender, const struct term_arrays *arrays,
 				size_t term, uint64_t amount)
 {
@@ -128,7 +131,8 @@ static void lift_region(struct llvm_mender *mender, const struct term_arrays *ar
 }
 
 /*
- * Whether every region reached its floor. Lifting one can lower another, so the rounds are limited.
+ * Lifts regions one at a time, and returns whether all reached their floors. Lifting a region can
+ * lower another region, so the number of rounds is limited.
  */
 static bool attempt(struct llvm_mender *mender, const struct term_arrays *arrays)
 {
@@ -164,8 +168,11 @@ static void set_states(struct llvm_mender *mender, const uint64_t *terms, const 
 }
 
 /*
- * Makes up to three attempts: from the counters; from the history, whose counts are too high but
- * mostly add up; and from the counters again, with every floor at 0.
+ * Makes up to three attempts, and leaves the result in arrays->terms:
+ *
+ * 1. starting from the counters;
+ * 2. starting from the history, whose counts are too high but mostly add up;
+ * 3. starting from the counters again, with every floor at 0.
  */
 static bool solve(struct llvm_mender *mender, const struct term_arrays *arrays,
 		  const uint64_t *counters, const uint64_t *history)
@@ -211,6 +218,7 @@ int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64
 	const uint64_t *result = arrays.terms + LLVM_FIRST_COUNTER_TERM;
 
 	evaluate(mender, arrays.terms, counters);
+	/* The usual case: nothing to mend, which is seen without decoding the regions. */
 	if (!(history && goal == LLVM_MEND_ZEROS_TOO) && !any_negative(arrays.terms, count))
 		return 0;
 
@@ -220,7 +228,9 @@ int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64
 		return r;
 	if (ARRAY_RESERVE(mender->states, mender->state_capacity, mapping->region_count) < 0)
 		return -ENOMEM;
-	/* Only the regions say of some expressions that they add. */
+	/*
+	 * Evaluate again: decoding the regions may have shown that some expressions are additions.
+	 */
 	evaluate(mender, arrays.terms, NULL);
 	if (history)
 		evaluate(mender, arrays.trial, history);

@@ -1,26 +1,31 @@
 /*
- * Raises a function's counters until llvm-cov would give a true report of it.
+ * Mending: raises a function's counters until llvm-cov would give a true report of the function.
  *
- * Most regions' counts are differences of counters, which assumes that a function is left as often
- * as it is entered. A function that forks is entered once and left twice, so exact counters can
- * give a region that ran a count of zero or less. The stock runtime hides this by counting the
- * parent's past again in each child, which makes other counts far too high.
+ * Most regions' counts are differences of counters: an `else` is the entries to the `if` less the
+ * count of the `then`. That assumes that a function is left as often as it is entered. A function
+ * that forks is entered once and left twice, so exact counters can give a region that ran a count
+ * of zero or less. The stock runtime hides this by counting the parent's past again in each child,
+ * which makes other counts far too high.
  *
  * Each region therefore gets a floor: 1 if it is known to have run, and otherwise 0. While a region
- * is below its floor, a counter that adds to that region is raised. The counter chosen is the one
- * that shows the least unrun code as run. Ties go to the counter that leaves the least to mend, and
- * then to the one that changes the fewest regions.
+ * is below its floor, a counter that adds to that region is raised. Where several counters would
+ * do, these rules choose, in order:
+ *
+ * 1. the fewest regions show as run that did not run;
+ * 2. the least is left to mend;
+ * 3. the fewest regions change their count.
  */
 #pragma once
 
 #include "toolchain/llvm/mapping.h"
 
-/* Can be used for one function after another, and keeps its memory. */
+/* The state of mending. It can be reused for the next function, to save allocations. */
 struct llvm_mender {
-	struct llvm_mapping mapping; /* the caller decodes into this */
+	struct llvm_mapping mapping; /* the caller fills this with llvm_mapping_decode() */
 	uint64_t work;		     /* steps taken so far, for the caller to bound */
 	uint64_t *terms;
 	size_t term_capacity;
+	/* For each region, the state bits that mender.c defines. */
 	uint8_t *states;
 	size_t state_capacity;
 };
@@ -33,9 +38,12 @@ enum llvm_mend_goal {
 void llvm_mender_deinit(struct llvm_mender *mender);
 
 /*
- * `history` is the same counters as the stock runtime would have them, with each child's inherited
- * counts added again; or NULL. Returns 1 when it raised `counters`, 0 when it left them alone,
- * -EBADMSG or -ENOMEM.
+ * Mends the counters of the function whose mapping is in mender->mapping. `history` may be NULL.
+ * Otherwise it holds the same counters as the stock runtime would have them, with each child's
+ * inherited counts added again, and serves as evidence of which regions ran.
+ *
+ * Returns 1 when it raised `counters`. Returns 0 when it left them alone, because they needed no
+ * mending or because it found no solution. Fails with -EBADMSG or -ENOMEM.
  */
 int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64_t *history,
 		    enum llvm_mend_goal goal);

@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "toolchain/llvm/covfun.h"
 
-/* One pass may take this many steps, and a few more for each byte of the mappings. */
+/* A pass may take BASE_WORK steps, plus WORK_PER_BYTE for each byte of the module's mappings. */
 #define BASE_WORK (1ULL << 28)
 #define WORK_PER_BYTE 16
 
@@ -69,7 +69,9 @@ static void list_pass_deinit(struct list_pass *list)
 	free(list->mended.items);
 }
 
-/* Takes the counts of one function from list->next, and appends them to list->mended. */
+/*
+ * Takes the counts of one function from list->next, mends them, and appends them to list->mended.
+ */
 static int mend_listed_function(struct list_pass *list, size_t index)
 {
 	const struct llvm_module *module = list->pass.module;
@@ -157,6 +159,7 @@ int llvm_mending_child(struct llvm_tally *tally, const struct sample *sample, st
 		tally->surplus = calloc(tally->module->base.counter_count, sizeof(*tally->surplus));
 	if (!tally->surplus || mend_list(&list) < 0)
 		return -ENOMEM;
+	/* The surplus gains the inherited counts, and loses what mending added to this child. */
 	for (; inherited.next != inherited.end; inherited.next++)
 		tally->surplus[(inherited.next->address - span.address) / 8] +=
 			inherited.next->value;

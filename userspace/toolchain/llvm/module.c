@@ -92,8 +92,9 @@ static int compare_sections(const void *left, const void *right)
 }
 
 /*
- * Adds the whole words that hold `next`. Two sections can share a word. If only one of them has
- * single-byte counters, whose initial value is not 0, that section gets the word.
+ * Appends `next` to the sections to snapshot, widened to whole 8-byte words. It may then share a
+ * word with the section before. Two such sections with the same initial value are merged. Otherwise
+ * the shared word goes to the section of single-byte counters, whose initial value is not 0.
  */
 static void add_section(struct module *module, struct section next)
 {
@@ -180,7 +181,7 @@ static const struct llvm_function *find_main(const struct llvm_module *module)
 	for (size_t i = 0; i < module->function_count; i++) {
 		if (llvm_module_name_hash(module, i) != hash)
 			continue;
-		/* A weak main() has been overridden, and nothing says which record is which. */
+		/* A second main() overrides a weak one, and nothing says which record is which. */
 		if (found)
 			return NULL;
 		found = &module->functions[i];
@@ -198,7 +199,7 @@ static int read_initial_counters(struct llvm_module *module, const struct elf_fi
 			     module->counters.size, error);
 }
 
-/* Reads what says where the counters, bitmaps and value sites are. */
+/* Reads the records and the version, and works out where counters, bitmaps and value sites are. */
 static int read_layout(struct llvm_module *module, const struct elf_file *file, struct error *error)
 {
 	bool has_sites = false;
@@ -225,7 +226,7 @@ static int read_layout(struct llvm_module *module, const struct elf_file *file, 
 	return r;
 }
 
-/* Reads what ties the counters to source code and to a build. */
+/* Reads the names, the coverage mappings, the compiler's version and the build id. */
 static int read_descriptions(struct llvm_module *module, const struct elf_file *file,
 			     struct error *error)
 {
@@ -254,7 +255,11 @@ static int read_descriptions(struct llvm_module *module, const struct elf_file *
 	return elf_file_build_id(file, &module->build_id, error);
 }
 
-/* Counters without records are either padding, or described somewhere that is not loaded. */
+/*
+ * For a file with counters but no records. Either the counters are only padding, and the result is
+ * 0; or the file was built for profile correlation, which keeps the records out of memory, and the
+ * file is refused.
+ */
 static int refuse_correlation(const struct elf_file *file, struct error *error)
 {
 	struct llvm_version version;

@@ -1,10 +1,11 @@
 /*
- * An ELF file with LLVM's instrumentation, and a copy of all that is needed of it later.
+ * An ELF file with LLVM's instrumentation. The module copies all that is needed later, so the file
+ * itself need not stay. llvm.h lists the sections.
  *
- * A counter's index is its place in __llvm_prf_cnts, padding included. A value site (see values.h)
- * has a linked list, and its index is the place of that list's head in __llvm_prf_vals. Names and
- * coverage mappings are kept as bytes, and indexed when first asked for, as most runs need neither
- * until the end.
+ * A counter's index is its position in __llvm_prf_cnts, counting any padding. Each value site (see
+ * values.h) has a linked list, and the site's index is the position of that list's head in
+ * __llvm_prf_vals. Names and coverage mappings are kept as raw bytes and indexed on first use,
+ * since most runs need neither until the end.
  */
 #pragma once
 
@@ -18,6 +19,7 @@
 struct llvm_function {
 	uint32_t first_counter;
 	uint32_t counter_count;
+	/* The record's index. `functions` is sorted, so it can differ from the function's index. */
 	uint32_t record;
 };
 
@@ -31,14 +33,15 @@ struct llvm_module {
 	const struct llvm_function *main_function;
 	char *built_in_path; /* a path for the profile that the user gave the compiler, or NULL */
 
-	struct llvm_span image; /* all that is loaded */
+	struct llvm_span image; /* the span of all the loaded segments */
 	struct llvm_span counters;
-	struct llvm_span bitmaps;  /* empty without MC/DC */
-	struct llvm_span heads;	   /* of the value sites' lists; empty without value sites */
-	struct llvm_span nodes;	   /* of those lists */
-	uint64_t bias_address;	   /* see struct llvm_version */
-	bool is_linked;		   /* with profkeep's runtime */
-	bool values_on_heap;	   /* some function's lists are out of a snapshot's reach */
+	struct llvm_span bitmaps; /* empty without MC/DC */
+	struct llvm_span heads;	  /* of the value sites' lists; empty without value sites */
+	struct llvm_span nodes;	  /* of those lists */
+	uint64_t bias_address;	  /* see struct llvm_version */
+	bool is_linked;		  /* with profkeep's runtime */
+	/* Some function keeps its lists on the heap, out of a snapshot's reach. */
+	bool values_on_heap;
 	uint8_t *site_kinds;	   /* an llvm_value_kind or LLVM_NO_SITE for each head */
 	size_t site_count;	   /* of `site_kinds` */
 	uint8_t *initial_counters; /* single-byte only: 0xff for a counter, 0 for padding */
@@ -77,7 +80,10 @@ static inline bool llvm_module_can_be_mended(const struct llvm_module *module)
 	return module->covfun.size && !llvm_module_is_single_byte(module);
 }
 
-/* Linkers keep input sections of one name apart when their flags differ. This spans them all. */
+/*
+ * The span of all the loaded sections with this name. There can be several, because linkers keep
+ * input sections apart when their flags differ.
+ */
 struct llvm_span llvm_module_find_span(const struct elf_file *file, const char *name);
 
 /* See struct toolchain. */
@@ -85,7 +91,7 @@ int llvm_module_create(const struct elf_file *file, struct module **out, struct 
 void llvm_module_destroy(struct module *base);
 DEFINE_CLEANUP(struct module *, llvm_module_destroy)
 struct word_role llvm_module_word_role(const struct module *base, uint64_t address);
-/* Gives `function_count` for padding. */
+/* Returns `function_count` for a counter that is padding, and so belongs to no function. */
 size_t llvm_module_function_of(const struct module *base, uint64_t counter);
 
 uint64_t llvm_module_name_hash(const struct llvm_module *module, size_t function);

@@ -7,7 +7,9 @@
 #include "base/array.h"
 #include "toolchain/llvm/lookup.h"
 
+/* The most that zlib can compress. A block that claims more is damaged. */
 #define MAX_DEFLATE_RATIO 1032
+/* The byte between two names of a block. */
 #define SEPARATOR 1
 
 struct llvm_names {
@@ -164,7 +166,8 @@ const char *llvm_names_get(struct module *base, size_t function)
 	uint64_t hash = llvm_module_name_hash(module, function);
 
 	/*
-	 * Names mostly come in the order of the functions, which saves hashing all to find a few.
+	 * Names mostly come in the order of the functions. Trying that position first avoids
+	 * hashing every name to find a few.
 	 */
 	if (!names->by_hash.items && function < names->count && hash_at(names, function) == hash)
 		return name_at(names, function);

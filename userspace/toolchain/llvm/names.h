@@ -15,19 +15,20 @@ const char *llvm_names_get(struct module *base, size_t function);
 /* Sets *name to the name that has this hash, or to NULL when there is none. 0 or -ENOMEM. */
 int llvm_names_find(struct llvm_module *module, uint64_t hash, const char **name);
 /*
- * An index whose items are the names in the order of the section, where each object file repeats
- * the names that it has. It lives as long as the module. NULL when out of memory.
+ * An index from hashes to names, whose items are numbered in the order of the section. A name has
+ * an item for each object file that contains it. The index lives as long as the module. NULL when
+ * out of memory.
  */
 const struct llvm_lookup *llvm_names_by_hash(struct llvm_module *module);
 void llvm_names_destroy(struct llvm_names *names);
 
-/* The rest of a static function's name after its file; any other name whole. */
+/* Skips the file at the start of a static function's name. Any other name is returned whole. */
 const char *llvm_names_without_file(const char *name);
 
 /* The hash by which LLVM refers to a name, or to a list of file names. */
 uint64_t llvm_names_hash(const void *bytes, size_t size);
 /*
- * Appends text that is stored as its size, its deflated size or 0, and its bytes.
- * 0, -EBADMSG or -ENOMEM.
+ * Reads one block of text, and appends it to `out`. A block holds the text's size, its compressed
+ * size or 0 if it is not compressed, and then the bytes. 0, -EBADMSG or -ENOMEM.
  */
 int llvm_names_inflate(struct cursor *cursor, struct buffer *out);

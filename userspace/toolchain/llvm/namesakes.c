@@ -6,7 +6,9 @@
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/sources.h"
 
-/* Sources and names that may be looked at in all. After that, a doubtful function is left out. */
+/*
+ * How many sources and names may be examined in all. After that, a doubtful function is left out.
+ */
 #define MAX_WORK (1ULL << 29)
 #define MAX_NAME_BYTES 65536 /* a longer name is not searched for a file */
 
@@ -15,12 +17,13 @@ struct sorting {
 	struct llvm_module *module;
 	struct llvm_definitions *definitions;
 	/*
-	 * The linker keeps the first mapping of a name, so no function comes from a unit before
-	 * that of its definition. This is the latest such unit so far: a bound from below.
+	 * The earliest unit that the current function can come from. The linker keeps the first
+	 * mapping of a name, so no function comes from a unit before that of its definition. This
+	 * is the latest unit among the definitions that have been given a function so far.
 	 */
 	uint32_t unit_so_far;
-	size_t next_global;		 /* the function that last gave a bound from above */
-	size_t next_unique;		 /* the same, for next_unique_name() */
+	size_t next_global;		 /* where the search in latest_unit() resumes */
+	size_t next_unique;		 /* where the search in next_unique_name() resumes */
 	const struct llvm_lookup *names; /* see llvm_names_by_hash() */
 	uint64_t work;
 };
@@ -33,7 +36,7 @@ struct suspect {
 	bool is_rust;
 };
 
-/* 0 or -ENOMEM. */
+/* Fills in `suspect` from a definition's name and first file. 0 or -ENOMEM. */
 static int examine(struct llvm_module *module, const struct llvm_definition *definition,
 		   struct suspect *suspect)
 {
@@ -82,10 +85,11 @@ static bool gives_prefix(const char *path, const struct suspect *suspect)
 	       (tail == length || path[length - tail - 1] == '/');
 }
 
+/* What a function of the suspect's name would be, if it came from a given translation unit. */
 enum unit_verdict {
-	UNIT_UNRELATED, /* it cannot have a function of the suspect's name */
-	UNIT_HAS_COPY,	/* it has the suspect's file among its sources */
-	UNIT_IS_RIVAL,	/* any function of that name in it is another function */
+	UNIT_UNRELATED, /* the unit cannot have a function of that name */
+	UNIT_HAS_COPY,	/* a copy: the unit has the suspect's file among its sources */
+	UNIT_IS_RIVAL,	/* a different function */
 };
 
 /* Returns an enum unit_verdict, or -ENOMEM. */
@@ -115,8 +119,9 @@ static int judge_unit(struct sorting *sorting, size_t index, const struct suspec
 }
 
 /*
- * The latest unit that a function can come from: the unit of the next function that is not static,
- * and whose mapping is not left over from an earlier unit.
+ * The latest unit that `function` can come from. That is the unit of the next function that is not
+ * static, and whose mapping is not left over from an earlier unit. With no such function, it is the
+ * module's last unit.
  */
 static uint32_t latest_unit(struct sorting *sorting, size_t function)
 {
@@ -141,7 +146,10 @@ static uint32_t latest_unit(struct sorting *sorting, size_t function)
 	return module->sources->unit_count - 1;
 }
 
-/* 1 when no unit from `earliest` on that the function can come from is a rival, 0, or -ENOMEM. */
+/*
+ * Checks every unit that `function` can come from, starting at `earliest`. Returns 1 when none of
+ * them is a rival, 0 when some unit is, or -ENOMEM.
+ */
 static int lacks_rival(struct sorting *sorting, size_t function, size_t earliest,
 		       const struct suspect *suspect)
 {
@@ -158,7 +166,10 @@ static int lacks_rival(struct sorting *sorting, size_t function, size_t earliest
 	return 1;
 }
 
-/* For a function that is not the first of its definition: 1 when it is a copy, 0, or -ENOMEM. */
+/*
+ * For a function whose definition has a function already. Returns 1 when it is another copy, 0 when
+ * it may be a namesake, or -ENOMEM.
+ */
 static int is_later_copy(struct sorting *sorting, size_t function,
 			 const struct llvm_definition *definition)
 {
@@ -172,7 +183,7 @@ static int is_later_copy(struct sorting *sorting, size_t function,
 	return lacks_rival(sorting, function, sorting->unit_so_far, &suspect);
 }
 
-/* Where a function's name appears among the module's names. */
+/* How often a function's name appears in __llvm_prf_names, and its first two positions there. */
 struct mentions {
 	size_t count;
 	size_t first;
@@ -193,7 +204,10 @@ static struct mentions find_mentions(struct sorting *sorting, size_t function)
 	return found;
 }
 
-/* The place among the names of the next function whose name appears only once, or SIZE_MAX. */
+/*
+ * Finds the next function whose name appears only once, and returns the position of that name among
+ * the names. SIZE_MAX when there is no such function.
+ */
 static size_t next_unique_name(struct sorting *sorting, size_t function)
 {
 	size_t *next = &sorting->next_unique;
@@ -208,8 +222,9 @@ static size_t next_unique_name(struct sorting *sorting, size_t function)
 }
 
 /*
- * For the first function of a name: 1 when it is the definition's own, or -ENOMEM. 0 when the
- * linker may have discarded the own function, so that this is a namesake from a later unit.
+ * For a function whose definition has no function yet. Returns 1 when the function is the
+ * definition's own. Returns 0 when it may be a namesake from a later unit, because the linker may
+ * have discarded the definition's own function. Fails with -ENOMEM.
  */
 static int is_first_copy(struct sorting *sorting, size_t function,
 			 const struct llvm_definition *definition)
@@ -220,7 +235,10 @@ static int is_first_copy(struct sorting *sorting, size_t function,
 	/* Nothing of this name was discarded. */
 	if (mentions.count <= definition->object_count)
 		return 1;
-	/* Names lie in the order of the records, and the second mention comes too late. */
+	/*
+	 * Names lie in the order of the records. If the second mention comes after the name of a
+	 * later function, then this function can only belong to the first mention.
+	 */
 	if (mentions.second > next_unique_name(sorting, function))
 		return 1;
 	if (examine(sorting->module, definition, &suspect) < 0)
@@ -290,7 +308,10 @@ int llvm_namesakes_sort_out(struct llvm_module *module, struct llvm_definitions 
 	for (size_t function = 0; function < module->function_count; function++)
 		if (sort_out_function(&sorting, function) < 0)
 			return -ENOMEM;
-	/* If only a namesake has counters, it may be this function, compiled another way. */
+	/*
+	 * A definition whose only counters were rejected cannot be shown as never run: the rejected
+	 * function may be this very function, compiled another way.
+	 */
 	for (size_t i = 0; i < definitions->count; i++) {
 		struct llvm_definition *definition = &definitions->items[i];
 

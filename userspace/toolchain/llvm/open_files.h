@@ -12,18 +12,22 @@ struct llvm_open_file {
 		void *handle; /* the sink's */
 		uint64_t identity;
 	} key;
-	size_t users_left; /* mentions in mappings that are still to be evaluated */
+	size_t users_left; /* how often the mappings still to be evaluated mention the file */
 	struct llvm_line_counts lines;
 };
 
 struct llvm_open_files {
-	/* Set by the caller. The module's definitions are loaded. */
+	/* The caller sets these two, and must have called llvm_definitions_load(). */
 	struct llvm_module *module;
 	struct coverage_sink *sink;
 
+	/* Hash tables: the sink's answer for each source asked about, and the open files. */
 	struct llvm_opened_source *by_source;
 	struct llvm_open_file *by_key;
-	/* The files of the last definition, as its mapping numbers them. NULL where unwanted. */
+	/*
+	 * The files of the selected definition, as its mapping numbers them. An item is NULL when
+	 * the sink does not want that file.
+	 */
 	struct llvm_open_file **current;
 	size_t current_count;
 	size_t current_capacity;
@@ -31,5 +35,8 @@ struct llvm_open_files {
 
 void llvm_open_files_deinit(struct llvm_open_files *files);
 
-/* Sets `current`. Returns 1 if the sink wants any of them, 0 if none, -EBADMSG or -ENOMEM. */
+/*
+ * Sets `current` to the files of `definition`, asking the sink about each new file. Returns 1 if
+ * the sink wants any of the files, 0 if it wants none, -EBADMSG or -ENOMEM.
+ */
 int llvm_open_files_select(struct llvm_open_files *files, const struct llvm_definition *definition);

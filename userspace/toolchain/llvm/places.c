@@ -5,15 +5,16 @@
 
 #include "base/array.h"
 
-#define MAX_LOOK_BACK 16 /* regions, in the search for equal ones */
+#define MAX_LOOK_BACK 16 /* how many earlier regions count_repeats() examines */
 
 /* How far the walk has come in one file of the mapping. */
 struct llvm_file_walk {
-	uint32_t next; /* its regions that are still to be visited */
+	uint32_t next; /* the regions from `next` to `end` are still to be visited */
 	uint32_t end;
-	struct llvm_place *expansion; /* that led to it, or NULL */
+	struct llvm_place *expansion; /* the place from which the walk entered the file, or NULL */
 	uint32_t first_term;
 	bool has_first_term;
+	/* Some expansion region refers to the file, so the walk does not start there. */
 	bool is_expanded;
 	bool is_entered;
 };
@@ -52,7 +53,10 @@ static struct llvm_place place_region(const struct llvm_mapping *mapping,
 	else if (is_in_main_file)
 		place.shown_at = region;
 	if (repeats || !is_in_main_file) {
-		/* No expansion leads to some files, which only their numbers tell apart. */
+		/*
+		 * For a file that no expansion leads to, the file's number stands in for the way
+		 * there.
+		 */
 		uint64_t way[] = {expansion ? expansion->ordinal : region->file, region->start,
 				  region->end, repeats};
 

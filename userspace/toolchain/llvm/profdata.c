@@ -44,7 +44,10 @@ static bool takes_file(const struct merge_step *step, size_t index)
 	return LLVM_VERSION(word) == step->raw_version && !!(word & LLVM_FLAG_IR) == step->is_ir;
 }
 
-/* The oldest compiler of the step's files, whose tool writes what the later compilers read too. */
+/*
+ * Finds the oldest compiler among the step's files. Later compilers can read what its llvm-profdata
+ * writes.
+ */
 static struct llvm_producer find_producer(const struct merge_step *step)
 {
 	struct llvm_producer producer = {.raw_version = step->raw_version};
@@ -84,7 +87,10 @@ static int add_inputs(const struct merge_step *step, const char *list_path, stru
 			subprocess_add(job, "--weighted-input=1,%s", path);
 			continue;
 		}
-		/* Without a weight in front, a comma in the path would be taken to end one. */
+		/*
+		 * Each line is WEIGHT,PATH. Without the weight, a comma in the path would be
+		 * misread.
+		 */
 		buffer_bytes(&list, "1,", 2);
 		buffer_bytes(&list, path, strlen(path));
 		buffer_bytes(&list, "\n", 1);

@@ -36,7 +36,7 @@ static uint64_t distance(const struct llvm_records *records, uint64_t address)
 	return records->pointer_size == 4 ? (uint32_t)address : address;
 }
 
-/* All that comes before the counters, none of which depends on the counts. */
+/* Appends the header, the build id and the records. None of these depends on the counts. */
 static void encode_front(const struct llvm_module *module, struct buffer *out)
 {
 	const struct llvm_records *records = &module->records;
@@ -71,6 +71,7 @@ static void encode_front(const struct llvm_module *module, struct buffer *out)
 	put_padded(out, records->bytes.data, records->bytes.size);
 }
 
+/* Appends the counters. Mending changes only this copy, so the tally can go on adding samples. */
 static int encode_counters(const struct llvm_tally *tally, bool *mended, struct findings *findings,
 			   struct buffer *out)
 {
@@ -244,7 +245,7 @@ int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct
 	return decode(tally, cursor_make(name, bytes.data, bytes.size), error);
 }
 
-/* Fills `buffer` from *offset, and moves that to the next multiple of 8 after it. */
+/* Fills `buffer` from the file at *offset, and advances *offset past the data and its padding. */
 static int read_padded(int fd, struct buffer *buffer, uint64_t *offset)
 {
 	uint64_t start = *offset;

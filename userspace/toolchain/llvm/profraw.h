@@ -1,4 +1,4 @@
-/* A tally as a .profraw file, in the raw version of its module. */
+/* Writes and loads a tally as a .profraw file, in the raw version of its module. */
 #pragma once
 
 #include "toolchain/llvm/module.h"
@@ -18,7 +18,8 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct error *error);
 
 /*
- * Fills the module's build id, records, names and vtables from a file of llvm_profraw_write(). The
- * caller has set the version, the spans and each buffer's size. 0 or a negative errno.
+ * Fills the module's build id, records, names and vtables from a file that llvm_profraw_write()
+ * wrote. The caller must have set the module's version and spans, and allocated each buffer at its
+ * full size. 0 or a negative errno.
  */
 int llvm_profraw_read_metadata(struct llvm_module *module, int fd);

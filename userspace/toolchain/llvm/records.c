@@ -12,7 +12,7 @@ unsigned llvm_records_value_kinds(const struct llvm_records *records)
 	return LLVM_VERSION(records->version_word) >= 10 ? LLVM_VALUE_KINDS : LLVM_VALUE_VTABLE;
 }
 
-/* A pointer, to be added to `base` as the module's own machine would add it. */
+/* Reads a pointer-sized value and adds it to `base`, wrapping as the module's own machine would. */
 static inline uint64_t read_pointer(const struct llvm_records *records, struct cursor *cursor,
 				    uint64_t base)
 {

@@ -4,7 +4,11 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-/* The word __llvm_profile_raw_version: a version in the low half and flags in the high. */
+/*
+ * The version word, __llvm_profile_raw_version, has flags for the kind of instrumentation in its
+ * high half. Its low half is the raw version: the version of the .profraw format, which also fixes
+ * the layout of the records.
+ */
 #define LLVM_VERSION(word) ((uint32_t)(word))
 #define LLVM_OLDEST_VERSION 8
 #define LLVM_NEWEST_VERSION 10
@@ -24,7 +28,7 @@ enum llvm_value_kind {
 	LLVM_VALUE_KINDS,
 };
 
-/* Addresses in the ELF file. */
+/* A range of addresses as the ELF file has them, before loading moves them. */
 struct llvm_span {
 	uint64_t address;
 	uint64_t size;
@@ -44,9 +48,9 @@ struct llvm_records {
 
 /* One record, decoded. */
 struct llvm_record {
-	uint64_t counters; /* addresses */
+	uint64_t counters; /* `counters`, `bitmap` and `heads` are addresses */
 	uint64_t bitmap;
-	uint64_t heads; /* one list for each value site; valid once the records are relocated */
+	uint64_t heads; /* of its value sites' lists; valid once the records are relocated */
 	uint32_t counter_count;
 	uint32_t bitmap_bytes;
 	uint32_t site_count;
@@ -58,6 +62,7 @@ static inline bool llvm_records_have_bitmaps(const struct llvm_records *records)
 	return LLVM_VERSION(records->version_word) >= 9;
 }
 
+/* The size of one record in bytes. */
 static inline size_t llvm_records_unit(const struct llvm_records *records)
 {
 	if (records->pointer_size == 4)
@@ -74,6 +79,6 @@ static inline const uint64_t *llvm_records_hashes(const struct llvm_records *rec
 size_t llvm_records_count(const struct llvm_records *records);
 unsigned llvm_records_value_kinds(const struct llvm_records *records);
 struct llvm_record llvm_records_get(const struct llvm_records *records, size_t index);
-/* Whether the record's counters are whole and lie in `counters`. */
+/* Whether the record has counters, and they are aligned and lie within `counters`. */
 bool llvm_records_fit(const struct llvm_records *records, const struct llvm_record *record,
 		      struct llvm_span counters);

@@ -36,7 +36,10 @@ void llvm_sources_destroy(struct llvm_sources *sources)
 	free(sources);
 }
 
-/* A list is a count and then deflated text, in which each name follows its length. */
+/*
+ * Adds a unit from its list of files. The list is a count, and then a block for
+ * llvm_names_inflate() in which each name follows its length.
+ */
 static int add_unit(struct llvm_sources *sources, struct cursor list, bool has_directory)
 {
 	_cleanup_(buffer_deinit) struct buffer inflated = {0};

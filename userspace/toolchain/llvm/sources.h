@@ -9,9 +9,9 @@
 
 /* One name in one unit's list. */
 struct llvm_source {
-	uint32_t directory; /* offsets in `text` */
+	uint32_t directory; /* `directory` and `path` are offsets in the `text` of llvm_sources */
 	uint32_t path;
-	uint64_t identity; /* see llvm_sources_identity(); 0 until then */
+	uint64_t identity; /* 0 until llvm_sources_identity() computes it */
 };
 
 /* A translation unit. */
@@ -31,7 +31,7 @@ struct llvm_sources {
 	struct buffer text;
 };
 
-/* Sets module->sources, unless it is set. */
+/* Sets module->sources. Later calls do nothing. */
 int llvm_sources_load(struct llvm_module *module, struct error *error);
 void llvm_sources_destroy(struct llvm_sources *sources);
 

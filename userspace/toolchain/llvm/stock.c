@@ -1,15 +1,18 @@
 /*
- * Finds out whether a program can change its counters behind BPF's back.
+ * Finds out whether a program can reset or merge its counters where BPF cannot see it. Those
+ * changes need no system call, so the answer has to come from the file's machine code.
  *
  * Each LLVM module has its own copy of the stock runtime, which touches only that module's
  * counters. Two of the runtime's functions change counters: the reset function zeroes them, and the
  * merge function adds a stored profile to them. The runtime itself never resets, and merges only as
  * it writes its file. So the question is whether any other code refers to these functions.
  *
- * A stripped file does not name them. They are then recognised by what they do in every release:
- * - The runtime learns where the counters, the records and the names begin from three tiny getters.
- *   The reset function is the only one that asks for the counters before the records, never asks
- *   for the names, and has no message to print.
+ * A stripped file does not name the two functions. They are then recognised by what they do in
+ * every release:
+ * - The runtime learns where the counters, the records and the names begin from three getters,
+ *   which are tiny functions that only return an address. The reset function is the only function
+ *   that asks for the counters before the records, never asks for the names, and has no message to
+ *   print.
  * - The merge function and its caller in the runtime each have an error message of their own.
  */
 #include "toolchain/llvm/stock.h"
@@ -19,7 +22,7 @@
 #include "toolchain/llvm/witness.h"
 
 #define MAX_GETTER_BYTES 32
-#define GETTERS_REACH_BYTES 1024 /* they are all in one small object */
+#define GETTERS_REACH_BYTES 1024 /* the getters are all in one small object file */
 #define MESSAGE_PREFIX "LLVM Profile "
 
 enum symbol {
@@ -69,7 +72,7 @@ static bool is_getter_of(struct code *code, struct function function, uint64_t a
 	if (function.end - function.start > MAX_GETTER_BYTES)
 		return false;
 	references_from(code, function, &operands);
-	/* A section may end where the table of slots begins. */
+	/* `slot` is compared too, since a section may end just where the table of slots begins. */
 	FOR_EACH_REFERENCE(operand, &operands)
 		if ((operand->to == address || operand->slot == address) &&
 		    returns_operand(code, operand))
@@ -78,8 +81,9 @@ static bool is_getter_of(struct code *code, struct function function, uint64_t a
 }
 
 /*
- * Other getters may return a section's start too, as the end of the section before or the start of
- * an empty one. Only the true getter is followed by the getter of the section's end.
+ * Whether `function` is the getter of the start of `span`. Other getters may return the same
+ * address, as the end of the section before or the start of an empty section. Only the true getter
+ * is followed by the getter of the section's end.
  */
 static bool is_start_getter(struct code *code, struct function function, struct llvm_span span)
 {
@@ -118,6 +122,7 @@ static void find_getters(struct code *code, uint64_t at[SYMBOL_COUNT])
 	}
 }
 
+/* Whether `function` refers to the records' getter at an address below `before`. */
 static bool asks_for_records_first(const struct references *record_users, struct function function,
 				   uint64_t before)
 {
@@ -141,9 +146,10 @@ static bool prints_stock_message(struct code *code, struct function function)
 }
 
 /*
- * Finds the reset function among the users of the counters' getter. False when a user is neither
- * that function nor another part of the runtime: the program then gets at its counters by itself,
- * and may clear them.
+ * Checks the users of the counters' getter. Unless `is_named` says that symbols gave the addresses,
+ * it also sets at[RESET] to the user that looks like the reset function. Returns false when a user
+ * is neither that function nor another part of the runtime: the program then reaches its counters
+ * by itself, and may clear them.
  */
 static bool find_reset(struct code *code, uint64_t at[SYMBOL_COUNT], bool is_named)
 {
@@ -167,7 +173,7 @@ static bool find_reset(struct code *code, uint64_t at[SYMBOL_COUNT], bool is_nam
 	return true;
 }
 
-/* The code that prints a message, which contains `text`. */
+/* Sets `out` to the references to the message that contains `text`. */
 static void find_printers(struct code *code, const char *text, struct references *out)
 {
 	uint64_t message = code_find_string(code, text);
@@ -177,7 +183,10 @@ static void find_printers(struct code *code, const char *text, struct references
 		references_to(code, message, out);
 }
 
-/* Whether anything but the runtime's own writer may call the merge function. 0 means unnamed. */
+/*
+ * Whether anything but the runtime's own writer may call the merge function. `merge` is that
+ * function's address, or 0 when the file has no symbol for it.
+ */
 static bool program_merges(struct code *code, uint64_t merge)
 {
 	struct references printers, callers;
@@ -221,7 +230,7 @@ static bool list_resets(struct code *code, struct references *resets)
 	    references_name(code, names[RESET]) || references_name(code, names[MERGE]))
 		return false;
 
-	/* The getters are hidden, so a table that has them has not lost its local symbols. */
+	/* The getters' symbols are local. If they are present, no local symbol was stripped. */
 	bool is_named = at[COUNTERS_GETTER] && at[RECORDS_GETTER] && at[NAMES_GETTER];
 
 	if (!is_named)

@@ -3,5 +3,5 @@
 
 #include "toolchain/llvm/module.h"
 
-/* Fills in `base.stock` and `built_in_path`. What cannot be read counts as a possible reset. */
+/* Fills in `base.stock` and `built_in_path`. Code that cannot be understood is assumed to reset. */
 void llvm_stock_read(struct llvm_module *module, const struct elf_file *file);

@@ -51,7 +51,7 @@ static struct raw_header read_header(struct cursor *cursor, uint32_t version)
 
 static bool has_same_build_id(const struct llvm_module *module, struct cursor ids)
 {
-	/* Some builds of the stock runtime write none. */
+	/* Some builds of the stock runtime write no build id. */
 	if (!cursor_left(&ids))
 		return true;
 
@@ -92,7 +92,10 @@ static bool has_same_records(const struct llvm_module *module, const struct raw_
 	return true;
 }
 
-/* `cursor` covers the whole file, whose common words are those of the module. */
+/*
+ * Returns 1 when it has added the file, 0 when the file is of another module, or a negative errno.
+ * `cursor` covers the whole file. The caller has checked its magic, version and number of records.
+ */
 static int add_profile(struct llvm_tally *tally, struct cursor cursor, uint64_t build_id_bytes,
 		       struct error *error)
 {

@@ -37,8 +37,9 @@ static void redirect(const char *directory, bool has_outer_run, struct buffer *e
 	const char *inherited = getenv(LLVM_PROFILE_VARIABLE);
 
 	/*
-	 * Without the variable, a program would litter its directory with default.profraw. An outer
-	 * run's choice stays: BPF does not mind it, and that run may have nothing else to go by.
+	 * With no `directory`, the stock files are not wanted. Without the variable, a program
+	 * would litter its working directory with default.profraw. An inherited value is kept: it
+	 * does not disturb BPF, and an outer run may depend on the files that it leads to.
 	 */
 	if (!directory) {
 		if (!inherited)

@@ -4,7 +4,10 @@
 #include "toolchain/toolchain.h"
 
 #define LLVM_PROFILE_VARIABLE "LLVM_PROFILE_FILE"
-/* In the output directory: the folder that it writes to, and the files after the run. */
+/*
+ * Names in the output directory: the folder where stock runtimes write during a run, and a pattern
+ * for the names that their files get afterwards.
+ */
 #define LLVM_STOCK_FOLDER "stock"
 #define LLVM_STOCK_FILES_PATTERN "stock-[0-9]*-[0-9]*.profraw"
 

@@ -118,7 +118,10 @@ static int subtract_counters(const struct llvm_module *module, const struct samp
 	return 0;
 }
 
-/* The same for counters of one byte, which begin as 0xff and are cleared when their code runs. */
+/*
+ * Like subtract_counters(), for single-byte counters. Each begins as 0xff and is cleared when its
+ * code runs. A snapshot stores them inverted, so a byte that is not zero there means "ran".
+ */
 static int subtract_single_bytes(const struct llvm_module *module, const struct sample *sample,
 				 struct counts *added)
 {
@@ -217,7 +220,7 @@ void llvm_tally_add_raw(struct llvm_tally *tally, struct cursor counters, const 
 		tally->bitmaps[i] |= bitmaps[i];
 }
 
-/* A user who has built a path in will look for the profile there. */
+/* Tells a user who has built a profile path into the program why no file appears there. */
 static void check_built_in_path(const struct llvm_module *module, const struct sample *sample,
 				struct findings *findings)
 {

@@ -12,14 +12,16 @@ enum llvm_variable {
 struct llvm_tally {
 	struct tally base;
 	struct llvm_module *module;
+	/* Mending (mender.h) was asked for, and the module allows it. */
 	bool mends;
 	bool any_exit;	       /* a process has run from its start to its end */
 	bool any_count;	       /* a sample has raised a counter */
 	bool counts_elsewhere; /* a process was seen to be in continuous mode */
 	uint64_t *counters;    /* 0 or 1 where they are single bytes */
 	/*
-	 * What to add to `counters`, modulo 2^64, to undo the mending of forked children and to
-	 * count what they inherited again, as the stock runtime does. NULL until the first forked
+	 * For each counter, the difference from what the stock runtime would have counted, modulo
+	 * 2^64. Adding it to `counters` undoes the mending of forked children, and counts what they
+	 * inherited once more. The sum is the "history" of mender.h. NULL until the first forked
 	 * child.
 	 */
 	uint64_t *surplus;
@@ -43,5 +45,8 @@ int llvm_tally_add(struct tally *base, const struct sample *sample, struct count
 /* Adds the module's counters and bitmaps in the form that a .profraw file has them. */
 void llvm_tally_add_raw(struct llvm_tally *tally, struct cursor counters, const uint8_t *bitmaps);
 
-/* Reports a program that ran to its end and counted nothing, unless its file explains that. */
+/*
+ * Adds a finding if the program ran to its end and counted nothing, although its main() is
+ * instrumented. A program in continuous mode has its own finding instead.
+ */
 void llvm_tally_check_silence(const struct llvm_tally *tally, struct findings *findings);

@@ -17,8 +17,8 @@ struct list_reader {
 	const struct snapshot *snapshot;
 	uint64_t bias;
 	/*
-	 * Each node is in one list, so all the lists together have no more nodes than there are
-	 * words.
+	 * How many more nodes may be read. Each node is in only one list, so sound lists together
+	 * have no more nodes than the snapshot has words.
 	 */
 	size_t steps_left;
 	bool broken;
@@ -124,7 +124,8 @@ static bool is_foreign(const struct list_reader *reader, uint64_t value)
 }
 
 /*
- * Ranks a target in another module by its address, which has the same order in similar processes.
+ * Ranks a target in another module by its address. The addresses differ between processes, but
+ * their order is the same in similar processes.
  */
 static uint64_t foreign_rank(const struct list_reader *reader, const struct value_list *list,
 			     uint64_t value)
@@ -200,7 +201,10 @@ static struct llvm_site *site_of(const struct llvm_values *values, const struct 
 	return record->heads ? &values->sites[first + index] : NULL;
 }
 
-/* For each kind: the number of its sites, a byte with each site's number of values, the values. */
+/*
+ * Appends one function's value profile. After a header, each kind of value has its number of sites,
+ * a byte for each site with the site's number of values, and then the values.
+ */
 static void encode_function(const struct llvm_values *values, const struct llvm_record *record,
 			    struct buffer *out)
 {

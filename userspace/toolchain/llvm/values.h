@@ -2,9 +2,10 @@
  * Value profiles, for PGO. A site is an indirect call or a copy of memory, and its profile says how
  * often it saw each call target, vtable or size.
  *
- * Addresses are kept as the ELF file's own, so that they sum across address layouts. An address
- * outside the module has no name in the profile, and is replaced by its rank at its site: 1, 2 and
- * so on.
+ * A module is loaded at different addresses in different processes. So call targets and vtables are
+ * converted to the ELF file's own addresses before they are added up. An address outside the module
+ * has no name in the profile. It is replaced by its rank among the outside addresses of its site: 1
+ * for the lowest, 2 for the next, and so on.
  */
 #pragma once
 
@@ -32,10 +33,13 @@ struct llvm_values {
 int llvm_values_init(struct llvm_values *values, const struct llvm_module *module);
 void llvm_values_deinit(struct llvm_values *values);
 int llvm_values_merge(struct llvm_values *values, const struct llvm_values *other);
-/* Sets *broken when a list loops or leaves __llvm_prf_vnds. The nodes up to there are kept. */
+/*
+ * Adds the values that a sample counted. Sets *broken when a list loops or points outside
+ * __llvm_prf_vnds, and keeps the nodes up to that point.
+ */
 int llvm_values_add(struct llvm_values *values, const struct sample *sample, bool *broken);
 
-/* Appends the last part of a raw profile. */
+/* Appends the value profiles, which are the last part of a .profraw file. */
 void llvm_values_encode(const struct llvm_values *values, struct buffer *out);
-/* Adds what llvm_values_encode() wrote. Damage fails the cursor. */
+/* Adds what llvm_values_encode() wrote. Damaged input sets cursor->failed, and is not returned. */
 int llvm_values_decode(struct llvm_values *values, struct cursor *cursor);

@@ -33,7 +33,11 @@ static uint64_t address_in_getter(const uint8_t *code, size_t size, uint64_t add
 	return 0;
 }
 
-/* Searches x86-64 code from its end, since the stock runtime is linked after the program. */
+/*
+ * Sets *address, which must be 0 on entry, to the address of the version word if the runtime's
+ * getter for it is found. Only x86-64 code is searched. The search goes from the end, since the
+ * stock runtime is linked after the program.
+ */
 static int find_getter(const struct elf_file *file, uint64_t *address, struct error *error)
 {
 	/* movabs $magic, %rax; ret */
@@ -162,9 +166,9 @@ static int ambiguous(const struct elf_file *file, const char *why, struct error 
 }
 
 /*
- * Whenever a flag is set, the compiler defines the word as a constant. Looks for a constant whose
- * version is from `oldest` to `newest`, and whose flags agree with what is known. Sets *found to 0
- * when there is none.
+ * Looks in .rodata for the version word, which the compiler defines as a constant whenever a flag
+ * is set. The word must have a version from `oldest` to `newest`, and flags that agree with what is
+ * known of the file. Sets *found to 0 when no constant fits.
  */
 static int find_flagged_word(const struct elf_file *file, uint32_t oldest, uint32_t newest,
 			     bool single_byte, uint64_t *found, struct error *error)
@@ -192,7 +196,10 @@ static int find_flagged_word(const struct elf_file *file, uint32_t oldest, uint3
 	return r;
 }
 
-/* Single-byte counters begin as 0xff. Every version starts its records alike. */
+/*
+ * Tests whether the first counter begins as 0xff, as single-byte counters do. The version is not
+ * known yet, but a record's pointer to its counters is at the same offset in every version.
+ */
 static int is_single_byte(const struct elf_file *file, struct llvm_records records, bool *result,
 			  struct error *error)
 {

@@ -1,12 +1,13 @@
 /*
- * A program that can reset its counters need not have done so. A witness is a counter that tells:
- * as long as it is not zero, there has been no reset. The counter of main()'s entry is a witness if
- * it is raised only once, and before any reset. Both facts must be proved from x86-64 code:
+ * A program that can reset its counters may never do so. A witness is a counter that settles the
+ * question: as long as it is not zero, there has been no reset. The counter of main()'s entry is a
+ * witness if it is raised only once, and before any reset. Both facts must be proved from x86-64
+ * code:
  * - Only the start-up code refers to main(). Only main()'s opening instructions use the counter,
  *   and nothing jumps back to them, as it would where the compiler has made recursion a loop.
- * - No code can learn the reset function's address until main() runs. Whatever refers to that
- *   function is main(), or a function of which the same holds. A pointer in data or an export ends
- *   the proof, since a constructor could use it.
+ * - No code can reach the reset function until main() runs. Every chain of references to the reset
+ *   function, followed backwards, must end in main(). A pointer in data or an exported function
+ *   makes the proof fail, since a constructor could use it.
  */
 #include "toolchain/llvm/witness.h"
 
@@ -84,9 +85,9 @@ static bool takes_address(struct code *code, const struct reference *use)
 }
 
 /*
- * Whether a use of the first counter's address means a section's bound instead. The runtime's
- * getter returns that address as the start of the counters, and the start-up code may compare with
- * it as the end of the section before.
+ * Whether a reference to the counter's address really means the boundary of a section. That can
+ * happen when the counter is the first in its section: the runtime's getter returns its address as
+ * the start of the counters, and the start-up code may use it as the end of the section before.
  */
 static bool means_section(struct code *code, const struct reference *use)
 {
@@ -136,7 +137,7 @@ static bool add_caller(struct code *code, struct callers *callers, uint64_t addr
 
 /*
  * Adds the functions that reach `function` by a short jump, which a search for references misses.
- * The assembler makes such a jump of a tail call within one object file.
+ * The assembler uses such a jump for a tail call within one object file.
  */
 static bool add_neighbours(struct code *code, struct callers *callers, struct function function)
 {
@@ -151,8 +152,9 @@ static bool add_neighbours(struct code *code, struct callers *callers, struct fu
 }
 
 /*
- * Adds to `callers` every function that leads to these references without passing main(), which is
- * the first item. False when something else could lead to them.
+ * Follows `references` backwards, and adds each function on the way to `callers`. The search stops
+ * at main(), which must be the first item of `callers`. Returns false when anything other than
+ * main() could lead to the references.
  */
 static bool trace_callers(struct code *code, struct references references, struct callers *callers)
 {
@@ -171,7 +173,9 @@ static bool trace_callers(struct code *code, struct references references, struc
 		    !add_neighbours(code, callers, function))
 			return false;
 		references_to(code, function.start, &references);
-		/* This may be a cold part of a function, which is entered in its middle. */
+		/*
+		 * Code that nothing refers to may be a function's cold part, entered in its middle.
+		 */
 		if (!references.count)
 			return false;
 	}

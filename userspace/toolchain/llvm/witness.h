@@ -5,8 +5,8 @@
 #include "toolchain/llvm/module.h"
 
 /*
- * `run_once_counter` of struct stock_facts, or 0. `resets` is all that refers to the reset
- * function.
+ * Returns the address of such a counter, for `run_once_counter` of struct stock_facts, or 0 when
+ * none can be proved. `resets` lists every reference to the reset function.
  */
 uint64_t llvm_witness_find(struct code *code, const struct llvm_module *module,
 			   const struct references *resets);
