@@ -1,4 +1,8 @@
-/* Finds what perf will reject or misread in a jitdump or a perf map. */
+/*
+ * `profkeep jit check`: finds what perf will reject or misread in the two kinds of file that a JIT
+ * writes for it. A perf map is text, with the address, size and name of each function. A jitdump is
+ * binary, and also has the code, its source lines, its unwind tables and the time it appeared.
+ */
 #pragma once
 
 #include "base/cursor.h"
@@ -28,10 +32,13 @@ struct check {
 	size_t problem_count;
 };
 
-/* Tells the format by content, then by `file->name`. Fails only if it could not do the check. */
+/*
+ * Checks a file of either kind. It is taken for a jitdump if it has the magic number or its name
+ * ends in ".dump". Problems go into `check`; the call fails only if the check could not be made.
+ */
 int check_file(struct cursor *file, struct check *check, struct error *error);
 
-/* Records a problem, or counts it if its `kind` is known already. For the two checks below. */
+/* For check_dump() and check_map(): records a problem, or only counts it if its `kind` is known. */
 void check_report(struct check *check, enum check_level level, const char *kind, uint64_t place,
 		  const char *format, ...) _printf_(5);
 /* The check for each format. Both return 0 or -ENOMEM. */

@@ -1,4 +1,9 @@
-/* Follows a jitdump as `perf inject` does, with the same state from record to record. */
+/*
+ * Follows a jitdump as `perf inject` does, with the same state from record to record.
+ *
+ * A "load" record describes one function. Records of lines and of unwind tables come before the
+ * load that they belong to, so they wait in struct checker until it arrives.
+ */
 #include <errno.h>
 #include <inttypes.h>
 #include <search.h>
@@ -21,6 +26,7 @@ struct loaded_function {
 	uint64_t size;
 	size_t offset;
 	size_t covered_at; /* the offset of a load whose unwind table lies over this code, or 0 */
+	/* The function is in checker->mapped. */
 	bool is_mapped;
 	UT_hash_handle hh;
 };
@@ -31,7 +37,7 @@ struct checker {
 	bool lines_are_shifted;
 	struct loaded_function *functions;
 	void *mapped; /* a tsearch() tree of the functions that nothing has replaced */
-	/* What waits for the next load. */
+	/* The lines and the unwind table that wait for the next load. An offset of 0 means none. */
 	struct dump_record lines;
 	uint64_t mapped_size;
 	size_t unwinding_offset;
@@ -41,6 +47,7 @@ struct checker {
 #define WARN(kind, place, ...) check_report(checker->check, CHECK_WARNING, kind, place, __VA_ARGS__)
 #define FAIL(kind, place, ...) check_report(checker->check, CHECK_ERROR, kind, place, __VA_ARGS__)
 
+/* Orders functions by process and address. Functions that overlap compare as equal. */
 static int compare_ranges(const void *left, const void *right)
 {
 	const struct loaded_function *a = left, *b = right;
@@ -76,7 +83,7 @@ static bool is_valid_range(uint64_t address, uint64_t size)
 	return address + size > address;
 }
 
-/* Puts the function in `mapped`, in the place of any that it overlaps. */
+/* Adds the function to checker->mapped, and removes every function that it overlaps. */
 static int map(struct checker *checker, struct loaded_function *function)
 {
 	while (!function->is_mapped && is_valid_range(function->address, function->size)) {
@@ -182,7 +189,10 @@ static void check_load_content(struct checker *checker, struct dump_record *reco
 	}
 }
 
-/* Marks the function, if there is one, that this function's unwind table is mapped over. */
+/*
+ * perf maps a function's unwind table right after its code, where the table hides other code. This
+ * sets `covered_at` in a function that lies there.
+ */
 static void note_covered(struct checker *checker, const struct loaded_function *function)
 {
 	struct loaded_function table = {.key = function->key,
@@ -328,7 +338,7 @@ static int check_record(struct checker *checker, struct dump_record *record)
 	return r;
 }
 
-/* Says why perf stops where `rest` starts. */
+/* `rest` starts where perf stops reading. Reports why it stops, unless only zeros follow. */
 static void check_end(struct checker *checker, struct cursor rest)
 {
 	size_t place = rest.offset, left = cursor_left(&rest);
@@ -358,6 +368,7 @@ static void check_end(struct checker *checker, struct cursor rest)
 		     left - sizeof(prefix));
 }
 
+/* Reports the problems that show only once all the records have been read. */
 static void check_leftovers(struct checker *checker)
 {
 	size_t place = checker->lines.offset ? checker->lines.offset : checker->unwinding_offset;

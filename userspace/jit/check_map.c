@@ -1,4 +1,7 @@
-/* perf reads a line as: hexadecimal, one byte, hexadecimal, one byte, the name, one byte. */
+/*
+ * perf reads each line of a map as the address in hexadecimal, one separator byte, the size in
+ * hexadecimal, one separator byte, and the name. It drops the last byte, taking it for a newline.
+ */
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -85,7 +88,10 @@ static int compare_entries(const void *left, const void *right)
 	return COMPARE(a->line, b->line);
 }
 
-/* `widest` is the entry that reaches furthest among those that start before `next`. */
+/*
+ * Reports addresses that have two different names. In the loop, `widest` is the entry that ends
+ * last among the entries before `next`.
+ */
 static void check_overlaps(struct map_entry *entries, size_t count, struct check *check)
 {
 	qsort(entries, count, sizeof(*entries), compare_entries);

@@ -16,7 +16,7 @@ struct line_row {
 	struct profkeep_jit_line line;
 };
 
-/* Also fills in `header`. Gives "" for a section that is missing or damaged. */
+/* Returns a section's name, or "" if the section is missing or damaged. Also fills in `header`. */
 static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 {
 	size_t names;
@@ -29,7 +29,7 @@ static const char *section_name(Elf *elf, Elf_Scn *section, GElf_Shdr *header)
 	return name ? name : "";
 }
 
-/* The width of the field, or 0 for a kind that debug information does not use. */
+/* The bytes that a relocation writes, or 0 for a type that debug information does not use. */
 static size_t relocation_width(unsigned machine, unsigned type, bool *is_relative)
 {
 	static const struct {
@@ -177,7 +177,10 @@ static int read_lines(struct debug_object *object)
 	return 0;
 }
 
-/* Gives each function a CIE and FDE of its own. While `out->data` is NULL, it only measures. */
+/*
+ * Gives each function an .eh_frame of its own, made of a CIE (the common entry) and an FDE (the
+ * function's entry). When `out->data` is NULL, this only measures the size that is needed.
+ */
 static void put_frames(struct debug_object *object, struct jit_frame_walk walk,
 		       struct jit_writer *out)
 {
@@ -197,7 +200,7 @@ static void put_frames(struct debug_object *object, struct jit_frame_walk walk,
 	}
 }
 
-/* `address` is the one that .eh_frame was relocated for, or 0 to take it from the section. */
+/* `address` is the address that .eh_frame was relocated for, or 0 to use the section's own. */
 static int read_frames(struct debug_object *object, uint64_t address)
 {
 	Elf_Scn *section = NULL;
@@ -237,7 +240,7 @@ int debug_object_init(struct debug_object *object, const void *bytes, size_t siz
 
 	if (r < 0 || !object->count)
 		return r;
-	/* The names point into `bytes`, where a relocation must not be able to reach them. */
+	/* Relocate a copy: the names point into `bytes`, and a bad relocation could change them. */
 	buffer_bytes(&object->relocated, bytes, size);
 	if (object->relocated.failed)
 		return -ENOMEM;

@@ -1,4 +1,7 @@
-/* Reads the ELF object that a JIT gave to gdb into descriptions for the JIT library. */
+/*
+ * Turns an ELF object that a JIT registered with gdb into descriptions of its functions, with their
+ * lines and unwind tables, in the form that the JIT library takes.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>
@@ -9,8 +12,8 @@
 struct debug_object {
 	struct profkeep_jit_function *functions; /* sorted by address; with no `code` */
 	size_t count;
-	/* What the functions point into, apart from the object's own bytes. */
-	struct buffer relocated; /* a copy of those bytes, for libelf and libdw */
+	/* The remaining fields own what `functions` points to, apart from the caller's bytes. */
+	struct buffer relocated; /* a copy of the object, for libelf and libdw */
 	Elf *elf;
 	Dwarf *dwarf;
 	struct profkeep_jit_line *lines;

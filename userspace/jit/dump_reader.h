@@ -1,4 +1,4 @@
-/* Walks a jitdump from any writer, as far as perf would. */
+/* Reads a jitdump from any writer, and stops where perf would stop. */
 #pragma once
 
 #include "base/cursor.h"
@@ -21,7 +21,7 @@ bool dump_read_record(struct cursor *dump, struct dump_record *record);
 /* Reads one entry of a record of lines. Returns its file's name, or NULL. */
 const char *dump_read_line(struct cursor *body, struct jitdump_line *line);
 
-/* Whether the lines in the remaining records all carry JITDUMP_LINE_SHIFT. */
+/* Guesses whether the writer added JITDUMP_LINE_SHIFT to every line of the remaining records. */
 bool dump_lines_are_shifted(struct cursor dump);
 
 /* The pid in a path that ends in jit-PID.dump, or 0. */

@@ -66,8 +66,9 @@ static bool has_control_byte(const char *bytes, size_t size)
 }
 
 /*
- * Node 20 copies a script's path from freed memory: the length is right, but the bytes may be
- * anything, NULs too, after which perf misreads every entry. The function's name has the path.
+ * Node 20 copies a script's path from freed memory. The length is right, but the bytes may be
+ * anything, and a NUL among them makes perf misread every later entry. The function's name contains
+ * the true path, so this copies the path from there.
  */
 static void restore_paths(struct function_lines *function)
 {

@@ -3,5 +3,5 @@
 
 #include "base/cursor.h"
 
-/* `records` starts after the header, over memory that can be written. */
+/* `records` must start after the header, and its memory must be writable. */
 void dump_repair_lines(struct cursor records);

@@ -124,7 +124,7 @@ static int repair(struct dump_store *store, const struct stored_dump *dump, stru
 	return r;
 }
 
-/* Also removes the directory, if the JIT library made it for this jitdump. Changes `path`. */
+/* Deletes a jitdump, and its directory too if the JIT library made that. Modifies `path`. */
 static void remove_source(char *path)
 {
 	unlink(path);

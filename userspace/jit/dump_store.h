@@ -1,6 +1,6 @@
 /*
- * The directory beside a recording that holds its jitdumps. `perf inject` writes a file for each
- * function next to the dump, so dumps are moved here first, and repaired on the way.
+ * The store is the directory beside a recording that holds its jitdumps. `perf inject` writes a
+ * file for each function next to the dump, so dumps are moved here first, and repaired on the way.
  */
 #pragma once
 
@@ -12,7 +12,7 @@
 
 struct stored_dump {
 	char *source;	     /* where its writer put it */
-	uint32_t writer_pid; /* as the recording knows it */
+	uint32_t writer_pid; /* as in the recording, which differs in a pid namespace */
 	char *path;	     /* in the store; NULL if it was left out */
 };
 
@@ -38,12 +38,13 @@ int dump_store_init(struct dump_store *store, const char *directory, struct erro
 /* Removes the directory if it is empty. */
 void dump_store_deinit(struct dump_store *store);
 
-/* Notes a dump to be gathered. 0 or -ENOMEM. */
+/* Adds a dump to the list that dump_store_gather() will move in. 0 or -ENOMEM. */
 int dump_store_expect(struct dump_store *store, const char *path, uint32_t writer_pid);
 /*
- * Moves the dumps in. Each is named jit-PID.dump for the agent's pid, since perf accepts only a
- * marker whose process has the pid in the name. A dump that would make `perf inject` fail is left
- * out, with a message.
+ * Moves the dumps in. Each gets a numbered directory, and the name jit-PID.dump with the agent's
+ * pid. That is because perf accepts a marker (see profile.h) only if the pid in the name is that of
+ * the process that mapped the file, and recording.c adds the new markers in the agent's name. A
+ * dump that would make `perf inject` fail is left out, with a message.
  */
 int dump_store_gather(struct dump_store *store, struct error *error);
 

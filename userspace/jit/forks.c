@@ -40,6 +40,7 @@ static int compare_forks(const void *left, const void *right)
 	return COMPARE(a->time_ns, b->time_ns);
 }
 
+/* For bsearch(): matches a fork of the key's pid within SAME_FORK_NS after the key's time. */
 static int compare_with_next_fork(const void *key, const void *item)
 {
 	const struct perf_task *a = key, *b = item;

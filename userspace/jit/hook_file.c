@@ -6,7 +6,10 @@
 #include "base/file.h"
 #include "toolchain/elf_file.h"
 
-/* Where the device cannot be matched, the inode's number and generation have to do. */
+/*
+ * Opens the mapped file. If no file matches with the device number, it tries again without. The
+ * caller then has only the inode's number and generation to identify the file.
+ */
 static int find_mapped_file(int tid, struct proc_map map)
 {
 	int fd = proc_open_mapped_file(tid, &map);
@@ -66,7 +69,7 @@ bool hook_file_locate(int fd, const char *path, struct hook_file *file)
 	return addresses[0] + file->descriptor_distance == addresses[1];
 }
 
-/* Reads the file. Takes over `*fd` if the file has a hook. NULL when out of memory. */
+/* Adds a file to the cache. Takes over `*fd` if the file has a hook. NULL when out of memory. */
 static struct hook_file *add_file(struct hook_file **files, const struct hook_file_key *key,
 				  int *fd, const char *path)
 {

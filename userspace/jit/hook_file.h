@@ -13,20 +13,21 @@ struct hook_file {
 	struct hook_file_key {
 		struct identity_key content;
 		/*
-		 * Usually 0. A file that has only just changed could change again without a
-		 * new `content`, so its key also has the time, and is not found again.
+		 * Usually 0. A file that has only just changed could change again and keep the same
+		 * `content` key. Its key therefore includes the event's time, so that later events
+		 * read the file afresh.
 		 */
 		uint64_t fresh_at_ns;
 	} key;
 	int fd;			     /* -1 if the file has no hook */
 	uint64_t hook_offset;	     /* of __jit_debug_register_code, in the file */
-	int32_t descriptor_distance; /* from there to __jit_debug_descriptor, in memory */
+	int32_t descriptor_distance; /* from the hook to __jit_debug_descriptor, in memory */
 	UT_hash_handle hh;
 };
 
 /*
- * The file behind a TREE_MAP event, if the mapping holds a hook; or NULL. `files` is a table that
- * starts as NULL, and owns the results until hook_files_clear().
+ * Returns the file that a TREE_MAP event mapped, if the mapping holds a hook; otherwise NULL.
+ * `files` is a cache that starts as NULL, and owns the results until hook_files_clear().
  */
 const struct hook_file *hook_files_find(struct hook_file **files, const struct tree_event *event);
 void hook_files_clear(struct hook_file **files);

@@ -15,7 +15,10 @@ struct hook_probe {
 	struct uprobe_link *link; /* NULL if it could not be attached */
 };
 
-/* A call of the hook whose records are still coming, with the memory that they have brought. */
+/*
+ * One call of the hook. The probe sends pieces of the process's memory first, and then a record
+ * that registers the object. The pieces wait here for that last record.
+ */
 struct hook_call {
 	struct hook_call *next;
 	uint64_t thread;
@@ -98,8 +101,9 @@ static void read_list(struct jit_process *process, uint64_t descriptor_address, 
 }
 
 /*
- * Ties the probe to the oldest thread, and catches up on the calls since `time_ns`. If that thread
- * has gone, the event for its exit is still to come, and brings the next attempt.
+ * Ties the probe to the oldest thread, and reads the list to catch up on the calls since `time_ns`.
+ * If that thread has ended already, the event for its exit is still to come and will call this
+ * again.
  */
 static void attach(struct jit_process *process, struct hook_probe *probe, uint64_t time_ns)
 {

@@ -23,12 +23,13 @@ struct jit_process {
 	size_t thread_count;
 	size_t thread_capacity;
 	struct hook_probe *probes;
+	/* The calls of a hook whose records are still arriving, at most one for each thread. */
 	struct hook_call *calls;
 	struct object_dump dump;
 	UT_hash_handle hh;
 };
 
-/* Counts a failure, and keeps "cannot WHAT process PID" if it is the first. */
+/* Counts a failure. For the first failure, it also keeps the message "cannot WHAT process PID". */
 void jit_context_fail(struct jit_context *context, int code, const char *what, pid_t pid);
 
 /* A process with its main thread alone, as after a fork or an exec. NULL when out of memory. */
@@ -40,7 +41,10 @@ void jit_process_add_thread(struct jit_process *process, pid_t tid);
 /* The process has ended if this leaves `thread_count` at 0. */
 void jit_process_remove_thread(struct jit_process *process, pid_t tid, uint64_t time_ns);
 
-/* Probes the hook that the process has had at `hook_address` since `time_ns`. */
+/*
+ * Probes a hook that the process has mapped at `hook_address` since `time_ns`. The objects that the
+ * process has registered already are given that time.
+ */
 void jit_process_probe(struct jit_process *process, const struct hook_file *file,
 		       uint64_t hook_address, uint64_t time_ns);
 /* Probes each hook that the process has inherited through its fork at `time_ns`. */

@@ -1,4 +1,7 @@
-/* Pieces of another process's memory: copied by the probe, or else fetched when asked for. */
+/*
+ * Pieces of another process's memory. The probe copies them at the moment of a registration. What
+ * it did not copy is read from the process on demand, and may have changed by then.
+ */
 #pragma once
 
 #include <sys/types.h>

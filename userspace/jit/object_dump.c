@@ -8,7 +8,10 @@
 #include "base/hash.h"
 #include "jit/debug_object.h"
 
-/* An object's functions stay registered with the library, which then puts no table over them. */
+/*
+ * An object that the process has registered. Its functions stay registered with the JIT library
+ * until the process drops the object, so that the library places no unwind table over them.
+ */
 struct registered_object {
 	uint64_t address;
 	UT_hash_handle hh;

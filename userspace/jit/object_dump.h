@@ -1,4 +1,4 @@
-/* A jitdump that the agent writes for one process, from the objects that it registers with gdb. */
+/* A jitdump that the agent writes for a process, from the objects that the process gives gdb. */
 #pragma once
 
 #include <profkeep/jit.h>
@@ -8,7 +8,7 @@
 
 /* Start from zeros, with `store` set. */
 struct object_dump {
-	struct dump_store *store;	   /* is given the jitdump's path */
+	struct dump_store *store;	   /* is told the jitdump's path, to gather it later */
 	struct profkeep_jit *jit;	   /* NULL until there is a function to write */
 	struct registered_object *objects; /* by address */
 };

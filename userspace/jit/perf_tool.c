@@ -36,7 +36,7 @@ static int start(struct subprocess *perf, struct error *error)
 	return r < 0 ? error_system(error, r, "cannot start perf") : 0;
 }
 
-/* Leaves out the lines that every recording ends with. They name a file that is only a draft. */
+/* Prints perf's output without the summary lines of `perf record`, which name only a draft file. */
 static void show_unusual_lines(struct buffer *text)
 {
 	char *rest;
@@ -128,7 +128,7 @@ static void add_record_options(struct subprocess *perf, pid_t pid, const char *o
 		subprocess_add(perf, "--event=cpu-clock");
 	for (; *options; options++)
 		subprocess_add(perf, "%s", *options);
-	/* These come after the user's options, and prevail. Jitdumps use this clock. */
+	/* These come after the user's options, and so override them. Jitdumps use this clock. */
 	subprocess_add(perf, "--clockid=mono");
 	/* Build ids would copy a file for each JIT function into ~/.debug. */
 	subprocess_add(perf, "--no-buildid");
@@ -208,7 +208,7 @@ int perf_tool_inject(const char *input, const char *output, struct error *error)
 		return r;
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
 		subprocess_add(&perf, "%s", options[i]);
-	/* A signal would interrupt subprocess_run(), and cost the recording its names. */
+	/* Not subprocess_run(): a signal would interrupt that, and cost the recording its names. */
 	r = start(&perf, error);
 	if (r < 0)
 		return r;

@@ -6,6 +6,7 @@
 /* A running `perf record`. It ends by itself when the last process that it samples has ended. */
 struct perf_recorder {
 	struct subprocess perf;
+	/* A socket on which perf takes commands such as "stop". */
 	int control_fd;
 };
 

@@ -67,7 +67,7 @@ static int start_recording(struct profile *profile, pid_t pid, struct error *err
 
 	if (r < 0)
 		return r;
-	/* JITs that write their own jitdumps do without the watcher. */
+	/* A failure is tolerated: JITs that write their own jitdumps need no watcher. */
 	watcher_create(pid, &profile->store, &profile->watcher, &profile->why_no_watcher);
 	return 0;
 }
@@ -151,7 +151,10 @@ static int record_command(struct profile *profile, struct command_tree *tree, st
 	return stop_recording(profile, error);
 }
 
-/* Sets `*draft` to the recording that has the names, unless it fails or there is no JIT code. */
+/*
+ * Adds the JIT names, and points `*draft` at the result. `*draft` is left alone after a failure,
+ * and when there is no JIT code.
+ */
 static int add_names(struct profile *profile, const char **draft, struct error *error)
 {
 	int r = recording_prepare(profile->recorded_path, &profile->store, error);
@@ -165,7 +168,7 @@ static int add_names(struct profile *profile, const char **draft, struct error *
 	return 0;
 }
 
-/* If the names cannot be added, the samples are still worth having. */
+/* Moves the final draft to the output, even if the names could not be added to its samples. */
 static int write_output(struct profile *profile, struct error *error)
 {
 	const char *output = profile->options->output, *draft = profile->recorded_path;

@@ -13,7 +13,10 @@
 
 #define RECORD_AUXTRACE 71 /* followed by data that its size does not count */
 #define MAX_FORK_DEPTH 64
-/* perf's take 48 bytes at most. With these and any path, a marker still fits its 16-bit size. */
+/*
+ * A limit on `sample_ids`, for which perf uses at most 48 bytes. Within the limit, a marker with
+ * any path still fits the 16-bit size of a record.
+ */
 #define MAX_SAMPLE_IDS_BYTES 1024
 
 /* `visit` returns 0 or -ENOMEM. */

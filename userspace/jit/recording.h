@@ -3,10 +3,11 @@
  *
  * - The jitdumps move into the store, so each marker (see profile.h) is disabled, and a marker for
  *   the stored copy is appended.
- * - perf lets a later mapping hide an earlier one. So when a JIT calls mprotect() on an arena, the
- *   memory that holds its code, the functions there lose their names. perf makes an exception only
- *   for anonymous memory, in the process that wrote the jitdump. Here the mapping of every arena is
- *   moved to address 0, in that process's children too.
+ * - perf lets a later mapping hide an earlier mapping. So when a JIT calls mprotect() on an arena,
+ *   which is the memory that holds its code, the functions there lose their names. perf makes an
+ *   exception only for anonymous memory, in the process that wrote the jitdump. So this code moves
+ *   the recorded mapping of every arena to address 0, where it hides nothing. It does the same in
+ *   that process's descendants.
  */
 #pragma once
 
@@ -14,7 +15,7 @@
 #include "base/cursor.h"
 #include "jit/dump_store.h"
 
-/* Does it all: recording_scan(), dump_store_gather() and recording_edit() on the file at `path`. */
+/* Runs recording_scan(), dump_store_gather() and recording_edit() on the file at `path`. */
 int recording_prepare(const char *path, struct dump_store *store, struct error *error);
 
 /* The layout is in Linux's tools/perf/Documentation/perf.data-file-format.txt. */
@@ -30,7 +31,7 @@ struct recording_header {
 	struct recording_section attributes;
 	struct recording_section data; /* the records; followed by a section for each feature */
 	struct recording_section event_types;
-	uint64_t features[4]; /* a bit for each */
+	uint64_t features[4]; /* a bit for each feature that the file has */
 };
 
 /* Set the first four fields, and zero the others. */
@@ -49,7 +50,7 @@ struct recording {
 /* Tells the store of each fork and each jitdump, and disables the jitdumps' markers. */
 int recording_scan(struct recording *recording, struct error *error);
 /*
- * Call once the store has gathered the jitdumps. Moves the arenas, and gives in `tail` what has to
- * replace the file's content from `records.end` on.
+ * Call this after dump_store_gather(). It moves the arenas' mappings in place. It also fills `tail`
+ * with the new markers and the features, which the caller must write to the file at `records.end`.
  */
 int recording_edit(struct recording *recording, struct buffer *tail, struct error *error);

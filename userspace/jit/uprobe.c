@@ -1,11 +1,11 @@
 /*
- * There are two ways to attach, and either sees all the threads of a process.
+ * There are two ways to attach, and both see all the threads of a process.
  *
  * A uprobe_multi link (Linux 6.6) is preferred, but is always tied to the main thread. libbpf 1.1
- * predates it, so it is made with the system call.
+ * predates such links, so they are made with the system call.
  *
- * A perf event can be tied to any thread. But attaching one waits for every detach on the machine,
- * which is long enough for a short process to go unseen.
+ * A perf event can be tied to any thread. But attaching a perf event waits for every detach on the
+ * machine, which takes long enough for a short process to go unseen.
  */
 #include "jit/uprobe.h"
 
@@ -100,7 +100,10 @@ int uprobe_attach(const struct uprobe *uprobe, pid_t pid, pid_t tid, const struc
 
 	if (!link)
 		return -ENOMEM;
-	/* The id may be another's by now. This also refuses 0 and -1, which mean every process. */
+	/*
+	 * The thread id may have been reused by now, so check that it still belongs to `pid`. This
+	 * also refuses 0 and -1, which would probe every process.
+	 */
 	if (tgkill(pid, tid, 0) < 0 && errno != EPERM)
 		return -ESRCH;
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", file->fd);

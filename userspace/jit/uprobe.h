@@ -25,5 +25,8 @@ void uprobe_deinit(struct uprobe *uprobe);
  */
 int uprobe_attach(const struct uprobe *uprobe, pid_t pid, pid_t tid, const struct hook_file *file,
 		  struct uprobe_link **link);
-/* Returns at once, and leaves the kernel's 100 ms of work to a thread. Accepts NULL. */
+/*
+ * Detaching takes the kernel about 100 ms, so this leaves the work to a thread and returns at once.
+ * Accepts NULL.
+ */
 void uprobe_detach(struct uprobe_link *link);

@@ -13,9 +13,12 @@ struct watcher {
 	struct jit_context context;
 	struct ring_buffer *probe_records;
 	struct tree_events events;
-	int epoll_fd; /* for those two */
+	int epoll_fd; /* waits for both `probe_records` and `events` */
 	struct hook_file *files;
-	/* Every live process, by pid. Threads have to be known before a library brings a hook. */
+	/*
+	 * Every live process, by pid. Processes without a hook are followed too: a library may
+	 * bring a hook later, and the process's threads must be known by then.
+	 */
 	struct jit_process *processes;
 };
 
@@ -33,7 +36,7 @@ static void end_process(struct watcher *watcher, struct jit_process *process)
 	jit_process_destroy(process);
 }
 
-/* Replaces whatever had this pid. NULL when out of memory. */
+/* Adds a process, and ends any earlier process with this pid. NULL when out of memory. */
 static struct jit_process *start_process(struct watcher *watcher, pid_t pid)
 {
 	struct jit_process *process = find_process(watcher, pid);
