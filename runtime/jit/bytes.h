@@ -14,13 +14,16 @@ static inline uint64_t jit_align8(uint64_t value)
 	return (value + 7) & ~7ULL;
 }
 
-/* With `data` NULL, a writer only counts. So write once, allocate `size` bytes, and write again. */
+/*
+ * Appends to memory, without checking bounds. When `data` is NULL, a writer only counts bytes. So
+ * callers write once to measure, allocate `size` bytes, and then write again.
+ */
 struct jit_writer {
 	uint8_t *data;
 	size_t size;
 };
 
-/* NULL `bytes` stands for zeros. */
+/* Appends `size` bytes, or that many zeros when `bytes` is NULL. */
 static inline void jit_put(struct jit_writer *out, const void *bytes, size_t size)
 {
 	if (out->data && bytes)
@@ -40,7 +43,10 @@ static inline void jit_put_text(struct jit_writer *out, const char *text)
 	jit_put(out, text, strlen(text) + 1);
 }
 
-/* A signed LEB128. Unless `value` is negative, it also reads correctly as an unsigned one. */
+/*
+ * Appends a signed LEB128, which is DWARF's integer of variable length. A value that is not
+ * negative also reads correctly as an unsigned LEB128.
+ */
 static inline void jit_put_leb(struct jit_writer *out, int64_t value)
 {
 	for (; value < -64 || value > 63; value >>= 7)
@@ -54,7 +60,10 @@ static inline void jit_put_padding(struct jit_writer *out, size_t start)
 	jit_put(out, NULL, -(out->size - start) % 8);
 }
 
-/* Leaves room for a DWARF length. jit_end_length() fills it in with what has followed. */
+/*
+ * Leaves room for a 4-byte DWARF length, and returns its position. Pass that position to
+ * jit_end_length(), which stores there the number of bytes written after the length.
+ */
 static inline size_t jit_begin_length(struct jit_writer *out)
 {
 	jit_put_uint(out, 0, 4);
@@ -110,7 +119,7 @@ static inline uint64_t jit_get_uint(struct jit_reader *in, size_t size)
 	return value;
 }
 
-/* An unsigned LEB128; also steps over a signed one. */
+/* Reads an unsigned LEB128. It can also be used to skip a signed LEB128. */
 static inline uint64_t jit_get_leb(struct jit_reader *in)
 {
 	uint64_t value = 0, byte = 0x80;

@@ -58,7 +58,10 @@ static int grow(struct jit_file *file, size_t size)
 	return 0;
 }
 
-/* Gives `size` bytes to build records in, for commit(). Leave the first record's size 0. */
+/*
+ * Sets `out` to `size` bytes in which to build records: in the file's mapping, or on the heap for a
+ * plain file. Leave the first record's size at 0, and finish with commit().
+ */
 static int begin(struct jit_file *file, size_t size, struct jit_writer *out)
 {
 	if (!file->plain && !jit_file_room(file, size)) {
@@ -71,7 +74,10 @@ static int begin(struct jit_file *file, size_t size, struct jit_writer *out)
 	return out->data ? 0 : -ENOMEM;
 }
 
-/* perf stops at a size of 0, so this one store publishes all the records. */
+/*
+ * Stores the first record's size. perf stops at a size of 0, so in a mapped file this single store
+ * publishes all the records. For a plain file, the records are then written out.
+ */
 static int commit(struct jit_file *file, struct jit_writer *out, uint32_t first_size)
 {
 	__atomic_store_n(&((struct jitdump_prefix *)out->data)->size, first_size, __ATOMIC_RELEASE);
@@ -88,9 +94,12 @@ static int commit(struct jit_file *file, struct jit_writer *out, uint32_t first_
 }
 
 /*
- * Under `--call-graph dwarf` perf injects a dump once for each mapping of it, executable or not.
- * So the descriptor that is mapped for writing is opened as "draft", and that name is then removed.
- * `name` points at the end of the directory in `dump->file.path`.
+ * Creates the file and writes its header. `name` points at the end of the directory's name in
+ * `dump->file.path`.
+ *
+ * Under `--call-graph dwarf`, perf injects a dump once for each mapping of it, executable or not.
+ * The mapping for writing must therefore not have the dump's name. So the file is opened as
+ * "draft", and only then gets its real name.
  */
 static int create(struct jit_dump *dump, char *name, bool plain)
 {
@@ -119,6 +128,7 @@ static int create(struct jit_dump *dump, char *name, bool plain)
 	return r;
 }
 
+/* Maps the file as executable. perf records such mappings, and so learns the file's path. */
 static int map_marker(struct jit_dump *dump)
 {
 	int fd = open(dump->file.path, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
@@ -198,7 +208,10 @@ static void put_prefix(struct jit_writer *out, uint32_t type, uint32_t size, uin
 	struct jitdump_prefix prefix = {type, out->size ? size : 0, time_ns};
 
 	jit_put(out, &prefix, sizeof(prefix));
-	/* The time is stored before the body. By that, `jit check` tells a kill from a hole. */
+	/*
+	 * Store the time before the body. `jit check` then knows a record that a kill cut short,
+	 * which has a time but no size, from a hole of zeros.
+	 */
 	__atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
@@ -297,7 +310,7 @@ int jit_dump_load(struct jit_dump *dump, const struct jit_function *function, co
 	return r;
 }
 
-/* The code comes from the file, since a child may not have it in memory (MADV_DONTFORK). */
+/* The code is read from the file, since a child may not have it in memory (MADV_DONTFORK). */
 int jit_dump_reload(struct jit_dump *dump, const struct jit_function *function,
 		    struct jit_dump *source, uint64_t *offset)
 {

@@ -1,12 +1,14 @@
 /*
- * Writing a jitdump.
+ * Writes a jitdump: the binary file from which `perf inject` learns the name, code, source lines
+ * and unwind table of each generated function. dump_format.h has the layout.
  *
  * The file must be named jit-PID.dump, but may be in any directory. So each jitdump gets a new
- * directory. Then it is not shared with another session, another runtime, the program before an
- * exec, or an earlier process with this pid, and nobody can have planted a link in its place.
+ * directory. That way the file is not shared with another session, another runtime, the program
+ * before an exec, or an earlier process with this pid, and nobody can have planted a link in its
+ * place.
  *
- * A kill can come at any instruction. perf stops reading at a record of size 0, so the records of a
- * function are written with the first size left 0, and that size is stored last.
+ * A kill can come at any instruction. perf stops reading at a record of size 0. So all the records
+ * of a function are written with the size of the first left at 0, and that size is stored last.
  */
 #pragma once
 
@@ -29,12 +31,13 @@ void jit_dump_trim(struct jit_dump *dump);
 void jit_dump_close(struct jit_dump *dump);
 
 /*
- * Publishes a function's lines, unwind table and code in one step. Sets `*offset` to the value for
- * its `dump_offset`. A NULL `code` writes zeros, and a `time_ns` of 0 stands for the present.
+ * Writes a function's lines, unwind table and code, which become visible to perf in one step. Sets
+ * `*offset` to the value that the caller should store in function->dump_offset. A NULL `code`
+ * writes zeros, and a `time_ns` of 0 means now.
  */
 int jit_dump_load(struct jit_dump *dump, const struct jit_function *function, const void *code,
 		  uint64_t time_ns, uint64_t *offset);
-/* The same, with the code that `source` has for the function. */
+/* Like jit_dump_load(), but reads the function's code from the jitdump `source`. */
 int jit_dump_reload(struct jit_dump *dump, const struct jit_function *function,
 		    struct jit_dump *source, uint64_t *offset);
 /* Records that a function has moved from `old_address` to its present address. */

@@ -33,7 +33,10 @@ struct jitdump_prefix {
 	uint64_t time_ns;
 };
 
-/* Followed by the name. The code is the last `code_size` bytes of the record. */
+/*
+ * Describes one function. Its name follows, and its code is the last `code_size` bytes of the
+ * record. `index` is the code index: a unique number by which a move record refers to the load.
+ */
 struct jitdump_load {
 	uint32_t pid;
 	uint32_t tid;
@@ -53,7 +56,7 @@ struct jitdump_move {
 	uint64_t index;
 };
 
-/* For the next load. Followed by `count` lines. */
+/* The source lines of the next load. `count` of struct jitdump_line follow. */
 struct jitdump_lines {
 	uint64_t address;
 	uint64_t count;
@@ -66,7 +69,10 @@ struct jitdump_line {
 	uint32_t discriminator;
 };
 
-/* For the next load. Followed by .eh_frame and then .eh_frame_hdr, `size` bytes in all. */
+/*
+ * The unwind table of the next load. .eh_frame and then .eh_frame_hdr follow, `size` bytes in all.
+ * perf maps `mapped_size` bytes for the table after the function's code.
+ */
 struct jitdump_unwinding {
 	uint64_t size;
 	uint64_t header_size;

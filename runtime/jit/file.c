@@ -14,6 +14,7 @@
 #define BLOCK_BYTES 4096
 #define MAX_STEP_BLOCKS 64
 
+/* Whether the file system is expected to overwrite data without needing new room on the disk. */
 static bool overwrites_in_place(int fd)
 {
 	enum {
@@ -58,9 +59,9 @@ static int open_path(const char *path, int flags, struct stat *status)
 }
 
 /*
- * Fills in only the device, the inode and the size. fstat() also asks for the file's times, and
- * since Linux 6.13 that makes the next write store finer times, at three times the cost. The system
- * call is made directly, because musl has no statx() before 1.2.5.
+ * A cheaper fstat(), which fills in only the device, the inode and the size. fstat() also asks for
+ * the file's times. Since Linux 6.13 that makes the next write store finer times, at three times
+ * the cost. The system call is made directly, because musl has no statx() before 1.2.5.
  */
 static int identify(int fd, struct stat *status)
 {
@@ -153,7 +154,9 @@ static ssize_t write_parts(struct jit_file *file, const struct iovec *parts, int
 	struct rlimit limit;
 	ssize_t written;
 
-	/* A write that crosses the limit is cut short, but one that starts there raises SIGXFSZ. */
+	/*
+	 * A write that crosses the size limit is cut short; one that starts at it raises SIGXFSZ.
+	 */
 	if (getrlimit(RLIMIT_FSIZE, &limit) < 0)
 		return -errno;
 	if (offset >= limit.rlim_cur)

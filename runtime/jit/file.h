@@ -41,13 +41,17 @@ struct jit_file {
 	char path[PATH_MAX];
 };
 
-/* Opens `file->path`, which must be this user's own regular file, and no link of either kind. */
+/*
+ * Opens `file->path`, which must be a regular file that this user owns. Symbolic links and files
+ * with several hard links are refused.
+ */
 int jit_file_open(struct jit_file *file, int flags, bool plain);
 void jit_file_close(struct jit_file *file);
 
 /*
- * Makes sure that `fd` is still this file, opening it again if not, and gives the file's size. Call
- * before using `fd`: programs close descriptors that are not theirs, and then reuse the numbers.
+ * Checks that `file->fd` still refers to this file, reopens the file if it does not, and sets *size
+ * to the file's size. Call this before using the descriptor: programs close descriptors that are
+ * not theirs, and then reuse the numbers.
  */
 int jit_file_check(struct jit_file *file, uint64_t *size);
 
@@ -56,14 +60,14 @@ int jit_file_check(struct jit_file *file, uint64_t *size);
  * goes to the file's end, and `offset` must be the file's size.
  */
 ssize_t jit_file_write(struct jit_file *file, const void *data, size_t size, uint64_t offset);
-/* The same for a run of filler. It may write more than the `wanted` bytes, or fewer. */
+/* Like jit_file_write(), for filler bytes. It may write more than `wanted` bytes, or fewer. */
 ssize_t jit_file_fill(struct jit_file *file, uint8_t filler, size_t wanted, uint64_t offset);
 
 /* Maps from `cursor` to `end`. If that fails, the file is `plain` from here on. */
 void jit_file_map(struct jit_file *file);
 void jit_file_unmap(struct jit_file *file);
 
-/* Where the cursor is mapped, if `size` bytes fit there; or NULL. */
+/* The cursor's address in the mapping. NULL if nothing is mapped, or `size` bytes do not fit. */
 static inline uint8_t *jit_file_room(const struct jit_file *file, size_t size)
 {
 	if (!file->window || file->end - file->cursor < size)
@@ -92,6 +96,9 @@ static inline void jit_cancel_restore(const int *state)
 	pthread_setcancelstate(*state, NULL);
 }
 
-/* For a scope that makes system calls: a thread cancelled in one would keep the library's lock. */
+/*
+ * Disables thread cancellation until the end of the scope. Use it around system calls: a thread
+ * that was cancelled in a system call would never release the library's lock.
+ */
 #define JIT_NO_CANCEL                                                                              \
 	__attribute__((cleanup(jit_cancel_restore), unused)) int cancel_state = jit_cancel_disable()

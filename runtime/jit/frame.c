@@ -44,7 +44,10 @@ static struct jit_reader entry_at(struct jit_reader section, uint64_t offset)
 	return jit_take(&section, jit_get_uint(&section, 4));
 }
 
-/* Also gives how the CIE's FDEs encode addresses, and whether they carry augmentation data. */
+/*
+ * Reads a CIE into `frame`. Also sets how the CIE's FDEs encode addresses, and whether they carry
+ * augmentation data. False for a CIE that is damaged or not supported.
+ */
 static bool read_cie(struct jit_reader in, struct jit_frame *frame, uint8_t *encoding,
 		     bool *augmented)
 {

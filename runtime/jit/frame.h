@@ -1,7 +1,8 @@
 /*
- * Unwind information, in the format of .eh_frame: an FDE describes one function, and refers to a
- * CIE for what functions have in common. A JIT's CIE and FDE are cut down to the parts that do not
- * depend on where the code or the table lies, and are written anew for perf and for gdb.
+ * Unwind information, in the format of .eh_frame. An FDE (frame description entry) says how to
+ * unwind one function. It refers to a CIE (common information entry) for what functions have in
+ * common. The library keeps only those parts of a JIT's CIE and FDE that do not depend on where the
+ * code or the table lies, and writes new entries from them for perf and for gdb.
  */
 #pragma once
 
@@ -22,9 +23,15 @@ struct jit_frame_walk {
 	size_t offset;
 };
 
-/* 1 with the next FDE and the address of its code, 0 at the end, or -EBADMSG. */
+/*
+ * Reads the next FDE into `frame`, and the address of its code. Returns 1 on success, 0 at the end
+ * of the section, or -EBADMSG.
+ */
 int jit_frame_next(struct jit_frame_walk *walk, struct jit_frame *frame, uint64_t *code_address);
-/* The only FDE in `eh_frame`, or the one for `code_address`. 0 or -EBADMSG. */
+/*
+ * Finds the FDE for `code_address`. If `eh_frame` has just one FDE, that FDE is taken whatever its
+ * address. 0 or -EBADMSG.
+ */
 int jit_frame_find(const void *eh_frame, size_t size, uint64_t code_address,
 		   struct jit_frame *frame);
 

@@ -57,7 +57,7 @@ static void copy_span(struct jit_writer *out, struct jit_reader *span)
 	span->data = copy;
 }
 
-/* The details, followed by all that they point to. */
+/* Writes a struct jit_details, followed by all the data that it points to. */
 static void put_details(struct jit_writer *out, const struct profkeep_jit_function *from,
 			const struct jit_frame *frame)
 {

@@ -13,12 +13,13 @@ struct jit_image {
 };
 
 /*
- * gdb looks for these two names in each loaded file. Exported plainly, they would capture the
- * references of LLVM or another JIT, and hide its entries from gdb.
+ * gdb looks for __jit_debug_descriptor and __jit_debug_register_code in each loaded file. If the
+ * library exported them plainly, the references of LLVM or another JIT would bind to them, and gdb
+ * would miss that JIT's entries.
  *
- * The shared library exports them under a version that is not the default, to which nothing binds
- * and which survives strip. In the static library they are hidden. They are also weak, so that a
- * program that links another definition has a single list.
+ * So the shared library exports them under a symbol version that is not the default. Nothing binds
+ * to such a version, and it survives strip. In the static library they are hidden. They are also
+ * weak, so that a program that links another definition has a single list.
  */
 #ifdef JIT_SHARED
 #define DESCRIPTOR jit_gdb_descriptor
@@ -35,6 +36,7 @@ EXPORT(jit_gdb_notify, __jit_debug_register_code);
 
 __attribute__((weak)) struct gdb_descriptor DESCRIPTOR = {.version = 1};
 
+/* gdb sets a breakpoint here. The empty asm keeps the compiler from dropping calls. */
 __attribute__((weak, noinline)) void NOTIFY(void)
 {
 	__asm__ volatile("" ::: "memory");

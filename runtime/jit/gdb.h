@@ -8,15 +8,19 @@
 
 /*
  * gdb's work for each entry grows with the number of entries, so the functions of a batch share
- * images. But an image is built again whenever one of its functions moves or goes, hence a limit.
+ * images. But an image is rebuilt whenever any of its functions moves or is unregistered, so this
+ * limit keeps images small.
  */
 #define JIT_IMAGE_MAX_FUNCTIONS 128
 
-/* These set `details->image`. */
+/* These two add images to gdb's list, and set `details->image` in each function or in `owner`. */
 int jit_gdb_add_functions(struct jit_function *const *functions, size_t count);
 int jit_gdb_add_object(struct jit_function *owner, const void *object, size_t size);
 
-/* Builds a function's image again: with the function's present address if `keep`, or without it. */
+/*
+ * Rebuilds the image that holds `function`. With `keep`, the new image has the function at its
+ * present address. Otherwise the function is left out. Does nothing if the function has no image.
+ */
 int jit_gdb_update(struct jit_function *function, bool keep);
-/* Removes the function's image, if it has one, together with the other functions in that image. */
+/* Removes the function's image, if it has one. gdb then forgets every function in that image. */
 void jit_gdb_drop(struct jit_function *function);

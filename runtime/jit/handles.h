@@ -1,6 +1,7 @@
 /*
- * The table behind handles. A handle is a slot's number and the serial number of the function put
- * in it. So a stale handle finds nothing, even if its slot or its function's address is reused.
+ * The table behind handles. A handle has a slot's number in its lower 32 bits, and the serial
+ * number of the function in that slot in its upper 32 bits. So a stale handle finds nothing, even
+ * if its slot or its function's address is reused.
  */
 #pragma once
 
@@ -11,7 +12,10 @@
 
 union jit_slot {
 	struct jit_function *function;
-	/* In a free slot: 2 * the earlier `next_free` + 1. It is odd, unlike any pointer. */
+	/*
+	 * Free slots form a list. Each holds 2 * N + 1, where N is the value that `next_free` had
+	 * when the slot was freed. That number is odd, so it cannot be taken for a pointer.
+	 */
 	uintptr_t link;
 };
 
@@ -19,7 +23,7 @@ struct jit_handles {
 	union jit_slot *slots;
 	size_t count;
 	size_t capacity;
-	size_t next_free; /* a slot's number plus 1, or 0 */
+	size_t next_free; /* the first free slot's number plus 1; 0 when none is free */
 };
 
 /* The function in a slot, or NULL. */

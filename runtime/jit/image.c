@@ -24,7 +24,10 @@ enum {
 	ABBREV_FUNCTION = 2,
 };
 
-/* The sections. Each function has a .text, since a shared one could cover other code. */
+/*
+ * The sections' indexes. Each function gets a .text section of its own, since a section that
+ * spanned several functions could also cover unrelated code between them.
+ */
 enum {
 	NAMES = 1,
 	SYMBOLS,

@@ -56,8 +56,9 @@ void jit_layout_place_tables(struct jit_function *const *functions, size_t count
 			     void *context)
 {
 	/*
-	 * The functions are placed from high to low. The neighbours above the present one start at
-	 * `next`, and end with their tables at `end`. From there, space is free up to `limit`.
+	 * The tables are placed from the highest function to the lowest. `next` is the address of
+	 * the function above the current function. `end` is where the cluster of functions above
+	 * ends, with the tables placed so far. From there, space is free up to `limit`.
 	 */
 	uint64_t next = UINT64_MAX, end = 0, limit = UINT64_MAX;
 

@@ -1,11 +1,15 @@
 /*
- * Where perf is told that unwind tables lie.
+ * Chooses the addresses at which perf is told that unwind tables lie. Nothing is really stored at
+ * those addresses.
  *
  * perf maps each function as its code followed by its table, and reads the table through that
- * mapping. A later mapping hides an earlier one, so a table over a neighbour takes the neighbour's
- * name, and a neighbour over a table stops the unwinder. Names come first: a table is mapped only
- * where no function is. In a batch, which is loaded from low to high, tables can reach over the
- * functions that follow, into the free space after them:
+ * mapping. A later mapping hides an earlier mapping. So a table that lies over a neighbouring
+ * function hides the neighbour's name, and a neighbour that lies over a table stops the unwinder.
+ * Names matter more, so a table is mapped only where there is no function.
+ *
+ * A batch is loaded from low addresses to high, so each function's code hides the part of earlier
+ * mappings that lies over it. A table can therefore lie beyond the functions that follow, in the
+ * free space after them:
  *
  *     [f][g][h][h's table][g's table][f's table]
  */
@@ -13,9 +17,10 @@
 
 #include "function.h"
 
+/* The `table_gap` of a function whose table fits nowhere. perf then does not map the table. */
 #define JIT_TABLE_HAS_NO_PLACE (-1)
 
-/* The code of one process, by address: a tsearch() tree. New code evicts any that it overlaps. */
+/* A session's functions in a tsearch() tree, by address. A new function evicts any it overlaps. */
 struct jit_layout {
 	void *root;
 };

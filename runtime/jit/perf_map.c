@@ -9,7 +9,7 @@
 
 #define WORD_BYTES 8
 #define EACH_BYTE(value) (0x0101010101010101ULL * (value))
-/* Two numbers and their spaces, a short name's padding, and a word of newlines. */
+/* A line's bytes besides the name: two numbers, their spaces, padding, and a word of newlines. */
 #define LINE_EXTRA_BYTES (16 + 8 + 2 + 2 + WORD_BYTES)
 #define MIN_NAME_LENGTH 3 /* perf drops shorter ones */
 #define WRITE_ATTEMPTS 4
@@ -50,7 +50,7 @@ static uint64_t start_time_ns(pid_t pid)
 	       strtoull(field, NULL, 10) * (1000000000 / sysconf(_SC_CLK_TCK));
 }
 
-/* A map that an earlier process with this pid left would lend its names to this one's code. */
+/* Removes a map left by an earlier process with this pid, whose names would be wrong here. */
 static void remove_if_stale(const char *path, pid_t pid)
 {
 	const uint64_t slack_ns = 1000000000; /* some file systems keep whole seconds */
@@ -128,7 +128,10 @@ static int claim_stretch(struct jit_file *file, size_t size, uint64_t file_size)
 
 	if (end < written || (size_t)written <= size)
 		return 0;
-	/* After another writer's bytes, keep the first newline, in case its line lacks one. */
+	/*
+	 * If another writer has appended since the last stretch, start in the new stretch. Skip its
+	 * first newline, in case that writer's last line has no newline of its own.
+	 */
 	if ((uint64_t)(end - written) != file->end)
 		file->cursor = end - written + (end != written);
 	file->end = end;
@@ -137,8 +140,9 @@ static int claim_stretch(struct jit_file *file, size_t size, uint64_t file_size)
 }
 
 /*
- * Runtimes that open the map with "w" truncate it, after which a store would raise SIGBUS, and then
- * write at offsets of their own. Once that is seen, lines are appended plainly.
+ * A runtime that opens the map with "w" truncates it, and then writes at offsets of its own. Stores
+ * to the mapping could then raise SIGBUS or overwrite that runtime's lines. So once there is a sign
+ * of such a runtime, each line is appended with write().
  */
 static void stop_mapping(struct jit_file *file)
 {
@@ -166,7 +170,10 @@ static bool is_filler(const uint8_t *room)
 	return !memcmp(room, &(uint64_t){EACH_BYTE('\n')}, WORD_BYTES);
 }
 
-/* The first word is stored last. Until then the line names address 0, so a kill is harmless. */
+/*
+ * Stores a line so that a kill at any point is harmless. The first word is stored last. Until then
+ * the line begins "0 0", and so names no code.
+ */
 static void store_line(uint8_t *room, const char *line, size_t size)
 {
 	memcpy(room, "0 0 ....", WORD_BYTES); /* NOLINT(bugprone-not-null-terminated-result) */
@@ -184,7 +191,7 @@ static int add_line(struct jit_map *map, const char *line, size_t size)
 	uint8_t *room = jit_file_room(file, size + WORD_BYTES);
 	uint64_t now = read_ticks();
 
-	/* The size is looked at again after any pause in which the file could have been cut. */
+	/* Check the file's size again after any pause long enough for it to be truncated. */
 	if (!file->plain && (!room || now - map->last_line_ticks > PAUSE_TICKS)) {
 		int r = make_room(file, size + WORD_BYTES);
 

@@ -1,12 +1,13 @@
 /*
- * /tmp/perf-PID.map, which every runtime in the process shares.
+ * Writes the perf map, /tmp/perf-PID.map: a text file with the address, size and name of each
+ * function. Every runtime in the process shares this file.
  *
- * A session cannot map the file's end and store there, since others append to the file too. So it
- * claims a stretch of the file by appending newlines, which readers skip, and stores its lines over
- * them. What others append lands after the stretch.
+ * A session cannot map the file's end and store there, since other runtimes append to the file too.
+ * So it claims a stretch of the file by appending newlines, which readers skip, and stores its
+ * lines over those newlines. What others append lands after the stretch.
  *
- * Some runtimes truncate the file, after which a store would raise SIGBUS. So the size is checked
- * after any pause between two lines. Once the file has shrunk, each line is one write().
+ * Some runtimes truncate the file, after which a store would raise SIGBUS. So the file's size is
+ * checked after any pause between two lines. Once the file has shrunk, each line is one write().
  */
 #pragma once
 

@@ -1,7 +1,7 @@
 /*
- * Memory for the records of functions that have only a short name. With malloc(), faulting the heap
- * in a page at a time costs more than all the rest of a registration. The pool takes its memory in
- * growing chunks, and faults each chunk in at once.
+ * An allocator for the simplest kind of struct jit_function: a function with a short name and
+ * no `details`. With malloc(), faulting the heap in a page at a time costs more than all the rest
+ * of a registration. The pool takes its memory in growing chunks, and faults each chunk in at once.
  */
 #pragma once
 
@@ -12,6 +12,7 @@
 
 struct jit_pool {
 	struct jit_pool_chunk *chunks; /* newest first */
+	/* The unused part of the newest chunk: where it starts, and its size. */
 	uint8_t *next;
 	size_t left;
 	void *free_blocks[JIT_POOL_MAX_BYTES / 8 + 1]; /* a list for each size */

@@ -142,7 +142,10 @@ static int copy_description(struct profkeep_jit *jit, const struct profkeep_jit_
 	return jit_function_create(&jit->pool, given, tells_gdb, &item->function);
 }
 
-/* After a failure, what was written stays in the files. It is true, and no record can undo it. */
+/*
+ * Registers all of the functions or none. After a failure, the records written so far stay in the
+ * files: they describe real code, and the formats have no record that undoes them.
+ */
 static int add_functions(struct profkeep_jit *jit, const struct profkeep_jit_function *given,
 			 size_t count, bool tells_gdb, profkeep_jit_handle *handles)
 {
@@ -268,7 +271,10 @@ static int move(struct profkeep_jit *jit, profkeep_jit_handle handle, uint64_t a
 
 	if (r < 0)
 		return r;
-	/* The code has moved whatever fails below, and the call can be repeated. */
+	/*
+	 * The code has really moved, so keep the new address even if an output fails below. The
+	 * caller can then repeat the call.
+	 */
 	if (jit->has_layout)
 		jit_layout_remove(&jit->layout, function);
 	function->address = address;

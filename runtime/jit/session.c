@@ -10,7 +10,10 @@
 
 struct profkeep_jit *jit_sessions;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-/* Points at `true`, in a page that a child gets zeroed. That shows forks that run no handlers. */
+/*
+ * Points at `true`, in a page that the kernel zeroes in a child (MADV_WIPEONFORK). Reading `false`
+ * there reveals a fork that ran no fork handlers.
+ */
 static bool *is_same_process;
 
 static int compare_order(const void *left, const void *right)
@@ -209,7 +212,8 @@ static int watch_forks(void)
 /* Unknown words are ignored, since a later version may add some. */
 static uint32_t flags_from_environment(void)
 {
-	static const char *const words[] = {"map", "dump", "gdb", "plain"}; /* by bit */
+	/* In the order of the flags' bits. */
+	static const char *const words[] = {"map", "dump", "gdb", "plain"};
 	const char *text = secure_getenv("PROFKEEP_JIT");
 	uint32_t flags = 0;
 

@@ -24,7 +24,7 @@
 struct profkeep_jit {
 	struct profkeep_jit *next;
 	uint32_t flags;
-	pid_t pid; /* 0 for this process */
+	pid_t pid; /* the process that runs the code; 0 for this process */
 	bool needs_files;
 	/* Functions are put in `layout` only once some unwind table needs a place. */
 	bool has_layout;
@@ -40,7 +40,10 @@ struct profkeep_jit {
 /* All sessions. One lock guards them and gdb's list. */
 extern struct profkeep_jit *jit_sessions;
 
-/* jit_lock() returns errno, for jit_unlock() to put back. jit_unlock() returns `result`. */
+/*
+ * Take and release the library's lock, and preserve errno: jit_lock() returns errno, and
+ * jit_unlock() puts it back and returns `result`. jit_lock() also notices a raw clone().
+ */
 int jit_lock(void);
 int jit_unlock(int saved_errno, int result);
 
