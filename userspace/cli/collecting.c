@@ -7,7 +7,10 @@
 #define MAX_RING_BYTES (1U << 30)
 #define MIN_RING_BYTES (4U << 10)
 
-/* Takes a number with an optional K, M or G, in either case. False unless it is a valid size. */
+/*
+ * Parses a number with an optional K, M or G, in either case. False unless it is a power of two
+ * within the limits. A size below the page size is raised to one page.
+ */
 static bool parse_ring_size(const char *text, uint32_t *bytes)
 {
 	static const char units[] = "KMG";

@@ -6,6 +6,10 @@
 #include "agent/agent.h"
 #include "cli/command.h"
 
+/*
+ * What getopt_long() returns for the options that have no letter. They start above every character.
+ * A command numbers its own options from OPTION_FIRST_FREE.
+ */
 enum collecting_option {
 	OPTION_APPEND = 256,
 	OPTION_LABEL_ENV,
@@ -41,6 +45,7 @@ enum collecting_option {
 
 struct collecting {
 	struct agent_options options;
+	/* From --user, or NULL. collecting_finish() turns it into `options.user`. */
 	const char *user_name;
 };
 

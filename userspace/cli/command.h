@@ -1,4 +1,7 @@
-/* The subcommands. Each lives in the file of its name and has a line in the table in main.c. */
+/*
+ * The subcommands. Each has a line in the table in main.c, and lives in the file of its name,
+ * except that `snapshot`, `stop` and `mark` share control.c.
+ */
 #pragma once
 
 #include "base/macros.h"

@@ -18,7 +18,7 @@
 
 extern const struct command command_doctor;
 
-/* Prints one line, and the fix under it when it does not work. Returns `works`. */
+/* Prints whether `what` works and, if it does not, the cause and the fix. Returns `works`. */
 static bool show(bool works, const char *what, const char *cause, const char *fix)
 {
 	if (works)
@@ -30,7 +30,10 @@ static bool show(bool works, const char *what, const char *cause, const char *fi
 	return works;
 }
 
-/* Does what the runtime and the agent do with a region. 0 or a negative errno. */
+/*
+ * Tries the calls that a region, the memory shared with a linked program, depends on: creating and
+ * sealing a memfd, and reopening it through /proc. 0 or a negative errno.
+ */
 static int try_region(void)
 {
 	_cleanup_close_ int memfd = memfd_create("profkeep", MFD_ALLOW_SEALING | MFD_CLOEXEC);
@@ -126,7 +129,7 @@ static int run(int argc, char **argv)
 	int option = getopt_long(argc, argv, ":h", options, NULL);
 	struct utsname system = {0};
 
-	/* Not for users: probe_run() starts this as the child that it tries the hooks on. */
+	/* Not for users: probe_run() starts `doctor --probe` as the child to try the hooks on. */
 	if (option == PROBE)
 		return probe_child(argv[optind]);
 	if (option != -1)

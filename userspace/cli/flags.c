@@ -18,8 +18,9 @@
 extern const struct command command_flags;
 
 /*
- * Reads the package's .pc file, and returns the prefix that it was found under, to free(); or NULL.
- * The build tree has lib/ beside the command, and an installation has it one level up.
+ * Reads the package's .pc file into `content`. Returns the prefix under which it was found, to
+ * free(), or NULL. In the build tree, lib/ is beside the profkeep command. In an installation, it
+ * is one level up.
  */
 static char *find_package(const char *package, struct buffer *content)
 {

@@ -1,4 +1,4 @@
-/* `profkeep label`: the label travels in the environment, so there need be no agent. */
+/* `profkeep label`: puts the label in the environment, so it also works when no agent runs. */
 #include <errno.h>
 #include <getopt.h>
 
@@ -13,7 +13,10 @@
 
 extern const struct command command_label;
 
-/* Writes `pattern` to `name`, with each "{}" as the command line, less the program's directory. */
+/*
+ * Writes `pattern` to `name`, with each "{}" replaced by the command line. The program's directory
+ * is left out, and the result is cut to MAX_NAME_BYTES.
+ */
 static void expand(struct buffer *name, const char *pattern, char **command)
 {
 	for (const char *hole; (hole = strstr(pattern, "{}")); pattern = hole + 2) {

@@ -1,4 +1,4 @@
-/* The command table. */
+/* The program's entry point, and the table of its subcommands. */
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>

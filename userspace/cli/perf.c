@@ -1,4 +1,7 @@
-/* profkeep perf. Options that are not its own go to perf, so getopt_long() is of no use here. */
+/*
+ * `profkeep perf`. It passes every option that it does not know on to `perf record`, so it parses
+ * its arguments by hand and not with getopt_long().
+ */
 #include <stdio.h>
 #include <string.h>
 
@@ -14,8 +17,8 @@
 extern const struct command command_perf;
 
 /*
- * If `**word` is the option `name`, returns its value, or "" if that is missing; otherwise NULL. A
- * value in the next word makes `*word` step there.
+ * If `**word` is the option `name`, returns its value, or "" when the value is missing. Otherwise
+ * returns NULL. When the value is the next word, `*word` is advanced to that word.
  */
 static const char *take_value(char ***word, const char *name)
 {
@@ -31,7 +34,7 @@ static const char *take_value(char ***word, const char *name)
 		(*word)++;
 		return next;
 	}
-	/* "-oFILE", but "--output=FILE". */
+	/* A short option's value follows directly (-oFILE). A long option needs "=". */
 	if (name[1] != '-')
 		return rest;
 	return *rest == '=' ? rest + 1 : NULL;
@@ -69,7 +72,10 @@ static int run(int argc, char **argv)
 		log_message("out of memory");
 		return EXIT_OWN_FAILURE;
 	}
-	/* After an option of perf's, only "--" can say where the command starts. */
+	/*
+	 * The command starts at "--", or at the first word that is not an option. After an option
+	 * for perf, such a word could be that option's value, so only "--" counts.
+	 */
 	for (; *word && strcmp(*word, "--") != 0 && (count || **word == '-'); word++) {
 		const char *output = take_value(&word, "-o");
 

@@ -13,7 +13,7 @@ extern const struct command command_report;
 
 struct report_request {
 	struct report_options options;
-	double threshold; /* negative for none */
+	double threshold; /* from --fail-under; negative when that was not given */
 	bool strict;
 };
 
@@ -33,6 +33,7 @@ enum {
 	STRICT
 };
 
+/* take_option() indexes this table by the values above, so both must keep the same order. */
 static const struct option OPTIONS[] = {
 	{"lcov", required_argument, NULL, LCOV},
 	{"html", required_argument, NULL, HTML},
@@ -90,7 +91,7 @@ static bool parse_threshold(const char *text, double *threshold)
 	return end != text && !end[*end == '%'] && *threshold >= 0 && *threshold <= 100;
 }
 
-/* Returns 0, or the exit status. */
+/* Applies one option. Returns 0 to go on, or else the exit status. */
 static int take_option(struct report_request *request, int option, const char *value)
 {
 	struct report_options *options = &request->options;
@@ -140,7 +141,7 @@ static int conclude(const struct report_request *request, const struct coverage 
 	fflush(out);
 	if (options->html)
 		log_message("wrote %s/index.html", options->html);
-	/* The margin is for decimals that a double cannot hold, and is far below one line. */
+	/* The margin covers rounding in a double, and is far less than the share of one line. */
 	if (100.0 * lines.hit / lines.total + 1e-11 >= request->threshold)
 		return 0;
 	log_message("line coverage is %.2f%%, which is under %g%%",

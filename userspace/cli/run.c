@@ -15,7 +15,7 @@ enum {
 	OPTION_NO_COPY
 };
 
-/* Like take_option(), returns -1 to go on, or else the exit status. */
+/* This function and take_option() return -1 to go on, or else the exit status. */
 static int parse_linger(const char *text, uint64_t *linger_ns)
 {
 	char *end;
