@@ -41,5 +41,5 @@ int llvm_values_add(struct llvm_values *values, const struct sample *sample, boo
 
 /* Appends the value profiles, which are the last part of a .profraw file. */
 void llvm_values_encode(const struct llvm_values *values, struct buffer *out);
-/* Adds what llvm_values_encode() wrote. Damaged input sets cursor->failed, and is not returned. */
+/* Adds what llvm_values_encode() wrote. For damaged input it sets cursor->failed and returns 0. */
 int llvm_values_decode(struct llvm_values *values, struct cursor *cursor);
