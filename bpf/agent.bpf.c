@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0-only
 /*
  * The agent's hooks. They follow one process tree, and copy its counters out of each address space
- * just before they vanish or stop being its own.
+ * just before the counters vanish, or get mixed with counts that are not the process's own.
  *
  * The obvious way, to tell the agent and let it read the memory, fails because a hook cannot make
  * the process wait: the memory is gone by the time the agent runs. So the hooks do the copying,
- * into a ring buffer. A copy is a snapshot, and its reason is its moment (enum moment in
- * records.h).
+ * into a ring buffer. Each copy is called a snapshot, and the event that calls for it is its moment
+ * (enum moment in records.h).
  *
  * The hooks keep these states:
  *
@@ -16,7 +16,8 @@
  *   mappings   for each address space, the files in it that may have counters
  *   layouts    for each file, where its counters are; the agent fills this in
  *
- * A thread belongs to the tree when it has task storage, which it gets from its parent, so pid
+ * A thread belongs to the tree when it has task storage: an entry in `members`, which the kernel
+ * keeps with the thread itself. A new thread gets that storage if its parent has it, so pid
  * namespaces, daemons and reused pids make no difference. Every hook first asks for that storage,
  * and reads nothing of a task that has none. A process that enters the agent's cgroup from outside,
  * called a newcomer, gets its storage through newcomers.h.
@@ -32,7 +33,10 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 #define SIGNAL_GROUP_EXIT 0x4
 
-/* The agent runs this once, in its own context. */
+/*
+ * Not attached to any event: the agent runs this itself as it starts, so the current task is the
+ * agent. Learns the agent's pid namespace and mounts, and how to read page tables (see pages.h).
+ */
 SEC("raw_tp")
 int calibrate(__u64 *context)
 {
@@ -46,6 +50,7 @@ int calibrate(__u64 *context)
 	return 0;
 }
 
+/* Runs in the parent, for a new thread as well as for a new process, before the child can run. */
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *context)
 {
@@ -74,6 +79,7 @@ int on_fork(__u64 *context)
 		start_process(child, member, parent->process);
 	else if (!join_process(member, parent->process))
 		return 0;
+	/* A thread or a vfork() child counts in the same memory, so it needs no baseline. */
 	if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm)) {
 		join_space(member, parent->space);
 		return 0;
@@ -90,7 +96,7 @@ int on_fork(__u64 *context)
 	return 0;
 }
 
-/* Fires in whoever wrote to cgroup.procs or cgroup.threads, before that write returns. */
+/* Fires in the process that wrote to cgroup.procs or cgroup.threads, before that write returns. */
 SEC("tp_btf/cgroup_attach_task")
 int on_move(__u64 *context)
 {
@@ -106,8 +112,9 @@ int on_move(__u64 *context)
 }
 
 /*
- * Copies what a forked child has inherited, before it first runs. The parent's memory would not do,
- * since its other threads go on counting during the fork.
+ * Takes a forked child's baseline: the counts that the child has inherited, copied before it first
+ * runs. The parent's memory would not do, since the parent's other threads go on counting during
+ * the fork.
  */
 static __always_inline int take_baseline(void)
 {
@@ -143,6 +150,7 @@ int on_birth_traced(void *context)
 	return take_baseline();
 }
 
+/* Runs when an exec is about to replace the old program, whose memory is still there. */
 static __always_inline int prepare_exec(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -169,6 +177,7 @@ int on_prepare_exec_traced(void *context)
 	return prepare_exec();
 }
 
+/* Runs when an exec has succeeded, before the new program's first instruction. */
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context)
 {
@@ -181,7 +190,7 @@ int on_exec(void *context)
 	GET_SCRATCH(SCRATCH_EXEC, 0);
 	scratch->process = member->process;
 	report_program(SCRATCH_EXEC, true);
-	/* The hook before the exec did not run. */
+	/* The thread still has its old address space, so prepare_exec() was missed. */
 	if (member->space)
 		count_lost_state();
 	if (copies_counters)
@@ -207,7 +216,7 @@ int on_exit(void *context)
 		leave_space(SCRATCH_EXIT, scratch, task, member, MOMENT_EXIT);
 	}
 
-	/* Counted here, after the snapshot, so that the exit record is the process's last. */
+	/* Uncount the thread only after the snapshot, so that the exit record comes last. */
 	struct thread_group *group = bpf_map_lookup_elem(&groups, &member->process);
 	struct signal_struct *signal = task->signal;
 	struct exit_record record = {0};
@@ -231,8 +240,8 @@ int on_exit(void *context)
 }
 
 /*
- * Fires before mmap and munmap change anything. Before Linux 6.16, where sched_process_exit comes
- * after the memory is gone, it is also the last hook of an exiting task to see it.
+ * Fires before mmap and munmap change anything. Before Linux 6.16, sched_process_exit comes after
+ * the memory is gone, so this hook also takes the snapshot of an exiting task.
  */
 SEC("raw_tp/mmap_lock_start_locking")
 int on_mmap_lock(__u64 *context)
@@ -268,7 +277,10 @@ int on_mmap_lock(__u64 *context)
 	return 0;
 }
 
-/* Where a merge's file gets mapped, for the case that the process ends in the middle of it. */
+/*
+ * Notes the address that the kernel has chosen for a merge's mapping (see stock.h). The address is
+ * needed if the process ends in the middle of the merge, and so never calls munmap.
+ */
 SEC("raw_tp/vm_unmapped_area")
 int on_room_found(__u64 *context)
 {
@@ -281,7 +293,7 @@ int on_room_found(__u64 *context)
 	return 0;
 }
 
-/* Runs for every system call on the machine, and leaves most of them after one look at a table. */
+/* Runs for every system call on the machine. For most calls it returns after one table lookup. */
 SEC("raw_tp/sys_enter")
 int on_call(__u64 *context)
 {
@@ -315,7 +327,10 @@ int on_call(__u64 *context)
 	return 0;
 }
 
-/* A handler counts in the middle of whatever the stock runtime is doing. */
+/*
+ * Notes that a signal handler begins. A handler can raise counters in the middle of a dump, a merge
+ * or a reset by the stock runtime.
+ */
 SEC("raw_tp/signal_deliver")
 int on_signal(__u64 *context)
 {
@@ -326,7 +341,7 @@ int on_signal(__u64 *context)
 
 	if (!space || !space->slot_count)
 		return 0;
-	/* The first field of `struct k_sigaction`. */
+	/* The handler's address is the first field of `struct k_sigaction`. */
 	bpf_probe_read_kernel(&handler, sizeof(handler), (void *)context[2]);
 	if (handler <= HANDLER_IGNORE)
 		return 0;
@@ -337,8 +352,8 @@ int on_signal(__u64 *context)
 }
 
 /*
- * Takes in the threads of the processes that were running before the agent, which has listed them
- * in `seeds`. Also lists the files of newcomers that have come to no hook yet.
+ * Takes in the threads of the processes that were running before the agent, which has listed those
+ * processes in `seeds`. Also lists the files of newcomers that have come to no hook yet.
  */
 SEC("iter/task")
 int adopt(struct bpf_iter__task *context)

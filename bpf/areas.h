@@ -1,11 +1,14 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Going through the areas of an address space, by rising address.
+ * Going through the areas (VMAs) of an address space, by rising address.
  *
- * bpf_find_vma() cannot cross a gap, and the kernel's iterator needs Linux 6.7 and a lock that may
- * be taken. So this reads the maple tree as the kernel's own lockless readers do. Each slot of a
- * node covers the addresses up to its pivot, and the last one up to the node's own limit. Each
- * search begins at the root, so that a change elsewhere in the tree does no harm.
+ * bpf_find_vma() cannot cross a gap between areas. The kernel's iterator needs Linux 6.7, and a
+ * lock that another thread may hold. So this file reads the maple tree, in which the kernel keeps
+ * the areas, as the kernel's own lockless readers do.
+ *
+ * A node of that tree has slots, and an address called a pivot for each slot but the last. A slot
+ * covers the addresses up to its pivot, and the last slot those up to the node's own limit. The
+ * search for each area begins at the root, so that a change elsewhere in the tree does no harm.
  */
 #pragma once
 
@@ -24,12 +27,15 @@ static __always_inline __u64 kernel_word(__u64 address)
 	return word;
 }
 
-/* Looks at one slot. Returns an area when that slot has the next one, and else NULL. */
+/*
+ * Looks at one slot. Returns the next area if that slot holds it. NULL only means that the caller
+ * should call again; the walk is over when `is_finished` is set.
+ */
 static __always_inline struct vm_area_struct *area_walk_step(struct area_walk *walk)
 {
 	struct mm_struct *mm = (void *)walk->mm;
 
-	/* Before Linux 6.1. */
+	/* Kernels before Linux 6.1 have no maple tree. */
 	if (!bpf_core_field_exists(mm->mm_mt)) {
 		walk->is_finished = true;
 		return NULL;
@@ -58,7 +64,7 @@ static __always_inline struct vm_area_struct *area_walk_step(struct area_walk *w
 		walk->last = pivot;
 	walk->node = kernel_word(slots + offset);
 	walk->index = 0;
-	/* A node that has been replaced is its own parent. */
+	/* A node that has been replaced is its own parent. Begin again at the root. */
 	if ((kernel_word(node) & ~MAPLE_NODE_MASK) == node) {
 		walk->node = 0;
 		return NULL;

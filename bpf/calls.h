@@ -12,7 +12,11 @@ static __always_inline void forget_exec_call(struct member *member)
 	member->has_called_exec = false;
 }
 
-/* A failed exec is over by the thread's next call, and with it the reset by a wrapper. */
+/*
+ * Call at a thread's next system call, or its exit, after it has called exec. The exec has then
+ * failed, and any reset by GCC's exec wrapper is over. Flags the address space if other code ran
+ * meanwhile, since the reset may have wiped out what that code counted.
+ */
 static __always_inline void end_failed_exec(__u32 scratch_id, struct member *member)
 {
 	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
@@ -23,6 +27,7 @@ static __always_inline void end_failed_exec(__u32 scratch_id, struct member *mem
 	forget_exec_call(member);
 }
 
+/* Returns the moment for which the call needs a snapshot, or MOMENT_COUNT if it needs none. */
 static __always_inline enum moment follow_call(struct hook_scratch *scratch,
 					       struct task_struct *task, struct space *space,
 					       enum call call)
@@ -58,7 +63,7 @@ static __always_inline void snapshot_at_call(struct hook_scratch *scratch, struc
 					     struct member *member, struct space *space,
 					     enum moment moment)
 {
-	/* Before the snapshot, so that a thread that runs while it is taken is noticed. */
+	/* Read this first, so that a thread that runs during the snapshot is noticed. */
 	__u64 activity = activity_in(SCRATCH_CALL, space);
 	bool has_copied = take_snapshot(SCRATCH_CALL, moment, 0);
 

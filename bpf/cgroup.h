@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Whether a cgroup is the agent's, or lies below it. It is known by its path, which cgroup v2
- * cannot rename, and not by its id: a service's cgroup is made anew at each start.
+ * Deciding whether a cgroup is the one that the agent follows, or lies below it.
+ *
+ * The followed cgroup is recognised by its path, which cgroup v2 cannot rename. Its id would not
+ * do, because a service's cgroup is made anew at each start.
  */
 #pragma once
 
@@ -14,7 +16,7 @@ static __always_inline __u64 cgroup_of(struct task_struct *task)
 	return (__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp);
 }
 
-/* A cgroup begins with its `self`, so the parent of that is the parent cgroup. */
+/* `self` is the first field of a cgroup, so `self.parent` points to the parent cgroup too. */
 static __always_inline __u64 parent_cgroup(__u64 address)
 {
 	struct cgroup *cgroup = (void *)address;
@@ -22,7 +24,11 @@ static __always_inline __u64 parent_cgroup(__u64 address)
 	return (__u64)BPF_CORE_READ(cgroup, self.parent);
 }
 
-/* Climbs with `upper_cgroup` to the top, while `lower_cgroup` follows `cgroup_depth` behind. */
+/*
+ * Moves `upper_cgroup` one level up, while `lower_cgroup` follows `cgroup_depth` levels behind.
+ * When `upper_cgroup` reaches the top, `lower_cgroup` is as deep as the followed cgroup, so their
+ * paths can be compared.
+ */
 static long climb_cgroups(__u32 index, struct hook_scratch **context)
 {
 	struct hook_scratch *scratch = *context;

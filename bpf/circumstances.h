@@ -9,7 +9,10 @@
 
 #define HANDLER_IGNORE 1 /* SIG_IGN; SIG_DFL is 0 */
 
-/* From `start` on, or for 0 from the stack pointer. The stack may end with the first page. */
+/*
+ * Copies the thread's user stack from `start` on, or from the stack pointer if `start` is 0. If the
+ * read fails, the stack may end with its first page, so only the rest of that page is read.
+ */
 static __always_inline void put_stack(struct stack *stack, struct task_struct *task, __u64 start)
 {
 	stack->code = code_pointer(task);
@@ -50,7 +53,10 @@ static __always_inline void emit_signal(struct task_struct *task, const struct m
 	bpf_ringbuf_submit(record, 0);
 }
 
-/* The record's dump and merge, and the flags that say how far they have come. */
+/*
+ * Copies the state of the latest dump and merge (see stock.h) into the record. Returns the snapshot
+ * flags that say whether either is under way, and whether other code has run since it began.
+ */
 static __always_inline __u32 put_stock_state(__u32 scratch_id, struct snapshot_record *record,
 					     const struct space *space)
 {
@@ -80,7 +86,10 @@ static __always_inline __u32 put_stock_state(__u32 scratch_id, struct snapshot_r
 	return flags;
 }
 
-/* Takes scratch->space, ->process, ->moment, ->flags and what the moment has of the rest. */
+/*
+ * Sends the record that ends a snapshot. Call after begin_snapshot(), with scratch->space and
+ * ->process set, and ->child_space, ->caller and ->path_address at the moments that have them.
+ */
 __noinline int end_snapshot(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, 0);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Reporting an exec: the arguments, and the few variables that the agent watches. */
+/* Reporting an exec: the arguments, and the environment variables that the agent watches. */
 #pragma once
 
 #include "mounts.h"
@@ -24,6 +24,7 @@ static long match_variable(__u32 index, struct hook_scratch **context)
 	return 1;
 }
 
+/* For bpf_loop(): reads the next variable, and keeps it in the record's text if it is watched. */
 static long scan_variable(__u32 index, struct hook_scratch **context)
 {
 	struct hook_scratch *scratch = *context;
@@ -51,7 +52,7 @@ static long scan_variable(__u32 index, struct hook_scratch **context)
 	return 0;
 }
 
-/* Tells what the current task runs, and in which mounts. Takes scratch->process. */
+/* Tells the agent what the current task runs, and in which mounts. Needs scratch->process. */
 __noinline int report_program(__u32 scratch_id, __u32 is_exec)
 {
 	GET_SCRATCH(scratch_id, 0);

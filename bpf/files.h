@@ -6,7 +6,7 @@
 
 #define MAX_PATH_DEPTH 128
 
-/* Since Linux 6.13 the top bit of the nanoseconds says whether somebody has looked at them. */
+/* Since Linux 6.13 the top bit of the nanoseconds is a flag: "this time has been queried". */
 #define NANOSECONDS_MASK 0x7fffffff
 
 static __always_inline __u64 modified_ns(struct inode *inode)
@@ -53,6 +53,7 @@ static __always_inline void read_file_key(struct file *file, struct file_key *ke
 	key->generation = BPF_CORE_READ(inode, i_generation);
 }
 
+/* True only once the agent has said so. A file that the agent has yet to read may have counters. */
 static __always_inline bool is_not_instrumented(const struct file_key *file)
 {
 	const struct file_layout *layout = bpf_map_lookup_elem(&layouts, file);
@@ -71,12 +72,14 @@ static __always_inline __u64 file_of_fd(struct task_struct *task, __u32 fd)
 	return file;
 }
 
+/* Where the next text goes in scratch->record. The masks are bounds for the verifier. */
 static __always_inline char *text_end(struct hook_scratch *scratch)
 {
 	return (char *)scratch->record + (scratch->text_start & 255) +
 	       (scratch->text_bytes & (MAX_TEXT_BYTES - 1));
 }
 
+/* For bpf_loop(): appends the name of scratch->path_entry to the text, and moves to its parent. */
 static long put_component(__u32 index, struct hook_scratch **context)
 {
 	struct hook_scratch *scratch = *context;
@@ -106,7 +109,10 @@ static __always_inline __u32 put_path(struct hook_scratch *scratch, struct file 
 	return scratch->text_bytes & (MAX_TEXT_BYTES - 1);
 }
 
-/* Asks the agent, once, for the layout of the file of scratch->current.mapping. */
+/*
+ * Asks the agent where the file of scratch->current.mapping has its counters, unless the agent has
+ * been asked already.
+ */
 static __always_inline void ask_for_layout(struct hook_scratch *scratch, __u32 pid,
 					   struct file *file)
 {
@@ -125,7 +131,9 @@ static __always_inline void ask_for_layout(struct hook_scratch *scratch, __u32 p
 	record->address = mapping->anchor;
 	record->anchor_kind = mapping->anchor_kind;
 	record->path_bytes = path_bytes;
-	/* In this order, so that the record precedes every snapshot of the file. */
+	/*
+	 * Send first and mark afterwards, so that the record precedes every snapshot of the file.
+	 */
 	if (emit(record, sizeof(*record) + path_bytes, RECORD_FILE))
 		bpf_map_update_elem(&announced, &mapping->file, &yes, BPF_NOEXIST);
 }

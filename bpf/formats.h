@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Recognising the stock runtimes' files, by the descriptions in `formats`. Those are constants to
- * the verifier, which drops the code for the unused slots.
+ * Recognising the stock runtimes' files, by the descriptions in `formats`. The descriptions are
+ * constants to the verifier, so it drops the code for the unused slots.
  */
 #pragma once
 

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT OR GPL-2.0
 /*
- * Copies each object that a JIT registers with gdb, and its code, while the JIT is held in the
- * call: afterwards both may be freed at once. The probe may sleep, so pages need not be resident.
+ * A JIT tells gdb of new code by calling __jit_debug_register_code() with an ELF object in memory.
+ * This probe copies the object and its code while the JIT is held in that call, since afterwards
+ * both may be freed at once. The probe may sleep, so the pages need not be resident.
  *
- * It is attached to one process at a time, and the kernel puts the breakpoint only there.
+ * The probe is attached to one process at a time, and the kernel puts the breakpoint only there.
  */
 #include "vmlinux.h"
 

@@ -21,7 +21,7 @@ enum jit_record_kind {
 struct jit_record {
 	__u32 kind;
 	__u32 pid;
-	__u64 thread;  /* tells apart the chunks of calls that overlap */
+	__u64 thread;  /* tells apart the chunks of concurrent calls */
 	__u64 time_ns; /* when the hook was called */
 	__u64 address; /* of the chunk, or of the object */
 	__u64 size;

@@ -2,13 +2,14 @@
 /*
  * Listing the files that a newcomer has loaded already, from the areas of its address space.
  *
- * An image begins with a private mapping of a file's code. Its data is what follows of the same
- * file, and the .bss next to that. A library that is still being loaded has its whole span mapped
- * from the file, so its extent is final already.
+ * An image is one loaded copy of a file. It begins with a private mapping of the file's code. Its
+ * data is the writable areas of the same file that follow, and the .bss next to them. A library
+ * that is still being loaded has its whole span mapped from the file, so its extent is final
+ * already.
  *
  * Several threads, and the agent, may list one address space at once, since none of them can wait.
- * No thread loads or unloads anything before it has been through here, so all find the same images
- * and put each into the same slot.
+ * No thread loads or unloads anything before it has run this listing, so all of them find the same
+ * images, and put each image into the same slot of `mappings`.
  */
 #pragma once
 
@@ -22,7 +23,7 @@
 #define VM_ACCOUNT 0x100000 /* it is or was writable, as data is before its relocation */
 #define PF_FORKNOEXEC 0x40
 
-/* Takes scratch->process and ->task. */
+/* Sends a newcomer record. Needs scratch->process and ->task. */
 static __always_inline void report_newcomer(struct hook_scratch *scratch, enum newcomer_event event)
 {
 	struct newcomer_record *record = (void *)scratch->record;
@@ -57,6 +58,7 @@ __noinline int finish_image(__u32 scratch_id)
 	return 0;
 }
 
+/* Lets one area begin a new image, or extend the writable extent of the image being gathered. */
 __noinline int add_area(__u32 scratch_id, __u64 address)
 {
 	GET_SCRATCH(scratch_id, 0);
@@ -108,8 +110,10 @@ static long list_next_area(__u32 index, const __u32 *scratch_id)
 	return scratch->areas.is_finished || scratch->listing_has_failed;
 }
 
-/* Fills the table of scratch->space, unless that has been done. Takes scratch->process and ->task
- * too. */
+/*
+ * Lists the files of scratch->space in `mappings`, unless that has been done. Also needs
+ * scratch->process and ->task.
+ */
 __noinline int list_loaded_files(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, 0);

@@ -9,7 +9,10 @@
 #include <linux/types.h>
 #endif
 
-/* The unit of copying, whatever the machine's page size. */
+/*
+ * BPF reads memory in chunks, whatever the machine's page size. Of each chunk it can leave out the
+ * lines that are all zeros.
+ */
 #define CHUNK_BYTES 4096
 #define LINE_BYTES 64
 #define CHUNK_LINES (CHUNK_BYTES / LINE_BYTES)
@@ -17,6 +20,7 @@
 #define MAX_MAPPINGS 4096      /* of instrumented or unclassified files, in one address space */
 #define MAX_MODULES_PER_FILE 4 /* one of each toolchain, so this bounds the toolchains too */
 #define MAX_RANGES 32	       /* of counters, in one file */
+/* The most that is copied of a file's data while the agent has yet to read the file. */
 #define MAX_FIRST_SIGHT_BYTES (64 << 20)
 #define MAX_COMMAND_BYTES 2048
 #define MAX_TEXT_BYTES 8192
@@ -25,9 +29,10 @@
 #define MAX_WATCHED_VARIABLES 16
 #define MAX_VARIABLE_NAME_BYTES 64
 
-/* Ids below this come from BPF, the others from the agent. */
+/* BPF makes the ids of processes and address spaces below this value, and the agent the rest. */
 #define FIRST_AGENT_ID (1ULL << 40)
 
+/* Identifies one version of a file: a file that is rewritten gets a new key. */
 struct file_key {
 	__u64 inode;
 	__u64 size;
@@ -38,7 +43,11 @@ struct file_key {
 };
 _Static_assert(sizeof(struct file_key) == 40, "a hash key has no padding");
 
-/* What locates a file in memory: an address that BPF can see without reading the file. */
+/*
+ * An anchor is a run-time address in a loaded file that BPF can see without reading the file. The
+ * agent finds the same place in the file itself. The difference is the bias: the amount to add to
+ * any of the file's own addresses to get its run-time address.
+ */
 enum anchor_kind {
 	ANCHOR_PROGRAM, /* the start of its code */
 	ANCHOR_LIBRARY, /* the first page of its first writable segment */
@@ -46,12 +55,12 @@ enum anchor_kind {
 	ANCHOR_KINDS,
 };
 
-/* Whole chunks, at the file's own addresses. */
+/* A run of whole chunks that holds counters, at the file's own addresses. */
 struct chunk_range {
 	__u64 address;
 	__u32 chunk_count;
-	__u8 modules;	 /* a bit for each that has counters here */
-	__u8 send_zeros; /* zero is not the initial value */
+	__u8 modules;	 /* a bit for each module that has counters here */
+	__u8 send_zeros; /* the counters do not start at zero, so zeros matter too */
 	__u8 padding[2];
 };
 
@@ -63,7 +72,9 @@ struct file_layout {
 	__u8 indexed_modules;	/* the map `parts` has all of its parts */
 	__u8 resetting_modules; /* it may call a reset function */
 	__u8 forking_modules;	/* it may have a fork wrapper */
+	/* The file's own address for each kind of anchor. */
 	__u64 anchors[ANCHOR_KINDS];
+	/* An address among each module's counters, to tell if a region covers them; or 0. */
 	__u64 homes[MAX_MODULES_PER_FILE];
 	/* From the struct stock_facts of the file's one module that dumps; or 0. */
 	__u64 dump_flags;
@@ -71,7 +82,10 @@ struct file_layout {
 	struct chunk_range ranges[MAX_RANGES];
 };
 
-/* Where a file keeps the counters that its stock runtime writes under this name. */
+/*
+ * The key of the map `parts`. A part is the counters that a stock runtime dumps to one file: for
+ * libgcov, one object's. The value is the extent of all the parts that have this base name.
+ */
 struct part_key {
 	struct file_key file;
 	__u64 name_hash;
@@ -86,14 +100,15 @@ struct extent {
 #define NAME_HASH_START 0xcbf29ce484222325ULL
 #define NAME_HASH_STEP(hash, byte) (((hash) ^ (__u8)(byte)) * 0x100000001b3ULL)
 
+/* The files of an address space are in slots, numbered from 0 up to its `slot_count`. */
 struct mapping_key {
 	__u64 space;
 	__u64 slot;
 };
 
 enum mapping_flags {
-	MAPPING_INHERITED = 1,
-	MAPPING_HAS_PARENTS_REGION = 2, /* a forked child has yet to map one of its own */
+	MAPPING_INHERITED = 1,		/* from the parent, at a fork */
+	MAPPING_HAS_PARENTS_REGION = 2, /* a forked child has yet to map its own region */
 	MAPPING_WROTE_PARENTS_REGION = 4,
 };
 
@@ -103,34 +118,38 @@ struct mapping {
 	__u64 anchor; /* 0 for a free slot */
 	struct extent writable;
 	__u64 bss_floor;      /* the last page of its first writable segment's file content; or 0 */
-	struct extent shared; /* what the runtime has mapped over */
+	struct extent shared; /* where profkeep's runtime has mapped a region */
 	__u32 anchor_kind;
 	__u32 flags;
 };
 
 enum dump_flags {
-	/* Before any read, its thread opened, wrote or closed another file. */
+	/* Before reading the dump's file, the thread opened, wrote or closed another file. */
 	DUMP_DISTURBED = 1,
 	DUMP_WRITTEN = 2, /* a write has been tried */
 	DUMP_WRITE_FAILED = 4,
-	/* Several files have an object of its name, so the agent gets the bytes to decide by. */
+	/* Several loaded files may hold the object, so the agent gets the written bytes too. */
 	DUMP_IS_DISPUTED = 8,
 };
 
 /* The latest opening of a .gcda file in an address space, as libgcov would open it. */
 struct dump {
-	__u64 id;   /* 0 for none */
+	__u64 id;   /* the serial of the snapshot at the opening; 0 for none */
 	__u64 file; /* the kernel's open file; 0 until its first read, and after its close */
 	__u64 name_hash;
-	__u64 activity; /* of other threads and signal handlers, at the opening */
-	__u64 position; /* in the file: where the latest write should end, or at last did end */
+	__u64 activity; /* activity_in() at the opening */
+	/*
+	 * The file offset at which the latest write should end. In a snapshot record taken during
+	 * the dump, this is the file's actual offset.
+	 */
+	__u64 position;
 	__u64 directory_inode;
 	__u32 header[4]; /* the first bytes written */
 	__u32 thread;	 /* 0 after the close */
 	__u32 flags;	 /* enum dump_flags */
 };
 
-/* The latest mapping of a file in an address space that could be LLVM's, to merge that file. */
+/* The latest mmap in an address space that could be LLVM's runtime merging its profile. */
 struct merge {
 	__u64 id;
 	__u64 address; /* of the room that the kernel found for it; 0 until then */
@@ -155,7 +174,7 @@ struct dump_format {
 	__u32 magic;
 };
 
-/* The same for a merge. The fields are those of struct stock_merge. */
+/* How to recognise one stock runtime's merge. The fields are those of struct stock_merge. */
 struct merge_format {
 	__u64 magic;
 	__u64 variable_bits;
@@ -176,16 +195,18 @@ struct stock_formats {
 
 #define MAGIC_MATCHES(format, word) ((((word) ^ (format)->magic) & ~(format)->variable_bits) == 0)
 
-/* An address space. The threads of a process share one, and so do a vfork() child and its parent.
- */
+/* An address space. The threads of a process share it, as do a vfork() child and its parent. */
 struct space {
-	__u64 process; /* the one that created it */
-	__u32 users;   /* threads, of any process */
-	__u32 slot_count;
-	__u16 awaits_baseline;
-	__u16 needs_listing; /* a newcomer's files are yet to be listed */
-	__u32 flags;	     /* snapshot flags that all its snapshots get */
-	/* Where a forked child began; 0 once it has surely returned from fork(). */
+	__u64 process;	       /* the process that created it */
+	__u32 users;	       /* threads, of any process */
+	__u32 slot_count;      /* in `mappings`; some of the slots may be free */
+	__u16 awaits_baseline; /* it is a forked child's, and the child has yet to run */
+	__u16 needs_listing;   /* a newcomer's files are yet to be listed */
+	__u32 flags;	       /* snapshot flags that all its snapshots get */
+	/*
+	 * A forked child's first stack pointer and instruction pointer. `birth_stack` becomes 0
+	 * once the child has surely returned from fork().
+	 */
 	__u64 birth_stack;
 	__u64 birth_address;
 	__u64 signals;	    /* how many handlers its threads have entered */
@@ -207,10 +228,10 @@ struct thread_group {
 /* Agents of other releases read these two fields, so they must keep their places. */
 struct member_head {
 	__u64 mark;
-	__u64 copying_since_ns; /* the start of its agent, if that one copies counters; or 0 */
+	__u64 copying_since_ns; /* when the agent started; 0 if it copies no counters */
 };
 
-/* Where a thread's paths lead: the same for two threads only if they lead to the same files. */
+/* Identifies a thread's root and mounts. Equal keys mean that paths lead to the same files. */
 struct mounts_key {
 	__u64 mount_namespace; /* 0 stands for the agent's own view */
 	__u64 event;	       /* changes with each mount and unmount there */
@@ -222,9 +243,9 @@ struct mounts_key {
 struct member {
 	struct member_head head;
 	__u64 process;
-	__u64 space;	  /* 0 while it has none that is followed */
-	__u64 pid_caller; /* the code that called getpid(), if that was its latest call of note */
-	__u64 exec_activity;	  /* of the other threads, when it called exec */
+	__u64 space;		  /* 0 while it has none that is followed */
+	__u64 pid_caller;	  /* who called getpid(), if that was its latest followed call */
+	__u64 exec_activity;	  /* activity_in() when it called exec */
 	__u64 merge_size;	  /* of its latest mapping that may be a merge's */
 	__u64 claim;		  /* see claim_process() */
 	struct mounts_key mounts; /* as its program started */
@@ -233,7 +254,7 @@ struct member {
 	__u16 has_called_exec; /* and has made no other call since */
 };
 
-/* The ids for a process that was running before the agent, which the hook `adopt` takes in. */
+/* What the hook `adopt` needs to take in a process that was running before the agent. */
 struct seed {
 	__u64 process;
 	__u64 space;

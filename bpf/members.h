@@ -6,6 +6,7 @@
 
 #define PF_EXITING 0x4
 
+/* Returns the task's storage, which is created if need be. NULL counts as a loss. */
 static __always_inline struct member *create_member(struct task_struct *task)
 {
 	struct member *member =
@@ -18,6 +19,7 @@ static __always_inline struct member *create_member(struct task_struct *task)
 	return member;
 }
 
+/* Makes the task the first thread of a new process, and tells the agent of the fork. */
 static __always_inline void start_process(struct task_struct *task, struct member *member,
 					  __u64 parent)
 {

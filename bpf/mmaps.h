@@ -5,7 +5,9 @@
 #include "spaces.h"
 #include "stock.h"
 
-/* Whether a writable mapping is more of a library's data: another segment, or for no file the .bss.
+/*
+ * Whether a writable mapping continues a library's data. It does so as another segment of the same
+ * file or, when `file` is NULL, as the .bss.
  */
 static __always_inline bool continues_library(const struct mapping *library,
 					      const struct extent *window, struct file *file)
@@ -17,6 +19,7 @@ static __always_inline bool continues_library(const struct mapping *library,
 	return window->start <= library->writable.end;
 }
 
+/* Recognises the calls by which a loader maps a library's data; see add_library(). */
 static __always_inline void follow_private_mmap(struct hook_scratch *scratch,
 						struct task_struct *task, struct member *member,
 						struct space *space, const __u64 arguments[5])
@@ -73,6 +76,7 @@ static __always_inline void follow_mmap(struct hook_scratch *scratch, struct tas
 	}
 }
 
+/* An munmap either ends this thread's merge, or may unload a library. */
 static __always_inline void follow_munmap(struct task_struct *task, struct member *member,
 					  struct space *space, const __u64 arguments[5])
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Sending the mount table that a program starts with, when that is not the agent's. /proc has it
- * too, but only while the process lives.
+ * Sending the mount table that a program starts with, when that table is not the agent's. /proc has
+ * the table too, but only while the process lives.
  */
 #pragma once
 
@@ -13,7 +13,7 @@
 
 #define MOUNT_OFFSET(field) bpf_core_field_offset(struct mount, field)
 
-/* Sends the directory `root` of a mount as a mount of its own. */
+/* Sends a record for the mount at `address`, as if the directory `root` were the mount's root. */
 __noinline int send_mount(__u32 scratch_id, __u64 address, __u64 root)
 {
 	GET_SCRATCH(scratch_id, 0);
@@ -43,7 +43,10 @@ __noinline int send_mount(__u32 scratch_id, __u64 address, __u64 root)
 	return 0;
 }
 
-/* One step of a walk, parents first. It ends with scratch->next_mount at 0. */
+/*
+ * One step of a walk over the mount tree, parents first. Only a walk that has visited every mount
+ * leaves scratch->next_mount at 0.
+ */
 static long visit_mount(__u32 index, const __u32 *scratch_id)
 {
 	GET_SCRATCH(*scratch_id, 1);
@@ -66,14 +69,14 @@ static long visit_mount(__u32 index, const __u32 *scratch_id)
 	scratch->next_mount = link - MOUNT_OFFSET(mnt_child);
 	mount = (void *)scratch->next_mount;
 
-	/* An unmount has taken it out of the tree under our feet. */
+	/* An unmount has taken this mount out of the tree during the walk. */
 	if ((__u64)BPF_CORE_READ(mount, mnt_parent) != parent || scratch->next_mount == parent)
 		return 1;
 	send_mount(*scratch_id, scratch->next_mount, (__u64)BPF_CORE_READ(mount, mnt.mnt_root));
 	return scratch->mount_walk_has_failed != 0;
 }
 
-/* The walk holds no lock, so it counts only if no mount came or went meanwhile. */
+/* The walk holds no lock, so its result is valid only if no mount came or went meanwhile. */
 __noinline int send_mounts(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, MOUNTS_NOT_KNOWN);
@@ -97,7 +100,7 @@ __noinline int send_mounts(__u32 scratch_id)
 	return MOUNTS_LISTED;
 }
 
-/* Sends the current task's mounts, unless the agent has them. Takes scratch->process. */
+/* Sends the current task's mounts, unless the agent has them. Needs scratch->process. */
 static __always_inline enum exec_mounts report_mounts(__u32 scratch_id, struct task_struct *task,
 						      bool is_exec)
 {

@@ -7,8 +7,8 @@
  * the newcomer's threads. So that hook counts the threads, and leaves an entry for each in the map
  * `invitations`. A thread accepts its invitation at the first hook that it comes to, which is
  * before it can load a library, fork, exec or exit. There it also lists the files that are loaded.
- * A newcomer that only sleeps or computes comes to no hook, so the agent has its files listed
- * before each view.
+ * A newcomer that only sleeps or computes comes to no hook, so before each view the agent runs the
+ * hook `adopt` to list that newcomer's files.
  */
 #pragma once
 
@@ -28,6 +28,7 @@ static __always_inline void count_invited(const struct invitation *invitation, i
 		__sync_fetch_and_add(&space->users, change);
 }
 
+/* Removes the thread's invitation. When several hooks race to do so, only one gets true. */
 static __always_inline bool close_invitation(__u64 thread)
 {
 	if (bpf_map_delete_elem(&invitations, &thread))
@@ -58,7 +59,7 @@ __noinline int invite(__u32 scratch_id, __u64 thread)
 		count_invited(&scratch->invitation, -1);
 		count_lost_state();
 	} else if (is_exiting_at(thread) && close_invitation(thread)) {
-		/* It has begun to exit just now, and may be past its last hook. */
+		/* The thread has just begun to exit, and may be past its last hook. */
 		count_invited(&scratch->invitation, -1);
 	} else {
 		scratch->invited_count++;
@@ -80,7 +81,10 @@ static long invite_next_thread(__u32 index, const __u32 *scratch_id)
 	return 0;
 }
 
-/* Takes scratch->task, ->process and ->invitation. */
+/*
+ * Creates a newcomer's entries in `groups` and `spaces`, and invites each of its threads. Needs
+ * scratch->task, ->process and ->invitation.
+ */
 __noinline int invite_process(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, 0);
@@ -99,7 +103,10 @@ __noinline int invite_process(__u32 scratch_id)
 		count_lost_state();
 	report_newcomer(scratch, NEWCOMER_ARRIVED);
 
-	/* Invite this thread first. It cannot exit meanwhile, so no other seems to be the last. */
+	/*
+	 * Invite scratch->task first. That thread cannot exit meanwhile, so no other thread's exit
+	 * can be taken for the end of the process.
+	 */
 	scratch->invited_count = 0;
 	invite(scratch_id, scratch->task);
 	scratch->thread_list_head =
@@ -121,8 +128,8 @@ __noinline int invite_process(__u32 scratch_id)
 }
 
 /*
- * Takes in a newcomer. A vfork() child only borrows the memory of a parent outside, which is not
- * read.
+ * Takes in a newcomer. `borrows_memory` is for a vfork() child, whose memory belongs to a parent
+ * outside the cgroup and is not read.
  */
 static __always_inline void admit(__u32 scratch_id, struct task_struct *task, bool borrows_memory)
 {
@@ -138,6 +145,7 @@ static __always_inline void admit(__u32 scratch_id, struct task_struct *task, bo
 	invite_process(scratch_id);
 }
 
+/* Makes the current thread a member, if it has an invitation. */
 __noinline int accept_invitation(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, 0);
@@ -169,13 +177,13 @@ __noinline int accept_invitation(__u32 scratch_id)
 	struct thread_group *group = bpf_map_lookup_elem(&groups, &scratch->process);
 	const struct space *space = bpf_map_lookup_elem(&spaces, &scratch->space);
 
-	/* It arrived in the middle of an exec, so the old program has run nothing in the cgroup. */
+	/* The process arrived during an exec, so its old program has run nothing in the cgroup. */
 	if (scratch_id == SCRATCH_EXEC) {
 		if (space && space->needs_listing && !bpf_map_delete_elem(&spaces, &scratch->space))
 			member->space = 0;
 		return 0;
 	}
-	/* Without a space of its own, the arguments and variables are an outsider's. */
+	/* In borrowed memory, the arguments and variables are those of a parent outside. */
 	if (group && (space || !copies_counters) && BPF_CORE_READ(task, mm) &&
 	    __sync_lock_test_and_set(&group->needs_description, 0))
 		report_program(scratch_id, false);
@@ -191,7 +199,10 @@ static __always_inline struct member *current_member(__u32 scratch_id)
 	return member_of(bpf_get_current_task_btf());
 }
 
-/* In the agent's context. A thread that is in an exec may have half of a new address space. */
+/*
+ * Lists the files of a newcomer that has come to no hook; the current task is the agent. Skips a
+ * thread that is in an exec, since its new address space may be half built.
+ */
 static __always_inline void list_idle_newcomer(struct task_struct *task)
 {
 	GET_SCRATCH(SCRATCH_ADOPT, );

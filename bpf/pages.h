@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Telling a page that was never touched from one that is swapped out, migrating or protected. A
- * read fails on all of them alike, and slowly, so on x86-64 this looks at the page tables.
+ * Telling a page that was never touched from one that is swapped out, migrating or protected. The
+ * first holds no counts, but the others may. A read fails on all of them alike, and slowly, so on
+ * x86-64 this file looks at the page tables.
  */
 #pragma once
 
@@ -16,17 +17,23 @@
 #define ENTRY_WRITTEN (0x42 | 1ULL << 58) /* writable, dirty, or dirty before a fork */
 #define ENTRY_ADDRESS 0x3ffffffff000ULL
 
-/* Where the kernel sees physical memory, and the depth of its tables. 0 when not known. */
+/*
+ * The start of the direct map, which is where the kernel sees all physical memory, and the number
+ * of levels in a page table. Both are 0 when not known.
+ */
 __u64 direct_map;
 __u64 table_levels;
 
 enum {
-	PAGE_NONE,
-	PAGE_ABSENT,
-	PAGE_CLEAN
+	PAGE_NONE,   /* it has no entry in the tables */
+	PAGE_ABSENT, /* it has an entry but is not present, or a table cannot be read */
+	PAGE_CLEAN   /* it is present, and has not been written */
 };
 
-/* The physical address of a page that has been written; otherwise one of the above. */
+/*
+ * Walks the page tables from `table`, with the direct map at `base`. Returns the physical address
+ * if the page may have been written, and otherwise one of the values above.
+ */
 __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 {
 	for (int level = 4; level >= 0; level--) {
@@ -57,9 +64,10 @@ struct landmarks {
 };
 
 /*
- * Kernels seldom export where their direct map starts. It starts on a GiB below the agent's page
- * table, so this tries each, and accepts only a proof: that a walk through the agent's own tables
- * ends at both landmarks. A wrong start would have to come upon 128 random bits.
+ * Kernels seldom export where their direct map starts. It starts at some multiple of a GiB below
+ * the agent's page table. So this tries each multiple, with four levels and with five, and accepts
+ * only a proof: a walk through the agent's own tables must end at both landmarks. A wrong start
+ * would have to come upon 128 random bits.
  */
 static long try_direct_map(__u32 index, const struct landmarks *landmarks)
 {

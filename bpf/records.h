@@ -76,7 +76,7 @@ struct exec_record {
 	__u32 command_bytes;
 	__u32 text_bytes;
 	__u32 mounts;  /* enum exec_mounts */
-	__u32 is_exec; /* else it tells what a newcomer is running already */
+	__u32 is_exec; /* 0 when the record tells what a newcomer is running already */
 	char text[];
 };
 
@@ -88,7 +88,10 @@ struct exit_record {
 	__u32 out_of_memory;
 };
 
-/* Paths are the names from the file up to the root of its file system, each ending in NUL. */
+/*
+ * Asks the agent for a file's layout. The path runs backwards: it is the names from the file up to
+ * the root of its file system, each ending in NUL.
+ */
 struct file_record {
 	struct record_head head;
 	struct file_key file;
@@ -98,7 +101,7 @@ struct file_record {
 	char path[];
 };
 
-/* A process maps a file that others can read over some of a module's memory. */
+/* A process maps a file, shared and writable, over some of a module's memory: perhaps a region. */
 struct sharing_record {
 	struct record_head head;
 	struct mapping mapping;
@@ -115,8 +118,9 @@ struct written_record {
 };
 
 /*
- * A snapshot is, for each mapping, a mapping record and then its chunks; and last a snapshot
- * record. Snapshots from different streams interleave.
+ * A snapshot is sent as several records: for each file a mapping record and then its chunk records,
+ * and last a snapshot record. Snapshots interleave in the ring, so each record names its stream,
+ * which stands for one hook on one CPU. `serial` tells one snapshot from the next.
  */
 struct mapping_record {
 	__u32 type;
@@ -124,7 +128,7 @@ struct mapping_record {
 	__u64 serial;
 	struct mapping mapping;
 	struct extent copied; /* nothing outside this was looked at */
-	/* libgcov's state, for when it lies outside that. 0 and -1 when they were not read. */
+	/* libgcov's state, which may lie outside `copied`. 0 and -1 when it was not read. */
 	__u64 list;
 	__s32 dump_flags;
 	__u32 padding;
@@ -135,7 +139,7 @@ struct chunk_record {
 	__u32 stream;
 	__u64 address;
 	__u64 line_mask;  /* the lines that follow; the others are zero */
-	__u64 unreadable; /* it is in use, but not in memory */
+	__u64 unreadable; /* the chunk may hold counts, but could not be read */
 	__u64 lines[][LINE_BYTES / 8];
 };
 
@@ -147,7 +151,7 @@ enum moment {
 	MOMENT_UNMAP,
 
 	MOMENT_BIRTH,	  /* a forked child, before it runs */
-	MOMENT_EXEC_CALL, /* it may fail, and a wrapper then resets the counters */
+	MOMENT_EXEC_CALL, /* if exec fails, GCC's wrapper resets the counters */
 	/* Around what may be a dump: libgcov adds one file into memory, and writes it. */
 	MOMENT_DUMP_BEGIN,
 	MOMENT_DUMP_END,
@@ -173,16 +177,18 @@ enum snapshot_flags {
 	SNAPSHOT_IN_DUMP = 1 << 5,  /* the dump's file has been read, and is still open */
 	SNAPSHOT_IN_MERGE = 1 << 6, /* the merge's mapping is still there, and holds a profile */
 	SNAPSHOT_CHANGED_MOUNTS = 1 << 7, /* its root or mounts changed after its program started */
-	SNAPSHOT_STARTED_IN_OTHER_MOUNTS = 1 << 8, /* than the agent's */
-	SNAPSHOT_NEWER_AGENT = 1 << 9,		   /* copies this process's counters too */
+	/* Its program started with another root or other mounts than the agent's. */
+	SNAPSHOT_STARTED_IN_OTHER_MOUNTS = 1 << 8,
+	/* An agent that started later copies this process's counters too. */
+	SNAPSHOT_NEWER_AGENT = 1 << 9,
 	SNAPSHOT_HAS_SWAPPED = 1 << 10,
 	SNAPSHOT_HAS_DIRECTORY = 1 << 11,
-	SNAPSHOT_HAS_MERGED =
-		1 << 12,	    /* a merge has added a file to its counters, or its parent's */
+	/* A merge has added a file to the process's counters, or to those it inherited. */
+	SNAPSHOT_HAS_MERGED = 1 << 12,
 	SNAPSHOT_ADOPTED = 1 << 13, /* it was running before BPF followed it */
 };
 
-/* The top of a thread's stack, as it was or where it was at a fork. */
+/* Some bytes of a thread's stack, from its stack pointer or from where that was at a fork. */
 struct stack {
 	__u64 code;    /* the instruction pointer */
 	__u64 pointer; /* the stack pointer */
@@ -198,9 +204,9 @@ struct signal_record {
 };
 
 /*
- * The text that follows it is a `struct stack`, if `stack_bytes` is not 0; then the path that a
- * dump begins to open, with its NUL; then the working directory, in the form of a file record's
- * path.
+ * The last record of a snapshot. Up to three things follow it, in this order: a `struct stack`; the
+ * path that a dump is opening, with its NUL; and the working directory, in the form of a file
+ * record's path. The last three fields give their sizes, which may be 0.
  */
 struct snapshot_record {
 	struct record_head head;
@@ -209,8 +215,12 @@ struct snapshot_record {
 	__u64 serial;
 	__u64 space;
 	__u64 child_space; /* at a fork */
-	__u64 caller;	  /* who called getpid() for a dump; in a write, the module's names; or 0 */
-	struct dump dump; /* at the beginning of a dump, the one before it */
+	/*
+	 * At the beginning of a dump, the code that called getpid() just before. At MOMENT_WRITE,
+	 * an address inside the module that writes. 0 when not known.
+	 */
+	__u64 caller;
+	struct dump dump; /* at MOMENT_DUMP_BEGIN, this is still the previous dump */
 	struct merge merge;
 	__u32 flags;
 	__u32 stack_bytes;

@@ -1,5 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* Copying the current address space's counters into the ring. */
+/*
+ * Copying the current address space's counters into the ring.
+ *
+ * take_snapshot() goes through the address space's files, each file's ranges of counters, and each
+ * range's chunks. Each of these loops is a bpf_loop() with a callback, and keeps its state in the
+ * scratch space (see state.h). A file that the agent has yet to read has no ranges, so its writable
+ * memory is copied instead, and the agent picks out the counters later.
+ */
 #pragma once
 
 #include "circumstances.h"
@@ -12,7 +19,10 @@ static __always_inline bool is_zero(const __u64 *line)
 	return !(line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]);
 }
 
-/* Once a stock runtime has added its file in, there are few zeros to leave out. */
+/*
+ * Guesses from a few lines whether the chunk is best sent whole. Once a stock runtime has added its
+ * file into the counters, there are few zeros to leave out.
+ */
 static __always_inline bool looks_dense(const struct chunk_record *chunk)
 {
 #pragma unroll
@@ -40,7 +50,10 @@ static long keep_line(__u32 index, struct hook_scratch **context)
 	return 0;
 }
 
-/* Returns 1 when there is no point in going on. */
+/*
+ * Sends the chunk at `index` in the current range. Returns 1 when the rest of the range need not be
+ * tried: it lies past what is wanted, or the ring is full.
+ */
 __noinline int copy_chunk(__u32 scratch_id, __u32 index)
 {
 	GET_SCRATCH(scratch_id, 1);
@@ -91,8 +104,10 @@ static long each_chunk(__u32 index, const __u32 *scratch_id)
 }
 
 /*
- * Until the agent has read a file, any of its writable memory may be counters.
- * Inline, because Linux 6.12 allows 8 frames from a hook down, callbacks included.
+ * Copies the range at `index` in the file's layout. Returns 1 when there are no more ranges. Until
+ * the agent has read a file, any of its writable memory may be counters, and is one range.
+ *
+ * This function is inline because Linux 6.12 allows 8 frames from a hook down, callbacks included.
  */
 static __always_inline int copy_range(__u32 scratch_id, __u32 index)
 {
@@ -164,6 +179,7 @@ __noinline __u32 select_modules(__u32 scratch_id)
 	/* A library can be caught half mapped. */
 	if (mapping->anchor_kind != ANCHOR_PROGRAM)
 		scratch->current.copied = mapping->writable;
+	/* Leave out the modules that count in a region. The unsigned difference tests both ends. */
 	for (int i = 0; i < MAX_MODULES_PER_FILE; i++)
 		if (layout->homes[i] && scratch->bias + layout->homes[i] - mapping->shared.start >=
 						mapping->shared.end - mapping->shared.start)
@@ -208,7 +224,7 @@ static long check_shared_page(__u32 index, struct hook_scratch **context)
 
 	if (address >= mapping->shared.end)
 		return 1;
-	/* A fork copies no entry for a shared page, so the child itself has written here. */
+	/* A fork copies no page table entry for a shared page, so the child made this entry. */
 	if (translate(scratch->page_table, address, direct_map, table_levels) <= PAGE_CLEAN)
 		return 0;
 	mapping->flags |= MAPPING_WROTE_PARENTS_REGION;
@@ -242,7 +258,7 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 	if (layout) {
 		scratch->skips_clean = false;
 		scratch->wanted_modules = select_modules(scratch_id);
-		/* A linked module can reset unlinked ones, so the agent must hear of it. */
+		/* A linked module can reset unlinked ones, so the agent must hear of it too. */
 		if (!scratch->wanted_modules) {
 			if (scratch->moment > MOMENT_BIRTH ||
 			    (!layout->dumping_modules &&
@@ -297,8 +313,9 @@ static __always_inline void begin_snapshot(struct hook_scratch *scratch, __u32 s
 }
 
 /*
- * Takes scratch->space and ->process; and ->window, ->name_hash, ->path_address and ->caller at the
- * moments that have them. Returns whether any file was copied.
+ * Sends a snapshot of the current address space. Returns whether any file was copied. Needs
+ * scratch->space and ->process; and ->window, ->name_hash, ->path_address and ->caller at the
+ * moments that have them.
  */
 __noinline int take_snapshot(__u32 scratch_id, __u32 moment, __u32 flags)
 {
@@ -313,7 +330,7 @@ __noinline int take_snapshot(__u32 scratch_id, __u32 moment, __u32 flags)
 	begin_snapshot(scratch, scratch_id, moment, flags | space->flags);
 	scratch->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
 	bpf_loop(space->slot_count, each_mapping, &scratch_id, 0);
-	/* The agent forgets an address space when it hears of its end. */
+	/* Always report an address space's end, so that the agent can forget its state. */
 	if (scratch->has_mappings || moment <= MOMENT_EXEC)
 		end_snapshot(scratch_id);
 	return scratch->copied_files != 0;

@@ -93,7 +93,7 @@ static __always_inline void find_program_data(struct mm_struct *mm, struct mappi
 	mapping->bss_floor = walk.bss_floor;
 }
 
-/* The address space that an exec has just made. */
+/* Starts to follow the address space that an exec has just made. Returns its id, or 0. */
 static __always_inline __u64 start_space(struct hook_scratch *scratch, struct task_struct *task)
 {
 	struct mapping *mapping = &scratch->current.mapping;
@@ -139,8 +139,9 @@ static long inherit_mapping(__u32 slot, struct hook_scratch **context)
 }
 
 /*
- * Makes the address space of a forked child, whose id goes into member->space. Where a module may
- * have a fork wrapper, the agent gets the stack, to see whether this fork came through one.
+ * Makes the address space of a forked child, whose id goes into member->space. GCC wraps fork() in
+ * a function that resets the child's counters. If a module may have that wrapper, the agent gets
+ * the stack, to see whether this fork came through the wrapper.
  */
 static __always_inline void copy_space(struct hook_scratch *scratch, struct task_struct *task,
 				       const struct space *parent, struct member *member)
@@ -194,6 +195,7 @@ static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *s
 	bpf_map_delete_elem(&spaces, &id);
 }
 
+/* A slot is also free when its file has turned out not to be instrumented. */
 static long find_free_slot(__u32 slot, struct hook_scratch **context)
 {
 	struct hook_scratch *scratch = *context;
@@ -286,8 +288,9 @@ static __always_inline bool is_region(struct file *file)
 }
 
 /*
- * The runtime maps its region over a module's counters; from then on they are not ours to copy. The
- * agent checks that the region is one of its own.
+ * Follows a shared, writable mapping over a file's memory. That is how profkeep's runtime puts a
+ * region over a module's counters, and from then on BPF does not copy them. The agent is told, and
+ * checks that it has received the region.
  */
 static __always_inline void follow_sharing(struct hook_scratch *scratch, struct task_struct *task,
 					   const struct space *space, struct file *file)

@@ -14,7 +14,7 @@
 /* Set by the agent before loading. */
 const volatile bool copies_counters;
 const volatile bool follows_cgroup;
-/* The path of that cgroup below its mount point, in the form of a file record's. */
+/* The followed cgroup's path below its mount point, in the form of a file record's path. */
 const volatile char cgroup_names[MAX_PATH_BYTES];
 const volatile __u32 cgroup_name_bytes;
 const volatile __u32 cgroup_depth;
@@ -28,9 +28,9 @@ const volatile struct {
 struct drops drops;
 __u64 last_id;
 __u64 children_without_baseline; /* forked, and yet to run */
-__u64 threads_in_exec;		 /* whose next system call is awaited */
-__u64 open_invitations;
-__u64 cgroup_top_id; /* of the cgroup at that mount point; 0 until every hook is attached */
+__u64 threads_in_exec;		 /* have called exec, and made no system call since */
+__u64 open_invitations;		 /* the number of entries in `invitations` */
+__u64 cgroup_top_id; /* of the cgroup at the mount point; 0 until every hook is attached */
 __u32 pid_level;     /* of the agent's pid namespace */
 
 /* The agent's own root and mounts. */
@@ -54,8 +54,8 @@ HASH(mappings, struct mapping_key, struct mapping, 1 << 16);
 HASH(seeds, __u32, struct seed, 1);
 HASH(invitations, __u64, struct invitation, 1); /* by the address of the thread */
 /*
- * The files whose layout the agent has been asked for. This is not a state of an entry in
- * `layouts`, because replacing an entry would free memory that a hook may be reading.
+ * The files whose layout the agent has been asked for. A placeholder in `layouts` would not do,
+ * because replacing that entry with the answer would free memory that a hook may be reading.
  */
 HASH(announced, struct file_key, __u8, 1 << 12);
 HASH(layouts, struct file_key, struct file_layout, 1 << 15);
@@ -74,8 +74,11 @@ struct {
 
 /*
  * Scratch space: the working state of one hook. The kernel never runs a program twice at once on
- * one CPU, so each hook has its own on each CPU. On the stack, the verifier would follow every
- * value. Keeping the state here, and passing functions only its id, makes loading quick.
+ * one CPU, so each hook has its own scratch space on each CPU.
+ *
+ * If this state were on the stack, the verifier would follow every value in it. Keeping the state
+ * in a map, and passing functions only its id, makes loading quick. So many functions take their
+ * arguments in fields of `struct hook_scratch`, and their comments say which fields they need.
  */
 enum scratch_id {
 	SCRATCH_FORK,
@@ -120,12 +123,12 @@ struct hook_scratch {
 
 	/* The file being copied. */
 	struct mapping_record current;
-	__u64 bias;
-	__u64 first_chunk;
-	__u32 wanted_modules;
+	__u64 bias;	      /* its run-time addresses less its own addresses */
+	__u64 first_chunk;    /* the run-time address of the current range */
+	__u32 wanted_modules; /* a bit for each; 0 when the file's layout is not known */
 	__u32 send_zeros;
-	__u32 skips_clean;
-	__u32 kept_lines; /* of the chunk in `record` */
+	__u32 skips_clean; /* pages that were never written are left out */
+	__u32 kept_lines;  /* of the chunk in `record` */
 
 	/* The text being appended to `record`. */
 	__u32 text_start; /* its offset */
@@ -185,7 +188,7 @@ struct hook_scratch {
 	struct invitation invitation;
 	__u32 invited_count;
 
-	/* Listing the files that it has loaded; see loaded.h. */
+	/* Listing the files that such a process has loaded; see loaded.h. */
 	struct area_walk areas;
 	__u64 image_file; /* of current.mapping, while its areas are gathered */
 	__u64 image_offset;
@@ -194,7 +197,7 @@ struct hook_scratch {
 	__u32 has_seen_program;
 	__u32 listing_has_failed;
 
-	/* Too large for the stack, of which a hook and all that it calls have 512 bytes. */
+	/* Too large for the stack: a hook and all that it calls share 512 bytes. */
 	struct space new_space;
 
 	/* The record being built. The verifier cannot tell that text stops at MAX_TEXT_BYTES. */
@@ -263,6 +266,7 @@ static __always_inline bool emit(void *record, __u64 size, enum record_type type
 	return false;
 }
 
+/* NULL when the task is not in the tree. Storage alone may be just a claim; see claim_process(). */
 static __always_inline struct member *member_of(struct task_struct *task)
 {
 	struct member *member = bpf_task_storage_get(&members, task, 0, 0);
@@ -288,7 +292,7 @@ static __always_inline __u32 number_of_pid(const struct pid *pid)
 	return number;
 }
 
-/* In the agent's pid namespace; 0 when it has none there. */
+/* The pid of the task's process in the agent's pid namespace; 0 when it has none there. */
 static __always_inline __u32 pid_of(struct task_struct *task)
 {
 	struct pid *pid = task->group_leader->thread_pid;

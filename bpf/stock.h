@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Following the stock runtimes through their system calls.
+ * Following the stock runtimes, libgcov and LLVM's profile runtime, through their system calls.
  *
  * Both add an earlier file into the counters before they write, so the agent needs the counters
- * from just before that and just after. Locks cannot mark those moments: a lock may fail or never
- * reach the kernel's own code, the runtimes go on without it, and programs have locks of their own.
- * What cannot be left out is the file's content:
+ * from just before that and just after. The locks that the runtimes take on the file cannot mark
+ * those moments: a lock may fail or never reach the kernel's own code, the runtimes go on without
+ * it, and programs have locks of their own. But a runtime cannot skip reading and writing the file,
+ * so the hooks follow these calls:
  *
  *   libgcov  getpid, open(NAME.gcda), read..., write..., close    once for each object
  *   LLVM     mmap(the whole file), munmap, write...               once for each module
@@ -80,9 +81,7 @@ static __always_inline void follow_read(struct hook_scratch *scratch, struct tas
 
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 
-	/*
-	 * A symbolic link gives the file another name, so names are compared only in case of doubt.
-	 */
+	/* A symbolic link gives the file another name, so compare names only when in doubt. */
 	if (dump->flags & DUMP_DISTURBED) {
 		long size = bpf_probe_read_kernel_str(scratch->record, NAME_BYTES,
 						      BPF_CORE_READ(dentry, d_name.name));
@@ -134,7 +133,10 @@ static long send_written_chunk(__u32 index, struct hook_scratch **context)
 	return !emit(record, sizeof(*record) + size, RECORD_WRITTEN);
 }
 
-/* A write has failed when the file's position is not at its end by the next call. */
+/*
+ * Notes a write to the dump's file. The hook sees no results, so a failed or short write shows only
+ * at the next call: the file's position is then not where the write should have ended.
+ */
 static __always_inline void follow_dump_write(struct hook_scratch *scratch, struct dump *dump,
 					      const struct pieces *pieces)
 {
@@ -191,7 +193,11 @@ follow_close(struct hook_scratch *scratch, struct task_struct *task, struct spac
 	return MOMENT_DUMP_END;
 }
 
-/* A shared mapping of a file, at an address of the kernel's choice. */
+/*
+ * Follows a shared mapping of a file, at an address of the kernel's choice. A read-only mapping of
+ * a whole file may begin a merge. A writable mapping of a profile means that the runtime will count
+ * in the file itself.
+ */
 static __always_inline enum moment follow_shared_mmap(struct space *space, struct file *file,
 						      const __u64 arguments[5])
 {

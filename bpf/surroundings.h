@@ -41,8 +41,8 @@ static __always_inline void visit_threads(struct hook_scratch *scratch, struct t
 
 /*
  * A number that is the same at two moments only if no other thread of the address space has run in
- * between. It is the sum of those threads' context switches. If one of them is running or cannot be
- * found, it is a number that never comes again.
+ * between. The number is a sum over those threads' context switches. If one of the threads is
+ * running or cannot be found, the result is a number that never comes again.
  */
 __noinline __u64 others_activity(__u32 scratch_id, __u32 users)
 {
@@ -84,7 +84,10 @@ static long visit_storage(__u32 index, struct hook_scratch **context)
 	return scratch->has_newer_agent != 0;
 }
 
-/* Every agent that follows a thread keeps storage on it, where the others can see it. */
+/*
+ * Whether an agent that started later also copies this thread's counters. Every agent that follows
+ * a thread keeps storage on the thread, where the other agents can see it.
+ */
 static __always_inline bool has_newer_agent(struct hook_scratch *scratch, struct task_struct *task)
 {
 	scratch->storage_link = (__u64)BPF_CORE_READ(task, bpf_storage, list.first);

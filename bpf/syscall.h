@@ -18,11 +18,11 @@
 
 enum call {
 	CALL_OTHER,
-	CALL_NONE, /* it came into the kernel by an interrupt or a fault */
+	CALL_NONE, /* the task entered the kernel by an interrupt or a fault */
 	CALL_MMAP,
 	CALL_MUNMAP,
-	CALL_IN_FORK, /* one that libc makes in a child, before fork() returns */
-	/* From here on, those that are followed as they begin. */
+	CALL_IN_FORK, /* a call that libc makes in a child, before fork() returns */
+	/* The calls from here on are followed as they begin, by the hook on_call(). */
 	CALL_GETPID,
 	CALL_OPEN,
 	CALL_OPENAT,
@@ -33,7 +33,7 @@ enum call {
 	CALL_EXEC,
 };
 
-/* Every number below is less than this. Each architecture's manual has their names. */
+/* Every system call number in the tables below is less than this. */
 #define CALL_NUMBERS 512
 
 static __always_inline struct pt_regs *registers_of(struct task_struct *task)
