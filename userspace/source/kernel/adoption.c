@@ -43,14 +43,15 @@ struct loaded_file {
 	uint64_t bias;
 };
 
+/* A running process that the agent is trying to take in. */
 struct adoption_candidate {
 	struct kernel *kernel;
 	int thread; /* a thread that has not exited */
 	struct seed seed;
-	struct mounts *mounts; /* held */
+	struct mounts *mounts; /* a reference, which candidate_deinit() releases */
 	struct loaded_file *images;
 	size_t image_count, image_capacity;
-	uint32_t slot_count;
+	uint32_t slot_count; /* how many of the images are in BPF's map `mappings` */
 	/* These are kept only if the process joins: an exiting process gives false alarms. */
 	struct findings findings;
 };
@@ -67,7 +68,10 @@ static bool has_ended(int code)
 	return code == -ENOENT || code == -ESRCH;
 }
 
-/* A program can also map a file's code just to look at it, and then the data is not in place. */
+/*
+ * Whether the image's counters lie in writable memory. A program can also map a file's code just to
+ * look at it, and then the data is not in place.
+ */
 static bool has_its_data(struct loaded_file image, const struct proc_maps *maps)
 {
 	for (size_t i = 0; toolchains[i]; i++) {
@@ -89,8 +93,9 @@ static bool has_tracked_modules(const struct binary *binary)
 }
 
 /*
- * The image that this mapping of code belongs to. Its place follows from the file's program
- * headers, whatever the order of the segments. Returns 1, or 0 when there is nothing to collect.
+ * Finds the image, or loaded copy of a file, that this mapping of code belongs to. The image's bias
+ * follows from the file's program headers, whatever the order of the segments. Returns 1; 0 when
+ * there is nothing to collect; or a negative errno.
  */
 static int find_image(struct adoption_candidate *candidate, const struct proc_map *code,
 		      const struct proc_maps *maps, struct loaded_file *image, struct error *error)
@@ -128,7 +133,7 @@ static struct mapping describe(const struct adoption_candidate *candidate, struc
 {
 	const struct binary *binary = image.binary;
 	struct mapping mapping = {
-		/* A key only has to be unique, and these are not among those that BPF makes. */
+		/* A key only has to be unique. This form differs from the keys that BPF makes. */
 		.file = {.inode = binary->file.inode,
 			 .size = binary->file.size,
 			 .modified_ns = binary->key.changed_ns,
@@ -204,7 +209,7 @@ static bool is_followed(const struct adoption_candidate *candidate, const struct
 	struct mapping mapping;
 	struct space space;
 
-	/* It has exited or run another program, and there is no telling. */
+	/* The process has exited or run another program, so there is no way to tell. */
 	if (bpf_map_lookup_elem(tracer->maps.spaces, &candidate->seed.space, &space) < 0)
 		return true;
 	for (struct mapping_key key = {candidate->seed.space, 0}; key.slot < space.slot_count;
@@ -215,7 +220,10 @@ static bool is_followed(const struct adoption_candidate *candidate, const struct
 	return false;
 }
 
-/* A library that was loaded after the agent had looked, and before BPF did, is known to neither. */
+/*
+ * Reports a library that was loaded after the agent had read /proc, but before BPF began to follow
+ * the process. Neither of them has seen such a library.
+ */
 static void check_late_images(struct adoption_candidate *candidate, const struct proc_maps *before)
 {
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
@@ -251,7 +259,10 @@ static void forget(const struct adoption_candidate *candidate)
 	bpf_map_delete_elem(tracer->maps.groups, &candidate->seed.process);
 }
 
-/* 1 when it has joined; 0 when it ended, ran another program or joined by itself meanwhile. */
+/*
+ * Has BPF take the process in. Returns 1 when the process has joined; 0 when it ended, ran another
+ * program or joined by itself meanwhile; or a negative errno.
+ */
 static int hand_to_bpf(struct adoption_candidate *candidate, int pid)
 {
 	struct tracer *tracer = &candidate->kernel->tracer;
@@ -295,7 +306,7 @@ static void add_to_tree(struct adoption_candidate *candidate, const struct proc_
 		description_read(tree, process, variables);
 		mount_history_add(&process->mounts, candidate->mounts, 0);
 	}
-	/* Nothing in its memory or its parent's says what the counters were at the fork. */
+	/* Nothing in the child's memory or its parent's says what the counters were at the fork. */
 	if (stat->is_plain_fork && candidate->image_count)
 		findings_add(&candidate->findings, &cause_adopted_fork, NULL,
 			     "it was forked before the agent started, so what its parent had "
@@ -303,7 +314,10 @@ static void add_to_tree(struct adoption_candidate *candidate, const struct proc_
 	findings_merge(&collection->findings, &candidate->findings);
 }
 
-/* 1 when the process has joined, 0 when there is no need or no way, and -EAGAIN to try again. */
+/*
+ * Returns 1 when the process has joined, and 0 when it need not or cannot be taken in. Of the
+ * errors, -EAGAIN means that another try may work.
+ */
 static int try_to_adopt(struct kernel *kernel, const struct proc_stat *listed,
 			const char *const *variables)
 {
@@ -456,7 +470,7 @@ int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *var
 			r = proc_stat(pid, &list[count]);
 			if (r == 0)
 				count++;
-			/* Another pid namespace shows as 0, and /proc can hide a process. */
+			/* A pid of another namespace shows as 0, and /proc can hide a process. */
 			else if (!pid || kill(pid, 0) == 0 || errno != ESRCH)
 				report_hidden(kernel, pid, "?", r);
 		}

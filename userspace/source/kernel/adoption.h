@@ -13,8 +13,9 @@
 extern const struct cause cause_not_adopted, cause_adopted_fork;
 
 /*
- * Both pass over the processes that the tree has already, and return how many they added. A process
- * or a library that cannot be taken in is reported as a loss.
+ * Both functions skip the processes that the tree has already, and return how many they added, or a
+ * negative errno. A process or a library that cannot be taken in is reported as a loss. `variables`
+ * names the environment variables to record for each process.
  */
 int adopt_descendants(struct kernel *kernel, int root_pid, const char *const *variables);
 int adopt_cgroup(struct kernel *kernel, const char *path, const char *const *variables);

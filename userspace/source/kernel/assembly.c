@@ -22,7 +22,7 @@ struct stream {
 	uint32_t id;
 	uint64_t serial;
 	struct capture_set set;
-	uint64_t *unreadable_chunks; /* for each of set.captures */
+	uint64_t *unreadable_chunks; /* a count for each of set.captures */
 	size_t unreadable_capacity;
 	size_t first_open; /* the captures from here on belong to the current mapping */
 };
@@ -201,6 +201,7 @@ static void check_for_holes(struct findings *findings, struct capture *capture,
 	capture->has_holes = true;
 }
 
+/* Reads what follows a snapshot record: the stack, the dump's path and the working directory. */
 static int read_text(struct capture_set *set, const struct snapshot_record *record)
 {
 	const char *text = (const char *)(record + 1);

@@ -16,6 +16,10 @@ extern const struct cause cause_ring_full;
 
 void assembly_deinit(struct assembly *assembly);
 
+/*
+ * A snapshot arrives as mapping records, each followed by its chunks, and then a snapshot record.
+ * At that last record, the finished capture set goes to spaces_apply().
+ */
 void assembly_begin_mapping(struct assembly *assembly, const struct mapping_record *record);
 void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *record);
 void assembly_finish(struct assembly *assembly, const struct snapshot_record *record);

@@ -61,7 +61,7 @@ bool same_words(const struct snapshot *a, const struct snapshot *b)
 	       (!a->count || !memcmp(a->words, b->words, a->count * sizeof(*a->words)));
 }
 
-/* The words in a span of addresses, borrowed from `whole`. */
+/* The words in a span of addresses. The result points into `whole`, and must not be freed. */
 static struct snapshot borrow_span(const struct snapshot *whole, uint64_t address, uint64_t size)
 {
 	if (!whole->words)
@@ -89,7 +89,7 @@ int part_extract(const struct module *module, int part, const struct snapshot *w
 	return r;
 }
 
-/* Looks only at the counters that grow, and with a part only at those of that part. */
+/* Compares only the counters that cannot fall without a reset, and only those in `part`. */
 static enum trend compare(const struct module *module, int part, struct snapshot before,
 			  struct snapshot now)
 {
@@ -145,6 +145,7 @@ enum trend instance_trend(struct instance *instance, const struct capture *captu
 
 bool instance_has_baseline(struct instance *instance, int part)
 {
+	/* Against an empty capture, any count in a baseline shows as a fall. */
 	return instance_trend(instance, &(struct capture){0}, part) == TREND_FELL;
 }
 
@@ -205,7 +206,7 @@ int instance_rebase(struct instance *instance, const struct capture *capture, in
 	return r;
 }
 
-/* All of a sample that does not depend on the counters. */
+/* Fills in the fields of a sample that do not depend on the counters. */
 static struct sample describe(const struct instance *instance, const struct submission *submission)
 {
 	const struct capture_set *set = submission->set;
@@ -259,7 +260,7 @@ static int submit_one(struct instance *instance, struct collection *collection,
 	    (module_dumps_parts(module_of(instance)) ||
 	     !(submission->set->record.flags & SNAPSHOT_HAS_MERGED)))
 		sample.inherited = &baseline->words;
-	/* The usual end: the stock runtime has written it all. */
+	/* Nothing is new. This is usual at exit, when the stock runtime has written it all. */
 	if (sample.fate != SAMPLE_STOCK_WRITES && sample.before && !sample.inherited &&
 	    same_words(&now, sample.before))
 		return 0;

@@ -1,10 +1,13 @@
 /*
  * What an unlinked module's counters hold besides the counts that are still to be collected.
  *
- * They can hold what a child inherited at a fork, what the stock runtime added in from a file, and
- * what an earlier snapshot has delivered already. That is the baseline, and a sample is a snapshot
- * less the baseline. This file keeps baselines and makes samples; when a baseline changes is
- * decided in resets.c and merges.c.
+ * The counters can hold what a child inherited at a fork, what the stock runtime added in from a
+ * file, and what an earlier snapshot has delivered already. That is the baseline, and a sample is a
+ * snapshot less the baseline. This file keeps baselines and makes samples. spaces.c, resets.c and
+ * merges.c decide when a baseline changes.
+ *
+ * libgcov dumps a module one part at a time, where a part is the counters of one object. So from
+ * the first dump on, each part has a baseline of its own.
  */
 #pragma once
 
@@ -14,7 +17,7 @@
 
 enum baseline_origin {
 	BASELINE_NONE,
-	BASELINE_INHERITED,
+	BASELINE_INHERITED, /* a child had these counts from its parent at the fork */
 	BASELINE_MERGED,    /* the stock runtime has added its file in */
 	BASELINE_COMMITTED, /* a reset might have followed, so the counts were taken early */
 };
@@ -31,39 +34,40 @@ struct instance {
 	struct instance *next;
 	uint64_t bias;
 	struct contribution contribution;
-	bool is_forked;
+	bool is_forked; /* the address space has the module from a parent, through a fork */
 	struct baseline whole;
 	struct baseline *parts; /* instead of `whole`, once a part has been dumped */
 
 	/* For resets.c. */
 	enum {
 		RESET_NOT_EXPECTED,
-		RESET_DONE_BY_FORK, /* unless the child died first */
-		RESET_IF_UNDUMPED,  /* libgcov has dumped, and a reset would clear that flag */
-		RESET_IN_DOUBT,	    /* a wrapper may have reset it, and only a fall can show that */
+		RESET_DONE_BY_FORK, /* the fork wrapper resets it, unless the child dies first */
+		RESET_IF_UNDUMPED,  /* a reset would show by clearing libgcov's flag "dumped" */
+		RESET_IN_DOUBT,	    /* a wrapper may have reset it; only a lower count can tell */
 	} expected_reset;
-	bool resets_after_writing;
-	bool has_begun_dump;
+	bool resets_after_writing; /* a reset has followed a BASELINE_COMMITTED before */
+	bool has_begun_dump;	   /* the agent has seen libgcov begin a dump of the module */
 };
 
+/* How the counters compare with their baseline. Code takes the highest of several values. */
 enum trend {
 	TREND_SAME,
 	TREND_ROSE,
-	TREND_FELL, /* some counter that only a reset can lower */
+	TREND_FELL, /* a counter fell that only a reset can lower */
 };
 
 /* Finds or adds the capture's instance. NULL when out of memory. */
 struct instance *instance_get(struct instance **list, const struct capture *capture);
 void instance_destroy(struct instance *instance);
 
-/* Where a part's baseline is; until a part has been dumped, that is the whole module's. */
+/* Returns a part's baseline. Until some part has been dumped, that is the whole module's. */
 struct baseline *instance_baseline(struct instance *instance, int part);
 /* How a part, or the whole module, compares with what its baselines say is in memory. */
 enum trend instance_trend(struct instance *instance, const struct capture *capture, int part);
-/* Whether some baseline in memory has a count. */
+/* Whether a baseline that is still in the counters has any count above zero. */
 bool instance_has_baseline(struct instance *instance, int part);
 
-/* These return 0 or -ENOMEM. */
+/* The functions below that return an int return 0 or -ENOMEM. */
 
 /* Notes that a reset has taken the baseline of a part, or every baseline, out of memory. */
 int instance_reset(struct instance *instance, int part);
@@ -80,6 +84,10 @@ struct submission {
 	bool is_reset;	       /* for a view: the baseline has been reset away */
 };
 
+/*
+ * Hands the capture, less its baseline, to the collection as a sample. Nothing is handed over where
+ * the baseline is unknown. The baseline stays as it is.
+ */
 int instance_submit(struct instance *instance, struct collection *collection,
 		    struct submission submission);
 /* Gives each part a baseline of its own. */

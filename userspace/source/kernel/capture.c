@@ -57,7 +57,8 @@ bool capture_covers(const struct capture *capture, uint64_t address, uint64_t si
 }
 
 /*
- * A pseudo-random factor for the word at this offset. It is odd, so no change of one word cancels.
+ * A pseudo-random factor for the word at this offset. The factor is odd, so a change to any one
+ * word always changes the sum.
  */
 static uint64_t odd_weight(uint64_t offset)
 {

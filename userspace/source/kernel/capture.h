@@ -7,7 +7,7 @@
 struct capture {
 	struct tracked_module *tracked;
 	const struct placement *placement; /* of the module in this very file */
-	uint64_t bias;
+	uint64_t bias; /* its run-time addresses less its addresses in the file */
 	struct snapshot words;
 	struct extent copied; /* run-time addresses; nothing outside them was looked at */
 	/* The hash of each part's base name; NULL when the names are not known beforehand. */
@@ -15,20 +15,22 @@ struct capture {
 	/* libgcov's state, when it was read apart from the words; else 0 and -1. */
 	uint64_t list;
 	int dump_flags;
-	bool is_shared;	       /* the runtime has its counters, so `words` mean nothing */
+	bool is_shared;	       /* it counts in a region, so `words` mean nothing */
 	bool is_inherited;     /* from the parent, at a fork */
 	bool has_raced_parent; /* it wrote to a region that it had inherited */
 	bool has_holes;	       /* some words are missing, which has been reported */
 };
 
+/* One snapshot: a capture for each module, and the circumstances. */
 struct capture_set {
-	/* Without its text. For a live process, only what its `struct space` says. */
+	/* The record without its text. For a live process, it is made from `struct space`. */
 	struct snapshot_record record;
 	struct process *process; /* may be NULL; valid only while the set is being applied */
 	struct stack *stack;	 /* at a fork, a dump, or a death within a fork; else NULL */
-	char *path;		 /* that a dump opens; else NULL */
+	char *path;		 /* the path that a dump opens; else NULL */
 	char *directory;	 /* the working directory; NULL when it is not known */
-	struct buffer written; /* to the file of a dump, when several modules may have written it */
+	/* The bytes that a dump wrote. Kept only when several modules may have written them. */
+	struct buffer written;
 	struct capture *captures;
 	size_t count;
 	size_t capacity;
@@ -48,7 +50,10 @@ bool capture_has_address(const struct capture *capture, uint64_t address);
 /* Whether BPF looked at all of these addresses of the file. */
 bool capture_covers(const struct capture *capture, uint64_t address, uint64_t size);
 
-/* A checksum of one part, which adds up as its counters do, wherever the part is linked. */
+/*
+ * A checksum of one part's counters. Adding two sets of counters adds their checksums, and the
+ * address at which the part is linked makes no difference.
+ */
 uint64_t capture_sum_part(const struct capture *capture, int part);
 /* The module's `enum stock_dump_flags`, or -1 when the capture does not show them. */
 int capture_dump_flags(const struct capture *capture);

@@ -1,12 +1,12 @@
 #include "source/kernel/dump_match.h"
 
-/* What speaks for one part, the strongest first. */
+/* The signs that a file was opened for one part, the strongest first; see dump_match.h. */
 struct evidence {
 	bool has_changed;
 	bool has_written_counts;
 	bool is_on_stack;
-	size_t agreement; /* how much of the end of its path */
-	uint64_t checksum;
+	size_t agreement;  /* how many bytes at the end of its path match the opened path */
+	uint64_t checksum; /* not a sign: it serves to recognise a twin */
 };
 
 static size_t common_suffix(const char *a, const char *b)
@@ -19,7 +19,10 @@ static size_t common_suffix(const char *a, const char *b)
 	return length;
 }
 
-/* The flags follow one pointer in libgcov's record of the module, which it passes around. */
+/*
+ * Whether the stack points to libgcov's record of this module. That record is one pointer and then
+ * the dump flags. If the flags' address is not known, this goes by who called getpid().
+ */
 static bool is_on_stack(const struct capture *capture, const struct capture_set *begun)
 {
 	const struct stock_facts *facts = &capture->placement->stock;

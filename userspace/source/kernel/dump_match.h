@@ -1,23 +1,34 @@
 /*
  * Whether a .gcda file was opened by libgcov, and for which object of which module.
  *
- * Its name cannot say. A program may have files of its own by that name, objects in different
- * folders share names, GCOV_PREFIX rewrites the rest of the path, and one object can be linked into
- * several modules. Nor can the code that opens it: one module's libgcov dumps the others' too.
+ * The file's name cannot say. A program may have files of its own by that name, objects in
+ * different folders share names, GCOV_PREFIX rewrites the rest of the path, and one object can be
+ * linked into several modules. Nor can the code that opens the file, since one module's libgcov
+ * dumps the other modules too.
  *
- * The header that is written names the object. The module is one that has not finished a dump; of
- * several, the one whose counters the merge changed, or else the one whose counts were written.
- * Only when nothing was written does it come down to whose state libgcov had on its stack.
+ * The header that libgcov writes identifies the object. Only modules that have not finished a dump
+ * are considered. If several parts fit, the first of these signs that tells them apart decides:
+ *
+ *   1. the part's counters changed while the file was open
+ *   2. the part's counts are the ones that were written
+ *   3. libgcov had the module's state on its stack
+ *   4. more of the end of the part's path agrees with the path that was opened
+ *
+ * When nothing was written there is no header, and a module is considered only if it has sign 3.
  */
 #pragma once
 
 #include "source/kernel/capture.h"
 
 struct dump_match {
-	const struct capture *capture; /* in `begun`; NULL when it was not libgcov's */
+	const struct capture *capture; /* in `begun`; NULL when libgcov did not open the file */
 	int part;
-	bool is_certain; /* no other part fits as well, and more than its name shows that it does */
-	bool has_twin;	 /* another part, with the very same counts, fits too */
+	/*
+	 * No other part, except a twin, fits as well; and a header or the whole path confirms this
+	 * part, not just its base name.
+	 */
+	bool is_certain;
+	bool has_twin; /* another part, with the very same counts, fits too */
 };
 
 /* `begun` is the snapshot at the opening, and `now` a later one while the file was open. */

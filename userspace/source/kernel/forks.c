@@ -43,7 +43,10 @@ struct fork_origin fork_origin_find(const struct capture_set *set, struct fork_f
 	return origin;
 }
 
-/* The run-time address of the head of the module's list. */
+/*
+ * Identifies the list of modules that this module is on, by the run-time address of the list's
+ * head. A module with a list to itself gets an address that no other module has.
+ */
 static uint64_t list_of(const struct capture *capture)
 {
 	const struct stock_facts *facts = facts_of(capture);
@@ -59,7 +62,7 @@ static uint64_t list_of(const struct capture *capture)
 	return capture->bias + capture->tracked->module->home;
 }
 
-/* A runtime does not join a list whose head belongs to another release. */
+/* A module does not join a list whose head belongs to another release of libgcov. */
 static bool is_on_list(const struct capture *capture, uint64_t list, const struct capture_set *set)
 {
 	for (size_t i = 0; i < set->count; i++) {
@@ -103,7 +106,7 @@ static bool is_in_wrapper(const struct capture *wrapper, uint64_t address)
 	return address >= facts_of(wrapper)->fork_return && address < facts_of(wrapper)->fork_end;
 }
 
-/* The wrapper's later calls, such as that of the reset, put their return address at that depth. */
+/* The wrapper's later calls, such as the reset, put their return address at the same depth. */
 bool fork_was_unfinished(const struct fork_origin *origin, const struct stack *stack)
 {
 	const struct capture *wrapper = &origin->wrapper;

@@ -2,9 +2,10 @@
  * Whether a fork came through GCC's wrapper, and which modules the wrapper then resets.
  *
  * GCC turns fork() in instrumented code into a wrapper that zeroes the child's counters. A raw
- * clone, or a fork in other code, zeroes nothing; and the wrapper reaches only the modules on its
- * own list. The counters cannot tell these apart, since a child can repeat all that its parent did.
- * The stack can: the wrapper's return address is on it.
+ * clone, or a fork in other code, zeroes nothing. And the wrapper reaches only the modules that
+ * have registered on the same list as its own module. The counters cannot tell these cases apart,
+ * since a child can repeat all that its parent did. The stack can, because it holds a return
+ * address inside the wrapper.
  *
  * A stack also keeps such addresses from calls that have returned. But there is no such leftover at
  * the wrapper's first fork. So that fork shows at what depth the true return address lies, and only
@@ -14,7 +15,7 @@
 
 #include "source/kernel/capture.h"
 
-/* What an address space has learnt of the frames of libc's fork(). All zeros until it has. */
+/* What an address space has learnt of the frames of libc's fork(). All zeros at first. */
 struct fork_frames {
 	uint64_t code;	/* where the system call is made */
 	uint32_t depth; /* from the stack pointer to the wrapper's return address */
@@ -22,21 +23,22 @@ struct fork_frames {
 
 /* How a child came about. */
 struct fork_origin {
-	struct capture wrapper; /* the module, without words; `tracked` is NULL for no wrapper */
+	struct capture wrapper; /* the wrapper's module, without words; `tracked` is NULL if none */
 	uint32_t depth;
 	bool may_be_hidden; /* some module may have a wrapper, and its file does not say where */
 };
 
+/* What a fork does to a module's counters in the child. */
 enum fork_effect {
 	FORK_KEEPS,
 	FORK_RESETS,
 	FORK_MAY_RESET,
 };
 
-/* `set` is that of MOMENT_FORK. */
+/* Finds how a child came about, from the parent's `set` of MOMENT_FORK. May fill in `frames`. */
 struct fork_origin fork_origin_find(const struct capture_set *set, struct fork_frames *frames);
 /* What the fork does to one of the modules in the child's first snapshot. */
 enum fork_effect fork_effect_on(const struct fork_origin *origin, const struct capture_set *birth,
 				const struct capture *capture);
-/* Whether the wrapper had yet to return when a child with this stack died. */
+/* Whether the wrapper had yet to return when a child had this stack. */
 bool fork_was_unfinished(const struct fork_origin *origin, const struct stack *stack);

@@ -28,6 +28,7 @@ struct kernel {
 	struct assembly assembly;
 };
 
+/* Loads and attaches the BPF programs. After a failure `ring` stays NULL. */
 int kernel_init(struct kernel *kernel, struct collection *collection,
 		const struct tracer_options *options, struct error *error);
 void kernel_deinit(struct kernel *kernel);

@@ -17,7 +17,7 @@
 
 DEFINE_CLEANUP(struct btf *, btf__free)
 
-/* The kernel's BTF where it lies, which spares the two copies that libbpf makes of it. */
+/* Reads the kernel's BTF in place, which spares the two copies that libbpf would make. */
 struct extraction {
 	const char *strings;
 	const struct btf_type **types; /* by id */
@@ -70,7 +70,7 @@ static int copy_members(struct extraction *all, const struct btf_type *type, int
 	const struct btf_member *members = btf_members(type);
 	size_t count = depth < MAX_DEPTH ? btf_vlen(type) : 0;
 	_cleanup_free_ int *ids = calloc(count + 1, sizeof(*ids));
-	/* Nested structs get no name, or libbpf would find two candidates for it. */
+	/* A nested struct gets no name, or libbpf would find two structs of that name. */
 	const char *name = depth ? NULL : all->strings + type->name_off;
 	int r = ids ? 0 : -ENOMEM;
 
@@ -92,7 +92,10 @@ static int copy_members(struct extraction *all, const struct btf_type *type, int
 	return r < 0 ? r : id;
 }
 
-/* Relocation tells only these kinds apart, and never looks behind a pointer. Returns the new id. */
+/*
+ * Copies a type in a simplified form, and returns its new id. libbpf's relocation tells apart only
+ * the kinds below, and never looks behind a pointer.
+ */
 static int copy_type(struct extraction *all, uint32_t id, int depth)
 {
 	const struct btf_type *type = all->types[id];

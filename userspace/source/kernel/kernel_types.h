@@ -1,13 +1,15 @@
 /*
- * The few kernel types that a BPF object uses, as BTF of their own. libbpf searches all of the
- * kernel's 150,000 types once for each of ours, which is a quarter of the time that loading takes.
+ * Extracting the few kernel types that a BPF object uses, as a small file of BTF (the kernel's
+ * format for describing types). Otherwise libbpf searches all of the kernel's 150,000 types once
+ * for each type in the object, which is a quarter of the time that loading takes.
  */
 #pragma once
 
 #include <bpf/btf.h>
 
 /*
- * Fills `fd` with the kernel's structs that have the name of a struct in `wanted`. For a flavor
- * such as inode___6_6, `wanted` must have the plain struct too. Needs Linux 6.16.
+ * Fills `fd` with the kernel's structs that have the name of a struct in `wanted`. For a flavor,
+ * which is a struct's layout in other kernels such as inode___6_6, `wanted` must have the plain
+ * struct too. Needs Linux 6.16.
  */
 int kernel_types_write(const struct btf *wanted, int fd);

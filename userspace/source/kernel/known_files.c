@@ -155,7 +155,10 @@ static int hash_parts(struct known_file *file, size_t index)
 	return 0;
 }
 
-/* Tells BPF where the parts of each name lie. Without that it copies the whole module for each. */
+/*
+ * Tells BPF where the parts of each base name lie, and returns whether that worked. Without this
+ * index, BPF copies the whole module at each file that a dump opens.
+ */
 static bool index_parts(const struct tracer *tracer, const struct known_file *file, size_t index)
 {
 	const struct module *module = file->binary->tracked[index]->module;
@@ -235,7 +238,7 @@ const struct known_file *known_files_add(struct known_files *known_files,
 			     "cannot keep track of a file: %s", strerror(-r));
 		layout = (struct file_layout){0};
 	}
-	/* Without a layout, BPF goes on copying all of the file's data: slower, but as right. */
+	/* Without a layout, BPF goes on copying all of the file's data: slower, but correct. */
 	if (bpf_map_update_elem(known_files->tracer->maps.layouts, key, &layout, BPF_NOEXIST) == 0)
 		bpf_map_delete_elem(known_files->tracer->maps.announced, key);
 	return known;

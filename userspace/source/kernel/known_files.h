@@ -23,6 +23,7 @@ struct known_files {
 
 void known_files_deinit(struct known_files *known_files);
 
+/* Finds and reads the file that BPF asks about, and answers. A file that is gone is a loss. */
 void known_files_answer(struct known_files *known_files, const struct file_record *record);
 /* Gives BPF the layout of a file. Returns the file if it has counters, and otherwise NULL. */
 const struct known_file *known_files_add(struct known_files *known_files,

@@ -48,7 +48,7 @@ static bool has_private_counters(const struct capture_set *set)
 	return false;
 }
 
-/* As BPF does at the end of a process: whether what the merge has mapped is a profile. */
+/* Whether the merge has a profile mapped. BPF's put_stock_state() makes the same test. */
 static bool is_in_merge(int memory_fd, const struct merge *merge)
 {
 	for (int i = 0; merge->thread && i < MERGE_PLACES; i++) {
@@ -77,7 +77,10 @@ static int read_captures(struct capture_set *set, int memory_fd)
 	return r;
 }
 
-/* The space's modules now. Leaves the set empty when it has gone, or has not yet run. */
+/*
+ * Fills the set with an empty capture for each module that the address space has now. Leaves the
+ * set empty when the space is gone, or belongs to a child that has not yet run.
+ */
 static int list_modules(struct kernel *kernel, uint64_t id, struct capture_set *set)
 {
 	struct space space;
@@ -110,8 +113,8 @@ static bool same_modules(const struct capture_set *a, const struct capture_set *
 
 /*
  * Adds one address space to the view. What was read is valid only if the space kept its modules and
- * took no snapshot meanwhile. Otherwise it could have ended, run another program, or had its stock
- * runtime add a file into memory, and the result is -EAGAIN.
+ * took no snapshot meanwhile. Otherwise the process could have ended, run another program, or had
+ * its stock runtime add a file into memory, and the result is -EAGAIN.
  */
 static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
 {
@@ -149,7 +152,10 @@ static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
 	return r;
 }
 
-/* In batches, which unlike a walk by key cannot start over when a process ends. */
+/*
+ * Lists the address spaces that have files. It reads the map in batches, because a walk by key
+ * starts over when a process ends and its key is deleted.
+ */
 static int list_spaces(int map_fd, uint64_t **ids, size_t *count)
 {
 	_cleanup_free_ struct space *spaces = calloc(SPACES_PER_BATCH, sizeof(*spaces));

@@ -5,5 +5,5 @@
 
 extern const struct cause cause_unreadable_process;
 
-/* Adds those processes to the collection's view. Calls `between` after each of them. */
+/* Adds every live address space to the collection's view. Calls `between` after each space. */
 void live_view(struct kernel *kernel, void (*between)(void *context), void *context);

@@ -9,7 +9,7 @@
 #include "base/thread.h"
 #include "source/kernel/kernel_types.h"
 
-/* Relocated against the types in `types_fd`, or against all of the kernel's for -1. */
+/* Opens a copy that will be relocated against `types_fd`, or for -1 the kernel's whole BTF. */
 static struct agent_bpf *open_copy(int types_fd)
 {
 	char path[32];
@@ -113,7 +113,7 @@ static int load_all(struct loader *loader)
 	return lanes[0].result < 0 ? lanes[0].result : lanes[1].result;
 }
 
-/* Signals are blocked because the verifier gives up at one, and the agent's timer sends them. */
+/* Blocks signals, because a signal makes the verifier give up, and the agent's timer sends them. */
 int loader_load(struct loader *loader)
 {
 	sigset_t all, old;

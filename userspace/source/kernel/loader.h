@@ -17,13 +17,19 @@
 struct loader {
 	struct agent_bpf *base; /* the maps and globals */
 	struct agent_bpf *lanes[LOADER_LANES];
-	int types_fd;
+	int types_fd; /* the BTF from kernel_types.h; -1 to use all of the kernel's */
 };
 
-/* Next set up `base` and choose the programs. Call loader_deinit() after a failure too. */
+/*
+ * Opens the copies. The caller then sets up `base`, chooses the programs and calls loader_load().
+ * Call loader_deinit() after a failure too.
+ */
 int loader_open(struct loader *loader);
 void loader_deinit(struct loader *loader);
 
-/* Has a lane load the program of this name, and returns the program. No other is loaded. */
+/*
+ * Has a lane load the program of this name, and returns the program. Only programs that are chosen
+ * in this way are loaded.
+ */
 struct bpf_program *loader_choose(struct loader *loader, const char *name, int lane);
 int loader_load(struct loader *loader);

@@ -38,11 +38,13 @@ static uint64_t nanoseconds(struct timespec time)
 }
 
 /*
- * Not by device: on btrfs and overlayfs, stat() gives another than the kernel has inside.
+ * Returns `fd` if it is the file that BPF saw. Otherwise closes it, and returns -ENOENT.
  *
- * Only the time of change shows a file that was overwritten with another of the same size and age.
- * But that time also moves at a link or a chmod, so it is not asked of a file that the process
- * still has mapped.
+ * Devices are not compared: on btrfs and overlayfs, stat() gives a different device than BPF sees.
+ *
+ * Only the ctime shows a file that was overwritten with another of the same size and mtime. But the
+ * ctime also moves at a link or a chmod, so it is not compared for a file that the process still
+ * has mapped.
  */
 static int keep_if_same(int fd, const struct file_key *file, bool is_mapped)
 {
@@ -104,7 +106,7 @@ int locate_file(const struct file_record *record, const int *relatives, size_t r
 		fd = keep_if_same(open_mapped(record->head.pid, record), file, true);
 	for (size_t i = 0; fd < 0 && path && i <= relative_count; i++)
 		fd = open_through_mounts(i ? relatives[i - 1] : getpid(), file, path);
-	/* A service manager may have outlived a library, which its forks then bring along. */
+	/* A service manager may still map a deleted library, which its forks then inherit. */
 	for (size_t i = 1; fd < 0 && record->anchor_kind == ANCHOR_CODE && i < relative_count; i++)
 		fd = keep_if_same(open_mapped(relatives[i], record), file, true);
 	return fd;

@@ -12,7 +12,7 @@
  */
 int locate_file(const struct file_record *record, const int *relatives, size_t relative_count);
 
-/* A record's path from the root of its file system, as text to free(). */
+/* Turns the names in a record, which run from the file upwards, into a path. Free the result. */
 char *locate_path(const char *names, size_t size);
-/* A record's device, as makedev() has it. */
+/* Converts a record's device from the kernel's encoding to that of makedev(). */
 uint64_t locate_device(uint32_t device);

@@ -11,9 +11,9 @@ static const struct cause counted_during_merge = {
 	.fix = "stop threads and timers before the process exits, or link it with 'profkeep flags'",
 };
 
-/* What an object's file held after the latest dump, as a sum that adds up as counters do. */
+/* What an object's file held after the latest dump, as a checksum from capture_sum_part(). */
 struct written_part {
-	uint64_t identity;
+	uint64_t identity; /* a hash of the file's base name and header */
 	uint64_t directory_inode;
 	uint64_t checksum;
 	UT_hash_handle hh;
@@ -52,7 +52,10 @@ static void report_race(struct findings *findings, const struct module *module)
 		     "added a file into its counters, so what they counted then is missing");
 }
 
-/* Reports what the dump of one part leaves in doubt. `after` may be NULL. */
+/*
+ * Reports what the dump of one part leaves in doubt, and remembers what the file now holds. `after`
+ * is the module's capture at the end of the dump, or NULL if BPF did not copy the part.
+ */
 static void check_dump(struct merges *merges, const struct capture_set *set, const char *path,
 		       struct dump_match match, const struct capture *after)
 {
@@ -112,7 +115,7 @@ static const struct capture *covering(const struct capture *capture, int part)
 	return capture;
 }
 
-/* Commits the part as it was when the dump began, and makes its counters now the baseline. */
+/* Commits the part as it was when the dump began, and makes its present counters the baseline. */
 static int finish_dump(struct merges *merges, struct capture_set *begun,
 		       struct instance **instances, const struct capture_set *set)
 {
@@ -154,7 +157,10 @@ static int finish_dump(struct merges *merges, struct capture_set *begun,
 	return MIN(r, rebased);
 }
 
-/* Settles resets first, since a dump hides the sign of a reset even if it cannot open its file. */
+/*
+ * Settles resets as a dump begins. The dump sets libgcov's flag "dumped" again, even if it cannot
+ * open its file, and so hides the sign of an earlier reset.
+ */
 static int begin_dump(struct merges *merges, struct instance **instances,
 		      const struct capture_set *set)
 {
@@ -218,8 +224,8 @@ static void hold(struct capture_set *held, struct capture_set *set)
 }
 
 /*
- * Whether a snapshot ends the dump or the merge that is open. A beginning in another thread does
- * too, since BPF follows only one at a time.
+ * Whether a snapshot ends the dump or the merge that is open. The beginning of another, in another
+ * thread, does so too, since BPF follows only one dump and one merge at a time.
  */
 static bool ends(const struct snapshot_record *record, enum moment begin, enum moment end)
 {

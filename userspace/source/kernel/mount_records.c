@@ -19,7 +19,7 @@ static int add(struct process *process, const struct mount_record *record)
 
 	const char *own_point = mounts_path_below(point, process->next_mounts->root_path);
 
-	/* It lies outside the process's root. */
+	/* The mount lies outside the process's root. */
 	if (!own_point)
 		return 0;
 	return mounts_add(process->next_mounts, (struct mount){

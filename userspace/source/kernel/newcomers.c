@@ -43,7 +43,10 @@ void newcomers_handle(struct kernel *kernel, const struct newcomer_record *recor
 			     "then may be counted again");
 }
 
-/* BPF reports a newcomer's program only in one of its own threads. */
+/*
+ * Reads an idle newcomer's command and mounts from /proc. BPF reports them only when one of the
+ * newcomer's own threads comes to a hook.
+ */
 static void describe_idle(struct kernel *kernel, struct process *process)
 {
 	_cleanup_(mounts_release_p) struct mounts *mounts =

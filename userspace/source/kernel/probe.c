@@ -27,7 +27,7 @@ static int exec_self(const char *step)
 	return 1;
 }
 
-/* As the dynamic loader does for a library's data. */
+/* Maps and unmaps a page, as the dynamic loader does with a library's data. */
 static bool map_and_unmap(int fd)
 {
 	size_t size = getpagesize();
@@ -57,7 +57,10 @@ static bool merge_profile(int fd, const struct merge_format *format)
 	       munmap((void *)mapped, sizeof(profile)) == 0;
 }
 
-/* Makes the calls of a dump. The name leads nowhere, and the file that is read stands in for it. */
+/*
+ * Makes the system calls of a dump. The open fails on purpose. BPF sees no results, so it takes
+ * `fd`, which is read next, for the file that was opened.
+ */
 static bool dump_part(int fd, const struct dump_format *format)
 {
 	char name[32], byte;

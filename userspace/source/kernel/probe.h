@@ -1,4 +1,4 @@
-/* Proving each BPF hook on a real child. */
+/* Testing each BPF hook on a real child process, for `profkeep doctor`. */
 #pragma once
 
 #include "source/kernel/tracer.h"
@@ -7,10 +7,10 @@
 #define PROBE_ARGUMENTS "doctor", "--probe"
 
 struct probe {
-	struct tracer tracer; /* for what it found out; its programs are gone */
+	struct tracer tracer; /* only its flags are of use; its programs are unloaded */
 	bool saw_fork, saw_exec, saw_exit;
-	bool copied[MOMENT_COUNT];
-	bool has_marker; /* the snapshot being read */
+	bool copied[MOMENT_COUNT]; /* for each moment, whether a snapshot held the marker */
+	bool has_marker;	   /* the snapshot being read holds the child's marker */
 };
 
 int probe_run(struct probe *probe, struct error *error);

@@ -41,6 +41,7 @@ static bool is_undumped(const struct capture *capture)
 	return flags >= 0 && flags & STOCK_HAS_DUMPED && !(flags & STOCK_IS_DUMPED);
 }
 
+/* A counter that is raised only once, and still is not zero, proves that there was no reset. */
 static bool has_run_once_count(const struct capture *capture)
 {
 	uint64_t address = capture->placement->stock.run_once_counter;
@@ -92,7 +93,10 @@ int resets_at_birth(struct instance *instance, const struct capture *capture,
 		       "it has a pthread_atfork() handler, and %s resets whatever that counts "
 		       "in a child",
 		       runtime_name(instance));
-	/* This also serves a module that has left the wrapper's list, as its destructors ran. */
+	/*
+	 * A module that has dumped may have left the wrapper's list as its destructors ran. So go
+	 * by its flag "dumped", which shows whether the reset reached it.
+	 */
 	if (is_dumped(capture)) {
 		instance->expected_reset = RESET_IF_UNDUMPED;
 		return 0;
@@ -181,7 +185,10 @@ bool resets_judge(struct instance *instance, const struct capture_set *set,
 		return trend == TREND_FELL;
 	}
 
-	/* A dump that is under way has the same flags, but its parts have not counted on. */
+	/*
+	 * The flags alone do not show a reset, since a dump that is under way has the same flags.
+	 * But during a dump the counters do not rise above their baselines.
+	 */
 	if (trend == TREND_FELL ||
 	    (trend == TREND_ROSE && has_merged_part(instance) && is_undumped(capture))) {
 		report_fall(instance, findings);
@@ -213,7 +220,10 @@ int resets_settle_dump(struct instance *instance, const struct capture_set *set,
 	return instance_reset(instance, WHOLE_MODULE);
 }
 
-/* For a reset that comes to light during the dump that followed it. */
+/*
+ * For a reset that is noticed only during the dump that followed it. The parts that this dump has
+ * merged already have baselines from after the reset, and keep them.
+ */
 static int reset_all_but_merged(struct instance *instance)
 {
 	int r = 0;
@@ -252,7 +262,9 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 
 bool resets_expect_after_exec(struct instance *instance, const struct capture *capture)
 {
-	/* A wrapper dumps first, so an exec without that flag is not through one. */
+	/*
+	 * GCC's exec wrappers dump first, so without the flag "dumped" no wrapper made this call.
+	 */
 	if (is_dumped(capture))
 		instance->expected_reset = RESET_IF_UNDUMPED;
 	else if (!capture->placement->stock.dump_flags)

@@ -31,8 +31,11 @@ struct block {
 struct ring {
 	int map_fd, alarm_fd, stop_fd;
 	size_t size;
-	unsigned long *consumed;
-	/* A page, then the data. libbpf would map the data twice, doubling our resident size. */
+	unsigned long *consumed; /* the read position, shared with the kernel */
+	/*
+	 * A page that holds the kernel's write position, and then the data. libbpf's reader would
+	 * map the data twice, doubling our resident size.
+	 */
 	const unsigned long *produced;
 	const uint8_t *data;
 	pthread_t movers[MOVER_COUNT];
@@ -42,7 +45,7 @@ struct ring {
 	pthread_mutex_t lock; /* for `consumed` and what follows */
 	struct block *queue;
 	size_t queued_blocks;
-	bool has_rung;
+	bool has_rung; /* `alarm_fd` has been made readable */
 };
 
 static uint8_t *make_room(struct ring *ring, size_t size)
@@ -63,7 +66,7 @@ static uint8_t *make_room(struct ring *ring, size_t size)
 	return (uint8_t *)&block->data[block->used - words + 1];
 }
 
-/* With the lock held. False when the queue takes no more. */
+/* Moves the ring's records to the queue, with the lock held. False when the queue is full. */
 static bool move_records(struct ring *ring)
 {
 	/* These pair with the kernel's stores of the position and of each record's header. */
@@ -181,7 +184,7 @@ void ring_destroy(struct ring *ring)
 {
 	struct block *block, *next;
 
-	/* Threads that cannot be told to stop still use it. */
+	/* If the movers cannot be told to stop, they still use the ring, so leave it allocated. */
 	if (ring->mover_count && eventfd_write(ring->stop_fd, 1) < 0)
 		return;
 	for (size_t i = 0; i < ring->mover_count; i++)

@@ -1,6 +1,6 @@
 /*
  * Reading the BPF ring. BPF cannot wait, and the agent can be busy for a long time with one large
- * file. So when the ring starts to fill, threads of its own move the records to a queue in memory.
+ * file. So when the ring starts to fill, helper threads move the records to a queue in memory.
  */
 #pragma once
 

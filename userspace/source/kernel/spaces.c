@@ -9,10 +9,10 @@ struct space_state {
 	struct instance *instances;
 	struct open_merges open;
 	struct fork_frames frames;
-	struct fork_origin origin;
+	struct fork_origin origin; /* of the fork that made this address space */
 	/* The path of a file whose own counters are not copied, and that can reset the others'. */
 	const char *resetter;
-	const struct module *unlinked_neighbour;
+	const struct module *unlinked_neighbour; /* a module that `resetter` could reset */
 	UT_hash_handle hh;
 };
 
@@ -72,7 +72,8 @@ static int apply_fork(struct spaces *spaces, struct space_state *parent,
 
 /*
  * Reports unlinked modules that another file in the address space can reset. BPF does not track
- * files that are not instrumented, so once such a file can reset, it is held against every process.
+ * files that are not instrumented, so once the run has seen such a file that can reset, every
+ * process is taken to have that file loaded.
  */
 static void check_neighbours(const struct spaces *spaces, struct space_state *space,
 			     const struct capture_set *set, struct findings *findings)
@@ -116,7 +117,7 @@ static int settle(const struct step *step)
 	return resets_settle(step->instance, step->set, step->capture, step->findings);
 }
 
-/* Takes the counts so far, before a reset can. */
+/* Commits the counts so far, before a reset can wipe them out, and makes them the baseline. */
 static int commit_early(const struct step *step)
 {
 	int r = commit(step);
@@ -138,6 +139,7 @@ static int apply_birth(const struct step *step)
 			       step->findings);
 }
 
+/* A child that died in the fork wrapper may be half reset, and then has nothing to commit. */
 static int apply_end(const struct step *step)
 {
 	int r = 0;
@@ -189,7 +191,10 @@ static int apply_elsewhere(const struct step *step)
 	return 0;
 }
 
-/* A child's counters would pass for its own if its baseline were missing. */
+/*
+ * Reports each inherited module whose snapshot at birth is missing, and marks its baseline as
+ * unknown. Otherwise the parent's counts would pass for the child's own.
+ */
 static void check_births(struct space_state *space, const struct capture_set *set,
 			 struct findings *findings)
 {

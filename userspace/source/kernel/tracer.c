@@ -16,14 +16,17 @@
 
 #define MAX_SEEDS 4096
 #define MAX_INVITATIONS (1 << 16)
-/* A landmark can be on its way to another page just as BPF looks for it. */
+/* The kernel may be moving a landmark's page just as BPF looks for it; see calibrate(). */
 #define CALIBRATION_ATTEMPTS 3
 
-/* Which programs to load. The tracepoints are newer (6.10 and 6.15), and need no trampoline. */
+/*
+ * Which programs to load. A forked child's start and the start of an exec each have a tracepoint,
+ * which is tried first. Kernels before 6.15 and 6.10 lack those, and need fexit or fentry instead.
+ */
 struct hook_plan {
 	bool copies;
-	bool traces_birth;
-	bool traces_exec;
+	bool traces_birth; /* use fexit, not the tracepoint */
+	bool traces_exec;  /* use fentry, not the tracepoint */
 };
 
 static bool uses_fentry(const struct hook_plan *plan)
@@ -73,7 +76,10 @@ static void attachment_destroy(struct attachment *attachment)
 }
 DEFINE_CLEANUP(struct attachment *, attachment_destroy)
 
-/* The lanes take about as long as each other. The first also has to read the kernel's BTF. */
+/*
+ * The programs are split so that both lanes (see loader.h) take about as long to load. The first
+ * lane also has to read the kernel's BTF.
+ */
 static void choose_programs(struct attachment *attachment, const struct tracer_options *options,
 			    const struct hook_plan *plan)
 {
@@ -104,7 +110,7 @@ static void choose_programs(struct attachment *attachment, const struct tracer_o
 								choices[i].name, choices[i].lane);
 }
 
-/* BPF meets the names from the cgroup upwards. */
+/* Stores the path's names last to first, since BPF climbs from a cgroup upwards. */
 static void configure_cgroup(struct agent_bpf *base, const char *path)
 {
 	__typeof__(*base->rodata) *settings = base->rodata;
@@ -147,7 +153,7 @@ static int attach(struct attachment *attachment, enum hook hook, struct error *e
 			    bpf_program__section_name(program));
 }
 
-/* -EAGAIN after changing the plan to one that may work. */
+/* If a tracepoint is missing, changes `plan` to one that may work and returns -EAGAIN. */
 static int attach_all(struct attachment *attachment, struct hook_plan *plan, struct error *error)
 {
 	bool lacks_birth = attach(attachment, ON_BIRTH, error) < 0;
@@ -161,7 +167,10 @@ static int attach_all(struct attachment *attachment, struct hook_plan *plan, str
 	return r;
 }
 
-/* Shows BPF two landmarks in our memory, by which it proves its reading of the page tables. */
+/*
+ * Shows BPF two random words in our memory, called landmarks. Finding both proves that BPF reads
+ * the page tables correctly; see bpf/pages.h.
+ */
 static int calibrate(const struct attachment *attachment)
 {
 	static uint64_t pages[2][CHUNK_BYTES / 8];
@@ -214,7 +223,7 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 	r = attach_all(attachment, plan, error);
 	if (r < 0)
 		return r;
-	/* Last, since it lets processes in. A cgroup's id is its inode number. */
+	/* Set this last, since it lets newcomers in. A cgroup's id is its inode number. */
 	attachment->loader.base->bss->cgroup_top_id = cgroup_top.st_ino;
 	tracer->attachment = TAKE_PTR(attachment);
 	return 0;

@@ -9,9 +9,10 @@
 
 struct tracer_options {
 	bool copy_counters; /* if the kernel has the hooks for it */
-	bool adopts;	    /* processes that are running already */
+	bool adopts;	    /* load the hook that takes in running processes */
 	/*
-	 * To follow whatever enters a cgroup: the top of its mount, or -1; and its path below that.
+	 * To follow whatever enters a cgroup: a descriptor of the directory where the cgroups are
+	 * mounted, or -1 to follow none; and the cgroup's path below that directory.
 	 */
 	int cgroup_fd;
 	const char *cgroup_path;
@@ -24,13 +25,16 @@ struct tracer {
 	bool copies_counters;
 	bool uses_fentry;
 	bool reads_page_tables;
-	struct error why_not_copying;
+	struct error why_not_copying; /* meaningful only when `copies_counters` is false */
 	struct {
 		int ring, members, groups, spaces, mappings, announced, layouts, parts, seeds;
 	} maps;
 };
 
-/* Finds the hooks by trying them. -EPERM without the privilege. */
+/*
+ * Loads and attaches the programs, and finds the hooks by trying them. If the hooks for copying
+ * counters fail, it falls back to following processes only. -EPERM without the privilege.
+ */
 int tracer_init(struct tracer *tracer, const struct tracer_options *options, struct error *error);
 void tracer_deinit(struct tracer *tracer);
 
