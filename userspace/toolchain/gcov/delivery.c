@@ -5,7 +5,7 @@
 #include "toolchain/gcov/locked_file.h"
 #include "toolchain/gcov/mend.h"
 
-/* How often one file may have to be written anew because a libgcov was at it too. */
+/* How often one file may have to be written anew because a libgcov was writing it too. */
 #define MAX_ROUNDS 100
 
 static const struct cause stale = {
@@ -94,7 +94,7 @@ static bool is_same_image(const struct buffer *a, const struct buffer *b)
 	return a->size == b->size && (!a->size || !memcmp(a->data, b->data, a->size));
 }
 
-/* Whether the object has been rebuilt since, into the build that has this stamp. */
+/* Whether the object has been rebuilt since the module was linked, and now has this stamp. */
 static bool is_superseded_by(const struct gcov_object *object, uint32_t stamp)
 {
 	_cleanup_(gcov_notes_destroy_p) struct gcov_notes *notes = NULL;
@@ -102,7 +102,7 @@ static bool is_superseded_by(const struct gcov_object *object, uint32_t stamp)
 	return stamp != object->stamp && gcov_notes_find(object->path, stamp, &notes) == 0;
 }
 
-/* Adds `added` to what was in the file. 1 when the file is a newer build's, and must be left. */
+/* Adds `added` to the file's content. Returns 1 if the file is a newer build's and must be left. */
 static int add_to_content(struct file_update *update, struct buffer *content,
 			  const struct buffer *added)
 {
@@ -137,7 +137,10 @@ static int add_to_content(struct file_update *update, struct buffer *content,
 	return r;
 }
 
-/* Notes in `change` what the mending did, so that the next delivery takes that out too. */
+/*
+ * Mends `content`. The mending is noted in `change`, as the new content added and the old content
+ * removed, so that the next delivery undoes the mending too.
+ */
 static int mend(struct file_update *update, struct buffer *content, struct gcov_file_change *change)
 {
 	_cleanup_(buffer_deinit) struct buffer before = {0};
@@ -247,7 +250,10 @@ static int rewrite_until_settled(struct file_update *update, const struct gcov_f
 	return error_set(&update->error, -EBUSY, "other processes keep writing %s", update->path);
 }
 
-/* libgcov leaves a damaged file as it is and drops its own counts, so the run must say so. */
+/*
+ * Checks a file that needs no writing, by a trial merge with zeros. libgcov leaves a damaged file
+ * as it is and drops its own counts, so the run must report the damage.
+ */
 static int check_for_damage(struct file_update *update, const struct gcov_total *nothing)
 {
 	_cleanup_(locked_file_deinit) struct locked_file file;

@@ -1,11 +1,11 @@
 /*
- * Bringing the .gcda files in one place up to date.
+ * Delivery: bringing the .gcda files in one place (see place.h) up to date.
  *
  * A file cannot just be overwritten, because libgcov and other runs add to it too. Nor can the
  * missing counts just be added, because a live process's counts are delivered again and again, and
- * mending depends on the whole content. So the agent remembers the change that it made to each
- * file. The next delivery undoes that change and makes the whole new one, in one atomic
- * replacement.
+ * mending (see flow.h) depends on the file's whole content. So the agent remembers the change that
+ * it made to each file. The next delivery undoes that change and makes the whole new one, in one
+ * atomic replacement.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct gcov_correction {
 	bool cut_short;		   /* some of `missing` is from a process that did not finish */
 };
 
-/* Leaves it empty. */
+/* Frees the correction's memory, and leaves it empty and ready for use. */
 void gcov_correction_deinit(struct gcov_correction *correction);
 /* `copy` must be empty, and stays so after a failure. 0 or -ENOMEM. */
 int gcov_correction_copy(struct gcov_correction *copy, const struct gcov_correction *correction,
@@ -44,7 +44,8 @@ struct gcov_delivery_options {
 
 /*
  * Puts `correction` into the files, in place of the one delivered before. A file that cannot be
- * brought up to date is a finding, and costs no other file. Returns whether there was no such file.
+ * brought up to date is a finding, and does not affect the other files. Returns true if no file
+ * failed.
  */
 bool gcov_deliver(struct gcov_delivery_options *options, struct gcov_target *target,
 		  const struct gcov_correction *correction);

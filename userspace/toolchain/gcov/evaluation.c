@@ -41,7 +41,7 @@ static int find_in_notes(struct gcov_evaluation *evaluation, const struct gcov_f
 	return 0;
 }
 
-/* The part of all the module's `counters` that is a function's array of one kind. */
+/* Finds a function's array of one kind within `counters`, which are those of the whole module. */
 static struct gcda_array slice(const struct gcov_module *module,
 			       const struct gcov_function *function, enum gcov_kind kind,
 			       const uint64_t *counters)
@@ -230,7 +230,7 @@ static int gather_counters(struct gcov_evaluation *evaluation, const struct coun
 	return 0;
 }
 
-/* Evaluates the chosen functions from `first` to `end`, which are all of the object at hand. */
+/* Evaluates the chosen functions from `first` to `end`, which all belong to the current object. */
 static int evaluate_chosen(struct gcov_evaluation *evaluation, const struct chosen_counters *chosen,
 			   size_t first, size_t end)
 {

@@ -9,14 +9,14 @@
 #define FLAG_FAKE 2
 /* No real count comes near this, and below it no sum here overflows. */
 #define MAX_COUNT (1LL << 52)
-/* Steps of searching for each arc, after which a function stays as it is. */
+/* Mending may search this many steps for each arc of a function, and then gives up. */
 #define WORK_PER_ARC 4096
 
-/* What it costs a mend to use an arc. */
+/* What it costs to change an arc's count. Mending takes the cheapest cycle. */
 enum {
 	COST_REPAIR = 0,	 /* raise a negative count */
-	COST_LOWER_DERIVED = 1,	 /* which stays positive */
-	COST_RAISE = 2,		 /* an arc that ran */
+	COST_LOWER_DERIVED = 1,	 /* lower a derived count, which stays positive */
+	COST_RAISE = 2,		 /* raise an arc that ran */
 	COST_RAISE_UNKNOWN = 64, /* a derived count of 0, which may be the error itself */
 	COST_RAISE_NOT_RUN = 4096,
 	COST_LOWER_ANY = 1 << 24, /* the only way out of a loop without an exit */
@@ -139,7 +139,10 @@ static uint32_t other_end(const struct gcov_arc *arc, uint32_t block)
 	return arc->from == block ? arc->to : arc->from;
 }
 
-/* Works inwards from the spanning tree's leaves: a block's last unknown arc carries its surplus. */
+/*
+ * Derives the unknown counts, working inwards from the spanning tree's leaves. When a block has
+ * only one unknown arc left, that arc's count must balance the block's surplus.
+ */
 static int derive_counts(struct gcov_flow *flow, size_t unknown)
 {
 	for (uint32_t start = 0; start < flow->block_count; start++) {
@@ -314,7 +317,7 @@ static bool mend_negative(struct gcov_flow *flow)
 	return changed;
 }
 
-/* Marks where flow gets to from the entry, or from a call that returned twice. */
+/* Marks the blocks that flow reaches from the entry, or from a call that returned twice. */
 static void mark_reached(struct gcov_flow *flow)
 {
 	struct queue queue = {NONE, NONE};

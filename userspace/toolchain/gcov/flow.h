@@ -1,16 +1,17 @@
 /*
  * A function's flow graph, with a count on every arc.
  *
- * A block is a straight run of code, and an arc is a way from one block to another. GCC gives no
- * counter to the arcs of a spanning tree. gcov derives their counts by one rule: what enters a
- * block also leaves it. Each call has a "fake" arc to the exit, which takes up the difference when
- * the call never returns, or returns twice.
+ * A block is a straight run of code, and an arc is a way from one block to another. To save
+ * counters, GCC picks a spanning tree of the graph and counts only the arcs outside it. gcov
+ * derives the counts of the tree's arcs by one rule: what enters a block also leaves it. Each call
+ * has a "fake" arc to the exit, which takes up the difference when the call never returns, or
+ * returns twice.
  *
  * A process that dies anywhere else breaks the rule, and so do threads that race. Derived counts
  * then go negative, or a loop seems to run in a function that was never entered. Setting a negative
- * count to 0 would not help, since gcov derives it again from the counters. So mending adds flow
- * around a whole cycle, which keeps the rule. An extra arc from the exit to the entry makes a whole
- * call of the function a cycle too.
+ * count to 0 would not help, since gcov derives it again from the counters. So the repair, called
+ * mending, adds the same amount to each arc of a cycle, which keeps the rule. An extra arc from the
+ * exit to the entry makes a whole call of the function a cycle too.
  */
 #pragma once
 
@@ -21,19 +22,19 @@
 
 struct gcov_arc {
 	uint32_t from, to;
-	bool counted, fake;
+	bool counted, fake; /* `counted`: the arc has a counter, so its count is not derived */
 	int64_t count;
 };
 
-/* Zero it once; it can then be solved for one function after another. */
+/* Start with a zeroed struct, which can then be reused for one function after another. */
 struct gcov_flow {
 	struct gcov_arc *arcs; /* the counted arcs are in the order of their counters */
 	size_t arc_count, arc_capacity;
 	struct gcov_block *blocks;
 	size_t block_count, block_capacity;
-	uint32_t *links; /* each block's arcs, in and out */
+	uint32_t *links; /* indexes of `arcs`: for each block in turn, its arcs in and out */
 	size_t link_capacity;
-	uint64_t work_left;
+	uint64_t work_left; /* the steps of searching that gcov_flow_mend() may still take */
 };
 
 void gcov_flow_deinit(struct gcov_flow *flow);

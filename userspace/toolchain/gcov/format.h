@@ -12,7 +12,7 @@ enum gcov_rule {
 	GCOV_SUM,    /* a sum of the program's own values, which may wrap */
 	GCOV_BITS,   /* a union */
 	GCOV_LEAST,  /* the least that is not 0 */
-	GCOV_VALUES, /* sites, each with a total and a list */
+	GCOV_VALUES, /* value sites, each with a total and a list; see values.h */
 };
 
 /* The first record of a function, in .gcda and .gcno files alike. */
@@ -22,7 +22,7 @@ struct gcov_format {
 	uint32_t version; /* four characters, such as "B22*" for 12.2 */
 	unsigned major, minor;
 	unsigned kind_count;
-	unsigned length_unit; /* the bytes that a length in a file counts in */
+	unsigned length_unit; /* the unit of a record's length, in bytes */
 	bool has_checksum;    /* if so, the checksum and not the stamp tells builds apart */
 };
 

@@ -1,6 +1,7 @@
 /*
  * The .gcda format: a header, a summary, and then for each function a record that names it and one
- * record for each kind of counter that the object has. An "image" is such a file in memory.
+ * record for each kind of counter that the object has. An "image" is such a file in memory, and an
+ * image is "sound" if it parses without error.
  */
 #pragma once
 
@@ -19,12 +20,13 @@ struct gcda_header {
 	uint32_t sum_max; /* of each run's highest arc counter */
 };
 
+/* Identifies a function within its object. The .gcda and the .gcno have the same values. */
 struct gcda_identity {
 	uint32_t ident, line_checksum, graph_checksum;
 };
 
 struct gcda_function {
-	bool present; /* the linker may have kept another object's copy */
+	bool present; /* false when the linker kept another object's copy */
 	struct gcda_identity identity;
 	unsigned kinds; /* a bit for each kind of counter that has a record */
 	struct gcda_array {
@@ -61,13 +63,13 @@ static inline struct cursor gcda_array_cursor(const struct gcda_array *array, co
 
 /* After a failed allocation, these writers leave `out->failed` set. */
 void gcda_write_header(struct buffer *out, const struct gcda_header *header);
-/* NULL for a function that is not present. */
+/* `identity` is NULL for a function that is not present. */
 void gcda_write_function(struct buffer *out, const struct gcov_format *format,
 			 const struct gcda_identity *identity);
 /* Returns a mark for gcda_end_array(); the array's words are appended between the two calls. */
 size_t gcda_begin_array(struct buffer *out, enum gcov_kind kind);
 void gcda_end_array(struct buffer *out, const struct gcov_format *format, size_t mark);
-/* A whole array, which takes no room when it is all zeros. */
+/* Writes a whole array. An array of zeros is written as just its length. */
 void gcda_write_array(struct buffer *out, const struct gcov_format *format, enum gcov_kind kind,
 		      const struct gcda_array *array);
 void gcda_write_end(struct buffer *out);
@@ -79,8 +81,8 @@ enum gcda_sign {
 
 /*
  * Merges `other` into `image`, by each kind's rule; an empty buffer is an image of nothing. On
- * failure `image` is as it was: -ESTALE when the two are of different builds, -EPROTO of different
- * compilers, -EBADMSG when one is damaged.
+ * failure `image` is as it was: -ESTALE when the two are of different builds, -EPROTO when they are
+ * of different compilers, -EBADMSG when one is damaged.
  */
 int gcda_merge(struct buffer *image, const struct buffer *other, enum gcda_sign sign,
 	       const char *name, struct error *error);

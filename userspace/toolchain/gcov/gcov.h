@@ -13,8 +13,9 @@
  *   "mended"                  the names of the functions that were mended
  *   "layout"                  the name of the file that stored.h describes
  *
- * The `added` counts of a sample are its arc counters, not mended: mending is done on writing.
- * Functions have their linker's names, which come from the .gcno; without one they have none.
+ * The counts that tally_add() returns in `added` are the sample's arc counters. They are not mended
+ * (see flow.h), since mending is done on writing. Functions go by their linker names, which come
+ * from the .gcno. Without a .gcno they have no names.
  */
 #pragma once
 
@@ -24,5 +25,5 @@
 
 extern const struct toolchain toolchain_gcov;
 
-/* Adds counts that tally_add() gave, as one run. They are written to the directory alone. */
+/* Adds counts that tally_add() returned, as one run. They go only to the output directory. */
 int gcov_tally_add_counts(struct tally *tally, const struct counts *counts, struct error *error);

@@ -13,7 +13,10 @@
 #define MAX_ENTRIES_BYTES (8 << 20)
 #define MIN_ENTRIES 2
 
-/* How long to wait for other processes' locks, in all. Samples pile up during a trim. */
+/*
+ * How long to wait for other processes' locks, in all. A trim waits less, because it happens during
+ * the run, and samples pile up meanwhile.
+ */
 #define DELIVERY_PATIENCE_NS 3000000000ULL
 #define TRIM_PATIENCE_NS (DELIVERY_PATIENCE_NS / 10)
 
@@ -100,7 +103,10 @@ static struct gcov_correction *get_correction(struct gcov_ledger *ledger, enum l
 	if (!entry)
 		return NULL;
 	ledger->has_open_view |= part == LEDGER_PROVISIONAL;
-	/* Before a final sample too: the view may have that process's counts already. */
+	/*
+	 * Copy before adding a final sample too, since the open view may have counted that process
+	 * already, while it was live.
+	 */
 	if (ledger->has_open_view && !entry->has_provisional) {
 		if (gcov_correction_copy(&entry->provisional, &entry->final, module_of(ledger)) < 0)
 			return NULL;
@@ -113,7 +119,10 @@ static struct gcov_correction *get_correction(struct gcov_ledger *ledger, enum l
 	return &entry->final;
 }
 
-/* A linked process adds a run to its files even if it has counted nothing, as libgcov would. */
+/*
+ * Whether the agent must add the sample to the files. A linked process, which is known by its note,
+ * adds a run to its files even if it has counted nothing, as libgcov would.
+ */
 static bool is_left_to_us(const struct sample *sample, const struct gcov_changes *changes)
 {
 	return sample->fate == SAMPLE_OURS &&
@@ -151,8 +160,7 @@ static int ledger_record(struct ledger *base, enum ledger_part part, const struc
 	if (r < 0)
 		return error_no_memory(error);
 
-	/* A sample that adds nothing gets an entry too, so that its files are checked for damage.
-	 */
+	/* Even a sample that adds nothing gets an entry, so its files are checked for damage. */
 	struct gcov_correction *correction = get_correction(ledger, part);
 
 	if (!correction)
@@ -197,7 +205,9 @@ static void ledger_deliver(struct ledger *base, struct findings *findings)
 		else if (entry->has_final)
 			gcov_deliver(&options, &entry->target, &entry->final);
 	}
-	/* The other places had only live processes, which have since taken their counts elsewhere.
+	/*
+	 * The remaining entries had only live processes, whose counts have since gone elsewhere. An
+	 * empty correction takes back what an earlier view delivered there.
 	 */
 	DL_FOREACH_SAFE(ledger->entries, entry, next) {
 		if (entry->has_provisional || entry->has_final)
@@ -208,6 +218,8 @@ static void ledger_deliver(struct ledger *base, struct findings *findings)
 }
 
 /*
+ * Delivers and forgets the least recently used entries, to bound the ledger's memory.
+ *
  * Delivering the final correction also takes out of the files what a view has delivered for live
  * processes. That is right, since their next samples add those counts again, to a new entry.
  */

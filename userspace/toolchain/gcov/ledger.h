@@ -11,10 +11,10 @@
 
 struct gcov_ledger_entry {
 	struct gcov_target target;
-	struct gcov_correction final;
-	struct gcov_correction provisional;
-	bool has_final;	      /* a final sample has had this place */
-	bool has_provisional; /* without it, an open view has just the final correction */
+	struct gcov_correction final;	    /* from the samples that are final */
+	struct gcov_correction provisional; /* for a view: `final`, plus the live processes */
+	bool has_final;			    /* a final sample has had this place */
+	bool has_provisional; /* if false, an open view has just the final correction */
 	struct gcov_ledger_entry *prev, *next;
 };
 
@@ -22,10 +22,10 @@ struct gcov_ledger {
 	struct ledger base;
 	bool mend;
 	bool has_open_view;
-	struct gcov_ledger_entry *entries; /* the one used last comes first */
+	struct gcov_ledger_entry *entries; /* the most recently used comes first */
 	size_t final_count;		   /* of the entries with `has_final` */
 	struct gcov_place place;	   /* of the latest sample */
-	struct gcov_changes baseline;	   /* kept between samples only for its memory */
+	struct gcov_changes baseline;	   /* scratch space, kept to reuse its memory */
 };
 
 #define GCOV_LEDGER(ledger) CONTAINER_OF(ledger, struct gcov_ledger, base)

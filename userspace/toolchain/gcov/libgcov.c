@@ -1,8 +1,9 @@
 /*
  * With symbols, libgcov's parts are found by name. In a stripped x86 file, the search starts from
  * the version word, which libgcov's code compares with the first word of __gcov_master. Few
- * functions do that: the functions that dump, the function that resets, and __gcov_init. If any
- * other function does it too, nothing is concluded.
+ * functions do that: the functions that dump, the function that resets, and __gcov_init. Their
+ * instructions tell them apart, and the rest is found through what they refer to and who calls
+ * them. If any other function makes that comparison too, the search gives up.
  */
 #include "toolchain/gcov/libgcov.h"
 
@@ -47,7 +48,10 @@ static bool find_by_name(struct code *code, struct libgcov *out)
 	return true;
 }
 
-/* The variable that begins with the version word, and that code compares with that word. */
+/*
+ * Finds __gcov_master: the one variable that begins with the version word, and is used by a
+ * function that has that word in its code. `constants` are the places of the word in the code.
+ */
 static uint64_t find_master(struct code *code, const struct references *constants, uint32_t version)
 {
 	struct references operands;
@@ -71,7 +75,7 @@ static uint64_t find_master(struct code *code, const struct references *constant
 	return master;
 }
 
-/* orb $3 on a byte in memory: root->dumped = root->run_counted = 1. */
+/* Looks for `orb $3` on a byte in memory, which is root->dumped = root->run_counted = 1. */
 static bool marks_dumped(struct code *code, struct function function)
 {
 	return code_function_matches(code, function, "\x80\x48\0\x03", "\xff\xf8\0\xff", 4) ||
@@ -79,7 +83,10 @@ static bool marks_dumped(struct code *code, struct function function)
 				     7);
 }
 
-/* andb $0xfe on a byte in memory: root->dumped = 0. Some registers take one more byte to name. */
+/*
+ * Looks for `andb $0xfe` on a byte in memory, which is root->dumped = 0. The second pattern is for
+ * the registers that take one more byte to name.
+ */
 static bool clears_dumped(struct code *code, struct function function)
 {
 	return code_function_matches(code, function, "\x80\x60\0\xfe", "\xff\xf8\0\xff", 4) ||
@@ -104,7 +111,10 @@ static bool dumps(struct code *code, struct function function, int depth)
 	return false;
 }
 
-/* __gcov_init writes to two variables only, and uses the first field of the root. */
+/*
+ * Finds __gcov_root. __gcov_init writes to two variables only, the master and the root, and it uses
+ * the root's first field. So the root is the lowest writable address outside the master.
+ */
 static uint64_t find_root(struct code *code, struct function init, uint64_t master)
 {
 	size_t width = code->file->pointer_size;
@@ -135,6 +145,7 @@ static bool refers_to(struct code *code, struct function function, uint64_t targ
 	return false;
 }
 
+/* Tells apart the functions that use __gcov_master, and sets `reset_all` and `root`. */
 static bool sort_users_of_master(struct code *code, const struct references *constants,
 				 struct libgcov *out)
 {
@@ -179,6 +190,7 @@ static bool tests_first_call(struct code *code, struct function function)
 	return code_function_matches(code, after, "\x85\xc0", "\xff\xff", 2);
 }
 
+/* Tells apart the callers of __gcov_reset_int, and sets `fork` and `reset`. */
 static bool sort_callers_of_reset_all(struct code *code, struct libgcov *out)
 {
 	struct references callers;
@@ -220,9 +232,9 @@ static bool resets_peers(struct code *code, struct function function)
 }
 
 /*
- * In a file that is linked with profkeep's runtime, the linker sends every reference to the
- * wrapper, so the only one left is the wrapper's own. Depending on the release, the wrapper resets
- * the linked modules by itself or by its first call.
+ * In a file that is linked with profkeep's runtime, the linker redirects every reference to
+ * __gcov_reset to profkeep's wrapper. So the only reference left is the wrapper's own. Depending on
+ * the release, the wrapper resets the linked modules by itself or by its first call.
  */
 static uint64_t find_reset_wrapper(struct code *code, const struct gcov_module *module,
 				   uint64_t reset)

@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 
-/* For each arc and each mention of a function. Compiled code takes about ten. */
+/* The steps allowed for each arc and each mention of a function. Compiled code takes about ten. */
 #define STEPS_PER_ITEM 1024
 /* gcov makes a branch of each exit for each attachment, and a branch costs memory too. */
 #define STEPS_PER_BRANCH 32

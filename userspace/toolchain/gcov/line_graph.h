@@ -6,10 +6,10 @@
  * from elsewhere, and adds the turns of the loops that lie wholly on the line.
  *
  * To count the turns, gcov takes a cycle among the line's blocks, adds its lowest count, subtracts
- * that from each of its arcs, and repeats. Where cycles share arcs, the result depends on their
- * order. This file keeps gcov's order: by the cycle's lowest block, and then by the blocks that
- * follow. Each cycle uses up an arc, so there are no more rounds than arcs, however many cycles the
- * graph has.
+ * that from each of its arcs, and repeats. Where cycles share arcs, the result depends on the order
+ * of the cycles. This file keeps gcov's order: by the cycle's lowest block, and then by the blocks
+ * that follow. Each cycle uses up an arc, so there are no more rounds than arcs, however many
+ * cycles the graph has.
  */
 #pragma once
 
@@ -31,23 +31,23 @@ struct gcov_line_block {
 	uint32_t exit_count;
 	bool has_branches; /* more than one exit is not fake */
 	/* For the line at hand. */
-	uint32_t attachments; /* 0 when the block is not on the line */
+	uint32_t attachments; /* see struct gcov_mention; 0 when the block is not on the line */
 	uint32_t
 		back_arcs; /* arcs with an unused count that come from this block or a higher one */
 	/* For the search at hand. */
-	uint64_t last_search; /* the last that has visited the block */
+	uint64_t last_search; /* the latest search that has visited the block */
 	uint32_t next_exit;
 	uint32_t parent;
 };
 
-/* Zero it once; it can then be set to one function after another. */
+/* Start with a zeroed struct, which can then be reused for one function after another. */
 struct gcov_line_graph {
 	struct gcov_line_block *blocks;
 	size_t block_count, block_capacity;
 	struct gcov_exit *exits;
 	size_t exit_capacity;
 	uint64_t search_count;
-	int64_t steps_left; /* bounds the time that a function takes by its size */
+	int64_t steps_left; /* the work still allowed; in proportion to the function's size */
 };
 
 void gcov_line_graph_deinit(struct gcov_line_graph *graph);
@@ -62,7 +62,7 @@ int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *f
 int gcov_line_graph_count(struct gcov_line_graph *graph, const struct gcov_mention *mentions,
 			  size_t mention_count, int64_t *count);
 
-/* A sum that stays at its bounds. No real counts reach those. */
+/* Adds two counts, and stops at the limits of int64_t. No real count reaches those limits. */
 static inline int64_t gcov_add_counts(int64_t a, int64_t b)
 {
 	int64_t sum;

@@ -9,7 +9,10 @@
 #include "toolchain/gcov/notes_search.h"
 #include "toolchain/gcov/sample.h"
 
-/* Moves the place to the file that libgcov opened: the process may have changed its variables. */
+/*
+ * Moves the place to the folder of the file that libgcov opened, if that is not the expected file.
+ * The process may have changed its variables since it started.
+ */
 static int follow_stock_path(struct gcov_place *place, const struct sample *sample,
 			     const char *directory)
 {
@@ -37,7 +40,7 @@ static int follow_stock_path(struct gcov_place *place, const struct sample *samp
 	return gcov_place_set_beside(place, actual);
 }
 
-/* Whether the agent finds the folder that libgcov wrote in by the same path. */
+/* Whether the place's path leads the agent to the very folder that libgcov wrote in. */
 static bool is_same_folder(const struct gcov_place *place, const struct sample *sample)
 {
 	_cleanup_free_ char *path = NULL;

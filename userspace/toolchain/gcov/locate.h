@@ -7,7 +7,7 @@
  * Sets `place`, which holds the place of the module's previous sample or is all zeros.
  *
  * Returns 1 when libgcov wrote under a root or a mount that the program did not start with, so that
- * the usual file lacks the counts all the same. Otherwise 0, or -ENOMEM.
+ * the file in the usual place still lacks the counts. Otherwise 0, or -ENOMEM.
  */
 int gcov_locate_sample(struct gcov_place *place, struct gcov_module *module,
 		       const struct sample *sample);

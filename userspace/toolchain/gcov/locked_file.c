@@ -13,7 +13,7 @@
 #include "toolchain/gcov/gcda.h"
 
 #define NAP_NS NS_PER_MS
-/* Each file gets this much, however little patience is left. */
+/* Each wait may take this many naps, however little patience is left. */
 #define LEAST_NAPS 20
 
 /* Sleeps briefly. Returns false instead when the time for waiting is used up. */
@@ -151,7 +151,7 @@ static int move_in(const struct locked_file *file, const char *partial)
 
 int locked_file_replace(struct locked_file *file, const struct buffer *content, struct error *error)
 {
-	/* A short name of its own fits wherever the file's does. */
+	/* The temporary name does not extend the file's name, which may be as long as allowed. */
 	const char *slash = strrchr(file->path, '/');
 	_cleanup_free_ char *partial =
 		text_format("%.*s.profkeep-%d-%llx" FILE_PARTIAL_SUFFIX,
@@ -169,10 +169,13 @@ int locked_file_replace(struct locked_file *file, const struct buffer *content, 
 	return r < 0 ? error_system(error, r, "cannot write %s", file->path) : 0;
 }
 
-/* 1, 0, or a negative errno. The kernel grants a write lease only to a file's sole opener. */
+/*
+ * Returns 1, 0, or a negative errno. The test is to ask for a write lease, which the kernel grants
+ * only if nobody else has the file open.
+ */
 static int is_open_elsewhere(int fd)
 {
-	/* Breaking a lease sends a signal; this one is ignored unless asked for. */
+	/* Opening a leased file signals the holder. SIGURG is ignored by default. */
 	if (fcntl(fd, F_SETSIG, SIGURG) < 0 || fcntl(fd, F_SETLEASE, F_WRLCK) < 0)
 		return errno == EAGAIN ? 1 : -errno;
 	fcntl(fd, F_SETLEASE, F_UNLCK);
@@ -184,7 +187,7 @@ int locked_file_gather(struct locked_file *file, struct buffer *late, struct err
 	unsigned naps = 0;
 
 	late->size = 0;
-	/* A file with another name is somebody's copy, and not ours to empty. */
+	/* A file that has another hard link is somebody's copy, and not ours to empty. */
 	if (file->fd < 0 || file->status.st_nlink > 1)
 		return 0;
 	if (TEMP_FAILURE_RETRY(ftruncate(file->fd, 0)) < 0)

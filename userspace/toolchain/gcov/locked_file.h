@@ -2,9 +2,10 @@
  * Changing a file that libgcov may be changing too, so that no kill can damage it.
  *
  * libgcov opens a .gcda, waits for a lock on it and rewrites it in place. A kill can cut such a
- * write short, so the agent renames the new content in instead, under the same lock. But a libgcov
- * that is waiting for the lock then has the old file open. So the agent empties the old file, lets
- * that libgcov write its counts there, and hands them to the caller to be merged in turn.
+ * write short, so the agent writes a new file and renames it over the old file, while it holds the
+ * same lock. But a libgcov that is waiting for the lock then has the old file open. So the agent
+ * empties the old file, lets that libgcov write its counts there, and hands them to the caller to
+ * be merged in turn.
  */
 #pragma once
 
@@ -25,11 +26,14 @@ int locked_file_init(struct locked_file *file, const char *path, uint64_t *patie
 		     struct buffer *content, struct error *error);
 void locked_file_deinit(struct locked_file *file);
 
-/* Creates directories as needed. -EEXIST when another has made the file meanwhile: start again. */
+/*
+ * Replaces the file, and creates directories as needed. Returns -EEXIST when another process has
+ * created the file meanwhile; the caller should then start again.
+ */
 int locked_file_replace(struct locked_file *file, const struct buffer *content,
 			struct error *error);
 /*
- * After a replacement: waits for the processes that had the old file open, and reads what they
- * wrote.
+ * Call after a replacement. Waits for the processes that had the old file open, as long as the
+ * patience lasts, and reads what they wrote into `late`.
  */
 int locked_file_gather(struct locked_file *file, struct buffer *late, struct error *error);

@@ -6,7 +6,8 @@
 
 /*
  * Mends a sound image in place, and appends the names of the functions changed to `names` unless
- * that is NULL. Returns how many, or a negative errno. It skips a function that the notes lack.
+ * that is NULL. Returns how many were changed, or a negative errno. Functions that the notes lack
+ * are skipped.
  */
 int gcov_mend(struct buffer *image, const struct gcov_notes *notes, bool cut_short,
 	      json_object *names, struct error *error);

@@ -1,4 +1,4 @@
-/* The source lines that the notes give for each block of a function. */
+/* The source lines that the notes (the .gcno file) give for each block of a function. */
 #pragma once
 
 #include "base/hash.h"
@@ -27,14 +27,16 @@ void gcov_sources_deinit(struct gcov_sources *sources);
 int gcov_sources_get(struct gcov_sources *sources, const char *name,
 		     const struct gcov_source **out);
 
-/* The notes say that a block has code on a line. */
+/* A mention: the notes say that this block has code on this line. */
 struct gcov_mention {
 	const struct gcov_source *source;
 	uint32_t line;
 	uint32_t block;
 	/*
-	 * How often gcov attaches the block to this line. The notes list a block's lines in runs,
-	 * one for each change of file, and gcov attaches the block to the highest line of each run.
+	 * How often gcov attaches the block to this line. An attached block gives the line its
+	 * branches, and takes part in its count (see line_graph.h). The notes list a block's lines
+	 * in runs, one for each change of file, and gcov attaches the block to the highest line of
+	 * each run.
 	 */
 	uint32_t attachments;
 };

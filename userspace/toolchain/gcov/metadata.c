@@ -77,6 +77,7 @@ static int load_segment(struct parser *parser, uint64_t address)
 	return elf_file_relocate(file, segment->p_vaddr, data + skew, size, parser->error);
 }
 
+/* Points `cursor` at an address of the file, and loads that segment if need be. */
 static int follow(struct parser *parser, uint64_t address, struct cursor *cursor)
 {
 	for (size_t i = 0;; i++) {
@@ -233,6 +234,7 @@ static int add_object(struct parser *parser, struct gcov_object object, const ch
 	return 0;
 }
 
+/* Adds the object whose gcov_info is at `info`. A candidate that is no gcov_info is skipped. */
 static int read_candidate(struct parser *parser, uint64_t info)
 {
 	struct gcov_object object = {.first_function = parser->module->function_count};
@@ -247,7 +249,7 @@ static int read_candidate(struct parser *parser, uint64_t info)
 	object.stamp = cursor_u32(&cursor);
 	object.checksum = format.has_checksum ? cursor_u32(&cursor) : 0;
 	r = read_path(parser, next_pointer(parser, &cursor), path);
-	/* A release that is not known may have put the name further on, and must still be named. */
+	/* An unknown release may have the name further on. Find it, to report that release. */
 	for (int tries = gcov_release_is_known(format.version) ? 0 : 4; r == 0 && tries; tries--)
 		r = read_path(parser, next_pointer(parser, &cursor), path);
 	if (r <= 0)

@@ -90,7 +90,10 @@ static void join_nearest(struct section *sections, size_t count)
 	memmove(best + 1, best + 2, (last - best - 1) * sizeof(*best));
 }
 
-/* Adds the word around `address` to `count` sections, unless that is 0. Returns the new count. */
+/*
+ * Makes the `count` sections cover the word that holds `address`, unless `address` is 0. Returns
+ * the new number of sections.
+ */
 static size_t cover_word(struct section *sections, size_t count, uint64_t address)
 {
 	struct section *next = sections, *end = sections + count;
@@ -104,7 +107,10 @@ static size_t cover_word(struct section *sections, size_t count, uint64_t addres
 	return count + 1;
 }
 
-/* GCC puts counters among the program's own variables, so sections cover those too. */
+/*
+ * Chooses the sections: the few ranges of addresses that a snapshot copies. GCC puts counters among
+ * the program's own variables, so the sections cover some of those variables too.
+ */
 static int span_sections(struct gcov_module *module, const char *path, struct error *error)
 {
 	struct section sections[MODULE_MAX_SECTIONS + 1] = {{.address = module->arrays[0].address}};
@@ -142,7 +148,10 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 	return 0;
 }
 
-/* An object's stamp and checksum stand for its code, but not for the linker's layout. */
+/*
+ * An object's stamp and checksum identify its code but not the linker's layout, so the id covers
+ * the address of each array too.
+ */
 static void compute_id(struct gcov_module *module)
 {
 	MD5_CTX digest;

@@ -10,11 +10,11 @@
 /* The counters of one kind in one function. Counters are numbered by rising address. */
 struct gcov_array {
 	uint64_t address;
-	uint32_t size; /* in counters; not 0 */
-	uint32_t first_counter;
+	uint32_t size;		/* in counters; not 0 */
+	uint32_t first_counter; /* the number of its first counter in the module */
 	uint32_t function;
-	uint8_t kind;
-	uint8_t rule;
+	uint8_t kind; /* enum gcov_kind */
+	uint8_t rule; /* enum gcov_rule */
 };
 
 struct gcov_function {
@@ -22,14 +22,14 @@ struct gcov_function {
 	uint32_t object;
 	uint32_t first_array; /* in `by_function` */
 	uint8_t array_count;
-	bool present;
+	bool present; /* false when the linker kept another object's copy */
 };
 
-/* One translation unit, and so one .gcda file. The part with the same index describes it too. */
+/* One translation unit, and so one .gcda file. `base.parts` has an entry with the same index. */
 struct gcov_object {
-	char *path;
+	char *path; /* of its .gcda, as compiled in */
 	uint32_t stamp, checksum;
-	unsigned kinds; /* a bit for each that its functions may have */
+	unsigned kinds; /* a bit for each kind of counter that its functions may have */
 	uint32_t first_function, function_count;
 	struct gcov_notes *notes; /* see gcov_module_notes() */
 	bool notes_sought;
@@ -47,7 +47,7 @@ struct gcov_module {
 	struct gcov_array *arrays; /* by rising address */
 	size_t array_count, array_capacity;
 	uint32_t *by_function; /* indexes of `arrays`, by function and then by kind */
-	/* What the objects' paths hold, and so what else decides where their files go. */
+	/* Whether some object's path is relative, or has a % pattern. See place.h. */
 	bool has_relative_path, has_pattern;
 	unsigned places_searched; /* for notes; see notes_search.h */
 	bool layout_is_stored;	  /* see stored.h */
@@ -67,11 +67,15 @@ int gcov_module_number_counters(struct gcov_module *module, const char *path, st
 /*
  * Whether a process that ran this file from its start to its own end must have counted something:
  * it is a program, and its main() is instrumented. GCC leaves only the arcs of a spanning tree
- * without counters, so each path from a function's entry to a return or a call of exit() has one.
+ * without counters, so each path from a function's entry to a return or a call of exit() passes a
+ * counter.
  */
 bool gcov_module_must_count(const struct gcov_module *module);
 
-/* The first array that ends after `address`, not before `from`; or the end of the arrays. */
+/*
+ * Searches from `from` on for the first array that ends after `address`. If there is none, returns
+ * the end of the arrays.
+ */
 const struct gcov_array *gcov_module_seek(const struct gcov_module *module,
 					  const struct gcov_array *from, uint64_t address);
 /* The array that holds an address, or NULL. */

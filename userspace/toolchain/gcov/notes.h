@@ -16,7 +16,7 @@ struct gcov_notes_function {
 	uint32_t first_line, last_line;
 	bool is_artificial; /* made up by the compiler, as an implicit constructor is */
 	bool is_in_group;   /* another function starts on its line, as a template's instances do */
-	size_t begin, end;  /* the offsets of its other records */
+	size_t begin, end;  /* the offsets in `bytes` of the records after its first */
 };
 
 struct gcov_notes {

@@ -21,7 +21,10 @@ struct notes_search {
 	struct file_finder *finder;
 };
 
-/* The stamp is not enough, because -frandom-seed gives every build of an object the same. */
+/*
+ * Whether the notes describe the object's functions. The stamp is not enough, because with
+ * -frandom-seed every build of an object has the same stamp.
+ */
 static bool describe_object(const struct gcov_notes *notes, const struct notes_search *search)
 {
 	const struct gcov_object *object = search->object;

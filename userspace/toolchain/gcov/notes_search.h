@@ -1,8 +1,8 @@
 /*
  * Finding the notes (the .gcno file) of a module's objects.
  *
- * A binary records only where each object's .gcda goes, and the compiler put the notes beside that.
- * But objects move: a build tree is renamed, or a compiler cache hands an object to another
+ * A binary records only where each object's .gcda goes, and the compiler put the notes beside that
+ * path. But objects move: a build tree is renamed, or a compiler cache hands an object to another
  * checkout. So other places are tried too. A file is taken only if it has the object's stamp, and
  * the checksums of each of the object's functions.
  *
@@ -16,7 +16,7 @@
 /* For an object that has no notes yet, tries beside a .gcda file that was written for it. */
 void gcov_notes_seek_beside(struct gcov_module *module, size_t object, const char *data_path);
 
-/* The same for every object, beside the files of a place that a process has chosen. */
+/* As gcov_notes_seek_beside(), for every object's file in a place that a process has chosen. */
 void gcov_notes_seek_at_place(struct gcov_module *module, const struct gcov_place *place);
 
 /* As module_find_tables() in struct toolchain_reporting. */

@@ -70,7 +70,10 @@ static int append(struct gcov_count_list *list, int64_t count)
 	return 0;
 }
 
-/* A decision has two counters, with a bit for each operand that decided as true, and as false. */
+/*
+ * A decision has two counters. One has a bit for each operand that decided the result by being
+ * true, and the other a bit for each operand that did so by being false.
+ */
 static int read_decisions(struct gcov_object_lines *lines,
 			  const struct gcov_notes_function *function,
 			  const struct gcov_function_counters *counters)
@@ -126,7 +129,7 @@ static int add_share(struct gcov_object_lines *lines, struct gcov_line_share sha
 	for (struct gcov_mention *mention = mentions; mention < mentions + count; mention++) {
 		if (mention->block >= graph->block_count)
 			return -EBADMSG;
-		/* gcov takes the last block for the exit, though that is block 1. */
+		/* gcov skips the last block as if it were the exit, which is really block 1. */
 		if (mention->block == GCOV_ENTRY_BLOCK || mention->block == graph->block_count - 1)
 			mention->attachments = 0;
 		share.is_attached |= mention->attachments != 0;

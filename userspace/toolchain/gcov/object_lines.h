@@ -6,9 +6,10 @@
  * and does not simply add their counts (see emit_line()). So each function that is added leaves its
  * share of each line, and gcov_object_lines_finish() joins the shares.
  *
- * Functions that start on the same line form a group, as the instances of a template do. Each of
- * them keeps the lines of its own body apart, so that the report adds up their counts, and takes
- * their branches for the same ones.
+ * Functions that start on the same line form a group, as the instances of a template do. The shares
+ * of a group's functions are not joined on the lines of their own bodies. Each function reports
+ * those lines separately, so the report adds up the functions' counts, and adds up their branches
+ * by their order on the line.
  */
 #pragma once
 
@@ -34,7 +35,7 @@ struct gcov_count_list {
 	size_t count, capacity;
 };
 
-/* Zero it once; it can then be used for one object after another. */
+/* Start with a zeroed struct, which can then be reused for one object after another. */
 struct gcov_object_lines {
 	struct gcov_sources sources;
 	struct gcov_line_share *shares;

@@ -54,7 +54,7 @@ static int write_notes(struct module_writer *writer, const struct gcov_object *o
 	MD5Data((const uint8_t *)object->path, strlen(object->path), digest);
 	snprintf(name, sizeof(name), GCOV_OUTPUT_FOLDER "/%.16s-%08x%08x.notes", digest,
 		 object->stamp, object->checksum);
-	/* -frandom-seed gives every build one stamp, so the name alone proves nothing. */
+	/* With -frandom-seed all builds have the same stamp, so compare the content too. */
 	if (!has_content(writer->dir_fd, name, &notes->bytes))
 		r = write_file(writer, name, &notes->bytes);
 	if (r < 0)

@@ -4,7 +4,10 @@
 #include "runtime/gcov/note.h"
 #include "toolchain/gcov/total.h"
 
-/* What profkeep's runtime left in the region. All empty for a module that is not linked with it. */
+/*
+ * The note that profkeep's runtime left in the region; not to be confused with the notes in a .gcno
+ * file. It is all empty for a module that is not linked with that runtime.
+ */
 struct gcov_sample_note {
 	struct gcov_note_header header;
 	struct cursor environment; /* "NAME=value" strings */
@@ -14,8 +17,10 @@ struct gcov_sample_note {
 /* The result points into the sample. */
 struct gcov_sample_note gcov_sample_read_note(const struct sample *sample);
 
-/* Whether libgcov has written counts that were collected already, such as a forked child's
- * baseline. */
+/*
+ * Whether libgcov has written counts that were collected already, such as a forked child's
+ * baseline. The agent must then subtract those counts from the file.
+ */
 bool gcov_sample_is_doubled(const struct sample *sample);
 
 /* Adds a sample, whose counts are `changes`, to a prepared total. 0 or -ENOMEM. */

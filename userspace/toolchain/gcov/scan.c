@@ -41,7 +41,7 @@ static void scan_chunk(const struct chunks *chunks, struct buffer *addresses)
 		uint32_t version;
 
 		memcpy(&version, chunks->data + at, sizeof(version));
-		/* The two middle characters are digits. */
+		/* A quick test first: a version's two middle characters are digits. */
 		if ((version & 0x00f0f000) == 0x00303000 && gcov_format_init(&format, version) &&
 		    !memcmp(chunks->data + at + sizeof(version), zeros,
 			    2 * width - sizeof(version)))
@@ -49,7 +49,10 @@ static void scan_chunk(const struct chunks *chunks, struct buffer *addresses)
 	}
 }
 
-/* libgcov links the structures into a list, so none is in the part that becomes read-only. */
+/*
+ * Skips the data that becomes read-only after relocation. No gcov_info can be there, since libgcov
+ * writes to each gcov_info to link it into a list.
+ */
 static uint64_t skip_relro(const struct elf_file *file, uint64_t address)
 {
 	for (const Elf64_Phdr *relro = file->segments; relro < file->segments + file->segment_count;
@@ -108,7 +111,9 @@ int gcov_scan_for_clang(const struct elf_file *file, struct error *error)
 	while ((r = next_chunk(&chunks, error)) > 0) {
 		const char *found = memmem(chunks.data, chunks.size, message, strlen(message));
 
-		/* With the colon, which keeps a profkeep built by clang from finding itself. */
+		/*
+		 * Check the colon apart, so that a profkeep built by clang does not match itself.
+		 */
 		if (found && found + strlen(message) < (char *)chunks.data + chunks.size &&
 		    found[strlen(message)] == ':')
 			return 1;

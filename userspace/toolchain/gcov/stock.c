@@ -47,7 +47,7 @@ static bool can_reset(struct code *code, const struct gcov_module *module,
 	return false;
 }
 
-/* Whether counters are in a function, or in one that it calls or names, at any depth. */
+/* Whether a function uses counters, or any function that it calls or names does, at any depth. */
 static bool leads_to_counters(struct code *code, const struct gcov_module *module, uint64_t start)
 {
 	uint64_t reached[MAX_REACHED_FUNCTIONS] = {start};
@@ -75,7 +75,10 @@ static bool leads_to_counters(struct code *code, const struct gcov_module *modul
 	return false;
 }
 
-/* A function that is unknown, or too large to follow, leaves only this answer in doubt. */
+/*
+ * As leads_to_counters(), but true also for a function that is unknown or too large to follow. Such
+ * a function does not set `code->failed`, which would discard all the other facts.
+ */
 static bool may_count(struct code *code, const struct gcov_module *module, uint64_t start)
 {
 	bool had_failed = code->failed;
@@ -85,7 +88,10 @@ static bool may_count(struct code *code, const struct gcov_module *module, uint6
 	return counts;
 }
 
-/* An allocator that is not instrumented, or profkeep's runtime, has handlers that count nothing. */
+/*
+ * Whether the file registers fork handlers that may count. Not every handler does: those of
+ * profkeep's runtime, or of an allocator that is not instrumented, count nothing.
+ */
 static bool has_counting_fork_handlers(struct code *code, const struct gcov_module *module,
 				       uint64_t fork)
 {
@@ -107,10 +113,7 @@ static bool has_counting_allocator(struct code *code, const struct gcov_module *
 
 	if (elf_file_symbols(code->file, names, at, ARRAY_SIZE(names), &ignored) < 0)
 		return true;
-	/*
-	 * Callees are not followed: a static libc's or a sanitizer's allocator reaches too much
-	 * code.
-	 */
+	/* Ignore callees: a static libc's or a sanitizer's allocator reaches too much code. */
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		bool had_failed = code->failed;
 		bool counts = libgcov_is_instrumented(code, module, code_function_at(code, at[i]));
@@ -191,9 +194,9 @@ static bool has_dynamic_name(const struct buffer *names, const char *name)
 }
 
 /*
- * Every file that a tree runs comes through here, so this reads little. To reach another file's
- * counters, a file must share a symbol with it: the reset function, or the list of modules if it
- * has a libgcov of its own.
+ * Every file that a tree runs comes through here, so this reads little. To reach a module's
+ * counters, a file must share a symbol with that module: the reset function, or the list of modules
+ * if it has a libgcov of its own.
  */
 bool gcov_stock_resets_others(const struct elf_file *file)
 {

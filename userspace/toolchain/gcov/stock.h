@@ -3,7 +3,10 @@
 
 #include "toolchain/gcov/module.h"
 
-/* Fills in `base.stock`. Cannot fail: what cannot be read counts as hidden. */
+/*
+ * Fills in `base.stock`. Cannot fail: if the code is not understood, the module is taken to have
+ * hidden wrappers, and to be able to reset.
+ */
 void gcov_stock_read(struct gcov_module *module, const struct elf_file *file);
 /* As resets_others() in struct toolchain. */
 bool gcov_stock_resets_others(const struct elf_file *file);

@@ -71,7 +71,7 @@ int gcov_stored_write(struct module *base, const struct destination *destination
 	return 0;
 }
 
-/* A module on its way out of a directory. */
+/* The state while a module is read from an output directory. */
 struct stored_reader {
 	const struct stored_module *stored;
 	struct gcov_module *module;

@@ -5,7 +5,7 @@
  * counters. They lack only the order in which the linker put those arrays. Labels need that order,
  * because they refer to counters by number. So a run adds one small file, the layout, whose format
  * is in docs/gcc.md. The run also records a checksum of each .notes file, since the .gcno format
- * has no mark at its end that would show a cut.
+ * has no mark at its end that would show a truncated file.
  */
 #pragma once
 

@@ -172,7 +172,7 @@ int gcov_total_add_image(struct gcov_total *total, const struct gcov_module *mod
 
 	if (r < 0)
 		return r;
-	/* Whatever merges with an image of zeros has the object's shape. */
+	/* A merge with an image of zeros checks that the image has the object's shape. */
 	r = gcda_merge(&sound, image, GCDA_ADD, name, error);
 	if (r < 0)
 		return r;

@@ -9,7 +9,7 @@
 /* What a sample did to the counters. It is worked out once, and added to several totals. */
 struct gcov_changes {
 	struct gcov_change {
-		uint64_t value; /* for a site, what its total gained */
+		uint64_t value; /* the gain; for a value site, that of its total */
 		uint32_t counter;
 		uint8_t kind;
 		uint8_t rule;
@@ -24,18 +24,24 @@ int gcov_changes_find(struct gcov_changes *changes, const struct gcov_module *mo
 
 /* All zeros is an empty total, which takes no memory. */
 struct gcov_total {
-	/* By counter. A site has its total, then 1 + its index in `lists` or 0. */
+	/*
+	 * Indexed by counter. For a value site (see values.h), the first counter is its total, and
+	 * the second is 1 + its index in `lists`, or 0 if it has no list.
+	 */
 	uint64_t *counters;
-	struct gcov_values *lists; /* whose own totals are not kept up */
+	struct gcov_values *lists; /* their `total` fields are not valid; see `counters` */
 	size_t list_count, list_capacity;
 	struct gcov_runs {
 		uint32_t count, sum_max;
-	} * runs; /* of each object, and then of all of them at once */
+	} * runs; /* one for each object, and a last entry for runs that apply to all objects */
 };
 
 void gcov_total_deinit(struct gcov_total *total);
 
-/* These return 0 or -ENOMEM. The other additions need gcov_total_prepare() to have succeeded. */
+/*
+ * Functions that return an int return 0 or a negative errno. Call gcov_total_prepare() before
+ * adding anything to a total; calling it again does no harm.
+ */
 int gcov_total_prepare(struct gcov_total *total, const struct gcov_module *module);
 int gcov_total_copy(struct gcov_total *copy, const struct gcov_total *total,
 		    const struct gcov_module *module);

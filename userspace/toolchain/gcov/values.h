@@ -1,4 +1,7 @@
-/* The commonest values seen at one site: operands, or the identities of functions called. */
+/*
+ * Value profiles, which -fprofile-generate collects. A site is one place in the code, and its list
+ * has the commonest values seen there: operands, or the identities of functions called.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +13,7 @@
 
 struct gcov_values {
 	uint64_t total; /* of all values, listed or not */
-	bool dropped;	/* some found no room; a file says so with a negative total */
+	bool dropped;	/* some values did not fit; a file says so with a negative total */
 	uint32_t count;
 	struct gcov_value {
 		uint64_t value;
