@@ -9,12 +9,15 @@
 #include "base/file.h"
 #include "source/process/unlinked.h"
 
-/* Far more than the agent's sockets can have waiting, so the oldest is not just late. */
+/*
+ * Past this many, the oldest expected message is reported as missing. The agent's sockets hold far
+ * fewer messages, so that message cannot just be late.
+ */
 #define MAX_EXPECTED 8192
 #define MAX_PROCESSES_PER_LOOK 256
 #define UNKNOWN_KIND 0
 
-/* A linked program that did not reach the agent. It has the same id, but another fix. */
+/* For a linked program that did not reach the agent: cause_unlinked's id, with another fix. */
 static const struct cause unreached = CAUSE_VARIANT(
 	cause_unlinked, true,
 	"run profkeep with sudo; or start the program outside any new seccomp filter, and in a new "
@@ -35,7 +38,7 @@ struct expected_message {
 		int32_t pid;
 		uint32_t kind; /* UNKNOWN_KIND when the file could not be read */
 	} key;
-	unsigned count;
+	unsigned count;	   /* one for each load whose message has not come */
 	bool is_from_look; /* found in /proc, so a forked child's message will do */
 	char process_name[16];
 	UT_hash_handle hh;
@@ -290,7 +293,7 @@ void census_look(struct census *census)
 
 	if (!census->has_gaps || proc_descendants(getpid(), &list, &count) < 0)
 		return;
-	/* Many processes are taken in turns, so that the agent is never away for long. */
+	/* Look at a limited number each time, in turn, so that the agent is never busy for long. */
 	for (size_t i = 0; i < MIN(count, MAX_PROCESSES_PER_LOOK); i++)
 		look_at_process(census, &list[census->looked_at++ % count]);
 }
@@ -332,7 +335,9 @@ void census_receive(struct census *census, int pid, const struct protocol_messag
 
 	if (!census->collection || message->kind == REGION_NAMED)
 		return;
-	/* The kernel told of the load before the module could send anything. */
+	/*
+	 * The kernel reported the load before the module could send anything, so read that first.
+	 */
 	census_drain(census);
 	if (message->head.type == PROTOCOL_REFUSAL)
 		key.inode = fd_count && fstat(fds[0], &status) == 0 ? status.st_ino : 0;

@@ -7,8 +7,9 @@
  * in the way. So the agent expects a message each time that a process loads a linked module. A
  * message that is still expected when the output is written is a loss.
  *
- * The loads come from a perf event (loads.h). Where that is not allowed or has missed something,
- * the agent looks at /proc now and then, and notes that short-lived programs were not checked.
+ * The loads come from a perf event (loads.h). Where perf events are not allowed, or the event has
+ * missed something, the agent looks at /proc now and then, and notes that short-lived programs were
+ * not checked.
  */
 #pragma once
 
@@ -19,22 +20,28 @@ struct census {
 	struct collection *collection; /* NULL when there is no census */
 	const struct regions *regions;
 	struct loads loads;
-	bool has_gaps; /* the perf event does not tell of everything */
+	bool has_gaps; /* the perf event is missing, or has missed something */
 	struct expected_message *expected;
-	size_t looked_at; /* processes, in all */
+	size_t looked_at; /* how many processes census_look() has looked at so far */
 };
 
-/* Starts on the command, whose process `pid` has yet to exec. A failure only leaves gaps. */
+/*
+ * Starts the census on the command, whose process `pid` has yet to exec. If the perf event cannot
+ * be opened, this adds a note and sets `has_gaps`.
+ */
 void census_init(struct census *census, const struct regions *regions, int pid);
 void census_deinit(struct census *census);
 
-/* Takes in what the tree has loaded so far. Returns whether anything has happened. */
+/* Handles the loads that the perf event has reported so far. Returns whether it had any records. */
 bool census_drain(struct census *census);
-/* Looks at what is running now, if the perf event is not enough. */
+/* Checks what the running processes have loaded, from /proc. Does nothing without `has_gaps`. */
 void census_look(struct census *census);
-/* Looks at a program that is about to be run, if the perf event is not enough. */
+/* Reports a program that is about to be run, if it is unlinked. Does nothing without `has_gaps`. */
 void census_check_program(struct census *census, const char *path);
-/* A region or a refusal has come. `pid` is 0 for a sender in another pid namespace. */
+/*
+ * Ticks off an expected message: a region, or a refusal to share one. `pid` is 0 for a sender in
+ * another pid namespace.
+ */
 void census_receive(struct census *census, int pid, const struct protocol_message *message,
 		    const int *fds, size_t fd_count);
 

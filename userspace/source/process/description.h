@@ -1,4 +1,4 @@
-/* A process's command and variables, from /proc, for one whose exec BPF did not see. */
+/* Reading a process's command and variables from /proc, when BPF did not see its exec. */
 #pragma once
 
 #include "collect/tree.h"

@@ -1,6 +1,7 @@
 /*
  * The counters are inherited, and with inherit_stat each thread sends its own values as it exits.
- * That needs a ring, which the kernel allows an inherited event only when it is bound to one CPU.
+ * Sending needs a ring, and the kernel gives an inherited event a ring only if the event is bound
+ * to one CPU. So each event is opened once for each CPU.
  */
 #include "source/process/events.h"
 
@@ -93,7 +94,8 @@ static int open_event(const struct kind *kind, int pid, int cpu)
 	int fd = syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 
 	/*
-	 * An ordinary user may count only user space, where switches and migrations would read 0.
+	 * An ordinary user may count only in user space, so try that. Not for context switches and
+	 * migrations, though: those happen in the kernel, and would always read 0.
 	 */
 	if (fd < 0 && errno == EACCES &&
 	    (kind->type != PERF_TYPE_SOFTWARE || (kind->config != PERF_COUNT_SW_CONTEXT_SWITCHES &&
@@ -120,9 +122,10 @@ static int explain(const struct kind *kind, int code, struct error *error)
 }
 
 /*
- * Gives the first task an event of its own. When the kernel switches between tasks with the same
- * events, it swaps their values by their place in a list. The first task's list has another order
- * than its descendants' lists, so the swap would mix the events up.
+ * Gives the first task one extra event, so that its set of events differs from its descendants'.
+ * When the kernel switches between tasks with the same events, it swaps their values by their place
+ * in a list. The first task's list has another order than its descendants' lists, so the swap would
+ * mix the events up.
  */
 static int set_apart(struct events *events, int pid, struct error *error)
 {

@@ -55,7 +55,10 @@ static void handle_fork(struct loads *loads, const struct tree_event *event)
 	*recent_process(loads, event->pid) = child;
 }
 
-/* An exec always maps the program. Where none was seen, the "exit" is only that of the event. */
+/*
+ * An exec always maps the program. So an exit record with no load since the exec is no real exit:
+ * the kernel has removed the perf event from the process.
+ */
 static void handle_exit(struct loads *loads, const struct tree_event *event)
 {
 	const struct recent_process *process = recent_process(loads, event->pid);

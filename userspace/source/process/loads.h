@@ -1,4 +1,7 @@
-/* Every file whose code the command's tree maps, without BPF, from the events of tree_events.h. */
+/*
+ * Reporting each load, or mapping of a file's code, in the command's tree. This needs no BPF; it
+ * uses the events of tree_events.h.
+ */
 #pragma once
 
 #include "source/process/tree_events.h"
@@ -17,20 +20,23 @@ struct loads {
 	struct tree_events events;
 
 	void (*handle_load)(void *context, const struct load *load);
-	/* The kernel takes the event from a process that runs a set-user-ID or unreadable file. */
+	/*
+	 * Called when a process escapes from view. The kernel removes the perf event from a process
+	 * that runs a set-user-ID or unreadable file.
+	 */
 	void (*handle_escape)(void *context, int pid, const char *process_name);
 	void *context;
 
-	/* By pid, modulo their number. A later process simply takes an earlier one's place. */
+	/* Indexed by pid modulo the array's size. A later process replaces an earlier process. */
 	struct recent_process {
 		int pid;
 		char name[16];
-		uint64_t exec_ns;
-		uint64_t load_ns;
+		uint64_t exec_ns; /* the time of its latest exec; 0 for none */
+		uint64_t load_ns; /* the time of its latest load */
 	} recent[LOADS_RECENT_PROCESSES];
 };
 
-/* For `pid` from its next exec on. Set the handlers first. 0 or a negative errno. */
+/* Follows `pid` from its next exec on. Set the handlers first. 0 or a negative errno. */
 int loads_open(struct loads *loads, int pid);
 void loads_close(struct loads *loads);
 

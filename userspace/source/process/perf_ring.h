@@ -20,7 +20,7 @@ struct perf_ring {
 /* perf_event_open(2), for any CPU if `cpu` is -1. Returns the descriptor, or a negative errno. */
 int perf_open_event(struct perf_event_attr *attributes, int pid, int cpu);
 
-/* Takes over `fd`, unless it fails. `page_count` is a power of two. 0 or a negative errno. */
+/* Owns `fd` after a success. `page_count` is a power of two. 0 or a negative errno. */
 int perf_ring_init(struct perf_ring *ring, int fd, size_t page_count);
 void perf_ring_deinit(struct perf_ring *ring);
 

@@ -58,7 +58,7 @@ static int sole_toolchain(const struct binary *binary)
 static void track_if_own(struct catalog *catalog, const struct binary *binary, int dir_fd,
 			 json_object *files)
 {
-	/* A second module would be tracked too, and its zeros would be false. */
+	/* Skip a file with two modules: both would be tracked, and the other's zeros be false. */
 	int index = sole_toolchain(binary);
 
 	if (index < 0 || binary->has_runtime || binary->is_collected ||
@@ -79,7 +79,7 @@ void stock_modules_track(struct catalog *catalog, int dir_fd, json_object *files
 	if (!json_object_array_length(files))
 		return;
 
-	/* Reading a file can add to the catalog and take from it, so this goes by a list. */
+	/* Reading a file can add to the catalog and take from it, so list the binaries first. */
 	size_t count = HASH_COUNT(catalog->binaries);
 	struct binary *binary;
 

@@ -8,6 +8,7 @@
 
 /*
  * Starts to track each unlinked module that wrote one of the `files` in the output directory, if
- * its binary is still there. Its own profile stays all zeros, so that nothing is counted twice.
+ * its binary is still there. The profile that the agent writes for such a module stays all zeros,
+ * so that nothing is counted twice.
  */
 void stock_modules_track(struct catalog *catalog, int dir_fd, json_object *files);

@@ -11,7 +11,10 @@
 #include "source/process/perf_records.h"
 #include "source/process/perf_ring.h"
 
-/* A process takes about 500 bytes. All of a user's rings share 512 KiB a CPU and `ulimit -l`. */
+/*
+ * The records of one process take about 500 bytes. All of a user's rings together may lock 512 KiB
+ * for each CPU, plus what `ulimit -l` allows.
+ */
 #define WANTED_RING_BYTES (256 << 10)
 #define SMALLEST_RING_BYTES (64 << 10)
 #define MAX_PASSES 8
@@ -41,7 +44,7 @@ static int open_ring(struct tree_events *events, int pid, int cpu, size_t bytes)
 		.wakeup_watermark = 1,
 	};
 	_cleanup_close_ int fd = perf_open_event(&attributes, pid, cpu);
-	/* By edge, since an event whose processes have all gone is readable for ever. */
+	/* Edge-triggered, since an event whose processes have all gone is readable for ever. */
 	struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
 
 	if (fd < 0)
@@ -113,7 +116,10 @@ static bool note_new_records(struct tree_events *events)
 	return has_grown;
 }
 
-/* The kernel tells of lost records only before the next record that fits, and there may be none. */
+/*
+ * Whether the ring is too full for the longest record. The kernel reports lost records only before
+ * the next record that fits, and no such record may come.
+ */
 static bool may_have_overflowed(const struct perf_ring *ring)
 {
 	return ring->head - ring->tail + TREE_EVENTS_MAX_RECORD_BYTES > ring->page->data_size;

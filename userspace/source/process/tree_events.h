@@ -1,9 +1,9 @@
 /*
  * The forks, execs, exits and code mappings of a process tree, as they happen, without BPF.
  *
- * A perf event that counts nothing is put on the first process. All that the process starts inherit
- * the event, and no other process has it. An ordinary user may do this to their own processes
- * unless kernel.perf_event_paranoid is above 2, or a container forbids it.
+ * A perf event that counts nothing is put on the first process. Every descendant of that process
+ * inherits the event, and no other process has it. An ordinary user may do this to their own
+ * processes unless kernel.perf_event_paranoid is above 2, or a container forbids it.
  *
  * The kernel gives an inherited event one ring for each CPU, so the rings are merged by time.
  */
@@ -16,11 +16,11 @@
 enum tree_event_kind {
 	TREE_FORK,
 	TREE_EXEC,
-	TREE_MAP, /* of a file's code, as a loader makes */
+	TREE_MAP, /* a mapping of a file's code, such as a loader makes */
 	TREE_THREAD_START,
 	/*
 	 * A process ends with its last thread, which need not be the main thread. The kernel also
-	 * sends this when it takes the event from a process that execs a set-user-ID file.
+	 * sends this when it removes the perf event from a process that execs a set-user-ID file.
 	 */
 	TREE_THREAD_EXIT,
 };

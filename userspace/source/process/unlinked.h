@@ -10,8 +10,8 @@
 extern const struct cause cause_unlinked;
 
 /*
- * Moves what the stock runtime wrote into the directory itself, and appends the names to `files`.
- * Returns whether any stock runtime had started.
+ * Gives the files that the stock runtimes wrote their final names in the output directory, and
+ * appends the names to `files`. Returns whether any stock runtime had started.
  */
 bool unlinked_gather(struct collection *collection, int dir_fd, unsigned run, json_object *files);
 

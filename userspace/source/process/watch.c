@@ -117,7 +117,7 @@ static int add_lineage(struct watch *watch, int pid, uint64_t time_ns, struct pr
 	return 0;
 }
 
-/* The parent to list a new sender under, which may be none. -ECHILD for an outsider. */
+/* Finds the parent to list a new sender under, which may be NULL. -ECHILD for an outsider. */
 static int find_parent(struct watch *watch, const struct sender *sender, struct process **parent)
 {
 	struct proc_stat stat;
@@ -126,7 +126,9 @@ static int find_parent(struct watch *watch, const struct sender *sender, struct 
 	*parent = sender->has_token ? find_alive(watch, sender->parent_pid, sender->time_ns) : NULL;
 	if (*parent)
 		return 0;
-	/* An ancestor can end under our feet; then its children have a new parent. */
+	/*
+	 * An ancestor can end during the walk. Its children then have a new parent, so try again.
+	 */
 	for (int i = 0; r == -ESRCH && i < MAX_WALKS && proc_stat(sender->pid, &stat) == 0; i++)
 		r = add_lineage(watch, stat.parent_pid, sender->time_ns, parent);
 	/* The environment was cleared, so the label is the parent's. Read that afresh. */
