@@ -1,13 +1,14 @@
 /*
  * References in arm64 code. A branch holds its whole distance. Any other address takes two
- * instructions: adrp for its page, and then an add or a load for the rest. The compiler may put
- * the two far apart.
+ * instructions: adrp for its page, and then an add or a load for the rest. The compiler may put the
+ * two far apart. find() pairs them only if the adrp comes first, and at most PAIR_REACH
+ * instructions earlier.
  */
 #include <string.h>
 
 #include "toolchain/code/machine.h"
 
-#define PAIR_REACH 512 /* instructions from an adrp to its partner */
+#define PAIR_REACH 512 /* how many instructions an adrp may precede its partner by */
 #define PAGE_MASK 0xfffULL
 #define INSTRUCTION_BTI 0xd503245f
 
@@ -42,7 +43,7 @@ static int offset_of(uint32_t word)
 	return -1;
 }
 
-/* An instruction that names an address by itself. `to` is 0 for any other. */
+/* Decodes b, bl or adr, which name an address by themselves. `to` is 0 for other instructions. */
 static struct reference decode_single(uint32_t word, uint64_t address)
 {
 	struct reference found = {.from = address};
@@ -76,7 +77,7 @@ static bool follows_adrp(struct code *code, uint32_t word, uint64_t address, uin
 static void find(struct code *code, uint64_t target, struct references *out)
 {
 	uint64_t page = target & ~PAGE_MASK;
-	uint64_t reach_end = 0; /* of the last adrp of that page */
+	uint64_t reach_end = 0; /* where the reach of the latest adrp of that page ends */
 	struct code_chunk chunk;
 
 	for (code_chunk_init(&chunk, AREA_CODE); code_chunk_next(code, &chunk);) {
@@ -104,7 +105,7 @@ static void list(struct code *code, struct function function, struct references 
 {
 	uint32_t words[CODE_MAX_FUNCTION_BYTES / 4];
 	size_t size = function.end - function.start;
-	uint64_t pages[32] = {0}; /* for each register */
+	uint64_t pages[32] = {0}; /* for each register, the page that an adrp last put in it */
 
 	if (size > sizeof(words) || !code_read(code, function.start, words, size)) {
 		code->failed = true;

@@ -6,7 +6,9 @@
 #include "toolchain/code/links.h"
 #include "toolchain/code/x86.h"
 
-/* The searches of one file may read it this many times over, and some more for a small one. */
+/*
+ * The searches of one file may read it this many times over, plus a fixed amount for small files.
+ */
 #define MAX_PASSES 64
 #define SPARE_BYTES (64 << 20)
 #define READ_COST_BYTES 1024 /* what a system call costs, beside the bytes that it copies */
@@ -191,7 +193,7 @@ void code_find_bytes(struct code *code, enum code_area area, const void *bytes, 
 			struct reference found = {.kind = REFERENCE_POINTER,
 						  .from = chunk.address + (at - chunk.data)};
 
-			/* Without section headers, the data is whole segments, symbols and all. */
+			/* Skip dynamic symbols: without section headers, the area includes them. */
 			if (!code_is_in_section(code, found.from, ".dyn"))
 				code_add_reference(code, out, found);
 		}

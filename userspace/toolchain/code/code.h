@@ -5,14 +5,14 @@
  * a missed reference would be a wrong count. x86 code cannot be split into instructions without
  * knowing where each begins, so nothing here tries. Any four bytes that would lead to the address
  * are taken as a reference, if the bytes before them could be an instruction that uses them. This
- * can find a reference that is none, but never misses one. False finds are rare, as a chance match
- * needs 32 bits to agree.
+ * can find a reference where there is none, but does not miss a real reference. False finds are
+ * rare, as a chance match needs 32 bits to agree.
  *
- * Functions' bounds come from the unwind tables, which stripping leaves. The code is read in
- * chunks for each search, and is never held whole.
+ * Functions' bounds come from the unwind tables, which stripping leaves. The code is read in chunks
+ * for each search, and is never held whole.
  *
- * Failure is sticky. After a failed read or allocation, or past a limit, `failed` is set and every
- * answer may be too short. The caller checks once at the end, and then concludes nothing.
+ * A failure is remembered. After a failed read or allocation, or past a limit, `failed` is set and
+ * every answer may be too short. The caller checks once at the end, and then concludes nothing.
  */
 #pragma once
 
@@ -40,7 +40,7 @@ struct reference {
 	uint64_t to;   /* 0 for an import */
 	/* The pointer that a linker fills in, when the reference goes through one. */
 	uint64_t slot;
-	const char *name; /* of that pointer's symbol, or NULL */
+	const char *name; /* the name of the slot's symbol, or NULL */
 };
 
 struct references {
@@ -59,25 +59,29 @@ struct code {
 	struct buffer symbols, names;	/* .dynsym and its strings */
 	struct relocation *relocations; /* see links.h */
 	size_t relocation_count, relocation_capacity;
-	uint64_t got;	       /* what position-independent x86 code adds its offsets to; or 0 */
+	/* The global offset table, to which position-independent x86 code adds offsets; or 0. */
+	uint64_t got;
 	uint64_t budget_bytes; /* left to read, so that no file can make the searches endless */
 	bool failed;
 };
 
 void code_init(struct code *code, const struct elf_file *file);
-/* Enough to read and to search for bytes, in a file for any machine. */
+/* A lighter code_init() that accepts any machine, and allows only reading and searching bytes. */
 void code_init_for_data(struct code *code, const struct elf_file *file);
 void code_deinit(struct code *code);
 
-/* Reads the memory image. False, with zeros, when it has no such addresses; that is no failure. */
+/*
+ * Reads the file as it would be in memory. If the file has no such addresses, this gives zeros and
+ * returns false, but does not set `failed`.
+ */
 bool code_read(struct code *code, uint64_t address, void *data, size_t size);
-/* A number of 1 to 8 bytes, or 0. */
+/* Reads a number of 1 to 8 bytes. 0 if it cannot be read. */
 uint64_t code_read_uint(struct code *code, uint64_t address, size_t size);
 /* Whether the address lies in a section whose name begins with `prefix`. */
 bool code_is_in_section(const struct code *code, uint64_t address, const char *prefix);
 bool code_is_writable(const struct code *code, uint64_t address);
 
-/* The function around an address. */
+/* The function that holds an address. Its `start` is 0 if there is none. */
 struct function code_function_at(const struct code *code, uint64_t address);
 /* The next function by address. */
 struct function code_function_after(const struct code *code, struct function function);
@@ -92,13 +96,10 @@ static inline bool function_holds(struct function function, uint64_t address)
 
 enum code_area {
 	AREA_CODE,
-	AREA_DATA, /* the program's own: not the tables of the dynamic linker */
+	AREA_DATA, /* the program's own data, without the tables of the dynamic linker */
 };
 
-/*
- * Reads an area in chunks. Neighbouring chunks of a section overlap, so that no match is cut in
- * two.
- */
+/* An area is read in chunks. The chunks of a section overlap, so that no match is cut in two. */
 #define CHUNK_BYTES 65536
 #define CHUNK_OVERLAP_BYTES 64
 
@@ -117,11 +118,13 @@ void code_chunk_init(struct code_chunk *chunk, enum code_area area);
 bool code_chunk_next(struct code *code, struct code_chunk *chunk);
 
 /*
- * Appends each place in an area that holds these bytes, as `from`. `size` is at most the overlap.
+ * Appends a reference for each place in an area that holds these bytes, with the place as its
+ * `from`. `size` must be at most CHUNK_OVERLAP_BYTES.
  */
 void code_find_bytes(struct code *code, enum code_area area, const void *bytes, size_t size,
 		     struct references *out);
 /* The start of the first string in the data that contains `text`, or 0. */
 uint64_t code_find_string(struct code *code, const char *text);
 
+/* Appends to the list, or sets `failed` if the list is full. */
 void code_add_reference(struct code *code, struct references *list, struct reference reference);

@@ -30,7 +30,7 @@ static bool is_zero_filled(const struct code *code, uint64_t address)
 	return segment && address - segment->p_vaddr >= segment->p_filesz;
 }
 
-/* Of the functions that use this variable, the one that can return ENOMEM; or 0. */
+/* Of the functions that use this variable, the first that can return ENOMEM (12); or 0. */
 static uint64_t find_register_function(struct code *code, uint64_t variable)
 {
 	struct references users;
@@ -48,8 +48,9 @@ static uint64_t find_register_function(struct code *code, uint64_t variable)
 }
 
 /*
- * A static glibc has __register_atfork() whether it is called or not. fork() begins by calling the
- * function that runs the handlers, and that function shares its variables with __register_atfork().
+ * Finds __register_atfork() in a stripped static glibc, which has that function whether it is
+ * called or not. Returns 0 on failure. fork() begins by calling the function that runs the
+ * handlers, and that function shares its variables with __register_atfork().
  */
 static uint64_t find_in_stripped_libc(struct code *code, uint64_t fork)
 {

@@ -10,7 +10,7 @@
 #include "base/array.h"
 #include "base/cursor.h"
 
-/* Reads a number in the format that the low half of `encoding` names. */
+/* Reads a number in the format that the low four bits of `encoding` name. */
 static uint64_t read_encoded(struct cursor *cursor, uint8_t encoding, size_t pointer_size)
 {
 	switch (encoding & 0x0f) {

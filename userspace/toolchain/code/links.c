@@ -50,7 +50,10 @@ static enum relocation_kind kind_of(uint16_t machine, uint32_t type)
 	return RELOCATION_POINTER;
 }
 
-/* Some formats keep the addend in the pointer itself. This saves a read for each pointer. */
+/*
+ * Some formats keep a relocation's addend in the pointer itself. This cache of the nearby bytes
+ * saves a read for each pointer.
+ */
 struct addend_cache {
 	uint64_t address;
 	size_t size;
@@ -103,7 +106,10 @@ static void read_table(struct code *code, struct cursor at, bool has_addends)
 	}
 }
 
-/* An even entry is a pointer's place. An odd one has a bit for each of the words that follow. */
+/*
+ * Reads SHT_RELR. An even entry is a pointer's place. An odd entry is a bitmap, which says which of
+ * the words that follow are pointers too.
+ */
 static void read_packed_table(struct code *code, struct cursor at)
 {
 	size_t width = code->file->pointer_size;

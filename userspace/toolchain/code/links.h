@@ -4,14 +4,15 @@
 #include "toolchain/code/code.h"
 
 enum relocation_kind {
-	RELOCATION_POINTER,   /* in the program's data, or a slot that the static linker settled */
-	RELOCATION_SLOT,      /* a symbol's entry in the global offset table (GOT) */
-	RELOCATION_CALL_SLOT, /* the same, for a stub of the procedure linkage table (PLT) alone */
+	RELOCATION_POINTER, /* a pointer in data, or a slot that the static linker resolved */
+	RELOCATION_SLOT,    /* a symbol's entry in the global offset table (GOT) */
+	/* A GOT entry that only a stub of the procedure linkage table (PLT) uses. */
+	RELOCATION_CALL_SLOT,
 };
 
 struct relocation {
-	uint64_t place;
-	uint64_t value;	 /* as far as this file decides it; 0 for an import */
+	uint64_t place;	 /* the address of the pointer */
+	uint64_t value;	 /* what it will point to, as far as this file decides; 0 for an import */
 	uint32_t symbol; /* in .dynsym, or 0 */
 	enum relocation_kind kind;
 };

@@ -4,7 +4,7 @@
 #include "toolchain/code/code.h"
 
 struct machine {
-	/* Appends every instruction of the file that may name `target` itself. */
+	/* Appends every instruction of the file that may name `target`, not through a slot. */
 	void (*find)(struct code *code, uint64_t target, struct references *out);
 	/* Appends the addresses that a function's instructions may name, in their order. */
 	void (*list)(struct code *code, struct function function, struct references *out);

@@ -48,7 +48,10 @@ static void add_users_of_slot(struct code *code, struct reference link, bool is_
 	}
 }
 
-/* Appends a pointer in the program's data itself, and for a slot the code that uses the slot. */
+/*
+ * Appends the references that a relocation stands for. A pointer in the program's data is a
+ * reference itself. A slot is not, so the code that uses the slot is appended instead.
+ */
 static void add_relocation(struct code *code, const struct relocation *relocation,
 			   struct references *out)
 {
@@ -126,7 +129,7 @@ void references_from(struct code *code, struct function function, struct referen
 		look_through(code, &out->items[i]);
 }
 
-/* i386 code calls mov (%esp), %reg; ret to learn its own address. */
+/* Recognises `mov (%esp), %reg; ret`, which i386 code calls to learn its own address. */
 static bool is_address_thunk(struct code *code, uint64_t address)
 {
 	return code->file->machine == EM_386 &&
@@ -142,10 +145,7 @@ void references_calls(struct code *code, struct function function, struct refere
 		uint64_t start = code_function_at(code, call->to).start;
 		bool is_function = start == call->to;
 
-		/*
-		 * Some code, such as musl's, has no unwind information to say where functions
-		 * begin.
-		 */
+		/* Code such as musl's has no unwind information to show where functions begin. */
 		if (!start)
 			is_function = code_is_in_section(code, call->to, ".text");
 

@@ -1,8 +1,9 @@
 /*
  * An x86 instruction names an address by a field of four bytes, in one of three ways: as a distance
- * from the instruction's end, as an offset from the global offset table (GOT), or as it is. The two
- * bytes before the field tell which. The second of those is often a "ModRM" byte, whose top two
- * and low three bits choose the addressing mode, and whose middle bits extend the opcode.
+ * from the instruction's end, as an offset from the global offset table (GOT), or as the address
+ * itself. The two bytes before the field tell which. The second of those bytes is often a "ModRM"
+ * byte, whose top two and low three bits choose the addressing mode, and whose middle bits extend
+ * the opcode.
  */
 #include "toolchain/code/x86.h"
 
@@ -102,7 +103,7 @@ static void check_field(struct code *code, const struct code_chunk *chunk, size_
 	}
 }
 
-/* Adds the third byte of `field` to a small set. */
+/* Adds the third byte of `field` to a small set, unless the set has that byte. */
 static void add_once(uint8_t *values, size_t *count, uint64_t field)
 {
 	uint8_t third = field >> 16;
@@ -169,7 +170,10 @@ static void find(struct code *code, uint64_t target, struct references *out)
 	}
 }
 
-/* Without these tests, a list would be mostly chance readings of other instructions' bytes. */
+/*
+ * Whether a reading of a field is plausible. Without these tests, list() would mostly give chance
+ * readings of other instructions' bytes.
+ */
 static bool is_likely(const struct code *code, const uint8_t *lead, const struct reference *found)
 {
 	/* A size of zero admits the end of a segment, which may be the end of a section. */
@@ -237,7 +241,8 @@ const struct machine machine_x86 = {.find = find, .list = list, .slot_of_stub = 
 
 /*
  * Linkers differ in which section starts at the GOT's address, so it is read from i386 code. That
- * code works the address out with a call that only fetches its own return address, and an addition.
+ * code makes a call that only fetches its own return address, and then adds the distance to the
+ * GOT.
  */
 static uint64_t got_from_code(struct code *code)
 {
