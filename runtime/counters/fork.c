@@ -193,3 +193,14 @@ void profkeep_fork_in_child(void)
 			region->after_fork_in_child();
 	}
 }
+
+void profkeep_fork_was_unhandled(void)
+{
+	if (!profkeep_hub())
+		return;
+
+	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
+
+	for (struct region *region = hold.hub->regions; region; region = region->next)
+		mark_shared(region);
+}

@@ -22,3 +22,6 @@ extern const struct fork_handlers profkeep_fork_handlers;
 void profkeep_fork_before(void);
 void profkeep_fork_in_parent(void);
 void profkeep_fork_in_child(void);
+
+/* For the parent of a child that has memory of its own, but in which no fork handler can run. */
+void profkeep_fork_was_unhandled(void);

@@ -48,33 +48,45 @@ WEAK int __wrap_seccomp_load(void *context)
 	return result;
 }
 
-/*
- * Whether a clone with these flags gets regions of its own. A child that shares its parent's memory
- * needs no region. A child that shares its parent's descriptors cannot safely open a memfd.
- */
-static bool is_fork(unsigned long flags)
+/* What a system call means for the counters. */
+enum child_kind {
+	CHILD_NONE,	 /* it makes no process, or one that shares its parent's memory */
+	CHILD_FORKED,	 /* the child gets regions of its own */
+	CHILD_UNHANDLED, /* the child has memory of its own, but stays in its parent's regions */
+};
+
+/* A child that shares its parent's descriptors cannot safely open a memfd. */
+static enum child_kind kind_of_clone(unsigned long flags)
 {
-	return !(flags & (CLONE_VM | CLONE_FILES));
+	if (flags & CLONE_VM)
+		return CHILD_NONE;
+	return flags & CLONE_FILES ? CHILD_UNHANDLED : CHILD_FORKED;
 }
 
-/*
- * Whether the call with arguments `a` and `b` forks. A child on a new stack does not count, since
- * it cannot return through the wrapper.
- */
-static bool syscall_is_fork(long number, long a, long b)
+/* After syscall(), a child on a new stack cannot return through the wrapper. */
+static enum child_kind kind_of_raw_clone(unsigned long flags, bool has_new_stack)
+{
+	enum child_kind kind = kind_of_clone(flags);
+
+	return kind == CHILD_FORKED && has_new_stack ? CHILD_UNHANDLED : kind;
+}
+
+/* `a` and `b` are the call's first two arguments. */
+static enum child_kind kind_of_syscall(long number, long a, long b)
 {
 #ifdef SYS_fork
 	if (number == SYS_fork)
-		return true;
+		return CHILD_FORKED;
 #endif
-	if (number == SYS_clone3) {
-		const struct clone_args *arguments = (const struct clone_args *)a;
+	if (number == SYS_clone)
+		return kind_of_raw_clone(a, b);
+	/* Programs probe for clone3 with arguments that cannot be read. */
+	if (number != SYS_clone3 || a < LOWEST_ADDRESS || b < CLONE_ARGS_SIZE_VER0)
+		return CHILD_NONE;
 
-		/* Programs probe for this call with arguments that cannot be read. */
-		return a >= LOWEST_ADDRESS && b >= CLONE_ARGS_SIZE_VER0 &&
-		       is_fork(arguments->flags) && !arguments->stack;
-	}
-	return number == SYS_clone && is_fork(a) && !b;
+	const struct clone_args *arguments = (const struct clone_args *)a;
+
+	return kind_of_raw_clone(arguments->flags, arguments->stack);
 }
 
 /* `number` is SYS_prctl or SYS_seccomp, and `operation` is the call's first argument. */
@@ -87,9 +99,10 @@ static bool installs_filter(long number, long operation)
 
 WEAK long __wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-	bool forks = syscall_is_fork(number, a, b);
+	enum child_kind kind = kind_of_syscall(number, a, b);
+	bool forks = kind == CHILD_FORKED;
 
-	if (!forks && number != SYS_seccomp && number != SYS_prctl)
+	if (kind == CHILD_NONE && number != SYS_seccomp && number != SYS_prctl)
 		return __real_syscall(number, a, b, c, d, e, f);
 	if (forks)
 		profkeep_fork_before();
@@ -100,7 +113,9 @@ WEAK long __wrap_syscall(long number, long a, long b, long c, long d, long e, lo
 		profkeep_fork_in_parent();
 	else if (forks)
 		profkeep_fork_in_child();
-	else if (result >= 0 && installs_filter(number, a))
+	else if (kind == CHILD_UNHANDLED && result > 0)
+		profkeep_fork_was_unhandled();
+	else if (kind == CHILD_NONE && result >= 0 && installs_filter(number, a))
 		profkeep_sandbox_entered();
 	return result;
 }
@@ -149,13 +164,17 @@ WEAK int __wrap_clone(int (*run)(void *), void *stack, int flags, void *argument
 		      long c)
 {
 	struct start start = {run, argument};
+	enum child_kind kind = kind_of_clone(flags);
+	int result;
 
-	if (!run || !is_fork(flags))
-		return __real_clone(run, stack, flags, argument, a, b, c);
+	if (!run || kind != CHILD_FORKED) {
+		result = __real_clone(run, stack, flags, argument, a, b, c);
+		if (kind == CHILD_UNHANDLED && result > 0)
+			profkeep_fork_was_unhandled();
+		return result;
+	}
 	profkeep_fork_before();
-
-	int result = __real_clone(start_child, stack, flags, &start, a, b, c);
-
+	result = __real_clone(start_child, stack, flags, &start, a, b, c);
 	profkeep_fork_in_parent();
 	return result;
 }

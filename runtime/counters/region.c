@@ -194,7 +194,7 @@ static int hand_over(struct region *region, const struct image *image)
 	region->header = (struct protocol_header *)window;
 	region->label_digest = profkeep_channel_label_digest();
 	/* What another thread counted between the copy and the mapping is gone. */
-	if (origin.had_counts && profkeep_status_has_busy_threads())
+	if (origin.had_counts && profkeep_status_threads().is_any_busy)
 		region->header->events |= REGION_BEGAN_IN_RACE;
 	go_live(region);
 	join_hub(hold.hub, region);
@@ -268,6 +268,20 @@ void profkeep_region_refuse(struct region *region, enum region_refusal refusal, 
 	sys_close(&image.fd);
 }
 
+/* Whether another thread may have run at any time since the survey `before`. */
+static bool has_any_thread_run(struct thread_survey before)
+{
+	if (before.is_any_busy)
+		return true;
+	/* No other thread existed, and only the caller could have started one. */
+	if (!before.sleep_digest)
+		return false;
+
+	struct thread_survey after = profkeep_status_threads();
+
+	return after.is_any_busy || after.sleep_digest != before.sleep_digest;
+}
+
 int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 {
 	if (!region->header)
@@ -279,9 +293,11 @@ int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 	if (!region->header || !hold.may_call)
 		return -EPERM;
 
-	bool races = profkeep_status_has_busy_threads();
+	struct thread_survey threads = profkeep_status_threads();
+	bool must_move =
+		belong_elsewhere || region->label_digest != profkeep_channel_label_digest();
 
-	if (races && !belong_elsewhere && region->label_digest == profkeep_channel_label_digest())
+	if (threads.is_any_busy && !must_move)
 		return -EBUSY;
 	/*
 	 * A child that resets at once is still in the middle of its parent's functions, so its
@@ -291,7 +307,7 @@ int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 		r = profkeep_region_move_from_now(region, 0);
 	else
 		r = profkeep_region_move(region, 0, NULL, 0);
-	if (r == 0 && races)
+	if (r == 0 && has_any_thread_run(threads))
 		__atomic_fetch_or(&region->header->events, REGION_BEGAN_IN_RACE, __ATOMIC_RELAXED);
 	return r;
 }

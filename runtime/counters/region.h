@@ -109,7 +109,8 @@ void profkeep_region_refuse(struct region *region, enum region_refusal refusal, 
  * A thread that has loaded a counter and not yet stored it would bring the old count into the new
  * region. So this function fails with -EBUSY while other threads run. There are two exceptions: the
  * caller says that the coming counts `belong_elsewhere`, or the label has changed. The region then
- * moves anyway, and tells the agent of the race.
+ * moves anyway, and tells the agent of the race. It also does that when a thread wakes during the
+ * move.
  */
 int profkeep_region_renew(struct region *region, bool belong_elsewhere);
 

@@ -8,9 +8,6 @@
 #include "counters/status.h"
 #include "counters/sys.h"
 
-/* Since glibc 2.32. A forked child keeps its parent's value. */
-extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
-
 /* The main program's flag, if it has the first released runtime; see released.h. */
 static const int *released_flag;
 
@@ -57,7 +54,7 @@ static bool may_list_modules(void)
 {
 	const struct hub *hub = profkeep_hub();
 
-	return (hub && !hub->is_child) || (&__libc_single_threaded && __libc_single_threaded);
+	return (hub && !hub->is_child) || profkeep_status_is_single_threaded();
 }
 
 void profkeep_sandbox_entered(void)

@@ -6,6 +6,9 @@
 /* Small, because this also runs on the stack of a signal handler that forks. */
 #define BYTES_PER_READ 256
 
+/* Since glibc 2.32. A forked child keeps its parent's value. */
+extern __attribute__((weak, visibility("default"))) char __libc_single_threaded;
+
 /* What getdents64 returns. */
 struct directory_entry {
 	uint64_t inode;
@@ -15,8 +18,7 @@ struct directory_entry {
 	char name[];
 };
 
-/* Returns true after the last line of interest. */
-static bool parse_line(const char *line, struct process_status *status)
+static void parse_line(const char *line, struct process_status *status)
 {
 	const char *value;
 
@@ -33,12 +35,14 @@ static bool parse_line(const char *line, struct process_status *status)
 		status->seccomp_filters = *value != '0';
 	if ((value = text_after(line, "Seccomp_filters:\t")))
 		status->seccomp_filters = text_take_number(&value, 10);
-	return value;
+	if ((value = text_after(line, "voluntary_ctxt_switches:\t")))
+		status->switches = text_take_number(&value, 10);
 }
 
-static int read_file(const char *path, struct process_status *status)
+/* Reads a status file as far as the line that begins with `last`. */
+static int read_file(const char *path, const char *last, struct process_status *status)
 {
-	char text[BYTES_PER_READ], line[32];
+	char text[BYTES_PER_READ], line[48];
 	size_t length = 0;
 	_cleanup_close_ int fd = sys_open(path);
 
@@ -58,7 +62,8 @@ static int read_file(const char *path, struct process_status *status)
 			}
 			line[length] = '\0';
 			length = 0;
-			if (parse_line(line, status))
+			parse_line(line, status);
+			if (text_after(line, last))
 				return 0;
 		}
 	}
@@ -66,12 +71,13 @@ static int read_file(const char *path, struct process_status *status)
 
 int profkeep_status_read(int pid, struct process_status *status)
 {
+	static const char last[] = "Seccomp_filters:";
 	char path[32] = "/proc/self/status";
 
 	if (pid)
 		text_put(text_put_number(text_put(path, "/proc/"), pid, 10, 1), "/status");
 
-	int r = read_file(path, status);
+	int r = read_file(path, last, status);
 
 	/*
 	 * Each thread has its own filters, but /proc/thread-self costs more, so it is read only for
@@ -79,13 +85,27 @@ int profkeep_status_read(int pid, struct process_status *status)
 	 */
 	if (r || pid || status->thread_count == 1)
 		return r;
-	return read_file("/proc/thread-self/status", status);
+	return read_file("/proc/thread-self/status", last, status);
 }
 
-bool profkeep_status_has_busy_threads(void)
+bool profkeep_status_is_single_threaded(void)
+{
+	return &__libc_single_threaded && __libc_single_threaded;
+}
+
+static int read_thread(int thread, struct process_status *status)
+{
+	char path[48];
+
+	text_put(text_put_number(text_put(path, "/proc/self/task/"), thread, 10, 1), "/status");
+	return read_file(path, "voluntary_ctxt_switches:", status);
+}
+
+struct thread_survey profkeep_status_threads(void)
 {
 	_cleanup_close_ int fd = sys_open("/proc/self/task");
 	char *entries = (char *)profkeep_hub()->scratch;
+	struct thread_survey survey = {0};
 	unsigned busy = 0;
 
 	for (long got; fd >= 0 && (got = sys(getdents64, fd, entries, HUB_SCRATCH_BYTES)) > 0;) {
@@ -95,13 +115,20 @@ bool profkeep_status_has_busy_threads(void)
 			int thread = text_take_number(&name, 10);
 			struct process_status status;
 
-			if (thread && profkeep_status_read(thread, &status) == 0)
-				busy += !status.is_asleep;
+			at += entry->size;
+			if (!thread || read_thread(thread, &status) < 0)
+				continue;
+			/* A thread that wakes and sleeps again has one more voluntary switch. */
+			if (status.is_asleep)
+				survey.sleep_digest += ((uint64_t)thread << 32) + status.switches;
+			else
+				busy++;
 			/* The calling thread is one of the busy threads. */
 			if (busy > 1)
-				return true;
-			at += entry->size;
+				return (struct thread_survey){.is_any_busy = true};
 		}
 	}
-	return false;
+	/* When not even the caller was seen, /proc cannot be read, as after chroot(). */
+	survey.is_any_busy = !busy && !profkeep_status_is_single_threaded();
+	return survey;
 }

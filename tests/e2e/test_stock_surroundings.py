@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from support import gcov
-from support.runs import COVERAGE, LINKED, UNLINKED, Output, ask, talk_to
+from support.runs import COVERAGE, LINKED, ORDINARY, TREE, UNLINKED, Output, ask, talk_to
 from support.tools import PROFKEEP, need, need_root, run
 
 GCC = ["gcc-12", "--coverage", "-pthread"]
@@ -82,6 +82,29 @@ def test_a_child_that_runs_no_fork_handler(shop, work, compiler, in_child, cause
     run(*command, source("hit.c", "void hit(void) {}"), "main.o", *flags, "-o", "program")
     assert collect(shop, "./program", LINKED, complete=not causes).causes() == causes
     assert reported() == 1 + bool(in_child)
+
+
+@pytest.mark.parametrize("call", ["clone(child, stack + sizeof(stack), SIGCHLD | CLONE_FILES, 0)",
+                                  "syscall(SYS_clone, SIGCHLD | CLONE_FILES, 0) || child(0)"])
+def test_a_child_that_shares_descriptors_is_a_loss_without_bpf(shop, work, call):
+    run(need("clang-14"), *COVERAGE, source("main.c", f"""
+        #include <sys/syscall.h>
+        void hit(void) {{}}
+        static char stack[65536];
+        static int child(void *unused) {{ hit(); _exit(0); }}
+        int main(void) {{ (void)({call}); wait(NULL); hit(); }}"""), *shop.flags(), "-o", "program")
+    assert collect(shop, "./program", ORDINARY, complete=False).causes() == {"shared-with-child"}
+    assert reported() == 2
+
+
+@pytest.mark.parametrize("mode, moves, causes", [("sleeps", "1", set()),
+                                                 ("wakes", "1", {"counted-during-move"}),
+                                                 ("chroot", "0", set())])
+def test_a_linked_reset_beside_another_thread(shop, work, mode, moves, causes):
+    run(need("clang-14"), *COVERAGE, "-D_GNU_SOURCE", "-pthread", TREE / "reset_beside_thread.c",
+        "-Wl,--wrap=profkeep_content_sequel", *shop.flags(), "-o", "program")
+    output = collect(shop, f"./program {mode} > moves", LINKED, complete=not causes)
+    assert (output.causes(), Path("moves").read_text(), reported()) == (causes, moves, 101)
 
 
 def test_a_process_that_dumped_before_the_agent_came(work):
