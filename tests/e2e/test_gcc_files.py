@@ -350,3 +350,15 @@ def test_clangs_own_coverage_is_refused_by_name(work):
     result = collect("unlinked", "./program", complete=False)
     assert "clang's --coverage" in result["losses"][0]["detail"]
     assert Path("program.gcda").exists()
+
+
+@pytest.mark.parametrize("has_other_link", [False, True])
+@pytest.mark.parametrize("mode, lost", [("r+b", ["gcda-unwritten"]), ("rb", [])])
+def test_a_file_that_another_process_keeps_open(work, mode, lost, has_other_link):
+    """A libgcov that has opened the file, but not locked it yet, would write to the old file."""
+    build("linked", source="shapes.c")
+    run("./program")
+    if has_other_link:
+        Path("copy").hardlink_to("program.gcda")
+    with open("program.gcda", mode):
+        assert causes(collect("linked", "./program", complete=not lost)["losses"]) == lost

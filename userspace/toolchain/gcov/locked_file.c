@@ -182,14 +182,34 @@ static int is_open_elsewhere(int fd)
 	return 0;
 }
 
+/*
+ * Closes the replaced file, and fails if another process still has it open for writing: what that
+ * process writes will not reach the new file. The kernel grants a read lease only if there is no
+ * writer, so this process must not be one either.
+ */
+static int check_no_writer(struct locked_file *file, struct error *error)
+{
+	_cleanup_close_ int reader = file_reopen(file->fd, O_RDONLY);
+
+	cleanup_close(&file->fd);
+	if (reader < 0 || fcntl(reader, F_SETSIG, SIGURG) < 0 ||
+	    fcntl(reader, F_SETLEASE, F_RDLCK) == 0 || errno != EAGAIN)
+		return 0;
+	return error_set(error, -EBUSY,
+			 "another process had %s open for writing when it was replaced",
+			 file->path);
+}
+
 int locked_file_gather(struct locked_file *file, struct buffer *late, struct error *error)
 {
 	unsigned naps = 0;
 
 	late->size = 0;
-	/* A file that has another hard link is somebody's copy, and not ours to empty. */
-	if (file->fd < 0 || file->status.st_nlink > 1)
+	if (file->fd < 0)
 		return 0;
+	/* A file that has another hard link is somebody's copy, and not ours to empty. */
+	if (file->status.st_nlink > 1)
+		return check_no_writer(file, error);
 	if (TEMP_FAILURE_RETRY(ftruncate(file->fd, 0)) < 0)
 		return error_system(error, -errno, "cannot empty the old %s", file->path);
 	set_lock(file->fd, F_UNLCK);
@@ -205,7 +225,9 @@ int locked_file_gather(struct locked_file *file, struct buffer *late, struct err
 
 	int r = lock(file, &naps, error);
 
-	if (r < 0)
-		return r;
-	return read_content(file, late, error);
+	if (r == 0)
+		r = read_content(file, late, error);
+	if (r == 0 && others > 0)
+		r = check_no_writer(file, error);
+	return r;
 }

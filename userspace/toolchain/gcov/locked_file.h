@@ -34,6 +34,6 @@ int locked_file_replace(struct locked_file *file, const struct buffer *content,
 			struct error *error);
 /*
  * Call after a replacement. Waits for the processes that had the old file open, as long as the
- * patience lasts, and reads what they wrote into `late`.
+ * patience lasts, and reads what they wrote into `late`. -EBUSY if such a process may write later.
  */
 int locked_file_gather(struct locked_file *file, struct buffer *late, struct error *error);
