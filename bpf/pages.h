@@ -106,6 +106,12 @@ static __always_inline bool has_swapped(struct mm_struct *mm)
 	       address_of(mm) + bpf_core_field_offset(struct mm_struct, mmlist);
 }
 
+/* Whether the kernel has searched this memory for equal pages to merge (KSM). */
+static __always_inline bool is_scanned_for_merging(struct mm_struct *mm)
+{
+	return bpf_core_field_exists(mm->ksm_rmap_items) && BPF_CORE_READ(mm, ksm_rmap_items);
+}
+
 /* Whether the OOM reaper, or process_mrelease(), got to the memory first. */
 static __always_inline bool is_reaped(struct mm_struct *mm)
 {

@@ -279,11 +279,13 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 		/*
 		 * A large program's data is mostly descriptions that it only reads. They would fill
 		 * the ring while the agent parses the file, so unwritten pages are skipped. That is
-		 * unsafe after swapping, since a page that came back looks unwritten too.
+		 * unsafe after swapping, since a page that came back looks unwritten too. So does
+		 * a page that the kernel has merged with an equal one.
 		 */
 		scratch->skips_clean =
 			record->copied.end - record->copied.start > LARGE_DATA_BYTES &&
-			!(scratch->flags & SNAPSHOT_HAS_SWAPPED);
+			!(scratch->flags & SNAPSHOT_HAS_SWAPPED) &&
+			!is_scanned_for_merging(bpf_get_current_task_btf()->mm);
 		if (record->copied.end - record->copied.start > MAX_FIRST_SIGHT_BYTES)
 			record->copied.end = record->copied.start + MAX_FIRST_SIGHT_BYTES;
 	}

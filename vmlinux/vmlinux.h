@@ -192,6 +192,7 @@ struct mm_struct {
 	unsigned long arg_start, arg_end, env_start, env_end;
 	struct file *exe_file;
 	struct list_head mmlist;
+	unsigned long ksm_rmap_items; /* with CONFIG_KSM */
 	struct {
 		unsigned long pgd;
 	} * pgd;

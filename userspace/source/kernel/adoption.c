@@ -142,12 +142,12 @@ static struct mapping describe(const struct adoption_candidate *candidate, struc
 		.anchor_kind = ANCHOR_PROGRAM,
 	};
 
+	mapping.writable.start = image.bias + binary->anchors[ANCHOR_LIBRARY];
 	/* The anchor differs for a library, and for a program that was started through ld.so. */
-	if (mapping.anchor == candidate->seed.start_code)
-		return mapping;
-	mapping.anchor = image.bias + binary->anchors[ANCHOR_LIBRARY];
-	mapping.anchor_kind = ANCHOR_LIBRARY;
-	mapping.writable.start = mapping.anchor;
+	if (mapping.anchor != candidate->seed.start_code) {
+		mapping.anchor = mapping.writable.start;
+		mapping.anchor_kind = ANCHOR_LIBRARY;
+	}
 	for (size_t i = 0; i < binary->segment_count; i++) {
 		const Elf64_Phdr *segment = &binary->segments[i];
 		uint64_t end = image.bias + segment->p_vaddr + segment->p_memsz;
