@@ -48,13 +48,13 @@ def test_input_output_and_summary(shop, work):
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to-profkeep", "to-the-job"])
 def test_a_signal_arrives_once(shop, work, send):
     with shop.start(LINKED, worker(shop), "count_signals") as job:
-        pid = int(job.stdout.readline())
+        job.stdout.readline()
         for number in signal.SIGTERM, signal.SIGINT, signal.SIGTERM:
             send(job.pid, number)
             assert job.stdout.readline() == "got it\n"
             # A round trip through the agent, which would have passed a second one on by now.
             run(PROFKEEP, "snapshot", "out")
-        os.kill(pid, signal.SIGRTMIN)
+        send(job.pid, signal.SIGRTMIN)
         assert job.wait() == 0
     assert Output("out").hits() == 3
 

@@ -20,6 +20,8 @@
 #define MAX_RING_BYTES (128U << 20)
 #define MAX_ADOPTION_ROUNDS 16
 #define WATCHDOG_NS (500 * NS_PER_MS)
+/* Not one of the signals that are passed on to the command; see launch/signals.h. */
+#define WATCHDOG_SIGNAL SIGVTALRM
 
 static void interrupt(int signal _unused_)
 {
@@ -32,11 +34,11 @@ static void interrupt(int signal _unused_)
 static void start_watchdog(void)
 {
 	struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
-	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN};
+	struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = WATCHDOG_SIGNAL};
 	struct itimerspec period = {{0, WATCHDOG_NS}, {0, WATCHDOG_NS}};
 	timer_t timer;
 
-	if (sigaction(SIGRTMIN, &action, NULL) == 0 &&
+	if (sigaction(WATCHDOG_SIGNAL, &action, NULL) == 0 &&
 	    timer_create(CLOCK_MONOTONIC, &event, &timer) == 0)
 		timer_settime(timer, 0, &period, NULL);
 }

@@ -17,6 +17,8 @@ int signals_take(struct signal_state *saved)
 	sigemptyset(&set);
 	for (size_t i = 0; i < ARRAY_SIZE(taken); i++)
 		sigaddset(&set, taken[i]);
+	for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+		sigaddset(&set, number);
 	if (sigprocmask(SIG_BLOCK, &set, &saved->mask) < 0 ||
 	    sigaction(SIGCHLD, &plain, &saved->on_child) < 0)
 		return -errno;

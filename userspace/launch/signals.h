@@ -1,4 +1,7 @@
-/* The signals that profkeep passes on to its command: HUP, INT, QUIT, TERM, USR1, USR2 and ALRM. */
+/*
+ * The signals that profkeep passes on to its command: HUP, INT, QUIT, TERM, USR1, USR2, ALRM and
+ * the real-time signals.
+ */
 #pragma once
 
 #include <signal.h>
