@@ -124,6 +124,39 @@ def test_copies_of_a_header_function_add_up_among_namesakes(shop, work):
     assert report_lines()[0]["step.h", 2] == 4
 
 
+def test_copies_of_a_header_function_add_up_beside_a_discarded_file(shop, work):
+    user = '#include "../step.h"\nint {}(void) {{ return step(); }}'
+    link_units(shop, {"step.h": STEP, "a/io.c": user.format("a"), "b/io.c": user.format("b"),
+                      "c/io.c": "int c(void) { return 0; }",
+                      "main.c": "int a(void), b(void); int main(void) { return a() + b() + b(); }"},
+               "-Wl,--gc-sections")
+    lines, messages = report_lines()
+    assert lines["step.h", 2] == 3 and "step" not in messages
+
+
+@pytest.mark.parametrize("version", [14, 22])
+def test_a_negative_of_clangs_own_making_changes_no_count(shop, work, version):
+    Path("a.cc").write_text("int f(int i) noexcept { return i; }\nint main() {\n  int n = 0;\n"
+                            "  for (int i = 0; i < 20; i++) {\n"
+                            "    try { n += f(i); } catch (...) {}\n  }\n  return 0;\n}\n")
+    run(need(f"clang++-{version}"), *COVERAGE, "a.cc", *shop.flags(), "-o", "program")
+    assert shop.collect(LINKED, "./program").run["modules"][0]["mended"] == []
+    lines, _ = report_lines()
+    assert [lines["a.cc", line] for line in (2, 3, 5)] == [1, 1, 20]
+
+
+@pytest.mark.parametrize("lto", ["-flto", "-flto=thin"])
+def test_weak_function_overridden_under_lto(shop, work, lto):
+    Path("weak.c").write_text("__attribute__((weak)) int hook(void) {\n  return 1;\n}\n"
+                              "int main(void) { return hook(); }")
+    Path("strong.c").write_text("int hook(void) {\n  return 0;\n}")
+    run(need("clang-19"), *COVERAGE, lto, "-fuse-ld=lld", "weak.c", "strong.c", *shop.flags(),
+        "-o", "program")
+    shop.collect(LINKED, "./program")
+    lines, messages = report_lines()
+    assert lines.get(("weak.c", 2), 0) == 0 and "hook" in messages
+
+
 def test_overridden_weak_function_is_not_shown_as_run(shop, work):
     link_units(shop, {"weak.c": "__attribute__((weak)) int hook(void) {\n  return 1;\n}",
                       "main.c": "int hook(void) {\n  return 0;\n}\n"

@@ -11,7 +11,7 @@
 enum {
 	RAN = 1,       /* the counters or the history show that the region ran */
 	MUST_SHOW = 2, /* its floor is 1 */
-	HOPELESS = 4,  /* no counter can raise the region, so its floor is ignored */
+	HOPELESS = 4,  /* the region cannot or must not be raised, so its floor is ignored */
 };
 
 /* Three arrays of terms, in the mender's one allocation. */
@@ -168,6 +168,33 @@ static void set_states(struct llvm_mender *mender, const uint64_t *terms, const 
 }
 
 /*
+ * clang emits no increment for the code after a `try` whose body cannot throw. That counter stays
+ * 0, so a loop around the `try` has a negative exit count although nothing went wrong. Raising
+ * another counter would falsify counts that are exact. So this function spares each region that the
+ * stock runtime would have negative too, if a counter that adds to the region never counted.
+ */
+static void spare_clang_negatives(struct llvm_mender *mender, const uint64_t *stock_terms,
+				  uint64_t *weights)
+{
+	const struct llvm_mapping *mapping = &mender->mapping;
+	uint64_t work_limit = mender->work + MAX_WORK_PER_ATTEMPT;
+
+	/* Counts that began in the middle of the function have zeros for another reason. */
+	if (!mapping->counter_count || !stock_terms[LLVM_FIRST_COUNTER_TERM])
+		return;
+	for (size_t i = 0; i < mapping->region_count && mender->work < work_limit; i++) {
+		if ((int64_t)stock_terms[mapping->regions[i].term] >= 0)
+			continue;
+		llvm_mapping_weigh(mapping, mapping->regions[i].term, weights);
+		mender->work += llvm_mapping_term_count(mapping);
+		for (size_t term = LLVM_FIRST_COUNTER_TERM;
+		     term < LLVM_FIRST_COUNTER_TERM + mapping->counter_count; term++)
+			if ((int64_t)weights[term] > 0 && !stock_terms[term])
+				mender->states[i] |= HOPELESS;
+	}
+}
+
+/*
  * Makes up to three attempts, and leaves the result in arrays->terms:
  *
  * 1. starting from the counters;
@@ -235,8 +262,14 @@ int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64
 	if (history)
 		evaluate(mender, arrays.trial, history);
 	set_states(mender, arrays.terms, history ? arrays.trial : NULL, goal);
-	if (first_short_region(mender, arrays.terms) == mapping->region_count ||
-	    !solve(mender, &arrays, counters, history) || !memcmp(counters, result, bytes))
+	if (mender->is_clang)
+		spare_clang_negatives(mender, history ? arrays.trial : arrays.terms,
+				      arrays.weights);
+	if (first_short_region(mender, arrays.terms) == mapping->region_count)
+		return 0;
+	if (!solve(mender, &arrays, counters, history))
+		return -EBADMSG;
+	if (!memcmp(counters, result, bytes))
 		return 0;
 	memcpy(counters, result, bytes);
 	return 1;

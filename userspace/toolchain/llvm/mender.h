@@ -22,6 +22,7 @@
 /* The state of mending. It can be reused for the next function, to save allocations. */
 struct llvm_mender {
 	struct llvm_mapping mapping; /* the caller fills this with llvm_mapping_decode() */
+	bool is_clang;		     /* the caller sets this when clang made the mapping */
 	uint64_t work;		     /* steps taken so far, for the caller to bound */
 	uint64_t *terms;
 	size_t term_capacity;
@@ -42,8 +43,8 @@ void llvm_mender_deinit(struct llvm_mender *mender);
  * Otherwise it holds the same counters as the stock runtime would have them, with each child's
  * inherited counts added again, and serves as evidence of which regions ran.
  *
- * Returns 1 when it raised `counters`. Returns 0 when it left them alone, because they needed no
- * mending or because it found no solution. Fails with -EBADMSG or -ENOMEM.
+ * Returns 1 when it raised `counters`, and 0 when they needed no mending. Fails with -ENOMEM, or
+ * with -EBADMSG when the mapping is damaged or no solution was found; `counters` is then unchanged.
  */
 int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64_t *history,
 		    enum llvm_mend_goal goal);

@@ -19,7 +19,8 @@ struct mending_pass {
 	struct llvm_mender mender;
 	uint64_t *scratch; /* for one function's counters and history */
 	size_t scratch_capacity;
-	size_t skipped; /* functions whose mapping is damaged, or that came after the work limit */
+	size_t skipped; /* functions with a damaged mapping or no solution, or past the work limit
+			 */
 };
 
 static void pass_deinit(struct mending_pass *pass)
@@ -38,6 +39,7 @@ static int mend_function(struct mending_pass *pass, size_t function, uint64_t *c
 	if (mender->work < BASE_WORK + WORK_PER_BYTE * pass->module->covfun.size)
 		r = llvm_covfun_load_mapping(pass->module, function, &mender->mapping);
 	mender->work += mender->mapping.encoded_bytes;
+	mender->is_clang = !pass->module->is_rustc;
 	if (r == 0)
 		r = llvm_mender_run(mender, counters, history, goal);
 	pass->skipped += r == -EBADMSG;
@@ -167,6 +169,7 @@ int llvm_mending_child(struct llvm_tally *tally, const struct sample *sample, st
 		tally->surplus[added->items[i].index] += added->items[i].value;
 	for (size_t i = 0; i < list.mended.count; i++)
 		tally->surplus[list.mended.items[i].index] -= list.mended.items[i].value;
+	tally->most_skipped = MAX(tally->most_skipped, list.pass.skipped);
 	replace_counts(added, &list);
 	return 0;
 }
@@ -204,6 +207,7 @@ int llvm_mending_total(const struct llvm_tally *tally, uint64_t *counters, bool 
 			return r;
 		mended[index] |= r;
 	}
+	pass.skipped = MAX(pass.skipped, tally->most_skipped);
 	if (pass.skipped)
 		findings_add(
 			findings, &not_mended, pass.module->base.path,

@@ -147,14 +147,12 @@ static uint32_t latest_unit(struct sorting *sorting, size_t function)
 }
 
 /*
- * Checks every unit that `function` can come from, starting at `earliest`. Returns 1 when none of
- * them is a rival, 0 when some unit is, or -ENOMEM.
+ * Checks the units from `earliest` to `latest`. Returns 1 when none of them is a rival, 0 when some
+ * unit is, or -ENOMEM.
  */
-static int lacks_rival(struct sorting *sorting, size_t function, size_t earliest,
+static int lacks_rival(struct sorting *sorting, size_t earliest, size_t latest,
 		       const struct suspect *suspect)
 {
-	uint32_t latest = latest_unit(sorting, function);
-
 	for (size_t unit = earliest; unit <= latest; unit++) {
 		int verdict = judge_unit(sorting, unit, suspect);
 
@@ -164,23 +162,6 @@ static int lacks_rival(struct sorting *sorting, size_t function, size_t earliest
 			return 0;
 	}
 	return 1;
-}
-
-/*
- * For a function whose definition has a function already. Returns 1 when it is another copy, 0 when
- * it may be a namesake, or -ENOMEM.
- */
-static int is_later_copy(struct sorting *sorting, size_t function,
-			 const struct llvm_definition *definition)
-{
-	struct suspect suspect;
-
-	if (examine(sorting->module, definition, &suspect) < 0)
-		return -ENOMEM;
-	/* Rust's names are unique over all crates. */
-	if (suspect.is_rust)
-		return 1;
-	return lacks_rival(sorting, function, sorting->unit_so_far, &suspect);
 }
 
 /* How often a function's name appears in __llvm_prf_names, and its first two positions there. */
@@ -202,6 +183,53 @@ static struct mentions find_mentions(struct sorting *sorting, size_t function)
 			break;
 	}
 	return found;
+}
+
+/*
+ * A unit that includes a header has the names of the header's functions, used or not. So when a
+ * name appears just as often as there are such units, no other unit has a function of that name.
+ * Returns 1 if that is so, 0, or -ENOMEM.
+ */
+static int is_only_in_copies(struct sorting *sorting, size_t function,
+			     const struct suspect *suspect)
+{
+	size_t copies = 0;
+
+	for (size_t unit = 0; unit < sorting->module->sources->unit_count; unit++) {
+		int verdict = judge_unit(sorting, unit, suspect);
+
+		if (verdict < 0)
+			return verdict;
+		if (sorting->work > MAX_WORK)
+			return 0;
+		copies += verdict == UNIT_HAS_COPY;
+	}
+	return copies == find_mentions(sorting, function).count;
+}
+
+/*
+ * For a function whose definition has a function already. Returns 1 when it is another copy, 0 when
+ * it may be a namesake, or -ENOMEM.
+ */
+static int is_later_copy(struct sorting *sorting, size_t function,
+			 const struct llvm_definition *definition)
+{
+	struct suspect suspect;
+
+	if (examine(sorting->module, definition, &suspect) < 0)
+		return -ENOMEM;
+	/* Rust's names are unique over all crates. */
+	if (suspect.is_rust)
+		return 1;
+	/* With LTO, the record of a weak function's replacement does not lie in its unit's place.
+	 */
+	if (!suspect.prefix_length)
+		return lacks_rival(sorting, 0, sorting->module->sources->unit_count - 1, &suspect);
+
+	int r = lacks_rival(sorting, sorting->unit_so_far, latest_unit(sorting, function),
+			    &suspect);
+
+	return r == 0 ? is_only_in_copies(sorting, function, &suspect) : r;
 }
 
 /*
@@ -245,8 +273,13 @@ static int is_first_copy(struct sorting *sorting, size_t function,
 		return -ENOMEM;
 	if (suspect.is_rust)
 		return 1;
-	return lacks_rival(sorting, function, MAX(definition->unit, sorting->unit_so_far),
-			   &suspect);
+
+	int r = lacks_rival(sorting, MAX(definition->unit, sorting->unit_so_far),
+			    latest_unit(sorting, function), &suspect);
+
+	if (r == 0 && suspect.prefix_length)
+		return is_only_in_copies(sorting, function, &suspect);
+	return r;
 }
 
 /* 1 when a function is a copy of the definition of its name, 0, or -ENOMEM. */

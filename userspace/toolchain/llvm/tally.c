@@ -63,6 +63,7 @@ int llvm_tally_clone(const struct tally *base, struct tally **out, struct error 
 
 	clone->any_exit = tally->any_exit;
 	clone->any_count = tally->any_count;
+	clone->most_skipped = tally->most_skipped;
 	clone->counts_elsewhere = tally->counts_elsewhere;
 	memcpy(clone->counters, tally->counters, bytes);
 	memcpy(clone->bitmaps, tally->bitmaps, tally->module->bitmaps.size);

@@ -25,6 +25,7 @@ struct llvm_tally {
 	 * child.
 	 */
 	uint64_t *surplus;
+	size_t most_skipped; /* the most functions that could not be mended in any one child */
 	uint8_t *bitmaps;
 	bool *mended; /* for each function: mending has raised one of its counters */
 	struct llvm_values values;
