@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from support.menu import COVERAGE, build, collect, line_of
+from support.menu import COVERAGE, build, collect, line_of, runtime_flags
 from support.output import drop_line_tables, edit_run, tracefile
 from support.tools import PROFKEEP, need, need_root, run
 
@@ -225,14 +225,16 @@ def test_a_source_may_be_newer_than_its_object_and_have_any_name(work):
     assert "DA:2,1\n" in report("out", "--lcov", "-").stdout
 
 
-def test_cargo_with_a_doctest(work):
+@pytest.mark.parametrize("edition, doctest_flags", [(2021, ""), (2024, "-Cinstrument-coverage")])
+def test_cargo_with_a_doctest(work, edition, doctest_flags):
     need_root()
     Path("src").mkdir()
-    Path("Cargo.toml").write_text('[package]\nname = "two"\nversion = "0.1.0"\nedition = "2021"\n')
+    Path("Cargo.toml").write_text(
+        f'[package]\nname = "two"\nversion = "0.1.0"\nedition = "{edition}"\n')
     Path("src/lib.rs").write_text("/// ```\n/// two::two();\n/// ```\npub fn two() -> u8 { 2 }\n"
                                   "#[test]\nfn is_two() { assert_eq!(two(), 2) }\n")
     run(PROFKEEP, "run", "-o", "out", "--", need("cargo"), "test", "--offline",
-        env={"RUSTFLAGS": "-Cinstrument-coverage"})
+        env={"RUSTFLAGS": "-Cinstrument-coverage", "RUSTDOCFLAGS": doctest_flags})
     report("out", "--lcov", "all.info")
     assert list(tracefile("all.info")) == [str(work / "src/lib.rs")]
     assert tracefile("all.info")[str(work / "src/lib.rs")].items() >= {4: 2, 6: 1}.items()
@@ -313,3 +315,27 @@ def test_slow_work_shows_progress_and_stops_cleanly(work):
         child.terminate()
     os.close(terminal)
     assert child.returncode == -signal.SIGTERM and not os.listdir("scratch")
+
+
+def test_a_stock_file_that_fits_two_programs_counts_once(work):
+    for name, level in ("first", "-O0"), ("second", "-O1"):
+        build("clang-19")
+        run("clang-19", *COVERAGE, level, "-Wl,--build-id=none", "menu.c", "-o", name)
+    run(PROFKEEP, "run", "--no-bpf", "-o", "out", "--", "./first", "hot")
+    assert counts("out", "--object", "first", "--object", "second") == [1, 0, 0, 0]
+
+
+@pytest.mark.parametrize("compiler", ["gcc-12", "clang-19"])
+def test_functions_of_one_name_on_different_lines_count_apart(work, compiler):
+    Path("two.c").write_text("#ifdef A\nint impl(void) { return 0; }\n#else\n"
+                             "int impl(void) { return 1; }\n#endif\n"
+                             "int main(void)\n{\n return CALL;\n}\n")
+    for name, options in ("a", ["-DA", "-DCALL=impl()"]), ("b", ["-DCALL=0"]):
+        flags = (["--coverage", *runtime_flags("--gcc")] if compiler == "gcc-12"
+                 else COVERAGE + runtime_flags())
+        run(need(compiler), *options, "two.c", *flags, "-o", name)
+    collect("./a", "./b")
+    summary = json.loads(report("out", "--json", "--lcov", "all.info").stdout)
+    assert summary["functions"]["total"] == 3
+    assert {line for line in Path("all.info").read_text().split() if "FNDA" in line} == {
+        "FNDA:1,impl", "FNDA:0,impl@4", "FNDA:2,main"}

@@ -1,4 +1,6 @@
 """From the names that compilers record to the files that a report shows."""
+import json
+import os
 import shutil
 from pathlib import Path
 
@@ -36,9 +38,10 @@ def reported(*options):
     """{path from the working directory: lines}. `who` must take each path as it is printed."""
     run(PROFKEEP, "report", "out", "--lcov", "all.info", *options)
     files = tracefile("all.info")
-    for path, lines in files.items() if not options else ():
+    maps = options if "--path-map" in options else ()
+    for path, lines in files.items():
         line = max(lines, key=lines.get)
-        assert run(PROFKEEP, "who", "out", f"{path}:{line}").stdout == "one\n"
+        assert run(PROFKEEP, "who", "out", f"{path}:{line}", *maps).stdout == "one\n"
     return {str(Path(path).relative_to(Path.cwd())): lines for path, lines in files.items()}
 
 
@@ -114,3 +117,42 @@ def test_either_side_of_a_path_map_may_be_relative(work, compiler):
     for old in "old", "./old/", f"../{work.name}/old", work / "old":
         assert list(reported("--path-map", f"{old}=new")) == ["new/m.c"]
     assert list(reported("--path-map", "ol=new")) == ["old/m.c"]
+
+
+@pytest.mark.parametrize("name", [b"r\xe9%41", b"tab\t", b"both\t\xe9"])
+def test_a_name_that_cannot_be_printed(work, compiler, name):
+    write(f"tree/{os.fsdecode(name)}/m.c")
+    os.symlink(name, b"tree/link")
+    compile_in("tree", compiler, "link/m.c")
+    collect("tree/a.out")
+    before = run(PROFKEEP, "report", "out", "--json").stdout
+    shutil.rmtree("tree")
+    assert run(PROFKEEP, "report", "out", "--json").stdout == before
+    path = json.loads(before)["files"][0]["path"]
+    assert path == f"{work}/tree/{name.decode(errors='replace')}/m.c".replace("\ufffd", "?")
+    for printed in path, path.replace("\t", "?"):
+        assert run(PROFKEEP, "who", "out", f"{printed}:2").stdout == "one\n"
+
+
+def test_a_missing_source_has_one_name_in_any_folder(work, compiler):
+    write("tree/src/m.c")
+    compile_in("tree", compiler, f"-ffile-prefix-map={work}/tree=.", work / "tree/src/m.c")
+    shutil.rmtree("tree/src")
+    collect("tree/a.out")
+    here, there = (run(PROFKEEP, "report", work / "out", "--json", cwd=folder).stdout
+                   for folder in (".", "tree"))
+    path = json.loads(here)["files"][0]["path"]
+    assert here == there and path.endswith("src/m.c")
+    assert run(PROFKEEP, "who", "out", f"{path}:2").stdout == "one\n"
+
+
+def test_one_name_for_two_files_is_pointed_out(work, compiler):
+    for version in "v1", "v2":
+        write(f"{version}/m.c", f"int {version}(void) {{ return 0; }}\n{MAIN}")
+        Path("current").unlink(missing_ok=True)
+        Path("current").symlink_to(version)
+        compile_in("current", compiler, work / "current/m.c")
+        collect("current/a.out")
+        Path("out").rename(f"out-{version}")
+    assert "different files" not in run(PROFKEEP, "report", "out-v1").stderr
+    assert "different files under one name" in run(PROFKEEP, "report", "out-v1", "out-v2").stderr

@@ -1,5 +1,6 @@
 #include "base/text.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -108,4 +109,33 @@ char *text_shell_quote(const char *word)
 	}
 	stpcpy(out, "'");
 	return quoted;
+}
+
+char *text_percent_encode(const char *text)
+{
+	char *encoded = calloc(strlen(text) + 1, 3), *out = encoded;
+
+	for (const unsigned char *at = (const unsigned char *)text; encoded && *at; at++) {
+		if (*at == '%' || *at >= 0x80)
+			out += sprintf(out, "%%%02X", *at);
+		else
+			*out++ = *at;
+	}
+	return encoded;
+}
+
+void text_percent_decode(char *text)
+{
+	const char *at = text;
+
+	while (*at) {
+		if (*at == '%' && isxdigit((unsigned char)at[1]) &&
+		    isxdigit((unsigned char)at[2])) {
+			*text++ = strtoul((char[]){at[1], at[2], 0}, NULL, 16);
+			at += 3;
+		} else {
+			*text++ = *at++;
+		}
+	}
+	*text = '\0';
 }

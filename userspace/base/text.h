@@ -22,3 +22,8 @@ int text_to_u64(const char *text, uint64_t max, uint64_t *value);
 char *text_format(const char *format, ...) _printf_(1);
 /* `word` as a shell reads it back; quoted only when it has to be. */
 char *text_shell_quote(const char *word);
+/* `text` with '%' and each byte outside ASCII written as %XX, as in a URL. */
+char *text_percent_encode(const char *text);
+
+/* Undoes text_percent_encode(), in place. */
+void text_percent_decode(char *text);

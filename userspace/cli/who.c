@@ -9,26 +9,30 @@ extern const struct command command_who;
 
 struct who_request {
 	struct word_list binary_folders;
+	struct path_options paths;
 	bool ignore_missing;
 };
 
 static void request_deinit(struct who_request *request)
 {
 	free(request->binary_folders.items);
+	free(request->paths.maps.items);
 }
 
 static int answer(const struct who_request *request, char *const *names, size_t count,
 		  const char *place)
 {
-	static const struct path_rules no_rules;
+	_cleanup_(path_rules_deinit) struct path_rules rules = {0};
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
 	_cleanup_(module_set_deinit) struct module_set modules = {0};
 	struct error error;
 
+	if (path_rules_init(&rules, &request->paths) < 0)
+		return command_fail("out of memory");
 	if (run_dirs_init(&dirs, names, count, &error) < 0)
 		return command_fail(error.text);
 	run_dirs_warn(&dirs);
-	module_set_init(&modules, &no_rules, &request->binary_folders, request->ignore_missing);
+	module_set_init(&modules, &rules, &request->binary_folders, request->ignore_missing);
 	if (module_set_add_runs(&modules, &dirs, &error) < 0)
 		return command_fail(error.text);
 
@@ -43,10 +47,12 @@ static int run(int argc, char **argv)
 {
 	enum {
 		BINARIES = 256,
+		PATH_MAP,
 		IGNORE_MISSING
 	};
 	static const struct option options[] = {
 		{"binaries", required_argument, NULL, BINARIES},
+		{"path-map", required_argument, NULL, PATH_MAP},
 		{"ignore-missing", no_argument, NULL, IGNORE_MISSING},
 		{"help", no_argument, NULL, 'h'},
 		{0},
@@ -57,6 +63,10 @@ static int run(int argc, char **argv)
 		if (option < BINARIES)
 			return command_other_option(&command_who, option, argv);
 		if (option == BINARIES && word_list_add(&request.binary_folders, optarg) < 0)
+			return command_fail("out of memory");
+		if (option == PATH_MAP && !strchr(optarg, '='))
+			return command_misuse(&command_who, "--path-map takes OLD=NEW");
+		if (option == PATH_MAP && word_list_add(&request.paths.maps, optarg) < 0)
 			return command_fail("out of memory");
 		request.ignore_missing |= option == IGNORE_MISSING;
 	}
@@ -76,8 +86,9 @@ static const char help[] =
 "'profkeep label', 'profkeep mark' and 'profkeep run --label-env'.\n"
 "\n"
 "Options:\n"
-"  --binaries DIR    look under DIR for binaries and .gcno files\n"
-"  --ignore-missing  leave out modules that need a binary that is gone\n"
+"  --binaries DIR      look under DIR for binaries and .gcno files\n"
+"  --path-map OLD=NEW  find sources and binaries of OLD under NEW\n"
+"  --ignore-missing    leave out modules that need a binary that is gone\n"
 "\n"
 "Examples:\n"
 "  profkeep who profkeep.out parse_header\n"

@@ -32,6 +32,7 @@ void source_list_deinit(struct source_list *list)
 	HASH_CLEAR(by_path, list->certain);
 	HASH_DESTROY(list->entries, entry_destroy);
 	list->guesses = NULL;
+	list->disputed = NULL;
 }
 
 /* A relative name can mean a different file in each module, so its key names the module too. */
@@ -148,24 +149,47 @@ int source_list_find(struct source_list *list, const struct source_name *name, c
 	return 0;
 }
 
-static int load_entries(struct source_list *list, json_object *sources)
+/* Takes over `path`, which is NULL for a withdrawn entry. 0, -EBADMSG or -ENOMEM. */
+static int load_entry(struct source_list *list, const char *key, char *path)
 {
-	json_object_object_foreach(sources, key, value) {
-		bool is_found = json_object_is_type(value, json_type_string);
-		struct source_entry *entry;
-		char *path = NULL;
+	_cleanup_free_ char *owned = path;
+	struct source_entry *entry;
 
-		if (value && (!is_found || *json_object_get_string(value) != '/'))
+	if (path && *path != '/')
+		return -EBADMSG;
+	HASH_FIND_STR(list->entries, key, entry);
+	if (entry) {
+		if (path && entry->path && strcmp(path, entry->path) != 0)
+			list->disputed = entry->key;
+		return 0;
+	}
+	entry = add_entry(list, key, TAKE_PTR(owned));
+	if (!entry || mark_certain(list, entry) < 0)
+		return -ENOMEM;
+	entry->is_withdrawn = !entry->path;
+	return 0;
+}
+
+static int load_entries(struct source_list *list, json_object *sources, bool is_encoded)
+{
+	json_object_object_foreach(sources, stored_key, value) {
+		if (value && !json_object_is_type(value, json_type_string))
 			return -EBADMSG;
-		HASH_FIND_STR(list->entries, key, entry);
-		if (entry)
-			continue;
-		if (is_found && !(path = strdup(json_object_get_string(value))))
+
+		_cleanup_free_ char *key = strdup(stored_key);
+		_cleanup_free_ char *path = value ? strdup(json_object_get_string(value)) : NULL;
+
+		if (!key || (value && !path))
 			return -ENOMEM;
-		entry = add_entry(list, key, path);
-		if (!entry || mark_certain(list, entry) < 0)
-			return -ENOMEM;
-		entry->is_withdrawn = !is_found;
+		if (is_encoded)
+			text_percent_decode(key);
+		if (is_encoded && path)
+			text_percent_decode(path);
+
+		int r = load_entry(list, key, TAKE_PTR(path));
+
+		if (r < 0)
+			return r;
 	}
 	return 0;
 }
@@ -176,6 +200,7 @@ int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 	_cleanup_json_ json_object *file = NULL;
 	int r = json_read_file(dir_fd, SOURCE_LIST_FILE, MAX_FILE_BYTES, &file);
 	json_object *sources = json_get(file, "sources", json_type_object);
+	json_object *encoded = json_get(file, "encoded", json_type_object);
 	uint64_t format = json_get_u64(file, "format");
 
 	if (r == -ENOENT)
@@ -186,7 +211,9 @@ int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 				 ", which is newer than this profkeep's; upgrade profkeep",
 				 dir_name, format);
 	if (r == 0)
-		r = format && sources ? load_entries(list, sources) : -EBADMSG;
+		r = format && sources ? load_entries(list, sources, false) : -EBADMSG;
+	if (r == 0 && encoded)
+		r = load_entries(list, encoded, true);
 	if (r == -EBADMSG)
 		return error_set(error, r, "%s/" SOURCE_LIST_FILE " is half-written or damaged",
 				 dir_name);
@@ -206,11 +233,19 @@ static int is_utf8(const char *text)
 	return !strcmp(copy, text);
 }
 
+/* A `path` of NULL is written as null. 0 or -ENOMEM. */
+static int put_pair(json_object *sources, const char *key, const char *path)
+{
+	if (!path)
+		return json_object_object_add(sources, key, NULL) < 0 ? -ENOMEM : 0;
+	return json_set_text(sources, key, path) ? 0 : -ENOMEM;
+}
+
 /*
- * Adds an entry to the JSON object, as null if it was withdrawn. An entry that found no file, or is
- * not UTF-8, is left out, and each report then looks for that source again.
+ * Adds an entry to `sources`, or to `encoded` if it is not UTF-8. An entry that found no file is
+ * left out, and each report then looks for that source again.
  */
-static int put_entry(json_object *sources, const struct source_entry *entry)
+static int put_entry(json_object *sources, json_object *encoded, const struct source_entry *entry)
 {
 	if (!entry->path && !entry->is_withdrawn)
 		return 0;
@@ -219,11 +254,17 @@ static int put_entry(json_object *sources, const struct source_entry *entry)
 
 	if (r > 0 && entry->path)
 		r = is_utf8(entry->path);
-	if (r <= 0)
+	if (r < 0)
 		return r;
-	if (!entry->path)
-		return json_object_object_add(sources, entry->key, NULL) < 0 ? -ENOMEM : 0;
-	return json_set_text(sources, entry->key, entry->path) ? 0 : -ENOMEM;
+	if (r > 0)
+		return put_pair(sources, entry->key, entry->path);
+
+	_cleanup_free_ char *key = text_percent_encode(entry->key);
+	_cleanup_free_ char *path = entry->path ? text_percent_encode(entry->path) : NULL;
+
+	if (!key || (entry->path && !path))
+		return -ENOMEM;
+	return put_pair(encoded, key, path);
 }
 
 static int write_list(const struct source_list *list, int dir_fd, struct error *error)
@@ -233,12 +274,14 @@ static int write_list(const struct source_list *list, int dir_fd, struct error *
 
 	_cleanup_json_ json_object *file = json_object_new_object();
 	_cleanup_json_ json_object *sources = json_object_new_object();
+	_cleanup_json_ json_object *encoded = json_object_new_object();
 
 	if (!json_set_u64(file, "format", SOURCE_LIST_FORMAT) ||
-	    !json_set(file, "sources", json_object_get(sources)))
+	    !json_set(file, "sources", json_object_get(sources)) ||
+	    !json_set(file, "encoded", json_object_get(encoded)))
 		return error_no_memory(error);
 	for (const struct source_entry *entry = list->entries; entry; entry = entry->hh.next)
-		if (put_entry(sources, entry) < 0)
+		if (put_entry(sources, encoded, entry) < 0)
 			return error_no_memory(error);
 
 	int r = json_replace_file(dir_fd, SOURCE_LIST_FILE, file);

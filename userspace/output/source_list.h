@@ -17,6 +17,7 @@ struct source_list {
 	struct source_entry *entries; /* by recorded name */
 	struct source_entry *certain; /* the entries found without a guess, by their file */
 	struct source_entry *guesses; /* guesses that source_list_settle() has yet to check */
+	const char *disputed; /* a name for which two loaded directories have different files */
 };
 
 void source_list_deinit(struct source_list *list);

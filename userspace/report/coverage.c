@@ -72,15 +72,17 @@ static int compare_places(const void *left, const void *right)
 	return order ? order : COMPARE(a->item.outcome, b->item.outcome);
 }
 
-/*
- * Functions are matched by name and not by line, because compilers disagree on the line: GCC gives
- * the line of the function's name, and clang gives the line of its opening brace.
- */
+/* A file can define a name on several lines, between which an #ifdef chooses. */
 static int compare_names(const void *left, const void *right)
 {
 	const struct coverage_entry *a = left, *b = right;
+	int order = strcmp(a->item.name, b->item.name);
 
-	return strcmp(a->item.name, b->item.name);
+	if (order)
+		return order;
+	if (a->item.line != b->item.line)
+		return COMPARE(a->item.line, b->item.line);
+	return COMPARE(a->toolchain, b->toolchain);
 }
 
 static int compare_lines_then_names(const void *left, const void *right)
@@ -103,6 +105,14 @@ static void sort(struct coverage_list *list, comparison_fn_t compare)
 }
 
 /* Sorts the list, and merges each group of equal items into one. Sums stop at UINT64_MAX. */
+/* Frees the name of `item`. */
+static void absorb(struct coverage_item *sum, const struct coverage_item *item)
+{
+	sum->count += MIN(item->count, UINT64_MAX - sum->count);
+	sum->reached |= item->reached;
+	free((char *)item->name);
+}
+
 static void add_up_equal_items(struct coverage_list *list, enum coverage_kind kind)
 {
 	comparison_fn_t compare = kind == COVERAGE_FUNCTION ? compare_names : compare_places;
@@ -112,19 +122,39 @@ static void add_up_equal_items(struct coverage_list *list, enum coverage_kind ki
 		return;
 	sort(list, compare);
 	for (size_t i = 1; i < list->count; i++) {
-		struct coverage_item *sum = &list->entries[last].item;
-		const struct coverage_item *item = &list->entries[i].item;
-
-		if (compare(&list->entries[last], &list->entries[i]) != 0) {
+		if (compare(&list->entries[last], &list->entries[i]) != 0)
 			list->entries[++last] = list->entries[i];
-			continue;
-		}
-		sum->count += MIN(item->count, UINT64_MAX - sum->count);
-		sum->line = MIN(sum->line, item->line);
-		sum->reached |= item->reached;
-		free((char *)item->name);
+		else
+			absorb(&list->entries[last].item, &list->entries[i].item);
 	}
 	list->count = last + 1;
+}
+
+/*
+ * Compilers disagree on a function's line: GCC gives the line of its name, and clang the line of
+ * its opening brace. So a function is joined with the next ones of its name from other toolchains.
+ * The list is in the order of compare_names().
+ */
+static void join_across_toolchains(struct coverage_list *list)
+{
+	uint64_t joined = 0; /* a bit for each toolchain in the last function that was kept */
+	size_t kept = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		struct coverage_entry entry = list->entries[i];
+		uint64_t bit = 1ULL << entry.toolchain;
+
+		entry.repeats_name =
+			kept && !strcmp(list->entries[kept - 1].item.name, entry.item.name);
+		if (entry.repeats_name && !(joined & bit)) {
+			absorb(&list->entries[kept - 1].item, &entry.item);
+			joined |= bit;
+		} else {
+			list->entries[kept++] = entry;
+			joined = bit;
+		}
+	}
+	list->count = kept;
 }
 
 int coverage_add(struct coverage_file *file, enum coverage_kind kind,
@@ -184,6 +214,7 @@ static void finish_file(struct coverage *coverage, struct coverage_file *file)
 
 		add_up_equal_items(list, kind);
 		if (kind == COVERAGE_FUNCTION) {
+			join_across_toolchains(list);
 			sort(list, compare_lines_then_names);
 			file->ratios[kind] = count_lines(list);
 		} else {

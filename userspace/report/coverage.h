@@ -17,6 +17,7 @@ struct coverage_entry {
 	 * toolchains are never added together.
 	 */
 	uint32_t toolchain;
+	bool repeats_name; /* a function on an earlier line of the file has this name too */
 };
 
 struct coverage_list {

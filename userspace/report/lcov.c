@@ -7,6 +7,14 @@ static void write_name(const char *name, FILE *out)
 {
 	for (; *name; name++)
 		putc_unlocked(*name == '\n' || *name == '\r' ? '?' : *name, out);
+}
+
+/* lcov takes a name for one function, so a later function of that name gets its line added. */
+static void write_function_name(const struct coverage_entry *function, FILE *out)
+{
+	write_name(function->item.name, out);
+	if (function->repeats_name)
+		fprintf(out, "@%" PRIu32, function->item.line);
 	putc_unlocked('\n', out);
 }
 
@@ -30,12 +38,12 @@ static void write_functions(const struct coverage_list *list, FILE *out)
 	for (size_t i = 0; i < list->count; i++) {
 		fputs_unlocked("FN:", out);
 		write_number(list->entries[i].item.line, ',', out);
-		write_name(list->entries[i].item.name, out);
+		write_function_name(&list->entries[i], out);
 	}
 	for (size_t i = 0; i < list->count; i++) {
 		fputs_unlocked("FNDA:", out);
 		write_number(list->entries[i].item.count, ',', out);
-		write_name(list->entries[i].item.name, out);
+		write_function_name(&list->entries[i], out);
 		hit += list->entries[i].item.count != 0;
 	}
 	fprintf(out, "FNF:%zu\nFNH:%zu\n", list->count, hit);
@@ -85,6 +93,7 @@ static void write_file(const struct coverage_file *file, FILE *out)
 
 	fputs("SF:", out);
 	write_name(file->path, out);
+	putc_unlocked('\n', out);
 	write_functions(&file->lists[COVERAGE_FUNCTION], out);
 	write_branches(&file->lists[COVERAGE_BRANCH], out);
 	fprintf(out, "BRF:%" PRIu64 "\nBRH:%" PRIu64 "\n", ratios[COVERAGE_BRANCH].total,

@@ -186,8 +186,8 @@ static int explain_nothing(const struct measurement *measurement, struct error *
 
 	if (module)
 		return error_set(error, -ENODATA,
-				 "%s has counters but no source lines; build with %s. For PGO, use "
-				 "--profdata",
+				 "%s has counters but no source lines; build with %s, and keep the "
+				 "build tree until the run ends. For PGO, use --profdata",
 				 report_module_path(module),
 				 module->toolchain->reporting->coverage_flags);
 	error_write(error, 0, "%s has no module to report on; build",

@@ -10,8 +10,9 @@
 
 /* Code that is not the user's own. clang leaves system headers out by itself. */
 static const char *const FOREIGN[] = {
-	"/usr/include/*",      "/usr/lib/*",	 "/rustc/*",
-	"*/.cargo/registry/*", "*/.cargo/git/*", "*/.rustup/toolchains/*",
+	"/usr/include/*",	    "/usr/lib/*",     "/rustc/*",
+	"*/.cargo/registry/*",	    "*/.cargo/git/*", "*/.rustup/toolchains/*",
+	"*/rustdoctest*/doctest_*",
 };
 
 /* Takes over `from`, which is NULL after a failed allocation. */

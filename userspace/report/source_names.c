@@ -1,5 +1,6 @@
 #include "report/source_names.h"
 
+#include "base/log.h"
 #include "base/path.h"
 #include "toolchain/source_path.h"
 
@@ -14,6 +15,10 @@ int source_names_init(struct source_names *names, const struct run_dirs *dirs,
 		if (r < 0)
 			return r;
 	}
+	if (names->list.disputed)
+		log_message("the runs found different files under one name, such as %.*s; their "
+			    "counts are added up under the first run's file",
+			    (int)strcspn(names->list.disputed, "\n"), names->list.disputed);
 	return 0;
 }
 
@@ -66,10 +71,10 @@ int source_names_get(struct source_names *names, const struct module *module,
 		out->path = source_path_canonical(mapped);
 	else if (found)
 		out->path = path_join(NULL, found);
-	else if (*recorded == '/')
-		out->path = strdup(recorded);
-	else
+	else if (*recorded != '/' && exists(recorded))
 		out->path = source_path_canonical(recorded);
+	else
+		out->path = strdup(recorded);
 	out->recorded = mapped_recorded ? TAKE_PTR(mapped_recorded) : TAKE_PTR(recorded);
 	return out->path ? 0 : -ENOMEM;
 }

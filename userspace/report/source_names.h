@@ -12,7 +12,7 @@ struct source_names {
 };
 
 struct source_display {
-	char *path;	/* absolute */
+	char *path;	/* absolute, unless a relative name led to no file */
 	char *recorded; /* the compiler's name for it, tidied as text, and moved by --path-map */
 };
 

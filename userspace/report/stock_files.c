@@ -49,6 +49,11 @@ int stock_files_add_to(struct stock_files *files, struct tally *tally, struct er
 
 	for (size_t i = 0; reporting->tally_add_stock_file && i < files->count; i++) {
 		struct stock_file *file = &files->items[i];
+
+		/* Two builds of the same sources both fit a file that has no build id. */
+		if (file->is_claimed)
+			continue;
+
 		_cleanup_close_ int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
 		if (fd < 0)
@@ -58,7 +63,7 @@ int stock_files_add_to(struct stock_files *files, struct tally *tally, struct er
 
 		if (r < 0)
 			return r;
-		file->is_claimed |= r;
+		file->is_claimed = r;
 		added += r;
 	}
 	return added;

@@ -1,7 +1,7 @@
 /*
  * Stock files are the profiles that unlinked programs wrote through the compiler's own runtime, in
  * a run without BPF. run.json does not say which module wrote a file, so each file is offered to
- * each module.
+ * each module until one claims it.
  */
 #pragma once
 

@@ -156,6 +156,11 @@ static int open_file(struct coverage_sink *sink, const struct source_name *name,
 			 path_has_tail(display.recorded, place->file) ||
 			 !strcmp(display.path, place->canonical_file);
 
+	/* JSON and the terminal each show some bytes of a name as '?'. */
+	text_make_utf8(display.path);
+	is_wanted |= path_has_tail(display.path, place->file);
+	text_make_printable(display.path);
+	is_wanted |= path_has_tail(display.path, place->file);
 	*file = is_wanted ? target : NULL;
 	return 0;
 }
