@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 
-#define MAX_LOOK_BACK 16 /* how many earlier regions count_repeats() examines */
+#define MAX_LOOK_BACK 256 /* how far count_repeats() looks for the nearest equal region */
 
 /* How far the walk has come in one file of the mapping. */
 struct llvm_file_walk {
@@ -23,30 +23,35 @@ void llvm_places_deinit(struct llvm_places *places)
 {
 	free(places->items);
 	free(places->files);
+	free(places->repeats);
 	*places = (struct llvm_places){0};
 }
 
-/* The number of regions just before this one that have its kind and extent. */
-static uint64_t count_repeats(const struct llvm_mapping *mapping, const struct llvm_region *region)
+/*
+ * The number of earlier regions that have the kind and extent of region `index`. All the regions of
+ * a system header's macro have one extent: the point where the macro is used. `repeats` has the
+ * results for the earlier regions.
+ */
+static uint32_t count_repeats(const struct llvm_mapping *mapping, size_t index,
+			      const uint32_t *repeats)
 {
-	size_t reach = MIN(region - mapping->regions, MAX_LOOK_BACK);
-	uint64_t repeats = 0;
+	const struct llvm_region *region = &mapping->regions[index];
 
-	for (const struct llvm_region *other = region; other > region - reach;) {
-		other--;
+	for (size_t back = 1; back <= MIN(index, MAX_LOOK_BACK); back++) {
+		const struct llvm_region *other = region - back;
+
 		if (other->start != region->start || other->file != region->file)
 			break;
-		repeats += other->end == region->end && other->kind == region->kind;
+		if (other->end == region->end && other->kind == region->kind)
+			return repeats[index - back] + 1;
 	}
-	return repeats;
+	return 0;
 }
 
-static struct llvm_place place_region(const struct llvm_mapping *mapping,
-				      const struct llvm_region *region,
+static struct llvm_place place_region(const struct llvm_region *region, uint32_t repeats,
 				      const struct llvm_place *expansion, bool is_in_main_file)
 {
 	struct llvm_place place = {.region = region, .term = region->term};
-	uint64_t repeats = count_repeats(mapping, region);
 
 	if (expansion)
 		place.shown_at = expansion->shown_at;
@@ -91,8 +96,8 @@ static void walk(struct llvm_places *places, const struct llvm_mapping *mapping,
 		const struct llvm_region *region = &mapping->regions[file->next++];
 		struct llvm_place *place = &places->items[places->count++];
 
-		*place = place_region(mapping, region, file->expansion,
-				      region->file == places->main_file);
+		*place = place_region(region, places->repeats[region - mapping->regions],
+				      file->expansion, region->file == places->main_file);
 		if (region->kind != LLVM_REGION_EXPANSION) {
 			note_first_term(file, place);
 		} else if (places->files[region->expanded_file].is_entered) {
@@ -112,6 +117,7 @@ int llvm_places_find(struct llvm_places *places, const struct llvm_mapping *mapp
 	if (!mapping->region_count)
 		return -EBADMSG;
 	if (ARRAY_RESERVE(places->items, places->capacity, mapping->region_count) < 0 ||
+	    ARRAY_RESERVE(places->repeats, places->repeat_capacity, mapping->region_count) < 0 ||
 	    ARRAY_RESERVE(places->files, places->file_capacity, mapping->file_count) < 0)
 		return -ENOMEM;
 	memset(places->files, 0, mapping->file_count * sizeof(*places->files));
@@ -121,6 +127,7 @@ int llvm_places_find(struct llvm_places *places, const struct llvm_mapping *mapp
 
 		if (region->start > region->end)
 			return -EBADMSG;
+		places->repeats[i] = count_repeats(mapping, i, places->repeats);
 		if (!file->end)
 			file->next = i;
 		file->end = i + 1;

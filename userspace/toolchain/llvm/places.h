@@ -32,6 +32,8 @@ struct llvm_places {
 	uint32_t main_file; /* the first file that is not a macro's use */
 	struct llvm_file_walk *files;
 	size_t file_capacity;
+	uint32_t *repeats; /* for each region, how many equal regions come before it */
+	size_t repeat_capacity;
 };
 
 void llvm_places_deinit(struct llvm_places *places);
