@@ -17,7 +17,9 @@ def test_a_storm_of_forks_execs_and_kills(shop, work, route):
         peak() { "$1" snapshot out && grep VmHWM /proc/$PPID/status; }
         "$0" first $(($2 / 10)) $3 && peak $1 && "$0" rest $2 $3 && peak $1""",
                           shop.build(TREE / "storm.c", "-O1", linked=route.linked), shop.profkeep,
-                          total, SEED)
+                          total, SEED, complete=True if route.root else None)
+    # Without BPF, a program that is killed in the loader looks like one that ran in a sandbox.
+    assert output.causes() <= {"unlinked"}
     first, early_kib, rest, late_kib = map(int, re.findall(r"\d+", output.result.stdout))
     assert output.hits() == first + rest
     assert late_kib < early_kib + 4096

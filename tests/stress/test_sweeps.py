@@ -156,7 +156,8 @@ def test_system_calls_of_the_runtime(shop, work, route):
                               f"inject={name}:error={error}:when={n}", program, "forks",
                               options=["--quiet"], complete=None)
         assert was_injected(), (name, n, error)
-        if output.run["complete"]:
+        # strace counts for each process, so the same call fails in the children too.
+        if output.run["complete"] or output.causes() == {"shared-with-child"}:
             assert output.hits() == 120, (name, n, error)
         else:
             incomplete[name, n, error] = output.causes()

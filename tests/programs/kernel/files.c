@@ -25,7 +25,7 @@ int main(int argc, char **argv)
 	    write(fd, bytes, sizeof(bytes)) < 0)
 		return 1;
 
-	volatile char *mapped = mmap(NULL, sizeof(bytes), PROT_READ, MAP_SHARED, fd, 0);
+	volatile unsigned char *mapped = mmap(NULL, sizeof(bytes), PROT_READ, MAP_SHARED, fd, 0);
 
 	for (int i = *mapped; i < 100; i++)
 		hit();

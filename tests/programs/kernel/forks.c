@@ -50,8 +50,9 @@ static void kill_at_once(void)
 	for (int i = 0; i < 200; i++) {
 		int child = fork();
 
-		while (!child)
-			pause();
+		if (!child)
+			for (;;)
+				pause();
 		for (volatile int wait = 0; wait < i * 200;)
 			wait = wait + 1;
 		kill(child, SIGKILL);

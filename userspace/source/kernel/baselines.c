@@ -89,6 +89,19 @@ int part_extract(const struct module *module, int part, const struct snapshot *w
 	return r;
 }
 
+static uint64_t address_at(const struct snapshot *snapshot, size_t index)
+{
+	return index < snapshot->count ? snapshot->words[index].address : UINT64_MAX;
+}
+
+/* The value at `address` if the word at *index has that address, which is then passed; or 0. */
+static uint64_t take_value(const struct snapshot *snapshot, size_t *index, uint64_t address)
+{
+	if (*index == snapshot->count || snapshot->words[*index].address != address)
+		return 0;
+	return snapshot->words[(*index)++].value;
+}
+
 /* Compares only the counters that cannot fall without a reset, and only those in `part`. */
 static enum trend compare(const struct module *module, int part, struct snapshot before,
 			  struct snapshot now)
@@ -103,12 +116,10 @@ static enum trend compare(const struct module *module, int part, struct snapshot
 
 	enum trend trend = TREND_SAME;
 
-	for (size_t old = 0, new = 0; old < before.count || new < now.count;) {
-		uint64_t old_address = old < before.count ? before.words[old].address : UINT64_MAX;
-		uint64_t new_address = new < now.count ? now.words[new].address : UINT64_MAX;
-		uint64_t address = MIN(old_address, new_address);
-		uint64_t old_value = old_address == address ? before.words[old++].value : 0;
-		uint64_t new_value = new_address == address ? now.words[new ++].value : 0;
+	for (size_t then = 0, at = 0; then < before.count || at < now.count;) {
+		uint64_t address = MIN(address_at(&before, then), address_at(&now, at));
+		uint64_t old_value = take_value(&before, &then, address);
+		uint64_t new_value = take_value(&now, &at, address);
 
 		if (new_value == old_value || (new_value > old_value && trend == TREND_ROSE))
 			continue;
