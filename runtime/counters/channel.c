@@ -15,6 +15,7 @@
 
 /* How long the agent may take over one message before it counts as stuck. */
 #define BUSY_WAIT_NS (500 * NS_PER_MS)
+/* How often a process that waits to be accepted checks whether the agent is stopped. */
 #define VERDICT_WAIT_NS (1000 * NS_PER_MS)
 #define LOAN_WAIT_NS (2 * NS_PER_MS)
 /*
@@ -288,15 +289,27 @@ int profkeep_channel_borrow(const struct protocol_message *message)
 	return *(int *)CMSG_DATA(&control.header);
 }
 
-/* A process without a token waits for the agent to say whether it belongs to the run. */
+static bool is_stopped(const struct channel *agent)
+{
+	struct process_status status;
+
+	return agent->pid && profkeep_status_read(agent->pid, &status) == 0 && status.stopped;
+}
+
+/*
+ * A process without a token waits for the agent to say whether it belongs to the run. The agent
+ * answers in turn, and may have seconds of large programs to read first.
+ */
 static int await_verdict(struct channel *agent, int fd)
 {
 	struct protocol_verdict verdict = {0};
+	bool has_waited;
+	long got;
 
-	wait_for(agent, fd, VERDICT_WAIT_NS);
-
-	long got = sys_retry(recvfrom, fd, &verdict, sizeof(verdict), 0);
-
+	do {
+		has_waited = wait_for(agent, fd, VERDICT_WAIT_NS);
+		got = sys_retry(recvfrom, fd, &verdict, sizeof(verdict), 0);
+	} while (got == -EAGAIN && has_waited && !is_stopped(agent));
 	if (got == -EAGAIN)
 		agent->waited_ns = PATIENCE_NS;
 	if (got != sizeof(verdict) || verdict.head.magic != PROTOCOL_MAGIC ||
@@ -313,15 +326,13 @@ static int await_verdict(struct channel *agent, int fd)
  */
 static bool wait_for_room(struct channel *agent, long result, uint64_t since_ns)
 {
-	struct process_status status;
-
 	if (result != -EAGAIN && result != -ETOOMANYREFS)
 		return false;
 	if (now_ns() - since_ns > BUSY_WAIT_NS) {
 		agent->waited_ns = PATIENCE_NS;
 		return false;
 	}
-	if (agent->pid && profkeep_status_read(agent->pid, &status) == 0 && status.stopped)
+	if (is_stopped(agent))
 		return false;
 	return wait_for(agent, -1, NS_PER_MS);
 }

@@ -1,4 +1,5 @@
 """GCC builds under `profkeep run`: which .gcda files come out, where, and with what in them."""
+import fcntl
 import json
 import re
 import shutil
@@ -362,3 +363,16 @@ def test_a_file_that_another_process_keeps_open(work, mode, lost, has_other_link
         Path("copy").hardlink_to("program.gcda")
     with open("program.gcda", mode):
         assert causes(collect("linked", "./program", complete=not lost)["losses"]) == lost
+
+
+def test_a_program_without_its_environment_waits_for_a_busy_agent(work):
+    """The agent spends three seconds on a locked file, and answers nobody meanwhile."""
+    need_root()
+    build("linked", source="shapes.c")
+    run("./program")
+    with open("program.gcda", "r+b") as file:
+        fcntl.lockf(file, fcntl.LOCK_EX)
+        result = collect("linked", f"./program; {PROFKEEP} snapshot profkeep.out & "
+                         "until ls -l /proc/$PPID/fd | grep -q program.gcda; do :; done; "
+                         "env -i ./program; wait", complete=False)
+    assert causes(result["losses"]) == ["gcda-unwritten"]
