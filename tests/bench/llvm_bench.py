@@ -75,7 +75,8 @@ def forks():
         compare(f"1,000 forks from a process of {6 * functions:,} counters", {
             "floor": [built["floor"], "fork", 1000],
             "profkeep, linked": collected(built["linked"], "fork", 1000),
-            "profkeep, unlinked": collected(built["stock"], "fork", 1000),
+            "profkeep, unlinked": collected(built["stock"], "fork", 1000,
+                                            options=["--ring-size", "256M"]),
             }, rounds=5, self_timed=True)
 
 
