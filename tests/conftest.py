@@ -1,6 +1,7 @@
 """Fixtures and the skip policy for every Python test."""
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -42,6 +43,10 @@ def plain_environment():
     for name in list(os.environ):
         if name.startswith(("SUDO_", "LLVM_PROFILE", "GCOV_", "PROFKEEP_AGENT", "MAKE", "MFLAGS")):
             del os.environ[name]
+    # A shell starts a background job with these ignored, and every program would inherit that.
+    for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.hookimpl(hookwrapper=True)
