@@ -17,6 +17,7 @@
 #define LINE_BYTES 64
 #define CHUNK_LINES (CHUNK_BYTES / LINE_BYTES)
 
+#define MAX_SPACES (1 << 15)
 #define MAX_MAPPINGS 4096      /* of instrumented or unclassified files, in one address space */
 #define MAX_MODULES_PER_FILE 4 /* one of each toolchain, so this bounds the toolchains too */
 #define MAX_RANGES 32	       /* of counters, in one file */
@@ -269,4 +270,34 @@ struct invitation {
 	__u64 process;
 	__u64 space;
 	struct mounts_key mounts;
+};
+
+/* The hash maps that the agent reads and writes, through requests; see requests.h. */
+enum table {
+	TABLE_GROUPS,
+	TABLE_SPACES,
+	TABLE_MAPPINGS,
+	TABLE_SEEDS,
+	TABLE_ANNOUNCED,
+	TABLE_LAYOUTS,
+	TABLE_PARTS,
+	TABLE_COUNT,
+};
+
+enum table_operation {
+	TABLE_LOOKUP,
+	TABLE_ADD, /* fails if the key is there */
+	TABLE_SET,
+	TABLE_DELETE,
+	/* Fills the map `space_list` with the ids of the address spaces that have files. */
+	TABLE_LIST_SPACES,
+};
+
+/* `key` and `value` have room for those of every table. */
+struct table_request {
+	__u32 table;
+	__u32 operation;
+	__s64 result; /* 0 or a negative errno; for a list, its length */
+	__u64 key[sizeof(struct part_key) / 8];
+	__u64 value[sizeof(struct file_layout) / 8];
 };

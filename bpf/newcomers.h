@@ -196,6 +196,8 @@ static __always_inline struct member *current_member(__u32 scratch_id)
 {
 	if (follows_cgroup && open_invitations)
 		accept_invitation(scratch_id);
+	if (storage_can_be_busy)
+		check_storage(scratch_id);
 	return member_of(bpf_get_current_task_btf());
 }
 

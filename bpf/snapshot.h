@@ -100,7 +100,7 @@ __noinline int copy_chunk(__u32 scratch_id, __u32 index)
 
 static long each_chunk(__u32 index, const __u32 *scratch_id)
 {
-	return copy_chunk(*scratch_id, index) != 0;
+	return stop_if(copy_chunk(*scratch_id, index));
 }
 
 /*
@@ -139,7 +139,7 @@ static __always_inline int copy_range(__u32 scratch_id, __u32 index)
 
 static long each_range(__u32 index, const __u32 *scratch_id)
 {
-	return copy_range(*scratch_id, index) != 0;
+	return stop_if(copy_range(*scratch_id, index));
 }
 
 /* libgcov opens a file for each object, so each opening copies only the objects of that name. */

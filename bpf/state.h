@@ -11,9 +11,13 @@
 
 #define NAME_BYTES 256
 
+const volatile __u32 compiler_release = __clang_major__;
+
 /* Set by the agent before loading. */
 const volatile bool copies_counters;
 const volatile bool follows_cgroup;
+const volatile bool lacks_prepare_exec;	 /* the kernel has no such tracepoint */
+const volatile bool storage_can_be_busy; /* see check_storage() */
 /* The followed cgroup's path below its mount point, in the form of a file record's path. */
 const volatile char cgroup_names[MAX_PATH_BYTES];
 const volatile __u32 cgroup_name_bytes;
@@ -49,7 +53,7 @@ struct {
 
 /* Every bucket is set up at load, so larger tables would slow each start. */
 HASH(groups, __u64, struct thread_group, 1 << 15);
-HASH(spaces, __u64, struct space, 1 << 15);
+HASH(spaces, __u64, struct space, MAX_SPACES);
 HASH(mappings, struct mapping_key, struct mapping, 1 << 16);
 HASH(seeds, __u32, struct seed, 1);
 HASH(invitations, __u64, struct invitation, 1); /* by the address of the thread */
@@ -73,7 +77,7 @@ struct {
 } ring SEC(".maps");
 
 /*
- * Scratch space: the working state of one hook. The kernel never runs a program twice at once on
+ * Scratch space: the working state of one hook. The kernel never has a program under way twice on
  * one CPU, so each hook has its own scratch space on each CPU.
  *
  * If this state were on the stack, the verifier would follow every value in it. Keeping the state
@@ -170,7 +174,8 @@ struct hook_scratch {
 
 	/* A walk over the storage that all agents keep on a thread. */
 	__u64 storage_link;
-	__u32 has_newer_agent;
+	__u64 newest_agent_ns;
+	__u32 has_own_storage;
 
 	/* A walk up the cgroups. */
 	__u64 upper_cgroup;
@@ -220,6 +225,16 @@ struct {
 
 /* Keeps the compiler from dropping a bound that the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))
+
+/*
+ * The result of a bpf_loop() callback, which the verifier must see to be 0 or 1. It knows nothing
+ * of what a global function returns, while clang 18 and later do, and would drop the comparison.
+ */
+static __always_inline long stop_if(int condition)
+{
+	OPAQUE(condition);
+	return condition != 0;
+}
 
 /* A kernel pointer as a plain number, on which the verifier allows any arithmetic. */
 static __always_inline __u64 address_of(const void *pointer)

@@ -79,21 +79,47 @@ static long visit_storage(__u32 index, struct hook_scratch **context)
 	if (!node)
 		return 1;
 	bpf_probe_read_kernel(&head, sizeof(head), (void *)data);
-	scratch->has_newer_agent = head.mark == MEMBER_MARK && head.copying_since_ns > started_ns;
 	scratch->storage_link = (__u64)BPF_CORE_READ(node, next);
-	return scratch->has_newer_agent != 0;
+	if (head.mark != MEMBER_MARK)
+		return 0;
+	if (head.copying_since_ns > scratch->newest_agent_ns)
+		scratch->newest_agent_ns = head.copying_since_ns;
+	if (head.copying_since_ns == started_ns)
+		scratch->has_own_storage = true;
+	return 0;
+}
+
+/* Every agent that follows a thread keeps storage on it, where the other agents can see it. */
+static __always_inline void walk_storage(struct hook_scratch *scratch, struct task_struct *task)
+{
+	scratch->storage_link = (__u64)BPF_CORE_READ(task, bpf_storage, list.first);
+	scratch->newest_agent_ns = 0;
+	scratch->has_own_storage = false;
+	bpf_loop(MAX_STORAGE_ELEMENTS, visit_storage, &scratch, 0);
+}
+
+/* Whether an agent that started later also copies this thread's counters. */
+static __always_inline bool has_newer_agent(struct hook_scratch *scratch, struct task_struct *task)
+{
+	walk_storage(scratch, task);
+	return scratch->newest_agent_ns > started_ns;
 }
 
 /*
- * Whether an agent that started later also copies this thread's counters. Every agent that follows
- * a thread keeps storage on the thread, where the other agents can see it.
+ * Counts a loss if the current thread has our storage, and the kernel will not hand it over. Linux
+ * 6.1 does that while another thread on this CPU is preempted in the middle of using any storage.
  */
-static __always_inline bool has_newer_agent(struct hook_scratch *scratch, struct task_struct *task)
+__noinline int check_storage(__u32 scratch_id)
 {
-	scratch->storage_link = (__u64)BPF_CORE_READ(task, bpf_storage, list.first);
-	scratch->has_newer_agent = false;
-	bpf_loop(MAX_STORAGE_ELEMENTS, visit_storage, &scratch, 0);
-	return scratch->has_newer_agent != 0;
+	GET_SCRATCH(scratch_id, 0);
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	if (bpf_task_storage_get(&members, task, 0, 0))
+		return 0;
+	walk_storage(scratch, task);
+	if (scratch->has_own_storage)
+		count_lost_state();
+	return 0;
 }
 
 /* Whether the thread's paths may lead elsewhere than the agent's. */

@@ -22,7 +22,7 @@ enum call {
 	CALL_MMAP,
 	CALL_MUNMAP,
 	CALL_IN_FORK, /* a call that libc makes in a child, before fork() returns */
-	/* The calls from here on are followed as they begin, by the hook on_call(). */
+	/* The calls from here on are followed as they begin, by follow_system_call(). */
 	CALL_GETPID,
 	CALL_OPEN,
 	CALL_OPENAT,

@@ -32,6 +32,7 @@ enum {
 	BPF_ANY = 0,
 	BPF_NOEXIST = 1,
 	BPF_F_NO_PREALLOC = 1,
+	BPF_F_MMAPABLE = 1 << 10,
 	BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
 	BPF_RB_NO_WAKEUP = 1,
 	BPF_RB_FORCE_WAKEUP = 2,
@@ -214,7 +215,14 @@ struct vm_area_struct {
 	struct file *vm_file;
 };
 
+struct rw_semaphore {
+	struct {
+		__s64 counter;
+	} owner;
+};
+
 struct signal_struct {
+	struct rw_semaphore exec_update_lock;
 	struct list_head thread_head;
 	int group_exit_code;
 	unsigned int flags;
@@ -283,6 +291,26 @@ struct task_struct {
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct bpf_local_storage *bpf_storage;
+};
+
+struct trace_event_raw_sched_process_fork {
+	int child_pid;
+};
+
+struct trace_event_raw_mmap_lock {
+	struct mm_struct *mm;
+};
+
+struct trace_event_raw_vm_unmapped_area {
+	unsigned long addr;
+};
+
+struct trace_event_raw_sys_enter {
+	long id;
+};
+
+struct trace_event_raw_signal_deliver {
+	unsigned long sa_handler;
 };
 
 struct bpf_iter__task {

@@ -15,6 +15,9 @@
 #include "source/process/events.h"
 
 #define LINK_INSTEAD "link programs with 'profkeep flags'"
+#define FIX_VERIFIER                                                                               \
+	"this is a fault in profkeep: report it with what PROFKEEP_DEBUG=1 prints. Meanwhile, "    \
+	"build profkeep with another BPF_CLANG, or " LINK_INSTEAD
 
 extern const struct command command_doctor;
 
@@ -69,12 +72,14 @@ static bool check_copying(const struct probe *probe)
 	};
 	const struct tracer *tracer = &probe->tracer;
 	const char *hooks = "the hooks for unlinked programs";
+	const char *fix = "use Linux 6.15, or 6.1 and later with fentry allowed; or " LINK_INSTEAD;
 	bool all = true;
 
 	if (tracer->uses_fentry)
 		hooks = "the hooks for unlinked programs, with fentry";
-	if (!show(tracer->copies_counters, hooks, tracer->why_not_copying.text,
-		  "use Linux 6.15, or 6.1 and later with fentry allowed; or " LINK_INSTEAD))
+	if (tracer->why_not_copying_code == -ENOEXEC)
+		fix = FIX_VERIFIER;
+	if (!show(tracer->copies_counters, hooks, tracer->why_not_copying.text, fix))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(moments); i++)
 		all &= show(probe->copied[i], moments[i], NULL, LINK_INSTEAD);
@@ -93,8 +98,15 @@ static bool check_bpf(void)
 
 	if (r == -EPERM && geteuid() != 0)
 		fix = "use sudo, or " LINK_INSTEAD;
+	if (r == -ENOEXEC)
+		fix = FIX_VERIFIER;
 	if (!show(r == 0, "loading the BPF programs", error.text, fix))
 		return false;
+	show(!*probe.tracer.why_preemptible.text,
+	     probe.tracer.uses_perf ? "hooks that cannot be preempted, through perf"
+				    : "hooks that cannot be preempted",
+	     probe.tracer.why_preemptible.text,
+	     "let profkeep read tracefs on /sys/kernel/tracing, and call perf_event_open");
 	return show(probe.saw_fork && probe.saw_exec && probe.saw_exit,
 		    "following fork, exec and exit", NULL, "use --no-bpf") &&
 	       check_copying(&probe);

@@ -1,6 +1,5 @@
 #include "source/kernel/adoption.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fts.h>
@@ -175,7 +174,7 @@ static int add_image(struct adoption_candidate *candidate, struct loaded_file im
 	if (candidate->slot_count == MAX_MAPPINGS)
 		return -E2BIG;
 	candidate->slot_count++;
-	return bpf_map_update_elem(kernel->tracer.maps.mappings, &key, &mapping, BPF_ANY);
+	return tables_set(&kernel->tracer.tables, TABLE_MAPPINGS, &key, &mapping);
 }
 
 static int add_images(struct adoption_candidate *candidate, const struct proc_maps *maps)
@@ -210,11 +209,11 @@ static bool is_followed(const struct adoption_candidate *candidate, const struct
 	struct space space;
 
 	/* The process has exited or run another program, so there is no way to tell. */
-	if (bpf_map_lookup_elem(tracer->maps.spaces, &candidate->seed.space, &space) < 0)
+	if (tables_lookup(&tracer->tables, TABLE_SPACES, &candidate->seed.space, &space) < 0)
 		return true;
 	for (struct mapping_key key = {candidate->seed.space, 0}; key.slot < space.slot_count;
 	     key.slot++)
-		if (bpf_map_lookup_elem(tracer->maps.mappings, &key, &mapping) == 0 &&
+		if (tables_lookup(&tracer->tables, TABLE_MAPPINGS, &key, &mapping) == 0 &&
 		    mapping.file.inode == binary->file.inode)
 			return true;
 	return false;
@@ -254,9 +253,9 @@ static void forget(const struct adoption_candidate *candidate)
 
 	for (struct mapping_key key = {candidate->seed.space, 0}; key.slot < candidate->slot_count;
 	     key.slot++)
-		bpf_map_delete_elem(tracer->maps.mappings, &key);
-	bpf_map_delete_elem(tracer->maps.spaces, &candidate->seed.space);
-	bpf_map_delete_elem(tracer->maps.groups, &candidate->seed.process);
+		tables_delete(&tracer->tables, TABLE_MAPPINGS, &key);
+	tables_delete(&tracer->tables, TABLE_SPACES, &candidate->seed.space);
+	tables_delete(&tracer->tables, TABLE_GROUPS, &candidate->seed.process);
 }
 
 /*
@@ -269,18 +268,18 @@ static int hand_to_bpf(struct adoption_candidate *candidate, int pid)
 	const struct seed *seed = &candidate->seed;
 	struct space space = {.process = seed->process, .slot_count = candidate->slot_count};
 	struct thread_group group = {0};
-	int r = bpf_map_update_elem(tracer->maps.spaces, &seed->space, &space, BPF_ANY);
+	int r = tables_set(&tracer->tables, TABLE_SPACES, &seed->space, &space);
 
 	if (r == 0)
-		r = bpf_map_update_elem(tracer->maps.groups, &seed->process, &group, BPF_ANY);
+		r = tables_set(&tracer->tables, TABLE_GROUPS, &seed->process, &group);
 	if (r == 0)
-		r = bpf_map_update_elem(tracer->maps.seeds, &pid, seed, BPF_ANY);
+		r = tables_set(&tracer->tables, TABLE_SEEDS, &pid, seed);
 	if (r == 0)
 		r = tracer_adopt_seeds(tracer);
-	bpf_map_delete_elem(tracer->maps.seeds, &pid);
+	tables_delete(&tracer->tables, TABLE_SEEDS, &pid);
 	/* A group that is gone has joined, and exited since. */
-	if (r == 0 &&
-	    (bpf_map_lookup_elem(tracer->maps.groups, &seed->process, &group) < 0 || group.threads))
+	if (r == 0 && (tables_lookup(&tracer->tables, TABLE_GROUPS, &seed->process, &group) < 0 ||
+		       group.threads))
 		return 1;
 	forget(candidate);
 	return has_ended(r) ? 0 : r;

@@ -11,7 +11,8 @@ static const struct cause lost_track = {
 static const struct cause hook_skipped = {
 	.id = "hook-skipped",
 	.is_loss = true,
-	.fix = "link the programs with 'profkeep flags', or boot with preempt=voluntary",
+	.fix = "see what 'sudo profkeep doctor' says of preemption; or link the programs with "
+	       "'profkeep flags', and use --no-bpf",
 };
 
 int kernel_init(struct kernel *kernel, struct collection *collection,
@@ -28,7 +29,7 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 	int r = tracer_init(&kernel->tracer, options, error);
 
 	if (r == 0)
-		r = ring_create(kernel->tracer.maps.ring, &kernel->ring, error);
+		r = ring_create(kernel->tracer.ring_fd, &kernel->ring, error);
 	if (r < 0) {
 		tracer_deinit(&kernel->tracer);
 		kernel->tracer.copies_counters = false;
@@ -122,6 +123,16 @@ bool kernel_has_dropped(const struct kernel *kernel)
 	       ring_has_stalled(kernel->ring);
 }
 
+static const char *why_skipped(const struct tracer *tracer)
+{
+	if (*tracer->why_preemptible.text)
+		return tracer->why_preemptible.text;
+	if (tracer->uses_perf)
+		return "another program was preempted while it used a BPF map";
+	return "the hook was preempted; a preempt= among the boot options may be one that this "
+	       "kernel ignores";
+}
+
 void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
 {
 	struct drops drops = tracer_drops(&kernel->tracer);
@@ -138,6 +149,6 @@ void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
 			     "BPF lost track of a process or a library %llu times", drops.state);
 	if (misses)
 		findings_add(findings, &hook_skipped, NULL,
-			     "the kernel skipped a BPF hook %llu times, while it was preempted",
-			     misses);
+			     "the kernel skipped a BPF hook %llu times, because %s", misses,
+			     why_skipped(&kernel->tracer));
 }

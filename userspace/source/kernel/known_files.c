@@ -1,6 +1,5 @@
 #include "source/kernel/known_files.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 
 #include "source/kernel/locate.h"
@@ -168,13 +167,13 @@ static bool index_parts(const struct tracer *tracer, const struct known_file *fi
 		const struct part *part = &module->parts[i];
 		struct part_key key = {file->key, hashes[i]};
 		struct extent extent = {part->address, part->address + part->size}, namesake;
-		int r = bpf_map_lookup_elem(tracer->maps.parts, &key, &namesake);
+		int r = tables_lookup(&tracer->tables, TABLE_PARTS, &key, &namesake);
 
 		if (r == 0)
 			extent = (struct extent){MIN(extent.start, namesake.start),
 						 MAX(extent.end, namesake.end)};
 		if ((r < 0 && r != -ENOENT) ||
-		    bpf_map_update_elem(tracer->maps.parts, &key, &extent, BPF_ANY) < 0)
+		    tables_set(&tracer->tables, TABLE_PARTS, &key, &extent) < 0)
 			return false;
 	}
 	return hashes;
@@ -239,8 +238,8 @@ const struct known_file *known_files_add(struct known_files *known_files,
 		layout = (struct file_layout){0};
 	}
 	/* Without a layout, BPF goes on copying all of the file's data: slower, but correct. */
-	if (bpf_map_update_elem(known_files->tracer->maps.layouts, key, &layout, BPF_NOEXIST) == 0)
-		bpf_map_delete_elem(known_files->tracer->maps.announced, key);
+	if (tables_add(&known_files->tracer->tables, TABLE_LAYOUTS, key, &layout) == 0)
+		tables_delete(&known_files->tracer->tables, TABLE_ANNOUNCED, key);
 	return known;
 }
 
@@ -269,5 +268,5 @@ void known_files_answer(struct known_files *known_files, const struct file_recor
 	findings_add(findings, &cause_binary_gone, path,
 		     "it was removed or changed before the agent could read it");
 	/* Let BPF ask again: the next process to run the file may live long enough. */
-	bpf_map_delete_elem(known_files->tracer->maps.announced, &record->file);
+	tables_delete(&known_files->tracer->tables, TABLE_ANNOUNCED, &record->file);
 }

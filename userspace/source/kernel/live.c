@@ -1,17 +1,15 @@
 #include "source/kernel/live.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 
-#include "base/array.h"
+#include "base/cleanup.h"
 #include "base/file.h"
 #include "base/proc.h"
 #include "source/kernel/formats.h"
 #include "source/pages.h"
 
 #define MAX_ATTEMPTS 8
-#define SPACES_PER_BATCH 1024
 
 const struct cause cause_unreadable_process = {
 	.id = "unreadable-process",
@@ -26,7 +24,7 @@ static int add_captures(const struct kernel *kernel, const struct space *space,
 	for (struct mapping_key key = {set->record.space, 0}; key.slot < space->slot_count;
 	     key.slot++) {
 		struct mapping mapping;
-		int r = bpf_map_lookup_elem(kernel->tracer.maps.mappings, &key, &mapping);
+		int r = tables_lookup(&kernel->tracer.tables, TABLE_MAPPINGS, &key, &mapping);
 
 		if (r < 0 && r != -ENOENT)
 			return r;
@@ -84,7 +82,7 @@ static int read_captures(struct capture_set *set, int memory_fd)
 static int list_modules(struct kernel *kernel, uint64_t id, struct capture_set *set)
 {
 	struct space space;
-	int r = bpf_map_lookup_elem(kernel->tracer.maps.spaces, &id, &space);
+	int r = tables_lookup(&kernel->tracer.tables, TABLE_SPACES, &id, &space);
 
 	/* Drain after the lookup, so that a baseline which BPF has taken has arrived too. */
 	kernel_drain(kernel);
@@ -152,38 +150,11 @@ static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
 	return r;
 }
 
-/*
- * Lists the address spaces that have files. It reads the map in batches, because a walk by key
- * starts over when a process ends and its key is deleted.
- */
-static int list_spaces(int map_fd, uint64_t **ids, size_t *count)
-{
-	_cleanup_free_ struct space *spaces = calloc(SPACES_PER_BATCH, sizeof(*spaces));
-	uint64_t keys[SPACES_PER_BATCH], position;
-	size_t capacity = 0;
-	int r = spaces ? 0 : -ENOMEM;
-
-	for (bool is_first = true; r == 0; is_first = false) {
-		uint32_t got = SPACES_PER_BATCH;
-
-		r = bpf_map_lookup_batch(map_fd, is_first ? NULL : &position, &position, keys,
-					 spaces, &got, NULL);
-		if (r < 0 && r != -ENOENT)
-			return r;
-		if (ARRAY_RESERVE(*ids, capacity, *count + got) < 0)
-			return -ENOMEM;
-		for (uint32_t i = 0; i < got; i++)
-			if (spaces[i].slot_count)
-				(*ids)[(*count)++] = keys[i];
-	}
-	return r == -ENOENT ? 0 : r;
-}
-
 void live_view(struct kernel *kernel, void (*between)(void *context), void *context)
 {
 	_cleanup_free_ uint64_t *ids = NULL;
 	size_t count = 0;
-	int r = list_spaces(kernel->tracer.maps.spaces, &ids, &count);
+	int r = tables_list_spaces(&kernel->tracer.tables, &ids, &count);
 
 	if (r < 0)
 		findings_add(&kernel->collection->view_findings, &cause_unreadable_process, NULL,

@@ -5,12 +5,30 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "agent_perf.skel.h"
 #include "base/cleanup.h"
 #include "base/thread.h"
 #include "source/kernel/kernel_types.h"
 
+/* As agent_bpf__open_opts(), but of either object. Returns NULL, with errno set, on failure. */
+static struct agent_bpf *open_object(bool uses_perf, const struct bpf_object_open_opts *options)
+{
+	struct agent_bpf *copy = calloc(1, sizeof(*copy));
+	int r = copy ? agent_bpf__create_skeleton(copy) : -ENOMEM;
+
+	if (r == 0 && uses_perf)
+		copy->skeleton->data = (void *)agent_perf_bpf__elf_bytes(&copy->skeleton->data_sz);
+	if (r == 0)
+		r = bpf_object__open_skeleton(copy->skeleton, options);
+	if (r == 0)
+		return copy;
+	agent_bpf__destroy(copy);
+	errno = -r;
+	return NULL;
+}
+
 /* Opens a copy that will be relocated against `types_fd`, or for -1 the kernel's whole BTF. */
-static struct agent_bpf *open_copy(int types_fd)
+static struct agent_bpf *open_copy(bool uses_perf, int types_fd)
 {
 	char path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_fd < 0 ? NULL : path);
@@ -18,7 +36,7 @@ static struct agent_bpf *open_copy(int types_fd)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", types_fd);
 
-	struct agent_bpf *copy = agent_bpf__open_opts(&options);
+	struct agent_bpf *copy = open_object(uses_perf, &options);
 
 	if (copy)
 		bpf_object__for_each_program(program, copy->obj)
@@ -26,20 +44,20 @@ static struct agent_bpf *open_copy(int types_fd)
 	return copy;
 }
 
-int loader_open(struct loader *loader)
+int loader_open(struct loader *loader, bool uses_perf)
 {
 	loader->types_fd = memfd_create("types", MFD_CLOEXEC);
-	loader->base = open_copy(loader->types_fd);
+	loader->base = open_copy(uses_perf, loader->types_fd);
 	if (loader->base &&
 	    kernel_types_write(bpf_object__btf(loader->base->obj), loader->types_fd) < 0) {
 		cleanup_close(&loader->types_fd);
 		agent_bpf__destroy(loader->base);
-		loader->base = open_copy(-1);
+		loader->base = open_copy(uses_perf, -1);
 	}
 	if (!loader->base)
 		return -errno;
 	for (int i = 0; i < LOADER_LANES; i++)
-		if (!(loader->lanes[i] = open_copy(loader->types_fd)))
+		if (!(loader->lanes[i] = open_copy(uses_perf, loader->types_fd)))
 			return -errno;
 	return 0;
 }

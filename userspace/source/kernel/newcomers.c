@@ -1,6 +1,5 @@
 #include "source/kernel/newcomers.h"
 
-#include <bpf/bpf.h>
 #include <poll.h>
 
 #include "base/proc.h"
@@ -68,8 +67,8 @@ static size_t check_newcomers(struct kernel *kernel)
 
 		if (!process->unlisted_space)
 			continue;
-		if (bpf_map_lookup_elem(kernel->tracer.maps.spaces, &process->unlisted_space,
-					&space) < 0) {
+		if (tables_lookup(&kernel->tracer.tables, TABLE_SPACES, &process->unlisted_space,
+				  &space) < 0) {
 			process->unlisted_space = 0;
 			continue;
 		}

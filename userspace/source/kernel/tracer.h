@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "bpf/records.h"
+#include "source/kernel/tables.h"
 
 struct tracer_options {
 	bool copy_counters; /* if the kernel has the hooks for it */
@@ -21,19 +22,23 @@ struct tracer_options {
 };
 
 struct tracer {
-	struct attachment *attachment;
+	struct hooks *hooks;
 	bool copies_counters;
 	bool uses_fentry;
+	bool uses_perf;
 	bool reads_page_tables;
 	struct error why_not_copying; /* meaningful only when `copies_counters` is false */
-	struct {
-		int ring, members, groups, spaces, mappings, announced, layouts, parts, seeds;
-	} maps;
+	int why_not_copying_code;
+	struct error why_preemptible; /* empty unless hooks can be preempted; see hook_plan.h */
+	int ring_fd;
+	struct tables tables;
+	uint64_t early_misses;
 };
 
 /*
  * Loads and attaches the programs, and finds the hooks by trying them. If the hooks for copying
- * counters fail, it falls back to following processes only. -EPERM without the privilege.
+ * counters fail, it falls back to following processes only. -EPERM without the privilege, and
+ * -ENOEXEC when the verifier rejects programs that this kernel should take.
  */
 int tracer_init(struct tracer *tracer, const struct tracer_options *options, struct error *error);
 void tracer_deinit(struct tracer *tracer);
@@ -44,5 +49,5 @@ int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *er
 int tracer_adopt_seeds(struct tracer *tracer);
 
 struct drops tracer_drops(const struct tracer *tracer);
-/* How often the kernel skipped a hook, because its program was busy on that CPU. */
+/* How often the kernel skipped a hook, because of another thread that was preempted. */
 uint64_t tracer_misses(const struct tracer *tracer);

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: MIT OR GPL-2.0-only
+/*
+ * The hooks of agent.bpf.c, attached through perf, which always turns preemption off.
+ *
+ * The agent opens either object with the skeleton of agent.bpf.c. So both must have the same
+ * programs by name, and the same maps and globals. They are two objects because a kernel function
+ * such as bpf_task_from_pid() makes libbpf read all of the kernel's types, which slows each start.
+ */
+#include "programs.h"
+
+/* A program that returned 0 would hide the event from every other user of perf on the machine. */
+#define PASS_EVENT_ON 1
+
+extern struct task_struct *bpf_task_from_pid(int pid) __ksym;
+extern void bpf_task_release(struct task_struct *task) __ksym;
+
+SEC("tracepoint/sched/sched_process_fork")
+int on_fork(struct trace_event_raw_sched_process_fork *event)
+{
+	/* The child cannot be gone, since it has yet to run. */
+	struct task_struct *child = bpf_task_from_pid(event->child_pid);
+
+	if (child) {
+		follow_fork(child);
+		bpf_task_release(child);
+	}
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint/sched/sched_prepare_exec")
+int on_prepare_exec(void *event)
+{
+	prepare_exec();
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint/sched/sched_process_exec")
+int on_exec(void *event)
+{
+	follow_exec();
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint/sched/sched_process_exit")
+int on_exit(void *event)
+{
+	follow_exit();
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint/mmap_lock/mmap_lock_start_locking")
+int on_mmap_lock(struct trace_event_raw_mmap_lock *event)
+{
+	follow_mmap_lock((__u64)event->mm);
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint/mmap/vm_unmapped_area")
+int on_room_found(struct trace_event_raw_vm_unmapped_area *event)
+{
+	follow_room_found(event->addr);
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint/raw_syscalls/sys_enter")
+int on_call(struct trace_event_raw_sys_enter *event)
+{
+	follow_system_call(event->id);
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint/signal/signal_deliver")
+int on_signal(struct trace_event_raw_signal_deliver *event)
+{
+	follow_signal(event->sa_handler);
+	return PASS_EVENT_ON;
+}

@@ -1,0 +1,287 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * What the agent does at each event in a thread's life. The programs of agent.bpf.c call these
+ * functions, all of which return 0.
+ */
+#pragma once
+
+#include "calls.h"
+#include "cgroup.h"
+#include "mmaps.h"
+#include "newcomers.h"
+
+#define SIGNAL_GROUP_EXIT 0x4
+
+/* Runs in the parent, for a new thread as well as for a new process, before the child can run. */
+static __always_inline int follow_fork(struct task_struct *child)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *parent = current_member(SCRATCH_FORK);
+
+	if (!parent) {
+		if (follows_cgroup && is_in_cgroup(SCRATCH_FORK, cgroup_of(child)))
+			admit(SCRATCH_FORK, child,
+			      child->tgid != task->tgid &&
+				      BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm));
+		return 0;
+	}
+
+	struct member *member = create_member(child);
+
+	if (!member)
+		return 0;
+	member->mounts = parent->mounts;
+
+	struct space *space = bpf_map_lookup_elem(&spaces, &parent->space);
+
+	if (space)
+		space->birth_stack = 0;
+	if (child->tgid != task->tgid)
+		start_process(child, member, parent->process);
+	else if (!join_process(member, parent->process))
+		return 0;
+	/* A thread or a vfork() child counts in the same memory, so it needs no baseline. */
+	if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm)) {
+		join_space(member, parent->space);
+		return 0;
+	}
+
+	GET_SCRATCH(SCRATCH_FORK, 0);
+	if (!space)
+		return 0;
+	scratch->space = parent->space;
+	scratch->process = parent->process;
+	copy_space(scratch, task, space, member);
+	if (member->needs_baseline)
+		__sync_fetch_and_add(&children_without_baseline, 1);
+	return 0;
+}
+
+/*
+ * Takes a forked child's baseline: the counts that the child has inherited, copied before it first
+ * runs. The parent's memory would not do, since the parent's other threads go on counting during
+ * the fork.
+ */
+static __always_inline int take_baseline(void)
+{
+	if (!children_without_baseline)
+		return 0;
+	if (storage_can_be_busy)
+		check_storage(SCRATCH_BIRTH);
+
+	struct member *member = member_of(bpf_get_current_task_btf());
+
+	if (!member || !member->needs_baseline)
+		return 0;
+	member->needs_baseline = false;
+	__sync_fetch_and_sub(&children_without_baseline, 1);
+
+	GET_SCRATCH(SCRATCH_BIRTH, 0);
+	scratch->space = member->space;
+	scratch->process = member->process;
+	take_snapshot(SCRATCH_BIRTH, MOMENT_BIRTH, 0);
+
+	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
+
+	if (space)
+		space->awaits_baseline = false;
+	return 0;
+}
+
+/* Runs when an exec is about to replace the old program, whose memory is still there. */
+static __always_inline int prepare_exec(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = current_member(SCRATCH_PREPARE_EXEC);
+
+	if (!member)
+		return 0;
+
+	GET_SCRATCH(SCRATCH_PREPARE_EXEC, 0);
+	forget_exec_call(member);
+	leave_space(SCRATCH_PREPARE_EXEC, scratch, task, member, MOMENT_EXEC);
+	return 0;
+}
+
+/* Runs when an exec has succeeded, before the new program's first instruction. */
+static __always_inline int follow_exec(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = current_member(SCRATCH_EXEC);
+
+	if (!member)
+		return 0;
+
+	GET_SCRATCH(SCRATCH_EXEC, 0);
+	scratch->process = member->process;
+	report_program(SCRATCH_EXEC, true);
+	/* The thread still has its old address space, so prepare_exec() was missed. */
+	if (member->space)
+		count_lost_state();
+	if (copies_counters)
+		member->space = start_space(scratch, task);
+	member->loading_slot = 0;
+	member->pid_caller = 0;
+	member->merge_size = 0;
+	return 0;
+}
+
+static __always_inline int follow_exit(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = current_member(SCRATCH_EXIT);
+
+	if (!member)
+		return 0;
+
+	GET_SCRATCH(SCRATCH_EXIT, 0);
+	if (copies_counters) {
+		end_failed_exec(SCRATCH_EXIT, member);
+		leave_space(SCRATCH_EXIT, scratch, task, member, MOMENT_EXIT);
+	}
+
+	/* Uncount the thread only after the snapshot, so that the exit record comes last. */
+	struct thread_group *group = bpf_map_lookup_elem(&groups, &member->process);
+	struct signal_struct *signal = task->signal;
+	struct exit_record record = {0};
+
+	if (!group)
+		return 0;
+	__sync_fetch_and_add(&group->cpu_ns, task->se.sum_exec_runtime);
+	if (__sync_fetch_and_sub(&group->threads, 1) != 1)
+		return 0;
+	fill_head(&record.head, RECORD_EXIT, task, member->process);
+	record.cpu_ns = group->cpu_ns;
+	record.peak_pages = signal->maxrss;
+	if (signal->flags & SIGNAL_GROUP_EXIT)
+		record.status = signal->group_exit_code;
+	else
+		record.status = task->group_leader->exit_code;
+	record.out_of_memory = BPF_CORE_READ(signal, oom_mm) != NULL;
+	emit(&record, sizeof(record), RECORD_EXIT);
+	bpf_map_delete_elem(&groups, &member->process);
+	return 0;
+}
+
+/*
+ * Whether an exec is past the point where it could fail, and is about to drop the old memory. Only
+ * then does a thread hold this lock for writing.
+ */
+static __always_inline bool is_replacing_memory(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, signal, exec_update_lock.owner.counter) ==
+	       address_of(task);
+}
+
+/*
+ * Runs when a thread is about to lock the address space `mm`, and so before mmap and munmap change
+ * anything. An exit and an exec take that lock too, just before the memory goes. That stands in for
+ * two tracepoints: sched_process_exit, which comes too late before Linux 6.16, and
+ * sched_prepare_exec, which is new in 6.10.
+ */
+static __always_inline int follow_mmap_lock(__u64 mm)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	enum call call = current_call(task);
+	bool is_exiting = task->flags & PF_EXITING;
+	bool is_in_exec = lacks_prepare_exec && call == CALL_EXEC;
+
+	if (!is_exiting && !is_in_exec && call != CALL_MMAP && call != CALL_MUNMAP)
+		return 0;
+
+	struct member *member = current_member(SCRATCH_MMAP);
+	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+	__u64 arguments[5];
+
+	if (!space || mm != (__u64)BPF_CORE_READ(task, mm))
+		return 0;
+
+	GET_SCRATCH(SCRATCH_MMAP, 0);
+	if (is_exiting) {
+		end_failed_exec(SCRATCH_MMAP, member);
+		leave_space(SCRATCH_MMAP, scratch, task, member, MOMENT_EXIT);
+		return 0;
+	}
+	if (is_in_exec) {
+		if (!is_replacing_memory(task))
+			return 0;
+		forget_exec_call(member);
+		leave_space(SCRATCH_MMAP, scratch, task, member, MOMENT_EXEC);
+		return 0;
+	}
+	read_arguments(task, arguments);
+	scratch->space = member->space;
+	scratch->process = member->process;
+	scratch->window = (struct extent){arguments[0], PAGE_UP(arguments[0] + arguments[1])};
+	if (call == CALL_MUNMAP)
+		follow_munmap(task, member, space, arguments);
+	else
+		follow_mmap(scratch, task, member, space, arguments);
+	return 0;
+}
+
+/*
+ * Notes the address that the kernel has chosen for a merge's mapping (see stock.h). The address is
+ * needed if the process ends in the middle of the merge, and so never calls munmap.
+ */
+static __always_inline int follow_room_found(__u64 address)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = member_of(task);
+	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+
+	if (space && space->merge.thread == (__u32)task->pid && !space->merge.address)
+		space->merge.address = address;
+	return 0;
+}
+
+/* Runs for every system call on the machine. For most calls it returns after one table lookup. */
+static __always_inline int follow_system_call(long number)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	enum call call = call_of(task, number);
+	struct member *member =
+		call >= CALL_GETPID || threads_in_exec ? current_member(SCRATCH_CALL) : NULL;
+
+	if (!member)
+		return 0;
+	if (member->has_called_exec)
+		end_failed_exec(SCRATCH_CALL, member);
+
+	struct space *space =
+		call >= CALL_GETPID ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+
+	if (!space || !space->slot_count)
+		return 0;
+
+	GET_SCRATCH(SCRATCH_CALL, 0);
+	space->birth_stack = 0;
+	scratch->space = member->space;
+	scratch->process = member->process;
+	scratch->caller = member->pid_caller;
+	member->pid_caller = call == CALL_GETPID ? leaf_caller(task) : 0;
+
+	enum moment moment = follow_call(scratch, task, space, call);
+
+	if (moment != MOMENT_COUNT)
+		snapshot_at_call(scratch, task, member, space, moment);
+	return 0;
+}
+
+/*
+ * Notes that a signal handler begins. A handler can raise counters in the middle of a dump, a merge
+ * or a reset by the stock runtime.
+ */
+static __always_inline int follow_signal(__u64 handler)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = member_of(task);
+	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+
+	if (!space || !space->slot_count || handler <= HANDLER_IGNORE)
+		return 0;
+	__sync_fetch_and_add(&space->signals, 1);
+	if (may_be_in_fork(task, space))
+		emit_signal(task, member, space);
+	return 0;
+}

@@ -1,0 +1,106 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/* The programs that agent.bpf.c and agent_perf.bpf.c have in common. */
+#pragma once
+
+#include "events.h"
+#include "requests.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+/*
+ * Not attached to any event: the agent runs this itself as it starts, so the current task is the
+ * agent. Learns the agent's pid namespace and mounts, and how to read page tables (see pages.h).
+ */
+SEC("raw_tp")
+int calibrate(__u64 *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+
+	pid_level = task->thread_pid->level;
+	remember_agent_mounts(task);
+#ifdef __TARGET_ARCH_x86
+	find_direct_map(task, context);
+#endif
+	return 0;
+}
+
+/* Not attached either: the agent runs this to read and write the maps. See requests.h. */
+SEC("raw_tp")
+int serve(void *context)
+{
+	return serve_request();
+}
+
+/* A forked child is about to run. The scheduler has preemption off at the first two places. */
+
+SEC("raw_tp/sched_exit_tp")
+int on_birth(void *context)
+{
+	return take_baseline();
+}
+
+SEC("fentry/schedule_tail")
+int on_birth_at_entry(void *context)
+{
+	return take_baseline();
+}
+
+SEC("fexit/schedule_tail")
+int on_birth_at_return(void *context)
+{
+	return take_baseline();
+}
+
+/*
+ * Fires in the process that wrote to cgroup.procs or cgroup.threads, before that write returns. One
+ * lock covers every move on the machine, so no second event can come while this one is preempted.
+ */
+SEC("tp_btf/cgroup_attach_task")
+int on_move(__u64 *context)
+{
+	struct cgroup *destination = (void *)context[0];
+	struct task_struct *task = (void *)context[2];
+	struct cgroup *unified = (void *)cgroup_of(task);
+
+	/* The hierarchies of cgroup v1 use the same ids for other cgroups. */
+	if (BPF_CORE_READ(destination, root) == BPF_CORE_READ(unified, root) &&
+	    is_in_cgroup(SCRATCH_MOVE, address_of(destination)))
+		admit(SCRATCH_MOVE, task, BPF_CORE_READ(task, vfork_done) != NULL);
+	return 0;
+}
+
+/*
+ * Takes in the threads of the processes that were running before the agent, which has listed those
+ * processes in `seeds`. Also lists the files of newcomers that have come to no hook yet.
+ */
+SEC("iter/task")
+int adopt(struct bpf_iter__task *context)
+{
+	struct task_struct *task = context->task;
+
+	if (!task || (task->flags & PF_EXITING))
+		return 0;
+	if (follows_cgroup && open_invitations)
+		list_idle_newcomer(task);
+
+	__u32 pid = pid_of(task);
+	const struct seed *seed = bpf_map_lookup_elem(&seeds, &pid);
+
+	if (!seed || seed->start_code != task->mm->start_code ||
+	    !claim_process(task, seed->process))
+		return 0;
+
+	struct member *member = create_member(task);
+
+	if (!member || !join_process(member, seed->process))
+		return 0;
+	join_space(member, seed->space);
+	member->mounts = mounts_key_of(task);
+
+	struct space *space = bpf_map_lookup_elem(&spaces, &seed->space);
+
+	if (space)
+		space->flags |= SNAPSHOT_ADOPTED |
+				(has_other_mounts(task) ? SNAPSHOT_STARTED_IN_OTHER_MOUNTS : 0);
+	return 0;
+}

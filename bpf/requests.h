@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Reading and writing the maps on the agent's behalf.
+ *
+ * The obvious way is the bpf() system call. But while a thread is in that call, the kernel skips
+ * every program that is attached through perf on the thread's CPU, and the thread can be preempted
+ * there. So the agent fills in `request`, and runs a program that does the work.
+ */
+#pragma once
+
+#include "state.h"
+
+#define ENOENT 2
+#define EINVAL 22
+
+struct table_request request;
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, MAX_SPACES);
+	__type(key, __u32);
+	__type(value, __u64);
+} space_list SEC(".maps");
+
+static long list_space(void *map, const __u64 *id, const struct space *space, void *context)
+{
+	__u32 index = request.result;
+	__u64 *entry = bpf_map_lookup_elem(&space_list, &index);
+
+	if (entry && space->slot_count) {
+		*entry = *id;
+		request.result++;
+	}
+	return 0;
+}
+
+static __always_inline int use_table(void *map, __u32 value_bytes)
+{
+	const void *value;
+
+	switch (request.operation) {
+	case TABLE_LOOKUP:
+		value = bpf_map_lookup_elem(map, request.key);
+		if (!value)
+			return -ENOENT;
+		return bpf_probe_read_kernel(request.value, value_bytes, value);
+	case TABLE_ADD:
+		return bpf_map_update_elem(map, request.key, request.value, BPF_NOEXIST);
+	case TABLE_SET:
+		return bpf_map_update_elem(map, request.key, request.value, BPF_ANY);
+	case TABLE_DELETE:
+		return bpf_map_delete_elem(map, request.key);
+	default:
+		return -EINVAL;
+	}
+}
+
+#define USE_TABLE(map) use_table(&(map), sizeof(*(map).value))
+
+static __always_inline int use_requested_table(void)
+{
+	switch (request.table) {
+	case TABLE_GROUPS:
+		return USE_TABLE(groups);
+	case TABLE_SPACES:
+		return USE_TABLE(spaces);
+	case TABLE_MAPPINGS:
+		return USE_TABLE(mappings);
+	case TABLE_SEEDS:
+		return USE_TABLE(seeds);
+	case TABLE_ANNOUNCED:
+		return USE_TABLE(announced);
+	case TABLE_LAYOUTS:
+		return USE_TABLE(layouts);
+	case TABLE_PARTS:
+		return USE_TABLE(parts);
+	default:
+		return -EINVAL;
+	}
+}
+
+static __always_inline int serve_request(void)
+{
+	request.result = 0;
+	if (request.operation == TABLE_LIST_SPACES)
+		bpf_for_each_map_elem(&spaces, list_space, NULL, 0);
+	else
+		request.result = use_requested_table();
+	return 0;
+}

@@ -1,0 +1,134 @@
+#include "source/kernel/hooks.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "base/cleanup.h"
+#include "source/kernel/perf_hook.h"
+
+struct hooks *hooks_create(const struct hook_plan *plan)
+{
+	struct hooks *hooks = calloc(1, sizeof(*hooks));
+
+	if (!hooks)
+		return NULL;
+	for (int i = 0; i < HOOK_COUNT; i++)
+		hooks->perf_fds[i] = -1;
+
+	int r = loader_open(&hooks->loader, hook_plan_uses_perf(plan));
+
+	if (r == 0)
+		return hooks;
+	hooks_destroy(hooks);
+	errno = -r;
+	return NULL;
+}
+
+void hooks_destroy(struct hooks *hooks)
+{
+	perf_hook_detach_all(hooks->perf_fds, HOOK_COUNT);
+	for (int i = HOOK_COUNT; i--;)
+		bpf_link__destroy(hooks->links[i]);
+	loader_deinit(&hooks->loader);
+	free(hooks);
+}
+
+static const char *birth_program(const struct hook_plan *plan)
+{
+	if (!plan->lacks_birth_tracepoint)
+		return "on_birth";
+	return plan->is_preemptible ? "on_birth_at_entry" : "on_birth_at_return";
+}
+
+/*
+ * The programs are split so that both lanes (see loader.h) take about as long to load. The first
+ * lane also has to read the kernel's BTF.
+ */
+void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts,
+		  bool follows_cgroup)
+{
+	bool has_exec_hook = plan->copies && !plan->lacks_exec_tracepoint;
+	const struct {
+		const char *name;
+		int lane;
+		bool is_wanted;
+	} choices[HOOK_COUNT] = {
+		[HOOK_CALIBRATE] = {"calibrate", 0, true},
+		[HOOK_SERVE] = {"serve", 0, true},
+		[HOOK_BIRTH] = {birth_program(plan), 0, plan->copies},
+		[HOOK_PREPARE_EXEC] = {"on_prepare_exec", 0, has_exec_hook},
+		[HOOK_MMAP_LOCK] = {"on_mmap_lock", 1, plan->copies},
+		[HOOK_ROOM_FOUND] = {"on_room_found", 0, plan->copies},
+		[HOOK_CALL] = {"on_call", 1, plan->copies},
+		[HOOK_SIGNAL] = {"on_signal", 0, plan->copies},
+		[HOOK_EXIT] = {"on_exit", 1, true},
+		[HOOK_FORK] = {"on_fork", 0, true},
+		[HOOK_ADOPT] = {"adopt", 0, adopts},
+		[HOOK_EXEC] = {"on_exec", 1, true},
+		[HOOK_MOVE] = {"on_move", 0, follows_cgroup},
+	};
+
+	for (int i = 0; i < HOOK_COUNT; i++)
+		if (choices[i].is_wanted)
+			hooks->programs[i] =
+				loader_choose(&hooks->loader, choices[i].name, choices[i].lane);
+}
+
+static int attach(struct hooks *hooks, enum hook hook, struct hook_plan *plan, struct error *error)
+{
+	const struct bpf_program *program = hooks->programs[hook];
+	int r = 0;
+
+	if (!program)
+		return 0;
+	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
+		r = hooks->perf_fds[hook] = perf_hook_attach(plan->tracefs_fd, program);
+	else if (!(hooks->links[hook] = bpf_program__attach(program)))
+		r = -errno;
+	if (r >= 0)
+		return 0;
+	return error_system(error, r, "cannot attach to %s", bpf_program__section_name(program));
+}
+
+int hooks_attach(struct hooks *hooks, struct hook_plan *plan, struct error *error)
+{
+	bool has_changed_plan = false;
+
+	for (int hook = HOOK_BIRTH; hook < HOOK_COUNT; hook++) {
+		/* Both tracepoints that may be missing are tried before the plan is given up. */
+		if (has_changed_plan && hook > HOOK_PREPARE_EXEC)
+			return -EAGAIN;
+
+		int r = attach(hooks, hook, plan, error);
+
+		if (r == 0)
+			continue;
+		if (bpf_program__type(hooks->programs[hook]) == BPF_PROG_TYPE_TRACEPOINT) {
+			hook_plan_forgo_perf(plan, error);
+			return -EAGAIN;
+		}
+		if (hook == HOOK_BIRTH && !plan->lacks_birth_tracepoint)
+			plan->lacks_birth_tracepoint = true;
+		else if (hook == HOOK_PREPARE_EXEC && r == -ENOENT)
+			plan->lacks_exec_tracepoint = true;
+		else
+			return r;
+		has_changed_plan = true;
+	}
+	return 0;
+}
+
+uint64_t hooks_count_skips(const struct hooks *hooks)
+{
+	uint64_t skips = 0;
+
+	for (int i = HOOK_BIRTH; i < HOOK_COUNT; i++) {
+		const struct bpf_program *program = hooks->programs[i];
+		struct bpf_prog_info info = {0};
+		uint32_t size = sizeof(info);
+
+		if (program && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+			skips += info.recursion_misses;
+	}
+	return skips;
+}
