@@ -1,7 +1,13 @@
 # Unit tests (tests/unit/**/*_test.c, on cmocka, under ASan and UBSan) and end-to-end tests.
 
+# The compilers under test, as the variables OLD_LLVM, GCC and so on.
+COMPILER_ROLES := $(shell .ci/compilers)
+$(foreach role,$(COMPILER_ROLES),$(eval $(role)))
+OLD_CLANG := clang-$(OLD_LLVM)
+UNIT_COMPILERS := -DOLD_GCC='"$(OLD_GCC)"' -DOLD_CLANG='"$(OLD_CLANG)"'
+
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-UNIT_CFLAGS = $(USER_CFLAGS) -Itests/unit $(SANITIZE)
+UNIT_CFLAGS = $(USER_CFLAGS) -Itests/unit $(SANITIZE) $(UNIT_COMPILERS)
 UNIT_SOURCES := $(call find,tests/unit,*.c)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/asan/%,$(filter %_test.c,$(UNIT_SOURCES)))
 UNIT_LIBRARY := $(BUILD)/asan/libunit.a

@@ -9,20 +9,20 @@ TYPED_PYTHON_FILES := tests/lint/structure.py \
 	$(call find,.ci docs $(filter-out tests,$(CODE_FOLDERS)),*.py)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 
-TIDY_FLAGS = $(USER_CFLAGS) -Iruntime -Itests/unit
+TIDY_FLAGS = $(USER_CFLAGS) -Iruntime -Itests/unit $(UNIT_COMPILERS)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
 $(BUILD)/tidy/%.cc.ok: TIDY_FLAGS = -std=c++17 -Iruntime/include
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(SKELETONS)
 	$(call say,TIDY,$<)
-	$(Q)clang-tidy-14 --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)clang-tidy-$(OLD_LLVM) --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	$(Q)touch $@
 
 .PHONY: lint lint-style lint-structure lint-compiler format
 lint: lint-style lint-structure lint-compiler $(TIDY_STAMPS) ## Run the linters and the compiler's checks
 
 lint-style:
-	$(Q)clang-format-14 --dry-run -Werror $(C_FILES)
+	$(Q)clang-format-$(OLD_LLVM) --dry-run -Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
 	$(PYTHON) -m flake8 $(CODE_FOLDERS)
 
@@ -36,4 +36,4 @@ lint-compiler:
 	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/werror WERROR=1 all
 
 format: ## Format the C and C++ sources in place
-	$(Q)clang-format-14 -i $(C_FILES)
+	$(Q)clang-format-$(OLD_LLVM) -i $(C_FILES)

@@ -4,4 +4,4 @@
 bench: bench-gcc
 
 bench-gcc: all
-	$(Q)PROFKEEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/gcc_bench.py
+	$(Q)PROFKEEP_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B tests/bench/gcc_bench.py

@@ -1,7 +1,8 @@
 """profkeep beside libgcov, on many short processes."""
 from harness import SCRATCH, collected, compare, flags, need_root, repeat, workload
+from support import compilers
 
-GCC = ["gcc-12", "-O1"]
+GCC = [compilers.GCC, "-O1"]
 # One set of objects serves both routes.
 COVERAGE = [*GCC, "--coverage", "-fdata-sections"]
 # libgcov is told of no object, so it writes nothing.

@@ -1,4 +1,4 @@
 .PHONY: bench bench-labels
 bench: bench-labels
 bench-labels: all ## Measure the size of 10,000 labels, and the time of `who`
-	$(Q)$(PYTHON) -B tests/bench/labels.py $(abspath $(BUILD)/profkeep)
+	$(Q)PYTHONPATH=tests $(PYTHON) -B tests/bench/labels.py $(abspath $(BUILD)/profkeep)

@@ -7,6 +7,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from support import compilers
+
 TESTS = 10_000
 FUNCTIONS = 20_000  # of six counters each
 CALLED = FUNCTIONS // 50
@@ -42,7 +44,7 @@ def main(profkeep):
         "#include <stdlib.h>\nstatic int sink;\n" +
         "".join(FUNCTION % n for n in range(FUNCTIONS)) +
         f"void (*table[])(int) = {{{','.join(f'f{n}' for n in range(FUNCTIONS))}}};\n{MAIN}")
-    output("clang-19", "-fprofile-instr-generate", "-fcoverage-mapping", "big.c", "-o", "big",
+    output(compilers.CLANG, "-fprofile-instr-generate", "-fcoverage-mapping", "big.c", "-o", "big",
            *output(profkeep, "flags").split())
     output("./big", "0", env={"LLVM_PROFILE_FILE": "one.profraw"})
     output(profkeep, "run", "--strict", "--label-env", "TEST", "-o", "out", "--", "sh", "-c",
@@ -52,7 +54,8 @@ def main(profkeep):
     size, peer_size = os.path.getsize("out/labels.bin"), os.path.getsize("one.profraw") * TESTS
     print(f"{TESTS} labels: {size / 1e6:.0f} MB (target {MAX_BYTES / 1e6:.0f}), "
           f"1/{peer_size / size:.0f} of a .profraw for each test")
-    peer = seconds("llvm-profdata-19", "show", "--function=f19999", "one.profraw") * TESTS
+    peer = seconds(f"llvm-profdata-{compilers.LLVM}", "show", "--function=f19999",
+                   "one.profraw") * TESTS
     slowest = 0
     for place in "f19999", f"big.c:{3 * FUNCTIONS + 2}":
         took = seconds(profkeep, "who", "out", place)

@@ -4,4 +4,4 @@
 bench: bench-llvm ## Measure speed and memory beside the stock tools (needs root)
 
 bench-llvm: all
-	$(Q)PROFKEEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/llvm_bench.py $(ARGS)
+	$(Q)PROFKEEP_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B tests/bench/llvm_bench.py $(ARGS)

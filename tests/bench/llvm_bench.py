@@ -3,8 +3,10 @@ import sys
 
 from harness import (CACHE, HERE, ROUNDS, SCRATCH, check, collected, compare, flags, measure,
                      need_root, repeat, workload)
+from support import compilers
 
-CLANG = ["clang-22", "-O1", "-fprofile-instr-generate", "-fcoverage-mapping"]
+CLANG = [compilers.NEW_CLANG, "-O1", "-fprofile-instr-generate", "-fcoverage-mapping"]
+PROFDATA = f"llvm-profdata-{compilers.NEW_LLVM}"
 # Its runtime never starts, so it writes nothing.
 FLOOR = ["-Wl,--defsym=__llvm_profile_runtime=0"]
 
@@ -24,7 +26,7 @@ def many(count, functions, rounds=ROUNDS, every_peer=False):
     plain, linked = repeat(count, built["stock"]), repeat(count, built["linked"])
     peers = {
         "%4m": stock(plain, "%4m"),
-        "%p and its merge": stock(["sh", "-c", '"$@" && llvm-profdata-22 merge *.profraw -o all',
+        "%p and its merge": stock(["sh", "-c", f'"$@" && {PROFDATA} merge *.profraw -o all',
                                    "sh", *plain], "%p"),
     }
     return compare(f"{count:,} processes of {6 * functions:,} counters", {

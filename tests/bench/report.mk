@@ -4,4 +4,4 @@
 bench: bench-report
 
 bench-report: all ## Time a report beside llvm-cov and gcovr
-	$(Q)PROFKEEP_BUILD=$(abspath $(BUILD)) $(PYTHON) -B tests/bench/report_bench.py $(ARGS)
+	$(Q)PROFKEEP_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests $(PYTHON) -B tests/bench/report_bench.py $(ARGS)

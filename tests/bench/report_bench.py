@@ -4,6 +4,7 @@ import sys
 
 from harness import CACHE, PROFKEEP, check, collected, compare, flags, need_root, repeat
 from suites import CLANG, FUNCTION, GCC, LARGE, MANY_OBJECTS
+from support import compilers
 
 ROUNDS = 3
 
@@ -26,8 +27,9 @@ def quiet(*command):
 
 def large():
     report = run_suite(LARGE)
-    script = ('llvm-profdata-22 merge "$0"/out/*.profraw -o all.profdata && '
-              'llvm-cov-22 export --format=lcov --instr-profile=all.profdata "$0"/linked >all.info')
+    script = (f'llvm-profdata-{compilers.NEW_LLVM} merge "$0"/out/*.profraw -o all.profdata && '
+              f'llvm-cov-{compilers.NEW_LLVM} export --format=lcov '
+              '--instr-profile=all.profdata "$0"/linked >all.info')
     compare("a report of 200,000 functions, by clang", {
         "llvm-profdata and llvm-cov": ["sh", "-c", script, LARGE.folder],
         "profkeep": quiet(*report),
@@ -37,7 +39,7 @@ def large():
 def many_objects():
     report = run_suite(MANY_OBJECTS)
     compare("a report of 400 objects, by GCC", {
-        "gcovr -j2": ["gcovr", "-j2", "--gcov-executable", "gcov-12", "--root",
+        "gcovr -j2": ["gcovr", "-j2", "--gcov-executable", compilers.GCOV, "--root",
                       MANY_OBJECTS.folder, "--json", "all.json", MANY_OBJECTS.folder],
         "profkeep": quiet(*report),
     }, ROUNDS)

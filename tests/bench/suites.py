@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from harness import CACHE, check, flags
+from support import compilers
 
-GCC = ["gcc-12", "--coverage", "-fdata-sections"]
-CLANG = ["clang-22", "-fprofile-instr-generate", "-fcoverage-mapping"]
+GCC = [compilers.GCC, "--coverage", "-fdata-sections"]
+CLANG = [compilers.NEW_CLANG, "-fprofile-instr-generate", "-fcoverage-mapping"]
 
 # Six counters on one line.
 FUNCTION = """static int step%d(int n) { int sum = %d; if (n & 1) sum += 2; if (n & 2) sum ^= 9; \

@@ -3,6 +3,7 @@ import random
 
 import pytest
 from support.cases import CASES, SOURCE
+from support.compilers import LLVM, NEW_LLVM, OLD_LLVM
 from support.runs import ROUTES, UNLINKED, name_of
 
 
@@ -13,7 +14,7 @@ def build_case(shop, route, build, version):
 
 
 @pytest.mark.parametrize("case", CASES, ids=name_of)
-@pytest.mark.parametrize("route, version", [*zip(ROUTES, (22, 14, 19))], ids=name_of)
+@pytest.mark.parametrize("route, version", [*zip(ROUTES, (NEW_LLVM, OLD_LLVM, LLVM))], ids=name_of)
 def test_case(shop, work, route, version, case):
     program = build_case(shop, route, case.build, version)
     library = shop.library(linked=route.linked, version=version) if case.name == "unloads" else 0
@@ -29,7 +30,7 @@ def test_case(shop, work, route, version, case):
 
 @pytest.mark.parametrize("route", ROUTES, ids=name_of)
 def test_parent_leaves_at_random_moments(shop, work, route):
-    program = build_case(shop, route, "large", 14)
+    program = build_case(shop, route, "large", OLD_LLVM)
     delays = random.Random(1).choices(range(1500), k=200)
     output = shop.collect(route, "sh", "-c", 'for delay; do "$0" pdeathsig_exiting $delay; done',
                           program, *delays)

@@ -7,6 +7,7 @@ import signal
 
 import pytest
 from support import gcov
+from support.compilers import GCC
 from support.runs import COVERAGE, LINKED, ORDINARY, TREE, Output, ask
 from support.tools import BUILD, need, run
 
@@ -104,7 +105,7 @@ def test_a_thread_is_interrupted_and_cancelled_inside_the_runtime(shop, work):
 
 
 def test_a_vfork_child_does_not_decide_where_its_parents_files_go(shop, work):
-    run(need("gcc-12"), "--coverage", "-D_GNU_SOURCE", *gcov.link_flags(), FORKS, "-o", "program")
+    run(need(GCC), "--coverage", "-D_GNU_SOURCE", *gcov.link_flags(), FORKS, "-o", "program")
     (work / "elsewhere").mkdir()
     shop.collect(ORDINARY, "env", "GCOV_PREFIX=here", "GCOV_PREFIX_STRIP=99", "./program",
                  "vfork_elsewhere", status=137)

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from support import gcov
 from support.cases import CASES, LIBRARY_SOURCE, SOURCE
+from support.compilers import GCC, OLD_GCC
 from support.runs import ROUTES, UNLINKED, name_of
 from support.tools import NOBODY, need, run
 
@@ -53,7 +54,7 @@ def build(common_dir, work, monkeypatch):
 
 
 @pytest.mark.parametrize("case", CASES, ids=name_of)
-@pytest.mark.parametrize("route, compiler", [*zip(ROUTES, ("gcc-12", "gcc-11", "gcc-12"))],
+@pytest.mark.parametrize("route, compiler", [*zip(ROUTES, (GCC, OLD_GCC, GCC))],
                          ids=name_of)
 def test_case(shop, build, route, compiler, case):
     folder = build(route, compiler, case.build)

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import gcov
+from support.compilers import CLANG, GCC, GCOV, GXX, LLVM, NEW_LLVM, OLD_CLANG, OLD_GCC
 from support.gcov import COMPILERS, ROUTES, SOURCES, build, calls
 from support.runs import LINKED, UNLINKED, ask
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
@@ -114,7 +115,7 @@ def test_earlier_counts_stay_in_place_and_out_of_the_directory(work, route):
     assert (calls(), calls(*gcov.stored_files())) == (1111, 111)
     collect(route, "./program 2 kill", "--append", status=KILLED)
     assert (calls(), calls(*gcov.stored_files())) == (1113, 113)
-    assert re.search(r"Runs:4\n", run("gcov-12", "--stdout", "program.gcda").stdout)
+    assert re.search(r"Runs:4\n", run(GCOV, "--stdout", "program.gcda").stdout)
 
 
 def calls_under(directory):
@@ -193,7 +194,7 @@ def test_a_place_that_cannot_be_known_is_a_loss(work):
     assert calls(*gcov.stored_files()) == 5
 
 
-def build_generic(route, library_route, compiler="gcc-12"):
+def build_generic(route, library_route, compiler=GCC):
     cxx = [gcov.sibling(compiler, "g++"), "--coverage"]
     run(*cxx, *gcov.route_flags(library_route), "-fPIC", "-shared", "-DPART=in_library",
         SOURCES / "generic_part.cc", "-o", "libpart.so")
@@ -202,14 +203,14 @@ def build_generic(route, library_route, compiler="gcc-12"):
 
 
 def gcovr_lines():
-    run(need("gcovr"), "--gcov-executable=gcov-12", "--root", SOURCES, "--json", "gcovr.json", ".")
+    run(need("gcovr"), f"--gcov-executable={GCOV}", "--root", SOURCES, "--json", "gcovr.json", ".")
     files = json.loads(Path("gcovr.json").read_text())["files"]
     return {(file["file"], line["line_number"]): line["count"]
             for file in files for line in file["lines"] if not line.get("gcovr/noncode")}
 
 
 def lcov_lines():
-    run(need("lcov"), "--gcov-tool", "gcov-12", "--capture", "--directory", ".", "-o", "raw.info")
+    run(need("lcov"), "--gcov-tool", GCOV, "--capture", "--directory", ".", "-o", "raw.info")
     run("lcov", "--add-tracefile", "raw.info", "-o", "lcov.info")
     return {(Path(record.split("\n")[0]).name, int(number)): int(count)
             for record in Path("lcov.info").read_text().split("SF:")[1:]
@@ -242,9 +243,9 @@ def test_templates_over_objects_and_a_library(work, routes):
 
 
 def test_objects_whose_counters_are_interleaved(work):
-    run("g++-12", "--coverage", "-fdata-sections", "-DPART=in_library",
+    run(GXX, "--coverage", "-fdata-sections", "-DPART=in_library",
         *gcov.route_flags("unlinked"), "-c", SOURCES / "generic_part.cc", "-o", "library.o")
-    run("g++-12", "--coverage", "-fdata-sections", "-Wl,--sort-section=name", "library.o",
+    run(GXX, "--coverage", "-fdata-sections", "-Wl,--sort-section=name", "library.o",
         SOURCES / "generic_main.cc", SOURCES / "generic_part.cc", "-o", "program")
     run("sh", "-c", "./program && ./program")
     stock = gcov.line_counts("generic.h", *Path().glob("*.gcda"))
@@ -258,7 +259,7 @@ def test_a_stale_or_damaged_file_costs_no_other(work, route):
     for name in "sound", "stale", "damaged":
         Path(f"{name}.c").write_text(f"int {name}(void) {{ return 0; }}")
     flags = ["--coverage", *gcov.route_flags(route)]
-    command = ["gcc-12", *flags, *Path().glob("*.c"), SOURCES / "steps.c", "-o", "p"]
+    command = [GCC, *flags, *Path().glob("*.c"), SOURCES / "steps.c", "-o", "p"]
     run(*command)
     run("./p")
     Path("stale.c").write_text("int changed(int x) { return x ? 1 : 2; }")
@@ -280,7 +281,7 @@ def test_a_rebuild_during_the_run_keeps_the_newer_files(work, route):
     flags = " ".join(["--coverage", *gcov.route_flags(route)])
     collect(route, f"""
         ./program 100 kill
-        gcc-12 {flags} -O2 -c {SOURCES}/steps.c -o program.o && gcc-12 {flags} program.o -o new
+        {GCC} {flags} -O2 -c {SOURCES}/steps.c -o program.o && {GCC} {flags} program.o -o new
         ./new 10; ./program 100 kill""", status=KILLED)
     assert calls() == 10
 
@@ -323,15 +324,15 @@ def test_a_killed_run_drives_profile_use(work, route, compiler):
 
 def test_a_tree_of_gcc_clang_and_rustc(work):
     build("linked")
-    run("gcc-11", "--coverage", *gcov.route_flags("unlinked"), SOURCES / "shapes.c", "-o", "shapes")
-    run(need("clang-19"), "-fprofile-instr-generate", SOURCES / "shapes.c", "-o", "clang")
+    run(OLD_GCC, "--coverage", *gcov.route_flags("unlinked"), SOURCES / "shapes.c", "-o", "shapes")
+    run(need(CLANG), "-fprofile-instr-generate", SOURCES / "shapes.c", "-o", "clang")
     Path("rust.rs").write_text("#[no_mangle] fn other_leaf() {}\n"
                                "fn main() { for _ in 0..7 { other_leaf() } std::process::abort() }")
     run(need("rustc"), "-Cinstrument-coverage", "rust.rs")
     collect("unlinked", "./shapes abort; ./clang abort; ./rust; ./program 5 kill", status=KILLED)
     assert calls() == 5
-    assert calls("shapes.gcda", function="other_leaf", compiler="gcc-11") == 12
-    for name, version, count in ("clang", 19, 12), ("rust", 22, 7):
+    assert calls("shapes.gcda", function="other_leaf", compiler=OLD_GCC) == 12
+    for name, version, count in ("clang", LLVM, 12), ("rust", NEW_LLVM, 7):
         shown = run(need(f"llvm-profdata-{version}"), "show", "--function=other_leaf",
                     *Path("profkeep.out").glob(f"{name}-*.profraw"))
         assert f"Function count: {count}\n" in shown.stdout
@@ -347,7 +348,7 @@ def test_an_unknown_version_is_refused_by_name(work, route):
 
 
 def test_clangs_own_coverage_is_refused_by_name(work):
-    build("unlinked", source="shapes.c", compiler="clang-14")
+    build("unlinked", source="shapes.c", compiler=OLD_CLANG)
     result = collect("unlinked", "./program", complete=False)
     assert "clang's --coverage" in result["losses"][0]["detail"]
     assert Path("program.gcda").exists()

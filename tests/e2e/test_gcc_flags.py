@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import gcov
+from support.compilers import GCC
 from support.gcov import SOURCES, calls, link_flags
 from support.tools import PROFKEEP, need, run
 
@@ -37,7 +38,7 @@ def test_musl(work):
                                      "-fprofile-arcs -ftest-coverage SOURCE -lgcov FLAGS"])
 def test_the_flags_go_anywhere(work, command):
     words = {"FLAGS": link_flags(), "SOURCE": [SOURCES / "steps.c"]}
-    run("gcc-12", *STRICT, *(part for word in command.split() for part in words.get(word, [word])),
+    run(GCC, *STRICT, *(part for word in command.split() for part in words.get(word, [word])),
         "-o", "program")
     assert kill_under_agent("5")["complete"]
     assert calls("program-steps.gcda") == 5
@@ -47,7 +48,7 @@ def test_the_flags_go_anywhere(work, command):
                                      "-fuse-ld=lld", "-fuse-ld=mold", "-shared -fPIC", "-m32"])
 def test_an_uninstrumented_build_is_unharmed(work, options):
     Path("plain.c").write_text("int main(void) { return 7; }")
-    built = run("gcc-12", *STRICT, *link_flags(), *options.split(), "plain.c", "-o", "plain")
+    built = run(GCC, *STRICT, *link_flags(), *options.split(), "plain.c", "-o", "plain")
     assert not built.stderr
     if options.startswith(("-fuse", "-m32")):
         run("./plain", status=7)
@@ -59,8 +60,8 @@ def test_an_uninstrumented_build_is_unharmed(work, options):
 def test_without_the_layout_libgcov_keeps_its_job(work, compile_flags, link):
     Path("other").mkdir()
     Path("other/ld").symlink_to(need("mold"))
-    run("gcc-12", "--coverage", *link_flags() * bool(compile_flags), "-c", SOURCES / "steps.c")
-    run("gcc-12", "--coverage", "steps.o", *link_flags(), *link.split(), "-o", "program")
+    run(GCC, "--coverage", *link_flags() * bool(compile_flags), "-c", SOURCES / "steps.c")
+    run(GCC, "--coverage", "steps.o", *link_flags(), *link.split(), "-o", "program")
     result = kill_under_agent("5", "dump")
     assert [loss["module"] for loss in result["losses"]] == [str(work / "program")]
     assert "-fdata-sections" in result["losses"][0]["fix"]
@@ -68,12 +69,12 @@ def test_without_the_layout_libgcov_keeps_its_job(work, compile_flags, link):
 
 
 def test_without_an_agent_the_runtime_changes_nothing(work):
-    run("gcc-12", "--coverage", "-DRESETS", *link_flags(), "-c", SOURCES / "steps.c")
-    run("gcc-12", "--coverage", "-fPIC", "-shared", SOURCES / "steps.c", *link_flags(),
+    run(GCC, "--coverage", "-DRESETS", *link_flags(), "-c", SOURCES / "steps.c")
+    run(GCC, "--coverage", "-fPIC", "-shared", SOURCES / "steps.c", *link_flags(),
         "-o", "library.so")
     outcomes = []
     for flags in [], link_flags():
-        run("gcc-12", "--coverage", "-rdynamic", "steps.o", *flags, "-o", "program")
+        run(GCC, "--coverage", "-rdynamic", "steps.o", *flags, "-o", "program")
         result = run("./program", *"1 library ./library.so dump 2 reset 30 fork 400 join no-exec "
                                    "5000 exec 60000".split())
         files = {path: path.read_bytes() for path in Path().glob("*.gcda")}

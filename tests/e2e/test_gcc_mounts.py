@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from support import gcov
+from support.compilers import GCC
 from support.gcov import ROUTES, build, calls
 from support.runs import Output, ask, talk_to
 from support.tools import PROFKEEP, need, need_root, run
@@ -128,7 +129,7 @@ def test_without_bpf_while_the_process_lives(work):
 def test_without_bpf_a_child_whose_parent_has_gone(work, first):
     """If the program has run under two sets of mounts, nothing shows which the child has."""
     build_in_src("linked")
-    run("gcc-12", "-shared", "-fPIC", gcov.SOURCES / "orphan.c", "-o", "orphan.so")
+    run(GCC, "-shared", "-fPIC", gcov.SOURCES / "orphan.c", "-o", "orphan.so")
     container = in_container("LD_PRELOAD=./orphan.so exec src/program wait fork 5 kill")
     with talk_to(PROFKEEP, "run", "--no-bpf", "-o", "out", "--", "sh", "-c",
                  f'GCOV_PREFIX=elsewhere {first}; "$@"', "sh", *container) as job:

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from support.compilers import OLD_LLVM
 from support.runs import COVERAGE, LINKED, UNLINKED, line_counts, merged_text
 from support.tools import need, run
 
@@ -12,7 +13,7 @@ SOURCES = Path("/usr/src/googletest/googletest")
 def test_death_tests(shop, work):
     if not SOURCES.exists():
         pytest.skip("googletest is not installed")
-    clang = [need("clang++-14"), *COVERAGE, "-pthread"]
+    clang = [need(f"clang++-{OLD_LLVM}"), *COVERAGE, "-pthread"]
     parts = ["src/gtest-all.cc", "src/gtest_main.cc", "test/googletest-death-test-test.cc"]
     with ThreadPoolExecutor() as pool:
         list(pool.map(lambda part: run(*clang, f"-I{SOURCES}", f"-I{SOURCES}/include", "-c",
@@ -23,7 +24,7 @@ def test_death_tests(shop, work):
     options = ["--gtest_print_time=0", "--gtest_random_seed=1"]
 
     run("./plain", *options, env={"LLVM_PROFILE_FILE": f"{work}/stock/%m.profraw"})
-    run(need("llvm-profdata-14"), "merge", *work.glob("stock/*"), "-o", "stock.profdata")
+    run(need(f"llvm-profdata-{OLD_LLVM}"), "merge", *work.glob("stock/*"), "-o", "stock.profdata")
     stock = {line for line, count in line_counts("stock.profdata", "plain").items()
              if 0 < count < 2 ** 63}
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.compilers import OLD_CLANG, OLD_LLVM
 from support.jit import BINARIES, SOURCES, line_marked, need_x86
 from support.tools import BUILD, ROOT, need, run
 
@@ -60,10 +61,10 @@ def test_llvm_s_functions_and_ours_are_both_seen(work, linking):
         library = [work / "libprofkeep-jit.so.0", f"-Wl,-rpath,{work}"]
     run("gcc", "-shared", "-fPIC", f"-I{BUILD}/include", SOURCES / "guest.c", *library,
         "-o", "guest.so")
-    run(need("clang-14"), "-O1", "-g", "-S", "-emit-llvm", SOURCES / "hosted.c")
+    run(need(OLD_CLANG), "-O1", "-g", "-S", "-emit-llvm", SOURCES / "hosted.c")
     text = debug([f"set exec-wrapper env LD_PRELOAD={work}/guest.so", "break hosted.c:inner", "run",
                   "backtrace 2", "info symbol 0x10004"],
-                 need("lli-14"), "--jit-kind=orc", "hosted.ll")
+                 need(f"lli-{OLD_LLVM}"), "--jit-kind=orc", "hosted.ll")
     assert [frame.split()[0] for frame in frames(text)] == ["inner", "outer"]
     assert "guest_function + 4" in text
 

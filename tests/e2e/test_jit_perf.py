@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import LLVM, NEW_LLVM, OLD_LLVM
 from support.jit import (BINARIES, SOURCES, assert_named, assert_stacks, generated_samples,
                          line_marked, need_x86, record, samples, source_lines)
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
@@ -143,8 +144,8 @@ class TestOtherJits:
         assert not [*work.glob("jit*"), *work.glob(".debug")]
 
     @pytest.mark.parametrize("version, kind, forks", [
-        (14, "orc", False), (19, "orc", False), (22, "orc", False), (19, "orc", True),
-        (22, "mcjit", True)])
+        (OLD_LLVM, "orc", False), (LLVM, "orc", False), (NEW_LLVM, "orc", False),
+        (LLVM, "orc", True), (NEW_LLVM, "mcjit", True)])
     def test_lli(self, version, kind, forks):
         need_root()
         run(need(f"clang-{version}"), "-O1", "-g", "-S", "-emit-llvm", SOURCES / "hosted.c")

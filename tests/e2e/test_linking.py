@@ -3,6 +3,7 @@ import re
 
 import pytest
 from support import mixed
+from support.compilers import CLANG, GCC, LLVM, NEW_LLVM, OLD_CLANG, OLD_LLVM, has_mcdc
 from support.runs import (COVERAGE, LINKED, ORDINARY, TREE, Output, merged_text)
 from support.tools import BUILD, need, run
 
@@ -21,9 +22,9 @@ def assert_shares(shop, program, version):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])
-@pytest.mark.parametrize("version", [14, 22])
+@pytest.mark.parametrize("version", [OLD_LLVM, NEW_LLVM])
 def test_any_linker_and_position(shop, work, version, linker):
-    extra = ["-fcoverage-mcdc"] if version > 14 else []
+    extra = ["-fcoverage-mcdc"] if has_mcdc(version) else []
     (first, second), flags = objects(shop, version, *extra), shop.flags()
     for words in ([*flags, first, second], [first, *flags, second], [first, second, *flags],
                   [*flags, first, second, *flags, "-Wl,--gc-sections"]):
@@ -35,12 +36,12 @@ def test_any_linker_and_position(shop, work, version, linker):
     "-static", "-static-pie", "-no-pie", "-fsanitize=address", "-flto -fuse-ld=lld",
     "-flto=thin -O2 -fuse-ld=lld -Wl,-z,now -s"])
 def test_kinds_of_build(shop, work, flags):
-    assert_shares(shop, shop.build("-w", WORKER, *flags.split(), linked=True, version=19), 19)
+    assert_shares(shop, shop.build("-w", WORKER, *flags.split(), linked=True, version=LLVM), LLVM)
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld", "gold"])
 def test_uninstrumented_and_compile_only(shop, work, linker):
-    clang = [need("clang-14"), "-Werror", "-D_GNU_SOURCE", *shop.flags()]
+    clang = [need(OLD_CLANG), "-Werror", "-D_GNU_SOURCE", *shop.flags()]
     run(*clang, "-c", WORKER, "-o", "worker.o")
     run(*clang, f"-fuse-ld={linker}", "worker.o", "-o", "plain")
     run(*clang, f"-fuse-ld={linker}", "-shared", "-fPIC", TREE / "library.c", "-o", "plain.so")
@@ -63,8 +64,8 @@ def test_without_an_agent_the_stock_profile_is_written(shop, work, instrument):
 
 def test_a_variable_beside_the_counters_is_never_shared(shop, work):
     (work / "own.c").write_text('__attribute__((section("mine"))) int variable = 1;\n')
-    first, second = objects(shop, 14)
-    run(need("clang-14"), *COVERAGE, "-fuse-ld=lld", first, "own.c", *shop.flags(), second,
+    first, second = objects(shop, OLD_LLVM)
+    run(need(OLD_CLANG), *COVERAGE, "-fuse-ld=lld", first, "own.c", *shop.flags(), second,
         "-o", "p")
     output = shop.collect(ORDINARY, "./p", "count", 5, complete=False)
     loss = next(loss for loss in output.run["losses"] if loss["cause"] == "no-layout")
@@ -91,7 +92,7 @@ def test_rustc(shop, work, options):
         fn main() { for _ in 0..9 { hit() } std::process::abort() }""")
     run(need("rustc"), "-Cinstrument-coverage", *options.split(), *shop.flags("--rust"), "main.rs")
     shop.collect(ORDINARY, "./main", status=134)
-    assert Output("out").hits(22) == 9
+    assert Output("out").hits(NEW_LLVM) == 9
 
 
 def test_the_programs_own_wrappers_are_left_alone(shop, work):
@@ -134,7 +135,7 @@ def write_probe(path, names):
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])
-@pytest.mark.parametrize("compiler, options", [("clang-19", []), ("gcc-12", ["--gcc"])])
+@pytest.mark.parametrize("compiler, options", [(CLANG, []), (GCC, ["--gcc"])])
 def test_an_uninstrumented_program_finds_no_stock_runtime(shop, work, compiler, options, linker):
     options_text = "".join(file.read_text() for file in BUILD.glob("lib/profkeep/*.rsp"))
     wrapped = re.findall(r"--wrap=(__(?:llvm|gcov)\w+)", options_text)
@@ -151,7 +152,7 @@ def test_an_uninstrumented_program_finds_no_stock_runtime(shop, work, compiler, 
 def test_an_instrumented_program_finds_what_it_would_without_the_flags(shop, work):
     write_probe(work / "probe.c", ["__gcov_dump", "__gcov_reset"])
     for flags in [], shop.flags("--gcc"):
-        run(need("gcc-12"), "--coverage", "probe.c", *flags, "-o", "probe")
+        run(need(GCC), "--coverage", "probe.c", *flags, "-o", "probe")
         assert run("./probe").stdout == ""
 
 
@@ -161,7 +162,7 @@ def test_the_stock_runtime_starts_unless_the_program_says_not(shop, work, linker
         __attribute__((weak)) int __llvm_profile_write_file(void);
         int main(void) { return !__llvm_profile_write_file; }""")
     (work / "manual.c").write_text("int __llvm_profile_runtime;")
-    clang = [need("clang-19"), *COVERAGE, f"-fuse-ld={linker}", "-o", "p"]
+    clang = [need(CLANG), *COVERAGE, f"-fuse-ld={linker}", "-o", "p"]
     for sources, is_written in (["main.c"], True), (["main.c", "manual.c"], False):
         for words in [*shop.flags(), *sources], [*sources, *shop.flags()]:
             run(*clang, *words)

@@ -7,6 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.compilers import CLANG, LLVM, LLVMS, NEW_LLVM, OLD_LLVM, has_mcdc
 from support.llvm_oracle import check_report, read_tracefile, rustc_reader
 from support.output import edit_run
 from support.runs import COVERAGE, LINKED
@@ -22,13 +23,13 @@ def build_tricky(shop, version, *flags):
     run(*clang, "other.o", TRICKY, *shop.flags(), "-o", "tricky")
 
 
-@pytest.mark.parametrize("version", [14, 19, 22])
+@pytest.mark.parametrize("version", LLVMS)
 def test_tricky_constructs(shop, work, version):
-    build_tricky(shop, version, *(["-fcoverage-mcdc"] if version > 14 else []))
+    build_tricky(shop, version, *(["-fcoverage-mcdc"] if has_mcdc(version) else []))
     checked = check_report(shop.collect(LINKED, "./tricky"), "tricky", version)
     assert checked.compared["lines"] > 120 and checked.compared["branches"] > 100
     conditions = checked.ours[str(TRICKY)]["conditions"]
-    assert 0 < conditions["hit"] < conditions["total"] or version == 14
+    assert 0 < conditions["hit"] < conditions["total"] or not has_mcdc(version)
 
 
 def test_rust(shop, work):
@@ -49,9 +50,9 @@ def link_units(shop, sources, *flags):
         path.write_text(text)
     units = [Path(name) for name in sources if name.endswith(".c")]
     for unit in units:
-        run(need("clang-19"), *COVERAGE, "-ffunction-sections", "-fdata-sections", "-c", unit.name,
+        run(need(CLANG), *COVERAGE, "-ffunction-sections", "-fdata-sections", "-c", unit.name,
             cwd=unit.parent)
-    run(need("clang-19"), *COVERAGE, *[unit.with_suffix(".o") for unit in units], *shop.flags(),
+    run(need(CLANG), *COVERAGE, *[unit.with_suffix(".o") for unit in units], *shop.flags(),
         *flags, "-o", "program")
     shop.collect(LINKED, "./program")
 
@@ -134,7 +135,7 @@ def test_copies_of_a_header_function_add_up_beside_a_discarded_file(shop, work):
     assert lines["step.h", 2] == 3 and "step" not in messages
 
 
-@pytest.mark.parametrize("version", [14, 22])
+@pytest.mark.parametrize("version", [OLD_LLVM, NEW_LLVM])
 def test_a_negative_of_clangs_own_making_changes_no_count(shop, work, version):
     Path("a.cc").write_text("int f(int i) noexcept { return i; }\nint main() {\n  int n = 0;\n"
                             "  for (int i = 0; i < 20; i++) {\n"
@@ -150,7 +151,7 @@ def test_weak_function_overridden_under_lto(shop, work, lto):
     Path("weak.c").write_text("__attribute__((weak)) int hook(void) {\n  return 1;\n}\n"
                               "int main(void) { return hook(); }")
     Path("strong.c").write_text("int hook(void) {\n  return 0;\n}")
-    run(need("clang-19"), *COVERAGE, lto, "-fuse-ld=lld", "weak.c", "strong.c", *shop.flags(),
+    run(need(CLANG), *COVERAGE, lto, "-fuse-ld=lld", "weak.c", "strong.c", *shop.flags(),
         "-o", "program")
     shop.collect(LINKED, "./program")
     lines, messages = report_lines()
@@ -167,11 +168,11 @@ def test_overridden_weak_function_is_not_shown_as_run(shop, work):
 
 
 def test_single_byte_counters(shop, work):
-    build_tricky(shop, 19, "-mllvm", "-enable-single-byte-coverage")
+    build_tricky(shop, LLVM, "-mllvm", "-enable-single-byte-coverage")
     output = shop.collect(LINKED, "./tricky")
     run(PROFKEEP, "report", "out", "--lcov", "out.info")
     ours = read_tracefile(Path("out.info").read_text())[str(TRICKY)].lines
-    theirs = {line: min(count, 1) for (name, line), count in output.lines("tricky", 19).items()
+    theirs = {line: min(count, 1) for (name, line), count in output.lines("tricky", LLVM).items()
               if name == TRICKY.name}
     assert ours == theirs and set(ours.values()) == {0, 1}
 
@@ -182,7 +183,7 @@ def test_damaged_files_are_refused(shop, work):
     assert report_lines()[0]["main.c", 2] == 1
     entry = json.loads(Path("out/run.json").read_text())["modules"][0]
     profile, lines = entry["files"]
-    assert (lines, entry["clang_major"]) == (entry["lines"], 19)
+    assert (lines, entry["clang_major"]) == (entry["lines"], LLVM)
     for name, offset, keep in (lines, -9, None), (lines, 12, None), (lines, 0, -8), \
             (profile, -12, None):
         shutil.copytree("out", "damaged", dirs_exist_ok=True)
@@ -200,11 +201,11 @@ def test_who_knows_the_lines_of_an_unused_closure(shop, work):
         ["all\n", ""]
 
 
-@pytest.mark.parametrize("version", [14, 22])
+@pytest.mark.parametrize("version", [OLD_LLVM, NEW_LLVM])
 def test_thousands_of_stock_files(shop, work, version):
     """The directory's name has a comma, which llvm-profdata can take for the end of a weight."""
     Path("main.c").write_text("int main(int n, char **v) {\n  return n > 1 && v[1][0];\n}\n")
-    run(need(f"clang-{version}"), *COVERAGE, *(["-fcoverage-mcdc"] if version > 14 else []),
+    run(need(f"clang-{version}"), *COVERAGE, *(["-fcoverage-mcdc"] if has_mcdc(version) else []),
         "main.c", "-o", "program")
     shop.collect(LINKED, "true", out="a,b", complete=None)
     names = [f"stock-1-{number}.profraw" for number in range(3000)]
@@ -220,7 +221,7 @@ def test_thousands_of_stock_files(shop, work, version):
     report = [PROFKEEP, "report", "a,b", "--object", "program"]
     assert "FNDA:3000,main" in run(*report, "--lcov", "-").stdout
     conditions = json.loads(run(*report, "--json").stdout)["files"][0]["conditions"]
-    assert conditions == ({"hit": 1, "total": 2} if version > 14 else {"hit": 0, "total": 0})
+    assert conditions == ({"hit": 1, "total": 2} if has_mcdc(version) else {"hit": 0, "total": 0})
     first = Path("a,b", names[0])
     first.write_bytes(first.read_bytes()[:-16])
     assert f"{names[0]} is cut short" in run(*report, status=125).stderr

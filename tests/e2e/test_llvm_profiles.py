@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import CLANG, LLVM, NEW_LLVM, OLD_LLVM, raw_version
 from support.tools import BUILD, PROGRAMS, need, run
 
 SOURCES = PROGRAMS / "llvm"
@@ -46,24 +47,25 @@ def assert_equals_stock(version):
 
 
 @pytest.mark.parametrize("version, flags, kind", [
-    (14, COVERAGE, "coverage"),
-    (14, f"{COVERAGE} -m32 -s", "coverage"),
-    (14, f"{IR} -s", "ir"),
-    (14, f"{IR} -m32 -s", "ir"),
-    (14, "-fprofile-instr-generate -mllvm -enable-value-profiling -fuse-ld=gold", "front-end"),
-    (19, f"{COVERAGE} -fcoverage-mcdc -static -s", "coverage"),
-    (19, f"{COVERAGE} -fcoverage-mcdc -m32 -s", "coverage"),
-    (19, f"{IR} -fuse-ld=lld -flto=thin -Wl,--gc-sections", "ir"),
-    (19, f"{IR} -fuse-ld=mold -no-pie -s", "ir"),
-    (19, f"{SINGLE_BYTE} -s", "coverage"),
-    (22, f"{COVERAGE} -fcoverage-mcdc -fuse-ld=lld", "coverage"),
-    (22, f"{SINGLE_BYTE} -m32 -s", "coverage"),
-    (22, f"{IR} -m32 -s", "ir"),
-    (22, f"{IR} -fuse-ld=gold", "ir"),
-    (22, f"{IR} -static-pie -fuse-ld=lld -Wl,-z,pack-relative-relocs -s", "ir"),
-    (22, f"{IR} -mllvm -pgo-function-entry-coverage", "ir"),
-    (22, f"{IR} -mllvm -pgo-block-coverage -s", "ir"),
-    (22, "-O2 -fcs-profile-generate", "ir"),
+    (OLD_LLVM, COVERAGE, "coverage"),
+    (OLD_LLVM, f"{COVERAGE} -m32 -s", "coverage"),
+    (OLD_LLVM, f"{IR} -s", "ir"),
+    (OLD_LLVM, f"{IR} -m32 -s", "ir"),
+    (OLD_LLVM, "-fprofile-instr-generate -mllvm -enable-value-profiling -fuse-ld=gold",
+     "front-end"),
+    (LLVM, f"{COVERAGE} -fcoverage-mcdc -static -s", "coverage"),
+    (LLVM, f"{COVERAGE} -fcoverage-mcdc -m32 -s", "coverage"),
+    (LLVM, f"{IR} -fuse-ld=lld -flto=thin -Wl,--gc-sections", "ir"),
+    (LLVM, f"{IR} -fuse-ld=mold -no-pie -s", "ir"),
+    (LLVM, f"{SINGLE_BYTE} -s", "coverage"),
+    (NEW_LLVM, f"{COVERAGE} -fcoverage-mcdc -fuse-ld=lld", "coverage"),
+    (NEW_LLVM, f"{SINGLE_BYTE} -m32 -s", "coverage"),
+    (NEW_LLVM, f"{IR} -m32 -s", "ir"),
+    (NEW_LLVM, f"{IR} -fuse-ld=gold", "ir"),
+    (NEW_LLVM, f"{IR} -static-pie -fuse-ld=lld -Wl,-z,pack-relative-relocs -s", "ir"),
+    (NEW_LLVM, f"{IR} -mllvm -pgo-function-entry-coverage", "ir"),
+    (NEW_LLVM, f"{IR} -mllvm -pgo-block-coverage -s", "ir"),
+    (NEW_LLVM, "-O2 -fcs-profile-generate", "ir"),
 ])
 def test_a_clean_exit_gives_the_stock_profile(work, version, flags, kind):
     build(version, flags)
@@ -71,10 +73,10 @@ def test_a_clean_exit_gives_the_stock_profile(work, version, flags, kind):
     assert replay().stdout == ""
     assert_equals_stock(version)
     assert entry() == {"files": ["out.profraw"], "mended": [], "mended_count": 0, "kind": kind,
-                       "raw_version": 8 if version == 14 else 10, "clang_major": version}
+                       "raw_version": raw_version(version), "clang_major": version}
 
 
-@pytest.mark.parametrize("version", [14, 22])
+@pytest.mark.parametrize("version", [OLD_LLVM, NEW_LLVM])
 def test_a_stripped_library(work, version):
     build(version, f"{IR} -DLIBRARY -shared -fPIC -s", output="library.so")
     Path("main.c").write_text("int features(int); int main(void) { return features(40); }")
@@ -85,12 +87,13 @@ def test_a_stripped_library(work, version):
 
 
 def test_vtables(work):
-    build(22, f"{IR} -fno-rtti -mllvm -enable-vtable-value-profiling", "virtual.cc")
+    build(NEW_LLVM, f"{IR} -fno-rtti -mllvm -enable-vtable-value-profiling", "virtual.cc")
     execute()
     replay()
-    shown = run("llvm-profdata-22", "show", "--all-functions", "--show-vtables", "out.profraw")
+    shown = run(f"llvm-profdata-{NEW_LLVM}", "show", "--all-functions", "--show-vtables",
+                "out.profraw")
     assert re.search(r"_ZTV6Square, +20 ", shown.stdout)
-    assert_equals_stock(22)
+    assert_equals_stock(NEW_LLVM)
 
 
 def test_rustc(work):
@@ -100,29 +103,29 @@ def test_rustc(work):
         "-Clink-arg=-lc", "-Clink-arg=-Wl,--build-id", "main.rs", "-o", "program")
     execute()
     replay()
-    assert_equals_stock(22)
+    assert_equals_stock(NEW_LLVM)
 
 
 @pytest.mark.parametrize("flags", [IR, f"{COVERAGE} -fcoverage-mcdc", SINGLE_BYTE])
 def test_processes_and_appended_runs_add_up(work, flags):
-    build(22, flags)
+    build(NEW_LLVM, flags)
     for _ in range(2):
         execute()
     replay()
     replay("append")
-    stock = as_text(22, *["stock.profraw"] * (1 if flags == SINGLE_BYTE else 4))
+    stock = as_text(NEW_LLVM, *["stock.profraw"] * (1 if flags == SINGLE_BYTE else 4))
     # Values of equal count come in no set order.
-    assert sorted(as_text(22, "out.profraw").splitlines()) == sorted(stock.splitlines())
+    assert sorted(as_text(NEW_LLVM, "out.profraw").splitlines()) == sorted(stock.splitlines())
 
 
 def test_append_refuses_a_profile_that_is_cut_short_or_of_another_build(work):
-    build(19, IR)
+    build(LLVM, IR)
     replay()
     whole = Path("out.profraw").read_bytes()
     Path("out.profraw").write_bytes(whole[:-8])
     assert "out.profraw" in replay("append", status=1).stderr
     Path("out.profraw").write_bytes(whole)
-    build(19, COVERAGE)
+    build(LLVM, COVERAGE)
     assert "is not a profile of program" in replay("append", status=1).stderr
 
 
@@ -134,7 +137,8 @@ def line_counts(version):
     return {int(n): int(count) for n, count in re.findall(r"^DA:(\d+),(\d+)", lcov, re.M)}, branches
 
 
-@pytest.mark.parametrize("version, flags", [(14, ""), (19, "-fcoverage-mcdc"), (22, "-O2")])
+@pytest.mark.parametrize("version, flags", [
+    (OLD_LLVM, ""), (LLVM, "-fcoverage-mcdc"), (NEW_LLVM, "-O2")])
 def test_lines_around_forks_are_true(work, version, flags):
     build(version, f"{COVERAGE} {flags}", "forks.c")
     execute(profile="/dev/null")
@@ -154,9 +158,9 @@ def test_lines_around_forks_are_true(work, version, flags):
 
 
 @pytest.mark.parametrize("version, flags, cause", [
-    (14, f"{IR} -g -mllvm -debug-info-correlate -mllvm -disable-vp", "correlation"),
-    (22, f"{COVERAGE} -mllvm -profile-correlate=binary", "correlation"),
-    (22, f"{IR} -mllvm -pgo-temporal-instrumentation", "temporal profiling"),
+    (OLD_LLVM, f"{IR} -g -mllvm -debug-info-correlate -mllvm -disable-vp", "correlation"),
+    (NEW_LLVM, f"{COVERAGE} -mllvm -profile-correlate=binary", "correlation"),
+    (NEW_LLVM, f"{IR} -mllvm -pgo-temporal-instrumentation", "temporal profiling"),
 ])
 def test_unsupported_modes_are_refused_by_name(work, version, flags, cause):
     build(version, flags)
@@ -166,12 +170,12 @@ def test_unsupported_modes_are_refused_by_name(work, version, flags, cause):
 def test_an_unknown_version_is_refused(work):
     Path("version.c").write_text("long long __llvm_profile_raw_version = 11;")
     run(need("gcc"), "-c", "version.c")
-    build(22, f"{COVERAGE} version.o")
+    build(NEW_LLVM, f"{COVERAGE} version.o")
     assert "program has raw profile version 11" in replay(status=1).stderr
 
 
 def test_an_ambiguous_stripped_file_is_refused(work):
-    build(19, f"{COVERAGE} -m32 -s")
+    build(LLVM, f"{COVERAGE} -m32 -s")
     run(need("strip"), "--remove-section=.comment", "program")
     assert "raw profile version cannot be told" in replay(status=1).stderr
 
@@ -182,7 +186,7 @@ def test_version_9_has_its_own_header(work):
     for version in 9, 10:
         Path("version.c").write_text(f"long long __llvm_profile_raw_version = {version};")
         run(need("gcc"), "-c", "version.c")
-        build(19, f"{COVERAGE} version.o")
+        build(LLVM, f"{COVERAGE} version.o")
         replay()
         written[version] = Path("out.profraw").read_bytes()
     nine, ten = written[9], written[10]
@@ -196,17 +200,17 @@ def test_a_stripped_arm64_module(work, flags, kind):
     Path("code.c").write_text("int f(int (*g)(int), int x) { return x ? g(x) : 2; }\n"
                               "extern long __llvm_profile_raw_version __attribute__((weak));\n"
                               "long *version(void) { return &__llvm_profile_raw_version; }")
-    run(need("clang-19"), "--target=aarch64-linux-gnu", *flags.split(), "-fPIC", "-c", "code.c")
-    run(need("ld.lld-19"), "-shared", "-s", "code.o", "-o", "program")
+    run(need(CLANG), "--target=aarch64-linux-gnu", *flags.split(), "-fPIC", "-c", "code.c")
+    run(need(f"ld.lld-{LLVM}"), "-shared", "-s", "code.o", "-o", "program")
     replay()
     assert (entry()["kind"], entry()["raw_version"]) == (kind, 10)
-    assert "\nf\n" in "\n" + as_text(19, "out.profraw")
+    assert "\nf\n" in "\n" + as_text(LLVM, "out.profraw")
 
 
 def test_padding_alone_is_no_instrumentation(work):
     Path("pad.s").write_text('.section __llvm_prf_cnts,"aw"\n.balign 4096\n.zero 4096\n'
                              '.section .note.GNU-stack,""\n')
-    build(19, "pad.s")
+    build(LLVM, "pad.s")
     replay(status=3)
 
 
@@ -217,6 +221,6 @@ def test_padding_alone_is_no_instrumentation(work):
     (f"{IR} -mllvm -vp-static-alloc=false", "stock.profraw", "values-on-heap\n"),
 ])
 def test_counts_out_of_reach_are_a_loss(work, flags, profile, findings):
-    build(22, flags)
+    build(NEW_LLVM, flags)
     execute(profile=profile)
     assert replay().stdout == findings

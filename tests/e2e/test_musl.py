@@ -1,6 +1,7 @@
 """The same archives of the counters runtime serve programs that are linked with musl."""
 import pytest
 from support import gcov
+from support.compilers import OLD_CLANG
 from support.platforms import CASES, NAMED_SOURCE, Platform, check_named
 from support.runs import COVERAGE
 from support.tools import BUILD, PROGRAMS, need, run
@@ -16,7 +17,7 @@ def test_cases(shop, work, toolchain, is_static):
     compiler = [need("musl-gcc"), "--coverage", *gcov.link_flags()]
     if toolchain == "clang":
         run("musl-gcc", "-c", "-fPIC", PROGRAMS / "platform/fortify.c")
-        compiler = [need("clang-14"), *MUSL_CLANG, *COVERAGE, "fortify.o", *shop.flags()]
+        compiler = [need(OLD_CLANG), *MUSL_CLANG, *COVERAGE, "fortify.o", *shop.flags()]
     platform = Platform(shop, f"musl-{toolchain}-{is_static}", compiler + ["-static"] * is_static)
     assert b"GLIBC_" not in platform.program.read_bytes()
     for case in CASES:

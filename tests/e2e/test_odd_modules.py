@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import CLANG, NEW_CLANG, OLD_CLANG, OLD_LLVM
 from support.runs import COVERAGE, LINKED, ROUTES, UNLINKED, name_of
 from support.tools import need, run
 
@@ -18,12 +19,12 @@ def compile_hits(compiler, *flags):
 
 
 def remove_section_headers():
-    run(need("llvm-objcopy-14"), "--strip-sections", "program")
+    run(need(f"llvm-objcopy-{OLD_LLVM}"), "--strip-sections", "program")
 
 
 @pytest.mark.parametrize("route", ROUTES, ids=name_of)
 def test_an_llvm_file_without_section_headers_is_a_loss(work, shop, route):
-    compile_hits("clang-14", *COVERAGE, *(shop.flags() if route.linked else []))
+    compile_hits(OLD_CLANG, *COVERAGE, *(shop.flags() if route.linked else []))
     remove_section_headers()
     output = shop.collect(route, "./program", complete=False)
     if route.root:
@@ -41,41 +42,41 @@ def test_a_gcc_file_without_section_headers_is_collected(work, shop, route):
 
 
 def test_clangs_own_gcov_is_refused_without_section_headers_too(work, shop):
-    compile_hits("clang-14", "--coverage")
+    compile_hits(OLD_CLANG, "--coverage")
     remove_section_headers()
     [loss] = shop.collect(UNLINKED, "./program", complete=False).run["losses"]
     assert "no section headers" in loss["detail"]
 
 
 def test_a_plain_file_without_section_headers_stays_plain(work, shop):
-    compile_hits("clang-14")
+    compile_hits(OLD_CLANG)
     remove_section_headers()
     assert shop.collect(UNLINKED, "./program").run["modules"] == []
 
 
 @pytest.mark.parametrize("route, linker, flags", [
-    (LINKED, "clang-14", []), (UNLINKED, "clang-19", ["-s"]),
-    (UNLINKED, "clang-14", ["-m32", "-s"])])
+    (LINKED, OLD_CLANG, []), (UNLINKED, CLANG, ["-s"]),
+    (UNLINKED, OLD_CLANG, ["-m32", "-s"])])
 def test_mixed_compilers_are_named_and_the_fix_helps(work, shop, route, linker, flags):
     Path("main.c").write_text("void hit(void); int main(void) { hit(); return 0; }")
     Path("hit.c").write_text("void hit(void) {}")
     flags = [*COVERAGE, *flags, *(shop.flags() if route.linked else [])]
-    run(need("clang-14"), *flags, "-c", "main.c")
-    run(need("clang-19"), *flags, "-fPIC", "-c", "hit.c")
+    run(need(OLD_CLANG), *flags, "-c", "main.c")
+    run(need(CLANG), *flags, "-fPIC", "-c", "hit.c")
     run(linker, *flags, "main.o", "hit.o", "-o", "program")
     # The stock runtime may crash on such records.
     [loss] = shop.collect(route, "./program", complete=False, status=None).run["losses"]
     assert loss["cause"] == "unsupported-module"
     assert "mixes compilers" in loss["detail"] and "shared library of its own" in loss["detail"]
 
-    run("clang-19", *flags, "-shared", "hit.o", "-o", work / "hit.so")
-    run("clang-14", *flags, "main.o", work / "hit.so", "-o", "program")
+    run(CLANG, *flags, "-shared", "hit.o", "-o", work / "hit.so")
+    run(OLD_CLANG, *flags, "main.o", work / "hit.so", "-o", "program")
     assert len(shop.collect(route, "./program", out="apart").profiles) == 2
 
 
 @pytest.mark.parametrize("route, compiler, flags", [
-    *((route, "clang-19", []) for route in ROUTES),
-    (UNLINKED, "clang-14", ["-s"]), (UNLINKED, "clang-22", ["-s", "-no-pie"])])
+    *((route, CLANG, []) for route in ROUTES),
+    (UNLINKED, OLD_CLANG, ["-s"]), (UNLINKED, NEW_CLANG, ["-s", "-no-pie"])])
 def test_a_built_in_path_that_gets_no_file_is_noted(work, shop, route, compiler, flags):
     compile_hits(compiler, f"-fprofile-generate={work}/pgo", *flags,
                  *(shop.flags() if route.linked else []))
@@ -91,7 +92,7 @@ def test_a_built_in_path_that_gets_no_file_is_noted(work, shop, route, compiler,
     ("-fprofile-instr-generate=own.profraw", ["env", "LLVM_PROFILE_FILE=chosen"], "chosen"),
 ])
 def test_no_note_unless_profkeep_took_a_chosen_path_away(work, shop, flag, prefix, written):
-    compile_hits("clang-14", flag)
+    compile_hits(OLD_CLANG, flag)
     output = shop.collect(UNLINKED, *prefix, "./program")
     assert "built-in-path-unused" not in output.causes("notes")
     assert not written or os.path.exists(written)
@@ -103,9 +104,9 @@ def test_counting_nothing_is_a_loss_unless_main_is_plain(work, shop, route, flag
     Path("early.c").write_text("#include <unistd.h>\n"
                                "__attribute__((constructor)) static void leave(void) { _exit(0); }")
     Path("driver.c").write_text("int main(void) { return 0; }")
-    run(need("clang-14"), "-fPIC", "-c", "early.c", "driver.c")
+    run(need(OLD_CLANG), "-fPIC", "-c", "early.c", "driver.c")
     flags = [*COVERAGE, *flags, *(shop.flags() if route.linked else [])]
-    compile_hits("clang-14", *flags, "early.o")
+    compile_hits(OLD_CLANG, *flags, "early.o")
     assert shop.collect(route, "./program", complete=False).causes() == {"counted-nothing"}
-    compile_hits("clang-14", *flags, "-Dmain=unused", "driver.o")
+    compile_hits(OLD_CLANG, *flags, "-Dmain=unused", "driver.o")
     assert shop.collect(route, "./program", out="plain").causes() == set()

@@ -2,6 +2,7 @@
 import re
 
 import pytest
+from support.compilers import CLANG, LLVM, NEW_LLVM, OLD_LLVM
 from support.runs import (COVERAGE, LINKED, ORDINARY, TREE, UNLINKED, merged_text, name_of)
 from support.tools import need, run
 
@@ -17,7 +18,7 @@ def test_ten_children_down_two_branches(shop, work, route):
 
 
 @both_routes
-@pytest.mark.parametrize("version", [14, 22])
+@pytest.mark.parametrize("version", [OLD_LLVM, NEW_LLVM])
 def test_lines_around_forks(shop, work, route, version):
     program = shop.build(TREE / "forks.c", linked=route.linked, version=version)
     output = shop.collect(route, program, "around_forks")
@@ -35,11 +36,11 @@ def test_lines_around_forks(shop, work, route, version):
 
 @both_routes
 @pytest.mark.parametrize("version, flags", [
-    (14, COVERAGE), (14, IR), (19, [*COVERAGE, "-fcoverage-mcdc"]), (22, IR),
-    (22, [*COVERAGE, "-fcoverage-mcdc"]),
-    (22, [*IR, "-mllvm", "-pgo-function-entry-coverage"]),
-    (19, [*COVERAGE, "-mllvm", "-enable-single-byte-coverage"]),
-], ids=["14", "14-ir", "19-mcdc", "22-ir", "22-mcdc", "22-entry", "19-byte"])
+    (OLD_LLVM, COVERAGE), (OLD_LLVM, IR), (LLVM, [*COVERAGE, "-fcoverage-mcdc"]), (NEW_LLVM, IR),
+    (NEW_LLVM, [*COVERAGE, "-fcoverage-mcdc"]),
+    (NEW_LLVM, [*IR, "-mllvm", "-pgo-function-entry-coverage"]),
+    (LLVM, [*COVERAGE, "-mllvm", "-enable-single-byte-coverage"]),
+], ids=["old", "old-ir", "mcdc", "new-ir", "new-mcdc", "new-entry", "byte"])
 def test_equals_the_stock_profile(shop, work, route, version, flags):
     stock, program = (shop.build(TREE / "values.c", linked=linked, version=version,
                                  instrument=flags) for linked in (False, route.linked))
@@ -50,17 +51,18 @@ def test_equals_the_stock_profile(shop, work, route, version, flags):
 
 @both_routes
 def test_targets_add_up_across_processes_and_layouts(shop, work, route):
-    program = shop.build(TREE / "values.c", "-pie", linked=route.linked, instrument=IR, version=19)
+    program = shop.build(TREE / "values.c", "-pie", linked=route.linked, instrument=IR,
+                         version=LLVM)
     output = shop.collect(route, "sh", "-c", '"$0" forked; "$0" forked', program)
-    text = merged_text(output.profiles, 19)
+    text = merged_text(output.profiles, LLVM)
     assert "often:54000" in text and "seldom:6000" in text
 
 
 @both_routes
 def test_a_killed_run_drives_pgo(shop, work, route):
-    program = shop.build(TREE / "values.c", linked=route.linked, instrument=IR, version=19)
-    profile = shop.collect(route, program, "killed", status=137).merge(19)
-    remarks = run(need("clang-19"), "-D_GNU_SOURCE", "-O1", f"-fprofile-use={profile}", "-c",
+    program = shop.build(TREE / "values.c", linked=route.linked, instrument=IR, version=LLVM)
+    profile = shop.collect(route, program, "killed", status=137).merge(LLVM)
+    remarks = run(need(CLANG), "-D_GNU_SOURCE", "-O1", f"-fprofile-use={profile}", "-c",
                   "-Werror=profile-instr-out-of-date", "-Rpass=pgo-icall-prom", TREE / "values.c")
     assert "Promote indirect call to often with count 9000 out of 10000" in remarks.stderr
 

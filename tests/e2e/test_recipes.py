@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.compilers import OLD_CLANG
 from support.runs import AS_NOBODY, Output
 from support.tools import BUILD, NOBODY, ROOT, need, need_root, run
 
@@ -31,7 +32,7 @@ def follow(script, project):
     """Returns what the script prints. Only one with `sudo` in it has root."""
     shutil.copytree(ROOT / "examples/recipes" / project, project)
     Path("prefix/bin").mkdir(parents=True)
-    Path("prefix/bin/clang").symlink_to(need("clang-14"))
+    Path("prefix/bin/clang").symlink_to(need(OLD_CLANG))
     shutil.copy(BUILD / "profkeep", "prefix/bin")
     for folder in "lib", "include":
         shutil.copytree(BUILD / folder, f"prefix/{folder}")

@@ -10,11 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import (CLANG, CLANGS, GCC, GCCS, GXX, LLVM, NEW_CLANG, NEW_LLVM, OLD_CLANG,
+                               OLD_GCC, OLD_LLVM)
 from support.menu import COVERAGE, build, collect, line_of, runtime_flags
 from support.output import drop_line_tables, edit_run, tracefile
 from support.tools import PROFKEEP, need, need_root, run
 
-BOTH = ["clang-19", "gcc-12"]
+BOTH = [CLANG, GCC]
 
 
 def report(*arguments, **options):
@@ -35,7 +37,7 @@ def failure(*arguments, **options):
 
 
 def test_one_tracefile_covers_every_toolchain(work):
-    compilers = ["clang-14", "clang-19", "clang-22", "gcc-11", "gcc-12"]
+    compilers = [*CLANGS, *GCCS]
     for compiler in compilers:
         build(compiler, compiler)
     Path("main.rs").write_text("fn main() {\n    for _ in 0..3 {\n        print!(\"\");\n    }\n}")
@@ -49,10 +51,10 @@ def test_one_tracefile_covers_every_toolchain(work):
 
 
 def test_the_summary_agrees_with_llvm_cov(work):
-    build("clang-22")
+    build(NEW_CLANG)
     collect("./menu hot", "./menu salad")
     summary = json.loads(report("out", "--json", "--profdata", "all.profdata").stdout)
-    theirs = json.loads(run("llvm-cov-22", "export", "--summary-only", "menu",
+    theirs = json.loads(run(f"llvm-cov-{NEW_LLVM}", "export", "--summary-only", "menu",
                             "--instr-profile=all.profdata").stdout)["data"][0]["totals"]
     for kind in "lines", "functions", "branches", "regions":
         assert summary[kind] == {"hit": theirs[kind]["covered"], "total": theirs[kind]["count"]}
@@ -95,9 +97,9 @@ def test_shards_from_other_machines_add_up(work, monkeypatch, compiler):
 def test_like_functions_of_two_programs_keep_their_own_counts(work):
     for name in "ab":
         Path(f"{name}.c").write_text("int main(void)\n{\n\treturn 0;\n}\n")
-        build("clang-19", name, f"{name}.c")
-    build("clang-19")
-    build("gcc-12", "stack", "menu.c")
+        build(CLANG, name, f"{name}.c")
+    build(CLANG)
+    build(GCC, "stack", "menu.c")
     collect("./a", "./a", "./b")
     report("out", "--lcov", "all.info")
     assert {Path(name).name: lines[3] for name, lines in tracefile("all.info").items()} == {
@@ -109,9 +111,9 @@ def test_like_functions_of_two_programs_keep_their_own_counts(work):
 
 
 def test_what_unlinked_programs_wrote_without_bpf_is_reported(work):
-    build("clang-19")
-    run("clang-19", *COVERAGE, "menu.c", "-o", "unlinked")
-    run("clang-19", *COVERAGE, "-xc", "-", "-o", "other", input="int main(void) { return 0; }")
+    build(CLANG)
+    run(CLANG, *COVERAGE, "menu.c", "-o", "unlinked")
+    run(CLANG, *COVERAGE, "-xc", "-", "-o", "other", input="int main(void) { return 0; }")
     run(PROFKEEP, "run", "--no-bpf", "-o", "direct", "--", "./unlinked", "salad")
     Path("unlinked").rename("moved")
     assert counts("direct") == [0, 0, 7, 0]
@@ -122,21 +124,21 @@ def test_what_unlinked_programs_wrote_without_bpf_is_reported(work):
 
 
 def test_a_profile_for_pgo_suits_its_compiler(work):
-    build("clang-19", flags=["-O1", "-fprofile-generate"])
+    build(CLANG, flags=["-O1", "-fprofile-generate"])
     collect("./menu cold", "./menu salad")
     assert "use --profdata" in failure("out")
     report("out", "--profdata", "menu.profdata")
-    ir = run("clang-19", "-O1", "-Werror", "-fprofile-use=menu.profdata", "-S", "-emit-llvm",
+    ir = run(CLANG, "-O1", "-Werror", "-fprofile-use=menu.profdata", "-S", "-emit-llvm",
              "menu.c", "-o", "-").stdout
     assert '"function_entry_count", i64 2' in ir
 
 
 def test_raw_versions_merge_into_one_profile(work):
-    build("clang-14", "old")
-    build("clang-22", "new")
+    build(OLD_CLANG, "old")
+    build(NEW_CLANG, "new")
     collect("./old salad", "./new salad")
     report("out", "--profdata", "all.profdata")
-    shown = run("llvm-profdata-22", "show", "--function=salad", "all.profdata").stdout
+    shown = run(f"llvm-profdata-{NEW_LLVM}", "show", "--function=salad", "all.profdata").stdout
     assert "Function count: 2" in shown
 
 
@@ -149,7 +151,7 @@ def everything(directory, **options):
         ["who", directory, "box::Stack::push"], ["tree", directory])]
 
 
-@pytest.mark.parametrize("c, cxx", [("clang-14", "clang++-22"), ("gcc-11", "g++-12")])
+@pytest.mark.parametrize("c, cxx", [(OLD_CLANG, f"clang++-{NEW_LLVM}"), (OLD_GCC, GXX)])
 def test_the_directory_alone_gives_the_same_report(work, monkeypatch, c, cxx):
     (work / "tree").mkdir()
     monkeypatch.chdir(work / "tree")
@@ -179,15 +181,15 @@ def test_the_report_is_of_the_build_that_ran(work, compiler):
 
 
 def test_a_directory_without_line_tables_needs_the_binary(work):
-    build("clang-19")
-    build("clang-19", "other", "stack.cc")
+    build(CLANG)
+    build(CLANG, "other", "stack.cc")
     collect("./menu hot", "./other")
     drop_line_tables("out")
     assert counts("out") == counts("out", "--label", "hot") == [1, 0, 0, 0]
     Path("kept").mkdir()
     shutil.copy("menu", "kept")
     Path("shifted.c").write_text("\n" + Path("menu.c").read_text())
-    build("clang-19", "menu", "shifted.c")
+    build(CLANG, "menu", "shifted.c")
     assert f"{work}/menu has been rebuilt" in failure("out")
     assert counts("out", "--binaries", "kept") == [1, 0, 0, 0]
     Path("menu").unlink()
@@ -208,7 +210,7 @@ def test_deleted_programs_count_unless_they_only_tried_the_compiler(work, compil
     assert list(tracefile("all.info")) == [str(work / "menu.c")]
 
 
-@pytest.mark.parametrize("compiler", ["clang++-14", "clang++-22", "g++-12"])
+@pytest.mark.parametrize("compiler", [f"clang++-{OLD_LLVM}", f"clang++-{NEW_LLVM}", GXX])
 def test_the_branches_of_a_templates_instances_add_up(work, compiler):
     Path("sign.cc").write_text("template <class T> int sign(T x) {\n if (x > 0)\n  return 1;\n"
                                " return 0;\n}\nint main() { return sign(1) + sign(-1.0) - 1; }\n")
@@ -219,7 +221,7 @@ def test_the_branches_of_a_templates_instances_add_up(work, compiler):
 
 def test_a_source_may_be_newer_than_its_object_and_have_any_name(work):
     Path("test_mismatch.c").write_text("int main(void) {\n return 0;\n}\n")
-    build("gcc-12", "program", "test_mismatch.c")
+    build(GCC, "program", "test_mismatch.c")
     collect("./program")
     run("touch", "-d", "+1 hour", "test_mismatch.c")
     assert "DA:2,1\n" in report("out", "--lcov", "-").stdout
@@ -273,7 +275,7 @@ def test_a_bad_directory_is_explained(work, command):
 
 
 def test_an_incomplete_run_says_so(work):
-    build("clang-19")
+    build(CLANG)
     collect("./menu hot")
     assert report("out", "--strict").stderr == ""
     edit_run("out", complete=False, losses=[{"cause": "ring-full", "detail": "3 were dropped"}])
@@ -284,22 +286,22 @@ def test_an_incomplete_run_says_so(work):
 
 
 def test_a_missing_tool_names_its_package(work):
-    build("clang-19")
+    build(CLANG)
     collect("./menu hot")
     bare = {"PATH": str(work), "RUSTUP_HOME": str(work)}
     command = ["out", "--profdata", "all.profdata"]
-    Path("llvm-profdata").symlink_to(need("llvm-profdata-14"))
-    assert "install the package llvm-19" in failure(*command, env=bare)
-    report(*command, env={**bare, "LLVM_PROFDATA": need("llvm-profdata-19")})
+    Path("llvm-profdata").symlink_to(need(f"llvm-profdata-{OLD_LLVM}"))
+    assert f"install the package llvm-{LLVM}" in failure(*command, env=bare)
+    report(*command, env={**bare, "LLVM_PROFDATA": need(f"llvm-profdata-{LLVM}")})
 
     rustup = Path("toolchains/stable/lib/rustlib/host/bin")
     rustup.mkdir(parents=True)
-    (rustup / "llvm-profdata").symlink_to(need("llvm-profdata-22"))
+    (rustup / "llvm-profdata").symlink_to(need(f"llvm-profdata-{NEW_LLVM}"))
     report(*command, env=bare)
 
 
 def test_slow_work_shows_progress_and_stops_cleanly(work):
-    build("clang-19")
+    build(CLANG)
     collect("./menu hot")
     Path("scratch").mkdir()
     Path("slow").write_text("#!/bin/sh\nexec sleep 200\n")
@@ -319,19 +321,19 @@ def test_slow_work_shows_progress_and_stops_cleanly(work):
 
 def test_a_stock_file_that_fits_two_programs_counts_once(work):
     for name, level in ("first", "-O0"), ("second", "-O1"):
-        build("clang-19")
-        run("clang-19", *COVERAGE, level, "-Wl,--build-id=none", "menu.c", "-o", name)
+        build(CLANG)
+        run(CLANG, *COVERAGE, level, "-Wl,--build-id=none", "menu.c", "-o", name)
     run(PROFKEEP, "run", "--no-bpf", "-o", "out", "--", "./first", "hot")
     assert counts("out", "--object", "first", "--object", "second") == [1, 0, 0, 0]
 
 
-@pytest.mark.parametrize("compiler", ["gcc-12", "clang-19"])
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
 def test_functions_of_one_name_on_different_lines_count_apart(work, compiler):
     Path("two.c").write_text("#ifdef A\nint impl(void) { return 0; }\n#else\n"
                              "int impl(void) { return 1; }\n#endif\n"
                              "int main(void)\n{\n return CALL;\n}\n")
     for name, options in ("a", ["-DA", "-DCALL=impl()"]), ("b", ["-DCALL=0"]):
-        flags = (["--coverage", *runtime_flags("--gcc")] if compiler == "gcc-12"
+        flags = (["--coverage", *runtime_flags("--gcc")] if compiler == GCC
                  else COVERAGE + runtime_flags())
         run(need(compiler), *options, "two.c", *flags, "-o", name)
     collect("./a", "./b")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import CLANG, GCC
 from support.menu import COVERAGE, build, collect
 from support.output import tracefile
 from support.tools import PROFKEEP, run
@@ -35,7 +36,7 @@ def make_report(compiler, content, flags=None):
     return run(PROFKEEP, "report", "out", "--html", "html", "--lcov", "all.info")
 
 
-@pytest.mark.parametrize("compiler", ["clang-19", "gcc-12"])
+@pytest.mark.parametrize("compiler", [CLANG, GCC])
 @pytest.mark.parametrize("content", [
     SOURCE.encode(), SOURCE.encode("utf-8-sig"), SOURCE.encode("latin-1"), SOURCE[:-1].encode(),
     SOURCE.replace("\n", "\r\n").encode(), SOURCE.replace("\n", "\r").encode()
@@ -51,7 +52,7 @@ def test_each_line_has_its_text_and_its_count(work, compiler, content):
 
 
 def test_regions_and_conditions_are_shown(work):
-    make_report("clang-19", SOURCE.encode(), [*COVERAGE, "-fcoverage-mcdc"])
+    make_report(CLANG, SOURCE.encode(), [*COVERAGE, "-fcoverage-mcdc"])
     branches, conditions, count, text = rows("pick.c")[1]
     assert (branches, conditions, count) == ("3/4", "0/2", "2")
     assert re.findall("<mark>(.*?)</mark>", text) == ["10"]
@@ -63,7 +64,7 @@ def test_a_bad_source_costs_only_its_page(work):
     names = ["good.c", "gone.c", "pipe.c", "n" * 242 + ".c", "short.c"]
     for number, name in enumerate(names):
         Path(name).write_text(f"int {f'f{number}' if number else 'main'}(void) {{\n return 0;\n}}")
-    build("clang-19", "all", names[0], [*COVERAGE, *names[1:]])
+    build(CLANG, "all", names[0], [*COVERAGE, *names[1:]])
     collect("./all")
     Path("gone.c").unlink()
     Path("pipe.c").unlink()

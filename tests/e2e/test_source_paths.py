@@ -6,13 +6,14 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import CLANG, GCC
 from support.menu import COVERAGE, runtime_flags
 from support.output import tracefile
 from support.tools import PROFKEEP, need, run
 
 MAIN = "int main(void) {\n return 0;\n}\n"
 
-pytestmark = pytest.mark.parametrize("compiler", ["clang-19", "gcc-12"])
+pytestmark = pytest.mark.parametrize("compiler", [CLANG, GCC])
 
 
 def write(path, text=MAIN):

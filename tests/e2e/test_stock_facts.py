@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import CLANG, CLANGS, GCC, GCCS, NEW_CLANG, OLD_CLANG, OLD_GCC, OLD_LLVM
 from support.runs import Workshop
 from support.tools import BUILD, PROGRAMS, need, run
 
@@ -21,23 +22,23 @@ HARMLESS = ["NOTHING", "NO_WRAPPERS", "ONLY_DUMP", "CHILD_HANDLER", "PARENT_HAND
 LINKED = "linked"  # stands for the flags of profkeep's runtime
 
 BUILDS = [
-    ("gcc-12", "-O2"),
-    ("gcc-11", "-no-pie -fno-pie -fuse-ld=gold"),
-    ("gcc-12", "-O2 -static"),
-    ("gcc-12", "-O2 -shared -fPIC -fuse-ld=mold"),
-    ("gcc-11", "-O2 -shared -fPIC -fno-plt -fuse-ld=lld"),
-    ("gcc-12", "-m32 -static"),
-    ("gcc-12", "-m32 -O2 -shared -fPIC"),
-    ("gcc-12", f"-O2 {LINKED}"),
+    (GCC, "-O2"),
+    (OLD_GCC, "-no-pie -fno-pie -fuse-ld=gold"),
+    (GCC, "-O2 -static"),
+    (GCC, "-O2 -shared -fPIC -fuse-ld=mold"),
+    (OLD_GCC, "-O2 -shared -fPIC -fno-plt -fuse-ld=lld"),
+    (GCC, "-m32 -static"),
+    (GCC, "-m32 -O2 -shared -fPIC"),
+    (GCC, f"-O2 {LINKED}"),
     (ARM64, "-O2 -shared -fPIC"),
     (ARM64, "-O2 -static"),
-    ("clang-14", "-O2"),
-    ("clang-14", "-m32 -static"),
-    ("clang-19", "-O2 -shared -fPIC -fno-plt -fuse-ld=lld -Wl,--gc-sections"),
-    ("clang-22", "-no-pie -fno-pie -fuse-ld=mold"),
-    ("clang-19", f"-O2 {LINKED}"),
-    ("clang-14", "-O2 -flto -fuse-ld=lld"),
-    ("clang-22", f"-O2 -fuse-ld=mold {LINKED}"),
+    (OLD_CLANG, "-O2"),
+    (OLD_CLANG, "-m32 -static"),
+    (CLANG, "-O2 -shared -fPIC -fno-plt -fuse-ld=lld -Wl,--gc-sections"),
+    (NEW_CLANG, "-no-pie -fno-pie -fuse-ld=mold"),
+    (CLANG, f"-O2 {LINKED}"),
+    (OLD_CLANG, "-O2 -flto -fuse-ld=lld"),
+    (NEW_CLANG, f"-O2 -fuse-ld=mold {LINKED}"),
 ]
 KINDS = ["-O2", "-O0 -no-pie -fno-pie", "-O2 -static", "-O2 -static-pie", "-O2 -shared -fPIC",
          "-O2 -fno-plt -Wl,-z,now", "-O2 -shared -fPIC -fno-plt -Wl,-z,now", "-O2 -flto",
@@ -48,7 +49,7 @@ KINDS = ["-O2", "-O0 -no-pie -fno-pie", "-O2 -static", "-O2 -static-pie", "-O2 -
 EVERYTHING = bool(os.environ.get("PROFKEEP_ALL_BUILDS"))
 if EVERYTHING:
     BUILDS += [(compiler, f"{kind} -fuse-ld={linker}") for compiler, kind, linker in
-               itertools.product(["gcc-11", "gcc-12", "clang-14", "clang-19", "clang-22"], KINDS,
+               itertools.product([*GCCS, *CLANGS], KINDS,
                                  ["bfd", "gold", "lld", "mold"])]
 
 
@@ -127,7 +128,7 @@ def test_facts_are_right_with_and_without_symbols(work, compiler, flags):
 @pytest.mark.parametrize("linker", ["bfd", "lld"])
 def test_the_linked_runtimes_own_reference_is_no_reset(work, linker):
     for use in "NOTHING", "BY_CALL":
-        build("gcc-12", f"-DNO_WRAPPERS -fuse-ld={linker} {LINKED}", use)
+        build(GCC, f"-DNO_WRAPPERS -fuse-ld={linker} {LINKED}", use)
         run("strip", use, "-o", "stripped")
         for facts in facts_of(use, "stripped"):
             assert facts["can_reset"] == (use == "BY_CALL"), use
@@ -143,16 +144,16 @@ def test_musl_has_no_unwind_tables_to_show_where_fork_is(work):
 @pytest.mark.parametrize("flags", ["-O2", "-O2 -shared -fPIC -fuse-ld=lld", "-m32 -no-pie"])
 def test_gcc_facts_need_no_section_headers(work, flags):
     for use in "NOTHING", "BY_CALL", "CHILD_HANDLER":
-        run(need("llvm-objcopy-14"), "--strip-sections", build("gcc-12", flags, use), "bare")
+        run(need(f"llvm-objcopy-{OLD_LLVM}"), "--strip-sections", build(GCC, flags, use), "bare")
         whole, bare = facts_of(use, "bare")
         assert bare == whole, use
 
 
 def test_a_file_without_unwind_tables_is_in_doubt(work):
-    for compiler in "gcc-12", "clang-14":
+    for compiler in GCC, OLD_CLANG:
         run("strip", "-R", ".eh_frame", "-R", ".eh_frame_hdr", build(compiler, "", "NOTHING"))
         [facts] = facts_of("NOTHING")
-        assert facts["can_reset"] and facts["hides_wrappers"] == (compiler == "gcc-12")
+        assert facts["can_reset"] and facts["hides_wrappers"] == (compiler == GCC)
 
 
 @pytest.mark.parametrize("body, resets", [("", False), ("__llvm_profile_reset_counters()", True)])
@@ -181,7 +182,7 @@ def test_main_rules_out_a_reset_only_if_entered_once_and_first(work, flags, code
     Path("main.c").write_text("#include <signal.h>\n#include <string.h>\n"
                               'void reset(void) asm("__llvm_profile_reset_counters");\n'
                               'char *counters(void) asm("__llvm_profile_begin_counters");\n' + code)
-    run(need("clang-19"), "-fprofile-instr-generate", *flags.split(), "main.c", "-o", "program",
+    run(need(CLANG), "-fprofile-instr-generate", *flags.split(), "main.c", "-o", "program",
         "-Wa,-L", "-Wl,--discard-none")
     run("strip", "program", "-o", "stripped")
     counter = int(re.search(r"(\w+) . \S*__profc_main$", run("nm", "program").stdout, re.M)[1], 16)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 from support import gcov
+from support.compilers import GCC, OLD_CLANG
 from support.runs import COVERAGE, UNLINKED
 from support.tools import PROFKEEP, PROGRAMS, need, need_root, run
 
 KERNEL = PROGRAMS / "kernel"
-GCC = ["gcc-12", "--coverage", "-D_GNU_SOURCE", "-pthread"]
+GCC_COVERAGE = [GCC, "--coverage", "-D_GNU_SOURCE", "-pthread"]
 STEPS = gcov.SOURCES / "steps.c"
 
 
@@ -20,8 +21,8 @@ def reported(function="hit"):
 
 
 def build_gcc(source, *flags):
-    run(*GCC, *flags, "-c", source, "-o", "program.o")
-    run(*GCC, *flags, "program.o", "-o", "program")
+    run(*GCC_COVERAGE, *flags, "-c", source, "-o", "program.o")
+    run(*GCC_COVERAGE, *flags, "program.o", "-o", "program")
 
 
 def shell(shop, script, **options):
@@ -74,7 +75,7 @@ def test_what_is_written_before_a_reset_is_kept(shop, work, command):
             }
             hit();
         }""")
-    run(need("clang-14"), *COVERAGE, "main.c", "-o", "program")
+    run(need(OLD_CLANG), *COVERAGE, "main.c", "-o", "program")
     output = shell(shop, command, complete=False)
     assert (output.hits(), output.causes()) == (31, {"unseen-reset"})
 
@@ -93,8 +94,8 @@ def test_a_gcc_child_that_the_counters_cannot_explain(shop, work, scenario, call
 @pytest.mark.parametrize("flags", [[], ["-rdynamic"]], ids=["own-list", "same-list"])
 def test_a_plugin_that_the_fork_wrapper_may_not_reach(shop, work, flags, end):
     Path("plugin.c").write_text("void plugin(void) {}")
-    run(*GCC, "-fPIC", "-c", "plugin.c")
-    run(*GCC, "-shared", "plugin.o", "-o", "plugin.so")
+    run(*GCC_COVERAGE, "-fPIC", "-c", "plugin.c")
+    run(*GCC_COVERAGE, "-shared", "plugin.o", "-o", "plugin.so")
     build_gcc(KERNEL / "forks.c", *flags)
     shell(shop, f"./program plugin {end}")
     assert (reported("plugin"), gcov.calls("plugin.gcda", function="plugin")) == (2, 2)
@@ -124,9 +125,9 @@ def test_one_object_in_two_modules(shop, work, end, in_plugin, flags):
             ((void (*)(void))dlsym(plugin, "run"))();
             {end};
         }}""")
-    run(*GCC, "-fPIC", "-c", "util.c", "plugin.c", "main.c")
-    run(*GCC, "-shared", "plugin.o", "util.o", "-o", "plugin.so")
-    run(*GCC, *flags, "main.o", "util.o", "-o", "program")
+    run(*GCC_COVERAGE, "-fPIC", "-c", "util.c", "plugin.c", "main.c")
+    run(*GCC_COVERAGE, "-shared", "plugin.o", "util.o", "-o", "plugin.so")
+    run(*GCC_COVERAGE, *flags, "main.o", "util.o", "-o", "program")
     shell(shop, "./program; ./program")
     assert (reported(), gcov.calls("util.gcda")) == (200 + 2 * in_plugin,) * 2
 
@@ -141,8 +142,8 @@ def test_objects_of_one_name_in_a_bind_mount(shop, work):
         "void hit(void), other(void); int main(void) { hit(); other(); other(); }")
     run("unshare", "-m", "sh", "-ec", f"""
         mount --bind checkout src; cd src
-        for name in main util sub/util; do gcc-12 --coverage -c $name.c -o $name.o; done
-        gcc-12 --coverage main.o sub/util.o util.o -o program
+        for name in main util sub/util; do gcc --coverage -c $name.c -o $name.o; done
+        gcc --coverage main.o sub/util.o util.o -o program
         {PROFKEEP} run --strict -o ../out -- sh -c 'for i in $(seq 10); do ./program; done'
         {PROFKEEP} report ../out --lcov ../out.info""")
     assert gcov.calls("checkout/util.gcda") == 10

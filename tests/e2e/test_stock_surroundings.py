@@ -4,10 +4,11 @@ from pathlib import Path
 
 import pytest
 from support import gcov
+from support.compilers import GCC, OLD_CLANG
 from support.runs import COVERAGE, LINKED, ORDINARY, TREE, UNLINKED, Output, ask, talk_to
 from support.tools import PROFKEEP, need, need_root, run
 
-GCC = ["gcc-12", "--coverage", "-pthread"]
+GCC_COVERAGE = [GCC, "--coverage", "-pthread"]
 HEADERS = "".join(f"#include <{name}.h>\n"
                   for name in ("pthread", "signal", "stdio", "sys/wait", "unistd"))
 
@@ -29,7 +30,7 @@ def collect(shop, script, route=UNLINKED, **options):
 
 @pytest.fixture
 def counted(work):
-    run(*GCC, "-fPIC", "-c", source("hit.c", "void hit(void) {}"))
+    run(*GCC_COVERAGE, "-fPIC", "-c", source("hit.c", "void hit(void) {}"))
     return "hit.o"
 
 
@@ -39,8 +40,8 @@ def test_two_programs_with_the_same_objects_have_their_own_facts(shop, counted):
                           "  hit(); __gcov_dump(); for (int i = 0; i < 9; i++) hit(); }",
                 "third": "int main(void) { hit(); __gcov_reset(); }"}
     for name, code in programs.items():
-        run("gcc-12", "-c", source(f"{name}.c", code))
-        run(*GCC, f"{name}.o", counted, "-o", name)
+        run(GCC, "-c", source(f"{name}.c", code))
+        run(*GCC_COVERAGE, f"{name}.o", counted, "-o", name)
     collect(shop, "./first; ./second; ./first; ./second")
     assert (reported(), gcov.calls("hit.gcda")) == (22, 22)
     assert collect(shop, "./first; ./third", complete=False).causes() == {"unseen-reset"}
@@ -50,8 +51,8 @@ def test_two_programs_with_the_same_objects_have_their_own_facts(shop, counted):
 @pytest.mark.parametrize("call, causes", [("__gcov_dump", set()),
                                           ("__gcov_reset", {"unseen-reset"})])
 def test_a_plain_program_that_calls_its_librarys_libgcov(shop, counted, call, causes, strip):
-    run(*GCC, "-shared", counted, "-u__gcov_dump", "-u__gcov_reset", "-o", "library.so")
-    run("gcc-12", *strip, source("main.c", f"int main(void) {{ hit(); {call}(); hit(); }}"),
+    run(*GCC_COVERAGE, "-shared", counted, "-u__gcov_dump", "-u__gcov_reset", "-o", "library.so")
+    run(GCC, *strip, source("main.c", f"int main(void) {{ hit(); {call}(); hit(); }}"),
         "./library.so", "-o", "program")
     assert collect(shop, "./program", complete=not causes).causes() == causes
     if not causes:
@@ -60,13 +61,13 @@ def test_a_plain_program_that_calls_its_librarys_libgcov(shop, counted, call, ca
 
 @pytest.mark.parametrize("call, causes", [("getpid()", set()), ("hit()", {"unseen-reset"})])
 def test_a_fork_handler_matters_if_it_leads_to_counters(shop, counted, call, causes):
-    run("gcc-12", "-c", source("handler.c", f"""
+    run(GCC, "-c", source("handler.c", f"""
         static void deeper(void) {{ {call}; }}
         static void in_child(void) {{ deeper(); }}
         __attribute__((constructor)) void prepare(void) {{
             pthread_atfork(NULL, NULL, in_child);
         }}"""))
-    run(*GCC, source("main.c", "int main(void) { hit(); fork(); hit(); wait(NULL); }"),
+    run(*GCC_COVERAGE, source("main.c", "int main(void) { hit(); fork(); hit(); wait(NULL); }"),
         "handler.o", counted, "-o", "program")
     assert collect(shop, "./program", complete=not causes).causes() == causes
     assert (reported(), gcov.calls("hit.gcda")) == (3, 3)
@@ -75,9 +76,9 @@ def test_a_fork_handler_matters_if_it_leads_to_counters(shop, counted, call, cau
 @pytest.mark.parametrize("in_child, causes", [("hit()", {"shared-with-child"}), ("", set())])
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
 def test_a_child_that_runs_no_fork_handler(shop, work, compiler, in_child, causes):
-    command, flags = ((GCC, shop.flags("--gcc")) if compiler == "gcc"
-                      else ([need("clang-14"), *COVERAGE], shop.flags()))
-    run("gcc-12", "-c", source("main.c", f"""
+    command, flags = ((GCC_COVERAGE, shop.flags("--gcc")) if compiler == "gcc"
+                      else ([need(OLD_CLANG), *COVERAGE], shop.flags()))
+    run(GCC, "-c", source("main.c", f"""
         int main(void) {{ hit(); if (!_Fork()) {{ {in_child}; _exit(0); }} wait(NULL); }}"""))
     run(*command, source("hit.c", "void hit(void) {}"), "main.o", *flags, "-o", "program")
     assert collect(shop, "./program", LINKED, complete=not causes).causes() == causes
@@ -87,7 +88,7 @@ def test_a_child_that_runs_no_fork_handler(shop, work, compiler, in_child, cause
 @pytest.mark.parametrize("call", ["clone(child, stack + sizeof(stack), SIGCHLD | CLONE_FILES, 0)",
                                   "syscall(SYS_clone, SIGCHLD | CLONE_FILES, 0) || child(0)"])
 def test_a_child_that_shares_descriptors_is_a_loss_without_bpf(shop, work, call):
-    run(need("clang-14"), *COVERAGE, source("main.c", f"""
+    run(need(OLD_CLANG), *COVERAGE, source("main.c", f"""
         #include <sys/syscall.h>
         void hit(void) {{}}
         static char stack[65536];
@@ -101,7 +102,7 @@ def test_a_child_that_shares_descriptors_is_a_loss_without_bpf(shop, work, call)
                                                  ("wakes", "1", {"counted-during-move"}),
                                                  ("chroot", "0", set())])
 def test_a_linked_reset_beside_another_thread(shop, work, mode, moves, causes):
-    run(need("clang-14"), *COVERAGE, "-D_GNU_SOURCE", "-pthread", TREE / "reset_beside_thread.c",
+    run(need(OLD_CLANG), *COVERAGE, "-D_GNU_SOURCE", "-pthread", TREE / "reset_beside_thread.c",
         "-Wl,--wrap=profkeep_content_sequel", *shop.flags(), "-o", "program")
     output = collect(shop, f"./program {mode} > moves", LINKED, complete=not causes)
     assert (output.causes(), Path("moves").read_text(), reported()) == (causes, moves, 101)
@@ -109,7 +110,7 @@ def test_a_linked_reset_beside_another_thread(shop, work, mode, moves, causes):
 
 def test_a_process_that_dumped_before_the_agent_came(work):
     need_root()
-    run(*GCC, source("main.c", """
+    run(*GCC_COVERAGE, source("main.c", """
         void hit(void) {}
         int main(void) {
             hit();
@@ -127,7 +128,7 @@ def test_a_process_that_dumped_before_the_agent_came(work):
 
 
 def test_a_function_that_forks_and_execs_gains_no_call(shop, work):
-    run(*GCC, source("main.c", """
+    run(*GCC_COVERAGE, source("main.c", """
         int never;
         void hit(void) {
             if (!fork()) { if (never) puts(""); execve("/bin/true", (char *[]){"", 0}, environ); }
@@ -145,7 +146,7 @@ def test_a_function_that_forks_and_execs_gains_no_call(shop, work):
 
 def test_counts_between_two_failed_execs(shop, work):
     """The first does not go through libgcov, which stays in its dumped state."""
-    run(*GCC, source("main.c", """
+    run(*GCC_COVERAGE, source("main.c", """
         void hit(void) {}
         int main(int count, char **words) {
             hit();
@@ -160,7 +161,7 @@ def test_counts_between_two_failed_execs(shop, work):
 
 
 def test_an_allocator_that_counts_during_a_dump_is_a_loss(shop, work):
-    run(*GCC, source("main.c", """
+    run(*GCC_COVERAGE, source("main.c", """
         void *__libc_malloc(size_t size);
         void *malloc(size_t size) { return __libc_malloc(size); }
         int main(void) {}"""), "-o", "program")
@@ -171,7 +172,7 @@ def test_an_allocator_that_counts_during_a_dump_is_a_loss(shop, work):
 @pytest.mark.parametrize("flags", ["-static -m32", "-fsanitize=address -static-libasan"])
 def test_an_allocator_without_counters_costs_nothing(shop, work, flags):
     Path("main.c").write_text("void hit(void) {} int main(void) { hit(); }")
-    run(*GCC, *flags.split(), "main.c", "-o", "program")
+    run(*GCC_COVERAGE, *flags.split(), "main.c", "-o", "program")
     run("./program")
     collect(shop, "./program")
     assert (reported(), gcov.calls("program-main.gcda")) == (1, 2)
@@ -184,7 +185,7 @@ def test_an_allocator_without_counters_costs_nothing(shop, work, flags):
 @pytest.mark.parametrize("action", ["on_signal", "SIG_IGN"])
 def test_a_signal_in_the_middle_of_libgcovs_work(shop, work, step, call, cause, action):
     """strace sends it at each such call. The default action of SIGWINCH is to do nothing."""
-    run(*GCC, source("main.c", f"""
+    run(*GCC_COVERAGE, source("main.c", f"""
         void on_signal(int number) {{}}
         int main(void) {{ signal(SIGWINCH, {action}); {step}; }}"""), "-o", "program")
     causes = {cause} if action == "on_signal" else set()
@@ -193,8 +194,8 @@ def test_a_signal_in_the_middle_of_libgcovs_work(shop, work, step, call, cause, 
 
 
 def test_a_plugins_dump_is_no_reset_of_the_program_with_the_same_object(shop, counted):
-    run(*GCC, "-shared", counted, "-o", "plugin.so")
-    run(*GCC, source("main.c", """
+    run(*GCC_COVERAGE, "-shared", counted, "-o", "plugin.so")
+    run(*GCC_COVERAGE, source("main.c", """
         #include <dlfcn.h>
         int main(void) {
             __gcov_dump();

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from support.browser import Page
+from support.compilers import CLANG, GCC
 from support.menu import build, collect
 from support.output import edit_run, process, write_processes
 from support.tools import PROFKEEP, run
@@ -18,7 +19,7 @@ def tree(*options, **keywords):
 
 
 def test_a_real_run(work):
-    build("clang-19")
+    build(CLANG)
     collect("./menu salad", "./menu cold", "./menu salad")
     text = tree().stdout
     assert re.search(r"^ +2x .* exit 0 .*- ./menu salad  \[salad\]  hot: salad 14", text, re.M)
@@ -101,9 +102,9 @@ def test_hostile_names_stay_text(work):
 
 
 def test_the_front_page_in_a_browser(work):
-    build("clang-19")
+    build(CLANG)
     Path("<b onclick=x>.c").write_text("int main(void) { return 0; }\n")
-    build("gcc-12", "other", "<b onclick=x>.c")
+    build(GCC, "other", "<b onclick=x>.c")
     collect("./menu cold", "./other")
     write_processes("out", hostile_processes() + [process(9, ["fine"], life_ms=8)])
     edit_run("out", complete=False, losses=[{

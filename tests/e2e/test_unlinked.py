@@ -2,6 +2,7 @@
 import shutil
 
 import pytest
+from support.compilers import CLANG, GCC, LLVM, NEW_LLVM
 from support.runs import COVERAGE, ORDINARY, TREE, UNLINKED, Output, ask, talk_to
 from support.tools import need, run
 
@@ -12,17 +13,17 @@ WORKER = TREE / "worker.c"
     "-static", "-static-pie -s", "-no-pie -s", "-fuse-ld=lld -s", "-fuse-ld=gold", "-fuse-ld=mold",
     "-m32", "-m32 -static -s"])
 def test_kinds_of_binary(shop, work, flags):
-    program = shop.build("-w", TREE / "cases.c", *flags.split(), version=19)
+    program = shop.build("-w", TREE / "cases.c", *flags.split(), version=LLVM)
     output = shop.collect(UNLINKED, "sh", "-c", '"$0" forks; "$0" execs_itself; "$0" killed',
                           program, status=137)
-    assert output.hits(19) == 330
+    assert output.hits(LLVM) == 330
 
 
 @pytest.mark.parametrize("flags", ["-fuse-ld=lld -s", "-fuse-ld=gold", "-fuse-ld=mold", "-m32"])
 def test_kinds_of_library(shop, work, flags):
-    program = shop.build(WORKER, *flags.split(), version=19)
-    library = shop.library(*flags.split(), version=19)
-    assert shop.collect(UNLINKED, program, "reload", library, 3, status=137).hits(19) == 6
+    program = shop.build(WORKER, *flags.split(), version=LLVM)
+    library = shop.library(*flags.split(), version=LLVM)
+    assert shop.collect(UNLINKED, program, "reload", library, 3, status=137).hits(LLVM) == 6
 
 
 def test_run_through_the_loader(shop, work):
@@ -101,14 +102,14 @@ def test_an_unreadable_page_is_not_a_zero_page(shop, work):
 
 @pytest.mark.parametrize("flags", [[], ["-s"]], ids=["symbols", "stripped"])
 def test_continuous_mode(shop, work, flags):
-    program = shop.build(WORKER, "-fprofile-continuous", *flags, version=22)
-    assert shop.collect(UNLINKED, program, "count_and_die", 4, status=137).hits(22) == 4
+    program = shop.build(WORKER, "-fprofile-continuous", *flags, version=NEW_LLVM)
+    assert shop.collect(UNLINKED, program, "count_and_die", 4, status=137).hits(NEW_LLVM) == 4
     output = shop.collect(UNLINKED, program, "count_and_die", 4, status=137, complete=False,
                           env={"LLVM_PROFILE_FILE": "%cown.profraw"})
     assert output.causes() == {"continuous-mode"}
-    linked = shop.build(WORKER, "-fprofile-continuous", *flags, version=22, linked=True)
+    linked = shop.build(WORKER, "-fprofile-continuous", *flags, version=NEW_LLVM, linked=True)
     assert shop.collect(ORDINARY, linked, "count_and_die", 4, status=137, out="linked",
-                        env={"LLVM_PROFILE_FILE": "%cown.profraw"}).hits(22) == 4
+                        env={"LLVM_PROFILE_FILE": "%cown.profraw"}).hits(NEW_LLVM) == 4
 
 
 @pytest.mark.parametrize("option", ["--no-bpf", "--no-copy"])
@@ -157,12 +158,12 @@ def test_the_simplest_run_is_exact_every_time(shop, work):
 
 
 @pytest.mark.parametrize("compiler, flags, edit", [
-    ("clang-19", COVERAGE, "--set-rpath /" + "x" * 5000),
-    ("clang-19", [*COVERAGE, "-no-pie"], "--set-rpath /" + "x" * 5000),
-    ("clang-19", [*COVERAGE, "-mcmodel=medium"], ""),
-    ("gcc-12", ["--coverage"], "--add-needed libm.so.6"),
-    ("gcc-12", ["--coverage", "-mcmodel=medium"], ""),
-    ("gcc-12", ["--coverage", "-Wl,-z,max-page-size=0x200000"], ""),
+    (CLANG, COVERAGE, "--set-rpath /" + "x" * 5000),
+    (CLANG, [*COVERAGE, "-no-pie"], "--set-rpath /" + "x" * 5000),
+    (CLANG, [*COVERAGE, "-mcmodel=medium"], ""),
+    (GCC, ["--coverage"], "--add-needed libm.so.6"),
+    (GCC, ["--coverage", "-mcmodel=medium"], ""),
+    (GCC, ["--coverage", "-Wl,-z,max-page-size=0x200000"], ""),
 ], ids=["patched", "patched-no-pie", "medium", "gcc-patched", "gcc-medium", "gcc-gaps"])
 def test_counters_outside_the_last_segment_at_first_sight(shop, work, compiler, flags, edit):
     (work / "main.c").write_text("""

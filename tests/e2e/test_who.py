@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from support.compilers import CLANG, GCC, GXX, LLVM, NEW_CLANG, OLD_CLANG
 from support.menu import COVERAGE, build, collect, line_of
 from support.output import drop_line_tables, tracefile
 from support.tools import PROFKEEP, need, run
@@ -16,7 +17,7 @@ def failure(place):
     return run(PROFKEEP, "who", "out", place, status=125).stderr
 
 
-@pytest.mark.parametrize("compiler", ["clang-14", "clang-22", "gcc-12"])
+@pytest.mark.parametrize("compiler", [OLD_CLANG, NEW_CLANG, GCC])
 def test_functions_and_lines(work, compiler):
     build(compiler)
     collect("./menu salad", "./menu hot", "./menu cold", "./menu hot")
@@ -29,11 +30,11 @@ def test_functions_and_lines(work, compiler):
     assert "a function named 'sou'" in failure("sou")
     assert "has code at enu.c:" in failure(f"enu.c:{line_of('hot')}")
     assert "has code at menu.c:1" in failure("menu.c:1")
-    if compiler != "gcc-12":
+    if compiler != GCC:
         assert who("menu.c:soup") == ["cold", "hot"]
 
 
-@pytest.mark.parametrize("compiler", ["clang-19", "gcc-12"])
+@pytest.mark.parametrize("compiler", [CLANG, GCC])
 def test_every_line_agrees_with_the_labels_own_report(work, compiler):
     build(compiler)
     collect("./menu salad", "./menu hot")
@@ -46,7 +47,7 @@ def test_every_line_agrees_with_the_labels_own_report(work, compiler):
     assert {line: who(f"menu.c:{line}") for line in reached} == reached
 
 
-@pytest.mark.parametrize("compiler", ["clang++-19", "g++-12"])
+@pytest.mark.parametrize("compiler", [f"clang++-{LLVM}", GXX])
 def test_demangled_names(work, compiler):
     build(compiler, "stack", "stack.cc")
     collect("./stack", "./stack char", "./stack a lambda")
@@ -60,7 +61,7 @@ def test_an_inline_function_that_only_the_second_file_uses(work):
     Path("both.h").write_text("inline void idle()\n{\n}\n")
     Path("first.cc").write_text('#include "both.h"\nint first() { return 1; }\n')
     Path("second.cc").write_text('#include "both.h"\nint main() { idle(); }\n')
-    build("clang++-19", "both", "first.cc", [*COVERAGE, "second.cc"])
+    build(f"clang++-{LLVM}", "both", "first.cc", [*COVERAGE, "second.cc"])
     collect("./both idle")
     assert who("both.h:3") == ["idle"]
 
@@ -76,7 +77,7 @@ def test_rust_names(work):
 
 
 def test_several_directories_and_bad_ones(work):
-    build("clang-19")
+    build(CLANG)
     collect("./menu hot")
     collect("./menu cold", "./menu salad", directory="more")
     assert who("soup", "out", "more") == ["cold", "hot"]
@@ -87,7 +88,7 @@ def test_several_directories_and_bad_ones(work):
     Path("out/labels.bin").write_bytes(labels[:-1])
     assert "labels.bin is half-written" in failure("soup")
     Path("out/labels.bin").write_bytes(labels)
-    build("clang-14")
+    build(OLD_CLANG)
     assert who("soup") == ["hot"]
     drop_line_tables("out")
     assert "menu has been rebuilt" in failure("soup")

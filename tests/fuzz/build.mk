@@ -1,7 +1,7 @@
 # Each tests/fuzz/NAME_fuzz.c is a libFuzzer target, under ASan and UBSan. If there is an executable
 # NAME_seeds.sh beside it, that is given a directory to fill with seeds.
 
-FUZZ_CC ?= clang-14
+FUZZ_CC ?= $(OLD_CLANG)
 FUZZ_SECONDS ?= 60
 FUZZ_SHORT_RUNS ?= 20000
 FUZZ_NAMES := $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
@@ -23,7 +23,8 @@ $(BUILD)/fuzz/%_fuzz: $(BUILD)/fuzz/tests/fuzz/%_fuzz.o $(FUZZ_LIBRARY)
 # Seeds are made afresh for each run, as they come from the compilers and from profkeep itself.
 fuzz_run = rm -rf $<.seeds && mkdir -p $<.seeds $<.corpus && \
 	{ test ! -x tests/fuzz/$*_seeds.sh || \
-		PROFKEEP_BUILD=$(abspath $(BUILD)) tests/fuzz/$*_seeds.sh $(abspath $<.seeds); } && \
+		$(COMPILER_ROLES) PROFKEEP_BUILD=$(abspath $(BUILD)) \
+		tests/fuzz/$*_seeds.sh $(abspath $<.seeds); } && \
 	{ $< $(FUZZ_OPTIONS) $(1) $<.seeds > $<.log 2>&1 || { tail -n 60 $<.log; exit 1; }; } && \
 	echo "$*: $$(tail -n 1 $<.log)"
 

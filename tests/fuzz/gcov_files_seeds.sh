@@ -4,7 +4,7 @@ set -euo pipefail
 source=$(realpath "$(dirname "$0")/../programs/gcov/shapes.c")
 cd "$1"
 
-for compiler in gcc-11 gcc-12; do
+for compiler in "$OLD_GCC" "$GCC"; do
 	"$compiler" -O1 -fprofile-generate -ftest-coverage "$source" -o shapes
 	./shapes
 	length=$(stat -c %s shapes.gcda)

@@ -25,5 +25,5 @@ make_seeds() {
 	rm -r work
 }
 
-make_seeds values gcc-11 -O1 -fprofile-generate -ftest-coverage "$sources/shapes.c"
-make_seeds tricky g++-12 --coverage -include "$sources/tricky_part.cc" "$sources/tricky_main.cc"
+make_seeds values "$OLD_GCC" -O1 -fprofile-generate -ftest-coverage "$sources/shapes.c"
+make_seeds tricky "$GXX" --coverage -include "$sources/tricky_part.cc" "$sources/tricky_main.cc"

@@ -6,8 +6,8 @@ programs=$root/tests/programs/jit
 cd "$1"
 
 gcc -O1 -gdwarf-5 -c "$programs/hosted.c" -o gcc.o
-clang-14 -O1 -gdwarf-4 -mcmodel=large -c "$programs/hosted.c" -o clang.o
-clang-14 -O1 -g -funwind-tables --target=aarch64-linux-gnu -c "$programs/leaf.c" -o arm64.o
+"clang-$OLD_LLVM" -O1 -gdwarf-4 -mcmodel=large -c "$programs/hosted.c" -o clang.o
+"clang-$OLD_LLVM" -O1 -g -funwind-tables --target=aarch64-linux-gnu -c "$programs/leaf.c" -o arm64.o
 objcopy --change-section-vma .text=0x50000 gcc.o
 objcopy --change-section-vma .text=0x7f0000050000 clang.o
 aarch64-linux-gnu-objcopy --change-section-vma .text=0x50000 arm64.o

@@ -22,6 +22,6 @@ END
 }
 
 coverage=(-fprofile-instr-generate -fcoverage-mapping "-Wl,--build-id=0x0123456789abcdef")
-seed old clang-14 "${coverage[@]}"
-seed mcdc clang-19 "${coverage[@]}" -fcoverage-mcdc
-seed values clang-22 -O1 -fprofile-generate
+seed old "clang-$OLD_LLVM" "${coverage[@]}"
+seed mcdc "clang-$LLVM" "${coverage[@]}" -fcoverage-mcdc
+seed values "clang-$NEW_LLVM" -O1 -fprofile-generate

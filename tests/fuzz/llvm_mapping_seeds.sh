@@ -4,9 +4,9 @@ set -euo pipefail
 programs=$(realpath "$(dirname "$0")/../programs/llvm")
 cd "$1"
 
-clang-19 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc -DLIBRARY \
+"clang-$LLVM" -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc -DLIBRARY \
 	"$programs/features.c" "$programs/forks.c" -o program
-llvm-objcopy-19 --dump-section __llvm_covfun=covfun program
+"llvm-objcopy-$LLVM" --dump-section __llvm_covfun=covfun program
 python3 - <<'END'
 import struct
 covfun, at = open("covfun", "rb").read(), 0

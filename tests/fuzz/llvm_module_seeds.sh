@@ -8,19 +8,19 @@ seed() {
 	local name=$1 compiler=$2 link=$3
 	shift 3
 	"$compiler" "$@" -fPIC -c "$source" -o "$name.o"
-	ld.lld-19 -shared -N --build-id "$link" "$name.o" -o "$name"
+	"ld.lld-$LLVM" -shared -N --build-id "$link" "$name.o" -o "$name"
 	rm "$name.o"
 }
 
 coverage=(-fprofile-instr-generate -fcoverage-mapping)
-seed old clang-14 -s "${coverage[@]}"
-seed mcdc clang-19 -s "${coverage[@]}" -fcoverage-mcdc
-seed bytes clang-19 -x "${coverage[@]}" -mllvm -enable-single-byte-coverage
-seed values clang-22 -x -O1 -fprofile-generate -fprofile-continuous
-seed narrow clang-14 -s -O1 -fprofile-generate -m32
+seed old "clang-$OLD_LLVM" -s "${coverage[@]}"
+seed mcdc "clang-$LLVM" -s "${coverage[@]}" -fcoverage-mcdc
+seed bytes "clang-$LLVM" -x "${coverage[@]}" -mllvm -enable-single-byte-coverage
+seed values "clang-$NEW_LLVM" -x -O1 -fprofile-generate -fprofile-continuous
+seed narrow "clang-$OLD_LLVM" -s -O1 -fprofile-generate -m32
 
 # Whole programs too, for the code that reads the stock runtime.
 uses=$(dirname "$source")/../stock/uses.c
-clang-19 -O2 "${coverage[@]}" -DBY_CALL "$uses" -s -o resets
-clang-14 -O2 -fprofile-generate=own "$uses" -no-pie -Wl,--gc-sections -o fixed
-llvm-objcopy-14 --strip-sections resets bare
+"clang-$LLVM" -O2 "${coverage[@]}" -DBY_CALL "$uses" -s -o resets
+"clang-$OLD_LLVM" -O2 -fprofile-generate=own "$uses" -no-pie -Wl,--gc-sections -o fixed
+"llvm-objcopy-$OLD_LLVM" --strip-sections resets bare

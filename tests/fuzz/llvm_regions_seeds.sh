@@ -4,9 +4,9 @@ set -euo pipefail
 source=$(realpath "$(dirname "$0")/../programs/llvm/tricky.cc")
 cd "$1"
 
-clang++-19 -std=c++17 -w -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc -shared -fPIC \
+"clang++-$LLVM" -std=c++17 -w -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc -shared -fPIC \
 	"$source" -o program
-llvm-objcopy-19 --dump-section __llvm_covfun=covfun program
+"llvm-objcopy-$LLVM" --dump-section __llvm_covfun=covfun program
 python3 - <<'END'
 import struct
 covfun, at = open("covfun", "rb").read(), 0

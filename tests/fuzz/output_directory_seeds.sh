@@ -7,7 +7,7 @@ mkdir "$1/work"
 cd "$1/work"
 
 read -ra flags < <("$profkeep" flags)
-clang-19 -fprofile-instr-generate -fcoverage-mapping "$source" "${flags[@]}" -o menu
+"clang-$LLVM" -fprofile-instr-generate -fcoverage-mapping "$source" "${flags[@]}" -o menu
 "$profkeep" run --no-bpf --label-env TEST -o out -- \
 	sh -c 'TEST=hot ./menu hot; TEST=cold ./menu cold; ./menu hot; ./menu hot; false' 2>/dev/null ||
 	test -s out/labels.bin

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from support import gcov
+from support.compilers import GCC, OLD_GCC
 from support.gcov_oracle import assert_equal, by_gcov, by_profkeep
 from support.runs import UNLINKED
 from support.tools import ROOT, need, run
@@ -34,7 +35,7 @@ def test_googletest(shop, work, compiler):
 
 
 # Early inlining, from -O1 on, gives many functions code on the same lines of a header.
-@pytest.mark.parametrize("compiler, level", [("gcc-11", "-O0"), ("gcc-12", "-O1")])
+@pytest.mark.parametrize("compiler, level", [(OLD_GCC, "-O0"), (GCC, "-O1")])
 def test_profkeep(shop, work, compiler, level):
     program = work / "build" / "profkeep"
     run(need("make"), "-C", ROOT, f"BUILD={program.parent}", f"CC={need(compiler)}",

@@ -4,17 +4,18 @@ import shutil
 from pathlib import Path
 
 import pytest
+from support.compilers import LLVMS, has_mcdc
 from support.llvm_oracle import check_report, llvm_ratio, rustc_reader
 from support.runs import COVERAGE, LINKED, UNLINKED
 from support.tools import PROGRAMS, ROOT, need, run
 
 GOOGLETEST = Path("/usr/src/googletest/googletest")
-VERSIONS = [14, 19, 22]
+VERSIONS = LLVMS
 
 
 def clang(name, version):
     return [need(f"{name}-{version}"), *COVERAGE, "-w",
-            *(["-fcoverage-mcdc"] if version > 14 else [])]
+            *(["-fcoverage-mcdc"] if has_mcdc(version) else [])]
 
 
 @pytest.mark.parametrize("version", VERSIONS)

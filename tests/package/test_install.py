@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from support import cases, gcov
+from support.compilers import GCC, OLD_CLANG
 from support.runs import AS_NOBODY, COVERAGE, Output
 from support.tools import BUILD, PROFKEEP, ROOT, need, need_root, run
 
@@ -61,11 +62,11 @@ def test_installed_package(package, work):
         {" ".join(AS_NOBODY)} /usr/share/profkeep/demo/run profkeep as-user > as-user.txt
 
         musl-gcc -D_GNU_SOURCE -c source/cases.c $(profkeep flags --gcc)
-        gcc-12 -D_GNU_SOURCE --coverage source/cases.c $(profkeep flags --gcc) -o cases
+        gcc -D_GNU_SOURCE --coverage source/cases.c $(profkeep flags --gcc) -o cases
         profkeep run --no-bpf --strict -- ./cases quick_exit_call
         echo '#include <profkeep/counters.h>
               int main(void) {{ uint64_t *n; return profkeep_counter("n", &n); }}' > named.c
-        gcc-12 named.c $(pkg-config --cflags --libs profkeep) -o named && ./named
+        gcc named.c $(pkg-config --cflags --libs profkeep) -o named && ./named
         man -w profkeep-run libprofkeep
 
         dpkg --purge profkeep
@@ -93,8 +94,8 @@ def test_install_outlives_the_clone(work):
     lower = AS_NOBODY * (os.geteuid() == 0)
     check_demo(run(*lower, prefix / "share/profkeep/demo/run", profkeep, "demo").stdout,
                work / "demo", "region")
-    for compiler, options, name in ((["gcc-12", "--coverage"], ["--gcc"], "profkeep-gcc"),
-                                    (["clang-14", *COVERAGE], [], "profkeep-llvm")):
+    for compiler, options, name in (([GCC, "--coverage"], ["--gcc"], "profkeep-gcc"),
+                                    ([OLD_CLANG, *COVERAGE], [], "profkeep-llvm")):
         flags = run(profkeep, "flags", *options).stdout.split()
         assert set(flags) == set(run("pkg-config", "--cflags", "--libs", name, env={
             "PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}).stdout.split())

@@ -2,6 +2,7 @@
 import random
 from dataclasses import replace
 
+from support.compilers import CLANG, GCC, NEW_CLANG, OLD_CLANG, OLD_GCC
 from .leaves import SLOT_COUNT
 from .rules import repair
 from .scenario import (BLOCK_STEPS, DEATHS, FOLDERS, MODULES, NAMES, PLUGINS, PROFILES, RAW_FORKS,
@@ -10,7 +11,7 @@ from .scenario import (BLOCK_STEPS, DEATHS, FOLDERS, MODULES, NAMES, PLUGINS, PR
 BATCH_SIZE = SLOT_COUNT
 MAX_DEPTH = 3
 
-TOOLCHAIN_WEIGHTS = {"gcc-12": 7, "gcc-11": 2, "clang-14": 2, "clang-19": 3, "clang-22": 2,
+TOOLCHAIN_WEIGHTS = {GCC: 7, OLD_GCC: 2, OLD_CLANG: 2, CLANG: 3, NEW_CLANG: 2,
                      "rustc": 4}
 ROUTE_WEIGHTS = {"linked": 18, "unlinked": 45, "mixed": 20, "no-bpf": 15, "no-bpf-unlinked": 2}
 STEP_WEIGHTS = {"count": 30, "fork": 12, "fork-kill": 2, "orphan": 2, "vfork": 3, "thread": 3,

@@ -22,6 +22,8 @@
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
+from support.compilers import CLANG, GCC, NEW_CLANG, OLD_CLANG, OLD_GCC
+
 MODULES = ("main", "library", "one", "two")
 PLUGINS = MODULES[2:]
 RAW_FORKS = ("clone", "_Fork")
@@ -36,7 +38,7 @@ STEPS = {"count": 3, "open": 1, "close": 1, "dump": 1, "write": 1, "reset": 1, "
          "lock": 1, "map": 1, "unlock": 0, "die": 1, "return": 0}
 BLOCK_STEPS = ("thread", "spin", "leader-exits", "fork", "orphan", "vfork", "exec")
 
-TOOLCHAINS = ("gcc-12", "gcc-11", "clang-14", "clang-19", "clang-22", "rustc")
+TOOLCHAINS = (GCC, OLD_GCC, OLD_CLANG, CLANG, NEW_CLANG, "rustc")
 ROUTES = ("linked", "unlinked", "mixed", "no-bpf", "no-bpf-unlinked")
 # Values of LLVM_PROFILE_FILE. {} is the scenario's folder.
 PROFILES = {"unset": None, "plain": "{}/tree/plain.profraw", "merged": "{}/tree/%m.profraw",
@@ -63,7 +65,7 @@ class Step(NamedTuple):
 @dataclass(frozen=True)
 class Scenario:
     # All scenarios of a batch agree on these.
-    toolchain: str = "gcc-12"
+    toolchain: str = GCC
     bpf: str = "yes"
     user: str = "root"       # whose run it is
     linked: tuple = ()       # the modules that have profkeep's runtime

@@ -9,6 +9,7 @@ from scenarios.rules import repair
 from scenarios.scenario import ROUTES, STEPS, TOOLCHAINS, parse, walk
 from scenarios.shrinker import shrink
 from scenarios.trial import Bench
+from support.compilers import CLANG, GCC
 from support.output import edit_run
 from support.tools import need, need_root
 
@@ -26,7 +27,7 @@ def staged(folder, settings=""):
     return lambda: verdict.judge(batch, folder)
 
 
-@pytest.mark.parametrize("toolchain", ["gcc-12", "clang-19", "rustc"])
+@pytest.mark.parametrize("toolchain", [GCC, CLANG, "rustc"])
 def test_a_report_of_other_counts_is_wrong(work, toolchain):
     judge = staged(work, f"toolchain={toolchain}")
     Path("other").mkdir()
@@ -75,6 +76,6 @@ def test_shrinking_leaves_only_what_the_failure_needs():
     def drops_in_a_bind_mount(batch):
         return any(scenario.view == "bind" and " drop " in str(scenario) for scenario in batch)
 
-    batches = (draw_batch(1, number, ["gcc-12"], ROUTES) for number in range(1000))
+    batches = (draw_batch(1, number, [GCC], ROUTES) for number in range(1000))
     shortest = shrink(next(filter(drops_in_a_bind_mount, batches)), drops_in_a_bind_mount)
-    assert [str(scenario) for scenario in shortest] == ["toolchain=gcc-12 view=bind drop return"]
+    assert [str(scenario) for scenario in shortest] == [f"toolchain={GCC} view=bind drop return"]

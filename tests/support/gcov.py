@@ -5,11 +5,12 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from .compilers import GCC, GCCS
 from .tools import PROFKEEP, PROGRAMS, need, need_root, run
 
 SOURCES = PROGRAMS / "gcov"
 ROUTES = ["linked", "unlinked"]
-COMPILERS = ["gcc-11", "gcc-12", *os.environ.get("PROFKEEP_TEST_GCC", "").split()]
+COMPILERS = [*GCCS, *os.environ.get("PROFKEEP_TEST_GCC", "").split()]
 
 
 @functools.cache
@@ -29,21 +30,21 @@ def sibling(compiler, tool):
     return need(tool.join(compiler.rsplit("gcc", 1)))
 
 
-def build(route, *flags, source="steps.c", compiler="gcc-12", mode="--coverage"):
+def build(route, *flags, source="steps.c", compiler=GCC, mode="--coverage"):
     """Makes ./program, whose counts go to program.gcda."""
     flags = [*mode.split(), *flags, *route_flags(route)]
     run(need(compiler), *flags, "-c", SOURCES / source, "-o", "program.o")
     run(compiler, "program.o", *flags, "-ldl", "-o", "program")
 
 
-def report(*files, compiler="gcc-12", options=()):
+def report(*files, compiler=GCC, options=()):
     """gcov's account of each source file, in each of these .gcda files."""
     result = run(sibling(compiler, "gcov"), "--json-format", "--stdout", "-b", *options, *files)
     assert not result.stderr
     return [file for line in result.stdout.splitlines() for file in json.loads(line)["files"]]
 
 
-def calls(*files, function="hit", compiler="gcc-12"):
+def calls(*files, function="hit", compiler=GCC):
     return sum(entry["execution_count"]
                for file in report(*files or ["program.gcda"], compiler=compiler)
                for entry in file["functions"] if entry["name"] == function)

@@ -12,6 +12,8 @@ from pathlib import Path
 
 from support.tools import PROFKEEP, need, run
 
+from .compilers import LLVMS, NEW_LLVM
+
 CODE, EXPANSION = 0, 1  # kinds of region in llvm-cov's JSON
 FIRST_TO_FOLD_ONE_OUTCOME = 20
 
@@ -166,4 +168,4 @@ def check_report(output, program, version, has_namesakes=False):
 def rustc_reader():
     """The version of the installed llvm-cov that reads what rustc writes."""
     major = int(re.search(r"LLVM version: (\d+)", run(need("rustc"), "-vV").stdout)[1])
-    return next((version for version in (14, 19) if major <= version), 22)
+    return next((version for version in LLVMS if major <= version), NEW_LLVM)

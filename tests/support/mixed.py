@@ -6,7 +6,9 @@ from support import gcov
 from support.runs import COVERAGE, TREE
 from support.tools import need, run
 
-COMPILERS = {"clang": ["clang-14", *COVERAGE], "gcc": ["gcc-12", "--coverage"]}
+from .compilers import GCC, OLD_CLANG
+
+COMPILERS = {"clang": [OLD_CLANG, *COVERAGE], "gcc": [GCC, "--coverage"]}
 
 
 def build(toolchain, program_flags, library_flags):

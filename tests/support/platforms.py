@@ -8,6 +8,8 @@ from support import cases, gcov
 from support.runs import COVERAGE, ORDINARY
 from support.tools import NOBODY, PROGRAMS, run
 
+from .compilers import GCC
+
 CASES = cases.with_heavy_calls(100_000)
 NAMED_SOURCE = PROGRAMS / "platform/named.c"
 
@@ -15,7 +17,7 @@ NAMED_SOURCE = PROGRAMS / "platform/named.c"
 class Platform:
     """Builds the cases once with `compiler`, a whole command. `launch` makes a program runnable."""
 
-    def __init__(self, shop, name, compiler, launch=None, gcc="gcc-12"):
+    def __init__(self, shop, name, compiler, launch=None, gcc=GCC):
         self.shop, self.gcc = shop, gcc
         self.is_gcc = not set(COVERAGE) <= set(compiler)
         self.folder = shop.common_dir / name

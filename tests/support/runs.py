@@ -10,6 +10,8 @@ from pathlib import Path
 
 from support.tools import BUILD, NOBODY, PROGRAMS, need, need_root, run
 
+from .compilers import OLD_LLVM
+
 TREE = PROGRAMS / "tree"
 COVERAGE = ["-fprofile-instr-generate", "-fcoverage-mapping"]
 AS_NOBODY = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
@@ -39,7 +41,7 @@ class Workshop:
     def flags(*options):
         return run(BUILD / "profkeep", "flags", *options).stdout.split()
 
-    def build(self, *words, linked=False, version=14, instrument=COVERAGE, name="program"):
+    def build(self, *words, linked=False, version=OLD_LLVM, instrument=COVERAGE, name="program"):
         key = (*map(str, words), linked, version, *instrument, name)
         if key not in self.built:
             output = self.common_dir / f"build{len(self.built)}" / name
@@ -54,7 +56,7 @@ class Workshop:
         return self.build("-shared", "-fPIC", TREE / "library.c", *words, name="library.so",
                           **options)
 
-    def padding(self, counters=2_000_000, version=14):
+    def padding(self, counters=2_000_000, version=OLD_LLVM):
         """An object with one function of that many counters, which no C compiles quickly to."""
         source = self.common_dir / f"padding{counters}.ll"
         pointer = "ptr" if version > 14 else "i8*"
@@ -113,7 +115,7 @@ def ask(process, line):
     return process.stdout.readline().strip()
 
 
-def merged_text(files, version=14):
+def merged_text(files, version=OLD_LLVM):
     return run(need(f"llvm-profdata-{version}"), "merge", "--text", *files, "-o", "-").stdout
 
 
@@ -133,15 +135,15 @@ class Output:
     def causes(self, kind="losses"):
         return {finding["cause"] for finding in self.run[kind]}
 
-    def merge(self, version=14):
+    def merge(self, version=OLD_LLVM):
         merged = self.path.parent / f"{self.path.name}.profdata"
         run(need(f"llvm-profdata-{version}"), "merge", *self.profiles, "-o", merged)
         return merged
 
-    def show(self, *options, version=14):
+    def show(self, *options, version=OLD_LLVM):
         return run(need(f"llvm-profdata-{version}"), "show", *options, self.merge(version)).stdout
 
-    def calls(self, version=14):
+    def calls(self, version=OLD_LLVM):
         """The count of each function that ran, in a front-end profile."""
         counts = Counter()
         for name, count in re.findall(r"^ +(\S+), max count = (\d+)", self.show(
@@ -149,16 +151,16 @@ class Output:
             counts[re.split("[:;]", name)[-1]] += int(count)
         return counts
 
-    def hits(self, version=14):
+    def hits(self, version=OLD_LLVM):
         calls = self.calls(version)
         return calls["hit"] + calls["library_hit"]
 
-    def lines(self, program, version=14):
+    def lines(self, program, version=OLD_LLVM):
         """{(file name, line): count}, as llvm-cov has them."""
         return line_counts(self.merge(version), program, version)
 
 
-def line_counts(profdata, program, version=14):
+def line_counts(profdata, program, version=OLD_LLVM):
     text = run(need(f"llvm-cov-{version}"), "export", "--format=lcov", "--skip-functions",
                f"--instr-profile={profdata}", program).stdout
     counts = {}

@@ -29,7 +29,7 @@ jit-portable: jit-library $(addprefix $(JIT_TESTS)/,library sweep leaf.o)
 # A missing compiler is left for the tests to report.
 jit-variants:
 	+$(Q)! command -v musl-gcc > /dev/null || $(call jit_variant,musl,CC=musl-gcc CFLAGS=-O1,jit-portable)
-	+$(Q)$(call jit_variant,tsan,CC=clang-14 CFLAGS='-O1 -g -fsanitize=thread',$(BUILD)/tsan/tests/jit/library)
+	+$(Q)$(call jit_variant,tsan,CC=$(OLD_CLANG) CFLAGS='-O1 -g -fsanitize=thread',$(BUILD)/tsan/tests/jit/library)
 
 test-e2e: jit-portable jit-variants $(CALC) $(addprefix $(JIT_TESTS)/,workloads gdb_only)
 

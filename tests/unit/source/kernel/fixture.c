@@ -11,7 +11,7 @@ struct scene scene;
 int scene_build(void **state)
 {
 	_cleanup_free_ char *source = realpath("tests/programs/kernel/forks.c", NULL);
-	_cleanup_free_ char *command = text_format("gcc-12 --coverage '%s' -o program", source);
+	_cleanup_free_ char *command = text_format("gcc --coverage '%s' -o program", source);
 
 	return fixture_enter(state) || system(command);
 }

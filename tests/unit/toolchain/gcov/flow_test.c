@@ -99,8 +99,8 @@ static void check_compiler(const char *compiler)
 
 TEST(no_kill_leaves_a_negative_count)
 {
-	check_compiler("gcc-11 --coverage");
-	check_compiler("gcc-12 --coverage -O2");
+	check_compiler(OLD_GCC " --coverage");
+	check_compiler("gcc --coverage -O2");
 }
 
 int main(void)

@@ -72,7 +72,7 @@ TEST(merges_as_libgcov_does_and_refuses_any_cut)
 {
 	_cleanup_(buffer_deinit) struct buffer once = {0}, twice = {0}, sum = {0};
 
-	fixture_shell("gcc-12 -O2 -fprofile-generate -no-pie \"$SOURCE\" -o shapes && ./shapes");
+	fixture_shell("gcc -O2 -fprofile-generate -no-pie \"$SOURCE\" -o shapes && ./shapes");
 	fixture_read("shapes.gcda", &once);
 	fixture_read("shapes.gcda", &sum);
 	fixture_shell("./shapes");

@@ -24,12 +24,12 @@ static void check_against_libgcov(const char *compiler)
 
 TEST(finds_the_objects_of_any_kind_of_file)
 {
-	check_against_libgcov("gcc-12 --coverage -s");
-	check_against_libgcov("gcc-12 --coverage -m32 -s");
-	check_against_libgcov("gcc-12 --coverage -static -Wl,-z,norelro");
-	check_against_libgcov("gcc-12 --coverage -Wl,-z,pack-relative-relocs");
-	check_against_libgcov("gcc-12 -O2 -fprofile-generate -fuse-ld=lld");
-	check_against_libgcov("gcc-11 -O2 -fprofile-generate -no-pie -fno-pie");
+	check_against_libgcov("gcc --coverage -s");
+	check_against_libgcov("gcc --coverage -m32 -s");
+	check_against_libgcov("gcc --coverage -static -Wl,-z,norelro");
+	check_against_libgcov("gcc --coverage -Wl,-z,pack-relative-relocs");
+	check_against_libgcov("gcc -O2 -fprofile-generate -fuse-ld=lld");
+	check_against_libgcov(OLD_GCC " -O2 -fprofile-generate -no-pie -fno-pie");
 }
 
 TEST(passes_over_other_files)
@@ -38,7 +38,7 @@ TEST(passes_over_other_files)
 
 	assert_int_equal(fixture_open("/bin/sh", &module), 0);
 	assert_null(module);
-	fixture_shell("clang-14 -fprofile-instr-generate \"$SOURCE\" -o llvm");
+	fixture_shell(OLD_CLANG " -fprofile-instr-generate \"$SOURCE\" -o llvm");
 	assert_int_equal(fixture_open("llvm", &module), 0);
 	assert_null(module);
 }
@@ -47,7 +47,7 @@ TEST(refuses_clangs_coverage_by_name)
 {
 	struct module *module;
 
-	fixture_shell("clang-14 --coverage -s \"$SOURCE\" -o clang");
+	fixture_shell(OLD_CLANG " --coverage -s \"$SOURCE\" -o clang");
 	assert_int_equal(fixture_open("clang", &module), -ENOTSUP);
 	assert_non_null(strstr(error.text, "clang's --coverage"));
 }
@@ -58,7 +58,7 @@ TEST(refuses_unknown_versions_by_name)
 					       {"*50B", "GCC 10.5"},
 					       {"e06B", "GCC 16.0"},
 					       {"*804", "GCC 4.8"}};
-	struct gcov_module *known = fixture_build("gcc-12 --coverage");
+	struct gcov_module *known = fixture_build("gcc --coverage");
 	_cleanup_(buffer_deinit) struct buffer file = {0};
 	uint32_t head[4] = {known->format.version};
 	struct module *module;
@@ -84,7 +84,7 @@ TEST(sections_skip_the_largest_gaps_and_parts_own_their_words)
 		"echo \"char pad$i[${i}0000]; int f$i(int x) { return x ? 1 : 2; }\" > f$i.c; "
 		"done");
 
-	struct gcov_module *module = fixture_build("gcc-12 --coverage f?.c f10.c");
+	struct gcov_module *module = fixture_build("gcc --coverage f?.c f10.c");
 	const struct module *base = &module->base;
 	uint64_t bytes = 0, counters = 0;
 
@@ -109,7 +109,7 @@ TEST(sections_skip_the_largest_gaps_and_parts_own_their_words)
 
 TEST(finds_names_with_a_profile_directory)
 {
-	struct gcov_module *module = fixture_build("gcc-12 --coverage -fprofile-dir=/else/where");
+	struct gcov_module *module = fixture_build("gcc --coverage -fprofile-dir=/else/where");
 	const struct gcov_function *function = fixture_function(module, "other_leaf");
 	uint64_t counter = gcov_function_array(module, function, GCOV_ARCS)->first_counter;
 

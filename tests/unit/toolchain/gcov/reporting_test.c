@@ -134,7 +134,7 @@ static int enter(void **state)
 {
 	if (fixture_enter(state))
 		return -1;
-	built = fixture_build("gcc-12 -fprofile-generate -ftest-coverage -ftoplevel-reorder");
+	built = fixture_build("gcc -fprofile-generate -ftest-coverage -ftoplevel-reorder");
 	fixture_shell("./shapes");
 	return 0;
 }

@@ -24,9 +24,9 @@ static int enter(void **state)
 {
 	if (fixture_enter(state))
 		return -1;
-	fixture_shell("mkdir other && cd other && gcc-12 --coverage -O2 \"$SOURCE\" -o shapes && "
+	fixture_shell("mkdir other && cd other && gcc --coverage -O2 \"$SOURCE\" -o shapes && "
 		      "./shapes");
-	module = fixture_build("gcc-12 --coverage");
+	module = fixture_build("gcc --coverage");
 	leaf = gcov_function_array(module, fixture_function(module, "other_leaf"), GCOV_ARCS);
 	return 0;
 }
@@ -361,7 +361,7 @@ TEST(appends_to_the_directory_without_delivering_again)
 	assert_int_equal(calls_in(IN_DIRECTORY), 105);
 	assert_int_equal(calls_in(IN_PLACE), 5);
 	fixture_shell("cp " IN_DIRECTORY " other/stored.gcda && cp gcda/*.notes other/stored.gcno");
-	fixture_shell("gcov-12 -t other/stored.gcda | grep -q '105:   15:'");
+	fixture_shell("gcov -t other/stored.gcda | grep -q '105:   15:'");
 	gcov_tally_destroy(next);
 }
 
