@@ -50,16 +50,30 @@ static __always_inline bool is_profile_at(__u64 address)
 	return profile_format_at(address) != NULL;
 }
 
-/* An address inside the module that is writing the profile whose header is at `header`. */
+/*
+ * Where the profile at `header` has an address inside the module that is writing it. 0 for a
+ * version that profkeep does not know.
+ */
+static __always_inline __u32 writer_offset(const volatile struct merge_format *format, __u64 header)
+{
+	__u32 version = 0;
+
+	bpf_probe_read_user(&version, sizeof(version), (void *)(header + format->version_offset));
+
+	__u64 index = version - format->oldest_version;
+
+	OPAQUE(index);
+	return index < MAX_FORMAT_VERSIONS ? format->address_offsets[index] : 0;
+}
+
+/* An address inside the module that is writing the profile at `header`; 0 when not known. */
 static __always_inline __u64 profile_writer(const volatile struct merge_format *format,
 					    __u64 header)
 {
-	__u32 version = 0, offset = format->address_offset;
+	__u32 offset = writer_offset(format, header);
 	__u64 address = 0;
 
-	bpf_probe_read_user(&version, sizeof(version), (void *)(header + format->version_offset));
-	if (version < format->address_moved_in)
-		offset = format->old_address_offset;
-	bpf_probe_read_user(&address, sizeof(address), (void *)(header + offset));
+	if (offset)
+		bpf_probe_read_user(&address, sizeof(address), (void *)(header + offset));
 	return address;
 }

@@ -175,14 +175,15 @@ struct dump_format {
 	__u32 magic;
 };
 
+#define MAX_FORMAT_VERSIONS 8
+
 /* How to recognise one stock runtime's merge. The fields are those of struct stock_merge. */
 struct merge_format {
 	__u64 magic;
 	__u64 variable_bits;
 	__u32 version_offset;
-	__u32 address_offset;
-	__u32 address_moved_in;
-	__u32 old_address_offset;
+	__u32 oldest_version;
+	__u8 address_offsets[MAX_FORMAT_VERSIONS];
 };
 
 /* All that BPF knows of file formats. The agent fills it in from the toolchains. */

@@ -11,7 +11,7 @@
 #include "llvm/values.h"
 
 #define OLDEST_RAW_VERSION 8
-#define NEWEST_RAW_VERSION 10
+#define NEWEST_RAW_VERSION 11
 /* Flags in the upper half of what __llvm_profile_get_version() returns. */
 #define VARIANT_IR (1ULL << 56)
 #define VARIANT_CORRELATED (1ULL << 59)

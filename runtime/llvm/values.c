@@ -36,6 +36,14 @@ static struct {
 STOCK void __real___llvm_profile_instrument_target(uint64_t value, void *record, uint32_t site);
 STOCK void __real___llvm_profile_instrument_memop(uint64_t size, void *record, uint32_t site);
 
+/* Two hashes and some pointers come before the field. Versions 9 and 11 each added a pointer. */
+static size_t heads_field_of(unsigned raw_version)
+{
+	size_t pointers = 2 + (raw_version >= 9) + (raw_version >= 11);
+
+	return 2 * sizeof(uint64_t) + pointers * sizeof(void *);
+}
+
 void profkeep_values_start(const struct region *region, const struct region_span *heads,
 			   const struct region_span *nodes, unsigned raw_version)
 {
@@ -44,7 +52,7 @@ void profkeep_values_start(const struct region *region, const struct region_span
 
 	lists.heads = *heads;
 	lists.nodes = *nodes;
-	lists.heads_field = raw_version < 9 ? 32 : 40;
+	lists.heads_field = heads_field_of(raw_version);
 	lists.values_per_site = values < MAX_VALUES_PER_SITE ? values : MAX_VALUES_PER_SITE;
 	lists.header = region->header;
 }

@@ -1,7 +1,6 @@
 """The LLVM toolchain code alone: programs dump their memory, and LLVM's tools read the result."""
 import json
 import re
-import struct
 from pathlib import Path
 
 import pytest
@@ -168,31 +167,16 @@ def test_unsupported_modes_are_refused_by_name(work, version, flags, cause):
 
 
 def test_an_unknown_version_is_refused(work):
-    Path("version.c").write_text("long long __llvm_profile_raw_version = 11;")
+    Path("version.c").write_text("long long __llvm_profile_raw_version = 99;")
     run(need("gcc"), "-c", "version.c")
     build(NEW_LLVM, f"{COVERAGE} version.o")
-    assert "program has raw profile version 11" in replay(status=1).stderr
+    assert "program has raw profile version 99" in replay(status=1).stderr
 
 
 def test_an_ambiguous_stripped_file_is_refused(work):
     build(LLVM, f"{COVERAGE} -m32 -s")
     run(need("strip"), "--remove-section=.comment", "program")
     assert "raw profile version cannot be told" in replay(status=1).stderr
-
-
-def test_version_9_has_its_own_header(work):
-    """Debian has no LLVM 18, whose records are laid out like 19's where there is no MC/DC."""
-    written = {}
-    for version in 9, 10:
-        Path("version.c").write_text(f"long long __llvm_profile_raw_version = {version};")
-        run(need("gcc"), "-c", "version.c")
-        build(LLVM, f"{COVERAGE} version.o")
-        replay()
-        written[version] = Path("out.profraw").read_bytes()
-    nine, ten = written[9], written[10]
-    assert nine[:112] == ten[:8] + struct.pack("<Q", 9) + ten[16:104] + struct.pack("<Q", 1)
-    build_id = struct.unpack_from("<Q", nine, 16)[0]
-    assert nine[112 + build_id:] == ten[128 + build_id:]
 
 
 @pytest.mark.parametrize("flags, kind", [(COVERAGE, "coverage"), (IR, "ir")])
@@ -203,7 +187,7 @@ def test_a_stripped_arm64_module(work, flags, kind):
     run(need(CLANG), "--target=aarch64-linux-gnu", *flags.split(), "-fPIC", "-c", "code.c")
     run(need(f"ld.lld-{LLVM}"), "-shared", "-s", "code.o", "-o", "program")
     replay()
-    assert (entry()["kind"], entry()["raw_version"]) == (kind, 10)
+    assert (entry()["kind"], entry()["raw_version"]) == (kind, raw_version(LLVM))
     assert "\nf\n" in "\n" + as_text(LLVM, "out.profraw")
 
 

@@ -8,13 +8,15 @@
     GCC               12   14         16    the distribution's own
 
 Any other tool of LLVM is named by its version, as in f"llvm-cov-{LLVM}", f"ld.lld-{LLVM}" or
-f"lli-{LLVM}".
+f"lli-{LLVM}". A variable such as PROFKEEP_COMPILERS="LLVM=18 NEW_LLVM=23" overrides some roles.
 """
+import os
 import subprocess
 from pathlib import Path
 
 CHOOSER = Path(__file__).resolve().parents[2] / ".ci" / "compilers"
 ROLES = dict(line.split("=") for line in subprocess.check_output([CHOOSER], text=True).split())
+ROLES.update(word.split("=") for word in os.environ.get("PROFKEEP_COMPILERS", "").split())
 
 OLD_LLVM, LLVM, NEW_LLVM = (int(ROLES[role]) for role in ("OLD_LLVM", "LLVM", "NEW_LLVM"))
 LLVMS = sorted({OLD_LLVM, LLVM, NEW_LLVM})

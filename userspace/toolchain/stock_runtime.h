@@ -16,6 +16,8 @@
 #include "base/buffer.h"
 #include "toolchain/findings.h"
 
+#define STOCK_MAX_VERSIONS 8
+
 struct stock_dump {
 	const char *suffix; /* of each file's name; at most 7 bytes */
 	uint32_t magic;	    /* a file's first word */
@@ -32,12 +34,11 @@ struct stock_merge {
 	uint32_t least_bytes;	 /* the size of the shortest header */
 	uint32_t version_offset; /* of a 32-bit number in the header */
 	/*
-	 * The header holds a run-time address inside the module that wrote it. That address is at
-	 * `address_offset` from version `address_moved_in` on, and at `old_address_offset` before.
+	 * The header holds a run-time address inside the module that wrote it. These are its
+	 * offsets in `oldest_version` and in each version after that, or 0 for an unknown version.
 	 */
-	uint32_t address_offset;
-	uint32_t address_moved_in;
-	uint32_t old_address_offset;
+	uint32_t oldest_version;
+	uint8_t address_offsets[STOCK_MAX_VERSIONS];
 	/* The loss when the runtime maps the file writable, and counts there. */
 	const struct cause *counts_in_file;
 };

@@ -16,14 +16,16 @@ static struct dump_format describe_dump(const struct stock_dump *dump)
 
 static struct merge_format describe_merge(const struct stock_merge *merge)
 {
-	return (struct merge_format){
+	struct merge_format format = {
 		.magic = merge->magic,
 		.variable_bits = merge->variable_bits,
 		.version_offset = merge->version_offset,
-		.address_offset = merge->address_offset,
-		.address_moved_in = merge->address_moved_in,
-		.old_address_offset = merge->old_address_offset,
+		.oldest_version = merge->oldest_version,
 	};
+
+	_Static_assert(MAX_FORMAT_VERSIONS == STOCK_MAX_VERSIONS, "BPF has the same table");
+	memcpy(format.address_offsets, merge->address_offsets, sizeof(format.address_offsets));
+	return format;
 }
 
 struct stock_formats formats_describe(void)

@@ -36,10 +36,14 @@ int llvm_diagnosis_check_headerless(const struct elf_file *file, struct error *e
 		file->path);
 }
 
-/* Steps over one record, if it makes sense in the layout of this version. */
-static bool take_record(struct llvm_records *rest, uint32_t version, struct llvm_span counters)
+/*
+ * Steps over one record, if it makes sense in this layout. The fields that have the same place in
+ * every layout cannot tell the layouts apart, but the number of counters has a place of its own.
+ */
+static bool take_record(struct llvm_records *rest, const struct llvm_record_layout *layout,
+			struct llvm_span counters)
 {
-	rest->version_word = (rest->version_word & LLVM_FLAG_SINGLE_BYTE) | version;
+	rest->version_word = (rest->version_word & LLVM_FLAG_SINGLE_BYTE) | layout->newest;
 	if (!llvm_records_count(rest))
 		return false;
 
@@ -54,32 +58,48 @@ static bool take_record(struct llvm_records *rest, uint32_t version, struct llvm
 	return true;
 }
 
-/* Records grew in version 9, so a record's size says whether its compiler is older than that. */
+/*
+ * Returns a bit for each layout that the stock runtime or a record has, or 0 if a record has none.
+ * Records grew in versions 9 and 11, so a record's size says how old its compiler is.
+ */
+static unsigned find_layouts(struct llvm_records rest, struct llvm_span counters)
+{
+	uint32_t runtime = LLVM_VERSION(rest.version_word);
+	unsigned found = 0;
+
+	for (size_t i = 0; i < LLVM_RECORD_LAYOUTS; i++)
+		if (runtime >= llvm_record_layouts[i].oldest &&
+		    runtime <= llvm_record_layouts[i].newest)
+			found |= 1U << i;
+	while (rest.bytes.size) {
+		size_t i = 0;
+
+		while (i < LLVM_RECORD_LAYOUTS &&
+		       !take_record(&rest, &llvm_record_layouts[i], counters))
+			i++;
+		if (i == LLVM_RECORD_LAYOUTS)
+			return 0;
+		found |= 1U << i;
+	}
+	return found;
+}
+
 int llvm_diagnosis_explain(const struct elf_file *file, const struct llvm_records *records,
 			   struct llvm_span counters, int code, struct error *error)
 {
-	uint32_t runtime = LLVM_VERSION(records->version_word);
-	struct llvm_records rest = *records;
-	bool has_old = runtime == LLVM_OLDEST_VERSION;
-	bool has_new = runtime > LLVM_OLDEST_VERSION && runtime <= LLVM_NEWEST_VERSION;
-
 	if (code != -EBADMSG && code != -ENOTSUP)
 		return code;
-	while (rest.bytes.size) {
-		if (take_record(&rest, LLVM_NEWEST_VERSION, counters))
-			has_new = true;
-		else if (take_record(&rest, LLVM_OLDEST_VERSION, counters))
-			has_old = true;
-		else
-			return code;
-	}
-	if (!has_old || !has_new)
+
+	unsigned layouts = find_layouts(*records, counters);
+
+	if (__builtin_popcount(layouts) < 2)
 		return code;
 	return error_set(
 		error, -ENOTSUP,
-		"%s mixes compilers of two profile versions, LLVM 14 to 17 and LLVM 18 or "
-		"later, so not even its own runtime can write a valid profile; compile and link "
+		"%s mixes compilers of two profile versions, %s and %s, so not even its own "
+		"runtime can write a valid profile; compile and link "
 		"all its instrumented code with one LLVM version ('rustc -vV' shows rustc's), "
 		"or put each compiler's code in a shared library of its own",
-		file->path);
+		file->path, llvm_record_layouts[__builtin_ctz(layouts)].releases,
+		llvm_record_layouts[31 - __builtin_clz(layouts)].releases);
 }

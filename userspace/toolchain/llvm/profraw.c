@@ -54,6 +54,8 @@ static void encode_front(const struct llvm_module *module, struct buffer *out)
 		put(out, module->bitmaps.size);
 		put(out, padding(module->bitmaps.size));
 	}
+	if (llvm_records_have_uniform_fields(records))
+		buffer_zeros(out, LLVM_UNIFORM_HEADER_BYTES);
 	put(out, module->names.size);
 	put(out, distance(records, module->counters.address));
 	if (version >= 9)
@@ -256,7 +258,7 @@ static int read_padded(int fd, struct buffer *buffer, uint64_t *offset)
 
 int llvm_profraw_read_metadata(struct llvm_module *module, int fd)
 {
-	static const uint8_t header_words[] = {[8] = 11, [9] = 14, [10] = 16};
+	static const uint8_t header_words[] = {[8] = 11, [9] = 14, [10] = 16, [11] = 19};
 	uint64_t offset = 8 * header_words[LLVM_VERSION(module->records.version_word)];
 
 	if (module->build_id.size)

@@ -5,6 +5,8 @@
 
 #define LLVM_MAX_LISTED_MENDED 1000 /* names in run.json; "mended_count" has the full number */
 #define LLVM_MAX_PROFILE_BYTES (8ULL << 30)
+/* In the header from version 11: the uniform counters' number, padding and place. */
+#define LLVM_UNIFORM_HEADER_BYTES (3 * sizeof(uint64_t))
 
 /* The first word of a file. */
 static inline uint64_t llvm_profraw_magic(const struct llvm_records *records)

@@ -2,6 +2,12 @@
 
 #include "base/cursor.h"
 
+const struct llvm_record_layout llvm_record_layouts[LLVM_RECORD_LAYOUTS] = {
+	{8, 8, "LLVM 14 to 17"},
+	{9, 10, "LLVM 18 to 22"},
+	{11, 11, "LLVM 23"},
+};
+
 size_t llvm_records_count(const struct llvm_records *records)
 {
 	return records->bytes.size / llvm_records_unit(records);
@@ -31,6 +37,8 @@ struct llvm_record llvm_records_get(const struct llvm_records *records, size_t i
 
 	cursor_bytes(&cursor, 2 * sizeof(uint64_t)); /* the hashes */
 	record.counters = read_pointer(records, &cursor, address);
+	if (llvm_records_have_uniform_fields(records))
+		read_pointer(records, &cursor, 0);
 	if (llvm_records_have_bitmaps(records))
 		record.bitmap = read_pointer(records, &cursor, address);
 	read_pointer(records, &cursor, 0); /* the function */
@@ -41,6 +49,7 @@ struct llvm_record llvm_records_get(const struct llvm_records *records, size_t i
 		record.site_count += record.sites[kind];
 	}
 	if (llvm_records_have_bitmaps(records)) {
+		/* Padding, which in version 11 holds the size of a GPU's wave. */
 		cursor_bytes(&cursor, cursor.offset % 4);
 		record.bitmap_bytes = cursor_u32(&cursor);
 	}

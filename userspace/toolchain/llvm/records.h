@@ -11,7 +11,7 @@
  */
 #define LLVM_VERSION(word) ((uint32_t)(word))
 #define LLVM_OLDEST_VERSION 8
-#define LLVM_NEWEST_VERSION 10
+#define LLVM_NEWEST_VERSION 11
 #define LLVM_FLAG_LOOP_ENTRIES (1ULL << 55)
 #define LLVM_FLAG_IR (1ULL << 56)
 #define LLVM_FLAG_CONTEXT (1ULL << 57)
@@ -39,6 +39,16 @@ static inline bool llvm_span_holds(struct llvm_span span, uint64_t address, uint
 	return size <= span.size && address - span.address <= span.size - size;
 }
 
+/* The raw versions whose records have one size. */
+struct llvm_record_layout {
+	uint32_t oldest;
+	uint32_t newest;
+	const char *releases; /* for messages */
+};
+
+#define LLVM_RECORD_LAYOUTS 3
+extern const struct llvm_record_layout llvm_record_layouts[LLVM_RECORD_LAYOUTS]; /* oldest first */
+
 struct llvm_records {
 	struct buffer bytes; /* a whole number of records */
 	uint64_t address;
@@ -62,9 +72,20 @@ static inline bool llvm_records_have_bitmaps(const struct llvm_records *records)
 	return LLVM_VERSION(records->version_word) >= 9;
 }
 
+/*
+ * From version 11 the records and a profile's header have fields for uniform counters, which only
+ * code for a GPU has. They are 0 in every module that profkeep accepts.
+ */
+static inline bool llvm_records_have_uniform_fields(const struct llvm_records *records)
+{
+	return LLVM_VERSION(records->version_word) >= 11;
+}
+
 /* The size of one record in bytes. */
 static inline size_t llvm_records_unit(const struct llvm_records *records)
 {
+	if (llvm_records_have_uniform_fields(records))
+		return records->pointer_size == 4 ? 56 : 72;
 	if (records->pointer_size == 4)
 		return llvm_records_have_bitmaps(records) ? 48 : 40;
 	return llvm_records_have_bitmaps(records) ? 64 : 48;

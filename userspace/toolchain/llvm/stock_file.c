@@ -40,6 +40,8 @@ static struct raw_header read_header(struct cursor *cursor, uint32_t version)
 		header.bitmap_bytes = cursor_u64(cursor);
 		header.padding_after_bitmaps = cursor_u64(cursor);
 	}
+	if (version >= 11)
+		cursor_bytes(cursor, LLVM_UNIFORM_HEADER_BYTES);
 	header.name_bytes = cursor_u64(cursor);
 	header.counters_distance = cursor_u64(cursor);
 	if (version >= 9)

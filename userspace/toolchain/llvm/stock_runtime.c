@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "toolchain/llvm/records.h"
 
 #define NOWHERE "/dev/null"
 #define STOCK_FILE "kept.profraw"
@@ -84,10 +85,9 @@ static const struct stock_merge raw_profile = {
 	.variable_bits = ('r' ^ 'R') << 8,
 	.least_bytes = 88,
 	.version_offset = 8,
-	/* NamesDelta, the address of the functions' names. Version 9 put three fields before it. */
-	.address_offset = 12 * 8,
-	.address_moved_in = 9,
-	.old_address_offset = 9 * 8,
+	.oldest_version = LLVM_OLDEST_VERSION,
+	/* NamesDelta, the address of the functions' names. */
+	.address_offsets = {9 * 8, 12 * 8, 12 * 8, 15 * 8},
 	.counts_in_file = &cause_continuous_mode,
 };
 

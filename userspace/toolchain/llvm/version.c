@@ -115,6 +115,22 @@ static bool layout_fits(struct llvm_records records, uint64_t word, struct llvm_
 	return true;
 }
 
+/* The one layout in which the records make sense. NULL when none or several fit. */
+static const struct llvm_record_layout *sole_layout(const struct llvm_records *records,
+						    uint64_t flags, struct llvm_span counters)
+{
+	const struct llvm_record_layout *found = NULL;
+
+	for (size_t i = 0; i < LLVM_RECORD_LAYOUTS; i++) {
+		if (!layout_fits(*records, flags | llvm_record_layouts[i].newest, counters))
+			continue;
+		if (found)
+			return NULL;
+		found = &llvm_record_layouts[i];
+	}
+	return found;
+}
+
 int llvm_version_compilers(const struct elf_file *file, struct llvm_compilers *out,
 			   struct error *error)
 {
@@ -138,22 +154,42 @@ int llvm_version_compilers(const struct elf_file *file, struct llvm_compilers *o
 	return r;
 }
 
+/* The compilers that are known to write each raw version from 9 on. */
+static const struct {
+	uint32_t version;
+	unsigned oldest_clang, newest_clang;
+	unsigned oldest_rustc, newest_rustc; /* N for 1.N */
+} WRITERS[] = {
+	{9, 18, 18, 78, 81}, {10, 19, 22, 82, 95}, {11, 23, 23, 1, 0}, /* and no rustc */
+};
+
 /*
- * Versions 9 and 10 have records of the same size, so the compiler must decide: only LLVM 18 writes
- * 9. Sets *version to 0 when unsure.
+ * The size of the records does not settle the version: 9 and 10 have the same, and a future version
+ * may have that of the newest. So the compiler must decide. Sets *version to 0 when unsure.
  */
-static int version_from_comment(const struct elf_file *file, uint64_t *version, struct error *error)
+static int version_from_comment(const struct elf_file *file,
+				const struct llvm_record_layout *layout, uint64_t *version,
+				struct error *error)
 {
 	struct llvm_compilers found;
 	int r = llvm_version_compilers(file, &found, error);
-	bool nine = found.clang_majors >> 18 & 1 ||
-		    (found.rustc_minor >= 78 && found.rustc_minor <= 81);
-	bool ten = found.clang_majors >> 19 & 0xf ||
-		   (found.rustc_minor >= 82 && found.rustc_minor <= 95);
+	size_t matches = 0;
 
-	*version = 0;
-	if (nine != ten)
-		*version = nine ? 9 : 10;
+	for (size_t i = 0; i < ARRAY_SIZE(WRITERS); i++) {
+		uint64_t clangs =
+			(2ULL << WRITERS[i].newest_clang) - (1ULL << WRITERS[i].oldest_clang);
+		bool is_named = found.clang_majors & clangs ||
+				(found.rustc_minor >= WRITERS[i].oldest_rustc &&
+				 found.rustc_minor <= WRITERS[i].newest_rustc);
+
+		if (is_named && WRITERS[i].version >= layout->oldest &&
+		    WRITERS[i].version <= layout->newest) {
+			*version = WRITERS[i].version;
+			matches++;
+		}
+	}
+	if (matches != 1)
+		*version = 0;
 	return r;
 }
 
@@ -230,18 +266,18 @@ int llvm_version_infer(const struct elf_file *file, const struct llvm_records *r
 		return r;
 
 	uint64_t mode = single_byte ? LLVM_FLAG_SINGLE_BYTE : 0;
-	bool old = layout_fits(*records, mode | 8, counters);
+	const struct llvm_record_layout *layout = sole_layout(records, mode, counters);
 
-	if (old == layout_fits(*records, mode | 10, counters))
+	if (!layout)
 		return ambiguous(file, "its records are of no known version", error);
-	r = find_flagged_word(file, old ? 8 : 9, old ? 8 : 10, single_byte, word, error);
+	r = find_flagged_word(file, layout->oldest, layout->newest, single_byte, word, error);
 	if (r < 0 || *word)
 		return r;
 	if (single_byte)
 		return ambiguous(file, "no constant says which single-byte mode it has", error);
-	*word = 8;
-	if (!old)
-		r = version_from_comment(file, word, error);
+	*word = LLVM_OLDEST_VERSION;
+	if (layout->oldest != LLVM_OLDEST_VERSION)
+		r = version_from_comment(file, layout, word, error);
 	if (r == 0 && !*word)
 		return ambiguous(file, "its .comment does not name one known compiler", error);
 	return r;
@@ -249,12 +285,13 @@ int llvm_version_infer(const struct elf_file *file, const struct llvm_records *r
 
 int llvm_version_check(const struct elf_file *file, uint64_t word, struct error *error)
 {
+	const struct elf_section *uniform = elf_file_section(file, "__llvm_prf_ucnts");
 	uint32_t version = LLVM_VERSION(word);
 
 	if (version < LLVM_OLDEST_VERSION || version > LLVM_NEWEST_VERSION)
 		return error_set(error, -ENOTSUP,
 				 "%s has raw profile version %" PRIu32
-				 "; versions %d to %d (LLVM 14 to 22) are supported",
+				 "; versions %d to %d (LLVM 14 to 23) are supported",
 				 file->path, version, LLVM_OLDEST_VERSION, LLVM_NEWEST_VERSION);
 	if (word & LLVM_FLAG_CORRELATE || elf_file_section(file, "__llvm_covdata"))
 		return error_set(error, -ENOTSUP,
@@ -265,6 +302,10 @@ int llvm_version_check(const struct elf_file *file, uint64_t word, struct error 
 		return error_set(error, -ENOTSUP,
 				 "%s has temporal profiling, whose timestamps cannot be summed; "
 				 "build it without -pgo-temporal-instrumentation",
+				 file->path);
+	if (uniform && uniform->size)
+		return error_set(error, -ENOTSUP,
+				 "%s has the uniform counters of GPU code, which are not supported",
 				 file->path);
 	if ((word & ~SUPPORTED_FLAGS) != version)
 		return error_set(error, -ENOTSUP,
