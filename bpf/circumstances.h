@@ -29,13 +29,15 @@ static __always_inline void put_stack(struct stack *stack, struct task_struct *t
 	bpf_probe_read_user(stack->bytes, first & (STACK_BYTES - 1), (void *)start);
 }
 
-/* Whether a signal may have come to a forked child before fork() returned to the program. */
-static __always_inline bool may_be_in_fork(struct task_struct *task, const struct space *space)
+static __always_inline enum child_state state_of_child(struct task_struct *task,
+						       const struct space *space)
 {
 	enum call call = current_call(task);
 
-	return space->birth_stack && (call == CALL_NONE || call == CALL_IN_FORK ||
-				      code_pointer(task) == space->birth_address);
+	if (!space->has_made_call && (call == CALL_NONE || call == CALL_IN_FORK ||
+				      code_pointer(task) == space->birth_address))
+		return CHILD_NEW;
+	return call == CALL_NONE ? CHILD_INTERRUPTED : CHILD_IN_CALL;
 }
 
 static __always_inline void emit_signal(struct task_struct *task, const struct member *member,
@@ -50,6 +52,7 @@ static __always_inline void emit_signal(struct task_struct *task, const struct m
 	fill_head(&record->head, RECORD_SIGNAL, task, member->process);
 	record->space = member->space;
 	put_stack(&record->stack, task, space->birth_stack);
+	record->stack.child_state = state_of_child(task, space);
 	bpf_ringbuf_submit(record, 0);
 }
 
@@ -117,11 +120,15 @@ __noinline int end_snapshot(__u32 scratch_id)
 	scratch->text_start = sizeof(*record);
 	scratch->text_bytes = 0;
 
-	bool is_in_fork = scratch->moment == MOMENT_EXIT && scratch->flags & SNAPSHOT_BY_SIGNAL &&
-			  may_be_in_fork(task, space);
+	bool may_be_in_fork = scratch->moment == MOMENT_EXIT &&
+			      scratch->flags & SNAPSHOT_BY_SIGNAL && space->birth_stack;
 
-	if (is_in_fork || scratch->moment == MOMENT_FORK || scratch->moment == MOMENT_DUMP_BEGIN) {
-		put_stack((void *)(record + 1), task, is_in_fork ? space->birth_stack : 0);
+	if (may_be_in_fork || scratch->moment == MOMENT_FORK ||
+	    scratch->moment == MOMENT_DUMP_BEGIN) {
+		struct stack *stack = (void *)(record + 1);
+
+		put_stack(stack, task, may_be_in_fork ? space->birth_stack : 0);
+		stack->child_state = state_of_child(task, space);
 		scratch->text_bytes = sizeof(struct stack);
 	}
 	record->stack_bytes = scratch->text_bytes;

@@ -255,7 +255,7 @@ static __always_inline int follow_system_call(long number)
 		return 0;
 
 	GET_SCRATCH(SCRATCH_CALL, 0);
-	space->birth_stack = 0;
+	space->has_made_call = true;
 	scratch->space = member->space;
 	scratch->process = member->process;
 	scratch->caller = member->pid_caller;
@@ -281,7 +281,11 @@ static __always_inline int follow_signal(__u64 handler)
 	if (!space || !space->slot_count || handler <= HANDLER_IGNORE)
 		return 0;
 	__sync_fetch_and_add(&space->signals, 1);
-	if (may_be_in_fork(task, space))
-		emit_signal(task, member, space);
+	if (!space->birth_stack)
+		return 0;
+	emit_signal(task, member, space);
+	/* From this stack the agent learns that fork() had returned, or else reports a loss. */
+	if (state_of_child(task, space) != CHILD_NEW)
+		space->birth_stack = 0;
 	return 0;
 }

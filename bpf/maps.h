@@ -207,12 +207,13 @@ struct space {
 	__u32 flags;	       /* snapshot flags that all its snapshots get */
 	/*
 	 * A forked child's first stack pointer and instruction pointer. `birth_stack` becomes 0
-	 * once the child has surely returned from fork().
+	 * once the child has surely returned from fork(), or the agent has had the chance to see.
 	 */
 	__u64 birth_stack;
 	__u64 birth_address;
-	__u64 signals;	    /* how many handlers its threads have entered */
-	__u64 profile_file; /* the open file that was last seen to hold an LLVM profile */
+	__u64 has_made_call; /* one that is followed, and so is not libc's own part of fork() */
+	__u64 signals;	     /* how many handlers its threads have entered */
+	__u64 profile_file;  /* the open file that was last seen to hold an LLVM profile */
 	struct dump dump;
 	struct merge merge;
 };

@@ -188,11 +188,20 @@ enum snapshot_flags {
 	SNAPSHOT_ADOPTED = 1 << 13, /* it was running before BPF followed it */
 };
 
+/* What a forked child was doing when a signal came. */
+enum child_state {
+	CHILD_NEW,	  /* it has made no system call but those of libc's fork() */
+	CHILD_IN_CALL,	  /* it has made others, and is in one now */
+	CHILD_INTERRUPTED /* it has made others, and was running its own code */
+};
+
 /* Some bytes of a thread's stack, from its stack pointer or from where that was at a fork. */
 struct stack {
-	__u64 code;    /* the instruction pointer */
-	__u64 pointer; /* the stack pointer */
-	__u64 start;   /* the address of `bytes`; 0 when there are none */
+	__u64 code;	   /* the instruction pointer */
+	__u64 pointer;	   /* the stack pointer */
+	__u64 start;	   /* the address of `bytes`; 0 when there are none */
+	__u32 child_state; /* when `start` is where the stack pointer was at the fork */
+	__u32 padding;
 	__u8 bytes[STACK_BYTES];
 };
 

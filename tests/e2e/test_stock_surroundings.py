@@ -205,3 +205,18 @@ def test_a_plugins_dump_is_no_reset_of_the_program_with_the_same_object(shop, co
         }"""), counted, "-o", "program")
     collect(shop, "./program; ./program")
     assert reported() == 2
+
+
+@pytest.mark.parametrize("number, causes", [("SIGKILL", set()), ("SIGUSR1", {"unseen-reset"})])
+def test_a_signal_in_a_fork_handler_that_has_made_system_calls(shop, counted, number, causes):
+    """libgcov has yet to reset the child then, so its counters are still its parent's."""
+    run(GCC, "-shared", "-fPIC", "-o", "handler.so", source("handler.c", f"""
+        static void in_child(void) {{ close(-1); kill(getpid(), {number}); }}
+        __attribute__((constructor)) static void init(void) {{ pthread_atfork(0, 0, in_child); }}
+    """))
+    run(*GCC_COVERAGE, counted, "-Wl,--no-as-needed", "./handler.so", "-o", "program",
+        source("main.c", """static void handle(int number) { hit(); }
+            int main(void) { signal(SIGUSR1, handle); hit(); hit(); if (fork()) wait(0); }"""))
+    assert collect(shop, "./program", complete=not causes).causes() == causes
+    if not causes:
+        assert (reported(), gcov.calls("hit.gcda")) == (2, 2)

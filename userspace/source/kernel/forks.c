@@ -106,14 +106,28 @@ static bool is_in_wrapper(const struct capture *wrapper, uint64_t address)
 	return address >= facts_of(wrapper)->fork_return && address < facts_of(wrapper)->fork_end;
 }
 
-/* The wrapper's later calls, such as the reset, put their return address at the same depth. */
-bool fork_was_unfinished(const struct fork_origin *origin, const struct stack *stack)
+/*
+ * While fork() runs its handlers, which may make any system call, its return address is on the
+ * stack. The wrapper's later calls, such as the reset, put their return address at the same depth.
+ * That one stays when the wrapper returns, so it proves nothing in a child that has moved on.
+ */
+enum fork_progress fork_progress_at(const struct fork_origin *origin, const struct stack *stack)
 {
 	const struct capture *wrapper = &origin->wrapper;
 
 	if (!wrapper->tracked || !stack)
-		return false;
-	return is_in_wrapper(wrapper, stack->code) ||
-	       (stack->pointer <= stack->start + origin->depth &&
-		is_in_wrapper(wrapper, capture_stack_word(wrapper, stack, origin->depth)));
+		return FORK_FINISHED;
+	if (is_in_wrapper(wrapper, stack->code))
+		return FORK_UNFINISHED;
+
+	uint64_t return_address = capture_stack_word(wrapper, stack, origin->depth);
+
+	if (stack->pointer > stack->start + origin->depth ||
+	    !is_in_wrapper(wrapper, return_address))
+		return FORK_FINISHED;
+	if (stack->child_state == CHILD_NEW ||
+	    return_address == wrapper->bias + facts_of(wrapper)->fork_return)
+		return FORK_UNFINISHED;
+	/* The reset makes no system call. */
+	return stack->child_state == CHILD_IN_CALL ? FORK_FINISHED : FORK_PERHAPS_IN_RESET;
 }

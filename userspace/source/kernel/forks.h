@@ -35,10 +35,16 @@ enum fork_effect {
 	FORK_MAY_RESET,
 };
 
+enum fork_progress {
+	FORK_FINISHED, /* or there was no wrapper */
+	FORK_UNFINISHED,
+	FORK_PERHAPS_IN_RESET,
+};
+
 /* Finds how a child came about, from the parent's `set` of MOMENT_FORK. May fill in `frames`. */
 struct fork_origin fork_origin_find(const struct capture_set *set, struct fork_frames *frames);
 /* What the fork does to one of the modules in the child's first snapshot. */
 enum fork_effect fork_effect_on(const struct fork_origin *origin, const struct capture_set *birth,
 				const struct capture *capture);
-/* Whether the wrapper had yet to return when a child had this stack. */
-bool fork_was_unfinished(const struct fork_origin *origin, const struct stack *stack);
+/* How far the wrapper had got when a child had this stack, which may be NULL. */
+enum fork_progress fork_progress_at(const struct fork_origin *origin, const struct stack *stack);

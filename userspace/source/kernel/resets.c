@@ -119,20 +119,29 @@ void resets_at_early_signal(const struct instance *instance, struct findings *fi
 }
 
 /* If the reset was cut short, each counter is either zero or as it was inherited. */
-bool resets_left_nothing(struct instance *instance, const struct capture *capture)
+bool resets_left_nothing(struct instance *instance, const struct capture *capture,
+			 enum fork_progress progress, struct findings *findings)
 {
 	const struct module *module = module_of(instance);
 	struct word_range inherited = snapshot_range(&instance->whole.words, 0, INT64_MAX);
+	bool has_counts = false;
 
-	if (instance->expected_reset == RESET_NOT_EXPECTED || instance->parts)
+	if (progress == FORK_FINISHED || instance->expected_reset == RESET_NOT_EXPECTED ||
+	    instance->parts)
 		return false;
 	for (size_t i = 0; i < capture->words.count; i++) {
 		const struct word *word = &capture->words.words[i];
+		uint64_t at_birth = word_range_advance(&inherited, word->address);
 
-		if (word_range_advance(&inherited, word->address) != word->value &&
-		    module->toolchain->word_role(module, word->address).grows)
+		if (!module->toolchain->word_role(module, word->address).grows)
+			continue;
+		if (word->value != at_birth)
 			return false;
+		has_counts = true;
 	}
+	/* Either the reset was cut short, or the child has done just what its parent did. */
+	if (has_counts && progress == FORK_PERHAPS_IN_RESET)
+		report_doubt(instance, findings);
 	return true;
 }
 

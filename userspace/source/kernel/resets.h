@@ -29,8 +29,9 @@ int resets_at_birth(struct instance *instance, const struct capture *capture,
 		    enum fork_effect effect, struct findings *findings);
 /* Reports a loss for a child that enters a signal handler within the fork wrapper. */
 void resets_at_early_signal(const struct instance *instance, struct findings *findings);
-/* For a child that died within the fork wrapper: whether its counters hold nothing of its own. */
-bool resets_left_nothing(struct instance *instance, const struct capture *capture);
+/* Whether a child died within the fork wrapper, so that its counters hold nothing of its own. */
+bool resets_left_nothing(struct instance *instance, const struct capture *capture,
+			 enum fork_progress progress, struct findings *findings);
 
 /* Whether a snapshot of the whole module comes after a reset. It changes no baseline. */
 bool resets_judge(struct instance *instance, const struct capture_set *set,

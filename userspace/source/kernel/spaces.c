@@ -142,10 +142,10 @@ static int apply_birth(const struct step *step)
 /* A child that died in the fork wrapper may be half reset, and then has nothing to commit. */
 static int apply_end(const struct step *step)
 {
+	enum fork_progress progress = fork_progress_at(&step->space->origin, step->set->stack);
 	int r = 0;
 
-	if (!fork_was_unfinished(&step->space->origin, step->set->stack) ||
-	    !resets_left_nothing(step->instance, step->capture)) {
+	if (!resets_left_nothing(step->instance, step->capture, progress, step->findings)) {
 		r = settle(step);
 		if (r == 0)
 			r = commit(step);
@@ -318,7 +318,7 @@ void spaces_note_signal(struct spaces *spaces, const struct signal_record *recor
 	struct collection *collection = spaces->collection;
 	struct space_state *space = find_space(spaces, record->space);
 
-	if (!space || !fork_was_unfinished(&space->origin, &record->stack))
+	if (!space || fork_progress_at(&space->origin, &record->stack) != FORK_UNFINISHED)
 		return;
 
 	struct process *process = tree_find(&collection->tree, record->head.process);

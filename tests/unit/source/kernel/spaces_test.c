@@ -103,6 +103,38 @@ TEST(a_child_that_dies_before_its_reset_adds_nothing)
 	assert_counts(0, 0, NULL);
 }
 
+/* A child that has made system calls dies, with the counts that it inherited. */
+static void die_later(enum child_state state, uint64_t past_fork_return)
+{
+	fork_at(CHILD, LIBC_FORK, WRAPPER_DEPTH, 10);
+
+	struct capture_set death = scene_snapshot(CHILD, MOMENT_EXIT, 10, 0);
+	uint64_t address = BIAS + scene.tracked->module->stock.fork_return + past_fork_return;
+
+	death.stack = make_stack(LIBC_SYSCALL, 0);
+	death.stack->child_state = state;
+	memcpy(death.stack->bytes + WRAPPER_DEPTH, &address, sizeof(address));
+	scene_apply(death);
+}
+
+TEST(a_child_that_dies_in_a_fork_handler_adds_nothing)
+{
+	die_later(CHILD_IN_CALL, 0);
+	assert_counts(0, 0, NULL);
+}
+
+TEST(what_the_reset_has_left_on_the_stack_does_not_hide_a_childs_counts)
+{
+	die_later(CHILD_IN_CALL, 1);
+	assert_counts(10, 10, NULL);
+}
+
+TEST(a_death_that_may_be_in_the_reset_is_a_loss)
+{
+	die_later(CHILD_INTERRUPTED, 1);
+	assert_counts(0, 0, "unseen-reset");
+}
+
 TEST(a_fall_that_nothing_explains_is_a_loss)
 {
 	fork_at(CHILD, LIBC_SYSCALL, 0, 10);
