@@ -10,8 +10,8 @@
 #define HANDLER_IGNORE 1 /* SIG_IGN; SIG_DFL is 0 */
 
 /*
- * Copies the thread's user stack from `start` on, or from the stack pointer if `start` is 0. If the
- * read fails, the stack may end with its first page, so only the rest of that page is read.
+ * Copies the thread's user stack from `start` on, or from the stack pointer if `start` is 0. The
+ * stack may end with its first page, so the part on each page is read by itself.
  */
 static __always_inline void put_stack(struct stack *stack, struct task_struct *task, __u64 start)
 {
@@ -23,10 +23,18 @@ static __always_inline void put_stack(struct stack *stack, struct task_struct *t
 
 	__u64 first = CHUNK_BYTES - start % CHUNK_BYTES;
 
-	if (bpf_probe_read_user(stack->bytes, STACK_BYTES, (void *)start) == 0)
+	if (first >= STACK_BYTES) {
+		read_user(stack->bytes, STACK_BYTES, start);
 		return;
+	}
+
+	__u64 rest = STACK_BYTES - first;
+
 	OPAQUE(first);
-	bpf_probe_read_user(stack->bytes, first & (STACK_BYTES - 1), (void *)start);
+	OPAQUE(rest);
+	read_user(stack->bytes, first & (STACK_BYTES - 1), start);
+	read_user(stack->bytes + (first & (STACK_BYTES - 1)), rest & (STACK_BYTES - 1),
+		  start + first);
 }
 
 static __always_inline enum child_state state_of_child(struct task_struct *task,
@@ -43,7 +51,8 @@ static __always_inline enum child_state state_of_child(struct task_struct *task,
 static __always_inline void emit_signal(struct task_struct *task, const struct member *member,
 					const struct space *space)
 {
-	struct signal_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record), 0);
+	/* The verifier cannot tell that the stack's two parts together fit in `bytes`. */
+	struct signal_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + STACK_BYTES, 0);
 
 	if (!record) {
 		__sync_fetch_and_add(&drops.records, 1);

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "state.h"
+#include "pages.h"
 
 /* Whether a path of `size` bytes, with its NUL, has the suffix of a file that is dumped to. */
 static __always_inline bool is_dump_path(const char *path, long size)
@@ -37,7 +37,7 @@ static __always_inline const volatile struct merge_format *profile_format_at(__u
 {
 	__u64 word = 0;
 
-	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	read_user(&word, sizeof(word), address);
 #pragma unroll
 	for (__u32 i = 0; i < MAX_MODULES_PER_FILE; i++)
 		if (i < formats.merge_count && MAGIC_MATCHES(&formats.merges[i], word))

@@ -1,59 +1,96 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Telling a page that was never touched from one that is swapped out, migrating or protected. The
- * first holds no counts, but the others may. A read fails on all of them alike, and slowly, so on
- * x86-64 this file looks at the page tables.
+ * Reading a process's memory, where a hook cannot take a page fault.
+ *
+ * A read fails alike, and slowly, on a page that was never touched and on one that is swapped out,
+ * migrating or protected. The first holds no counts, but the others may. So this file looks at the
+ * page tables.
+ *
+ * Many arm64 processors also fault on a present page that is marked as not recently used, as all of
+ * a forked child's pages are. Such a page is read through the direct map, which is where the kernel
+ * sees all physical memory.
  */
 #pragma once
 
 #include "state.h"
 
 #define GIB (1ULL << 30)
-#define MAX_MEMORY_GIB 16384
+#define MAX_MEMORY_BYTES (16384 * GIB)
+#define MAX_LEVELS 5
 
-#define ENTRY_PRESENT 0x01
-#define ENTRY_HUGE 0x80
-#define ENTRY_ACCESSED_DIRTY 0x60
+#ifdef __TARGET_ARCH_arm64
+#define PAGE_SHIFT page_shift
+#define FEWEST_LEVELS 2
+/* The kernel's ARM64_MEMSTART_ALIGN, or with 64 KiB pages a factor of it. */
+#define DIRECT_MAP_ALIGNMENT (page_shift == 12 ? GIB : 32ULL << 20)
+#define ENTRY_IS_HUGE(entry) (!((entry)&0x2))
+#define ENTRY_IGNORED 0
+#define ENTRY_WRITTEN (1ULL << 51 | 1ULL << 55) /* writable, or dirty */
+#define ENTRY_ADDRESS 0xfffffffff000ULL
+#else
+#define PAGE_SHIFT 12
+#define FEWEST_LEVELS 4
+#define DIRECT_MAP_ALIGNMENT GIB
+#define ENTRY_IS_HUGE(entry) ((entry)&0x80)
+#define ENTRY_IGNORED 0x60		  /* accessed and dirty, which an empty entry can have */
 #define ENTRY_WRITTEN (0x42 | 1ULL << 58) /* writable, dirty, or dirty before a fork */
 #define ENTRY_ADDRESS 0x3ffffffff000ULL
+#endif
+#define ENTRY_PRESENT 0x1
+#define LEVEL_CHOICES (MAX_LEVELS - FEWEST_LEVELS + 1)
 
-/*
- * The start of the direct map, which is where the kernel sees all physical memory, and the number
- * of levels in a page table. Both are 0 when not known.
- */
+/* The start of the direct map, and the number of levels in a page table. 0 when not known. */
 __u64 direct_map;
 __u64 table_levels;
 
-enum {
-	PAGE_NONE,   /* it has no entry in the tables */
-	PAGE_ABSENT, /* it has an entry but is not present, or a table cannot be read */
-	PAGE_CLEAN   /* it is present, and has not been written */
-};
+/* What translate() returns: one of the first two, or a physical address with flags. */
+#define PAGE_NONE 0   /* it has no entry in the tables */
+#define PAGE_ABSENT 1 /* it has an entry but is not present, or a table cannot be read */
+#define PAGE_PRESENT (1ULL << 62)
+#define PAGE_WRITTEN (1ULL << 63) /* or it may have been */
+#define PHYSICAL_ADDRESS(page) ((page) & (PAGE_PRESENT - 1))
 
-/*
- * Walks the page tables from `table`, with the direct map at `base`. Returns the physical address
- * if the page may have been written, and otherwise one of the values above.
- */
+/* Walks the page tables from `table`, with the direct map at `base`. */
 __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 {
-	for (int level = 4; level >= 0; level--) {
-		int shift = 12 + 9 * level;
+	__u64 index_bits = PAGE_SHIFT - 3;
+
+	for (int level = MAX_LEVELS - 1; level >= 0; level--) {
+		__u64 shift = (PAGE_SHIFT + index_bits * level) & 63;
+		__u64 index = address >> shift & ((1ULL << index_bits) - 1);
 		__u64 entry = 0, low = (1ULL << shift) - 1;
 
-		if (level == 4 && levels != 5)
+		if (level >= FEWEST_LEVELS && (__u64)level >= levels)
 			continue;
-		if (bpf_probe_read_kernel(&entry, 8,
-					  (void *)(table + 8 * (address >> shift & 511))))
+		if (bpf_probe_read_kernel(&entry, 8, (void *)(table + 8 * index)))
 			return PAGE_ABSENT;
 		if (!(entry & ENTRY_PRESENT))
-			return entry & ~ENTRY_ACCESSED_DIRTY ? PAGE_ABSENT : PAGE_NONE;
-		if (!level && !(entry & ENTRY_WRITTEN))
-			return PAGE_CLEAN;
-		if (!level || (entry & ENTRY_HUGE))
-			return (entry & ENTRY_ADDRESS & ~low) | (address & low);
+			return entry & ~ENTRY_IGNORED ? PAGE_ABSENT : PAGE_NONE;
+		if (!level || ENTRY_IS_HUGE(entry))
+			return (entry & ENTRY_ADDRESS & ~low) | (address & low) | PAGE_PRESENT |
+			       (level || entry & ENTRY_WRITTEN ? PAGE_WRITTEN : 0);
 		table = base + (entry & ENTRY_ADDRESS);
 	}
 	return PAGE_ABSENT;
+}
+
+/* Reads bytes of the current process that lie within one chunk. Returns whether that worked. */
+static __always_inline bool read_user(void *data, __u32 size, __u64 address)
+{
+	if (bpf_probe_read_user(data, size, (void *)address) == 0)
+		return true;
+#ifdef __TARGET_ARCH_arm64
+	struct task_struct *task = bpf_get_current_task_btf();
+	__u64 table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	__u64 page = translate(table, address, direct_map, table_levels);
+
+	/* The second walk shows that the page was not moved or freed during the read. */
+	return page & PAGE_PRESENT &&
+	       !bpf_probe_read_kernel(data, size, (void *)(direct_map + PHYSICAL_ADDRESS(page))) &&
+	       translate(table, address, direct_map, table_levels) == page;
+#else
+	return false;
+#endif
 }
 
 /* Two random words, each on a page of its own, that the agent has just written to its memory. */
@@ -64,21 +101,24 @@ struct landmarks {
 };
 
 /*
- * Kernels seldom export where their direct map starts. It starts at some multiple of a GiB below
- * the agent's page table. So this tries each multiple, with four levels and with five, and accepts
- * only a proof: a walk through the agent's own tables must end at both landmarks. A wrong start
- * would have to come upon 128 random bits.
+ * Kernels seldom export where their direct map starts. It starts at some aligned address below the
+ * agent's page table. So this tries each of those, with each number of levels, and accepts only a
+ * proof: a walk through the agent's own tables must end at both landmarks. A wrong start would have
+ * to come upon 128 random bits.
  */
 static long try_direct_map(__u32 index, const struct landmarks *landmarks)
 {
-	__u64 base = (landmarks->table & ~(GIB - 1)) - index / 2 * GIB, levels = 4 + index % 2;
+	__u64 base = (landmarks->table & ~(DIRECT_MAP_ALIGNMENT - 1)) -
+		     index / LEVEL_CHOICES * DIRECT_MAP_ALIGNMENT;
+	__u64 levels = FEWEST_LEVELS + index % LEVEL_CHOICES;
 
 	for (int i = 0; i < 2; i++) {
-		__u64 place = translate(landmarks->table, landmarks->addresses[i], base, levels);
+		__u64 page = translate(landmarks->table, landmarks->addresses[i], base, levels);
 		__u64 value = 0;
 
-		if (place <= PAGE_CLEAN ||
-		    bpf_probe_read_kernel(&value, sizeof(value), (void *)(base + place)) ||
+		if (!(page & PAGE_WRITTEN) ||
+		    bpf_probe_read_kernel(&value, sizeof(value),
+					  (void *)(base + PHYSICAL_ADDRESS(page))) ||
 		    value != landmarks->values[i])
 			return 0;
 	}
@@ -96,7 +136,8 @@ static __always_inline void find_direct_map(struct task_struct *task, const __u6
 		.values = {arguments[2], arguments[3]},
 	};
 
-	bpf_loop(2 * MAX_MEMORY_GIB, try_direct_map, &landmarks, 0);
+	bpf_loop(MAX_MEMORY_BYTES / DIRECT_MAP_ALIGNMENT * LEVEL_CHOICES, try_direct_map,
+		 &landmarks, 0);
 }
 
 /* The kernel puts an address space on a list when it first sends one of its pages to swap. */

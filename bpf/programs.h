@@ -18,9 +18,7 @@ int calibrate(__u64 *context)
 
 	pid_level = task->thread_pid->level;
 	remember_agent_mounts(task);
-#ifdef __TARGET_ARCH_x86
 	find_direct_map(task, context);
-#endif
 	return 0;
 }
 

@@ -65,16 +65,15 @@ __noinline int copy_chunk(__u32 scratch_id, __u32 index)
 	if (address >= scratch->current.copied.end)
 		return 1;
 
-	__u64 page = PAGE_ABSENT;
+	__u64 page = translate(scratch->page_table, address, direct_map, table_levels);
+	bool is_clean = (page & (PAGE_PRESENT | PAGE_WRITTEN)) == PAGE_PRESENT;
 
-	if (direct_map)
-		page = translate(scratch->page_table, address, direct_map, table_levels);
-	if (page == PAGE_NONE || (page == PAGE_CLEAN && scratch->skips_clean))
+	if (page == PAGE_NONE || (is_clean && scratch->skips_clean))
 		return 0;
 	*chunk = (struct chunk_record){
 		.type = RECORD_CHUNK, .stream = scratch->stream, .address = address};
 	scratch->kept_lines = 0;
-	if (bpf_probe_read_user(chunk->lines, CHUNK_BYTES, (void *)address) == 0) {
+	if (read_user(chunk->lines, CHUNK_BYTES, address)) {
 		if (looks_dense(chunk)) {
 			scratch->kept_lines = CHUNK_LINES;
 			chunk->line_mask = ~0ULL;
@@ -83,10 +82,8 @@ __noinline int copy_chunk(__u32 scratch_id, __u32 index)
 		}
 		if (!scratch->kept_lines && !scratch->send_zeros)
 			return 0;
-	} else if (direct_map || scratch->flags & SNAPSHOT_HAS_SWAPPED) {
-		chunk->unreadable = true;
 	} else {
-		return 0;
+		chunk->unreadable = true;
 	}
 
 	__u64 lines = scratch->kept_lines;
@@ -154,8 +151,7 @@ static __always_inline __u32 narrow_to_part(struct hook_scratch *scratch,
 		return wanted;
 	if (!part)
 		return 0;
-	if (layout->dump_flags &&
-	    !bpf_probe_read_user(&flags, 1, (void *)(scratch->bias + layout->dump_flags)))
+	if (layout->dump_flags && read_user(&flags, 1, scratch->bias + layout->dump_flags))
 		scratch->current.dump_flags = flags;
 	scratch->current.copied =
 		(struct extent){scratch->bias + part->start, scratch->bias + part->end};
@@ -225,7 +221,7 @@ static long check_shared_page(__u32 index, struct hook_scratch **context)
 	if (address >= mapping->shared.end)
 		return 1;
 	/* A fork copies no page table entry for a shared page, so the child made this entry. */
-	if (translate(scratch->page_table, address, direct_map, table_levels) <= PAGE_CLEAN)
+	if (!(translate(scratch->page_table, address, direct_map, table_levels) & PAGE_WRITTEN))
 		return 0;
 	mapping->flags |= MAPPING_WROTE_PARENTS_REGION;
 	return 1;
@@ -249,8 +245,7 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 			return 0;
 		mapping->anchor = 0;
 	}
-	if (scratch->moment <= MOMENT_UNMAP && direct_map &&
-	    record->mapping.flags & MAPPING_HAS_PARENTS_REGION)
+	if (scratch->moment <= MOMENT_UNMAP && record->mapping.flags & MAPPING_HAS_PARENTS_REGION)
 		bpf_loop(MAX_REGION_CHUNKS, check_shared_page, &scratch, 0);
 
 	const struct file_layout *layout = bpf_map_lookup_elem(&layouts, &record->mapping.file);
@@ -266,8 +261,8 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 				return 0;
 			record->copied = (struct extent){0};
 			if (layout->list_slot)
-				bpf_probe_read_user(&record->list, sizeof(record->list),
-						    (void *)(scratch->bias + layout->list_slot));
+				read_user(&record->list, sizeof(record->list),
+					  scratch->bias + layout->list_slot);
 		}
 	} else {
 		scratch->wanted_modules = 0;

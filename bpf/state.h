@@ -22,6 +22,7 @@ const volatile bool storage_can_be_busy; /* see check_storage() */
 const volatile char cgroup_names[MAX_PATH_BYTES];
 const volatile __u32 cgroup_name_bytes;
 const volatile __u32 cgroup_depth;
+const volatile __u32 page_shift;
 const volatile __u64 started_ns;
 const volatile struct stock_formats formats;
 const volatile __u32 variable_count;

@@ -83,8 +83,6 @@ static bool check_copying(const struct probe *probe)
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(moments); i++)
 		all &= show(probe->copied[i], moments[i], NULL, LINK_INSTEAD);
-	show(tracer->reads_page_tables, "telling swapped and migrating pages from untouched ones",
-	     NULL, "turn swap off, or " LINK_INSTEAD);
 	return all;
 }
 

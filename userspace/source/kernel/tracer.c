@@ -71,6 +71,7 @@ static void configure(struct agent_bpf *base, const struct tracer_options *optio
 	bpf_map__set_max_entries(base->maps.ring, options->ring_bytes);
 	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
 	settings->started_ns = clock_now_ns();
+	settings->page_shift = __builtin_ctz(getpagesize());
 	settings->copies_counters = plan->copies;
 	settings->lacks_prepare_exec = plan->lacks_exec_tracepoint;
 	settings->storage_can_be_busy = plan->storage_can_be_busy && plan->copies;
@@ -104,12 +105,7 @@ static int calibrate(const struct hooks *hooks)
 /* Without the tables, a page that cannot be read would pass for one that was never touched. */
 static bool lacks_page_tables(const struct hooks *hooks)
 {
-#ifdef __x86_64__
 	return !hooks->loader.base->bss->direct_map;
-#else
-	(void)hooks;
-	return false;
-#endif
 }
 
 /* Says whose fault it is that the programs did not load. */
@@ -215,7 +211,6 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 	tracer->uses_fentry = plan.lacks_birth_tracepoint;
 	tracer->uses_perf = hook_plan_uses_perf(&plan);
 	tracer->why_preemptible = plan.why_no_perf;
-	tracer->reads_page_tables = base->bss->direct_map;
 	tracer->ring_fd = bpf_map__fd(base->maps.ring);
 	tracer->tables = (struct tables){
 		.request = &base->bss->request,

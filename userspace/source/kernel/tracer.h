@@ -26,7 +26,6 @@ struct tracer {
 	bool copies_counters;
 	bool uses_fentry;
 	bool uses_perf;
-	bool reads_page_tables;
 	struct error why_not_copying; /* meaningful only when `copies_counters` is false */
 	int why_not_copying_code;
 	struct error why_preemptible; /* empty unless hooks can be preempted; see hook_plan.h */
