@@ -2,11 +2,13 @@
 
 ARM64_SYSROOT := $(abspath $(BUILD))/arm64-sysroot
 ARM64_PACKAGES := libbpf-dev libelf-dev libdw-dev zlib1g-dev libmd-dev libjson-c-dev uthash-dev \
-	libxxhash-dev libiberty-dev libclang-rt-14-dev
+	libxxhash-dev libiberty-dev libclang-rt-14-dev busybox-static dash mount util-linux
+# The libraries must be of the same Debian release as the cross compiler.
+ARM64_SUITE = $(shell . /etc/os-release && echo "$$VERSION_CODENAME")
 
 $(ARM64_SYSROOT)/done: tests/arm64/build.mk
 	$(call say,FETCH,$(@D))
-	$(Q)tests/arm64/fetch-sysroot $(@D) $(ARM64_PACKAGES) && touch $@
+	$(Q)tests/debian/unpack $(ARM64_SUITE) arm64 $(@D) $(ARM64_PACKAGES) && touch $@
 
 .PHONY: cross-arm64 test-arm64 test-arm64-runtime
 cross-arm64: $(ARM64_SYSROOT)/done ## Build everything for arm64, in arm64-all under the build folder

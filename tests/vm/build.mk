@@ -1,13 +1,26 @@
-# Debian's kernels under QEMU. `make test-vm ARGS="-k 'doctor and 6.12'"` runs only those jobs.
+# Debian's kernels under QEMU. machines.py lists the guests, and GUESTS chooses among them:
+# `make test-vm GUESTS="6.18 7-rt" ARGS="-k crowd"`.
 
-VM_PACKAGE_6.1 := linux-image-cloud-amd64
-VM_PACKAGE_6.12 := linux-image-6.12-cloud-amd64
+export GUESTS SEED BATCHES
+VM_PYTEST = $(PYTEST) -n 2 --dist loadgroup tests/vm $(ARGS)
+# pytest's status when no test is selected, as when GUESTS has none of this architecture.
+VM_ALLOW_NONE = || { [ $$? = 5 ] && [ -n '$(GUESTS)' ]; }
 
-$(BUILD)/vm/linux-%:
-	$(call say,FETCH,$(VM_PACKAGE_$*))
-	$(Q)tests/vm/fetch-kernel $(VM_PACKAGE_$*) $@
+# A build folder for testing arm64 from here: this machine's command, arm64's libraries, and cross
+# compilers under the usual compilers' names.
+VM_CROSS := $(abspath $(BUILD))/vm/arm64
 
-.PHONY: test-vm
-test-vm: $(BUILD)/tests/jit/gdb_only $(BUILD)/tests/jit/leaf.o
-test-vm: all $(BUILD)/vm/linux-6.1 $(BUILD)/vm/linux-6.12 ## Test on older kernels, under QEMU
-	$(Q)$(PYTEST) tests/vm $(ARGS)
+.PHONY: test-vm test-vm-amd64 test-vm-arm64
+test-vm: ## Test on other kernels and on arm64, under QEMU
+	+$(Q)$(MAKE) --no-print-directory test-vm-amd64
+	+$(Q)$(MAKE) --no-print-directory test-vm-arm64
+
+test-vm-amd64: all $(BUILD)/tests/jit/gdb_only $(BUILD)/tests/jit/leaf.o
+	$(Q)$(VM_PYTEST) $(VM_ALLOW_NONE)
+
+test-vm-arm64: all cross-arm64
+	$(Q)tests/vm/make-cross-folder $(VM_CROSS) $(abspath $(BUILD)) $(ARM64_SYSROOT)
+	$(Q)PATH=$(VM_CROSS)/compilers:$$PATH PROFKEEP_VM_ARCHITECTURE=arm64 \
+		PROFKEEP_VM_SYSROOT=$(ARM64_SYSROOT) \
+		PROFKEEP_VM_COMMAND=$(abspath $(BUILD))/arm64-all/profkeep \
+		$(subst =$(abspath $(BUILD)) ,=$(VM_CROSS) ,$(VM_PYTEST)) $(VM_ALLOW_NONE)
