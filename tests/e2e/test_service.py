@@ -9,6 +9,7 @@ from collections import namedtuple
 from pathlib import Path
 
 import pytest
+from support.cgroups import own_cgroup
 from support.runs import (AS_NOBODY, LINKED, ORDINARY, ROUTES, TREE, UNLINKED, Output, ask, name_of,
                           talk_to)
 from support.tools import PROFKEEP, need, need_root, run
@@ -201,13 +202,9 @@ def test_a_worker_that_was_forked_before_the_agent_is_a_loss(shop, work):
 
 @pytest.fixture
 def cgroup():
-    need_root()
-    mounts = run("findmnt", "-nt", "cgroup2", "-o", "TARGET", status=None).stdout.split()
-    path = Path(mounts[0] if mounts else pytest.skip("no cgroup v2"), f"profkeep-{os.getpid()}")
-    (path / "inner").mkdir(parents=True)
-    yield path
-    for folder, _, _ in os.walk(path, topdown=False):
-        os.rmdir(folder)
+    with own_cgroup() as path:
+        (path / "inner").mkdir()
+        yield path
 
 
 def test_agent_for_a_cgroup(shop, work, cgroup):

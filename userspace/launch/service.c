@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "launch/exit_status.h"
+#include "launch/readiness.h"
 #include "launch/signals.h"
 #include "launch/streams.h"
 
@@ -32,6 +33,7 @@ static int serve(const struct agent_options *options, int ready_fd)
 		log_message("collecting from %llu running processes; finish with: profkeep stop %s",
 			    (unsigned long long)agent.collection.tree.alive,
 			    quoted ? quoted : options->directory);
+	readiness_announce();
 	if (ready_fd >= 0) {
 		streams_detach();
 		dup2(STDOUT_FILENO, STDERR_FILENO);

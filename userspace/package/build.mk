@@ -20,3 +20,15 @@ install-demo:
 	install -D -t $(DESTDIR)$(demodir) examples/demo/run
 	install -m 644 -t $(DESTDIR)$(demodir) examples/demo/server.c
 INSTALLED += $(demodir)/run $(demodir)/server.c
+
+systemdunitdir = $(PREFIX)/lib/systemd/system
+AGENT_UNIT := profkeep-agent@.service
+
+.PHONY: install-unit
+install: install-unit
+install-unit:
+	install -d $(DESTDIR)$(systemdunitdir)
+	sed 's|@BINDIR@|$(bindir)|' userspace/package/$(AGENT_UNIT).in \
+		> $(DESTDIR)$(systemdunitdir)/$(AGENT_UNIT)
+	chmod 644 $(DESTDIR)$(systemdunitdir)/$(AGENT_UNIT)
+INSTALLED += $(systemdunitdir)/$(AGENT_UNIT)
