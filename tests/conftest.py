@@ -38,6 +38,13 @@ def shop(common_dir):
     return Workshop(common_dir)
 
 
+@pytest.fixture
+def sudo(request, shop, work):
+    """For tests marked with `every_sudo`."""
+    from support.sudo import Sudo
+    return Sudo(request.param, shop.profkeep)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def plain_environment():
     for name in list(os.environ):

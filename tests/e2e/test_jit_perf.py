@@ -11,6 +11,7 @@ import pytest
 from support.compilers import LLVM, NEW_LLVM, OLD_LLVM
 from support.jit import (BINARIES, SOURCES, assert_named, assert_stacks, generated_samples,
                          line_marked, need_x86, record, samples, source_lines)
+from support.sudo import every_sudo
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
 WORKLOADS = BINARIES / "workloads"
@@ -164,6 +165,16 @@ class TestOtherJits:
         record(GDB_ONLY, "older.o", *between, "newer.o")
         assert_in_turn(generated_samples(), "older", "newer")
         assert_in_loop("newer", "leaf.c")
+
+    @every_sudo
+    @pytest.mark.parametrize("program, words", [
+        (GDB_ONLY, "older.o newer.o"), (WORKLOADS, "reuse")], ids=["gdb", "library"])
+    def test_under_sudo_the_jit_is_the_users(self, sudo, work, program, words):
+        need_x86()
+        compile_leaves("older", "newer")
+        shutil.copy(program, "jit")
+        run(*sudo.shell(f"HOME=$PWD sudo profkeep perf -F 1999 -- ./jit {words}; true"))
+        assert_in_turn(generated_samples(), "older", "newer")
 
     @pytest.mark.parametrize("agent", ["running", "stopped"])
     def test_a_process_outlives_its_main_thread(self, agent):

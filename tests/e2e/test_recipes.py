@@ -29,7 +29,7 @@ def as_ordinary_user(script, project):
 
 
 def follow(script, project):
-    """Returns what the script prints. Only one with `sudo` in it has root."""
+    """Returns what the script prints. Only one with --sudo has root, and so needs no sudo."""
     shutil.copytree(ROOT / "examples/recipes" / project, project)
     Path("prefix/bin").mkdir(parents=True)
     Path("prefix/bin/clang").symlink_to(need(OLD_CLANG))
@@ -40,7 +40,7 @@ def follow(script, project):
     specs.write_text(specs.read_text().replace(str(BUILD), os.path.abspath("prefix")))
     if "sudo" in script:
         need_root()
-        command = ["bash", "-euc", script.replace("sudo ", "")]
+        command = ["bash", "-euc", script]
     else:
         command = as_ordinary_user(script, project)
     return run(*command, cwd=project,

@@ -94,15 +94,6 @@ def test_the_run_is_the_users(shop, work, how):
     assert output.hits() == 2
 
 
-def test_the_users_path_survives_sudo(shop, work):
-    need_root()
-    (work / "own-tool").write_text("#!/bin/sh\necho found\n")
-    (work / "own-tool").chmod(0o755)
-    result = run(need("sudo"), "-n", f"SUDO_UID={NOBODY}", shop.profkeep, "run", "own-tool",
-                 env={"PATH": f"{work}:/usr/bin"})
-    assert result.stdout == "found\n"
-
-
 @every_route
 def test_replace_and_append(shop, work, route):
     program, other = worker(shop, route), shop.build(TREE / "cases.c", linked=route.linked)

@@ -24,6 +24,13 @@
 
 #define AGENT_MAX_REQUESTS 16
 
+/* What an agent gets from the process that is the command's parent in its place. */
+struct stand_in {
+	int pid;
+	int listener;	    /* from its inbox_listen_by_pid() */
+	struct outer outer; /* from its outer_connect() */
+};
+
 struct agent_options {
 	const char *directory;
 	struct user user;
@@ -38,6 +45,8 @@ struct agent_options {
 	int pid;
 	/* How long to wait for the processes that outlive the command. */
 	uint64_t linger_ns;
+	/* NULL unless the agent alone went through sudo; see launch/split_run.h. */
+	const struct stand_in *stand_in;
 };
 
 struct agent {
@@ -86,9 +95,6 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	       struct error *error);
 void agent_deinit(struct agent *agent);
 
-/* Appends what the command's environment needs, as NUL-terminated "NAME=value" strings. */
-int agent_environment(const struct agent *agent, struct buffer *out);
-
 /* Waits for work, for one of `fds` to be readable, or until `deadline_ns`; then does the work. */
 void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t deadline_ns);
 /*
@@ -103,5 +109,7 @@ bool agent_finish(struct agent *agent);
  */
 void agent_dispatch(void *agent, struct envelope *envelope);
 void agent_dispatch_forwarded(void *agent, struct inner_agent *inner, struct envelope *envelope);
+/* The ancestor of all that the command starts: the agent, or its stand-in. */
+int agent_reaper_pid(const struct agent *agent);
 /* What the agent asks of the runtime, as bits of `enum agent_flags`. */
 uint32_t agent_flags(const struct agent *agent);

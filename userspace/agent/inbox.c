@@ -30,7 +30,13 @@ socklen_t inbox_address(int dir_fd, struct sockaddr_un *address)
 	return sizeof(*address);
 }
 
-int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *error)
+int inbox_listen_by_pid(void)
+{
+	return socket_listen_abstract(BACKLOG, PROTOCOL_SOCKET_PREFIX "%d", getpid());
+}
+
+int inbox_open(struct inbox *inbox, uint64_t name, int pid_listener, int dir_fd,
+	       struct error *error)
 {
 	struct sockaddr_un address;
 	socklen_t size = inbox_address(dir_fd, &address);
@@ -39,8 +45,7 @@ int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *err
 
 	inbox->listeners[0] =
 		socket_listen_abstract(BACKLOG, PROTOCOL_SOCKET_PREFIX "%016" PRIx64, name);
-	inbox->listeners[1] =
-		socket_listen_abstract(BACKLOG, PROTOCOL_SOCKET_PREFIX "%d", getpid());
+	inbox->listeners[1] = pid_listener;
 	inbox->listeners[2] = socket_listen(BACKLOG, &address, size);
 	umask(mask);
 	inbox->dir_fd = inbox->listeners[2] < 0 ? -1 : dir_fd;

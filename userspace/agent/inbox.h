@@ -42,8 +42,14 @@ struct inbox {
 	void *context;
 };
 
-/* Listens under the abstract `name`, under the pid, and in the directory. Set the handler first. */
-int inbox_open(struct inbox *inbox, uint64_t name, int dir_fd, struct error *error);
+/* The socket by which programs find the agent among their ancestors; or a negative errno. */
+int inbox_listen_by_pid(void);
+/*
+ * Listens under the abstract `name` and in the directory, and takes over `pid_listener`, which is a
+ * result of inbox_listen_by_pid(). Set the handler first.
+ */
+int inbox_open(struct inbox *inbox, uint64_t name, int pid_listener, int dir_fd,
+	       struct error *error);
 /* Turns new connections away, and handles the connections that were already made. */
 void inbox_close(struct inbox *inbox);
 

@@ -1,6 +1,5 @@
 /* Starting and ending the agent. */
 #include <errno.h>
-#include <inttypes.h>
 #include <malloc.h>
 #include <signal.h>
 #include <sys/random.h>
@@ -10,8 +9,6 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/privileges.h"
-#include "base/proc.h"
-#include "base/text.h"
 #include "output/directory.h"
 #include "source/kernel/adoption.h"
 
@@ -122,10 +119,18 @@ static int start_bpf(struct agent *agent, struct error *error)
 	if (r < 0 && !options->command)
 		return error_set(error, r, "cannot follow processes that something else starts: %s",
 				 agent->why_no_bpf.text);
+	if (r < 0 && options->stand_in)
+		return error_set(error, r, "%s; without BPF --sudo is of no use, so leave it out",
+				 agent->why_no_bpf.text);
 	/* Even when quiet, since the path may be misspelt. */
 	if (options->cgroup && !agent->cgroup.exists)
 		log_message("waiting for the cgroup %s, which does not exist yet", options->cgroup);
 	return 0;
+}
+
+int agent_reaper_pid(const struct agent *agent)
+{
+	return agent->options->stand_in ? agent->options->stand_in->pid : getpid();
 }
 
 static int follow_command(struct agent *agent, int pid, struct error *error)
@@ -144,7 +149,7 @@ static int follow_command(struct agent *agent, int pid, struct error *error)
 		      (struct strings){0});
 	agent->root->execs = !agent->kernel.ring;
 	if (!agent->kernel.tracer.copies_counters)
-		census_init(&agent->census, &agent->regions, pid);
+		census_init(&agent->census, &agent->regions, pid, agent_reaper_pid(agent));
 
 	int r = events_open(&agent->events, pid, error);
 
@@ -187,7 +192,7 @@ static int open_sources(struct agent *agent, size_t files, struct error *error)
 		r = -errno;
 	agent->token |= 1;
 	/* Without a command, the processes are not our descendants, so no outer run has them. */
-	if (agent->options->command)
+	if (agent->options->command && !agent->options->stand_in)
 		outer_connect(&agent->outer);
 	/* Lend no regions inside another run: the outer agent may not have read them yet. */
 	if (agent->outer.fd < 0)
@@ -222,6 +227,8 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	agent->events = options->events;
 	agent->cgroup.top_fd = agent->watch.epoll_fd = agent->regions.spares.epoll_fd = -1;
 	agent->census.loads.events.epoll_fd = agent->inner_agents.epoll_fd = agent->outer.fd = -1;
+	if (options->stand_in)
+		agent->outer = options->stand_in->outer;
 	collection_init(&agent->collection, !options->raw, options->label_variable);
 	list_variables(agent);
 
@@ -234,9 +241,10 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 		r = follow_command(agent, command_pid, error);
 	if (r < 0)
 		return r;
-	r = privileges_drop(&(struct privilege_needs){.user = &options->user,
-						      .uses_bpf = agent->kernel.ring,
-						      .signals_command = command_pid});
+	r = privileges_drop(
+		&(struct privilege_needs){.user = &options->user,
+					  .uses_bpf = agent->kernel.ring,
+					  .signals_command = command_pid && !options->stand_in});
 	if (r < 0)
 		return error_system(error, r, "cannot take the rights of user %u",
 				    options->user.uid);
@@ -252,7 +260,10 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	facts->event_count = agent->events.count;
 	/* Make the socket before run.json, so that whoever sees that file can reach the agent. */
 	unlinkat(agent->output.dir_fd, SOCKET_FILE, 0);
-	r = inbox_open(&agent->inbox, agent->name, agent->output.dir_fd, error);
+
+	int pid_listener = options->stand_in ? options->stand_in->listener : inbox_listen_by_pid();
+
+	r = inbox_open(&agent->inbox, agent->name, pid_listener, agent->output.dir_fd, error);
 	if (r == 0 && !command_pid && agent->inbox.dir_fd < 0)
 		r = error_system(error, agent->inbox.listeners[INBOX_LISTENERS - 1],
 				 "cannot make a socket in %s", options->directory);
@@ -279,58 +290,4 @@ void agent_deinit(struct agent *agent)
 	kernel_deinit(&agent->kernel);
 	cgroup_deinit(&agent->cgroup);
 	collection_deinit(&agent->collection);
-}
-
-static unsigned own_seccomp_filters(void)
-{
-	_cleanup_(buffer_deinit) struct buffer status = {0};
-	static const char *const keys[] = {"\nSeccomp_filters:", "\nSeccomp:"};
-
-	proc_read(getpid(), "status", 1 << 20, &status);
-	for (size_t i = 0; status.data && i < ARRAY_SIZE(keys); i++) {
-		const char *line = strstr((char *)status.data, keys[i]);
-		unsigned value = line ? strtoul(line + strlen(keys[i]), NULL, 10) : 0;
-
-		if (line)
-			return i ? value != 0 : value;
-	}
-	return 0;
-}
-
-static void put_variable(struct buffer *out, char *entry)
-{
-	out->failed |= !entry;
-	if (entry)
-		buffer_bytes(out, entry, strlen(entry) + 1);
-	free(entry);
-}
-
-/* The files of unlinked programs are wanted only where BPF does not copy their counters. */
-static void redirect_stock_runtimes(const struct agent *agent, const char *directory,
-				    struct buffer *out)
-{
-	bool has_outer_run = agent->outer.fd >= 0 || getenv(PROTOCOL_AGENT_VARIABLE);
-	const char *destination = agent->kernel.tracer.copies_counters ? NULL : directory;
-
-	for (size_t i = 0; toolchains[i]; i++)
-		if (toolchains[i]->stock_runtime->redirect)
-			toolchains[i]->stock_runtime->redirect(destination, has_outer_run, out);
-}
-
-int agent_environment(const struct agent *agent, struct buffer *out)
-{
-	_cleanup_free_ char *directory = catalog_path_of(agent->output.dir_fd);
-	const char *label_variable = agent->options->label_variable;
-
-	if (!directory)
-		return -ENOMEM;
-	put_variable(out, text_format(PROTOCOL_AGENT_VARIABLE "=%x:%" PRIx64 ":%" PRIx64
-							      ":%x:%x:%x:%s/" SOCKET_FILE,
-				      PROTOCOL_VERSION, agent->token, agent->name, getpid(),
-				      own_seccomp_filters(), agent_flags(agent), directory));
-	if (label_variable)
-		put_variable(out,
-			     text_format(PROTOCOL_LABEL_SOURCE_VARIABLE "=%s", label_variable));
-	redirect_stock_runtimes(agent, directory, out);
-	return out->failed ? -ENOMEM : 0;
 }

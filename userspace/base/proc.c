@@ -101,6 +101,26 @@ int proc_stat(int pid, struct proc_stat *stat)
 	return 0;
 }
 
+const char *proc_status_field(const char *status, const char *name)
+{
+	size_t length = strlen(name);
+
+	/* The first line is the process's name, in which the kernel escapes any newline. */
+	for (const char *at = status; (at = strchr(at, '\n')); at++)
+		if (!strncmp(at + 1, name, length) && at[1 + length] == ':')
+			return at + length + 2;
+	return NULL;
+}
+
+bool proc_status_is_of_user(const char *status, uint32_t uid)
+{
+	const char *field = proc_status_field(status, "Uid");
+	char expected[64];
+
+	snprintf(expected, sizeof(expected), "\t%u\t%u\t%u\t%u\n", uid, uid, uid, uid);
+	return field && text_starts_with(field, expected);
+}
+
 bool proc_next_map(char **text, struct proc_map *map)
 {
 	char *at = strsep(text, "\n");

@@ -44,6 +44,11 @@ int proc_open(int pid, const char *name, int flags);
 int proc_read(int pid, const char *name, size_t limit, struct buffer *out);
 int proc_stat(int pid, struct proc_stat *stat);
 
+/* What follows "NAME:" in the text of a "status" file, or NULL. */
+const char *proc_status_field(const char *status, const char *name);
+/* Whether the real, effective, saved and file system user ids in that text are all `uid`. */
+bool proc_status_is_of_user(const char *status, uint32_t uid);
+
 /*
  * Parses the next line of a "maps" file, and advances *text. The text is changed in place, and
  * `map->path` points into it. Returns false at the end.

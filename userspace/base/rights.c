@@ -16,8 +16,7 @@ int user_find(const char *name, struct user *user, struct error *error)
 	const char *wanted = name ? name : sudo_uid;
 	uint64_t id;
 
-	*user = (struct user){
-		.uid = geteuid(), .gid = getegid(), .is_from_sudo = !name && sudo_uid};
+	*user = (struct user){.uid = geteuid(), .gid = getegid()};
 	if (!wanted)
 		return 0;
 
@@ -31,7 +30,11 @@ int user_find(const char *name, struct user *user, struct error *error)
 	if (user->is_other && geteuid() != 0)
 		return error_set(error, -EPERM, "only root can run as user '%s'; use sudo", wanted);
 	user->gid = account ? account->pw_gid : id;
-	if (user->is_from_sudo && sudo_gid && text_to_u64(sudo_gid, (gid_t)-2, &id) == 0)
+
+	bool has_called_sudo =
+		sudo_uid && text_to_u64(sudo_uid, (uid_t)-2, &id) == 0 && id == user->uid;
+
+	if (has_called_sudo && sudo_gid && text_to_u64(sudo_gid, (gid_t)-2, &id) == 0)
 		user->gid = id;
 	if (account) {
 		snprintf(user->name, sizeof(user->name), "%s", account->pw_name);
@@ -42,14 +45,21 @@ int user_find(const char *name, struct user *user, struct error *error)
 
 int user_take_groups(const struct user *user)
 {
-	int r = *user->name ? initgroups(user->name, user->gid) : setgroups(1, &user->gid);
+	int r;
 
+	if (user->groups)
+		r = setgroups(user->group_count, user->groups);
+	else if (*user->name)
+		r = initgroups(user->name, user->gid);
+	else
+		r = setgroups(1, &user->gid);
 	return r < 0 ? -errno : 0;
 }
 
 int user_become(const struct user *user)
 {
-	if (!user->is_other)
+	/* When root has called sudo, only the groups may have changed. */
+	if (!user->is_other && !user->groups)
 		return 0;
 
 	int r = user_take_groups(user);

@@ -10,7 +10,9 @@ struct user {
 	uid_t uid;
 	gid_t gid;
 	bool is_other; /* not the effective user of this process */
-	bool is_from_sudo;
+	/* The supplementary groups of the user's own process; NULL for those of the account. */
+	gid_t *groups;
+	size_t group_count;
 	char name[256]; /* empty for an id without an account */
 	char home[1024];
 };

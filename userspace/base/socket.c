@@ -17,17 +17,26 @@ int socket_listen(int backlog, const struct sockaddr_un *address, socklen_t size
 	return TAKE_FD(fd);
 }
 
+/* Returns the address's size. */
+__attribute__((format(printf, 2, 0))) static socklen_t
+name_abstract(struct sockaddr_un *address, const char *format, va_list arguments)
+{
+	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
+	vsnprintf(address->sun_path + 1, sizeof(address->sun_path) - 1, format, arguments);
+	return offsetof(struct sockaddr_un, sun_path) + 1 + strlen(address->sun_path + 1);
+}
+
 int socket_listen_abstract(int backlog, const char *format, ...)
 {
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	struct sockaddr_un address;
 	va_list arguments;
 
 	va_start(arguments, format);
-	vsnprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, format, arguments);
+
+	socklen_t size = name_abstract(&address, format, arguments);
+
 	va_end(arguments);
-	return socket_listen(backlog, &address,
-			     offsetof(struct sockaddr_un, sun_path) + 1 +
-				     strlen(address.sun_path + 1));
+	return socket_listen(backlog, &address, size);
 }
 
 int socket_connect(const struct sockaddr_un *address, socklen_t size)
@@ -37,6 +46,19 @@ int socket_connect(const struct sockaddr_un *address, socklen_t size)
 	if (fd < 0 || TEMP_FAILURE_RETRY(connect(fd, (const struct sockaddr *)address, size)) < 0)
 		return -errno;
 	return TAKE_FD(fd);
+}
+
+int socket_connect_abstract(const char *format, ...)
+{
+	struct sockaddr_un address;
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	socklen_t size = name_abstract(&address, format, arguments);
+
+	va_end(arguments);
+	return socket_connect(&address, size);
 }
 
 int socket_peer(int connection, struct ucred *peer)

@@ -12,6 +12,7 @@
 int socket_listen(int backlog, const struct sockaddr_un *address, socklen_t size);
 int socket_listen_abstract(int backlog, const char *format, ...) _printf_(2);
 int socket_connect(const struct sockaddr_un *address, socklen_t size);
+int socket_connect_abstract(const char *format, ...) _printf_(1);
 
 int socket_peer(int connection, struct ucred *peer);
 /* Sends one packet, with at most SOCKET_MAX_FDS descriptors. */

@@ -229,9 +229,10 @@ int subprocess_run(struct subprocess *tool, const char *what, struct error *erro
 	return r;
 }
 
-char *subprocess_search_path(const char *name, bool (*is_wanted)(const char *path))
+char *subprocess_search_path(const char *name, const char *directories,
+			     bool (*is_wanted)(const char *path))
 {
-	const char *rest = getenv("PATH");
+	const char *rest = directories;
 
 	if (strchr(name, '/'))
 		return is_wanted(name) ? strdup(name) : NULL;
@@ -262,5 +263,5 @@ static bool is_program(const char *path)
 
 char *subprocess_find_program(const char *name)
 {
-	return subprocess_search_path(name, is_program);
+	return subprocess_search_path(name, getenv("PATH"), is_program);
 }

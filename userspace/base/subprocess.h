@@ -54,7 +54,9 @@ void subprocess_handle_exit(struct subprocess *tool, pid_t pid, int wait_status)
 /* The path of the executable file `name` on PATH, to free(); or NULL. */
 char *subprocess_find_program(const char *name);
 /*
- * Goes through the paths that execvp() would try for `name`, and returns the first that `is_wanted`
- * accepts, to free(); or NULL. A name with a slash is its own only path.
+ * Goes through the paths that execvp() would try for `name` if PATH were `directories` (NULL for
+ * unset), and returns the first that `is_wanted` accepts, to free(); or NULL. A name with a slash
+ * is its own only path.
  */
-char *subprocess_search_path(const char *name, bool (*is_wanted)(const char *path));
+char *subprocess_search_path(const char *name, const char *directories,
+			     bool (*is_wanted)(const char *path));

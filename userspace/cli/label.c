@@ -70,7 +70,7 @@ static const char help[] =
 	"\n"
 	"Examples:\n"
 	"  profkeep label parser -- ./test-parser\n"
-	"  sudo profkeep run -- meson test --wrapper 'profkeep label {} --'\n";
+	"  profkeep run --sudo -- meson test --wrapper 'profkeep label {} --'\n";
 
 const struct command command_label = {
 	.name = "label",

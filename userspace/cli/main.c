@@ -37,7 +37,7 @@ static void print_help(FILE *out)
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nExample:\n"
-	      "  sudo profkeep run -- make test && profkeep report profkeep.out\n\n"
+	      "  profkeep run --sudo -- make test && profkeep report profkeep.out\n\n"
 	      "'profkeep COMMAND --help' has each command's options and examples.\n",
 	      out);
 }

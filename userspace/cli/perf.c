@@ -66,6 +66,8 @@ static int run(int argc, char **argv)
 	struct profile_options options = {.output = "perf.data", .linger_s = DEFAULT_LINGER_S};
 	_cleanup_free_ char **passed = calloc(argc, sizeof(*passed));
 	char **word = argv + 1;
+	const char *user_name = NULL;
+	struct error error;
 	size_t count = 0;
 
 	if (!passed) {
@@ -96,6 +98,13 @@ static int run(int argc, char **argv)
 						      "--linger needs a number of seconds");
 			continue;
 		}
+
+		const char *user = take_value(&word, "--user");
+
+		if (user) {
+			user_name = user;
+			continue;
+		}
 		if (!strcmp(*word, "-h") || !strcmp(*word, "--help"))
 			return command_other_option(&command_perf, 'h', argv);
 		if (is_refused(*word))
@@ -109,6 +118,8 @@ static int run(int argc, char **argv)
 	options.command = word;
 	if (!options.command[0])
 		return command_misuse(&command_perf, "no command after --");
+	if (user_find(user_name, &options.user, &error) < 0)
+		return command_misuse(&command_perf, "%s", error.text);
 	return profile_run(&options);
 }
 
@@ -124,6 +135,7 @@ static const char help[] =
 	"Options:\n"
 	"  -o, --output FILE   the recording (default: perf.data)\n"
 	"      --linger SECS   how long to go on for processes that outlive COMMAND (default: 5)\n"
+	"      --user USER     who runs COMMAND (default: whoever ran sudo)\n"
 	"  -h, --help          show this text\n"
 	"\n"
 	"Any other option goes to `perf record`.\n"

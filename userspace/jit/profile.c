@@ -81,17 +81,21 @@ static int stop_recording(struct profile *profile, struct error *error)
 	return r;
 }
 
-/* Lets the command run, with the JIT library's jitdump switched on. */
+/* Switches the JIT library's jitdump on. */
+static void list_variables(const void *message _unused_, struct buffer *out)
+{
+	static const char setting[] = "PROFKEEP_JIT=dump,";
+	const char *given = getenv("PROFKEEP_JIT");
+
+	buffer_bytes(out, setting, strlen(setting));
+	if (given)
+		buffer_bytes(out, given, strlen(given));
+	buffer_zeros(out, 1);
+}
+
 static int release_command(struct child *child, struct error *error)
 {
-	const char *given = getenv("PROFKEEP_JIT");
-	_cleanup_free_ char *setting = text_format("PROFKEEP_JIT=dump,%s", given ? given : "");
-
-	if (!setting)
-		return error_no_memory(error);
-
-	struct buffer variables = {.data = (uint8_t *)setting, .size = strlen(setting) + 1};
-	int r = child_release(child, &variables, false);
+	int r = child_release(child, NULL, 0, false);
 
 	return r < 0 ? error_system(error, r, "cannot start the command") : 0;
 }
@@ -212,13 +216,13 @@ static int run_agent(struct command_tree *tree, void *context)
 	return tree->status;
 }
 
-int profile_run(const struct profile_options *options)
+int profile_run(struct profile_options *options)
 {
-	const struct user caller = {.uid = getuid(), .gid = getgid()};
 	struct profile profile = {.options = options};
-	const struct launcher_options launch = {
-		.tree.command = options->command,
-		.tree.user = &caller,
+	struct launcher_options launch = {
+		.tree.child.command = options->command,
+		.tree.child.user = &options->user,
+		.tree.child.list_variables = list_variables,
 		.tree.linger_ns = options->linger_s * NS_PER_S,
 		.tree.handle_exit = handle_exit,
 		.tree.context = &profile,

@@ -18,14 +18,17 @@
 
 #include <stdint.h>
 
+#include "base/rights.h"
+
 #define PROFILE_STORE_SUFFIX ".jit"
 
 struct profile_options {
 	const char *output;
 	uint64_t linger_s;
+	struct user user;	   /* who runs the command */
 	char *const *perf_options; /* ends with NULL */
 	char **command;		   /* ends with NULL */
 };
 
 /* Returns the exit status: the command's, or EXIT_OWN_FAILURE after a message. */
-int profile_run(const struct profile_options *options);
+int profile_run(struct profile_options *options);

@@ -13,7 +13,7 @@
 #include "launch/environment.h"
 #include "launch/exit_status.h"
 
-/* The variables come through the gate first, and then one of these bytes. */
+/* The message comes through the gate first, and then one of these bytes. */
 #define GO 'g'
 #define GO_PINNED 'p'
 
@@ -34,9 +34,9 @@ static bool exists(const char *path)
 	return faccessat(AT_FDCWD, path, F_OK, AT_EACCESS) == 0;
 }
 
-char *child_find_file(const char *name)
+char *child_find_file(const char *name, const char *path)
 {
-	return subprocess_search_path(name, exists);
+	return subprocess_search_path(name, path, exists);
 }
 
 int child_exec(char **command)
@@ -48,7 +48,7 @@ int child_exec(char **command)
 	int code = errno;
 
 	if (!strchr(name, '/')) {
-		_cleanup_free_ char *file = child_find_file(name);
+		_cleanup_free_ char *file = child_find_file(name, getenv("PATH"));
 
 		/* EACCES can also be for a directory in PATH that the user cannot search. */
 		if (code == ENOENT || (code == EACCES && !file)) {
@@ -60,19 +60,16 @@ int child_exec(char **command)
 	return code == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_EXECUTE;
 }
 
-/* The strings become part of the environment, so `message` must never be freed. */
-static int add_variables(const struct buffer *message)
+static int add_variables(const struct child_options *options, const void *message)
 {
-	char *text = (char *)message->data;
+	static struct buffer variables; /* part of the environment from here on */
 
-	for (size_t at = 0; at + 1 < message->size; at += strlen(text + at) + 1)
-		if (putenv(text + at) != 0)
-			return -ENOMEM;
-	return 0;
+	options->list_variables(message, &variables);
+	return variables.failed ? -ENOMEM : environment_add(&variables);
 }
 
 /* Waits at the gate, and execs. Returns the exit status if the command does not get to run. */
-static int run_child(int gate_fd, char **command, const struct user *user,
+static int run_child(int gate_fd, const struct child_options *options,
 		     const struct signal_state *signals)
 {
 	struct buffer message = {0};
@@ -83,20 +80,21 @@ static int run_child(int gate_fd, char **command, const struct user *user,
 	if (r == 0 && last_byte != GO && last_byte != GO_PINNED)
 		return EXIT_OWN_FAILURE;
 	if (r == 0)
-		r = add_variables(&message);
+		r = caller_become(&options->caller, options->user);
 	if (r == 0)
-		r = user_become(user);
+		r = add_variables(options, message.data);
 	if (r < 0) {
-		log_message("cannot start %s as user %u: %s", *command, user->uid, strerror(-r));
+		log_message("cannot start %s as user %u: %s", *options->command, options->user->uid,
+			    strerror(-r));
 		return EXIT_OWN_FAILURE;
 	}
 	if (last_byte == GO_PINNED)
 		keep_numa_balancing_away();
 	signals_restore(signals);
-	return child_exec(command);
+	return child_exec(options->command);
 }
 
-int child_fork(struct child *child, char **command, const struct user *user,
+int child_fork(struct child *child, const struct child_options *options,
 	       const struct signal_state *signals)
 {
 	int gate[2];
@@ -111,16 +109,16 @@ int child_fork(struct child *child, char **command, const struct user *user,
 		return -errno;
 	if (pid == 0) {
 		cleanup_close(&agent_end);
-		_exit(run_child(child_end, command, user, signals));
+		_exit(run_child(child_end, options, signals));
 	}
 	*child = (struct child){pid, TAKE_FD(agent_end)};
 	return 0;
 }
 
-int child_release(struct child *child, const struct buffer *variables, bool pin_memory)
+int child_release(struct child *child, const void *message, size_t size, bool pin_memory)
 {
 	char last_byte = pin_memory ? GO_PINNED : GO;
-	int r = file_write(child->gate_fd, variables->data, variables->size);
+	int r = file_write(child->gate_fd, message, size);
 
 	if (r == 0)
 		r = file_write(child->gate_fd, &last_byte, 1);

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "base/rights.h"
+#include "launch/caller.h"
 #include "launch/signals.h"
 
 struct child {
@@ -13,16 +12,24 @@ struct child {
 	int gate_fd; /* closing this without child_release() makes the child exit */
 };
 
-/* The child will run `command` as `user`, with `signals`. 0 or a negative errno. */
-int child_fork(struct child *child, char **command, const struct user *user,
+struct child_options {
+	char **command; /* ends with NULL */
+	struct user *user;
+	struct caller caller; /* launcher_run() fills this in */
+	/*
+	 * Runs in the child, once that has the user's rights and environment. Turns the message of
+	 * child_release() into the variables to add: "NAME=value" strings, each with its NUL.
+	 */
+	void (*list_variables)(const void *message, struct buffer *out);
+};
+
+/* The command will start with `signals`. 0 or a negative errno. */
+int child_fork(struct child *child, const struct child_options *options,
 	       const struct signal_state *signals);
-/*
- * Lets the child exec, with `variables` added to its environment: "NAME=value" strings, each with
- * its NUL. With `pin_memory`, NUMA balancing leaves the command's pages alone.
- */
-int child_release(struct child *child, const struct buffer *variables, bool pin_memory);
+/* Lets the child exec. With `pin_memory`, NUMA balancing leaves the command's pages alone. */
+int child_release(struct child *child, const void *message, size_t size, bool pin_memory);
 
 /* Execs `command`. If that fails, prints why and returns the status that a shell would give. */
 int child_exec(char **command);
-/* The first file of this name on PATH, executable or not, to free(); or NULL. */
-char *child_find_file(const char *name);
+/* The first file of this name on `path`, executable or not, to free(); or NULL. */
+char *child_find_file(const char *name, const char *path);

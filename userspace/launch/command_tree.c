@@ -33,7 +33,7 @@ static int fork_and_leave_job(struct command_tree *tree)
 	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
 		return -errno;
 
-	int r = child_fork(&tree->child, options->command, options->user, &tree->first_signals);
+	int r = child_fork(&tree->child, &options->child, &tree->first_signals);
 
 	if (r < 0)
 		return r;
@@ -45,7 +45,7 @@ int command_tree_start(struct command_tree *tree, struct error *error)
 	int r = fork_and_leave_job(tree);
 
 	if (r < 0)
-		return error_system(error, r, "cannot start %s", tree->options->command[0]);
+		return error_system(error, r, "cannot start %s", tree->options->child.command[0]);
 	/* Whoever reads the agent's messages may be killed with the job. */
 	signal(SIGPIPE, SIG_IGN);
 	send(tree->launcher_fd, &tree->child.pid, sizeof(tree->child.pid), MSG_NOSIGNAL);
@@ -79,7 +79,8 @@ static void reap(struct command_tree *tree)
 			tree->status = exit_status_from_wait(status);
 			tree->deadline_ns = clock_now_ns() + options->linger_ns;
 		}
-		options->handle_exit(options->context, pid, status);
+		if (options->handle_exit)
+			options->handle_exit(options->context, pid, status);
 	}
 	tree->has_children = pid == 0 || errno != ECHILD;
 }
@@ -118,4 +119,12 @@ bool command_tree_is_active(const struct command_tree *tree)
 {
 	return tree->has_children && !tree->is_linger_interrupted &&
 	       clock_now_ns() < tree->deadline_ns;
+}
+
+void command_tree_show_linger(const struct command_tree *tree, struct progress *progress)
+{
+	int64_t left_ns = tree->deadline_ns - clock_now_ns();
+
+	progress_show(progress, "waiting up to %.0f s for what the command left running",
+		      (double)left_ns / NS_PER_S);
 }

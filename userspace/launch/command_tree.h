@@ -15,6 +15,7 @@
 
 #include <stdint.h>
 
+#include "base/progress.h"
 #include "launch/child.h"
 
 /* What the launcher sends the agent for each signal that the launcher receives. */
@@ -24,10 +25,9 @@ struct signal_notice {
 };
 
 struct command_tree_options {
-	char **command; /* ends with NULL */
-	const struct user *user;
+	struct child_options child;
 	uint64_t linger_ns;
-	/* Is told of each child of the agent that has been reaped, the command included. */
+	/* Is told of each child that has been reaped, the command included. May be NULL. */
 	void (*handle_exit)(void *context, int pid, int wait_status);
 	void *context;
 };
@@ -62,6 +62,8 @@ void command_tree_wait(struct command_tree *tree, int other_fd);
 
 /* Whether the agent has to go on: it has children, and the linger is not over. */
 bool command_tree_is_active(const struct command_tree *tree);
+/* Shows how much of the linger is left. */
+void command_tree_show_linger(const struct command_tree *tree, struct progress *progress);
 
 static inline bool command_tree_has_command_ended(const struct command_tree *tree)
 {

@@ -1,12 +1,21 @@
-/* Undoing what sudo did to the environment, for a command that runs as an ordinary user. */
+/*
+ * The environment that the command would have had without sudo.
+ *
+ * It is the one that sudo was given, with the changes that were made on purpose on the way to
+ * profkeep: by `sudo NAME=value`, by `sudo env NAME=value`, or by a script in between.
+ */
 #pragma once
 
-#include "base/rights.h"
+#include "base/buffer.h"
+#include "launch/sudo_process.h"
 
 #define ENVIRONMENT_MAX_BYTES (8 << 20)
 
+/* Appends it to `out` as "NAME=value" strings, each with its NUL. 0 or a negative errno. */
+int environment_before_sudo(const struct sudo_process *sudo, struct buffer *out);
+
 /*
- * Sets HOME, USER and LOGNAME in this process to those of `user`, and adds the PATH that the user
- * had before sudo. Does nothing if the process already belongs to `user`. 0 or -ENOMEM.
+ * Adds such strings to this process's environment. They become part of it, so `variables` must
+ * never be freed. 0 or -ENOMEM.
  */
-int environment_restore_for(const struct user *user);
+int environment_add(const struct buffer *variables);

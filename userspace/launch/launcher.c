@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 
 #include "base/log.h"
-#include "launch/environment.h"
 #include "launch/exit_status.h"
 #include "launch/group_listener.h"
 #include "launch/streams.h"
@@ -68,11 +67,11 @@ static int outlive_agent(struct launcher *launcher, int agent_status,
 }
 
 /* Returns only in the launcher, with 0 or a negative errno. */
-static int start_agent(struct launcher *launcher, const struct launcher_options *options)
+static int start_agent(struct launcher *launcher, struct launcher_options *options)
 {
 	struct signal_state signals;
 	struct command_tree tree;
-	int r = environment_restore_for(options->tree.user);
+	int r = caller_find(&options->tree.child.caller, options->tree.child.user);
 
 	if (r < 0)
 		return r;
@@ -88,7 +87,7 @@ static int start_agent(struct launcher *launcher, const struct launcher_options 
 	exit(options->run_agent(&tree, options->tree.context));
 }
 
-int launcher_run(const struct launcher_options *options)
+int launcher_run(struct launcher_options *options)
 {
 	struct launcher launcher = {0};
 

@@ -23,6 +23,8 @@
  * If the agent dies, the command becomes the launcher's child and runs on.
  *
  * The work itself is in run.c for `profkeep run`, and in jit/profile.c for `profkeep perf`.
+ * Under sudo, caller.h gives the command back what sudo changed. `profkeep run --sudo` has the
+ * same four processes, but the third only stands in for an agent elsewhere (split_run.h).
  * `profkeep agent` has no command, so its agent needs none of the other processes (service.c).
  */
 #pragma once
@@ -39,4 +41,4 @@ struct launcher_options {
 };
 
 /* Makes the calling process the launcher, and forks the agent. Returns the exit status. */
-int launcher_run(const struct launcher_options *options);
+int launcher_run(struct launcher_options *options);

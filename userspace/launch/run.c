@@ -1,8 +1,10 @@
 #include "launch/run.h"
 
+#include <sys/stat.h>
+
+#include "agent/briefing.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "base/progress.h"
 #include "launch/exit_status.h"
 #include "launch/launcher.h"
 
@@ -26,23 +28,23 @@ static void handle_exit(void *context, int pid, int wait_status)
 		tree_end(processes, process, wait_status, clock_now_ns());
 }
 
-static int release_command(struct agent *agent, struct child *child)
+static int release_command(struct agent *agent, struct command_tree *tree)
 {
-	_cleanup_(buffer_deinit) struct buffer variables = {0};
-	bool bpf_copies_counters = agent->kernel.tracer.copies_counters;
+	const struct child_options *child = &tree->options->child;
+	struct briefing briefing;
+	int r = briefing_init(&briefing, agent);
 
-	if (!bpf_copies_counters) {
-		_cleanup_free_ char *program = child_find_file(agent->options->command[0]);
+	if (r < 0)
+		return r;
+	if (!briefing.bpf_copies_counters) {
+		_cleanup_free_ char *program =
+			child_find_file(child->command[0], caller_path(&child->caller));
 
 		if (program)
 			census_check_program(&agent->census, program);
 	}
-
-	int r = agent_environment(agent, &variables);
-
-	if (r < 0)
-		return r;
-	return child_release(child, &variables, bpf_copies_counters);
+	return child_release(&tree->child, &briefing, sizeof(briefing),
+			     briefing.bpf_copies_counters);
 }
 
 static int start(struct run_state *state, struct command_tree *tree, struct error *error)
@@ -51,21 +53,15 @@ static int start(struct run_state *state, struct command_tree *tree, struct erro
 
 	if (r < 0)
 		return r;
+	/* The output is the user's, and so are the files that the agent writes for the programs. */
+	umask(tree->options->child.caller.umask);
 	r = agent_init(&state->agent, state->options, tree->child.pid, error);
 	if (r < 0)
 		return r;
-	r = release_command(&state->agent, &tree->child);
+	r = release_command(&state->agent, tree);
 	if (r < 0)
 		return error_system(error, r, "cannot start %s", state->options->command[0]);
 	return 0;
-}
-
-static void show_linger(struct progress *progress, uint64_t deadline_ns)
-{
-	int64_t left_ns = deadline_ns - clock_now_ns();
-
-	progress_show(progress, "waiting up to %.0f s for what the command left running",
-		      (double)left_ns / NS_PER_S);
 }
 
 static void collect(struct agent *agent, struct command_tree *tree)
@@ -80,12 +76,20 @@ static void collect(struct agent *agent, struct command_tree *tree)
 		command_tree_update(tree);
 		if (was_lingering) {
 			if (!agent->options->quiet)
-				show_linger(&progress, tree->deadline_ns);
+				command_tree_show_linger(tree, &progress);
 		} else if (command_tree_has_command_ended(tree)) {
 			agent->output.facts.status = tree->status;
 			progress = progress_begin();
 		}
 	}
+}
+
+int run_exit_status(const struct agent_options *options, int command_status, bool has_succeeded)
+{
+	/* Without --strict, the command's failure takes precedence over profkeep's. */
+	if (!has_succeeded && (options->strict || command_status == 0))
+		return EXIT_OWN_FAILURE;
+	return command_status;
 }
 
 static int run_agent(struct command_tree *tree, void *context)
@@ -112,24 +116,22 @@ static int run_agent(struct command_tree *tree, void *context)
 	while (!command_tree_has_command_ended(tree) && tree->has_children)
 		command_tree_wait(tree, -1);
 	agent_deinit(agent);
-	/* Without --strict, the command's failure takes precedence over profkeep's. */
-	if (!has_succeeded && (state->options->strict || tree->status == 0))
-		return EXIT_OWN_FAILURE;
-	return tree->status;
+	return run_exit_status(state->options, tree->status, has_succeeded);
 }
 
-int run_command(const struct agent_options *options)
+int run_command(struct agent_options *options)
 {
 	static struct run_state state; /* too large for the stack */
-	const struct launcher_options launch = {
-		.tree.command = options->command,
-		.tree.user = &options->user,
+	struct launcher_options launch = {
+		.tree.child.command = options->command,
+		.tree.child.user = &options->user,
+		.tree.child.list_variables = briefing_list_variables,
 		.tree.linger_ns = options->linger_ns,
 		.tree.handle_exit = handle_exit,
 		.tree.context = &state,
 		.run_agent = run_agent,
 		.output = options->directory,
-		.output_state_without_agent = "is incomplete, and has what it wrote last",
+		.output_state_without_agent = RUN_STATE_WITHOUT_AGENT,
 	};
 
 	state.options = options;

@@ -198,10 +198,11 @@ static void handle_escape(void *context, int pid, const char *process_name)
 		     "checked for counters that did not reach the agent");
 }
 
-void census_init(struct census *census, const struct regions *regions, int pid)
+void census_init(struct census *census, const struct regions *regions, int pid, int reaper_pid)
 {
 	census->collection = regions->collection;
 	census->regions = regions;
+	census->reaper_pid = reaper_pid;
 	census->loads.handle_load = handle_load;
 	census->loads.handle_escape = handle_escape;
 	census->loads.context = census;
@@ -291,7 +292,7 @@ void census_look(struct census *census)
 	_cleanup_free_ struct proc_stat *list = NULL;
 	size_t count = 0;
 
-	if (!census->has_gaps || proc_descendants(getpid(), &list, &count) < 0)
+	if (!census->has_gaps || proc_descendants(census->reaper_pid, &list, &count) < 0)
 		return;
 	/* Look at a limited number each time, in turn, so that the agent is never busy for long. */
 	for (size_t i = 0; i < MIN(count, MAX_PROCESSES_PER_LOOK); i++)

@@ -19,6 +19,7 @@
 struct census {
 	struct collection *collection; /* NULL when there is no census */
 	const struct regions *regions;
+	int reaper_pid; /* the ancestor of the whole tree */
 	struct loads loads;
 	bool has_gaps; /* the perf event is missing, or has missed something */
 	struct expected_message *expected;
@@ -29,7 +30,7 @@ struct census {
  * Starts the census on the command, whose process `pid` has yet to exec. If the perf event cannot
  * be opened, this adds a note and sets `has_gaps`.
  */
-void census_init(struct census *census, const struct regions *regions, int pid);
+void census_init(struct census *census, const struct regions *regions, int pid, int reaper_pid);
 void census_deinit(struct census *census);
 
 /* Handles the loads that the perf event has reported so far. Returns whether it had any records. */
