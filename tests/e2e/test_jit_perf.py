@@ -173,7 +173,8 @@ class TestOtherJits:
         need_x86()
         compile_leaves("older", "newer")
         shutil.copy(program, "jit")
-        run(*sudo.shell(f"HOME=$PWD sudo profkeep perf -F 1999 -- ./jit {words}; true"))
+        run(*sudo.shell(f"HOME=$PWD sudo profkeep perf --user $(id -u) -F 1999 "
+                        f"-- ./jit {words}; true"))
         assert_in_turn(generated_samples(), "older", "newer")
 
     @pytest.mark.parametrize("agent", ["running", "stopped"])

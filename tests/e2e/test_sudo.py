@@ -101,8 +101,9 @@ def test_perf(sudo):
     need("perf")
     Path("venv/perf").write_text("#!/bin/sh\nexit 1\n")
     Path("venv/perf").chmod(0o755)
-    script = "PROFKEEP_JIT=map sudo profkeep perf -e task-clock -- state after"
+    script = "PROFKEEP_JIT=map sudo profkeep perf --user $(id -u) -e task-clock -- state after"
     assert differences(sudo, script) == ({"PROFKEEP_JIT=dump,map"}, set())
+    assert run(*sudo.shell("sudo profkeep perf -e task-clock -- id -u; true")).stdout == "0\n"
 
 
 def test_the_agent_ignores_the_users_variables(sudo):

@@ -118,7 +118,9 @@ static int run(int argc, char **argv)
 	options.command = word;
 	if (!options.command[0])
 		return command_misuse(&command_perf, "no command after --");
-	if (user_find(user_name, &options.user, &error) < 0)
+	/* As under `sudo perf record`, the command keeps root unless it is given a user. */
+	options.user = (struct user){.uid = getuid(), .gid = getgid()};
+	if (user_name && user_find(user_name, &options.user, &error) < 0)
 		return command_misuse(&command_perf, "%s", error.text);
 	return profile_run(&options);
 }
@@ -135,7 +137,7 @@ static const char help[] =
 	"Options:\n"
 	"  -o, --output FILE   the recording (default: perf.data)\n"
 	"      --linger SECS   how long to go on for processes that outlive COMMAND (default: 5)\n"
-	"      --user USER     who runs COMMAND (default: whoever ran sudo)\n"
+	"      --user USER     who runs COMMAND (default: whoever runs profkeep)\n"
 	"  -h, --help          show this text\n"
 	"\n"
 	"Any other option goes to `perf record`.\n"
