@@ -84,6 +84,7 @@ static __always_inline __u32 put_stock_state(__u32 scratch_id, struct snapshot_r
 		    record->dump.position != space->dump.position)
 			record->dump.flags |= DUMP_WRITE_FAILED;
 	}
+#pragma unroll
 	for (int i = 0; i < MERGE_PLACES; i++)
 		if (space->merge.thread && is_profile_at(MERGE_PLACE(&space->merge, i)))
 			flags |= SNAPSHOT_IN_MERGE;

@@ -12,6 +12,7 @@ static long match_variable(__u32 index, struct hook_scratch **context)
 	struct hook_scratch *scratch = *context;
 	const char *wanted = (const char *)variable_names[index & (MAX_WATCHED_VARIABLES - 1)].text;
 
+#pragma unroll
 	for (int i = 0; i < MAX_VARIABLE_NAME_BYTES; i++) {
 		char byte = ((const volatile char *)wanted)[i];
 

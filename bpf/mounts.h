@@ -115,6 +115,7 @@ static __always_inline enum exec_mounts report_mounts(__u32 scratch_id, struct t
 	}
 	if (is_exec && !has_changed_mounts(task))
 		return MOUNTS_UNCHANGED;
+#pragma unroll
 	for (int i = 0; i < MOUNT_WALK_ATTEMPTS && mounts == MOUNTS_NOT_KNOWN; i++)
 		mounts = send_mounts(scratch_id);
 	return mounts;

@@ -55,6 +55,7 @@ __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 {
 	__u64 index_bits = PAGE_SHIFT - 3;
 
+#pragma unroll
 	for (int level = MAX_LEVELS - 1; level >= 0; level--) {
 		__u64 shift = (PAGE_SHIFT + index_bits * level) & 63;
 		__u64 index = address >> shift & ((1ULL << index_bits) - 1);
@@ -112,6 +113,7 @@ static long try_direct_map(__u32 index, const struct landmarks *landmarks)
 		     index / LEVEL_CHOICES * DIRECT_MAP_ALIGNMENT;
 	__u64 levels = FEWEST_LEVELS + index % LEVEL_CHOICES;
 
+#pragma unroll
 	for (int i = 0; i < 2; i++) {
 		__u64 page = translate(landmarks->table, landmarks->addresses[i], base, levels);
 		__u64 value = 0;

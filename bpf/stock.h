@@ -107,6 +107,7 @@ static __always_inline struct pieces pieces_of(struct task_struct *task, enum ca
 
 	if (call == CALL_WRITE)
 		return (struct pieces){{arguments[1]}, {arguments[2]}};
+#pragma unroll
 	for (int i = 0; i < 4; i++)
 		if (i < 2 || arguments[2] > 1)
 			bpf_probe_read_user(&words[i], is_32_bit(task) ? 4 : 8,
@@ -153,6 +154,7 @@ static __always_inline void follow_dump_write(struct hook_scratch *scratch, stru
 	/* Without the magic number the file is the program's own, and none of it is sent. */
 	if (!(dump->flags & DUMP_IS_DISPUTED) || !is_dump_magic(dump->header[0]))
 		return;
+#pragma unroll
 	for (int i = 0; i < 2; i++) {
 		scratch->written_next = pieces->addresses[i];
 		scratch->written_end = scratch->written_next + pieces->sizes[i];

@@ -42,9 +42,9 @@ class Machine(NamedTuple):
 
     def download(self, path):
         # From 6.19 on, the image and the modules are in separate packages.
-        is_split = tuple(map(int, self.series.split("."))) >= (6, 19)
+        kind = "binary" if tuple(map(int, self.series.split("."))) >= (6, 19) else "image"
         ending = "arm64-16k" if self.flavour == "16k" else f"{self.flavour}-{self.architecture}"
-        pattern = rf"^linux-{'binary' if is_split else 'image'}-{self.series}\.[0-9.+deb-]+{ending}$"
+        pattern = rf"^linux-{kind}-{self.series}\.[0-9.+deb-]+{ending}$"
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             run(ROOT / "tests/debian/unpack", "--alone", self.suite, self.architecture, folder,
                 pattern)

@@ -100,7 +100,7 @@ class Scripts:
             {self.cases_program("unlinked", "plain")}"""
 
     def attach(self, route):
-        return TALK.format(start=self.waiter(route)) + f"""count 100
+        return TALK.format(start=self.waiter(route)) + """count 100
             profkeep agent --background -o out --pid $waiter
             count 10
             profkeep snapshot out
