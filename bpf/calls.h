@@ -2,6 +2,7 @@
 /* The system calls that are followed as they begin, and the snapshots that they ask for. */
 #pragma once
 
+#include "salvage.h"
 #include "snapshot.h"
 #include "stock.h"
 
@@ -33,6 +34,7 @@ static __always_inline enum moment follow_call(struct hook_scratch *scratch,
 					       enum call call)
 {
 	struct pieces pieces;
+	enum moment moment;
 	__u64 arguments[5];
 
 	read_arguments(task, arguments);
@@ -48,8 +50,11 @@ static __always_inline enum moment follow_call(struct hook_scratch *scratch,
 	case CALL_WRITEV:
 	case CALL_WRITE:
 		pieces = pieces_of(task, call, arguments);
-		return follow_write(scratch, task, space, arguments[0], &pieces);
+		moment = follow_write(scratch, task, space, arguments[0], &pieces);
+		salvage_write(scratch, task, space, arguments[0], &pieces, moment == MOMENT_WRITE);
+		return moment;
 	case CALL_CLOSE:
+		salvage_close(scratch, task, space, arguments[0]);
 		return follow_close(scratch, task, space, arguments[0]);
 	case CALL_EXEC:
 		return MOMENT_EXEC_CALL;

@@ -58,7 +58,7 @@ static __always_inline bool is_not_instrumented(const struct file_key *file)
 {
 	const struct file_layout *layout = bpf_map_lookup_elem(&layouts, file);
 
-	return layout && !layout->range_count;
+	return layout && !layout->range_count && !layout->is_refused;
 }
 
 /* The `struct file` behind one of the current task's descriptors, or 0. */

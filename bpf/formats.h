@@ -77,3 +77,15 @@ static __always_inline __u64 profile_writer(const volatile struct merge_format *
 		bpf_probe_read_user(&address, sizeof(address), (void *)(header + offset));
 	return address;
 }
+
+/* Whether a profile begins here whose version or mode profkeep does not collect. */
+static __always_inline bool is_foreign_profile_at(__u64 header)
+{
+	const volatile struct merge_format *format = profile_format_at(header);
+	__u64 word = 0;
+
+	if (!format)
+		return false;
+	bpf_probe_read_user(&word, sizeof(word), (void *)(header + format->version_offset));
+	return word & format->foreign_bits || !writer_offset(format, header);
+}

@@ -65,9 +65,10 @@ struct chunk_range {
 	__u8 padding[2];
 };
 
-/* Where a file's counters are, as the agent has read it. With no ranges, it is not instrumented. */
+/* Where a file's counters are, as the agent has read it. */
 struct file_layout {
-	__u32 range_count;
+	__u16 range_count;
+	__u16 is_refused; /* it has a module that the agent cannot collect; see salvage.h */
 	/* Each of these has a bit for each of the file's modules. */
 	__u8 dumping_modules;	/* its stock runtime dumps, part by part; the others merge */
 	__u8 indexed_modules;	/* the map `parts` has all of its parts */
@@ -181,6 +182,7 @@ struct dump_format {
 struct merge_format {
 	__u64 magic;
 	__u64 variable_bits;
+	__u64 foreign_bits;
 	__u32 version_offset;
 	__u32 oldest_version;
 	__u8 address_offsets[MAX_FORMAT_VERSIONS];
@@ -214,6 +216,9 @@ struct space {
 	__u64 has_made_call; /* one that is followed, and so is not libc's own part of fork() */
 	__u64 signals;	     /* how many handlers its threads have entered */
 	__u64 profile_file;  /* the open file that was last seen to hold an LLVM profile */
+	/* The open /dev/null to which a foreign profile is going, or 0; and that profile's size. */
+	__u64 salvaged_file;
+	__u64 salvaged_bytes;
 	struct dump dump;
 	struct merge merge;
 };

@@ -17,6 +17,7 @@ enum record_type {
 	RECORD_MOUNT,
 	RECORD_NEWCOMER,
 	RECORD_SIGNAL,
+	RECORD_SALVAGE,
 };
 
 struct record_head {
@@ -115,6 +116,24 @@ struct written_record {
 	__u32 size;
 	__u64 space;
 	__u8 bytes[];
+};
+
+/* The steps of one profile that a stock runtime writes to /dev/null; see salvage.h. */
+enum salvage_event {
+	SALVAGE_BEGIN,
+	SALVAGE_MAPPING,   /* `bytes` is the struct mapping of a file that may have written it */
+	SALVAGE_BYTES,	   /* `bytes` are its next `size` bytes */
+	SALVAGE_UNTOUCHED, /* its next `size` bytes are what the loader has put at `address` */
+	SALVAGE_END,	   /* `size` bytes were written in all */
+};
+
+struct salvage_record {
+	__u32 type;
+	__u32 event;
+	__u64 space;
+	__u64 address;
+	__u64 size;
+	__u64 bytes[];
 };
 
 /*

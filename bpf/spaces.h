@@ -125,7 +125,7 @@ static long inherit_mapping(__u32 slot, struct hook_scratch **context)
 
 	const struct file_layout *layout = bpf_map_lookup_elem(&layouts, &mapping->file);
 
-	if (layout && !layout->range_count)
+	if (layout && !layout->range_count && !layout->is_refused)
 		return 0;
 	scratch->current.mapping = *mapping;
 	if (!layout || layout->forking_modules)

@@ -133,6 +133,7 @@ struct inode {
 	struct super_block *i_sb;
 	unsigned short i_mode;
 	unsigned long i_ino;
+	__u32 i_rdev;
 	long long i_size;
 	__u32 i_generation;
 	__s64 i_mtime_sec;

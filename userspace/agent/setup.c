@@ -250,6 +250,8 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 				    options->user.uid);
 	r = output_init(&agent->output, &agent->collection, options->directory, options->append,
 			error);
+	agent->kernel.salvage.destination =
+		(struct salvage_destination){agent->output.dir_fd, facts->run, facts->stock_files};
 	if (r == 0 && !command_pid)
 		r = adopt_running(agent, error);
 	if (r < 0)

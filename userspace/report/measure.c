@@ -206,9 +206,10 @@ static void list_what_was_left_out(const struct measurement *measurement)
 		log_message("there are %zu more such warnings",
 			    measurement->warnings - MAX_WARNINGS);
 	if (unclaimed)
-		log_message("left out %zu of the stock-* files; name the builds that wrote them "
-			    "with --object",
-			    unclaimed);
+		log_message(
+			"left out %zu of the stock-* files; name the builds that wrote them "
+			"with --object, or read those of unsupported builds with their own tools",
+			unclaimed);
 	if (measurement->build_checks)
 		log_message("left out %zu programs with which a build system tried the compiler",
 			    measurement->build_checks);

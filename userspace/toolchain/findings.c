@@ -22,8 +22,10 @@ const struct cause cause_counted_nothing = {
 const struct cause cause_unsupported_module = {
 	.id = "unsupported-module",
 	.is_loss = true,
-	.fix = "build it with a supported compiler and options, or keep what its own runtime "
-	       "writes (for LLVM, by setting LLVM_PROFILE_FILE)",
+	.fix = "build it with a supported compiler and options. What its own runtime wrote at "
+	       "clean "
+	       "exits is in the stock-* files of the output directory, or where your own "
+	       "LLVM_PROFILE_FILE says; for --coverage, it is in the build tree",
 };
 
 void findings_deinit(struct findings *findings)

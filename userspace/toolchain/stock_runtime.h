@@ -29,10 +29,12 @@ struct stock_dump {
 };
 
 struct stock_merge {
+	const char *suffix;	 /* of the names of its files */
 	uint64_t magic;		 /* a file's first word */
 	uint64_t variable_bits;	 /* of `magic`, which can have either value */
 	uint32_t least_bytes;	 /* the size of the shortest header */
-	uint32_t version_offset; /* of a 32-bit number in the header */
+	uint32_t version_offset; /* of a word in the header, whose low half is the version */
+	uint64_t foreign_bits;	 /* of that word: they mark modes that profkeep refuses */
 	/*
 	 * The header holds a run-time address inside the module that wrote it. These are its
 	 * offsets in `oldest_version` and in each version after that, or 0 for an unknown version.

@@ -19,6 +19,7 @@ static struct merge_format describe_merge(const struct stock_merge *merge)
 	struct merge_format format = {
 		.magic = merge->magic,
 		.variable_bits = merge->variable_bits,
+		.foreign_bits = merge->foreign_bits,
 		.version_offset = merge->version_offset,
 		.oldest_version = merge->oldest_version,
 	};
@@ -46,13 +47,13 @@ struct stock_formats formats_describe(void)
 	return formats;
 }
 
-bool formats_is_merge_magic(uint64_t word)
+const struct stock_merge *formats_find_merge(uint64_t word)
 {
 	for (size_t i = 0; toolchains[i]; i++) {
 		const struct stock_merge *merge = toolchains[i]->stock_runtime->merge;
 
 		if (merge && MAGIC_MATCHES(merge, word))
-			return true;
+			return merge;
 	}
-	return false;
+	return NULL;
 }

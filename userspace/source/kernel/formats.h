@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 #include "bpf/records.h"
+#include "toolchain/stock_runtime.h"
 
 struct stock_formats formats_describe(void);
-/* Whether a file that begins with this word is a profile that some stock runtime merges. */
-bool formats_is_merge_magic(uint64_t word);
+/* The format of the profiles that begin with this word, if a stock runtime merges such; or NULL. */
+const struct stock_merge *formats_find_merge(uint64_t word);

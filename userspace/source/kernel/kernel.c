@@ -25,6 +25,8 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 	spaces_init(&kernel->spaces, collection);
 	kernel->assembly =
 		(struct assembly){.known_files = &kernel->known_files, .spaces = &kernel->spaces};
+	kernel->salvage =
+		(struct salvage){.collection = collection, .refused = &kernel->known_files.refused};
 
 	int r = tracer_init(&kernel->tracer, options, error);
 
@@ -43,6 +45,7 @@ void kernel_deinit(struct kernel *kernel)
 		ring_destroy(TAKE_PTR(kernel->ring));
 	tracer_deinit(&kernel->tracer);
 	assembly_deinit(&kernel->assembly);
+	salvage_deinit(&kernel->salvage);
 	spaces_deinit(&kernel->spaces);
 	known_files_deinit(&kernel->known_files);
 	*kernel = (struct kernel){0};
@@ -72,6 +75,13 @@ static void handle_exit(struct tree *tree, const struct exit_record *record)
 	process->peak_bytes = record->peak_pages * getpagesize();
 	process->out_of_memory = record->out_of_memory;
 	tree_end(tree, process, record->status, record->head.time_ns);
+}
+
+static void handle_snapshot(struct kernel *kernel, const struct snapshot_record *record)
+{
+	if (record->moment <= MOMENT_EXEC)
+		salvage_end_space(&kernel->salvage, record->space);
+	assembly_finish(&kernel->assembly, record);
 }
 
 static void handle_record(void *context, const void *record, size_t size _unused_)
@@ -106,7 +116,9 @@ static void handle_record(void *context, const void *record, size_t size _unused
 	case RECORD_CHUNK:
 		return assembly_add_chunk(&kernel->assembly, record);
 	case RECORD_SNAPSHOT:
-		return assembly_finish(&kernel->assembly, record);
+		return handle_snapshot(kernel, record);
+	case RECORD_SALVAGE:
+		return salvage_handle(&kernel->salvage, record);
 	}
 }
 

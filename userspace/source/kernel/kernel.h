@@ -17,6 +17,7 @@
 
 #include "source/kernel/assembly.h"
 #include "source/kernel/ring.h"
+#include "source/kernel/salvage.h"
 
 struct kernel {
 	struct collection *collection;
@@ -26,6 +27,7 @@ struct kernel {
 	struct known_files known_files;
 	struct spaces spaces;
 	struct assembly assembly;
+	struct salvage salvage;
 };
 
 /* Loads and attaches the BPF programs. After a failure `ring` stays NULL. */

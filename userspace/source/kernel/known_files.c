@@ -16,6 +16,7 @@ static void known_file_destroy(struct known_file *file)
 void known_files_deinit(struct known_files *known_files)
 {
 	HASH_DESTROY(known_files->files, known_file_destroy);
+	refused_files_deinit(&known_files->refused);
 }
 
 const struct known_file *known_files_find(const struct known_files *known_files,
@@ -212,7 +213,7 @@ const struct known_file *known_files_add(struct known_files *known_files,
 					 const struct file_key *key, const struct binary *binary)
 {
 	const struct known_file *known = known_files_find(known_files, key);
-	struct file_layout layout = {0};
+	struct file_layout layout = {.is_refused = refused_files_wants(binary)};
 
 	if (known)
 		return known;
@@ -258,8 +259,10 @@ void known_files_answer(struct known_files *known_files, const struct file_recor
 	struct findings *findings = collection_blame(collection, process);
 
 	if (fd >= 0) {
-		known_files_add(known_files, &record->file,
-				catalog_read_path(&collection->catalog, fd));
+		const struct binary *binary = catalog_read_path(&collection->catalog, fd);
+
+		refused_files_add(&known_files->refused, &record->file, binary, fd);
+		known_files_add(known_files, &record->file, binary);
 		return;
 	}
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "source/kernel/capture.h"
+#include "source/kernel/refused_files.h"
 #include "source/kernel/tracer.h"
 
 struct known_file {
@@ -19,6 +20,7 @@ struct known_files {
 	struct tracer *tracer;
 	struct collection *collection;
 	struct known_file *files; /* only those with counters */
+	struct refused_files refused;
 };
 
 void known_files_deinit(struct known_files *known_files);

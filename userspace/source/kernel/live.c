@@ -53,7 +53,7 @@ static bool is_in_merge(int memory_fd, const struct merge *merge)
 		uint64_t magic;
 
 		if (file_read_at(memory_fd, &magic, sizeof(magic), MERGE_PLACE(merge, i)) == 0 &&
-		    formats_is_merge_magic(magic))
+		    formats_find_merge(magic))
 			return true;
 	}
 	return false;

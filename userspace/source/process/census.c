@@ -143,6 +143,10 @@ static void report_unlinked(struct census *census, const struct binary *binary, 
 	if (process)
 		process->unlinked_module = binary->path;
 	findings_blame(&collection->findings, pid, process_name);
+	/* Neither BPF nor the runtime would help with such a file. */
+	if (binary->is_unusable)
+		findings_add(&collection->findings, &cause_unsupported_module, binary->path,
+			     "its instrumentation has a version or a mode that is not supported");
 	findings_add(&collection->findings, &cause_unlinked, binary->path,
 		     "it is instrumented but not linked with the runtime, so only what it writes "
 		     "itself at a clean exit is kept");

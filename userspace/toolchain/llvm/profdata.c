@@ -13,7 +13,7 @@
 /* The files that one run of llvm-profdata merges: those of one raw version and one kind. */
 struct merge_step {
 	const struct profile_file *files; /* all of the files */
-	const uint64_t *version_words;	  /* of each file; 0 for an empty one */
+	const uint64_t *version_words;	  /* of each file; 0 for one that is left out */
 	size_t count;
 	uint32_t raw_version;
 	bool is_ir;
@@ -31,9 +31,13 @@ static int read_version_word(const char *path, uint64_t *word, struct error *err
 	}
 	if (r < 0)
 		return error_system(error, r, "cannot read %s", path);
-	if (LLVM_VERSION(*word) < LLVM_OLDEST_VERSION || LLVM_VERSION(*word) > LLVM_NEWEST_VERSION)
-		return error_set(error, -ENOTSUP, "%s has the unknown raw profile version %u", path,
-				 LLVM_VERSION(*word));
+	if (LLVM_VERSION(*word) < LLVM_OLDEST_VERSION ||
+	    LLVM_VERSION(*word) > LLVM_NEWEST_VERSION) {
+		log_message(
+			"the merged profile lacks %s, which has the unknown raw profile version %u",
+			path, LLVM_VERSION(*word));
+		*word = 0;
+	}
 	return 0;
 }
 

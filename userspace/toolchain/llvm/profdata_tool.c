@@ -21,7 +21,7 @@ static const struct releases READERS[LLVM_NEWEST_VERSION + 1] = {
 	[8] = {14, 17},
 	[9] = {18, 18},
 	[10] = {19, 22},
-	[11] = {23, 23},
+	[11] = {23, 24},
 };
 
 /* From a line such as "Debian LLVM version 19.1.7". 0 when the program does not say. */

@@ -12,6 +12,11 @@
 #include "toolchain/llvm/lookup.h"
 #include "toolchain/llvm/mending.h"
 #include "toolchain/llvm/names.h"
+#include "toolchain/llvm/sources.h"
+
+static const struct cause unknown_mapping = CAUSE_VARIANT(
+	cause_unsupported_module, true,
+	"read that file with the llvm-profdata and llvm-cov of the module's compiler");
 
 static uint64_t padding(uint64_t size)
 {
@@ -149,10 +154,15 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 	_cleanup_(buffer_deinit) struct buffer bytes = {0};
 	_cleanup_free_ char *name = file_name(base->module);
 	_cleanup_free_ bool *mended = malloc(tally->module->function_count);
+	struct error why;
 
 	if (!name || !mended)
 		return error_no_memory(error);
 	llvm_tally_check_silence(tally, destination->findings);
+	if (llvm_sources_check_versions(tally->module, &why) < 0)
+		findings_add(destination->findings, &unknown_mapping, base->module->path,
+			     "%s; its counts are kept in %s, but cannot be mended or reported",
+			     why.text, name);
 	memcpy(mended, tally->mended, tally->module->function_count);
 	if (encode(tally, mended, destination->findings, &bytes) < 0)
 		return error_no_memory(error);

@@ -20,6 +20,9 @@
 #define LLVM_FLAG_SINGLE_BYTE (1ULL << 60)
 #define LLVM_FLAG_ENTRY_ONLY (1ULL << 61)
 #define LLVM_FLAG_TEMPORAL (1ULL << 63)
+#define LLVM_SUPPORTED_FLAGS                                                                       \
+	(LLVM_FLAG_LOOP_ENTRIES | LLVM_FLAG_IR | LLVM_FLAG_CONTEXT | LLVM_FLAG_ENTRY_FIRST |       \
+	 LLVM_FLAG_SINGLE_BYTE | LLVM_FLAG_ENTRY_ONLY)
 
 enum llvm_value_kind {
 	LLVM_VALUE_CALL_TARGET,

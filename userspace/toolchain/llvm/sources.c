@@ -86,6 +86,30 @@ static struct cursor next_list(struct cursor *covmap, struct covmap_header *head
 	return list;
 }
 
+static int check_version(const struct covmap_header *header, const char *path, struct error *error)
+{
+	if (header->version >= OLDEST_VERSION && header->version <= LLVM_NEWEST_COVMAP_VERSION)
+		return 0;
+	return error_set(
+		error, -ENOTSUP,
+		"%s has a coverage mapping of version %llu; versions %d to %d are supported", path,
+		header->version + 1ULL, OLDEST_VERSION + 1, LLVM_NEWEST_COVMAP_VERSION + 1);
+}
+
+int llvm_sources_check_versions(const struct llvm_module *module, struct error *error)
+{
+	struct cursor covmap =
+		cursor_make("__llvm_covmap", module->covmap.data, module->covmap.size);
+	struct covmap_header header;
+
+	while (cursor_left(&covmap)) {
+		next_list(&covmap, &header);
+		if (!covmap.failed && check_version(&header, module->base.path, error) < 0)
+			return -ENOTSUP;
+	}
+	return 0;
+}
+
 static int read_units(struct llvm_sources *sources, struct cursor covmap, const char *path,
 		      struct error *error)
 {
@@ -104,13 +128,8 @@ static int read_units(struct llvm_sources *sources, struct cursor covmap, const 
 		if (covmap.failed)
 			return error_set(error, -EBADMSG,
 					 "the lists of sources in %s are cut short", path);
-		if (header.version < OLDEST_VERSION || header.version > LLVM_NEWEST_COVMAP_VERSION)
-			return error_set(
-				error, -ENOTSUP,
-				"%s has a coverage mapping of version %llu; versions %d to "
-				"%d are supported",
-				path, header.version + 1ULL, OLDEST_VERSION + 1,
-				LLVM_NEWEST_COVMAP_VERSION + 1);
+		if (check_version(&header, path, error) < 0)
+			return -ENOTSUP;
 
 		struct llvm_search search = {
 			.key = llvm_names_hash(list.data + list.offset, cursor_left(&list))};

@@ -42,6 +42,9 @@ struct source_name llvm_sources_name(const struct llvm_sources *sources, size_t 
  */
 int llvm_sources_identity(struct llvm_sources *sources, size_t source, uint64_t *identity);
 
+/* -ENOTSUP, with the cause, if the mapping of any unit has an unknown version. */
+int llvm_sources_check_versions(const struct llvm_module *module, struct error *error);
+
 /* See list_sources in struct toolchain_reporting. */
 int llvm_sources_list(struct module *base,
 		      int (*visit)(void *context, const struct source_name *name), void *context,

@@ -80,11 +80,13 @@ static void gather(int dir_fd, unsigned run, void (*found)(void *context, const 
 }
 
 static const struct stock_merge raw_profile = {
+	.suffix = ".profraw",
 	/* "\xfflprofr\x81", with 'R' for the last 'r' in a 32-bit program. */
 	.magic = 0xff6c70726f667281ULL,
 	.variable_bits = ('r' ^ 'R') << 8,
 	.least_bytes = 88,
 	.version_offset = 8,
+	.foreign_bits = ~(LLVM_SUPPORTED_FLAGS | UINT32_MAX),
 	.oldest_version = LLVM_OLDEST_VERSION,
 	/* NamesDelta, the address of the functions' names. */
 	.address_offsets = {9 * 8, 12 * 8, 12 * 8, 15 * 8},

@@ -6,10 +6,7 @@
 
 #include "base/cursor.h"
 
-#define SUPPORTED_FLAGS                                                                            \
-	(LLVM_FLAG_LOOP_ENTRIES | LLVM_FLAG_IR | LLVM_FLAG_CONTEXT | LLVM_FLAG_ENTRY_FIRST |       \
-	 LLVM_FLAG_SINGLE_BYTE | LLVM_FLAG_ENTRY_ONLY)
-#define KNOWN_FLAGS (SUPPORTED_FLAGS | LLVM_FLAG_CORRELATE | LLVM_FLAG_TEMPORAL)
+#define KNOWN_FLAGS (LLVM_SUPPORTED_FLAGS | LLVM_FLAG_CORRELATE | LLVM_FLAG_TEMPORAL)
 #define CHUNK_BYTES 65536
 #define GETTER_REACH 128 /* from __llvm_profile_get_magic to __llvm_profile_get_version */
 
@@ -160,7 +157,9 @@ static const struct {
 	unsigned oldest_clang, newest_clang;
 	unsigned oldest_rustc, newest_rustc; /* N for 1.N */
 } WRITERS[] = {
-	{9, 18, 18, 78, 81}, {10, 19, 22, 82, 95}, {11, 23, 23, 1, 0}, /* and no rustc */
+	{9, 18, 18, 78, 81},
+	{10, 19, 22, 82, 99},
+	{11, 23, 23, 96, 99}, /* a rustc can be built on any of several LLVMs */
 };
 
 /*
@@ -307,9 +306,9 @@ int llvm_version_check(const struct elf_file *file, uint64_t word, struct error 
 		return error_set(error, -ENOTSUP,
 				 "%s has the uniform counters of GPU code, which are not supported",
 				 file->path);
-	if ((word & ~SUPPORTED_FLAGS) != version)
+	if ((word & ~LLVM_SUPPORTED_FLAGS) != version)
 		return error_set(error, -ENOTSUP,
 				 "%s has an unknown kind of instrumentation (flags %#" PRIx64 ")",
-				 file->path, (uint64_t)(word & ~SUPPORTED_FLAGS) - version);
+				 file->path, (uint64_t)(word & ~LLVM_SUPPORTED_FLAGS) - version);
 	return 0;
 }
