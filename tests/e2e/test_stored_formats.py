@@ -44,3 +44,11 @@ def test_stored_line_tables_give_totals_and_labels(work):
         assert [calls_of_hit("--label", label) for label in ("one", "two", "three")] == [10, 20, 30]
         assert run(PROFKEEP, "who", "out", "sample.c:10").stdout.split() == ["one", "three", "two"]
         run(PROFKEEP, "run", "--no-bpf", "--append", "-o", "out", "true")
+
+
+def test_raw_versions_9_and_11_open_without_their_compilers(work):
+    """clang 18 built the program that ran under the label one, and clang 23 the other."""
+    shutil.copytree(ROOT / "tests/fixtures/raw-9-and-11", "out")
+    assert sorted(module["raw_version"] for module in Output("out").run["modules"]) == [9, 11]
+    for options, calls in ([], 30), (["--label", "one"], 10), (["--label", "two"], 20):
+        assert f"FNDA:{calls},hit" in run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout
