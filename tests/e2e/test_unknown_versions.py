@@ -15,6 +15,7 @@ from support.runs import LINKED, ORDINARY, UNLINKED, Route, merged_text, name_of
 from support.tools import PROFKEEP, need, run
 
 FUTURE = 99
+MAGIC_END = b"forpl\xff"  # the version follows it
 UNLINKED_WITHOUT_BPF = Route("unlinked-without-bpf", False, False)
 by_route = pytest.mark.parametrize(
     "route", [LINKED, UNLINKED, ORDINARY, UNLINKED_WITHOUT_BPF], ids=name_of)
@@ -68,7 +69,7 @@ def as_text(*files):
     future, true = (struct.pack("<I", version) for version in (FUTURE, raw_version(NEW_LLVM)))
     copies = [Path(f"true{index}.profraw") for index in range(len(files))]
     for file, copy in zip(files, copies):
-        copy.write_bytes(Path(file).read_bytes().replace(b"forpl\xff" + future, b"forpl\xff" + true))
+        copy.write_bytes(Path(file).read_bytes().replace(MAGIC_END + future, MAGIC_END + true))
     return merged_text(copies, NEW_LLVM)
 
 

@@ -16,8 +16,9 @@ static const struct cause stock_file_kept = {
 static const struct cause stock_file_lost = {
 	.id = "stock-file-lost",
 	.is_loss = true,
-	.fix = "have the module's runtime write files of its own (for LLVM, by setting "
-	       "LLVM_PROFILE_FILE to a path with %m)",
+	.fix = "set the variable that names the module's profile to a path with %m, so that its "
+	       "own "
+	       "runtime writes and merges the files",
 };
 
 /* The profile that one address space is writing. */
@@ -131,7 +132,8 @@ static size_t find_kind(const struct salvage *salvage, struct salvage_kind kind)
 {
 	size_t index = 0;
 
-	while (index < salvage->kind_count && memcmp(&salvage->kinds[index], &kind, sizeof(kind)))
+	while (index < salvage->kind_count &&
+	       memcmp(&salvage->kinds[index], &kind, sizeof(kind)) != 0)
 		index++;
 	return index;
 }
