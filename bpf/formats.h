@@ -58,7 +58,7 @@ static __always_inline __u32 writer_offset(const volatile struct merge_format *f
 {
 	__u32 version = 0;
 
-	bpf_probe_read_user(&version, sizeof(version), (void *)(header + format->version_offset));
+	read_user(&version, sizeof(version), header + format->version_offset);
 
 	__u64 index = version - format->oldest_version;
 
@@ -74,7 +74,7 @@ static __always_inline __u64 profile_writer(const volatile struct merge_format *
 	__u64 address = 0;
 
 	if (offset)
-		bpf_probe_read_user(&address, sizeof(address), (void *)(header + offset));
+		read_user(&address, sizeof(address), header + offset);
 	return address;
 }
 
@@ -86,6 +86,6 @@ static __always_inline bool is_foreign_profile_at(__u64 header)
 
 	if (!format)
 		return false;
-	bpf_probe_read_user(&word, sizeof(word), (void *)(header + format->version_offset));
+	read_user(&word, sizeof(word), header + format->version_offset);
 	return word & format->foreign_bits || !writer_offset(format, header);
 }

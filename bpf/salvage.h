@@ -81,7 +81,7 @@ __noinline int salvage_chunk(void)
 		return 1;
 	record->address = address;
 	record->size = size;
-	if (bpf_probe_read_user(record->bytes, size, (void *)address) == 0) {
+	if (read_user(record->bytes, size, address)) {
 		if (!send_salvage(record, size))
 			return 1;
 	} else {
