@@ -114,6 +114,7 @@ static __always_inline void salvage_write(struct hook_scratch *scratch, struct t
 	if (!space->salvaged_file || space->salvaged_file != file_of_fd(task, fd))
 		return;
 	space->salvaged_bytes += pieces->sizes[0] + pieces->sizes[1];
+#pragma unroll
 	for (int i = 0; i < 2; i++) {
 		scratch->written_next = pieces->addresses[i];
 		scratch->written_end = scratch->written_next + pieces->sizes[i];
