@@ -116,7 +116,8 @@ static __always_inline enum exec_mounts report_mounts(__u32 scratch_id, struct t
 	if (is_exec && !has_changed_mounts(task))
 		return MOUNTS_UNCHANGED;
 #pragma unroll
-	for (int i = 0; i < MOUNT_WALK_ATTEMPTS && mounts == MOUNTS_NOT_KNOWN; i++)
-		mounts = send_mounts(scratch_id);
+	for (int i = 0; i < MOUNT_WALK_ATTEMPTS; i++)
+		if (mounts == MOUNTS_NOT_KNOWN)
+			mounts = send_mounts(scratch_id);
 	return mounts;
 }

@@ -60,8 +60,6 @@ static __always_inline bool is_untouched(__u64 address)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 
-	if (!direct_map)
-		return !has_swapped(mm);
 	return translate((__u64)BPF_CORE_READ(mm, pgd), address, direct_map, table_levels) ==
 	       PAGE_NONE;
 }

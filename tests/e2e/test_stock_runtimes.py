@@ -214,9 +214,13 @@ def test_a_thread_that_counts_during_a_dump_is_a_loss(shop, work, steps, cause):
     """strace stops the dumping thread at each call, which lets the other run even on one CPU."""
     build_gcc(KERNEL / "threads.c")
     traced = f"{need('strace')} -o calls ./program {steps}"
-    output = shell(shop, f"for i in 1 2 3 4 5; do {traced}; done", complete=False)
-    assert cause in output.causes()
-    assert reported() == 500
+    # On a busy machine the other thread may still get no turn, and then there is no such loss.
+    for _ in range(50):
+        causes = shell(shop, f"for i in 1 2 3 4 5; do {traced}; done", complete=None).causes()
+        assert reported() == 500
+        if cause in causes:
+            break
+    assert cause in causes
 
 
 def test_a_relative_prefix_goes_by_the_true_directory(shop, work):

@@ -98,8 +98,7 @@ static int take_from_parent(struct caller *caller, struct user *user,
 {
 	_cleanup_(buffer_deinit) struct buffer status = {0};
 
-	/* Another user's process, such as `su`, has groups and limits that this user may not have.
-	 */
+	/* Another user's process, such as `su`, has groups and limits that are not this user's. */
 	if (proc_read(sudo->parent_pid, "status", MAX_TEXT_BYTES, &status) < 0 ||
 	    !proc_status_is_of_user((char *)status.data, user->uid))
 		return 0;

@@ -23,8 +23,7 @@ const struct cause cause_unsupported_module = {
 	.id = "unsupported-module",
 	.is_loss = true,
 	.fix = "build it with a supported compiler and options. What its own runtime wrote at "
-	       "clean "
-	       "exits is in the stock-* files of the output directory, or where your own "
+	       "clean exits is in the stock-* files of the output directory, or where your own "
 	       "LLVM_PROFILE_FILE says; for --coverage, it is in the build tree",
 };
 

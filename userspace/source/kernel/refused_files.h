@@ -6,8 +6,7 @@
 
 #include "collect/catalog.h"
 
-/* So many of the latest files stay open, since a test suite may delete each as soon as it has run.
- */
+/* So many of the latest files stay open, since a suite may delete each once it has run. */
 #define REFUSED_FILES_MAX_OPEN 128
 
 struct refused_files {

@@ -17,8 +17,7 @@ static const struct cause stock_file_lost = {
 	.id = "stock-file-lost",
 	.is_loss = true,
 	.fix = "set the variable that names the module's profile to a path with %m, so that its "
-	       "own "
-	       "runtime writes and merges the files",
+	       "own runtime writes and merges the files",
 };
 
 /* The profile that one address space is writing. */
