@@ -24,3 +24,8 @@ test-vm-arm64: all cross-arm64
 		PROFKEEP_VM_SYSROOT=$(ARM64_SYSROOT) \
 		PROFKEEP_VM_COMMAND=$(abspath $(BUILD))/arm64-all/profkeep \
 		$(subst =$(abspath $(BUILD)) ,=$(VM_CROSS) ,$(VM_PYTEST)) $(VM_ALLOW_NONE)
+
+.PHONY: bench-vm
+bench-vm: all ## Measure what the hooks cost other processes, on Linux 6.12 and 7 under QEMU
+	$(Q)GUESTS='$(or $(GUESTS),6.12 7)' PROFKEEP_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests \
+		$(PYTHON) -B -m vm.cost
