@@ -25,6 +25,8 @@ static __always_inline void end_failed_exec(__u32 scratch_id, struct member *mem
 	if (space && member->has_called_exec &&
 	    member->exec_activity != activity_in(scratch_id, space))
 		space->flags |= SNAPSHOT_RACED_EXEC;
+	if (space && member->has_called_exec)
+		space->flags |= SNAPSHOT_EXEC_FAILED | SNAPSHOT_MAY_BE_RESET;
 	forget_exec_call(member);
 }
 
@@ -39,6 +41,9 @@ static __always_inline enum moment follow_call(struct hook_scratch *scratch,
 
 	read_arguments(task, arguments);
 	switch (call) {
+	case CALL_GETPID:
+		follow_getpid(task, &space->dump);
+		return MOMENT_COUNT;
 	case CALL_OPEN:
 	case CALL_OPENAT:
 		return follow_open(scratch, task, space,
@@ -57,6 +62,7 @@ static __always_inline enum moment follow_call(struct hook_scratch *scratch,
 		salvage_close(scratch, task, space, arguments[0]);
 		return follow_close(scratch, task, space, arguments[0]);
 	case CALL_EXEC:
+		scratch->caller = registers_of(task)->sp;
 		return MOMENT_EXEC_CALL;
 	default:
 		return MOMENT_COUNT;
@@ -82,8 +88,10 @@ static __always_inline void snapshot_at_call(struct hook_scratch *scratch, struc
 				      .activity = activity,
 				      .thread = task->pid,
 				      .flags = scratch->copied_files > 1 ? DUMP_IS_DISPUTED : 0};
+		space->dump.flags |= scratch->opening_flags;
+		space->flags &= ~SNAPSHOT_MAY_BE_RESET;
 	} else if (moment == MOMENT_EXEC_CALL && has_copied) {
-		space->flags &= ~SNAPSHOT_RACED_EXEC;
+		space->flags &= ~(SNAPSHOT_RACED_EXEC | SNAPSHOT_EXEC_FAILED);
 		member->exec_activity = activity;
 		member->has_called_exec = true;
 		__sync_fetch_and_add(&threads_in_exec, 1);

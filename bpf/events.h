@@ -255,7 +255,9 @@ static __always_inline int follow_system_call(long number)
 		return 0;
 
 	GET_SCRATCH(SCRATCH_CALL, 0);
-	space->has_made_call = true;
+	/* clang's fork wrapper calls getpid() in the child, before it resets. */
+	if (call != CALL_GETPID)
+		space->has_made_call = true;
 	scratch->space = member->space;
 	scratch->process = member->process;
 	scratch->caller = member->pid_caller;

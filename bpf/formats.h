@@ -8,7 +8,7 @@
 #include "pages.h"
 
 /* Whether a path of `size` bytes, with its NUL, has the suffix of a file that is dumped to. */
-static __always_inline bool is_dump_path(const char *path, long size)
+static __always_inline bool is_dump_path(const char *path, long size, bool is_in_place)
 {
 #pragma unroll
 	for (__u32 i = 0; i < MAX_MODULES_PER_FILE; i++) {
@@ -16,7 +16,7 @@ static __always_inline bool is_dump_path(const char *path, long size)
 		__u64 start = size - format->suffix_bytes;
 
 		OPAQUE(start);
-		if (i < formats.dump_count && start < MAX_PATH_BYTES &&
+		if (i < formats.dump_count && format->is_in_place == is_in_place && start < MAX_PATH_BYTES &&
 		    (*(__u64 *)&path[start] & format->suffix_mask) == format->suffix)
 			return true;
 	}

@@ -74,6 +74,8 @@ struct file_layout {
 	__u8 indexed_modules;	/* the map `parts` has all of its parts */
 	__u8 resetting_modules; /* it may call a reset function */
 	__u8 forking_modules;	/* it may have a fork wrapper */
+	__u8 in_place_modules; /* its stock runtime dumps in place */
+	__u8 padding[7];
 	/* The file's own address for each kind of anchor. */
 	__u64 anchors[ANCHOR_KINDS];
 	/* An address among each module's counters, to tell if a region covers them; or 0. */
@@ -132,12 +134,15 @@ enum dump_flags {
 	DUMP_WRITE_FAILED = 4,
 	/* Several loaded files may hold the object, so the agent gets the written bytes too. */
 	DUMP_IS_DISPUTED = 8,
+	DUMP_IS_IN_PLACE = 16, /* the file was opened as a runtime that dumps in place opens it */
+	DUMP_MAPPED = 32,
+	DUMP_UNMAPPED = 64, /* so the mapping was rewritten whole, and `header` is from it */
 };
 
-/* The latest opening of a .gcda file in an address space, as libgcov would open it. */
+/* The latest opening of a .gcda file in an address space, as a stock runtime would open it. */
 struct dump {
 	__u64 id;   /* the serial of the snapshot at the opening; 0 for none */
-	__u64 file; /* the kernel's open file; 0 until its first read, and after its close */
+	__u64 file; /* the kernel's open file; 0 until its first use, and after its close */
 	__u64 name_hash;
 	__u64 activity; /* activity_in() at the opening */
 	/*
@@ -146,6 +151,8 @@ struct dump {
 	 */
 	__u64 position;
 	__u64 directory_inode;
+	__u64 locker; /* in place: the code that first called getpid() after the opening */
+	__u64 mapped_bytes;
 	__u32 header[4]; /* the first bytes written */
 	__u32 thread;	 /* 0 after the close */
 	__u32 flags;	 /* enum dump_flags */
@@ -174,6 +181,8 @@ struct dump_format {
 	__u64 suffix_mask;
 	__u32 suffix_bytes;
 	__u32 magic;
+	__u32 is_in_place;
+	__u32 padding;
 };
 
 #define MAX_FORMAT_VERSIONS 8

@@ -62,6 +62,9 @@ static __always_inline void follow_mmap(struct hook_scratch *scratch, struct tas
 		return;
 	}
 
+	if (arguments[2] & PROT_WRITE)
+		follow_dump_mmap(scratch, task, &space->dump, file, arguments[1]);
+
 	enum moment moment = follow_shared_mmap(space, file, arguments);
 
 	if (moment == MOMENT_COUNT)
@@ -84,6 +87,7 @@ static __always_inline void follow_munmap(struct task_struct *task, struct membe
 	bool is_followed = is_own_mapping && space->merge.thread == (__u32)task->pid;
 	bool was_merge = is_own_mapping && is_profile_at(arguments[0]);
 
+	follow_dump_munmap(task, &space->dump, arguments);
 	if (is_followed)
 		space->merge.address = arguments[0];
 	/* Another thread's merge has taken this merge's place in the address space's state. */

@@ -158,6 +158,7 @@ static __always_inline void copy_space(struct hook_scratch *scratch, struct task
 	space->slot_count = scratch->inherited_count;
 	space->awaits_baseline = member->needs_baseline = space->slot_count != 0;
 	if (scratch->has_mappings) {
+		space->flags |= SNAPSHOT_MAY_BE_RESET;
 		space->birth_stack = registers_of(task)->sp;
 		space->birth_address = code_pointer(task);
 		end_snapshot(SCRATCH_FORK);

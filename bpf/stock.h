@@ -1,17 +1,19 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Following the stock runtimes, libgcov and LLVM's profile runtime, through their system calls.
+ * Following the stock runtimes, such as libgcov, through their system calls.
  *
- * Both add an earlier file into the counters before they write, so the agent needs the counters
+ * They add an earlier file into the counters before they write, so the agent needs the counters
  * from just before that and just after. The locks that the runtimes take on the file cannot mark
  * those moments: a lock may fail or never reach the kernel's own code, the runtimes go on without
  * it, and programs have locks of their own. But a runtime cannot skip reading and writing the file,
  * so the hooks follow these calls:
  *
  *   libgcov  getpid, open(NAME.gcda), read..., write..., close    once for each object
+ *   clang's  open(NAME.gcda), getpid, mmap, munmap, close         the same, "in place"; it
+ *                                                                 writes a file that is new
  *   LLVM     mmap(the whole file), munmap, write...               once for each module
  *
- * The first is called a dump, and the second a merge. The snapshot at the beginning of either
+ * The last is called a merge, and the others dumps. The snapshot at the beginning of either
  * decides nothing by itself. The agent uses it only once the bytes that were written, or mapped,
  * have shown that the file is the stock runtime's; formats.h recognises those bytes.
  *
@@ -32,8 +34,8 @@ static __always_inline bool is_regular_and_writable(struct file *file)
 	       (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFREG;
 }
 
-/* Whether this thread has opened the dump's file, and has not read it yet. */
-static __always_inline bool awaits_read(const struct dump *dump, struct task_struct *task)
+/* Whether this thread has opened the dump's file, and has not used it yet. */
+static __always_inline bool awaits_use(const struct dump *dump, struct task_struct *task)
 {
 	return dump->thread == (__u32)task->pid && !dump->file;
 }
@@ -44,10 +46,10 @@ static __always_inline bool is_dumped_to(const struct dump *dump, struct task_st
 	return dump->file && dump->file == file_of_fd(task, fd);
 }
 
-/* The thread has used another file, so its next read need not be of the dump's file. */
+/* The thread has used another file, so its next call need not be of the dump's file. */
 static __always_inline void note_other_file(struct dump *dump, struct task_struct *task)
 {
-	if (awaits_read(dump, task))
+	if (awaits_use(dump, task))
 		dump->flags |= DUMP_DISTURBED;
 }
 
@@ -58,27 +60,24 @@ static __always_inline enum moment follow_open(struct hook_scratch *scratch,
 	const char *text = (char *)scratch->record;
 
 	note_other_file(&space->dump, task);
-	if ((flags & (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_APPEND)) != (O_RDWR | O_CREAT))
+	if ((flags & (O_ACCMODE | O_TRUNC | O_APPEND)) != O_RDWR)
 		return MOMENT_COUNT;
 
 	long size = bpf_probe_read_user_str(scratch->record, MAX_PATH_BYTES, (void *)path);
+	bool is_in_place = (flags & (O_CREAT | O_EXCL)) != O_CREAT;
 
-	if (!is_dump_path(text, size))
+	if (!is_dump_path(text, size, is_in_place))
 		return MOMENT_COUNT;
 	hash_base_name(scratch, size - 1);
 	scratch->path_address = path;
+	scratch->opening_flags = is_in_place ? DUMP_IS_IN_PLACE : 0;
 	return MOMENT_DUMP_BEGIN;
 }
 
-/* The hook sees no results, so the file that was opened is known by its first read. */
-static __always_inline void follow_read(struct hook_scratch *scratch, struct task_struct *task,
-					struct dump *dump, __u32 fd)
+/* The hook sees no results, so the file that was opened is known by its first use. */
+static __always_inline void recognise_file(struct hook_scratch *scratch, struct dump *dump,
+					   struct file *file)
 {
-	struct file *file = awaits_read(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
-
-	if (!is_regular_and_writable(file) || BPF_CORE_READ(file, f_pos))
-		return;
-
 	struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
 
 	/* A symbolic link gives the file another name, so compare names only when in doubt. */
@@ -92,6 +91,66 @@ static __always_inline void follow_read(struct hook_scratch *scratch, struct tas
 	}
 	dump->file = (__u64)file;
 	dump->directory_inode = BPF_CORE_READ(dentry, d_parent, d_inode, i_ino);
+}
+
+static __always_inline bool awaits_use_in_place(const struct dump *dump, struct task_struct *task)
+{
+	return awaits_use(dump, task) && dump->flags & DUMP_IS_IN_PLACE;
+}
+
+static __always_inline void follow_read(struct hook_scratch *scratch, struct task_struct *task,
+					struct dump *dump, __u32 fd)
+{
+	struct file *file = awaits_use(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
+
+	if (!(dump->flags & DUMP_IS_IN_PLACE) && is_regular_and_writable(file) &&
+	    !BPF_CORE_READ(file, f_pos))
+		recognise_file(scratch, dump, file);
+}
+
+/* Each module has its own copy of the stock runtime, so the caller shows which module dumps. */
+static __always_inline void follow_getpid(struct task_struct *task, struct dump *dump)
+{
+	if (awaits_use_in_place(dump, task) && !dump->locker)
+		dump->locker = leaf_caller(task);
+}
+
+/* Follows a shared, writable mapping, which may be of a dump in place. */
+static __always_inline void follow_dump_mmap(struct hook_scratch *scratch, struct task_struct *task,
+					     struct dump *dump, struct file *file, __u64 size)
+{
+	if (!awaits_use_in_place(dump, task) || !is_regular_and_writable(file) ||
+	    size != (__u64)BPF_CORE_READ(file, f_inode, i_size))
+		return;
+	recognise_file(scratch, dump, file);
+	if (dump->file) {
+		dump->flags |= DUMP_MAPPED;
+		dump->mapped_bytes = size;
+	}
+}
+
+static __always_inline void follow_dump_munmap(struct task_struct *task, struct dump *dump,
+					       const __u64 arguments[5])
+{
+	if (dump->thread != (__u32)task->pid || dump->mapped_bytes != arguments[1] ||
+	    (dump->flags & (DUMP_MAPPED | DUMP_UNMAPPED)) != DUMP_MAPPED)
+		return;
+	if (!bpf_probe_read_user(dump->header, sizeof(dump->header), (void *)arguments[0]) &&
+	    is_dump_magic(dump->header[0]))
+		dump->flags |= DUMP_UNMAPPED;
+}
+
+/* A dump in place writes a file that it has just created, and begins with the magic number. */
+static __always_inline void follow_first_write(struct hook_scratch *scratch,
+					       struct task_struct *task, struct dump *dump,
+					       __u32 fd, __u64 address)
+{
+	struct file *file = awaits_use_in_place(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
+	__u32 magic = 0;
+
+	if (is_regular_and_writable(file) &&
+	    !bpf_probe_read_user(&magic, sizeof(magic), (void *)address) && is_dump_magic(magic))
+		recognise_file(scratch, dump, file);
 }
 
 /* What a write() or a writev() is given. musl passes two pieces at once, and glibc one. */
@@ -166,6 +225,7 @@ static __always_inline enum moment follow_write(struct hook_scratch *scratch,
 						struct task_struct *task, struct space *space,
 						__u32 fd, const struct pieces *pieces)
 {
+	follow_first_write(scratch, task, &space->dump, fd, pieces->addresses[0]);
 	if (is_dumped_to(&space->dump, task, fd)) {
 		follow_dump_write(scratch, &space->dump, pieces);
 		return MOMENT_COUNT;

@@ -67,6 +67,7 @@ enum region_kind {
 	REGION_LLVM = 1,
 	REGION_GCOV = 2,
 	REGION_NAMED = 3, /* one span of values at address 0; the note has their names */
+	REGION_CLANG_GCOV = 4,
 };
 
 enum region_flags {

@@ -1,4 +1,4 @@
-/* The releases of GCC whose layouts are known, to the runtime and to the agent alike. */
+/* The releases of GCC and clang whose layouts are known, to the runtime and the agent alike. */
 #pragma once
 
 #include <stdbool.h>
@@ -38,6 +38,15 @@ static inline bool gcov_release_is_known(uint32_t version)
 	/* X.0 is the trunk on its way to release X.1, and changes its layouts as it goes. */
 	return major >= GCOV_OLDEST_MAJOR && major <= GCOV_NEWEST_MAJOR &&
 	       (version >> 8 & 0xff) != '0';
+}
+
+/* clang gives the version of the GCC that it imitates: 4.8 at first, and 11.1 in later releases. */
+#define GCOV_OLD_CLANG_VERSION 0x3430382aU /* "408*" */
+#define GCOV_NEW_CLANG_VERSION 0x4231312aU /* "B11*" */
+
+static inline bool gcov_release_is_clangs(uint32_t version)
+{
+	return version == GCOV_OLD_CLANG_VERSION || version == GCOV_NEW_CLANG_VERSION;
 }
 
 /* How many of the kinds in `enum gcov_kind` this release has. */

@@ -347,13 +347,6 @@ def test_an_unknown_version_is_refused_by_name(work, route):
     assert "GCC 19.1" in result["losses"][0]["detail"]
 
 
-def test_clangs_own_coverage_is_refused_by_name(work):
-    build("unlinked", source="shapes.c", compiler=OLD_CLANG)
-    result = collect("unlinked", "./program", complete=False)
-    assert "clang's --coverage" in result["losses"][0]["detail"]
-    assert Path("program.gcda").exists()
-
-
 @pytest.mark.parametrize("has_other_link", [False, True])
 @pytest.mark.parametrize("mode, lost", [("r+b", ["gcda-unwritten"]), ("rb", [])])
 def test_a_file_that_another_process_keeps_open(work, mode, lost, has_other_link):

@@ -20,7 +20,8 @@ static void report_undelivered(struct findings *findings)
 	for (size_t i = 0; toolchains[i]; i++) {
 		const struct toolchain_delivery *delivery = toolchains[i]->delivery;
 
-		if (delivery)
+		/* Toolchains that share their delivery are neighbours. */
+		if (delivery && (!i || delivery != toolchains[i - 1]->delivery))
 			findings_add(
 				findings, delivery->inner_run_loss, NULL,
 				"a profkeep run inside this one has not put all of its programs' "

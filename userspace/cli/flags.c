@@ -93,20 +93,23 @@ static int run(int argc, char **argv)
 {
 	enum {
 		GCC = 256,
-		RUST
-	};
+CLANG_GCOV,
+RUST
+};
+	static const char *const packages[] = {"profkeep-gcc", "profkeep-clang-gcov", "profkeep-rust"};
 	static const struct option options[] = {{"gcc", no_argument, NULL, GCC},
-						{"rust", no_argument, NULL, RUST},
+						{"clang-gcov", no_argument, NULL, CLANG_GCOV},
+{"rust", no_argument, NULL, RUST},
 						{"help", no_argument, NULL, 'h'},
 						{0}};
 	const char *package = NULL;
 
 	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-		if (option != GCC && option != RUST)
+		if (option < GCC)
 			return command_other_option(&command_flags, option, argv);
 		if (package)
-			return command_misuse(&command_flags, "give one of --gcc and --rust");
-		package = option == GCC ? "profkeep-gcc" : "profkeep-rust";
+			return command_misuse(&command_flags, "give one of --gcc, --clang-gcov and --rust");
+		package = packages[option - GCC];
 	}
 	if (optind < argc)
 		return command_misuse(&command_flags, "unexpected argument '%s'", argv[optind]);
@@ -114,19 +117,22 @@ static int run(int argc, char **argv)
 }
 
 static const char help[] =
-	"Usage: profkeep flags [--gcc | --rust]\n"
+	"Usage: profkeep flags [--gcc | --clang-gcov | --rust]\n"
 	"\n"
 	"Prints what to add to an instrumented build so that its counters live in memory\n"
 	"shared with the agent. That needs neither root nor BPF. The default is for clang.\n"
-	"The pkg-config packages profkeep-llvm, profkeep-gcc and profkeep-rust say the same.\n"
+	"The pkg-config packages profkeep-llvm, profkeep-gcc, profkeep-clang-gcov and\n"
+	"profkeep-rust say the same.\n"
 	"\n"
 	"Options:\n"
-	"  --gcc   for gcc --coverage and -fprofile-generate\n"
-	"  --rust  for RUSTFLAGS\n"
+	"  --gcc         for gcc --coverage and -fprofile-generate\n"
+	"  --clang-gcov  for clang --coverage, which Meson's b_coverage gives it\n"
+	"  --rust        for RUSTFLAGS\n"
 	"\n"
 	"Examples:\n"
 	"  clang -fprofile-instr-generate -fcoverage-mapping app.c $(profkeep flags)\n"
 	"  gcc --coverage app.c $(profkeep flags --gcc)\n"
+	"  clang --coverage app.c $(profkeep flags --clang-gcov)\n"
 	"  RUSTFLAGS=\"-Cinstrument-coverage $(profkeep flags --rust)\" cargo build\n";
 
 const struct command command_flags = {

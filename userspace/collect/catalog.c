@@ -284,8 +284,6 @@ static int read_module(struct catalog *catalog, struct binary *binary, size_t in
 		r = keep_segments(binary, elf, error);
 	if (r == 0 && module)
 		r = keep_placement(binary, index, module, error);
-	if (r == 0 && !module && toolchain->resets_others && toolchain->resets_others(elf))
-		catalog->resetter = binary;
 	if (!module)
 		return r;
 	binary->homes[index] = module->home;
@@ -301,6 +299,18 @@ static int read_module(struct catalog *catalog, struct binary *binary, size_t in
 		toolchain->module_destroy(module);
 	}
 	return r;
+}
+
+/* A module that dumps has its own facts about resets, whichever toolchain's functions it names. */
+static bool resets_others(const struct binary *binary, const struct elf_file *elf)
+{
+	for (size_t i = 0; toolchains[i]; i++)
+		if (binary->has_module[i] && toolchains[i]->stock_runtime->dump)
+			return false;
+	for (size_t i = 0; toolchains[i]; i++)
+		if (toolchains[i]->resets_others && toolchains[i]->resets_others(elf))
+			return true;
+	return false;
 }
 
 static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
@@ -332,6 +342,8 @@ static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
 		if (r < 0)
 			reject(catalog, binary, r, &error);
 	}
+	if (resets_others(binary, elf))
+		catalog->resetter = binary;
 }
 
 /* The binary with this key, or NULL. A binary whose key cannot be trusted is retired instead. */

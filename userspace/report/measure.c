@@ -192,8 +192,10 @@ static int explain_nothing(const struct measurement *measurement, struct error *
 				 module->toolchain->reporting->coverage_flags);
 	error_write(error, 0, "%s has no module to report on; build",
 		    measurement->input->dirs->items->name);
+	/* Toolchains that share their reporting are neighbours, and take the same flags. */
 	for (size_t i = 0; toolchains[i]; i++)
-		error_write(error, 0, "%s%s with %s", error->text, i ? "; or" : "",
+		if (!i || toolchains[i]->reporting != toolchains[i - 1]->reporting)
+			error_write(error, 0, "%s%s with %s", error->text, i ? "; or" : "",
 			    toolchains[i]->reporting->coverage_flags);
 	return -ENODATA;
 }

@@ -147,6 +147,7 @@ static int load_from_runs(struct report_module *module, bool for_labels, struct 
 					 run->dir_path, error->text);
 		if (r < 0)
 			return r;
+		module->loaded->toolchain = module->toolchain;
 		memcpy(module->loaded->id, module->id, MODULE_ID_BYTES);
 		module->loaded->path = json_get_text(run->entry, "path");
 		return 0;

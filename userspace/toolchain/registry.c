@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "bpf/records.h"
+#include "toolchain/gcov/clang/clang.h"
 #include "toolchain/gcov/gcov.h"
 #include "toolchain/llvm/llvm.h"
 
 const struct toolchain *const toolchains[] = {
 	&toolchain_llvm,
 	&toolchain_gcov,
+	&toolchain_clang_gcov,
 	NULL,
 };
 _Static_assert(ARRAY_SIZE(toolchains) <= MAX_MODULES_PER_FILE + 1, "BPF has a bit for each");

@@ -114,7 +114,7 @@ struct toolchain_reporting {
 	/*
 	 * Makes a module from an output directory alone. It serves every function here, as well as
 	 * function_of(), function_name(), tally_create(), tally_load() and tally_write(). The
-	 * caller sets its `id`, `path` and `name`. -ENODATA when the directory is from a release
+	 * caller sets its `toolchain`, `id`, `path` and `name`. -ENODATA when the directory is from a release
 	 * that did not store enough; the caller then needs the binary. Labels may need more than
 	 * totals do.
 	 */

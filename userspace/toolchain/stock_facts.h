@@ -29,6 +29,9 @@ struct stock_facts {
 	 */
 	uint64_t run_once_counter;
 
+	/* It may dump before it ends. Only for a runtime without `dump_flags`. */
+	bool can_dump;
+
 	/* The rest is for a runtime that resets by itself, after a fork or a failed exec. */
 
 	/* The file may have such wrappers, but does not show where. No address below is set. */
@@ -36,6 +39,12 @@ struct stock_facts {
 	/* The fork wrapper's code from its call of fork() on: the return address, and its end. */
 	uint64_t fork_return;
 	uint64_t fork_end;
+	/*
+	 * For a runtime without `dump_flags`: the function that dumps the module before an exec. A
+	 * dump with this function on the stack is followed by an exec, and by a reset if that fails.
+	 */
+	uint64_t exec_dump_start;
+	uint64_t exec_dump_end;
 	/* The module registers code that can count in a child before the wrapper has reset it. */
 	bool has_fork_handlers;
 	/* It replaces malloc() or the like with code that counts, which a dump then calls. */

@@ -153,17 +153,6 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 	}
 }
 
-static bool was_copied_whole(const struct capture *capture)
-{
-	const struct placement *placement = capture->placement;
-
-	for (size_t i = 0; i < placement->section_count; i++)
-		if (!capture_covers(capture, placement->sections[i].address,
-				    placement->sections[i].size))
-			return false;
-	return true;
-}
-
 /* Whether BPF has copied the module's counters at this moment, or some of them. */
 static bool has_counters(const struct capture *capture, enum moment moment)
 {
@@ -193,7 +182,7 @@ static void check_for_holes(struct findings *findings, struct capture *capture,
 		findings_add(findings, &unreadable_page, path,
 			     "%llu KiB of its counters were swapped out, migrating or protected",
 			     (unsigned long long)unreadable_chunks * CHUNK_BYTES / 1024);
-	else if (!is_partial && !was_copied_whole(capture))
+	else if (!is_partial && !capture_is_whole(capture))
 		findings_add(findings, &cause_not_copied, path,
 			     "its counters lie outside what was copied before it had been read");
 	else

@@ -56,6 +56,17 @@ bool capture_covers(const struct capture *capture, uint64_t address, uint64_t si
 	       capture->bias + address + size <= capture->copied.end;
 }
 
+bool capture_is_whole(const struct capture *capture)
+{
+	const struct placement *placement = capture->placement;
+
+	for (size_t i = 0; i < placement->section_count; i++)
+		if (!capture_covers(capture, placement->sections[i].address,
+				    placement->sections[i].size))
+			return false;
+	return true;
+}
+
 /*
  * A pseudo-random factor for the word at this offset. The factor is odd, so a change to any one
  * word always changes the sum.

@@ -49,6 +49,8 @@ const struct capture *capture_set_find(const struct capture_set *set, const stru
 bool capture_has_address(const struct capture *capture, uint64_t address);
 /* Whether BPF looked at all of these addresses of the file. */
 bool capture_covers(const struct capture *capture, uint64_t address, uint64_t size);
+/* Whether BPF looked at all of the module's counters. */
+bool capture_is_whole(const struct capture *capture);
 
 /*
  * A checksum of one part's counters. Adding two sets of counters adds their checksums, and the
@@ -69,4 +71,16 @@ static inline const struct stock_runtime *module_stock_runtime(const struct modu
 static inline bool module_dumps_parts(const struct module *module)
 {
 	return module_stock_runtime(module)->dump;
+}
+
+/* Whether it also does so in place, and keeps no flags; see struct stock_dump. */
+static inline bool module_dumps_in_place(const struct module *module)
+{
+	return module_dumps_parts(module) && module_stock_runtime(module)->dump->is_in_place;
+}
+
+/* Whether the dump's `header` holds the first bytes that were put into its file. */
+static inline bool dump_has_header(const struct dump *dump)
+{
+	return dump->flags & (DUMP_WRITTEN | DUMP_UNMAPPED);
 }

@@ -23,11 +23,13 @@ static size_t common_suffix(const char *a, const char *b)
  * Whether the stack points to libgcov's record of this module. That record is one pointer and then
  * the dump flags. If the flags' address is not known, this goes by who called getpid().
  */
-static bool is_on_stack(const struct capture *capture, const struct capture_set *begun)
+static bool is_on_stack(const struct capture *capture, const struct capture_set *begun, const struct dump *dump)
 {
 	const struct stock_facts *facts = &capture->placement->stock;
 	uint64_t record = capture->bias + facts->dump_flags - facts->pointer_size;
 
+	if (dump->flags & DUMP_IS_IN_PLACE)
+		return capture_has_address(capture, dump->locker);
 	if (!facts->dump_flags)
 		return capture_has_address(capture, begun->record.caller);
 	for (size_t depth = 0; depth < STACK_BYTES; depth += facts->pointer_size)
@@ -36,11 +38,13 @@ static bool is_on_stack(const struct capture *capture, const struct capture_set 
 	return false;
 }
 
-static bool may_be_dumping(const struct capture *capture)
+static bool may_be_dumping(const struct capture *capture, const struct dump *dump)
 {
+	const struct module *module = capture->tracked->module;
+	bool is_in_place = dump->flags & DUMP_IS_IN_PLACE;
 	int flags = capture_dump_flags(capture);
 
-	return module_dumps_parts(capture->tracked->module) && !capture->is_shared &&
+	return module_dumps_parts(module) && module_dumps_in_place(module) == is_in_place && !capture->is_shared &&
 	       (flags < 0 || !(flags & STOCK_IS_DUMPED));
 }
 
@@ -50,7 +54,7 @@ static bool fits(const struct capture *capture, size_t part, const struct dump *
 
 	if (capture->name_hashes && capture->name_hashes[part] != dump->name_hash)
 		return false;
-	return !(dump->flags & DUMP_WRITTEN) ||
+	return !dump_has_header(dump) ||
 	       module->toolchain->wrote_part(module, part, dump->header);
 }
 
@@ -71,7 +75,7 @@ static struct evidence weigh(const struct capture_set *begun, const struct captu
 	const struct module *module = capture->tracked->module;
 	const struct capture *later = capture_set_find(now, capture);
 	struct evidence evidence = {
-		.is_on_stack = is_on_stack(capture, begun),
+		.is_on_stack = is_on_stack(capture, begun, &now->record.dump),
 		.agreement = common_suffix(module->parts[part].path, begun->path),
 		.checksum = capture_sum_part(capture, part),
 	};
@@ -88,7 +92,8 @@ static struct evidence weigh(const struct capture_set *begun, const struct captu
 struct dump_match dump_match_find(const struct capture_set *begun, const struct capture_set *now)
 {
 	const struct dump *dump = &now->record.dump;
-	bool is_written = dump->flags & DUMP_WRITTEN;
+	bool is_written = dump_has_header(dump), is_in_place = dump->flags & DUMP_IS_IN_PLACE;
+	uint64_t caller = is_in_place ? dump->locker : begun->record.caller;
 	struct dump_match match = {0};
 	struct evidence best = {0};
 
@@ -97,8 +102,7 @@ struct dump_match dump_match_find(const struct capture_set *begun, const struct 
 		const struct module *module = capture->tracked->module;
 
 		/* Without a header, only the caller and the stack show that it was libgcov. */
-		if (!may_be_dumping(capture) ||
-		    (!is_written && !(begun->record.caller && is_on_stack(capture, begun))))
+		if (!may_be_dumping(capture, dump) || (!is_written && !(caller && is_on_stack(capture, begun, dump))))
 			continue;
 		for (size_t part = 0; part < module->part_count; part++) {
 			if (!fits(capture, part, dump))
@@ -121,5 +125,7 @@ struct dump_match dump_match_find(const struct capture_set *begun, const struct 
 				best = evidence;
 		}
 	}
+	/* A program can map a stock runtime's file too, and the header then proves nothing. */
+	match.is_certain &= !is_in_place || best.is_on_stack;
 	return match;
 }

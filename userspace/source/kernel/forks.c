@@ -90,6 +90,12 @@ enum fork_effect fork_effect_on(const struct fork_origin *origin, const struct c
 
 	uint64_t list = list_of(wrapper), own_list = list_of(capture);
 
+	/*
+	 * clang's wrapper reaches only its own module. It does not reset once the process has begun
+	 * to exit, or when the child has its parent's pid in another namespace.
+	 */
+	if (module_dumps_in_place(wrapper->tracked->module))
+		return wrapper == capture ? FORK_MAY_RESET : FORK_KEEPS;
 	if (wrapper == capture)
 		return FORK_RESETS;
 	if (list == UNKNOWN_LIST || own_list == UNKNOWN_LIST)

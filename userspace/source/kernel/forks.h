@@ -1,5 +1,5 @@
 /*
- * Whether a fork came through GCC's wrapper, and which modules the wrapper then resets.
+ * Whether a fork came through a stock runtime's wrapper, and which modules the wrapper then resets.
  *
  * GCC turns fork() in instrumented code into a wrapper that zeroes the child's counters. A raw
  * clone, or a fork in other code, zeroes nothing. And the wrapper reaches only the modules that

@@ -6,7 +6,7 @@
 
 static struct dump_format describe_dump(const struct stock_dump *dump)
 {
-	struct dump_format format = {.magic = dump->magic};
+	struct dump_format format = {.magic = dump->magic, .is_in_place = dump->is_in_place};
 
 	format.suffix_bytes = MIN(strlen(dump->suffix) + 1, sizeof(format.suffix));
 	memcpy(&format.suffix, dump->suffix, format.suffix_bytes);

@@ -203,6 +203,7 @@ static int describe(const struct tracer *tracer, struct known_file *file,
 		layout->dump_flags = stock->dump_flags;
 		layout->list_slot = stock->list_slot;
 		layout->dumping_modules |= 1 << i;
+		layout->in_place_modules |= module_dumps_in_place(tracked->module) << i;
 		layout->indexed_modules |= index_parts(tracer, file, i) << i;
 	}
 	merge_ranges(layout);

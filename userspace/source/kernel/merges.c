@@ -64,7 +64,7 @@ static void check_dump(struct merges *merges, const struct capture_set *set, con
 	const struct dump *dump = &set->record.dump;
 	uint64_t total = after ? capture_sum_part(after, match.part) : 0;
 	uint64_t gain = total - capture_sum_part(match.capture, match.part);
-	struct written_part *last = dump->flags & DUMP_WRITTEN ? get_written(merges, dump) : NULL;
+	struct written_part *last = dump_has_header(dump) ? get_written(merges, dump) : NULL;
 	bool is_files_gain =
 		last && last->directory_inode == dump->directory_inode && last->checksum == gain;
 	bool may_have_counted = set->record.flags & SNAPSHOT_RACED ||
@@ -73,7 +73,7 @@ static void check_dump(struct merges *merges, const struct capture_set *set, con
 	if (!after || set->record.moment == MOMENT_DUMP_BEGIN ||
 	    (gain && may_have_counted && !is_files_gain))
 		report_race(findings, module);
-	if (!match.is_certain && (gain || dump->flags & DUMP_WRITTEN))
+	if (!match.is_certain && (gain || dump_has_header(dump)))
 		findings_add(findings, module_stock_runtime(module)->dump->unclear_part,
 			     module->path, "cannot tell which of its objects %s was opened for",
 			     path);
@@ -89,14 +89,17 @@ static enum sample_fate judge_write(struct findings *findings, const struct capt
 {
 	const struct dump *dump = &set->record.dump;
 	const struct stock_runtime *runtime = module_stock_runtime(module);
+	bool is_mapped = dump->flags & DUMP_MAPPED;
 
+	if (dump->flags & DUMP_UNMAPPED)
+		return SAMPLE_STOCK_WRITES;
 	/* A write that fails at the very start of the file changes nothing. */
-	if (!(dump->flags & DUMP_WRITTEN) || !dump->position)
+	if (!is_mapped && (!(dump->flags & DUMP_WRITTEN) || !dump->position))
 		return SAMPLE_OURS;
 	if (set->record.moment != MOMENT_DUMP_END)
 		findings_add(findings, runtime->dump->killed_while_writing, module->path,
 			     "the process ended while it was writing %s", path);
-	else if (dump->flags & DUMP_WRITE_FAILED)
+	else if (is_mapped || dump->flags & DUMP_WRITE_FAILED)
 		findings_add(findings, runtime->dump->write_failed, module->path,
 			     "%s could write only a part of %s", runtime->name, path);
 	return SAMPLE_STOCK_WRITES;

@@ -3,7 +3,7 @@
 const struct cause cause_unseen_reset = {
 	.id = "unseen-reset",
 	.is_loss = true,
-	.fix = "link it with 'profkeep flags' (--gcc or --rust for those), which keeps the "
+	.fix = "link it with 'profkeep flags' (--gcc, --clang-gcov or --rust for those), which keeps the "
 	       "counts at a reset",
 };
 
@@ -165,17 +165,53 @@ static bool has_merged_part(struct instance *instance)
 	return false;
 }
 
+/* Whether execvp() goes on to the next folder, and so has yet to return to its wrapper. */
+static bool is_next_try_of_exec(const struct instance *instance, const struct capture_set *set)
+{
+	return instance->expected_reset == RESET_IF_EXEC_FAILS &&
+	       set->record.moment == MOMENT_EXEC_CALL && set->record.flags & SNAPSHOT_EXEC_FAILED &&
+	       set->record.caller == instance->exec_stack;
+}
+
+/* An exec that has not returned has succeeded, as a vfork() child's can, or is under way. */
+static bool judge_after_exec(struct instance *instance, const struct capture_set *set,
+			     const struct capture *capture, struct findings *findings)
+{
+	enum trend trend = instance_trend(instance, capture, WHOLE_MODULE);
+
+	if (trend == TREND_FELL) {
+		check_exec_race(instance, set, findings);
+		/* A signal may have cut the reset short. This reports a loss if it looks so. */
+		if (set->record.flags & SNAPSHOT_BY_SIGNAL)
+			resets_left_nothing(instance, capture, FORK_PERHAPS_IN_RESET, findings);
+		return true;
+	}
+	if (!(set->record.flags & SNAPSHOT_EXEC_FAILED) ||
+	    (trend == TREND_SAME && is_next_try_of_exec(instance, set)))
+		return false;
+	check_exec_race(instance, set, findings);
+	if (instance_has_baseline(instance, WHOLE_MODULE))
+		report_doubt(instance, findings);
+	return false;
+}
+
+/* Whether the counters may hold a dump that the agent has not seen. */
+static bool may_have_dumped_unseen(const struct instance *instance, const struct capture *capture)
+{
+	return capture->placement->stock.can_dump || (is_dumped(capture) && !instance->has_begun_dump);
+}
+
 bool resets_judge(struct instance *instance, const struct capture_set *set,
 		  const struct capture *capture, struct findings *findings)
 {
 	check_own_resets(instance, capture, findings);
-	if (set->record.flags & SNAPSHOT_ADOPTED && is_dumped(capture) && !instance->has_begun_dump)
+	if (set->record.flags & SNAPSHOT_ADOPTED && may_have_dumped_unseen(instance, capture))
 		findings_add(findings, &dumped_earlier, module_of(instance)->path,
-			     "%s had dumped it before the agent came, so its counters hold "
-			     "those of its files as well",
-			     runtime_name(instance));
+			     "%s %s dumped it before the agent came, which adds the counts of its files to its counters", runtime_name(instance), is_dumped(capture) ? "had" : "may have");
 	if (capture->has_holes)
 		return false;
+	if (instance->expected_reset == RESET_IF_EXEC_FAILS)
+		return judge_after_exec(instance, set, capture, findings);
 	if (instance->expected_reset == RESET_IF_UNDUMPED && is_undumped(capture)) {
 		check_exec_race(instance, set, findings);
 		return true;
@@ -216,9 +252,35 @@ int resets_settle(struct instance *instance, const struct capture_set *set,
 	return instance_reset(instance, WHOLE_MODULE);
 }
 
+static bool is_dump_for_exec(const struct capture_set *set, const struct capture *capture)
+{
+	const struct stock_facts *facts = &capture->placement->stock;
+
+	for (size_t depth = 0; facts->exec_dump_start && depth < STACK_BYTES;
+	     depth += facts->pointer_size) {
+		uint64_t address = capture_stack_word(capture, set->stack, depth) - capture->bias;
+
+		if (address > facts->exec_dump_start && address < facts->exec_dump_end)
+			return true;
+	}
+	return false;
+}
+
+/* BPF copies such a module whole at the first dump after a wrapper may have reset it. */
+static int settle_dump_in_place(struct instance *instance, const struct capture_set *set,
+				const struct capture *capture, struct findings *findings)
+{
+	instance->is_dumping_for_exec |= is_dump_for_exec(set, capture);
+	if (instance->expected_reset == RESET_NOT_EXPECTED || !capture_is_whole(capture))
+		return 0;
+	return resets_settle(instance, set, capture, findings);
+}
+
 int resets_settle_dump(struct instance *instance, const struct capture_set *set,
 		       const struct capture *capture, struct findings *findings)
 {
+	if (module_dumps_in_place(module_of(instance)))
+		return settle_dump_in_place(instance, set, capture, findings);
 	instance->has_begun_dump |= !is_dumped(capture);
 	if (instance->expected_reset != RESET_IF_UNDUMPED || is_dumped(capture))
 		return 0;
@@ -260,7 +322,7 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 		return reset_all_but_merged(instance);
 	}
 	if (has_fallen ||
-	    (baseline->origin == BASELINE_MERGED && instance_has_baseline(instance, part))) {
+	    (!module_dumps_in_place(module) && baseline->origin == BASELINE_MERGED && instance_has_baseline(instance, part))) {
 		report_fall(instance, findings);
 		return instance_reset(instance, part);
 	}
@@ -269,8 +331,19 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 	return 0;
 }
 
-bool resets_expect_after_exec(struct instance *instance, const struct capture *capture)
+bool resets_expect_after_exec(struct instance *instance, const struct capture_set *set, const struct capture *capture)
 {
+	if (module_dumps_in_place(module_of(instance))) {
+		bool is_wrapped = TAKE(instance->is_dumping_for_exec, false) ||
+				  is_next_try_of_exec(instance, set);
+
+		if (is_wrapped)
+			instance->expected_reset = RESET_IF_EXEC_FAILS;
+		else if (instance->expected_reset == RESET_IF_EXEC_FAILS)
+			instance->expected_reset = RESET_NOT_EXPECTED;
+		instance->exec_stack = set->record.caller;
+		return is_wrapped;
+	}
 	/*
 	 * GCC's exec wrappers dump first, so without the flag "dumped" no wrapper made this call.
 	 */

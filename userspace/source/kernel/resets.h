@@ -7,6 +7,9 @@
  *   GCC's fork wrapper     the stack at the fork; see forks.h
  *   GCC's exec wrappers    they reset if the exec fails. The counts are taken at the call of exec,
  *                          and libgcov's flag "dumped" later shows whether the reset came
+ *   clang's fork wrapper   the stack at the fork, and then a counter that has fallen
+ *   clang's exec wrappers  the stack at the dump before the exec, the exec's return, and then a
+ *                          counter that has fallen. If none has, that is a loss
  *   the program itself     none. If its file refers to a reset function, that is a loss, unless a
  *                          counter that is raised only once still stands
  *
@@ -50,4 +53,4 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
  * At a call of exec, after settling: whether a wrapper may reset the module if the exec fails. If
  * so, the instance expects that reset from now on.
  */
-bool resets_expect_after_exec(struct instance *instance, const struct capture *capture);
+bool resets_expect_after_exec(struct instance *instance, const struct capture_set *set, const struct capture *capture);

@@ -162,7 +162,7 @@ static int apply_exec_call(const struct step *step)
 
 	int r = settle(step);
 
-	if (r < 0 || !resets_expect_after_exec(step->instance, step->capture))
+	if (r < 0 || !resets_expect_after_exec(step->instance, step->set, step->capture))
 		return r;
 	return commit_early(step);
 }

@@ -5,6 +5,7 @@
 #include "base/array.h"
 
 #define NONE UINT32_MAX
+#define FIRST_CODE_BLOCK 2
 #define FLAG_ON_TREE 1
 #define FLAG_FAKE 2
 /* No real count comes near this, and below it no sum here overflows. */
@@ -70,6 +71,13 @@ static int read_arcs(struct gcov_flow *flow, struct cursor *body)
 	return r;
 }
 
+static uint32_t read_block_count(const struct gcov_notes *notes, struct cursor *body)
+{
+	if (notes->format.version == GCOV_OLD_CLANG_VERSION)
+		return cursor_left(body) / 4;
+	return cursor_u32(body);
+}
+
 static int read_graph(struct gcov_flow *flow, const struct gcov_notes *notes,
 		      const struct gcov_notes_function *function)
 {
@@ -79,7 +87,7 @@ static int read_graph(struct gcov_flow *flow, const struct gcov_notes *notes,
 	flow->arc_count = flow->block_count = 0;
 	for (uint32_t tag; r == 0 && (tag = gcov_notes_record(notes, &records, &body));) {
 		if (tag == GCOV_TAG_BLOCKS && !flow->block_count)
-			flow->block_count = cursor_u32(&body);
+			flow->block_count = read_block_count(notes, &body);
 		else if (tag == GCOV_TAG_ARCS)
 			r = read_arcs(flow, &body);
 	}
@@ -142,11 +150,14 @@ static uint32_t other_end(const struct gcov_arc *arc, uint32_t block)
 /*
  * Derives the unknown counts, working inwards from the spanning tree's leaves. When a block has
  * only one unknown arc left, that arc's count must balance the block's surplus.
+ *
+ * Where clang counts the arc from the entry, the tree does not reach the entry, and its surplus need
+ * not add up to 0. llvm-cov leaves the rest at the first block of code, which is then the `root`.
  */
-static int derive_counts(struct gcov_flow *flow, size_t unknown)
+static int derive_counts(struct gcov_flow *flow, size_t unknown, uint32_t root)
 {
 	for (uint32_t start = 0; start < flow->block_count; start++) {
-		for (uint32_t at = start; flow->blocks[at].unknown_count == 1; unknown--) {
+		for (uint32_t at = start; at != root && flow->blocks[at].unknown_count == 1; unknown--) {
 			const struct gcov_block *block = &flow->blocks[at];
 			struct gcov_arc *arc = &flow->arcs[block->unknown];
 
@@ -184,7 +195,7 @@ int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
 	}
 	if (counters && used != counters->size)
 		return -EBADMSG;
-	return derive_counts(flow, flow->arc_count - used);
+	return derive_counts(flow, flow->arc_count - used, notes->format.is_clangs ? FIRST_CODE_BLOCK : NONE);
 }
 
 #define FOR_EACH_LINK(link, flow, block)                                                           \

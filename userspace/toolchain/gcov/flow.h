@@ -5,7 +5,7 @@
  * counters, GCC picks a spanning tree of the graph and counts only the arcs outside it. gcov
  * derives the counts of the tree's arcs by one rule: what enters a block also leaves it. Each call
  * has a "fake" arc to the exit, which takes up the difference when the call never returns, or
- * returns twice.
+ * returns twice. clang has no fake arcs.
  *
  * A process that dies anywhere else breaks the rule, and so do threads that race. Derived counts
  * then go negative, or a loop seems to run in a function that was never entered. Setting a negative

@@ -21,7 +21,7 @@ bool gcov_format_init(struct gcov_format *format, uint32_t version)
 		.version = version,
 		.major = major,
 		.minor = (old ? (second - '0') * 10 : 0) + (third - '0'),
-		.kind_count = gcov_release_kinds(version),
+		.kind_count = old ? 1 : gcov_release_kinds(version),
 		.length_unit = major >= 12 ? 1 : 4,
 		.has_checksum = major >= 12,
 	};

@@ -1,4 +1,4 @@
-/* What differs between the files of GCC's releases, and how each kind of counter is merged. */
+/* What differs between the files of each compiler, and how each kind of counter is merged. */
 #pragma once
 
 #include <stdbool.h>
@@ -24,6 +24,8 @@ struct gcov_format {
 	unsigned kind_count;
 	unsigned length_unit; /* the unit of a record's length, in bytes */
 	bool has_checksum;    /* if so, the checksum and not the stamp tells builds apart */
+	/* The version does not show this, so gcov_format_init() leaves it false. */
+	bool is_clangs;
 };
 
 /* False when the word cannot be a version. */

@@ -9,11 +9,56 @@
 #define TAG_SUMMARY 0xa1000000U
 #define TAG_COUNTERS(kind) (0x01a10000U + ((uint32_t)(kind) << 17))
 #define SUMMARY_BYTES 8
+/* The summary of GCC 4.8, as clang writes it: two unused words, and then the runs. */
+#define TAG_OLD_SUMMARY 0xa3000000U
+#define OLD_SUMMARY_WORDS 3
+#define CLANG_END_BYTES 8
 
 static int other_compiler(const char *name, const struct gcov_format *format, struct error *error)
 {
+	if (format->is_clangs)
+		return error_set(error, -EPROTO, "%s is from another compiler, a release of clang", name);
 	return error_set(error, -EPROTO, "%s is from another compiler, GCC %u.%u", name,
 			 format->major, format->minor);
+}
+
+static uint32_t peek_tag(struct cursor cursor)
+{
+	return cursor_u32(&cursor);
+}
+
+static int read_summary(struct cursor *cursor, struct gcda_header *header, struct error *error)
+{
+	bool is_old = header->format.version == GCOV_OLD_CLANG_VERSION;
+	uint32_t length = is_old ? OLD_SUMMARY_WORDS : SUMMARY_BYTES / header->format.length_unit;
+
+	if (cursor_u32(cursor) != (is_old ? TAG_OLD_SUMMARY : TAG_SUMMARY) ||
+	    cursor_u32(cursor) != length)
+		return cursor_fail(cursor, error, "no summary");
+	if (is_old)
+		cursor_bytes(cursor, 8);
+	header->runs = cursor_u32(cursor);
+	header->sum_max = is_old ? 0 : cursor_u32(cursor);
+	return cursor_check(cursor, error);
+}
+
+/* Reads the summary that follows clang's functions, and makes the cursor end with them. */
+static int read_late_summary(struct gcda_reader *reader, struct error *error)
+{
+	struct cursor ahead = reader->cursor;
+
+	while (peek_tag(ahead) == GCOV_TAG_FUNCTION || peek_tag(ahead) == TAG_COUNTERS(GCOV_ARCS)) {
+		cursor_bytes(&ahead, 4);
+		cursor_bytes(&ahead, cursor_u32(&ahead) * 4ULL);
+	}
+	reader->cursor.end = ahead.offset;
+
+	int r = read_summary(&ahead, &reader->header, error);
+
+	if (r < 0)
+		return r;
+	cursor_bytes(&ahead, CLANG_END_BYTES);
+	return cursor_check(&ahead, error);
 }
 
 int gcda_reader_init(struct gcda_reader *reader, const char *name, const struct buffer *image,
@@ -26,21 +71,22 @@ int gcda_reader_init(struct gcda_reader *reader, const char *name, const struct 
 	if (cursor_u32(cursor) != GCDA_MAGIC ||
 	    !gcov_format_init(&header->format, cursor_u32(cursor)))
 		return error_set(error, -EBADMSG, "%s is not a .gcda file", name);
+	header->stamp = cursor_u32(cursor);
+	header->format.is_clangs = gcov_release_is_clangs(header->format.version) &&
+				   peek_tag(*cursor) == GCOV_TAG_FUNCTION;
+	if (header->format.is_clangs)
+		return read_late_summary(reader, error);
 	if (!gcov_release_is_known(header->format.version))
 		return other_compiler(name, &header->format, error);
-	header->stamp = cursor_u32(cursor);
 	header->checksum = header->format.has_checksum ? cursor_u32(cursor) : 0;
-	if (cursor_u32(cursor) != TAG_SUMMARY ||
-	    cursor_u32(cursor) != SUMMARY_BYTES / header->format.length_unit)
-		return cursor_fail(cursor, error, "no summary");
-	header->runs = cursor_u32(cursor);
-	header->sum_max = cursor_u32(cursor);
-	return cursor_check(cursor, error);
+	return read_summary(cursor, header, error);
 }
 
-static uint32_t peek_tag(struct cursor cursor)
+bool gcda_reader_is_at_end(const struct gcda_reader *reader)
 {
-	return cursor_u32(&cursor);
+	if (reader->header.format.is_clangs)
+		return !cursor_left(&reader->cursor);
+	return cursor_left(&reader->cursor) == 4 && peek_tag(reader->cursor) == 0;
 }
 
 int gcda_read_function(struct gcda_reader *reader, struct gcda_function *function,
@@ -72,7 +118,7 @@ int gcda_read_function(struct gcda_reader *reader, struct gcda_function *functio
 		int64_t bytes = (int64_t)(int32_t)cursor_u32(cursor) * format->length_unit;
 
 		if (bytes % 8 || labs(bytes) > GCDA_MAX_BYTES ||
-		    (bytes < 0 && gcov_rule_of(kind) == GCOV_VALUES))
+		    (bytes < 0 && (format->is_clangs || gcov_rule_of(kind) == GCOV_VALUES)))
 			return cursor_fail(cursor, error, "a bad length of counters");
 		function->kinds |= 1U << kind;
 		function->arrays[kind] = (struct gcda_array){
@@ -83,19 +129,31 @@ int gcda_read_function(struct gcda_reader *reader, struct gcda_function *functio
 	return cursor->failed ? cursor_check(cursor, error) : 1;
 }
 
-void gcda_write_header(struct buffer *out, const struct gcda_header *header)
-{
-	uint32_t head[] = {GCDA_MAGIC, header->format.version, header->stamp, header->checksum};
-	uint32_t summary[] = {TAG_SUMMARY, SUMMARY_BYTES / header->format.length_unit, header->runs,
-			      header->sum_max};
-
-	buffer_bytes(out, head, sizeof(head) - (header->format.has_checksum ? 0 : 4));
-	buffer_bytes(out, summary, sizeof(summary));
-}
-
 static void write_tag(struct buffer *out, uint32_t tag, uint32_t length)
 {
 	buffer_uint(out, tag | (uint64_t)length << 32, 8);
+}
+
+static void write_summary(struct buffer *out, const struct gcda_header *header)
+{
+	if (header->format.version == GCOV_OLD_CLANG_VERSION) {
+		write_tag(out, TAG_OLD_SUMMARY, OLD_SUMMARY_WORDS);
+		buffer_uint(out, 0, 8);
+		buffer_uint(out, header->runs, 4);
+		return;
+	}
+	write_tag(out, TAG_SUMMARY, SUMMARY_BYTES / header->format.length_unit);
+	buffer_uint(out, header->runs, 4);
+	buffer_uint(out, header->format.is_clangs ? 0 : header->sum_max, 4);
+}
+
+void gcda_write_header(struct buffer *out, const struct gcda_header *header)
+{
+	uint32_t head[] = {GCDA_MAGIC, header->format.version, header->stamp, header->checksum};
+
+	buffer_bytes(out, head, sizeof(head) - (header->format.has_checksum ? 0 : 4));
+	if (!header->format.is_clangs)
+		write_summary(out, header);
 }
 
 void gcda_write_function(struct buffer *out, const struct gcov_format *format,
@@ -124,18 +182,22 @@ void gcda_write_array(struct buffer *out, const struct gcov_format *format, enum
 		      const struct gcda_array *array)
 {
 	uint32_t length = array->size * (8 / format->length_unit);
-	uint64_t any = gcov_rule_of(kind) == GCOV_VALUES;
+	uint64_t any = format->is_clangs || gcov_rule_of(kind) == GCOV_VALUES;
 
 	for (size_t i = 0; array->data && !any && i < array->size; i++)
 		any = gcda_word(array, i);
 	write_tag(out, TAG_COUNTERS(kind), any ? length : -length);
 	if (any && array->data)
 		buffer_bytes(out, array->data, array->size * 8UL);
+	else if (any && array->size)
+		buffer_zeros(out, array->size * 8UL);
 }
 
-void gcda_write_end(struct buffer *out)
+void gcda_write_end(struct buffer *out, const struct gcda_header *header)
 {
-	buffer_uint(out, 0, 4);
+	if (header->format.is_clangs)
+		write_summary(out, header);
+	buffer_uint(out, 0, header->format.is_clangs ? CLANG_END_BYTES : 4);
 }
 
 void gcda_set_stamp(struct buffer *image, uint32_t stamp)
@@ -235,7 +297,7 @@ static int merge_images(struct gcda_merger *merger, struct gcda_reader *a, struc
 {
 	struct gcda_header header = a->header;
 
-	if (header.format.version != b->header.format.version)
+	if (header.format.version != b->header.format.version || header.format.is_clangs != b->header.format.is_clangs)
 		return other_compiler(a->cursor.name, &header.format, error);
 	if (!is_same_build(&header, &b->header))
 		return error_set(error, -ESTALE, "%s is from another build", a->cursor.name);
@@ -251,10 +313,14 @@ static int merge_images(struct gcda_merger *merger, struct gcda_reader *a, struc
 			return more_b;
 		if (!more_a && !more_b)
 			break;
+		/* clang's stamp covers only the flow graphs, so it stays when functions move. */
+		if (header.format.is_clangs && more_a && more_b &&
+		    from_a.identity.line_checksum != from_b.identity.line_checksum)
+			return error_set(error, -ESTALE, "%s is from another build", a->cursor.name);
 		if (more_a != more_b || !merge_function(merger, &from_a, &from_b))
 			return cursor_fail(&a->cursor, error, "its functions are not the object's");
 	}
-	gcda_write_end(&merger->out);
+	gcda_write_end(&merger->out, &header);
 	return merger->out.failed ? error_no_memory(error) : 0;
 }
 

@@ -2,6 +2,9 @@
  * The .gcda format: a header, a summary, and then for each function a record that names it and one
  * record for each kind of counter that the object has. An "image" is such a file in memory, and an
  * image is "sound" if it parses without error.
+ *
+ * clang's dialect has the summary after the functions, and writes arrays of zeros out in full. Its
+ * runtime merges by position, without looking at the records, so an image must follow it exactly.
  */
 #pragma once
 
@@ -43,6 +46,8 @@ struct gcda_reader {
 /* -EBADMSG for a damaged image, -EPROTO for an image in a format that is not known. */
 int gcda_reader_init(struct gcda_reader *reader, const char *name, const struct buffer *image,
 		     struct error *error);
+/* Whether all functions have been read, and what remains is the end of a whole image. */
+bool gcda_reader_is_at_end(const struct gcda_reader *reader);
 /* 1 with the next function, 0 after the last, or -EBADMSG. */
 int gcda_read_function(struct gcda_reader *reader, struct gcda_function *function,
 		       struct error *error);
@@ -69,10 +74,10 @@ void gcda_write_function(struct buffer *out, const struct gcov_format *format,
 /* Returns a mark for gcda_end_array(); the array's words are appended between the two calls. */
 size_t gcda_begin_array(struct buffer *out, enum gcov_kind kind);
 void gcda_end_array(struct buffer *out, const struct gcov_format *format, size_t mark);
-/* Writes a whole array. An array of zeros is written as just its length. */
+/* Writes a whole array. For GCC, an array of zeros is written as just its length. */
 void gcda_write_array(struct buffer *out, const struct gcov_format *format, enum gcov_kind kind,
 		      const struct gcda_array *array);
-void gcda_write_end(struct buffer *out);
+void gcda_write_end(struct buffer *out, const struct gcda_header *header);
 
 enum gcda_sign {
 	GCDA_ADD,

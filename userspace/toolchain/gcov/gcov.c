@@ -1,29 +1,26 @@
 #include "toolchain/gcov/gcov.h"
 
-#include <errno.h>
-
 #include "runtime/counters/protocol.h"
 #include "toolchain/gcov/ledger.h"
 #include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/output.h"
 #include "toolchain/gcov/reporting.h"
-#include "toolchain/gcov/scan.h"
 #include "toolchain/gcov/stock.h"
 #include "toolchain/gcov/tally.h"
 
-#define LINK_ADVICE "a program linked with 'profkeep flags --gcc' does not write it itself"
+#define LINK_ADVICE "a program linked with 'profkeep flags' (--gcc or --clang-gcov) does not write it itself"
 
-static const struct cause killed_while_writing = {
+const struct cause gcov_cause_killed_while_writing = {
 	.id = "killed-while-writing",
 	.is_loss = true,
 	.fix = "check that file; " LINK_ADVICE,
 };
-static const struct cause write_failed = {
+const struct cause gcov_cause_write_failed = {
 	.id = "gcda-write-failed",
 	.is_loss = true,
 	.fix = "delete that file, and make room for it; " LINK_ADVICE,
 };
-static const struct cause unclear_object = {
+const struct cause gcov_cause_unclear_object = {
 	.id = "gcda-unclear",
 	.is_loss = true,
 	.fix = LINK_ADVICE,
@@ -33,9 +30,9 @@ static const struct stock_dump gcda_dump = {
 	.suffix = ".gcda",
 	.magic = GCDA_MAGIC,
 	.pattern_mark = '%',
-	.killed_while_writing = &killed_while_writing,
-	.write_failed = &write_failed,
-	.unclear_part = &unclear_object,
+	.killed_while_writing = &gcov_cause_killed_while_writing,
+	.write_failed = &gcov_cause_write_failed,
+	.unclear_part = &gcov_cause_unclear_object,
 };
 
 static const struct stock_runtime libgcov = {.name = "libgcov", .dump = &gcda_dump};
@@ -45,14 +42,6 @@ static int module_create(const struct elf_file *file, struct module **out, struc
 	struct gcov_module *module = NULL;
 	int r = gcov_module_create(file, &module, error);
 
-	if (r == 0 && !module)
-		r = gcov_scan_for_clang(file, error);
-	if (r > 0)
-		return error_set(
-			error, -ENOTSUP,
-			"%s was built with clang's --coverage, which is not supported; use "
-			"-fprofile-instr-generate -fcoverage-mapping",
-			file->path);
 	if (r < 0)
 		return r;
 	if (module)
@@ -61,12 +50,12 @@ static int module_create(const struct elf_file *file, struct module **out, struc
 	return 0;
 }
 
-static void module_destroy(struct module *base)
+void gcov_destroy(struct module *base)
 {
 	gcov_module_destroy(GCOV_MODULE(base));
 }
 
-static struct word_role word_role(const struct module *base, uint64_t address)
+struct word_role gcov_word_role(const struct module *base, uint64_t address)
 {
 	const struct gcov_module *module = GCOV_MODULE(base);
 	const struct gcov_array *array = gcov_module_array_at(module, address);
@@ -77,7 +66,7 @@ static struct word_role word_role(const struct module *base, uint64_t address)
 				  .grows = array->rule == GCOV_COUNT};
 }
 
-static bool wrote_part(const struct module *base, size_t part, const uint32_t header[4])
+bool gcov_wrote_part(const struct module *base, size_t part, const uint32_t header[4])
 {
 	const struct gcov_module *module = GCOV_MODULE(base);
 	const struct gcov_object *object = &module->objects[part];
@@ -87,7 +76,7 @@ static bool wrote_part(const struct module *base, size_t part, const uint32_t he
 	       (!module->format.has_checksum || header[3] == object->checksum);
 }
 
-static bool wrote_counts(const struct module *base, size_t part, const struct buffer *file,
+bool gcov_wrote_counts(const struct module *base, size_t part, const struct buffer *file,
 			 const struct snapshot *snapshot)
 {
 	const struct gcov_module *module = GCOV_MODULE(base);
@@ -117,14 +106,14 @@ static bool wrote_counts(const struct module *base, size_t part, const struct bu
 	return true;
 }
 
-static size_t function_of(const struct module *base, uint64_t counter)
+size_t gcov_function_of(const struct module *base, uint64_t counter)
 {
 	const struct gcov_array *array = gcov_module_array_of(GCOV_MODULE(base), counter);
 
 	return array ? array->function : SIZE_MAX;
 }
 
-static const char *function_name(struct module *base, size_t index)
+const char *gcov_function_name(struct module *base, size_t index)
 {
 	struct gcov_module *module = GCOV_MODULE(base);
 
@@ -150,13 +139,13 @@ const struct toolchain toolchain_gcov = {
 	.leftovers = (const char *const[]){NULL},
 	.variables = gcov_place_variables,
 	.module_create = module_create,
-	.module_destroy = module_destroy,
+	.module_destroy = gcov_destroy,
 	.resets_others = gcov_stock_resets_others,
-	.word_role = word_role,
-	.wrote_part = wrote_part,
-	.wrote_counts = wrote_counts,
-	.function_of = function_of,
-	.function_name = function_name,
+	.word_role = gcov_word_role,
+	.wrote_part = gcov_wrote_part,
+	.wrote_counts = gcov_wrote_counts,
+	.function_of = gcov_function_of,
+	.function_name = gcov_function_name,
 	.tally_create = gcov_tally_create,
 	.tally_clone = gcov_tally_clone,
 	.tally_destroy = gcov_tally_destroy,

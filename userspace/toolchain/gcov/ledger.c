@@ -24,7 +24,7 @@ static const struct cause strayed = {
 	.id = "gcda-in-chroot",
 	.is_loss = false,
 	.fix = "the counts are in place too, so delete that file; with "
-	       "'profkeep flags --gcc' there is none",
+	       "'profkeep flags' (--gcc or --clang-gcov) there is none",
 };
 static const struct cause inner_run_loss = {
 	.id = "inner-gcda",
@@ -167,7 +167,7 @@ static int ledger_record(struct ledger *base, enum ledger_part part, const struc
 		return error_no_memory(error);
 	if (has_strayed)
 		findings_add(findings, &strayed, base->module->path,
-			     "libgcov wrote %s under another root or mount", sample->stock_path);
+			     "%s wrote %s under another root or mount", base->module->toolchain->stock_runtime->name, sample->stock_path);
 	if (sample->is_delivered_elsewhere)
 		return 0;
 	if (has_strayed || is_left_to_us(sample, changes))

@@ -27,7 +27,7 @@ static int compare_exits(const void *a, const void *b)
 				     : COMPARE(left->arc, right->arc);
 }
 
-static void order_exits(struct gcov_line_block *block)
+static void order_exits(struct gcov_line_block *block, const struct gcov_format *format)
 {
 	bool is_sorted = true;
 	size_t real_exits = 0;
@@ -36,13 +36,12 @@ static void order_exits(struct gcov_line_block *block)
 		is_sorted &= exit == block->exits || exit[-1].to <= exit->to;
 		real_exits += !exit->fake;
 	}
-	if (!is_sorted)
+	if (!is_sorted && !format->is_clangs)
 		qsort(block->exits, block->exit_count, sizeof(*block->exits), compare_exits);
 	block->has_branches = real_exits > 1;
 }
 
-int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow,
-			size_t mention_count)
+int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow, const struct gcov_format *format, size_t mention_count)
 {
 	if (ARRAY_RESERVE(graph->blocks, graph->block_capacity, flow->block_count) < 0 ||
 	    ARRAY_RESERVE(graph->exits, graph->exit_capacity, flow->arc_count) < 0)
@@ -65,10 +64,18 @@ int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *f
 
 		block->exits[block->exit_count++] = (struct gcov_exit){
 			.to = arc->to, .arc = i, .fake = arc->fake, .count = arc->count};
-		block->count = gcov_add_counts(block->count, arc->count);
+		/*
+		 * clang's flow need not balance, and llvm-cov goes by what enters a block. Only the
+		 * entry goes by what leaves it.
+		 */
+		if (!format->is_clangs || arc->from == GCOV_ENTRY_BLOCK)
+			block->count = gcov_add_counts(block->count, arc->count);
+		if (format->is_clangs && arc->to != GCOV_ENTRY_BLOCK)
+			graph->blocks[arc->to].count =
+				gcov_add_counts(graph->blocks[arc->to].count, arc->count);
 	}
 	for (size_t i = 0; i < graph->block_count; i++)
-		order_exits(&graph->blocks[i]);
+		order_exits(&graph->blocks[i], format);
 	return 0;
 }
 

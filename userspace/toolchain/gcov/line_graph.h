@@ -27,7 +27,7 @@ struct gcov_exit {
 
 struct gcov_line_block {
 	int64_t count;
-	struct gcov_exit *exits; /* by rising `to` */
+	struct gcov_exit *exits; /* by rising `to`; for clang, in the order of the notes */
 	uint32_t exit_count;
 	bool has_branches; /* more than one exit is not fake */
 	/* For the line at hand. */
@@ -53,8 +53,7 @@ struct gcov_line_graph {
 void gcov_line_graph_deinit(struct gcov_line_graph *graph);
 
 /* Takes the counts of a solved flow, whose blocks have `mention_count` mentions. 0 or -ENOMEM. */
-int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow,
-			size_t mention_count);
+int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow, const struct gcov_format *format, size_t mention_count);
 /*
  * Counts one line, given its mentions by rising block. Only attached blocks take part. Returns 0,
  * or -EFBIG when the function has used up its steps.

@@ -81,20 +81,35 @@ static int read_run(struct gcov_mentions *mentions, struct cursor *body,
 	return 0;
 }
 
+/* Attaches one block's mentions, which are those from `first` on, as llvm-cov does. */
+static void attach_all(struct gcov_mentions *mentions, size_t first, bool is_last_wanted)
+{
+	for (size_t i = first; i < mentions->count; i++) {
+		struct gcov_mention *mention = &mentions->items[i];
+		const struct gcov_mention *last = &mentions->items[mentions->count - 1];
+
+		mention->attachments = 1;
+		mention->branch_sets =
+			is_last_wanted && mention->source == last->source && mention->line == last->line;
+	}
+}
+
 /* The record is a block and a 0; then runs, each a name, lines and a 0; then an empty name. */
 static int read_record(struct gcov_mentions *mentions, struct gcov_sources *sources,
 		       struct cursor *body)
 {
 	struct gcov_mention mention = {.block = cursor_u32(body)};
-	size_t highest = NO_MENTION;
+	size_t first = mentions->count, highest = NO_MENTION;
 
 	if (cursor_u32(body) != 0)
 		return -EBADMSG;
 	for (;;) {
 		const char *name = gcov_notes_string(sources->notes, body);
 
+		if (!cursor_left(body) && (body->failed || *name))
+			return -EBADMSG;
 		if (!cursor_left(body))
-			return body->failed || *name ? -EBADMSG : 0;
+			break;
 
 		int r = gcov_sources_get(sources, name, &mention.source);
 
@@ -103,9 +118,14 @@ static int read_record(struct gcov_mentions *mentions, struct gcov_sources *sour
 		r = read_run(mentions, body, mention, &highest);
 		if (r < 0)
 			return r;
-		if (highest != NO_MENTION)
+		if (highest != NO_MENTION) {
 			mentions->items[highest].attachments++;
+			mentions->items[highest].branch_sets++;
+		}
 	}
+	if (sources->notes->format.is_clangs)
+		attach_all(mentions, first, highest != NO_MENTION);
+	return 0;
 }
 
 int gcov_mentions_read(struct gcov_mentions *mentions, struct gcov_sources *sources,

@@ -33,12 +33,14 @@ struct gcov_mention {
 	uint32_t line;
 	uint32_t block;
 	/*
-	 * How often gcov attaches the block to this line. An attached block gives the line its
-	 * branches, and takes part in its count (see line_graph.h). The notes list a block's lines
+	 * How often gcov attaches the block to this line. An attached block takes part in the
+	 * line's count (see line_graph.h). The notes list a block's lines
 	 * in runs, one for each change of file, and gcov attaches the block to the highest line of
-	 * each run.
+	 * each run. llvm-cov attaches a block to every line, each time that the line is listed.
 	 */
 	uint32_t attachments;
+	/* How often the line gets the block's branches. llvm-cov gives them to the last line. */
+	uint32_t branch_sets;
 };
 
 struct gcov_mentions {

@@ -177,6 +177,19 @@ static void compute_id(struct gcov_module *module)
 	MD5Final(module->base.id, &digest);
 }
 
+int gcov_module_finish(struct gcov_module *module, const struct elf_file *file, struct error *error)
+{
+	int r = span_parts(module, error);
+
+	if (r == 0)
+		r = span_sections(module, file->path, error);
+	if (r < 0)
+		return r;
+	compute_id(module);
+	module->is_program = elf_file_is_program(file);
+	return 0;
+}
+
 int gcov_module_create(const struct elf_file *file, struct gcov_module **out, struct error *error)
 {
 	_cleanup_(gcov_module_destroy_p) struct gcov_module *module = calloc(1, sizeof(*module));
@@ -188,13 +201,9 @@ int gcov_module_create(const struct elf_file *file, struct gcov_module **out, st
 	if (r < 0)
 		return r;
 	gcov_stock_read(module, file);
-	r = span_parts(module, error);
-	if (r == 0)
-		r = span_sections(module, file->path, error);
+	r = gcov_module_finish(module, file, error);
 	if (r < 0)
 		return r;
-	compute_id(module);
-	module->is_program = elf_file_is_program(file);
 	*out = TAKE_PTR(module);
 	return 0;
 }

@@ -77,11 +77,14 @@ static int add_function(struct gcov_notes *notes, struct cursor *body, size_t be
 
 	cursor_copy(body, &function.identity, sizeof(function.identity));
 	function.name = gcov_notes_string(notes, body);
-	function.is_artificial = cursor_u32(body);
+	if (notes->format.version != GCOV_OLD_CLANG_VERSION)
+		function.is_artificial = cursor_u32(body) && !notes->format.is_clangs;
 	function.source = gcov_notes_string(notes, body);
 	function.first_line = cursor_u32(body);
-	cursor_bytes(body, 4); /* its first column */
-	function.last_line = cursor_u32(body);
+	if (!notes->format.is_clangs) {
+		cursor_bytes(body, 4); /* its first column */
+		function.last_line = cursor_u32(body);
+	}
 	if (body->failed)
 		return -EBADMSG;
 	if (ARRAY_RESERVE(notes->functions, notes->function_capacity, notes->function_count + 1) <
@@ -108,11 +111,34 @@ static int index_functions(struct gcov_notes *notes, struct cursor *cursor)
 	if (cursor->failed)
 		return -EBADMSG;
 	if (notes->function_count) {
-		mark_groups(notes->functions, notes->function_count);
+		if (!notes->format.is_clangs)
+			mark_groups(notes->functions, notes->function_count);
 		qsort(notes->functions, notes->function_count, sizeof(*notes->functions),
 		      compare_identities);
 	}
 	return 0;
+}
+
+/* False for a format that is not known. */
+static bool read_header(struct gcov_notes *notes, struct cursor *cursor)
+{
+	struct gcov_format *format = &notes->format;
+	bool marks_blocks = false; /* gcov may mark lines that have blocks not run */
+
+	if (cursor_u32(cursor) != MAGIC || !gcov_format_init(format, cursor_u32(cursor)))
+		return false;
+	notes->stamp = cursor_u32(cursor);
+	if (format->has_checksum)
+		cursor_bytes(cursor, 4);
+	if (format->version != GCOV_OLD_CLANG_VERSION) {
+		notes->directory = gcov_notes_string(notes, cursor);
+		marks_blocks = cursor_u32(cursor);
+	}
+	/* GCC 11.1 has the same version as clang, but always sets that flag. */
+	format->is_clangs = gcov_release_is_clangs(format->version) && !marks_blocks;
+	if (format->is_clangs)
+		notes->directory = "";
+	return format->is_clangs || gcov_release_is_known(format->version);
 }
 
 int gcov_notes_create(struct buffer *bytes, struct gcov_notes **out)
@@ -127,15 +153,8 @@ int gcov_notes_create(struct buffer *bytes, struct gcov_notes **out)
 
 	struct cursor cursor = cursor_make(".gcno", notes->bytes.data, notes->bytes.size);
 
-	if (cursor_u32(&cursor) != MAGIC ||
-	    !gcov_format_init(&notes->format, cursor_u32(&cursor)) ||
-	    !gcov_release_is_known(notes->format.version))
+	if (!read_header(notes, &cursor))
 		return -EBADMSG;
-	notes->stamp = cursor_u32(&cursor);
-	if (notes->format.has_checksum)
-		cursor_bytes(&cursor, 4);
-	notes->directory = gcov_notes_string(notes, &cursor);
-	cursor_bytes(&cursor, 4); /* whether gcov may mark lines that have blocks not run */
 
 	int r = index_functions(notes, &cursor);
 

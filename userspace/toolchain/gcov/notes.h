@@ -24,7 +24,7 @@ struct gcov_notes {
 	uint32_t crc; /* of the bytes */
 	struct gcov_format format;
 	uint32_t stamp;
-	const char *directory;		       /* where the compiler ran */
+	const char *directory;		       /* where the compiler ran; "" for clang, which does not say */
 	struct gcov_notes_function *functions; /* sorted by identity */
 	size_t function_count, function_capacity;
 };
@@ -51,7 +51,7 @@ const struct gcov_notes_function *gcov_notes_function(const struct gcov_notes *n
 
 /* The records that follow a function's first, and what each holds. */
 enum gcov_notes_tag {
-	GCOV_TAG_BLOCKS = 0x01410000,	  /* the number of blocks */
+	GCOV_TAG_BLOCKS = 0x01410000,	  /* the number of blocks; in 408*, a word for each */
 	GCOV_TAG_ARCS = 0x01430000,	  /* a block; then a block and flags for each arc from it */
 	GCOV_TAG_LINES = 0x01450000,	  /* a block; then lines, or 0 and the name of their file */
 	GCOV_TAG_CONDITIONS = 0x01470000, /* for each decision, a block and a number of operands */

@@ -130,8 +130,8 @@ static int add_share(struct gcov_object_lines *lines, struct gcov_line_share sha
 		if (mention->block >= graph->block_count)
 			return -EBADMSG;
 		/* gcov skips the last block as if it were the exit, which is really block 1. */
-		if (mention->block == GCOV_ENTRY_BLOCK || mention->block == graph->block_count - 1)
-			mention->attachments = 0;
+		if (!lines->sources.notes->format.is_clangs && (mention->block == GCOV_ENTRY_BLOCK || mention->block == graph->block_count - 1))
+			mention->attachments = mention->branch_sets = 0;
 		share.is_attached |= mention->attachments != 0;
 		share.count = gcov_add_counts(share.count, graph->blocks[mention->block].count);
 	}
@@ -141,7 +141,7 @@ static int add_share(struct gcov_object_lines *lines, struct gcov_line_share sha
 	share.first_branch = lines->branches.count;
 	share.first_condition = lines->conditions.count;
 	for (size_t i = 0; i < count; i++)
-		for (size_t repeat = 0; r == 0 && repeat < mentions[i].attachments; repeat++)
+		for (size_t repeat = 0; r == 0 && repeat < mentions[i].branch_sets; repeat++)
 			r = append_outcomes(lines, mentions[i].block);
 	if (r < 0)
 		return r;
@@ -187,7 +187,7 @@ static int solve(struct gcov_object_lines *lines, const struct gcov_notes_functi
 		return r;
 	if (counters->mending != GCOV_MEND_NOTHING)
 		gcov_flow_mend(&lines->flow, counters->mending == GCOV_MEND_CUT_SHORT);
-	r = gcov_line_graph_set(&lines->graph, &lines->flow, lines->mentions.count);
+	r = gcov_line_graph_set(&lines->graph, &lines->flow, &lines->sources.notes->format, lines->mentions.count);
 	if (r < 0)
 		return r;
 	return read_decisions(lines, function, counters);
@@ -208,7 +208,9 @@ static int add_function(struct gcov_object_lines *lines, const struct gcov_notes
 	r = solve(lines, function, counters);
 	if (r < 0)
 		return r;
-	r = emit(lines, home, COVERAGE_FUNCTION, item, lines->graph.blocks[GCOV_ENTRY_BLOCK].count);
+	/* clang gives no line to the functions that it makes up. */
+	if (function->first_line || !lines->sources.notes->format.is_clangs)
+		r = emit(lines, home, COVERAGE_FUNCTION, item, lines->graph.blocks[GCOV_ENTRY_BLOCK].count);
 	if (r < 0)
 		return r;
 	return add_shares(lines, function, home);

@@ -72,9 +72,10 @@ int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
 		values[DIRECTORY] = directory;
 
 	const char *prefix = values[PREFIX] ? values[PREFIX] : "";
-	bool strips = strip_levels(values[STRIP]) > 0;
-	/* libgcov takes "/" for no prefix, and no prefix with a strip for ".". */
-	bool has_prefix = *prefix && strcmp(prefix, "/") != 0;
+	bool is_clangs = module->format.is_clangs;
+	/* libgcov takes "/" for no prefix, and no prefix with a strip for ".". clang does neither. */
+	bool has_prefix = *prefix && (is_clangs || strcmp(prefix, "/") != 0);
+	bool strips = strip_levels(values[STRIP]) > 0 && (has_prefix || !is_clangs);
 	bool is_relative = has_prefix ? *prefix != '/' : strips || module->has_relative_path;
 
 	buffer_deinit(&place->settings);
@@ -82,7 +83,8 @@ int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
 		add_setting(place, gcov_place_variables[PREFIX], has_prefix ? prefix : ".");
 	add_setting(place, gcov_place_variables[STRIP], strips ? values[STRIP] : "");
 	add_setting(place, gcov_place_variables[DIRECTORY], is_relative ? values[DIRECTORY] : "");
-	if (module->has_pattern || strchr(prefix, '%')) {
+	place->has_no_patterns = is_clangs;
+	if (!is_clangs && (module->has_pattern || strchr(prefix, '%'))) {
 		bool needs_pid = strstr(prefix, "%p");
 		char number[16];
 
@@ -121,6 +123,7 @@ void gcov_place_set_mounts(struct gcov_place *place, struct mounts *mounts)
 int gcov_place_copy(struct gcov_place *copy, const struct gcov_place *place)
 {
 	gcov_place_set_mounts(copy, place->mounts);
+	copy->has_no_patterns = place->has_no_patterns;
 	if (place->settings.size)
 		buffer_bytes(&copy->settings, place->settings.data, place->settings.size);
 	return copy->settings.failed ? -ENOMEM : 0;
@@ -152,7 +155,7 @@ static int expand(const struct gcov_place *place, const char *path, struct buffe
 {
 	const char *rest = path;
 
-	for (const char *mark; (mark = strchr(rest, '%'));) {
+	for (const char *mark; !place->has_no_patterns && (mark = strchr(rest, '%'));) {
 		const char *last = NULL;
 
 		if (mark[1] == 'p')

@@ -88,35 +88,3 @@ int gcov_scan_candidates(const struct elf_file *file, struct buffer *addresses, 
 	}
 	return r == 0 && addresses->failed ? error_no_memory(error) : r;
 }
-
-int gcov_scan_for_clang(const struct elf_file *file, struct error *error)
-{
-	static const char compiler[] = "clang version", message[] = "merge previous GCDA file";
-	const struct elf_section *comment = elf_file_section(file, ".comment");
-	const struct elf_section *strings = elf_file_section(file, ".rodata");
-	_cleanup_(buffer_deinit) struct buffer compilers = {0};
-	struct chunks chunks;
-
-	if (!comment || !strings || !comment->size || comment->size > CHUNK_BYTES ||
-	    strings->size > file->size)
-		return 0;
-
-	int r = elf_file_read_section(file, comment, &compilers, error);
-
-	if (r < 0 || !memmem(compilers.data, compilers.size, compiler, strlen(compiler)))
-		return r;
-	chunks.file = file;
-	chunks.next = strings->address;
-	chunks.end = strings->address + strings->size;
-	while ((r = next_chunk(&chunks, error)) > 0) {
-		const char *found = memmem(chunks.data, chunks.size, message, strlen(message));
-
-		/*
-		 * Check the colon apart, so that a profkeep built by clang does not match itself.
-		 */
-		if (found && found + strlen(message) < (char *)chunks.data + chunks.size &&
-		    found[strlen(message)] == ':')
-			return 1;
-	}
-	return r;
-}

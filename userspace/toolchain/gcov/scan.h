@@ -12,6 +12,3 @@
  */
 int gcov_scan_candidates(const struct elf_file *file, struct buffer *addresses,
 			 struct error *error);
-
-/* 1 when the file has the runtime of clang's own --coverage, 0 when not, or a negative errno. */
-int gcov_scan_for_clang(const struct elf_file *file, struct error *error);

@@ -88,11 +88,7 @@ static bool may_count(struct code *code, const struct gcov_module *module, uint6
 	return counts;
 }
 
-/*
- * Whether the file registers fork handlers that may count. Not every handler does: those of
- * profkeep's runtime, or of an allocator that is not instrumented, count nothing.
- */
-static bool has_counting_fork_handlers(struct code *code, const struct gcov_module *module,
+bool gcov_stock_has_counting_fork_handlers(struct code *code, const struct gcov_module *module,
 				       uint64_t fork)
 {
 	struct references sites;
@@ -105,7 +101,7 @@ static bool has_counting_fork_handlers(struct code *code, const struct gcov_modu
 	return false;
 }
 
-static bool has_counting_allocator(struct code *code, const struct gcov_module *module)
+bool gcov_stock_has_counting_allocator(struct code *code, const struct gcov_module *module)
 {
 	static const char *const names[] = {"malloc", "calloc", "realloc", "free"};
 	uint64_t at[ARRAY_SIZE(names)];
@@ -163,8 +159,8 @@ static bool read_facts(struct code *code, const struct gcov_module *module,
 		facts->fork_end = wrapper.end;
 	}
 	facts->can_reset = can_reset(code, module, &libgcov);
-	facts->has_fork_handlers = has_counting_fork_handlers(code, module, fork_call.to);
-	facts->has_own_allocator = has_counting_allocator(code, module);
+	facts->has_fork_handlers = gcov_stock_has_counting_fork_handlers(code, module, fork_call.to);
+	facts->has_own_allocator = gcov_stock_has_counting_allocator(code, module);
 	/* The flags follow the root's first field, a pointer. */
 	facts->dump_flags = libgcov.root + code->file->pointer_size;
 	facts->list_head = libgcov.master;

@@ -166,14 +166,13 @@ static int read_functions(struct stored_reader *reader, struct gcda_reader *coun
 {
 	struct gcda_function function;
 
-	/* A whole file ends with a word of zeros. */
-	while (cursor_left(&counts->cursor) > 4) {
+	while (!gcda_reader_is_at_end(counts)) {
 		int r = gcda_read_function(counts, &function, reader->error);
 
 		if (r < 0)
 			return r;
 		if (r == 0)
-			return cursor_fail(&counts->cursor, reader->error, "data after the end");
+			return cursor_fail(&counts->cursor, reader->error, "it does not end as a whole file does");
 		r = add_function(reader->module, &function);
 		if (r == -ENOMEM)
 			return error_no_memory(reader->error);
@@ -182,8 +181,6 @@ static int read_functions(struct stored_reader *reader, struct gcda_reader *coun
 					 "%s has more counters or functions than a module may have",
 					 counts->cursor.name);
 	}
-	if (cursor_u32(&counts->cursor) != 0)
-		counts->cursor.failed = true;
 	return cursor_check(&counts->cursor, reader->error);
 }
 
@@ -312,7 +309,6 @@ int gcov_stored_load(const struct stored_module *stored, bool for_labels, struct
 
 	if (r < 0)
 		return r;
-	reader.module->base.toolchain = &toolchain_gcov;
 	*out = &TAKE_PTR(reader.module)->base;
 	return 0;
 }

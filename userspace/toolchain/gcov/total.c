@@ -236,10 +236,10 @@ int gcov_total_encode(const struct gcov_total *total, const struct gcov_module *
 	const struct gcov_object *object = &module->objects[index];
 	const struct gcov_format *format = &module->format;
 	struct gcov_runs runs = runs_of(total, module, index);
+	struct gcda_header header = {*format, object->stamp, object->checksum, runs.count, runs.sum_max};
 
 	image->size = 0;
-	gcda_write_header(image, &(struct gcda_header){*format, object->stamp, object->checksum,
-						       runs.count, runs.sum_max});
+	gcda_write_header(image, &header);
 	for (size_t i = 0; i < object->function_count; i++) {
 		const struct gcov_function *function =
 			&module->functions[object->first_function + i];
@@ -250,7 +250,7 @@ int gcov_total_encode(const struct gcov_total *total, const struct gcov_module *
 				encode_array(total, format, kind,
 					     gcov_function_array(module, function, kind), image);
 	}
-	gcda_write_end(image);
+	gcda_write_end(image, &header);
 	return image->failed ? -ENOMEM : 0;
 }
 

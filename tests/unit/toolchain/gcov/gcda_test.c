@@ -13,7 +13,7 @@ static struct buffer single(enum gcov_kind kind, uint64_t value)
 	gcda_write_header(&image, &header);
 	gcda_write_function(&image, &header.format, &(struct gcda_identity){1, 2, 3});
 	gcda_write_array(&image, &header.format, kind, &(struct gcda_array){(uint8_t *)&value, 1});
-	gcda_write_end(&image);
+	gcda_write_end(&image, &header);
 	return image;
 }
 

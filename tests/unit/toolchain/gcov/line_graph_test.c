@@ -24,7 +24,7 @@ static int count_line(uint32_t attachments, int64_t *count)
 
 	for (size_t i = 0; i < size; i++)
 		mentions[i] = (struct gcov_mention){.block = FIRST + i, .attachments = attachments};
-	assert_int_equal(gcov_line_graph_set(&graph, &flow, size), 0);
+	assert_int_equal(gcov_line_graph_set(&graph, &flow, &(struct gcov_format){0}, size), 0);
 	gcov_flow_deinit(&flow);
 	flow = (struct gcov_flow){0};
 	return gcov_line_graph_count(&graph, mentions, size, count);

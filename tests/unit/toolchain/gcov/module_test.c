@@ -48,8 +48,8 @@ TEST(refuses_clangs_coverage_by_name)
 	struct module *module;
 
 	fixture_shell(OLD_CLANG " --coverage -s \"$SOURCE\" -o clang");
-	assert_int_equal(fixture_open("clang", &module), -ENOTSUP);
-	assert_non_null(strstr(error.text, "clang's --coverage"));
+	assert_int_equal(fixture_open("clang", &module), 0);
+	assert_null(module);
 }
 
 TEST(refuses_unknown_versions_by_name)
