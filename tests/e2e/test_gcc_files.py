@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import gcov
-from support.compilers import CLANG, GCC, GCOV, GXX, LLVM, NEW_LLVM, OLD_CLANG, OLD_GCC
+from support.compilers import CLANG, GCC, GCOV, GXX, LLVM, NEW_LLVM, OLD_GCC
 from support.gcov import COMPILERS, ROUTES, SOURCES, build, calls
 from support.runs import LINKED, UNLINKED, ask
 from support.tools import NOBODY, PROFKEEP, need, need_root, run

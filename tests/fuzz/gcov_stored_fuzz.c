@@ -106,6 +106,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		json_set_text(entry, "layout", "gcda/layout");
 	if (gcov_reporting.module_load(&stored, false, &module, &error) < 0)
 		return 0;
+	module->toolchain = &toolchain_gcov;
 	module->path = module->name = "module";
 	if (module->counter_count <= MAX_COUNTERS &&
 	    gcov_reporting.module_find_tables(module, &stored, 1, NULL, &error) == 0)

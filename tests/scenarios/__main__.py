@@ -12,7 +12,7 @@ from pathlib import Path
 from . import workshop
 from .generator import BATCH_SIZE, draw_batch
 from .rules import repair
-from .scenario import ROUTES, TOOLCHAINS, parse
+from .scenario import ROUTES, TOOLCHAINS, compiler_of, family_of, parse
 from .shrinker import SHARED_SETTINGS, is_like, shrink
 from .table import Table, show_result
 from .trial import Bench, Result
@@ -26,7 +26,7 @@ def toolchains_named(text):
     """For a list such as gcc,clang-19."""
     chosen = []
     for name in text.split(","):
-        matches = [tool for tool in TOOLCHAINS if name in (tool, tool.split("-")[0])]
+        matches = [tool for tool in TOOLCHAINS if name in (tool, family_of(tool))]
         if not matches:
             raise argparse.ArgumentTypeError(f"{name} is none of {', '.join(TOOLCHAINS)}")
         chosen += matches
@@ -56,7 +56,8 @@ def read_options():
     add = parser.add_argument
     add("--count", type=int, default=1000, help="how many scenarios")
     add("--seed", type=int, default=1)
-    add("--toolchain", type=toolchains_named, default=TOOLCHAINS, help="such as gcc,clang-19")
+    add("--toolchain", type=toolchains_named, default=TOOLCHAINS,
+        help="such as gcc,clang-19,clang-gcov")
     add("--route", type=routes_named, default=ROUTES, help=f"some of {','.join(ROUTES)}")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)))
     add("--alone", action="store_true", help="give each scenario a run of its own")
@@ -77,7 +78,7 @@ def read_options():
     if os.geteuid() != 0:
         parser.error("the scenarios need root")
     for tool in [options.replay[0].toolchain] if options.replay else options.toolchain:
-        if not shutil.which(tool):
+        if not shutil.which(compiler_of(tool)):
             parser.error(f"{tool} is not installed; run 'make setup', or use --toolchain")
     return options
 
@@ -144,7 +145,7 @@ def most_varied(failures):
     seen, ranks = Counter(), {}
     for failure in sorted(failures, key=lambda failure: len(failure.batch)):
         scenario, verdict = failure.batch[0], failure.verdict
-        kind = (scenario.is_gcc, scenario.route, verdict.outcome, verdict.causes)
+        kind = (family_of(scenario.toolchain), scenario.route, verdict.outcome, verdict.causes)
         seen[kind] += 1
         ranks[failure] = (seen[kind], FAILURES.index(verdict.outcome))
     return sorted(ranks, key=ranks.get)

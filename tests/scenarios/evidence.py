@@ -1,6 +1,7 @@
 """Reads what a run has left: the ledgers, profkeep's report, and the .gcda files in place."""
 import json
 import os
+import re
 import struct
 import subprocess
 import tempfile
@@ -11,7 +12,7 @@ from typing import NamedTuple
 from support.tools import PROFKEEP
 
 from .leaves import LEAVES, leaf_in
-from .scenario import MODULES
+from .scenario import MODULES, family_of
 
 
 class Unreadable(Exception):
@@ -58,20 +59,37 @@ def leaf_files(stage):
             yield Path(folder, "util.gcda"), stem if stem in notes else "util"
 
 
+def call_tool(*command, cwd):
+    result = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
+    if result.returncode or result.stderr:
+        raise Unreadable(f"{command[0]} failed: {result.stderr.strip()}")
+    return result.stdout
+
+
+def calls_by_gcov(toolchain, links, names):
+    text = call_tool(toolchain.replace("gcc", "gcov"), "--json-format", "--stdout", *names,
+                     cwd=links)
+    files = {account["data_file"]: account["files"]
+             for account in map(json.loads, text.splitlines())}
+    return [[(function["name"], function["execution_count"])
+             for file in files[name] for function in file["functions"]] for name in names]
+
+
+def calls_by_llvm_cov(toolchain, links, names):
+    call_tool(toolchain.replace("clang-gcov", "llvm-cov"), "gcov", "-i", *names, cwd=links)
+    return [[(name, int(count)) for count, name in re.findall(
+        r"^function:\d+,(\d+),(.*)", Path(links, f"{name}.gcov").read_text(), re.M)]
+        for name in names]
+
+
 def run_gcov(toolchain, pairs):
-    """gcov's account of each pair of a .gcda and a .gcno file, in their order."""
+    """For each pair of a .gcda and a .gcno file, in their order, a list of (function, calls)."""
     with tempfile.TemporaryDirectory() as links:
         for number, (data, notes) in enumerate(pairs):
             os.symlink(data, f"{links}/{number}.gcda")
             os.symlink(notes, f"{links}/{number}.gcno")
-        names = [f"{number}.gcda" for number in range(len(pairs))]
-        result = subprocess.run([toolchain.replace("gcc", "gcov"), "--json-format", "--stdout",
-                                 *names], cwd=links, capture_output=True, text=True)
-    if result.returncode or result.stderr:
-        raise Unreadable(f"gcov failed: {result.stderr.strip()}")
-    accounts = {account["data_file"]: account
-                for account in map(json.loads, result.stdout.splitlines())}
-    return [accounts[name] for name in names]
+        read = calls_by_gcov if family_of(toolchain) == "gcc" else calls_by_llvm_cov
+        return read(toolchain, links, [f"{number}.gcda" for number in range(len(pairs))])
 
 
 def read_files_in_place(stages):
@@ -87,8 +105,7 @@ def read_files_in_place(stages):
     counts = [Counter() for _ in stages]
     accounts = run_gcov(stages[0].scenario.toolchain, pairs) if pairs else []
     for (slot, folder), account in zip(found, accounts):
-        for file in account["files"]:
-            for function in file["functions"]:
-                if function["execution_count"]:
-                    counts[slot][folder, function["name"]] += function["execution_count"]
+        for name, calls in account:
+            if calls:
+                counts[slot][folder, name] += calls
     return counts

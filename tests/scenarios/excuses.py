@@ -4,7 +4,7 @@ from .scenario import RAW_FORKS, walk
 
 def can_reset_unseen(scenario):
     resetters = set(scenario.resets) & set(scenario.modules)
-    if scenario.is_gcc:
+    if scenario.writes_gcda:
         # libgcov's reset reaches the other modules of the process too.
         return bool(resetters and scenario.unlinked)
     return bool(resetters & set(scenario.unlinked))
@@ -26,13 +26,26 @@ def forks_past_the_runtime(scenario):
         for step in walk(scenario.steps))
 
 
+def can_repeat_counts_after_wrapper(scenario):
+    """Only a counter that has fallen shows a reset by one of clang's wrappers.
+
+    A function that calls the wrapper has such a counter, unless it is not counted or runs again.
+    """
+    modules = [step.operands[0] for step in walk(scenario.steps)
+               if step.name in ("fork", "orphan", "fork-kill", "exec-fails")
+               and step.operands[0] in scenario.unlinked]
+    is_hidden = scenario.counted == "leaves" or len(set(modules)) < len(modules)
+    return scenario.is_clang_gcov and modules and is_hidden
+
+
 def excuses_of_one(scenario):
     # GCC's exec wrapper dumps, and resets when the exec fails.
-    races_reset = (scenario.is_gcc and has_threads(scenario)
+    races_reset = (scenario.writes_gcda and has_threads(scenario)
                    and has_step(scenario, "exec-fails", "reset"))
     conditions = {
         "unlinked": scenario.bpf == "no" and scenario.unlinked,
-        "unseen-reset": can_reset_unseen(scenario) or (races_reset and scenario.unlinked),
+        "unseen-reset": can_reset_unseen(scenario) or (races_reset and scenario.unlinked)
+        or can_repeat_counts_after_wrapper(scenario),
         "counted-during-merge": has_threads(scenario) and scenario.unlinked,
         "counted-during-move": races_reset and scenario.linked,
         "shared-with-child": forks_past_the_runtime(scenario),

@@ -5,14 +5,14 @@ from dataclasses import replace
 from support.compilers import CLANG, GCC, NEW_CLANG, OLD_CLANG, OLD_GCC
 from .leaves import SLOT_COUNT
 from .rules import repair
-from .scenario import (BLOCK_STEPS, DEATHS, FOLDERS, MODULES, NAMES, PLUGINS, PROFILES, RAW_FORKS,
-                       Scenario, Step)
+from .scenario import (BLOCK_STEPS, CLANG_GCOVS, DEATHS, FOLDERS, MODULES, NAMES, PLUGINS,
+                       PROFILES, RAW_FORKS, Scenario, Step)
 
 BATCH_SIZE = SLOT_COUNT
 MAX_DEPTH = 3
 
 TOOLCHAIN_WEIGHTS = {GCC: 7, OLD_GCC: 2, OLD_CLANG: 2, CLANG: 3, NEW_CLANG: 2,
-                     "rustc": 4}
+                     **dict.fromkeys(CLANG_GCOVS, 2), "rustc": 4}
 ROUTE_WEIGHTS = {"linked": 18, "unlinked": 45, "mixed": 20, "no-bpf": 15, "no-bpf-unlinked": 2}
 STEP_WEIGHTS = {"count": 30, "fork": 12, "fork-kill": 2, "orphan": 2, "vfork": 3, "thread": 3,
                 "park": 3, "open": 1, "close": 6, "dump": 4, "write": 4, "exec-fails": 3,

@@ -144,7 +144,9 @@ def repair(scenario):
         changes["earlier"] = "no"
     if scenario.toolchain == "rustc":
         changes["counted"] = "leaves"
-    if scenario.is_gcc:
+    if scenario.is_clang_gcov and scenario.prefix == "unset":
+        changes["strip"] = "unset"  # clang's runtime strips only under a prefix
+    if scenario.writes_gcda:
         changes["profile"] = "unset"
     else:
         changes.update(prefix="unset", strip="unset")

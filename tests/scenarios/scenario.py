@@ -9,7 +9,7 @@
     park:MODULE:LEAF:N     a thread counts, and then sleeps for good
     spin:MODULE [ ... ]    a thread counts for as long as the block runs
     leader-exits [ ... ]   the first thread ends, and another runs the block
-    fork:HOW [ ... ]       HOW is a module, which uses GCC's wrapper, or libc, clone or _Fork
+    fork:HOW [ ... ]       HOW is a module, which uses gcov's wrapper, or libc, clone or _Fork
     orphan:HOW [ ... ]     the child runs the block after its parent has gone
     fork-kill:HOW          the child is killed at once
     vfork [ ... ]
@@ -22,7 +22,7 @@
 from dataclasses import dataclass, fields
 from typing import NamedTuple
 
-from support.compilers import CLANG, GCC, NEW_CLANG, OLD_CLANG, OLD_GCC
+from support.compilers import CLANG, GCC, LLVMS, NEW_CLANG, OLD_CLANG, OLD_GCC
 
 MODULES = ("main", "library", "one", "two")
 PLUGINS = MODULES[2:]
@@ -38,7 +38,9 @@ STEPS = {"count": 3, "open": 1, "close": 1, "dump": 1, "write": 1, "reset": 1, "
          "lock": 1, "map": 1, "unlock": 0, "die": 1, "return": 0}
 BLOCK_STEPS = ("thread", "spin", "leader-exits", "fork", "orphan", "vfork", "exec")
 
-TOOLCHAINS = (GCC, OLD_GCC, OLD_CLANG, CLANG, NEW_CLANG, "rustc")
+# These stand for clang with --coverage.
+CLANG_GCOVS = tuple(f"clang-gcov-{version}" for version in LLVMS)
+TOOLCHAINS = (GCC, OLD_GCC, OLD_CLANG, CLANG, NEW_CLANG, *CLANG_GCOVS, "rustc")
 ROUTES = ("linked", "unlinked", "mixed", "no-bpf", "no-bpf-unlinked")
 # Values of LLVM_PROFILE_FILE. {} is the scenario's folder.
 PROFILES = {"unset": None, "plain": "{}/tree/plain.profraw", "merged": "{}/tree/%m.profraw",
@@ -54,6 +56,19 @@ CHOICES = {"toolchain": TOOLCHAINS, "bpf": ("yes", "no"), "user": ("root", "nobo
            "counted": ("leaves", "all"), "view": ("plain", "symlink", "bind", "private"),
            "name": NAMES, "folders": ("open", "closed"), "profile": PROFILES, "prefix": PREFIXES,
            "strip": ("unset", "1", "all"), "earlier": ("no", "yes")}
+
+
+def family_of(toolchain):
+    """gcc, clang, clang-gcov or rustc."""
+    return toolchain.rsplit("-", 1)[0]
+
+
+def compiler_of(toolchain):
+    return toolchain.replace("-gcov", "")
+
+
+def writes_gcda(toolchain):
+    return family_of(toolchain) in ("gcc", "clang-gcov")
 
 
 class Step(NamedTuple):
@@ -86,8 +101,12 @@ class Scenario:
     steps: tuple = ()
 
     @property
-    def is_gcc(self):
-        return self.toolchain.startswith("gcc")
+    def writes_gcda(self):
+        return writes_gcda(self.toolchain)
+
+    @property
+    def is_clang_gcov(self):
+        return family_of(self.toolchain) == "clang-gcov"
 
     @property
     def has_relative_place(self):

@@ -1,7 +1,7 @@
 """Prints the outcomes by toolchain and route, and single failures."""
 from collections import Counter, defaultdict
 
-from .scenario import ROUTES
+from .scenario import ROUTES, family_of
 from .verdict import EXACT, EXCUSED, HARMED, UNEXCUSED, WRONG
 
 RIGHT_ANYWAY = "right anyway"  # incomplete, with every count exact
@@ -16,7 +16,7 @@ class Table:
 
     def add(self, result):
         scenario, verdict = result.batch[0], result.verdict
-        row = self.rows[scenario.toolchain.split("-")[0], scenario.route]
+        row = self.rows[family_of(scenario.toolchain), scenario.route]
         row.update(["scenarios", verdict.outcome])
         if verdict.outcome in (EXCUSED, UNEXCUSED) and not verdict.mistakes:
             row[RIGHT_ANYWAY] += 1
@@ -24,7 +24,7 @@ class Table:
 
     def show(self):
         def show_row(toolchain, route, cells):
-            print(f"{toolchain:10}{route:16}",
+            print(f"{toolchain:12}{route:16}",
                   *(f"{cells[column]:>{len(column) + 1}}" for column in COLUMNS))
 
         show_row("toolchain", "route", {column: column for column in COLUMNS})

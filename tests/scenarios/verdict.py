@@ -93,7 +93,7 @@ def mistakes_of(stages, output):
     expected = sum(map(true_counts, stages), Counter())
     try:
         mistakes += differences("report", expected, evidence.read_report(output))
-        if stages[0].scenario.is_gcc:
+        if stages[0].scenario.writes_gcda:
             for stage, counts in zip(stages, evidence.read_files_in_place(stages)):
                 mistakes += mistakes_in_place(stage, counts)
     except evidence.Unreadable as error:

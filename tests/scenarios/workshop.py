@@ -15,6 +15,7 @@ from typing import NamedTuple
 from support.tools import BUILD, PROFKEEP, PROGRAMS
 
 from . import leaves
+from .scenario import compiler_of, family_of, writes_gcda
 
 SOURCES = PROGRAMS / "scenarios"
 INTERPRETER = ("interpreter", "modules", "threads", "processes", "surroundings", "deaths")
@@ -47,7 +48,7 @@ def digest(*things):
 def cache_dir():
     """The name changes with anything that goes into a module. Older caches are removed."""
     inputs = [*SOURCES.iterdir(), Path(__file__), Path(leaves.__file__),
-              *(BUILD / "lib").glob("libprofkeep-[gl]*.a"), *(BUILD / "lib/profkeep").iterdir()]
+              *(BUILD / "lib").glob("libprofkeep-[cgl]*.a"), *(BUILD / "lib/profkeep").iterdir()]
     path = BUILD.resolve() / "scenarios" / digest(*(file.read_bytes() for file in sorted(inputs)))
     for other in path.parent.glob("*"):
         if other != path:
@@ -84,14 +85,14 @@ def version(tool):
 
 @functools.cache
 def runtime_flags(toolchain):
-    options = {"gcc": ["--gcc"], "clang": [], "rustc": ["--rust"]}[toolchain.split("-")[0]]
-    return call(PROFKEEP, "flags", *options).split()
+    options = {"gcc": ["--gcc"], "clang": [], "clang-gcov": ["--clang-gcov"], "rustc": ["--rust"]}
+    return call(PROFKEEP, "flags", *options[family_of(toolchain)]).split()
 
 
 def coverage_flags(toolchain, is_linked):
     if toolchain == "rustc":
         flags = ["-Cinstrument-coverage"]
-    elif toolchain.startswith("gcc"):
+    elif writes_gcda(toolchain):
         flags = ["--coverage", "-fprofile-update=atomic"]
     else:
         flags = ["-fprofile-instr-generate", "-fcoverage-mapping", "-fprofile-update=atomic"]
@@ -105,12 +106,14 @@ def compile_c(compiler, file, stem, *flags):
 
 def objects_of(toolchain, name, is_linked, resets, is_all_counted):
     """The module's C objects."""
-    compiler = "cc" if toolchain == "rustc" else toolchain
+    compiler = "cc" if toolchain == "rustc" else compiler_of(toolchain)
     flags = coverage_flags(toolchain, is_linked)
     folder = "" if name == "main" else f"{name}/"
     call_flags = ["-DRESETS"] if resets else []
-    if toolchain.startswith("gcc"):
+    if writes_gcda(toolchain):
         call_flags += ["-DWITH_LIBGCOV", *flags]
+    if family_of(toolchain) == "clang-gcov" and is_all_counted:
+        call_flags.append("-DUNCOUNTED=")
     objects = [compile_c(compiler, SOURCES / "calls.c", f"{folder}calls", *call_flags)]
     if name == "main":
         stems = INTERPRETER if toolchain == "rustc" else (*INTERPRETER, "main")
@@ -134,8 +137,8 @@ def link_c(toolchain, name, is_linked, link, inputs):
     # a static program that has threads but not that function.
     options = {"plain": [], "static": ["-static", "-Wl,-u,pthread_mutex_init"],
                "rdynamic": ["-rdynamic"], "shared": ["-shared"]}
-    build_id = [f"-Wl,--build-id=0x{BUILD_ID.hex()}"] if toolchain.startswith("gcc") else []
-    return output_of(file_name(name), toolchain, *options[link], *inputs, *build_id,
+    build_id = [f"-Wl,--build-id=0x{BUILD_ID.hex()}"] if writes_gcda(toolchain) else []
+    return output_of(file_name(name), compiler_of(toolchain), *options[link], *inputs, *build_id,
                      *coverage_flags(toolchain, is_linked))
 
 
@@ -167,7 +170,7 @@ def build(toolchain, name, is_linked, resets, link="shared", is_all_counted=Fals
 def module_of(scenario, name):
     variant = (scenario.toolchain, name, name in scenario.linked, name in scenario.resets)
     if name != "main":
-        return build(*variant)
+        return build(*variant, "shared", scenario.is_clang_gcov and scenario.counted == "all")
     library = None if scenario.link == "static" else module_of(scenario, "library")
     return build(*variant, scenario.link, scenario.counted == "all", library)
 
@@ -189,14 +192,15 @@ def content_of(path, is_stripped):
 def copy_for(scenario, name, tree):
     """The content of a module whose .gcda files go under `tree`."""
     content = content_of(module_of(scenario, name).path, scenario.stripped == "yes")
-    if not scenario.is_gcc:
+    if not scenario.writes_gcda:
         return content
 
     def move(match):
-        path = bytes(tree) + match.group(1)
-        if len(path) > len(match.group()):
+        path = bytes(tree) + match.group(1) + b"\0"
+        if len(path) > len(match.group()) - len(match.group(1)):
             raise ValueError(f"{tree} is too long; set TMPDIR to a shorter path")
-        return path.ljust(len(match.group()), b"\0")
+        # The linker can make another string of the old path's end.
+        return path + match.group()[len(path):]
 
     compiled_path = re.escape(bytes(cache_dir())) + rb"/\w+/%s(/[\w/]+\.gcda)" % LONG_NAME.encode()
     content = re.sub(compiled_path, move, content)

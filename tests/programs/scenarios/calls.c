@@ -1,13 +1,16 @@
 /*
  * The calls that a module makes for the interpreter. GCC compiles this file with --coverage, which
  * sends fork() and execve() through libgcov's wrappers. The functions have no counters, so that a
- * child can repeat every count of its parent.
+ * child can repeat every count of its parent. With clang's --coverage they have counters in half
+ * of the builds, since only a counter that falls shows the reset of clang's wrappers.
  */
 #include <unistd.h>
 
 #include "part.h"
 
+#ifndef UNCOUNTED
 #define UNCOUNTED __attribute__((no_profile_instrument_function))
+#endif
 
 #ifdef WITH_LIBGCOV
 #define STOCK_DUMP "__gcov_dump"

@@ -35,7 +35,7 @@ static const struct cause began_in_race = {
 
 #define LAYOUT_FIX                                                                                 \
 	"put the flags last on the link line, and link with bfd or lld and no linker script of "   \
-	"your own; give GCC the flags (-fdata-sections) when compiling too"
+	"your own; with --coverage, give the flags (-fdata-sections) when compiling too"
 #define HEADERS_FIX "use plain strip in place of --strip-sections or sstrip"
 #define SYSTEM_FIX "raise its limits ('ulimit -f', 'ulimit -n'), or run profkeep with sudo"
 /* Indexed by whether the kernel route collects the module instead, so that nothing is lost. */

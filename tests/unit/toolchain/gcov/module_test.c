@@ -43,7 +43,7 @@ TEST(passes_over_other_files)
 	assert_null(module);
 }
 
-TEST(refuses_clangs_coverage_by_name)
+TEST(leaves_clangs_coverage_to_its_own_toolchain)
 {
 	struct module *module;
 
@@ -123,7 +123,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(finds_the_objects_of_any_kind_of_file),
 		cmocka_unit_test(passes_over_other_files),
-		cmocka_unit_test(refuses_clangs_coverage_by_name),
+		cmocka_unit_test(leaves_clangs_coverage_to_its_own_toolchain),
 		cmocka_unit_test(refuses_unknown_versions_by_name),
 		cmocka_unit_test(sections_skip_the_largest_gaps_and_parts_own_their_words),
 		cmocka_unit_test(finds_names_with_a_profile_directory),

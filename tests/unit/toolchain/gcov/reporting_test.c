@@ -95,6 +95,7 @@ static int load(bool for_labels)
 
 	if (r < 0)
 		return r;
+	loaded->toolchain = &toolchain_gcov;
 	loaded->path = loaded->name = "shapes";
 	return gcov_reporting.module_find_tables(loaded, &stored, 1, NULL, &error);
 }
