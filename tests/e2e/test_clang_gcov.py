@@ -84,9 +84,13 @@ def test_the_prefix_follows_clangs_rules(work, shop, route):
 def test_counts_equal_llvm_covs(work, shop, version, level):
     """llvm-cov reads what clang's runtime writes in a run without profkeep."""
     Path("build").mkdir()
+    # llvm-cov lists only the lines that a file has, and #line directives name others.
+    Path("generated.y").write_text("\n" * 1000)
+    for source in SOURCES.glob("tricky*"):
+        Path(source.name).write_text(source.read_text() + "\n" * 1000)
     for name in "tricky_main", "tricky_part":
         run(need(f"clang++-{version}"), "--coverage", level, *link_flags(), "-c",
-            SOURCES / f"{name}.cc", "-o", f"build/{name}.o")
+            f"{name}.cc", "-o", f"build/{name}.o")
     run(f"clang++-{version}", "--coverage", *Path("build").glob("*.o"), *link_flags(),
         "-o", "build/tricky")
     run("build/tricky")

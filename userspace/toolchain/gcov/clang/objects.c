@@ -32,7 +32,7 @@ static void reader_deinit(struct object_reader *reader)
 /* A quick test, which spares nearly every file the search for the runtime's messages. */
 static bool may_have_runtime(const struct elf_file *file)
 {
-	static const char import[] = "fdopen";
+	static const char *const imports[] = {"fdopen", "fseek", "ftell", "mkdir", "mmap"};
 	const struct elf_section *section = elf_file_section(file, ".dynstr");
 	_cleanup_(buffer_deinit) struct buffer names = {0};
 	struct error ignored;
@@ -40,7 +40,10 @@ static bool may_have_runtime(const struct elf_file *file)
 	if (!section || !elf_file_dynamic(file, DT_NEEDED) ||
 	    elf_file_read_section(file, section, &names, &ignored) < 0)
 		return true;
-	return names.size && memmem(names.data, names.size, import, sizeof(import));
+	for (size_t i = 0; i < ARRAY_SIZE(imports); i++)
+		if (!names.size || !memmem(names.data, names.size, imports[i], strlen(imports[i])))
+			return false;
+	return true;
 }
 
 /* Whether the data has `text`, and then the byte `last`. */

@@ -176,11 +176,31 @@ static bool agrees_with_symbols(struct code *code, const struct clang_runtime *r
 	return true;
 }
 
+/*
+ * The runtime lies close to the objects' code, so a small constant there can read as the distance
+ * to one of its functions. But code that is position-independent can take a function's address
+ * only with lea, or with movabs in the large code model.
+ */
+static bool is_chance_match(struct code *code, const struct reference *reference)
+{
+	const uint8_t lea = 0x8d, wide_prefix = 0x48;
+	uint8_t opcode = code_read_uint(code, reference->from - 2, 1);
+
+	return reference->kind == REFERENCE_OPERAND && !reference->slot && !code->file->is_fixed &&
+	       opcode != lea && (opcode & 0xfe) != wide_prefix;
+}
+
 static void find_callers(struct code *code, struct function function, struct references *out)
 {
+	size_t kept = 0;
+
 	out->count = 0;
 	if (function.start)
 		references_to(code, function.start, out);
+	FOR_EACH_REFERENCE(reference, out)
+		if (!is_chance_match(code, reference))
+			out->items[kept++] = *reference;
+	out->count = kept;
 }
 
 static bool is_used(struct code *code, struct function function, const char *name)
@@ -199,9 +219,15 @@ static void read_exec_wrappers(struct code *code, const struct clang_runtime *ru
 
 	find_callers(code, runtime->resets.of_module, &resets);
 	find_callers(code, runtime->writeouts.of_module, &writeouts);
-	FOR_EACH_REFERENCE(reset, &resets)
-		facts->can_reset |=
-			!references_come_from(&writeouts, code_function_at(code, reset->from));
+	/* Each exec has a call of both. Code without unwind tables shows only their numbers. */
+	FOR_EACH_REFERENCE(reset, &resets) {
+		struct function function = code_function_at(code, reset->from);
+
+		if (function.start)
+			facts->can_reset |= !references_come_from(&writeouts, function);
+		else
+			facts->can_reset |= resets.count > writeouts.count;
+	}
 	facts->can_dump |= writeouts.count != 0;
 	if (resets.count) {
 		facts->exec_dump_start = runtime->writeouts.of_module.start;
