@@ -49,6 +49,7 @@ def test_every_way_to_end_keeps_the_counts_and_the_earlier_file(work, shop, rout
     (UNLINKED, OLD_LLVM, "-O2 -s -fno-pic -no-pie"),
     (UNLINKED, LLVM, "-Oz -s -static -Wl,--gc-sections"),
     (UNLINKED, NEW_LLVM, "-O2 -s -flto -fuse-ld=lld -fprofile-update=atomic -fcf-protection"),
+    (UNLINKED, NEW_LLVM, "-O1 -fsanitize=address"),
     (LINKED, OLD_LLVM, "-O2 -s -flto=thin -fuse-ld=lld -Wl,--gc-sections"),
     (LINKED, LLVM, "-O2 -s -static -fuse-ld=gold"),
 ], ids=name_of)
@@ -107,6 +108,18 @@ def test_counts_equal_llvm_covs(work, shop, version, level):
     assert run(PROFKEEP, "who", "out", f"tricky_part.cc:{line}").stdout.split()[0] == "first"
 
 
+def test_counts_equal_llvm_covs_where_clang_has_no_spanning_tree(work, shop):
+    """That is in an object that forks."""
+    build(ORDINARY)
+    steps = "./program 1 fork A=b 2 join cd . no-exec 3"
+    run(*steps.split())
+    expected = by_llvm_cov(["program.gcda"], OLD_LLVM)
+    for route in LINKED, UNLINKED:
+        build(route)
+        collect(shop, route, steps)
+        assert_equal(by_profkeep("out"), expected)
+
+
 @by_route
 def test_a_reset_is_kept_or_is_a_loss(work, shop, route):
     build(route, "-DRESETS", "-s")
@@ -162,3 +175,19 @@ def test_an_object_without_the_flags_leaves_the_module_to_clangs_runtime(work, s
     assert calls() == 3
     collect(shop, LINKED, "./program 1 fork 2 join 4 no-exec 8 kill")
     assert (reported(), calls()) == (15, 18)
+
+
+def test_the_flags_for_other_instrumentation_do_not_pass_for_linking(work, shop):
+    build(UNLINKED, *shop.flags())
+    [loss] = collect(shop, ORDINARY, "./program 1", complete=False).run["losses"]
+    assert "not linked" in loss["detail"] and "--clang-gcov" in loss["fix"]
+
+
+@pytest.mark.parametrize("step, cause, count", [("map", "gcda-unclear", None),
+                                                ("die-in-dump", "killed-while-writing", 1),
+                                                ("fork-at-exit", "unseen-reset", 2)])
+def test_what_no_fact_settles_is_a_loss(work, shop, step, cause, count):
+    build(UNLINKED, "-Wl,--wrap=munmap", source="doubts.c")
+    run("./program", "nothing")
+    assert collect(shop, UNLINKED, f"./program {step}", complete=False).causes() == {cause}
+    assert count in (None, reported())

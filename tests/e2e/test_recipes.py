@@ -51,6 +51,7 @@ def follow(script, project):
     ("Make", 0, "make", "kernel", "check server"),
     ("CMake", 0, "cmake", "kernel", "check server"),
     ("Meson", 0, "meson", "region", "check server"),
+    ("Meson", 1, "meson", "region", "check server"),
     ("Cargo", 0, "cargo", "kernel", None),
     ("Cargo", 1, "cargo", "region", "server-[0-9a-f]+")])
 def test_recipe(work, title, index, tool, route, label):
@@ -74,5 +75,7 @@ def test_recipe(work, title, index, tool, route, label):
 
     # Only the killed server runs the first line. rustc counts a loop's pass when it ends.
     questions = 2 if tool == "cargo" else 1
-    assert count_of("square(number)") in {1, questions}
+    # clang's --coverage counts it at the loop's end, which the kill may come before.
+    assert count_of("square(number)") in ({0, 1} if (title, index) == ("Meson", 1)
+                                          else {1, questions})
     assert count_of("number * number") == questions + 1

@@ -287,6 +287,7 @@ static int read_module(struct catalog *catalog, struct binary *binary, size_t in
 	if (!module)
 		return r;
 	binary->homes[index] = module->home;
+	binary->has_runtime &= !module->lacks_runtime;
 	if (r == 0 && binary->is_collected) {
 		r = track_module(catalog, module, elf, &binary->file, &binary->tracked[index],
 				 error);

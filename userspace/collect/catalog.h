@@ -62,7 +62,7 @@ struct binary {
 	uint64_t first_address; /* of its first page */
 	Elf64_Phdr *segments;	/* only of a file that has a module */
 	size_t segment_count;
-	bool has_runtime;
+	bool has_runtime; /* for all of its modules */
 	bool is_unusable; /* wholly or partly; reported if `is_collected` */
 
 	/* The remaining fields are private to catalog.c. */

@@ -61,6 +61,8 @@ struct module {
 	size_t part_count;
 	uint64_t counter_count; /* the bound on `struct count`'s index */
 	struct stock_facts stock;
+	/* If its file has profkeep's runtime, that is one for some other instrumentation. */
+	bool lacks_runtime;
 	/* Set by the caller of module_create(), which owns them. */
 	const char *path;
 	const char *name; /* unique in a run and safe as a file name */

@@ -35,6 +35,11 @@ __asm__(".pushsection .deplibs, \"MS\", %0x6fff4c04, 1\n"
 	".asciz \"clang-gcov.ld\"\n"
 	".popsection");
 
+/* By this section the agent tells that the module has this runtime, and not just another. */
+__asm__(".pushsection .profkeep_for_clang_gcov, \"aR\", %progbits\n"
+	".byte 0\n"
+	".popsection");
+
 #define HIDDEN __attribute__((visibility("hidden")))
 extern HIDDEN char profkeep_clang_gcov_begin[], profkeep_clang_gcov_end[];
 

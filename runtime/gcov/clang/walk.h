@@ -526,6 +526,15 @@ static inline unsigned walk_fetch_opcode(struct walk *walk)
 	return opcode;
 }
 
+/* MemorySanitizer stores constants in thread-local memory before each call. */
+static inline void walk_skip_thread_store(struct walk *walk)
+{
+	if (walk_fetch_opcode(walk) != 0xc7)
+		walk_fail(walk);
+	walk_fetch_operands(walk, 4);
+	walk_fetch(walk, 4);
+}
+
 static inline enum walk_event walk_step(struct walk *walk, struct walk_call *call)
 {
 	unsigned opcode = walk_fetch_opcode(walk);
@@ -569,6 +578,12 @@ static inline enum walk_event walk_step(struct walk *walk, struct walk_call *cal
 		break;
 	case 0x90: /* a nop, unless it names another register to exchange with */
 		return named == WALK_RAX ? WALK_GOES_ON : WALK_FAILS;
+	case 0x98: /* cltq */
+		walk->registers[WALK_RAX].bits = walk_signed(walk->registers[WALK_RAX].bits, 4);
+		return walk->width == 8 ? WALK_GOES_ON : WALK_FAILS;
+	case 0x64: /* a prefix for thread-local memory */
+		walk_skip_thread_store(walk);
+		break;
 	case 0x0f1e: /* endbr64 */
 	case 0x0f1f: /* a long nop */
 		walk_fetch_operands(walk, 0);

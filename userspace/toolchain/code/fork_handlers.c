@@ -14,6 +14,10 @@ enum symbol {
 	ATFORK,
 	REGISTER,
 	LIBC_START,
+	/* The functions in which clang's sanitizers register their handlers. */
+	ASAN_INSTALLER,
+	MSAN_INSTALLER,
+	TSAN_INSTALLER,
 	SYMBOL_COUNT
 };
 
@@ -21,6 +25,9 @@ static const char *const names[SYMBOL_COUNT] = {
 	[ATFORK] = "pthread_atfork",
 	[REGISTER] = "__register_atfork",
 	[LIBC_START] = "__libc_start_main",
+	[ASAN_INSTALLER] = "_ZN6__asan20InstallAtForkHandlerEv",
+	[MSAN_INSTALLER] = "_ZN6__msan20InstallAtForkHandlerEv",
+	[TSAN_INSTALLER] = "_ZN6__tsan22InitializeInterceptorsEv",
 };
 
 static bool is_zero_filled(const struct code *code, uint64_t address)
@@ -95,6 +102,24 @@ static void add_with_callers(struct code *code, const struct references *found,
 	}
 }
 
+/* A sanitizer's handlers only take its own locks. */
+static void drop_sanitizers(const struct code *code, const uint64_t at[SYMBOL_COUNT],
+			    struct references *list)
+{
+	size_t kept = 0;
+
+	FOR_EACH_REFERENCE(reference, list) {
+		uint64_t function = code_function_at(code, reference->from).start;
+		bool is_sanitizers = false;
+
+		for (enum symbol symbol = ASAN_INSTALLER; function && symbol < SYMBOL_COUNT; symbol++)
+			is_sanitizers |= function == at[symbol];
+		if (!is_sanitizers)
+			list->items[kept++] = *reference;
+	}
+	list->count = kept;
+}
+
 bool fork_handlers_find(struct code *code, uint64_t fork, struct references *out)
 {
 	uint64_t at[SYMBOL_COUNT];
@@ -113,7 +138,9 @@ bool fork_handlers_find(struct code *code, uint64_t fork, struct references *out
 			references_to(code, at[symbol], &found);
 		else
 			references_to_import(code, names[symbol], &found);
+		drop_sanitizers(code, at, &found);
 		add_with_callers(code, &found, out);
 	}
+	drop_sanitizers(code, at, out);
 	return true;
 }

@@ -5,7 +5,6 @@
 #include "base/array.h"
 
 #define NONE UINT32_MAX
-#define FIRST_CODE_BLOCK 2
 #define FLAG_ON_TREE 1
 #define FLAG_FAKE 2
 /* No real count comes near this, and below it no sum here overflows. */
@@ -28,6 +27,7 @@ struct gcov_block {
 	uint32_t next; /* in a list of blocks to visit */
 	bool listed, reached;
 	/* While solving. */
+	bool is_root;
 	uint32_t unknown_count; /* of the block's arcs whose counts are not known yet */
 	uint32_t unknown; /* the XOR of their indexes, which is the index when one arc is left */
 	uint64_t surplus; /* what is known to enter, less what is known to leave */
@@ -150,19 +150,18 @@ static uint32_t other_end(const struct gcov_arc *arc, uint32_t block)
 /*
  * Derives the unknown counts, working inwards from the spanning tree's leaves. When a block has
  * only one unknown arc left, that arc's count must balance the block's surplus.
- *
- * Where clang counts the arc from the entry, the tree does not reach the entry, and its surplus need
- * not add up to 0. llvm-cov leaves the rest at the first block of code, which is then the `root`.
  */
-static int derive_counts(struct gcov_flow *flow, size_t unknown, uint32_t root)
+static int derive_counts(struct gcov_flow *flow, size_t unknown)
 {
 	for (uint32_t start = 0; start < flow->block_count; start++) {
-		for (uint32_t at = start; at != root && flow->blocks[at].unknown_count == 1; unknown--) {
+		for (uint32_t at = start; !flow->blocks[at].is_root && flow->blocks[at].unknown_count == 1; unknown--) {
 			const struct gcov_block *block = &flow->blocks[at];
 			struct gcov_arc *arc = &flow->arcs[block->unknown];
+			uint64_t count = arc->from == at ? block->surplus : -block->surplus;
 
-			if (!set_count(flow, arc,
-				       arc->from == at ? block->surplus : -block->surplus))
+			if (flow->is_in_pieces && (int64_t)count < 0)
+				count = -count;
+			if (!set_count(flow, arc, count))
 				return -ERANGE;
 			toggle_unknown(flow, block->unknown, -1);
 			at = other_end(arc, at);
@@ -171,47 +170,10 @@ static int derive_counts(struct gcov_flow *flow, size_t unknown, uint32_t root)
 	return unknown ? -EBADMSG : 0;
 }
 
-int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
-		    const struct gcov_notes_function *function, const struct gcda_array *counters)
-{
-	size_t used = 0;
-	int r = read_graph(flow, notes, function);
-
-	if (r < 0)
-		return r;
-	r = link_blocks(flow);
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < flow->arc_count; i++) {
-		if (!flow->arcs[i].counted) {
-			toggle_unknown(flow, i, 1);
-			continue;
-		}
-		if (counters && used == counters->size)
-			return -EBADMSG;
-		if (counters && !set_count(flow, &flow->arcs[i], gcda_word(counters, used)))
-			return -ERANGE;
-		used++;
-	}
-	if (counters && used != counters->size)
-		return -EBADMSG;
-	return derive_counts(flow, flow->arc_count - used, notes->format.is_clangs ? FIRST_CODE_BLOCK : NONE);
-}
-
 #define FOR_EACH_LINK(link, flow, block)                                                           \
 	for (const uint32_t *(link) = (flow)->links + (flow)->blocks[block].first_link,            \
 			    *end_ = (link) + (flow)->blocks[block].link_count;                     \
 	     (link) < end_; (link)++)
-
-bool gcov_flow_block_ran(const struct gcov_flow *flow, uint32_t block)
-{
-	if (block >= flow->block_count)
-		return false;
-	FOR_EACH_LINK(link, flow, block)
-		if (flow->arcs[*link].count > 0)
-			return true;
-	return false;
-}
 
 /* A first-in, first-out list of blocks, in which each stands at most once. */
 struct queue {
@@ -240,6 +202,76 @@ static uint32_t dequeue(struct gcov_flow *flow, struct queue *queue)
 		flow->blocks[block].listed = false;
 	}
 	return block;
+}
+
+/*
+ * Marks the lowest block of each tree of arcs without counters as its root, where llvm-cov leaves
+ * what does not balance. Returns the number of trees that have code, which the entry and the exit
+ * have not.
+ */
+static size_t mark_roots(struct gcov_flow *flow)
+{
+	struct queue queue = {NONE, NONE};
+	size_t count = 0;
+
+	for (uint32_t root = 0; root < flow->block_count; root++) {
+		bool has_code = false;
+
+		if (flow->blocks[root].reached)
+			continue;
+		flow->blocks[root].is_root = true;
+		enqueue(flow, &queue, root);
+		for (uint32_t at; (at = dequeue(flow, &queue)) != NONE;) {
+			flow->blocks[at].reached = true;
+			has_code |= at > GCOV_EXIT_BLOCK;
+			FOR_EACH_LINK(link, flow, at) {
+				uint32_t next = other_end(&flow->arcs[*link], at);
+
+				if (!flow->arcs[*link].counted && !flow->blocks[next].reached)
+					enqueue(flow, &queue, next);
+			}
+		}
+		count += has_code;
+	}
+	return count;
+}
+
+int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
+		    const struct gcov_notes_function *function, const struct gcda_array *counters)
+{
+	size_t used = 0;
+	int r = read_graph(flow, notes, function);
+
+	if (r < 0)
+		return r;
+	r = link_blocks(flow);
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < flow->arc_count; i++) {
+		if (!flow->arcs[i].counted) {
+			toggle_unknown(flow, i, 1);
+			continue;
+		}
+		if (counters && used == counters->size)
+			return -EBADMSG;
+		if (counters && !set_count(flow, &flow->arcs[i], gcda_word(counters, used)))
+			return -ERANGE;
+		used++;
+	}
+	if (counters && used != counters->size)
+		return -EBADMSG;
+	flow->is_in_pieces = notes->format.is_clangs && mark_roots(flow) > 1;
+	return derive_counts(flow, flow->arc_count - used);
+}
+
+bool gcov_flow_block_ran(const struct gcov_flow *flow, uint32_t block)
+{
+	if (block >= flow->block_count)
+		return false;
+	FOR_EACH_LINK(link, flow, block)
+		if (flow->arcs[*link].count > 0)
+			return true;
+	return false;
 }
 
 /*
@@ -376,6 +408,8 @@ static bool mend_unreached(struct gcov_flow *flow)
 
 bool gcov_flow_mend(struct gcov_flow *flow, bool cut_short)
 {
+	if (flow->is_in_pieces)
+		return false;
 	flow->work_left = flow->arc_count * WORK_PER_ARC;
 
 	bool changed = mend_negative(flow);

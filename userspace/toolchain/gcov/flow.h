@@ -34,6 +34,12 @@ struct gcov_flow {
 	size_t block_count, block_capacity;
 	uint32_t *links; /* indexes of `arcs`: for each block in turn, its arcs in and out */
 	size_t link_capacity;
+	/*
+	 * clang has no spanning tree in an object that calls fork() or exec, and leaves some arcs
+	 * out of the notes there. The rule then does not hold, so nothing is mended. As llvm-cov
+	 * does, the few counts that are derived are taken without their sign.
+	 */
+	bool is_in_pieces;
 	uint64_t work_left; /* the steps of searching that gcov_flow_mend() may still take */
 };
 

@@ -88,23 +88,6 @@ static bool may_count(struct code *code, const struct gcov_module *module, uint6
 	return counts;
 }
 
-/* A sanitizer's handlers only take its own locks, but lead to too much code to follow. */
-static bool is_sanitizers_installer(struct code *code, uint64_t function)
-{
-	static const char *const names[] = {
-		"_ZN6__asan20InstallAtForkHandlerEv", "_ZN6__lsan20InstallAtForkHandlerEv",
-		"_ZN6__msan20InstallAtForkHandlerEv"};
-	uint64_t at[ARRAY_SIZE(names)];
-	struct error ignored;
-
-	if (!function || elf_file_symbols(code->file, names, at, ARRAY_SIZE(names), &ignored) < 0)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (at[i] == function)
-			return true;
-	return false;
-}
-
 bool gcov_stock_has_counting_fork_handlers(struct code *code, const struct gcov_module *module,
 				       uint64_t fork)
 {
@@ -112,12 +95,9 @@ bool gcov_stock_has_counting_fork_handlers(struct code *code, const struct gcov_
 
 	if (!fork_handlers_find(code, fork, &sites))
 		return true;
-	FOR_EACH_REFERENCE(site, &sites) {
-		uint64_t function = code_function_at(code, site->from).start;
-
-		if (!is_sanitizers_installer(code, function) && may_count(code, module, function))
+	FOR_EACH_REFERENCE(site, &sites)
+		if (may_count(code, module, code_function_at(code, site->from).start))
 			return true;
-	}
 	return false;
 }
 

@@ -58,6 +58,7 @@ static int module_create(const struct elf_file *file, struct module **out, struc
 	if (r < 0)
 		return r;
 	module->base.toolchain = &toolchain_clang_gcov;
+	module->base.lacks_runtime = !elf_file_section(file, ".profkeep_for_clang_gcov");
 	*out = &TAKE_PTR(module)->base;
 	return 0;
 }
