@@ -42,8 +42,9 @@ static __always_inline enum child_state state_of_child(struct task_struct *task,
 {
 	enum call call = current_call(task);
 
-	if (!space->has_made_call && (call == CALL_NONE || call == CALL_IN_FORK || call == CALL_GETPID ||
-				      code_pointer(task) == space->birth_address))
+	if (!space->has_made_call &&
+	    (call == CALL_NONE || call == CALL_IN_FORK || call == CALL_GETPID ||
+	     code_pointer(task) == space->birth_address))
 		return CHILD_NEW;
 	return call == CALL_NONE ? CHILD_INTERRUPTED : CHILD_IN_CALL;
 }

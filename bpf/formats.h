@@ -16,7 +16,8 @@ static __always_inline bool is_dump_path(const char *path, long size, bool is_in
 		__u64 start = size - format->suffix_bytes;
 
 		OPAQUE(start);
-		if (i < formats.dump_count && format->is_in_place == is_in_place && start < MAX_PATH_BYTES &&
+		if (i < formats.dump_count && format->is_in_place == is_in_place &&
+		    start < MAX_PATH_BYTES &&
 		    (*(__u64 *)&path[start] & format->suffix_mask) == format->suffix)
 			return true;
 	}

@@ -74,7 +74,7 @@ struct file_layout {
 	__u8 indexed_modules;	/* the map `parts` has all of its parts */
 	__u8 resetting_modules; /* it may call a reset function */
 	__u8 forking_modules;	/* it may have a fork wrapper */
-	__u8 in_place_modules; /* its stock runtime dumps in place */
+	__u8 in_place_modules;	/* its stock runtime dumps in place */
 	__u8 padding[7];
 	/* The file's own address for each kind of anchor. */
 	__u64 anchors[ANCHOR_KINDS];

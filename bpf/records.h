@@ -204,7 +204,7 @@ enum snapshot_flags {
 	SNAPSHOT_HAS_DIRECTORY = 1 << 11,
 	/* A merge has added a file to the process's counters, or to those it inherited. */
 	SNAPSHOT_HAS_MERGED = 1 << 12,
-	SNAPSHOT_ADOPTED = 1 << 13, /* it was running before BPF followed it */
+	SNAPSHOT_ADOPTED = 1 << 13,	/* it was running before BPF followed it */
 	SNAPSHOT_EXEC_FAILED = 1 << 14, /* the latest call of exec has returned */
 	/* No dump has begun since a fork or a failed exec, after which a wrapper may reset. */
 	SNAPSHOT_MAY_BE_RESET = 1 << 15,
@@ -248,8 +248,8 @@ struct snapshot_record {
 	__u64 child_space; /* at a fork */
 	/*
 	 * At the beginning of a dump, the code that called getpid() just before. At MOMENT_WRITE,
-	 * an address inside the module that writes. At a call of exec, the stack pointer. 0 when not
-	 * known.
+	 * an address inside the module that writes. At a call of exec, the stack pointer. 0 when
+	 * not known.
 	 */
 	__u64 caller;
 	struct dump dump; /* at MOMENT_DUMP_BEGIN, this is still the previous dump */

@@ -121,6 +121,19 @@ def test_counts_equal_llvm_covs_where_clang_has_no_spanning_tree(work, shop):
 
 
 @by_route
+def test_a_file_of_an_earlier_build_is_replaced_or_reported(work, shop, route):
+    build(route, "-DRESETS")
+    run("./program", "1")
+    build(route)
+    output = collect(shop, route, "./program 2", complete=route.linked)
+    assert reported() == 2
+    if route.linked:
+        assert (output.causes("notes"), calls()) == ({"gcda-stale"}, 2)
+    else:
+        assert output.causes() == {"gcda-damaged"}
+
+
+@by_route
 def test_a_reset_is_kept_or_is_a_loss(work, shop, route):
     build(route, "-DRESETS", "-s")
     output = collect(shop, route, "./program 1 reset 2 dump reset 4 kill", complete=route.linked)
@@ -180,7 +193,7 @@ def test_an_object_without_the_flags_leaves_the_module_to_clangs_runtime(work, s
 def test_the_flags_for_other_instrumentation_do_not_pass_for_linking(work, shop):
     build(UNLINKED, *shop.flags())
     [loss] = collect(shop, ORDINARY, "./program 1", complete=False).run["losses"]
-    assert "not linked" in loss["detail"] and "--clang-gcov" in loss["fix"]
+    assert "not linked" in loss["detail"] and "each compiler's option" in loss["fix"]
 
 
 @pytest.mark.parametrize("step, cause, count", [("map", "gcda-unclear", None),

@@ -52,3 +52,10 @@ def test_raw_versions_9_and_11_open_without_their_compilers(work):
     assert sorted(module["raw_version"] for module in Output("out").run["modules"]) == [9, 11]
     for options, calls in ([], 30), (["--label", "one"], 10), (["--label", "two"], 20):
         assert f"FNDA:{calls},hit" in run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout
+
+
+def test_both_formats_of_clangs_coverage_give_totals_and_labels(work):
+    shutil.copytree(ROOT / "tests/fixtures/clang-gcov", "out")
+    for options, calls in ([], 30), (["--label", "one"], 10), (["--label", "two"], 20):
+        lcov = run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout
+        assert "SF:/srv/sample/sample.c\n" in lcov and f"\nDA:10,{calls}\n" in lcov

@@ -1,4 +1,5 @@
-/* Reads an ELF file as a module of clang's --coverage, and encodes and decodes each object's file. */
+/* Reads an ELF file as a module of clang's --coverage, and encodes and decodes each object's file.
+ */
 #include <sys/mman.h>
 
 #include "base/file.h"

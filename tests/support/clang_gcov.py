@@ -34,12 +34,14 @@ def calls(file="program.gcda", version=OLD_LLVM):
     return int(re.search(r"^function hit called (\d+)", llvm_cov(file, version=version), re.M)[1])
 
 
-def add_functions(counts, file, version):
-    """The listing omits a function that starts below its file's last line of code."""
+def add_lines_and_functions(counts, file, version):
+    """The listing omits what lies below its file's last line, or last line of code."""
     run(f"llvm-cov-{version}", "gcov", "--intermediate-format", file)
     for text in Path(f"{Path(file).name}.gcov").read_text().splitlines():
         if text.startswith("file:"):
             path = os.path.realpath(text[len("file:"):])
+        elif match := re.match(r"lcount:(\d+),(\d+)", text):
+            counts.lines[path, int(match[1])] += int(match[2])
         elif match := re.match(r"function:[1-9]\d*,(\d+),(.*)", text):
             counts.functions[path, match[2]] += int(match[1])
 
@@ -48,13 +50,12 @@ def by_llvm_cov(data_files, version):
     """What `llvm-cov gcov` says of each object, added up."""
     counts = Counts(Counter(), Counter(), Counter())
     for file in data_files:
-        add_functions(counts, file, version)
+        add_lines_and_functions(counts, file, version)
         for text in llvm_cov(file, version=version).splitlines():
             if match := re.match(r" +-: +0:Source:(.*)", text):
                 path = os.path.realpath(match[1])
             elif match := re.match(r" *(\d+|#####): *(\d+):", text):
                 line = int(match[2])
-                counts.lines[path, line] += int(match[1].strip("#") or 0)
             elif match := re.match(r"branch +(\d+) (?:taken (\d+))?", text):
                 counts.branches[path, line, int(match[1])] += int(match[2] or 0)
     return counts

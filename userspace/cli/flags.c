@@ -93,13 +93,14 @@ static int run(int argc, char **argv)
 {
 	enum {
 		GCC = 256,
-CLANG_GCOV,
-RUST
-};
-	static const char *const packages[] = {"profkeep-gcc", "profkeep-clang-gcov", "profkeep-rust"};
+		CLANG_GCOV,
+		RUST
+	};
+	static const char *const packages[] = {"profkeep-gcc", "profkeep-clang-gcov",
+					       "profkeep-rust"};
 	static const struct option options[] = {{"gcc", no_argument, NULL, GCC},
 						{"clang-gcov", no_argument, NULL, CLANG_GCOV},
-{"rust", no_argument, NULL, RUST},
+						{"rust", no_argument, NULL, RUST},
 						{"help", no_argument, NULL, 'h'},
 						{0}};
 	const char *package = NULL;
@@ -108,7 +109,8 @@ RUST
 		if (option < GCC)
 			return command_other_option(&command_flags, option, argv);
 		if (package)
-			return command_misuse(&command_flags, "give one of --gcc, --clang-gcov and --rust");
+			return command_misuse(&command_flags,
+					      "give one of --gcc, --clang-gcov and --rust");
 		package = packages[option - GCC];
 	}
 	if (optind < argc)

@@ -196,7 +196,7 @@ static int explain_nothing(const struct measurement *measurement, struct error *
 	for (size_t i = 0; toolchains[i]; i++)
 		if (!i || toolchains[i]->reporting != toolchains[i - 1]->reporting)
 			error_write(error, 0, "%s%s with %s", error->text, i ? "; or" : "",
-			    toolchains[i]->reporting->coverage_flags);
+				    toolchains[i]->reporting->coverage_flags);
 	return -ENODATA;
 }
 

@@ -114,9 +114,9 @@ struct toolchain_reporting {
 	/*
 	 * Makes a module from an output directory alone. It serves every function here, as well as
 	 * function_of(), function_name(), tally_create(), tally_load() and tally_write(). The
-	 * caller sets its `toolchain`, `id`, `path` and `name`. -ENODATA when the directory is from a release
-	 * that did not store enough; the caller then needs the binary. Labels may need more than
-	 * totals do.
+	 * caller sets its `toolchain`, `id`, `path` and `name`. -ENODATA when the directory is from
+	 * a release that did not store enough; the caller then needs the binary. Labels may need
+	 * more than totals do.
 	 */
 	int (*module_load)(const struct stored_module *stored, bool for_labels, struct module **out,
 			   struct error *error);

@@ -41,7 +41,8 @@ struct stock_facts {
 	uint64_t fork_end;
 	/*
 	 * For a runtime without `dump_flags`: the function that dumps the module before an exec. A
-	 * dump with this function on the stack is followed by an exec, and by a reset if that fails.
+	 * dump with this function on the stack is followed by an exec, and by a reset if that
+	 * fails.
 	 */
 	uint64_t exec_dump_start;
 	uint64_t exec_dump_end;

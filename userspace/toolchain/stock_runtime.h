@@ -23,11 +23,12 @@ struct stock_dump {
 	uint32_t magic;	    /* a file's first word */
 	char pattern_mark; /* a compiled-in name that has this character is completed at run time */
 	/*
-	 * Without this, the runtime opens its file with O_CREAT, reads it and writes it. It keeps the
-	 * flags that stock_facts.h describes, and never dumps twice without a reset.
+	 * Without this, the runtime opens its file with O_CREAT, reads it and writes it. It keeps
+	 * the flags that stock_facts.h describes, and never dumps twice without a reset.
 	 *
-	 * With this, it rewrites an existing file in place, through a shared mapping, and writes only
-	 * a new file. It calls getpid() in between opening and either of those. It keeps no flags.
+	 * With this, it rewrites an existing file in place, through a shared mapping, and writes
+	 * only a new file. It calls getpid() in between opening and either of those. It keeps no
+	 * flags.
 	 */
 	bool is_in_place;
 	/* The losses that a dump can end in. */

@@ -21,7 +21,7 @@
 #define WALK_STACK_BYTES 256
 #define WALK_STACK_BASE 0x7f00000000000000ULL
 #define WALK_STACK_TOP (WALK_STACK_BASE + WALK_STACK_BYTES - 8) /* at the return address */
-#define WALK_MAX_STEPS 256 /* from one call to the next */
+#define WALK_MAX_STEPS 256					/* from one call to the next */
 #define WALK_ARGUMENTS 3
 
 enum walk_register {

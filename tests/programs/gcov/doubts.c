@@ -1,4 +1,5 @@
-/* Does what its argument names, and so leaves clang's --coverage in doubt. Link with --wrap=munmap. */
+/* Does what its argument names, and so leaves clang's --coverage in doubt. Link with --wrap=munmap.
+ */
 #include <fcntl.h>
 #include <signal.h>
 #include <string.h>

@@ -85,9 +85,10 @@ TEST(the_next_step_suits_what_was_collected)
 
 	assert_contains(pgo, "profkeep report out --profdata");
 	assert_contains(mixed, "profkeep report out\n");
-	assert_contains(nothing, "no coverage or PGO counters were seen; build with clang --coverage, clang "
-"-fprofile-instr-generate -fcoverage-mapping, gcc --coverage or "
-				 "rustc -Cinstrument-coverage");
+	assert_contains(nothing,
+			"no coverage or PGO counters were seen; build with clang --coverage, clang "
+			"-fprofile-instr-generate -fcoverage-mapping, gcc --coverage or "
+			"rustc -Cinstrument-coverage");
 	assert_contains(nothing, "profkeep flags");
 }
 

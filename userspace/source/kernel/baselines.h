@@ -41,13 +41,13 @@ struct instance {
 	/* For resets.c. */
 	enum {
 		RESET_NOT_EXPECTED,
-		RESET_DONE_BY_FORK, /* the fork wrapper resets it, unless the child dies first */
-		RESET_IF_UNDUMPED,  /* a reset would show by clearing libgcov's flag "dumped" */
-		RESET_IN_DOUBT,	    /* a wrapper may have reset it; only a lower count can tell */
+		RESET_DONE_BY_FORK,  /* the fork wrapper resets it, unless the child dies first */
+		RESET_IF_UNDUMPED,   /* a reset would show by clearing libgcov's flag "dumped" */
+		RESET_IN_DOUBT,	     /* a wrapper may have reset it; only a lower count can tell */
 		RESET_IF_EXEC_FAILS, /* a wrapper without flags has called exec */
 	} expected_reset;
-	bool is_dumping_for_exec; /* such a wrapper has begun a dump, and will call exec next */
-	uint64_t exec_stack; /* the stack pointer at that wrapper's call of exec */
+	bool is_dumping_for_exec;  /* such a wrapper has begun a dump, and will call exec next */
+	uint64_t exec_stack;	   /* the stack pointer at that wrapper's call of exec */
 	bool resets_after_writing; /* a reset has followed a BASELINE_COMMITTED before */
 	bool has_begun_dump;	   /* the agent has seen libgcov begin a dump of the module */
 };

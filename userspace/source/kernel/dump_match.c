@@ -23,7 +23,8 @@ static size_t common_suffix(const char *a, const char *b)
  * Whether the stack points to libgcov's record of this module. That record is one pointer and then
  * the dump flags. If the flags' address is not known, this goes by who called getpid().
  */
-static bool is_on_stack(const struct capture *capture, const struct capture_set *begun, const struct dump *dump)
+static bool is_on_stack(const struct capture *capture, const struct capture_set *begun,
+			const struct dump *dump)
 {
 	const struct stock_facts *facts = &capture->placement->stock;
 	uint64_t record = capture->bias + facts->dump_flags - facts->pointer_size;
@@ -44,8 +45,8 @@ static bool may_be_dumping(const struct capture *capture, const struct dump *dum
 	bool is_in_place = dump->flags & DUMP_IS_IN_PLACE;
 	int flags = capture_dump_flags(capture);
 
-	return module_dumps_parts(module) && module_dumps_in_place(module) == is_in_place && !capture->is_shared &&
-	       (flags < 0 || !(flags & STOCK_IS_DUMPED));
+	return module_dumps_parts(module) && module_dumps_in_place(module) == is_in_place &&
+	       !capture->is_shared && (flags < 0 || !(flags & STOCK_IS_DUMPED));
 }
 
 static bool fits(const struct capture *capture, size_t part, const struct dump *dump)
@@ -54,8 +55,7 @@ static bool fits(const struct capture *capture, size_t part, const struct dump *
 
 	if (capture->name_hashes && capture->name_hashes[part] != dump->name_hash)
 		return false;
-	return !dump_has_header(dump) ||
-	       module->toolchain->wrote_part(module, part, dump->header);
+	return !dump_has_header(dump) || module->toolchain->wrote_part(module, part, dump->header);
 }
 
 static int compare(const struct evidence *a, const struct evidence *b)
@@ -102,7 +102,8 @@ struct dump_match dump_match_find(const struct capture_set *begun, const struct 
 		const struct module *module = capture->tracked->module;
 
 		/* Without a header, only the caller and the stack show that it was libgcov. */
-		if (!may_be_dumping(capture, dump) || (!is_written && !(caller && is_on_stack(capture, begun, dump))))
+		if (!may_be_dumping(capture, dump) ||
+		    (!is_written && !(caller && is_on_stack(capture, begun, dump))))
 			continue;
 		for (size_t part = 0; part < module->part_count; part++) {
 			if (!fits(capture, part, dump))

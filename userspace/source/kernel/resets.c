@@ -3,8 +3,8 @@
 const struct cause cause_unseen_reset = {
 	.id = "unseen-reset",
 	.is_loss = true,
-	.fix = "link it with 'profkeep flags' (--gcc, --clang-gcov or --rust for those), which keeps the "
-	       "counts at a reset",
+	.fix = "link it with 'profkeep flags' (its --help has each compiler's option), which "
+	       "keeps the counts at a reset",
 };
 
 static const struct cause dumped_earlier = {
@@ -198,7 +198,8 @@ static bool judge_after_exec(struct instance *instance, const struct capture_set
 /* Whether the counters may hold a dump that the agent has not seen. */
 static bool may_have_dumped_unseen(const struct instance *instance, const struct capture *capture)
 {
-	return capture->placement->stock.can_dump || (is_dumped(capture) && !instance->has_begun_dump);
+	return capture->placement->stock.can_dump ||
+	       (is_dumped(capture) && !instance->has_begun_dump);
 }
 
 bool resets_judge(struct instance *instance, const struct capture_set *set,
@@ -207,7 +208,9 @@ bool resets_judge(struct instance *instance, const struct capture_set *set,
 	check_own_resets(instance, capture, findings);
 	if (set->record.flags & SNAPSHOT_ADOPTED && may_have_dumped_unseen(instance, capture))
 		findings_add(findings, &dumped_earlier, module_of(instance)->path,
-			     "%s %s dumped it before the agent came, which adds the counts of its files to its counters", runtime_name(instance), is_dumped(capture) ? "had" : "may have");
+			     "%s %s dumped it before the agent came, which adds the counts of its "
+			     "files to its counters",
+			     runtime_name(instance), is_dumped(capture) ? "had" : "may have");
 	if (capture->has_holes)
 		return false;
 	if (instance->expected_reset == RESET_IF_EXEC_FAILS)
@@ -321,8 +324,8 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 		instance->expected_reset = RESET_NOT_EXPECTED;
 		return reset_all_but_merged(instance);
 	}
-	if (has_fallen ||
-	    (!module_dumps_in_place(module) && baseline->origin == BASELINE_MERGED && instance_has_baseline(instance, part))) {
+	if (has_fallen || (!module_dumps_in_place(module) && baseline->origin == BASELINE_MERGED &&
+			   instance_has_baseline(instance, part))) {
 		report_fall(instance, findings);
 		return instance_reset(instance, part);
 	}
@@ -331,7 +334,8 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
 	return 0;
 }
 
-bool resets_expect_after_exec(struct instance *instance, const struct capture_set *set, const struct capture *capture)
+bool resets_expect_after_exec(struct instance *instance, const struct capture_set *set,
+			      const struct capture *capture)
 {
 	if (module_dumps_in_place(module_of(instance))) {
 		bool is_wrapped = TAKE(instance->is_dumping_for_exec, false) ||

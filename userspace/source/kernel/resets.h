@@ -53,4 +53,5 @@ int resets_settle_part(struct instance *instance, const struct capture *capture,
  * At a call of exec, after settling: whether a wrapper may reset the module if the exec fails. If
  * so, the instance expects that reset from now on.
  */
-bool resets_expect_after_exec(struct instance *instance, const struct capture_set *set, const struct capture *capture);
+bool resets_expect_after_exec(struct instance *instance, const struct capture_set *set,
+			      const struct capture *capture);

@@ -9,7 +9,7 @@ const struct cause cause_unlinked = {
 	.id = "unlinked",
 	.is_loss = true,
 	.fix = "run profkeep with sudo, where 'profkeep doctor' passes, or link with 'profkeep "
-	       "flags' (--gcc, --clang-gcov or --rust for those)",
+	       "flags' (its --help has each compiler's option)",
 };
 static const struct cause killed_by_sandbox = {
 	.id = "killed-by-sandbox",

@@ -112,7 +112,8 @@ static void drop_sanitizers(const struct code *code, const uint64_t at[SYMBOL_CO
 		uint64_t function = code_function_at(code, reference->from).start;
 		bool is_sanitizers = false;
 
-		for (enum symbol symbol = ASAN_INSTALLER; function && symbol < SYMBOL_COUNT; symbol++)
+		for (enum symbol symbol = ASAN_INSTALLER; function && symbol < SYMBOL_COUNT;
+		     symbol++)
 			is_sanitizers |= function == at[symbol];
 		if (!is_sanitizers)
 			list->items[kept++] = *reference;

@@ -154,7 +154,8 @@ static uint32_t other_end(const struct gcov_arc *arc, uint32_t block)
 static int derive_counts(struct gcov_flow *flow, size_t unknown)
 {
 	for (uint32_t start = 0; start < flow->block_count; start++) {
-		for (uint32_t at = start; !flow->blocks[at].is_root && flow->blocks[at].unknown_count == 1; unknown--) {
+		for (uint32_t at = start;
+		     !flow->blocks[at].is_root && flow->blocks[at].unknown_count == 1; unknown--) {
 			const struct gcov_block *block = &flow->blocks[at];
 			struct gcov_arc *arc = &flow->arcs[block->unknown];
 			uint64_t count = arc->from == at ? block->surplus : -block->surplus;

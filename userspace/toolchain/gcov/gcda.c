@@ -17,7 +17,8 @@
 static int other_compiler(const char *name, const struct gcov_format *format, struct error *error)
 {
 	if (format->is_clangs)
-		return error_set(error, -EPROTO, "%s is from another compiler, a release of clang", name);
+		return error_set(error, -EPROTO, "%s is from another compiler, a release of clang",
+				 name);
 	return error_set(error, -EPROTO, "%s is from another compiler, GCC %u.%u", name,
 			 format->major, format->minor);
 }
@@ -297,7 +298,8 @@ static int merge_images(struct gcda_merger *merger, struct gcda_reader *a, struc
 {
 	struct gcda_header header = a->header;
 
-	if (header.format.version != b->header.format.version || header.format.is_clangs != b->header.format.is_clangs)
+	if (header.format.version != b->header.format.version ||
+	    header.format.is_clangs != b->header.format.is_clangs)
 		return other_compiler(a->cursor.name, &header.format, error);
 	if (!is_same_build(&header, &b->header))
 		return error_set(error, -ESTALE, "%s is from another build", a->cursor.name);
@@ -316,7 +318,8 @@ static int merge_images(struct gcda_merger *merger, struct gcda_reader *a, struc
 		/* clang's stamp covers only the flow graphs, so it stays when functions move. */
 		if (header.format.is_clangs && more_a && more_b &&
 		    from_a.identity.line_checksum != from_b.identity.line_checksum)
-			return error_set(error, -ESTALE, "%s is from another build", a->cursor.name);
+			return error_set(error, -ESTALE, "%s is from another build",
+					 a->cursor.name);
 		if (more_a != more_b || !merge_function(merger, &from_a, &from_b))
 			return cursor_fail(&a->cursor, error, "its functions are not the object's");
 	}

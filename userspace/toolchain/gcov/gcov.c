@@ -8,7 +8,8 @@
 #include "toolchain/gcov/stock.h"
 #include "toolchain/gcov/tally.h"
 
-#define LINK_ADVICE "a program linked with 'profkeep flags' (--gcc or --clang-gcov) does not write it itself"
+#define LINK_ADVICE                                                                                \
+	"a program linked with 'profkeep flags' (--gcc or --clang-gcov) does not write it itself"
 
 const struct cause gcov_cause_killed_while_writing = {
 	.id = "killed-while-writing",
@@ -77,7 +78,7 @@ bool gcov_wrote_part(const struct module *base, size_t part, const uint32_t head
 }
 
 bool gcov_wrote_counts(const struct module *base, size_t part, const struct buffer *file,
-			 const struct snapshot *snapshot)
+		       const struct snapshot *snapshot)
 {
 	const struct gcov_module *module = GCOV_MODULE(base);
 	const struct gcov_object *object = &module->objects[part];

@@ -167,7 +167,8 @@ static int ledger_record(struct ledger *base, enum ledger_part part, const struc
 		return error_no_memory(error);
 	if (has_strayed)
 		findings_add(findings, &strayed, base->module->path,
-			     "%s wrote %s under another root or mount", base->module->toolchain->stock_runtime->name, sample->stock_path);
+			     "%s wrote %s under another root or mount",
+			     base->module->toolchain->stock_runtime->name, sample->stock_path);
 	if (sample->is_delivered_elsewhere)
 		return 0;
 	if (has_strayed || is_left_to_us(sample, changes))

@@ -41,7 +41,8 @@ static void order_exits(struct gcov_line_block *block, const struct gcov_format 
 	block->has_branches = real_exits > 1;
 }
 
-int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow, const struct gcov_format *format, size_t mention_count)
+int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow,
+			const struct gcov_format *format, size_t mention_count)
 {
 	if (ARRAY_RESERVE(graph->blocks, graph->block_capacity, flow->block_count) < 0 ||
 	    ARRAY_RESERVE(graph->exits, graph->exit_capacity, flow->arc_count) < 0)

@@ -53,7 +53,8 @@ struct gcov_line_graph {
 void gcov_line_graph_deinit(struct gcov_line_graph *graph);
 
 /* Takes the counts of a solved flow, whose blocks have `mention_count` mentions. 0 or -ENOMEM. */
-int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow, const struct gcov_format *format, size_t mention_count);
+int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow,
+			const struct gcov_format *format, size_t mention_count);
 /*
  * Counts one line, given its mentions by rising block. Only attached blocks take part. Returns 0,
  * or -EFBIG when the function has used up its steps.

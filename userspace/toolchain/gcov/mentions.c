@@ -89,8 +89,8 @@ static void attach_all(struct gcov_mentions *mentions, size_t first, bool is_las
 		const struct gcov_mention *last = &mentions->items[mentions->count - 1];
 
 		mention->attachments = 1;
-		mention->branch_sets =
-			is_last_wanted && mention->source == last->source && mention->line == last->line;
+		mention->branch_sets = is_last_wanted && mention->source == last->source &&
+				       mention->line == last->line;
 	}
 }
 

@@ -131,7 +131,9 @@ static int read_function(struct parser *parser, uint64_t info, uint64_t address)
 	for (unsigned kind = 0; r == 0 && object->kinds >> kind; kind++)
 		if (object->kinds >> kind & 1)
 			r = read_array(parser, &cursor, kind);
-	return r == 0 && cursor.failed ? gcov_builder_damaged(&parser->builder, "a function is cut short") : r;
+	return r == 0 && cursor.failed
+		       ? gcov_builder_damaged(&parser->builder, "a function is cut short")
+		       : r;
 }
 
 static int read_functions(struct parser *parser, uint64_t info, uint64_t table, size_t count)
@@ -210,7 +212,8 @@ static int read_candidate(struct parser *parser, uint64_t info)
 
 int gcov_metadata_read(struct gcov_module *module, const struct elf_file *file, struct error *error)
 {
-	_cleanup_(parser_deinit) struct parser parser = {.builder = {.module = module, .file = file, .error = error}};
+	_cleanup_(parser_deinit) struct parser parser = {
+		.builder = {.module = module, .file = file, .error = error}};
 	_cleanup_(buffer_deinit) struct buffer candidates = {0};
 	int r = gcov_scan_candidates(file, &candidates, error);
 	struct cursor cursor = cursor_make(file->path, candidates.data, candidates.size);

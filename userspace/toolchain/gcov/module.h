@@ -64,7 +64,8 @@ DEFINE_CLEANUP(struct gcov_module *, gcov_module_destroy)
 /* Sorts the arrays, which are in the order of their functions, by address, and numbers them. */
 int gcov_module_number_counters(struct gcov_module *module, const char *path, struct error *error);
 /* Works out the rest of `base`, once the counters are numbered and `base.stock` is set. */
-int gcov_module_finish(struct gcov_module *module, const struct elf_file *file, struct error *error);
+int gcov_module_finish(struct gcov_module *module, const struct elf_file *file,
+		       struct error *error);
 
 /*
  * Whether a process that ran this file from its start to its own end must have counted something:

@@ -24,7 +24,7 @@ struct gcov_notes {
 	uint32_t crc; /* of the bytes */
 	struct gcov_format format;
 	uint32_t stamp;
-	const char *directory;		       /* where the compiler ran; "" for clang, which does not say */
+	const char *directory; /* where the compiler ran; "" for clang, which does not say */
 	struct gcov_notes_function *functions; /* sorted by identity */
 	size_t function_count, function_capacity;
 };

@@ -29,7 +29,8 @@ static bool describe_object(const struct gcov_notes *notes, const struct notes_s
 {
 	const struct gcov_object *object = search->object;
 
-	if (notes->format.version != search->module->format.version || notes->format.is_clangs != search->module->format.is_clangs)
+	if (notes->format.version != search->module->format.version ||
+	    notes->format.is_clangs != search->module->format.is_clangs)
 		return false;
 	for (size_t i = 0; i < object->function_count; i++) {
 		const struct gcov_function *function =

@@ -130,7 +130,9 @@ static int add_share(struct gcov_object_lines *lines, struct gcov_line_share sha
 		if (mention->block >= graph->block_count)
 			return -EBADMSG;
 		/* gcov skips the last block as if it were the exit, which is really block 1. */
-		if (!lines->sources.notes->format.is_clangs && (mention->block == GCOV_ENTRY_BLOCK || mention->block == graph->block_count - 1))
+		if (!lines->sources.notes->format.is_clangs &&
+		    (mention->block == GCOV_ENTRY_BLOCK ||
+		     mention->block == graph->block_count - 1))
 			mention->attachments = mention->branch_sets = 0;
 		share.is_attached |= mention->attachments != 0;
 		share.count = gcov_add_counts(share.count, graph->blocks[mention->block].count);
@@ -187,7 +189,8 @@ static int solve(struct gcov_object_lines *lines, const struct gcov_notes_functi
 		return r;
 	if (counters->mending != GCOV_MEND_NOTHING)
 		gcov_flow_mend(&lines->flow, counters->mending == GCOV_MEND_CUT_SHORT);
-	r = gcov_line_graph_set(&lines->graph, &lines->flow, &lines->sources.notes->format, lines->mentions.count);
+	r = gcov_line_graph_set(&lines->graph, &lines->flow, &lines->sources.notes->format,
+				lines->mentions.count);
 	if (r < 0)
 		return r;
 	return read_decisions(lines, function, counters);
@@ -210,7 +213,8 @@ static int add_function(struct gcov_object_lines *lines, const struct gcov_notes
 		return r;
 	/* clang gives no line to the functions that it makes up. */
 	if (function->first_line || !lines->sources.notes->format.is_clangs)
-		r = emit(lines, home, COVERAGE_FUNCTION, item, lines->graph.blocks[GCOV_ENTRY_BLOCK].count);
+		r = emit(lines, home, COVERAGE_FUNCTION, item,
+			 lines->graph.blocks[GCOV_ENTRY_BLOCK].count);
 	if (r < 0)
 		return r;
 	return add_shares(lines, function, home);

@@ -110,7 +110,7 @@ static int write_directory(const struct gcov_tally *tally, const struct destinat
 	if (!folder || !writer.files || !writer.objects || !writer.mended)
 		return error_no_memory(error);
 	if (!module->format.is_clangs && (!json_set_u64(entry, "gcc_major", module->format.major) ||
-	    !json_set_u64(entry, "gcc_minor", module->format.minor)))
+					  !json_set_u64(entry, "gcc_minor", module->format.minor)))
 		return error_no_memory(error);
 
 	int r = file_make_directories(destination->dir_fd, folder);

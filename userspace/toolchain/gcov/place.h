@@ -15,7 +15,7 @@
 struct gcov_place {
 	struct buffer settings;
 	struct mounts *mounts; /* a reference to the process's mounts; NULL for the agent's own */
-	bool has_no_patterns; /* clang's runtime takes a percent sign as it is */
+	bool has_no_patterns;  /* clang's runtime takes a percent sign as it is */
 };
 
 /* For struct toolchain. */

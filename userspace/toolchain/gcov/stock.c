@@ -89,7 +89,7 @@ static bool may_count(struct code *code, const struct gcov_module *module, uint6
 }
 
 bool gcov_stock_has_counting_fork_handlers(struct code *code, const struct gcov_module *module,
-				       uint64_t fork)
+					   uint64_t fork)
 {
 	struct references sites;
 
@@ -159,7 +159,8 @@ static bool read_facts(struct code *code, const struct gcov_module *module,
 		facts->fork_end = wrapper.end;
 	}
 	facts->can_reset = can_reset(code, module, &libgcov);
-	facts->has_fork_handlers = gcov_stock_has_counting_fork_handlers(code, module, fork_call.to);
+	facts->has_fork_handlers =
+		gcov_stock_has_counting_fork_handlers(code, module, fork_call.to);
 	facts->has_own_allocator = gcov_stock_has_counting_allocator(code, module);
 	/* The flags follow the root's first field, a pointer. */
 	facts->dump_flags = libgcov.root + code->file->pointer_size;

@@ -172,7 +172,8 @@ static int read_functions(struct stored_reader *reader, struct gcda_reader *coun
 		if (r < 0)
 			return r;
 		if (r == 0)
-			return cursor_fail(&counts->cursor, reader->error, "it does not end as a whole file does");
+			return cursor_fail(&counts->cursor, reader->error,
+					   "it does not end as a whole file does");
 		r = add_function(reader->module, &function);
 		if (r == -ENOMEM)
 			return error_no_memory(reader->error);

@@ -21,7 +21,7 @@ static const struct cause still_running = {
 	.id = "gcov-still-running",
 	.is_loss = false,
 	.fix = "its counts so far are in the output directory; its own runtime "
-"writes them in place when it exits",
+	       "writes them in place when it exits",
 };
 
 DEFINE_CLEANUP(struct tally *, gcov_tally_destroy)
@@ -103,7 +103,8 @@ static void add_findings(const struct gcov_tally *tally, const struct sample *sa
 
 	if (sample->fate == SAMPLE_STOCK_MAY_WRITE)
 		findings_add(findings, &still_running, module->base.path,
-			     "a process is still running, and %s has yet to write its counts", module->base.toolchain->stock_runtime->name);
+			     "a process is still running, and %s has yet to write its counts",
+			     module->base.toolchain->stock_runtime->name);
 	/* Only -fprofile-generate times functions; --coverage alone feeds no optimizer. */
 	if (sample->fate != SAMPLE_OURS || !(module->kinds & 1U << GCOV_FIRST_RUN) ||
 	    !tally->changes.count)

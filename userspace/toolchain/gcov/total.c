@@ -236,7 +236,8 @@ int gcov_total_encode(const struct gcov_total *total, const struct gcov_module *
 	const struct gcov_object *object = &module->objects[index];
 	const struct gcov_format *format = &module->format;
 	struct gcov_runs runs = runs_of(total, module, index);
-	struct gcda_header header = {*format, object->stamp, object->checksum, runs.count, runs.sum_max};
+	struct gcda_header header = {*format, object->stamp, object->checksum, runs.count,
+				     runs.sum_max};
 
 	image->size = 0;
 	gcda_write_header(image, &header);

@@ -66,7 +66,8 @@ static struct clang_window *choose_window(struct clang_image *image, uint64_t ad
 		bool is_dear = window->bytes.size > WINDOW_BYTES;
 		bool is_oldest_dear = oldest->bytes.size > WINDOW_BYTES;
 
-		if (is_dear == is_oldest_dear ? window->last_use < oldest->last_use : is_oldest_dear)
+		if (is_dear == is_oldest_dear ? window->last_use < oldest->last_use
+					      : is_oldest_dear)
 			oldest = window;
 	}
 	return oldest;

@@ -55,7 +55,8 @@ static bool has_text(struct code *code, const char *text, char last)
 	for (code_chunk_init(&chunk, AREA_DATA); code_chunk_next(code, &chunk);) {
 		const uint8_t *end = chunk.data + chunk.size;
 
-		for (const uint8_t *at = chunk.data; (at = memmem(at, end - at, text, length)); at++)
+		for (const uint8_t *at = chunk.data; (at = memmem(at, end - at, text, length));
+		     at++)
 			if (at + length < end && at[length] == last)
 				return true;
 	}
@@ -89,10 +90,11 @@ static size_t count_calls(struct code *code, uint64_t target)
 
 static int not_understood(const struct object_reader *reader, const char *object)
 {
-	return error_set(reader->builder.error, -ENOTSUP,
-			 "%s was built with clang's --coverage, and the code that describes %s has a "
-			 "form that this profkeep cannot read",
-			 reader->builder.file->path, object);
+	return error_set(
+		reader->builder.error, -ENOTSUP,
+		"%s was built with clang's --coverage, and the code that describes %s has a "
+		"form that this profkeep cannot read",
+		reader->builder.file->path, object);
 }
 
 static bool read_path(struct object_reader *reader, uint64_t address, char path[PATH_MAX])
@@ -114,10 +116,11 @@ static int adopt_format(struct object_reader *reader, uint32_t version)
 	const char *path = reader->builder.file->path;
 
 	if (!gcov_release_is_clangs(version))
-		return error_set(reader->builder.error, -ENOTSUP,
-				 "%s was built with clang's --coverage for the format %08x, and this "
-				 "profkeep knows 408* and B11*",
-				 path, version);
+		return error_set(
+			reader->builder.error, -ENOTSUP,
+			"%s was built with clang's --coverage for the format %08x, and this "
+			"profkeep knows 408* and B11*",
+			path, version);
 	if (format->version && format->version != version)
 		return error_set(reader->builder.error, -ENOTSUP,
 				 "%s mixes objects from two releases of clang's --coverage, whose "
@@ -208,10 +211,11 @@ int clang_objects_read(struct gcov_module *module, const struct elf_file *file, 
 	if (!may_have_runtime(file) || !has_runtime_and_paths(&code))
 		return code.failed ? error_set(error, -EIO, "cannot read %s", file->path) : 0;
 	if (file->machine != EM_X86_64 || file->pointer_size != 8)
-		return error_set(error, -ENOTSUP,
-				 "%s was built with clang's --coverage, which is supported only for "
-				 "x86-64; use -fprofile-instr-generate -fcoverage-mapping",
-				 file->path);
+		return error_set(
+			error, -ENOTSUP,
+			"%s was built with clang's --coverage, which is supported only for "
+			"x86-64; use -fprofile-instr-generate -fcoverage-mapping",
+			file->path);
 
 	int r = read_constructors(&reader);
 
