@@ -21,5 +21,12 @@ def test_googletest(shop, work, version):
     run(f"clang++-{version}", "--coverage", *Path().glob("*.o"), "-pthread", "-o", "tests")
     shop.collect(UNLINKED, "./tests", "--gtest_output=json:results.json")
     theirs = by_llvm_cov(Path().glob("*.gcda"), version)
-    assert_equal(by_profkeep("out", "--include", "*"), theirs)
+    ours = by_profkeep("out", "--include", "*")
+    # Older releases put the lines of included initializers in the including file, past its end,
+    # where llvm-cov lists no branches.
+    includer = GOOGLETEST / "src/gtest-all.cc"
+    end = len(includer.read_text().splitlines())
+    for key in [key for key in ours.branches if key[0] == str(includer) and key[1] > end]:
+        del ours.branches[key]
+    assert_equal(ours, theirs)
     assert min(map(len, theirs)) > 2000
