@@ -16,6 +16,6 @@ for level in 0 2; do
 			-o "$(basename "$source" .c)-$level"
 	done
 done
-"$OLD_CLANG" -O2 --coverage "$sources/steps.c" -s -no-pie -Wl,--gc-sections -o fixed
-"$OLD_CLANG" -O2 --coverage "$sources/steps.c" -s -shared -fPIC -Wl,--gc-sections -o shared
+"clang-$OLD_LLVM" -O2 --coverage "$sources/steps.c" -s -no-pie -Wl,--gc-sections -o fixed
+"clang-$OLD_LLVM" -O2 --coverage "$sources/steps.c" -s -shared -fPIC -Wl,--gc-sections -o shared
 rm -f ./*.gcno ./*.[co]

@@ -5,7 +5,7 @@ set -euo pipefail
 source=$(realpath "$(dirname "$0")/../programs/gcov/shapes.c")
 cd "$1"
 
-for compiler in "$OLD_GCC" "$GCC" "$OLD_CLANG" "clang-$NEW_LLVM"; do
+for compiler in "$OLD_GCC" "$GCC" "clang-$OLD_LLVM" "clang-$NEW_LLVM"; do
 	mode=-fprofile-generate
 	[[ $compiler != clang* ]] || mode=-fprofile-arcs
 	"$compiler" -O1 "$mode" -ftest-coverage -c "$source" -o shapes.o

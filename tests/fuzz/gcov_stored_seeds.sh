@@ -28,6 +28,6 @@ make_seeds() {
 make_seeds values "$OLD_GCC" -O1 -fprofile-generate -ftest-coverage "$sources/shapes.c"
 make_seeds tricky "$GXX" --coverage -include "$sources/tricky_part.cc" "$sources/tricky_main.cc"
 read -ra flags <<< "$("$profkeep" flags --clang-gcov)"
-make_seeds old-clang "$OLD_CLANG" --coverage "$sources/shapes.c"
+make_seeds old-clang "clang-$OLD_LLVM" --coverage "$sources/shapes.c"
 make_seeds new-clang "clang-$NEW_LLVM" --coverage "$sources/shapes.c"
 rm -f ./*.gc{no,da}

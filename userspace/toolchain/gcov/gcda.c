@@ -316,7 +316,7 @@ static int merge_images(struct gcda_merger *merger, struct gcda_reader *a, struc
 		if (!more_a && !more_b)
 			break;
 		/* clang's stamp covers only the flow graphs, so it stays when functions move. */
-		if (header.format.is_clangs && more_a && more_b &&
+		if (header.format.is_clangs && from_a.present && from_b.present &&
 		    from_a.identity.line_checksum != from_b.identity.line_checksum)
 			return error_set(error, -ESTALE, "%s is from another build",
 					 a->cursor.name);

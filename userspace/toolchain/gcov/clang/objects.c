@@ -47,7 +47,7 @@ static bool may_have_runtime(const struct elf_file *file)
 }
 
 /* Whether the data has `text`, and then the byte `last`. */
-static bool has_text(struct code *code, const char *text, char last)
+static bool has_text(struct code *code, const char *text, uint8_t last)
 {
 	size_t length = strlen(text);
 	struct code_chunk chunk;
