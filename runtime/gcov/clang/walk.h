@@ -75,7 +75,7 @@ struct walk {
 	struct walk_value registers[WALK_REGISTERS];
 	uint32_t stack[WALK_STACK_BYTES / 4];
 	uint64_t known_cells; /* a bit for each item of `stack` */
-	struct {
+	struct walk_flags {
 		bool are_known, zero, carry, less;
 	} flags;
 
@@ -109,7 +109,8 @@ static inline void walk_start(struct walk *walk, walk_reader *read, void *contex
 	walk->read = read;
 	walk->context = context;
 	walk->next = function;
-	walk->has_failed = walk->has_returned = walk->flags.are_known = false;
+	walk->has_failed = walk->has_returned = false;
+	walk->flags = (struct walk_flags){0};
 	walk->known_cells = 0;
 	for (size_t i = 0; i < WALK_REGISTERS; i++)
 		walk->registers[i] = (struct walk_value){0};

@@ -135,6 +135,12 @@ static int add_function(struct object_reader *reader, const struct writeout *wri
 			const struct writeout_function *function)
 {
 	struct gcda_identity identity = {function->index, function->checksum, writeout->stamp};
+
+	/* Each function takes some bytes to describe, so this ends a loop that would not end. */
+	if (reader->builder.module->function_count > reader->builder.file->size)
+		return gcov_builder_damaged(&reader->builder,
+					    "more functions than the file can hold");
+
 	int r = gcov_builder_add_function(&reader->builder, &identity);
 
 	if (r < 0)
