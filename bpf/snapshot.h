@@ -149,8 +149,7 @@ static __always_inline __u32 narrow_to_part(struct hook_scratch *scratch,
 
 	if (wanted & ~layout->indexed_modules)
 		return wanted;
-	/* Without flags, only a counter that has fallen shows a reset, and it can be in any part.
-	 */
+	/* Without flags, only a counter that has fallen shows a reset, in whichever part. */
 	if (wanted & layout->in_place_modules && scratch->flags & SNAPSHOT_MAY_BE_RESET)
 		return wanted;
 	if (!part)

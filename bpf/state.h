@@ -123,9 +123,8 @@ struct hook_scratch {
 	__u64 page_table;
 	struct extent window; /* the addresses that the system call names */
 	__u64 name_hash;      /* of the file that a dump opens */
-	__u64 path_address;
-	__u64 opening_flags; /* enum dump_flags, for a dump that begins */ /* of that file's path,
-									      in the process */
+	__u64 path_address;   /* of that file's path, in the process */
+	__u64 opening_flags;  /* enum dump_flags, for a dump that begins */
 	__u64 caller;
 
 	/* The file being copied. */

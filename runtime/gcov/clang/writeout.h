@@ -66,8 +66,7 @@ static inline bool writeout_begin(struct writeout *writeout, walk_reader *read, 
 	return false;
 }
 
-/* Reads on from the first call that is not for a function. Returns whether the usual end follows.
- */
+/* Reads on from the first call that is not for a function. True if the usual end follows. */
 static inline bool writeout_ends(struct writeout *writeout)
 {
 	struct walk_call call;
