@@ -77,14 +77,20 @@ class Guest:
         shutil.rmtree(root)
         return archive.name
 
+    def emulator(self):
+        if ARCHITECTURE == "arm64":
+            return [need("qemu-system-aarch64"), "-accel", "tcg", "-machine", "virt",
+                    "-cpu", self.machine.processor]
+        # With a thread for each CPU, QEMU can run a breakpoint that the kernel has put in its own
+        # code for a moment, as it does to switch a tracepoint on. That crashes the guest.
+        return [need("qemu-system-x86_64"), "-accel", "tcg,thread=single"]
+
     def run(self):
         """Boots the guest, and waits until it has powered off."""
         memory, swap = self.folder / "memory", self.folder / "swap"
         with open(swap, "wb") as disk:
             disk.truncate(SWAP_BYTES)
-        qemu = [need("qemu-system-x86_64")] if ARCHITECTURE == "amd64" else [
-            need("qemu-system-aarch64"), "-machine", "virt", "-cpu", self.machine.processor]
-        run(*qemu, "-accel", "tcg", "-smp", "2", "-m", "2G", "-nodefaults",
+        run(*self.emulator(), "-smp", "2", "-m", "2G", "-nodefaults",
             "-nic", "none", "-display", "none", "-no-reboot", "-serial", f"file:{self.console}",
             "-object", f"memory-backend-file,id=results,size={RESULT_BYTES},share=on,"
                        f"mem-path={memory}", "-device", "ivshmem-plain,memdev=results",

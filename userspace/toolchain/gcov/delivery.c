@@ -33,8 +33,7 @@ static const struct cause unplaced = {
 	.id = "gcda-place-unknown",
 	.is_loss = true,
 	.fix = "use an absolute GCOV_PREFIX, or link with 'profkeep flags' (--gcc or "
-	       "--clang-gcov); "
-	       "the counts are in the output directory",
+	       "--clang-gcov); the counts are in the output directory",
 };
 
 /* A change to one file, as two .gcda images. */

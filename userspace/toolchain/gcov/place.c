@@ -73,8 +73,7 @@ int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
 
 	const char *prefix = values[PREFIX] ? values[PREFIX] : "";
 	bool is_clangs = module->format.is_clangs;
-	/* libgcov takes "/" for no prefix, and no prefix with a strip for ".". clang does neither.
-	 */
+	/* Only libgcov takes "/" for no prefix, and no prefix with a strip for ".". */
 	bool has_prefix = *prefix && (is_clangs || strcmp(prefix, "/") != 0);
 	bool strips = strip_levels(values[STRIP]) > 0 && (has_prefix || !is_clangs);
 	bool is_relative = has_prefix ? *prefix != '/' : strips || module->has_relative_path;
