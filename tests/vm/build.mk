@@ -1,7 +1,7 @@
 # Debian's kernels under QEMU. machines.py lists the guests, and GUESTS chooses among them:
 # `make test-vm GUESTS="6.18 7-rt" ARGS="-k crowd"`.
 
-export GUESTS SEED BATCHES
+export GUESTS SEED
 VM_PYTEST = $(PYTEST) -n 2 --dist loadgroup tests/vm $(ARGS)
 # pytest's status when no test is selected, as when GUESTS has none of this architecture.
 VM_ALLOW_NONE = || { [ $$? = 5 ] && [ -n '$(GUESTS)' ]; }
@@ -11,9 +11,7 @@ VM_ALLOW_NONE = || { [ $$? = 5 ] && [ -n '$(GUESTS)' ]; }
 VM_CROSS := $(abspath $(BUILD))/vm/arm64
 
 .PHONY: test-vm test-vm-amd64 test-vm-arm64
-test-vm: ## Test on other kernels and on arm64, under QEMU
-	+$(Q)$(MAKE) --no-print-directory test-vm-amd64
-	+$(Q)$(MAKE) --no-print-directory test-vm-arm64
+test-vm: test-vm-amd64 test-vm-arm64 ## Test on other kernels and on arm64, under QEMU
 
 test-vm-amd64: all $(BUILD)/tests/jit/gdb_only $(BUILD)/tests/jit/leaf.o
 	$(Q)$(VM_PYTEST) $(VM_ALLOW_NONE)

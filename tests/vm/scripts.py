@@ -1,16 +1,16 @@
 """The jobs that a guest runs, as shell scripts."""
 import itertools
-import os
 
 from scenarios import stage
 from scenarios.excuses import can_reset_unseen
 from scenarios.generator import draw_batch
+from scenarios.scenario import CLANG_GCOVS
 from support import cases, gcov
 from support.compilers import GCC, OLD_CLANG
 from support.tools import BUILD, PROGRAMS, need, run
 
 from .guest import SWAP_DEVICE
-from .machines import GUEST_PROFKEEP
+from .machines import ARCHITECTURE, GUEST_PROFKEEP
 
 HEAVY_CALLS = 100_000
 ROUTES = {"linked": "region", "unlinked": "kernel"}
@@ -21,8 +21,8 @@ RUN = "profkeep run -o out --"
 CROWD_WIDTH = 8
 CROWD_LENGTHS = {"linked": 8, "unlinked": 25}
 # (compiler, route) of each batch of random scenarios.
-BATCHES = [(GCC, "mixed"), (OLD_CLANG, "unlinked"), (GCC, "unlinked"), (OLD_CLANG, "linked")]
-BATCHES = BATCHES[:int(os.environ.get("BATCHES") or 2)]
+BATCHES = [(GCC, "mixed"), (OLD_CLANG, "unlinked"),
+           (CLANG_GCOVS[0], "unlinked") if ARCHITECTURE == "amd64" else (GCC, "unlinked")]
 
 # Runs unrelated processes until the job ends.
 UNDER_LOAD = """for i in 1 2; do load & loads="$loads $!"; done
