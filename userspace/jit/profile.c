@@ -168,6 +168,9 @@ static int add_names(struct profile *profile, const char **draft, struct error *
 	r = perf_tool_inject(profile->recorded_path, profile->injected_path, error);
 	if (r < 0)
 		return r;
+	r = recording_correct_owners(profile->injected_path, error);
+	if (r < 0)
+		return r;
 	*draft = profile->injected_path;
 	return 0;
 }

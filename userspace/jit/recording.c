@@ -70,7 +70,8 @@ static int scan_record(struct recording *recording, uint32_t type, struct cursor
 	return r;
 }
 
-int recording_scan(struct recording *recording, struct error *error)
+/* Fills in `header` and `records`. */
+static int read_header(struct recording *recording, struct error *error)
 {
 	struct cursor file = cursor_make(recording->name, recording->bytes, recording->size);
 	struct recording_header *header = &recording->header;
@@ -84,9 +85,16 @@ int recording_scan(struct recording *recording, struct error *error)
 				 recording->name);
 	cursor_seek(&file, header->data.offset);
 	recording->records = cursor_slice(&file, header->data.size);
+	return 0;
+}
 
-	int r = for_each_record(recording, scan_record, error);
+int recording_scan(struct recording *recording, struct error *error)
+{
+	int r = read_header(recording, error);
 
+	if (r < 0)
+		return r;
+	r = for_each_record(recording, scan_record, error);
 	if (r < 0)
 		return r;
 	if (cursor_left(&recording->sample_ids) > MAX_SAMPLE_IDS_BYTES)
@@ -126,6 +134,21 @@ static int move_arena_away(struct recording *recording, uint32_t type, struct cu
 		mapping.address = 0;
 		mapping.size = 1;
 		memcpy(recording->bytes + offset, &mapping, sizeof(mapping));
+	}
+	return 0;
+}
+
+/* perf ignores the exit of a thread that it does not know, and no thread has this id. */
+static int hide_main_thread_exit(struct recording *recording, uint32_t type, struct cursor *body)
+{
+	size_t offset = body->offset;
+	struct perf_task task;
+
+	if (type == PERF_RECORD_EXIT && cursor_copy(body, &task, sizeof(task)) &&
+	    task.tid == task.pid &&
+	    dump_store_has_code(recording->store, task.pid, 0, UINT64_MAX)) {
+		task.tid = INT32_MAX;
+		memcpy(recording->bytes + offset, &task, sizeof(task));
 	}
 	return 0;
 }
@@ -184,6 +207,9 @@ int recording_edit(struct recording *recording, struct buffer *tail, struct erro
 
 	if (r < 0)
 		return r;
+	r = for_each_record(recording, hide_main_thread_exit, error);
+	if (r < 0)
+		return r;
 	/* The new markers go after the last record, where only the features have to make room. */
 	for (size_t i = 0; recording->sample_ids.data && i < store->count; i++)
 		if (store->dumps[i].path)
@@ -220,7 +246,37 @@ static int edit_file(struct recording *recording, int fd, struct error *error)
 	return r < 0 ? error_system(error, r, "cannot write %s", recording->name) : 0;
 }
 
-int recording_prepare(const char *path, struct dump_store *store, struct error *error)
+/* `perf inject` calls a function's file "jitted-PID-INDEX.so", with the pid in the jitdump. */
+static int return_to_owner(struct recording *recording, uint32_t type, struct cursor *body)
+{
+	static const char mark[] = "/jitted-";
+	size_t offset = body->offset;
+	struct perf_mapping mapping;
+
+	if (type != PERF_RECORD_MMAP2 || !cursor_copy(body, &mapping, sizeof(mapping)) ||
+	    mapping.pid != (uint32_t)getpid())
+		return 0;
+
+	const char *name = strrchr(cursor_string(body), '/');
+
+	if (!name || !text_starts_with(name, mark))
+		return 0;
+	mapping.pid = strtoul(name + strlen(mark), NULL, 10);
+	mapping.tid = mapping.pid;
+	memcpy(recording->bytes + offset, &mapping, sizeof(mapping));
+	return 0;
+}
+
+static int correct_file(struct recording *recording, int fd _unused_, struct error *error)
+{
+	int r = read_header(recording, error);
+
+	return r < 0 ? r : for_each_record(recording, return_to_owner, error);
+}
+
+static int change_file(const char *path, struct dump_store *store,
+		       int (*change)(struct recording *, int fd, struct error *),
+		       struct error *error)
 {
 	_cleanup_close_ int fd = open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
 	struct recording recording = {.name = path, .store = store};
@@ -233,8 +289,18 @@ int recording_prepare(const char *path, struct dump_store *store, struct error *
 	if (recording.bytes == MAP_FAILED)
 		return error_system(error, -errno, "cannot map %s", path);
 
-	int r = edit_file(&recording, fd, error);
+	int r = change(&recording, fd, error);
 
 	munmap(recording.bytes, recording.size);
 	return r;
+}
+
+int recording_prepare(const char *path, struct dump_store *store, struct error *error)
+{
+	return change_file(path, store, edit_file, error);
+}
+
+int recording_correct_owners(const char *path, struct error *error)
+{
+	return change_file(path, NULL, correct_file, error);
 }

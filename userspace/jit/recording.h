@@ -8,6 +8,8 @@
  *   exception only for anonymous memory, in the process that wrote the jitdump. So this code moves
  *   the recorded mapping of every arena to address 0, where it hides nothing. It does the same in
  *   that process's descendants.
+ * - A newer perf, such as 6.12, forgets a process's mappings when its main thread exits. Code that
+ *   the other threads get afterwards then has no names. So a JIT's main thread loses its exit.
  */
 #pragma once
 
@@ -17,6 +19,12 @@
 
 /* Runs recording_scan(), dump_store_gather() and recording_edit() on the file at `path`. */
 int recording_prepare(const char *path, struct dump_store *store, struct error *error);
+
+/*
+ * For the file that `perf inject` wrote. A newer perf, such as 7.2, gives each function to the
+ * process that the marker names, which is the agent. This gives each back to its own process.
+ */
+int recording_correct_owners(const char *path, struct error *error);
 
 /* The layout is in Linux's tools/perf/Documentation/perf.data-file-format.txt. */
 struct recording_section {
