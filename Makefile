@@ -4,8 +4,13 @@ VERSION := 0.1.0
 PREFIX ?= /usr/local
 BUILD ?= build
 CFLAGS ?= -O2 -g
-BPF_CLANG ?= $(firstword $(shell command -v clang-14 clang) clang)
-BPFTOOL ?= $(firstword $(shell command -v bpftool /usr/sbin/bpftool) bpftool)
+# $(call first_found,COMMAND...) is the first of them that exists, or else the first.
+first_found = $(firstword $(shell for name in $(1); do command -v $$name && break; done) $(1))
+FOUND_CLANG := $(call first_found,clang $(addprefix clang-,$(shell seq 40 -1 14)))
+# Ubuntu's bpftool on PATH is a script, which works only with the tools of the running kernel.
+FOUND_BPFTOOL := $(call first_found,$(wildcard /usr/lib/linux-tools/*/bpftool) bpftool /usr/sbin/bpftool)
+BPF_CLANG ?= $(FOUND_CLANG)
+BPFTOOL ?= $(FOUND_BPFTOOL)
 PKG_CONFIG ?= pkg-config
 PYTHON ?= /usr/bin/python3
 
@@ -30,8 +35,8 @@ INSTALLED :=
 MAKEFLAGS += --no-builtin-rules
 
 .PHONY: all setup install uninstall clean help
-setup: ## Install the Debian packages that the build and the tests need
-	$(Q).ci/setup
+setup: ## Install the packages that the other goals given need; alone, those of every goal
+	$(Q).ci/setup $(filter-out setup,$(MAKECMDGOALS))
 
 # The goals that come with `setup` wait for it, and then get a make of their own, on every core.
 ifneq ($(filter setup,$(MAKECMDGOALS)),)
@@ -49,6 +54,12 @@ endif
 
 all: ## Build the command and the libraries
 
+# The runtime's objects and the BPF programs wait for these checks, and all else waits for those.
+$(BUILD)/requirements/runtime $(BUILD)/requirements/command:
+	$(Q)CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' BPF_CLANG='$(BPF_CLANG)' BPFTOOL='$(BPFTOOL)' \
+		PKG_CONFIG='$(PKG_CONFIG)' LIBRARIES='$(USER_PACKAGES)' .ci/requirements $(@F)
+	$(Q)mkdir -p $(@D) && touch $@
+
 install: all ## Install under PREFIX (and DESTDIR)
 
 uninstall: ## Remove what install put there
@@ -61,5 +72,5 @@ help: ## List these targets
 	@sed -n 's/^\([a-z0-9-]*\):.*## \(.*\)/\1\t\2/p' $(MAKEFILE_LIST) | expand -t 20
 
 include $(foreach folder,bpf runtime userspace examples docs tests,$(call find,$(folder),*.mk))
--include $(if $(wildcard $(BUILD)),$(call find,$(BUILD),*.o.d))
+-include $(call find,$(filter-out $(CHROOTS),$(wildcard $(BUILD)/*)),*.o.d)
 endif

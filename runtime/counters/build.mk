@@ -10,11 +10,11 @@ COUNTERS_SOURCES := $(filter-out %_wrap.c,$(wildcard runtime/counters/*.c))
 # What goes into each toolchain's archive, beside its own objects. There, nothing is exported.
 COUNTERS_OBJECTS := $(patsubst %.c,$(BUILD)/static/%.o,$(wildcard runtime/counters/*.c))
 
-$(BUILD)/static/%.o: %.c
+$(BUILD)/static/%.o: %.c | $(BUILD)/requirements/runtime
 	$(call say,CC,$<)
 	$(Q)$(CC) $(CPPFLAGS) $(CFLAGS) $(COUNTERS_CFLAGS) -fno-lto -MD -MP -MF $@.d -c $< -o $@
 
-$(BUILD)/shared/%.o: %.c
+$(BUILD)/shared/%.o: %.c | $(BUILD)/requirements/runtime
 	$(call say,CC,$< (shared))
 	$(Q)$(CC) $(CPPFLAGS) $(CFLAGS) $(COUNTERS_CFLAGS) -DPROFKEEP_SHARED -MD -MP -MF $@.d -c $< -o $@
 

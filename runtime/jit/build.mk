@@ -7,11 +7,11 @@ JIT_CFLAGS = $(BASE_CFLAGS) -Iruntime/include -fPIC -fvisibility=hidden -pthread
 	$(CFLAGS) -fno-lto
 JIT_ARCHIVE := $(BUILD)/lib/libprofkeep-jit.a
 
-$(JIT_OBJECTS): $(BUILD)/%.o: %.c
+$(JIT_OBJECTS): $(BUILD)/%.o: %.c | $(BUILD)/requirements/runtime
 	$(call say,CC,$<)
 	$(Q)$(CC) $(JIT_CFLAGS) -MD -MP -MF $@.d -c $< -o $@
 
-$(BUILD)/runtime/jit/gdb-shared.o: runtime/jit/gdb.c
+$(BUILD)/runtime/jit/gdb-shared.o: runtime/jit/gdb.c | $(BUILD)/requirements/runtime
 	$(call say,CC,$< (shared))
 	$(Q)$(CC) $(JIT_CFLAGS) -DJIT_SHARED -MD -MP -MF $@.d -c $< -o $@
 
