@@ -13,6 +13,8 @@ function escape(text) {
 }
 
 function begin_page(name, section, summary) {
+	# groff 1.24 goes back to these two settings at each paragraph.
+	print ".nr HY 0\n.ds AD l"
 	printf ".TH %s %d \"%s\" \"profkeep %s\" \"profkeep manual\"\n", toupper(name), section, date,
 		version
 	print ".nh\n.ad l\n.SH NAME\n" name " \\- " escape(summary)

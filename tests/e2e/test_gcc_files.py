@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 
 from support import gcov
-from support.compilers import CLANG, GCC, GCOV, GXX, LLVM, NEW_LLVM, OLD_GCC
+from support.compilers import CLANG, GCC, GCOV, GXX, LLVM, OLD_GCC
 from support.gcov import COMPILERS, ROUTES, SOURCES, build, calls
 from support.runs import LINKED, UNLINKED, ask
+from support.llvm_oracle import rustc_reader
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
 KILLED = 137
@@ -332,7 +333,7 @@ def test_a_tree_of_gcc_clang_and_rustc(work):
     collect("unlinked", "./shapes abort; ./clang abort; ./rust; ./program 5 kill", status=KILLED)
     assert calls() == 5
     assert calls("shapes.gcda", function="other_leaf", compiler=OLD_GCC) == 12
-    for name, version, count in ("clang", LLVM, 12), ("rust", NEW_LLVM, 7):
+    for name, version, count in ("clang", LLVM, 12), ("rust", rustc_reader(), 7):
         shown = run(need(f"llvm-profdata-{version}"), "show", "--function=other_leaf",
                     *Path("profkeep.out").glob(f"{name}-*.profraw"))
         assert f"Function count: {count}\n" in shown.stdout
@@ -342,7 +343,7 @@ def test_a_tree_of_gcc_clang_and_rustc(work):
 def test_an_unknown_version_is_refused_by_name(work, route):
     build(route)
     image = Path("program").read_bytes()
-    Path("program").write_bytes(image.replace(b"*22B" + bytes(12), b"*19B" + bytes(12)))
+    Path("program").write_bytes(re.sub(rb"\*\d\dB(?=\0{12})", b"*19B", image))
     result = collect(route, "./program 1 kill", status=KILLED, complete=False)
     assert "GCC 19.1" in result["losses"][0]["detail"]
 

@@ -27,7 +27,7 @@ def test_counters_are_shared(work, options):
 
 
 def test_musl(work):
-    gcov.build("linked", "-static", compiler="musl-gcc")
+    gcov.build("linked", "-static", f"-Wl,{gcov.glibc_calls()}", compiler="musl-gcc")
     assert kill_under_agent("100", "fork", "10", "join", "1")["complete"]
     assert calls() == 111
 
@@ -52,7 +52,10 @@ def test_an_uninstrumented_build_is_unharmed(work, options):
     assert not built.stderr
     if options.startswith(("-fuse", "-m32")):
         run("./plain", status=7)
-    assert b"libgcov profiling" not in Path("plain").read_bytes()
+    # A newer lld loads each wrapped function, used or not. The program must still write nothing.
+    is_loaded = b"libgcov profiling" in Path("plain").read_bytes()
+    assert not is_loaded or options == "-fuse-ld=lld"
+    assert sorted(path.name for path in work.iterdir()) == ["plain", "plain.c"]
 
 
 @pytest.mark.parametrize("compile_flags, link", [("FLAGS", "-fuse-ld=mold"), ("", ""),

@@ -134,7 +134,7 @@ class TestOtherJits:
             "function hot(x) {\n  for (let i = 0; i < 100000; i++)\n"
             "    x = Math.imul(x, x) + 1 | 0;\n  return x;\n}\n"
             "let x = 3;\nfor (let i = 0; i < 4000; i++) x = hot(x + i);\n")
-        record(need("node"), "--perf-prof", "app.js")
+        record(need("node"), "--perf-prof", "--max-inlined-bytecode-size=0", "app.js")
         found = generated_samples()
         names = [sample.frames[0].name for sample in found]
         assert names.count("[unknown]") <= 0.01 * len(names)
@@ -253,7 +253,8 @@ class TestCommand:
         events = run("perf", "evlist", "-v", "-i", "a b").stdout
         assert events.startswith("task-clock") and "123456" in events and "clockid: 1" in events
         record("true")
-        has_pmu = "not supported" not in run("perf", "stat", "-e", "cycles", "true").stderr
+        counted = run("perf", "stat", "-e", "cycles", "true", status=None)
+        has_pmu = "not supported" not in counted.stderr
         assert ("cycles" if has_pmu else "cpu-clock") in run("perf", "evlist").stdout
 
     def test_a_signal_goes_to_the_command_and_the_recording_is_finished(self):

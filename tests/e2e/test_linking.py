@@ -3,7 +3,8 @@ import re
 
 import pytest
 from support import mixed
-from support.compilers import CLANG, GCC, LLVM, NEW_LLVM, OLD_CLANG, OLD_LLVM, has_mcdc
+from support.compilers import CLANG, GCC, LLVM, NEW_LLVM, OLD_CLANG, OLD_LLVM, has_mcdc, raw_version
+from support.llvm_oracle import rustc_reader
 from support.runs import (COVERAGE, LINKED, ORDINARY, TREE, Output, merged_text)
 from support.tools import BUILD, need, run
 
@@ -92,7 +93,7 @@ def test_rustc(shop, work, options):
         fn main() { for _ in 0..9 { hit() } std::process::abort() }""")
     run(need("rustc"), "-Cinstrument-coverage", *options.split(), *shop.flags("--rust"), "main.rs")
     shop.collect(ORDINARY, "./main", status=134)
-    assert Output("out").hits(NEW_LLVM) == 9
+    assert Output("out").hits(rustc_reader()) == 9
 
 
 def test_the_programs_own_wrappers_are_left_alone(shop, work):
@@ -118,7 +119,8 @@ def test_files_that_were_edited_after_the_link(shop, work, toolchain, link):
     (work / "loader").symlink_to(loader)
     for file in "mixed", "libmixed.so":
         run("objcopy", "--remove-section=.comment", "--strip-debug", file)
-        run("strip", file)
+        # From raw version 9 on, a file without .comment needs this symbol to tell its version.
+        run("strip", *["-K__llvm_profile_raw_version"] * (raw_version(OLD_LLVM) > 8), file)
         run("patchelf", "--set-rpath", "$ORIGIN:/" + "x" * 300, file)
         run("patchelf", "--add-needed", "libm.so.6", file)
     run("patchelf", "--set-interpreter", work / "loader", "mixed")

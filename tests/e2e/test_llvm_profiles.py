@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.compilers import CLANG, LLVM, NEW_LLVM, OLD_LLVM, raw_version
+from support.llvm_oracle import rustc_reader
 from support.tools import BUILD, PROGRAMS, need, run
 
 SOURCES = PROGRAMS / "llvm"
@@ -102,7 +103,7 @@ def test_rustc(work):
         "-Clink-arg=-lc", "-Clink-arg=-Wl,--build-id", "main.rs", "-o", "program")
     execute()
     replay()
-    assert_equals_stock(NEW_LLVM)
+    assert_equals_stock(rustc_reader())
 
 
 @pytest.mark.parametrize("flags", [IR, f"{COVERAGE} -fcoverage-mcdc", SINGLE_BYTE])

@@ -4,7 +4,7 @@ from support import gcov
 from support.compilers import OLD_CLANG
 from support.platforms import CASES, NAMED_SOURCE, Platform, check_named
 from support.runs import COVERAGE
-from support.tools import BUILD, PROGRAMS, need, run
+from support.tools import BUILD, need, run
 
 MUSL_CLANG = ["--target=x86_64-linux-musl", "-nostdlibinc",
               "-isystem/usr/include/x86_64-linux-musl", "-B/usr/lib/x86_64-linux-musl",
@@ -14,10 +14,9 @@ MUSL_CLANG = ["--target=x86_64-linux-musl", "-nostdlibinc",
 @pytest.mark.parametrize("toolchain", ["gcc", "clang"])
 @pytest.mark.parametrize("is_static", [True, False], ids=["static", "dynamic"])
 def test_cases(shop, work, toolchain, is_static):
-    compiler = [need("musl-gcc"), "--coverage", *gcov.link_flags()]
+    compiler = [need("musl-gcc"), "--coverage", gcov.glibc_calls(), *gcov.link_flags()]
     if toolchain == "clang":
-        run("musl-gcc", "-c", "-fPIC", PROGRAMS / "platform/fortify.c")
-        compiler = [need(OLD_CLANG), *MUSL_CLANG, *COVERAGE, "fortify.o", *shop.flags()]
+        compiler = [need(OLD_CLANG), *MUSL_CLANG, *COVERAGE, gcov.glibc_calls(), *shop.flags()]
     platform = Platform(shop, f"musl-{toolchain}-{is_static}", compiler + ["-static"] * is_static)
     assert b"GLIBC_" not in platform.program.read_bytes()
     for case in CASES:

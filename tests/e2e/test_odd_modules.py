@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support.compilers import CLANG, NEW_CLANG, OLD_CLANG, OLD_LLVM
+from support.compilers import CLANG, NEW_CLANG, OLD_CLANG, OLD_LLVM, raw_version
 from support.runs import COVERAGE, LINKED, ROUTES, UNLINKED, name_of
 from support.tools import need, run
 
@@ -64,10 +64,16 @@ def test_mixed_compilers_are_named_and_the_fix_helps(work, shop, route, linker, 
     run(need(OLD_CLANG), *flags, "-c", "main.c")
     run(need(CLANG), *flags, "-fPIC", "-c", "hit.c")
     run(linker, *flags, "main.o", "hit.o", "-o", "program")
-    # The stock runtime may crash on such records.
-    [loss] = shop.collect(route, "./program", complete=False, status=None).run["losses"]
-    assert loss["cause"] == "unsupported-module"
-    assert "mixes compilers" in loss["detail"] and "shared library of its own" in loss["detail"]
+    if raw_version(OLD_LLVM) == 8:
+        # The stock runtime may crash on such records.
+        [loss] = shop.collect(route, "./program", complete=False, status=None).run["losses"]
+        assert loss["cause"] == "unsupported-module"
+        assert "mixes compilers" in loss["detail"] and "shared library of its own" in loss["detail"]
+    else:
+        # The records of LLVM 18 to 22 are alike here, so what is complete must be right.
+        output = shop.collect(route, "./program", complete=None)
+        assert not output.run["complete"] or "FNDA:1,hit\n" in run(
+            shop.profkeep, "report", output.path, "--lcov", "-").stdout
 
     run(CLANG, *flags, "-shared", "hit.o", "-o", work / "hit.so")
     run(OLD_CLANG, *flags, "main.o", work / "hit.so", "-o", "program")

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from support.compilers import (CLANG, CLANGS, GCC, GCCS, GXX, LLVM, NEW_CLANG, NEW_LLVM, OLD_CLANG,
-                               OLD_GCC, OLD_LLVM)
+from support.compilers import (CLANG, CLANGS, GCC, GCCS, GXX, LLVM, LLVMS, NEW_CLANG, NEW_LLVM,
+                               OLD_CLANG, OLD_GCC, OLD_LLVM, raw_version)
 from support.menu import COVERAGE, build, collect, line_of, runtime_flags
 from support.output import drop_line_tables, edit_run, tracefile
 from support.tools import PROFKEEP, need, need_root, run
@@ -290,13 +290,14 @@ def test_a_missing_tool_names_its_package(work):
     collect("./menu hot")
     bare = {"PATH": str(work), "RUSTUP_HOME": str(work)}
     command = ["out", "--profdata", "all.profdata"]
-    Path("llvm-profdata").symlink_to(need(f"llvm-profdata-{OLD_LLVM}"))
+    readers = [version for version in LLVMS if raw_version(version) == raw_version(LLVM)]
+    Path("llvm-profdata").symlink_to(need(f"llvm-profdata-{min(set(LLVMS) - set(readers))}"))
     assert f"install the package llvm-{LLVM}" in failure(*command, env=bare)
     report(*command, env={**bare, "LLVM_PROFDATA": need(f"llvm-profdata-{LLVM}")})
 
     rustup = Path("toolchains/stable/lib/rustlib/host/bin")
     rustup.mkdir(parents=True)
-    (rustup / "llvm-profdata").symlink_to(need(f"llvm-profdata-{NEW_LLVM}"))
+    (rustup / "llvm-profdata").symlink_to(need(f"llvm-profdata-{max(readers)}"))
     report(*command, env=bare)
 
 

@@ -158,7 +158,8 @@ def test_events(shop, work):
 
 def test_hardware_events_work_or_say_why(shop, work):
     need_root()
-    has_pmu = "not supported" not in run(need("perf"), "stat", "-e", "instructions", "true").stderr
+    counted = run(need("perf"), "stat", "-e", "instructions", "true", status=None)
+    has_pmu = "not supported" not in counted.stderr
     result = run(PROFKEEP, "run", "--events", "instructions", "true", status=0 if has_pmu else 125)
     if has_pmu:
         assert Output("profkeep.out").processes[0]["events"]["instructions"] > 1000

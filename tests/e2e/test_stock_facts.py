@@ -12,6 +12,7 @@ import pytest
 
 from support.compilers import CLANG, CLANGS, GCC, GCCS, NEW_CLANG, OLD_CLANG, OLD_GCC, OLD_LLVM
 from support.runs import Workshop
+from support.gcov import glibc_calls
 from support.tools import BUILD, PROGRAMS, need, run
 
 USES = PROGRAMS / "stock" / "uses.c"
@@ -135,7 +136,7 @@ def test_the_linked_runtimes_own_reference_is_no_reset(work, linker):
 
 
 def test_musl_has_no_unwind_tables_to_show_where_fork_is(work):
-    run(need("musl-gcc"), "--coverage", "-static", USES, "-o", "program")
+    run(need("musl-gcc"), "--coverage", "-static", USES, glibc_calls(), "-o", "program")
     [facts] = facts_of("program")
     assert not (facts["can_reset"] or facts["hides_wrappers"] or facts["has_fork_handlers"])
     check_libgcov("musl-gcc", "program", facts)

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import pytest
+from support.compilers import OLD_LLVM, raw_version
 from support.runs import Output
 from support.tools import PROFKEEP, ROOT, run
 
@@ -14,7 +15,10 @@ def test_opens_and_takes_an_append(work, stored):
     shutil.copytree(stored, "out")
     for runs in 1, 2:
         output = Output("out")
-        assert (output.run["runs"], output.run["complete"], output.hits()) == (runs, True, 30)
+        assert (output.run["runs"], output.run["complete"]) == (runs, True)
+        # llvm-profdata reads only its own raw version, and these are 8.
+        if raw_version(OLD_LLVM) == 8:
+            assert output.hits() == 30
         assert json.loads((work / "out/counters.json").read_text())["counters"] == {"runs": 3}
         assert "./gcc x y" in run(PROFKEEP, "tree", "out").stdout
         # Without line tables, only the GCC module can be reported.

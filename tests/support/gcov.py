@@ -30,6 +30,12 @@ def sibling(compiler, tool):
     return need(tool.join(compiler.rsplit("gcc", 1)))
 
 
+def glibc_calls():
+    """An object that lets a musl program link the compilers' runtimes, which are for glibc."""
+    run(need("musl-gcc"), "-c", "-fPIC", PROGRAMS / "platform/glibc_calls.c")
+    return Path("glibc_calls.o").resolve()
+
+
 def build(route, *flags, source="steps.c", compiler=GCC, mode="--coverage"):
     """Makes ./program, whose counts go to program.gcda."""
     flags = [*mode.split(), *flags, *route_flags(route)]

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from support.tools import PROFKEEP, need, run
 
-from .compilers import LLVMS, NEW_LLVM
+from .compilers import LLVMS, NEW_LLVM, raw_version
 
 CODE, EXPANSION = 0, 1  # kinds of region in llvm-cov's JSON
 FIRST_TO_FOLD_ONE_OUTCOME = 20
@@ -168,4 +168,5 @@ def check_report(output, program, version, has_namesakes=False):
 def rustc_reader():
     """The version of the installed llvm-cov that reads what rustc writes."""
     major = int(re.search(r"LLVM version: (\d+)", run(need("rustc"), "-vV").stdout)[1])
-    return next((version for version in LLVMS if major <= version), NEW_LLVM)
+    readers = [version for version in LLVMS if raw_version(version) == raw_version(major)]
+    return max(readers, default=NEW_LLVM)

@@ -12,4 +12,10 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
+/* cmocka 2 warns of the old name, and cmocka 1 lacks the new one. */
+#ifdef assert_uint_in_range
+#undef assert_in_range
+#define assert_in_range assert_uint_in_range
+#endif
+
 #define TEST(name) static void name(void **state _unused_)

@@ -7,7 +7,8 @@ static struct recording make_recording(struct buffer *file, size_t ids_size,
 				       struct dump_store *store)
 {
 	size_t size = sizeof(struct perf_event_header) + sizeof(struct perf_mapping) + 8 + ids_size;
-	struct recording_header header = {.magic = "PERFILE2", .data = {sizeof(header), size}};
+	struct recording_header header = {.magic = {'P', 'E', 'R', 'F', 'I', 'L', 'E', '2'},
+					  .data = {sizeof(header), size}};
 	struct perf_event_header record = {.type = PERF_RECORD_MMAP2, .size = size};
 
 	buffer_bytes(file, &header, sizeof(header));
