@@ -1,9 +1,11 @@
-# The profkeep command: every C file under userspace/.
+# The profkeep command, from the C files under userspace/.
 
 USER_PACKAGES := libbpf libelf libdw zlib libmd json-c
 USER_CFLAGS = $(BASE_CFLAGS) -Iuserspace -I. -Iruntime/include -isystem $(BUILD)/bpf
 USER_LIBS = $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -liberty -pthread
-USER_SOURCES := $(call find,userspace,*.c)
+# Only the static command of `make dist` has this file.
+STATIC_ACCOUNTS := userspace/base/static_accounts.c
+USER_SOURCES := $(filter-out $(STATIC_ACCOUNTS),$(call find,userspace,*.c))
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
 
 $(BUILD)/userspace/%.o: userspace/%.c | $(SKELETONS)

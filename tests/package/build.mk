@@ -1,3 +1,3 @@
 .PHONY: test-package
-test-package: deb ## Test the Debian package, `make install` and `make uninstall`
+test-package: deb dist ## Test the Debian package, the tarball, `make install` and `make uninstall`
 	$(Q)$(PYTEST) tests/package $(ARGS)

@@ -7,19 +7,11 @@ from pathlib import Path
 import pytest
 from support import cases, gcov
 from support.compilers import GCC, OLD_CLANG
+from support.packaging import check_demo, copy_checkout
 from support.runs import AS_NOBODY, COVERAGE, Output
 from support.tools import BUILD, PROFKEEP, ROOT, need, need_root, run
 
 pytestmark = pytest.mark.timeout(900)
-
-
-def check_demo(text, folder, route):
-    """The stock runtime keeps nothing of the demo's killed processes, and profkeep all of it."""
-    rows = re.findall(r"^ +(\d+) +(\d+)   ", text, re.M)
-    assert any(int(kept) > int(stock) for stock, kept in rows), text
-    output = Output(folder / "profkeep.out")
-    assert output.run["complete"] and output.run["killed"]
-    assert [module["routes"] for module in output.run["modules"]] == [[route]]
 
 
 def files_under(folder):
@@ -78,13 +70,8 @@ def test_installed_package(package, work):
 
 
 def test_install_outlives_the_clone(work):
-    def copy_checkout():
-        for name in run("git", "-C", ROOT, "ls-files", "-co", "--exclude-standard").stdout.split():
-            (work / "clone" / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(ROOT / name, work / "clone" / name)
-
     prefix = work / "prefix"
-    copy_checkout()
+    copy_checkout(work / "clone")
     run("make", "-C", "clone", f"-j{os.cpu_count()}", "CFLAGS=-O0", "install", f"PREFIX={prefix}")
     shutil.rmtree("clone")
     assert {"share/man/man1/profkeep-run.1", "share/zsh/site-functions/_profkeep",
@@ -104,6 +91,6 @@ def test_install_outlives_the_clone(work):
         assert (gcov.calls("cases.gcda") if options else Output("profkeep.out").hits()) == 100
 
     (prefix / "lib/libother.so").touch()
-    copy_checkout()
+    copy_checkout(work / "clone")
     run("make", "-C", "clone", "uninstall", f"PREFIX={prefix}")
     assert files_under(prefix) == {"lib/libother.so"}
