@@ -26,7 +26,7 @@ $(BUILD)/asan/%_test: $(BUILD)/asan/%_test.o $(UNIT_LIBRARY)
 	$(call say,LD,$@)
 	$(Q)$(CC) $(SANITIZE) $^ $(USER_LIBS) -lcmocka -o $@
 
-.PHONY: test test-unit test-e2e
+.PHONY: test test-unit test-e2e test-newest-clang
 test: test-unit test-e2e ## Run the unit and end-to-end tests
 
 test-unit: $(UNIT_TESTS)
@@ -34,3 +34,14 @@ test-unit: $(UNIT_TESTS)
 
 test-e2e: all
 	$(Q)$(PYTEST) -n auto tests/e2e $(ARGS)
+
+# Each clang makes other BPF code, which the kernel's verifier may refuse.
+test-newest-clang: ## Load and test the BPF programs as the newest clang compiles them (needs root)
+	+$(Q)$(MAKE) -s --no-print-directory BUILD=$(BUILD)/newest-clang WERROR=1 CFLAGS=-O1 \
+		BPF_CLANG=clang-$(NEW_LLVM) test-bpf
+
+.PHONY: test-bpf
+test-bpf: all $(addprefix $(BUILD)/tests/jit/,gdb_only leaf.o)
+	$(Q)$(PYTEST) -n auto $(addprefix tests/e2e/test_,run.py::test_doctor unlinked.py \
+		privileges.py stock_runtimes.py \
+		jit_perf.py::TestOtherJits::test_the_mapped_file_is_probed_and_not_the_one_that_took_its_name)
