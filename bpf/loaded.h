@@ -58,7 +58,29 @@ __noinline int finish_image(__u32 scratch_id)
 	return 0;
 }
 
-/* Lets one area begin a new image, or extend the writable extent of the image being gathered. */
+/* Makes an area the start of the image being gathered. */
+__noinline int begin_image(__u32 scratch_id, __u64 address)
+{
+	GET_SCRATCH(scratch_id, 0);
+	struct vm_area_struct *area = (void *)address;
+	struct mapping *mapping = &scratch->current.mapping;
+	struct file *file = BPF_CORE_READ(area, vm_file);
+	__u64 start = BPF_CORE_READ(area, vm_start), end = BPF_CORE_READ(area, vm_end);
+
+	*mapping = (struct mapping){
+		.anchor = start, .anchor_kind = ANCHOR_CODE, .writable = {end, end}};
+	read_file_key(file, &mapping->file);
+	scratch->image_file = (__u64)file;
+	scratch->image_offset = BPF_CORE_READ(area, vm_pgoff);
+	scratch->has_data = false;
+	return 0;
+}
+
+/*
+ * Lets one area extend the writable extent of the image being gathered, or returns 1 if the area
+ * begins a new image. The caller then finishes the old image. Doing that here would take more stack
+ * than Linux 6.1 allows a chain of calls, with the code of clang 22.
+ */
 __noinline int add_area(__u32 scratch_id, __u64 address)
 {
 	GET_SCRATCH(scratch_id, 0);
@@ -75,16 +97,9 @@ __noinline int add_area(__u32 scratch_id, __u64 address)
 	if (program >= start && program < end)
 		scratch->has_seen_program = true;
 	/* With dlmopen(), the same code can come a second time. */
-	if (is_private_file && flags & VM_EXEC &&
-	    (!is_of_image || offset <= scratch->image_offset)) {
-		finish_image(scratch_id);
-		*mapping = (struct mapping){
-			.anchor = start, .anchor_kind = ANCHOR_CODE, .writable = {end, end}};
-		read_file_key(file, &mapping->file);
-		scratch->image_file = (__u64)file;
-		scratch->image_offset = offset;
-		scratch->has_data = false;
-	} else if (is_of_image && flags & (VM_WRITE | VM_ACCOUNT)) {
+	if (is_private_file && flags & VM_EXEC && (!is_of_image || offset <= scratch->image_offset))
+		return 1;
+	if (is_of_image && flags & (VM_WRITE | VM_ACCOUNT)) {
 		if (!scratch->has_data)
 			mapping->writable.start = start;
 		mapping->writable.end = end;
@@ -105,8 +120,10 @@ static long list_next_area(__u32 index, const __u32 *scratch_id)
 
 	if (!space || !space->needs_listing)
 		return 1;
-	if (area)
-		add_area(*scratch_id, (__u64)area);
+	if (area && add_area(*scratch_id, (__u64)area)) {
+		finish_image(*scratch_id);
+		begin_image(*scratch_id, (__u64)area);
+	}
 	return scratch->areas.is_finished || scratch->listing_has_failed;
 }
 
