@@ -35,13 +35,14 @@ test-unit: $(UNIT_TESTS)
 test-e2e: all
 	$(Q)$(PYTEST) -n auto tests/e2e $(ARGS)
 
-# Each clang makes other BPF code, which the kernel's verifier may refuse.
+# Each clang makes other BPF code, which a verifier may refuse. That of Linux 6.1 is the strictest.
 test-newest-clang: ## Load and test the BPF programs as the newest clang compiles them (needs root)
 	+$(Q)$(MAKE) -s --no-print-directory BUILD=$(BUILD)/newest-clang WERROR=1 CFLAGS=-O1 \
 		BPF_CLANG=clang-$(NEW_LLVM) test-bpf
 
 .PHONY: test-bpf
 test-bpf: all $(addprefix $(BUILD)/tests/jit/,gdb_only leaf.o)
+	$(Q)GUESTS=6.1 $(PYTEST) tests/vm -k doctor
 	$(Q)$(PYTEST) -n auto $(addprefix tests/e2e/test_,run.py::test_doctor unlinked.py \
 		privileges.py stock_runtimes.py \
 		jit_perf.py::TestOtherJits::test_the_mapped_file_is_probed_and_not_the_one_that_took_its_name)
