@@ -40,7 +40,7 @@ def test_the_command_is_static(prefix):
 @pytest.mark.parametrize("times", [1, 2])
 def test_gcc_links_the_runtime(prefix, compiler, options, times):
     if compiler == "musl-gcc":
-        options += f" {gcov.glibc_calls()}"
+        options += f" -Wl,{gcov.glibc_calls()}"
     run(need(compiler), "--coverage", "-D_GNU_SOURCE", *options.split(), cases.SOURCE,
         *flags(prefix, "--gcc") * times, "-o", "cases")
     run_killed(prefix)
