@@ -143,3 +143,13 @@ def test_records_of_both_versions_in_one_module_are_refused(shop, work):
     run(need("clang-23"), *COVERAGE, "main.c", "hit.o", "-o", "program")
     output = shop.collect(UNLINKED, "./program", complete=False, status=None)
     assert "LLVM 18 to 22 and LLVM 23" in output.run["losses"][0]["detail"]
+
+
+@pytest.mark.parametrize("part, linker", [(18, 19), (19, 18)])
+def test_mcdc_of_two_versions_with_records_of_one_size_is_refused(shop, work, part, linker):
+    Path("part.c").write_text("int both(int a, int b) { return a && b; }")
+    Path("main.c").write_text("int both(int, int); int main(void) { return both(0, 1); }")
+    run(need(f"clang-{part}"), *MCDC, "-c", "part.c")
+    run(need(f"clang-{linker}"), *MCDC, "main.c", "part.o", "-o", "program")
+    [loss] = shop.collect(UNLINKED, "./program", complete=False).run["losses"]
+    assert loss["cause"] == "unsupported-module" and "LLVM 18 and LLVM 19" in loss["detail"]

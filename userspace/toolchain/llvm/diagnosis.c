@@ -84,6 +84,18 @@ static unsigned find_layouts(struct llvm_records rest, struct llvm_span counters
 	return found;
 }
 
+static int refuse_mix(const struct elf_file *file, const char *older, const char *newer,
+		      struct error *error)
+{
+	return error_set(
+		error, -ENOTSUP,
+		"%s mixes compilers of two profile versions, %s and %s, so not even its own "
+		"runtime can write a valid profile; compile and link "
+		"all its instrumented code with one LLVM version ('rustc -vV' shows rustc's), "
+		"or put each compiler's code in a shared library of its own",
+		file->path, older, newer);
+}
+
 int llvm_diagnosis_explain(const struct elf_file *file, const struct llvm_records *records,
 			   struct llvm_span counters, int code, struct error *error)
 {
@@ -94,12 +106,30 @@ int llvm_diagnosis_explain(const struct elf_file *file, const struct llvm_record
 
 	if (__builtin_popcount(layouts) < 2)
 		return code;
-	return error_set(
-		error, -ENOTSUP,
-		"%s mixes compilers of two profile versions, %s and %s, so not even its own "
-		"runtime can write a valid profile; compile and link "
-		"all its instrumented code with one LLVM version ('rustc -vV' shows rustc's), "
-		"or put each compiler's code in a shared library of its own",
-		file->path, llvm_record_layouts[__builtin_ctz(layouts)].releases,
-		llvm_record_layouts[31 - __builtin_clz(layouts)].releases);
+	return refuse_mix(file, llvm_record_layouts[__builtin_ctz(layouts)].releases,
+			  llvm_record_layouts[31 - __builtin_clz(layouts)].releases, error);
+}
+
+/*
+ * Version 10 has the size of a bitmap where 9 has padding, and its number of vtable sites where 9
+ * has that size. So a record of the other version seems to have a bitmap of no bytes.
+ */
+int llvm_diagnosis_check_bitmaps(const struct elf_file *file, const struct llvm_records *records,
+				 struct error *error)
+{
+	uint32_t version = LLVM_VERSION(records->version_word);
+	struct llvm_records other = *records;
+
+	if (version != 9 && version != 10)
+		return 0;
+	other.version_word += version == 9 ? 1 : -1;
+	for (size_t i = 0; i < llvm_records_count(records); i++) {
+		struct llvm_record record = llvm_records_get(records, i);
+		bool has_bitmap =
+			record.bitmap != records->address + i * llvm_records_unit(records);
+
+		if (has_bitmap && !record.bitmap_bytes && llvm_records_get(&other, i).bitmap_bytes)
+			return refuse_mix(file, "LLVM 18", "LLVM 19 to 22", error);
+	}
+	return 0;
 }

@@ -21,3 +21,7 @@ int llvm_diagnosis_check_headerless(const struct elf_file *file, struct error *e
  */
 int llvm_diagnosis_explain(const struct elf_file *file, const struct llvm_records *records,
 			   struct llvm_span counters, int code, struct error *error);
+
+/* Refuses MC/DC code of LLVM 18 beside that of 19 to 22, whose records have the same size. */
+int llvm_diagnosis_check_bitmaps(const struct elf_file *file, const struct llvm_records *records,
+				 struct error *error);

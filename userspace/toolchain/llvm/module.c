@@ -303,6 +303,9 @@ int llvm_module_create(const struct elf_file *file, struct module **out, struct 
 		r = read_descriptions(module, file, error);
 	if (r < 0)
 		return llvm_diagnosis_explain(file, &module->records, counters, r, error);
+	r = llvm_diagnosis_check_bitmaps(file, &module->records, error);
+	if (r < 0)
+		return r;
 	llvm_layout_compute_id(module);
 	if (elf_file_is_program(file))
 		module->main_function = find_main(module);
