@@ -5,6 +5,7 @@ import re
 from collections import namedtuple
 
 import pytest
+from scenarios.excuses import excuses_of
 from scenarios.verdict import FAILURES, judge
 from support import gcov
 from support.runs import Output
@@ -135,8 +136,12 @@ def test_scenarios(job, guest, boot, number):
     run("tar", "-x", "-f", job.folder / "batch.tar", "-C", folder)
     batch = batch_of(seed_of(boot), *BATCHES[number])
     verdict = judge(batch, folder)
-    print(verdict.outcome, *verdict.causes)
+    print(verdict.outcome, f"with {len(verdict.mistakes)} counts off:", *verdict.losses)
     assert verdict.outcome not in FAILURES, f"{verdict}\n{' + '.join(map(str, batch))}"
+    # A loss in one scenario excuses no other. A function's name ends with its scenario's number.
+    for slot, scenario in enumerate(batch):
+        if not excuses_of([scenario]) & verdict.causes:
+            assert not [text for text in verdict.mistakes if f"_{slot:02} is " in text], scenario
 
 
 def test_without_hooks(job):
