@@ -37,10 +37,16 @@ TALK = """mkfifo /tmp/$$.in /tmp/$$.out
 """
 
 
+def seems_to_reset(scenario):
+    """On arm64, profkeep finds libgcov only by its symbols."""
+    hides_libgcov = ARCHITECTURE == "arm64" and scenario.is_gcc and scenario.stripped == "yes"
+    return hides_libgcov or can_reset_unseen(scenario)
+
+
 def batch_of(seed, compiler, route):
     """A batch that has no reason, known beforehand, to end incomplete."""
     batches = (draw_batch(seed, number, [compiler], [route]) for number in itertools.count())
-    return next(batch for batch in batches if not any(map(can_reset_unseen, batch)))
+    return next(batch for batch in batches if not any(map(seems_to_reset, batch)))
 
 
 class Scripts:

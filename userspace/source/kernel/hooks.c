@@ -6,6 +6,8 @@
 #include "base/cleanup.h"
 #include "source/kernel/perf_hook.h"
 
+#define KERNEL_ENOTSUPP 524 /* libc has no name for it */
+
 struct hooks *hooks_create(const struct hook_plan *plan)
 {
 	struct hooks *hooks = calloc(1, sizeof(*hooks));
@@ -87,6 +89,8 @@ static int attach(struct hooks *hooks, enum hook hook, struct hook_plan *plan, s
 		r = -errno;
 	if (r >= 0)
 		return 0;
+	if (r == -KERNEL_ENOTSUPP && hook == HOOK_BIRTH)
+		return error_set(error, -ENOTSUP, "this kernel has no fentry on this processor");
 	return error_system(error, r, "cannot attach to %s", bpf_program__section_name(program));
 }
 
