@@ -22,7 +22,9 @@ enum {
 };
 
 #define FIELD_BYTES 4
-#define LEAD_BYTES 2 /* before a field */
+#define LEAD_BYTES 2	   /* before a field */
+#define MIN_FILLER_NOPS 11 /* gold fills a gap of under 16 bytes without a jump */
+#define MAX_FILLER_NOPS 64
 
 static bool is_wide(const struct code *code)
 {
@@ -88,6 +90,20 @@ static size_t decode(const struct code *code, const uint8_t *lead, uint64_t addr
 	return count;
 }
 
+/*
+ * gold fills a wide gap between two functions with a jump to the second, and then one-byte nops.
+ * Nothing runs that jump. `opcode` is the byte before the field.
+ */
+static bool is_gap_filler(struct code *code, uint8_t opcode, const struct reference *jump)
+{
+	char skipped[MAX_FILLER_NOPS + 1] = {0};
+	uint64_t next = jump->from + FIELD_BYTES, size = jump->to - next;
+
+	return opcode == OPCODE_JUMP && size >= MIN_FILLER_NOPS && size <= MAX_FILLER_NOPS &&
+	       !code_function_at(code, jump->from).start && code_read(code, next, skipped, size) &&
+	       strspn(skipped, "\x90") == size;
+}
+
 static void check_field(struct code *code, const struct code_chunk *chunk, size_t offset,
 			uint64_t target, struct references *out)
 {
@@ -96,7 +112,8 @@ static void check_field(struct code *code, const struct code_chunk *chunk, size_
 		decode(code, chunk->data + offset, chunk->address + offset + LEAD_BYTES, found);
 
 	for (size_t i = 0; i < count; i++) {
-		if (found[i].to == target) {
+		if (found[i].to == target &&
+		    !is_gap_filler(code, chunk->data[offset + 1], &found[i])) {
 			code_add_reference(code, out, found[i]);
 			return;
 		}
