@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "jit/check.h"
+#include "jit/dump_moves.h"
 #include "jit/dump_reader.h"
 #include "jit/dump_repair.h"
 
@@ -9,9 +10,12 @@ static void try_repair(const uint8_t *data, size_t size)
 {
 	void *copy = memcpy(malloc(size), data, size);
 	struct cursor records = cursor_make("input", copy, size);
+	struct buffer without_moves = {0};
 
 	cursor_bytes(&records, sizeof(struct jitdump_header));
 	dump_repair_lines(records);
+	dump_moves_replace(records, &without_moves);
+	buffer_deinit(&without_moves);
 	free(copy);
 }
 

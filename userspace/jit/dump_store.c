@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "jit/dump_moves.h"
 #include "jit/dump_reader.h"
 #include "jit/dump_repair.h"
 #include "runtime/jit/dump.h"
@@ -152,6 +153,20 @@ static int read_dump(const char *path, struct buffer *content, struct cursor *re
 	return r;
 }
 
+/* Writes the header and `records`, with loads in place of moves. */
+static int write_dump(const char *path, struct cursor records)
+{
+	_cleanup_(buffer_deinit) struct buffer content = {0};
+
+	if (!dump_moves_exist(records))
+		return file_replace(AT_FDCWD, path, records.data, records.end);
+	buffer_bytes(&content, records.data, records.offset);
+
+	int r = dump_moves_replace(records, &content);
+
+	return r < 0 ? r : file_replace(AT_FDCWD, path, content.data, content.size);
+}
+
 /* Moves one jitdump into a numbered directory of its own, unless it has no records. */
 static int gather(struct dump_store *store, struct stored_dump *dump, struct error *error)
 {
@@ -169,13 +184,17 @@ static int gather(struct dump_store *store, struct stored_dump *dump, struct err
 		log_message("leaving out %s: %s", source, error->text);
 		return 0;
 	}
-	if (repair(store, dump, &records) < 0)
+
+	struct cursor rest = records;
+
+	if (repair(store, dump, &rest) < 0)
 		return error_no_memory(error);
-	if (records.offset > sizeof(struct jitdump_header)) {
+	records.end = rest.offset;
+	if (records.end > sizeof(struct jitdump_header)) {
 		int r = file_make_directories(AT_FDCWD, directory);
 
 		if (r == 0)
-			r = file_replace(AT_FDCWD, path, content.data, records.offset);
+			r = write_dump(path, records);
 		if (r < 0)
 			return error_system(error, r, "cannot write %s", path);
 		dump->path = TAKE_PTR(path);
