@@ -96,6 +96,12 @@ class TestLibrary:
         assert_named(found, stack[0])
         assert_stacks(found, *stack)
 
+    def test_a_moved_function_keeps_its_lines(self):
+        record(WORKLOADS, "move")
+        lines = source_lines("bare")
+        in_loops = sum(lines[f"workload.calc:{n}"] for n in (3, 4, 5, 7, 8, 9))
+        assert in_loops == lines.total() >= 20, lines
+
     def test_a_jit_s_own_object(self):
         record(WORKLOADS, "object", BINARIES / "leaf.o")
         assert_named(generated_samples(), "leaf")
@@ -120,7 +126,8 @@ class TestLibrary:
         run("perf", "record", "-k", "mono", "-B", "-N", "-F", "1999", *DWARF, "-o", "raw.data",
             WORKLOADS, "fork", env={"PROFKEEP_JIT": output, "PROFKEEP_JIT_DIR": "."})
         log = run("perf", "inject", "-v", "--jit", "-i", "raw.data", "-o", "perf.data").stderr
-        found = samples()
+        # A perf that unwinds with libdw has no stack for these samples, not even the first frame.
+        found = samples(options=["--hide-call-graph"])
         for pid in {sample.pid for sample in found}:
             Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
         assert log.count("injecting: ") == (2 if output == "dump" else 0)
@@ -134,7 +141,10 @@ class TestOtherJits:
             "function hot(x) {\n  for (let i = 0; i < 100000; i++)\n"
             "    x = Math.imul(x, x) + 1 | 0;\n  return x;\n}\n"
             "let x = 3;\nfor (let i = 0; i < 4000; i++) x = hot(x + i);\n")
-        record(need("node"), "--perf-prof", "--max-inlined-bytecode-size=0", "app.js")
+        known = run(need("node"), "--v8-options").stdout
+        no_inlining = [f"--no-{name}" for name in ("turbo-inlining", "maglev-inlining")
+                       if f"--{name} " in known]
+        record("node", "--perf-prof", *no_inlining, "app.js")
         found = generated_samples()
         names = [sample.frames[0].name for sample in found]
         assert names.count("[unknown]") <= 0.01 * len(names)

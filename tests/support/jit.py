@@ -77,8 +77,9 @@ def record(*command, options=(), status=0, **rest):
                env={"HOME": str(Path.cwd()), **rest.pop("env", {})}, **rest)
 
 
-def samples(path="perf.data"):
-    text = run("perf", "script", "-i", path, "-F", "pid,ip,sym,dso", "--no-inline").stdout
+def samples(path="perf.data", options=()):
+    text = run("perf", "script", "-i", path, "-F", "pid,ip,sym,dso", "--no-inline",
+               *options).stdout
     found = []
     for line in text.splitlines():
         if line.strip() and not line.startswith("\t"):

@@ -198,6 +198,22 @@ int perf_recorder_finish(struct perf_recorder *recorder, struct error *error)
 	return r;
 }
 
+bool perf_tool_unwinds_with_libdw(void)
+{
+	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
+	struct error ignored;
+
+	if (add_program(&perf, "version", &ignored) < 0)
+		return false;
+	subprocess_add(&perf, "--build-options");
+	if (start(&perf, &ignored) < 0 || subprocess_wait(&perf, &ignored) < 0)
+		return false;
+
+	const char *options = (const char *)perf.output.data;
+
+	return strstr(options, " libdw-dwarf-unwind: [ on") && strstr(options, " libunwind: [ OFF");
+}
+
 int perf_tool_inject(const char *input, const char *output, struct error *error)
 {
 	const char *const options[] = {"--jit", "-i", input, "-o", output};

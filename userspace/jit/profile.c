@@ -171,6 +171,10 @@ static int add_names(struct profile *profile, const char **draft, struct error *
 	r = recording_correct_owners(profile->injected_path, error);
 	if (r < 0)
 		return r;
+	if (perf_tool_unwinds_with_libdw())
+		r = recording_adapt_to_libdw(profile->injected_path, &profile->store, error);
+	if (r < 0)
+		return r;
 	*draft = profile->injected_path;
 	return 0;
 }

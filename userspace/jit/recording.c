@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "jit/dump_reader.h"
+#include "jit/function_file.h"
 #include "source/process/perf_records.h"
 
 #define RECORD_AUXTRACE 71 /* followed by data that its size does not count */
@@ -19,7 +20,7 @@
  */
 #define MAX_SAMPLE_IDS_BYTES 1024
 
-/* `visit` returns 0 or -ENOMEM. */
+/* `visit` returns 0 or a negative errno. */
 static int for_each_record(struct recording *recording,
 			   int (*visit)(struct recording *, uint32_t type, struct cursor *body),
 			   struct error *error)
@@ -32,11 +33,14 @@ static int for_each_record(struct recording *recording,
 		cursor_copy(&records, &header, sizeof(header));
 
 		struct cursor body = cursor_slice(&records, header.size - sizeof(header));
+		int r = 0;
 
 		if (header.type == RECORD_AUXTRACE)
 			cursor_bytes(&records, cursor_u64(&body));
-		else if (!records.failed && visit(recording, header.type, &body) < 0)
-			return error_no_memory(error);
+		else if (!records.failed)
+			r = visit(recording, header.type, &body);
+		if (r < 0)
+			return error_system(error, r, "cannot add JIT code to %s", recording->name);
 	}
 	return cursor_check(&records, error);
 }
@@ -274,6 +278,32 @@ static int correct_file(struct recording *recording, int fd _unused_, struct err
 	return r < 0 ? r : for_each_record(recording, return_to_owner, error);
 }
 
+static int adapt_function(struct recording *recording, uint32_t type, struct cursor *body)
+{
+	size_t offset = body->offset;
+	struct perf_mapping mapping;
+
+	if (type != PERF_RECORD_MMAP2 || !cursor_copy(body, &mapping, sizeof(mapping)))
+		return 0;
+
+	const char *path = cursor_string(body), *store = recording->store->directory;
+
+	if (!text_starts_with(path, store) || path[strlen(store)] != '/')
+		return 0;
+
+	int r = function_file_adapt(path, &mapping);
+
+	memcpy(recording->bytes + offset, &mapping, sizeof(mapping));
+	return r;
+}
+
+static int adapt_file(struct recording *recording, int fd _unused_, struct error *error)
+{
+	int r = read_header(recording, error);
+
+	return r < 0 ? r : for_each_record(recording, adapt_function, error);
+}
+
 static int change_file(const char *path, struct dump_store *store,
 		       int (*change)(struct recording *, int fd, struct error *),
 		       struct error *error)
@@ -303,4 +333,9 @@ int recording_prepare(const char *path, struct dump_store *store, struct error *
 int recording_correct_owners(const char *path, struct error *error)
 {
 	return change_file(path, NULL, correct_file, error);
+}
+
+int recording_adapt_to_libdw(const char *path, struct dump_store *store, struct error *error)
+{
+	return change_file(path, store, adapt_file, error);
 }

@@ -26,6 +26,9 @@ int recording_prepare(const char *path, struct dump_store *store, struct error *
  */
 int recording_correct_owners(const char *path, struct error *error);
 
+/* For the same file. Adapts each function's file and mapping, as function_file.h explains. */
+int recording_adapt_to_libdw(const char *path, struct dump_store *store, struct error *error);
+
 /* The layout is in Linux's tools/perf/Documentation/perf.data-file-format.txt. */
 struct recording_section {
 	uint64_t offset;
