@@ -178,7 +178,8 @@ __noinline __u32 select_modules(__u32 scratch_id)
 	/* A library can be caught half mapped. */
 	if (mapping->anchor_kind != ANCHOR_PROGRAM)
 		scratch->current.copied = mapping->writable;
-	/* Leave out the modules that count in a region. The unsigned difference tests both ends. */
+		/* Leave out the modules that count in a region. The unsigned difference tests both
+		 * ends. */
 #pragma unroll
 	for (int i = 0; i < MAX_MODULES_PER_FILE; i++)
 		if (layout->homes[i] && scratch->bias + layout->homes[i] - mapping->shared.start >=

@@ -8,7 +8,7 @@ from .guest import Guest
 from .machines import MACHINES, chosen
 from .scripts import Scripts
 
-ROUNDS = 3
+ROUNDS = 5
 MODES = {"none": None, "no-copy": "--no-copy", "copying": ""}
 # The mmap_lock tracepoint of Linux 6.12 builds the path of the caller's memory cgroup.
 IN_SESSION = """cd /sys/fs/cgroup

@@ -39,7 +39,7 @@ TALK = """mkfifo /tmp/$$.in /tmp/$$.out
 
 def seems_to_reset(scenario):
     """On arm64, profkeep finds libgcov only by its symbols."""
-    hides_libgcov = ARCHITECTURE == "arm64" and scenario.is_gcc and scenario.stripped == "yes"
+    hides_libgcov = ARCHITECTURE == "arm64" and scenario.writes_gcda and scenario.stripped == "yes"
     return hides_libgcov or can_reset_unseen(scenario)
 
 
