@@ -1,7 +1,7 @@
 #include "collect/collection.h"
 
 #include "base/proc.h"
-#include "collect/counts.h"
+#include "toolchain/counts.h"
 
 const struct cause cause_out_of_memory = {
 	.id = "out-of-memory",

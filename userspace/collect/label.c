@@ -1,6 +1,6 @@
 #include "collect/label.h"
 
-#include "collect/counts.h"
+#include "toolchain/counts.h"
 #include "collect/label_file.h"
 
 struct label_sum {

@@ -73,7 +73,8 @@ struct function_set {
 
 /* One label's counts of a module. */
 struct label_counts {
-	const struct counts *counts; /* as tally_add() gave them; in any order, with repeats */
+	/* As tally_add() gave them, and adjustments; in any order, with repeats. */
+	const struct counts *counts;
 	/*
 	 * Evaluate only these, or all for NULL. The time taken must then follow the size of these
 	 * functions and not of the module, because `who` asks once for each label.
@@ -134,7 +135,7 @@ struct toolchain_reporting {
 			    int (*visit)(void *context, const struct source_name *name),
 			    void *context, struct error *error);
 
-	/* Adds counts that tally_add() gave, in any order. */
+	/* Adds counts that tally_add() gave, in any order. The sums wrap. */
 	int (*tally_add_counts)(struct tally *tally, const struct counts *counts,
 				struct error *error);
 	/*

@@ -20,6 +20,8 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "base/mounts.h"
+#include "toolchain/adjustments.h"
+#include "toolchain/call_site.h"
 #include "toolchain/elf_file.h"
 #include "toolchain/findings.h"
 #include "toolchain/snapshot.h"
@@ -115,19 +117,11 @@ struct sample {
 	size_t note_size;
 };
 
-/* The counters that a sample raised, after mending, by rising index. For labels. */
-struct counts {
-	struct count {
-		uint64_t index;
-		uint64_t value;
-	} * items;
-	size_t count;
-	size_t capacity;
-};
-
 /* A module's running total. A toolchain embeds this in a struct of its own. */
 struct tally {
 	struct module *module;
+	/* The toolchain only reads these; tally_files.h copies, stores and frees them. */
+	struct counts adjustments;
 };
 
 /* Where a tally goes. */
@@ -136,6 +130,11 @@ struct destination {
 	/* The module's entry in run.json. Append the names written to its array "files". */
 	json_object *entry;
 	struct findings *findings;
+	/*
+	 * Append to this what mending has added to each counter in the files, in any order. Whoever
+	 * loads the files takes that away again. May be NULL.
+	 */
+	struct counts *mending;
 };
 
 struct toolchain {
@@ -180,6 +179,13 @@ struct toolchain {
 	size_t (*function_of)(const struct module *module, uint64_t counter);
 	/* The function's name, which lives as long as the module; or NULL. */
 	const char *(*function_name)(struct module *module, size_t function);
+	/*
+	 * Appends, in any order, the adjustments for one call that is open here as its process
+	 * ends. Returns an `enum call_verdict`, or -ENOMEM. Code that is not the module's needs no
+	 * adjustment, and is CALL_EXACT. May be NULL.
+	 */
+	int (*explain_call)(struct module *module, const struct call_site *site,
+			    struct counts *out);
 
 	/* With `mend` false, the counters are written exactly as they were counted. */
 	int (*tally_create)(struct module *module, bool mend, struct tally **out,
@@ -188,7 +194,7 @@ struct toolchain {
 	int (*tally_clone)(const struct tally *tally, struct tally **out, struct error *error);
 	void (*tally_destroy)(struct tally *tally);
 	/*
-	 * Replaces the content of `added`. It does no I/O, and the time taken follows the size of
+	 * Sets `added` to the counters that rose. It does no I/O, and the time taken follows the size of
 	 * the sample, not that of the module.
 	 */
 	int (*tally_add)(struct tally *tally, const struct sample *sample, struct counts *added,

@@ -1,6 +1,6 @@
 #include "collect/tree.h"
 
-#include "collect/counts.h"
+#include "toolchain/counts.h"
 #include "collect/label_file.h"
 #include "unit.h"
 

@@ -99,30 +99,6 @@ static bool is_counter_of(const struct llvm_module *module, const struct functio
 	       module->functions[*found].counter_count;
 }
 
-static int compare_counts(const void *left, const void *right)
-{
-	const struct count *a = left, *b = right;
-
-	return COMPARE(a->index, b->index);
-}
-
-/* Sorts counts by index, and adds up the repeats. */
-static void sort_counts(struct counts *counts)
-{
-	struct count *kept = counts->items;
-
-	if (!counts->count)
-		return;
-	qsort(counts->items, counts->count, sizeof(*counts->items), compare_counts);
-	for (size_t i = 1; i < counts->count; i++) {
-		if (counts->items[i].index == kept->index)
-			kept->value += counts->items[i].value;
-		else
-			*++kept = counts->items[i];
-	}
-	counts->count = kept + 1 - counts->items;
-}
-
 /* Copies the counts that the evaluation will need. 0, -EBADMSG or -ENOMEM. */
 static int select_counts(const struct llvm_module *module, const struct label_counts *label,
 			 struct label_part *part)
@@ -142,7 +118,7 @@ static int select_counts(const struct llvm_module *module, const struct label_co
 			return -ENOMEM;
 		out->items[out->count++] = count;
 	}
-	sort_counts(out);
+	counts_sort(out);
 	return 0;
 }
 

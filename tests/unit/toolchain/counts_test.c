@@ -1,4 +1,4 @@
-#include "collect/counts.h"
+#include "toolchain/counts.h"
 
 #include "unit.h"
 

@@ -1,0 +1,75 @@
+/*
+ * One function's machine code as a graph of blocks, with the places where it raises counters.
+ *
+ * A block is a straight run of instructions. A call ends its block only if it cannot return, or if
+ * an exception from it has a landing pad.
+ */
+#pragma once
+
+#include "toolchain/code/code.h"
+
+#define GRAPH_NONE UINT32_MAX
+
+struct graph_instruction {
+	uint64_t address;
+	bool is_call;
+};
+
+/* An instruction that stores a higher value into a word at a fixed address, such as a counter. */
+struct graph_increment {
+	uint64_t address; /* of the instruction that stores */
+	uint64_t word;	  /* the word's address; a vector store gives one increment for each word */
+	uint64_t amount;  /* 0 when the amount, or whether this word is the one, depends on data */
+	bool is_atomic;
+};
+
+struct graph_edge {
+	uint32_t to;
+	bool is_exception; /* from a call to its landing pad */
+};
+
+struct graph_block {
+	uint64_t start, end;
+	/* Ranges of the graph's arrays, each in the order of the code. */
+	uint32_t first_instruction, instruction_count;
+	uint32_t first_increment, increment_count;
+	uint32_t first_edge, edge_count;
+	/* Control can leave the function: by a return, a tail call, a trap or a noreturn call. */
+	bool exits;
+	/* It ends in a jump whose targets were not found. */
+	bool has_unknown_edges;
+};
+
+struct graph {
+	struct graph_block *blocks; /* by rising address, with those of the function's cold part */
+	size_t block_count;
+	uint32_t entry;
+	struct graph_instruction *instructions;
+	struct graph_increment *increments;
+	struct graph_edge *edges;
+	size_t instruction_count, increment_count, edge_count;
+};
+
+/* Blocks in the order in which they run. */
+struct graph_path {
+	uint32_t *blocks;
+	size_t count, capacity;
+};
+
+/*
+ * Decodes the function that holds `address`. -ENOENT when no function does, -ENOTSUP for another
+ * machine, -E2BIG past a limit, -EBADMSG or -ENOMEM.
+ */
+int graph_create(struct code *code, uint64_t address, struct graph **out);
+void graph_destroy(struct graph *graph);
+DEFINE_CLEANUP(struct graph *, graph_destroy)
+
+/* The block that holds an address, or GRAPH_NONE. */
+uint32_t graph_block_at(const struct graph *graph, uint64_t address);
+
+/*
+ * Finds a way from the entry to the block that holds `address`, with no block twice. It takes an
+ * exception, or an increment of an unknown amount, only where it must. 0, -ENOENT or -ENOMEM.
+ */
+int graph_find_path(const struct graph *graph, uint64_t address, struct graph_path *path);
+void graph_path_deinit(struct graph_path *path);
