@@ -85,7 +85,7 @@ static void use_module(const struct elf_file *file, struct module *module)
 	struct destination out = {.dir_fd = directory_fd, .entry = entry, .findings = &findings};
 	struct sample samples[] = {
 		{.now = &before},
-		{.now = &now, .before = &before, .inherited = &before, .forked = true},
+		{.now = &now, .before = &before, .forked = true},
 	};
 	struct counts added = {0};
 	struct tally *tally;

@@ -60,7 +60,7 @@ static void add_process(struct tally *tally, const char *pid)
 
 	sample.forked = read_dump(tally->module, pid, "inherited", &inherited, &sample.bias) == 0;
 	if (sample.forked)
-		sample.before = sample.inherited = &inherited;
+		sample.before = &inherited;
 	check(read_dump(tally->module, pid, "now", &now, &sample.bias));
 	check(toolchain_llvm.tally_add(tally, &sample, &added, &findings, &error));
 	free(added.items);

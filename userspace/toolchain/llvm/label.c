@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "toolchain/llvm/evaluation.h"
-#include "toolchain/llvm/mending.h"
 #include "toolchain/llvm/open_files.h"
 
 /* The part of a label that is to be evaluated. */
@@ -138,8 +137,6 @@ int llvm_label_evaluate(struct module *base, const struct label_counts *label,
 	r = select_counts(module, label, &part);
 	if (r == -EBADMSG)
 		return error_set(error, r, "the counts are not those of %s", base->path);
-	if (r == 0 && llvm_module_can_be_mended(module))
-		r = llvm_mending_label(module, &part.counts);
 	if (r < 0)
 		return error_no_memory(error);
 

@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "toolchain/llvm/llvm.h"
-#include "toolchain/llvm/mending.h"
 #include "toolchain/llvm/stock_runtime.h"
 
 static const struct cause path_unused = {
@@ -63,17 +62,10 @@ int llvm_tally_clone(const struct tally *base, struct tally **out, struct error 
 
 	clone->any_exit = tally->any_exit;
 	clone->any_count = tally->any_count;
-	clone->most_skipped = tally->most_skipped;
 	clone->counts_elsewhere = tally->counts_elsewhere;
 	memcpy(clone->counters, tally->counters, bytes);
 	memcpy(clone->bitmaps, tally->bitmaps, tally->module->bitmaps.size);
 	memcpy(clone->mended, tally->mended, tally->module->function_count);
-	if (tally->surplus) {
-		clone->surplus = malloc(bytes);
-		if (!clone->surplus)
-			return error_no_memory(error);
-		memcpy(clone->surplus, tally->surplus, bytes);
-	}
 	if (llvm_values_merge(&clone->values, &tally->values) < 0)
 		return error_no_memory(error);
 	*out = TAKE_PTR(owner);
@@ -86,7 +78,6 @@ void llvm_tally_destroy(struct tally *base)
 
 	llvm_values_deinit(&tally->values);
 	free(tally->counters);
-	free(tally->surplus);
 	free(tally->bitmaps);
 	free(tally->mended);
 	free(tally);
@@ -243,16 +234,12 @@ static void check_built_in_path(const struct llvm_module *module, const struct s
 		module->built_in_path, reason, module->base.name);
 }
 
-/* Sets `added` to the sample's own counts, mended if it is of a forked child. 0 or -ENOMEM. */
+/* Sets `added` to the sample's own counts. 0 or -ENOMEM. */
 static int find_added(struct llvm_tally *tally, const struct sample *sample, struct counts *added)
 {
 	if (llvm_module_is_single_byte(tally->module))
 		return subtract_single_bytes(tally->module, sample, added);
-	if (subtract_counters(tally->module, sample, added) < 0)
-		return -ENOMEM;
-	if (tally->mends && sample->forked)
-		return llvm_mending_child(tally, sample, added);
-	return 0;
+	return subtract_counters(tally->module, sample, added);
 }
 
 int llvm_tally_add(struct tally *base, const struct sample *sample, struct counts *added,

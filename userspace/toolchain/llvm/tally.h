@@ -18,14 +18,6 @@ struct llvm_tally {
 	bool any_count;	       /* a sample has raised a counter */
 	bool counts_elsewhere; /* a process was seen to be in continuous mode */
 	uint64_t *counters;    /* 0 or 1 where they are single bytes */
-	/*
-	 * For each counter, the difference from what the stock runtime would have counted, modulo
-	 * 2^64. Adding it to `counters` undoes the mending of forked children, and counts what they
-	 * inherited once more. The sum is the "history" of mender.h. NULL until the first forked
-	 * child.
-	 */
-	uint64_t *surplus;
-	size_t most_skipped; /* the most functions that could not be mended in any one child */
 	uint8_t *bitmaps;
 	bool *mended; /* for each function: mending has raised one of its counters */
 	struct llvm_values values;
