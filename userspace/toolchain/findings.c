@@ -12,6 +12,12 @@ const struct cause cause_shared_with_child = {
 	       "the counts are right all the same if the build has -fprofile-update=atomic",
 };
 
+const struct cause cause_raced_counters = {
+	.id = "raced-counters",
+	.fix = "if threads run that code, build with -fprofile-update=atomic; for rustc, with "
+	       "-Cllvm-args=-instrprof-atomic-counter-update-all",
+};
+
 const struct cause cause_counted_nothing = {
 	.id = "counted-nothing",
 	.is_loss = true,

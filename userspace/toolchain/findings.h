@@ -36,6 +36,8 @@ static inline const char *cause_id(const struct cause *cause)
 extern const struct cause cause_unsupported_module;
 extern const struct cause cause_counted_nothing;
 extern const struct cause cause_shared_with_child;
+/* A function's counts contradict each other. The detail names the function. */
+extern const struct cause cause_raced_counters;
 
 /* All findings of one cause about one module. They are folded, so that memory stays bounded. */
 struct finding {
