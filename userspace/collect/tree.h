@@ -33,6 +33,9 @@ struct process {
 	bool is_newcomer;	    /* it entered the agent's cgroup from outside */
 	uint64_t unlisted_space;    /* its address space, until BPF has listed its files */
 	unsigned execs;
+	/* Whether unverified.h has counted it for good, and the latest view that counted it. */
+	bool is_unverified;
+	uint64_t unverified_view;
 	uint64_t start_ns;
 	uint64_t end_ns; /* 0 while it lives */
 	int status;	 /* as from wait() */

@@ -1,6 +1,7 @@
 #include "output/manifest.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "output/directory.h"
 
 static const struct cause too_many = {
@@ -40,14 +41,25 @@ static bool append_process(json_object *list, int pid, const char *name)
 	       json_set_text(item, "name", name);
 }
 
+static bool set_detail(json_object *item, const struct finding *finding)
+{
+	if (!finding->cause->counts_processes)
+		return json_set_text(item, "detail", finding->detail);
+
+	_cleanup_free_ char *detail =
+		text_format("in %llu process%s, %s", (unsigned long long)finding->count,
+			    finding->count == 1 ? "" : "es", finding->detail);
+
+	return detail && json_set_text(item, "detail", detail);
+}
+
 static bool append_finding(json_object *list, const struct finding *finding)
 {
 	json_object *item = json_object_new_object();
 	bool ok = json_append(list, item) &&
 		  json_set_text(item, "cause", cause_id(finding->cause)) &&
 		  (!finding->module || json_set_text(item, "module", finding->module)) &&
-		  json_set_text(item, "detail", finding->detail) &&
-		  json_set_text(item, "fix", finding->cause->fix) &&
+		  set_detail(item, finding) && json_set_text(item, "fix", finding->cause->fix) &&
 		  json_set_u64(item, "count", finding->count);
 	json_object *processes = ok ? json_set_array(item, "processes") : NULL;
 

@@ -19,6 +19,8 @@ struct cause {
 	bool is_loss;
 	const char *fix; /* what the user can do about it */
 	const struct cause *variant_of;
+	/* It is added once for each process, and the output begins its detail with their number. */
+	bool counts_processes;
 };
 
 /* The initializer of a cause that has the id of `original`. */

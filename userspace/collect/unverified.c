@@ -1,0 +1,56 @@
+#include "collect/unverified.h"
+
+static const struct cause unverified = {.id = "unverified-lines"};
+
+#define REASON(why, cure)                                                                          \
+	{                                                                                          \
+		.cause = {.fix = (cure), .variant_of = &unverified, .counts_processes = true},     \
+		.text = (why)                                                                      \
+	}
+
+static const struct {
+	struct cause cause;
+	const char *text;
+} reasons[UNVERIFIED_REASONS] = {
+	[UNVERIFIED_NO_BPF] = REASON("only BPF can see where a process ends",
+				     "run profkeep as root, without --no-bpf or --no-copy"),
+	[UNVERIFIED_NO_ROOM] = REASON("the BPF ring had no room for a stack", "raise --ring-size"),
+	[UNVERIFIED_TOO_DEEP] = REASON("a stack was too deep to copy",
+				       "recurse less deeply, or keep large arrays off the stack"),
+	[UNVERIFIED_UNREADABLE] = REASON("a stack could not be read",
+					 "keep the program out of swap, and give it more memory"),
+	[UNVERIFIED_NO_UNWIND_INFO] =
+		REASON("a stack leads through code without unwind tables",
+		       "build that code with -fasynchronous-unwind-tables, and keep its file until "
+		       "the run ends"),
+	[UNVERIFIED_RUNNING] = REASON("a thread was running, so its stack could not be read",
+				      "let the process end first, with a longer --linger"),
+	[UNVERIFIED_NO_DEBUG_INFO] = REASON("there is no debug information for a call under way",
+					    "build with -g, and do not strip the program"),
+	[UNVERIFIED_UNKNOWN_CODE] = REASON(
+		"the machine code around a call under way was not understood", "build with -O0 -g"),
+};
+
+static void add(struct findings *findings, const struct process *process,
+		enum unverified_reason reason)
+{
+	findings_add(process_blame(findings, process), &reasons[reason].cause, NULL,
+		     "the last lines are unverified, because %s", reasons[reason].text);
+}
+
+void unverified_note(struct collection *collection, struct process *process,
+		     enum unverified_reason reason)
+{
+	if (process && TAKE(process->is_unverified, true))
+		return;
+	add(&collection->findings, process, reason);
+}
+
+void unverified_note_live(struct collection *collection, struct process *process,
+			  enum unverified_reason reason)
+{
+	if (process && (process->is_unverified ||
+			TAKE(process->unverified_view, collection->view) == collection->view))
+		return;
+	add(&collection->view_findings, process, reason);
+}
