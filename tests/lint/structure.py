@@ -14,6 +14,7 @@ LAYERS = [
     ["toolchain/registry"],  # registry.c and registry.h
     ["collect"],
     ["source"],
+    ["source/stack"],
     ["source/region"],
     ["source/process"],
     ["source/kernel", "output"],
