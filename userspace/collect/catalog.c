@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "toolchain/tally_files.h"
 
 #define NAME_MAX_STEM 100
 
@@ -28,9 +29,9 @@ static void tracked_module_destroy(struct tracked_module *tracked)
 	if (tracked->ledger)
 		module->toolchain->delivery->ledger_destroy(tracked->ledger);
 	if (tracked->view)
-		module->toolchain->tally_destroy(tracked->view);
+		tally_destroy(tracked->view);
 	if (tracked->tally)
-		module->toolchain->tally_destroy(tracked->tally);
+		tally_destroy(tracked->tally);
 	json_object_put(tracked->description);
 	json_object_put(tracked->entry);
 	free((char *)module->path);
@@ -57,6 +58,7 @@ void catalog_deinit(struct catalog *catalog)
 {
 	struct binary *binary, *next;
 
+	code_cache_deinit(&catalog->code);
 	HASH_DESTROY(catalog->binaries, binary_destroy);
 	LL_FOREACH_SAFE(catalog->retired, binary, next)
 		binary_destroy(binary);
@@ -164,7 +166,7 @@ static int track_module(struct catalog *catalog, struct module *module, const st
 		r = toolchain->delivery->ledger_create(module, catalog->mend, &tracked->ledger,
 						       error);
 	if (r == 0 && earlier)
-		r = toolchain->tally_load(tracked->tally, catalog->dir_fd, earlier, error);
+		r = tally_load(tracked->tally, catalog->dir_fd, earlier, error);
 	if (r < 0)
 		return r;
 	HASH_ADD_STR(catalog->tracked, id, tracked);
@@ -345,6 +347,8 @@ static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
 	}
 	if (resets_others(binary, elf))
 		catalog->resetter = binary;
+	if (binary_needs_stacks(binary))
+		code_cache_hold(&catalog->code, binary, fd, catalog->dir_fd);
 }
 
 /* The binary with this key, or NULL. A binary whose key cannot be trusted is retired instead. */
@@ -442,6 +446,14 @@ bool binary_is_instrumented(const struct binary *binary)
 {
 	for (size_t i = 0; toolchains[i]; i++)
 		if (binary->has_module[i])
+			return true;
+	return false;
+}
+
+bool binary_needs_stacks(const struct binary *binary)
+{
+	for (size_t i = 0; toolchains[i]; i++)
+		if (binary->tracked[i] && toolchains[i]->explain_call)
 			return true;
 	return false;
 }

@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "bpf/records.h"
+#include "collect/code_cache.h"
 #include "collect/identity.h"
 #include "toolchain/delivery.h"
 #include "toolchain/registry.h"
@@ -80,6 +81,7 @@ struct catalog {
 	/* A file that is not instrumented, and yet can reset the modules around it; or NULL. */
 	const struct binary *resetter;
 	struct findings *findings;
+	struct code_cache code;
 	/* Whether tallies mend their counts (see docs/llvm.md). False with --raw. */
 	bool mend;
 	/*
@@ -111,6 +113,8 @@ struct binary *catalog_read_path(struct catalog *catalog, int path_fd);
 const struct binary *catalog_inspect(struct catalog *catalog, int fd);
 
 bool binary_is_instrumented(const struct binary *binary);
+/* Whether a call that is open in this file can make a count wrong; see toolchain/adjustments.h. */
+bool binary_needs_stacks(const struct binary *binary);
 /*
  * The executable segment that holds the page at `offset` in an instrumented file, or NULL. If that
  * page is mapped at `address`, then *bias is what the loader has added to the file's addresses.

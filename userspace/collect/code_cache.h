@@ -1,6 +1,12 @@
 /*
  * The machine code and debug information of the instrumented files, and what has been worked out
- * from them. Only the latest files stay open; an older one is found again by its path.
+ * from them.
+ *
+ * A stack can lead into a file after the file has been removed, so the latest files are held. But
+ * an open file keeps its file system from being unmounted, and on NFS or FUSE its folder from being
+ * removed. The program under test must not notice that. So a file stays open only on a local mount
+ * that the run needs anyway, and any other is copied into memory. A file that is too large for
+ * that, or no longer among the latest, is found again by its path.
  */
 #pragma once
 
@@ -12,14 +18,15 @@ struct binary;
 /* Start it zeroed. */
 struct code_cache {
 	struct held_code *held; /* the most recently used first */
-	size_t held_count;
 	struct known_call *calls;
 };
 
 void code_cache_deinit(struct code_cache *cache);
 
-/* Keeps a descriptor of the file, which may be removed before a stack leads into it. */
-void code_cache_hold(struct code_cache *cache, const struct binary *binary, int fd);
+/* Holds the file for later. `output_fd` is the output directory. */
+void code_cache_hold(struct code_cache *cache, const struct binary *binary, int fd, int output_fd);
+/* Closes the files that were opened by path, and must not stay open. Call it after each use. */
+void code_cache_rest(struct code_cache *cache);
 
 /*
  * What one call, open here at an end, makes wrong in the file's module of the toolchain at `index`.

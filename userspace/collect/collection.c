@@ -1,7 +1,7 @@
 #include "collect/collection.h"
 
 #include "base/proc.h"
-#include "toolchain/counts.h"
+#include "toolchain/tally_files.h"
 
 const struct cause cause_out_of_memory = {
 	.id = "out-of-memory",
@@ -56,8 +56,8 @@ static struct mounts *mounts_of(const struct producer *producer)
 				producer->sent_ns ? producer->sent_ns : UINT64_MAX);
 }
 
-/* The label that a sample's counts go to, or NULL. */
-static struct label *label_of(const struct collection *collection, const struct producer *producer)
+struct label *collection_label_of(const struct collection *collection,
+				  const struct producer *producer)
 {
 	return producer->label ? producer->label : collection->mark;
 }
@@ -136,7 +136,7 @@ void collection_commit(struct collection *collection, struct contribution *contr
 	trim_ledger(collection, tracked, producer->process);
 	/* The label gets only what earlier views have not given to a label already. */
 	counts_cancel(&collection->added, &contribution->labelled);
-	label_add(label_of(collection, producer), tracked->module, &collection->added);
+	label_add(collection_label_of(collection, producer), tracked->module, &collection->added);
 }
 
 /* Gives the label what a live process has counted since the last view. */
@@ -158,15 +158,14 @@ void collection_view(struct collection *collection, struct contribution *contrib
 {
 	struct findings *findings = &collection->view_findings;
 	struct tracked_module *tracked = contribution->tracked;
-	struct label *label = label_of(collection, producer);
+	struct label *label = collection_label_of(collection, producer);
 	struct error error;
 
 	sample.cut_short = true;
 	contribution->view = collection->view;
 	if (!tracked)
 		return add_named(collection, producer, &sample, true);
-	if (!tracked->view &&
-	    tracked->module->toolchain->tally_clone(tracked->tally, &tracked->view, &error) < 0)
+	if (!tracked->view && tally_copy(tracked->tally, &tracked->view, &error) < 0)
 		return findings_add(process_blame(findings, producer->process), &unusable,
 				    tracked->module->path, "%s", error.text);
 	if (add(collection, tracked, LEDGER_PROVISIONAL, producer, sample) &&
@@ -191,7 +190,7 @@ void collection_end_view(struct collection *collection)
 		if (!tracked->view)
 			continue;
 		tracked->is_stale = true;
-		toolchain->tally_destroy(TAKE_PTR(tracked->view));
+		tally_destroy(TAKE_PTR(tracked->view));
 		if (tracked->ledger)
 			toolchain->delivery->ledger_end_view(tracked->ledger);
 	}

@@ -59,6 +59,10 @@ void collection_deinit(struct collection *collection);
 /* Names `process`, which may be NULL, in the findings that follow. Returns those findings. */
 struct findings *collection_blame(struct collection *collection, const struct process *process);
 
+/* The label that a producer's counts go to, or NULL. */
+struct label *collection_label_of(const struct collection *collection,
+				  const struct producer *producer);
+
 /*
  * collection_commit() adds a sample that can change no more to the totals. collection_view() adds a
  * live process's sample to the open view. Both fill in the sample's pid, variables and mounts. A

@@ -1,7 +1,7 @@
 #include "collect/label.h"
 
-#include "toolchain/counts.h"
 #include "collect/label_file.h"
+#include "toolchain/counts.h"
 
 struct label_sum {
 	struct label_sum *next;

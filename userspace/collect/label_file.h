@@ -1,5 +1,5 @@
 /*
- * labels.bin: which counters each label raised. docs/output.md has the format.
+ * labels.bin: which counters each label raised, and its adjustments. docs/output.md has the format.
  *
  * A label can have many records for one module; they add up.
  */
@@ -10,7 +10,7 @@
 #include "toolchain/toolchain.h"
 
 #define LABELS_FILE "labels.bin"
-#define LABELS_VERSION 1
+#define LABELS_VERSION 2
 #define LABEL_MAX_BYTES 4096
 
 struct label_record {

@@ -13,6 +13,7 @@
 #include "output/journal.h"
 #include "output/source_list.h"
 #include "toolchain/registry.h"
+#include "toolchain/tally_files.h"
 
 #define MAX_RUN_BYTES (1ULL << 30)
 #define MAX_DEPTH 512
@@ -20,12 +21,19 @@
 DEFINE_CLEANUP(DIR *, closedir)
 
 /* The files that every run may have. Each toolchain has two such lists of its own. */
-static const char *const results[] = {NAMED_FILE, LABELS_FILE, PROCESSES_FILE, SOURCE_LIST_FILE,
-				      NULL};
+static const char *const results[] = {
+	NAMED_FILE,
+	LABELS_FILE,
+	PROCESSES_FILE,
+	SOURCE_LIST_FILE,
+	MODULE_NAME_PATTERN TALLY_FILE_SUFFIX,
+	NULL,
+};
 static const char *const leftovers[] = {
 	NAMED_FILE FILE_PARTIAL_SUFFIX,
 	PROCESSES_FILE FILE_PARTIAL_SUFFIX,
 	SOURCE_LIST_FILE FILE_PARTIAL_SUFFIX,
+	MODULE_NAME_PATTERN TALLY_FILE_SUFFIX FILE_PARTIAL_SUFFIX,
 	JOURNAL_FILE,
 	NULL,
 };

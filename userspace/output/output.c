@@ -10,6 +10,7 @@
 #include "output/directory.h"
 #include "output/source_list.h"
 #include "toolchain/reporting.h"
+#include "toolchain/tally_files.h"
 
 #define LABEL_BATCH_BYTES (256 << 10)
 
@@ -129,8 +130,8 @@ static int append_labels(struct output *output, const struct buffer *log)
 	_cleanup_(buffer_deinit) struct buffer header = {0};
 	uint64_t *size = &output->facts.labels_bytes;
 
-	if (!*size)
-		labels_put_header(&header);
+	/* The header is written each time, since --append can meet a file of an earlier version. */
+	labels_put_header(&header);
 	if (log->failed || header.failed)
 		return -ENOMEM;
 	if (output->labels_fd < 0)
@@ -138,16 +139,18 @@ static int append_labels(struct output *output, const struct buffer *log)
 			openat(output->dir_fd, LABELS_FILE,
 			       O_WRONLY | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
 	if (output->labels_fd < 0 || ftruncate(output->labels_fd, *size) < 0 ||
-	    lseek(output->labels_fd, *size, SEEK_SET) < 0)
+	    lseek(output->labels_fd, 0, SEEK_SET) < 0)
 		return -errno;
 
 	int r = file_write(output->labels_fd, header.data, header.size);
 
 	if (r < 0)
 		return r;
+	if (lseek(output->labels_fd, 0, SEEK_END) < 0)
+		return -errno;
 	r = file_write(output->labels_fd, log->data, log->size);
 	if (r == 0)
-		*size += header.size + log->size;
+		*size = MAX(*size, header.size) + log->size;
 	return r;
 }
 
@@ -195,8 +198,7 @@ static int write_module(struct output *output, struct tracked_module *tracked,
 	if (!entry)
 		return error_no_memory(error);
 
-	int r = toolchain->tally_write(tracked->view ? tracked->view : tracked->tally, &destination,
-				       error);
+	int r = tally_store(tracked->view ? tracked->view : tracked->tally, &destination, error);
 
 	if (r == 0 && toolchain->reporting->module_store)
 		r = toolchain->reporting->module_store(tracked->module, &destination, error);

@@ -4,6 +4,7 @@
 #include "base/progress.h"
 #include "report/source_names.h"
 #include "toolchain/registry.h"
+#include "toolchain/tally_files.h"
 
 #define MAX_WARNINGS 10
 
@@ -28,13 +29,6 @@ static void measurement_deinit(struct measurement *measurement)
 {
 	source_names_deinit(&measurement->names);
 }
-
-static void tally_destroy(struct tally *tally)
-{
-	tally->module->toolchain->tally_destroy(tally);
-}
-
-DEFINE_CLEANUP(struct tally *, tally_destroy)
 
 static int open_file(struct coverage_sink *sink, const struct source_name *name, void **file)
 {
@@ -95,7 +89,7 @@ static int load_runs(const struct report_module *module, struct tally *tally, st
 {
 	for (size_t i = 0; i < module->run_count; i++) {
 		const struct stored_module *run = &module->runs[i];
-		int r = module->toolchain->tally_load(tally, run->dir_fd, run->entry, error);
+		int r = tally_load(tally, run->dir_fd, run->entry, error);
 
 		if (r < 0)
 			return error_set(error, r, "%s is half-written or damaged: %s",
@@ -108,10 +102,6 @@ static int evaluate_runs(struct measurement *measurement, struct report_module *
 			 struct error *error)
 {
 	_cleanup_(tally_destroy_p) struct tally *tally = NULL;
-	/*
-	 * Do not mend, which means raising counters until the derived counts add up. The run did
-	 * that when it wrote its files, unless the user asked for raw counts.
-	 */
 	int r = module->toolchain->tally_create(module->loaded, false, &tally, error);
 
 	if (r < 0)

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "report/outfile.h"
 #include "toolchain/registry.h"
+#include "toolchain/tally_files.h"
 
 /* The files to merge. The list owns their paths, and a reference to each run.json entry. */
 struct profile_list {
@@ -64,10 +65,10 @@ static int write_label_counts(const struct report_module *module,
 
 	if (r < 0)
 		return r;
-	r = toolchain->reporting->tally_add_counts(tally, &module->counts, error);
+	r = tally_add_label(tally, &module->counts, error);
 	if (r == 0)
 		r = toolchain->tally_write(tally, destination, error);
-	toolchain->tally_destroy(tally);
+	tally_destroy(tally);
 	return r;
 }
 

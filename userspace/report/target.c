@@ -7,7 +7,7 @@
 #include "report/demangle.h"
 #include "toolchain/source_path.h"
 
-/* Consecutive counters of one function, from index `first` up to but not including `end`. */
+/* Counters or adjustments of one function, from index `first` up to but not including `end`. */
 struct counter_range {
 	uint64_t first;
 	uint64_t end;
@@ -60,6 +60,33 @@ void place_deinit(struct place *place)
 	free(place->canonical_file);
 }
 
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct counter_range *a = left, *b = right;
+
+	return COMPARE(a->first, b->first);
+}
+
+/* Appends the ranges of the adjustments that belong to the counters listed so far. */
+static int list_adjustments(struct target *target)
+{
+	const struct module *module = target->module;
+	size_t count = target->range_count;
+
+	if (ARRAY_RESERVE(target->ranges, target->range_capacity, 2 * count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		size_t function = module->toolchain->function_of(module, target->ranges[i].first);
+		uint64_t first = adjustment_index(function, 0);
+
+		target->ranges[target->range_count++] =
+			(struct counter_range){first, first + (1ULL << ADJUSTMENT_DETAIL_BITS)};
+	}
+	if (count)
+		qsort(target->ranges + count, count, sizeof(*target->ranges), compare_ranges);
+	return 0;
+}
+
 /* Adds the counters of each function for which `choose` returns 1. 0 or -ENOMEM. */
 static int list_ranges(struct target *target,
 		       int (*choose)(struct target *target, size_t function, const void *context),
@@ -87,7 +114,7 @@ static int list_ranges(struct target *target,
 			return r;
 		target->ranges[target->range_count++] = (struct counter_range){first, end};
 	}
-	return 0;
+	return list_adjustments(target);
 }
 
 /*

@@ -135,7 +135,7 @@ struct toolchain_reporting {
 			    int (*visit)(void *context, const struct source_name *name),
 			    void *context, struct error *error);
 
-	/* Adds counts that tally_add() gave, in any order. The sums wrap. */
+	/* Adds counts that tally_add() gave, in any order. Negative ones undo mending. */
 	int (*tally_add_counts)(struct tally *tally, const struct counts *counts,
 				struct error *error);
 	/*
@@ -145,10 +145,10 @@ struct toolchain_reporting {
 	int (*tally_add_stock_file)(struct tally *tally, int fd, const char *path,
 				    struct error *error);
 
-	/* Gives `sink` every item of the module, run or not. The counters are taken as they are. */
+	/* Gives `sink` every item of the module, run or not, with the tally's adjustments. */
 	int (*evaluate_tally)(const struct tally *tally, struct coverage_sink *sink,
 			      struct error *error);
-	/* The same for a label. That can begin or end inside a function, so it is mended first. */
+	/* The same for a label. */
 	int (*evaluate_label)(struct module *module, const struct label_counts *label,
 			      struct coverage_sink *sink, struct error *error);
 	/* Sets `out` to the functions that decide a line's count in the files that `sink` opens. */

@@ -194,8 +194,8 @@ struct toolchain {
 	int (*tally_clone)(const struct tally *tally, struct tally **out, struct error *error);
 	void (*tally_destroy)(struct tally *tally);
 	/*
-	 * Sets `added` to the counters that rose. It does no I/O, and the time taken follows the size of
-	 * the sample, not that of the module.
+	 * Sets `added` to the counters that rose. It does no I/O, and the time taken follows the
+	 * size of the sample, not that of the module.
 	 */
 	int (*tally_add)(struct tally *tally, const struct sample *sample, struct counts *added,
 			 struct findings *findings, struct error *error);

@@ -1,7 +1,7 @@
 #include "collect/tree.h"
 
-#include "toolchain/counts.h"
 #include "collect/label_file.h"
+#include "toolchain/counts.h"
 #include "unit.h"
 
 #define STRINGS(text) ((struct strings){text, sizeof(text)})

@@ -173,7 +173,7 @@ bool code_chunk_next(struct code *code, struct code_chunk *chunk)
 	}
 	chunk->address = chunk->next;
 	chunk->size = MIN(sizeof(chunk->data), chunk->end - chunk->next);
-	chunk->own_size = MIN(CHUNK_BYTES, chunk->size);
+	chunk->own_size = MIN(CODE_CHUNK_BYTES, chunk->size);
 	chunk->next += chunk->own_size;
 	if (!code_read(code, chunk->address, chunk->data, chunk->size))
 		code->failed = true;

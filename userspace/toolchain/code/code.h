@@ -100,7 +100,7 @@ enum code_area {
 };
 
 /* An area is read in chunks. The chunks of a section overlap, so that no match is cut in two. */
-#define CHUNK_BYTES 65536
+#define CODE_CHUNK_BYTES 65536
 #define CHUNK_OVERLAP_BYTES 64
 
 struct code_chunk {
@@ -110,7 +110,7 @@ struct code_chunk {
 	uint64_t address;   /* of `data` */
 	size_t size;	    /* with the overlap */
 	size_t own_size;    /* without */
-	uint8_t data[CHUNK_BYTES + CHUNK_OVERLAP_BYTES];
+	uint8_t data[CODE_CHUNK_BYTES + CHUNK_OVERLAP_BYTES];
 };
 
 void code_chunk_init(struct code_chunk *chunk, enum code_area area);

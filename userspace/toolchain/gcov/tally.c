@@ -156,6 +156,8 @@ int gcov_tally_add_counts(struct tally *base, const struct counts *counts, struc
 		tally->counted.counters[counts->items[i].index] += counts->items[i].value;
 		highest = MAX(highest, counts->items[i].value);
 	}
-	gcov_total_add_run(&tally->counted, module, GCOV_ALL_OBJECTS, highest);
+	/* Taking counts away is no run. */
+	if ((int64_t)highest >= 0)
+		gcov_total_add_run(&tally->counted, module, GCOV_ALL_OBJECTS, highest);
 	return 0;
 }

@@ -1,0 +1,306 @@
+#include "collect/code_cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "base/file.h"
+#include "collect/catalog.h"
+
+#pragma weak graph_create
+#pragma weak graph_destroy
+#pragma weak graph_find_path
+#pragma weak graph_path_deinit
+
+#define MAX_HELD_FILES 16
+#define MAX_PARSED_FILES 4
+#define MAX_COPIED_BYTES (32 << 20) /* of one file */
+
+enum holding {
+	HELD_OPEN,
+	HELD_AS_COPY,
+	HELD_BRIEFLY, /* until code_cache_rest() */
+};
+
+struct held_code {
+	const struct binary *binary;
+	int fd;
+	enum holding holding;
+	/* The remaining fields are filled in when they are first needed. */
+	struct elf_file *elf;
+	struct code code;
+	bool has_code;
+	struct debug_info *debug;
+	bool has_sought_debug;
+	struct held_code *next;
+};
+
+struct known_call {
+	struct call_key {
+		const struct binary *binary;
+		uint64_t address;
+		uint32_t index;
+		uint32_t is_in_call;
+	} key;
+	enum call_verdict verdict;
+	struct counts adjustments;
+	UT_hash_handle hh;
+};
+
+static void forget_parsed(struct held_code *held)
+{
+	debug_info_destroy(TAKE_PTR(held->debug));
+	if (held->has_code)
+		code_deinit(&held->code);
+	if (held->elf)
+		elf_file_destroy(TAKE_PTR(held->elf));
+	held->has_code = held->has_sought_debug = false;
+}
+
+static void release(struct code_cache *cache, struct held_code *held)
+{
+	LL_DELETE(cache->held, held);
+	forget_parsed(held);
+	close(held->fd);
+	free(held);
+}
+
+static void known_call_destroy(struct known_call *call)
+{
+	counts_deinit(&call->adjustments);
+	free(call);
+}
+DEFINE_CLEANUP(struct known_call *, known_call_destroy)
+
+void code_cache_deinit(struct code_cache *cache)
+{
+	while (cache->held)
+		release(cache, cache->held);
+	HASH_DESTROY(cache->calls, known_call_destroy);
+}
+
+static void trim(struct code_cache *cache)
+{
+	struct held_code *held, *next;
+	size_t count = 0, parsed = 0;
+
+	LL_FOREACH_SAFE(cache->held, held, next) {
+		if (++count > MAX_HELD_FILES)
+			release(cache, held);
+		else if (held->elf && ++parsed >= MAX_PARSED_FILES)
+			forget_parsed(held);
+	}
+}
+
+/* Takes over `fd`, which may be negative. NULL on failure. */
+static struct held_code *add(struct code_cache *cache, const struct binary *binary, int fd,
+			     enum holding holding)
+{
+	struct held_code *held = fd < 0 ? NULL : calloc(1, sizeof(*held));
+
+	if (!held) {
+		cleanup_close(&fd);
+		return NULL;
+	}
+	*held = (struct held_code){.binary = binary, .fd = fd, .holding = holding};
+	LL_PREPEND(cache->held, held);
+	trim(cache);
+	return held;
+}
+
+/* 0 when it is not known. */
+static uint64_t mount_of(int dir_fd, const char *path)
+{
+	struct statx status;
+
+	if (statx(dir_fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) < 0 ||
+	    !(status.stx_mask & STATX_MNT_ID))
+		return 0;
+	return status.stx_mnt_id;
+}
+
+static bool may_stay_open(int fd, int output_fd)
+{
+	uint64_t mount = mount_of(fd, "");
+	struct statfs system;
+
+	if (!mount || (mount != mount_of(output_fd, "") && mount != mount_of(AT_FDCWD, "/") &&
+		       mount != mount_of(AT_FDCWD, "/tmp")))
+		return false;
+	return fstatfs(fd, &system) == 0 && system.f_type != NFS_SUPER_MAGIC &&
+	       system.f_type != FUSE_SUPER_MAGIC && system.f_type != V9FS_MAGIC;
+}
+
+/* Returns a descriptor of the copy, or -1. */
+static int copy_to_memory(int fd, uint64_t size)
+{
+	_cleanup_close_ int copy = size > MAX_COPIED_BYTES ? -1 : memfd_create("code", MFD_CLOEXEC);
+
+	for (off_t done = 0; copy >= 0 && (uint64_t)done < size;)
+		if (sendfile(copy, fd, &done, size - done) <= 0)
+			return -1;
+	return TAKE_FD(copy);
+}
+
+static bool is_file_of(const struct binary *binary, int fd)
+{
+	struct identity identity;
+
+	return identity_read(fd, &identity) &&
+	       !memcmp(&identity.key.file, &binary->key.file, sizeof(identity.key.file)) &&
+	       identity.key.generation == binary->key.generation;
+}
+
+void code_cache_hold(struct code_cache *cache, const struct binary *binary, int fd, int output_fd)
+{
+	if (may_stay_open(fd, output_fd)) {
+		add(cache, binary, fcntl(fd, F_DUPFD_CLOEXEC, 0), HELD_OPEN);
+		return;
+	}
+
+	_cleanup_close_ int copy = copy_to_memory(fd, binary->file.size);
+
+	if (is_file_of(binary, fd))
+		add(cache, binary, TAKE_FD(copy), HELD_AS_COPY);
+}
+
+void code_cache_rest(struct code_cache *cache)
+{
+	struct held_code *held, *next;
+
+	LL_FOREACH_SAFE(cache->held, held, next)
+		if (held->holding == HELD_BRIEFLY)
+			release(cache, held);
+}
+
+static struct held_code *find_by_path(struct code_cache *cache, const struct binary *binary)
+{
+	_cleanup_close_ int path_fd = open(binary->path, O_PATH | O_CLOEXEC);
+	struct identity identity;
+
+	/* Opening a FIFO or a device could wait, or do harm. */
+	if (!identity_read(path_fd, &identity))
+		return NULL;
+
+	int fd = file_reopen(path_fd, O_RDONLY);
+
+	return add(cache, binary, fd, may_stay_open(fd, AT_FDCWD) ? HELD_OPEN : HELD_BRIEFLY);
+}
+
+/* The file with its headers parsed, or NULL if it is gone or has been overwritten. */
+static struct held_code *get(struct code_cache *cache, const struct binary *binary)
+{
+	struct held_code *held;
+	struct error ignored;
+
+	LL_SEARCH_SCALAR(cache->held, held, binary, binary);
+	if (!held)
+		held = find_by_path(cache, binary);
+	if (!held)
+		return NULL;
+	LL_DELETE(cache->held, held);
+	LL_PREPEND(cache->held, held);
+	if (!held->elf)
+		trim(cache);
+	if ((held->holding == HELD_AS_COPY || is_file_of(binary, held->fd)) &&
+	    (held->elf || elf_file_create(held->fd, binary->path, &held->elf, &ignored) == 0))
+		return held;
+	release(cache, held);
+	return NULL;
+}
+
+static struct debug_info *debug_info_of(struct held_code *held)
+{
+	if (!held->has_sought_debug)
+		held->has_sought_debug = debug_info_create(held->elf, &held->debug) == 0;
+	return held->debug;
+}
+
+struct debug_info *code_cache_debug_info(struct code_cache *cache, const struct binary *binary)
+{
+	struct held_code *held = get(cache, binary);
+
+	return held ? debug_info_of(held) : NULL;
+}
+
+/* Whether the function raises any word among the module's counters. */
+static bool counts_in(const struct graph *graph, const struct module *module)
+{
+	for (size_t i = 0; i < graph->increment_count; i++)
+		for (size_t j = 0; j < module->section_count; j++)
+			if (graph->increments[i].word - module->sections[j].address <
+			    module->sections[j].size)
+				return true;
+	return false;
+}
+
+static int explain(struct held_code *held, struct module *module, struct known_call *call)
+{
+	_cleanup_(graph_destroy_p) struct graph *graph = NULL;
+	_cleanup_(graph_path_deinit) struct graph_path path = {0};
+	struct call_site site = {.address = call->key.address, .is_in_call = call->key.is_in_call};
+
+	if (!held->has_code)
+		code_init(&held->code, held->elf);
+	held->has_code = true;
+	if (graph_create(&held->code, site.address, &graph) == -ENOMEM)
+		return -ENOMEM;
+	/*
+	 * Every stack has such a frame, as _start is in the program's file. Stopping here spares
+	 * reading the debug information in a run where nothing is killed.
+	 */
+	if (graph && !counts_in(graph, module))
+		return CALL_EXACT;
+
+	int r = graph ? graph_find_path(graph, site.address, &path) : -ENOENT;
+
+	if (r == -ENOMEM)
+		return r;
+	site.graph = graph;
+	site.path = r == 0 ? &path : NULL;
+	site.debug = debug_info_of(held);
+	r = module->toolchain->explain_call(module, &site, &call->adjustments);
+	counts_sort(&call->adjustments);
+	return r;
+}
+
+int code_cache_explain(struct code_cache *cache, const struct binary *binary, size_t index,
+		       uint64_t address, bool is_in_call, const struct counts **out)
+{
+	static const struct counts nothing;
+	struct call_key key = {binary, address, index, is_in_call};
+	struct known_call *known;
+
+	*out = &nothing;
+	HASH_FIND(hh, cache->calls, &key, sizeof(key), known);
+	if (known) {
+		*out = &known->adjustments;
+		return known->verdict;
+	}
+
+	struct held_code *held = get(cache, binary);
+
+	if (!held)
+		return CALL_UNKNOWN;
+
+	_cleanup_(known_call_destroy_p) struct known_call *call = calloc(1, sizeof(*call));
+
+	if (!call)
+		return -ENOMEM;
+	call->key = key;
+
+	int r = explain(held, binary->tracked[index]->module, call);
+
+	if (r < 0)
+		return r;
+	call->verdict = r;
+	HASH_ADD(hh, cache->calls, key, sizeof(key), call);
+	if (HASH_ADD_FAILED(call))
+		return -ENOMEM;
+	*out = &TAKE_PTR(call)->adjustments;
+	return r;
+}

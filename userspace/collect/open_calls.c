@@ -1,0 +1,176 @@
+#include "collect/open_calls.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+#include "collect/unverified.h"
+#include "toolchain/tally_files.h"
+
+/* Where a list of calls is added. Any of the three can be left out. */
+struct targets {
+	bool to_tally;
+	bool to_view;
+	struct label *label;
+};
+
+void open_calls_deinit(struct open_calls *calls)
+{
+	free(calls->items);
+	*calls = (struct open_calls){0};
+}
+
+void call_account_deinit(struct call_account *account)
+{
+	open_calls_deinit(&account->labelled);
+}
+
+int open_calls_add(struct open_calls *calls, struct open_call call)
+{
+	/* From the end, since a recursion repeats the latest places. */
+	for (size_t i = calls->count; i--;) {
+		struct open_call *known = &calls->items[i];
+
+		if (known->address != call.address || known->binary != call.binary ||
+		    known->is_in_call != call.is_in_call)
+			continue;
+		known->count += call.count;
+		if (!known->count)
+			*known = calls->items[--calls->count];
+		return 0;
+	}
+	if (ARRAY_RESERVE(calls->items, calls->capacity, calls->count + 1) < 0)
+		return -ENOMEM;
+	if (call.count)
+		calls->items[calls->count++] = call;
+	return 0;
+}
+
+static int add_all(struct open_calls *calls, const struct open_calls *more, int sign)
+{
+	for (size_t i = 0; i < more->count; i++) {
+		struct open_call call = more->items[i];
+
+		call.count *= sign;
+		if (open_calls_add(calls, call) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int add_adjustments(struct tracked_module *tracked, const struct counts *adjustments,
+			   const struct targets *targets)
+{
+	struct error ignored;
+
+	/* A commit makes no view: a later clone of the tally will have what it added. */
+	if (targets->to_view && !targets->to_tally && !tracked->view &&
+	    tally_copy(tracked->tally, &tracked->view, &ignored) < 0)
+		return -ENOMEM;
+	if (targets->to_view && tracked->view &&
+	    counts_add(&tracked->view->adjustments, adjustments) < 0)
+		return -ENOMEM;
+	if (targets->to_tally && counts_add(&tracked->tally->adjustments, adjustments) < 0)
+		return -ENOMEM;
+	tracked->is_stale |= targets->to_tally;
+	label_add(targets->label, tracked->module, adjustments);
+	return 0;
+}
+
+/* Adds one call to one module. Returns an `enum call_verdict`, or -ENOMEM. */
+static int add_call(struct collection *collection, const struct open_call *call, size_t index,
+		    const struct targets *targets)
+{
+	_cleanup_(counts_deinit) struct counts adjustments = {0};
+	const struct counts *each;
+	int verdict = code_cache_explain(&collection->catalog.code, call->binary, index,
+					 call->address, call->is_in_call, &each);
+
+	if (verdict < 0 || !each->count)
+		return verdict;
+	if (counts_add(&adjustments, each) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < adjustments.count; i++)
+		adjustments.items[i].value *= call->count;
+	return add_adjustments(call->binary->tracked[index], &adjustments, targets) < 0 ? -ENOMEM
+											: verdict;
+}
+
+/* Returns the worst `enum call_verdict`, or -ENOMEM. */
+static int add_calls(struct collection *collection, const struct open_calls *calls,
+		     const struct targets *targets)
+{
+	int worst = CALL_EXACT;
+
+	for (size_t i = 0; i < calls->count; i++) {
+		const struct open_call *call = &calls->items[i];
+
+		for (size_t index = 0; toolchains[index]; index++) {
+			if (!call->binary->tracked[index] || !toolchains[index]->explain_call)
+				continue;
+
+			int r = add_call(collection, call, index, targets);
+
+			if (r < 0)
+				return r;
+			worst = MAX(worst, r);
+		}
+	}
+	return worst;
+}
+
+/* Gives the label what earlier views have not given to a label already. */
+static int label_calls(struct collection *collection, struct call_account *account,
+		       struct label *label, const struct open_calls *calls)
+{
+	_cleanup_(open_calls_deinit) struct open_calls news = {0};
+
+	if (add_all(&news, calls, 1) < 0 || (account && add_all(&news, &account->labelled, -1) < 0))
+		return -ENOMEM;
+	if (label && add_calls(collection, &news, &(struct targets){.label = label}) < 0)
+		return -ENOMEM;
+	return account ? add_all(&account->labelled, &news, 1) : 0;
+}
+
+static enum unverified_reason reason_of(enum call_verdict verdict)
+{
+	return verdict == CALL_ROUGH ? UNVERIFIED_NO_DEBUG_INFO : UNVERIFIED_UNKNOWN_CODE;
+}
+
+static void report_no_memory(struct findings *findings, const struct process *process)
+{
+	findings_add(process_blame(findings, process), &cause_out_of_memory, NULL,
+		     "the lines where a process ended or forked could not be corrected");
+}
+
+void open_calls_commit(struct collection *collection, struct call_account *account,
+		       const struct producer *producer, const struct open_calls *calls)
+{
+	struct label *label = collection_label_of(collection, producer);
+	struct targets targets = {
+		.to_tally = true,
+		/* The process has ended while a view was being gathered, and before its turn. */
+		.to_view = !account || account->view != collection->view,
+	};
+	int verdict = add_calls(collection, calls, &targets);
+
+	if (verdict < 0 || (label && label_calls(collection, account, label, calls) < 0))
+		report_no_memory(&collection->findings, producer->process);
+	else if (verdict != CALL_EXACT)
+		unverified_note(collection, producer->process, reason_of(verdict));
+	code_cache_rest(&collection->catalog.code);
+}
+
+void open_calls_view(struct collection *collection, struct call_account *account,
+		     const struct producer *producer, const struct open_calls *calls)
+{
+	struct label *label = collection_label_of(collection, producer);
+	int verdict = add_calls(collection, calls, &(struct targets){.to_view = true});
+
+	account->view = collection->view;
+	if (verdict < 0 || ((label || collection->view_ends_mark) &&
+			    label_calls(collection, account, label, calls) < 0))
+		report_no_memory(&collection->view_findings, producer->process);
+	else if (verdict != CALL_EXACT)
+		unverified_note_live(collection, producer->process, reason_of(verdict));
+	code_cache_rest(&collection->catalog.code);
+}
