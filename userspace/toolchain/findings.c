@@ -14,8 +14,7 @@ const struct cause cause_shared_with_child = {
 
 const struct cause cause_raced_counters = {
 	.id = "raced-counters",
-	.fix = "if threads run that code, build with -fprofile-update=atomic; for rustc, with "
-	       "-Cllvm-args=-instrprof-atomic-counter-update-all",
+	.fix = "if threads run that code, build with -fprofile-update=atomic",
 };
 
 const struct cause cause_counted_nothing = {

@@ -2,275 +2,242 @@
 
 #include <errno.h>
 
-#include "base/array.h"
+#include "base/macros.h"
+#include "toolchain/llvm/simplex.h"
 
-#define MAX_WORK_PER_ATTEMPT (1ULL << 25)
-#define SPARE_ROUNDS 32
+/* Far more than there can be open calls, and small enough for a double to add up exactly. */
+#define MAX_RAISE (1LL << 40)
 
-/* The bits of a region's state. */
-enum {
-	RAN = 1,       /* the counters or the history show that the region ran */
-	MUST_SHOW = 2, /* its floor is 1 */
-	HOPELESS = 4,  /* the region cannot or must not be raised, so its floor is ignored */
+/* What is known of the places that have one term. A higher value overrides a lower. */
+enum truth {
+	TRUTH_UNUSED,
+	TRUTH_NEVER_RAN,
+	TRUTH_CONTRADICTED, /* the true count is negative */
+	TRUTH_RAN,
 };
 
-/* Three arrays of terms, in the mender's one allocation. */
-struct term_arrays {
-	uint64_t *terms;   /* as mended so far */
-	uint64_t *trial;   /* with one more counter raised */
-	uint64_t *weights; /* see llvm_mapping_weigh() */
+/* The arrays have an item for each term, or for each counter that may be raised. */
+struct mender {
+	const struct llvm_mapping *mapping;
+	size_t term_count;
+	uint64_t *exact; /* the terms, from the counters as they were counted */
+	uint64_t *scratch;
+	uint8_t *truths;
+	size_t *sums;	  /* the number in `simplex` of the sum that is the term's rise */
+	size_t *raisable; /* the counters' terms, in the order of the amounts in `simplex` */
+	size_t raisable_count;
+	double *weights;
+	struct llvm_simplex simplex;
 };
 
-/* What raising one counter would do. Less is better, and the earlier fields matter more. */
-struct score {
-	uint64_t invented;  /* regions shown as run that did not */
-	uint64_t shortfall; /* how far all the regions would still be below their floors */
-	uint64_t changed;   /* regions whose count would change */
-};
-
-void llvm_mender_deinit(struct llvm_mender *mender)
+static void mender_deinit(struct mender *mender)
 {
-	llvm_mapping_deinit(&mender->mapping);
-	free(mender->terms);
-	free(mender->states);
-	*mender = (struct llvm_mender){0};
+	free(mender->exact);
+	free(mender->scratch);
+	free(mender->truths);
+	free(mender->sums);
+	free(mender->raisable);
+	free(mender->weights);
+	llvm_simplex_deinit(&mender->simplex);
 }
 
-/*
- * Computes `terms` from `counters`. With `counters` NULL, it uses the counters already in `terms`.
- */
-static void evaluate(struct llvm_mender *mender, uint64_t *terms, const uint64_t *counters)
+static int mender_init(struct mender *mender, const struct llvm_mapping *mapping,
+		       const uint64_t *counters)
 {
-	const struct llvm_mapping *mapping = &mender->mapping;
+	size_t count = llvm_mapping_term_count(mapping);
 
-	if (counters)
-		memcpy(terms + LLVM_FIRST_COUNTER_TERM, counters,
-		       mapping->counter_count * sizeof(*terms));
-	llvm_mapping_evaluate(mapping, terms);
-	mender->work += llvm_mapping_term_count(mapping) + mapping->region_count;
+	*mender = (struct mender){
+		.mapping = mapping,
+		.term_count = count,
+		.exact = calloc(count, sizeof(*mender->exact)),
+		.scratch = calloc(count, sizeof(*mender->scratch)),
+		.truths = calloc(count, sizeof(*mender->truths)),
+		.sums = calloc(count, sizeof(*mender->sums)),
+		.raisable = calloc(count, sizeof(*mender->raisable)),
+		.weights = calloc(count, sizeof(*mender->weights)),
+	};
+	if (!mender->exact || !mender->scratch || !mender->truths || !mender->sums ||
+	    !mender->raisable || !mender->weights)
+		return -ENOMEM;
+	memcpy(mender->exact + LLVM_FIRST_COUNTER_TERM, counters,
+	       mapping->counter_count * sizeof(*counters));
+	llvm_mapping_evaluate(mapping, mender->exact);
+	return 0;
 }
 
-/* How far a region is below its floor. */
-static uint64_t shortfall(const struct llvm_mender *mender, const uint64_t *terms, size_t region)
+/* Takes a place's adjustments from the front of `rest`. Returns the count of its busiest line. */
+static int64_t take_true_count(struct count_range *rest, size_t place, uint64_t derived)
 {
-	uint64_t count = terms[mender->mapping.regions[region].term];
-	uint8_t state = mender->states[region];
-	int64_t floor = state & MUST_SHOW ? 1 : 0;
+	uint64_t count = derived;
+	int64_t highest = INT64_MIN;
 
-	return !(state & HOPELESS) && (int64_t)count < floor ? floor - count : 0;
-}
-
-static size_t first_short_region(const struct llvm_mender *mender, const uint64_t *terms)
-{
-	size_t region = 0;
-
-	while (region < mender->mapping.region_count && !shortfall(mender, terms, region))
-		region++;
-	return region;
-}
-
-/* Scores raising the counter at `term` by `amount`, and leaves arrays->terms as it was. */
-static struct score try_raising(struct llvm_mender *mender, const struct term_arrays *arrays,
-				size_t term, uint64_t amount)
-{
-	struct score score = {0};
-
-	arrays->terms[term] += amount;
-	evaluate(mender, arrays->trial, arrays->terms + LLVM_FIRST_COUNTER_TERM);
-	arrays->terms[term] -= amount;
-	for (size_t i = 0; i < mender->mapping.region_count; i++) {
-		uint32_t own = mender->mapping.regions[i].term;
-
-		score.invented += !(mender->states[i] & RAN) && (int64_t)arrays->trial[own] > 0;
-		score.shortfall += shortfall(mender, arrays->trial, i);
-		score.changed += arrays->trial[own] != arrays->terms[own];
+	for (; rest->next != rest->end && llvm_adjusted_place(rest->next->index) == place;
+	     rest->next++) {
+		if (llvm_adjusted_lines(rest->next->index))
+			highest = MAX(highest, (int64_t)count);
+		count += rest->next->value;
 	}
-	return score;
+	return MAX(highest, (int64_t)count);
 }
 
-static bool is_better(struct score a, struct score b)
+static void find_truths(struct mender *mender, const struct llvm_places *places,
+			struct count_range adjustments)
 {
-	if (a.invented != b.invented)
-		return a.invented < b.invented;
-	if (a.shortfall != b.shortfall)
-		return a.shortfall < b.shortfall;
-	return a.changed < b.changed;
-}
+	for (size_t i = 0; i < places->count; i++) {
+		uint32_t term = places->items[i].term;
+		int64_t count = take_true_count(&adjustments, i, mender->exact[term]);
+		enum truth truth = TRUTH_NEVER_RAN;
 
-/* Brings one region up to its floor, by raising the counter that has the best score. */
-static void lift_region(struct llvm_mender *mender, const struct term_arrays *arrays, size_t region,
-			uint64_t work_limit)
-{
-	const struct llvm_mapping *mapping = &mender->mapping;
-	uint64_t missing = shortfall(mender, arrays->terms, region), best_amount = 0;
-	struct score best = {0};
-	size_t best_term = 0;
-
-	llvm_mapping_weigh(mapping, mapping->regions[region].term, arrays->weights);
-	for (size_t i = 0; i < mapping->counter_count && mender->work < work_limit; i++) {
-		size_t term = LLVM_FIRST_COUNTER_TERM + i;
-
-		if ((int64_t)arrays->weights[term] <= 0)
-			continue;
-
-		uint64_t amount = (missing - 1) / arrays->weights[term] + 1;
-		struct score score = try_raising(mender, arrays, term, amount);
-
-		if (amount <= UINT64_MAX - arrays->terms[term] &&
-		    (!best_term || is_better(score, best))) {
-			best = score;
-			best_term = term;
-			best_amount = amount;
-		}
+		if (count)
+			truth = count > 0 ? TRUTH_RAN : TRUTH_CONTRADICTED;
+		if (term) /* term 0 is the constant */
+			mender->truths[term] = MAX(mender->truths[term], truth);
 	}
-	if (best_term)
-		arrays->terms[best_term] += best_amount;
-	else if (mender->work < work_limit)
-		mender->states[region] |= HOPELESS;
-	evaluate(mender, arrays->terms, NULL);
 }
 
-/*
- * Lifts regions one at a time, and returns whether all reached their floors. Lifting a region can
- * lower another region, so the number of rounds is limited.
- */
-static bool attempt(struct llvm_mender *mender, const struct term_arrays *arrays)
+static bool has_rules(const struct mender *mender, size_t term)
 {
-	size_t count = mender->mapping.region_count;
-	uint64_t work_limit = mender->work + MAX_WORK_PER_ATTEMPT;
+	return mender->truths[term] == TRUTH_RAN || mender->truths[term] == TRUTH_NEVER_RAN;
+}
 
-	for (size_t round = 0; round < 4 * count + SPARE_ROUNDS && mender->work < work_limit;
-	     round++) {
-		size_t region = first_short_region(mender, arrays->terms);
+/* The count that a term should have at least. */
+static int64_t goal_of(const struct mender *mender, size_t term)
+{
+	return mender->truths[term] == TRUTH_RAN;
+}
 
-		if (region == count)
+static bool is_short(const struct mender *mender, size_t term, int64_t goal)
+{
+	return has_rules(mender, term) && (int64_t)mender->exact[term] < goal;
+}
+
+static bool needs_mending(const struct mender *mender)
+{
+	for (size_t term = 0; term < mender->term_count; term++)
+		if (is_short(mender, term, goal_of(mender, term)))
 			return true;
-		lift_region(mender, arrays, region, work_limit);
-	}
 	return false;
 }
 
-static void set_states(struct llvm_mender *mender, const uint64_t *terms, const uint64_t *history,
-		       enum llvm_mend_goal goal)
+/* A counter lies on the path if its region ran. Without a region, it does if it has counted. */
+static void find_raisable(struct mender *mender)
 {
-	uint8_t if_in_history = goal == LLVM_MEND_ZEROS_TOO ? RAN | MUST_SHOW : RAN;
+	for (size_t i = 0; i < mender->mapping->counter_count; i++) {
+		size_t term = LLVM_FIRST_COUNTER_TERM + i;
 
-	for (size_t i = 0; i < mender->mapping.region_count; i++) {
-		uint32_t term = mender->mapping.regions[i].term;
-
-		if ((int64_t)terms[term] > 0)
-			mender->states[i] = RAN | MUST_SHOW;
-		else if (history && (int64_t)history[term] > 0)
-			mender->states[i] = if_in_history;
-		else
-			mender->states[i] = 0;
+		if (mender->truths[term] == TRUTH_RAN ||
+		    (mender->truths[term] == TRUTH_UNUSED && mender->exact[term]))
+			mender->raisable[mender->raisable_count++] = term;
 	}
 }
 
-/*
- * clang emits no increment for the code after a `try` whose body cannot throw. That counter stays
- * 0, so a loop around the `try` has a negative exit count although nothing went wrong. Raising
- * another counter would falsify counts that are exact. So this function spares each region that the
- * stock runtime would have negative too, if a counter that adds to the region never counted.
- */
-static void spare_clang_negatives(struct llvm_mender *mender, const uint64_t *stock_terms,
-				  uint64_t *weights)
+/* How far a term must rise to reach `count`. It is negative for a term that has room to fall. */
+static double rise_to(const struct mender *mender, size_t term, int64_t count)
 {
-	const struct llvm_mapping *mapping = &mender->mapping;
-	uint64_t work_limit = mender->work + MAX_WORK_PER_ATTEMPT;
+	return (double)count - (double)(int64_t)mender->exact[term];
+}
 
-	/* Counts that began in the middle of the function have zeros for another reason. */
-	if (!mapping->counter_count || !stock_terms[LLVM_FIRST_COUNTER_TERM])
+/* Adds the sums that keep a term from getting worse. So far, raising nothing satisfies them. */
+static void add_sums(struct mender *mender, size_t term)
+{
+	llvm_mapping_weigh(mender->mapping, term, mender->scratch);
+	for (size_t i = 0; i < mender->raisable_count; i++)
+		mender->weights[i] = (double)(int64_t)mender->scratch[mender->raisable[i]];
+	mender->sums[term] =
+		llvm_simplex_add_sum(&mender->simplex, mender->weights,
+				     MIN(rise_to(mender, term, goal_of(mender, term)), 0));
+	if (mender->truths[term] != TRUTH_NEVER_RAN || (int64_t)mender->exact[term] > 0)
 		return;
-	for (size_t i = 0; i < mapping->region_count && mender->work < work_limit; i++) {
-		if ((int64_t)stock_terms[mapping->regions[i].term] >= 0)
-			continue;
-		llvm_mapping_weigh(mapping, mapping->regions[i].term, weights);
-		mender->work += llvm_mapping_term_count(mapping);
-		for (size_t term = LLVM_FIRST_COUNTER_TERM;
-		     term < LLVM_FIRST_COUNTER_TERM + mapping->counter_count; term++)
-			if ((int64_t)weights[term] > 0 && !stock_terms[term])
-				mender->states[i] |= HOPELESS;
+	/* A ceiling is a floor under the opposite sum. */
+	for (size_t i = 0; i < mender->raisable_count; i++)
+		mender->weights[i] = -mender->weights[i];
+	llvm_simplex_add_sum(&mender->simplex, mender->weights, -rise_to(mender, term, 0));
+}
+
+static int set_up(struct mender *mender, uint64_t *work_left)
+{
+	size_t ruled = 0;
+
+	for (size_t term = 0; term < mender->term_count; term++)
+		ruled += has_rules(mender, term);
+	if (ruled * mender->term_count > *work_left)
+		return -E2BIG;
+	*work_left -= ruled * mender->term_count;
+	find_raisable(mender);
+
+	int r = llvm_simplex_init(&mender->simplex, mender->raisable_count, 2 * ruled, work_left);
+
+	for (size_t term = 0; r == 0 && term < mender->term_count; term++)
+		if (has_rules(mender, term))
+			add_sums(mender, term);
+	return r;
+}
+
+/* Brings a term up to `goal`, unless that breaks a rule. 1 when it has, 0 when not, or -E2BIG. */
+static int lift(struct mender *mender, size_t term, int64_t goal)
+{
+	struct llvm_simplex *simplex = &mender->simplex;
+	double before =
+		llvm_simplex_set_floor(simplex, mender->sums[term], rise_to(mender, term, goal));
+	int r = llvm_simplex_solve(simplex);
+
+	if (r != 0)
+		return r;
+	llvm_simplex_set_floor(simplex, mender->sums[term], before);
+	return llvm_simplex_solve(simplex) == 1 ? 0 : -E2BIG;
+}
+
+static int lift_all(struct mender *mender)
+{
+	for (int64_t goal = 0; goal <= 1; goal++)
+		for (size_t term = 0; term < mender->term_count; term++)
+			if (goal <= goal_of(mender, term) && is_short(mender, term, goal) &&
+			    lift(mender, term, goal) < 0)
+				return -E2BIG;
+	return 0;
+}
+
+/* Adds the amounts to the counters, if they are all whole numbers. Returns as the header says. */
+static int apply(struct mender *mender, uint64_t *counters)
+{
+	bool has_raised = false;
+
+	for (size_t i = 0; i < mender->raisable_count; i++) {
+		double amount = llvm_simplex_amount(&mender->simplex, i);
+
+		if (!(amount > -0.5 && amount < MAX_RAISE))
+			return -E2BIG;
+		mender->scratch[i] = (uint64_t)(amount + 0.5);
+
+		double error = amount - (double)mender->scratch[i];
+
+		if (error < -0.001 || error > 0.001 ||
+		    mender->scratch[i] > UINT64_MAX - mender->exact[mender->raisable[i]])
+			return -E2BIG;
 	}
-}
-
-/*
- * Makes up to three attempts, and leaves the result in arrays->terms:
- *
- * 1. starting from the counters;
- * 2. starting from the history, whose counts are too high but mostly add up;
- * 3. starting from the counters again, with every floor at 0.
- */
-static bool solve(struct llvm_mender *mender, const struct term_arrays *arrays,
-		  const uint64_t *counters, const uint64_t *history)
-{
-	const struct llvm_mapping *mapping = &mender->mapping;
-
-	if (attempt(mender, arrays))
-		return true;
-	if (history) {
-		for (size_t i = 0; i < mapping->counter_count; i++)
-			arrays->terms[LLVM_FIRST_COUNTER_TERM + i] = MAX(counters[i], history[i]);
-		evaluate(mender, arrays->terms, NULL);
-		if (attempt(mender, arrays))
-			return true;
+	for (size_t i = 0; i < mender->raisable_count; i++) {
+		counters[mender->raisable[i] - LLVM_FIRST_COUNTER_TERM] += mender->scratch[i];
+		has_raised |= mender->scratch[i] != 0;
 	}
-	for (size_t i = 0; i < mapping->region_count; i++)
-		mender->states[i] &= ~MUST_SHOW;
-	evaluate(mender, arrays->terms, counters);
-	return attempt(mender, arrays);
+	return has_raised;
 }
 
-static bool any_negative(const uint64_t *terms, size_t count)
+int llvm_mender_run(const struct llvm_mapping *mapping, const struct llvm_places *places,
+		    struct count_range adjustments, uint64_t *counters, uint64_t *work_left)
 {
-	uint64_t any = 0;
-
-	for (size_t i = 0; i < count; i++)
-		any |= terms[i];
-	return (int64_t)any < 0;
-}
-
-int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64_t *history,
-		    enum llvm_mend_goal goal)
-{
-	const struct llvm_mapping *mapping = &mender->mapping;
-	size_t count = llvm_mapping_term_count(mapping);
-	size_t bytes = mapping->counter_count * sizeof(*counters);
-
-	if (ARRAY_RESERVE(mender->terms, mender->term_capacity, 3 * count) < 0)
-		return -ENOMEM;
-
-	struct term_arrays arrays = {mender->terms, mender->terms + count,
-				     mender->terms + 2 * count};
-	const uint64_t *result = arrays.terms + LLVM_FIRST_COUNTER_TERM;
-
-	evaluate(mender, arrays.terms, counters);
-	/* The usual case: nothing to mend, which is seen without decoding the regions. */
-	if (!(history && goal == LLVM_MEND_ZEROS_TOO) && !any_negative(arrays.terms, count))
-		return 0;
-
-	int r = llvm_mapping_decode_regions(&mender->mapping);
+	_cleanup_(mender_deinit) struct mender mender;
+	int r = mender_init(&mender, mapping, counters);
 
 	if (r < 0)
 		return r;
-	if (ARRAY_RESERVE(mender->states, mender->state_capacity, mapping->region_count) < 0)
-		return -ENOMEM;
-	/*
-	 * Evaluate again: decoding the regions may have shown that some expressions are additions.
-	 */
-	evaluate(mender, arrays.terms, NULL);
-	if (history)
-		evaluate(mender, arrays.trial, history);
-	set_states(mender, arrays.terms, history ? arrays.trial : NULL, goal);
-	if (mender->is_clang)
-		spare_clang_negatives(mender, history ? arrays.trial : arrays.terms,
-				      arrays.weights);
-	if (first_short_region(mender, arrays.terms) == mapping->region_count)
+	find_truths(&mender, places, adjustments);
+	if (!needs_mending(&mender))
 		return 0;
-	if (!solve(mender, &arrays, counters, history))
-		return -EBADMSG;
-	if (!memcmp(counters, result, bytes))
-		return 0;
-	memcpy(counters, result, bytes);
-	return 1;
+	r = set_up(&mender, work_left);
+	if (r < 0)
+		return r;
+	r = lift_all(&mender);
+	if (r < 0)
+		return r;
+	return apply(&mender, counters);
 }

@@ -1,50 +1,32 @@
 /*
- * Mending: raises a function's counters until llvm-cov would give a true report of the function.
+ * Mending: raises a function's counters so that llvm-cov, which knows nothing of open calls, shows
+ * no negative count and loses no line.
  *
  * Most regions' counts are differences of counters: an `else` is the entries to the `if` less the
- * count of the `then`. That assumes that a function is left as often as it is entered. A function
- * that forks is entered once and left twice, so exact counters can give a region that ran a count
- * of zero or less. The stock runtime hides this by counting the parent's past again in each child,
- * which makes other counts far too high.
+ * count of the `then`. A function that forks is entered once and left twice, so exact counters can
+ * give a region that ran a count of zero or less. The function's adjustments (true_counts.h) say
+ * which regions really ran, and the mender takes the smallest raise that meets these rules:
  *
- * Each region therefore gets a floor: 1 if it is known to have run, and otherwise 0. While a region
- * is below its floor, a counter that adds to that region is raised. Where several counters would
- * do, these rules choose, in order:
+ * 1. No counter is lowered, and none is raised that lies off the path which was taken.
+ * 2. A region that never ran does not become positive. One that is positive already, since it lies
+ *    behind the point where a process died, may stay so.
+ * 3. No region is negative.
+ * 4. A region that ran is at least 1.
  *
- * 1. the fewest regions show as run that did not run;
- * 2. the least is left to mend;
- * 3. the fewest regions change their count.
+ * An earlier rule wins over a later one. So where showing one region as run would show another that
+ * never ran, the first keeps its 0. A region whose true count is negative has no rule, since no
+ * open call explains that; see races.h.
  */
 #pragma once
 
-#include "toolchain/llvm/mapping.h"
-
-/* The state of mending. It can be reused for the next function, to save allocations. */
-struct llvm_mender {
-	struct llvm_mapping mapping; /* the caller fills this with llvm_mapping_decode() */
-	bool is_clang;		     /* the caller sets this when clang made the mapping */
-	uint64_t work;		     /* steps taken so far, for the caller to bound */
-	uint64_t *terms;
-	size_t term_capacity;
-	/* For each region, the state bits that mender.c defines. */
-	uint8_t *states;
-	size_t state_capacity;
-};
-
-enum llvm_mend_goal {
-	LLVM_MEND_NEGATIVES, /* no region is below 0 */
-	LLVM_MEND_ZEROS_TOO, /* and each region that `history` shows as run is at least 1 */
-};
-
-void llvm_mender_deinit(struct llvm_mender *mender);
+#include "toolchain/llvm/true_counts.h"
 
 /*
- * Mends the counters of the function whose mapping is in mender->mapping. `history` may be NULL.
- * Otherwise it holds the same counters as the stock runtime would have them, with each child's
- * inherited counts added again, and serves as evidence of which regions ran.
+ * Mends `counters`, those of the function that has this mapping, these places and these
+ * adjustments. Every step is taken from *work_left.
  *
- * Returns 1 when it raised `counters`, and 0 when they needed no mending. Fails with -ENOMEM, or
- * with -EBADMSG when the mapping is damaged or no solution was found; `counters` is then unchanged.
+ * Returns 1 when it raised `counters`, and 0 when it did not. Fails with -ENOMEM, or with -E2BIG
+ * when the function is too large or too intricate; `counters` is then unchanged.
  */
-int llvm_mender_run(struct llvm_mender *mender, uint64_t *counters, const uint64_t *history,
-		    enum llvm_mend_goal goal);
+int llvm_mender_run(const struct llvm_mapping *mapping, const struct llvm_places *places,
+		    struct count_range adjustments, uint64_t *counters, uint64_t *work_left);

@@ -2,82 +2,96 @@
 
 #include <errno.h>
 
-#include "base/array.h"
 #include "toolchain/llvm/covfun.h"
+#include "toolchain/llvm/mender.h"
 
 /* A pass may take BASE_WORK steps, plus WORK_PER_BYTE for each byte of the module's mappings. */
-#define BASE_WORK (1ULL << 28)
+#define BASE_WORK (1ULL << 29)
 #define WORK_PER_BYTE 16
 
 static const struct cause not_mended = {
 	.id = "not-mended",
-	.fix = "the counters are exact, but lines around a fork may show a wrong count",
+	.fix = "use profkeep report; llvm-cov may show a wrong count around a fork or a kill",
 };
 
 struct mending_pass {
-	struct llvm_module *module;
-	struct llvm_mender mender;
-	uint64_t *scratch; /* for one function's counters and history */
-	size_t scratch_capacity;
-	size_t skipped; /* functions with a damaged mapping or no solution, or past the work limit
-			 */
+	const struct llvm_tally *tally;
+	struct llvm_mapping mapping;
+	struct llvm_places places;
+	uint64_t work_left;
 };
 
 static void pass_deinit(struct mending_pass *pass)
 {
-	llvm_mender_deinit(&pass->mender);
-	free(pass->scratch);
+	llvm_mapping_deinit(&pass->mapping);
+	llvm_places_deinit(&pass->places);
 }
 
-/* 1 when it raised `counters`, 0 when it did not or could not, or -ENOMEM. */
-static int mend_function(struct mending_pass *pass, size_t function, uint64_t *counters,
-			 const uint64_t *history, enum llvm_mend_goal goal)
+/* Returns as llvm_mender_run() does, or -EBADMSG for a damaged mapping. */
+static int mend_function(struct mending_pass *pass, size_t function,
+			 struct count_range adjustments, uint64_t *counters)
 {
-	struct llvm_mender *mender = &pass->mender;
-	int r = -EBADMSG;
+	struct llvm_module *module = pass->tally->module;
 
-	if (mender->work < BASE_WORK + WORK_PER_BYTE * pass->module->covfun.size)
-		r = llvm_covfun_load_mapping(pass->module, function, &mender->mapping);
-	mender->work += mender->mapping.encoded_bytes;
-	mender->is_clang = !pass->module->is_rustc;
-	if (r == 0)
-		r = llvm_mender_run(mender, counters, history, goal);
-	pass->skipped += r == -EBADMSG;
-	return r == -EBADMSG || r == -ENOENT ? 0 : r;
+	if (!pass->work_left)
+		return -E2BIG;
+
+	int r = llvm_covfun_load_mapping(module, function, &pass->mapping);
+
+	if (r < 0)
+		return r == -ENOENT ? 0 : r;
+	pass->work_left -=
+		MIN(pass->work_left, pass->mapping.encoded_bytes + pass->mapping.counter_count);
+	r = llvm_mapping_decode_regions(&pass->mapping);
+	if (r < 0)
+		return r;
+	r = llvm_places_find(&pass->places, &pass->mapping);
+	if (r < 0)
+		return r;
+	return llvm_mender_run(&pass->mapping, &pass->places, adjustments,
+			       counters + module->functions[function].first_counter,
+			       &pass->work_left);
 }
 
-static bool all_zero(const uint64_t *counters, size_t count)
+static int list_raises(const struct llvm_tally *tally, const uint64_t *counters, struct counts *out)
 {
-	uint64_t any = 0;
-
-	for (size_t i = 0; i < count; i++)
-		any |= counters[i];
-	return !any;
+	for (size_t i = 0; i < tally->module->base.counter_count; i++)
+		if (counters[i] != tally->counters[i] &&
+		    counts_append(out, i, counters[i] - tally->counters[i]) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
-int llvm_mending_total(const struct llvm_tally *tally, uint64_t *counters, bool *mended,
-		       struct findings *findings)
+int llvm_mending_run(const struct llvm_tally *tally, uint64_t *counters, bool *mended,
+		     const struct destination *destination)
 {
-	_cleanup_(pass_deinit) struct mending_pass pass = {.module = tally->module};
+	const struct llvm_module *module = tally->module;
+	_cleanup_(pass_deinit) struct mending_pass pass = {
+		.tally = tally,
+		.work_left = BASE_WORK + WORK_PER_BYTE * module->covfun.size,
+	};
+	size_t skipped = 0;
 
-	for (size_t index = 0; index < pass.module->function_count; index++) {
-		size_t first = pass.module->functions[index].first_counter;
-		size_t count = pass.module->functions[index].counter_count;
+	if (!tally->base.adjustments.count)
+		return 0;
+	for (size_t i = 0; i < MIN(module->function_count, ADJUSTMENT_MAX_FUNCTIONS); i++) {
+		struct count_range adjustments = adjustments_of(&tally->base.adjustments, i);
 
-		if (all_zero(counters + first, count))
+		if (adjustments.next == adjustments.end)
 			continue;
 
-		int r = mend_function(&pass, index, counters + first, NULL, LLVM_MEND_ZEROS_TOO);
+		int r = mend_function(&pass, i, adjustments, counters);
 
-		if (r < 0)
+		if (r == -ENOMEM)
 			return r;
-		mended[index] |= r;
+		skipped += r < 0;
+		mended[i] = r > 0;
 	}
-	if (pass.skipped)
+	if (skipped)
 		findings_add(
-			findings, &not_mended, pass.module->base.path,
+			destination->findings, &not_mended, module->base.path,
 			"the coverage mappings of %zu functions are damaged, too intricate or of "
 			"an unknown version",
-			pass.skipped);
-	return 0;
+			skipped);
+	return destination->mending ? list_raises(tally, counters, destination->mending) : 0;
 }

@@ -1,15 +1,11 @@
-/*
- * Applies the mender on three occasions: to a forked child's counts as they arrive, to a module's
- * total when it is written, and to a label's counts in a report. mender.h says why counts need
- * mending, and how it works. Each function returns 0 or -ENOMEM.
- */
+/* Applies the mender (mender.h) to each function of a tally that has adjustments. */
 #pragma once
 
 #include "toolchain/llvm/tally.h"
 
 /*
- * Raises `counters`, a copy of the tally's counters, until every region that ran is positive and
- * none is negative. Sets mended[i] for each function i that it changes.
+ * Raises `counters`, a copy of the tally's, and appends the raises to destination->mending. Sets
+ * mended[i] for each function i that it changes. 0 or -ENOMEM.
  */
-int llvm_mending_total(const struct llvm_tally *tally, uint64_t *counters, bool *mended,
-		       struct findings *findings);
+int llvm_mending_run(const struct llvm_tally *tally, uint64_t *counters, bool *mended,
+		     const struct destination *destination);

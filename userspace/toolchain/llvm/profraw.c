@@ -9,9 +9,9 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "toolchain/llvm/lookup.h"
 #include "toolchain/llvm/mending.h"
 #include "toolchain/llvm/names.h"
+#include "toolchain/llvm/races.h"
 #include "toolchain/llvm/sources.h"
 
 static const struct cause unknown_mapping = CAUSE_VARIANT(
@@ -79,8 +79,8 @@ static void encode_front(const struct llvm_module *module, struct buffer *out)
 }
 
 /* Appends the counters. Mending changes only this copy, so the tally can go on adding samples. */
-static int encode_counters(const struct llvm_tally *tally, bool *mended, struct findings *findings,
-			   struct buffer *out)
+static int encode_counters(const struct llvm_tally *tally, bool *mended,
+			   const struct destination *destination, struct buffer *out)
 {
 	size_t size = tally->module->counters.size, start = out->size;
 
@@ -94,16 +94,16 @@ static int encode_counters(const struct llvm_tally *tally, bool *mended, struct 
 	buffer_bytes(out, tally->counters, size);
 	if (out->failed || !tally->mends)
 		return 0;
-	return llvm_mending_total(tally, (uint64_t *)(out->data + start), mended, findings);
+	return llvm_mending_run(tally, (uint64_t *)(out->data + start), mended, destination);
 }
 
-static int encode(const struct llvm_tally *tally, bool *mended, struct findings *findings,
+static int encode(const struct llvm_tally *tally, bool *mended, const struct destination *destination,
 		  struct buffer *out)
 {
 	const struct llvm_module *module = tally->module;
 
 	encode_front(module, out);
-	if (encode_counters(tally, mended, findings, out) < 0)
+	if (encode_counters(tally, mended, destination, out) < 0)
 		return -ENOMEM;
 	put_padded(out, tally->bitmaps, module->bitmaps.size);
 	put_padded(out, module->names.data, module->names.size);
@@ -153,7 +153,7 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 	const struct llvm_tally *tally = llvm_tally_of(base);
 	_cleanup_(buffer_deinit) struct buffer bytes = {0};
 	_cleanup_free_ char *name = file_name(base->module);
-	_cleanup_free_ bool *mended = malloc(tally->module->function_count);
+	_cleanup_free_ bool *mended = calloc(tally->module->function_count + 1, sizeof(*mended));
 	struct error why;
 
 	if (!name || !mended)
@@ -163,8 +163,8 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 		findings_add(destination->findings, &unknown_mapping, base->module->path,
 			     "%s; its counts are kept in %s, but cannot be mended or reported",
 			     why.text, name);
-	memcpy(mended, tally->mended, tally->module->function_count);
-	if (encode(tally, mended, destination->findings, &bytes) < 0)
+	if (llvm_races_note(tally, destination->findings) < 0 ||
+	    encode(tally, mended, destination, &bytes) < 0)
 		return error_no_memory(error);
 
 	int r = file_replace(destination->dir_fd, name, bytes.data, bytes.size);
@@ -173,31 +173,6 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 		return error_system(error, r, "cannot write %s", name);
 	if (!describe(tally->module, mended, name, destination->entry))
 		return error_no_memory(error);
-	return 0;
-}
-
-/* Marks the functions that an earlier run lists as mended. */
-static int load_mended(struct llvm_tally *tally, json_object *entry)
-{
-	const struct llvm_module *module = tally->module;
-	size_t count = json_get_length(entry, "mended");
-	_cleanup_(llvm_lookup_deinit) struct llvm_lookup names = {0};
-
-	if (!count)
-		return 0;
-	if (llvm_lookup_init(&names, count) < 0)
-		return -ENOMEM;
-	JSON_FOR_EACH(item, entry, "mended") {
-		const char *name = json_object_get_string(item);
-
-		if (name)
-			llvm_lookup_add(&names, llvm_names_hash(name, strlen(name)));
-	}
-	for (size_t i = 0; i < module->function_count; i++) {
-		struct llvm_search search = {.key = llvm_module_name_hash(module, i)};
-
-		tally->mended[i] |= llvm_lookup_next(&names, &search);
-	}
 	return 0;
 }
 
@@ -252,8 +227,6 @@ int llvm_profraw_load(struct tally *base, int dir_fd, json_object *entry, struct
 
 	if (r < 0)
 		return error_system(error, r, "cannot read %s", name);
-	if (load_mended(tally, entry) < 0)
-		return error_no_memory(error);
 	return decode(tally, cursor_make(name, bytes.data, bytes.size), error);
 }
 

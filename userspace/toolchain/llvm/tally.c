@@ -40,9 +40,7 @@ int llvm_tally_create(struct module *base, bool mend, struct tally **out, struct
 	tally->mends = mend && llvm_module_can_be_mended(module);
 	tally->counters = calloc(base->counter_count, sizeof(*tally->counters));
 	tally->bitmaps = calloc(module->bitmaps.size + 1, 1);
-	tally->mended = calloc(module->function_count, sizeof(*tally->mended));
-	if (!tally->counters || !tally->bitmaps || !tally->mended ||
-	    llvm_values_init(&tally->values, module) < 0)
+	if (!tally->counters || !tally->bitmaps || llvm_values_init(&tally->values, module) < 0)
 		return error_no_memory(error);
 	*out = TAKE_PTR(owner);
 	return 0;
@@ -65,7 +63,6 @@ int llvm_tally_clone(const struct tally *base, struct tally **out, struct error 
 	clone->counts_elsewhere = tally->counts_elsewhere;
 	memcpy(clone->counters, tally->counters, bytes);
 	memcpy(clone->bitmaps, tally->bitmaps, tally->module->bitmaps.size);
-	memcpy(clone->mended, tally->mended, tally->module->function_count);
 	if (llvm_values_merge(&clone->values, &tally->values) < 0)
 		return error_no_memory(error);
 	*out = TAKE_PTR(owner);
@@ -79,7 +76,6 @@ void llvm_tally_destroy(struct tally *base)
 	llvm_values_deinit(&tally->values);
 	free(tally->counters);
 	free(tally->bitmaps);
-	free(tally->mended);
 	free(tally);
 }
 

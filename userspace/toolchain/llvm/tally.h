@@ -1,7 +1,6 @@
 /* The running total of an LLVM module. */
 #pragma once
 
-#include "toolchain/llvm/mender.h"
 #include "toolchain/llvm/values.h"
 
 /* Indexes of the toolchain's `variables`. */
@@ -12,14 +11,13 @@ enum llvm_variable {
 struct llvm_tally {
 	struct tally base;
 	struct llvm_module *module;
-	/* Mending (mender.h) was asked for, and the module allows it. */
+	/* Its file is to be mended (mender.h). The counters here always stay as counted. */
 	bool mends;
 	bool any_exit;	       /* a process has run from its start to its end */
 	bool any_count;	       /* a sample has raised a counter */
 	bool counts_elsewhere; /* a process was seen to be in continuous mode */
 	uint64_t *counters;    /* 0 or 1 where they are single bytes */
 	uint8_t *bitmaps;
-	bool *mended; /* for each function: mending has raised one of its counters */
 	struct llvm_values values;
 };
 

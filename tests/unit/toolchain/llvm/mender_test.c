@@ -1,70 +1,126 @@
 #include "toolchain/llvm/mender.h"
 
-#include "if_else.h"
+#include "toolchain/llvm/shapes.h"
 #include "unit.h"
 
-#define PAIR(a, b) ((uint64_t[]){a, b})
+#define COUNTERS(...) ((uint64_t[SHAPE_COUNTERS]){__VA_ARGS__})
+/* The true count of each place. */
+#define TRUTH(...) ((int64_t[SHAPE_MAX_PLACES]){__VA_ARGS__})
 
-static void check(const uint8_t *bytes, size_t size, enum llvm_mend_goal goal, uint64_t *counters,
-		  const uint64_t *history, const uint64_t *expected)
+static void check_adjusted(const struct shape *shape, const uint64_t *counted,
+			   const struct counts *adjustments, const uint64_t *expected)
 {
-	_cleanup_(llvm_mender_deinit) struct llvm_mender mender = {0};
-	bool changes = memcmp(counters, expected, 2 * sizeof(*counters)) != 0;
+	uint64_t counters[SHAPE_COUNTERS], work_left = 100000;
 
-	assert_int_equal(llvm_mapping_decode(&mender.mapping, cursor_make("test", bytes, size), 2),
-			 0);
-	assert_int_equal(llvm_mender_run(&mender, counters, history, goal), changes);
-	assert_memory_equal(counters, expected, 2 * sizeof(*counters));
+	memcpy(counters, counted, sizeof(counters));
+	assert_int_equal(llvm_mender_run(&shape->mapping, &shape->places,
+					 adjustments_of(adjustments, 0), counters, &work_left),
+			 memcmp(counted, expected, sizeof(counters)) != 0);
+	assert_memory_equal(counters, expected, sizeof(counters));
 }
 
-#define CHECK(bytes, goal, ...) check(bytes, sizeof(bytes), LLVM_MEND_##goal, __VA_ARGS__)
-
-TEST(sound_counters_are_left_alone)
+/* Mends with the adjustments that give `truth`. */
+static void check(const char *text, const uint64_t *counted, const int64_t *truth,
+		  const uint64_t *expected)
 {
-	CHECK(IF_ELSE, ZEROS_TOO, PAIR(5, 5), NULL, PAIR(5, 5));
-	CHECK(IF_ELSE, ZEROS_TOO, PAIR(5, 2), PAIR(50, 2), PAIR(5, 2));
+	_cleanup_(shape_deinit) struct shape shape;
+	_cleanup_(counts_deinit) struct counts adjustments = {0};
+
+	shape_init(&shape, text, counted);
+	for (size_t i = 0; i < shape.places.count; i++)
+		counts_append(&adjustments, llvm_adjustment_index(0, i, 0),
+			      truth[i] - shape.terms[shape.places.items[i].term]);
+	check_adjusted(&shape, counted, &adjustments, expected);
 }
 
-TEST(a_negative_region_is_raised_to_zero)
+/* if (a) B; else ELSE; if (!fork()) C, which exits; AFTER; */
+static const char SPAWN[] = "a b a-b c a-c";
+
+TEST(counters_that_lose_nothing_are_left_alone)
 {
-	CHECK(IF_ELSE, NEGATIVES, PAIR(0, 3), PAIR(9, 3), PAIR(3, 3));
+	check(SPAWN, COUNTERS(5, 2, 1), TRUTH(5, 2, 3, 1, 5), COUNTERS(5, 2, 1));
+	/* A kill leaves code that never ran positive, and only lowering could help that. */
+	check(SPAWN, COUNTERS(1, 1, 0), TRUTH(1, 1, 0, 0, 0), COUNTERS(1, 1, 0));
 }
 
-TEST(a_region_that_only_a_child_ran_is_raised_to_one)
+TEST(a_lost_line_is_raised_to_one_along_the_path_that_was_taken)
 {
-	CHECK(IF_ELSE, NEGATIVES, PAIR(1, 1), PAIR(8, 1), PAIR(1, 1));
-	CHECK(IF_ELSE, ZEROS_TOO, PAIR(1, 1), PAIR(8, 1), PAIR(2, 1));
+	check(SPAWN, COUNTERS(20, 20, 20), TRUTH(20, 20, 0, 20, 20), COUNTERS(21, 21, 20));
+	check(SPAWN, COUNTERS(20, 0, 20), TRUTH(20, 0, 20, 20, 20), COUNTERS(21, 0, 20));
 }
 
-TEST(code_that_never_ran_is_not_made_to_look_run)
+TEST(a_negative_that_never_ran_is_raised_to_zero)
 {
-	/* c0 + c1 - c2, where raising c1 alone would change fewer regions. */
-	const uint8_t bytes[] = {1, 0, 2, 7, 9, 1, 5, 4, 2, 1, 1, 0, 2, 1,
-				 1, 1, 0, 2, 1, 1, 1, 0, 2, 5, 1, 1, 0, 2};
-	_cleanup_(llvm_mender_deinit) struct llvm_mender mender = {0};
-	uint64_t counters[] = {0, 0, 1}, history[] = {1, 0, 1};
-
-	llvm_mapping_decode(&mender.mapping, cursor_make("test", bytes, sizeof(bytes)), 3);
-	assert_int_equal(llvm_mender_run(&mender, counters, history, LLVM_MEND_NEGATIVES), 1);
-	assert_memory_equal(counters, history, sizeof(history));
+	check(SPAWN, COUNTERS(1, 1, 4), TRUTH(1, 1, 0, 4, 0), COUNTERS(4, 4, 4));
 }
 
-TEST(floors_that_cannot_all_be_met_end_without_a_negative)
+TEST(the_smallest_raise_wins)
 {
-	/* c0 - c1 and c1 - c0 */
-	const uint8_t bytes[] = {1, 0, 2, 1, 5, 5, 1, 2, 2, 1, 1, 0, 2, 6, 1, 1, 0, 2};
+	/* Raising `a` would take `b` with it. */
+	check("a b a-b c d a+d-c", COUNTERS(1, 1, 5, 1), TRUTH(1, 1, 0, 5, 1, 1),
+	      COUNTERS(1, 1, 5, 5));
+}
 
-	CHECK(bytes, ZEROS_TOO, PAIR(4, 1), NULL, PAIR(4, 4));
+TEST(a_counter_that_never_counted_is_not_raised)
+{
+	check("a b a+b-c a-d d", COUNTERS(1, 0, 2, 1), TRUTH(1, 0, 1, 0, 1), COUNTERS(3, 0, 2, 3));
+	check("a a+b-c a-d d", COUNTERS(1, 0, 2, 1), TRUTH(1, 1, 0, 1), COUNTERS(3, 0, 2, 3));
+}
+
+TEST(a_line_stays_lost_when_showing_it_would_show_one_that_never_ran)
+{
+	/* The parent was killed after its forks, and before an `if` of which `d` is the `then`. */
+	check("a c a-c d a-c-d", COUNTERS(1, 0, 3, 0), TRUTH(1, 3, 1, 0, 0), COUNTERS(3, 0, 3, 0));
+}
+
+TEST(a_negative_that_no_open_call_explains_is_left)
+{
+	check(SPAWN, COUNTERS(7000, 9000, 1), TRUTH(7000, 9000, -2000, 1, 7000),
+	      COUNTERS(7000, 9000, 1));
+}
+
+TEST(a_region_has_run_if_any_of_its_lines_has)
+{
+	_cleanup_(shape_deinit) struct shape shape;
+	struct count items[] = {{llvm_adjustment_index(0, 2, 0), 1},
+				{llvm_adjustment_index(0, 2, 3), -1}};
+
+	shape_init(&shape, "a b a-b", COUNTERS(1, 1));
+	check_adjusted(&shape, COUNTERS(1, 1), &(struct counts){items, 2, 2}, COUNTERS(2, 1));
+	items[0].index = llvm_adjustment_index(0, 2, 1);
+	check_adjusted(&shape, COUNTERS(1, 1), &(struct counts){items, 2, 2}, COUNTERS(2, 1));
+}
+
+TEST(running_out_of_work_changes_nothing)
+{
+	_cleanup_(shape_deinit) struct shape shape;
+	struct count item = {llvm_adjustment_index(0, 4, 0), 20};
+	int r = -E2BIG;
+
+	shape_init(&shape, SPAWN, COUNTERS(20, 20, 20));
+	for (uint64_t limit = 0; r == -E2BIG; limit++) {
+		uint64_t *counters = COUNTERS(20, 20, 20), work_left = limit;
+
+		r = llvm_mender_run(&shape.mapping, &shape.places,
+				    (struct count_range){&item, &item + 1}, counters, &work_left);
+		assert_int_equal(counters[0], r == 1 ? 21 : 20);
+		assert_int_equal(counters[1], counters[0]);
+	}
+	assert_int_equal(r, 1);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(sound_counters_are_left_alone),
-		cmocka_unit_test(a_negative_region_is_raised_to_zero),
-		cmocka_unit_test(a_region_that_only_a_child_ran_is_raised_to_one),
-		cmocka_unit_test(code_that_never_ran_is_not_made_to_look_run),
-		cmocka_unit_test(floors_that_cannot_all_be_met_end_without_a_negative),
+		cmocka_unit_test(counters_that_lose_nothing_are_left_alone),
+		cmocka_unit_test(a_lost_line_is_raised_to_one_along_the_path_that_was_taken),
+		cmocka_unit_test(a_negative_that_never_ran_is_raised_to_zero),
+		cmocka_unit_test(the_smallest_raise_wins),
+		cmocka_unit_test(a_counter_that_never_counted_is_not_raised),
+		cmocka_unit_test(a_line_stays_lost_when_showing_it_would_show_one_that_never_ran),
+		cmocka_unit_test(a_negative_that_no_open_call_explains_is_left),
+		cmocka_unit_test(a_region_has_run_if_any_of_its_lines_has),
+		cmocka_unit_test(running_out_of_work_changes_nothing),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
