@@ -42,3 +42,6 @@ void registers_from_kernel(struct registers *registers, const uint64_t *pt_regs)
 
 /* The stack pointer's number in DWARF. */
 unsigned registers_sp_number(uint16_t machine);
+
+/* Reads a word of the program's pointer size. False when the stack does not have it. */
+bool thread_stack_read(const struct thread_stack *stack, uint64_t address, uint64_t *word);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/open_calls.h"
+#include "collect/unverified.h"
 
 struct frame {
 	struct binary *binary; /* NULL in the vDSO */
@@ -46,3 +47,9 @@ static inline bool walks_are_whole(const struct walk *start, const struct walk *
 {
 	return end->end == WALK_WHOLE && (!start || start->end == WALK_WHOLE);
 }
+
+/* Why a walk that is not whole leaves its process unverified. */
+enum unverified_reason walk_reason(const struct walk *walk, enum unverified_reason if_missing);
+
+/* Adds `sign` for each of the innermost `count` frames that is in an instrumented file. */
+int walk_add_frames(const struct walk *walk, size_t count, int64_t sign, struct open_calls *calls);
