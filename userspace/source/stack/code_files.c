@@ -100,8 +100,7 @@ static void add_open(struct code_files *files, struct entry *entry)
 	uint64_t count = 0, bytes = 0;
 
 	DL_PREPEND(files->open, entry);
-	DL_FOREACH_SAFE(entry->next, other, next)
-	{
+	DL_FOREACH_SAFE(entry->next, other, next) {
 		bytes += other->code ? other->code->loaded_bytes : 0;
 		if (++count >= CODE_FILES_MAX_OPEN || bytes > CODE_FILE_MAX_BYTES)
 			close_entry(files, other);
@@ -166,7 +165,8 @@ static int note_segments(struct entry *entry)
 {
 	const struct elf_file *file = entry->code->file;
 
-	entry->segments = calloc(MIN(file->segment_count, MAX_CODE_SEGMENTS) + 1, sizeof(Elf64_Phdr));
+	entry->segments =
+		calloc(MIN(file->segment_count, MAX_CODE_SEGMENTS) + 1, sizeof(Elf64_Phdr));
 	if (!entry->segments)
 		return -ENOMEM;
 	for (size_t i = 0; i < file->segment_count && entry->segment_count < MAX_CODE_SEGMENTS; i++)

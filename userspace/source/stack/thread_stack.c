@@ -7,7 +7,28 @@
 
 #if defined(__x86_64__)
 /* The words of `struct pt_regs`. */
-enum { R15, R14, R13, R12, BP, BX, R11, R10, R9, R8, AX, CX, DX, SI, DI, CALL, IP, CS, FLAGS, SP };
+enum {
+	R15,
+	R14,
+	R13,
+	R12,
+	BP,
+	BX,
+	R11,
+	R10,
+	R9,
+	R8,
+	AX,
+	CX,
+	DX,
+	SI,
+	DI,
+	CALL,
+	IP,
+	CS,
+	FLAGS,
+	SP
+};
 
 #define CODE_SEGMENT_32 0x23
 

@@ -45,7 +45,8 @@ void unwinder_hold(struct unwinder *unwinder, const struct binary *binary, int f
 bool unwinder_has_code(struct unwinder *unwinder, const struct binary *binary, uint64_t address)
 {
 	const Elf64_Phdr *segments = NULL;
-	size_t count = prepare(unwinder) ? code_files_segments(unwinder->files, binary, &segments) : 0;
+	size_t count =
+		prepare(unwinder) ? code_files_segments(unwinder->files, binary, &segments) : 0;
 
 	for (size_t i = 0; i < count; i++)
 		if (address - segments[i].p_vaddr < segments[i].p_memsz)
@@ -57,7 +58,8 @@ bool unwinder_find_bias(struct unwinder *unwinder, const struct binary *binary, 
 			uint64_t address, uint64_t *bias)
 {
 	const Elf64_Phdr *segments = NULL;
-	size_t count = prepare(unwinder) ? code_files_segments(unwinder->files, binary, &segments) : 0;
+	size_t count =
+		prepare(unwinder) ? code_files_segments(unwinder->files, binary, &segments) : 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const Elf64_Phdr *segment = &segments[i];
@@ -145,7 +147,8 @@ static enum walk_end follow(struct walker *walker, const struct rule *rule, uint
 	/* Callers lie higher, unless a handler has a stack of its own. So no walk can loop. */
 	uint64_t caller_sp = registers->values[registers_sp_number(registers->machine)];
 
-	if (rule->kind != RULE_SIGNAL && (caller_sp < sp || (caller_sp == sp && walker->is_in_call))) {
+	if (rule->kind != RULE_SIGNAL &&
+	    (caller_sp < sp || (caller_sp == sp && walker->is_in_call))) {
 		*cfa = 0;
 		return WALK_NO_RULE;
 	}
