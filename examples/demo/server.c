@@ -1,5 +1,6 @@
 /* A small forking server, tested the way servers are: it is killed when the test is over. */
 #include <signal.h>
+#include <stdio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -28,5 +29,7 @@ int main(void)
 			work(25);
 	for (int worker = 0; worker < 4; worker++)
 		wait(NULL);
-	return kill(getpid(), SIGKILL);
+	kill(getpid(), SIGKILL); /* the test is over */
+	puts("saving state");
+	return 0;
 }

@@ -75,6 +75,22 @@ static void name_sources(const struct run_dirs *dirs, const struct path_rules *r
 		source_names_get(&names, &module, &name, &display);
 }
 
+static void write_front_page(const struct run_dirs *dirs, const struct path_rules *rules,
+			     const struct coverage *coverage)
+{
+	static const struct word_list no_labels;
+	_cleanup_(processes_deinit) struct processes run = {0};
+	_cleanup_(death_list_deinit) struct death_list deaths = {0};
+	struct death_sources sources = {dirs, &run, rules, &no_labels};
+	struct front_page page = {scratch.path, dirs, coverage, &no_labels, &run, &deaths};
+
+	if (processes_init(&run, dirs->items, &error) < 0 ||
+	    death_list_init(&deaths, &sources, &error) < 0)
+		return;
+	front_page_write(&page, &error);
+	unlinkat(scratch.fd, "index.html", 0);
+}
+
 static void read_directory(const struct coverage *coverage, const char *text)
 {
 	static const struct path_rules rules;
@@ -92,8 +108,7 @@ static void read_directory(const struct coverage *coverage, const char *text)
 	name_sources(&dirs, &rules, text);
 	print_tree(dirs.items, true);
 	print_tree(dirs.items, false);
-	front_page_write(&(struct front_page){scratch.path, &dirs, coverage, &labels}, &error);
-	unlinkat(scratch.fd, "index.html", 0);
+	write_front_page(&dirs, &rules, coverage);
 }
 
 /* Makes items of each kind from the bytes of `text`, so that they lie anywhere in and past it. */
@@ -134,7 +149,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	file_table_print_json(&coverage, true, sink);
 	lcov_write(&coverage, sink);
 	if (coverage.files)
-		listing_print(&(struct listing){coverage.files, &source, "index.html"}, sink);
+		listing_print(&(struct listing){.file = coverage.files,
+						.source = &source,
+						.front_url = "index.html"},
+			      sink);
 	read_directory(&coverage, text);
 	return 0;
 }

@@ -10,6 +10,10 @@ def check_demo(text, folder, route):
     """The stock runtime keeps nothing of the demo's killed processes, and profkeep all of it."""
     rows = re.findall(r"^ +(\d+) +(\d+)   ", text, re.M)
     assert any(int(kept) > int(stock) for stock, kept in rows), text
+    if route == "kernel":
+        assert re.search(r" 1 +kill\(.*<-- killed here\n +0 +0 +puts\(", text), text
+    else:
+        assert "Run this as root" in text
     output = Output(folder / "profkeep.out")
     assert output.run["complete"] and output.run["killed"]
     assert [module["routes"] for module in output.run["modules"]] == [[route]]

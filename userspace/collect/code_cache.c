@@ -304,3 +304,28 @@ int code_cache_explain(struct code_cache *cache, const struct binary *binary, si
 	*out = &TAKE_PTR(call)->adjustments;
 	return r;
 }
+
+const struct elf_file *code_cache_file(struct code_cache *cache, const struct binary *binary)
+{
+	struct held_code *held = get(cache, binary);
+
+	return held ? held->elf : NULL;
+}
+
+bool code_cache_is_counting(struct code_cache *cache, const struct binary *binary, uint64_t address)
+{
+	_cleanup_(graph_destroy_p) struct graph *graph = NULL;
+	struct held_code *held = get(cache, binary);
+
+	if (!held)
+		return false;
+	if (!held->has_code)
+		code_init(&held->code, held->elf);
+	held->has_code = true;
+	if (graph_create(&held->code, address, &graph) < 0)
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(binary->tracked); i++)
+		if (binary->tracked[i] && counts_in(graph, binary->tracked[i]->module))
+			return true;
+	return false;
+}

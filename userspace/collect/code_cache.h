@@ -37,3 +37,8 @@ int code_cache_explain(struct code_cache *cache, const struct binary *binary, si
 
 /* The file's debug information, or NULL. It lives until the cache is next used. */
 struct debug_info *code_cache_debug_info(struct code_cache *cache, const struct binary *binary);
+/* The file, or NULL. It lives until the cache is next used. */
+const struct elf_file *code_cache_file(struct code_cache *cache, const struct binary *binary);
+/* Whether the function at `address` is known to raise a counter of one of the file's modules. */
+bool code_cache_is_counting(struct code_cache *cache, const struct binary *binary,
+			    uint64_t address);

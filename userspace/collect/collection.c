@@ -29,6 +29,7 @@ void collection_deinit(struct collection *collection)
 	label_release(collection->mark);
 	label_table_deinit(&collection->labels);
 	handovers_deinit(&collection->handovers);
+	death_places_deinit(&collection->death_places);
 	catalog_deinit(&collection->catalog);
 	named_deinit(&collection->named);
 	findings_deinit(&collection->findings);

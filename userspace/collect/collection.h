@@ -29,6 +29,7 @@ struct collection {
 	struct label_table labels;
 	struct named_counters named;
 	struct handovers handovers;
+	struct death_places death_places;
 	struct label *mark; /* the label from `profkeep mark`, for processes without their own */
 
 	uint64_t view; /* the number of the latest view */

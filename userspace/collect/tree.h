@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "base/hash.h"
+#include "collect/death_place.h"
 #include "collect/label.h"
 #include "collect/mount_history.h"
 
@@ -40,6 +41,7 @@ struct process {
 	uint64_t end_ns; /* 0 while it lives */
 	int status;	 /* as from wait() */
 	bool out_of_memory;
+	const struct death_place *death_place; /* or NULL; the collection owns it */
 	/* the path of an unlinked module that it ran, or NULL; the catalog owns the text */
 	const char *unlinked_module;
 	uint64_t cpu_ns;

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
+#include "base/text.h"
 
 #define BATCH_BYTES (64 << 10)
 #define SMALL_BYTES (8 << 20)
@@ -60,6 +61,37 @@ void journal_deinit(struct journal *journal)
 	buffer_deinit(&journal->pending);
 }
 
+/* JSON holds only UTF-8, and a report needs a file's name unchanged. */
+static bool describe_file(json_object *object, const char *file)
+{
+	_cleanup_free_ char *text = strdup(file);
+
+	if (!text)
+		return false;
+	text_make_utf8(text);
+	if (!strcmp(text, file))
+		return json_set_text(object, "file", file);
+
+	_cleanup_free_ char *encoded = text_percent_encode(file);
+
+	return encoded && json_set_text(object, "file", encoded) &&
+	       json_set_bool(object, "encoded", true);
+}
+
+static bool describe_death(json_object *line, const struct death_place *place)
+{
+	if (!place)
+		return true;
+
+	json_object *object = json_object_new_object();
+
+	return json_set(line, "killed_at", object) &&
+	       (!place->file || (describe_file(object, place->file) &&
+				 json_set_u64(object, "line", place->line))) &&
+	       (!place->function || json_set_text(object, "function", place->function)) &&
+	       (!place->module || json_set_text(object, "module", place->module->name));
+}
+
 static bool describe_end(json_object *line, const struct journal *journal,
 			 const struct process *process)
 {
@@ -78,7 +110,8 @@ static bool describe_end(json_object *line, const struct journal *journal,
 	bool was_out_of_memory = process->out_of_memory && WTERMSIG(status) == SIGKILL;
 
 	return json_set_text(line, "end", was_out_of_memory ? "oom" : "signal") &&
-	       json_set_u64(line, "signal", WTERMSIG(status));
+	       json_set_u64(line, "signal", WTERMSIG(status)) &&
+	       describe_death(line, process->death_place);
 }
 
 static bool describe_counts(json_object *line, const struct journal *journal,

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "report/death_marks.h"
 #include "report/file_table.h"
 #include "report/html.h"
 #include "report/outfile.h"
@@ -20,7 +21,8 @@ static const char STYLE[] =
 ".files td.name { white-space: normal } .ratio { width: 16em; text-align: right }\n"
 ".ratio b { display: inline-block; width: 4.4em; margin-right: .5em; font-weight: normal }\n"
 "th.name { width: 34% } .end { width: 7em } .number { width: 4.2em; text-align: right }\n"
-".label { background: var(--rule); border-radius: 3px; padding: 0 .3em }\n"
+".deaths td.name { white-space: normal } .deaths td { vertical-align: baseline }\n"
+".many { width: 5em; text-align: right; padding-right: 1.5em }\n"
 ".axis { display: flex } .axis span { flex: 1; text-align: right; font-size: .85em }\n"
 ".lane { position: relative; height: 12px; background: linear-gradient(to left,\n"
 "  var(--rule) 1px, transparent 1px) 0 0 / 25% 100% }\n"
@@ -32,11 +34,6 @@ static const char STYLE[] =
 ".killed .lane i::after { content: '\\d7'; position: absolute; right: -7px; width: 14px;\n"
 "  font: bold 15px/11px sans-serif; text-align: center; color: CanvasText }\n";
 /* clang-format on */
-
-struct page {
-	const struct front_page *options;
-	const struct processes *runs; /* one for each directory */
-};
 
 static void print_labels(const struct word_list *labels, FILE *out)
 {
@@ -139,15 +136,15 @@ static bool print_run(const struct run_dir *dir, const struct processes *process
 
 static bool print_page(const void *context, FILE *out)
 {
-	const struct page *page = context;
-	const struct run_dirs *dirs = page->options->dirs;
+	const struct front_page *page = context;
+	const struct run_dirs *dirs = page->dirs;
 
 	html_begin("Coverage report", STYLE, out);
 	fputs("<h1>Coverage report</h1>\n", out);
-	print_labels(page->options->labels, out);
-	html_totals(page->options->coverage->ratios, out);
+	print_labels(page->labels, out);
+	html_totals(page->coverage->ratios, out);
 	print_findings(dirs, out);
-	if (!print_files(page->options, out))
+	if (!death_marks_print_table(page->deaths, page->coverage, out) || !print_files(page, out))
 		return false;
 	for (size_t i = 0; i < dirs->count; i++)
 		if (!print_run(&dirs->items[i], &page->runs[i], out))
@@ -159,16 +156,6 @@ static bool print_page(const void *context, FILE *out)
 int front_page_write(const struct front_page *page, struct error *error)
 {
 	_cleanup_free_ char *path = text_format("%s/index.html", page->folder);
-	_cleanup_free_ struct processes *runs = calloc(page->dirs->count, sizeof(*runs));
-	int r = 0;
 
-	if (!path || !runs)
-		return error_no_memory(error);
-	for (size_t i = 0; r == 0 && i < page->dirs->count; i++)
-		r = processes_init(&runs[i], &page->dirs->items[i], error);
-	if (r == 0)
-		r = outfile_print(path, print_page, &(struct page){page, runs}, error);
-	for (size_t i = 0; i < page->dirs->count; i++)
-		processes_deinit(&runs[i]);
-	return r;
+	return path ? outfile_print(path, print_page, page, error) : error_no_memory(error);
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "report/coverage.h"
-#include "report/run_dir.h"
-#include "report/word_list.h"
+#include "report/death_list.h"
 
 /* What the page shows. `folder` is where index.html goes, and `labels` are those of --label. */
 struct front_page {
@@ -11,6 +10,8 @@ struct front_page {
 	const struct run_dirs *dirs;
 	const struct coverage *coverage;
 	const struct word_list *labels;
+	const struct processes *runs; /* one for each directory */
+	const struct death_list *deaths;
 };
 
 int front_page_write(const struct front_page *page, struct error *error);

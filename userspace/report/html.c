@@ -36,6 +36,7 @@ static const char STYLE[] =
 ".finding { border-left: 4px solid var(--rule); padding: .4em 1em; margin: .6em 0;\n"
 "  background: #8881 }\n"
 ".loss { border-color: var(--poor) } .whole { border-color: var(--good) }\n"
+".label { background: var(--rule); border-radius: 3px; padding: 0 .3em }\n"
 ".wide { overflow: auto }\n"
 "table { width: 100%; border-collapse: collapse; font-variant-numeric: tabular-nums }\n"
 "th { text-align: left; font-weight: normal }\n";

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "report/death_marks.h"
 #include "report/demangle.h"
 #include "report/html.h"
 
@@ -19,6 +20,9 @@ static const char STYLE[] =
 ".ran .count { background: #1f925426 } .missed { background: #d9363622 }\n"
 ".missed .count { color: var(--poor); font-weight: bold }\n"
 "td.fair { font-weight: bold } td[title] { cursor: help }\n"
+".death { width: fit-content; margin: .2em 0 .4em; padding: .15em .6em; white-space: normal;\n"
+"  font-family: system-ui, sans-serif; border: 1px solid var(--poor); border-radius: 4px }\n"
+".death b { color: var(--poor); margin-right: .5em } tr { scroll-margin-top: 30vh }\n"
 "mark { background: #d9363644; color: inherit } tr:target { outline: 2px solid var(--bar) }\n";
 /* clang-format on */
 
@@ -34,6 +38,9 @@ struct printer {
 	/* A stack of the regions that have begun, innermost last. is_unrun() maintains it. */
 	const struct coverage_item **open_regions;
 	size_t open_count;
+	/* The deaths that have not been marked yet. */
+	const struct death *deaths;
+	size_t death_count;
 };
 
 static void print_functions(const struct coverage_file *file, FILE *out)
@@ -186,6 +193,14 @@ static void print_code(struct printer *printer, uint32_t line, const char *text,
 	fputs(is_marked ? "</mark>" : "", printer->out);
 }
 
+static void print_deaths(struct printer *printer, uint32_t line)
+{
+	while (printer->death_count && death_line(printer->deaths) <= line) {
+		death_marks_print_mark(printer->deaths++, printer->out);
+		printer->death_count--;
+	}
+}
+
 static void print_line(struct printer *printer, const struct coverage_file *file, uint32_t line,
 		       const char *text, size_t size)
 {
@@ -207,6 +222,7 @@ static void print_line(struct printer *printer, const struct coverage_file *file
 		fprintf(out, "%" PRIu64, count);
 	fputs("<td>", out);
 	print_code(printer, line, text, size, count != 0);
+	print_deaths(printer, line);
 	fputs("</tr>\n", out);
 }
 
@@ -261,7 +277,12 @@ bool listing_print(const void *context, FILE *out)
 	const struct coverage_file *file = listing->file;
 	_cleanup_free_ const struct coverage_item **open_regions =
 		calloc(file->lists[COVERAGE_REGION].count + 1, sizeof(*open_regions));
-	struct printer printer = {.out = out, .open_regions = open_regions};
+	struct printer printer = {
+		.out = out,
+		.open_regions = open_regions,
+		.deaths = listing->deaths,
+		.death_count = listing->death_count,
+	};
 
 	if (!open_regions)
 		return false;
@@ -281,6 +302,7 @@ bool listing_print(const void *context, FILE *out)
 		fputs("<div class=\"finding loss\">This file is shorter than the one that was "
 		      "compiled, so the counts may be beside the wrong lines.</div>\n",
 		      out);
+	death_marks_print_links(listing->deaths, listing->death_count, out);
 	print_functions(file, out);
 	print_lines(&printer, listing);
 	html_end(out);

@@ -223,6 +223,7 @@ int measure_coverage(const struct report_input *input, unsigned kinds, struct co
 
 	if (r < 0)
 		return r;
+	source_names_warn(&measurement.names);
 	r = measure_all(&measurement, error);
 	if (r < 0)
 		return r;

@@ -53,6 +53,11 @@ static int compare_starts(const struct process_record *a, const struct process_r
 	return order ? order : COMPARE(a, b);
 }
 
+static const char *place_of(const struct process_record *process)
+{
+	return process->death.text ? process->death.text : "";
+}
+
 /* Orders two processes by only the properties that `likeness` covers. */
 static int compare_up_to(const struct process_record *a, const struct process_record *b,
 			 enum likeness likeness)
@@ -65,6 +70,8 @@ static int compare_up_to(const struct process_record *a, const struct process_re
 		order = strcmp(a->command, b->command);
 	if (!order && likeness >= SAME_COMMAND)
 		order = strcmp(a->label, b->label);
+	if (!order && likeness >= SAME_COMMAND)
+		order = strcmp(place_of(a), place_of(b));
 	if (!order && likeness == SAME_PROCESS)
 		order = compare_starts(a, b);
 	return order;
@@ -277,6 +284,16 @@ static size_t rank_lists(const struct row *row, size_t offset, struct figure *ro
 	return rank(room, count);
 }
 
+static size_t rank_places(const struct row *row, struct figure *room)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < row->count; i++)
+		if (row->members[i]->death.text)
+			room[count++] = (struct figure){row->members[i]->death.text, 1};
+	return rank(room, count);
+}
+
 static char *describe_commands(const struct row *row, struct figure *room)
 {
 	size_t commands = rank_texts(row, offsetof(struct process_record, command), room);
@@ -317,6 +334,8 @@ int row_totals_init(struct row_totals *totals, const struct row *row)
 	totals->event_count = MIN(size, ROW_MAX_EVENTS);
 	qsort(room, size, sizeof(*room), compare_names);
 	memcpy(totals->events, room, totals->event_count * sizeof(*room));
+	totals->place_count = rank_places(row, room);
+	memcpy(totals->places, room, MIN(totals->place_count, ROW_MAX_PLACES) * sizeof(*room));
 	size = rank_texts(row, offsetof(struct process_record, label), room);
 	totals->label = size == 1 ? strdup(room->name) : text_format("%zu labels", size);
 	totals->command = describe_commands(row, room);

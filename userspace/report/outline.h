@@ -3,9 +3,10 @@
  * processes are folded into one row.
  *
  * A row holds sibling processes that ended in the same way. The rows below it are made from the
- * children of all those processes together. At first, siblings share a row only if their commands
- * and labels are identical. If that gives too many rows, the outline is built again with more
- * folding: different commands of one program share a row, and at last different programs do.
+ * children of all those processes together. At first, siblings share a row only if their commands,
+ * labels and places of death are identical. If that gives too many rows, the outline is built again
+ * with more folding: different commands of one program share a row, and at last different programs
+ * do.
  */
 #pragma once
 
@@ -13,6 +14,7 @@
 
 #define ROW_MAX_HOT 3
 #define ROW_MAX_EVENTS 16
+#define ROW_MAX_PLACES 3
 
 struct row {
 	const struct process_record **members; /* in order of starting */
@@ -38,6 +40,9 @@ struct row_totals {
 	uint64_t longest_ns, cpu_ns, peak_bytes;
 	struct figure hot[ROW_MAX_HOT], events[ROW_MAX_EVENTS];
 	size_t hot_count, event_count;
+	/* The commonest places at which they were killed. `place_count` has the rest too. */
+	struct figure places[ROW_MAX_PLACES];
+	size_t place_count;
 };
 
 /* With `fold` false, each process has a row. 0 or -ENOMEM. */

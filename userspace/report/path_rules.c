@@ -8,13 +8,6 @@
 #include "base/text.h"
 #include "toolchain/source_path.h"
 
-/* Code that is not the user's own. clang leaves system headers out by itself. */
-static const char *const FOREIGN[] = {
-	"/usr/include/*",	    "/usr/lib/*",     "/rustc/*",
-	"*/.cargo/registry/*",	    "*/.cargo/git/*", "*/.rustup/toolchains/*",
-	"*/rustdoctest*/doctest_*",
-};
-
 /* Takes over `from`, which is NULL after a failed allocation. */
 static int add_rule(struct path_rule_list *list, char *from, const char *to)
 {
@@ -117,19 +110,11 @@ static bool any_matches(const struct path_rule_list *patterns, const char *path)
 	return false;
 }
 
-static bool is_foreign(const char *path)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(FOREIGN); i++)
-		if (fnmatch(FOREIGN[i], path, 0) == 0)
-			return true;
-	return false;
-}
-
 bool path_rules_want(const struct path_rules *rules, const char *path, const char *recorded)
 {
 	if (any_matches(&rules->excludes, path))
 		return false;
 	if (rules->includes.count)
 		return any_matches(&rules->includes, path);
-	return !is_foreign(path) && !is_foreign(recorded);
+	return !source_path_is_foreign(path) && !source_path_is_foreign(recorded);
 }

@@ -8,8 +8,10 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "report/demangle.h"
 
 #define FILE_NAME "processes.jsonl"
 #define MAX_FILE_BYTES (16ULL << 30)
@@ -21,12 +23,21 @@ static void figures_deinit(struct figures *figures)
 	free(figures->items);
 }
 
+static void death_deinit(struct recorded_death *death)
+{
+	free(death->text);
+	free(death->file);
+	free(death->function);
+	free(death->module);
+}
+
 void processes_deinit(struct processes *processes)
 {
 	for (size_t i = 0; i < processes->count; i++) {
 		free(processes->items[i].command);
 		free(processes->items[i].program);
 		free(processes->items[i].label);
+		death_deinit(&processes->items[i].death);
 		figures_deinit(&processes->items[i].hot);
 		figures_deinit(&processes->items[i].events);
 	}
@@ -117,6 +128,52 @@ static void read_ending(struct process_record *process, json_object *json)
 	}
 }
 
+/* The path from the working directory to a file under it, or else `path` itself. */
+static const char *shorten(const char *path)
+{
+	_cleanup_free_ char *here = getcwd(NULL, 0);
+
+	if (here && text_starts_with(path, here) && path[strlen(here)] == '/')
+		return path + strlen(here) + 1;
+	return path;
+}
+
+static char *describe_death(const struct recorded_death *death)
+{
+	if (!*death->file)
+		return strdup(death->function);
+
+	_cleanup_free_ char *path = path_join(NULL, death->file);
+	char *text = path ? text_format("%s:%" PRIu64 "%s%s", shorten(path), death->line,
+					*death->function ? " in " : "", death->function)
+			  : NULL;
+
+	if (text)
+		text_make_printable(text);
+	return text;
+}
+
+static bool read_death(struct recorded_death *death, json_object *json)
+{
+	json_object *place = json_get(json, "killed_at", json_type_object);
+	const char *file = json_get_text(place, "file");
+	const char *function = json_get_text(place, "function");
+
+	if (!file && !function)
+		return true;
+	death->file = strdup(file ? file : "");
+	death->function = demangle(function ? function : "", false);
+	death->module = printable_copy(json_get_text(place, "module"));
+	death->line = json_get_u64(place, "line");
+	if (!death->file || !death->function || !death->module)
+		return false;
+	if (json_get(place, "encoded", json_type_boolean))
+		text_percent_decode(death->file);
+	text_make_printable(death->function);
+	death->text = describe_death(death);
+	return death->text;
+}
+
 static int add_line(struct processes *processes, const struct run_dir *dir, const char *line,
 		    struct error *error)
 {
@@ -153,7 +210,8 @@ static int add_line(struct processes *processes, const struct run_dir *dir, cons
 		process->end_ns = json_get_u64(dir->json, "updated_ns");
 	process->end_ns = MAX(process->end_ns, process->start_ns);
 	read_ending(process, json);
-	if (!process->label || !read_command(process, json) || !read_figures(process, json))
+	if (!process->label || !read_command(process, json) || !read_figures(process, json) ||
+	    !read_death(&process->death, json))
 		return error_no_memory(error);
 	return 0;
 }

@@ -24,6 +24,15 @@ struct figures {
 	size_t capacity;
 };
 
+/* Where a killed process was. All are NULL if that is not known, and otherwise "" for no value. */
+struct recorded_death {
+	char *text;	/* as shown: "src/server.c:27 in serve" */
+	char *file;	/* as the compiler recorded it; not safe to print */
+	char *function; /* demangled */
+	char *module;	/* its name */
+	uint64_t line;
+};
+
 struct process_record {
 	uint64_t run, id, parent_id; /* `parent_id` is UINT64_MAX for no parent */
 	uint64_t pid;
@@ -35,6 +44,7 @@ struct process_record {
 	/* How the process ended, as shown: "exit 1", "SIGSEGV", "running" and so on. */
 	char ending[32];
 	enum outcome outcome;
+	struct recorded_death death;
 	/* Counted from the start of the first process, without the pauses between appended runs. */
 	uint64_t start_ns, end_ns;
 	uint64_t cpu_ns, peak_bytes; /* 0 when unknown */

@@ -204,6 +204,7 @@ static int find_labels(struct query *query, const struct run_dirs *dirs, struct 
 
 	if (r < 0)
 		return r;
+	source_names_warn(&query->names);
 	r = label_log_walk_runs(dirs, query->modules, take_record, query, error);
 	if (r < 0)
 		return r;

@@ -36,18 +36,42 @@ static unsigned wanted_kinds(const struct report_options *options)
 	return COVERAGE_BIT(COVERAGE_COMMON_KINDS) - 1;
 }
 
-static int write_html(const struct report_options *options, const struct run_dirs *dirs,
-		      struct coverage *coverage, struct error *error)
+static int write_pages(const struct report_options *options, const struct report_input *input,
+		       const struct processes *runs, struct coverage *coverage, struct error *error)
 {
-	struct front_page page = {options->html, dirs, coverage, &options->labels};
-	int r = file_make_directories(AT_FDCWD, options->html);
+	_cleanup_(death_list_deinit) struct death_list deaths = {0};
+	struct death_sources sources = {input->dirs, runs, input->rules, &options->labels};
+	struct front_page page = {options->html,    input->dirs, coverage,
+				  &options->labels, runs,	 &deaths};
+	int r = death_list_init(&deaths, &sources, error);
 
 	if (r < 0)
+		return r;
+	r = file_make_directories(AT_FDCWD, options->html);
+	if (r < 0)
 		return error_system(error, r, "cannot create %s", options->html);
-	r = source_pages_write(coverage, options->html, error);
+	r = source_pages_write(coverage, &deaths, options->html, error);
 	if (r < 0)
 		return r;
 	return front_page_write(&page, error);
+}
+
+static int write_html(const struct report_options *options, const struct report_input *input,
+		      struct coverage *coverage, struct error *error)
+{
+	const struct run_dirs *dirs = input->dirs;
+	_cleanup_free_ struct processes *runs = calloc(dirs->count, sizeof(*runs));
+	int r = 0;
+
+	if (!runs)
+		return error_no_memory(error);
+	for (size_t i = 0; r == 0 && i < dirs->count; i++)
+		r = processes_init(&runs[i], &dirs->items[i], error);
+	if (r == 0)
+		r = write_pages(options, input, runs, coverage, error);
+	for (size_t i = 0; i < dirs->count; i++)
+		processes_deinit(&runs[i]);
+	return r;
 }
 
 static int write_coverage(const struct report_options *options, const struct report_input *input,
@@ -67,7 +91,7 @@ static int write_coverage(const struct report_options *options, const struct rep
 	if (options->lcov)
 		r = outfile_print(options->lcov, lcov_write, coverage, error);
 	if (r == 0 && options->html)
-		r = write_html(options, input->dirs, coverage, error);
+		r = write_html(options, input, coverage, error);
 	return r;
 }
 

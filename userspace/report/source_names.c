@@ -15,11 +15,15 @@ int source_names_init(struct source_names *names, const struct run_dirs *dirs,
 		if (r < 0)
 			return r;
 	}
+	return 0;
+}
+
+void source_names_warn(const struct source_names *names)
+{
 	if (names->list.disputed)
 		log_message("the runs found different files under one name, such as %.*s; their "
 			    "counts are added up under the first run's file",
 			    (int)strcspn(names->list.disputed, "\n"), names->list.disputed);
-	return 0;
 }
 
 void source_names_deinit(struct source_names *names)

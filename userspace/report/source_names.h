@@ -19,6 +19,8 @@ struct source_display {
 int source_names_init(struct source_names *names, const struct run_dirs *dirs,
 		      const struct path_rules *rules, struct error *error);
 void source_names_deinit(struct source_names *names);
+/* Tells the user if the runs disagree about where a name leads. */
+void source_names_warn(const struct source_names *names);
 
 /* Call this before asking for the names of a module's sources. */
 int source_names_add_module(struct source_names *names, struct module *module, struct error *error);

@@ -43,7 +43,8 @@ static int write_page(const struct listing *listing, const char *folder, struct 
  * Writes the page of one file. A problem that affects only this file is not a failure: the result
  * is then 0, `has_page` stays false, and `error` has the reason.
  */
-static int try_page(struct coverage_file *file, const char *folder, struct error *error)
+static int try_page(struct coverage_file *file, const struct death_list *deaths, const char *folder,
+		    struct error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer source = {0};
 	_cleanup_free_ char *front_url = make_front_url(file->path);
@@ -54,12 +55,14 @@ static int try_page(struct coverage_file *file, const char *folder, struct error
 		return error_no_memory(error);
 	if (r < 0)
 		return error_set(error, 0, "cannot read it: %s; see --path-map", strerror(-r));
+	listing.deaths = death_list_find(deaths, file->path, &listing.death_count);
 	r = write_page(&listing, folder, error);
 	file->has_page = r == 0;
 	return r == -ENAMETOOLONG ? 0 : r;
 }
 
-int source_pages_write(struct coverage *coverage, const char *folder, struct error *error)
+int source_pages_write(struct coverage *coverage, const struct death_list *deaths,
+		       const char *folder, struct error *error)
 {
 	_cleanup_(progress_end) struct progress progress = progress_continue();
 	const struct coverage_file *first_without = NULL;
@@ -70,7 +73,7 @@ int source_pages_write(struct coverage *coverage, const char *folder, struct err
 		progress_show_share(&progress, "writing source pages", done++,
 				    HASH_COUNT(coverage->files));
 
-		int r = try_page(file, folder, error);
+		int r = try_page(file, deaths, folder, error);
 
 		if (r < 0)
 			return r;

@@ -41,6 +41,10 @@ static void print_details(const struct row *row, const struct row_totals *totals
 	html_text(totals->command, out);
 	if (row->count == 1)
 		fprintf(out, "\npid %" PRIu64, row->members[0]->pid);
+	for (size_t i = 0; i < MIN(totals->place_count, ROW_MAX_PLACES); i++) {
+		fputs("\nkilled at: ", out);
+		html_text(totals->places[i].name, out);
+	}
 	for (size_t i = 0; i < totals->hot_count; i++) {
 		_cleanup_free_ char *plain = demangle(totals->hot[i].name, false);
 

@@ -24,6 +24,17 @@ static void print_cut(const char *text, size_t limit, FILE *out)
 	fprintf(out, "%.*s...", (int)limit, text);
 }
 
+static void print_places(const struct row *row, const struct row_totals *totals, FILE *out)
+{
+	for (size_t i = 0; i < MIN(totals->place_count, ROW_MAX_PLACES); i++) {
+		fprintf(out, "%s%s", i ? ", " : "  killed at: ", totals->places[i].name);
+		if (totals->places[i].count < row->count)
+			fprintf(out, " (%" PRIu64 "x)", totals->places[i].count);
+	}
+	if (totals->place_count > ROW_MAX_PLACES)
+		fprintf(out, " and %zu more", totals->place_count - ROW_MAX_PLACES);
+}
+
 static void print_figures(const struct tree_view *view, const struct row_totals *totals, FILE *out)
 {
 	for (size_t i = 0; i < totals->hot_count; i++) {
@@ -66,6 +77,7 @@ static bool print_row(const struct tree_view *view, const struct row *row, const
 	print_cut(totals.command, view->full_commands ? SIZE_MAX : MAX_COMMAND_BYTES, out);
 	if (*totals.label)
 		fprintf(out, "  [%s]", totals.label);
+	print_places(row, &totals, out);
 	print_figures(view, &totals, out);
 	putc('\n', out);
 	return true;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -12,6 +13,21 @@
 
 /* Bazel gives this to compilers as their directory, so that its builds are reproducible. */
 #define OWN_DIRECTORY "/proc/self/cwd"
+
+/* Code that is not the user's own. clang leaves system headers out by itself. */
+static const char *const FOREIGN[] = {
+	"/usr/include/*",	    "/usr/lib/*",     "/rustc/*",
+	"*/.cargo/registry/*",	    "*/.cargo/git/*", "*/.rustup/toolchains/*",
+	"*/rustdoctest*/doctest_*",
+};
+
+bool source_path_is_foreign(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(FOREIGN); i++)
+		if (fnmatch(FOREIGN[i], path, 0) == 0)
+			return true;
+	return false;
+}
 
 char *source_path_recorded(const struct source_name *name)
 {

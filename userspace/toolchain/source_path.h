@@ -37,3 +37,5 @@ char *source_path_canonical(const char *path);
 
 /* Whether a recorded name means the same to every process: it is absolute, and not in /proc. */
 bool source_path_is_fixed(const char *recorded);
+/* Whether a path is that of a system header, Rust's standard library or a downloaded crate. */
+bool source_path_is_foreign(const char *path);

@@ -28,8 +28,8 @@ static void pass_deinit(struct mending_pass *pass)
 }
 
 /* Returns as llvm_mender_run() does, or -EBADMSG for a damaged mapping. */
-static int mend_function(struct mending_pass *pass, size_t function,
-			 struct count_range adjustments, uint64_t *counters)
+static int mend_function(struct mending_pass *pass, size_t function, struct count_range adjustments,
+			 uint64_t *counters)
 {
 	struct llvm_module *module = pass->tally->module;
 

@@ -97,8 +97,8 @@ static int encode_counters(const struct llvm_tally *tally, bool *mended,
 	return llvm_mending_run(tally, (uint64_t *)(out->data + start), mended, destination);
 }
 
-static int encode(const struct llvm_tally *tally, bool *mended, const struct destination *destination,
-		  struct buffer *out)
+static int encode(const struct llvm_tally *tally, bool *mended,
+		  const struct destination *destination, struct buffer *out)
 {
 	const struct llvm_module *module = tally->module;
 

@@ -27,8 +27,8 @@
 
 /*
  * If the function has raced, replaces the items of `counts` that the noise can explain, and returns
- * 1. Otherwise returns 0, or -ENOMEM. `terms` are as llvm_mapping_evaluate() gave them, and `counts`
- * has the true count of each place, which may be negative.
+ * 1. Otherwise returns 0, or -ENOMEM. `terms` are as llvm_mapping_evaluate() gave them, and
+ * `counts` has the true count of each place, which may be negative.
  */
 int llvm_races_settle(const struct llvm_module *module, const struct llvm_mapping *mapping,
 		      const struct llvm_places *places, const uint64_t *terms, int64_t *counts);
