@@ -80,5 +80,5 @@ int on_signal(__u64 *context)
 
 	/* The handler's address is the first field of `struct k_sigaction`. */
 	bpf_probe_read_kernel(&handler, sizeof(handler), (void *)context[2]);
-	return follow_signal(handler);
+	return follow_signal(context[0], handler);
 }

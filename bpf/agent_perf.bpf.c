@@ -72,6 +72,6 @@ int on_call(struct trace_event_raw_sys_enter *event)
 SEC("tracepoint/signal/signal_deliver")
 int on_signal(struct trace_event_raw_signal_deliver *event)
 {
-	follow_signal(event->sa_handler);
+	follow_signal(event->sig, event->sa_handler);
 	return PASS_EVENT_ON;
 }

@@ -8,11 +8,13 @@
  *
  * A node of that tree has slots, and an address called a pivot for each slot but the last. A slot
  * covers the addresses up to its pivot, and the last slot those up to the node's own limit. The
- * search for each area begins at the root, so that a change elsewhere in the tree does no harm.
+ * search for each leaf begins at the root, so that a change elsewhere in the tree does no harm.
  */
 #pragma once
 
 #include "state.h"
+
+#define VM_EXEC 0x4
 
 #define MAPLE_NODE_MASK 255ULL
 #define MAPLE_TYPE(node) ((node) >> 3 & 15)
@@ -60,24 +62,32 @@ static __always_inline struct vm_area_struct *area_walk_step(struct area_walk *w
 		walk->index++;
 		return NULL;
 	}
-	if (pivot)
-		walk->last = pivot;
-	walk->node = kernel_word(slots + offset);
-	walk->index = 0;
+
+	__u64 last = pivot ? pivot : walk->last;
+	__u64 content = kernel_word(slots + offset);
+
 	/* A node that has been replaced is its own parent. Begin again at the root. */
 	if ((kernel_word(node) & ~MAPLE_NODE_MASK) == node) {
 		walk->node = 0;
 		return NULL;
 	}
-	if (type != MAPLE_LEAF)
+	if (type != MAPLE_LEAF) {
+		walk->node = content;
+		walk->last = last;
+		walk->index = 0;
 		return NULL;
+	}
 
-	struct vm_area_struct *area = (void *)walk->node;
+	struct vm_area_struct *area = (void *)content;
 
-	walk->node = 0;
-	if (area && (__u64)BPF_CORE_READ(area, vm_mm) != walk->mm)
+	if (area && (__u64)BPF_CORE_READ(area, vm_mm) != walk->mm) {
+		walk->node = 0;
 		return NULL;
-	walk->address = walk->last + 1;
+	}
+	walk->index++;
+	if (last >= walk->last)
+		walk->node = 0;
+	walk->address = last + 1;
 	walk->is_finished = !walk->address;
 	return area;
 }

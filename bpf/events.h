@@ -40,20 +40,20 @@ static __always_inline int follow_fork(struct task_struct *child)
 		start_process(child, member, parent->process);
 	else if (!join_process(member, parent->process))
 		return 0;
-	/* A thread or a vfork() child counts in the same memory, so it needs no baseline. */
-	if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm)) {
-		join_space(member, parent->space);
-		return 0;
-	}
 
 	GET_SCRATCH(SCRATCH_FORK, 0);
 	if (!space)
 		return 0;
 	scratch->space = parent->space;
 	scratch->process = parent->process;
-	copy_space(scratch, task, space, member);
+	/* A thread or a vfork() child counts in the same memory, so it needs no baseline. */
+	if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm))
+		join_space(member, parent->space);
+	else
+		copy_space(scratch, task, space, member);
 	if (member->needs_baseline)
 		__sync_fetch_and_add(&children_without_baseline, 1);
+	send_start_stack(scratch, parent, member, registers_of(child)->sp);
 	return 0;
 }
 
@@ -123,6 +123,8 @@ static __always_inline int follow_exec(void)
 	member->loading_slot = 0;
 	member->pid_caller = 0;
 	member->merge_size = 0;
+	member->stack_top = 0;
+	member->signal_stack.end = 0;
 	return 0;
 }
 
@@ -271,17 +273,21 @@ static __always_inline int follow_system_call(long number)
 }
 
 /*
- * Notes that a signal handler begins. A handler can raise counters in the middle of a dump, a merge
+ * Notes that a thread takes a signal. A handler can raise counters in the middle of a dump, a merge
  * or a reset by the stock runtime.
  */
-static __always_inline int follow_signal(__u64 handler)
+static __always_inline int follow_signal(__u32 number, __u64 handler)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct member *member = member_of(task);
 	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
 
-	if (!space || !space->slot_count || handler <= HANDLER_IGNORE)
+	if (!space || !space->slot_count)
 		return 0;
+	member->last_signal = handler ? 0 : number;
+	if (handler <= HANDLER_IGNORE)
+		return 0;
+	follow_stack_switch(task, member);
 	__sync_fetch_and_add(&space->signals, 1);
 	if (!space->birth_stack)
 		return 0;

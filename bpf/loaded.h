@@ -18,7 +18,6 @@
 
 #define MAX_LISTING_STEPS (1 << 23)
 
-#define VM_EXEC 0x4
 #define VM_MAYSHARE 0x80
 #define VM_ACCOUNT 0x100000 /* it is or was writable, as data is before its relocation */
 #define PF_FORKNOEXEC 0x40

@@ -27,6 +27,7 @@
 #define MAX_TEXT_BYTES 8192
 #define MAX_PATH_BYTES 4096
 #define STACK_BYTES 1024
+#define MAX_STACK_COPY_BYTES (1 << 20) /* of one thread, for unwinding; see stacks.h */
 #define MAX_WATCHED_VARIABLES 16
 #define MAX_VARIABLE_NAME_BYTES 64
 
@@ -54,6 +55,7 @@ enum anchor_kind {
 	ANCHOR_LIBRARY, /* the first page of its first writable segment */
 	ANCHOR_CODE,	/* the first page of its code, for a file that was found loaded */
 	ANCHOR_KINDS,
+	ANCHOR_NONE, /* in a file record: it is only wanted for unwinding */
 };
 
 /* A run of whole chunks that holds counters, at the file's own addresses. */
@@ -75,7 +77,8 @@ struct file_layout {
 	__u8 resetting_modules; /* it may call a reset function */
 	__u8 forking_modules;	/* it may have a fork wrapper */
 	__u8 in_place_modules;	/* its stock runtime dumps in place */
-	__u8 padding[7];
+	__u8 has_lines;		/* a plain flag: some module needs stacks, unlike one for PGO */
+	__u8 padding[6];
 	/* The file's own address for each kind of anchor. */
 	__u64 anchors[ANCHOR_KINDS];
 	/* An address among each module's counters, to tell if a region covers them; or 0. */
@@ -228,6 +231,9 @@ struct space {
 	/* The open /dev/null to which a foreign profile is going, or 0; and that profile's size. */
 	__u64 salvaged_file;
 	__u64 salvaged_bytes;
+	/* How often it may have mapped code; and that number plus one when its areas were sent. */
+	__u32 code_changes;
+	__u32 listed_code;
 	struct dump dump;
 	struct merge merge;
 };
@@ -269,6 +275,14 @@ struct member {
 	__u32 loading_slot;	  /* of the library that it is mapping, plus one */
 	__u16 needs_baseline;
 	__u16 has_called_exec; /* and has made no other call since */
+
+	/* For stacks.h. */
+	__u64 stack_top; /* its first stack pointer; 0 on the stack that exec made, or if unknown */
+	/* Its stack for signals as of the latest handler, and the stack pointer before that. */
+	struct extent signal_stack;
+	__u64 interrupted_pointer;
+	__u32 last_signal;
+	__u32 has_start_stack;
 };
 
 /* What the hook `adopt` needs to take in a process that was running before the agent. */

@@ -27,6 +27,9 @@ static __always_inline void follow_private_mmap(struct hook_scratch *scratch,
 	__u64 flags = arguments[3];
 	struct file *file = flags & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
 
+	/* This hook comes before the mapping. A library's data follows once its code is there. */
+	if (arguments[2] & PROT_EXEC || (file && flags & MAP_FIXED))
+		__sync_fetch_and_add(&space->code_changes, 1);
 	if (!(flags & MAP_FIXED)) {
 		member->loading_slot = 0;
 		return;

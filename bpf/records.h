@@ -18,6 +18,7 @@ enum record_type {
 	RECORD_NEWCOMER,
 	RECORD_SIGNAL,
 	RECORD_SALVAGE,
+	RECORD_STACK,
 };
 
 struct record_head {
@@ -208,6 +209,7 @@ enum snapshot_flags {
 	SNAPSHOT_EXEC_FAILED = 1 << 14, /* the latest call of exec has returned */
 	/* No dump has begun since a fork or a failed exec, after which a wrapper may reset. */
 	SNAPSHOT_MAY_BE_RESET = 1 << 15,
+	SNAPSHOT_LACKS_STACK = 1 << 16, /* the ring had no room for some thread's stack record */
 };
 
 /* What a forked child was doing when a signal came. */
@@ -260,6 +262,72 @@ struct snapshot_record {
 	__u32 directory_bytes;
 };
 _Static_assert(sizeof(struct snapshot_record) < 256, "BPF has a byte for where text starts");
+
+enum stack_flags {
+	STACK_DROPPED = 1 << 0,	   /* the ring for stacks had no room for some of it */
+	STACK_TOO_DEEP = 1 << 1,   /* there was more than MAX_STACK_COPY_BYTES */
+	STACK_HAS_HOLES = 1 << 2,  /* some page could not be read */
+	STACK_HAS_NO_TOP = 1 << 3, /* it is not the thread's own stack, so its size is not known */
+	STACK_LISTS_AREAS = 1 << 4, /* its parts include every executable area */
+	STACK_HAS_AREAS = 1 << 5,   /* that, or the address space's latest list still holds */
+	STACK_HAD_START = 1 << 6,   /* the thread began as a child, on its parent's stack */
+	STACK_BY_SIGNAL = 1 << 7,   /* a signal is killing the process */
+	STACK_TOOK_SIGNAL = 1 << 8, /* and it came to this very thread, as a fault does */
+	STACK_OF_MAIN_THREAD = 1 << 9,
+};
+
+/* A thread leaves its address space, or starts a child. Its parts are in the ring for stacks. */
+struct stack_record {
+	__u32 type;
+	__u32 flags;
+	__u64 process; /* at a start, the child */
+	__u64 serial;
+	__u64 space;
+	__u64 child_space; /* 0 at an end; the same as `space` for a vfork() child */
+	__u64 pointer;
+	__u32 part_count;
+	__u32 system_call_bytes; /* the size of the instruction before the pc, if that is under way */
+};
+
+enum part_type {
+	PART_REGISTERS = 1,
+	PART_AREA,
+	PART_MEMORY,
+};
+
+struct part_head {
+	__u32 type;
+	__u32 padding;
+	__u64 serial; /* as in the stack record */
+};
+
+/* The start of the kernel's `struct pt_regs`: on arm64 up to the pc, and on x86-64 all of it. */
+#if defined(__TARGET_ARCH_arm64) || defined(__aarch64__)
+#define REGISTER_WORDS 33
+#else
+#define REGISTER_WORDS 21
+#endif
+
+struct registers_part {
+	struct part_head head;
+	__u64 words[REGISTER_WORDS];
+};
+
+/* An executable area of the address space. */
+struct area_part {
+	struct part_head head;
+	struct extent extent;
+	__u64 offset_pages;
+	__u64 inode; /* 0 for the vDSO */
+	__u64 size;
+	__u64 modified_ns;
+};
+
+struct memory_part {
+	struct part_head head;
+	__u64 address;
+	__u8 bytes[];
+};
 
 /* What BPF could not tell the agent. */
 struct drops {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "snapshot.h"
+#include "stacks.h"
 
 #define EBUSY 16
 #define VM_WRITE 2
@@ -111,6 +112,7 @@ static __always_inline __u64 start_space(struct hook_scratch *scratch, struct ta
 		ask_for_layout(scratch, pid_of(task), file);
 		space->slot_count = put_mapping(id, 0, mapping);
 	}
+	announce_loader(scratch, task);
 	return create_space(id, space);
 }
 
@@ -148,7 +150,7 @@ static __always_inline void copy_space(struct hook_scratch *scratch, struct task
 {
 	struct space *space = prepare_new_space(scratch, member->process);
 
-	space->flags = parent->flags & ~SNAPSHOT_ADOPTED;
+	space->flags = parent->flags & ~(SNAPSHOT_ADOPTED | SNAPSHOT_LACKS_STACK);
 	if (has_swapped(task->mm))
 		space->flags |= SNAPSHOT_HAS_SWAPPED;
 	scratch->child_space = next_id();
@@ -183,10 +185,15 @@ static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *s
 	struct space *space = bpf_map_lookup_elem(&spaces, &id);
 
 	member->space = 0;
-	if (!space || __sync_fetch_and_sub(&space->users, 1) != 1)
+	if (!space)
 		return;
 	scratch->space = id;
 	scratch->process = member->process;
+	/* Send the stack while the thread still counts as a user, so that the snapshot comes last. */
+	if (space->slot_count && BPF_CORE_READ(task, mm))
+		send_last_stack(scratch_id, task, member);
+	if (__sync_fetch_and_sub(&space->users, 1) != 1)
+		return;
 	if (BPF_CORE_READ(task, mm))
 		take_snapshot(scratch_id, moment,
 			      task->signal->group_exit_code & 0x7f ? SNAPSHOT_BY_SIGNAL : 0);

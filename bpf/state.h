@@ -77,6 +77,10 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
 
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} stack_ring SEC(".maps");
+
 /*
  * Scratch space: the working state of one hook. The kernel never has a program under way twice on
  * one CPU, so each hook has its own scratch space on each CPU.
@@ -204,6 +208,12 @@ struct hook_scratch {
 	__u32 has_seen_program;
 	__u32 listing_has_failed;
 
+	/* The stack being sent; see stacks.h. */
+	struct stack_record stack;
+	struct extent unsent_stack;
+	__u32 sent_stack_bytes;
+	__u32 knows_stack_top;
+
 	/* Too large for the stack: a hook and all that it calls share 512 bytes. */
 	struct space new_space;
 
@@ -258,20 +268,31 @@ static __always_inline void count_lost_state(void)
 	__sync_fetch_and_add(&drops.state, 1);
 }
 
-/*
- * Sends a record, or returns false. The agent looks at the ring often enough by itself, and is
- * woken only when the ring is filling, or for a new file, which may soon be gone. Chunks may not
- * use the last eighth of the ring, which is kept for the records that describe them.
- */
+/* The agent looks at a ring often enough by itself, and is woken only at each eighth that fills. */
+static __always_inline __u64 wakeup_for(void *any_ring, __u64 size)
+{
+	__u64 used = bpf_ringbuf_query(any_ring, BPF_RB_AVAIL_DATA);
+	__u64 eighth = bpf_ringbuf_query(any_ring, BPF_RB_RING_SIZE) / 8;
+
+	return (used + size + 16) / eighth != used / eighth ? BPF_RB_FORCE_WAKEUP
+							    : BPF_RB_NO_WAKEUP;
+}
+
+/* The last eighth of the ring is kept for the records that tell what the rest lacks. */
+static __always_inline bool has_room_for_bulk(void)
+{
+	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
+	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * 7;
+}
+
+/* Sends a record, or returns false. A new file wakes the agent, since it may soon be gone. */
 static __always_inline bool try_emit(void *record, __u64 size, enum record_type type)
 {
-	__u64 used = bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA);
-	__u64 eighth = bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8;
-	bool wake = type == RECORD_FILE || (used + size + 16) / eighth != used / eighth;
-
-	return (type != RECORD_CHUNK || used < 7 * eighth) &&
-	       !bpf_ringbuf_output(&ring, record, size,
-				   wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+	if (type == RECORD_CHUNK && !has_room_for_bulk())
+		return false;
+	return !bpf_ringbuf_output(&ring, record, size,
+				   type == RECORD_FILE ? BPF_RB_FORCE_WAKEUP
+						       : wakeup_for(&ring, size));
 }
 
 /* As try_emit(), but a record that finds no room is counted, as a loss. */

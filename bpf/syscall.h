@@ -2,10 +2,11 @@
 /* The system call that the current task is in, from its saved registers. */
 #pragma once
 
-#include "state.h"
+#include "pages.h"
 
 #define PROT_READ 1
 #define PROT_WRITE 2
+#define PROT_EXEC 4
 #define MAP_SHARED 0x01
 #define MAP_FIXED 0x10
 #define MAP_ANONYMOUS 0x20
@@ -88,6 +89,13 @@ static __always_inline void read_arguments(struct task_struct *task, __u64 argum
 static __always_inline __u64 leaf_caller(struct task_struct *task)
 {
 	return registers_of(task)->regs[30];
+}
+
+#define SYSTEM_CALL_BYTES 4
+
+static __always_inline bool is_system_call_instruction(__u32 code)
+{
+	return code == 0xd4000001; /* svc 0 */
 }
 #else
 #define TS_COMPAT 2 /* in a call of the i386 ABI */
@@ -180,7 +188,28 @@ static __always_inline __u64 leaf_caller(struct task_struct *task)
 		bpf_probe_read_user(&address, 8, (void *)stack);
 	return address;
 }
+
+#define SYSTEM_CALL_BYTES 2
+
+static __always_inline bool is_system_call_instruction(__u32 code)
+{
+	return code == 0x050f || code == 0x80cd; /* syscall, or int 0x80 */
+}
 #endif
+
+/*
+ * The size of the instruction before the task's pc, if that is a system call which is under way; or
+ * else 0. The call's number is not proof enough, since it stays when a handler is about to begin.
+ */
+static __always_inline __u32 system_call_bytes(struct task_struct *task)
+{
+	__u32 code = 0;
+
+	if (current_number(task) < 0)
+		return 0;
+	read_user(&code, SYSTEM_CALL_BYTES, code_pointer(task) - SYSTEM_CALL_BYTES);
+	return is_system_call_instruction(code) ? SYSTEM_CALL_BYTES : 0;
+}
 
 static __always_inline enum call call_of(struct task_struct *task, long number)
 {

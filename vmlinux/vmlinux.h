@@ -190,9 +190,12 @@ struct maple_tree {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
-	unsigned long start_code, start_data, end_data;
+	unsigned long start_code, start_data, end_data, start_stack;
 	unsigned long arg_start, arg_end, env_start, env_end;
 	struct file *exe_file;
+	struct {
+		void *vdso;
+	} context;
 	struct list_head mmlist;
 	unsigned long ksm_rmap_items; /* with CONFIG_KSM */
 	struct {
@@ -289,6 +292,7 @@ struct task_struct {
 	struct list_head thread_node;
 	unsigned long nvcsw, nivcsw;
 	int on_cpu;
+	unsigned long sas_ss_sp, sas_ss_size;
 	struct nsproxy *nsproxy;
 	struct css_set *cgroups;
 	struct bpf_local_storage *bpf_storage;
@@ -311,6 +315,7 @@ struct trace_event_raw_sys_enter {
 };
 
 struct trace_event_raw_signal_deliver {
+	int sig;
 	unsigned long sa_handler;
 };
 

@@ -65,6 +65,7 @@ struct module {
 	struct stock_facts stock;
 	/* If its file has profkeep's runtime, that is one for some other instrumentation. */
 	bool lacks_runtime;
+	bool lacks_lines; /* its counters are only for PGO, so no open call matters */
 	/* Set by the caller of module_create(), which owns them. */
 	const char *path;
 	const char *name; /* unique in a run and safe as a file name */

@@ -107,9 +107,13 @@ static int find_image(struct adoption_candidate *candidate, const struct proc_ma
 		return error_set(error, fd,
 				 "a running process has it loaded, and it cannot be opened to see "
 				 "whether it is instrumented");
-	image->binary = catalog_read_path(&candidate->kernel->collection->catalog, fd);
-	if (!image->binary)
+
+	struct binary *binary = catalog_read_path(&candidate->kernel->collection->catalog, fd);
+
+	if (!binary)
 		return error_no_memory(error);
+	code_index_add(&candidate->kernel->known_files.code, binary, fd);
+	image->binary = binary;
 	if (!has_tracked_modules(image->binary))
 		return 0;
 	if (!binary_find_code(image->binary, code->offset, code->start, &image->bias) ||

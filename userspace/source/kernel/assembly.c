@@ -235,6 +235,8 @@ void assembly_finish(struct assembly *assembly, const struct snapshot_record *re
 			check_for_holes(collection_blame(collection, set->process),
 					&set->captures[i], stream->unreadable_chunks[i], record);
 	spaces_apply(assembly->spaces, set);
+	if (record->moment <= MOMENT_EXEC)
+		stacks_end_space(assembly->stacks, set);
 	stream_deinit(stream);
 	*stream = assembly->streams[--assembly->stream_count];
 }

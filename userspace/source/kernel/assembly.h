@@ -3,10 +3,12 @@
 
 #include "source/kernel/known_files.h"
 #include "source/kernel/spaces.h"
+#include "source/kernel/stacks.h"
 
 struct assembly {
 	struct known_files *known_files;
 	struct spaces *spaces;
+	struct stacks *stacks;
 	struct stream *streams; /* one for each snapshot under way */
 	size_t stream_count;
 	size_t stream_capacity;

@@ -2,9 +2,6 @@
 
 #include "base/array.h"
 
-/* arm64 may sign a return address in its upper bits. */
-#define ADDRESS_MASK ((1ULL << 48) - 1)
-
 const struct cause cause_not_copied = {
 	.id = "counters-not-copied",
 	.is_loss = true,
@@ -110,5 +107,5 @@ uint64_t capture_stack_word(const struct capture *capture, const struct stack *s
 
 	if (stack && depth + size <= sizeof(stack->bytes))
 		memcpy(&word, stack->bytes + depth, size);
-	return word & ADDRESS_MASK;
+	return word & CODE_ADDRESS_MASK;
 }

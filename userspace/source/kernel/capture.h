@@ -3,6 +3,9 @@
 
 #include "collect/collection.h"
 
+/* arm64 may sign a return address in its upper bits. */
+#define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
+
 /* One module in one snapshot. */
 struct capture {
 	struct tracked_module *tracked;
@@ -19,6 +22,7 @@ struct capture {
 	bool is_inherited;     /* from the parent, at a fork */
 	bool has_raced_parent; /* it wrote to a region that it had inherited */
 	bool has_holes;	       /* some words are missing, which has been reported */
+	bool lacks_baseline;   /* so nothing of it was committed; spaces.c sets this */
 };
 
 /* One snapshot: a capture for each module, and the circumstances. */

@@ -3,6 +3,9 @@
 #include "source/kernel/mount_records.h"
 #include "source/kernel/newcomers.h"
 
+#define MAX_QUEUED_BYTES (1 << 30)
+#define MAX_QUEUED_STACK_BYTES (128 << 20)
+
 static const struct cause lost_track = {
 	.id = "lost-track",
 	.is_loss = true,
@@ -23,16 +26,23 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 	kernel->known_files =
 		(struct known_files){.tracer = &kernel->tracer, .collection = collection};
 	spaces_init(&kernel->spaces, collection);
-	kernel->assembly =
-		(struct assembly){.known_files = &kernel->known_files, .spaces = &kernel->spaces};
+	kernel->stacks =
+		(struct stacks){.collection = collection, .index = &kernel->known_files.code};
+	kernel->assembly = (struct assembly){.known_files = &kernel->known_files,
+					     .spaces = &kernel->spaces,
+					     .stacks = &kernel->stacks};
 	kernel->salvage =
 		(struct salvage){.collection = collection, .refused = &kernel->known_files.refused};
 
 	int r = tracer_init(&kernel->tracer, options, error);
 
+	if (r == 0 && kernel->tracer.copies_counters)
+		r = ring_create(kernel->tracer.stack_ring_fd, MAX_QUEUED_STACK_BYTES,
+				&kernel->stacks.copies.ring, error);
 	if (r == 0)
-		r = ring_create(kernel->tracer.ring_fd, &kernel->ring, error);
+		r = ring_create(kernel->tracer.ring_fd, MAX_QUEUED_BYTES, &kernel->ring, error);
 	if (r < 0) {
+		stacks_deinit(&kernel->stacks);
 		tracer_deinit(&kernel->tracer);
 		kernel->tracer.copies_counters = false;
 	}
@@ -43,6 +53,7 @@ void kernel_deinit(struct kernel *kernel)
 {
 	if (kernel->ring)
 		ring_destroy(TAKE_PTR(kernel->ring));
+	stacks_deinit(&kernel->stacks);
 	tracer_deinit(&kernel->tracer);
 	assembly_deinit(&kernel->assembly);
 	salvage_deinit(&kernel->salvage);
@@ -98,6 +109,7 @@ static void handle_record(void *context, const void *record, size_t size _unused
 	case RECORD_EXEC:
 		return handle_exec(tree, record);
 	case RECORD_EXIT:
+		stacks_end_process(&kernel->stacks, ((const struct record_head *)record)->process);
 		return handle_exit(tree, record);
 	case RECORD_MOUNT:
 		return mount_records_add(tree, record);
@@ -117,6 +129,8 @@ static void handle_record(void *context, const void *record, size_t size _unused
 		return assembly_add_chunk(&kernel->assembly, record);
 	case RECORD_SNAPSHOT:
 		return handle_snapshot(kernel, record);
+	case RECORD_STACK:
+		return stacks_handle(&kernel->stacks, record);
 	case RECORD_SALVAGE:
 		return salvage_handle(&kernel->salvage, record);
 	}

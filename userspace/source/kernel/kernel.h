@@ -12,6 +12,8 @@
  *   assembly.h     joins the records of one snapshot into a capture of each module
  *   spaces.h       decides what the moment means, with forks.h, merges.h and resets.h
  *   baselines.h    subtracts what is counted elsewhere, and hands the sample to the collection
+ *
+ * stacks.h adds the calls that are open at each end and each start, in linked modules too.
  */
 #pragma once
 
@@ -26,6 +28,7 @@ struct kernel {
 	struct ring *ring; /* NULL while BPF is not in use */
 	struct known_files known_files;
 	struct spaces spaces;
+	struct stacks stacks;
 	struct assembly assembly;
 	struct salvage salvage;
 };

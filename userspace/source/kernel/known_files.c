@@ -17,6 +17,7 @@ void known_files_deinit(struct known_files *known_files)
 {
 	HASH_DESTROY(known_files->files, known_file_destroy);
 	refused_files_deinit(&known_files->refused);
+	code_index_deinit(&known_files->code);
 }
 
 const struct known_file *known_files_find(const struct known_files *known_files,
@@ -184,6 +185,7 @@ static int describe(const struct tracer *tracer, struct known_file *file,
 		    struct file_layout *layout)
 {
 	memcpy(layout->anchors, file->binary->anchors, sizeof(layout->anchors));
+	layout->has_lines = binary_has_lines(file->binary);
 	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
 		const struct tracked_module *tracked = file->binary->tracked[i];
 
@@ -260,8 +262,9 @@ void known_files_answer(struct known_files *known_files, const struct file_recor
 	struct findings *findings = collection_blame(collection, process);
 
 	if (fd >= 0) {
-		const struct binary *binary = catalog_read_path(&collection->catalog, fd);
+		struct binary *binary = catalog_read_path(&collection->catalog, fd);
 
+		code_index_add(&known_files->code, binary, fd);
 		refused_files_add(&known_files->refused, &record->file, binary, fd);
 		known_files_add(known_files, &record->file, binary);
 		return;
@@ -269,8 +272,9 @@ void known_files_answer(struct known_files *known_files, const struct file_recor
 
 	_cleanup_free_ char *path = locate_path(record->path, record->path_bytes);
 
-	findings_add(findings, &cause_binary_gone, path,
-		     "it was removed or changed before the agent could read it");
+	if (record->anchor_kind != ANCHOR_NONE)
+		findings_add(findings, &cause_binary_gone, path,
+			     "it was removed or changed before the agent could read it");
 	/* Let BPF ask again: the next process to run the file may live long enough. */
 	tables_delete(&known_files->tracer->tables, TABLE_ANNOUNCED, &record->file);
 }

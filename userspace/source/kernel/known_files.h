@@ -5,6 +5,7 @@
 #pragma once
 
 #include "source/kernel/capture.h"
+#include "source/kernel/code_areas.h"
 #include "source/kernel/refused_files.h"
 #include "source/kernel/tracer.h"
 
@@ -21,6 +22,7 @@ struct known_files {
 	struct collection *collection;
 	struct known_file *files; /* only those with counters */
 	struct refused_files refused;
+	struct code_index code; /* those without counters too */
 };
 
 void known_files_deinit(struct known_files *known_files);

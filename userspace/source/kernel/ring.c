@@ -14,8 +14,6 @@
 #include "base/thread.h"
 
 #define BLOCK_BYTES (64 << 10)
-/* Past this the ring is left to fill, and BPF counts what it drops. */
-#define MAX_QUEUED_BLOCKS ((1 << 30) / BLOCK_BYTES)
 /*
  * Movers are the threads that empty the ring. They run on different CPUs, since the CPU on which a
  * BPF program is filling the ring may not be preemptible.
@@ -31,6 +29,7 @@ struct block {
 struct ring {
 	int map_fd, alarm_fd, stop_fd;
 	size_t size;
+	size_t max_queued_blocks;
 	unsigned long *consumed; /* the read position, shared with the kernel */
 	/*
 	 * A page that holds the kernel's write position, and then the data. libbpf's reader would
@@ -54,7 +53,7 @@ static uint8_t *make_room(struct ring *ring, size_t size)
 	size_t words = 1 + ALIGN_UP(size, 8) / 8;
 
 	if (!block || sizeof(*block) + (block->used + words) * 8 > BLOCK_BYTES) {
-		block = ring->queued_blocks < MAX_QUEUED_BLOCKS ? malloc(BLOCK_BYTES) : NULL;
+		block = ring->queued_blocks < ring->max_queued_blocks ? malloc(BLOCK_BYTES) : NULL;
 		if (!block)
 			return NULL;
 		block->used = 0;
@@ -157,13 +156,14 @@ static int open_ring(struct ring *ring)
 	return ring->alarm_fd < 0 || ring->stop_fd < 0 ? -errno : start_movers(ring);
 }
 
-int ring_create(int map_fd, struct ring **out, struct error *error)
+int ring_create(int map_fd, size_t max_queued_bytes, struct ring **out, struct error *error)
 {
 	struct ring *ring = malloc(sizeof(*ring));
 
 	if (!ring)
 		return error_no_memory(error);
 	*ring = (struct ring){.map_fd = map_fd,
+			      .max_queued_blocks = max_queued_bytes / BLOCK_BYTES,
 			      .alarm_fd = -1,
 			      .stop_fd = -1,
 			      .consumed = MAP_FAILED,

@@ -12,7 +12,8 @@
 struct ring;
 typedef void ring_handler(void *context, const void *record, size_t size);
 
-int ring_create(int map_fd, struct ring **out, struct error *error);
+/* Once `max_queued_bytes` wait in memory, the ring is left to fill, and BPF drops records. */
+int ring_create(int map_fd, size_t max_queued_bytes, struct ring **out, struct error *error);
 void ring_destroy(struct ring *ring);
 
 /* Becomes readable when there are records that should not wait for the next ring_drain(). */

@@ -226,7 +226,7 @@ static void check_shared_regions(const struct capture_set *set, struct findings 
 }
 
 static int apply_to_modules(struct spaces *spaces, struct space_state *space,
-			    const struct capture_set *set)
+			    struct capture_set *set)
 {
 	static int (*const actions[MOMENT_COUNT])(const struct step *) = {
 		[MOMENT_EXIT] = apply_end,
@@ -254,6 +254,9 @@ static int apply_to_modules(struct spaces *spaces, struct space_state *space,
 			.set = set,
 			.capture = capture,
 		};
+
+		set->captures[i].lacks_baseline = !step.instance || step.instance->whole.is_unknown;
+
 		int r = step.instance ? action(&step) : -ENOMEM;
 
 		result = MIN(result, r);

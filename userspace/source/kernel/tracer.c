@@ -20,6 +20,8 @@
 #define CALIBRATION_ATTEMPTS 3
 /* The first, one without perf, and one without the newer tracepoints. */
 #define MAX_PLANS 3
+/* The ring for stacks is this many times smaller than the main one. */
+#define STACK_RING_DIVISOR 4
 
 DEFINE_CLEANUP(struct hooks *, hooks_destroy)
 
@@ -69,6 +71,9 @@ static void configure(struct agent_bpf *base, const struct tracer_options *optio
 	__typeof__(*base->rodata) *settings = base->rodata;
 
 	bpf_map__set_max_entries(base->maps.ring, options->ring_bytes);
+	bpf_map__set_max_entries(base->maps.stack_ring,
+				 MAX(plan->copies ? options->ring_bytes / STACK_RING_DIVISOR : 0,
+				     (uint32_t)getpagesize()));
 	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
 	settings->started_ns = clock_now_ns();
 	settings->page_shift = __builtin_ctz(getpagesize());
@@ -212,6 +217,7 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 	tracer->uses_perf = hook_plan_uses_perf(&plan);
 	tracer->why_preemptible = plan.why_no_perf;
 	tracer->ring_fd = bpf_map__fd(base->maps.ring);
+	tracer->stack_ring_fd = bpf_map__fd(base->maps.stack_ring);
 	tracer->tables = (struct tables){
 		.request = &base->bss->request,
 		.program_fd = bpf_program__fd(tracer->hooks->programs[HOOK_SERVE]),

@@ -30,6 +30,7 @@ struct tracer {
 	int why_not_copying_code;
 	struct error why_preemptible; /* empty unless hooks can be preempted; see hook_plan.h */
 	int ring_fd;
+	int stack_ring_fd;
 	struct tables tables;
 	uint64_t early_misses;
 };
