@@ -240,6 +240,7 @@ static int read_descriptions(struct llvm_module *module, const struct elf_file *
 	r = read_sections(file, "__llvm_covfun", 8, &module->covfun, error);
 	if (r < 0)
 		return r;
+	module->base.lacks_lines = !module->covfun.size;
 	r = read_sections(file, "__llvm_covmap", 8, &module->covmap, error);
 	if (r < 0)
 		return r;
