@@ -1,10 +1,8 @@
 #include "source/kernel/code_areas.h"
 
 #include <errno.h>
-#include <fcntl.h>
 
 #include "base/array.h"
-#include "base/file.h"
 
 /* Each file is also indexed under this time, in case it is touched while it is loaded. */
 #define ANY_TIME UINT64_MAX
@@ -80,11 +78,7 @@ void code_index_add(struct code_index *index, struct binary *binary, int fd)
 	put_file(index, binary, binary->file.modified_ns);
 	put_file(index, binary, ANY_TIME);
 	index->has_lines |= binary_has_lines(binary);
-
-	_cleanup_close_ int readable_fd = file_reopen(fd, O_RDONLY);
-
-	if (readable_fd >= 0)
-		unwinder_hold(&index->unwinder, binary, readable_fd);
+	unwinder_hold(&index->unwinder, binary, fd);
 }
 
 void code_areas_deinit(struct code_areas *areas)
@@ -96,7 +90,7 @@ void code_areas_deinit(struct code_areas *areas)
 int code_areas_append(struct code_areas *areas, const struct code_index *index,
 		      const struct area_part *part)
 {
-	struct code_area area = {.extent = part->extent,
+	struct executable_area area = {.extent = part->extent,
 				 .offset = part->offset_pages * getpagesize(),
 				 .is_vdso = !part->inode};
 
@@ -131,14 +125,14 @@ int code_areas_copy(struct code_areas *copy, const struct code_areas *areas)
 static int compare_with_area(const void *key, const void *item)
 {
 	uint64_t address = *(const uint64_t *)key;
-	const struct code_area *area = item;
+	const struct executable_area *area = item;
 
 	if (address < area->extent.start)
 		return -1;
 	return address >= area->extent.end;
 }
 
-const struct code_area *code_areas_find(const struct code_areas *areas, uint64_t address)
+const struct executable_area *code_areas_find(const struct code_areas *areas, uint64_t address)
 {
 	if (!areas->count)
 		return NULL;

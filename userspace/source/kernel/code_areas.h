@@ -17,7 +17,7 @@ struct code_index {
 	bool has_lines; /* binary_has_lines() is true of some file */
 };
 
-struct code_area {
+struct executable_area {
 	struct extent extent;
 	uint64_t offset;       /* in the file */
 	struct binary *binary; /* NULL for the vDSO, and for a file that is not in the index */
@@ -26,7 +26,7 @@ struct code_area {
 
 /* The executable areas of one address space, by rising address. Start it zeroed. */
 struct code_areas {
-	struct code_area *items;
+	struct executable_area *items;
 	size_t count, capacity;
 };
 
@@ -43,4 +43,4 @@ int code_areas_append(struct code_areas *areas, const struct code_index *index,
 		      const struct area_part *part);
 int code_areas_copy(struct code_areas *copy, const struct code_areas *areas);
 /* The area that holds an address, or NULL. */
-const struct code_area *code_areas_find(const struct code_areas *areas, uint64_t address);
+const struct executable_area *code_areas_find(const struct code_areas *areas, uint64_t address);

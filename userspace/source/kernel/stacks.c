@@ -109,7 +109,7 @@ const struct walk *space_calls_start(const struct space_calls *space, uint64_t p
 static bool find_code(void *context, uint64_t address, struct code_place *out)
 {
 	const struct code_search *search = context;
-	const struct code_area *area = code_areas_find(search->areas, address);
+	const struct executable_area *area = code_areas_find(search->areas, address);
 
 	if (!area)
 		return false;
@@ -120,7 +120,7 @@ static bool find_code(void *context, uint64_t address, struct code_place *out)
 				  &out->bias);
 }
 
-static bool may_have_lines(const struct code_area *area)
+static bool may_have_lines(const struct executable_area *area)
 {
 	return area && !area->is_vdso && (!area->binary || binary_has_lines(area->binary));
 }
@@ -213,7 +213,8 @@ static int unwind(struct stacks *stacks, const struct stack_record *record, stru
 	int r = unwinder_walk(search.unwinder, &stack, &(struct code_finder){find_code, &search},
 			      walk);
 
-	walk->reach = MAX(walk->reach, record->pointer);
+	if (!walk->reach)
+		walk->reach = record->pointer;
 	if ((walk->end == WALK_NO_FILE || walk->end == WALK_NO_RULE) &&
 	    !(record->flags & PARTIAL_COPY) && !may_hide_calls(copy, areas, walk))
 		walk->end = WALK_WHOLE;
