@@ -264,10 +264,10 @@ struct snapshot_record {
 _Static_assert(sizeof(struct snapshot_record) < 256, "BPF has a byte for where text starts");
 
 enum stack_flags {
-	STACK_DROPPED = 1 << 0,	   /* the ring for stacks had no room for some of it */
-	STACK_TOO_DEEP = 1 << 1,   /* there was more than MAX_STACK_COPY_BYTES */
-	STACK_HAS_HOLES = 1 << 2,  /* some page could not be read */
-	STACK_HAS_NO_TOP = 1 << 3, /* it is not the thread's own stack, so its size is not known */
+	STACK_DROPPED = 1 << 0,	    /* the ring for stacks had no room for some of it */
+	STACK_TOO_DEEP = 1 << 1,    /* there was more than MAX_STACK_COPY_BYTES */
+	STACK_HAS_HOLES = 1 << 2,   /* some page could not be read */
+	STACK_HAS_NO_TOP = 1 << 3,  /* it is not the thread's own stack, so its size is not known */
 	STACK_LISTS_AREAS = 1 << 4, /* its parts include every executable area */
 	STACK_HAS_AREAS = 1 << 5,   /* that, or the address space's latest list still holds */
 	STACK_HAD_START = 1 << 6,   /* the thread began as a child, on its parent's stack */
@@ -286,7 +286,8 @@ struct stack_record {
 	__u64 child_space; /* 0 at an end; the same as `space` for a vfork() child */
 	__u64 pointer;
 	__u32 part_count;
-	__u32 system_call_bytes; /* the size of the instruction before the pc, if that is under way */
+	__u32 system_call_bytes; /* the size of the instruction before the pc, if that is under way
+				  */
 };
 
 enum part_type {

@@ -218,7 +218,8 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 		return 1;
 	}
 
-	/* Read this before the areas, so that a library that is loaded meanwhile is listed later. */
+	/* Read this before the areas, so that a library that is loaded meanwhile is listed later.
+	 */
 	__u32 code_version = space->code_changes + 1;
 
 	scratch->stack.type = RECORD_STACK;

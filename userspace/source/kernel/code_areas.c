@@ -91,8 +91,8 @@ int code_areas_append(struct code_areas *areas, const struct code_index *index,
 		      const struct area_part *part)
 {
 	struct executable_area area = {.extent = part->extent,
-				 .offset = part->offset_pages * getpagesize(),
-				 .is_vdso = !part->inode};
+				       .offset = part->offset_pages * getpagesize(),
+				       .is_vdso = !part->inode};
 
 	if (areas->count && area.extent.start < areas->items[areas->count - 1].extent.end)
 		return 0;

@@ -155,7 +155,8 @@ static bool may_hide_calls(const struct stack_copy *copy, const struct code_area
 		for (; address + width <= run->extent.end; address += width) {
 			uint64_t word = 0;
 
-			memcpy(&word, copy->bytes.data + run->offset + (address - run->extent.start),
+			memcpy(&word,
+			       copy->bytes.data + run->offset + (address - run->extent.start),
 			       width);
 			if (may_lead_to_lines(areas, word))
 				return true;
@@ -284,8 +285,9 @@ static void offer_last_place(struct stacks *stacks, const struct stack_record *r
 	place->rank = rank;
 	place->frames.count = walk->count;
 	for (size_t i = 0; i < walk->count; i++)
-		place->frames.items[i] = (struct open_call){
-			walk->frames[i].binary, walk->frames[i].address, walk->frames[i].is_in_call, 1};
+		place->frames.items[i] =
+			(struct open_call){walk->frames[i].binary, walk->frames[i].address,
+					   walk->frames[i].is_in_call, 1};
 }
 
 void stacks_end_process(struct stacks *stacks, uint64_t key)
@@ -338,7 +340,8 @@ static int handle(struct stacks *stacks, const struct stack_record *record)
 
 	if (!space || (copy ? copy->part_count : 0) < record->part_count)
 		return -ENOMEM;
-	if (copy && record->flags & STACK_LISTS_AREAS && take_areas(stacks, &space->areas, copy) < 0)
+	if (copy && record->flags & STACK_LISTS_AREAS &&
+	    take_areas(stacks, &space->areas, copy) < 0)
 		return -ENOMEM;
 	if (record->child_space)
 		return handle_start(stacks, space, record, copy);
