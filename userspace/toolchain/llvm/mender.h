@@ -10,12 +10,14 @@
  * 1. No counter is lowered, and none is raised that lies off the path which was taken.
  * 2. A region that never ran does not become positive. One that is positive already, since it lies
  *    behind the point where a process died, may stay so.
- * 3. No region is negative.
- * 4. A region that ran is at least 1.
+ * 3. No region or branch is negative, and each that ran is at least 1.
  *
- * An earlier rule wins over a later one. So where showing one region as run would show another that
- * never ran, the first keeps its 0. A region whose true count is negative has no rule, since no
- * open call explains that; see races.h.
+ * After a kill there may be no such counters. Code before the point of death and code behind it can
+ * hang on one counter, as in the first pass of a Rust loop. A branch then keeps its 0. But to save
+ * a line, or to be rid of a negative count, the mender breaks rules 1 and 2 as little as it can.
+ * The code behind the point of death then shows as run, as it does in most killed functions anyway.
+ *
+ * A region whose true count is negative has no rule, since no open call explains that; see races.h.
  */
 #pragma once
 

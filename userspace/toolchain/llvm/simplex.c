@@ -20,18 +20,6 @@ static double *row_at(const struct llvm_simplex *simplex, size_t row)
 	return simplex->cells + row * simplex->amount_count;
 }
 
-/* For each column, how much the total of the amounts grows with it. None is ever negative. */
-static double *costs_of(const struct llvm_simplex *simplex)
-{
-	return row_at(simplex, simplex->sum_count);
-}
-
-static void reset_costs(struct llvm_simplex *simplex)
-{
-	for (size_t column = 0; column < simplex->amount_count; column++)
-		costs_of(simplex)[column] = 1;
-}
-
 static bool spend(struct llvm_simplex *simplex, uint64_t steps)
 {
 	bool has_enough = *simplex->work_left > steps;
@@ -40,8 +28,8 @@ static bool spend(struct llvm_simplex *simplex, uint64_t steps)
 	return has_enough;
 }
 
-int llvm_simplex_init(struct llvm_simplex *simplex, size_t amount_count, size_t max_sums,
-		      uint64_t *work_left)
+int llvm_simplex_init(struct llvm_simplex *simplex, const double *costs, size_t amount_count,
+		      size_t max_sums, uint64_t *work_left)
 {
 	*simplex = (struct llvm_simplex){.amount_count = amount_count};
 	simplex->work_left = work_left;
@@ -52,13 +40,15 @@ int llvm_simplex_init(struct llvm_simplex *simplex, size_t amount_count, size_t 
 	simplex->in_column = calloc(amount_count + 1, sizeof(*simplex->in_column));
 	simplex->in_row = calloc(max_sums + 1, sizeof(*simplex->in_row));
 	simplex->cells = calloc((amount_count + 1) * (max_sums + 1), sizeof(*simplex->cells));
-	if (!simplex->variables || !simplex->in_column || !simplex->in_row || !simplex->cells)
+	simplex->costs = calloc(amount_count + 1, sizeof(*simplex->costs));
+	if (!simplex->costs || !simplex->variables || !simplex->in_column || !simplex->in_row ||
+	    !simplex->cells)
 		return -ENOMEM;
 	for (size_t column = 0; column < amount_count; column++) {
 		simplex->variables[column].column = column;
 		simplex->in_column[column] = column;
+		simplex->costs[column] = costs[column];
 	}
-	reset_costs(simplex);
 	return 0;
 }
 
@@ -68,6 +58,8 @@ void llvm_simplex_deinit(struct llvm_simplex *simplex)
 	free(simplex->in_column);
 	free(simplex->in_row);
 	free(simplex->cells);
+	free(simplex->costs);
+	*simplex = (struct llvm_simplex){0};
 }
 
 size_t llvm_simplex_add_sum(struct llvm_simplex *simplex, const double *weights, double floor)
@@ -77,7 +69,6 @@ size_t llvm_simplex_add_sum(struct llvm_simplex *simplex, const double *weights,
 	memcpy(row_at(simplex, sum), weights, simplex->amount_count * sizeof(*weights));
 	simplex->variables[variable] = (struct llvm_simplex_variable){0, floor, NONE};
 	simplex->in_row[sum] = variable;
-	reset_costs(simplex);
 	return sum;
 }
 
@@ -133,7 +124,7 @@ static size_t choose_column(const struct llvm_simplex *simplex, size_t row)
 		if (weights[column] < TOLERANCE)
 			continue;
 
-		double cost = costs_of(simplex)[column] / weights[column];
+		double cost = simplex->costs[column] / weights[column];
 
 		if (best == NONE || cost < best_cost - TOLERANCE ||
 		    (cost < best_cost + TOLERANCE &&
@@ -143,6 +134,20 @@ static size_t choose_column(const struct llvm_simplex *simplex, size_t row)
 		}
 	}
 	return best;
+}
+
+/* Replaces a column's variable in `cells` by the weighted sum that now gives it. */
+static void substitute(struct llvm_simplex *simplex, double *cells, size_t column,
+		       const double *weights)
+{
+	double factor = cells[column];
+
+	if (factor == 0)
+		return;
+	cells[column] = 0;
+	for (size_t i = 0; i < simplex->amount_count; i++)
+		cells[i] += factor * weights[i];
+	spend(simplex, simplex->amount_count);
 }
 
 /* Brings a row up to its floor by way of a column, and has their two variables change places. */
@@ -162,16 +167,10 @@ static void pivot(struct llvm_simplex *simplex, size_t row, size_t column)
 	for (size_t i = 0; i < simplex->amount_count; i++)
 		weights[i] /= -weight;
 	weights[column] = 1 / weight;
-	for (size_t other = 0; other <= simplex->sum_count; other++) {
-		double *cells = row_at(simplex, other), factor = cells[column];
-
-		if (other == row || factor == 0)
-			continue;
-		cells[column] = 0;
-		for (size_t i = 0; i < simplex->amount_count; i++)
-			cells[i] += factor * weights[i];
-		spend(simplex, simplex->amount_count);
-	}
+	for (size_t other = 0; other < simplex->sum_count; other++)
+		if (other != row)
+			substitute(simplex, row_at(simplex, other), column, weights);
+	substitute(simplex, simplex->costs, column, weights);
 }
 
 int llvm_simplex_solve(struct llvm_simplex *simplex)

@@ -1,7 +1,7 @@
 /*
- * Finds amounts, none negative and with the smallest total, that keep given weighted sums of them
- * at or above their floors. It is the dual simplex method, which goes on from the last answer when
- * a floor changes, and which can tell that there is no answer.
+ * Finds amounts, none negative and with the smallest total cost, that keep given weighted sums of
+ * them at or above their floors. It is the dual simplex method, which goes on from the last answer
+ * when a floor changes, and which can tell that there is no answer.
  *
  * Answers need not be whole numbers. They are when the sums are the flows on a graph's edges, as
  * the counts of a function's regions nearly always are.
@@ -20,16 +20,18 @@ struct llvm_simplex {
 	 */
 	struct llvm_simplex_variable *variables;
 	size_t *in_column, *in_row;
-	double *cells; /* the rows, and then one for the total of the amounts */
+	double *cells; /* the rows */
+	double *costs; /* how much the total cost grows with each column; never negative */
 	uint64_t *work_left;
 };
 
 /*
- * Makes room for `max_sums` sums, and starts with all amounts 0. Every step is taken from
- * *work_left. 0, -E2BIG or -ENOMEM. Call llvm_simplex_deinit() even after a failure.
+ * Makes room for `max_sums` sums, and starts with all amounts 0. `costs` has a positive cost for
+ * each amount. Every step is taken from *work_left. 0, -E2BIG or -ENOMEM. Call
+ * llvm_simplex_deinit() even after a failure.
  */
-int llvm_simplex_init(struct llvm_simplex *simplex, size_t amount_count, size_t max_sums,
-		      uint64_t *work_left);
+int llvm_simplex_init(struct llvm_simplex *simplex, const double *costs, size_t amount_count,
+		      size_t max_sums, uint64_t *work_left);
 void llvm_simplex_deinit(struct llvm_simplex *simplex);
 
 /* Adds a sum with one weight for each amount, and returns its number. Add all before solving. */

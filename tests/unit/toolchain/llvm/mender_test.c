@@ -67,10 +67,27 @@ TEST(a_counter_that_never_counted_is_not_raised)
 	check("a a+b-c a-d d", COUNTERS(1, 0, 2, 1), TRUTH(1, 1, 0, 1), COUNTERS(3, 0, 2, 3));
 }
 
-TEST(a_line_stays_lost_when_showing_it_would_show_one_that_never_ran)
+/* The parent is killed after its forks, and before an `if` of which `d` is the `then`. */
+static const char KILLED_BEFORE_IF[] = "a c a-c d a-c-d";
+
+TEST(to_save_a_line_as_little_as_possible_is_invented)
 {
-	/* The parent was killed after its forks, and before an `if` of which `d` is the `then`. */
-	check("a c a-c d a-c-d", COUNTERS(1, 0, 3, 0), TRUTH(1, 3, 1, 0, 0), COUNTERS(3, 0, 3, 0));
+	check(KILLED_BEFORE_IF, COUNTERS(1, 0, 3, 0), TRUTH(1, 3, 1, 0, 0), COUNTERS(4, 0, 3, 0));
+	/* The `else` has two regions, and the `then` one. */
+	check("a c a-c d a-c-d a-c-d", COUNTERS(1, 0, 3, 0), TRUTH(1, 3, 1, 0, 0, 0),
+	      COUNTERS(4, 0, 3, 1));
+}
+
+TEST(nothing_is_invented_to_save_a_branch)
+{
+	_cleanup_(shape_deinit) struct shape shape;
+	struct count items[] = {{llvm_adjustment_index(0, 2, 0), 3},
+				{llvm_adjustment_index(0, 4, 0), 2}};
+
+	shape_init(&shape, KILLED_BEFORE_IF, COUNTERS(1, 0, 3, 0));
+	shape.mapping.regions[2].kind = LLVM_REGION_FALSE;
+	check_adjusted(&shape, COUNTERS(1, 0, 3, 0), &(struct counts){items, 2, 2},
+		       COUNTERS(3, 0, 3, 0));
 }
 
 TEST(a_negative_that_no_open_call_explains_is_left)
@@ -117,7 +134,8 @@ int main(void)
 		cmocka_unit_test(a_negative_that_never_ran_is_raised_to_zero),
 		cmocka_unit_test(the_smallest_raise_wins),
 		cmocka_unit_test(a_counter_that_never_counted_is_not_raised),
-		cmocka_unit_test(a_line_stays_lost_when_showing_it_would_show_one_that_never_ran),
+		cmocka_unit_test(to_save_a_line_as_little_as_possible_is_invented),
+		cmocka_unit_test(nothing_is_invented_to_save_a_branch),
 		cmocka_unit_test(a_negative_that_no_open_call_explains_is_left),
 		cmocka_unit_test(a_region_has_run_if_any_of_its_lines_has),
 		cmocka_unit_test(running_out_of_work_changes_nothing),

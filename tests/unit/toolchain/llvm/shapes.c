@@ -13,10 +13,17 @@ static uint32_t read_term(struct llvm_mapping *mapping, const char **text)
 	uint32_t term = counter_term(*(*text)++);
 
 	for (; **text == '+' || **text == '-'; *text += 2) {
-		size_t index = mapping->expression_count++;
+		struct llvm_expression wanted = {term, counter_term((*text)[1]), **text == '+', 0};
+		const struct llvm_expression *known = mapping->expressions;
+		size_t index = 0;
 
-		mapping->expressions[index] = (struct llvm_expression){
-			.left = term, .right = counter_term((*text)[1]), .adds = **text == '+'};
+		/* Like a compiler, give equal expressions one term. */
+		while (index < mapping->expression_count &&
+		       (known[index].left != wanted.left || known[index].right != wanted.right ||
+			known[index].adds != wanted.adds))
+			index++;
+		mapping->expression_count += index == mapping->expression_count;
+		mapping->expressions[index] = wanted;
 		mapping->order[index] = index;
 		term = LLVM_FIRST_COUNTER_TERM + SHAPE_COUNTERS + index;
 	}
