@@ -1,7 +1,10 @@
 # The profkeep command, from the C files under userspace/.
 
-USER_PACKAGES := libbpf libelf libdw zlib libmd json-c
-USER_CFLAGS = $(BASE_CFLAGS) -Iuserspace -I. -Iruntime/include -isystem $(BUILD)/bpf
+USER_PACKAGES := libbpf libelf libdw zlib libmd json-c capstone
+# Where its headers lie differs between systems.
+CAPSTONE_CFLAGS := $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags capstone 2>/dev/null))
+USER_CFLAGS = $(BASE_CFLAGS) -Iuserspace -I. -Iruntime/include -isystem $(BUILD)/bpf \
+	$(CAPSTONE_CFLAGS)
 USER_LIBS = $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -liberty -pthread
 # Only the static command of `make dist` has this file.
 STATIC_ACCOUNTS := userspace/base/static_accounts.c

@@ -2,7 +2,7 @@
 
 ARM64_SYSROOT := $(abspath $(BUILD))/arm64-sysroot
 ARM64_PACKAGES := libbpf-dev libelf-dev libdw-dev zlib1g-dev libmd-dev libjson-c-dev uthash-dev \
-	libxxhash-dev libiberty-dev libclang-rt-14-dev busybox-static dash mount util-linux
+	libxxhash-dev libiberty-dev libcapstone-dev libclang-rt-14-dev busybox-static dash mount util-linux
 # The libraries must be of the same Debian release as the cross compiler.
 ARM64_SUITE = $(shell . /etc/os-release && echo "$$VERSION_CODENAME")
 

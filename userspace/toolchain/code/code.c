@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "toolchain/code/frames.h"
+#include "toolchain/code/graph/image.h"
 #include "toolchain/code/links.h"
 #include "toolchain/code/x86.h"
 
@@ -34,6 +35,7 @@ void code_init(struct code *code, const struct elf_file *file)
 
 void code_deinit(struct code *code)
 {
+	image_destroy(code->image);
 	free(code->functions);
 	free(code->relocations);
 	buffer_deinit(&code->symbols);

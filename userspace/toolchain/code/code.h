@@ -61,6 +61,7 @@ struct code {
 	size_t relocation_count, relocation_capacity;
 	/* The global offset table, to which position-independent x86 code adds offsets; or 0. */
 	uint64_t got;
+	struct image *image; /* what the graphs of its functions share; made by the first of them */
 	uint64_t budget_bytes; /* left to read, so that no file can make the searches endless */
 	bool failed;
 };

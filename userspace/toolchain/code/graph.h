@@ -2,20 +2,24 @@
  * One function's machine code as a graph of blocks, with the places where it raises counters.
  *
  * A block is a straight run of instructions. A call ends its block only if it cannot return, or if
- * an exception from it has a landing pad.
+ * an exception from it has a landing pad. graph/flow.h says how the graph is found.
  */
 #pragma once
 
 #include "toolchain/code/code.h"
 
 #define GRAPH_NONE UINT32_MAX
+#define GRAPH_MAX_FUNCTION_BYTES (1 << 20)
 
 struct graph_instruction {
 	uint64_t address;
 	bool is_call;
 };
 
-/* An instruction that stores a higher value into a word at a fixed address, such as a counter. */
+/*
+ * An instruction that may store a higher value into a 64-bit word at a fixed address. The word can
+ * be a counter, or one of the program's own variables.
+ */
 struct graph_increment {
 	uint64_t address; /* of the instruction that stores */
 	uint64_t word;	  /* the word's address; a vector store gives one increment for each word */
@@ -26,6 +30,8 @@ struct graph_increment {
 struct graph_edge {
 	uint32_t to;
 	bool is_exception; /* from a call to its landing pad */
+	/* It follows a call that may never return, to a block that has other ways in. */
+	bool is_doubtful;
 };
 
 struct graph_block {
@@ -48,17 +54,25 @@ struct graph {
 	struct graph_increment *increments;
 	struct graph_edge *edges;
 	size_t instruction_count, increment_count, edge_count;
+	struct flow *flow; /* private: the decoded instructions, for graph_find_path() */
 };
 
 /* Blocks in the order in which they run. */
 struct graph_path {
 	uint32_t *blocks;
 	size_t count, capacity;
+	/*
+	 * What a run along these blocks raises below the address, in order. This knows more than
+	 * the blocks' own increments: where branches share one store, the path decides its word and
+	 * its amount, and a counter that was promoted out of a loop rises by that one round.
+	 */
+	struct graph_increment *increments;
+	size_t increment_count, increment_capacity;
 };
 
 /*
  * Decodes the function that holds `address`. -ENOENT when no function does, -ENOTSUP for another
- * machine, -E2BIG past a limit, -EBADMSG or -ENOMEM.
+ * machine, -E2BIG past a limit, -EBADMSG or -ENOMEM. The graph borrows `code`.
  */
 int graph_create(struct code *code, uint64_t address, struct graph **out);
 void graph_destroy(struct graph *graph);
@@ -69,7 +83,9 @@ uint32_t graph_block_at(const struct graph *graph, uint64_t address);
 
 /*
  * Finds a way from the entry to the block that holds `address`, with no block twice. It takes an
- * exception, or an increment of an unknown amount, only where it must. 0, -ENOENT or -ENOMEM.
+ * exception, or an increment of an unknown amount, only where it must, and it avoids branches
+ * that contradict constants set earlier on the way. `path` starts zeroed, and can be used again.
+ * 0, -ENOENT, -E2BIG or -ENOMEM.
  */
 int graph_find_path(const struct graph *graph, uint64_t address, struct graph_path *path);
 void graph_path_deinit(struct graph_path *path);
