@@ -6,7 +6,7 @@
  * The obvious way, to tell the agent and let it read the memory, fails because a hook cannot make
  * the process wait: the memory is gone by the time the agent runs. So the hooks do the copying,
  * into a ring buffer. Each copy is called a snapshot, and the event that calls for it is its moment
- * (enum moment in records.h).
+ * (enum moment in records.h). They also copy a thread's stack where it ends or forks; see stacks.h.
  *
  * The hooks keep these states:
  *
@@ -37,22 +37,17 @@ int on_fork(__u64 *context)
 	return follow_fork((void *)context[1]);
 }
 
-SEC("raw_tp/sched_prepare_exec")
-int on_prepare_exec(void *context)
-{
-	return prepare_exec();
-}
-
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context)
 {
 	return follow_exec();
 }
 
+/* Also attached to sched_prepare_exec. */
 SEC("raw_tp/sched_process_exit")
-int on_exit(void *context)
+int on_leave(void *context)
 {
-	return follow_exit();
+	return follow_leaving();
 }
 
 SEC("raw_tp/mmap_lock_start_locking")

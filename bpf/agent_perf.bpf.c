@@ -27,13 +27,6 @@ int on_fork(struct trace_event_raw_sched_process_fork *event)
 	return PASS_EVENT_ON;
 }
 
-SEC("tracepoint/sched/sched_prepare_exec")
-int on_prepare_exec(void *event)
-{
-	prepare_exec();
-	return PASS_EVENT_ON;
-}
-
 SEC("tracepoint/sched/sched_process_exec")
 int on_exec(void *event)
 {
@@ -41,10 +34,11 @@ int on_exec(void *event)
 	return PASS_EVENT_ON;
 }
 
+/* Also attached to sched_prepare_exec. */
 SEC("tracepoint/sched/sched_process_exit")
-int on_exit(void *event)
+int on_leave(void *event)
 {
-	follow_exit();
+	follow_leaving();
 	return PASS_EVENT_ON;
 }
 

@@ -88,21 +88,6 @@ static __always_inline int take_baseline(void)
 	return 0;
 }
 
-/* Runs when an exec is about to replace the old program, whose memory is still there. */
-static __always_inline int prepare_exec(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = current_member(SCRATCH_PREPARE_EXEC);
-
-	if (!member)
-		return 0;
-
-	GET_SCRATCH(SCRATCH_PREPARE_EXEC, 0);
-	forget_exec_call(member);
-	leave_space(SCRATCH_PREPARE_EXEC, scratch, task, member, MOMENT_EXEC);
-	return 0;
-}
-
 /* Runs when an exec has succeeded, before the new program's first instruction. */
 static __always_inline int follow_exec(void)
 {
@@ -115,7 +100,7 @@ static __always_inline int follow_exec(void)
 	GET_SCRATCH(SCRATCH_EXEC, 0);
 	scratch->process = member->process;
 	report_program(SCRATCH_EXEC, true);
-	/* The thread still has its old address space, so prepare_exec() was missed. */
+	/* The thread still has its old address space, so follow_leaving() was missed. */
 	if (member->space)
 		count_lost_state();
 	if (copies_counters)
@@ -128,30 +113,18 @@ static __always_inline int follow_exec(void)
 	return 0;
 }
 
-static __always_inline int follow_exit(void)
+/* Call after the thread has left its address space, so that the exit record comes last. */
+static __always_inline void leave_process(struct task_struct *task, const struct member *member)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = current_member(SCRATCH_EXIT);
-
-	if (!member)
-		return 0;
-
-	GET_SCRATCH(SCRATCH_EXIT, 0);
-	if (copies_counters) {
-		end_failed_exec(SCRATCH_EXIT, member);
-		leave_space(SCRATCH_EXIT, scratch, task, member, MOMENT_EXIT);
-	}
-
-	/* Uncount the thread only after the snapshot, so that the exit record comes last. */
 	struct thread_group *group = bpf_map_lookup_elem(&groups, &member->process);
 	struct signal_struct *signal = task->signal;
 	struct exit_record record = {0};
 
 	if (!group)
-		return 0;
+		return;
 	__sync_fetch_and_add(&group->cpu_ns, task->se.sum_exec_runtime);
 	if (__sync_fetch_and_sub(&group->threads, 1) != 1)
-		return 0;
+		return;
 	fill_head(&record.head, RECORD_EXIT, task, member->process);
 	record.cpu_ns = group->cpu_ns;
 	record.peak_pages = signal->maxrss;
@@ -162,6 +135,37 @@ static __always_inline int follow_exit(void)
 	record.out_of_memory = BPF_CORE_READ(signal, oom_mm) != NULL;
 	emit(&record, sizeof(record), RECORD_EXIT);
 	bpf_map_delete_elem(&groups, &member->process);
+}
+
+/* The thread is exiting, or an exec is about to replace its memory, which is still there. */
+static __always_inline void leave_program(__u32 scratch_id, struct task_struct *task,
+					  struct member *member)
+{
+	GET_SCRATCH(scratch_id, );
+	bool is_exiting = task->flags & PF_EXITING;
+
+	if (is_exiting)
+		end_failed_exec(scratch_id, member);
+	else
+		forget_exec_call(member);
+	leave_space(scratch_id, scratch, task, member, is_exiting ? MOMENT_EXIT : MOMENT_EXEC);
+}
+
+/*
+ * Runs as a thread exits, and before an exec replaces its memory. One program serves both, since
+ * each program that takes snapshots adds much to the time that loading takes.
+ */
+static __always_inline int follow_leaving(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = current_member(SCRATCH_LEAVE);
+
+	if (!member)
+		return 0;
+	if (copies_counters)
+		leave_program(SCRATCH_LEAVE, task, member);
+	if (task->flags & PF_EXITING)
+		leave_process(task, member);
 	return 0;
 }
 
@@ -197,20 +201,13 @@ static __always_inline int follow_mmap_lock(__u64 mm)
 
 	if (!space || mm != (__u64)BPF_CORE_READ(task, mm))
 		return 0;
+	if (is_exiting || is_in_exec) {
+		if (is_exiting || is_replacing_memory(task))
+			leave_program(SCRATCH_MMAP, task, member);
+		return 0;
+	}
 
 	GET_SCRATCH(SCRATCH_MMAP, 0);
-	if (is_exiting) {
-		end_failed_exec(SCRATCH_MMAP, member);
-		leave_space(SCRATCH_MMAP, scratch, task, member, MOMENT_EXIT);
-		return 0;
-	}
-	if (is_in_exec) {
-		if (!is_replacing_memory(task))
-			return 0;
-		forget_exec_call(member);
-		leave_space(SCRATCH_MMAP, scratch, task, member, MOMENT_EXEC);
-		return 0;
-	}
 	read_arguments(task, arguments);
 	scratch->space = member->space;
 	scratch->process = member->process;

@@ -49,7 +49,6 @@ static const char *birth_program(const struct hook_plan *plan)
 void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts,
 		  bool follows_cgroup)
 {
-	bool has_exec_hook = plan->copies && !plan->lacks_exec_tracepoint;
 	const struct {
 		const char *name;
 		int lane;
@@ -58,12 +57,11 @@ void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts
 		[HOOK_CALIBRATE] = {"calibrate", 0, true},
 		[HOOK_SERVE] = {"serve", 0, true},
 		[HOOK_BIRTH] = {birth_program(plan), 0, plan->copies},
-		[HOOK_PREPARE_EXEC] = {"on_prepare_exec", 0, has_exec_hook},
 		[HOOK_MMAP_LOCK] = {"on_mmap_lock", 1, plan->copies},
 		[HOOK_ROOM_FOUND] = {"on_room_found", 0, plan->copies},
 		[HOOK_CALL] = {"on_call", 1, plan->copies},
 		[HOOK_SIGNAL] = {"on_signal", 0, plan->copies},
-		[HOOK_EXIT] = {"on_exit", 1, true},
+		[HOOK_EXIT] = {"on_leave", 0, true},
 		[HOOK_FORK] = {"on_fork", 0, true},
 		[HOOK_ADOPT] = {"adopt", 0, adopts},
 		[HOOK_EXEC] = {"on_exec", 1, true},
@@ -74,6 +72,25 @@ void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts
 		if (choices[i].is_wanted)
 			hooks->programs[i] =
 				loader_choose(&hooks->loader, choices[i].name, choices[i].lane);
+	if (plan->copies && !plan->lacks_exec_tracepoint)
+		hooks->programs[HOOK_PREPARE_EXEC] = hooks->programs[HOOK_EXIT];
+}
+
+/* The place to attach to, in the form of a section's name. */
+static const char *place_of(const struct bpf_program *program, enum hook hook)
+{
+	if (hook != HOOK_PREPARE_EXEC)
+		return bpf_program__section_name(program);
+	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
+		return "tracepoint/sched/sched_prepare_exec";
+	return "raw_tp/sched_prepare_exec";
+}
+
+static struct bpf_link *create_link(const struct bpf_program *program, const char *place)
+{
+	if (bpf_program__type(program) == BPF_PROG_TYPE_RAW_TRACEPOINT)
+		return bpf_program__attach_raw_tracepoint(program, strchr(place, '/') + 1);
+	return bpf_program__attach(program);
 }
 
 static int attach(struct hooks *hooks, enum hook hook, struct hook_plan *plan, struct error *error)
@@ -83,15 +100,18 @@ static int attach(struct hooks *hooks, enum hook hook, struct hook_plan *plan, s
 
 	if (!program)
 		return 0;
+
+	const char *place = place_of(program, hook);
+
 	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
-		r = hooks->perf_fds[hook] = perf_hook_attach(plan->tracefs_fd, program);
-	else if (!(hooks->links[hook] = bpf_program__attach(program)))
+		r = hooks->perf_fds[hook] = perf_hook_attach(plan->tracefs_fd, program, place);
+	else if (!(hooks->links[hook] = create_link(program, place)))
 		r = -errno;
 	if (r >= 0)
 		return 0;
 	if (r == -KERNEL_ENOTSUPP && hook == HOOK_BIRTH)
 		return error_set(error, -ENOTSUP, "this kernel has no fentry on this processor");
-	return error_system(error, r, "cannot attach to %s", bpf_program__section_name(program));
+	return error_system(error, r, "cannot attach to %s", place);
 }
 
 int hooks_attach(struct hooks *hooks, struct hook_plan *plan, struct error *error)
@@ -131,7 +151,9 @@ uint64_t hooks_count_skips(const struct hooks *hooks)
 		struct bpf_prog_info info = {0};
 		uint32_t size = sizeof(info);
 
-		if (program && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
+		/* That hook's program is the one of HOOK_EXIT. */
+		if (i != HOOK_PREPARE_EXEC && program &&
+		    bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0)
 			skips += info.recursion_misses;
 	}
 	return skips;

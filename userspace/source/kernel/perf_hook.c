@@ -37,13 +37,12 @@ int perf_hook_open_tracefs(void)
 	return root < 0 ? -errno : root;
 }
 
-int perf_hook_attach(int tracefs_fd, const struct bpf_program *program)
+int perf_hook_attach(int tracefs_fd, const struct bpf_program *program, const char *place)
 {
 	_cleanup_(buffer_deinit) struct buffer id = {0};
 	char path[128];
 
-	snprintf(path, sizeof(path), "events%s/id",
-		 strchr(bpf_program__section_name(program), '/'));
+	snprintf(path, sizeof(path), "events%s/id", strchr(place, '/'));
 
 	int r = file_read(tracefs_fd, path, MAX_ID_BYTES, &id);
 

@@ -12,13 +12,13 @@
 int perf_hook_open_tracefs(void);
 
 /*
- * Attaches a program whose section is "tracepoint/GROUP/NAME". Returns the descriptor that keeps it
- * attached, or a negative errno.
+ * Attaches a program to `place`, which is "tracepoint/GROUP/NAME". Returns the descriptor that
+ * keeps it attached, or a negative errno.
  *
  * libbpf's own way needs tracefs mounted in its usual place, and it turns the perf event on. Here
  * the event stays off, and so records nothing: the program runs all the same.
  */
-int perf_hook_attach(int tracefs_fd, const struct bpf_program *program);
+int perf_hook_attach(int tracefs_fd, const struct bpf_program *program, const char *place);
 
 /*
  * Closes those of `fds` that are open. The kernel waits for several grace periods at each last
