@@ -13,6 +13,9 @@ from .program import Line, Outcome, Program, Role
 
 MAX_NESTING = 3
 CALLS_IN_A_FUNCTION = 3
+# After a statement with a do loop or a bare block in it, clang can give the gap before the next
+# statement a count of 0, and llvm-cov then shows that statement's line as not run.
+END_OF_GAP = "(void)0;"
 SIMPLE = ("step", "step", "inline", "inline", "call", "call", "call", "choice", "spread_call")
 COMPOUND = ("if", "if", "if", "while_loop", "switch", "leave", "leave", "recursion", "own_end")
 
@@ -153,7 +156,12 @@ class Writer:
             if scope.nesting < MAX_NESTING and self.chance(0.62 - 0.17 * scope.nesting):
                 kinds = (*COMPOUND, *self.dialect.extras, *self.rare, *self.rare)
             write: Callable[[Scope], None] = getattr(self, f"write_{self.random.choice(kinds)}")
+            lines, first = self.program.lines, len(self.program.lines)
             write(scope)
+            has_gap = any(line.kind in ("do-while", "guard") or "closure" in line.text
+                          for line in lines[first:])
+            if has_gap and not self.is_rust:
+                lines[-1] = replace(lines[-1], text=f"{lines[-1].text} {END_OF_GAP}")
 
     def body(self, scope: Scope) -> None:
         with self.braces():
@@ -215,8 +223,7 @@ class Writer:
     def write_do_loop(self, scope: Scope) -> None:
         self.text("do")
         self.body(replace(scope, is_in_loop=True))
-        # After a loop with `continue`, clang has a count of 0 until the next statement begins.
-        self.write("do-while", "while ({}); (void)0;", self.test())
+        self.write("do-while", "while ({});", self.test())
 
     def write_endless_loop(self, scope: Scope) -> None:
         self.text("loop")
