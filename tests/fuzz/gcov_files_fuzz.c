@@ -1,8 +1,8 @@
-/* The input is a 32-bit length, a .gcda of that length, and a .gcno. Merges one, mends with both.
- */
+/* The input is a 32-bit length, a .gcda of that length, and a .gcno. Merges one, and reads the
+ * other. */
 #include <assert.h>
 
-#include "toolchain/gcov/mend.h"
+#include "toolchain/gcov/notes.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -24,7 +24,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 		assert(r == 0);
 	}
-	if (gcov_notes_create(&rest, &notes) == 0)
-		gcov_mend(&image, notes, true, NULL, &error);
+	gcov_notes_create(&rest, &notes);
 	return 0;
 }

@@ -1,6 +1,7 @@
 /*
- * Loads a GCC module from an output directory, and evaluates it in each way. The input is the files
- * of a module with one object, each after its 32-bit length: the counts, the notes and the layout.
+ * Loads a GCC module from an output directory, mends it and evaluates it in each way. The input is
+ * the files of a module with one object, each after its 32-bit length: the counts, the notes and
+ * the layout.
  */
 #include <assert.h>
 #include <fcntl.h>
@@ -8,7 +9,10 @@
 
 #include "base/file.h"
 #include "toolchain/gcov/gcov.h"
+#include "toolchain/gcov/mend.h"
 #include "toolchain/gcov/reporting.h"
+#include "toolchain/gcov/stops.h"
+#include "toolchain/gcov/tally.h"
 
 #define MAX_COUNTERS 100000 /* a few bytes can stand for a gigabyte of zeros */
 
@@ -72,6 +76,26 @@ static int visit(void *context _unused_, const struct source_name *name)
 	return 0;
 }
 
+/* Gives each function one adjustment of each kind, and then mends and evaluates with those. */
+static void adjust(struct tally *tally, struct coverage_sink *sink)
+{
+	struct gcov_module *module = GCOV_MODULE(tally->module);
+	struct counts *adjustments = &tally->adjustments;
+	struct gcov_mending mending = {.module = module, .adjustments = adjustments};
+	_cleanup_(buffer_deinit) struct buffer image = {0};
+
+	for (size_t i = 0; i < module->function_count; i++) {
+		gcov_adjust_stop(adjustments, i, 2 + i % 4, i % 3);
+		gcov_adjust_counter(adjustments, i, 0, -1);
+		gcov_adjust_loose(adjustments, i, (struct gcov_loose_stop){0, 22 + i, i & 1});
+	}
+	counts_sort(adjustments);
+	if (gcov_total_encode(&GCOV_TALLY(tally)->counted, module, 0, &image) == 0)
+		gcov_mend(&mending, &image, &error);
+	gcov_reporting.evaluate_tally(tally, sink, &error);
+	counts_deinit(adjustments);
+}
+
 static void evaluate(struct module *module, const struct stored_module *stored)
 {
 	struct coverage_sink sink = {COVERAGE_ALL_BITS, open_file, add_item, warn};
@@ -81,8 +105,10 @@ static void evaluate(struct module *module, const struct stored_module *stored)
 	struct tally *tally;
 
 	if (toolchain_gcov.tally_create(module, false, &tally, &error) == 0) {
-		if (toolchain_gcov.tally_load(tally, dir_fd, stored->entry, &error) == 0)
+		if (toolchain_gcov.tally_load(tally, dir_fd, stored->entry, &error) == 0) {
 			gcov_reporting.evaluate_tally(tally, &sink, &error);
+			adjust(tally, &sink);
+		}
 		toolchain_gcov.tally_destroy(tally);
 	}
 	gcov_reporting.list_sources(module, visit, NULL, &error);

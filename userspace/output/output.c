@@ -248,8 +248,9 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 				    tracked->module->path, error);
 		/* Deliver even after a failure, since the files elsewhere may have room. */
 		if (occasion != OCCASION_PERIODIC && tracked->ledger)
-			tracked->module->toolchain->delivery->ledger_deliver(tracked->ledger,
-									     &attempt.findings);
+			tracked->module->toolchain->delivery->ledger_deliver(
+				tracked->ledger, &(tracked->view ?: tracked->tally)->adjustments,
+				&attempt.findings);
 		between(context);
 	}
 	note_result(&attempt, named_write(&collection->named, output->dir_fd, error), NULL, error);

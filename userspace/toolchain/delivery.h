@@ -52,8 +52,12 @@ struct toolchain_delivery {
 			     struct findings *findings, struct error *error);
 	/* Drops the provisional part. */
 	void (*ledger_end_view)(struct ledger *ledger);
-	/* Brings all the files up to date. A file that fails is a finding, and costs no other. */
-	void (*ledger_deliver)(struct ledger *ledger, struct findings *findings);
+	/*
+	 * Brings all the files up to date, and mends them by the adjustments of the tally or its
+	 * view. A file that fails is a finding, and costs no other.
+	 */
+	void (*ledger_deliver)(struct ledger *ledger, const struct counts *adjustments,
+			       struct findings *findings);
 	/*
 	 * Bounds the ledger's memory when each process has files of its own, by delivering and then
 	 * forgetting the files that were used longest ago. Does nothing while a view is open.

@@ -4,6 +4,7 @@
 
 #include "toolchain/gcov/locked_file.h"
 #include "toolchain/gcov/mend.h"
+#include "toolchain/gcov/notes.h"
 
 /* How often one file may have to be written anew because a libgcov was writing it too. */
 #define MAX_ROUNDS 100
@@ -46,7 +47,7 @@ struct file_update {
 	struct gcov_delivery_options *options;
 	size_t object;
 	const char *path;
-	bool cut_short;
+	bool is_partial; /* as in struct gcov_mending */
 	struct error error;
 };
 
@@ -60,7 +61,7 @@ void gcov_correction_deinit(struct gcov_correction *correction)
 {
 	gcov_total_deinit(&correction->missing);
 	gcov_total_deinit(&correction->doubled);
-	correction->cut_short = false;
+	correction->is_partial = false;
 }
 
 int gcov_correction_copy(struct gcov_correction *copy, const struct gcov_correction *correction,
@@ -71,7 +72,7 @@ int gcov_correction_copy(struct gcov_correction *copy, const struct gcov_correct
 		gcov_correction_deinit(copy);
 		return -ENOMEM;
 	}
-	copy->cut_short = correction->cut_short;
+	copy->is_partial = correction->is_partial;
 	return 0;
 }
 
@@ -137,6 +138,14 @@ static int add_to_content(struct file_update *update, struct buffer *content,
 	return r;
 }
 
+static struct gcov_mending mending_of(const struct file_update *update)
+{
+	return (struct gcov_mending){.module = update->options->module,
+				     .object = update->object,
+				     .adjustments = update->options->adjustments,
+				     .is_partial = update->is_partial};
+}
+
 /*
  * Mends `content`. The mending is noted in `change`, as the new content added and the old content
  * removed, so that the next delivery undoes the mending too.
@@ -144,20 +153,17 @@ static int add_to_content(struct file_update *update, struct buffer *content,
 static int mend(struct file_update *update, struct buffer *content, struct gcov_file_change *change)
 {
 	_cleanup_(buffer_deinit) struct buffer before = {0};
+	struct gcov_mending mending = mending_of(update);
 
-	if (!update->options->mend)
-		return 0;
-
-	const struct gcov_notes *notes = gcov_module_notes(update->options->module, update->object);
-
-	if (!notes || !content->size)
+	if (!update->options->mend || !content->size ||
+	    !gcov_module_notes(mending.module, mending.object))
 		return 0;
 
 	int r = merge(update, &before, content, GCDA_ADD);
 
 	if (r < 0)
 		return r;
-	r = gcov_mend(content, notes, update->cut_short, NULL, &update->error);
+	r = gcov_mend(&mending, content, &update->error);
 	if (r <= 0)
 		return r;
 	r = merge(update, &change->added, content, GCDA_ADD);
@@ -250,14 +256,27 @@ static int rewrite_until_settled(struct file_update *update, const struct gcov_f
 	return error_set(&update->error, -EBUSY, "other processes keep writing %s", update->path);
 }
 
+static bool has_adjustments(const struct file_update *update)
+{
+	const struct gcov_object *object = &update->options->module->objects[update->object];
+	struct count_range range = counts_range(
+		update->options->adjustments, adjustment_index(object->first_function, 0),
+		adjustment_index(object->first_function, 0) +
+			((uint64_t)object->function_count << ADJUSTMENT_DETAIL_BITS));
+
+	return range.next != range.end;
+}
+
 /*
- * Checks a file that needs no writing, by a trial merge with zeros. libgcov leaves a damaged file
- * as it is and drops its own counts, so the run must report the damage.
+ * Checks a file that lacks no counts, by a trial merge with zeros. libgcov leaves a damaged file as
+ * it is and drops its own counts, so the run must report the damage. Returns 1 for a sound file
+ * that needs mending.
  */
-static int check_for_damage(struct file_update *update, const struct gcov_total *nothing)
+static int check_file(struct file_update *update, const struct gcov_total *nothing)
 {
 	_cleanup_(locked_file_deinit) struct locked_file file;
 	_cleanup_(buffer_deinit) struct buffer content = {0}, zeros = {0};
+	struct gcov_mending mending = mending_of(update);
 	int r = locked_file_init(&file, update->path, &update->options->patience_ns, &content,
 				 &update->error);
 
@@ -266,7 +285,12 @@ static int check_for_damage(struct file_update *update, const struct gcov_total 
 	if (gcov_total_encode(nothing, update->options->module, update->object, &zeros) < 0)
 		return error_no_memory(&update->error);
 	r = merge(update, &content, &zeros, GCDA_ADD);
-	return r == -ESTALE ? 0 : r;
+	if (r < 0)
+		return r == -ESTALE ? 0 : r;
+	if (!update->options->mend || !has_adjustments(update))
+		return 0;
+	r = gcov_mend(&mending, &content, &update->error);
+	return MIN(r, 1);
 }
 
 static int deliver_file(struct file_update *update, const struct gcov_correction *correction,
@@ -281,7 +305,7 @@ static int deliver_file(struct file_update *update, const struct gcov_correction
 	     gcov_total_encode(&correction->doubled, module, update->object, &wanted.removed) < 0))
 		return error_no_memory(&update->error);
 	if (is_same_image(&wanted.added, &applied->added) &&
-	    is_same_image(&wanted.removed, &applied->removed))
+	    is_same_image(&wanted.removed, &applied->removed) && !has_adjustments(update))
 		return 0;
 	return rewrite_until_settled(update, &wanted, applied);
 }
@@ -292,8 +316,10 @@ static bool deliver_object(struct gcov_delivery_options *options, struct gcov_ta
 {
 	const struct gcov_module *module = options->module;
 	struct gcov_file_change *applied = &target->applied[object];
-	struct file_update update = {
-		.options = options, .object = object, .cut_short = correction->cut_short};
+	struct file_update update = {.options = options,
+				     .object = object,
+				     .is_partial =
+					     correction->is_partial || options->has_other_places};
 	bool needs_writing = applied->added.size ||
 			     !gcov_total_lacks(&correction->missing, module, object) ||
 			     !gcov_total_lacks(&correction->doubled, module, object);
@@ -308,10 +334,9 @@ static bool deliver_object(struct gcov_delivery_options *options, struct gcov_ta
 		return !needs_writing;
 	}
 	update.path = path;
-	if (needs_writing)
+	r = needs_writing ? 1 : check_file(&update, &(struct gcov_total){0});
+	if (r > 0)
 		r = deliver_file(&update, correction, applied);
-	else
-		r = check_for_damage(&update, &(struct gcov_total){0});
 	if (r < 0)
 		findings_add(options->findings,
 			     r == -EBADMSG || r == -EPROTO ? &damaged : &unwritten, path, "%s",

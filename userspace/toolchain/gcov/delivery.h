@@ -3,7 +3,7 @@
  *
  * A file cannot just be overwritten, because libgcov and other runs add to it too. Nor can the
  * missing counts just be added, because a live process's counts are delivered again and again, and
- * mending (see flow.h) depends on the file's whole content. So the agent remembers the change that
+ * mending (see mend.h) depends on the file's whole content. So the agent remembers the change that
  * it made to each file. The next delivery undoes that change and makes the whole new one, in one
  * atomic replacement.
  */
@@ -16,7 +16,7 @@
 struct gcov_correction {
 	struct gcov_total missing; /* counts that libgcov did not write */
 	struct gcov_total doubled; /* a parent's counts, which libgcov wrote again for a child */
-	bool cut_short;		   /* some of `missing` is from a process that did not finish */
+	bool is_partial;	   /* even so the files will lack the counts of some process */
 };
 
 /* Frees the correction's memory, and leaves it empty and ready for use. */
@@ -39,7 +39,9 @@ struct gcov_delivery_options {
 	struct gcov_module *module;
 	bool mend;
 	struct findings *findings;
-	uint64_t patience_ns; /* the time left for waiting on other processes' locks */
+	uint64_t patience_ns;		  /* the time left for waiting on other processes' locks */
+	const struct counts *adjustments; /* of the whole run; or NULL */
+	bool has_other_places;		  /* some of the run's counts have gone elsewhere */
 };
 
 /*

@@ -9,6 +9,8 @@ struct gcov_evaluation {
 	struct gcov_module *module;
 	struct coverage_sink *sink;
 	bool is_label;
+	const struct counts *adjustments;
+	struct counts label_adjustments;
 	struct gcov_object_lines lines;
 	struct error *error;
 };
@@ -16,6 +18,7 @@ struct gcov_evaluation {
 static void evaluation_deinit(struct gcov_evaluation *evaluation)
 {
 	gcov_object_lines_deinit(&evaluation->lines);
+	counts_deinit(&evaluation->label_adjustments);
 }
 
 /* Starts on an object, and returns its notes. Returns NULL for an object without notes. */
@@ -64,10 +67,6 @@ static int evaluate_object(struct gcov_evaluation *evaluation, const struct gcov
 
 	if (!is_added)
 		return error_no_memory(evaluation->error);
-	if (evaluation->is_label)
-		counters.mending = GCOV_MEND_NEGATIVE;
-	else if (object->is_unmended)
-		counters.mending = GCOV_MEND_CUT_SHORT;
 	for (size_t i = 0; r == 0 && i < object->function_count; i++) {
 		const struct gcov_function *function =
 			&module->functions[object->first_function + i];
@@ -84,6 +83,8 @@ static int evaluate_object(struct gcov_evaluation *evaluation, const struct gcov
 					 described->name);
 		counters.arcs = slice(module, function, GCOV_ARCS, module_counters);
 		counters.conditions = slice(module, function, GCOV_CONDITIONS, module_counters);
+		counters.adjustments =
+			adjustments_of(evaluation->adjustments, object->first_function + i);
 		r = gcov_object_lines_add(&evaluation->lines, described, &counters,
 					  evaluation->error);
 	}
@@ -141,7 +142,10 @@ static int evaluate_module(struct gcov_evaluation *evaluation, const uint64_t *c
 int gcov_evaluate_tally(const struct tally *tally, struct coverage_sink *sink, struct error *error)
 {
 	_cleanup_(evaluation_deinit) struct gcov_evaluation evaluation = {
-		.module = GCOV_MODULE(tally->module), .sink = sink, .error = error};
+		.module = GCOV_MODULE(tally->module),
+		.sink = sink,
+		.adjustments = &tally->adjustments,
+		.error = error};
 
 	return evaluate_module(&evaluation, GCOV_TALLY(tally)->counted.counters);
 }
@@ -167,6 +171,10 @@ static int evaluate_whole_label(struct gcov_evaluation *evaluation, const struct
 		return error_no_memory(evaluation->error);
 	for (size_t i = 0; i < counts->count; i++) {
 		const struct gcov_array *array;
+
+		if (is_adjustment(counts->items[i].index))
+			continue;
+
 		int r = find_array(evaluation, &counts->items[i], &array);
 
 		if (r < 0)
@@ -215,6 +223,10 @@ static int gather_counters(struct gcov_evaluation *evaluation, const struct coun
 	for (size_t i = 0; i < counts->count; i++) {
 		const struct count *count = &counts->items[i];
 		const struct gcov_array *array;
+
+		if (is_adjustment(count->index))
+			continue;
+
 		int r = find_array(evaluation, count, &array);
 
 		if (r < 0)
@@ -240,7 +252,8 @@ static int evaluate_chosen(struct gcov_evaluation *evaluation, const struct chos
 		struct gcov_function_counters counters = {
 			.arcs.data = (const uint8_t *)(chosen->counters + chosen->starts[i]),
 			.arcs.size = chosen->starts[i + 1] - chosen->starts[i],
-			.mending = GCOV_MEND_NEGATIVE,
+			.adjustments = adjustments_of(evaluation->adjustments,
+						      chosen->functions->items[i]),
 		};
 		const struct gcov_notes_function *described;
 
@@ -284,6 +297,15 @@ int gcov_evaluate_label(struct module *module, const struct label_counts *label,
 	_cleanup_(evaluation_deinit) struct gcov_evaluation evaluation = {
 		.module = GCOV_MODULE(module), .sink = sink, .is_label = true, .error = error};
 
+	for (size_t i = 0; i < label->counts->count; i++) {
+		struct count count = label->counts->items[i];
+
+		if (is_adjustment(count.index) &&
+		    counts_append(&evaluation.label_adjustments, count.index, count.value) < 0)
+			return error_no_memory(error);
+	}
+	counts_sort(&evaluation.label_adjustments);
+	evaluation.adjustments = &evaluation.label_adjustments;
 	if (label->functions)
 		return evaluate_part_of_label(&evaluation, label);
 	return evaluate_whole_label(&evaluation, label->counts);

@@ -7,40 +7,13 @@
 #define NONE UINT32_MAX
 #define FLAG_ON_TREE 1
 #define FLAG_FAKE 2
-/* No real count comes near this, and below it no sum here overflows. */
-#define MAX_COUNT (1LL << 52)
-/* Mending may search this many steps for each arc of a function, and then gives up. */
-#define WORK_PER_ARC 4096
-
-/* What it costs to change an arc's count. Mending takes the cheapest cycle. */
-enum {
-	COST_REPAIR = 0,	 /* raise a negative count */
-	COST_LOWER_DERIVED = 1,	 /* lower a derived count, which stays positive */
-	COST_RAISE = 2,		 /* raise an arc that ran */
-	COST_RAISE_UNKNOWN = 64, /* a derived count of 0, which may be the error itself */
-	COST_RAISE_NOT_RUN = 4096,
-	COST_LOWER_ANY = 1 << 24, /* the only way out of a loop without an exit */
-};
-
-struct gcov_block {
-	uint32_t first_link, link_count;
-	uint32_t next; /* in a list of blocks to visit */
-	bool listed, reached;
-	/* While solving. */
-	bool is_root;
-	uint32_t unknown_count; /* of the block's arcs whose counts are not known yet */
-	uint32_t unknown; /* the XOR of their indexes, which is the index when one arc is left */
-	uint64_t surplus; /* what is known to enter, less what is known to leave */
-	/* While searching: the cheapest way here. */
-	uint64_t cost;
-	uint32_t via;
-};
 
 void gcov_flow_deinit(struct gcov_flow *flow)
 {
 	free(flow->arcs);
 	free(flow->blocks);
 	free(flow->links);
+	free(flow->counted_arcs);
 }
 
 static int add_arc(struct gcov_flow *flow, struct gcov_arc arc)
@@ -49,6 +22,13 @@ static int add_arc(struct gcov_flow *flow, struct gcov_arc arc)
 		return -EBADMSG;
 	if (ARRAY_RESERVE(flow->arcs, flow->arc_capacity, flow->arc_count + 1) < 0)
 		return -ENOMEM;
+	if (arc.counted) {
+		if (ARRAY_RESERVE(flow->counted_arcs, flow->counter_capacity,
+				  flow->counter_count + 1) < 0)
+			return -ENOMEM;
+		arc.counter = flow->counter_count++;
+		flow->counted_arcs[arc.counter] = flow->arc_count;
+	}
 	flow->arcs[flow->arc_count++] = arc;
 	return 0;
 }
@@ -84,7 +64,7 @@ static int read_graph(struct gcov_flow *flow, const struct gcov_notes *notes,
 	struct cursor records = gcov_notes_records(notes, function), body;
 	int r = 0;
 
-	flow->arc_count = flow->block_count = 0;
+	flow->arc_count = flow->block_count = flow->counter_count = 0;
 	for (uint32_t tag; r == 0 && (tag = gcov_notes_record(notes, &records, &body));) {
 		if (tag == GCOV_TAG_BLOCKS && !flow->block_count)
 			flow->block_count = read_block_count(notes, &body);
@@ -111,7 +91,8 @@ static int link_blocks(struct gcov_flow *flow)
 	memset(flow->blocks, 0, flow->block_count * sizeof(*flow->blocks));
 	for (size_t i = 0; i < flow->arc_count; i++) {
 		flow->blocks[flow->arcs[i].from].link_count++;
-		flow->blocks[flow->arcs[i].to].link_count++;
+		if (flow->arcs[i].to != flow->arcs[i].from)
+			flow->blocks[flow->arcs[i].to].link_count++;
 	}
 	for (size_t i = 0; i < flow->block_count; i++) {
 		next += flow->blocks[i].link_count;
@@ -119,7 +100,8 @@ static int link_blocks(struct gcov_flow *flow)
 	}
 	for (size_t i = 0; i < flow->arc_count; i++) {
 		flow->links[--flow->blocks[flow->arcs[i].from].first_link] = i;
-		flow->links[--flow->blocks[flow->arcs[i].to].first_link] = i;
+		if (flow->arcs[i].to != flow->arcs[i].from)
+			flow->links[--flow->blocks[flow->arcs[i].to].first_link] = i;
 	}
 	return 0;
 }
@@ -129,7 +111,7 @@ static bool set_count(struct gcov_flow *flow, struct gcov_arc *arc, uint64_t cou
 	arc->count = (int64_t)count;
 	flow->blocks[arc->from].surplus -= count;
 	flow->blocks[arc->to].surplus += count;
-	return arc->count > -MAX_COUNT && arc->count < MAX_COUNT;
+	return gcov_is_real_count(arc->count);
 }
 
 static void toggle_unknown(struct gcov_flow *flow, uint32_t index, int change)
@@ -170,11 +152,6 @@ static int derive_counts(struct gcov_flow *flow, size_t unknown)
 	}
 	return unknown ? -EBADMSG : 0;
 }
-
-#define FOR_EACH_LINK(link, flow, block)                                                           \
-	for (const uint32_t *(link) = (flow)->links + (flow)->blocks[block].first_link,            \
-			    *end_ = (link) + (flow)->blocks[block].link_count;                     \
-	     (link) < end_; (link)++)
 
 /* A first-in, first-out list of blocks, in which each stands at most once. */
 struct queue {
@@ -225,10 +202,10 @@ static size_t mark_roots(struct gcov_flow *flow)
 		for (uint32_t at; (at = dequeue(flow, &queue)) != NONE;) {
 			flow->blocks[at].reached = true;
 			has_code |= at > GCOV_EXIT_BLOCK;
-			FOR_EACH_LINK(link, flow, at) {
-				uint32_t next = other_end(&flow->arcs[*link], at);
+			GCOV_FOR_EACH_ARC(arc, flow, at) {
+				uint32_t next = other_end(arc, at);
 
-				if (!flow->arcs[*link].counted && !flow->blocks[next].reached)
+				if (!arc->counted && !flow->blocks[next].reached)
 					enqueue(flow, &queue, next);
 			}
 		}
@@ -237,10 +214,9 @@ static size_t mark_roots(struct gcov_flow *flow)
 	return count;
 }
 
-int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
-		    const struct gcov_notes_function *function, const struct gcda_array *counters)
+int gcov_flow_read(struct gcov_flow *flow, const struct gcov_notes *notes,
+		   const struct gcov_notes_function *function, const struct gcda_array *counters)
 {
-	size_t used = 0;
 	int r = read_graph(flow, notes, function);
 
 	if (r < 0)
@@ -248,172 +224,82 @@ int gcov_flow_solve(struct gcov_flow *flow, const struct gcov_notes *notes,
 	r = link_blocks(flow);
 	if (r < 0)
 		return r;
-	for (size_t i = 0; i < flow->arc_count; i++) {
-		if (!flow->arcs[i].counted) {
-			toggle_unknown(flow, i, 1);
-			continue;
-		}
-		if (counters && used == counters->size)
-			return -EBADMSG;
-		if (counters && !set_count(flow, &flow->arcs[i], gcda_word(counters, used)))
-			return -ERANGE;
-		used++;
-	}
-	if (counters && used != counters->size)
+	if (counters && counters->size != flow->counter_count)
 		return -EBADMSG;
-	flow->is_in_pieces = notes->format.is_clangs && mark_roots(flow) > 1;
-	return derive_counts(flow, flow->arc_count - used);
+	for (size_t i = 0; counters && i < flow->counter_count; i++)
+		gcov_flow_counter(flow, i)->count = (int64_t)gcda_word(counters, i);
+	flow->is_clangs = notes->format.is_clangs;
+	flow->is_in_pieces = flow->is_clangs && mark_roots(flow) > 1;
+	return 0;
 }
 
-bool gcov_flow_block_ran(const struct gcov_flow *flow, uint32_t block)
+int gcov_flow_solve(struct gcov_flow *flow)
 {
-	if (block >= flow->block_count)
-		return false;
-	FOR_EACH_LINK(link, flow, block)
-		if (flow->arcs[*link].count > 0)
+	for (size_t i = 0; i < flow->block_count; i++) {
+		flow->blocks[i].surplus = -(uint64_t)flow->blocks[i].stopped;
+		flow->blocks[i].unknown = flow->blocks[i].unknown_count = 0;
+	}
+	for (size_t i = 0; i < flow->block_count; i++) {
+		if (!gcov_is_real_count(flow->blocks[i].stopped))
+			return -ERANGE;
+		/* A flow that has stopped gets back to the entry as if it had reached the exit. */
+		flow->blocks[GCOV_EXIT_BLOCK].surplus += flow->blocks[i].stopped;
+	}
+	for (size_t i = 0; i < flow->arc_count; i++) {
+		if (!flow->arcs[i].counted)
+			toggle_unknown(flow, i, 1);
+		else if (!set_count(flow, &flow->arcs[i], flow->arcs[i].count))
+			return -ERANGE;
+	}
+	return derive_counts(flow, flow->arc_count - flow->counter_count);
+}
+
+int64_t gcov_flow_entries(const struct gcov_flow *flow, uint32_t block)
+{
+	int64_t entries = 0;
+
+	GCOV_FOR_EACH_ARC(arc, flow, block)
+		if (arc->to == block)
+			entries = gcov_add_counts(entries, arc->count);
+	return entries;
+}
+
+bool gcov_flow_ends_in_call(const struct gcov_flow *flow, uint32_t block)
+{
+	GCOV_FOR_EACH_ARC(arc, flow, block)
+		if (arc->from == block && gcov_arc_is_call(arc))
 			return true;
 	return false;
 }
 
-/*
- * The cost of sending `amount` from `block` along an arc, or -1 if that cannot be done. Going
- * against an arc lowers its count. An amount of 0 asks for a way that only follows the arcs.
- */
-static int64_t cost_of(const struct gcov_arc *arc, uint32_t block, int64_t amount)
+const struct gcov_arc *gcov_flow_only_exit(const struct gcov_flow *flow, uint32_t block)
 {
-	if (arc->from != block) {
-		if (!amount || arc->count < amount)
-			return -1;
-		return !arc->counted && arc->count > amount ? COST_LOWER_DERIVED : COST_LOWER_ANY;
+	const struct gcov_arc *found = NULL;
+
+	GCOV_FOR_EACH_ARC(arc, flow, block) {
+		if (arc->from != block || arc->fake)
+			continue;
+		if (found)
+			return NULL;
+		found = arc;
 	}
-	if (arc->count >= MAX_COUNT)
-		return -1;
-	if (arc->count)
-		return arc->count < 0 ? COST_REPAIR : COST_RAISE;
-	return arc->counted ? COST_RAISE_NOT_RUN : COST_RAISE_UNKNOWN;
+	return found;
 }
 
-/* Finds the cheapest way between two blocks. Each block's `via` is the arc that leads to it. */
-static bool find_way(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amount)
+size_t gcov_flow_spread(const struct gcov_flow *flow, uint32_t start,
+			uint32_t blocks[GCOV_MAX_SPREAD])
 {
-	struct queue queue = {NONE, NONE};
+	size_t count = 1;
 
-	if (flow->work_left < flow->block_count)
-		return false;
-	flow->work_left -= flow->block_count;
-	for (size_t i = 0; i < flow->block_count; i++)
-		flow->blocks[i].cost = i == from ? 0 : UINT64_MAX;
-	enqueue(flow, &queue, from);
-	for (uint32_t at; (at = dequeue(flow, &queue)) != NONE;) {
-		flow->work_left -= MIN(flow->work_left, flow->blocks[at].link_count);
-		if (!flow->work_left)
-			continue;
-		FOR_EACH_LINK(link, flow, at) {
-			int64_t step = cost_of(&flow->arcs[*link], at, amount);
-			uint32_t next = other_end(&flow->arcs[*link], at);
-
-			if (step < 0 || flow->blocks[at].cost + step >= flow->blocks[next].cost)
-				continue;
-			flow->blocks[next].cost = flow->blocks[at].cost + step;
-			flow->blocks[next].via = *link;
-			enqueue(flow, &queue, next);
+	blocks[0] = start;
+	for (size_t next = 0; next < count; next++) {
+		GCOV_FOR_EACH_ARC(arc, flow, blocks[next]) {
+			if (count == GCOV_MAX_SPREAD)
+				return count;
+			/* The arcs without counters form a tree, so no block is met twice. */
+			if (arc->from == blocks[next] && !arc->counted && !arc->fake)
+				blocks[count++] = arc->to;
 		}
 	}
-	return flow->blocks[to].cost != UINT64_MAX;
-}
-
-/* Adds `amount` to the way that find_way() has just found. */
-static void send(struct gcov_flow *flow, uint32_t from, uint32_t to, int64_t amount)
-{
-	while (to != from) {
-		struct gcov_arc *arc = &flow->arcs[flow->blocks[to].via];
-
-		arc->count += arc->to == to ? amount : -amount;
-		to = other_end(arc, to);
-	}
-}
-
-/* A negative fake arc is a call that returned twice, as fork() does. */
-static bool has_forked(const struct gcov_flow *flow)
-{
-	for (const struct gcov_arc *arc = flow->arcs; arc < flow->arcs + flow->arc_count; arc++)
-		if (arc->fake && arc->count < 0 && arc->to == GCOV_EXIT_BLOCK)
-			return true;
-	return false;
-}
-
-static bool mend_negative(struct gcov_flow *flow)
-{
-	bool changed = false;
-
-	/* Each child that execs leaves a negative count, and mending that would invent a call. */
-	if (has_forked(flow))
-		return false;
-	for (struct gcov_arc *arc = flow->arcs; arc < flow->arcs + flow->arc_count; arc++) {
-		int64_t amount = -arc->count;
-
-		if (amount <= 0 || arc->fake || !find_way(flow, arc->to, arc->from, amount))
-			continue;
-		send(flow, arc->to, arc->from, amount);
-		arc->count = 0;
-		changed = true;
-	}
-	return changed;
-}
-
-/* Marks the blocks that flow reaches from the entry, or from a call that returned twice. */
-static void mark_reached(struct gcov_flow *flow)
-{
-	struct queue queue = {NONE, NONE};
-
-	for (size_t i = 0; i < flow->block_count; i++)
-		flow->blocks[i].reached = false;
-	enqueue(flow, &queue, GCOV_ENTRY_BLOCK);
-	for (size_t i = 0; i < flow->arc_count; i++)
-		if (flow->arcs[i].count < 0)
-			enqueue(flow, &queue, flow->arcs[i].from);
-	for (uint32_t at; (at = dequeue(flow, &queue)) != NONE;) {
-		flow->blocks[at].reached = true;
-		FOR_EACH_LINK(link, flow, at) {
-			const struct gcov_arc *arc = &flow->arcs[*link];
-
-			if (arc->from == at && arc->count > 0 && !flow->blocks[arc->to].reached)
-				enqueue(flow, &queue, arc->to);
-		}
-	}
-}
-
-/* Adds one call through each block that ran but that no flow from the entry leads to. */
-static bool mend_unreached(struct gcov_flow *flow)
-{
-	bool changed = false;
-
-	mark_reached(flow);
-	for (uint32_t at = GCOV_EXIT_BLOCK + 1; at < flow->block_count; at++) {
-		if (flow->blocks[at].reached || !gcov_flow_block_ran(flow, at) ||
-		    !find_way(flow, at, GCOV_ENTRY_BLOCK, 0) ||
-		    !find_way(flow, GCOV_ENTRY_BLOCK, at, 0))
-			continue;
-		send(flow, GCOV_ENTRY_BLOCK, at, 1);
-		/* The way back was found above. The limit on work must not leave half a cycle. */
-		uint64_t work_left = TAKE(flow->work_left, UINT64_MAX);
-
-		if (find_way(flow, at, GCOV_ENTRY_BLOCK, 0))
-			send(flow, at, GCOV_ENTRY_BLOCK, 1);
-		flow->work_left = work_left;
-		mark_reached(flow);
-		changed = true;
-	}
-	return changed;
-}
-
-bool gcov_flow_mend(struct gcov_flow *flow, bool cut_short)
-{
-	if (flow->is_in_pieces)
-		return false;
-	flow->work_left = flow->arc_count * WORK_PER_ARC;
-
-	bool changed = mend_negative(flow);
-
-	return (cut_short && mend_unreached(flow)) || changed;
+	return count;
 }

@@ -1,6 +1,7 @@
 #include "toolchain/gcov/gcov.h"
 
 #include "runtime/counters/protocol.h"
+#include "toolchain/gcov/explain.h"
 #include "toolchain/gcov/ledger.h"
 #include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/output.h"
@@ -147,6 +148,7 @@ const struct toolchain toolchain_gcov = {
 	.wrote_counts = gcov_wrote_counts,
 	.function_of = gcov_function_of,
 	.function_name = gcov_function_name,
+	.explain_call = gcov_explain_call,
 	.tally_create = gcov_tally_create,
 	.tally_clone = gcov_tally_clone,
 	.tally_destroy = gcov_tally_destroy,

@@ -14,7 +14,7 @@
  *   "layout"                  the name of the file that stored.h describes
  *
  * The counts that tally_add() returns in `added` are the sample's arc counters. They are not mended
- * (see flow.h), since mending is done on writing. Functions go by their linker names, which come
+ * (see mend.h), since mending is done on writing. Functions go by their linker names, which come
  * from the .gcno. Without a .gcno they have no names.
  */
 #pragma once
@@ -36,5 +36,5 @@ bool gcov_wrote_counts(const struct module *base, size_t part, const struct buff
 size_t gcov_function_of(const struct module *base, uint64_t counter);
 const char *gcov_function_name(struct module *base, size_t index);
 
-/* Adds counts that tally_add() returned, as one run. They go only to the output directory. */
+/* Adds to the arc counters, and not to the runs. The counts go only to the output directory. */
 int gcov_tally_add_counts(struct tally *tally, const struct counts *counts, struct error *error);

@@ -134,7 +134,6 @@ static int add_missing(struct gcov_correction *correction, const struct gcov_mod
 {
 	if (gcov_total_prepare(&correction->missing, module) < 0)
 		return -ENOMEM;
-	correction->cut_short |= sample->cut_short;
 	return gcov_sample_add_to(&correction->missing, module, sample, changes);
 }
 
@@ -169,6 +168,8 @@ static int ledger_record(struct ledger *base, enum ledger_part part, const struc
 		findings_add(findings, &strayed, base->module->path,
 			     "%s wrote %s under another root or mount",
 			     base->module->toolchain->stock_runtime->name, sample->stock_path);
+	correction->is_partial |=
+		sample->is_delivered_elsewhere || sample->fate == SAMPLE_STOCK_MAY_WRITE;
 	if (sample->is_delivered_elsewhere)
 		return 0;
 	if (has_strayed || is_left_to_us(sample, changes))
@@ -193,11 +194,19 @@ static void ledger_end_view(struct ledger *base)
 	}
 }
 
-static void ledger_deliver(struct ledger *base, struct findings *findings)
+static void ledger_deliver(struct ledger *base, const struct counts *adjustments,
+			   struct findings *findings)
 {
 	struct gcov_ledger *ledger = GCOV_LEDGER(base);
-	struct gcov_delivery_options options = {module_of(ledger), ledger->mend, findings,
-						DELIVERY_PATIENCE_NS};
+	struct gcov_delivery_options options = {
+		.module = module_of(ledger),
+		.mend = ledger->mend,
+		.findings = findings,
+		.patience_ns = DELIVERY_PATIENCE_NS,
+		.adjustments = adjustments,
+		.has_other_places =
+			ledger->has_trimmed || (ledger->entries && ledger->entries->next),
+	};
 	struct gcov_ledger_entry *entry, *next;
 
 	DL_FOREACH(ledger->entries, entry) {
@@ -231,14 +240,17 @@ static void ledger_trim(struct ledger *base, struct findings *findings)
 	size_t limit = MAX(MIN_ENTRIES, MIN(MAX_ENTRIES, fitting));
 
 	while (!ledger->has_open_view && ledger->entries && ledger->final_count > limit) {
-		struct gcov_delivery_options options = {module_of(ledger), ledger->mend, findings,
-							TRIM_PATIENCE_NS};
+		struct gcov_delivery_options options = {.module = module_of(ledger),
+							.mend = ledger->mend,
+							.findings = findings,
+							.patience_ns = TRIM_PATIENCE_NS};
 		struct gcov_ledger_entry *oldest = ledger->entries->prev;
 
 		while (!oldest->has_final)
 			oldest = oldest->prev;
 		gcov_deliver(&options, &oldest->target, &oldest->final);
 		remove_entry(ledger, oldest);
+		ledger->has_trimmed = true;
 	}
 }
 

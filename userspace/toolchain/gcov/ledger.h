@@ -22,6 +22,7 @@ struct gcov_ledger {
 	struct ledger base;
 	bool mend;
 	bool has_open_view;
+	bool has_trimmed;		   /* it has forgotten an entry */
 	struct gcov_ledger_entry *entries; /* the most recently used comes first */
 	size_t final_count;		   /* of the entries with `has_final` */
 	struct gcov_place place;	   /* of the latest sample */

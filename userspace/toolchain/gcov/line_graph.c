@@ -75,8 +75,13 @@ int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *f
 			graph->blocks[arc->to].count =
 				gcov_add_counts(graph->blocks[arc->to].count, arc->count);
 	}
-	for (size_t i = 0; i < graph->block_count; i++)
-		order_exits(&graph->blocks[i], format);
+	for (size_t i = 0; i < graph->block_count; i++) {
+		struct gcov_line_block *block = &graph->blocks[i];
+
+		if (!format->is_clangs)
+			block->count = gcov_add_counts(block->count, flow->blocks[i].stopped);
+		order_exits(block, format);
+	}
 	return 0;
 }
 

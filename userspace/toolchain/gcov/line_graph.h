@@ -26,7 +26,7 @@ struct gcov_exit {
 };
 
 struct gcov_line_block {
-	int64_t count;
+	int64_t count;		 /* how often it was entered */
 	struct gcov_exit *exits; /* by rising `to`; for clang, in the order of the notes */
 	uint32_t exit_count;
 	bool has_branches; /* more than one exit is not fake */
@@ -61,13 +61,3 @@ int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *f
  */
 int gcov_line_graph_count(struct gcov_line_graph *graph, const struct gcov_mention *mentions,
 			  size_t mention_count, int64_t *count);
-
-/* Adds two counts, and stops at the limits of int64_t. No real count reaches those limits. */
-static inline int64_t gcov_add_counts(int64_t a, int64_t b)
-{
-	int64_t sum;
-
-	if (__builtin_add_overflow(a, b, &sum))
-		return a < 0 ? INT64_MIN : INT64_MAX;
-	return sum;
-}

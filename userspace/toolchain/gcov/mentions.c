@@ -61,22 +61,22 @@ int gcov_sources_get(struct gcov_sources *sources, const char *name, const struc
  * line.
  */
 static int read_run(struct gcov_mentions *mentions, struct cursor *body,
-		    struct gcov_mention mention, size_t *highest)
+		    struct gcov_mention *mention, size_t *highest)
 {
 	uint32_t highest_line = 0;
 
-	while ((mention.line = cursor_u32(body))) {
-		if (!mention.source->file) {
+	for (; (mention->line = cursor_u32(body)); mention->position++) {
+		if (!mention->source->file) {
 			*highest = NO_MENTION;
 			continue;
 		}
 		if (ARRAY_RESERVE(mentions->items, mentions->capacity, mentions->count + 1) < 0)
 			return -ENOMEM;
-		if (mention.line > highest_line) {
-			highest_line = mention.line;
+		if (mention->line > highest_line) {
+			highest_line = mention->line;
 			*highest = mentions->count;
 		}
-		mentions->items[mentions->count++] = mention;
+		mentions->items[mentions->count++] = *mention;
 	}
 	return 0;
 }
@@ -115,7 +115,7 @@ static int read_record(struct gcov_mentions *mentions, struct gcov_sources *sour
 
 		if (r < 0)
 			return r;
-		r = read_run(mentions, body, mention, &highest);
+		r = read_run(mentions, body, &mention, &highest);
 		if (r < 0)
 			return r;
 		if (highest != NO_MENTION) {

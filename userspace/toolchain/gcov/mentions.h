@@ -32,6 +32,7 @@ struct gcov_mention {
 	const struct gcov_source *source;
 	uint32_t line;
 	uint32_t block;
+	uint32_t position; /* how many lines the notes list before it for this block */
 	/*
 	 * How often gcov attaches the block to this line. An attached block takes part in the
 	 * line's count (see line_graph.h). The notes list a block's lines

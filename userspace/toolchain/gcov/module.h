@@ -33,7 +33,6 @@ struct gcov_object {
 	uint32_t first_function, function_count;
 	struct gcov_notes *notes; /* see gcov_module_notes() */
 	bool notes_sought;
-	bool is_unmended; /* a run had no notes for it, and so could not mend its counters */
 };
 
 struct gcov_module {

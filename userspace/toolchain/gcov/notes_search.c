@@ -177,9 +177,7 @@ static int seek_object(struct notes_search *search, const struct stored_module *
 		json_object *listing =
 			json_get_item(stored[i].entry, "objects", object - search->module->objects);
 
-		if (!json_get_text(listing, "notes"))
-			object->is_unmended = true;
-		else if (!object->notes)
+		if (!object->notes && json_get_text(listing, "notes"))
 			r = read_stored(search, &stored[i], listing, error);
 	}
 	if (r < 0 || object->notes)

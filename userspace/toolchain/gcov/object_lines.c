@@ -28,6 +28,7 @@ void gcov_object_lines_deinit(struct gcov_object_lines *lines)
 {
 	gcov_sources_deinit(&lines->sources);
 	gcov_flow_deinit(&lines->flow);
+	gcov_stops_deinit(&lines->stops);
 	gcov_line_graph_deinit(&lines->graph);
 	free(lines->shares);
 	free(lines->branches.items);
@@ -57,7 +58,7 @@ static int emit(const struct gcov_object_lines *lines, const struct gcov_source 
 
 	if (!source->file || !is_wanted(lines, kind))
 		return 0;
-	/* A call that returned twice, as fork() does, can leave a derived count below 0. */
+	/* A race, or an open call that no stack has shown, can leave a derived count below 0. */
 	item.count = MAX(count, 0);
 	return sink->add_item(sink, source->file, kind, &item);
 }
@@ -120,6 +121,45 @@ static int append_outcomes(struct gcov_object_lines *lines, uint32_t index)
 	return 0;
 }
 
+/* The highest counter on an arc into or out of a block, which is the least that it can have run. */
+static int64_t highest_counter(const struct gcov_flow *flow, uint32_t block)
+{
+	int64_t highest = 0;
+
+	GCOV_FOR_EACH_ARC(arc, flow, block)
+		if (arc->counted)
+			highest = MAX(highest, arc->count);
+	return highest;
+}
+
+/* Takes from a line's count the flows that entered its blocks, but stopped short of the line. */
+static int64_t correct_count(const struct gcov_object_lines *lines,
+			     const struct gcov_line_share *share,
+			     const struct gcov_mention *mentions, size_t mention_count)
+{
+	const struct gcov_mention *mention, *end = mentions + mention_count;
+	bool has_stops = false, has_run = false;
+	int64_t count = share->count;
+
+	for (mention = mentions; mention < end; mention++) {
+		int64_t missed = gcov_stops_before(&lines->stops, mention);
+
+		for (size_t i = share->is_attached ? mention->attachments : 1; i; i--)
+			count = gcov_add_counts(count, -missed);
+		has_stops |= missed || lines->flow.blocks[mention->block].stopped;
+		has_run |= lines->graph.blocks[mention->block].count > missed;
+	}
+	/* The flow can have stopped between two visits to the line, of which gcov counts one. */
+	if (has_stops && has_run)
+		count = MAX(count, 1);
+	if (count >= 0)
+		return count;
+	/* The derivation has failed, as after a race. The counters themselves are still facts. */
+	for (mention = mentions; mention < end; mention++)
+		count = MAX(count, highest_counter(&lines->flow, mention->block));
+	return count;
+}
+
 /* Completes a function's share of a line from its `count` mentions of the line, and keeps it. */
 static int add_share(struct gcov_object_lines *lines, struct gcov_line_share share,
 		     struct gcov_mention *mentions, size_t count)
@@ -140,6 +180,7 @@ static int add_share(struct gcov_object_lines *lines, struct gcov_line_share sha
 
 	int r = share.is_attached ? gcov_line_graph_count(graph, mentions, count, &share.count) : 0;
 
+	share.count = correct_count(lines, &share, mentions, count);
 	share.first_branch = lines->branches.count;
 	share.first_condition = lines->conditions.count;
 	for (size_t i = 0; i < count; i++)
@@ -182,13 +223,15 @@ static int add_shares(struct gcov_object_lines *lines, const struct gcov_notes_f
 static int solve(struct gcov_object_lines *lines, const struct gcov_notes_function *function,
 		 const struct gcov_function_counters *counters)
 {
-	int r = gcov_flow_solve(&lines->flow, lines->sources.notes, function,
-				counters->is_discarded ? NULL : &counters->arcs);
+	int r = gcov_flow_read(&lines->flow, lines->sources.notes, function,
+			       counters->is_discarded ? NULL : &counters->arcs);
 
 	if (r < 0)
 		return r;
-	if (counters->mending != GCOV_MEND_NOTHING)
-		gcov_flow_mend(&lines->flow, counters->mending == GCOV_MEND_CUT_SHORT);
+	r = gcov_stops_solve(&lines->stops, &lines->flow, lines->sources.notes, function,
+			     counters->adjustments);
+	if (r < 0)
+		return r;
 	r = gcov_line_graph_set(&lines->graph, &lines->flow, &lines->sources.notes->format,
 				lines->mentions.count);
 	if (r < 0)

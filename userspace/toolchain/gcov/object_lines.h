@@ -14,12 +14,7 @@
 #pragma once
 
 #include "toolchain/gcov/line_graph.h"
-
-enum gcov_mending {
-	GCOV_MEND_NOTHING,
-	GCOV_MEND_NEGATIVE, /* see gcov_flow_mend() */
-	GCOV_MEND_CUT_SHORT,
-};
+#include "toolchain/gcov/stops.h"
 
 /* What one function has counted. */
 struct gcov_function_counters {
@@ -27,7 +22,7 @@ struct gcov_function_counters {
 	struct gcda_array arcs;
 	bool has_conditions;
 	struct gcda_array conditions;
-	enum gcov_mending mending;
+	struct count_range adjustments;
 };
 
 struct gcov_count_list {
@@ -44,6 +39,7 @@ struct gcov_object_lines {
 	/* For the function at hand. */
 	struct gcov_mentions mentions;
 	struct gcov_flow flow;
+	struct gcov_stops stops;
 	struct gcov_line_graph graph;
 	struct gcov_decision *decisions; /* by block */
 	size_t decision_capacity;

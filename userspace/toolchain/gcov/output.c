@@ -9,11 +9,13 @@
 #include "base/text.h"
 #include "toolchain/gcov/gcov.h"
 #include "toolchain/gcov/mend.h"
+#include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/tally.h"
 
 struct module_writer {
 	const struct gcov_tally *tally;
 	struct gcov_module *module;
+	const struct destination *destination;
 	int dir_fd;
 	json_object *files, *objects, *mended;
 	struct buffer image;
@@ -62,13 +64,33 @@ static int write_notes(struct module_writer *writer, const struct gcov_object *o
 	return list_file(writer, entry, "notes", name);
 }
 
+/* Mends the image. With --raw that still looks for races. */
+static int mend_object(struct module_writer *writer, size_t index)
+{
+	struct gcov_mending mending = {
+		.module = writer->module,
+		.object = index,
+		.adjustments = &writer->tally->base.adjustments,
+		.is_trial = !writer->tally->mend,
+		.names = writer->mended,
+		.added = writer->destination->mending,
+	};
+	int r = gcov_mend(&mending, &writer->image, writer->error);
+
+	if (mending.raced_function)
+		findings_add(writer->destination->findings, &cause_raced_counters,
+			     writer->module->base.path,
+			     "the counts of %s contradict each other, as when threads race on them",
+			     mending.raced_function);
+	return r;
+}
+
 static int write_object(struct module_writer *writer, size_t index)
 {
 	const struct gcov_notes *notes = gcov_module_notes(writer->module, index);
 	_cleanup_free_ char *name =
 		text_format(GCOV_OUTPUT_FOLDER "/%s/%zu.counts", writer->module->base.name, index);
 	json_object *entry = json_object_new_object();
-	int r = 0;
 
 	if (!json_append(writer->objects, entry) || !name ||
 	    !json_set_text(entry, "path", writer->module->objects[index].path) ||
@@ -76,9 +98,9 @@ static int write_object(struct module_writer *writer, size_t index)
 	    gcov_total_encode(&writer->tally->counted, writer->module, index, &writer->image) < 0 ||
 	    (!notes && !writer->module->objects[index].notes_sought))
 		return error_no_memory(writer->error);
-	if (notes && writer->tally->mend)
-		r = gcov_mend(&writer->image, notes, writer->tally->cut_short, writer->mended,
-			      writer->error);
+
+	int r = mend_object(writer, index);
+
 	if (r < 0)
 		return r;
 	r = write_file(writer, name, &writer->image);
@@ -99,6 +121,7 @@ static int write_directory(const struct gcov_tally *tally, const struct destinat
 	struct module_writer writer = {
 		.tally = tally,
 		.module = module,
+		.destination = destination,
 		.dir_fd = destination->dir_fd,
 		.files = files ? files : json_set_array(entry, "files"),
 		.objects = json_set_array(entry, "objects"),

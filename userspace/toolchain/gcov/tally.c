@@ -60,7 +60,6 @@ int gcov_tally_clone(const struct tally *base, struct tally **out, struct error 
 
 	struct gcov_tally *clone = GCOV_TALLY(made);
 
-	clone->cut_short = tally->cut_short;
 	clone->any_exit = tally->any_exit;
 	clone->any_count = tally->any_count;
 	if (gcov_total_copy(&clone->counted, &tally->counted, GCOV_MODULE(base->module)) < 0)
@@ -131,7 +130,6 @@ int gcov_tally_add(struct tally *base, const struct sample *sample, struct count
 	    list_arcs(&tally->changes, added) < 0 ||
 	    gcov_sample_add_to(&tally->counted, module, sample, &tally->changes) < 0)
 		return error_no_memory(error);
-	tally->cut_short |= sample->cut_short;
 	tally->any_exit |= !sample->cut_short && !sample->forked && !sample->before;
 	tally->any_count |= added->count != 0;
 	add_findings(tally, sample, findings);
@@ -142,7 +140,6 @@ int gcov_tally_add_counts(struct tally *base, const struct counts *counts, struc
 {
 	struct gcov_tally *tally = GCOV_TALLY(base);
 	const struct gcov_module *module = GCOV_MODULE(base->module);
-	uint64_t highest = 0;
 
 	for (size_t i = 0; i < counts->count; i++) {
 		const struct gcov_array *array =
@@ -152,12 +149,7 @@ int gcov_tally_add_counts(struct tally *base, const struct counts *counts, struc
 			return error_set(error, -EBADMSG, "the counts are not those of %s",
 					 module->base.path);
 	}
-	for (size_t i = 0; i < counts->count; i++) {
+	for (size_t i = 0; i < counts->count; i++)
 		tally->counted.counters[counts->items[i].index] += counts->items[i].value;
-		highest = MAX(highest, counts->items[i].value);
-	}
-	/* Taking counts away is no run. */
-	if ((int64_t)highest >= 0)
-		gcov_total_add_run(&tally->counted, module, GCOV_ALL_OBJECTS, highest);
 	return 0;
 }

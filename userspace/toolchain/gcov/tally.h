@@ -6,7 +6,6 @@
 struct gcov_tally {
 	struct tally base;
 	bool mend;
-	bool cut_short; /* some process ended by a signal, or has not ended */
 	bool any_exit;	/* a process has run from its start to its own end */
 	bool any_count; /* some sample has raised an arc counter */
 	struct gcov_total counted;

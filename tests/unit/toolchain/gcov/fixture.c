@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "toolchain/gcov/clang/clang.h"
 
 struct error error;
 static char directory[] = "/tmp/profkeep-unit-XXXXXX";
@@ -31,28 +32,35 @@ void fixture_shell(const char *command)
 		fail_msg("failed: %s", command);
 }
 
-int fixture_open(const char *path, struct module **module)
+static int open_with(const struct toolchain *toolchain, const char *path, struct module **module)
 {
 	_cleanup_close_ int fd = open(path, O_RDONLY);
 	_cleanup_(elf_file_destroy_p) struct elf_file *file = NULL;
 	int r = elf_file_create(fd, path, &file, &error);
 
 	if (r == 0)
-		r = toolchain_gcov.module_create(file, module, &error);
+		r = toolchain->module_create(file, module, &error);
 
 	if (r == 0 && *module)
 		(*module)->path = (*module)->name = "shapes";
 	return r;
 }
 
+int fixture_open(const char *path, struct module **module)
+{
+	return open_with(&toolchain_gcov, path, module);
+}
+
 struct gcov_module *fixture_build(const char *compiler)
 {
 	_cleanup_free_ char *command =
 		text_format("rm -f shapes.gc* && %s \"$SOURCE\" -o shapes", compiler);
+	const struct toolchain *toolchain =
+		text_starts_with(compiler, "clang") ? &toolchain_clang_gcov : &toolchain_gcov;
 	struct module *module = NULL;
 
 	fixture_shell(command);
-	assert_int_equal(fixture_open("shapes", &module), 0);
+	assert_int_equal(open_with(toolchain, "shapes", &module), 0);
 	assert_non_null(module);
 	return GCOV_MODULE(module);
 }

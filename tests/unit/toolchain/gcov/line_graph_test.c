@@ -22,6 +22,7 @@ static int count_line(uint32_t attachments, int64_t *count)
 	size_t size = flow.block_count - FIRST;
 	_cleanup_free_ struct gcov_mention *mentions = calloc(size, sizeof(*mentions));
 
+	flow.blocks = calloc(flow.block_count, sizeof(*flow.blocks));
 	for (size_t i = 0; i < size; i++)
 		mentions[i] = (struct gcov_mention){.block = FIRST + i, .attachments = attachments};
 	assert_int_equal(gcov_line_graph_set(&graph, &flow, &(struct gcov_format){0}, size), 0);

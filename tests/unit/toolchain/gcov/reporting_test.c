@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "toolchain/gcov/fixture.h"
+#include "toolchain/gcov/stops.h"
 #include "toolchain/gcov/tally.h"
 
 #define MAX_LINES 100
@@ -257,22 +258,46 @@ TEST(a_label_is_evaluated_for_the_functions_of_one_line)
 	free(functions.items);
 }
 
-/* Each single counter is what a process can leave that was killed in the function. */
-TEST(an_object_whose_notes_come_late_is_mended_by_the_report)
+static int evaluate(struct counts *counts)
 {
-	const struct gcov_array *arcs =
-		gcov_function_array(built, fixture_function(built, "loops"), GCOV_ARCS);
-	size_t mended = 0;
+	return gcov_reporting.evaluate_label(loaded, &(struct label_counts){counts, NULL},
+					     fresh_sink(), &error);
+}
 
-	for (size_t i = 0; i < arcs->size; i++) {
-		store(&(struct counts){&(struct count){arcs->first_counter + i, 1}, 1, 1});
-		assert_int_equal(report(), 0);
-		mended += seen.counts[COVERAGE_FUNCTION][LINE_OF_LOOPS] == 0;
-		json_object_object_del(listing(), "notes");
-		assert_int_equal(report(), 0);
-		assert_int_equal(seen.counts[COVERAGE_FUNCTION][LINE_OF_LOOPS], 1);
-	}
-	assert_true(mended > 0);
+TEST(a_stop_counts_the_lines_before_it_and_a_start_those_after)
+{
+	const struct gcov_function *loops = fixture_function(built, "loops");
+	size_t function = loops - built->functions;
+	_cleanup_(counts_deinit) struct counts counts = {0};
+	_cleanup_(gcov_flow_deinit) struct gcov_flow flow = {0};
+	const struct gcov_notes *notes = gcov_module_notes(built, 0);
+
+	assert_int_equal(
+		gcov_flow_read(&flow, notes, gcov_notes_function(notes, &loops->identity), NULL),
+		0);
+	store(NULL);
+	assert_int_equal(load(true), 0);
+	/* The first block has the function's own line, and then those of `sink = 0` and the loop.
+	 */
+	assert_int_equal(counts_append(&counts, first_counter_of("loops"), flow.arcs[0].counted),
+			 0);
+	assert_int_equal(gcov_adjust_stop(&counts, function, flow.arcs[0].to, 1), 0);
+	assert_int_equal(evaluate(&counts), 0);
+	assert_int_equal(seen.counts[COVERAGE_FUNCTION][LINE_OF_LOOPS], 1);
+	assert_int_equal(seen.counts[COVERAGE_LINE][LINE_OF_LOOPS], 1);
+	for (size_t line = LINE_OF_LOOPS + 1; line < MAX_LINES; line++)
+		assert_int_equal(seen.counts[COVERAGE_LINE][line], 0);
+
+	/* A child begins there, and stops one line further on. */
+	counts.items[0] = (struct count){counts.items[counts.count - 1].index, -1};
+	counts.count = 1;
+	assert_int_equal(gcov_adjust_stop(&counts, function, flow.arcs[0].to, 2), 0);
+	assert_int_equal(evaluate(&counts), 0);
+	for (size_t line = 0; line < MAX_LINES; line++)
+		assert_int_equal(seen.counts[COVERAGE_LINE][line], line == LINE_OF_LOOPS + 2);
+
+	assert_int_equal(gcov_adjust_stop(&counts, function, flow.block_count, 1), 0);
+	assert_int_equal(evaluate(&counts), -EBADMSG);
 }
 
 TEST(an_object_without_notes_is_left_out_with_a_warning)
@@ -323,7 +348,7 @@ int main(void)
 		cmocka_unit_test(a_file_that_is_cut_short_is_an_error),
 		cmocka_unit_test(a_changed_byte_in_the_layout_or_the_notes_is_an_error),
 		cmocka_unit_test(a_label_is_evaluated_for_the_functions_of_one_line),
-		cmocka_unit_test(an_object_whose_notes_come_late_is_mended_by_the_report),
+		cmocka_unit_test(a_stop_counts_the_lines_before_it_and_a_start_those_after),
 		cmocka_unit_test(an_object_without_notes_is_left_out_with_a_warning),
 		cmocka_unit_test(a_function_whose_counters_were_overwritten_costs_no_other),
 		cmocka_unit_test(sources_are_listed),

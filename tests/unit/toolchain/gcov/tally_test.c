@@ -78,18 +78,21 @@ static void write_out(struct tally *from, bool deliver)
 	json_object_put(entry);
 	entry = json_object_new_object();
 
-	struct destination destination = {AT_FDCWD, entry, &findings};
+	struct destination destination = {
+		.dir_fd = AT_FDCWD, .entry = entry, .findings = &findings};
 
 	assert_int_equal(toolchain_gcov.tally_write(from, &destination, &error), 0);
 	if (deliver)
-		gcov_delivery.ledger_deliver(ledger, &findings);
+		gcov_delivery.ledger_deliver(ledger, NULL, &findings);
 }
 
 static void deliver_only_entry(uint64_t patience_ns)
 {
 	struct gcov_ledger_entry *only = GCOV_LEDGER(ledger)->entries;
 
-	gcov_deliver(&(struct gcov_delivery_options){module, false, &findings, patience_ns},
+	gcov_deliver(&(struct gcov_delivery_options){.module = module,
+						     .findings = &findings,
+						     .patience_ns = patience_ns},
 		     &only->target, &only->final);
 }
 

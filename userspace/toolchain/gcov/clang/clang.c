@@ -5,6 +5,7 @@
 #include "runtime/counters/protocol.h"
 #include "toolchain/gcov/clang/objects.h"
 #include "toolchain/gcov/clang/stock.h"
+#include "toolchain/gcov/explain.h"
 #include "toolchain/gcov/gcov.h"
 #include "toolchain/gcov/ledger.h"
 #include "toolchain/gcov/metadata.h"
@@ -80,6 +81,7 @@ const struct toolchain toolchain_clang_gcov = {
 	.wrote_counts = gcov_wrote_counts,
 	.function_of = gcov_function_of,
 	.function_name = gcov_function_name,
+	.explain_call = gcov_explain_call,
 	.tally_create = gcov_tally_create,
 	.tally_clone = gcov_tally_clone,
 	.tally_destroy = gcov_tally_destroy,

@@ -1,0 +1,217 @@
+#include "toolchain/gcov/explain.h"
+
+#include <errno.h>
+
+#include "toolchain/gcov/fit.h"
+#include "toolchain/gcov/stops.h"
+
+struct explanation {
+	const struct call_site *site;
+	/* The site is a call in GCC's code. Nearly all those have fake arcs, and need nothing. */
+	bool is_gcc_call;
+	struct gcov_residents residents;
+	struct gcov_activation activations[DEBUG_MAX_POSITIONS];
+	size_t activation_count;
+	struct counts *out;
+};
+
+static void explanation_deinit(struct explanation *explanation)
+{
+	gcov_residents_deinit(&explanation->residents);
+}
+
+/* The verdict for a site that gets no adjustment, for lack of knowledge. */
+static int give_up(const struct explanation *explanation)
+{
+	return explanation->is_gcc_call ? CALL_ROUGH : CALL_UNKNOWN;
+}
+
+/* Counts the blocks that have the activation's line, and those of them that end there in a call. */
+static size_t count_blocks(const struct gcov_activation *activation, size_t *call_count)
+{
+	const struct gcov_resident *resident = activation->resident;
+	struct gcov_mention_range range = {0};
+	size_t count = 0;
+
+	*call_count = 0;
+	if (activation->line)
+		range = gcov_line_table_line(&resident->table, activation->line->line);
+	GCOV_FOR_EACH_MENTION(mention, range) {
+		if (!gcov_is_same_line(mention, activation->line))
+			continue;
+		count++;
+		*call_count += gcov_flow_ends_in_call(&resident->flow, mention->block);
+	}
+	return count;
+}
+
+static bool may_be_in_fake_calls(const struct gcov_fit *fit)
+{
+	for (size_t i = 0; i < fit->activation_count; i++) {
+		size_t call_count;
+
+		if (count_blocks(&fit->activations[i], &call_count) && !call_count)
+			return false;
+	}
+	return true;
+}
+
+static int add_adjustments(const struct explanation *explanation, const struct gcov_fit *fit)
+{
+	const struct gcov_resident *resident = fit->resident;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < fit->activation_count; i++) {
+		uint32_t block = fit->blocks[i], lines = GCOV_ALL_LINES;
+
+		if (fit->activations[i].line)
+			lines = gcov_trail_count_lines(fit->site, &explanation->residents,
+						       &fit->activations[i], block);
+		if (lines != GCOV_ALL_LINES || !gcov_flow_ends_in_call(&resident->flow, block))
+			r = gcov_adjust_stop(explanation->out, resident->function, block, lines);
+	}
+	for (size_t i = 0; r == 0 && i < resident->flow.counter_count; i++)
+		r = gcov_adjust_counter(explanation->out, resident->function, i,
+					gcov_fit_change(fit, i));
+	return r;
+}
+
+/* Explains all the activations of one resident together, since they raise the same counters. */
+static int explain_resident(const struct explanation *explanation,
+			    const struct gcov_resident *resident)
+{
+	const struct call_site *site = explanation->site;
+	struct gcov_activation own[DEBUG_MAX_POSITIONS];
+	_cleanup_(gcov_trail_deinit) struct gcov_trail trail = {0};
+	_cleanup_(gcov_fit_deinit) struct gcov_fit fit = {
+		.site = site, .resident = resident, .trail = &trail, .activations = own};
+	bool has_lines = true;
+
+	for (size_t i = 0; i < explanation->activation_count; i++) {
+		if (explanation->activations[i].resident == resident) {
+			own[fit.activation_count++] = explanation->activations[i];
+			has_lines &= explanation->activations[i].line != NULL;
+		}
+	}
+	if (!fit.activation_count)
+		return CALL_EXACT;
+	if (gcov_trail_init(&trail, site, resident) < 0)
+		return -ENOMEM;
+
+	int misfits = gcov_fit_solve(&fit, 0);
+
+	if (misfits > 0) {
+		size_t finished = gcov_trail_count_finished(site, &explanation->residents, resident,
+							    own, fit.activation_count);
+
+		if (finished)
+			misfits = gcov_fit_solve(&fit, finished);
+	}
+	if (misfits < 0)
+		return misfits == -ENOMEM ? -ENOMEM : give_up(explanation);
+	/* No counter moves across a call that has a fake arc, so it is the trail that misleads. */
+	if (misfits && explanation->is_gcc_call && may_be_in_fake_calls(&fit))
+		return CALL_EXACT;
+
+	size_t mark = explanation->out->count;
+	int r = add_adjustments(explanation, &fit);
+
+	if (r == -E2BIG) {
+		explanation->out->count = mark;
+		return CALL_UNKNOWN;
+	}
+	if (r < 0)
+		return r;
+	return has_lines ? CALL_EXACT : CALL_ROUGH;
+}
+
+static int explain_without_notes(const struct explanation *explanation)
+{
+	const struct gcov_resident *resident = &explanation->residents.items[0];
+	const struct call_site *site = explanation->site;
+	_cleanup_(gcov_trail_deinit) struct gcov_trail trail = {0};
+	struct source_position positions[DEBUG_MAX_POSITIONS];
+
+	/* Only the notes could tell the functions apart, or stand in for the line. */
+	if (explanation->residents.count > 1 ||
+	    !debug_info_find(site->debug, site->address, positions))
+		return give_up(explanation);
+	if (gcov_trail_init(&trail, site, resident) < 0)
+		return -ENOMEM;
+
+	int r = gcov_adjust_loose(explanation->out, resident->function,
+				  (struct gcov_loose_stop){.last_counter = trail.last_counter,
+							   .line = positions[0].line,
+							   .is_in_call = site->is_in_call});
+
+	if (r < 0)
+		return r == -E2BIG ? give_up(explanation) : r;
+	return CALL_ROUGH;
+}
+
+static bool has_all_notes(const struct gcov_residents *residents)
+{
+	for (size_t i = 0; i < residents->count; i++)
+		if (!residents->items[i].notes)
+			return false;
+	return true;
+}
+
+/* Returns false if nothing says which of several residents are under way. */
+static bool find_activations(struct explanation *explanation)
+{
+	const struct gcov_residents *residents = &explanation->residents;
+	struct gcov_activation *activations = explanation->activations;
+	const struct call_site *site = explanation->site;
+	struct source_position positions[DEBUG_MAX_POSITIONS];
+
+	explanation->activation_count =
+		gcov_residents_locate(residents, site->address, activations);
+	for (size_t i = 0; i < explanation->activation_count; i++)
+		if (!activations[i].line)
+			activations[i].line =
+				gcov_trail_last_line(site, residents, &activations[i]);
+	if (explanation->activation_count)
+		return true;
+	/* A function that is not instrumented can have inlined one that is. */
+	if (debug_info_find(site->debug, site->address, positions) && positions[0].function &&
+	    positions[0].line)
+		return true;
+	if (residents->count > 1)
+		return false;
+	activations[explanation->activation_count++] =
+		(struct gcov_activation){.resident = &residents->items[0]};
+	return true;
+}
+
+int gcov_explain_call(struct module *base, const struct call_site *site, struct counts *out)
+{
+	struct gcov_module *module = GCOV_MODULE(base);
+	_cleanup_(explanation_deinit) struct explanation explanation = {
+		.site = site,
+		.is_gcc_call = site->is_in_call && !module->format.is_clangs,
+		.out = out};
+	const struct gcov_residents *residents = &explanation.residents;
+	int verdict = CALL_EXACT;
+
+	if (!site->graph)
+		return give_up(&explanation);
+	if (gcov_residents_init(&explanation.residents, module, site) < 0)
+		return -ENOMEM;
+	if (!residents->count)
+		return CALL_EXACT;
+	if (!site->path || !site->path->count)
+		return give_up(&explanation);
+	if (!has_all_notes(residents))
+		return explain_without_notes(&explanation);
+	if (!find_activations(&explanation))
+		return give_up(&explanation);
+	for (size_t i = 0; i < residents->count; i++) {
+		int r = explain_resident(&explanation, &residents->items[i]);
+
+		if (r < 0)
+			return r;
+		verdict = MAX(verdict, r);
+	}
+	return verdict;
+}
