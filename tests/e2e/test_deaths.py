@@ -55,7 +55,9 @@ def links():
 def test_the_place_is_the_innermost_line_of_the_program_itself(work, compiler, flags):
     build(compiler, "-g", *flags)
     collect()
-    assert tree_rows() == [(count, signal, f"src/killed.cc:{line} in {function}")
+    # GCC's debug information has only the plain name of a static function.
+    scope = "server::" if compiler == CLANGXX else ""
+    assert tree_rows() == [(count, signal, f"src/killed.cc:{line} in {scope}{function}")
                            for line, signal, count, function in PLACES]
     first = json.loads(run(PROFKEEP, "tree", "out", "--json").stdout)["processes"][1]["killed_at"]
     assert (Path(first["file"]), first["line"]) == (work / "src/killed.cc", PLACES[0][0])

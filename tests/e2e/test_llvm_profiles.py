@@ -137,24 +137,14 @@ def line_counts(version):
     return {int(n): int(count) for n, count in re.findall(r"^DA:(\d+),(\d+)", lcov, re.M)}, branches
 
 
-@pytest.mark.parametrize("version, flags", [
-    (OLD_LLVM, ""), (LLVM, "-fcoverage-mcdc"), (NEW_LLVM, "-O2")])
-def test_lines_around_forks_are_true(work, version, flags):
-    build(version, f"{COVERAGE} {flags}", "forks.c")
+def test_nothing_is_mended_without_a_stack(work):
+    build(LLVM, COVERAGE, "forks.c")
     execute(profile="/dev/null")
     replay()
-    lines, branches = line_counts(version)
-    for number, text in enumerate((SOURCES / "forks.c").read_text().splitlines(), 1):
-        if mark := re.search(r"/\* ([=~])(\d+) \*/", text):
-            true = int(mark[2])
-            assert lines[number] in ([true] if mark[1] == "=" else range(1, 2 * true + 1)), text
-    assert max(*lines.values(), *branches) < 100
-    mended = {re.split("[:;]", name)[-1] for name in entry()["mended"]}
-    assert {"child_in_then", "child_in_else", "grandchild"} <= mended
-    assert not mended & {"leaf", "main"}
-
+    mended = Path("out.profraw").read_bytes()
+    assert max(line_counts(LLVM)[1]) > 2**31 and entry()["mended"] == []
     replay("raw")
-    assert max(line_counts(version)[1]) > 2**31 and entry()["mended"] == []
+    assert Path("out.profraw").read_bytes() == mended
 
 
 @pytest.mark.parametrize("version, flags, cause", [

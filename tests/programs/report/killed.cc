@@ -12,13 +12,13 @@ static volatile int sink;
 
 static inline __attribute__((always_inline)) void stop()
 {
-	kill(getpid(), SIGKILL); // SIGKILL 3 server::stop
+	kill(getpid(), SIGKILL); // SIGKILL 3 stop
 	sink++;
 }
 
 static __attribute__((noinline)) void search()
 {
-	sink = *std::max_element(nowhere, nowhere + 2); // SIGSEGV 1 server::search
+	sink = *std::max_element(nowhere, nowhere + 2); // SIGSEGV 1 search
 	sink++;
 }
 } // namespace server
