@@ -14,6 +14,7 @@ from support.tools import PROFKEEP, PROGRAMS, need, need_root, run
 
 CLANGXX = f"clang++-{LLVM}"
 SOURCE = PROGRAMS / "report" / "killed.cc"
+THREADS = PROGRAMS / "report" / "killed.rs"
 # The line, signal, number of processes and function of each death.
 PLACES = [(number, match[1], int(match[2]), match[3])
           for number, text in enumerate(SOURCE.read_text().splitlines(), 1)
@@ -87,3 +88,10 @@ def test_an_odd_name_stays_text_and_finds_its_page(work):
     run(PROFKEEP, "report", "out", "--html", "html")
     assert b"<b>\xe9" not in Path("html/index.html").read_bytes()
     assert len(marks(Path(f"html/source{work}/{name}.gcov.html"))) == len(PLACES)
+
+
+def test_a_test_is_placed_in_its_own_thread_and_not_in_the_harness(work):
+    run(need("rustc"), "-g", "--test", "-Cinstrument-coverage", THREADS, "-o", "killed")
+    need_root()
+    run(PROFKEEP, "run", "-o", "out", "--", "./killed", "--test-threads=2", status=143)
+    assert tree_rows() == [(1, "SIGTERM", f"{THREADS}:8 in killed::hangs")]

@@ -1,6 +1,7 @@
 #include "collect/deaths.h"
 
 #include <fnmatch.h>
+#include <signal.h>
 
 #include "base/path.h"
 #include "toolchain/code/symbol_name.h"
@@ -15,9 +16,11 @@ static const char *const LIBRARY_HEADERS[] = {
 	"*/lib/clang/*/include/*",
 };
 
+/* A higher kind is a better place. */
 enum frame_kind {
 	FRAME_UNKNOWN,
 	FRAME_FOREIGN,
+	FRAME_UNCOUNTED, /* such as a test harness that is linked into the program */
 	FRAME_OWN,
 };
 
@@ -59,11 +62,11 @@ static void choose_position(struct death_frame *frame, const struct source_posit
 {
 	const struct source_position *chosen = NULL;
 
-	for (size_t i = 0; i < count && frame->kind != FRAME_OWN; i++) {
+	for (size_t i = 0; i < count && frame->kind != FRAME_UNCOUNTED; i++) {
 		if (!positions[i].file)
 			continue;
 
-		enum frame_kind kind = is_own(&positions[i]) ? FRAME_OWN : FRAME_FOREIGN;
+		enum frame_kind kind = is_own(&positions[i]) ? FRAME_UNCOUNTED : FRAME_FOREIGN;
 
 		if (kind > frame->kind) {
 			frame->kind = kind;
@@ -94,7 +97,7 @@ static void describe(struct code_cache *code, struct death_frame *frame)
 			frame->place.module = binary->tracked[i]->module;
 	choose_position(frame, positions, count);
 	/* Only its counters tell the program's function from that of a library linked into it. */
-	if (frame->kind == FRAME_UNKNOWN && code_cache_is_counting(code, binary, address))
+	if (frame->kind != FRAME_FOREIGN && code_cache_is_counting(code, binary, address))
 		frame->kind = FRAME_OWN;
 	/* A symbol would not name a function that was inlined. */
 	if (frame->kind == FRAME_UNKNOWN || frame->place.function || count > 1)
@@ -128,22 +131,57 @@ static const struct death_frame *get_frame(struct collection *collection,
 	return NULL;
 }
 
-void deaths_note(struct collection *collection, struct process *process,
-		 const struct open_call *frames, size_t count)
+/* The innermost frame of the best kind; NULL if it says nothing. */
+static const struct death_frame *choose_frame(struct collection *collection,
+					      const struct dying_thread *thread)
 {
 	const struct death_frame *best = NULL;
 
-	if (!process || process->death_place)
-		return;
-	for (size_t i = 0; i < count && (!best || best->kind != FRAME_OWN); i++) {
-		const struct death_frame *frame = get_frame(collection, &frames[i]);
+	for (size_t i = 0; i < thread->count && (!best || best->kind != FRAME_OWN); i++) {
+		const struct death_frame *frame = get_frame(collection, &thread->frames[i]);
 
 		if (!frame)
-			break;
+			return NULL;
 		if (frame->kind > (best ? best->kind : FRAME_UNKNOWN))
 			best = frame;
 	}
-	if (best && (best->place.file || best->place.function))
-		process->death_place = &best->place;
+	return best && (best->place.file || best->place.function) ? best : NULL;
+}
+
+void deaths_note(struct collection *collection, struct process *process,
+		 const struct dying_thread *thread)
+{
+	if (!process)
+		return;
+
+	struct death_choice *choice = &process->death;
+	const struct death_frame *frame = choose_frame(collection, thread);
+	unsigned score = frame ? 2 * frame->kind + thread->is_main : 0;
+
 	code_cache_rest(&collection->catalog.code);
+	if (thread->took_signal) {
+		choice->has_signalled_thread = true;
+		choice->signalled = frame ? &frame->place : NULL;
+	}
+	if (frame && score > choice->best_score) {
+		choice->best = &frame->place;
+		choice->best_score = score;
+	}
+}
+
+/* Whether a thread brings this signal on itself. Any other goes to whichever thread is handy. */
+static bool is_crash(int signal)
+{
+	static const int CRASHES[] = {SIGSEGV, SIGBUS, SIGILL,	SIGFPE, SIGABRT,
+				      SIGTRAP, SIGSYS, SIGPIPE, SIGXFSZ};
+
+	for (size_t i = 0; i < ARRAY_SIZE(CRASHES); i++)
+		if (signal == CRASHES[i])
+			return true;
+	return false;
+}
+
+const struct death_place *death_choice_get(const struct death_choice *choice, int signal)
+{
+	return choice->has_signalled_thread && is_crash(signal) ? choice->signalled : choice->best;
 }

@@ -41,7 +41,7 @@ struct process {
 	uint64_t end_ns; /* 0 while it lives */
 	int status;	 /* as from wait() */
 	bool out_of_memory;
-	const struct death_place *death_place; /* or NULL; the collection owns it */
+	struct death_choice death; /* the collection owns its places */
 	/* the path of an unlinked module that it ran, or NULL; the catalog owns the text */
 	const char *unlinked_module;
 	uint64_t cpu_ns;

@@ -111,7 +111,7 @@ static bool describe_end(json_object *line, const struct journal *journal,
 
 	return json_set_text(line, "end", was_out_of_memory ? "oom" : "signal") &&
 	       json_set_u64(line, "signal", WTERMSIG(status)) &&
-	       describe_death(line, process->death_place);
+	       describe_death(line, death_choice_get(&process->death, WTERMSIG(status)));
 }
 
 static bool describe_counts(json_object *line, const struct journal *journal,

@@ -109,7 +109,6 @@ static void handle_record(void *context, const void *record, size_t size _unused
 	case RECORD_EXEC:
 		return handle_exec(tree, record);
 	case RECORD_EXIT:
-		stacks_end_process(&kernel->stacks, ((const struct record_head *)record)->process);
 		return handle_exit(tree, record);
 	case RECORD_MOUNT:
 		return mount_records_add(tree, record);

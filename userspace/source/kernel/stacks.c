@@ -16,21 +16,6 @@ struct child_start {
 	enum unverified_reason reason; /* if the walk is not whole */
 };
 
-/* How well a thread's frames answer the question of where its process was killed. */
-enum thread_rank {
-	RANK_OTHER,
-	RANK_MAIN,
-	RANK_SIGNALLED,
-};
-
-/* The best answer so far. A process's threads end in any order. */
-struct last_place {
-	uint64_t process;
-	enum thread_rank rank;
-	struct open_calls frames; /* innermost first */
-	UT_hash_handle hh;
-};
-
 /* The context of a code_finder. */
 struct code_search {
 	struct unwinder *unwinder;
@@ -56,17 +41,10 @@ static void space_calls_destroy(struct space_calls *space)
 	free(space);
 }
 
-static void last_place_destroy(struct last_place *place)
-{
-	open_calls_deinit(&place->frames);
-	free(place);
-}
-
 void stacks_deinit(struct stacks *stacks)
 {
 	stack_copies_deinit(&stacks->copies);
 	HASH_DESTROY(stacks->spaces, space_calls_destroy);
-	HASH_DESTROY(stacks->last_places, last_place_destroy);
 	walk_deinit(&stacks->walk);
 }
 
@@ -250,56 +228,23 @@ static int handle_start(struct stacks *stacks, const struct space_calls *parent,
 	return unwind(stacks, record, copy, &space->areas, &start->walk, &start->reason);
 }
 
-static struct last_place *find_last_place(const struct stacks *stacks, uint64_t process)
-{
-	struct last_place *place;
-
-	HASH_FIND(hh, stacks->last_places, &process, sizeof(process), place);
-	return place;
-}
-
 /* A failure only leaves the process without a place. */
-static void offer_last_place(struct stacks *stacks, const struct stack_record *record,
-			     const struct walk *walk)
+static void note_death(struct stacks *stacks, const struct stack_record *record,
+		       const struct walk *walk)
 {
-	struct last_place *place = find_last_place(stacks, record->process);
-	enum thread_rank rank = RANK_OTHER;
+	_cleanup_free_ struct open_call *frames = calloc(walk->count + 1, sizeof(*frames));
+	struct dying_thread thread = {
+		.frames = frames,
+		.count = frames ? walk->count : 0,
+		.is_main = record->flags & STACK_OF_MAIN_THREAD,
+		.took_signal = record->flags & STACK_TOOK_SIGNAL,
+	};
 
-	if (record->flags & STACK_TOOK_SIGNAL)
-		rank = RANK_SIGNALLED;
-	else if (record->flags & STACK_OF_MAIN_THREAD)
-		rank = RANK_MAIN;
-	if (!walk->count || (place && place->rank >= rank))
-		return;
-	if (!place) {
-		place = calloc(1, sizeof(*place));
-		if (!place)
-			return;
-		place->process = record->process;
-		HASH_ADD(hh, stacks->last_places, process, sizeof(place->process), place);
-		if (HASH_ADD_FAILED(place))
-			return free(place);
-	}
-	if (ARRAY_RESERVE(place->frames.items, place->frames.capacity, walk->count) < 0)
-		return;
-	place->rank = rank;
-	place->frames.count = walk->count;
-	for (size_t i = 0; i < walk->count; i++)
-		place->frames.items[i] =
-			(struct open_call){walk->frames[i].binary, walk->frames[i].address,
-					   walk->frames[i].is_in_call, 1};
-}
-
-void stacks_end_process(struct stacks *stacks, uint64_t key)
-{
-	struct last_place *place = find_last_place(stacks, key);
-
-	if (!place)
-		return;
-	deaths_note(stacks->collection, tree_find(&stacks->collection->tree, key),
-		    place->frames.items, place->frames.count);
-	HASH_DEL(stacks->last_places, place);
-	last_place_destroy(place);
+	for (size_t i = 0; i < thread.count; i++)
+		frames[i] = (struct open_call){walk->frames[i].binary, walk->frames[i].address,
+					       walk->frames[i].is_in_call, 1};
+	deaths_note(stacks->collection, tree_find(&stacks->collection->tree, record->process),
+		    &thread);
 }
 
 static int handle_end(struct stacks *stacks, struct space_calls *space,
@@ -323,7 +268,7 @@ static int handle_end(struct stacks *stacks, struct space_calls *space,
 	if (r < 0)
 		return r;
 	if (record->flags & STACK_BY_SIGNAL)
-		offer_last_place(stacks, record, end);
+		note_death(stacks, record, end);
 	if (start && end->end == WALK_WHOLE)
 		reason = start->reason;
 	if (!walks_are_whole(start ? &start->walk : NULL, end))

@@ -31,8 +31,7 @@ struct stacks {
 	struct code_index *index;
 	struct stack_copies copies;
 	struct space_calls *spaces;
-	struct last_place *last_places; /* of the processes that a signal is killing */
-	struct walk walk;		/* the latest, kept for its memory */
+	struct walk walk; /* the latest, kept for its memory */
 };
 
 void stacks_deinit(struct stacks *stacks);
@@ -43,8 +42,6 @@ void stacks_handle(struct stacks *stacks, const struct stack_record *record);
  * those in a module whose counts were lost.
  */
 void stacks_end_space(struct stacks *stacks, const struct capture_set *set);
-/* Gives a process that a signal has killed its place; see collect/deaths.h. */
-void stacks_end_process(struct stacks *stacks, uint64_t key);
 
 /*
  * For a view of a live address space, which is `ended` plus walk_add_calls() for each live thread.
