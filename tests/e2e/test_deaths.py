@@ -93,5 +93,5 @@ def test_an_odd_name_stays_text_and_finds_its_page(work):
 def test_a_test_is_placed_in_its_own_thread_and_not_in_the_harness(work):
     run(need("rustc"), "-g", "--test", "-Cinstrument-coverage", THREADS, "-o", "killed")
     need_root()
-    run(PROFKEEP, "run", "-o", "out", "--", "./killed", "--test-threads=2", status=143)
-    assert tree_rows() == [(1, "SIGTERM", f"{THREADS}:8 in killed::hangs")]
+    run(PROFKEEP, "run", "-o", "out", "--", "./killed", "--test-threads=2", status=137)
+    assert tree_rows() == [(1, "SIGKILL", f"{THREADS}:8 in killed::hangs")]

@@ -5,5 +5,5 @@ extern "C" {
 
 #[test]
 fn hangs() {
-    unsafe { raise(15) };
+    unsafe { raise(9) };
 }
