@@ -7,7 +7,9 @@
 #include "toolchain/llvm/mcdc.h"
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/open_files.h"
+#include "toolchain/llvm/races.h"
 #include "toolchain/llvm/tally.h"
+#include "toolchain/llvm/true_counts.h"
 
 /*
  * A module may report BASE_LINES lines, plus LINES_PER_BYTE for each byte of its mappings. Without
@@ -36,6 +38,8 @@ struct evaluation {
 	struct buffer bitmap;
 	uint64_t *terms;
 	size_t term_capacity;
+	int64_t *counts; /* for each place */
+	size_t count_capacity;
 };
 
 static void evaluation_deinit(struct evaluation *evaluation)
@@ -46,6 +50,7 @@ static void evaluation_deinit(struct evaluation *evaluation)
 	llvm_mcdc_deinit(&evaluation->mcdc);
 	buffer_deinit(&evaluation->bitmap);
 	free(evaluation->terms);
+	free(evaluation->counts);
 }
 
 static bool wants(const struct evaluation *evaluation, enum coverage_kind kind)
@@ -101,27 +106,10 @@ static int warn_of_the_rest(struct evaluation *evaluation)
 	return 0;
 }
 
-/* The position in `counts` of the first count whose counter index is at least `index`. */
-static size_t seek_count(const struct counts *counts, uint64_t index)
-{
-	size_t low = 0, high = counts->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (counts->items[middle].index < index)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 /* Adds one function's counters to `sums`, whose first item stands for its first counter. */
 static void add_counters(const struct llvm_evaluation_input *input,
 			 const struct llvm_function *function, uint64_t *sums)
 {
-	const struct counts *counts = input->counts;
 	uint64_t first = function->first_counter, end = first + function->counter_count;
 
 	if (input->counters) {
@@ -129,9 +117,36 @@ static void add_counters(const struct llvm_evaluation_input *input,
 			sums[i - first] += input->counters[i];
 		return;
 	}
-	for (size_t i = seek_count(counts, first);
-	     i < counts->count && counts->items[i].index < end; i++)
-		sums[counts->items[i].index - first] += counts->items[i].value;
+	for (struct count_range own = counts_range(input->counts, first, end); own.next != own.end;
+	     own.next++)
+		sums[own.next->index - first] += own.next->value;
+}
+
+/* Sets the true count of each place (see true_counts.h). 0, -EBADMSG or -ENOMEM. */
+static int count_places(struct evaluation *evaluation)
+{
+	const struct llvm_places *places = &evaluation->places;
+
+	if (ARRAY_RESERVE(evaluation->counts, evaluation->count_capacity, places->count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < places->count; i++)
+		evaluation->counts[i] = evaluation->terms[places->items[i].term];
+	LLVM_FOR_EACH_FUNCTION(function, evaluation->module->definitions, evaluation->definition) {
+		struct count_range own = adjustments_of(evaluation->input->adjustments, function);
+
+		for (; own.next != own.end; own.next++) {
+			size_t place = llvm_adjusted_place(own.next->index);
+
+			if (place >= places->count)
+				return -EBADMSG;
+			if (!llvm_adjusted_lines(own.next->index))
+				evaluation->counts[place] += own.next->value;
+		}
+	}
+	return llvm_races_settle(evaluation->module, &evaluation->mapping, places,
+				 evaluation->terms, evaluation->counts) < 0
+		       ? -ENOMEM
+		       : 0;
 }
 
 /*
@@ -166,7 +181,8 @@ static int compute_terms(struct evaluation *evaluation)
 	LLVM_FOR_EACH_FUNCTION(function, module->definitions, definition)
 		add_counters(evaluation->input, &module->functions[function], counters);
 	llvm_mapping_evaluate(mapping, evaluation->terms);
-	return llvm_places_find(&evaluation->places, mapping);
+	r = llvm_places_find(&evaluation->places, mapping);
+	return r < 0 ? r : count_places(evaluation);
 }
 
 /*
@@ -175,9 +191,9 @@ static int compute_terms(struct evaluation *evaluation)
  */
 static uint64_t count_of(const struct evaluation *evaluation, const struct llvm_place *place)
 {
-	uint64_t value = evaluation->terms[place->term];
+	int64_t value = evaluation->counts[place - evaluation->places.items];
 
-	return (int64_t)value < 0 ? 0 : MIN(value, evaluation->max_count);
+	return value < 0 ? 0 : MIN((uint64_t)value, evaluation->max_count);
 }
 
 /* Gives the sink an item with the extent of `region`, which is in the function's own file. */
@@ -304,6 +320,26 @@ static int emit_conditions(struct evaluation *evaluation)
 	return r;
 }
 
+static int keep_changes_for_lines(struct evaluation *evaluation, size_t function)
+{
+	struct count_range own = adjustments_of(evaluation->input->adjustments, function);
+
+	for (; own.next != own.end; own.next++) {
+		const struct llvm_region *region =
+			evaluation->places.items[llvm_adjusted_place(own.next->index)].region;
+		struct llvm_open_file *file = evaluation->files.current[region->file];
+		uint32_t lines = llvm_adjusted_lines(own.next->index);
+		struct llvm_line_change change = {
+			{region->start, region->end, own.next->value, region->kind},
+			LLVM_LINE(region->start) + lines,
+		};
+
+		if (file && lines && llvm_line_counts_change(&file->lines, change) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 /*
  * Saves the current regions in their files, for release_files() to turn into lines. A macro's
  * regions count towards the lines where the macro is defined, whatever file that is in.
@@ -321,6 +357,9 @@ static int keep_regions_for_lines(struct evaluation *evaluation)
 		    llvm_line_counts_add(&file->lines, counted) < 0)
 			return -ENOMEM;
 	}
+	LLVM_FOR_EACH_FUNCTION(function, evaluation->module->definitions, evaluation->definition)
+		if (keep_changes_for_lines(evaluation, function) < 0)
+			return -ENOMEM;
 	return 0;
 }
 
@@ -456,6 +495,7 @@ int llvm_evaluation_of_tally(const struct tally *base, struct coverage_sink *sin
 		.module = tally->module,
 		.counters = tally->counters,
 		.bitmaps = tally->bitmaps,
+		.adjustments = &base->adjustments,
 	};
 	int r = llvm_definitions_load(tally->module, error);
 

@@ -21,6 +21,7 @@ struct llvm_evaluation_input {
 	const uint64_t *counters;
 	const uint8_t *bitmaps;
 	const struct counts *counts;
+	const struct counts *adjustments; /* sorted; a list may hold counts too */
 	/* Indexes of definitions, without repeats; NULL for all. */
 	const size_t *definitions;
 	size_t definition_count;

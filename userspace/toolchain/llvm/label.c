@@ -109,10 +109,14 @@ static int select_counts(const struct llvm_module *module, const struct label_co
 	for (size_t i = 0; i < label->counts->count; i++) {
 		struct count count = label->counts->items[i];
 
-		if (count.index >= module->base.counter_count)
-			return -EBADMSG;
-		if (label->functions && !is_counter_of(module, &part->functions, count.index))
-			continue;
+		/* A label has few adjustments, so they are all kept. */
+		if (!is_adjustment(count.index)) {
+			if (count.index >= module->base.counter_count)
+				return -EBADMSG;
+			if (label->functions &&
+			    !is_counter_of(module, &part->functions, count.index))
+				continue;
+		}
 		if (ARRAY_RESERVE(out->items, out->capacity, out->count + 1) < 0)
 			return -ENOMEM;
 		out->items[out->count++] = count;
@@ -143,6 +147,7 @@ int llvm_label_evaluate(struct module *base, const struct label_counts *label,
 	struct llvm_evaluation_input input = {
 		.module = module,
 		.counts = &part.counts,
+		.adjustments = &part.counts,
 		.definitions = part.definitions.items,
 		.definition_count = part.definitions.count,
 	};

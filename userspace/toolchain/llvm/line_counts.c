@@ -13,6 +13,10 @@ struct text_segment {
 	bool has_count; /* false between functions, and in skipped text */
 	bool is_entry;	/* a region other than a gap starts here */
 	bool is_gap;
+	/* Those of its region, by rising line. Each holds the sum of itself and the earlier ones.
+	 */
+	const struct llvm_line_change *changes;
+	size_t change_count;
 };
 
 /*
@@ -32,6 +36,7 @@ struct line_state {
 
 struct sweep {
 	const struct llvm_line_output *output;
+	const struct llvm_line_counts *lines;
 	const struct llvm_counted_region *regions;
 	/*
 	 * The regions that have begun and not ended, as indexes in `regions`. They are kept in two
@@ -50,6 +55,7 @@ struct sweep {
 void llvm_line_counts_deinit(struct llvm_line_counts *lines)
 {
 	free(lines->regions);
+	free(lines->changes);
 	*lines = (struct llvm_line_counts){0};
 }
 
@@ -99,21 +105,93 @@ int llvm_line_counts_add(struct llvm_line_counts *lines, struct llvm_counted_reg
 	return 0;
 }
 
-/* Gives the sink `number` lines from `first` on, which have the same count. */
-static void emit_lines(struct sweep *sweep, uint32_t first, uint32_t number, uint64_t count)
+int llvm_line_counts_change(struct llvm_line_counts *lines, struct llvm_line_change change)
+{
+	if (ARRAY_RESERVE(lines->changes, lines->change_capacity, lines->change_count + 1) < 0)
+		return -ENOMEM;
+	lines->changes[lines->change_count++] = change;
+	return 0;
+}
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct llvm_line_change *a = left, *b = right;
+	int order = compare_regions(&a->region, &b->region);
+
+	return order ? order : COMPARE(a->line, b->line);
+}
+
+static void accumulate_changes(struct llvm_line_counts *lines)
+{
+	struct llvm_line_change *changes = lines->changes;
+
+	if (lines->change_count)
+		qsort(changes, lines->change_count, sizeof(*changes), compare_changes);
+	for (size_t i = 1; i < lines->change_count; i++)
+		if (compare_regions(&changes[i - 1].region, &changes[i].region) == 0)
+			changes[i].region.count += changes[i - 1].region.count;
+}
+
+/* How many of the sorted changes come before `line` of `region`, or are on that line. */
+static size_t count_changes_until(const struct llvm_line_change *changes, size_t count,
+				  const struct llvm_counted_region *region, uint32_t line)
+{
+	struct llvm_line_change wanted = {*region, line};
+	size_t low = 0;
+
+	for (size_t high = count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_changes(&changes[middle], &wanted) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static void find_changes(const struct llvm_line_counts *lines,
+			 const struct llvm_counted_region *region, struct text_segment *segment)
+{
+	size_t first = count_changes_until(lines->changes, lines->change_count, region, 0);
+	size_t end = count_changes_until(lines->changes, lines->change_count, region, UINT32_MAX);
+
+	segment->changes = first < end ? lines->changes + first : NULL;
+	segment->change_count = end - first;
+}
+
+static uint64_t count_at(const struct text_segment *segment, uint32_t line)
+{
+	if (!segment->changes)
+		return segment->count;
+
+	size_t passed = count_changes_until(segment->changes, segment->change_count,
+					    &segment->changes->region, line);
+	int64_t count = segment->count + (passed ? segment->changes[passed - 1].region.count : 0);
+
+	return MAX(count, 0);
+}
+
+/* Gives the sink `number` lines from `first` on, with the segment's count but at least `least`. */
+static void emit_lines(struct sweep *sweep, uint32_t first, uint32_t number,
+		       const struct text_segment *segment, uint64_t least)
 {
 	const struct llvm_line_output *output = sweep->output;
-	struct coverage_item item = {.count = MIN(count, output->max_count)};
+	struct coverage_item item = {0};
 
 	if (number > *output->lines_left) {
 		sweep->failure = -EFBIG;
 		return;
 	}
 	*output->lines_left -= number;
-	for (item.line = first; item.line - first < number && !sweep->failure; item.line++)
+	for (item.line = first; item.line - first < number && !sweep->failure; item.line++) {
+		uint64_t count = count_at(segment, item.line);
+
+		item.count = MIN(MAX(count, least), output->max_count);
 		if (item.line)
 			sweep->failure = output->sink->add_item(output->sink, output->file,
 								COVERAGE_LINE, &item);
+	}
 }
 
 static void finish_line(struct sweep *sweep)
@@ -121,8 +199,7 @@ static void finish_line(struct sweep *sweep)
 	const struct line_state *line = &sweep->line;
 
 	if (line->has_entry || (line->reaching_in.has_count && !line->starts_skipped))
-		emit_lines(sweep, line->number, 1,
-			   MAX(line->reaching_in.count, line->largest_entry));
+		emit_lines(sweep, line->number, 1, &line->reaching_in, line->largest_entry);
 }
 
 /*
@@ -138,7 +215,7 @@ static void add_segment(struct sweep *sweep, uint64_t position, struct text_segm
 		finish_line(sweep);
 		if (sweep->last_segment.has_count)
 			emit_lines(sweep, line->number + 1, number - line->number - 1,
-				   sweep->last_segment.count);
+				   &sweep->last_segment, 0);
 		*line = (struct line_state){
 			.number = number,
 			.reaching_in = sweep->last_segment,
@@ -165,9 +242,11 @@ static void switch_to(struct sweep *sweep, uint64_t position,
 		segment.has_count = true;
 		segment.count = region->count;
 		segment.is_gap = region->kind == LLVM_REGION_GAP;
+		find_changes(sweep->lines, region, &segment);
 	}
 	if (sweep->has_segment && !is_entry && !last->is_entry &&
-	    last->has_count == segment.has_count && last->count == segment.count)
+	    last->has_count == segment.has_count && last->count == segment.count &&
+	    last->changes == segment.changes)
 		return;
 	add_segment(sweep, position, segment);
 }
@@ -272,6 +351,7 @@ int llvm_line_counts_emit(struct llvm_line_counts *lines, const struct llvm_line
 	if (!lines->count)
 		return 0;
 	combine(lines);
+	accumulate_changes(lines);
 
 	_cleanup_free_ uint32_t *room = reallocarray(NULL, lines->count, 2 * sizeof(*room));
 
@@ -280,6 +360,7 @@ int llvm_line_counts_emit(struct llvm_line_counts *lines, const struct llvm_line
 
 	struct sweep sweep = {
 		.output = output,
+		.lines = lines,
 		.regions = lines->regions,
 		.heap = room,
 		.stack = room + lines->count,

@@ -9,6 +9,9 @@
  * A sweep from the top of the file then cuts the text into segments. Within a segment, the
  * innermost region stays the same. A line's count is the largest of these: the count of the segment
  * that continues from the line before, and the counts of the code regions that start on the line.
+ *
+ * One thing is added to those rules: a region's count can change part of the way down, where a call
+ * in it never returned (see true_counts.h).
  */
 #pragma once
 
@@ -22,11 +25,20 @@ struct llvm_counted_region {
 	enum llvm_region_kind kind; /* a kind for which llvm_region_affects_lines() is true */
 };
 
+/* From `line` on, a region's text has run more or less often than the region was entered. */
+struct llvm_line_change {
+	struct llvm_counted_region region; /* its `count` is the change, which wraps */
+	uint32_t line;
+};
+
 /* Start it zeroed. */
 struct llvm_line_counts {
 	struct llvm_counted_region *regions;
 	size_t count;
 	size_t capacity;
+	struct llvm_line_change *changes;
+	size_t change_count;
+	size_t change_capacity;
 };
 
 /* Where the lines go. */
@@ -39,8 +51,9 @@ struct llvm_line_output {
 };
 
 void llvm_line_counts_deinit(struct llvm_line_counts *lines);
-/* 0 or -ENOMEM. */
+/* These two return 0 or -ENOMEM. */
 int llvm_line_counts_add(struct llvm_line_counts *lines, struct llvm_counted_region region);
+int llvm_line_counts_change(struct llvm_line_counts *lines, struct llvm_line_change change);
 /* Gives the sink each line that has code. 0, -ENOMEM, or -EFBIG when `lines_left` runs out. */
 int llvm_line_counts_emit(struct llvm_line_counts *lines, const struct llvm_line_output *output);
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "runtime/counters/protocol.h"
+#include "toolchain/llvm/calls/explain.h"
 #include "toolchain/llvm/module.h"
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/profraw.h"
@@ -50,6 +51,7 @@ const struct toolchain toolchain_llvm = {
 	.word_role = llvm_module_word_role,
 	.function_of = llvm_module_function_of,
 	.function_name = llvm_names_get,
+	.explain_call = llvm_explain_call,
 	.tally_create = llvm_tally_create,
 	.tally_clone = llvm_tally_clone,
 	.tally_destroy = llvm_tally_destroy,
