@@ -65,6 +65,29 @@ TEST(equal_regions_of_one_kind_add_up_in_bounded_memory)
 	assert_int_equal(counts[1], UINT64_MAX);
 }
 
+TEST(changes_add_up_down_their_own_region_only)
+{
+	const struct llvm_counted_region regions[] = {REGION(CODE, 1, 1, 8, 2, 5),
+						      REGION(CODE, 3, 9, 5, 2, 2)};
+	const struct llvm_line_change changes[] = {
+		{REGION(CODE, 1, 1, 8, 2, -9), 8},
+		{REGION(CODE, 1, 1, 8, 2, -1), 4},
+		{REGION(CODE, 3, 9, 5, 2, 1), 5},
+		{REGION(CODE, 1, 1, 8, 2, -1), 2},
+	};
+	_cleanup_(llvm_line_counts_deinit) struct llvm_line_counts lines = {0};
+	struct coverage_sink sink = {.add_item = add_line};
+	uint64_t counts[LINES], lines_left = LINES;
+
+	memset(counts, 0xff, sizeof(counts));
+	for (size_t i = 0; i < ARRAY_SIZE(regions); i++)
+		assert_int_equal(llvm_line_counts_add(&lines, regions[i]), 0);
+	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
+		assert_int_equal(llvm_line_counts_change(&lines, changes[i]), 0);
+	assert_int_equal(llvm_line_counts_emit(&lines, &(struct llvm_line_output){&sink, counts, UINT64_MAX, &lines_left}), 0);
+	assert_memory_equal(counts, ((uint64_t[]){5, 4, 4, 2, 3, 3, 3, 0}), sizeof(counts));
+}
+
 TEST(a_region_of_four_billion_lines_is_refused)
 {
 	const struct llvm_counted_region region = REGION(CODE, 1, 1, UINT32_MAX, 1, 1);
@@ -78,6 +101,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_line_has_the_largest_count_that_starts_on_it_or_reaches_it),
 		cmocka_unit_test(equal_regions_of_one_kind_add_up_in_bounded_memory),
+		cmocka_unit_test(changes_add_up_down_their_own_region_only),
 		cmocka_unit_test(a_region_of_four_billion_lines_is_refused),
 	};
 
