@@ -11,11 +11,6 @@
 #include "base/file.h"
 #include "collect/catalog.h"
 
-#pragma weak graph_create
-#pragma weak graph_destroy
-#pragma weak graph_find_path
-#pragma weak graph_path_deinit
-
 #define MAX_HELD_FILES 16
 #define MAX_PARSED_FILES 4
 #define MAX_COPIED_BYTES (32 << 20) /* of one file */

@@ -62,8 +62,9 @@ enum ending {
 };
 
 static const char *const ending_names[] = {
-	"finish", "kill",        "segv",        "abort",     "exit", "_exit",       "exec",    "own-call",
-	"fault",  "other-exits", "other-kills", "in-thread", "live", "instruction", "handler",
+	"finish",      "kill",	    "segv",	"abort",       "exit",
+	"_exit",       "exec",	    "own-call", "fault",       "other-exits",
+	"other-kills", "in-thread", "live",	"instruction", "handler",
 };
 
 struct log {
@@ -356,8 +357,9 @@ STEPPED_OVER bool may_vfork(int slot)
 static void begin_child(void)
 {
 	static const enum ending after_vfork[] = {FINISH, FINISH, KILL, QUICK_EXIT, EXEC, FAULT};
-	static const enum ending after_fork[] = {FINISH,     FINISH, KILL,     SEGV,  ABORT,      EXIT,
-						 QUICK_EXIT, EXEC,   OWN_CALL, FAULT, OTHER_KILLS};
+	static const enum ending after_fork[] = {FINISH,   FINISH, KILL,       SEGV,
+						 ABORT,	   EXIT,   QUICK_EXIT, EXEC,
+						 OWN_CALL, FAULT,  OTHER_KILLS};
 
 	if (is_vforking) {
 		parent = save();

@@ -13,7 +13,8 @@ static struct tracked_module *tracked;
 static json_object *entry;
 static struct error error;
 
-/* Stores a tally whose one counter is 3, and whose function has a line that 2 calls did not reach. */
+/* Stores a tally whose one counter is 3, and whose function has a line that 2 calls did not reach.
+ */
 static int store(void **state)
 {
 	struct count label[] = {{llvm_adjustment_index(0, 0, 1), -2}, {0, 3}};

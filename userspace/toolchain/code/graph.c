@@ -49,6 +49,8 @@ static void add_blocks(struct graph *graph)
 		block->instruction_count++;
 		block->increment_count = increment - block->first_increment;
 		block->exits = flow->marks[i].exits;
+		block->returns = block->exits && at->control != CONTROL_CALL &&
+				 at->control != CONTROL_TRAP && at->control != CONTROL_NEXT;
 		block->has_unknown_edges = flow->marks[i].has_unknown_targets;
 		graph->instructions[graph->instruction_count++] =
 			(struct graph_instruction){at->address, at->control == CONTROL_CALL};

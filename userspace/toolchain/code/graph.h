@@ -42,6 +42,7 @@ struct graph_block {
 	uint32_t first_edge, edge_count;
 	/* Control can leave the function: by a return, a tail call, a trap or a noreturn call. */
 	bool exits;
+	bool returns; /* it leaves by one of the first two */
 	/* It ends in a jump whose targets were not found. */
 	bool has_unknown_edges;
 };

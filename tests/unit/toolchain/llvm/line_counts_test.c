@@ -84,7 +84,10 @@ TEST(changes_add_up_down_their_own_region_only)
 		assert_int_equal(llvm_line_counts_add(&lines, regions[i]), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(changes); i++)
 		assert_int_equal(llvm_line_counts_change(&lines, changes[i]), 0);
-	assert_int_equal(llvm_line_counts_emit(&lines, &(struct llvm_line_output){&sink, counts, UINT64_MAX, &lines_left}), 0);
+	assert_int_equal(
+		llvm_line_counts_emit(
+			&lines, &(struct llvm_line_output){&sink, counts, UINT64_MAX, &lines_left}),
+		0);
 	assert_memory_equal(counts, ((uint64_t[]){5, 4, 4, 2, 3, 3, 3, 0}), sizeof(counts));
 }
 

@@ -168,6 +168,8 @@ static int find_counters(const struct explanation *explanation, const struct sou
 	const struct graph *graph = explanation->route.graph;
 	struct source_position chain[DEBUG_MAX_POSITIONS];
 
+	frame->counters_address =
+		explanation->module->counters.address + 8ULL * function->first_counter;
 	frame->counter_of = calloc(graph->increment_count, sizeof(*frame->counter_of));
 	if (!frame->counter_of)
 		return -ENOMEM;

@@ -77,21 +77,40 @@ void llvm_frame_deinit(struct llvm_frame *frame)
 	free(TAKE_PTR(frame->positions));
 }
 
-bool llvm_frame_count_path(const struct llvm_frame *frame, uint64_t *terms)
+/* Whether the frame owns an increment of the instruction at this address. */
+static bool raises_at(const struct llvm_frame *frame, uint64_t address)
 {
 	const struct graph *graph = frame->route->graph;
+	size_t low = 0;
+
+	for (size_t high = graph->increment_count; low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (graph->increments[middle].address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; low < graph->increment_count && graph->increments[low].address == address; low++)
+		if (frame->counter_of[low] != LLVM_NO_COUNTER)
+			return true;
+	return false;
+}
+
+void llvm_frame_count_path(const struct llvm_frame *frame, uint64_t *terms)
+{
+	const struct graph_path *path = frame->route->site->path;
 	uint64_t *counters = terms + LLVM_FIRST_COUNTER_TERM;
-	bool is_known = true;
 
 	memset(counters, 0, frame->mapping.counter_count * sizeof(*counters));
-	for (size_t i = 0; i < graph->increment_count; i++) {
-		if (frame->counter_of[i] == LLVM_NO_COUNTER || !llvm_frame_has_passed(frame, i))
-			continue;
-		counters[frame->counter_of[i]] += graph->increments[i].amount;
-		is_known &= graph->increments[i].amount != 0;
+	for (size_t i = 0; i < path->increment_count; i++) {
+		uint64_t counter = (path->increments[i].word - frame->counters_address) / 8;
+
+		if (counter < frame->mapping.counter_count &&
+		    raises_at(frame, path->increments[i].address))
+			counters[counter] += path->increments[i].amount;
 	}
 	llvm_mapping_evaluate(&frame->mapping, terms);
-	return is_known;
 }
 
 void llvm_frame_fingerprint(const struct llvm_frame *frame, uint64_t *terms)

@@ -28,6 +28,7 @@ struct llvm_frame {
 	struct llvm_mapping mapping;
 	struct llvm_places places;
 	bool is_rust;
+	uint64_t counters_address; /* of the function's first counter */
 	/* For each increment of the graph, the function's own counter; or LLVM_NO_COUNTER. */
 	uint32_t *counter_of;
 	/*
@@ -45,17 +46,11 @@ void llvm_route_deinit(struct llvm_route *route);
 
 void llvm_frame_deinit(struct llvm_frame *frame);
 
-/* Whether the path to the call has passed this increment. */
-static inline bool llvm_frame_has_passed(const struct llvm_frame *frame, size_t increment)
-{
-	return frame->route->order[frame->route->instruction_of[increment]];
-}
-
 /*
- * Sets the counters among `terms` to what the path has added, and evaluates the other terms.
- * Returns false if some amount depends on data; that amount is taken as 0.
+ * Sets the counters among `terms` to what the path has added, and evaluates the other terms. An
+ * amount that depends on data is taken as 0.
  */
-bool llvm_frame_count_path(const struct llvm_frame *frame, uint64_t *terms);
+void llvm_frame_count_path(const struct llvm_frame *frame, uint64_t *terms);
 /* Fills `terms` so that two of them are equal only if they are the same sum of counters. */
 void llvm_frame_fingerprint(const struct llvm_frame *frame, uint64_t *terms);
 
