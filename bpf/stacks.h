@@ -243,13 +243,12 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 static __always_inline void send_last_stack(__u32 scratch_id, struct task_struct *task,
 					    struct member *member)
 {
-	__u64 pointer = registers_of(task)->sp;
 	__u32 signal = task->signal->group_exit_code & 0x7f;
 	__u32 flags = member->has_start_stack ? STACK_HAD_START : 0;
 
 	member->has_start_stack = false;
-	/* The kernel's own workers have no user stack, and a thread at its top has made no call. */
-	if (!pointer || (!flags && stack_top_of(task, member) - pointer <= STACK_TOP_SLACK_BYTES))
+	/* A worker that the kernel starts for the process, as for io_uring, has no user stack. */
+	if (!registers_of(task)->sp)
 		return;
 	if (signal)
 		flags |= STACK_BY_SIGNAL;

@@ -9,6 +9,7 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -203,12 +204,14 @@ static void spawns(void)
 	waitpid(pid, NULL, 0);							    /* ran 1 */
 }
 
-/* The first fork has the code listed before the library is there. */
+/* The first fork has the code listed before the library is there, below many other mappings. */
 static void unloads_after_fork(void)
 {
 	if (!fork())
 		end_at_once(0);
 	wait(NULL);
+	for (int i = 0; i < 2000; i++)
+		mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	void *library = dlopen(library_path, RTLD_NOW);
 	int (*library_fork)(void) = library ? dlsym(library, "library_fork") : NULL;
