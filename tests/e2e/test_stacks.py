@@ -3,61 +3,33 @@ import re
 import shutil
 
 import pytest
-from support.output import tracefile
+from support import stacks
 from support.runs import LINKED, UNLINKED, name_of
-from support.tools import PROGRAMS, run
+from support.stacks import SOURCE, build, unverified
+from support.tools import run
 
-SOURCE = PROGRAMS / "kernel/stacks.c"
-LIBRARY = PROGRAMS / "kernel/stacks_library.c"
-WAYS = """killed exits faults calls_kernel_itself exits_beside_thread execs_beside_thread
-    thread_leaves thread_aborts handles_on_other_stack faults_in_vdso has_large_array forks clones
-    vforks spawns unloads_after_fork goes_deep""".split()
 STOP_AGENT = 'kill -STOP $PPID; "$@"; kill -CONT $PPID'
 
 
-def build(shop, *flags, linked=False):
-    return shop.build("-g", "-w", SOURCE, *flags, linked=linked)
-
-
-def marks(source, word):
-    """{line: N} for the comments that say "WORD N"."""
-    found = (re.search(rf"/\*.*\b{word} (\d+)", text) for text in source.read_text().splitlines())
-    return {number: int(match[1]) for number, match in enumerate(found, 1) if match}
-
-
-def line_counts(shop):
-    run(shop.profkeep, "report", "out", "--lcov", "out.info")
-    return tracefile("out.info")
-
-
-def last_lines_of(shop, function):
+def last_lines_of(shop, output, function):
     """The counts of the function's last two statements."""
     text = SOURCE.read_text()
     end = text.count("\n", 0, text.index("\n}", text.index(f" {function}("))) + 1
-    counts = line_counts(shop)[str(SOURCE)]
+    counts = stacks.line_counts(shop, output)[str(SOURCE)]
     return counts[end - 1], counts[end]
-
-
-def unverified(output):
-    return [note for note in output.run["notes"] if note["cause"] == "unverified-lines"]
 
 
 @pytest.mark.parametrize("route", [LINKED, UNLINKED], ids=name_of)
 def test_every_way_to_end_or_fork(shop, work, route):
-    library = shop.build("-g", "-shared", "-fPIC", LIBRARY, linked=route.linked, name="library.so")
-    script = f'for way in {" ".join(WAYS)}; do "$0" $way "$1"; done; :'
-    output = shop.collect(route, "sh", "-c", script, build(shop, linked=route.linked), library)
-    assert unverified(output) == []
-    counts = line_counts(shop)
-    for source in SOURCE, LIBRARY:
-        expected = marks(source, "ran")
-        assert {line: counts[str(source)][line] for line in expected} == expected
+    stacks.check_every_way(shop, shop.collect(
+        route, "sh", "-c", stacks.SCRIPT, build(shop, linked=route.linked),
+        stacks.build_library(shop, route.linked)))
 
 
 @pytest.mark.parametrize("flag", ["-static", "-m32"])
 def test_kinds_of_binary(shop, work, flag):
     output = shop.collect(UNLINKED, build(shop, flag), "killed", status=137)
-    assert (unverified(output), last_lines_of(shop, "killed")) == ([], (1, 0))
+    assert (unverified(output), last_lines_of(shop, output, "killed")) == ([], (1, 0))
 
 
 def test_files_that_are_gone_with_their_container(shop, work):
@@ -76,17 +48,17 @@ def test_files_that_are_gone_with_their_container(shop, work):
         mount -t proc x root/proc
         {shop.profkeep} snapshot out
         chroot root /proc/self/fd/3 killed || :""")
-    assert (unverified(output), last_lines_of(shop, "killed")) == ([], (1, 0))
+    assert (unverified(output), last_lines_of(shop, output, "killed")) == ([], (1, 0))
 
 
 def test_a_file_system_can_be_unmounted_afterwards(shop, work):
     (work / "disk").mkdir()
-    shop.collect(UNLINKED, "unshare", "-m", "sh", "-ec", f"""
+    output = shop.collect(UNLINKED, "unshare", "-m", "sh", "-ec", f"""
         mount -t tmpfs x disk
         cp {build(shop)} {shutil.which("sh")} disk
         disk/sh -c 'disk/program killed; {shop.profkeep} snapshot out'
         umount disk""")
-    assert last_lines_of(shop, "killed") == (1, 0)
+    assert last_lines_of(shop, output, "killed") == (1, 0)
 
 
 def test_a_stack_that_is_too_deep_invents_nothing(shop, work):
@@ -96,7 +68,7 @@ def test_a_stack_that_is_too_deep_invents_nothing(shop, work):
     assert note["count"] == 2
     assert "in 2 processes, the last lines are unverified, because a stack was too deep" in (
         output.result.stderr)
-    assert last_lines_of(shop, "die") == (1, 0)
+    assert last_lines_of(shop, output, "die") == (1, 0)
 
 
 def test_code_without_unwind_tables(shop, work):

@@ -5,7 +5,7 @@ from scenarios import stage
 from scenarios.excuses import can_reset_unseen
 from scenarios.generator import draw_batch
 from scenarios.scenario import CLANG_GCOVS
-from support import cases, gcov
+from support import cases, gcov, stacks
 from support.compilers import GCC, OLD_CLANG
 from support.tools import BUILD, PROGRAMS, need, run
 
@@ -99,6 +99,11 @@ class Scripts:
         self.files.update(folder.iterdir())
         return self.in_one_run({name: folder / name for name in GCC_CASES},
                                folder / "unloads.so") + f"cp {folder}/*.gc?? ."
+
+    def stacks(self, route):
+        program = self.keep(stacks.build(self.shop, linked=route == "linked"))
+        library = self.keep(stacks.build_library(self.shop, route == "linked"))
+        return f"{RUN} sh -c '{stacks.SCRIPT}' {program} {library}"
 
     def merge(self):
         return f"""{RUN} env LLVM_PROFILE_FILE=stock-%m.profraw sh -c \

@@ -7,7 +7,7 @@ from collections import namedtuple
 import pytest
 from scenarios.excuses import excuses_of
 from scenarios.verdict import FAILURES, judge
-from support import gcov
+from support import gcov, stacks
 from support.runs import Output
 from support.tools import run
 
@@ -89,6 +89,11 @@ def test_gcc(job, route, name):
     files = list(job.folder.glob(f"{name}[.-]*gcda"))
     assert sum(gcov.calls(*files, function=function)
                for function in ("hit", "library_hit")) == CASES[name].count
+
+
+@each_route
+def test_stacks(job, route, shop):
+    stacks.check_every_way(shop, whole_output(job, route))
 
 
 def test_merge(job):

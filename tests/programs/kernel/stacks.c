@@ -1,6 +1,6 @@
 /*
  * Ways to end or to fork in the middle of a call. The first argument names one. A line that ends in
- * "ran N" runs N times when each of the ways in test_stacks.py's WAYS has run once.
+ * "ran N" runs N times when each of the WAYS of support/stacks.py has run once.
  */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -46,19 +46,22 @@ static void exits(void)
 
 static void faults(void)
 {
-	*nowhere = 1; /* ran 1, died 11 */
+	*nowhere = 1; /* ran 1 */
 	steps++;      /* ran 0 */
 }
 
+#ifdef __x86_64__
+#define EXIT_IN_PLACE() __asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(0))
+#elif defined(__aarch64__)
+#define EXIT_IN_PLACE() __asm__ volatile("mov x0, 0; mov x8, %0; svc 0" : : "i"(SYS_exit_group))
+#else
+#define EXIT_IN_PLACE() syscall(SYS_exit_group, 0)
+#endif
+
 static void calls_kernel_itself(void)
 {
-	steps++; /* ran 1 */
-#ifdef __x86_64__
-	__asm__ volatile("syscall" : : "a"(SYS_exit_group), "D"(0)); /* ran 1 */
-#else
-	syscall(SYS_exit_group, 0);
-#endif
-	steps++; /* ran 0 */
+	EXIT_IN_PLACE(); /* ran 1 */
+	steps++;	 /* ran 0 */
 }
 
 static void *sleep_for_ever(void *unused)
@@ -118,7 +121,7 @@ static void thread_leaves(void)
 static void *abort_thread(void *unused)
 {
 	sem_wait(&arrived);
-	raise(SIGABRT); /* ran 1, died 6 */
+	raise(SIGABRT); /* ran 1 */
 	steps++;	/* ran 0 */
 	return NULL;
 }
@@ -127,6 +130,7 @@ static void thread_aborts(void)
 {
 	pthread_t thread = start_thread(abort_thread);
 
+	/* One line, since the process may end before the second call. */
 	sem_post(&arrived), pthread_join(thread, NULL);
 	steps++; /* ran 0 */
 }
@@ -260,35 +264,33 @@ static void forks_too_deep(void)
 	descend(2000, fork_and_wait);
 }
 
+#define WAY(function) .name = #function, .run = (function)
+
 int main(int argc, char **argv)
 {
-#define WAY(name)                                                                                  \
-	{                                                                                          \
-#name, name                                                                        \
-	}
 	static const struct {
 		const char *name;
 		void (*run)(void);
 	} ways[] = {
-		WAY(killed),
-		WAY(exits),
-		WAY(faults),
-		WAY(calls_kernel_itself),
-		WAY(exits_beside_thread),
-		WAY(execs_beside_thread),
-		WAY(thread_leaves),
-		WAY(thread_aborts),
-		WAY(handles_on_other_stack),
-		WAY(faults_in_vdso),
-		WAY(has_large_array),
-		WAY(forks),
-		WAY(clones),
-		WAY(vforks),
-		WAY(spawns),
-		WAY(unloads_after_fork),
-		WAY(goes_deep),
-		WAY(goes_too_deep),
-		WAY(forks_too_deep),
+		{WAY(killed)},
+		{WAY(exits)},
+		{WAY(faults)},
+		{WAY(calls_kernel_itself)},
+		{WAY(exits_beside_thread)},
+		{WAY(execs_beside_thread)},
+		{WAY(thread_leaves)},
+		{WAY(thread_aborts)},
+		{WAY(handles_on_other_stack)},
+		{WAY(faults_in_vdso)},
+		{WAY(has_large_array)},
+		{WAY(forks)},
+		{WAY(clones)},
+		{WAY(vforks)},
+		{WAY(spawns)},
+		{WAY(unloads_after_fork)},
+		{WAY(goes_deep)},
+		{WAY(goes_too_deep)},
+		{WAY(forks_too_deep)},
 	};
 	size_t i = 0;
 
