@@ -92,6 +92,7 @@ struct instruction {
 	uint8_t size;
 	uint8_t control;   /* enum control */
 	uint8_t condition; /* enum condition */
+	bool has_own_test; /* a branch that compares by itself, and leaves the flags as they were */
 	bool is_atomic;
 	bool is_padding;
 };

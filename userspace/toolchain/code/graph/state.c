@@ -368,6 +368,7 @@ static void operate(struct state *state, const struct instruction *instruction,
 			value_extend(values, state_register(state, operation->left), size, false);
 		state->flags.right = value_extend(values, right, size, false);
 		state->flags.size = size;
+		state->flags.is_passing = instruction->has_own_test;
 		state->flags.place = place_of_register(operation->left);
 		return;
 	case OPERATION_FORGET:
@@ -431,6 +432,8 @@ struct callee state_step(struct state *state, const struct listing *listing,
 {
 	struct callee callee = {0};
 
+	if (state->flags.is_passing)
+		memset(&state->flags, 0, sizeof(state->flags));
 	FOR_EACH_OPERATION(operation, listing, instruction)
 	operate(state, instruction, operation, out);
 	if (instruction->control == CONTROL_CALL)

@@ -27,7 +27,8 @@ struct state {
 	struct {
 		struct value left, right;
 		uint8_t size;
-		int32_t place; /* the register that still holds `left`, or 0 */
+		int32_t place;	 /* the register that still holds `left`, or 0 */
+		bool is_passing; /* they are one branch's own test, and not the machine's flags */
 	} flags;
 	size_t count;
 	struct fact facts[STATE_MAX_FACTS];

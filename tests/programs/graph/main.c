@@ -1,0 +1,6 @@
+int run_forms(void);
+
+int main(void)
+{
+	return run_forms();
+}
