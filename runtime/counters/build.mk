@@ -3,6 +3,8 @@
 # No calls that the source does not make, so that one archive serves glibc and musl programs.
 COUNTERS_CFLAGS = $(BASE_CFLAGS) -Wno-missing-field-initializers -Iruntime -Iruntime/include \
 	-fPIC -fvisibility=hidden -fno-builtin -U_FORTIFY_SOURCE -fno-stack-protector
+# The agent unwinds stacks through the runtime's own functions.
+COUNTERS_CFLAGS += -fasynchronous-unwind-tables
 ifneq ($(findstring aarch64,$(shell $(CC) -dumpmachine)),)
 COUNTERS_CFLAGS += -mno-outline-atomics
 endif

@@ -16,6 +16,17 @@
 #define PAGEMAP_SWAPPED (1ULL << 62)
 #define PAGEMAP_FILE (1ULL << 61)
 
+#define STACKS_BYTES (STACK_SLOTS * PROTOCOL_STACK_SLOT_BYTES)
+_Static_assert(STACKS_BYTES % REGION_ALIGNMENT == 0, "the spans that follow start on pages");
+
+/* A process without a token learns what the agent wants only after it has sent a region. */
+static bool may_need_stacks(const struct region *region)
+{
+	const struct channel *agent = &profkeep_hub()->channel;
+
+	return region->kind != REGION_NAMED && (agent->flags & AGENT_WANTS_STACKS || !agent->token);
+}
+
 void profkeep_content_plan(struct region *region)
 {
 	struct region_span *end = region->spans + region->span_count;
@@ -32,7 +43,13 @@ void profkeep_content_plan(struct region *region)
 		}
 	}
 	region->message.baseline_offset = offset;
-	region->window_size = offset = ROUND_UP(offset + baseline_bytes, region->page_size);
+	offset = ROUND_UP(offset + baseline_bytes, region->page_size);
+	region->stacks_offset = 0;
+	if (may_need_stacks(region)) {
+		region->stacks_offset = offset;
+		offset += STACKS_BYTES;
+	}
+	region->window_size = offset;
 	for (struct region_span *span = region->spans; span < end; span++) {
 		if (!span->is_shadow) {
 			span->offset = offset;
@@ -48,6 +65,21 @@ static bool is_within_file_limit(size_t size)
 	struct rlimit limit = {0};
 
 	return sys(prlimit64, 0, RLIMIT_FSIZE, NULL, &limit) == 0 && size <= limit.rlim_cur;
+}
+
+/* The counters come first: gives up the room for stacks, if that is over the limit. */
+static void fit_file_limit(struct region *region)
+{
+	if (!region->stacks_offset || is_within_file_limit(region->file_size))
+		return;
+	if (region->header)
+		sys(munmap, (char *)region->header + region->stacks_offset, STACKS_BYTES);
+	for (size_t i = 0; i < region->span_count; i++)
+		if (!region->spans[i].is_shadow)
+			region->message.spans[i].offset = region->spans[i].offset -= STACKS_BYTES;
+	region->window_size -= STACKS_BYTES;
+	region->file_size -= STACKS_BYTES;
+	region->stacks_offset = 0;
 }
 
 /* Returns a used memfd of exactly the region's size from the agent, or a negative errno. */
@@ -189,8 +221,10 @@ static int fill(const struct region *region, int fd, struct content_origin *orig
 	return r < 0 ? r : fd;
 }
 
-int profkeep_content_first(const struct region *region, struct content_origin *origin)
+int profkeep_content_first(struct region *region, struct content_origin *origin)
 {
+	fit_file_limit(region);
+
 	int fd = borrow_memfd(region);
 
 	*origin = (struct content_origin){.is_lent = fd >= 0};
@@ -200,7 +234,8 @@ int profkeep_content_first(const struct region *region, struct content_origin *o
 }
 
 /* A sequel is never borrowed: it starts in the middle of a program, and touches few pages. */
-int profkeep_content_sequel(const struct region *region)
+int profkeep_content_sequel(struct region *region)
 {
+	fit_file_limit(region);
 	return fill(region, profkeep_content_memfd("profkeep", region->file_size), NULL);
 }

@@ -19,5 +19,5 @@ int profkeep_content_memfd(const char *name, size_t size);
  * counted so far. A sequel holds only the spans and the note that are marked as inherited. The
  * caller holds the hub's lock.
  */
-int profkeep_content_first(const struct region *region, struct content_origin *origin);
-int profkeep_content_sequel(const struct region *region);
+int profkeep_content_first(struct region *region, struct content_origin *origin);
+int profkeep_content_sequel(struct region *region);

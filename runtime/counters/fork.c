@@ -6,6 +6,7 @@
 #include "counters/lock.h"
 #include "counters/region.h"
 #include "counters/sandbox.h"
+#include "counters/stack.h"
 
 /* The baseline of one region. The next entry follows its words. */
 struct fork_entry {
@@ -153,7 +154,7 @@ static void mark_shared(struct region *region)
 	__atomic_fetch_or(&region->header->events, REGION_WAS_SHARED, __ATOMIC_RELAXED);
 }
 
-static void move_regions(struct hub *hub)
+static void move_regions(struct hub *hub, bool has_new_stack)
 {
 	struct fork_record *record = *link_to_own_record(hub);
 	struct fork_entry *entry = record ? (struct fork_entry *)record->entries : NULL;
@@ -164,6 +165,7 @@ static void move_regions(struct hub *hub)
 	for (struct region *region = hub->regions; region; region = region->next)
 		if (move_region(region, &entry) < 0)
 			mark_shared(region);
+	profkeep_stack_note_child(has_new_stack);
 	if (is_raised)
 		sys(prlimit64, 0, RLIMIT_NOFILE, &limit, NULL);
 	/* The other records belong to threads that the child does not have. */
@@ -171,7 +173,7 @@ static void move_regions(struct hub *hub)
 		record_destroy(&hub->forks);
 }
 
-void profkeep_fork_in_child(void)
+static void start_child(bool has_new_stack)
 {
 	struct hub *hub = profkeep_hub();
 
@@ -184,14 +186,26 @@ void profkeep_fork_in_child(void)
 
 	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
 
+	for (struct region *region = hub->regions; region; region = region->next)
+		region->is_parents = true;
 	if (hold.may_call)
-		move_regions(hub);
+		move_regions(hub, has_new_stack);
 	for (struct region *region = hub->regions; region; region = region->next) {
 		if (!hold.may_call)
 			mark_shared(region);
 		if (region->after_fork_in_child)
 			region->after_fork_in_child();
 	}
+}
+
+void profkeep_fork_in_child(void)
+{
+	start_child(false);
+}
+
+void profkeep_fork_in_child_on_new_stack(void)
+{
+	start_child(true);
 }
 
 void profkeep_fork_was_unhandled(void)

@@ -1,11 +1,12 @@
 /*
  * Giving a forked child regions of its own.
  *
- * The child needs a baseline: what its parent had counted at the fork. The child cannot read the
- * baseline from the shared counters, because the parent goes on counting. So before the fork the
- * parent copies the baselines into private memory, and does nothing else. The child then makes and
- * sends its memfds one at a time. Across the fork itself the runtime holds no descriptor, lock or
- * signal mask. More modules cost only more time, and more memory for baselines.
+ * The child makes and sends its memfds one at a time. Across the fork itself the runtime holds no
+ * descriptor, lock or signal mask. More modules cost only more time.
+ *
+ * Named counters go on from a baseline: what the parent had counted at the fork. The child cannot
+ * read the baseline from the shared counters, because the parent goes on counting. So before the
+ * fork the parent copies the baselines into private memory, and does nothing else.
  *
  * Each module has a copy of the runtime, and any copy's handlers serve the regions of all modules.
  */
@@ -22,6 +23,8 @@ extern const struct fork_handlers profkeep_fork_handlers;
 void profkeep_fork_before(void);
 void profkeep_fork_in_parent(void);
 void profkeep_fork_in_child(void);
+/* In place of the last, for a child that does not return into its parent's calls. */
+void profkeep_fork_in_child_on_new_stack(void);
 
 /* For the parent of a child that has memory of its own, but in which no fork handler can run. */
 void profkeep_fork_was_unhandled(void);

@@ -28,6 +28,8 @@ struct gate_links {
  * Three entries, ENTRY_BYTES apart, one for each of the handlers. Each does this:
  *
  *	++*links.users;  if (*links.host) (*links.host)->handler();  --*links.users;
+ *
+ * The layout of its frame is part of the protocol; see PROTOCOL_GATE_NAME.
  */
 extern __attribute__((visibility("hidden"))) const char profkeep_gate_code[], profkeep_gate_end[];
 __asm__(".pushsection .rodata\n"
@@ -91,7 +93,7 @@ static int map_gate(struct hub *hub, struct fork_handlers *entries)
 	struct gate_links links = {&hub->threads->gate_users, &hub->host};
 	size_t code_bytes = (uintptr_t)profkeep_gate_end - (uintptr_t)profkeep_gate_code;
 	size_t size = code_bytes + sizeof(links);
-	_cleanup_close_ int fd = profkeep_content_memfd("profkeep-gate", size);
+	_cleanup_close_ int fd = profkeep_content_memfd(PROTOCOL_GATE_NAME, size);
 
 	if (fd < 0)
 		return fd;

@@ -32,6 +32,8 @@ __asm__(".pushsection .note.profkeep, \"a\", %note\n"
 	".popsection");
 
 static uintptr_t *root;
+/* Stands in for the root word where the auxiliary vector cannot be found. */
+static uintptr_t own_root;
 
 /*
  * Returns the address of the value of the auxiliary vector's last entry, or NULL.
@@ -56,7 +58,6 @@ static uintptr_t *find_end_of_auxiliary_vector(unsigned long type)
 
 static void find_root(void)
 {
-	static uintptr_t own_root;
 	int saved_errno = errno;
 	/* valgrind gives the program its own copy of AT_PLATFORM, but some emulators lack it. */
 	uintptr_t *found = find_end_of_auxiliary_vector(AT_PLATFORM);
@@ -99,6 +100,7 @@ struct hub *profkeep_hub_create(void)
 	if (!hub)
 		return NULL;
 	hub->version = HUB_VERSION;
+	hub->pid = sys(getpid);
 	hub->threads = sys_map(NULL, sizeof(*hub->threads), -1, 0);
 	if (!hub->threads) {
 		sys(munmap, hub, sizeof(*hub));
@@ -128,6 +130,11 @@ void profkeep_hub_publish(struct hub *hub)
 			return;
 	}
 	profkeep_hub_destroy(hub);
+}
+
+uintptr_t profkeep_hub_stack_top(void)
+{
+	return root == &own_root ? 0 : (uintptr_t)root;
 }
 
 bool profkeep_hub_is_sandboxed(void)

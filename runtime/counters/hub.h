@@ -23,7 +23,7 @@
  * this version with any change to those structures: copies of different versions then keep separate
  * hubs.
  */
-#define HUB_VERSION 1
+#define HUB_VERSION 2
 
 #define HUB_SCRATCH_BYTES 4096
 
@@ -47,6 +47,8 @@ struct hub {
 	struct hub_threads *threads;
 	unsigned seccomp_filters; /* how many the agent has */
 	bool is_child;		  /* this process was forked, and has not called exec since */
+	int pid;		  /* of the process whose regions these are */
+	bool had_guest;		  /* see END_AFTER_GUEST */
 	/* Whether the fork handlers are registered. */
 	bool watches_forks;
 	const struct fork_handlers *host; /* see gate.h */
@@ -68,6 +70,9 @@ struct hub *profkeep_hub_create(void);
 void profkeep_hub_destroy(struct hub *hub);
 /* Makes `hub` the process's hub, or destroys `hub` if another thread has published first. */
 void profkeep_hub_publish(struct hub *hub);
+
+/* An address above every frame of the process's first stack, and within it; or 0. */
+uintptr_t profkeep_hub_stack_top(void);
 
 /* One bit for the whole process, which needs no hub: whether it has installed a seccomp filter. */
 bool profkeep_hub_is_sandboxed(void);

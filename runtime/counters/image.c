@@ -133,6 +133,24 @@ static uint32_t build_digest_of(const struct dl_phdr_info *module)
 	return digest;
 }
 
+static struct image_range code_of(const struct dl_phdr_info *module)
+{
+	struct image_range code = {NULL, NULL};
+
+	/* The segments are listed by rising address. */
+	for (int i = 0; i < module->dlpi_phnum; i++) {
+		const ElfW(Phdr) *segment = &module->dlpi_phdr[i];
+		const char *start = (const char *)(module->dlpi_addr + segment->p_vaddr);
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+			continue;
+		if (!code.end)
+			code.start = start;
+		code.end = start + segment->p_memsz;
+	}
+	return code;
+}
+
 int profkeep_image_open(struct image *image)
 {
 	struct search search = {.position = 0};
@@ -142,6 +160,7 @@ int profkeep_image_open(struct image *image)
 	if (!dl_iterate_phdr(find_own_module, &search))
 		return -ENOENT;
 	image->bias = module->dlpi_addr;
+	image->code = code_of(module);
 	image->build_digest = build_digest_of(module);
 	if (search.position != 0)
 		return try_path(module->dlpi_name, module, image);

@@ -7,6 +7,11 @@
 
 #include "counters/protocol.h"
 
+struct image_range {
+	const void *start;
+	const void *end;
+};
+
 struct image {
 	int fd;
 	/* What the loader added to the file's addresses. */
@@ -16,11 +21,7 @@ struct image {
 	uint32_t build_digest;
 	uint64_t section_table; /* its offset in the file */
 	unsigned section_count;
-};
-
-struct image_range {
-	const void *start;
-	const void *end;
+	struct image_range code; /* holds all of its executable segments */
 };
 
 /* Whether the file can never be unloaded. */

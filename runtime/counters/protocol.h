@@ -46,6 +46,7 @@
 
 enum agent_flags {
 	AGENT_WANTS_COMMAND = 1, /* the agent has no BPF to tell it the command and the parent */
+	AGENT_WANTS_STACKS = 2,	 /* nor to take stacks; see `struct protocol_stack` */
 };
 
 enum protocol_type {
@@ -160,6 +161,51 @@ enum region_events {
 	REGION_BEGAN_IN_RACE = 4,
 };
 
+/*
+ * A copy of the stack where a region began or ended. `stack_bytes` of memory follow it, and then
+ * `maps_bytes` of text: the lines of /proc/self/maps that are of executable mappings.
+ */
+struct protocol_stack {
+	uint32_t machine; /* as in an ELF header */
+	uint32_t known;	  /* a bit for each register that has a value */
+	uint64_t pc;	  /* of an instruction that has yet to run */
+	uint64_t registers[32]; /* by their numbers in DWARF */
+	uint64_t address;	/* of the memory */
+	uint32_t stack_bytes;
+	uint32_t maps_bytes;
+};
+_Static_assert(sizeof(struct protocol_stack) == 288, "part of the protocol");
+
+#define PROTOCOL_MAX_STACK_BYTES (256UL << 10)
+#define PROTOCOL_MAX_MAPS_BYTES ((64UL << 10) - sizeof(struct protocol_stack))
+#define PROTOCOL_STACK_SLOT_BYTES (320UL << 10)
+
+/*
+ * The name of the memfd whose code calls the fork handlers. That code has no unwind tables. During
+ * the call its frame is two words: the saved rbx or x19, and above that the return address.
+ */
+#define PROTOCOL_GATE_NAME "profkeep-gate"
+
+enum stack_slot {
+	STACK_OF_START, /* at a fork or a reset */
+	STACK_OF_END,
+	STACK_SLOTS,
+};
+
+enum stack_state {
+	STACK_NOT_TAKEN,
+	STACK_COPIED,
+	STACK_HAS_NO_CALL, /* in this module, so it was not copied */
+	STACK_UNKNOWN,	   /* the part that could be read has none, but that was not all */
+};
+
+enum end_flags {
+	END_AT_EXEC = 1,
+	END_AT_RESET = 2,
+	END_BESIDE_THREADS = 4, /* whose stacks are not known */
+	END_AFTER_GUEST = 8,	/* a child, as of vfork(), has ended or called exec in this region */
+};
+
 /* At offset 0 of the memfd: what changes after the message was sent. */
 struct protocol_header {
 	uint32_t live; /* until set, the counts are not here and the agent ignores the region */
@@ -167,6 +213,10 @@ struct protocol_header {
 	uint32_t events;
 	uint64_t note_size;
 	uint64_t next_node; /* the runtime's own: its allocator of value-profile nodes */
-	uint64_t padding[5];
+	/* Where the slots for stacks lie in the memfd; 0 when it has none, as in release 0.1. */
+	uint64_t stacks_offset;
+	uint32_t stack_states[STACK_SLOTS]; /* of `enum stack_state` */
+	uint32_t end_flags;
+	uint32_t padding[5];
 };
 _Static_assert(sizeof(struct protocol_header) == 64, "part of the protocol");

@@ -4,6 +4,7 @@
 #include "counters/content.h"
 #include "counters/fork.h"
 #include "counters/hub.h"
+#include "counters/stack.h"
 #include "counters/status.h"
 #include "counters/sys.h"
 
@@ -27,6 +28,7 @@ static int map_spans(const struct region *region, int fd)
 
 static void go_live(const struct region *region)
 {
+	region->header->stacks_offset = region->stacks_offset;
 	/* The agent reads this flag before the counters. */
 	__atomic_store_n(&region->header->live, 1, __ATOMIC_RELEASE);
 }
@@ -71,6 +73,7 @@ int profkeep_region_move(struct region *region, uint32_t flags,
 	if (region->holds_baseline)
 		restore_baseline(region, baseline, baseline_count);
 	region->label_digest = profkeep_channel_label_digest();
+	region->is_parents = false;
 	go_live(region);
 	/* A span that fails to move goes on counting in the old region, which the agent has too. */
 	return map_spans(region, fd);
@@ -125,6 +128,7 @@ static void describe(struct region *region, const struct image *image)
 {
 	struct protocol_message *message = &region->message;
 
+	region->code = image->code;
 	message->head.type = PROTOCOL_REGION;
 	message->kind = region->kind;
 	message->flags = region->holds_baseline ? REGION_HOLDS_BASELINE : 0;
@@ -288,7 +292,6 @@ int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 		return -ENOENT;
 
 	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
-	int r;
 
 	if (!region->header || !hold.may_call)
 		return -EPERM;
@@ -299,14 +302,11 @@ int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 
 	if (threads.is_any_busy && !must_move)
 		return -EBUSY;
-	/*
-	 * A child that resets at once is still in the middle of its parent's functions, so its
-	 * sequel needs a baseline too.
-	 */
-	if (region->message.flags & REGION_FORKED)
-		r = profkeep_region_move_from_now(region, 0);
-	else
-		r = profkeep_region_move(region, 0, NULL, 0);
+	profkeep_stack_note_reset(region);
+
+	int r = profkeep_region_move(region, 0, NULL, 0);
+
+	profkeep_stack_note_resumed(region, r == 0);
 	if (r == 0 && has_any_thread_run(threads))
 		__atomic_fetch_or(&region->header->events, REGION_BEGAN_IN_RACE, __ATOMIC_RELAXED);
 	return r;
@@ -365,6 +365,7 @@ static bool withdraw_regions(void)
 
 static void leave_hub(void)
 {
+	profkeep_stack_before_unload(&profkeep_fork_handlers, __builtin_frame_address(0));
 	if (must_leave_hub && withdraw_regions())
 		profkeep_gate_drain(profkeep_hub());
 }

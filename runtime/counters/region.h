@@ -13,7 +13,8 @@
  *	the header	see struct protocol_header
  *	the note	bytes that only the agent's toolchain understands
  *	the shadows
- *	the baseline	what the parent had counted at the fork
+ *	the baseline	what the parent had counted at the fork, for named counters
+ *	the stacks	where the region began and ended, if the agent asks; see stack.h
  *
  * The spans that are shared in place follow the window.
  *
@@ -86,6 +87,9 @@ struct region {
 	size_t page_size;
 	size_t window_size;
 	size_t file_size;
+	size_t stacks_offset;	 /* 0 when the window has no room for stacks */
+	struct image_range code; /* of its module */
+	bool is_parents;	 /* this process is a child that could not get a region of its own */
 	size_t note_size;      /* as this process published it; others may share the header */
 	uint64_t label_digest; /* of the label that the region was sent with */
 	uint64_t serial;       /* rises with each region that the process shares */

@@ -132,3 +132,53 @@ struct thread_survey profkeep_status_threads(void)
 	survey.is_any_busy = !busy && !profkeep_status_is_single_threaded();
 	return survey;
 }
+
+/* A thread that has been joined can stay listed for a moment, but has this among its flags. */
+#define FLAG_EXITING 4
+#define FLAGS_FIELD 7 /* of "stat", counted from the name */
+
+static bool is_exiting(int thread)
+{
+	char text[128];
+
+	text_put(text_put_number(text_put(text, "/proc/self/task/"), thread, 10, 1), "/stat");
+
+	_cleanup_close_ int fd = sys_open(text);
+	long size = fd < 0 ? fd : sys_retry(pread64, fd, text, sizeof(text) - 1, 0);
+	const char *flags = "0";
+	int field = 0;
+
+	if (size <= 0)
+		return size == -ENOENT || size == -ESRCH;
+	text[size] = '\0';
+	/* The name may hold any character, but no parenthesis follows the one that closes it. */
+	for (long i = 0; i < size; i++) {
+		field = text[i] == ')' ? 0 : field + (text[i] == ' ');
+		if (text[i] == ' ' && field == FLAGS_FIELD)
+			flags = text + i + 1;
+	}
+	return text_take_number(&flags, 10) & FLAG_EXITING;
+}
+
+bool profkeep_status_has_other_threads(void)
+{
+	if (profkeep_status_is_single_threaded())
+		return false;
+
+	_cleanup_close_ int fd = sys_open("/proc/self/task");
+	char *entries = (char *)profkeep_hub()->scratch;
+	unsigned alive = 0;
+
+	for (long got; fd >= 0 && (got = sys(getdents64, fd, entries, HUB_SCRATCH_BYTES)) > 0;) {
+		for (long at = 0; at < got;) {
+			const struct directory_entry *entry = (void *)(entries + at);
+			const char *name = entry->name;
+			int thread = text_take_number(&name, 10);
+
+			at += entry->size;
+			if (thread && !is_exiting(thread) && ++alive > 1)
+				return true;
+		}
+	}
+	return !alive;
+}

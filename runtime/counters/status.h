@@ -28,5 +28,8 @@ int profkeep_status_read(int pid, struct process_status *status);
 /* The caller holds the hub's lock. */
 struct thread_survey profkeep_status_threads(void);
 
+/* Whether another thread lives, or may. The caller holds the hub's lock. */
+bool profkeep_status_has_other_threads(void);
+
 /* Whether the process has never had a second thread. False when libc does not say. */
 bool profkeep_status_is_single_threaded(void);
