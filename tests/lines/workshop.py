@@ -67,7 +67,7 @@ def runtime_flags(toolchain: Toolchain) -> list[str]:
 
 @functools.cache
 def digest_of_inputs(compiler: str, is_linked: bool) -> str:
-    files = sorted(SOURCES.iterdir())
+    files = [SOURCES / "recorder.c", SOURCES / "recorder.h"]
     if is_linked:
         files += sorted([*BUILD.glob("lib/libprofkeep-[cgl]*.a"), *BUILD.glob("lib/profkeep/*")])
     version = run(compiler, "--version").stdout.encode()

@@ -1,0 +1,117 @@
+"""Lines before a fork count once, and lines after a death do not count. tests/lines tries more."""
+import re
+from pathlib import Path
+
+import pytest
+from support import gcov
+from support.compilers import GCC, LLVM
+from support.llvm_oracle import read_tracefile
+from support.runs import LINKED, ORDINARY, UNLINKED, name_of
+from support.tools import PROFKEEP, PROGRAMS, need, run
+
+SOURCE = PROGRAMS / "lines" / "cases.c"
+CALLS = {"serve": 1, "spawn": 10, "start": 10, "launch": 10, "borrow": 10, "fail": 0}
+CASES = ["server", "spawn", "start", "launch", "borrow"]
+
+
+def true_lines(*cases):
+    """{line: count}, from the program's comments."""
+    return {number: int(match[2]) for number, text in enumerate(SOURCE.read_text().splitlines(), 1)
+            if (match := re.search(r"/\* (\w+): (\d+) \*/", text)) and match[1] in cases}
+
+
+def line_of(text):
+    return gcov.line_with(SOURCE, text)
+
+
+def build(shop, compiler, route, *flags):
+    if compiler == "clang":
+        return shop.build(SOURCE, *flags, linked=route.linked, version=LLVM)
+    run(need(GCC), "--coverage", SOURCE, *flags, *(gcov.link_flags() if route.linked else []),
+        "-o", "program")
+    return Path("program").resolve()
+
+
+def collect(shop, route, program, *cases, options=()):
+    """Each case has its name as its label."""
+    script = "".join(f"PROFKEEP_LABEL={case} {program} {case}; " for case in cases)
+    return shop.collect(route, "sh", "-c", f"{script} true", options=options)
+
+
+def report(*options):
+    return read_tracefile(run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout)[
+        str(SOURCE)]
+
+
+def assert_true(lines, *cases):
+    expected = true_lines(*cases)
+    assert expected and {number: lines.get(number) for number in expected} == expected
+
+
+def who(text):
+    return run(PROFKEEP, "who", "out", f"{SOURCE}:{line_of(text)}").stdout.split()
+
+
+def unverified(output):
+    return [note for note in output.run["notes"] if note["cause"] == "unverified-lines"]
+
+
+@pytest.mark.parametrize("route", [LINKED, UNLINKED], ids=name_of)
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_reports_and_labels_are_true(shop, work, compiler, route):
+    output = collect(shop, route, build(shop, compiler, route, "-g"), *CASES)
+    assert not unverified(output)
+    whole = report()
+    assert_true(whole.lines, *CASES)
+    assert {name: whole.function_counts[name] for name in CALLS} == CALLS
+    assert whole.branches[line_of("if (fork() == 0)")] == [10, 10]
+    assert sorted(whole.branches[line_of("if (!is_quiet)")]) == [0, 10]
+
+    for case in CASES:
+        assert_true(report("--label", case).lines, case)
+    assert who("sigsuspend(") == ["server"]
+    assert who("saving state") == who("sink = 2") == who("fail(4)") == []
+    assert who("return 0") == sorted(set(CASES) - {"server"})
+
+
+@pytest.mark.parametrize("compiler", ["clang", "gcc"])
+def test_the_stock_tools_lose_no_line(shop, work, compiler):
+    program = build(shop, compiler, UNLINKED, "-g")
+    output = collect(shop, UNLINKED, program, *CASES)
+    if compiler == "clang":
+        counts = {number: count for (_, number), count in output.lines(program, LLVM).items()}
+    else:
+        counts = gcov.line_counts(SOURCE.name, *work.glob("*.gcda"))
+    assert all(0 <= count < 1000 for count in counts.values())
+    assert [number for number, count in true_lines(*CASES).items()
+            if count and not counts[number]] == []
+    # No process took the else, so no mending may lead through it.
+    assert counts[line_of("sink = 2")] == 0
+
+
+def test_a_raw_run_has_a_true_report(shop, work):
+    collect(shop, UNLINKED, build(shop, "clang", UNLINKED, "-g"), *CASES, options=["--raw"])
+    assert_true(report().lines, *CASES)
+
+
+def test_without_debug_information_whole_regions_are_corrected(shop, work):
+    collect(shop, UNLINKED, build(shop, "clang", UNLINKED), *CASES)
+    whole = report()
+    assert {name: whole.function_counts[name] for name in CALLS} == CALLS
+    assert_true(whole.lines, "server", "start")
+    assert [number for number, count in true_lines(*CASES).items()
+            if count and not whole.lines[number]] == []
+
+
+def test_a_stack_that_is_too_deep_is_unverified(shop, work):
+    output = collect(shop, UNLINKED, build(shop, "clang", UNLINKED, "-g"), "descend", "server")
+    [note] = unverified(output)
+    assert note["count"] == 1 and "deep" in note["detail"] and note["fix"]
+    assert_true(report().lines, "descend", "server")
+
+
+def test_a_kill_without_bpf_is_unverified(shop, work):
+    output = collect(shop, ORDINARY, build(shop, "clang", ORDINARY, "-g"), "server")
+    [note] = unverified(output)
+    assert note["count"] == 1 and "BPF" in note["detail"]
+    assert report().lines[line_of("sigsuspend(")] == 1
