@@ -144,9 +144,11 @@ static bool step_back(struct walker *walker)
 	if (!walker->allowed)
 		return false;
 	walker->allowed--;
-	walker->index += block_on_path(walker->site, walker->step)->first_instruction - 1;
-	walker->address = walker->site->graph->instructions[walker->index].address;
-	walker->index -= block_on_path(walker->site, walker->step)->first_instruction;
+	walker->index--;
+
+	size_t first = block_on_path(walker->site, walker->step)->first_instruction;
+
+	walker->address = walker->site->graph->instructions[first + walker->index].address;
 	return true;
 }
 
