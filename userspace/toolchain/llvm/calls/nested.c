@@ -26,6 +26,27 @@ static bool is_reached(const struct llvm_stand *stand, const struct llvm_region 
 	return llvm_spot_is_before(&stand->order, llvm_start_of(region), stand->frontier);
 }
 
+/*
+ * Whether a region has code, and none of it is on the path. Its counter can have risen all the same:
+ * the one for the text after a `switch` rises before the destructors of the block around it.
+ */
+static bool is_untouched(const struct llvm_stand *stand, const struct llvm_region *region)
+{
+	const struct llvm_frame *frame = stand->frame;
+	bool has_code = false;
+
+	if (!frame->positions || region->file != frame->places.main_file)
+		return false;
+	for (size_t i = 0; i < frame->route->graph->instruction_count; i++) {
+		if (frame->positions[i] < region->start || frame->positions[i] >= region->end)
+			continue;
+		if (frame->route->order[i])
+			return false;
+		has_code = true;
+	}
+	return has_code;
+}
+
 /* Text that the path has counted after the call's own has been passed whole. */
 static void extend_frontier(struct judgement *judgement)
 {
@@ -36,7 +57,8 @@ static void extend_frontier(struct judgement *judgement)
 
 		if (home && judgement->derived[LLVM_FIRST_COUNTER_TERM + i] &&
 		    !llvm_spot_is_before(&stand->order, llvm_start_of(home), stand->call) &&
-		    llvm_spot_is_before(&stand->order, stand->frontier, llvm_end_of(home)))
+		    llvm_spot_is_before(&stand->order, stand->frontier, llvm_end_of(home)) &&
+		    !is_untouched(stand, home))
 			stand->frontier = llvm_end_of(home);
 	}
 }
@@ -127,6 +149,19 @@ static bool is_passed_over(const struct judgement *judgement, const struct llvm_
 	return false;
 }
 
+/* Whether a condition has been reached, and the counters do not show its outcome yet. */
+static bool is_undecided(const struct judgement *judgement, size_t index,
+			 const struct llvm_counter_facts *counter)
+{
+	const struct llvm_stand *stand = &judgement->stand;
+	const struct llvm_region *later = open_region_after(stand, index);
+
+	if (llvm_stand_is_inside(stand, stand->frame->places.items[index].region))
+		return true;
+	/* From a loop's body, the next counter can be one of the next round's condition. */
+	return counter && counter->is_next && !(later && judgement->derived[later->term]);
+}
+
 /* `index` is the place of the true outcome, and the false one follows it. */
 static int judge_branch(struct judgement *judgement, size_t index)
 {
@@ -146,7 +181,7 @@ static int judge_branch(struct judgement *judgement, size_t index)
 		size_t rest = counter || taken[!counted] ? !counted : counted;
 
 		taken[rest] = decisions - taken[!rest];
-		if (llvm_stand_is_inside(stand, branch->region) || (counter && counter->is_next))
+		if (is_undecided(judgement, index, counter))
 			taken[rest]--;
 		taken[rest] = MAX(taken[rest], 0);
 	} else if (!is_passed_over(judgement, branch)) {

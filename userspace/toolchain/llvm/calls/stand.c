@@ -45,24 +45,52 @@ bool llvm_stand_is_case(const struct llvm_stand *stand, const struct llvm_place 
 	       counter->home->start == branch->region->start;
 }
 
-/*
- * Code is a better home for a counter than a branch or a gap. The increment of a `for` can have the
- * count of the loop's body, which follows it after one gap, and is better still.
- */
-static bool is_better_home(const struct llvm_places *places, size_t place,
-			   const struct llvm_region *home)
+static bool holds(const struct llvm_stand *stand, const struct llvm_region *outer,
+		  const struct llvm_region *inner)
 {
-	const struct llvm_region *region = places->items[place].region;
-	const struct llvm_region *gap = places->items[place - 1].region;
-
-	if (region->kind != LLVM_REGION_CODE)
-		return false;
-	return home->kind != LLVM_REGION_CODE ||
-	       (gap->kind == LLVM_REGION_GAP && gap->term == region->term &&
-		gap->file == home->file && gap->start >= home->end && home->start != home->end &&
-		LLVM_LINE(gap->start) == LLVM_LINE(home->end) && gap->start - home->end <= 2);
+	return !llvm_spot_is_before(&stand->order, llvm_start_of(inner), llvm_start_of(outer)) &&
+	       llvm_spot_is_before(&stand->order, llvm_start_of(inner), llvm_end_of(outer));
 }
 
+/* The place of the first region of code after the text of the place `before`, up to `last`. */
+static size_t next_code(const struct llvm_stand *stand, size_t before, size_t last)
+{
+	const struct llvm_place *places = stand->frame->places.items;
+	size_t next = before + 1;
+
+	while (next < last && (places[next].region->kind != LLVM_REGION_CODE ||
+			       !llvm_stand_knows(stand, places[next].region) ||
+			       holds(stand, places[before].region, places[next].region)))
+		next++;
+	return next;
+}
+
+/*
+ * Whether the place `home` is the increment of a `for`, and has its count from the later `place`.
+ * That is then the loop's body, or the last stretch of the body.
+ */
+static bool is_loop_increment(const struct llvm_stand *stand, size_t home, size_t place)
+{
+	const struct llvm_place *places = stand->frame->places.items;
+	const struct llvm_region *increment = places[home].region, *region = places[place].region;
+
+	if (holds(stand, increment, region))
+		return false;
+
+	size_t next = next_code(stand, home, place);
+	const struct llvm_region *body = places[next].region, *gap = places[next - 1].region;
+	const struct llvm_counter_facts *counter = llvm_stand_counter(stand, body->term);
+
+	if (body != region)
+		return counter && counter->home == body && holds(stand, body, region);
+	/* Only the closing parenthesis lies between an increment and the way into the body. */
+	if (gap->kind != LLVM_REGION_GAP || gap->term != body->term)
+		gap = body;
+	return gap->file == increment->file && increment->start != increment->end &&
+	       gap->start >= increment->end && gap->start - increment->end <= 2;
+}
+
+/* A counter's home is the first region that has its count. Code is better than a branch or gap. */
 static void find_homes(struct llvm_stand *stand)
 {
 	const struct llvm_places *places = &stand->frame->places;
@@ -74,9 +102,12 @@ static void find_homes(struct llvm_stand *stand)
 		if (!counter || !llvm_stand_knows(stand, region) ||
 		    region->kind == LLVM_REGION_EXPANSION)
 			continue;
-
-		if (!counter->home || is_better_home(places, i, counter->home))
+		if (!counter->home || (region->kind == LLVM_REGION_CODE &&
+				       (counter->home->kind != LLVM_REGION_CODE ||
+					is_loop_increment(stand, counter->home_place, i)))) {
 			counter->home = region;
+			counter->home_place = i;
+		}
 	}
 }
 

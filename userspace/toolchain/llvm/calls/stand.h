@@ -27,9 +27,9 @@ struct llvm_stand {
 	struct llvm_counter_facts {
 		/* The region at whose start it is raised; NULL when it counts none. */
 		const struct llvm_region *home;
+		size_t home_place;
 		bool is_next;	/* the code can raise it before any other */
-		bool is_recent; /* the path has raised it since it was last before the call's text
-				 */
+		bool is_recent; /* the path raised it after its last step before the call's text */
 	} * counters;
 };
 
