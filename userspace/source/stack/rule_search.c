@@ -106,16 +106,25 @@ void rule_in_vsyscall(struct rule_draft *draft)
 	rule_add_saved(draft, I386_BP, I386_SP, 0);
 }
 
+static bool is_clone_call(uint16_t machine, const uint8_t *at)
+{
+	if (machine == EM_X86_64) /* syscall; test %rax,%rax; jl; jz */
+		return STARTS_WITH(at, "\x0f\x05\x48\x85\xc0\x7c") && at[7] == 0x74;
+	/* clone or clone3; svc; cmp x0,#0 */
+	return machine == EM_AARCH64 &&
+	       (instruction(at, -1) == ARM64_MOV_X8(220) ||
+		instruction(at, -1) == ARM64_MOV_X8(435)) &&
+	       instruction(at, 0) == ARM64_SVC && instruction(at, 1) == 0xf100001f;
+}
+
+/* glibc has no unwind tables from the system call of clone() to where parent and child part. */
 static bool try_clone(uint16_t machine, const uint8_t *at, struct rule_draft *draft)
 {
+	int step = machine == EM_AARCH64 ? 4 : 1, last = machine == EM_AARCH64 ? 8 : 9;
 	bool is_clone = false;
 
-	if (machine == EM_X86_64) /* syscall; test %rax,%rax; jl; jz */
-		is_clone = STARTS_WITH(at - 2, "\x0f\x05\x48\x85\xc0\x7c") && at[5] == 0x74;
-	else if (machine == EM_AARCH64) /* clone or clone3; svc; cmp x0,#0 */
-		is_clone = (instruction(at, -2) == ARM64_MOV_X8(220) ||
-			    instruction(at, -2) == ARM64_MOV_X8(435)) &&
-			   instruction(at, -1) == ARM64_SVC && instruction(at, 0) == 0xf100001f;
+	for (int back = 0; back <= last; back += step)
+		is_clone |= is_clone_call(machine, at - back);
 	if (!is_clone)
 		return false;
 	make_leaf(machine, 0, draft);
