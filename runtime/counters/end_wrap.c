@@ -84,9 +84,11 @@ static int exec_list(enum list_call call, const char *path, const char *first, v
 	for (size_t i = 1; i < size; i++)
 		words[i] = i < count ? va_arg(rest, const char *) : NULL;
 	if (call == EXECL)
-		return size == LIST_WORDS ? __real_execl(path, LIST(words)) : __real_execv(path, words);
+		return size == LIST_WORDS ? __real_execl(path, LIST(words))
+					  : __real_execv(path, words);
 	if (call == EXECLP)
-		return size == LIST_WORDS ? __real_execlp(path, LIST(words)) : __real_execvp(path, words);
+		return size == LIST_WORDS ? __real_execlp(path, LIST(words))
+					  : __real_execvp(path, words);
 	if (size == LIST_WORDS)
 		return __real_execle(path, LIST(words));
 	return __real_execve(path, words, (const char *const *)words[count - 1]);

@@ -156,7 +156,8 @@ static int start_child(void *context)
 	static char spare_stack[SPARE_STACK_BYTES] __attribute__((aligned(16)));
 	struct start start = *(struct start *)context;
 
-	profkeep_call_on_stack(profkeep_fork_in_child_on_new_stack, spare_stack + sizeof(spare_stack));
+	profkeep_call_on_stack(profkeep_fork_in_child_on_new_stack,
+			       spare_stack + sizeof(spare_stack));
 	return start.run(start.argument);
 }
 

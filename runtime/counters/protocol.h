@@ -166,9 +166,9 @@ enum region_events {
  * `maps_bytes` of text: the lines of /proc/self/maps that are of executable mappings.
  */
 struct protocol_stack {
-	uint32_t machine; /* as in an ELF header */
-	uint32_t known;	  /* a bit for each register that has a value */
-	uint64_t pc;	  /* of an instruction that has yet to run */
+	uint32_t machine;	/* as in an ELF header */
+	uint32_t known;		/* a bit for each register that has a value */
+	uint64_t pc;		/* of an instruction that has yet to run */
 	uint64_t registers[32]; /* by their numbers in DWARF */
 	uint64_t address;	/* of the memory */
 	uint32_t stack_bytes;
@@ -203,7 +203,7 @@ enum end_flags {
 	END_AT_EXEC = 1,
 	END_AT_RESET = 2,
 	END_BESIDE_THREADS = 4, /* whose stacks are not known */
-	END_AFTER_GUEST = 8,	/* a child, as of vfork(), has ended or called exec in this region */
+	END_AFTER_GUEST = 8, /* a child, as of vfork(), has ended or called exec in this region */
 };
 
 /* At offset 0 of the memfd: what changes after the message was sent. */

@@ -89,7 +89,7 @@ struct region {
 	size_t file_size;
 	size_t stacks_offset;	 /* 0 when the window has no room for stacks */
 	struct image_range code; /* of its module */
-	bool is_parents;	 /* this process is a child that could not get a region of its own */
+	bool is_parents;       /* this process is a child that could not get a region of its own */
 	size_t note_size;      /* as this process published it; others may share the header */
 	uint64_t label_digest; /* of the label that the region was sent with */
 	uint64_t serial;       /* rises with each region that the process shares */

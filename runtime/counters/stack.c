@@ -254,11 +254,13 @@ static __attribute__((noinline)) void take(struct choice choice, enum stack_slot
 		if (slot == STACK_OF_END)
 			region->header->end_flags = flags | (hub->had_guest ? END_AFTER_GUEST : 0);
 		if (may_have_call(&capture, region)) {
-			write_copy(&capture, (void *)((char *)region->header + region->stacks_offset +
-						      slot * PROTOCOL_STACK_SLOT_BYTES));
+			write_copy(&capture,
+				   (void *)((char *)region->header + region->stacks_offset +
+					    slot * PROTOCOL_STACK_SLOT_BYTES));
 			set_state(region, slot, STACK_COPIED);
 		} else {
-			set_state(region, slot, capture.is_whole ? STACK_HAS_NO_CALL : STACK_UNKNOWN);
+			set_state(region, slot,
+				  capture.is_whole ? STACK_HAS_NO_CALL : STACK_UNKNOWN);
 		}
 	}
 }
@@ -288,7 +290,8 @@ void profkeep_stack_note_reset(struct region *region)
 	struct hub *hub = profkeep_hub();
 
 	if (is_wanted(hub) && sys(getpid) == hub->pid)
-		take((struct choice){region}, STACK_OF_END, END_AT_RESET, __builtin_frame_address(0));
+		take((struct choice){region}, STACK_OF_END, END_AT_RESET,
+		     __builtin_frame_address(0));
 }
 
 void profkeep_stack_note_resumed(struct region *region, bool has_moved)

@@ -2,10 +2,12 @@
 
 #include <errno.h>
 
+#include "toolchain/gcov/stops.h"
+
 /* Each kind of misfit outweighs those above it. */
 enum {
 	COST_ARC = 1,	       /* so that of equal blocks the earliest is taken */
-	COST_NO_CALL = 1 << 5, /* the site is a call, and the block does not end in one */
+	COST_NO_CALL = 1 << 5, /* the site is a call, and the place has none that is known */
 	COST_NEXT_COUNTER =
 		1 << 6, /* can come next in only one of the block and the machine code */
 	MAX_NEXT_COUNTERS = 7,
@@ -17,13 +19,28 @@ void gcov_fit_deinit(struct gcov_fit *fit)
 	gcov_network_deinit(&fit->network);
 }
 
-/* The block's exit, if clang has counted it ahead of time on the trail; or NULL. */
-static const struct gcov_arc *early_exit(const struct gcov_fit *fit, uint32_t block)
+/*
+ * The network's nodes are the blocks; then one for each activation; then one for each counter.
+ *
+ * clang counts a block's only exit as the block begins. So such an arc leads to its counter's node,
+ * which stands for the rest of the block, and a flow can stop there.
+ */
+static uint32_t node_of_activation(const struct gcov_fit *fit, size_t activation)
 {
-	const struct gcov_flow *flow = &fit->resident->flow;
+	return fit->resident->flow.block_count + activation;
+}
+
+static uint32_t node_of_counter(const struct gcov_fit *fit, uint32_t counter)
+{
+	return node_of_activation(fit, fit->activation_count) + counter;
+}
+
+/* The block's exit, if clang counts that ahead of time; or NULL. */
+static const struct gcov_arc *early_exit(const struct gcov_flow *flow, uint32_t block)
+{
 	const struct gcov_arc *arc = flow->is_clangs ? gcov_flow_only_exit(flow, block) : NULL;
 
-	return arc && arc->counted && fit->trail->raised[arc->counter] > 0 ? arc : NULL;
+	return arc && arc->counted && block != GCOV_ENTRY_BLOCK ? arc : NULL;
 }
 
 /* In how many counters those that can follow the block differ from those that follow the site. */
@@ -49,32 +66,37 @@ static size_t count_other_next(const struct gcov_fit *fit, uint32_t start)
 	return others + after_site->count - MIN(shared, after_site->count);
 }
 
-static uint32_t cost_of_stop(const struct gcov_fit *fit, uint32_t block, bool has_line)
+/* An activation has a node of its own, through which one flow must go from a block to the entry. */
+static int add_way_to_stop(struct gcov_fit *fit, size_t activation, uint32_t from,
+			   uint32_t next_block, uint32_t cost)
 {
-	const struct gcov_arc *early = early_exit(fit, block);
-	uint32_t cost = COST_COUNTER;
-
-	/* Taking an early counter back is no misfit, so the other blocks pay as much. */
-	if (early && (has_line ||
-		      (fit->trail->is_last_nearby && fit->trail->last_counter == early->counter)))
-		cost = 0;
-	if (fit->site->is_in_call && !gcov_flow_ends_in_call(&fit->resident->flow, block))
-		cost += COST_NO_CALL;
-	return cost + COST_NEXT_COUNTER * MIN(MAX_NEXT_COUNTERS,
-					      count_other_next(fit, early ? early->to : block));
+	cost += COST_NEXT_COUNTER * MIN(MAX_NEXT_COUNTERS, count_other_next(fit, next_block));
+	return gcov_network_add(&fit->network,
+				(struct gcov_network_arc){.from = from,
+							  .to = node_of_activation(fit, activation),
+							  .most = 1,
+							  .raise_cost = cost});
 }
 
-/* An activation has a node of its own, through which one flow must go from a block to the entry. */
 static int add_stop(struct gcov_fit *fit, size_t activation, uint32_t block)
 {
-	bool has_line = fit->activations[activation].line != NULL;
+	const struct gcov_flow *flow = &fit->resident->flow;
+	const struct gcov_arc *early = early_exit(flow, block);
+	uint32_t cost = 0;
 
-	return gcov_network_add(
-		&fit->network,
-		(struct gcov_network_arc){.from = block,
-					  .to = fit->resident->flow.block_count + activation,
-					  .most = 1,
-					  .raise_cost = cost_of_stop(fit, block, has_line)});
+	if (flow->blocks[block].is_cut_off)
+		return 0;
+	if (early) {
+		int r = add_way_to_stop(fit, activation, node_of_counter(fit, early->counter),
+					early->to, 0);
+
+		if (r < 0)
+			return r;
+	}
+	if (fit->site->is_in_call &&
+	    (flow->is_clangs ? early != NULL : !gcov_flow_ends_in_call(flow, block)))
+		cost = COST_NO_CALL;
+	return add_way_to_stop(fit, activation, block, block, cost);
 }
 
 static int add_activation(struct gcov_fit *fit, size_t index)
@@ -83,7 +105,7 @@ static int add_activation(struct gcov_fit *fit, size_t index)
 	size_t block_count = fit->resident->flow.block_count;
 	struct gcov_mention_range range = {0};
 	int r = gcov_network_add(&fit->network,
-				 (struct gcov_network_arc){.from = block_count + index,
+				 (struct gcov_network_arc){.from = node_of_activation(fit, index),
 							   .to = GCOV_ENTRY_BLOCK,
 							   .least = 1,
 							   .kept = 1,
@@ -120,7 +142,32 @@ static struct gcov_network_arc bound_arc(const struct gcov_fit *fit, const struc
 	return bounds;
 }
 
-int64_t gcov_fit_change(const struct gcov_fit *fit, uint32_t counter)
+/* The flow's arcs keep their indexes in the network. */
+static int add_arcs(struct gcov_fit *fit, size_t finished)
+{
+	const struct gcov_flow *flow = &fit->resident->flow;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < flow->arc_count; i++)
+		r = gcov_network_add(&fit->network, bound_arc(fit, &flow->arcs[i], finished));
+	for (uint32_t block = 0; r == 0 && block < flow->block_count; block++) {
+		const struct gcov_arc *early = early_exit(flow, block);
+
+		if (!early)
+			continue;
+
+		struct gcov_network_arc rest = {.from = node_of_counter(fit, early->counter),
+						.to = early->to,
+						.most = GCOV_MAX_COUNT};
+
+		fit->network.arcs[early - flow->arcs].to = rest.from;
+		r = gcov_network_add(&fit->network, rest);
+	}
+	return r;
+}
+
+/* By how much the fitted flow would raise a counter more than the machine code does. */
+static int64_t misfit_of(const struct gcov_fit *fit, uint32_t counter)
 {
 	const struct gcov_network_arc *arc =
 		&fit->network.arcs[fit->resident->flow.counted_arcs[counter]];
@@ -128,25 +175,46 @@ int64_t gcov_fit_change(const struct gcov_fit *fit, uint32_t counter)
 	return fit->trail->raised[counter] == GCOV_UNKNOWN_AMOUNT ? 0 : arc->count - arc->wanted;
 }
 
-bool gcov_fit_is_early(const struct gcov_fit *fit, uint32_t counter)
+int64_t gcov_fit_change(const struct gcov_fit *fit, uint32_t counter)
 {
-	const struct gcov_arc *arc = gcov_flow_counter(&fit->resident->flow, counter);
-	int64_t stops = 0;
+	int64_t change = misfit_of(fit, counter);
 
 	for (size_t i = 0; i < fit->activation_count; i++)
-		stops += fit->blocks[i] == arc->from;
-	return stops && gcov_fit_change(fit, counter) == -stops && early_exit(fit, arc->from);
+		change -= fit->early_counters[i] == counter;
+	return change;
+}
+
+/* Notes where an activation stands, if `arc` has carried its flow to its node. */
+static void read_stop(struct gcov_fit *fit, const struct gcov_network_arc *arc)
+{
+	const struct gcov_flow *flow = &fit->resident->flow;
+
+	if (!arc->count || arc->to < node_of_activation(fit, 0) ||
+	    arc->to >= node_of_counter(fit, 0))
+		return;
+
+	size_t activation = arc->to - node_of_activation(fit, 0);
+
+	fit->blocks[activation] = arc->from;
+	fit->early_counters[activation] = GCOV_NO_COUNTER;
+	if (arc->from >= node_of_counter(fit, 0)) {
+		uint32_t counter = arc->from - node_of_counter(fit, 0);
+
+		fit->blocks[activation] = gcov_flow_counter(flow, counter)->from;
+		fit->early_counters[activation] = counter;
+	}
 }
 
 int gcov_fit_solve(struct gcov_fit *fit, size_t finished)
 {
 	const struct gcov_flow *flow = &fit->resident->flow;
 	struct gcov_network *network = &fit->network;
-	int r = 0, misfits = 0;
+	int misfits = 0;
 
 	network->arc_count = 0;
-	for (size_t i = 0; r == 0 && i < flow->arc_count; i++)
-		r = gcov_network_add(network, bound_arc(fit, &flow->arcs[i], finished));
+
+	int r = add_arcs(fit, finished);
+
 	for (size_t i = 0; r == 0 && i < fit->activation_count; i++)
 		r = add_activation(fit, i);
 	if (r < 0)
@@ -155,10 +223,8 @@ int gcov_fit_solve(struct gcov_fit *fit, size_t finished)
 	if (r < 0)
 		return r;
 	for (size_t i = flow->arc_count; i < network->arc_count; i++)
-		if (network->arcs[i].count && network->arcs[i].to >= flow->block_count)
-			fit->blocks[network->arcs[i].to - flow->block_count] =
-				network->arcs[i].from;
+		read_stop(fit, &network->arcs[i]);
 	for (size_t i = 0; i < flow->counter_count; i++)
-		misfits += gcov_fit_change(fit, i) && !gcov_fit_is_early(fit, i);
+		misfits += misfit_of(fit, i) != 0;
 	return misfits;
 }

@@ -24,7 +24,11 @@ struct gcov_fit {
 	const struct gcov_activation *activations;
 	size_t activation_count;
 
-	uint32_t blocks[DEBUG_MAX_POSITIONS]; /* the result, for each activation */
+	/* The results, for each activation. */
+	uint32_t blocks[DEBUG_MAX_POSITIONS];
+	/* The counter of the block's exit, if clang has raised it already; or GCOV_NO_COUNTER. */
+	uint32_t early_counters[DEBUG_MAX_POSITIONS];
+
 	struct gcov_network network;
 };
 
@@ -39,5 +43,3 @@ int gcov_fit_solve(struct gcov_fit *fit, size_t finished);
 
 /* What a counter lacks, by the fit. */
 int64_t gcov_fit_change(const struct gcov_fit *fit, uint32_t counter);
-/* Whether that lack is just clang's habit of counting a block's only exit as the block begins. */
-bool gcov_fit_is_early(const struct gcov_fit *fit, uint32_t counter);

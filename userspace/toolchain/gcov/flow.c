@@ -73,7 +73,8 @@ static int read_graph(struct gcov_flow *flow, const struct gcov_notes *notes,
 	}
 	if (r < 0)
 		return r;
-	if (flow->block_count > flow->arc_count + 2)
+	/* Some arc touches each block, but one need not leave it; see gcov_flow_restore_arcs(). */
+	if (flow->block_count > 2 * flow->arc_count + 2)
 		return -EBADMSG;
 	/* The last arc leads back to the entry, so that a call of the function is a cycle too. */
 	return add_arc(
@@ -233,6 +234,28 @@ int gcov_flow_read(struct gcov_flow *flow, const struct gcov_notes *notes,
 	return 0;
 }
 
+int gcov_flow_restore_arcs(struct gcov_flow *flow)
+{
+	size_t first_added = flow->arc_count;
+	uint32_t branch = GCOV_EXIT_BLOCK + 1;
+
+	for (uint32_t block = branch + 1; flow->is_clangs && block < flow->block_count; block++) {
+		const struct gcov_arc *exit = gcov_flow_only_exit(flow, block);
+
+		if (gcov_flow_count_ways_in(flow, block) || !exit || exit->counted)
+			branch = block;
+		else if (add_arc(flow, (struct gcov_arc){.from = branch, .to = block}) < 0)
+			return -ENOMEM;
+	}
+	if (flow->arc_count == first_added)
+		return 0;
+	if (link_blocks(flow) < 0)
+		return -ENOMEM;
+	for (size_t i = first_added; i < flow->arc_count; i++)
+		flow->blocks[flow->arcs[i].to].is_cut_off = true;
+	return 0;
+}
+
 int gcov_flow_solve(struct gcov_flow *flow)
 {
 	for (size_t i = 0; i < flow->block_count; i++) {
@@ -264,6 +287,15 @@ int64_t gcov_flow_entries(const struct gcov_flow *flow, uint32_t block)
 	return entries;
 }
 
+size_t gcov_flow_count_ways_in(const struct gcov_flow *flow, uint32_t block)
+{
+	size_t count = 0;
+
+	GCOV_FOR_EACH_ARC(arc, flow, block)
+		count += arc->to == block;
+	return count;
+}
+
 bool gcov_flow_ends_in_call(const struct gcov_flow *flow, uint32_t block)
 {
 	GCOV_FOR_EACH_ARC(arc, flow, block)
@@ -286,6 +318,14 @@ const struct gcov_arc *gcov_flow_only_exit(const struct gcov_flow *flow, uint32_
 	return found;
 }
 
+static bool is_among(const uint32_t *blocks, size_t count, uint32_t block)
+{
+	for (size_t i = 0; i < count; i++)
+		if (blocks[i] == block)
+			return true;
+	return false;
+}
+
 size_t gcov_flow_spread(const struct gcov_flow *flow, uint32_t start,
 			uint32_t blocks[GCOV_MAX_SPREAD])
 {
@@ -296,8 +336,8 @@ size_t gcov_flow_spread(const struct gcov_flow *flow, uint32_t start,
 		GCOV_FOR_EACH_ARC(arc, flow, blocks[next]) {
 			if (count == GCOV_MAX_SPREAD)
 				return count;
-			/* The arcs without counters form a tree, so no block is met twice. */
-			if (arc->from == blocks[next] && !arc->counted && !arc->fake)
+			if (arc->from == blocks[next] && !arc->counted && !arc->fake &&
+			    !is_among(blocks, count, arc->to))
 				blocks[count++] = arc->to;
 		}
 	}

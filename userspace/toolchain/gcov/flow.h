@@ -31,6 +31,7 @@ struct gcov_arc {
 
 struct gcov_block {
 	int64_t stopped; /* the flows that ended here, less those that began here */
+	bool is_cut_off; /* see gcov_flow_restore_arcs() */
 
 	/* The remaining fields are private to flow.c. */
 	uint32_t first_link, link_count;
@@ -70,6 +71,15 @@ void gcov_flow_deinit(struct gcov_flow *flow);
 int gcov_flow_read(struct gcov_flow *flow, const struct gcov_notes *notes,
 		   const struct gcov_notes_function *function, const struct gcda_array *counters);
 /*
+ * Gives a flow that has just been read the arcs that clang leaves out of its notes. The flow then
+ * has the shape of the machine code, and can no longer be solved. 0 or -ENOMEM.
+ *
+ * To count an arc from a branch to a block with several ways in, clang puts a new block on that
+ * arc, right after the branch's block. It then forgets both the counter and the arc into the new
+ * block, which is thus cut off.
+ */
+int gcov_flow_restore_arcs(struct gcov_flow *flow);
+/*
  * Derives the other counts from those and from each block's `stopped`; as gcov does, if nothing
  * stopped. It can be called again. -EBADMSG, or -ERANGE when a count is too high to be real.
  */
@@ -77,6 +87,8 @@ int gcov_flow_solve(struct gcov_flow *flow);
 
 /* The sum of the arcs into a block. */
 int64_t gcov_flow_entries(const struct gcov_flow *flow, uint32_t block);
+/* How many arcs lead into a block. */
+size_t gcov_flow_count_ways_in(const struct gcov_flow *flow, uint32_t block);
 /* Whether the block has a fake arc to the exit. */
 bool gcov_flow_ends_in_call(const struct gcov_flow *flow, uint32_t block);
 /* The block's one real exit; NULL if it has none or several. */

@@ -19,6 +19,8 @@ static int read_notes(struct gcov_resident *resident, struct gcov_module *module
 			       &(struct gcda_array){.size = resident->counters->size});
 
 	if (r == 0)
+		r = gcov_flow_restore_arcs(&resident->flow);
+	if (r == 0)
 		r = gcov_line_table_read(&resident->table, notes, described,
 					 resident->flow.block_count);
 	if (r < 0)

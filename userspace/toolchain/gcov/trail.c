@@ -87,21 +87,12 @@ int gcov_trail_init(struct gcov_trail *trail, const struct call_site *site,
 	if (!trail->raised)
 		return -ENOMEM;
 	trail->last_counter = GCOV_NO_COUNTER;
-	for (size_t step = 0; step < site->path->count; step++) {
-		const struct graph_block *block = block_on_path(site, step);
-		bool is_last = step == site->path->count - 1;
+	for (size_t i = 0; i < site->path->increment_count; i++) {
+		const struct graph_increment *increment = &site->path->increments[i];
+		uint32_t counter = gcov_resident_counter(resident, increment);
 
-		for (size_t i = 0; i < block->increment_count; i++) {
-			const struct graph_increment *increment =
-				&site->graph->increments[block->first_increment + i];
-			uint32_t counter = gcov_resident_counter(resident, increment);
-
-			if (counter == GCOV_NO_COUNTER ||
-			    (is_last && increment->address >= site->address))
-				continue;
+		if (counter != GCOV_NO_COUNTER)
 			add_increment(trail, counter, increment->amount);
-			trail->is_last_nearby = is_last;
-		}
 	}
 	find_next_counters(trail, site, resident);
 	return 0;
@@ -273,6 +264,23 @@ static void look_ahead(struct surroundings *around)
 	}
 }
 
+/*
+ * Whether a line that is listed last for a call's block belongs to the statement after the call.
+ * When a loop follows a call, GCC's optimizer leaves the loop's start in the call's block, without
+ * any code. The block that begins the loop then has that line too.
+ */
+static bool starts_next_loop(const struct gcov_resident *resident, const struct gcov_mention *last)
+{
+	const struct gcov_arc *arc = gcov_flow_only_exit(&resident->flow, last->block);
+
+	/* A block for the jump into the loop can lie in between. */
+	if (arc && gcov_flow_count_ways_in(&resident->flow, arc->to) == 1 &&
+	    !gcov_flow_ends_in_call(&resident->flow, arc->to))
+		arc = gcov_flow_only_exit(&resident->flow, arc->to);
+	return arc && gcov_flow_count_ways_in(&resident->flow, arc->to) > 1 &&
+	       find_line(gcov_line_table_block(&resident->table, arc->to), last);
+}
+
 uint32_t gcov_trail_count_lines(const struct call_site *site,
 				const struct gcov_residents *residents,
 				const struct gcov_activation *activation, uint32_t block)
@@ -301,8 +309,12 @@ uint32_t gcov_trail_count_lines(const struct call_site *site,
 		/* clang lists a line again each time that the code comes back to it. */
 		if (gcov_is_same_line(next, activation->line))
 			continue;
-		if (gcov_small_set_has(&around.after, line) ||
-		    (!may_be_at_end && !gcov_small_set_has(&around.before, line)))
+		if (gcov_small_set_has(&around.after, line))
+			return next->position;
+		if (gcov_small_set_has(&around.before, line))
+			continue;
+		if (!may_be_at_end ||
+		    (next + 1 == around.block.end && starts_next_loop(resident, next)))
 			return next->position;
 	}
 	return GCOV_ALL_LINES;

@@ -18,9 +18,8 @@ bool gcov_small_set_has(const struct gcov_small_set *set, uint64_t item);
 
 /* The resident's counters along the site's path. Start it zeroed. */
 struct gcov_trail {
-	int64_t *raised;       /* by counter, from the entry to the site */
-	uint32_t last_counter; /* the latest of those, or GCOV_NO_COUNTER */
-	bool is_last_nearby;   /* that one was raised in the site's own machine block */
+	int64_t *raised;		     /* by counter, from the entry to the site */
+	uint32_t last_counter;		     /* the latest of those, or GCOV_NO_COUNTER */
 	struct gcov_small_set next_counters; /* those that can be the first after the site */
 };
 
