@@ -20,6 +20,15 @@ enum {
 	COST_LOSS = 1 << 16,   /* lower an arc that ran to 0 */
 };
 
+struct block_state {
+	/* How often it is entered: really, by gcov's own derivation, and after mending. */
+	int64_t true_entries, stock_entries, mended_entries;
+	/* Showing it as run would add a line that never ran to those that gcov shows. */
+	bool has_false_line;
+	/* A flow stopped in it, or before it with no branch and no fake arc in between. */
+	bool is_due;
+};
+
 /* The work on one function after another. */
 struct mender {
 	struct gcov_mending *mending;
@@ -28,10 +37,9 @@ struct mender {
 	struct gcov_flow stock, truth; /* as gcov derives it, and with the adjustments */
 	struct gcov_stops stops;
 	struct gcov_line_table table;
-	/* For each block: all its lines ran somewhere, or gcov shows it as run already. */
-	bool *may_show;
-	size_t may_show_capacity;
 	struct gcov_network network; /* its arcs are in the order of the flow's */
+	struct block_state *blocks;
+	size_t block_capacity;
 };
 
 static void mender_deinit(struct mender *mender)
@@ -41,7 +49,7 @@ static void mender_deinit(struct mender *mender)
 	gcov_stops_deinit(&mender->stops);
 	gcov_line_table_deinit(&mender->table);
 	gcov_network_deinit(&mender->network);
-	free(mender->may_show);
+	free(mender->blocks);
 }
 
 /* The lowest count, or 0. That of a fake arc is rightly negative when a call returned twice. */
@@ -55,64 +63,123 @@ static int64_t lowest_count(const struct gcov_flow *flow)
 	return lowest;
 }
 
-/* Judges the blocks of one line, and returns whether gcov would lose the line. */
-static bool judge_line(struct mender *mender, struct gcov_mention_range line,
-		       const int64_t *true_entries, const int64_t *stock_entries)
+static bool has_run(const struct mender *mender, struct gcov_mention_range line)
 {
-	bool has_run = false, is_shown = false;
-
-	GCOV_FOR_EACH_MENTION(mention, line) {
-		has_run |=
-			true_entries[mention->block] > gcov_stops_before(&mender->stops, mention);
-		is_shown |= stock_entries[mention->block] > 0;
-	}
 	GCOV_FOR_EACH_MENTION(mention, line)
-		if (!has_run && stock_entries[mention->block] <= 0)
-			mender->may_show[mention->block] = false;
-	return has_run && !is_shown;
+		if (mender->blocks[mention->block].true_entries >
+		    gcov_stops_before(&mender->stops, mention))
+			return true;
+	return false;
 }
 
-/* Fills in `may_show`. Returns 1 if gcov would lose a line, 0, or a negative errno. */
-static int judge_blocks(struct mender *mender, const struct gcov_notes_function *function)
+static bool is_shown(const struct mender *mender, struct gcov_mention_range line)
+{
+	GCOV_FOR_EACH_MENTION(mention, line)
+		if (mender->blocks[mention->block].mended_entries > 0)
+			return true;
+	return false;
+}
+
+/* Steps to the mentions of the function's next line. Start `line` zeroed. */
+static bool next_line(const struct mender *mender, struct gcov_mention_range *line)
 {
 	const struct gcov_mentions *mentions = &mender->table.by_line;
+
+	if (!mentions->count)
+		return false;
+
+	const struct gcov_mention *end = mentions->items + mentions->count;
+
+	line->first = line->end = line->end ? line->end : mentions->items;
+	while (line->end < end && gcov_is_same_line(line->first, line->end))
+		line->end++;
+	return line->first < end;
+}
+
+/* How many lines that ran would show as not run, by the blocks' `mended_entries`. */
+static size_t count_lost_lines(const struct mender *mender)
+{
+	size_t count = 0;
+
+	for (struct gcov_mention_range line = {0}; next_line(mender, &line);)
+		count += has_run(mender, line) && !is_shown(mender, line);
+	return count;
+}
+
+static void mark_due_blocks(struct mender *mender, uint32_t block)
+{
+	while (!TAKE(mender->blocks[block].is_due, true) &&
+	       !gcov_flow_ends_in_call(&mender->truth, block)) {
+		const struct gcov_arc *exit = gcov_flow_only_exit(&mender->truth, block);
+
+		if (!exit)
+			return;
+		block = exit->to;
+	}
+}
+
+/* Fills in `blocks`, as for a function that is left alone. */
+static int judge_blocks(struct mender *mender, const struct gcov_notes_function *function)
+{
 	size_t count = mender->truth.block_count;
-	_cleanup_free_ int64_t *entries = calloc(2 * count, sizeof(*entries));
-	bool loses_line = false;
 	int r = gcov_line_table_read(&mender->table, mender->notes, function, count);
 
 	if (r < 0)
 		return r;
-	if (!entries || ARRAY_RESERVE(mender->may_show, mender->may_show_capacity, count) < 0)
+	if (ARRAY_RESERVE(mender->blocks, mender->block_capacity, count) < 0)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < count; i++) {
-		entries[i] = gcov_flow_entries(&mender->truth, i);
-		entries[count + i] = gcov_flow_entries(&mender->stock, i);
-		mender->may_show[i] = true;
-	}
-	for (size_t first = 0, end = 0; first < mentions->count; first = end) {
-		const struct gcov_mention *items = mentions->items;
+		int64_t stock_entries = gcov_flow_entries(&mender->stock, i);
 
-		while (end < mentions->count && gcov_is_same_line(&items[first], &items[end]))
-			end++;
-		loses_line |=
-			judge_line(mender, (struct gcov_mention_range){items + first, items + end},
-				   entries, entries + count);
+		mender->blocks[i] =
+			(struct block_state){.true_entries = gcov_flow_entries(&mender->truth, i),
+					     .stock_entries = stock_entries,
+					     .mended_entries = stock_entries};
 	}
-	return loses_line;
+	for (uint32_t i = 0; i < count; i++)
+		if (mender->truth.blocks[i].stopped > 0)
+			mark_due_blocks(mender, i);
+	for (struct gcov_mention_range line = {0}; next_line(mender, &line);) {
+		if (has_run(mender, line))
+			continue;
+		GCOV_FOR_EACH_MENTION(mention, line)
+			if (mender->blocks[mention->block].stock_entries <= 0)
+				mender->blocks[mention->block].has_false_line = true;
+	}
+	return 0;
+}
+
+/* Which arcs mending may raise from 0. */
+enum reach {
+	REACH_RUN, /* those to blocks whose lines all ran, or that gcov shows as run anyway */
+	REACH_DUE, /* also those to blocks that are due */
+	REACH_ANY, /* after a race, the counters themselves show that flow came by some way */
+};
+
+static bool may_show(const struct mender *mender, size_t index, enum reach reach)
+{
+	const struct gcov_arc *arc = &mender->truth.arcs[index];
+	const struct block_state *block = &mender->blocks[arc->to];
+	bool is_branch =
+		arc->from != GCOV_EXIT_BLOCK && !gcov_flow_only_exit(&mender->truth, arc->from);
+
+	if (reach == REACH_ANY)
+		return true;
+	if (is_branch && arc->count <= 0 && mender->stock.arcs[index].count <= 0)
+		return false;
+	return !block->has_false_line || (reach == REACH_DUE && block->is_due);
 }
 
 /* The counts that mending may give to an arc, and what they cost. */
-static struct gcov_network_arc bound_arc(const struct mender *mender, size_t index, bool has_raced)
+static struct gcov_network_arc bound_arc(const struct mender *mender, size_t index,
+					 enum reach reach)
 {
 	const struct gcov_arc *arc = &mender->truth.arcs[index];
-	bool has_run = arc->count > 0, is_shown = mender->stock.arcs[index].count > 0;
-	bool is_branch =
-		arc->from != GCOV_EXIT_BLOCK && !gcov_flow_only_exit(&mender->truth, arc->from);
+	bool was_taken = arc->count > 0;
 	struct gcov_network_arc bounds = {.from = arc->from,
 					  .to = arc->to,
 					  .most = GCOV_MAX_COUNT,
-					  .raise_cost = has_run ? COST_COUNT : COST_NOT_RUN,
+					  .raise_cost = was_taken ? COST_COUNT : COST_NOT_RUN,
 					  .lower_cost = COST_COUNT};
 
 	if (gcov_arc_is_call(arc) && !arc->counted) {
@@ -121,30 +188,54 @@ static struct gcov_network_arc bound_arc(const struct mender *mender, size_t ind
 		bounds.raise_cost = bounds.lower_cost = COST_CALL;
 		return bounds;
 	}
-	/* After a race, the counters themselves show that flow came by some way. */
-	if (!has_raced && (!mender->may_show[arc->to] || (is_branch && !has_run && !is_shown))) {
+	if (!may_show(mender, index, reach)) {
 		bounds.most = 0;
 		return bounds;
 	}
 	bounds.wanted = MAX(arc->count, 0);
-	bounds.kept = has_run;
+	bounds.kept = was_taken;
 	/* It is worse to lose what gcov does show than to leave lost what it does not. */
-	bounds.loss_cost = is_shown ? 256 * COST_LOSS : COST_LOSS;
-	if (has_raced && arc->counted)
+	bounds.loss_cost = mender->stock.arcs[index].count > 0 ? 256 * COST_LOSS : COST_LOSS;
+	if (reach == REACH_ANY && arc->counted)
 		bounds.least = bounds.kept = bounds.wanted;
 	return bounds;
 }
 
-/* Whether the balanced counts show a block as run that gcov would have shown as not run. */
-static bool gains_block(const struct mender *mender)
+/* Puts mended counts in the network. Returns how many lines they lose, or a negative errno. */
+static int balance(struct mender *mender, enum reach reach)
 {
-	for (size_t i = 0; i < mender->stock.arc_count; i++) {
-		const struct gcov_network_arc *arc = &mender->network.arcs[i];
+	struct gcov_network *network = &mender->network;
 
-		if (arc->count > 0 && arc->kept > 0 && mender->stock.arcs[i].count <= 0)
-			return true;
+	network->arc_count = 0;
+	for (size_t i = 0; i < mender->truth.arc_count; i++)
+		if (gcov_network_add(network, bound_arc(mender, i, reach)) < 0)
+			return -ENOMEM;
+
+	int r = gcov_network_balance(network);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < mender->truth.block_count; i++)
+		mender->blocks[i].mended_entries = 0;
+	for (size_t i = 0; i < network->arc_count; i++) {
+		int64_t *entries = &mender->blocks[network->arcs[i].to].mended_entries;
+
+		*entries = gcov_add_counts(*entries, network->arcs[i].count);
 	}
-	return false;
+	return (int)count_lost_lines(mender);
+}
+
+/* As balance(), but shows blocks that are due only if that saves a line. */
+static int balance_sparingly(struct mender *mender)
+{
+	int lost = balance(mender, REACH_RUN);
+
+	if (lost <= 0)
+		return lost;
+
+	int r = balance(mender, REACH_DUE);
+
+	return r < lost ? r : balance(mender, REACH_RUN);
 }
 
 /* Returns 1 with the mended counts in the network, 0 to leave the function alone, or an errno. */
@@ -179,16 +270,17 @@ static int plan(struct mender *mender, const struct gcov_notes_function *functio
 	if (mending->is_partial && !has_raced && (!is_negative || lowest_count(&mender->truth) < 0))
 		return 0;
 	r = judge_blocks(mender, function);
-	if (r < 0 || (r == 0 && !is_negative))
-		return r;
-	mender->network.arc_count = 0;
-	for (size_t i = 0; i < mender->truth.arc_count; i++)
-		if (gcov_network_add(&mender->network, bound_arc(mender, i, has_raced)) < 0)
-			return -ENOMEM;
-	r = gcov_network_balance(&mender->network);
 	if (r < 0)
 		return r;
-	return is_negative || gains_block(mender);
+
+	int lost = (int)count_lost_lines(mender);
+
+	if (!lost && !is_negative)
+		return 0;
+	r = has_raced ? balance(mender, REACH_ANY) : balance_sparingly(mender);
+	if (r < 0)
+		return r;
+	return is_negative || r < lost;
 }
 
 /* Writes the network's counts over a function's counters. Returns whether any changed, or -ENOMEM.

@@ -8,8 +8,10 @@
  * took, or by taking the flow back to its latest call, whose fake arc can absorb it.
  *
  * A function is mended only if gcov would show a negative count in it, or a line that ran as not
- * run. Mending never makes gcov show a line or a branch as run that neither ran nor was shown so
- * before. Where that leaves no way onwards, the lines since the latest call stay lost to gcov.
+ * run. Mending never picks an outcome of a branch that was neither taken nor shown so before. It
+ * shows a line that never ran only to save one that did, and only if the line is due: it lies in
+ * the straight run of code from the stop to the next fake arc. Where that leaves no way onwards,
+ * the lines since the latest call stay lost to gcov.
  *
  * A function without adjustments is left alone, unless a count is so far below 0 that only a race
  * explains it. A race only drops increments, so mending then raises arcs that gcov shows as run.

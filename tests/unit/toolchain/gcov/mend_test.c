@@ -21,6 +21,7 @@ static struct {
 	struct counts adjustments;
 	int64_t taken[MAX_ARCS];
 	bool has_run[MAX_LINES];
+	bool is_due[MAX_LINES]; /* in the straight run of code after a stop */
 } subject;
 
 /* What gcov makes of the function's counters. */
@@ -64,6 +65,7 @@ static void choose(size_t function)
 	memset(subject.total.counters, 0, subject.module->base.counter_count * 8);
 	memset(subject.taken, 0, sizeof(subject.taken));
 	memset(subject.has_run, 0, sizeof(subject.has_run));
+	memset(subject.is_due, 0, sizeof(subject.is_due));
 	read_flow();
 	assert_int_equal(gcov_line_table_read(&subject.table, notes(), described(),
 					      subject.flow.block_count),
@@ -76,6 +78,20 @@ static void run_lines(uint32_t block, uint32_t lines)
 
 	GCOV_FOR_EACH_MENTION(mention, range)
 		subject.has_run[mention->line] |= mention->position < lines;
+}
+
+static void mark_due_lines(uint32_t block)
+{
+	for (size_t steps = 0; steps < MAX_ARCS; steps++) {
+		struct gcov_mention_range range = gcov_line_table_block(&subject.table, block);
+		const struct gcov_arc *exit = gcov_flow_only_exit(&subject.flow, block);
+
+		GCOV_FOR_EACH_MENTION(mention, range)
+			subject.is_due[mention->line] = true;
+		if (!exit || gcov_flow_ends_in_call(&subject.flow, block))
+			return;
+		block = exit->to;
+	}
 }
 
 static void walk(unsigned steps)
@@ -99,6 +115,7 @@ static void walk(unsigned steps)
 	if (at == GCOV_EXIT_BLOCK)
 		return;
 	run_lines(at, lines);
+	mark_due_lines(at);
 	assert_int_equal(gcov_adjust_stop(&subject.adjustments, subject.function, at, lines), 0);
 	counts_sort(&subject.adjustments);
 }
@@ -192,7 +209,8 @@ static void check_kills(size_t function)
 
 	assert_false(after.has_negative);
 	for (size_t line = 0; line < MAX_LINES; line++)
-		assert_true(!after.shows[line] || before.shows[line] || subject.has_run[line]);
+		assert_true(!after.shows[line] || before.shows[line] || subject.has_run[line] ||
+			    subject.is_due[line]);
 	negatives += before.has_negative;
 	regained += loses_line(&before) && !loses_line(&after);
 }
@@ -213,7 +231,7 @@ static void discard(void)
 	memset(&subject, 0, sizeof(subject));
 }
 
-TEST(kills_give_true_counts_and_mending_invents_no_line)
+TEST(kills_give_true_counts_and_mending_guesses_no_path)
 {
 	const char *const compilers[] = {OLD_GCC " --coverage", "gcc --coverage -O2",
 					 OLD_CLANG " --coverage"};
@@ -263,7 +281,7 @@ TEST(a_race_is_named_and_only_raises_counters)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(kills_give_true_counts_and_mending_invents_no_line),
+		cmocka_unit_test(kills_give_true_counts_and_mending_guesses_no_path),
 		cmocka_unit_test(a_race_is_named_and_only_raises_counters),
 	};
 
