@@ -39,10 +39,20 @@ struct known_call {
 		const struct binary *binary;
 		uint64_t address;
 		uint32_t index;
-		uint32_t is_in_call;
+		uint16_t is_in_call;
+		uint8_t has_selector, selector;
 	} key;
 	enum call_verdict verdict;
 	struct counts adjustments;
+	UT_hash_handle hh;
+};
+
+struct known_selector {
+	struct selector_key {
+		const struct binary *binary;
+		uint64_t address;
+	} key;
+	struct graph_selector selector;
 	UT_hash_handle hh;
 };
 
@@ -76,6 +86,7 @@ void code_cache_deinit(struct code_cache *cache)
 	while (cache->held)
 		release(cache, cache->held);
 	HASH_DESTROY(cache->calls, known_call_destroy);
+	HASH_DESTROY(cache->selectors, free);
 }
 
 static void trim(struct code_cache *cache)
@@ -233,16 +244,46 @@ static bool counts_in(const struct graph *graph, const struct module *module)
 	return false;
 }
 
+/* Fails as graph_create() does. */
+static int decode(struct held_code *held, uint64_t address, struct graph **out)
+{
+	if (!held->has_code)
+		code_init(&held->code, held->elf);
+	held->has_code = true;
+	return graph_create(&held->code, address, out);
+}
+
+static bool is_counting(const struct graph *graph, const struct binary *binary)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(binary->tracked); i++)
+		if (binary->tracked[i] && counts_in(graph, binary->tracked[i]->module))
+			return true;
+	return false;
+}
+
+/* Fills in `site->path` and `site->is_selected`, as far as a path is found. 0 or -ENOMEM. */
+static int find_path(const struct call_key *key, struct call_site *site, struct graph_path *path)
+{
+	struct graph_selector selector = {0};
+	int r = key->has_selector ? graph_find_selector(site->graph, key->address, &selector) : 0;
+
+	if (selector.kind != SELECTOR_NONE)
+		r = graph_find_selected_path(site->graph, key->address, &selector, key->selector,
+					     path);
+	site->is_selected = r == 0 && selector.kind != SELECTOR_NONE;
+	if (!site->is_selected && r != -ENOMEM)
+		r = graph_find_path(site->graph, key->address, path);
+	site->path = r == 0 ? path : NULL;
+	return r == -ENOMEM ? r : 0;
+}
+
 static int explain(struct held_code *held, struct module *module, struct known_call *call)
 {
 	_cleanup_(graph_destroy_p) struct graph *graph = NULL;
 	_cleanup_(graph_path_deinit) struct graph_path path = {0};
 	struct call_site site = {.address = call->key.address, .is_in_call = call->key.is_in_call};
 
-	if (!held->has_code)
-		code_init(&held->code, held->elf);
-	held->has_code = true;
-	if (graph_create(&held->code, site.address, &graph) == -ENOMEM)
+	if (decode(held, site.address, &graph) == -ENOMEM)
 		return -ENOMEM;
 	/*
 	 * Every stack has such a frame, as _start is in the program's file. Stopping here spares
@@ -250,24 +291,23 @@ static int explain(struct held_code *held, struct module *module, struct known_c
 	 */
 	if (graph && !counts_in(graph, module))
 		return CALL_EXACT;
-
-	int r = graph ? graph_find_path(graph, site.address, &path) : -ENOENT;
-
-	if (r == -ENOMEM)
-		return r;
 	site.graph = graph;
-	site.path = r == 0 ? &path : NULL;
+	if (graph && find_path(&call->key, &site, &path) < 0)
+		return -ENOMEM;
 	site.debug = debug_info_of(held);
-	r = module->toolchain->explain_call(module, &site, &call->adjustments);
+
+	int r = module->toolchain->explain_call(module, &site, &call->adjustments);
+
 	counts_sort(&call->adjustments);
 	return r;
 }
 
 int code_cache_explain(struct code_cache *cache, const struct binary *binary, size_t index,
-		       uint64_t address, bool is_in_call, const struct counts **out)
+		       struct call_spot spot, const struct counts **out)
 {
 	static const struct counts nothing;
-	struct call_key key = {binary, address, index, is_in_call};
+	struct call_key key = {binary,		spot.address,	   index,
+			       spot.is_in_call, spot.has_selector, spot.selector};
 	struct known_call *known;
 
 	*out = &nothing;
@@ -300,6 +340,32 @@ int code_cache_explain(struct code_cache *cache, const struct binary *binary, si
 	return r;
 }
 
+struct graph_selector code_cache_selector(struct code_cache *cache, const struct binary *binary,
+					  uint64_t address)
+{
+	_cleanup_(graph_destroy_p) struct graph *graph = NULL;
+	struct selector_key key = {binary, address};
+	struct graph_selector selector = {0};
+	struct known_selector *known;
+
+	HASH_FIND(hh, cache->selectors, &key, sizeof(key), known);
+	if (known)
+		return known->selector;
+
+	struct held_code *held = get(cache, binary);
+
+	if (held && decode(held, address, &graph) == 0 && is_counting(graph, binary))
+		graph_find_selector(graph, address, &selector);
+	known = malloc(sizeof(*known));
+	if (!known)
+		return selector;
+	*known = (struct known_selector){.key = key, .selector = selector};
+	HASH_ADD(hh, cache->selectors, key, sizeof(key), known);
+	if (HASH_ADD_FAILED(known))
+		free(known);
+	return selector;
+}
+
 const struct elf_file *code_cache_file(struct code_cache *cache, const struct binary *binary)
 {
 	struct held_code *held = get(cache, binary);
@@ -312,15 +378,5 @@ bool code_cache_is_counting(struct code_cache *cache, const struct binary *binar
 	_cleanup_(graph_destroy_p) struct graph *graph = NULL;
 	struct held_code *held = get(cache, binary);
 
-	if (!held)
-		return false;
-	if (!held->has_code)
-		code_init(&held->code, held->elf);
-	held->has_code = true;
-	if (graph_create(&held->code, address, &graph) < 0)
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(binary->tracked); i++)
-		if (binary->tracked[i] && counts_in(graph, binary->tracked[i]->module))
-			return true;
-	return false;
+	return held && decode(held, address, &graph) == 0 && is_counting(graph, binary);
 }

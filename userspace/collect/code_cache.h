@@ -15,10 +15,19 @@
 
 struct binary;
 
+/* Where an open call stands in a file. `address` and `is_in_call` are as in struct call_site. */
+struct call_spot {
+	uint64_t address;
+	bool is_in_call;
+	bool has_selector; /* see struct graph_selector */
+	uint8_t selector;
+};
+
 /* Start it zeroed. */
 struct code_cache {
 	struct held_code *held; /* the most recently used first */
 	struct known_call *calls;
+	struct known_selector *selectors;
 };
 
 void code_cache_deinit(struct code_cache *cache);
@@ -33,7 +42,10 @@ void code_cache_rest(struct code_cache *cache);
  * Returns an `enum call_verdict` or -ENOMEM. *out lives as long as the cache.
  */
 int code_cache_explain(struct code_cache *cache, const struct binary *binary, size_t index,
-		       uint64_t address, bool is_in_call, const struct counts **out);
+		       struct call_spot spot, const struct counts **out);
+/* Where the selector of an address lies. It has none if the code cannot be read. */
+struct graph_selector code_cache_selector(struct code_cache *cache, const struct binary *binary,
+					  uint64_t address);
 
 /* The file's debug information, or NULL. It lives until the cache is next used. */
 struct debug_info *code_cache_debug_info(struct code_cache *cache, const struct binary *binary);

@@ -31,7 +31,8 @@ int open_calls_add(struct open_calls *calls, struct open_call call)
 		struct open_call *known = &calls->items[i];
 
 		if (known->address != call.address || known->binary != call.binary ||
-		    known->is_in_call != call.is_in_call)
+		    known->is_in_call != call.is_in_call ||
+		    known->has_selector != call.has_selector || known->selector != call.selector)
 			continue;
 		known->count += call.count;
 		if (!known->count)
@@ -82,8 +83,10 @@ static int add_call(struct collection *collection, const struct open_call *call,
 {
 	_cleanup_(counts_deinit) struct counts adjustments = {0};
 	const struct counts *each;
-	int verdict = code_cache_explain(&collection->catalog.code, call->binary, index,
-					 call->address, call->is_in_call, &each);
+	struct call_spot spot = {call->address, call->is_in_call, call->has_selector,
+				 call->selector};
+	int verdict =
+		code_cache_explain(&collection->catalog.code, call->binary, index, spot, &each);
 
 	if (verdict < 0 || !each->count)
 		return verdict;

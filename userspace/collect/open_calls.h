@@ -14,6 +14,8 @@ struct open_call {
 	uint64_t address;      /* `address` and `is_in_call` are as in struct call_site */
 	bool is_in_call;
 	int64_t count;
+	bool has_selector; /* see struct graph_selector */
+	uint8_t selector;
 };
 
 /* Start it zeroed. */

@@ -14,5 +14,6 @@ struct call_site {
 	bool is_in_call;
 	const struct graph *graph;     /* of its function; NULL when that cannot be decoded */
 	const struct graph_path *path; /* from the entry to here; NULL when none was found */
+	bool is_selected;	       /* the path agrees with the selector on the stack */
 	struct debug_info *debug;      /* NULL when the file has none */
 };

@@ -189,8 +189,9 @@ static int unwind(struct stacks *stacks, const struct stack_record *record, stru
 	/* A system call that is under way has not finished, though the pc has moved past it. */
 	stack.registers.pc -= record->system_call_bytes;
 
-	int r = unwinder_walk(search.unwinder, &stack, &(struct code_finder){find_code, &search},
-			      walk);
+	int r = unwinder_walk(
+		search.unwinder, &stack,
+		&(struct code_finder){find_code, &search, &stacks->collection->catalog.code}, walk);
 
 	if (!walk->reach)
 		walk->reach = record->pointer;
@@ -241,8 +242,8 @@ static void note_death(struct stacks *stacks, const struct stack_record *record,
 	};
 
 	for (size_t i = 0; i < thread.count; i++)
-		frames[i] = (struct open_call){walk->frames[i].binary, walk->frames[i].address,
-					       walk->frames[i].is_in_call, 1};
+		frames[i] = (struct open_call){.binary = walk->frames[i].binary,
+					       .address = walk->frames[i].address};
 	deaths_note(stacks->collection, tree_find(&stacks->collection->tree, record->process),
 		    &thread);
 }

@@ -75,7 +75,8 @@ static bool is_module(const struct mapped_code *code, const struct binary *binar
 
 int mapped_code_walk(struct mapped_code *code, const struct thread_stack *stack, struct walk *out)
 {
-	int r = unwinder_walk(code->unwinder, stack, &(struct code_finder){mapped_code_find, code},
+	int r = unwinder_walk(code->unwinder, stack,
+			      &(struct code_finder){mapped_code_find, code, &code->catalog->code},
 			      out);
 	size_t kept = 0;
 

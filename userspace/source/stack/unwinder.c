@@ -122,7 +122,9 @@ static int find_rule(struct walker *walker, struct frame *frame, bool *is_frame,
 
 	if (r < 0)
 		return r;
-	*frame = (struct frame){place.binary, address - place.bias, walker->is_in_call, 0};
+	*frame = (struct frame){.binary = place.binary,
+				.address = address - place.bias,
+				.is_in_call = walker->is_in_call};
 	*is_frame = rule->kind != RULE_SIGNAL && rule->kind != RULE_NO_CALL;
 	return 0;
 }
@@ -158,6 +160,27 @@ static enum walk_end follow(struct walker *walker, const struct rule *rule, uint
 	return WALK_MISSING;
 }
 
+/* `registers` are the frame's own. */
+static void read_selector(const struct walker *walker, const struct registers *registers,
+			  struct frame *frame)
+{
+	if (!walker->finder->cache || !frame->binary || !binary_is_instrumented(frame->binary))
+		return;
+
+	struct graph_selector selector =
+		code_cache_selector(walker->finder->cache, frame->binary, frame->address);
+	uint64_t value = 0;
+
+	if (selector.kind == SELECTOR_IN_REGISTER && registers->known >> selector.number & 1) {
+		value = registers->values[selector.number];
+		frame->has_selector = true;
+	} else if (selector.kind == SELECTOR_ON_STACK && frame->cfa) {
+		frame->has_selector =
+			thread_stack_read(walker->stack, frame->cfa + selector.number, &value);
+	}
+	frame->selector = value;
+}
+
 /* Adds the next frame, and sets the walk's end if there is no other. 0 or -ENOMEM. */
 static int step(struct walker *walker)
 {
@@ -173,9 +196,14 @@ static int step(struct walker *walker)
 	}
 	if (r < 0 || ARRAY_RESERVE(walk->frames, walk->capacity, walk->count + 1) < 0)
 		return -ENOMEM;
+
+	struct registers own = walker->registers;
+
 	walk->end = follow(walker, &rule, &frame.cfa);
-	if (is_frame)
+	if (is_frame) {
+		read_selector(walker, &own, &frame);
 		walk->frames[walk->count++] = frame;
+	}
 	if (is_frame && frame.cfa)
 		walk->reach = frame.cfa;
 	return 0;
@@ -202,5 +230,7 @@ int unwinder_walk(struct unwinder *unwinder, const struct thread_stack *stack,
 		r = step(&walker);
 	if (out->end == WALK_MISSING)
 		out->end = WALK_CUT_SHORT;
+	if (finder->cache)
+		code_cache_rest(finder->cache);
 	return r;
 }

@@ -25,6 +25,7 @@ struct code_place {
 struct code_finder {
 	bool (*find)(void *context, uint64_t address, struct code_place *out);
 	void *context;
+	struct code_cache *cache; /* says where the frames' selectors lie; may be NULL */
 };
 
 void unwinder_deinit(struct unwinder *unwinder);

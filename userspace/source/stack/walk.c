@@ -47,8 +47,9 @@ int walk_add_frames(const struct walk *walk, size_t count, int64_t sign, struct 
 		if (!is_instrumented(frame))
 			continue;
 
-		int r = open_calls_add(calls, (struct open_call){frame->binary, frame->address,
-								 frame->is_in_call, sign});
+		int r = open_calls_add(
+			calls, (struct open_call){frame->binary, frame->address, frame->is_in_call,
+						  sign, frame->has_selector, frame->selector});
 
 		if (r < 0)
 			return r;

@@ -10,6 +10,8 @@ struct frame {
 	bool is_in_call;
 	/* The canonical frame address: the stack pointer before the call. 0 when not known. */
 	uint64_t cfa;
+	bool has_selector; /* see struct graph_selector */
+	uint8_t selector;
 };
 
 /* Why a walk went no further. */

@@ -72,6 +72,22 @@ struct graph_path {
 };
 
 /*
+ * Several ways through the source can share code, and note in a variable where to go on afterwards.
+ * So do a `return` and the end of a block, which both run the block's destructors. That variable is
+ * the selector of an address in the shared code. Its lowest byte tells the ways apart.
+ */
+struct graph_selector {
+	enum {
+		SELECTOR_NONE,
+		SELECTOR_IN_REGISTER,
+		SELECTOR_ON_STACK
+	} kind;
+	/* The register's number in DWARF, or the distance from the canonical frame address. */
+	int32_t number;
+	int32_t place; /* private */
+};
+
+/*
  * Decodes the function that holds `address`. -ENOENT when no function does, -ENOTSUP for another
  * machine, -E2BIG past a limit, -EBADMSG or -ENOMEM. The graph borrows `code`.
  */
@@ -89,4 +105,10 @@ uint32_t graph_block_at(const struct graph *graph, uint64_t address);
  * 0, -ENOENT, -E2BIG or -ENOMEM.
  */
 int graph_find_path(const struct graph *graph, uint64_t address, struct graph_path *path);
+/* The same, for a way that leaves `value` in the selector. */
+int graph_find_selected_path(const struct graph *graph, uint64_t address,
+			     const struct graph_selector *selector, uint8_t value,
+			     struct graph_path *path);
+/* Finds the selector of an address, if it has one. 0 or -ENOMEM. */
+int graph_find_selector(const struct graph *graph, uint64_t address, struct graph_selector *out);
 void graph_path_deinit(struct graph_path *path);

@@ -55,7 +55,7 @@ static void walk_own(struct thread_stack stack)
 	stack.read = read_own;
 	assert_int_equal(proc_maps_read(getpid(), &maps), 0);
 	assert_int_equal(unwinder_walk(&unwinder, &stack,
-				       &(struct code_finder){mapped_code_find, &code}, &walk),
+				       &(struct code_finder){mapped_code_find, &code, NULL}, &walk),
 			 0);
 }
 
@@ -249,7 +249,7 @@ TEST(arm64_frames_are_found_through_signatures_and_signals)
 	_cleanup_free_ char *path = path_of("arm64");
 	_cleanup_close_ int fd = open(path, O_RDONLY);
 	_cleanup_(elf_file_destroy_p) struct elf_file *file = NULL;
-	struct code_finder finder = {find_in_one_file, catalog_read(&collection.catalog, fd)};
+	struct code_finder finder = {find_in_one_file, catalog_read(&collection.catalog, fd), NULL};
 	uint64_t at[ARRAY_SIZE(names)];
 	struct error error;
 

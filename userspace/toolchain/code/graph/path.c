@@ -10,10 +10,11 @@
  * "watched", and the search is repeated with one path for each block and value of the watched
  * places.
  */
+#include "toolchain/code/graph/path.h"
+
 #include <errno.h>
 
 #include "base/array.h"
-#include "toolchain/code/graph/flow.h"
 
 /* Each cost outweighs any likely sum of those below it. A block costs 1. */
 #define COST_UNKNOWN_AMOUNT (1ULL << 16)
@@ -41,6 +42,7 @@ struct search {
 	struct values values;
 	uint64_t address;
 	uint32_t goal;
+	const struct path_demand *demand; /* or NULL */
 	int32_t watched[MAX_WATCHED];
 	size_t watched_count;
 	struct node *nodes;
@@ -153,9 +155,8 @@ static const struct instruction *run_block(struct search *search, struct state *
 	return &at[block->instruction_count - 1];
 }
 
-/* Whether constants rule out the edge from `last` to the address `to`. Gives their origin. */
-static bool contradicts(const struct state *state, const struct instruction *last, uint64_t to,
-			int32_t *origin)
+bool path_contradicts(const struct state *state, const struct instruction *last, uint64_t to,
+		      int32_t *origin)
 {
 	if (last->control == CONTROL_JUMP && !last->target) {
 		struct value target = state_register(state, REGISTER_TARGET);
@@ -210,7 +211,7 @@ static int visit(struct search *search, uint32_t index)
 
 		next.cost = node.cost + COST_EXCEPTION * edge->is_exception +
 			    COST_DOUBTFUL * edge->is_doubtful;
-		if (contradicts(&state, last, graph->blocks[edge->to].start, &origin)) {
+		if (path_contradicts(&state, last, graph->blocks[edge->to].start, &origin)) {
 			next.cost += COST_CONTRADICTION;
 			next.contradicted = origin;
 		}
@@ -218,6 +219,23 @@ static int visit(struct search *search, uint32_t index)
 			return -ENOMEM;
 	}
 	return search->values.image->failed ? -ENOMEM : 0;
+}
+
+static bool meets_demand(struct search *search, const struct node *node)
+{
+	struct state state;
+
+	if (!search->demand)
+		return true;
+	state_init_on_path(&state, search);
+	if (node->parent != GRAPH_NONE)
+		state_restore(&state, search->nodes[node->parent].state);
+	run_block(search, &state, node->block);
+
+	struct value value = state_at(&state, search->demand->place);
+
+	return value.kind == VALUE_NUMBER &&
+	       ((uint8_t)value.offset == search->demand->value) != search->demand->is_denied;
 }
 
 /* One search. Gives the node that reaches the goal. */
@@ -232,6 +250,8 @@ static int find(struct search *search, uint32_t *out)
 		uint32_t index = pop(search);
 
 		if (search->nodes[index].block == search->goal) {
+			if (!meets_demand(search, &search->nodes[index]))
+				continue;
 			*out = index;
 			return 0;
 		}
@@ -274,16 +294,15 @@ static int copy_blocks(const struct search *search, uint32_t last, struct graph_
 	return 0;
 }
 
-static int list_increments(struct search *search, struct graph_path *path)
+static int list_increments(struct search *search, struct graph_path *path, struct state *state)
 {
 	const struct instruction *last = NULL;
-	struct state state;
 
-	state_init_on_path(&state, search);
+	state_init_on_path(state, search);
 	search->increments.count = 0;
 	for (size_t i = 0; i < path->count; i++) {
-		enter(&state, last, search->graph->blocks[path->blocks[i]].start);
-		last = run_block(search, &state, path->blocks[i]);
+		enter(state, last, search->graph->blocks[path->blocks[i]].start);
+		last = run_block(search, state, path->blocks[i]);
 	}
 	if (search->values.image->failed)
 		return -ENOMEM;
@@ -294,19 +313,23 @@ static int list_increments(struct search *search, struct graph_path *path)
 	return 0;
 }
 
-int graph_find_path(const struct graph *graph, uint64_t address, struct graph_path *path)
+int path_find(const struct graph *graph, uint64_t address, const struct path_demand *demand,
+	      struct graph_path *path, struct state *end)
 {
 	_cleanup_(search_deinit) struct search search = {
 		.graph = graph,
 		.values.image = graph->flow->values.image,
 		.address = address,
 		.goal = graph_block_at(graph, address),
+		.demand = demand,
 	};
 	uint64_t best_cost = UINT64_MAX;
 	uint32_t last;
 
 	if (search.goal == GRAPH_NONE)
 		return -ENOENT;
+	if (demand)
+		search.watched[search.watched_count++] = demand->place;
 	search.values.image->failed = false;
 	search.last_visits = calloc(graph->block_count, sizeof(*search.last_visits));
 	if (!search.last_visits)
@@ -324,7 +347,20 @@ int graph_find_path(const struct graph *graph, uint64_t address, struct graph_pa
 		if (copy_blocks(&search, last, path) < 0)
 			return -ENOMEM;
 	} while (search.values.work < MAX_REPEAT_WORK && watch_more(&search, last));
-	return list_increments(&search, path);
+
+	int r = list_increments(&search, path, end);
+
+	/* Only plain numbers mean anything without the search's pool of values. */
+	state_keep_numbers(end);
+	end->values = NULL;
+	return r;
+}
+
+int graph_find_path(const struct graph *graph, uint64_t address, struct graph_path *path)
+{
+	struct state end;
+
+	return path_find(graph, address, NULL, path, &end);
 }
 
 void graph_path_deinit(struct graph_path *path)

@@ -31,6 +31,12 @@ static bool is_in_lost_stack(int32_t place)
 	return place < LOST_STACK / 2 - SLOT_BIAS;
 }
 
+bool state_slot_offset(int32_t place, int32_t *out)
+{
+	*out = place + SLOT_BIAS;
+	return place < 0 && !is_in_lost_stack(place);
+}
+
 static const struct fact *find(const struct state *state, int32_t place)
 {
 	for (size_t i = state->count; i--;)
@@ -163,6 +169,23 @@ bool state_join(struct saved_state *saved, const struct state *state, bool is_in
 	}
 	saved->count = kept;
 	return has_changed;
+}
+
+void state_keep_numbers(struct state *state)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < state->count; i++) {
+		struct fact fact = state->facts[i];
+
+		if (fact.value.kind == VALUE_NUMBER)
+			fact.value.origin = fact.place;
+		if (fact.value.kind == VALUE_NUMBER || fact.value.kind == VALUE_STACK)
+			state->facts[kept++] = fact;
+	}
+	state->count = kept;
+	if (state->flags.left.kind != VALUE_NUMBER || state->flags.right.kind != VALUE_NUMBER)
+		memset(&state->flags, 0, sizeof(state->flags));
 }
 
 bool state_has_no_frame(const struct state *state)

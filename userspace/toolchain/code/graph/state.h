@@ -53,6 +53,11 @@ void state_restore(struct state *state, const struct saved_state *saved);
 /* Makes `saved` cover `state` too. Returns whether it changed. */
 bool state_join(struct saved_state *saved, const struct state *state, bool is_in_loop);
 
+/* Forgets all but numbers and stack addresses, and makes each number's place its origin. */
+void state_keep_numbers(struct state *state);
+
+/* A slot's distance from the stack pointer at the entry. False when that is not known. */
+bool state_slot_offset(int32_t place, int32_t *out);
 struct value state_at(const struct state *state, int32_t place);
 struct value state_register(const struct state *state, uint16_t number);
 /* Whether the stack pointer is where it was at the entry, as it is for a tail call. */

@@ -27,8 +27,8 @@ static bool is_reached(const struct llvm_stand *stand, const struct llvm_region 
 }
 
 /*
- * Whether a region has code, and none of it is on the path. Its counter can have risen all the same:
- * the one for the text after a `switch` rises before the destructors of the block around it.
+ * Whether a region has code, and none of it is on the path. Its counter can have risen all the
+ * same: the one for the text after a `switch` rises before the destructors of the block around it.
  */
 static bool is_untouched(const struct llvm_stand *stand, const struct llvm_region *region)
 {

@@ -29,7 +29,8 @@ static bool is_plain_path(const struct llvm_stand *stand, const uint64_t *terms)
 	for (size_t i = 0; i < frame->mapping.counter_count; i++)
 		if (terms[LLVM_FIRST_COUNTER_TERM + i] > 1)
 			return false;
-	if (!cost_of(stand, terms))
+	/* On its way out of a block, a `return` stands in text whose count it does not add to. */
+	if (frame->route->site->is_selected || !cost_of(stand, terms))
 		return true;
 	/* Outside a call, the code may have entered a region and have yet to count that. */
 	for (size_t i = 0; !frame->route->site->is_in_call && i < stand->open_count; i++)
