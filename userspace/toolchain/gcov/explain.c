@@ -167,10 +167,13 @@ static bool find_activations(struct explanation *explanation)
 
 	explanation->activation_count =
 		gcov_residents_locate(residents, site->address, activations);
-	for (size_t i = 0; i < explanation->activation_count; i++)
-		if (!activations[i].line)
-			activations[i].line =
-				gcov_trail_last_line(site, residents, &activations[i]);
+	for (size_t i = 0; i < explanation->activation_count; i++) {
+		struct gcov_activation *activation = &activations[i];
+
+		if (!activation->line)
+			activation->line = gcov_trail_line_before(site, residents, activation);
+		activation->line_before = gcov_trail_line_before(site, residents, activation);
+	}
 	if (explanation->activation_count)
 		return true;
 	/* A function that is not instrumented can have inlined one that is. */

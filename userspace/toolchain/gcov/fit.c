@@ -6,12 +6,12 @@
 
 /* Each kind of misfit outweighs those above it. */
 enum {
-	COST_ARC = 1,	       /* so that of equal blocks the earliest is taken */
-	COST_NO_CALL = 1 << 5, /* the site is a call, and the place has none that is known */
-	COST_NEXT_COUNTER =
-		1 << 6, /* can come next in only one of the block and the machine code */
+	COST_ARC = 1,		    /* so that of equal blocks the earliest is taken */
+	COST_LANDMARK = 1 << 5,	    /* one of the two differs, or the line before does */
+	COST_NO_CALL = 1 << 7,	    /* the site is a call, and the place is known to have none */
+	COST_NEXT_COUNTER = 1 << 8, /* can follow only one of the block and the site */
 	MAX_NEXT_COUNTERS = 7,
-	COST_COUNTER = 1 << 10, /* a counter differs by 1 */
+	COST_COUNTER = 1 << 12, /* a counter differs by 1 */
 };
 
 void gcov_fit_deinit(struct gcov_fit *fit)
@@ -66,37 +66,59 @@ static size_t count_other_next(const struct gcov_fit *fit, uint32_t start)
 	return others + after_site->count - MIN(shared, after_site->count);
 }
 
-/* An activation has a node of its own, through which one flow must go from a block to the entry. */
-static int add_way_to_stop(struct gcov_fit *fit, size_t activation, uint32_t from,
-			   uint32_t next_block, uint32_t cost)
+/* Whether the code has come to the site from a line that only the block after this one has. */
+static bool is_behind(const struct gcov_fit *fit, size_t activation, uint32_t block)
 {
-	cost += COST_NEXT_COUNTER * MIN(MAX_NEXT_COUNTERS, count_other_next(fit, next_block));
-	return gcov_network_add(&fit->network,
-				(struct gcov_network_arc){.from = from,
-							  .to = node_of_activation(fit, activation),
-							  .most = 1,
-							  .raise_cost = cost});
+	const struct gcov_resident *resident = fit->resident;
+	const struct gcov_mention *line = fit->activations[activation].line_before;
+	const struct gcov_arc *exit = gcov_flow_only_exit(&resident->flow, block);
+
+	return line && exit && !gcov_line_table_find(&resident->table, block, line) &&
+	       gcov_line_table_find(&resident->table, exit->to, line);
 }
 
-static int add_stop(struct gcov_fit *fit, size_t activation, uint32_t block)
+/* `early` is the block's exit for a stop behind that arc's counter, and otherwise NULL. */
+static uint32_t cost_of_stop(const struct gcov_fit *fit, size_t activation, uint32_t block,
+			     const struct gcov_arc *early)
 {
 	const struct gcov_flow *flow = &fit->resident->flow;
-	const struct gcov_arc *early = early_exit(flow, block);
-	uint32_t cost = 0;
+	struct gcov_landmarks landmarks = gcov_landmarks_of_block(flow, block, early != NULL);
+	size_t other_next = count_other_next(fit, early ? early->to : block);
+	uint32_t cost = COST_NEXT_COUNTER * MIN(MAX_NEXT_COUNTERS, other_next);
+	bool has_call = gcov_flow_ends_in_call(flow, block);
 
-	if (flow->blocks[block].is_cut_off)
+	if (flow->is_clangs)
+		has_call = early || !early_exit(flow, block);
+	if (fit->site->is_in_call && !has_call)
+		cost += COST_NO_CALL;
+	if (landmarks.before != fit->trail->landmarks.before)
+		cost += COST_LANDMARK;
+	if (landmarks.after != fit->trail->landmarks.after)
+		cost += COST_LANDMARK;
+	if (is_behind(fit, activation, block))
+		cost += COST_LANDMARK;
+	return cost;
+}
+
+/* An activation has a node of its own, through which one flow must go from a block to the entry. */
+static int add_stop(struct gcov_fit *fit, size_t activation, uint32_t block)
+{
+	const struct gcov_arc *early = early_exit(&fit->resident->flow, block);
+	struct gcov_network_arc stop = {.from = block,
+					.to = node_of_activation(fit, activation),
+					.most = 1,
+					.raise_cost = cost_of_stop(fit, activation, block, NULL)};
+
+	if (fit->resident->flow.blocks[block].is_cut_off)
 		return 0;
-	if (early) {
-		int r = add_way_to_stop(fit, activation, node_of_counter(fit, early->counter),
-					early->to, 0);
 
-		if (r < 0)
-			return r;
-	}
-	if (fit->site->is_in_call &&
-	    (flow->is_clangs ? early != NULL : !gcov_flow_ends_in_call(flow, block)))
-		cost = COST_NO_CALL;
-	return add_way_to_stop(fit, activation, block, block, cost);
+	int r = gcov_network_add(&fit->network, stop);
+
+	if (r < 0 || !early)
+		return r;
+	stop.from = node_of_counter(fit, early->counter);
+	stop.raise_cost = cost_of_stop(fit, activation, block, early);
+	return gcov_network_add(&fit->network, stop);
 }
 
 static int add_activation(struct gcov_fit *fit, size_t index)

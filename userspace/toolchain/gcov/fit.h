@@ -8,7 +8,7 @@
  * it.
  *
  * Several blocks can fit equally, as in `a && f()`. The counters that can come next tell them
- * apart.
+ * apart, and after those the landmarks (see landmarks.h).
  */
 #pragma once
 

@@ -104,3 +104,14 @@ struct gcov_mention_range gcov_line_table_line(const struct gcov_line_table *tab
 	return (struct gcov_mention_range){seek(&table->by_line, line_of, line),
 					   seek(&table->by_line, line_of, line + 1ULL)};
 }
+
+const struct gcov_mention *gcov_line_table_find(const struct gcov_line_table *table, uint32_t block,
+						const struct gcov_mention *line)
+{
+	struct gcov_mention_range range = gcov_line_table_block(table, block);
+
+	GCOV_FOR_EACH_MENTION(mention, range)
+		if (gcov_is_same_line(mention, line))
+			return mention;
+	return NULL;
+}

@@ -26,6 +26,9 @@ struct gcov_mention_range gcov_line_table_block(const struct gcov_line_table *ta
 						uint32_t block);
 /* The mentions of a line number, in any file. */
 struct gcov_mention_range gcov_line_table_line(const struct gcov_line_table *table, uint32_t line);
+/* The block's first mention of the same line as `line`, or NULL. */
+const struct gcov_mention *gcov_line_table_find(const struct gcov_line_table *table, uint32_t block,
+						const struct gcov_mention *line);
 
 #define GCOV_FOR_EACH_MENTION(mention, range)                                                      \
 	for (const struct gcov_mention *(mention) = (range).first; (mention) != (range).end;       \

@@ -132,6 +132,25 @@ static int64_t highest_counter(const struct gcov_flow *flow, uint32_t block)
 	return highest;
 }
 
+static bool has_attached(const struct gcov_mention *mentions, size_t count, uint32_t block)
+{
+	for (size_t i = 0; i < count; i++)
+		if (mentions[i].block == block && mentions[i].attachments)
+			return true;
+	return false;
+}
+
+/* Whether going into a block can add to a line's count: it enters the line, or closes a loop. */
+static bool may_add_to_line(const struct gcov_flow *flow, uint32_t block,
+			    const struct gcov_mention *mentions, size_t count)
+{
+	GCOV_FOR_EACH_ARC(arc, flow, block)
+		if (arc->to == block && arc->count > 0 &&
+		    (arc->from >= block || !has_attached(mentions, count, arc->from)))
+			return true;
+	return false;
+}
+
 /* Takes from a line's count the flows that entered its blocks, but stopped short of the line. */
 static int64_t correct_count(const struct gcov_object_lines *lines,
 			     const struct gcov_line_share *share,
@@ -143,8 +162,12 @@ static int64_t correct_count(const struct gcov_object_lines *lines,
 
 	for (mention = mentions; mention < end; mention++) {
 		int64_t missed = gcov_stops_before(&lines->stops, mention);
+		size_t times = share->is_attached ? mention->attachments : 1;
 
-		for (size_t i = share->is_attached ? mention->attachments : 1; i; i--)
+		if (share->is_attached && missed > 0 &&
+		    !may_add_to_line(&lines->flow, mention->block, mentions, mention_count))
+			times = 0;
+		for (; times; times--)
 			count = gcov_add_counts(count, -missed);
 		has_stops |= missed || lines->flow.blocks[mention->block].stopped;
 		has_run |= lines->graph.blocks[mention->block].count > missed;

@@ -36,6 +36,8 @@ struct gcov_activation {
 	uint64_t copy; /* as in struct source_position; 0 for the outermost frame */
 	/* One mention of the line that it stands on; NULL if its notes lack that line. */
 	const struct gcov_mention *line;
+	const struct gcov_mention
+		*line_before; /* from gcov_trail_line_before(), if that was asked */
 };
 
 /* 0 or -ENOMEM. A resident whose notes are damaged is taken to have none. */

@@ -95,6 +95,7 @@ int gcov_trail_init(struct gcov_trail *trail, const struct call_site *site,
 			add_increment(trail, counter, increment->amount);
 	}
 	find_next_counters(trail, site, resident);
+	trail->landmarks = gcov_landmarks_of_site(site, resident);
 	return 0;
 }
 
@@ -183,16 +184,19 @@ static const struct gcov_mention *line_at(const struct gcov_residents *residents
 	return NULL;
 }
 
-const struct gcov_mention *gcov_trail_last_line(const struct call_site *site,
-						const struct gcov_residents *residents,
-						const struct gcov_activation *activation)
+const struct gcov_mention *gcov_trail_line_before(const struct call_site *site,
+						  const struct gcov_residents *residents,
+						  const struct gcov_activation *activation)
 {
 	struct walker walker = walker_make(site, MAX_INSTRUCTIONS_NEARBY);
-	const struct gcov_mention *line = NULL;
 
-	while (!line && step_back(&walker))
-		line = line_at(residents, activation, walker.address);
-	return line;
+	while (step_back(&walker)) {
+		const struct gcov_mention *line = line_at(residents, activation, walker.address);
+
+		if (line && !(activation->line && gcov_is_same_line(line, activation->line)))
+			return line;
+	}
+	return NULL;
 }
 
 /* The first of the mentions that is of this line, or NULL. */
@@ -278,7 +282,7 @@ static bool starts_next_loop(const struct gcov_resident *resident, const struct 
 	    !gcov_flow_ends_in_call(&resident->flow, arc->to))
 		arc = gcov_flow_only_exit(&resident->flow, arc->to);
 	return arc && gcov_flow_count_ways_in(&resident->flow, arc->to) > 1 &&
-	       find_line(gcov_line_table_block(&resident->table, arc->to), last);
+	       gcov_line_table_find(&resident->table, arc->to, last);
 }
 
 uint32_t gcov_trail_count_lines(const struct call_site *site,

@@ -1,7 +1,7 @@
 /* What the machine code before and after an open call says of one resident (see residents.h). */
 #pragma once
 
-#include "toolchain/gcov/residents.h"
+#include "toolchain/gcov/landmarks.h"
 
 /* A count in `raised` for a counter whose increase depends on data. */
 #define GCOV_UNKNOWN_AMOUNT (-1)
@@ -21,6 +21,7 @@ struct gcov_trail {
 	int64_t *raised;		     /* by counter, from the entry to the site */
 	uint32_t last_counter;		     /* the latest of those, or GCOV_NO_COUNTER */
 	struct gcov_small_set next_counters; /* those that can be the first after the site */
+	struct gcov_landmarks landmarks;
 };
 
 /* 0 or -ENOMEM. */
@@ -34,10 +35,10 @@ size_t gcov_trail_count_finished(const struct call_site *site,
 				 const struct gcov_resident *resident,
 				 const struct gcov_activation *open, size_t open_count);
 
-/* The latest line of the activation's notes on the path, or NULL. */
-const struct gcov_mention *gcov_trail_last_line(const struct call_site *site,
-						const struct gcov_residents *residents,
-						const struct gcov_activation *activation);
+/* The latest line of the activation's notes on the path, other than the one it is on; or NULL. */
+const struct gcov_mention *gcov_trail_line_before(const struct call_site *site,
+						  const struct gcov_residents *residents,
+						  const struct gcov_activation *activation);
 
 /*
  * How many of a block's lines the activation has begun, given that it stands in that block on
