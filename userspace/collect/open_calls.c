@@ -136,6 +136,8 @@ static int label_calls(struct collection *collection, struct call_account *accou
 
 static enum unverified_reason reason_of(enum call_verdict verdict)
 {
+	if (verdict == CALL_MERGED)
+		return UNVERIFIED_MERGED_CODE;
 	return verdict == CALL_ROUGH ? UNVERIFIED_NO_DEBUG_INFO : UNVERIFIED_UNKNOWN_CODE;
 }
 

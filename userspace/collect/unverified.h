@@ -16,6 +16,7 @@ enum unverified_reason {
 	UNVERIFIED_UNREADABLE,	   /* a stack's memory could not be read */
 	UNVERIFIED_NO_UNWIND_INFO, /* nothing says where some frame's caller is */
 	UNVERIFIED_RUNNING,	   /* a live thread's stack could not be had */
+	UNVERIFIED_MERGED_CODE,	   /* CALL_MERGED */
 	UNVERIFIED_NO_DEBUG_INFO,  /* CALL_ROUGH */
 	UNVERIFIED_UNKNOWN_CODE,   /* CALL_UNKNOWN */
 	UNVERIFIED_REASONS,

@@ -200,7 +200,8 @@ static int find_positions(const struct explanation *explanation, size_t level,
 	uint32_t latest = 0;
 
 	frame->positions = calloc(route->graph->instruction_count, sizeof(*frame->positions));
-	if (!frame->positions)
+	frame->lacks_line = calloc(route->graph->instruction_count, sizeof(*frame->lacks_line));
+	if (!frame->positions || !frame->lacks_line)
 		return -ENOMEM;
 	for (size_t i = 0; i < route->graph->instruction_count; i++) {
 		size_t depth = debug_info_find(route->site->debug,
@@ -208,7 +209,10 @@ static int find_positions(const struct explanation *explanation, size_t level,
 		const struct source_position *own =
 			depth > outside ? &chain[depth - 1 - outside] : NULL;
 
-		if (!own || own->copy != call->copy || !own->line || !own->file)
+		if (!own || own->copy != call->copy)
+			continue;
+		frame->lacks_line[i] = !own->line;
+		if (!own->line || !own->file)
 			continue;
 		if (own->file != accepted && strcmp(base_name(own->file), file) != 0)
 			continue;
@@ -223,8 +227,10 @@ static int find_positions(const struct explanation *explanation, size_t level,
 	if (call->line)
 		frame->position = frame->positions[route->instruction];
 	/* As after #line, or in a function that a macro has written. */
-	if (!frame->position)
+	if (!frame->position) {
 		free(TAKE_PTR(frame->positions));
+		free(TAKE_PTR(frame->lacks_line));
+	}
 	return 0;
 }
 

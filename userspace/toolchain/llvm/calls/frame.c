@@ -75,6 +75,7 @@ void llvm_frame_deinit(struct llvm_frame *frame)
 	llvm_places_deinit(&frame->places);
 	free(TAKE_PTR(frame->counter_of));
 	free(TAKE_PTR(frame->positions));
+	free(TAKE_PTR(frame->lacks_line));
 }
 
 /* Whether the frame owns an increment of the instruction at this address. */

@@ -36,6 +36,9 @@ struct llvm_frame {
 	 * debug information does not say where the call stands.
 	 */
 	uint64_t *positions;
+	/* For each instruction, whether it is the frame's and has no line. NULL like `positions`.
+	 */
+	bool *lacks_line;
 	uint64_t position; /* where the call stands; 0 when `positions` is NULL */
 	struct counts *out;
 };

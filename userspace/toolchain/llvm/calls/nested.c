@@ -221,5 +221,5 @@ int llvm_nested_explain(const struct llvm_frame *frame)
 		if (r < 0)
 			return r;
 	}
-	return CALL_EXACT;
+	return judgement.stand.is_near_merged_call ? CALL_MERGED : CALL_EXACT;
 }

@@ -3,6 +3,8 @@
 #include <errno.h>
 
 #include "base/macros.h"
+#include "toolchain/llvm/calls/homes.h"
+#include "toolchain/llvm/calls/merged.h"
 
 void llvm_stand_deinit(struct llvm_stand *stand)
 {
@@ -45,76 +47,10 @@ bool llvm_stand_is_case(const struct llvm_stand *stand, const struct llvm_place 
 	       counter->home->start == branch->region->start;
 }
 
-static bool holds(const struct llvm_stand *stand, const struct llvm_region *outer,
-		  const struct llvm_region *inner)
-{
-	return !llvm_spot_is_before(&stand->order, llvm_start_of(inner), llvm_start_of(outer)) &&
-	       llvm_spot_is_before(&stand->order, llvm_start_of(inner), llvm_end_of(outer));
-}
-
-/* The place of the first region of code after the text of the place `before`, up to `last`. */
-static size_t next_code(const struct llvm_stand *stand, size_t before, size_t last)
-{
-	const struct llvm_place *places = stand->frame->places.items;
-	size_t next = before + 1;
-
-	while (next < last && (places[next].region->kind != LLVM_REGION_CODE ||
-			       !llvm_stand_knows(stand, places[next].region) ||
-			       holds(stand, places[before].region, places[next].region)))
-		next++;
-	return next;
-}
-
-/*
- * Whether the place `home` is the increment of a `for`, and has its count from the later `place`.
- * That is then the loop's body, or the last stretch of the body.
- */
-static bool is_loop_increment(const struct llvm_stand *stand, size_t home, size_t place)
-{
-	const struct llvm_place *places = stand->frame->places.items;
-	const struct llvm_region *increment = places[home].region, *region = places[place].region;
-
-	if (holds(stand, increment, region))
-		return false;
-
-	size_t next = next_code(stand, home, place);
-	const struct llvm_region *body = places[next].region, *gap = places[next - 1].region;
-	const struct llvm_counter_facts *counter = llvm_stand_counter(stand, body->term);
-
-	if (body != region)
-		return counter && counter->home == body && holds(stand, body, region);
-	/* Only the closing parenthesis lies between an increment and the way into the body. */
-	if (gap->kind != LLVM_REGION_GAP || gap->term != body->term)
-		gap = body;
-	return gap->file == increment->file && increment->start != increment->end &&
-	       gap->start >= increment->end && gap->start - increment->end <= 2;
-}
-
-/* A counter's home is the first region that has its count. Code is better than a branch or gap. */
-static void find_homes(struct llvm_stand *stand)
-{
-	const struct llvm_places *places = &stand->frame->places;
-
-	for (size_t i = 0; i < places->count; i++) {
-		const struct llvm_region *region = places->items[i].region;
-		struct llvm_counter_facts *counter = llvm_stand_counter(stand, region->term);
-
-		if (!counter || !llvm_stand_knows(stand, region) ||
-		    region->kind == LLVM_REGION_EXPANSION)
-			continue;
-		if (!counter->home || (region->kind == LLVM_REGION_CODE &&
-				       (counter->home->kind != LLVM_REGION_CODE ||
-					is_loop_increment(stand, counter->home_place, i)))) {
-			counter->home = region;
-			counter->home_place = i;
-		}
-	}
-}
-
 /*
  * Follows the code from the start of a block, or from an instruction in it, to the next increments
  * of the frame. With `avoided`, it passes all increments but that one instead. Returns 1 if it can
- * leave the function, 0 if not, or -ENOMEM.
+ * then leave the function and cannot get to the call, 0 otherwise, or -ENOMEM.
  */
 static int explore(struct llvm_stand *stand, uint32_t start, uint32_t instruction, uint32_t avoided)
 {
@@ -136,6 +72,9 @@ static int explore(struct llvm_stand *stand, uint32_t start, uint32_t instructio
 				    frame->route->instruction_of[at] < instruction ||
 				    (avoided != GRAPH_NONE && at != avoided)))
 			at++;
+		if (avoided != GRAPH_NONE && queue[next] == frame->route->block &&
+		    (at == end || frame->route->instruction_of[at] >= frame->route->instruction))
+			return 0;
 		if (at < end && avoided == GRAPH_NONE)
 			stand->counters[frame->counter_of[at]].is_next = true;
 		if (at < end)
@@ -257,8 +196,8 @@ static uint32_t increment_before(const struct llvm_frame *frame, uint32_t limit)
 }
 
 /*
- * The path is a shortest one, so it has passed an increment that the function can do without only
- * if the call depends on it. Lowers stand->call to the end of the text that does.
+ * If the function can do without an increment, and the call cannot, lowers stand->call to the end
+ * of the text that depends on it.
  */
 static int bound_by_last_counter(struct llvm_stand *stand, uint32_t increment, struct llvm_spot low)
 {
@@ -310,21 +249,60 @@ static int bound_by_counters(struct llvm_stand *stand, struct llvm_spot low)
 	return 0;
 }
 
+/* For a call that lies somewhere between two positions. */
+static int locate_between(struct llvm_stand *stand, uint64_t low, uint64_t high)
+{
+	uint32_t file = stand->frame->places.main_file;
+
+	stand->call = (struct llvm_spot){file, high};
+	if (bound_by_counters(stand, (struct llvm_spot){file, low}) < 0)
+		return -ENOMEM;
+	stand->frontier = stand->call;
+	return 0;
+}
+
+/* Code without a line that follows an increment has entered that counter's region. */
+static void enter_last_home(struct llvm_stand *stand)
+{
+	const struct llvm_frame *frame = stand->frame;
+	uint32_t last = increment_before(frame, UINT32_MAX);
+	const struct llvm_counter_facts *counter =
+		last == GRAPH_NONE ? NULL : &stand->counters[frame->counter_of[last]];
+
+	if (!frame->lacks_line[frame->route->instruction] || !counter || !counter->home)
+		return;
+	for (size_t i = 0; i < frame->route->graph->instruction_count; i++)
+		if (frame->positions[i] &&
+		    frame->route->order[i] >
+			    frame->route->order[frame->route->instruction_of[last]])
+			return;
+
+	struct llvm_spot inside = {counter->home->file, counter->home->start + 1};
+
+	if (counter->home->kind == LLVM_REGION_CODE) {
+		raise_to(stand, &stand->call, inside);
+		raise_to(stand, &stand->frontier, inside);
+	}
+}
+
 /* Sets the call's spot and the frontier. */
 static int locate(struct llvm_stand *stand)
 {
 	const struct llvm_frame *frame = stand->frame;
 	uint32_t file = frame->places.main_file;
+	struct llvm_merging merging;
 
-	if (!frame->positions) {
-		stand->call = (struct llvm_spot){file, UINT64_MAX};
-		if (bound_by_counters(stand, (struct llvm_spot){file, 0}) < 0)
-			return -ENOMEM;
-		stand->frontier = stand->call;
-		return 0;
-	}
+	if (!frame->positions)
+		return locate_between(stand, 0, UINT64_MAX);
+	if (llvm_merging_find(frame, &merging) < 0)
+		return -ENOMEM;
+	stand->is_near_merged_call = merging.is_behind || merging.is_ahead;
 
 	uint64_t latest = find_latest_position(stand);
+
+	if (merging.is_behind)
+		return locate_between(stand, frame->position, merging.next_position);
+
 	const struct llvm_region *macro = macro_at(frame, frame->position);
 	const struct llvm_region *last_macro = macro_at(frame, latest);
 
@@ -334,6 +312,7 @@ static int locate(struct llvm_stand *stand)
 	stand->frontier = (struct llvm_spot){file, last_macro ? last_macro->end : latest + 1};
 	if (macro && last_macro == macro)
 		stand->frontier = stand->call;
+	enter_last_home(stand);
 	return 0;
 }
 
@@ -348,7 +327,7 @@ int llvm_stand_init(struct llvm_stand *stand, const struct llvm_frame *frame)
 	    llvm_text_order_init(&stand->order, &frame->mapping, &frame->places) < 0 ||
 	    explore(stand, frame->route->block, frame->route->instruction, GRAPH_NONE) < 0)
 		return -ENOMEM;
-	find_homes(stand);
+	llvm_homes_find(stand);
 	if (locate(stand) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < frame->places.count; i++) {

@@ -21,6 +21,7 @@ struct llvm_stand {
 	 * run before their function, and a loop's body before its increment.
 	 */
 	struct llvm_spot frontier;
+	bool is_near_merged_call; /* see merged.h */
 	/* The regions of code around the call, outermost first. */
 	const struct llvm_region **open;
 	size_t open_count;
