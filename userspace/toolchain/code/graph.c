@@ -48,6 +48,7 @@ static void add_blocks(struct graph *graph)
 		block->end = at->address + at->size;
 		block->instruction_count++;
 		block->increment_count = increment - block->first_increment;
+		block->callee = flow->marks[i].callee;
 		block->exits = flow->marks[i].exits;
 		block->returns = block->exits && at->control != CONTROL_CALL &&
 				 at->control != CONTROL_TRAP && at->control != CONTROL_NEXT;
@@ -123,6 +124,7 @@ int graph_create(struct code *code, uint64_t address, struct graph **out)
 	graph->edges = calloc(2 * block_count + flow->target_count, sizeof(*graph->edges));
 	if (!graph->blocks || !graph->instructions || !graph->edges)
 		return -ENOMEM;
+	graph->file = code->file;
 	graph->increments = TAKE_PTR(flow->increments.items);
 	graph->increment_count = flow->increments.count;
 	add_blocks(graph);

@@ -36,6 +36,7 @@ struct graph_edge {
 
 struct graph_block {
 	uint64_t start, end;
+	uint64_t callee; /* of the call that ends it, if that is a function of this file; or 0 */
 	/* Ranges of the graph's arrays, each in the order of the code. */
 	uint32_t first_instruction, instruction_count;
 	uint32_t first_increment, increment_count;
@@ -48,6 +49,7 @@ struct graph_block {
 };
 
 struct graph {
+	const struct elf_file *file;
 	struct graph_block *blocks; /* by rising address, with those of the function's cold part */
 	size_t block_count;
 	uint32_t entry;

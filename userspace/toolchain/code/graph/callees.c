@@ -211,6 +211,7 @@ static struct callee examine_at(struct image *image, uint64_t address, unsigned 
 		*known = callee_unknown(image);
 		known->is_examined = true;
 		*known = examine(image, frame->function, depth, work);
+		known->address = address;
 		known->is_examined = !image->failed;
 	}
 	return *known;

@@ -10,6 +10,7 @@ enum returning {
 };
 
 struct callee {
+	uint64_t address; /* 0 unless it is a function of this file */
 	/*
 	 * Registers, as bits of their numbers. GCC keeps values in any register that a function of
 	 * the same file leaves alone, whatever the calling convention says.

@@ -127,6 +127,7 @@ static void step(struct flow *flow, struct state *state, uint32_t index, struct 
 		mark->falls_through = callee.returns != RETURNS_NEVER && can_return_to(flow, index);
 		mark->may_not_return = callee.returns != RETURNS_SURELY;
 		mark->exits = !mark->falls_through;
+		mark->callee = callee.address;
 	} else if (at->control == CONTROL_BRANCH || (at->control == CONTROL_JUMP && at->target)) {
 		add_direct_target(flow, index);
 	} else if (at->control == CONTROL_JUMP) {

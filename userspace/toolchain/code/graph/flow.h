@@ -15,6 +15,7 @@
 /* What is known of one instruction. */
 struct mark {
 	struct saved_state *state; /* before a target that has been reached, while the flow runs */
+	uint64_t callee;	   /* as in struct callee */
 	uint32_t landing_pad;	   /* of a call, or NO_INSTRUCTION */
 	uint32_t first_target, target_count; /* of a jump or branch, in `targets` */
 	uint32_t last_jump;		     /* the `jump_count` when it was last listed */
