@@ -3,234 +3,218 @@
 #include <errno.h>
 
 #include "base/macros.h"
-#include "toolchain/llvm/calls/onward.h"
+#include "toolchain/llvm/calls/bound.h"
+#include "toolchain/llvm/calls/frontier.h"
+#include "toolchain/llvm/calls/loop_exits.h"
 
-/* What the debug information shows of one region. */
-struct evidence {
-	bool has_code;
-	bool is_on_path;
-	bool has_call_on_path;
-	bool is_ahead; /* the way out passes it */
+#define NO_COUNT (-1)
+
+/* Places that follow each other, have the same count, and lie on one side of the frontier. */
+struct run {
+	size_t first, end;
+	uint32_t term;
+	bool is_above;
+	struct llvm_evidence code;
 };
 
 struct judgement {
-	const struct llvm_frame *frame;
-	struct llvm_onward onward;
-	uint32_t onward_term; /* the term of its latest search, or UINT32_MAX */
-	bool has_way_out;
-	uint64_t *derived;
-	uint64_t *fingerprints;
-	struct counts code;	 /* indexes are positions, and values are instructions */
-	uint64_t frontier;	 /* the latest position of a call on the way here */
-	uint32_t unreached_line; /* the first line below that with code; or 0 */
-	/* The places from `first_near` up to `end_near` are one straight run around the call. */
-	size_t first_near, end_near;
+	struct llvm_tour tour;
+	bool *is_exit; /* for each place */
+	uint64_t frontier;
+	int verdict;
 };
 
 static void judgement_deinit(struct judgement *judgement)
 {
-	llvm_onward_deinit(&judgement->onward);
-	counts_deinit(&judgement->code);
-	free(judgement->derived);
+	llvm_tour_deinit(&judgement->tour);
+	free(judgement->is_exit);
 }
 
-static int compare_counts(const void *left, const void *right)
+static struct run run_from(const struct judgement *judgement, size_t first)
 {
-	const struct count *a = left, *b = right;
+	const struct llvm_tour *tour = &judgement->tour;
+	const struct llvm_places *places = &tour->frame->places;
+	const struct llvm_region *region = places->items[first].region;
+	struct run run = {first, first + 1, places->items[first].term,
+			  .is_above = region->start <= judgement->frontier};
+	uint64_t end = region->end;
 
-	return COMPARE(a->index, b->index);
+	for (; run.end < places->count && llvm_is_own_code(places, run.end); run.end++) {
+		const struct llvm_place *next = &places->items[run.end];
+
+		if (tour->fingerprints[next->term] != tour->fingerprints[run.term] ||
+		    (next->region->start <= judgement->frontier) != run.is_above ||
+		    judgement->is_exit[run.end] != judgement->is_exit[first])
+			break;
+		end = MAX(end, next->region->end);
+	}
+	run.code = llvm_evidence_between(&tour->index, region->start, end);
+	return run;
 }
 
-static int index_code(struct judgement *judgement)
+/* How often the path has made the calls at a position, if the tour makes them `total` times. */
+static int64_t count_calls_at(const struct llvm_tour *tour, uint64_t position, int64_t total)
 {
-	const struct llvm_frame *frame = judgement->frame;
-	struct counts *code = &judgement->code;
+	const struct llvm_route *route = tour->frame->route;
+	struct count_range code = counts_range(&tour->index.code, position, position + 1);
+	int64_t before = 0, after = 0;
 
-	code->items = calloc(frame->route->graph->instruction_count, sizeof(*code->items));
-	if (!code->items)
-		return -ENOMEM;
-	for (size_t i = 0; i < frame->route->graph->instruction_count; i++)
-		if (frame->positions[i])
-			code->items[code->count++] = (struct count){frame->positions[i], i};
-	qsort(code->items, code->count, sizeof(*code->items), compare_counts);
+	for (; code.next != code.end; code.next++) {
+		if (!route->graph->instructions[code.next->value].is_call)
+			continue;
+		before += llvm_is_on_path(route, code.next->value);
+		after += tour->index.is_ahead[code.next->value];
+	}
+	return before + after == total ? before : NO_COUNT;
+}
+
+/* A function is called after its arguments, so the calls of one run may differ by 1. */
+static int64_t count_by_calls(const struct llvm_tour *tour, const struct run *run, int64_t total)
+{
+	const struct llvm_place *places = tour->frame->places.items;
+	struct count_range code = counts_range(&tour->index.code, places[run->first].region->start,
+					       places[run->end - 1].region->end);
+	int64_t entries = NO_COUNT;
+	uint64_t position = 0;
+
+	for (; code.next != code.end; code.next++) {
+		if (TAKE(position, code.next->index) == code.next->index)
+			continue;
+
+		int64_t count = count_calls_at(tour, position, total);
+
+		if (count != NO_COUNT &&
+		    (entries == NO_COUNT || (count > entries) == run->is_above))
+			entries = count;
+	}
+	return entries;
+}
+
+/* For a run that the tour enters more than once. */
+static int64_t count_repeated(struct judgement *judgement, const struct run *run, int64_t total)
+{
+	int64_t entries = count_by_calls(&judgement->tour, run, total);
+
+	if (entries != NO_COUNT)
+		return MAX(entries, run->is_above);
+	if (run->code.has_code && !run->code.is_on_path)
+		return run->is_above;
+	if (run->code.has_code && !run->code.is_ahead)
+		return total;
+	if (total == 2)
+		return run->code.has_code || run->is_above;
+	judgement->verdict = CALL_UNKNOWN;
+	return MAX((int64_t)judgement->tour.derived[run->term], run->is_above);
+}
+
+/* Without a tour, the code alone must show it. What has none keeps its derived count. */
+static int64_t count_by_code(struct judgement *judgement, const struct run *run)
+{
+	if (!run->is_above)
+		return 0;
+	if (run->code.has_code || run->first == 0)
+		return run->code.is_on_path || run->first == 0;
+	return (int64_t)judgement->tour.derived[run->term];
+}
+
+static int64_t count_entries(struct judgement *judgement, const struct run *run)
+{
+	struct llvm_tour *tour = &judgement->tour;
+	int64_t total = tour->total[run->term], entries;
+
+	if (!tour->is_whole)
+		return count_by_code(judgement, run);
+	if (total > 1)
+		entries = count_repeated(judgement, run, total);
+	else if (total < 1)
+		entries = 0;
+	else if (run->is_above)
+		entries = !judgement->is_exit[run->first] || run->code.has_call_on_path;
+	else
+		entries = run->code.has_call_on_path && !run->code.has_call_ahead;
+	/* A pattern stands above the code that leads to it, and some tour may avoid it. */
+	return entries ? MIN(entries, llvm_tour_find_least(tour, run->term)) : 0;
+}
+
+static int judge_run(struct judgement *judgement, const struct run *run, uint32_t unreached_line)
+{
+	const struct llvm_frame *frame = judgement->tour.frame;
+	int64_t entries = count_entries(judgement, run);
+
+	for (size_t i = run->first; i < run->end; i++) {
+		const struct llvm_region *region = frame->places.items[i].region;
+
+		if (entries > 0 && run->is_above && judgement->frontier < region->end &&
+		    llvm_frame_cut(frame, i, unreached_line) < 0)
+			return -ENOMEM;
+		if (llvm_frame_enter(frame, i, entries, judgement->tour.derived[run->term]) < 0)
+			return -ENOMEM;
+	}
 	return 0;
 }
 
-/* Arguments run before their function, so calls since the last one on an earlier line count too. */
-static void find_frontier(struct judgement *judgement)
-{
-	const struct llvm_frame *frame = judgement->frame;
-	const struct llvm_route *route = frame->route;
-	uint32_t since = 0;
-
-	judgement->frontier = frame->position;
-	for (size_t i = 0; i < route->graph->instruction_count; i++)
-		if (route->graph->instructions[i].is_call && frame->positions[i] &&
-		    LLVM_LINE(frame->positions[i]) < LLVM_LINE(frame->position))
-			since = MAX(since, route->order[i]);
-	for (size_t i = 0; i < route->graph->instruction_count; i++)
-		if (route->graph->instructions[i].is_call && route->order[i] > since)
-			judgement->frontier = MAX(judgement->frontier, frame->positions[i]);
-	judgement->unreached_line = llvm_frame_next_line(frame, LLVM_LINE(judgement->frontier));
-}
-
-static bool has_same_count(const struct judgement *judgement, size_t a, size_t b)
-{
-	const struct llvm_place *places = judgement->frame->places.items;
-
-	return judgement->fingerprints[places[a].term] == judgement->fingerprints[places[b].term];
-}
-
-static void find_near_places(struct judgement *judgement)
-{
-	const struct llvm_places *places = &judgement->frame->places;
-	size_t at = places->count;
-
-	for (size_t i = 0; i < places->count; i++) {
-		const struct llvm_region *region = places->items[i].region;
-
-		if (region->file == places->main_file && region->kind == LLVM_REGION_CODE &&
-		    region->start <= judgement->frame->position &&
-		    judgement->frame->position < region->end)
-			at = i;
-	}
-	judgement->first_near = judgement->end_near = at;
-	if (at == places->count)
-		return;
-	while (judgement->first_near && has_same_count(judgement, judgement->first_near - 1, at))
-		judgement->first_near--;
-	while (judgement->end_near < places->count &&
-	       has_same_count(judgement, judgement->end_near, at))
-		judgement->end_near++;
-}
-
-/* Sets *count to the lowest that a place has once the function has returned. False if unknown. */
-static bool find_lowest(struct judgement *judgement, const struct llvm_place *place, int64_t *count)
-{
-	if (judgement->onward_term == UINT32_MAX ||
-	    judgement->fingerprints[judgement->onward_term] != judgement->fingerprints[place->term])
-		judgement->has_way_out = llvm_onward_find(&judgement->onward, place->term);
-	judgement->onward_term = place->term;
-	*count = judgement->derived[place->term] + judgement->onward.added;
-	return judgement->has_way_out && *count >= 0;
-}
-
-static struct evidence gather(const struct judgement *judgement, const struct llvm_region *region)
-{
-	const struct llvm_route *route = judgement->frame->route;
-	struct count_range code = counts_range(&judgement->code, region->start, region->end);
-	struct evidence evidence = {.has_code = code.next != code.end};
-
-	for (; code.next != code.end; code.next++) {
-		size_t i = code.next->value;
-		bool is_on_path = route->order[i] || i == route->instruction;
-
-		evidence.is_on_path |= is_on_path;
-		evidence.has_call_on_path |= is_on_path && route->graph->instructions[i].is_call;
-		evidence.is_ahead |= judgement->has_way_out && judgement->onward.is_passed[i];
-	}
-	return evidence;
-}
-
-/* How often the path has entered a region that begins after the frontier. */
-static int64_t entries_after(const struct judgement *judgement, size_t index, bool has_lowest,
-			     int64_t lowest)
-{
-	const struct llvm_region *region = judgement->frame->places.items[index].region;
-	struct evidence evidence = gather(judgement, region);
-	bool is_near = index >= judgement->first_near && index < judgement->end_near;
-
-	/* A constant argument has no code of its own. */
-	if (!evidence.has_code)
-		return is_near && LLVM_LINE(region->start) < judgement->unreached_line;
-	if (!evidence.is_on_path)
-		return 0;
-	if (!has_lowest)
-		return evidence.has_call_on_path || is_near;
-	return MAX(lowest - evidence.is_ahead, 0);
-}
-
-/* How often the path has entered any other region. */
-static int64_t entries_before(const struct judgement *judgement, size_t index, bool has_lowest,
-			      int64_t lowest)
-{
-	const struct llvm_place *place = &judgement->frame->places.items[index];
-	struct evidence evidence = gather(judgement, place->region);
-	bool is_near = index >= judgement->first_near && index < judgement->end_near;
-	int64_t derived = judgement->derived[place->term];
-
-	if (!has_lowest)
-		return is_near || (evidence.has_code ? evidence.is_on_path : derived > 0);
-	if (is_near || evidence.has_call_on_path)
-		return MAX(lowest - evidence.is_ahead, 1);
-	if (!evidence.has_code)
-		return MIN(lowest, 1);
-	return MAX(lowest - evidence.is_ahead, evidence.is_on_path && lowest);
-}
-
-static int judge_region(struct judgement *judgement, size_t index)
-{
-	const struct llvm_frame *frame = judgement->frame;
-	const struct llvm_place *place = &frame->places.items[index];
-	int64_t lowest, entries;
-	bool has_lowest = find_lowest(judgement, place, &lowest);
-
-	if (place->region->start > judgement->frontier)
-		entries = entries_after(judgement, index, has_lowest, lowest);
-	else
-		entries = entries_before(judgement, index, has_lowest, lowest);
-	if (entries > 0 && place->region->start <= frame->position &&
-	    frame->position < place->region->end &&
-	    llvm_frame_cut(frame, index, judgement->unreached_line) < 0)
-		return -ENOMEM;
-	return llvm_frame_enter(frame, index, entries, judgement->derived[place->term]);
-}
-
 /*
- * For a region with no position to go by. If some way out avoids it, the path has not entered it.
- * If none does, it may lie before the call or after it, and is taken as entered.
+ * An outcome of a branch, from an unstable option. It was taken if it leads to text above the
+ * frontier, or if the condition is one that the path has left behind.
  */
-static int judge_unplaced(struct judgement *judgement, size_t index)
+static int judge_outcome(struct judgement *judgement, size_t index)
 {
-	const struct llvm_place *place = &judgement->frame->places.items[index];
-	int64_t lowest, derived = judgement->derived[place->term];
+	struct llvm_tour *tour = &judgement->tour;
+	const struct llvm_place *place = &tour->frame->places.items[index];
+	int64_t entries = 0;
 
-	if (!find_lowest(judgement, place, &lowest))
+	if (!tour->is_whole)
 		return 0;
-	return llvm_frame_enter(judgement->frame, index, MIN(lowest, 1), derived);
+	if (place->region->end <= judgement->frontier)
+		entries = llvm_tour_find_least(tour, place->term);
+	return llvm_frame_enter(tour->frame, index, entries, tour->derived[place->term]);
+}
+
+static int find_frontier(struct judgement *judgement)
+{
+	struct llvm_tour *tour = &judgement->tour;
+
+	if (llvm_loop_exits_find(tour, judgement->is_exit) < 0)
+		return -ENOMEM;
+	if (tour->index.code.count) {
+		judgement->frontier = llvm_frontier_find(tour, judgement->is_exit);
+		return 0;
+	}
+	judgement->verdict = MAX(judgement->verdict, CALL_ROUGH);
+	return llvm_bound_find(tour, &judgement->frontier);
 }
 
 int llvm_flat_explain(const struct llvm_frame *frame)
 {
-	size_t term_count = llvm_mapping_term_count(&frame->mapping);
 	_cleanup_(judgement_deinit) struct judgement judgement = {
-		.frame = frame,
-		.onward_term = UINT32_MAX,
-		.derived = calloc(2 * term_count, sizeof(*judgement.derived)),
-	};
+		.is_exit = calloc(frame->places.count + 1, sizeof(*judgement.is_exit))};
+	uint32_t unreached_line = 0;
 
-	if (!judgement.derived || llvm_onward_init(&judgement.onward, frame) < 0 ||
-	    (frame->positions && index_code(&judgement) < 0))
+	if (!judgement.is_exit || llvm_tour_init(&judgement.tour, frame) < 0)
 		return -ENOMEM;
-	judgement.fingerprints = judgement.derived + term_count;
-	llvm_frame_count_path(frame, judgement.derived);
-	llvm_frame_fingerprint(frame, judgement.fingerprints);
-	if (frame->positions) {
-		find_frontier(&judgement);
-		find_near_places(&judgement);
+	if (!judgement.tour.is_whole) {
+		judgement.verdict = CALL_UNKNOWN;
+		if (!judgement.tour.index.code.count)
+			return CALL_UNKNOWN;
 	}
+	if (find_frontier(&judgement) < 0)
+		return -ENOMEM;
+	if (frame->positions)
+		unreached_line = llvm_frame_next_line(frame, LLVM_LINE(judgement.frontier));
 	for (size_t i = 0; i < frame->places.count; i++) {
-		const struct llvm_region *region = frame->places.items[i].region;
+		enum llvm_region_kind kind = frame->places.items[i].region->kind;
 		int r = 0;
 
-		if (region->kind == LLVM_REGION_CODE && frame->positions &&
-		    region->file == frame->places.main_file)
-			r = judge_region(&judgement, i);
-		else if (region->kind != LLVM_REGION_SKIPPED &&
-			 region->kind != LLVM_REGION_DECISION)
-			r = judge_unplaced(&judgement, i);
+		if (llvm_is_own_code(&frame->places, i)) {
+			struct run run = run_from(&judgement, i);
+
+			r = judge_run(&judgement, &run, unreached_line);
+			i = run.end - 1;
+		} else if (kind == LLVM_REGION_TRUE || kind == LLVM_REGION_FALSE) {
+			r = judge_outcome(&judgement, i);
+		}
 		if (r < 0)
 			return r;
 	}
-	return CALL_EXACT;
+	return judgement.verdict;
 }

@@ -1,11 +1,12 @@
 /*
  * Open calls in functions from rustc, whose regions are short pieces of text that do not nest.
  *
- * rustc puts its counters wherever the fewest will do, so a region's count may follow from counters
- * that come long after it. But once a path is continued to a return, every count is right. The
- * lowest count that any such continuation gives (onward.h) is how often the path has entered the
- * region, plus the entries that cannot be avoided on the way out. Debug information tells those two
- * apart: it shows which regions the path has passed, and which the continuation passes.
+ * The counters of a path say little until the path is continued to an end of the function. That
+ * tour (tour.h) gives each region a true count, and what is left is to tell the entries before the
+ * call from those after it. The order of the text does that: the path has entered what the tour
+ * enters above the frontier (frontier.h, or bound.h without debug information), but for the exits
+ * of open loops (loop_exits.h). A condition that the tour enters twice has one entry on each side.
+ * Where the optimiser has copied a loop's body, the calls in it are counted instead.
  */
 #pragma once
 

@@ -4,10 +4,14 @@
 
 #define MAX_WORK (1ULL << 27)
 
-/* The rest of the call's own block is one more block, after those of the graph. */
-struct llvm_onward_block {
-	int64_t added; /* up to its end, by the best way that is known */
-	uint32_t steps;
+/* Each cost outweighs any likely sum of those below it. A block costs 1. */
+#define COST_DOUBTFUL (1LL << 20)
+#define COST_UNKNOWN_AMOUNT (1LL << 40)
+
+/* Each block has a node. One more, after those, is the rest of the block where a search starts. */
+struct llvm_onward_node {
+	int64_t cost; /* up to its end, by the best way that is known */
+	uint32_t length;
 	uint32_t previous;
 	bool is_reached;
 	bool is_queued;
@@ -15,89 +19,137 @@ struct llvm_onward_block {
 
 int llvm_onward_init(struct llvm_onward *onward, const struct llvm_frame *frame)
 {
-	const struct graph *graph = frame->route->graph;
+	const struct graph_path *path = frame->route->site->path;
+	size_t size = frame->route->graph->block_count + 1;
 
 	*onward = (struct llvm_onward){
 		.frame = frame,
-		.is_passed = calloc(graph->instruction_count, sizeof(*onward->is_passed)),
+		.steps = calloc(size, sizeof(*onward->steps)),
 		.weights = calloc(llvm_mapping_term_count(&frame->mapping), sizeof(uint64_t)),
-		.blocks = calloc(graph->block_count + 1, sizeof(*onward->blocks)),
-		.queue = calloc(graph->block_count + 1, sizeof(*onward->queue)),
+		.nodes = calloc(size, sizeof(*onward->nodes)),
+		.queue = calloc(size, sizeof(*onward->queue)),
 	};
-	return onward->is_passed && onward->weights && onward->blocks && onward->queue ? 0
-										       : -ENOMEM;
+	if (!onward->steps || !onward->weights || !onward->nodes || !onward->queue)
+		return -ENOMEM;
+	for (size_t i = 0; i < path->count; i++)
+		onward->steps[path->blocks[i]] = i + 1;
+	return 0;
 }
 
 void llvm_onward_deinit(struct llvm_onward *onward)
 {
-	free(onward->is_passed);
+	free(onward->steps);
 	free(onward->weights);
-	free(onward->blocks);
+	free(onward->nodes);
 	free(onward->queue);
 }
 
-static const struct graph_block *block_of(const struct llvm_route *route, uint32_t node)
+int llvm_stretch_init(struct llvm_stretch *stretch, const struct llvm_frame *frame)
 {
-	return &route->graph->blocks[node == route->graph->block_count ? route->block : node];
+	*stretch = (struct llvm_stretch){
+		.blocks = calloc(frame->route->graph->block_count + 1, sizeof(*stretch->blocks))};
+	return stretch->blocks ? 0 : -ENOMEM;
 }
 
-static uint32_t first_instruction_of(const struct llvm_route *route, uint32_t node)
+void llvm_stretch_deinit(struct llvm_stretch *stretch)
 {
-	return node == route->graph->block_count ? route->instruction
-						 : block_of(route, node)->first_instruction;
+	free(stretch->blocks);
 }
 
-static int64_t added_by(const struct llvm_onward *onward, uint32_t node)
+static uint32_t start_node(const struct llvm_onward *onward)
+{
+	return onward->frame->route->graph->block_count;
+}
+
+static uint32_t block_of(const struct llvm_onward *onward, uint32_t node)
+{
+	return node == start_node(onward) ? onward->start.block : node;
+}
+
+static bool is_raised(const struct llvm_frame *frame, uint32_t increment, uint32_t from_instruction)
+{
+	return frame->counter_of[increment] != LLVM_NO_COUNTER &&
+	       frame->route->instruction_of[increment] >= from_instruction;
+}
+
+/* Adds the cost of a node's increments to *cost. False if the search must not pass them. */
+static bool add_increments(const struct llvm_onward *onward, uint32_t node, int64_t *cost)
 {
 	const struct llvm_frame *frame = onward->frame;
-	const struct graph_block *block = block_of(frame->route, node);
-	uint64_t added = 0;
+	const struct graph *graph = frame->route->graph;
+	const struct graph_block *block = &graph->blocks[block_of(onward, node)];
+	uint32_t from = node == start_node(onward) ? onward->start.instruction : 0;
+	bool is_known = true;
 
 	for (uint32_t i = block->first_increment;
-	     i < block->first_increment + block->increment_count; i++)
-		if (frame->counter_of[i] != LLVM_NO_COUNTER &&
-		    frame->route->instruction_of[i] >= first_instruction_of(frame->route, node))
-			added += onward->weights[LLVM_FIRST_COUNTER_TERM + frame->counter_of[i]] *
-				 frame->route->graph->increments[i].amount;
-	return added;
+	     i < block->first_increment + block->increment_count; i++) {
+		if (!is_raised(frame, i, from))
+			continue;
+		is_known &= graph->increments[i].amount != 0;
+		if (onward->is_weighed)
+			*cost += onward->weights[LLVM_FIRST_COUNTER_TERM + frame->counter_of[i]] *
+				 graph->increments[i].amount;
+	}
+	if (!is_known && !onward->is_weighed)
+		*cost += COST_UNKNOWN_AMOUNT;
+	return is_known || !onward->is_weighed;
 }
 
-static bool is_better(const struct llvm_onward_block *a, const struct llvm_onward_block *b)
+/* The same for an edge. A doubtful one may join two pieces of code that do not belong together. */
+static bool add_edge(const struct llvm_onward *onward, uint32_t from, const struct graph_edge *edge,
+		     int64_t *cost)
 {
-	return !b->is_reached || a->added < b->added ||
-	       (a->added == b->added && a->steps < b->steps);
+	bool is_on_path = onward->steps[from] && onward->steps[from] + 1 == onward->steps[edge->to];
+
+	if (edge->is_exception || edge->to == onward->avoided)
+		return false;
+	if (onward->is_weighed)
+		return is_on_path || !edge->is_doubtful;
+	if (!is_on_path)
+		*cost += edge->is_doubtful ? COST_DOUBTFUL : 1;
+	return true;
+}
+
+static bool is_better(const struct llvm_onward_node *a, const struct llvm_onward_node *b)
+{
+	return !b->is_reached || a->cost < b->cost || (a->cost == b->cost && a->length < b->length);
 }
 
 /*
  * Bellman and Ford's search, since an increment can lower a term. A whole turn of a loop cannot, so
- * a way that has more steps than there are blocks shows that the increments were misread.
+ * a way that is longer than there are blocks shows that the increments were misread.
  */
 static bool search(struct llvm_onward *onward)
 {
 	const struct graph *graph = onward->frame->route->graph;
 	size_t size = graph->block_count + 1, head = 0, tail = 1;
-	uint32_t start = graph->block_count;
+	struct llvm_onward_node *first = &onward->nodes[start_node(onward)];
 
-	memset(onward->blocks, 0, size * sizeof(*onward->blocks));
-	onward->blocks[start] =
-		(struct llvm_onward_block){added_by(onward, start), 0, GRAPH_NONE, true, true};
-	onward->queue[0] = start;
+	onward->work += size;
+	if (onward->work > MAX_WORK)
+		return false;
+	memset(onward->nodes, 0, size * sizeof(*onward->nodes));
+	*first = (struct llvm_onward_node){.previous = GRAPH_NONE, .is_reached = true};
+	if (!add_increments(onward, start_node(onward), &first->cost))
+		return false;
+	onward->queue[0] = start_node(onward);
 	while (head != tail) {
 		uint32_t node = onward->queue[head++ % size];
-		const struct graph_block *block = block_of(onward->frame->route, node);
-		struct llvm_onward_block *from = &onward->blocks[node];
+		const struct graph_block *block = &graph->blocks[block_of(onward, node)];
+		struct llvm_onward_node *from = &onward->nodes[node];
 
 		from->is_queued = false;
 		onward->work += 1 + block->edge_count;
-		if (from->steps > size || onward->work > MAX_WORK)
+		if (from->length > size || onward->work > MAX_WORK)
 			return false;
 		for (uint32_t i = 0; i < block->edge_count; i++) {
 			const struct graph_edge *edge = &graph->edges[block->first_edge + i];
-			struct llvm_onward_block *to = &onward->blocks[edge->to];
-			struct llvm_onward_block way = {from->added + added_by(onward, edge->to),
-							from->steps + 1, node, true, true};
+			struct llvm_onward_node *to = &onward->nodes[edge->to];
+			struct llvm_onward_node way = {from->cost, from->length + 1, node, true,
+						       true};
 
-			if (edge->is_exception || !is_better(&way, to))
+			if (!add_edge(onward, block_of(onward, node), edge, &way.cost) ||
+			    !add_increments(onward, edge->to, &way.cost) || !is_better(&way, to))
 				continue;
 			if (!to->is_queued)
 				onward->queue[tail++ % size] = edge->to;
@@ -107,30 +159,87 @@ static bool search(struct llvm_onward *onward)
 	return true;
 }
 
-bool llvm_onward_find(struct llvm_onward *onward, uint32_t term)
+bool llvm_onward_search(struct llvm_onward *onward, struct llvm_code_point start, uint32_t avoided)
 {
-	const struct llvm_route *route = onward->frame->route;
+	onward->start = start;
+	onward->avoided = avoided;
+	onward->is_weighed = false;
+	return search(onward);
+}
+
+bool llvm_onward_reaches(const struct llvm_onward *onward, uint32_t block)
+{
+	return onward->nodes[block].is_reached ||
+	       (block == onward->start.block && onward->frame->route->graph->blocks[block].exits);
+}
+
+static uint32_t best_return(const struct llvm_onward *onward)
+{
+	const struct graph *graph = onward->frame->route->graph;
 	uint32_t best = GRAPH_NONE;
 
-	onward->work += route->graph->instruction_count / 8 +
-			llvm_mapping_term_count(&onward->frame->mapping);
-	llvm_mapping_weigh(&onward->frame->mapping, term, onward->weights);
-	if (!search(onward))
-		return false;
-	for (uint32_t node = 0; node <= route->graph->block_count; node++)
-		if (onward->blocks[node].is_reached && block_of(route, node)->returns &&
-		    (best == GRAPH_NONE || is_better(&onward->blocks[node], &onward->blocks[best])))
+	for (uint32_t node = 0; node <= graph->block_count; node++)
+		if (onward->nodes[node].is_reached &&
+		    graph->blocks[block_of(onward, node)].returns &&
+		    (best == GRAPH_NONE || is_better(&onward->nodes[node], &onward->nodes[best])))
 			best = node;
+	return best;
+}
+
+uint32_t llvm_onward_nearest_return(const struct llvm_onward *onward)
+{
+	return block_of(onward, best_return(onward));
+}
+
+void llvm_onward_trace(const struct llvm_onward *onward, uint32_t block, struct llvm_stretch *out)
+{
+	uint32_t last = onward->nodes[block].is_reached ? block : start_node(onward);
+	size_t count = 0;
+
+	for (uint32_t node = last; node != GRAPH_NONE; node = onward->nodes[node].previous)
+		count++;
+	out->start = onward->start;
+	out->count = count;
+	for (uint32_t node = last; node != GRAPH_NONE; node = onward->nodes[node].previous)
+		out->blocks[--count] = block_of(onward, node);
+}
+
+bool llvm_onward_find_least(struct llvm_onward *onward, struct llvm_code_point start, uint32_t term,
+			    int64_t *added)
+{
+	onward->start = start;
+	onward->avoided = GRAPH_NONE;
+	onward->is_weighed = true;
+	onward->work += llvm_mapping_term_count(&onward->frame->mapping);
+	if (onward->work > MAX_WORK)
+		return false;
+	llvm_mapping_weigh(&onward->frame->mapping, term, onward->weights);
+
+	uint32_t best = search(onward) ? best_return(onward) : GRAPH_NONE;
+
 	if (best == GRAPH_NONE)
 		return false;
-	onward->added = onward->blocks[best].added;
-	memset(onward->is_passed, 0, route->graph->instruction_count * sizeof(*onward->is_passed));
-	for (uint32_t node = best; node != GRAPH_NONE; node = onward->blocks[node].previous) {
-		const struct graph_block *block = block_of(route, node);
-
-		for (uint32_t i = first_instruction_of(route, node);
-		     i < block->first_instruction + block->instruction_count; i++)
-			onward->is_passed[i] = true;
-	}
+	*added = onward->nodes[best].cost;
 	return true;
+}
+
+bool llvm_stretch_count(const struct llvm_stretch *stretch, const struct llvm_frame *frame,
+			bool is_open, uint64_t *terms)
+{
+	const struct graph *graph = frame->route->graph;
+	bool is_known = true;
+
+	for (size_t step = 0; step + is_open < stretch->count; step++) {
+		const struct graph_block *block = &graph->blocks[stretch->blocks[step]];
+
+		for (uint32_t i = block->first_increment;
+		     i < block->first_increment + block->increment_count; i++) {
+			if (!is_raised(frame, i, step ? 0 : stretch->start.instruction))
+				continue;
+			terms[LLVM_FIRST_COUNTER_TERM + frame->counter_of[i]] +=
+				graph->increments[i].amount;
+			is_known &= graph->increments[i].amount != 0;
+		}
+	}
+	return is_known;
 }

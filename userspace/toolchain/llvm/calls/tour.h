@@ -1,0 +1,42 @@
+/*
+ * The path to an open call in a function from rustc, continued to an end of the function.
+ *
+ * rustc puts its counters wherever the fewest will do, so a region's count may follow from counters
+ * that come long after it. But the counts of a whole tour are right. rustc takes these for ends: a
+ * return, a call that cannot return, and every point of a loop that has no way out. A failed check,
+ * as for overflow, is none. Nor is a panic or an exit inside an inlined callee.
+ */
+#pragma once
+
+#include "toolchain/llvm/calls/evidence.h"
+
+#define LLVM_TOUR_CALLEES 16
+
+struct llvm_tour {
+	const struct llvm_frame *frame;
+	struct llvm_onward onward;
+	struct llvm_code_index index;
+	/* These have a value for every term. */
+	uint64_t *derived; /* from the counters of the path alone */
+	uint64_t *total;   /* how often the whole tour enters it */
+	uint64_t *fingerprints;
+
+	bool is_whole; /* without an end, `total` is no more than `derived` */
+	struct llvm_stretch way_on;
+
+	struct llvm_tour_callee {
+		uint64_t address;
+		bool is_check;
+	} callees[LLVM_TOUR_CALLEES]; /* a cache */
+};
+
+/* 0 or -ENOMEM. */
+int llvm_tour_init(struct llvm_tour *tour, const struct llvm_frame *frame);
+void llvm_tour_deinit(struct llvm_tour *tour);
+
+/* Whether a block ends in a call that cannot return, other than that of a failed check. */
+bool llvm_tour_may_end_at(struct llvm_tour *tour, uint32_t block);
+/* Whether evaluated terms can be those of one whole run through the function. */
+bool llvm_tour_is_possible(const struct llvm_tour *tour, const uint64_t *terms);
+/* The fewest entries to a term among the tours with this path. The path has made no more. */
+int64_t llvm_tour_find_least(struct llvm_tour *tour, uint32_t term);
