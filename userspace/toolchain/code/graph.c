@@ -53,8 +53,8 @@ static void add_blocks(struct graph *graph)
 		block->returns = block->exits && at->control != CONTROL_CALL &&
 				 at->control != CONTROL_TRAP && at->control != CONTROL_NEXT;
 		block->has_unknown_edges = flow->marks[i].has_unknown_targets;
-		graph->instructions[graph->instruction_count++] =
-			(struct graph_instruction){at->address, at->control == CONTROL_CALL};
+		graph->instructions[graph->instruction_count++] = (struct graph_instruction){
+			at->address, at->control == CONTROL_CALL, at->target};
 	}
 }
 

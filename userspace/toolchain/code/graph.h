@@ -14,6 +14,7 @@
 struct graph_instruction {
 	uint64_t address;
 	bool is_call;
+	uint64_t target; /* of a direct call or jump; otherwise 0 */
 };
 
 /*

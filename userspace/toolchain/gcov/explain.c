@@ -76,6 +76,42 @@ static int add_adjustments(const struct explanation *explanation, const struct g
 	return r;
 }
 
+/* Fits `own`, which are the fit's activations, and may change their lines. As gcov_fit_solve(). */
+static int find_fit(const struct explanation *explanation, struct gcov_fit *fit,
+		    struct gcov_activation *own)
+{
+	struct gcov_activation *innermost = &own[fit->activation_count - 1];
+	const struct gcov_mention *line = innermost->line;
+	size_t finished = 0;
+	int misfits = gcov_fit_solve(fit, 0);
+
+	if (misfits > 0)
+		finished = gcov_trail_count_finished(fit->site, &explanation->residents,
+						     fit->resident, own, fit->activation_count);
+	if (finished)
+		misfits = gcov_fit_solve(fit, finished);
+	if (misfits <= 0 || !fit->has_surplus || fit->site->is_in_call || !innermost->line_before)
+		return misfits;
+
+	/* An optimizer can give a stray instruction the line of code that has long been passed. */
+	innermost->line = innermost->line_before;
+
+	int r = gcov_fit_solve(fit, finished);
+
+	if (r == -ENOMEM || (r >= 0 && r < misfits))
+		return r;
+	innermost->line = line;
+	return gcov_fit_solve(fit, finished);
+}
+
+/* Whether the site can only be the very call that ends its block, whatever its line may be. */
+static bool is_fake_call(const struct explanation *explanation, const struct gcov_fit *fit)
+{
+	return explanation->is_gcc_call && !fit->is_in_exec && !fit->trail->has_call_before &&
+	       !fit->trail->has_call_after && fit->activation_count == 1 &&
+	       gcov_flow_ends_in_call(&fit->resident->flow, fit->blocks[0]);
+}
+
 /* Explains all the activations of one resident together, since they raise the same counters. */
 static int explain_resident(const struct explanation *explanation,
 			    const struct gcov_resident *resident)
@@ -84,7 +120,11 @@ static int explain_resident(const struct explanation *explanation,
 	struct gcov_activation own[DEBUG_MAX_POSITIONS];
 	_cleanup_(gcov_trail_deinit) struct gcov_trail trail = {0};
 	_cleanup_(gcov_fit_deinit) struct gcov_fit fit = {
-		.site = site, .resident = resident, .trail = &trail, .activations = own};
+		.site = site,
+		.resident = resident,
+		.trail = &trail,
+		.activations = own,
+		.is_in_exec = explanation->residents.is_in_exec};
 	bool has_lines = true;
 
 	for (size_t i = 0; i < explanation->activation_count; i++) {
@@ -98,15 +138,8 @@ static int explain_resident(const struct explanation *explanation,
 	if (gcov_trail_init(&trail, site, resident) < 0)
 		return -ENOMEM;
 
-	int misfits = gcov_fit_solve(&fit, 0);
+	int misfits = find_fit(explanation, &fit, own);
 
-	if (misfits > 0) {
-		size_t finished = gcov_trail_count_finished(site, &explanation->residents, resident,
-							    own, fit.activation_count);
-
-		if (finished)
-			misfits = gcov_fit_solve(&fit, finished);
-	}
 	if (misfits < 0)
 		return misfits == -ENOMEM ? -ENOMEM : give_up(explanation);
 	/* No counter moves across a call that has a fake arc, so it is the trail that misleads. */
@@ -122,7 +155,13 @@ static int explain_resident(const struct explanation *explanation,
 	}
 	if (r < 0)
 		return r;
-	return has_lines ? CALL_EXACT : CALL_ROUGH;
+	/*
+	 * The stop is still the best that is known. But the code may keep a loop's counts in a
+	 * register, and those have died with the process.
+	 */
+	if (misfits || (!site->is_in_call && trail.is_before_vague))
+		return CALL_UNKNOWN;
+	return has_lines || is_fake_call(explanation, &fit) ? CALL_EXACT : CALL_ROUGH;
 }
 
 static int explain_without_notes(const struct explanation *explanation)

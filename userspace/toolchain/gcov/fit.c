@@ -47,23 +47,48 @@ static const struct gcov_arc *early_exit(const struct gcov_flow *flow, uint32_t 
 static size_t count_other_next(const struct gcov_fit *fit, uint32_t start)
 {
 	const struct gcov_small_set *after_site = &fit->trail->next_counters;
-	const struct gcov_flow *flow = &fit->resident->flow;
-	uint32_t blocks[GCOV_MAX_SPREAD];
-	size_t count = gcov_flow_spread(flow, start, blocks), shared = 0, others = 0;
+	const struct gcov_resident *resident = fit->resident;
+	struct gcov_small_set reached = {.items = {start}, .count = 1}, after_block = {0};
+	size_t shared = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		GCOV_FOR_EACH_ARC(arc, flow, blocks[i]) {
-			if (arc->from != blocks[i] || !arc->counted)
+	for (size_t i = 0; i < reached.count; i++) {
+		GCOV_FOR_EACH_ARC(arc, &resident->flow, reached.items[i]) {
+			if (arc->from != reached.items[i] || arc->fake)
 				continue;
-			if (gcov_small_set_has(after_site, arc->counter))
-				shared++;
+			if (arc->counted && resident->traces[arc->counter] == GCOV_TRACE_PLAIN)
+				gcov_small_set_add(&after_block, arc->counter);
 			else
-				others++;
-			if (others == MAX_NEXT_COUNTERS)
-				return others;
+				gcov_small_set_add(&reached, arc->to);
 		}
 	}
-	return others + after_site->count - MIN(shared, after_site->count);
+	for (size_t i = 0; i < after_block.count; i++)
+		shared += gcov_small_set_has(after_site, after_block.items[i]);
+	return after_block.count + after_site->count - 2 * shared;
+}
+
+/* Whether a call that is open at the site can be in the block. `early` is as for cost_of_stop(). */
+static bool may_hold_call(const struct gcov_fit *fit, uint32_t block, const struct gcov_arc *early)
+{
+	const struct gcov_flow *flow = &fit->resident->flow;
+
+	if (flow->is_clangs)
+		return early || !early_exit(flow, block);
+	if (fit->is_in_exec)
+		return gcov_flow_ends_in_call(flow, block) == fit->trail->has_call_after;
+	return gcov_flow_ends_in_call(flow, block);
+}
+
+/*
+ * Without a line, nothing tells a block from the next in the same straight run of code. Taking the
+ * later one loses no line.
+ */
+static bool may_be_in_next(const struct gcov_fit *fit, uint32_t block, const struct gcov_arc *early)
+{
+	const struct gcov_flow *flow = &fit->resident->flow;
+	const struct gcov_arc *exit = gcov_flow_only_exit(flow, block);
+
+	return exit && (early || !exit->counted) && exit->to != GCOV_EXIT_BLOCK &&
+	       gcov_flow_count_ways_in(flow, exit->to) == 1;
 }
 
 /* Whether the code has come to the site from a line that only the block after this one has. */
@@ -85,11 +110,8 @@ static uint32_t cost_of_stop(const struct gcov_fit *fit, size_t activation, uint
 	struct gcov_landmarks landmarks = gcov_landmarks_of_block(flow, block, early != NULL);
 	size_t other_next = count_other_next(fit, early ? early->to : block);
 	uint32_t cost = COST_NEXT_COUNTER * MIN(MAX_NEXT_COUNTERS, other_next);
-	bool has_call = gcov_flow_ends_in_call(flow, block);
 
-	if (flow->is_clangs)
-		has_call = early || !early_exit(flow, block);
-	if (fit->site->is_in_call && !has_call)
+	if (fit->site->is_in_call && !may_hold_call(fit, block, early))
 		cost += COST_NO_CALL;
 	if (landmarks.before != fit->trail->landmarks.before)
 		cost += COST_LANDMARK;
@@ -97,6 +119,8 @@ static uint32_t cost_of_stop(const struct gcov_fit *fit, size_t activation, uint
 		cost += COST_LANDMARK;
 	if (is_behind(fit, activation, block))
 		cost += COST_LANDMARK;
+	if (!fit->activations[activation].line && may_be_in_next(fit, block, early))
+		cost += COST_LANDMARK / 2;
 	return cost;
 }
 
@@ -246,7 +270,10 @@ int gcov_fit_solve(struct gcov_fit *fit, size_t finished)
 		return r;
 	for (size_t i = flow->arc_count; i < network->arc_count; i++)
 		read_stop(fit, &network->arcs[i]);
-	for (size_t i = 0; i < flow->counter_count; i++)
+	fit->has_surplus = false;
+	for (size_t i = 0; i < flow->counter_count; i++) {
 		misfits += misfit_of(fit, i) != 0;
+		fit->has_surplus |= misfit_of(fit, i) < 0;
+	}
 	return misfits;
 }

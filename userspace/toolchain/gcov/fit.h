@@ -23,11 +23,13 @@ struct gcov_fit {
 	/* The resident's; one without a line can be in any block. */
 	const struct gcov_activation *activations;
 	size_t activation_count;
+	bool is_in_exec; /* as in struct gcov_residents */
 
 	/* The results, for each activation. */
 	uint32_t blocks[DEBUG_MAX_POSITIONS];
 	/* The counter of the block's exit, if clang has raised it already; or GCOV_NO_COUNTER. */
 	uint32_t early_counters[DEBUG_MAX_POSITIONS];
+	bool has_surplus; /* the code has raised a counter that lies beyond those blocks */
 
 	struct gcov_network network;
 };

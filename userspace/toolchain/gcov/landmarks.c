@@ -5,19 +5,28 @@
 /* Straight code is followed through this many blocks, which also ends an endless loop. */
 #define MAX_STEPS 32
 
-/* Whether the block raises one of the resident's counters at `from` or later, and below `end`. */
-static bool counts_between(const struct graph *graph, const struct gcov_resident *resident,
-			   const struct graph_block *block, uint64_t from, uint64_t end)
+/*
+ * Whether the block raises one of the resident's counters at `from` or later, and below `end`. If
+ * so, *out is the landmark of the increment that is nearest to the site. A vague increment stands
+ * for a branch that the optimizer has done away with.
+ */
+static bool find_increment(const struct graph *graph, const struct gcov_resident *resident,
+			   const struct graph_block *block, uint64_t from, uint64_t end,
+			   bool wants_last, enum gcov_landmark *out)
 {
-	for (size_t i = 0; i < block->increment_count; i++) {
+	bool is_found = false;
+
+	for (size_t i = 0; i < block->increment_count && (wants_last || !is_found); i++) {
 		const struct graph_increment *increment =
 			&graph->increments[block->first_increment + i];
 
-		if (increment->address >= from && increment->address < end &&
-		    gcov_resident_counter(resident, increment) != GCOV_NO_COUNTER)
-			return true;
+		if (increment->address < from || increment->address >= end ||
+		    gcov_resident_counter(resident, increment) == GCOV_NO_COUNTER)
+			continue;
+		is_found = true;
+		*out = increment->amount ? GCOV_LANDMARK_COUNTER : GCOV_LANDMARK_BRANCH;
 	}
-	return false;
+	return is_found;
 }
 
 static bool is_machine_join(const struct graph *graph, uint32_t block)
@@ -34,6 +43,7 @@ static enum gcov_landmark before_site(const struct call_site *site,
 {
 	const struct graph *graph = site->graph;
 	const struct graph_path *path = site->path;
+	enum gcov_landmark found;
 
 	for (size_t back = 0; back < MIN(path->count, MAX_STEPS); back++) {
 		uint32_t index = path->blocks[path->count - 1 - back];
@@ -41,8 +51,9 @@ static enum gcov_landmark before_site(const struct call_site *site,
 
 		if (back && block->edge_count > 1)
 			return GCOV_LANDMARK_BRANCH;
-		if (counts_between(graph, resident, block, 0, back ? UINT64_MAX : site->address))
-			break;
+		if (find_increment(graph, resident, block, 0, back ? UINT64_MAX : site->address,
+				   true, &found))
+			return found;
 		if (is_machine_join(graph, index))
 			return GCOV_LANDMARK_JOIN;
 	}
@@ -54,12 +65,15 @@ static enum gcov_landmark after_site(const struct call_site *site,
 {
 	const struct graph *graph = site->graph;
 	uint32_t index = site->path->blocks[site->path->count - 1];
+	enum gcov_landmark found;
 
 	for (size_t step = 0; step < MAX_STEPS; step++) {
 		const struct graph_block *block = &graph->blocks[index];
 
-		if (!block->edge_count ||
-		    counts_between(graph, resident, block, step ? 0 : site->address, UINT64_MAX))
+		if (find_increment(graph, resident, block, step ? 0 : site->address, UINT64_MAX,
+				   false, &found))
+			return found;
+		if (!block->edge_count)
 			break;
 		if (block->edge_count > 1)
 			return GCOV_LANDMARK_BRANCH;

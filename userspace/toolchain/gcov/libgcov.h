@@ -11,9 +11,9 @@ struct libgcov {
 	uint64_t reset_all; /* __gcov_reset_int, which `reset` and `fork` call */
 	uint64_t reset;	    /* __gcov_reset */
 	uint64_t fork;	    /* __gcov_fork */
-	uint64_t reset_wrapper; /* what profkeep's runtime puts around `reset` */
-	uint64_t execs[6];	/* __gcov_execl and its kin; only with symbols */
-	bool is_named;		/* all this came from symbols, not from searching the code */
+	uint64_t reset_wrapper;		    /* what profkeep's runtime puts around `reset` */
+	uint64_t execs[GCOV_EXEC_WRAPPERS]; /* __gcov_execl and its kin; only with symbols */
+	bool is_named; /* all this came from symbols, not from searching the code */
 };
 
 /* False when the file has libgcov in a form that is not recognised. */

@@ -6,6 +6,7 @@
 
 #define GCOV_MAX_OBJECTS (1 << 20)
 #define GCOV_MAX_FUNCTIONS (1 << 24)
+#define GCOV_EXEC_WRAPPERS 6
 
 /* The counters of one kind in one function. Counters are numbered by rising address. */
 struct gcov_array {
@@ -48,9 +49,10 @@ struct gcov_module {
 	uint32_t *by_function; /* indexes of `arrays`, by function and then by kind */
 	/* Whether some object's path is relative, or has a % pattern. See place.h. */
 	bool has_relative_path, has_pattern;
-	unsigned places_searched; /* for notes; see notes_search.h */
-	bool layout_is_stored;	  /* see stored.h */
-	bool is_program;	  /* and not a library */
+	uint64_t exec_wrappers[GCOV_EXEC_WRAPPERS]; /* as `execs` in struct libgcov */
+	unsigned places_searched;		    /* for notes; see notes_search.h */
+	bool layout_is_stored;			    /* see stored.h */
+	bool is_program;			    /* and not a library */
 };
 
 #define GCOV_MODULE(module) CONTAINER_OF(module, struct gcov_module, base)

@@ -11,7 +11,6 @@ static int read_notes(struct gcov_resident *resident, struct gcov_module *module
 	const struct gcov_notes_function *described =
 		notes ? gcov_notes_function(notes, &function->identity) : NULL;
 
-	resident->counters = gcov_function_array(module, function, GCOV_ARCS);
 	if (!described)
 		return 0;
 
@@ -30,6 +29,46 @@ static int read_notes(struct gcov_resident *resident, struct gcov_module *module
 	return 0;
 }
 
+static int read_resident(struct gcov_resident *resident, struct gcov_module *module,
+			 const struct graph *graph)
+{
+	resident->counters =
+		gcov_function_array(module, &module->functions[resident->function], GCOV_ARCS);
+	resident->traces = calloc(resident->counters->size, sizeof(*resident->traces));
+	if (!resident->traces)
+		return -ENOMEM;
+	for (size_t i = 0; i < graph->increment_count; i++) {
+		uint32_t counter = gcov_resident_counter(resident, &graph->increments[i]);
+
+		if (counter == GCOV_NO_COUNTER || resident->traces[counter] == GCOV_TRACE_VAGUE)
+			continue;
+		resident->traces[counter] =
+			graph->increments[i].amount ? GCOV_TRACE_PLAIN : GCOV_TRACE_VAGUE;
+	}
+	return read_notes(resident, module);
+}
+
+static bool is_in_exec(const struct gcov_module *module, const struct call_site *site)
+{
+	uint32_t index = graph_block_at(site->graph, site->address);
+	uint64_t callee = 0;
+
+	if (!site->is_in_call || index == GRAPH_NONE)
+		return false;
+
+	const struct graph_block *block = &site->graph->blocks[index];
+	const struct graph_instruction *instructions =
+		site->graph->instructions + block->first_instruction;
+
+	for (size_t i = 0; i < block->instruction_count; i++)
+		if (instructions[i].address <= site->address)
+			callee = instructions[i].target;
+	for (size_t i = 0; callee && i < GCOV_EXEC_WRAPPERS; i++)
+		if (module->exec_wrappers[i] == callee)
+			return true;
+	return false;
+}
+
 int gcov_residents_init(struct gcov_residents *residents, struct gcov_module *module,
 			const struct call_site *site)
 {
@@ -37,6 +76,7 @@ int gcov_residents_init(struct gcov_residents *residents, struct gcov_module *mo
 	int r = 0;
 
 	residents->debug = site->debug;
+	residents->is_in_exec = is_in_exec(module, site);
 	for (size_t i = 0; i < site->graph->increment_count; i++) {
 		const struct gcov_array *array =
 			gcov_module_array_at(module, site->graph->increments[i].word);
@@ -52,7 +92,7 @@ int gcov_residents_init(struct gcov_residents *residents, struct gcov_module *mo
 	residents->count = functions.count;
 	for (size_t i = 0; r == 0 && i < functions.count; i++) {
 		residents->items[i].function = functions.items[i].index;
-		r = read_notes(&residents->items[i], module);
+		r = read_resident(&residents->items[i], module, site->graph);
 	}
 	return r;
 }
@@ -60,6 +100,7 @@ int gcov_residents_init(struct gcov_residents *residents, struct gcov_module *mo
 void gcov_residents_deinit(struct gcov_residents *residents)
 {
 	for (size_t i = 0; i < residents->count; i++) {
+		free(residents->items[i].traces);
 		gcov_flow_deinit(&residents->items[i].flow);
 		gcov_line_table_deinit(&residents->items[i].table);
 	}

@@ -13,11 +13,19 @@
 #include "toolchain/gcov/line_table.h"
 #include "toolchain/gcov/module.h"
 
+/* How the machine function raises a counter. */
+enum gcov_trace {
+	GCOV_TRACE_NONE,  /* its arc was optimized away, or the increment was not understood */
+	GCOV_TRACE_PLAIN, /* by fixed amounts */
+	GCOV_TRACE_VAGUE, /* somewhere by an amount that depends on data, as in place of a branch */
+};
+
 struct gcov_resident {
 	size_t function; /* in the module */
 	const struct gcov_array *counters;
 	const struct gcov_notes *notes;		     /* NULL when they were not found */
 	const struct gcov_notes_function *described; /* likewise */
+	uint8_t *traces;			     /* by counter: an enum gcov_trace */
 	/* With notes. */
 	struct gcov_flow flow;
 	struct gcov_line_table table;
@@ -28,6 +36,7 @@ struct gcov_residents {
 	struct gcov_resident *items; /* by rising function */
 	size_t count;
 	struct debug_info *debug;
+	bool is_in_exec; /* the site calls one of libgcov's exec wrappers, and so has no fake arc */
 };
 
 /* A call of a resident that is under way at some instruction. */

@@ -136,14 +136,14 @@ static bool is_snapshot_word(const struct code *code, uint64_t address)
 	return code_is_writable(code, address) && address < INT64_MAX;
 }
 
-static bool read_facts(struct code *code, const struct gcov_module *module,
-		       struct stock_facts *facts)
+static bool read_facts(struct code *code, struct gcov_module *module, struct stock_facts *facts)
 {
 	struct reference fork_call = {0};
 	struct libgcov libgcov;
 
 	if (!libgcov_find(code, module, &libgcov))
 		return false;
+	memcpy(module->exec_wrappers, libgcov.execs, sizeof(libgcov.execs));
 	if (libgcov.fork) {
 		struct function wrapper = code_function_at(code, libgcov.fork);
 		struct references calls = {0};

@@ -50,6 +50,27 @@ static const struct graph_increment *first_increment(const struct call_site *sit
 	return NULL;
 }
 
+/* Notes the block's first plain counter at `from` or later. Returns whether it has one. */
+static bool note_next_counter(struct gcov_trail *trail, const struct call_site *site,
+			      const struct gcov_resident *resident, const struct graph_block *block,
+			      uint64_t from)
+{
+	for (size_t i = 0; i < block->increment_count; i++) {
+		const struct graph_increment *increment =
+			&site->graph->increments[block->first_increment + i];
+		uint32_t counter = gcov_resident_counter(resident, increment);
+
+		if (increment->address < from || counter == GCOV_NO_COUNTER)
+			continue;
+		if (resident->traces[counter] == GCOV_TRACE_PLAIN) {
+			gcov_small_set_add(&trail->next_counters, counter);
+			return true;
+		}
+		trail->is_before_vague = true;
+	}
+	return false;
+}
+
 static void find_next_counters(struct gcov_trail *trail, const struct call_site *site,
 			       const struct gcov_resident *resident)
 {
@@ -60,15 +81,37 @@ static void find_next_counters(struct gcov_trail *trail, const struct call_site 
 	for (size_t i = 0; i <= reached.count; i++) {
 		const struct graph_block *block =
 			i ? &graph->blocks[reached.items[i - 1]] : own_block(site);
-		const struct graph_increment *increment =
-			first_increment(site, resident, block, i ? 0 : site->address);
 
-		if (increment)
-			gcov_small_set_add(&trail->next_counters,
-					   gcov_resident_counter(resident, increment));
-		for (size_t edge = 0; !increment && edge < block->edge_count; edge++)
+		if (note_next_counter(trail, site, resident, block, i ? 0 : site->address))
+			continue;
+		for (size_t edge = 0; edge < block->edge_count; edge++)
 			gcov_small_set_add(&reached, graph->edges[block->first_edge + edge].to);
 	}
+}
+
+static void find_other_calls(struct gcov_trail *trail, const struct call_site *site,
+			     const struct gcov_resident *resident)
+{
+	const struct graph_block *block = own_block(site);
+	const struct graph_instruction *instructions =
+		site->graph->instructions + block->first_instruction;
+	const struct graph_increment *next = first_increment(site, resident, block, site->address);
+	uint64_t call_before = 0;
+
+	for (size_t i = 0; i < block->instruction_count; i++) {
+		uint64_t address = instructions[i].address;
+		uint64_t end =
+			i + 1 < block->instruction_count ? instructions[i + 1].address : block->end;
+
+		if (!instructions[i].is_call)
+			continue;
+		if (end <= site->address)
+			call_before = address;
+		else if (address > site->address && (!next || address < next->address))
+			trail->has_call_after = true;
+	}
+	trail->has_call_before =
+		call_before && first_increment(site, resident, block, call_before) == next;
 }
 
 static void add_increment(struct gcov_trail *trail, uint32_t counter, uint64_t amount)
@@ -87,6 +130,9 @@ int gcov_trail_init(struct gcov_trail *trail, const struct call_site *site,
 	if (!trail->raised)
 		return -ENOMEM;
 	trail->last_counter = GCOV_NO_COUNTER;
+	for (size_t i = 0; i < resident->counters->size; i++)
+		if (resident->traces[i] == GCOV_TRACE_NONE)
+			trail->raised[i] = GCOV_UNKNOWN_AMOUNT;
 	for (size_t i = 0; i < site->path->increment_count; i++) {
 		const struct graph_increment *increment = &site->path->increments[i];
 		uint32_t counter = gcov_resident_counter(resident, increment);
@@ -95,6 +141,7 @@ int gcov_trail_init(struct gcov_trail *trail, const struct call_site *site,
 			add_increment(trail, counter, increment->amount);
 	}
 	find_next_counters(trail, site, resident);
+	find_other_calls(trail, site, resident);
 	trail->landmarks = gcov_landmarks_of_site(site, resident);
 	return 0;
 }

@@ -18,10 +18,14 @@ bool gcov_small_set_has(const struct gcov_small_set *set, uint64_t item);
 
 /* The resident's counters along the site's path. Start it zeroed. */
 struct gcov_trail {
-	int64_t *raised;		     /* by counter, from the entry to the site */
-	uint32_t last_counter;		     /* the latest of those, or GCOV_NO_COUNTER */
-	struct gcov_small_set next_counters; /* those that can be the first after the site */
+	int64_t *raised;       /* by counter, from the entry to the site */
+	uint32_t last_counter; /* the latest of those, or GCOV_NO_COUNTER */
+	/* The plain ones (see enum gcov_trace) that can be the first such after the site. */
+	struct gcov_small_set next_counters;
+	bool is_before_vague; /* a vague one can come before those */
 	struct gcov_landmarks landmarks;
+	/* Other calls in the site's machine block, with no counter between them and the site. */
+	bool has_call_before, has_call_after;
 };
 
 /* 0 or -ENOMEM. */
