@@ -50,7 +50,7 @@ static __always_inline int follow_fork(struct task_struct *child)
 	if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm))
 		join_space(member, parent->space);
 	else
-		copy_space(scratch, task, space, member);
+		copy_space(scratch, task, space, child, member);
 	if (member->needs_baseline)
 		__sync_fetch_and_add(&children_without_baseline, 1);
 	send_start_stack(scratch, parent, member, registers_of(child)->sp);

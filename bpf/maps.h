@@ -234,6 +234,9 @@ struct space {
 	/* How often it may have mapped code; and that number plus one when its areas were sent. */
 	__u32 code_changes;
 	__u32 listed_code;
+	/* For threads.h: the addresses of its `mm_struct`, and its process's `signal_struct`. */
+	__u64 mm;
+	__u64 signal;
 	struct dump dump;
 	struct merge merge;
 };
@@ -321,6 +324,8 @@ enum table_operation {
 	TABLE_DELETE,
 	/* Fills the map `space_list` with the ids of the address spaces that have files. */
 	TABLE_LIST_SPACES,
+	/* Fills `listed_threads` for the address space key[0], leaving out the first key[1]. */
+	TABLE_LIST_THREADS,
 };
 
 /* `key` and `value` have room for those of every table. */

@@ -91,7 +91,7 @@ __noinline int invite_process(__u32 scratch_id)
 	struct task_struct *task = (void *)scratch->task;
 	struct signal_struct *signal = BPF_CORE_READ(task, signal);
 	struct thread_group group = {.needs_description = true};
-	struct space *space = prepare_new_space(scratch, scratch->process);
+	struct space *space = prepare_new_space(scratch, scratch->process, task);
 
 	space->needs_listing = true;
 	space->flags = SNAPSHOT_ADOPTED;

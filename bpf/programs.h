@@ -97,8 +97,10 @@ int adopt(struct bpf_iter__task *context)
 
 	struct space *space = bpf_map_lookup_elem(&spaces, &seed->space);
 
-	if (space)
-		space->flags |= SNAPSHOT_ADOPTED |
-				(has_other_mounts(task) ? SNAPSHOT_STARTED_IN_OTHER_MOUNTS : 0);
+	if (!space)
+		return 0;
+	space->flags |=
+		SNAPSHOT_ADOPTED | (has_other_mounts(task) ? SNAPSHOT_STARTED_IN_OTHER_MOUNTS : 0);
+	set_owner(space, task);
 	return 0;
 }

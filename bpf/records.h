@@ -330,6 +330,25 @@ struct memory_part {
 	__u8 bytes[];
 };
 
+#define THREADS_PER_REQUEST 16
+
+enum thread_flags {
+	THREAD_IS_RUNNING = 1 << 0, /* or is exiting; its registers are not known */
+	THREAD_IS_FIRST = 1 << 1,
+	THREAD_IS_WORKER = 1 << 2, /* the kernel's, as for io_uring; it has no user stack */
+	THREAD_IS_IN_SYSTEM_CALL = 1 << 3,
+	THREAD_IS_ON_SIGNAL_STACK = 1 << 4,
+};
+
+/* A live thread. It has not run between two states that have the same `switches`, and do not run.
+ */
+struct thread_state {
+	__u32 id;
+	__u32 flags;
+	__u64 switches;
+	__u64 registers[REGISTER_WORDS]; /* as in struct registers_part */
+};
+
 /* What BPF could not tell the agent. */
 struct drops {
 	__u64 records; /* the ring was full */

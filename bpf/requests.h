@@ -9,6 +9,7 @@
 #pragma once
 
 #include "state.h"
+#include "threads.h"
 
 #define ENOENT 2
 #define EINVAL 22
@@ -80,11 +81,20 @@ static __always_inline int use_requested_table(void)
 	}
 }
 
+static __always_inline int list_requested_threads(void)
+{
+	const struct space *space = bpf_map_lookup_elem(&spaces, &request.key[0]);
+
+	return space ? list_threads(space, request.key[1]) : -ENOENT;
+}
+
 static __always_inline int serve_request(void)
 {
 	request.result = 0;
 	if (request.operation == TABLE_LIST_SPACES)
 		bpf_for_each_map_elem(&spaces, list_space, NULL, 0);
+	else if (request.operation == TABLE_LIST_THREADS)
+		request.result = copies_counters ? list_requested_threads() : -EINVAL;
 	else
 		request.result = use_requested_table();
 	return 0;

@@ -26,10 +26,19 @@ static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct ma
 	return false;
 }
 
-static __always_inline struct space *prepare_new_space(struct hook_scratch *scratch, __u64 process)
+/* `task` is any thread of the process that has created the address space. */
+static __always_inline void set_owner(struct space *space, struct task_struct *task)
+{
+	space->mm = (__u64)BPF_CORE_READ(task, mm);
+	space->signal = (__u64)BPF_CORE_READ(task, signal);
+}
+
+static __always_inline struct space *prepare_new_space(struct hook_scratch *scratch, __u64 process,
+						       struct task_struct *task)
 {
 	__builtin_memset(&scratch->new_space, 0, sizeof(scratch->new_space));
 	scratch->new_space.process = process;
+	set_owner(&scratch->new_space, task);
 	return &scratch->new_space;
 }
 
@@ -98,7 +107,7 @@ static __always_inline void find_program_data(struct mm_struct *mm, struct mappi
 static __always_inline __u64 start_space(struct hook_scratch *scratch, struct task_struct *task)
 {
 	struct mapping *mapping = &scratch->current.mapping;
-	struct space *space = prepare_new_space(scratch, scratch->process);
+	struct space *space = prepare_new_space(scratch, scratch->process, task);
 	struct mm_struct *mm = task->mm;
 	struct file *file = BPF_CORE_READ(mm, exe_file);
 	__u64 id = next_id();
@@ -146,9 +155,10 @@ static long inherit_mapping(__u32 slot, struct hook_scratch **context)
  * the stack, to see whether this fork came through the wrapper.
  */
 static __always_inline void copy_space(struct hook_scratch *scratch, struct task_struct *task,
-				       const struct space *parent, struct member *member)
+				       const struct space *parent, struct task_struct *child,
+				       struct member *member)
 {
-	struct space *space = prepare_new_space(scratch, member->process);
+	struct space *space = prepare_new_space(scratch, member->process, child);
 
 	space->flags = parent->flags & ~(SNAPSHOT_ADOPTED | SNAPSHOT_LACKS_STACK);
 	if (has_swapped(task->mm))

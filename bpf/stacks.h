@@ -213,7 +213,9 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 		has_room_for_bulk() ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0) : NULL;
 
 	if (!record) {
-		if (!child_space)
+		if (child_space)
+			space = bpf_map_lookup_elem(&spaces, &child_space);
+		if (space)
 			space->flags |= SNAPSHOT_LACKS_STACK;
 		return 1;
 	}

@@ -70,6 +70,12 @@ static __always_inline long current_number(struct task_struct *task)
 	return registers_of(task)->syscallno;
 }
 
+/* The same for any thread, from the address of its registers. */
+static __always_inline long saved_call_number(struct pt_regs *registers)
+{
+	return BPF_CORE_READ(registers, syscallno);
+}
+
 static __always_inline __u64 code_pointer(struct task_struct *task)
 {
 	return registers_of(task)->pc;
@@ -148,6 +154,12 @@ static __always_inline bool is_32_bit(struct task_struct *task)
 static __always_inline long current_number(struct task_struct *task)
 {
 	return registers_of(task)->orig_ax;
+}
+
+/* The same for any thread, from the address of its registers. */
+static __always_inline long saved_call_number(struct pt_regs *registers)
+{
+	return BPF_CORE_READ(registers, orig_ax);
 }
 
 static __always_inline __u64 code_pointer(struct task_struct *task)

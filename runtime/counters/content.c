@@ -24,7 +24,8 @@ static bool may_need_stacks(const struct region *region)
 {
 	const struct channel *agent = &profkeep_hub()->channel;
 
-	return region->kind != REGION_NAMED && (agent->flags & AGENT_WANTS_STACKS || !agent->token);
+	return region->kind != REGION_NAMED && !region->lacks_lines &&
+	       (agent->flags & AGENT_WANTS_STACKS || !agent->token);
 }
 
 void profkeep_content_plan(struct region *region)

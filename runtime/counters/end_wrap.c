@@ -1,6 +1,6 @@
 /*
  * Wrappers for the calls that end a program without running its destructors, so that the stack can
- * be copied first; see stack.h. They are weak, as those of process_wrap.c are.
+ * be copied first, and for vfork(); see stack.h. They are weak, as those of process_wrap.c are.
  */
 #include <stdarg.h>
 
@@ -29,10 +29,41 @@ WRAP_EXIT(_exit)
 WRAP_EXIT(_Exit)
 WRAP_EXIT(quick_exit)
 
+/* A vfork() child would overwrite a wrapper's frame, so this one jumps to the real function. */
+__asm__(".pushsection .text\n"
+	".balign 16\n"
+	".weak __wrap_vfork\n"
+	".hidden __wrap_vfork\n"
+	".type __wrap_vfork, %function\n"
+	"__wrap_vfork:\n"
+	".cfi_startproc\n"
+#ifdef __aarch64__
+	"hint 34\n" /* bti c */
+	"str x30, [sp, -16]!\n"
+	".cfi_adjust_cfa_offset 16\n"
+	".cfi_offset x30, -16\n"
+	"bl profkeep_stack_note_guest\n"
+	"ldr x30, [sp], 16\n"
+	".cfi_adjust_cfa_offset -16\n"
+	".cfi_restore x30\n"
+	"b __real_vfork\n"
+#else
+	"endbr64\n"
+	"push %rax\n"
+	".cfi_adjust_cfa_offset 8\n"
+	"call profkeep_stack_note_guest\n"
+	"pop %rax\n"
+	".cfi_adjust_cfa_offset -8\n"
+	"jmp __real_vfork@PLT\n"
+#endif
+	".cfi_endproc\n"
+	".size __wrap_vfork, . - __wrap_vfork\n"
+	".popsection");
+
 /* Gives the result of `call`, which returns only if the exec has failed. */
 #define TRY_EXEC(call)                                                                             \
 	({                                                                                         \
-		profkeep_stack_before_end(END_AT_EXEC);                                            \
+		profkeep_stack_before_end(SLOT_AT_EXEC);                                           \
 		int result_ = (call);                                                              \
 		profkeep_stack_after_failed_exec();                                                \
 		result_;                                                                           \

@@ -108,6 +108,7 @@ struct hub *profkeep_hub_create(void)
 	}
 	/* Where an emulator ignores this, the child's fork handler still frees the lock. */
 	sys(madvise, hub->threads, sizeof(*hub->threads), MADV_WIPEONFORK);
+	hub->threads->is_owner = true;
 	return hub;
 }
 

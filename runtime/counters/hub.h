@@ -37,6 +37,8 @@ struct hub_threads {
 	uintptr_t holder; /* sys_thread() of the lock's holder, or 0 */
 	/* The holder's `may_call`, for when it locks again. */
 	bool holder_may_call;
+	/* The regions are this process's. False in a child in which no fork handler has run. */
+	bool is_owner;
 };
 
 struct hub {
@@ -48,7 +50,7 @@ struct hub {
 	unsigned seccomp_filters; /* how many the agent has */
 	bool is_child;		  /* this process was forked, and has not called exec since */
 	int pid;		  /* of the process whose regions these are */
-	bool had_guest;		  /* see END_AFTER_GUEST */
+	bool had_guest;		  /* see SLOT_AFTER_GUEST */
 	/* Whether the fork handlers are registered. */
 	bool watches_forks;
 	const struct fork_handlers *host; /* see gate.h */
@@ -61,6 +63,10 @@ struct hub {
 	struct fork_record *forks; /* the forks under way, the newest first */
 	/* A buffer that spares the program's stack. Any call that uses it overwrites it. */
 	uint64_t scratch[HUB_SCRATCH_BYTES / 8];
+	/* See code_list.h. Only the pages that are written take memory. */
+	uint64_t listed_load_count;
+	size_t code_list_bytes;
+	char code_list[PROTOCOL_MAX_MAPS_BYTES];
 };
 
 /* NULL until some module has found an agent. */

@@ -29,6 +29,7 @@ static int find_own_module(struct dl_phdr_info *module, size_t size, void *data)
 			search->found.dlpi_name = module->dlpi_name;
 			search->found.dlpi_phdr = module->dlpi_phdr;
 			search->found.dlpi_phnum = module->dlpi_phnum;
+			search->found.dlpi_adds = module->dlpi_adds;
 			return 1;
 		}
 	}
@@ -161,6 +162,7 @@ int profkeep_image_open(struct image *image)
 		return -ENOENT;
 	image->bias = module->dlpi_addr;
 	image->code = code_of(module);
+	image->load_count = module->dlpi_adds;
 	image->build_digest = build_digest_of(module);
 	if (search.position != 0)
 		return try_path(module->dlpi_name, module, image);

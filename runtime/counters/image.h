@@ -21,6 +21,7 @@ struct image {
 	uint32_t build_digest;
 	uint64_t section_table; /* its offset in the file */
 	unsigned section_count;
+	uint64_t load_count;	 /* how many files the process has loaded so far */
 	struct image_range code; /* holds all of its executable segments */
 };
 

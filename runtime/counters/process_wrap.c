@@ -12,6 +12,7 @@
 
 #include "counters/fork.h"
 #include "counters/sandbox.h"
+#include "counters/stack.h"
 
 #define WEAK __attribute__((weak))
 #define SPARE_STACK_BYTES 65536
@@ -168,6 +169,8 @@ WEAK int __wrap_clone(int (*run)(void *), void *stack, int flags, void *argument
 	enum child_kind kind = kind_of_clone(flags);
 	int result;
 
+	if (kind == CHILD_NONE)
+		profkeep_stack_note_guest();
 	if (!run || kind != CHILD_FORKED) {
 		result = __real_clone(run, stack, flags, argument, a, b, c);
 		if (kind == CHILD_UNHANDLED && result > 0)

@@ -195,15 +195,15 @@ enum stack_slot {
 enum stack_state {
 	STACK_NOT_TAKEN,
 	STACK_COPIED,
-	STACK_HAS_NO_CALL, /* in this module, so it was not copied */
-	STACK_UNKNOWN,	   /* the part that could be read has none, but that was not all */
+	STACK_HAS_NO_CALL, /* in this module, as far as it was read; so it was not copied */
 };
 
-enum end_flags {
-	END_AT_EXEC = 1,
-	END_AT_RESET = 2,
-	END_BESIDE_THREADS = 4, /* whose stacks are not known */
-	END_AFTER_GUEST = 8, /* a child, as of vfork(), has ended or called exec in this region */
+enum slot_flags {
+	SLOT_IS_WHOLE = 1, /* it was read up to its top */
+	SLOT_AT_EXEC = 2,
+	SLOT_AT_RESET = 4,
+	SLOT_BESIDE_THREADS = 8, /* whose stacks are not known */
+	SLOT_AFTER_GUEST = 16,	 /* a child, as of vfork(), has run in this memory */
 };
 
 /* At offset 0 of the memfd: what changes after the message was sent. */
@@ -215,8 +215,10 @@ struct protocol_header {
 	uint64_t next_node; /* the runtime's own: its allocator of value-profile nodes */
 	/* Where the slots for stacks lie in the memfd; 0 when it has none, as in release 0.1. */
 	uint64_t stacks_offset;
-	uint32_t stack_states[STACK_SLOTS]; /* of `enum stack_state` */
-	uint32_t end_flags;
-	uint32_t padding[5];
+	struct protocol_slot {
+		uint32_t state; /* of `enum stack_state` */
+		uint32_t flags; /* of `enum slot_flags` */
+	} stacks[STACK_SLOTS];
+	uint32_t padding[4];
 };
 _Static_assert(sizeof(struct protocol_header) == 64, "part of the protocol");

@@ -202,6 +202,7 @@ static int hand_over(struct region *region, const struct image *image)
 		region->header->events |= REGION_BEGAN_IN_RACE;
 	go_live(region);
 	join_hub(hold.hub, region);
+	profkeep_stack_note_module(region, image->load_count);
 	return 0;
 }
 

@@ -78,6 +78,8 @@ struct region {
 	bool note_is_inherited;
 	/* A child's counters go on from the baseline, for a program that reads them. */
 	bool holds_baseline;
+	/* The counters stand for no lines, so the agent needs no stacks. */
+	bool lacks_lines;
 	/* Runs with the hub locked, once the child has its region or has failed to get one. */
 	void (*after_fork_in_child)(void);
 

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "counters/code_list.h"
 #include "counters/hub.h"
 #include "counters/sandbox.h"
 #include "counters/status.h"
@@ -9,6 +10,9 @@
 
 /* arm64 may sign a return address in its upper bits. */
 #define ADDRESS_MASK ((1ULL << 48) - 1)
+
+/* More than the frames of this file take. */
+#define OWN_FRAMES_BYTES 2048
 
 #ifdef __aarch64__
 #define MACHINE EM_AARCH64
@@ -20,20 +24,24 @@ static const uint8_t saved_numbers[] = {3, 6, 12, 13, 14, 15, 7};
 #endif
 #define SAVED_COUNT sizeof(saved_numbers)
 
-/* One taking of the stack, for some regions. */
-struct capture {
-	uint64_t saved[SAVED_COUNT + 1]; /* the last is the program counter */
-	/* The stack is read from the saved stack pointer up to `top`. */
-	const uint64_t *top;
-	const uint64_t *callers;	    /* below this lie only the runtime's own frames */
-	bool is_whole;			    /* `top` is known to be the stack's top */
-	const struct protocol_stack *first; /* the first copy that was made, or NULL */
+/* What is asked of one taking of the stack. */
+struct order {
+	enum stack_slot slot;
+	uint32_t flags; /* of `enum slot_flags` */
+	/* Which regions get the stack. NULL stands for any. */
+	const struct region *region;
+	const struct fork_handlers *handlers;
+	/* A frame address, below which lie only the runtime's own frames. */
+	const uint64_t *callers;
+	/* The hub is locked, outside a sandbox. Otherwise the caller is on the first stack. */
+	bool may_call;
 };
 
-/* Which regions get the stack. */
-struct choice {
-	const struct region *region;	      /* NULL for any */
-	const struct fork_handlers *handlers; /* NULL for any */
+/* The stack as it was found. It is read from the saved stack pointer up to `top`. */
+struct capture {
+	uint64_t saved[SAVED_COUNT + 1]; /* the last is the program counter */
+	const uint64_t *top;
+	bool is_whole; /* `top` is known to be the stack's top */
 };
 
 /* Inlined, since the saved registers are of use only while their function's frame lasts. */
@@ -92,50 +100,10 @@ static bool is_under_valgrind(void)
 	return answer;
 }
 
-/* Reads /proc/self/maps a line at a time. */
-struct maps_reader {
-	char *text;	       /* gets the lines of executable mappings; may be NULL */
-	size_t size;	       /* of the lines that were kept */
-	uintptr_t address;     /* whose mapping is wanted */
-	uintptr_t mapping_end; /* of that mapping; 0 when there is none */
-	size_t line_length;
-	char line_start[40]; /* "START-END rwxp" */
-};
-
-static void end_line(struct maps_reader *reader)
+/* The kernel maps nothing else this close below the top of the process's first stack. */
+static bool is_near_first_top(uintptr_t address, size_t margin)
 {
-	const char *text = reader->line_start;
-	uintptr_t start = text_take_number(&text, 16);
-
-	text++;
-
-	uintptr_t end = text_take_number(&text, 16);
-
-	if (start <= reader->address && reader->address < end)
-		reader->mapping_end = end;
-	if (text[3] == 'x' && reader->size + reader->line_length <= PROTOCOL_MAX_MAPS_BYTES)
-		reader->size += reader->line_length;
-	reader->line_length = 0;
-}
-
-static void read_maps(struct maps_reader *reader)
-{
-	_cleanup_close_ int fd = sys_open("/proc/self/maps");
-	char *bytes = (char *)profkeep_hub()->scratch;
-
-	for (long got; fd >= 0 && (got = sys_retry(read, fd, bytes, HUB_SCRATCH_BYTES)) > 0;) {
-		for (long i = 0; i < got; i++) {
-			size_t at = reader->size + reader->line_length;
-
-			if (reader->text && at < PROTOCOL_MAX_MAPS_BYTES)
-				reader->text[at] = bytes[i];
-			if (reader->line_length < sizeof(reader->line_start) - 1)
-				reader->line_start[reader->line_length] = bytes[i];
-			reader->line_length++;
-			if (bytes[i] == '\n')
-				end_line(reader);
-		}
-	}
+	return profkeep_hub_stack_top() - address <= PROTOCOL_MAX_STACK_BYTES - margin;
 }
 
 /*
@@ -143,25 +111,18 @@ static void read_maps(struct maps_reader *reader)
  * vector, and a thread's at its thread pointer. Any other, such as a coroutine's, is read to the
  * end of its mapping, unless another thread could unmap part of that meanwhile.
  */
-static void find_top(struct capture *capture)
+static void find_top(struct capture *capture, bool may_call)
 {
 	uintptr_t sp = capture->saved[SAVED_COUNT - 1], top = profkeep_hub_stack_top();
+	uintptr_t end = may_call ? profkeep_code_list_read(sp) : 0;
 
-	capture->is_whole = true;
-	/* The kernel maps nothing else this close below the first stack. */
-	if (top - sp > PROTOCOL_MAX_STACK_BYTES) {
-		struct maps_reader reader = {.address = sp};
-
-		read_maps(&reader);
-		if (top < sp || top > reader.mapping_end)
-			top = sys_thread();
-		if (top < sp || top > reader.mapping_end) {
-			capture->is_whole = false;
-			top = reader.mapping_end && !profkeep_status_has_other_threads()
-				      ? reader.mapping_end
-				      : sp;
-		}
-	}
+	if (!end && is_near_first_top(sp, 0))
+		end = top;
+	if (top < sp || top > end)
+		top = sys_thread();
+	capture->is_whole = top >= sp && top <= end;
+	if (!capture->is_whole)
+		top = end && !profkeep_status_has_other_threads() ? end : sp;
 	if (top - sp > PROTOCOL_MAX_STACK_BYTES) {
 		capture->is_whole = false;
 		top = sp + PROTOCOL_MAX_STACK_BYTES;
@@ -169,35 +130,32 @@ static void find_top(struct capture *capture)
 	capture->top = (const uint64_t *)(top / 8 * 8);
 }
 
-static bool may_have_call(const struct capture *capture, const struct region *region)
+static bool may_have_call(const uint64_t *from, const uint64_t *to, const struct region *region)
 {
 	uintptr_t start = (uintptr_t)region->code.start, size = (uintptr_t)region->code.end - start;
 
 	/* Valgrind would report the test of a word that the program has left uninitialized. */
 	if (is_under_valgrind())
 		return true;
-	for (const uint64_t *word = capture->callers; word < capture->top; word++)
+	for (const uint64_t *word = from; word < to; word++)
 		if ((*word & ADDRESS_MASK) - start <= size)
 			return true;
 	return false;
 }
 
 /* Volatile, so that the compiler does not call memcpy(). */
-static void copy_words(volatile uint64_t *to, const uint64_t *from, size_t bytes)
+static void copy_words(volatile void *to, const void *from, size_t bytes)
 {
 	for (size_t i = 0; i < bytes / 8; i++)
-		to[i] = from[i];
+		((volatile uint64_t *)to)[i] = ((const uint64_t *)from)[i];
 }
 
-static void write_copy(struct capture *capture, struct protocol_stack *copy)
+static void write_copy(const struct capture *capture, struct protocol_stack *copy)
 {
-	const struct protocol_stack *first = capture->first;
+	const struct hub *hub = profkeep_hub();
+	uintptr_t sp = capture->saved[SAVED_COUNT - 1];
+	size_t stack_bytes = (uintptr_t)capture->top - sp;
 
-	if (first) {
-		copy_words((uint64_t *)copy, (const uint64_t *)first,
-			   sizeof(*first) + first->stack_bytes + ROUND_UP(first->maps_bytes, 8));
-		return;
-	}
 	copy->machine = MACHINE;
 	copy->pc = capture->saved[SAVED_COUNT];
 	copy->known = 0;
@@ -205,15 +163,12 @@ static void write_copy(struct capture *capture, struct protocol_stack *copy)
 		copy->registers[saved_numbers[i]] = capture->saved[i];
 		copy->known |= 1U << saved_numbers[i];
 	}
-	copy->address = capture->saved[SAVED_COUNT - 1];
-	copy->stack_bytes = (uintptr_t)capture->top - copy->address;
-	copy_words((uint64_t *)(copy + 1), (const uint64_t *)copy->address, copy->stack_bytes);
-
-	struct maps_reader reader = {.text = (char *)(copy + 1) + copy->stack_bytes};
-
-	read_maps(&reader);
-	copy->maps_bytes = reader.size;
-	capture->first = copy;
+	copy->address = sp;
+	copy->stack_bytes = stack_bytes;
+	copy->maps_bytes = hub->code_list_bytes;
+	copy_words(copy + 1, (const void *)sp, stack_bytes);
+	copy_words((char *)(copy + 1) + stack_bytes, hub->code_list,
+		   ROUND_UP(hub->code_list_bytes, 8));
 }
 
 /* A child that could not get a region of its own must leave its parent's stacks alone. */
@@ -222,52 +177,62 @@ static bool takes_stacks(const struct region *region)
 	return region->stacks_offset && !region->is_parents && region->header;
 }
 
-static bool is_chosen(const struct region *region, struct choice choice)
+static bool is_chosen(const struct region *region, const struct order *order)
 {
-	return takes_stacks(region) && (!choice.region || region == choice.region) &&
-	       (!choice.handlers || region->handlers == choice.handlers);
+	return takes_stacks(region) && (!order->region || region == order->region) &&
+	       (!order->handlers || region->handlers == order->handlers);
 }
 
 static void set_state(struct region *region, enum stack_slot slot, enum stack_state state)
 {
 	/* The agent reads the state before the copy. */
-	__atomic_store_n(&region->header->stack_states[slot], state, __ATOMIC_RELEASE);
+	__atomic_store_n(&region->header->stacks[slot].state, state, __ATOMIC_RELEASE);
 }
 
-/* `callers` is the frame address of the function through which the runtime was entered. */
-static __attribute__((noinline)) void take(struct choice choice, enum stack_slot slot,
-					   uint32_t flags, const void *callers)
+static void give(const struct capture *capture, const struct order *order, struct region *region)
 {
-	struct hub *hub = profkeep_hub();
+	char *slots = (char *)region->header + region->stacks_offset;
+
+	set_state(region, order->slot, STACK_NOT_TAKEN);
+	region->header->stacks[order->slot].flags =
+		order->flags | (capture->is_whole ? SLOT_IS_WHOLE : 0);
+	if (!may_have_call(order->callers, capture->top, region)) {
+		set_state(region, order->slot, STACK_HAS_NO_CALL);
+		return;
+	}
+	write_copy(capture, (void *)(slots + order->slot * PROTOCOL_STACK_SLOT_BYTES));
+	set_state(region, order->slot, STACK_COPIED);
+}
+
+static __attribute__((noinline)) void take(const struct order *order)
+{
 	struct capture capture;
 
 	save_registers(&capture.saved);
-	capture.callers = callers;
 	capture.top = NULL;
-	capture.first = NULL;
-	for (struct region *region = hub->regions; region; region = region->next) {
-		if (!is_chosen(region, choice))
+	for (struct region *region = profkeep_hub()->regions; region; region = region->next) {
+		if (!is_chosen(region, order))
 			continue;
 		if (!capture.top)
-			find_top(&capture);
-		set_state(region, slot, STACK_NOT_TAKEN);
-		if (slot == STACK_OF_END)
-			region->header->end_flags = flags | (hub->had_guest ? END_AFTER_GUEST : 0);
-		if (may_have_call(&capture, region)) {
-			write_copy(&capture,
-				   (void *)((char *)region->header + region->stacks_offset +
-					    slot * PROTOCOL_STACK_SLOT_BYTES));
-			set_state(region, slot, STACK_COPIED);
-		} else {
-			set_state(region, slot,
-				  capture.is_whole ? STACK_HAS_NO_CALL : STACK_UNKNOWN);
-		}
+			find_top(&capture, order->may_call);
+		give(&capture, order, region);
 	}
 }
 
 static bool is_wanted(const struct hub *hub)
 {
 	return hub && hub->channel.flags & AGENT_WANTS_STACKS;
+}
+
+void profkeep_stack_note_module(const struct region *region, uint64_t load_count)
+{
+	struct hub *hub = profkeep_hub();
+
+	if (!is_wanted(hub) || !takes_stacks(region) ||
+	    (hub->code_list_bytes && hub->listed_load_count == load_count))
+		return;
+	profkeep_code_list_read(0);
+	hub->listed_load_count = load_count;
 }
 
 void profkeep_stack_note_child(bool is_empty)
@@ -277,12 +242,30 @@ void profkeep_stack_note_child(bool is_empty)
 	if (!is_wanted(hub))
 		return;
 	hub->pid = sys(getpid);
+	hub->threads->is_owner = true;
 	hub->had_guest = false;
-	if (!is_empty)
-		take((struct choice){0}, STACK_OF_START, 0, __builtin_frame_address(0));
-	for (struct region *region = hub->regions; is_empty && region; region = region->next)
-		if (takes_stacks(region))
-			set_state(region, STACK_OF_START, STACK_HAS_NO_CALL);
+	if (!is_empty) {
+		take(&(struct order){.slot = STACK_OF_START,
+				     .callers = __builtin_frame_address(0),
+				     .may_call = true});
+		return;
+	}
+	for (struct region *region = hub->regions; region; region = region->next) {
+		if (!takes_stacks(region))
+			continue;
+		region->header->stacks[STACK_OF_START].flags = SLOT_IS_WHOLE;
+		set_state(region, STACK_OF_START, STACK_HAS_NO_CALL);
+	}
+}
+
+static void take_at_reset(const struct region *region, enum stack_slot slot)
+{
+	take(&(struct order){.slot = slot,
+			     .flags = SLOT_AT_RESET |
+				      (profkeep_hub()->had_guest ? SLOT_AFTER_GUEST : 0),
+			     .region = region,
+			     .callers = __builtin_frame_address(0),
+			     .may_call = true});
 }
 
 void profkeep_stack_note_reset(struct region *region)
@@ -290,8 +273,7 @@ void profkeep_stack_note_reset(struct region *region)
 	struct hub *hub = profkeep_hub();
 
 	if (is_wanted(hub) && sys(getpid) == hub->pid)
-		take((struct choice){region}, STACK_OF_END, END_AT_RESET,
-		     __builtin_frame_address(0));
+		take_at_reset(region, STACK_OF_END);
 }
 
 void profkeep_stack_note_resumed(struct region *region, bool has_moved)
@@ -301,29 +283,50 @@ void profkeep_stack_note_resumed(struct region *region, bool has_moved)
 	if (!is_wanted(hub) || !takes_stacks(region) || sys(getpid) != hub->pid)
 		return;
 	if (has_moved)
-		take((struct choice){region}, STACK_OF_START, 0, __builtin_frame_address(0));
+		take_at_reset(region, STACK_OF_START);
 	else
 		set_state(region, STACK_OF_END, STACK_NOT_TAKEN);
 }
 
-/*
- * Whether this process may lock the hub and write its end. A guest, which is a child that runs in
- * its parent's regions, may not: the end is not the regions', and a vfork() child that was killed
- * would leave the lock held.
- */
-static bool may_write_end(struct hub *hub)
+void profkeep_stack_note_guest(void)
 {
-	if (!is_wanted(hub) || profkeep_sandbox_is_new())
-		return false;
-	if (sys(getpid) == hub->pid)
-		return true;
-	hub->had_guest = true;
-	return false;
+	struct hub *hub = profkeep_hub();
+
+	if (hub)
+		hub->had_guest = true;
 }
 
-static void end(struct choice choice, uint32_t flags, const void *callers)
+/* What a process may do as it ends. */
+enum end_access {
+	ACCESS_NONE,
+	ACCESS_ALONE,  /* nothing else can use the hub, so it needs no lock and no system call */
+	ACCESS_LOCKED, /* it must lock the hub */
+};
+
+/*
+ * A guest, which is a child that runs in its parent's regions, has no access: the end is not the
+ * regions', and a vfork() child that was killed would leave the lock held.
+ */
+static enum end_access find_access(struct hub *hub)
 {
-	if (!may_write_end(profkeep_hub()))
+	if (!is_wanted(hub) || !hub->threads->is_owner)
+		return ACCESS_NONE;
+	if (!hub->had_guest && profkeep_status_is_single_threaded() &&
+	    is_near_first_top((uintptr_t)__builtin_frame_address(0), OWN_FRAMES_BYTES))
+		return ACCESS_ALONE;
+	if (profkeep_sandbox_is_new() || sys(getpid) != hub->pid)
+		return ACCESS_NONE;
+	return ACCESS_LOCKED;
+}
+
+static void take_at_end(struct order *order)
+{
+	enum end_access access = find_access(profkeep_hub());
+
+	order->slot = STACK_OF_END;
+	if (access == ACCESS_ALONE)
+		take(order);
+	if (access != ACCESS_LOCKED)
 		return;
 
 	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
@@ -331,28 +334,41 @@ static void end(struct choice choice, uint32_t flags, const void *callers)
 	if (!hold.may_call)
 		return;
 	if (profkeep_status_has_other_threads())
-		flags |= END_BESIDE_THREADS;
-	take(choice, STACK_OF_END, flags, callers);
+		order->flags |= SLOT_BESIDE_THREADS;
+	if (hold.hub->had_guest)
+		order->flags |= SLOT_AFTER_GUEST;
+	order->may_call = true;
+	take(order);
 }
 
 void profkeep_stack_before_end(uint32_t flags)
 {
-	end((struct choice){0}, flags, __builtin_frame_address(0));
+	take_at_end(&(struct order){.flags = flags, .callers = __builtin_frame_address(0)});
 }
 
 void profkeep_stack_before_unload(const struct fork_handlers *handlers, const void *callers)
 {
-	end((struct choice){.handlers = handlers}, 0, callers);
+	take_at_end(&(struct order){.handlers = handlers, .callers = callers});
+}
+
+static void withdraw_exec(const struct hub *hub)
+{
+	for (struct region *region = hub->regions; region; region = region->next)
+		if (takes_stacks(region) &&
+		    region->header->stacks[STACK_OF_END].flags & SLOT_AT_EXEC)
+			set_state(region, STACK_OF_END, STACK_NOT_TAKEN);
 }
 
 void profkeep_stack_after_failed_exec(void)
 {
-	if (!may_write_end(profkeep_hub()))
+	enum end_access access = find_access(profkeep_hub());
+
+	if (access == ACCESS_ALONE)
+		withdraw_exec(profkeep_hub());
+	if (access != ACCESS_LOCKED)
 		return;
 
 	_cleanup_unlock_ struct hub_hold hold = profkeep_hub_lock();
 
-	for (struct region *region = hold.hub->regions; region; region = region->next)
-		if (takes_stacks(region) && region->header->end_flags & END_AT_EXEC)
-			set_state(region, STACK_OF_END, STACK_NOT_TAKEN);
+	withdraw_exec(hold.hub);
 }

@@ -87,6 +87,7 @@ static bool share(void)
 		heads = add_span(STOCK_SPAN(__llvm_prf_vals, .is_shadow = true));
 		nodes = add_span(STOCK_SPAN(__llvm_prf_vnds, .is_shadow = true));
 	}
+	region.lacks_lines = version & VARIANT_IR;
 	region.bystanders[0] = range_of(STOCK_SPAN(__llvm_prf_data));
 	region.bystanders[1] = range_of(STOCK_SPAN(__llvm_prf_vals));
 	region.bystanders[2] = range_of(STOCK_SPAN(__llvm_prf_vnds));

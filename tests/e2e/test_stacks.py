@@ -1,21 +1,24 @@
-"""The stacks that BPF takes where a thread ends, and where a child begins."""
+"""The stacks that are taken where a thread ends, where a child begins, and at a snapshot."""
 import re
 import shutil
 
 import pytest
 from support import stacks
-from support.runs import LINKED, UNLINKED, name_of
+from support.runs import LINKED, ORDINARY, TREE, UNLINKED, Output, name_of
 from support.stacks import SOURCE, build, unverified
-from support.tools import run
+from support.tools import PROGRAMS, run
 
 STOP_AGENT = 'kill -STOP $PPID; "$@"; kill -CONT $PPID'
+ENDS = TREE / "ends.c"
+LIVE = PROGRAMS / "kernel/live.c"
+RUNTIME_WAYS = "exits execs forks forks_in_library resets ends_in_sandbox"
 
 
-def last_lines_of(shop, output, function):
+def last_lines_of(shop, output, function, source=SOURCE):
     """The counts of the function's last two statements."""
-    text = SOURCE.read_text()
+    text = source.read_text()
     end = text.count("\n", 0, text.index("\n}", text.index(f" {function}("))) + 1
-    counts = stacks.line_counts(shop, output)[str(SOURCE)]
+    counts = stacks.line_counts(shop, output)[str(source)]
     return counts[end - 1], counts[end]
 
 
@@ -42,12 +45,10 @@ def test_files_that_are_gone_with_their_container(shop, work):
         cp {program} root/program
         chroot root /program spawns
         {shop.profkeep} snapshot out
-        exec 3< root/program
-        rm root/program
-        mkdir root/proc
-        mount -t proc x root/proc
-        {shop.profkeep} snapshot out
-        chroot root /proc/self/fd/3 killed || :""")
+        kill -STOP $PPID
+        chroot root /program killed || :
+        umount root
+        kill -CONT $PPID""")
     assert (unverified(output), last_lines_of(shop, output, "killed")) == ([], (1, 0))
 
 
@@ -91,3 +92,54 @@ def test_stacks_do_not_crowd_out_counters(shop, work):
 def test_a_build_for_pgo_needs_no_stack(shop, work):
     program = shop.build("-w", SOURCE, instrument=["-fprofile-generate"])
     assert unverified(shop.collect(UNLINKED, program, "goes_too_deep", status=137)) == []
+
+
+def build_ends(shop):
+    return shop.build("-g", "-w", "-Wl,-z,now", ENDS, linked=True)
+
+
+def test_the_runtime_takes_stacks_without_bpf(shop, work):
+    output = shop.collect(ORDINARY, "sh", "-ec", f'for way in {RUNTIME_WAYS}; do "$0" $way "$1"; done',
+                          build_ends(shop), stacks.build_library(shop, linked=True))
+    assert unverified(output) == []
+    stacks.check_marks(shop, output, ENDS, stacks.LIBRARY)
+
+
+def test_the_runtime_takes_stacks_in_a_library_alone(shop, work):
+    """The fork handlers are then called through code that has no unwind tables."""
+    output = shop.collect(ORDINARY, shop.build("-w", ENDS, instrument=[]), "forks_in_library",
+                          stacks.build_library(shop, linked=True))
+    assert unverified(output) == []
+    stacks.check_marks(shop, output, stacks.LIBRARY)
+
+
+def test_what_only_bpf_sees_is_counted_and_not_invented(shop, work):
+    output = shop.collect(ORDINARY, "sh", "-ec",
+                          'for way in loses_child vforks leaves_thread; do "$0" $way; done',
+                          build_ends(shop))
+    [note] = unverified(output)
+    assert note["count"] == 3 and "as root" in note["fix"]
+    # The killed child has gone on in the function that forked, but not in the caller of that.
+    assert last_lines_of(shop, output, "kill_child", ENDS)[1] == 1
+    assert last_lines_of(shop, output, "loses_child", ENDS) == (1, 1)
+
+
+def take_snapshot(shop, route, *more):
+    command = f"{shop.profkeep} snapshot out && cp -a out copy"
+    shop.collect(route, shop.build("-g", "-w", LIVE, linked=route.linked), command, *more)
+    return Output("copy")
+
+
+@pytest.mark.parametrize("route", [LINKED, UNLINKED], ids=name_of)
+def test_a_snapshot_has_the_stacks_of_sleeping_threads(shop, work, route):
+    snapshot = take_snapshot(shop, route)
+    assert unverified(snapshot) == []
+    stacks.check_marks(shop, snapshot, LIVE)
+
+
+def test_a_running_thread_spoils_only_its_own_lines(shop, work):
+    """On a busy machine the thread may be off its CPU throughout, and is then exact too."""
+    snapshot = take_snapshot(shop, UNLINKED, "spin")
+    stacks.check_marks(shop, snapshot, LIVE)
+    assert ([note["count"] for note in unverified(snapshot)] == [1]
+            or last_lines_of(shop, snapshot, "*run_spinner", LIVE) == (1, 0))

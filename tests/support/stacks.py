@@ -31,11 +31,15 @@ def unverified(output):
     return [note for note in output.run["notes"] if note["cause"] == "unverified-lines"]
 
 
-def check_every_way(shop, output):
-    """Checks the output of SCRIPT."""
-    assert unverified(output) == []
+def check_marks(shop, output, *sources):
     counts = line_counts(shop, output)
-    for source in SOURCE, LIBRARY:
+    for source in sources:
         marks = [re.search(r"/\* ran (\d+)", text) for text in source.read_text().splitlines()]
         expected = {line: int(mark[1]) for line, mark in enumerate(marks, 1) if mark}
         assert {line: counts[str(source)][line] for line in expected} == expected
+
+
+def check_every_way(shop, output):
+    """Checks the output of SCRIPT."""
+    assert unverified(output) == []
+    check_marks(shop, output, SOURCE, LIBRARY)

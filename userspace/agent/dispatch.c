@@ -136,7 +136,9 @@ static bool is_member(struct agent *agent, const struct envelope *envelope,
 uint32_t agent_flags(const struct agent *agent)
 {
 	/* Messages are passed on to an outer agent, which may have no BPF. */
-	return !agent->kernel.ring || agent->outer.fd >= 0 ? AGENT_WANTS_COMMAND : 0;
+	if (!agent->kernel.ring || agent->outer.fd >= 0)
+		return AGENT_WANTS_COMMAND | AGENT_WANTS_STACKS;
+	return agent->kernel.tracer.copies_counters ? 0 : AGENT_WANTS_STACKS;
 }
 
 static void send_answer(const struct agent *agent, int connection, bool is_accepted)

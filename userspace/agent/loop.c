@@ -141,9 +141,9 @@ static void gather_view(struct agent *agent, bool ends_mark)
 	collection_begin_view(&agent->collection, ends_mark);
 	if (agent->options->cgroup)
 		newcomers_settle(&agent->kernel, findings);
-	regions_view(&agent->regions, keep_up, agent);
 	if (agent->kernel.tracer.copies_counters)
-		live_view(&agent->kernel, keep_up, agent);
+		live_view(&agent->kernel, &agent->regions, keep_up, agent);
+	regions_view(&agent->regions, keep_up, agent);
 	/* A region is sent before it is mapped, so any that BPF has seen is in the inbox. */
 	receive_messages(agent);
 	handovers_report(&agent->collection.handovers, findings);

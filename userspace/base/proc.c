@@ -213,25 +213,33 @@ int proc_open_mapped_file(int pid, const struct proc_map *map)
 	return fd;
 }
 
-bool proc_map_is_code(const struct proc_map *map)
+bool proc_map_is_gate(const struct proc_map *map)
 {
-	return map->inode && map->is_executable && !map->is_shared &&
-	       strcmp(map->path, RUNTIME_GATE_PATH) != 0;
+	return strcmp(map->path, RUNTIME_GATE_PATH) == 0;
 }
 
-int proc_maps_read(int pid, struct proc_maps *maps)
+bool proc_map_is_code(const struct proc_map *map)
 {
-	int r = proc_read(pid, "maps", MAX_MAPS_BYTES, &maps->text);
+	return map->inode && map->is_executable && !map->is_shared && !proc_map_is_gate(map);
+}
+
+int proc_maps_parse(struct proc_maps *maps)
+{
 	struct proc_map map;
 
-	if (r < 0)
-		return r;
 	for (char *text = (char *)maps->text.data; proc_next_map(&text, &map);) {
 		if (ARRAY_RESERVE(maps->items, maps->capacity, maps->count + 1) < 0)
 			return -ENOMEM;
 		maps->items[maps->count++] = map;
 	}
 	return 0;
+}
+
+int proc_maps_read(int pid, struct proc_maps *maps)
+{
+	int r = proc_read(pid, "maps", MAX_MAPS_BYTES, &maps->text);
+
+	return r < 0 ? r : proc_maps_parse(maps);
 }
 
 void proc_maps_deinit(struct proc_maps *maps)

@@ -61,10 +61,14 @@ int proc_open_map(int pid, const struct proc_map *map);
  * file is checked against the mapping's device and inode. -ENODEV when it is not a regular file.
  */
 int proc_open_mapped_file(int pid, const struct proc_map *map);
+/* Whether a mapping has the few instructions that call the runtime's fork handlers. */
+bool proc_map_is_gate(const struct proc_map *map);
 /* Whether a mapping has a file's code, as a loader maps it. */
 bool proc_map_is_code(const struct proc_map *map);
 
 int proc_maps_read(int pid, struct proc_maps *maps);
+/* For a list from elsewhere: parses `maps->text`, which must end in NUL. */
+int proc_maps_parse(struct proc_maps *maps);
 void proc_maps_deinit(struct proc_maps *maps);
 /* The mapping that holds this address, or NULL. */
 const struct proc_map *proc_maps_find(const struct proc_maps *maps, uint64_t address);

@@ -2,18 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/mman.h>
-#include <sys/sendfile.h>
-#include <sys/stat.h>
-#include <sys/vfs.h>
 
 #include "base/file.h"
 #include "collect/catalog.h"
+#include "collect/keeping.h"
 
 #define MAX_HELD_FILES 16
 #define MAX_PARSED_FILES 4
-#define MAX_COPIED_BYTES (32 << 20) /* of one file */
 
 enum holding {
 	HELD_OPEN,
@@ -118,40 +113,6 @@ static struct held_code *add(struct code_cache *cache, const struct binary *bina
 	return held;
 }
 
-/* 0 when it is not known. */
-static uint64_t mount_of(int dir_fd, const char *path)
-{
-	struct statx status;
-
-	if (statx(dir_fd, path, AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) < 0 ||
-	    !(status.stx_mask & STATX_MNT_ID))
-		return 0;
-	return status.stx_mnt_id;
-}
-
-static bool may_stay_open(int fd, int output_fd)
-{
-	uint64_t mount = mount_of(fd, "");
-	struct statfs system;
-
-	if (!mount || (mount != mount_of(output_fd, "") && mount != mount_of(AT_FDCWD, "/") &&
-		       mount != mount_of(AT_FDCWD, "/tmp")))
-		return false;
-	return fstatfs(fd, &system) == 0 && system.f_type != NFS_SUPER_MAGIC &&
-	       system.f_type != FUSE_SUPER_MAGIC && system.f_type != V9FS_MAGIC;
-}
-
-/* Returns a descriptor of the copy, or -1. */
-static int copy_to_memory(int fd, uint64_t size)
-{
-	_cleanup_close_ int copy = size > MAX_COPIED_BYTES ? -1 : memfd_create("code", MFD_CLOEXEC);
-
-	for (off_t done = 0; copy >= 0 && (uint64_t)done < size;)
-		if (sendfile(copy, fd, &done, size - done) <= 0)
-			return -1;
-	return TAKE_FD(copy);
-}
-
 static bool is_file_of(const struct binary *binary, int fd)
 {
 	struct identity identity;
@@ -163,12 +124,12 @@ static bool is_file_of(const struct binary *binary, int fd)
 
 void code_cache_hold(struct code_cache *cache, const struct binary *binary, int fd, int output_fd)
 {
-	if (may_stay_open(fd, output_fd)) {
+	if (keeping_may_stay_open(fd, output_fd)) {
 		add(cache, binary, fcntl(fd, F_DUPFD_CLOEXEC, 0), HELD_OPEN);
 		return;
 	}
 
-	_cleanup_close_ int copy = copy_to_memory(fd, binary->file.size);
+	_cleanup_close_ int copy = keeping_copy(fd, binary->file.size);
 
 	if (is_file_of(binary, fd))
 		add(cache, binary, TAKE_FD(copy), HELD_AS_COPY);
@@ -194,7 +155,8 @@ static struct held_code *find_by_path(struct code_cache *cache, const struct bin
 
 	int fd = file_reopen(path_fd, O_RDONLY);
 
-	return add(cache, binary, fd, may_stay_open(fd, AT_FDCWD) ? HELD_OPEN : HELD_BRIEFLY);
+	return add(cache, binary, fd,
+		   keeping_may_stay_open(fd, AT_FDCWD) ? HELD_OPEN : HELD_BRIEFLY);
 }
 
 /* The file with its headers parsed, or NULL if it is gone or has been overwritten. */

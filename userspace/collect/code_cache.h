@@ -2,11 +2,9 @@
  * The machine code and debug information of the instrumented files, and what has been worked out
  * from them.
  *
- * A stack can lead into a file after the file has been removed, so the latest files are held. But
- * an open file keeps its file system from being unmounted, and on NFS or FUSE its folder from being
- * removed. The program under test must not notice that. So a file stays open only on a local mount
- * that the run needs anyway, and any other is copied into memory. A file that is too large for
- * that, or no longer among the latest, is found again by its path.
+ * A stack can lead into a file after the file has been removed, so the latest files are held, as
+ * keeping.h describes. A file that is too large for that, or no longer among the latest, is found
+ * again by its path.
  */
 #pragma once
 

@@ -11,6 +11,7 @@ struct targets {
 	bool to_tally;
 	bool to_view;
 	struct label *label;
+	const struct tracked_module *only; /* or NULL */
 };
 
 void open_calls_deinit(struct open_calls *calls)
@@ -46,7 +47,7 @@ int open_calls_add(struct open_calls *calls, struct open_call call)
 	return 0;
 }
 
-static int add_all(struct open_calls *calls, const struct open_calls *more, int sign)
+int open_calls_add_all(struct open_calls *calls, const struct open_calls *more, int sign)
 {
 	for (size_t i = 0; i < more->count; i++) {
 		struct open_call call = more->items[i];
@@ -56,6 +57,79 @@ static int add_all(struct open_calls *calls, const struct open_calls *more, int 
 			return -ENOMEM;
 	}
 	return 0;
+}
+
+/* The module's index among those of the file, or -1. */
+static int index_of(const struct binary *binary, const struct tracked_module *tracked)
+{
+	for (int i = 0; i < MAX_MODULES_PER_FILE; i++)
+		if (binary->tracked[i] == tracked)
+			return i;
+	return -1;
+}
+
+void open_calls_drop_module(struct open_calls *calls, const struct tracked_module *tracked)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < calls->count; i++)
+		if (index_of(calls->items[i].binary, tracked) < 0)
+			calls->items[kept++] = calls->items[i];
+	calls->count = kept;
+}
+
+static struct call_spot spot_of(const struct open_call *call)
+{
+	return (struct call_spot){call->address, call->is_in_call, call->has_selector,
+				  call->selector};
+}
+
+/* Lists the functions that have any of the counts, by index. 0 or -ENOMEM. */
+static int list_functions(const struct module *module, const struct counts *counts,
+			  struct counts *functions)
+{
+	for (size_t i = 0; i < counts->count; i++)
+		if (counts_append(functions,
+				  module->toolchain->function_of(module, counts->items[i].index),
+				  1) < 0)
+			return -ENOMEM;
+	counts_sort(functions);
+	return 0;
+}
+
+static bool adjusts_any(const struct counts *adjustments, const struct counts *functions)
+{
+	for (size_t i = 0; i < adjustments->count; i++) {
+		uint64_t function = adjustment_function(adjustments->items[i].index);
+		struct count_range found = counts_range(functions, function, function + 1);
+
+		if (found.next != found.end)
+			return true;
+	}
+	return false;
+}
+
+int open_calls_add_resumed(struct collection *collection, const struct tracked_module *tracked,
+			   const struct counts *counts, const struct open_calls *starts,
+			   struct open_calls *calls)
+{
+	_cleanup_(counts_deinit) struct counts functions = {0};
+	int r = list_functions(tracked->module, counts, &functions);
+
+	for (size_t i = 0; r >= 0 && i < starts->count; i++) {
+		const struct open_call *call = &starts->items[i];
+		int index = index_of(call->binary, tracked);
+		const struct counts *adjustments;
+
+		if (index < 0 || !toolchains[index]->explain_call)
+			continue;
+		r = code_cache_explain(&collection->catalog.code, call->binary, index,
+				       spot_of(call), &adjustments);
+		if (r >= 0 && adjusts_any(adjustments, &functions))
+			r = open_calls_add(calls, *call);
+	}
+	code_cache_rest(&collection->catalog.code);
+	return MIN(r, 0);
 }
 
 static int add_adjustments(struct tracked_module *tracked, const struct counts *adjustments,
@@ -83,10 +157,8 @@ static int add_call(struct collection *collection, const struct open_call *call,
 {
 	_cleanup_(counts_deinit) struct counts adjustments = {0};
 	const struct counts *each;
-	struct call_spot spot = {call->address, call->is_in_call, call->has_selector,
-				 call->selector};
-	int verdict =
-		code_cache_explain(&collection->catalog.code, call->binary, index, spot, &each);
+	int verdict = code_cache_explain(&collection->catalog.code, call->binary, index,
+					 spot_of(call), &each);
 
 	if (verdict < 0 || !each->count)
 		return verdict;
@@ -108,7 +180,8 @@ static int add_calls(struct collection *collection, const struct open_calls *cal
 		const struct open_call *call = &calls->items[i];
 
 		for (size_t index = 0; toolchains[index]; index++) {
-			if (!call->binary->tracked[index] || !toolchains[index]->explain_call)
+			if (!call->binary->tracked[index] || !toolchains[index]->explain_call ||
+			    (targets->only && call->binary->tracked[index] != targets->only))
 				continue;
 
 			int r = add_call(collection, call, index, targets);
@@ -126,12 +199,14 @@ static int label_calls(struct collection *collection, struct call_account *accou
 		       struct label *label, const struct open_calls *calls)
 {
 	_cleanup_(open_calls_deinit) struct open_calls news = {0};
+	struct targets targets = {.label = label, .only = account->only};
 
-	if (add_all(&news, calls, 1) < 0 || (account && add_all(&news, &account->labelled, -1) < 0))
+	if (open_calls_add_all(&news, calls, 1) < 0 ||
+	    open_calls_add_all(&news, &account->labelled, -1) < 0)
 		return -ENOMEM;
-	if (label && add_calls(collection, &news, &(struct targets){.label = label}) < 0)
+	if (label && add_calls(collection, &news, &targets) < 0)
 		return -ENOMEM;
-	return account ? add_all(&account->labelled, &news, 1) : 0;
+	return open_calls_add_all(&account->labelled, &news, 1);
 }
 
 static enum unverified_reason reason_of(enum call_verdict verdict)
@@ -154,7 +229,8 @@ void open_calls_commit(struct collection *collection, struct call_account *accou
 	struct targets targets = {
 		.to_tally = true,
 		/* The process has ended while a view was being gathered, and before its turn. */
-		.to_view = !account || account->view != collection->view,
+		.to_view = account->view != collection->view,
+		.only = account->only,
 	};
 	int verdict = add_calls(collection, calls, &targets);
 
@@ -169,7 +245,8 @@ void open_calls_view(struct collection *collection, struct call_account *account
 		     const struct producer *producer, const struct open_calls *calls)
 {
 	struct label *label = collection_label_of(collection, producer);
-	int verdict = add_calls(collection, calls, &(struct targets){.to_view = true});
+	int verdict = add_calls(collection, calls,
+				&(struct targets){.to_view = true, .only = account->only});
 
 	account->view = collection->view;
 	if (verdict < 0 || ((label || collection->view_ends_mark) &&

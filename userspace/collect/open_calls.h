@@ -27,7 +27,9 @@ struct open_calls {
 /* What views have made of one address space's calls. Start it zeroed. */
 struct call_account {
 	struct open_calls labelled; /* already given to labels */
-	uint64_t view;		    /* the number of the latest view that it is in */
+	/* If set, the calls are for this one of their file's modules, as a region's are. */
+	const struct tracked_module *only;
+	uint64_t view; /* the number of the latest view that it is in */
 };
 
 void open_calls_deinit(struct open_calls *calls);
@@ -35,11 +37,26 @@ void call_account_deinit(struct call_account *account);
 
 /* Adds to the count of the same place, and drops a place whose count comes to 0. 0 or -ENOMEM. */
 int open_calls_add(struct open_calls *calls, struct open_call call);
+int open_calls_add_all(struct open_calls *calls, const struct open_calls *more, int sign);
+/* Drops the calls in this module's files. Without its counts, they would show lines that never ran.
+ */
+void open_calls_drop_module(struct open_calls *calls, const struct tracked_module *tracked);
+
+/*
+ * For a child whose start is known, and whose end is not. Adds to `calls` those of `starts` that
+ * lie in a function of `tracked` which has any of the child's `counts`. 0 or -ENOMEM.
+ *
+ * Such a function is known to have gone on in the child, and its counts would contradict each other
+ * without the start. The child may never have returned to any other function, whose start would
+ * then show the rest of its lines as run.
+ */
+int open_calls_add_resumed(struct collection *collection, const struct tracked_module *tracked,
+			   const struct counts *counts, const struct open_calls *starts,
+			   struct open_calls *calls);
 
 /*
  * open_calls_commit() adds the calls of an address space that has ended to the totals.
- * open_calls_view() adds those of a live one to the open view. `account` may be NULL if no view has
- * had the address space. A failure goes into the findings.
+ * open_calls_view() adds those of a live one to the open view. A failure goes into the findings.
  */
 void open_calls_commit(struct collection *collection, struct call_account *account,
 		       const struct producer *producer, const struct open_calls *calls);

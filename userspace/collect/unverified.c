@@ -12,8 +12,13 @@ static const struct {
 	struct cause cause;
 	const char *text;
 } reasons[UNVERIFIED_REASONS] = {
-	[UNVERIFIED_NO_BPF] = REASON("only BPF can see where a process ends",
-				     "run profkeep as root, without --no-bpf or --no-copy"),
+	[UNVERIFIED_NO_BPF] = REASON(
+		"only BPF sees the stack at a signal, in other threads, after vfork() and in "
+		"a running process",
+		"run profkeep as root, without --no-bpf or --no-copy"),
+	[UNVERIFIED_OLD_RUNTIME] =
+		REASON("the runtime takes no stacks, being old or under 'ulimit -f'",
+		       "link the program again with 'profkeep flags', or run profkeep as root"),
 	[UNVERIFIED_NO_ROOM] = REASON("the BPF ring had no room for a stack", "raise --ring-size"),
 	[UNVERIFIED_TOO_DEEP] = REASON("a stack was too deep to copy",
 				       "recurse less deeply, or keep large arrays off the stack"),

@@ -10,7 +10,8 @@
 #include "collect/collection.h"
 
 enum unverified_reason {
-	UNVERIFIED_NO_BPF,	   /* only BPF sees the stack at an end */
+	UNVERIFIED_NO_BPF,	   /* the runtime cannot take this stack, and BPF could */
+	UNVERIFIED_OLD_RUNTIME,	   /* the runtime takes no stacks at all */
 	UNVERIFIED_NO_ROOM,	   /* the BPF ring had no room for a stack */
 	UNVERIFIED_TOO_DEEP,	   /* a stack is deeper than what is copied */
 	UNVERIFIED_UNREADABLE,	   /* a stack's memory could not be read */

@@ -245,7 +245,7 @@ static void descend(int levels, void (*at_bottom)(void))
 
 static void goes_deep(void)
 {
-	descend(500, die); /* ran 1 */
+	descend(600, die); /* ran 1 */
 	steps++;	   /* ran 0 */
 }
 

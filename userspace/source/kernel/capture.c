@@ -13,7 +13,8 @@ struct capture *capture_set_add(struct capture_set *set, const struct binary *bi
 {
 	if (ARRAY_RESERVE(set->captures, set->capacity, set->count + 1) < 0)
 		return NULL;
-	set->captures[set->count] = (struct capture){.tracked = binary->tracked[index],
+	set->captures[set->count] = (struct capture){.binary = binary,
+						     .tracked = binary->tracked[index],
 						     .placement = binary->placements[index],
 						     .bias = bias,
 						     .copied = {0, UINT64_MAX},

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "collect/collection.h"
-
-/* arm64 may sign a return address in its upper bits. */
-#define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
+#include "source/stack/thread_stack.h"
 
 /* One module in one snapshot. */
 struct capture {
+	const struct binary *binary;
 	struct tracked_module *tracked;
 	const struct placement *placement; /* of the module in this very file */
 	uint64_t bias; /* its run-time addresses less its addresses in the file */

@@ -7,9 +7,28 @@
 #include "base/file.h"
 #include "base/proc.h"
 #include "source/kernel/formats.h"
+#include "source/kernel/live_stacks.h"
 #include "source/pages.h"
 
 #define MAX_ATTEMPTS 8
+/* How many of them may be spent because a thread has woken up. */
+#define MAX_QUIET_ATTEMPTS 3
+
+/* What a view is gathered with. */
+struct viewer {
+	struct kernel *kernel;
+	struct regions *regions;
+	void (*between)(void *context);
+	void *context;
+};
+
+/* What has been read of one address space. Start it zeroed. */
+struct reading {
+	struct capture_set set;
+	bool has_lines; /* so the other two are in use */
+	struct region_reading regions;
+	struct live_stacks stacks;
+};
 
 const struct cause cause_unreadable_process = {
 	.id = "unreadable-process",
@@ -109,49 +128,122 @@ static bool same_modules(const struct capture_set *a, const struct capture_set *
 	return a->count == b->count;
 }
 
+static void reading_deinit(struct reading *reading)
+{
+	capture_set_deinit(&reading->set);
+	region_reading_deinit(&reading->regions);
+	live_stacks_deinit(&reading->stacks);
+}
+
+static bool has_lines(const struct capture_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (binary_has_lines(set->captures[i].binary))
+			return true;
+	return false;
+}
+
+/* Leaves out the calls in linked modules whose counts are not in the reading. */
+static void drop_calls_without_counts(struct reading *reading)
+{
+	for (size_t i = 0; i < reading->set.count; i++) {
+		const struct capture *capture = &reading->set.captures[i];
+
+		if (!capture->is_shared || capture->tracked->module->lacks_lines ||
+		    region_reading_has(&reading->regions, capture->tracked))
+			continue;
+		open_calls_drop_module(&reading->stacks.calls, capture->tracked);
+		live_stacks_doubt(&reading->stacks, UNVERIFIED_RUNNING);
+	}
+}
+
+/* Reads the counters of the modules in reading->set, and the stacks that go with them. */
+static int read_space(const struct viewer *viewer, struct reading *reading, int memory_fd)
+{
+	struct capture_set *set = &reading->set;
+	int r = 0;
+
+	if (reading->has_lines) {
+		r = live_stacks_begin(&reading->stacks, viewer->kernel, set->record.space);
+		/* This brings in the regions and the stacks that the threads have sent so far. */
+		viewer->between(viewer->context);
+	}
+	if (r == 0 && has_private_counters(set))
+		r = read_captures(set, memory_fd);
+	if (r < 0 || !reading->has_lines)
+		return r;
+	regions_read(viewer->regions, set->process, &reading->regions);
+	r = live_stacks_finish(&reading->stacks, viewer->kernel, set, memory_fd);
+	drop_calls_without_counts(reading);
+	return r;
+}
+
+static void add_to_view(const struct viewer *viewer, struct reading *reading)
+{
+	struct kernel *kernel = viewer->kernel;
+
+	if (has_private_counters(&reading->set))
+		spaces_view(&kernel->spaces, &reading->set);
+	if (!reading->has_lines)
+		return;
+	regions_view_reading(viewer->regions, &reading->regions);
+	if (reading->stacks.is_unverified)
+		unverified_note_live(kernel->collection, reading->set.process,
+				     reading->stacks.reason);
+	stacks_view(&kernel->stacks, &reading->set, &reading->stacks.calls);
+}
+
 /*
  * Adds one address space to the view. What was read is valid only if the space kept its modules and
  * took no snapshot meanwhile. Otherwise the process could have ended, run another program, or had
  * its stock runtime add a file into memory, and the result is -EAGAIN.
  */
-static int view_space(struct kernel *kernel, uint64_t id, bool is_last_attempt)
+static int view_space(const struct viewer *viewer, uint64_t id, int attempt)
 {
-	_cleanup_(capture_set_deinit) struct capture_set set = {0}, after = {0};
-	int r = list_modules(kernel, id, &set);
+	_cleanup_(reading_deinit) struct reading reading = {0};
+	_cleanup_(capture_set_deinit) struct capture_set after = {0};
+	struct kernel *kernel = viewer->kernel;
+	struct capture_set *set = &reading.set;
+	int r = list_modules(kernel, id, set);
+	bool is_private = r < 0 || has_private_counters(set);
 
-	if (r == 0 && !has_private_counters(&set))
+	reading.has_lines = has_lines(set);
+	if (!is_private && !reading.has_lines)
 		return 0;
 
 	_cleanup_close_ int memory_fd = -ESRCH;
 
-	if (set.process)
-		memory_fd = proc_open(proc_live_thread(set.process->pid), "mem", O_RDONLY);
+	if (set->process)
+		memory_fd = proc_open(proc_live_thread(set->process->pid), "mem", O_RDONLY);
 	kernel->spaces.watched = id;
 	kernel->spaces.changes = 0;
 	if (r == 0)
-		r = read_captures(&set, memory_fd);
+		r = read_space(viewer, &reading, memory_fd);
 
 	int checked = list_modules(kernel, id, &after);
 
 	if (r == 0)
 		r = checked;
-	if (r == 0 && (kernel->spaces.changes || !same_modules(&set, &after)))
+	if (r == 0 && (kernel->spaces.changes || !same_modules(set, &after) ||
+		       (reading.stacks.was_disturbed && attempt < MAX_QUIET_ATTEMPTS)))
 		r = -EAGAIN;
 	if (r == 0) {
-		set.record = after.record;
-		if (is_in_merge(memory_fd, &set.record.merge))
-			set.record.flags |= SNAPSHOT_IN_MERGE;
-		spaces_view(&kernel->spaces, &set);
-	} else if (is_last_attempt) {
-		findings_add(process_blame(&kernel->collection->view_findings, set.process),
+		set->record = after.record;
+		if (is_in_merge(memory_fd, &set->record.merge))
+			set->record.flags |= SNAPSHOT_IN_MERGE;
+		add_to_view(viewer, &reading);
+	} else if (attempt == MAX_ATTEMPTS && is_private) {
+		findings_add(process_blame(&kernel->collection->view_findings, set->process),
 			     &cause_unreadable_process, NULL,
 			     "cannot read the counters of a running process: %s", strerror(-r));
 	}
 	return r;
 }
 
-void live_view(struct kernel *kernel, void (*between)(void *context), void *context)
+void live_view(struct kernel *kernel, struct regions *regions, void (*between)(void *context),
+	       void *context)
 {
+	struct viewer viewer = {kernel, regions, between, context};
 	_cleanup_free_ uint64_t *ids = NULL;
 	size_t count = 0;
 	int r = tables_list_spaces(&kernel->tracer.tables, &ids, &count);
@@ -161,9 +253,8 @@ void live_view(struct kernel *kernel, void (*between)(void *context), void *cont
 			     "cannot list the running processes: %s", strerror(-r));
 	for (size_t i = 0; i < count; i++) {
 		/* A process in the middle of exiting is unreadable, and soon gone. */
-		for (int attempt = 1; view_space(kernel, ids[i], attempt == MAX_ATTEMPTS) < 0 &&
-				      attempt < MAX_ATTEMPTS;
-		     attempt++)
+		for (int attempt = 1;
+		     view_space(&viewer, ids[i], attempt) < 0 && attempt < MAX_ATTEMPTS; attempt++)
 			usleep(100 << attempt);
 		between(context);
 	}

@@ -16,6 +16,16 @@ struct child_start {
 	enum unverified_reason reason; /* if the walk is not whole */
 };
 
+/* The open calls of one address space. */
+struct space_calls {
+	uint64_t id;
+	struct open_calls ended; /* of the threads that have left, with their starts */
+	struct call_account account;
+	struct child_start *starts; /* of the children whose first thread has yet to leave */
+	struct code_areas areas;
+	UT_hash_handle hh;
+};
+
 /* The context of a code_finder. */
 struct code_search {
 	struct unwinder *unwinder;
@@ -56,7 +66,7 @@ static struct space_calls *find_space(const struct stacks *stacks, uint64_t id)
 	return space;
 }
 
-struct space_calls *stacks_get_space(struct stacks *stacks, uint64_t id)
+static struct space_calls *get_space(struct stacks *stacks, uint64_t id)
 {
 	struct space_calls *space = find_space(stacks, id);
 
@@ -77,13 +87,6 @@ static struct child_start *find_start(const struct space_calls *space, uint64_t 
 	return start;
 }
 
-const struct walk *space_calls_start(const struct space_calls *space, uint64_t process)
-{
-	const struct child_start *start = find_start(space, process);
-
-	return start ? &start->walk : NULL;
-}
-
 static bool find_code(void *context, uint64_t address, struct code_place *out)
 {
 	const struct code_search *search = context;
@@ -91,7 +94,7 @@ static bool find_code(void *context, uint64_t address, struct code_place *out)
 
 	if (!area)
 		return false;
-	*out = (struct code_place){area->binary, area->extent.start};
+	*out = (struct code_place){.binary = area->binary, .bias = area->extent.start};
 	if (!area->binary)
 		return area->is_vdso;
 	return unwinder_find_bias(search->unwinder, area->binary, area->offset, area->extent.start,
@@ -217,7 +220,7 @@ static int take_areas(struct stacks *stacks, struct code_areas *areas,
 static int handle_start(struct stacks *stacks, const struct space_calls *parent,
 			const struct stack_record *record, struct stack_copy *copy)
 {
-	struct space_calls *space = stacks_get_space(stacks, record->child_space);
+	struct space_calls *space = get_space(stacks, record->child_space);
 	struct child_start *start = space ? calloc(1, sizeof(*start)) : NULL;
 
 	if (!start)
@@ -282,7 +285,7 @@ static int handle(struct stacks *stacks, const struct stack_record *record)
 {
 	_cleanup_(stack_copy_destroy_p) struct stack_copy *copy =
 		stack_copies_take(&stacks->copies, record);
-	struct space_calls *space = stacks_get_space(stacks, record->space);
+	struct space_calls *space = get_space(stacks, record->space);
 
 	if (!space || (copy ? copy->part_count : 0) < record->part_count)
 		return -ENOMEM;
@@ -304,23 +307,12 @@ void stacks_handle(struct stacks *stacks, const struct stack_record *record)
 			&cause_out_of_memory, NULL, "cannot keep a stack: out of memory");
 }
 
-static bool has_module(const struct binary *binary, const struct tracked_module *tracked)
+static struct producer producer_of(struct process *process)
 {
-	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++)
-		if (binary->tracked[i] == tracked)
-			return true;
-	return false;
-}
-
-/* An adjustment without the counts that it adjusts would show lines that never ran. */
-static void drop_calls(struct open_calls *calls, const struct tracked_module *tracked)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < calls->count; i++)
-		if (!has_module(calls->items[i].binary, tracked))
-			calls->items[kept++] = calls->items[i];
-	calls->count = kept;
+	if (!process)
+		return (struct producer){0};
+	return (struct producer){
+		.process = process, .label = process->label, .variables = process->variables};
 }
 
 void stacks_end_space(struct stacks *stacks, const struct capture_set *set)
@@ -334,15 +326,43 @@ void stacks_end_space(struct stacks *stacks, const struct capture_set *set)
 		return;
 	for (size_t i = 0; i < set->count; i++)
 		if (set->captures[i].has_holes || set->captures[i].lacks_baseline)
-			drop_calls(&space->ended, set->captures[i].tracked);
+			open_calls_drop_module(&space->ended, set->captures[i].tracked);
 
-	struct producer producer = {.process = process};
+	struct producer producer = producer_of(process);
 
-	if (process) {
-		producer.label = process->label;
-		producer.variables = process->variables;
-	}
 	open_calls_commit(stacks->collection, &space->account, &producer, &space->ended);
 	HASH_DEL(stacks->spaces, space);
 	space_calls_destroy(space);
+}
+
+int stacks_add_ended(const struct stacks *stacks, uint64_t space, struct open_calls *calls)
+{
+	const struct space_calls *found = find_space(stacks, space);
+
+	return found ? open_calls_add_all(calls, &found->ended, 1) : 0;
+}
+
+const struct walk *stacks_find_start(const struct stacks *stacks, uint64_t space, uint64_t process,
+				     enum unverified_reason *reason)
+{
+	const struct space_calls *found = find_space(stacks, space);
+	const struct child_start *start = found ? find_start(found, process) : NULL;
+
+	if (!start)
+		return NULL;
+	*reason = start->reason;
+	return &start->walk;
+}
+
+void stacks_view(struct stacks *stacks, const struct capture_set *set,
+		 const struct open_calls *calls)
+{
+	struct space_calls *space = get_space(stacks, set->record.space);
+	struct producer producer = producer_of(set->process);
+
+	if (space)
+		open_calls_view(stacks->collection, &space->account, &producer, calls);
+	else
+		findings_add(process_blame(&stacks->collection->view_findings, set->process),
+			     &cause_out_of_memory, NULL, "cannot keep a stack: out of memory");
 }

@@ -14,18 +14,6 @@
 #include "source/kernel/code_areas.h"
 #include "source/kernel/stack_copies.h"
 
-/* The open calls of one address space. */
-struct space_calls {
-	uint64_t id;
-	struct open_calls ended;     /* of the threads that have left, with their starts */
-	struct call_account account; /* for open_calls_view() */
-
-	/* The remaining fields are private to stacks.c. */
-	struct child_start *starts; /* of the children whose first thread has yet to leave */
-	struct code_areas areas;
-	UT_hash_handle hh;
-};
-
 struct stacks {
 	struct collection *collection;
 	struct code_index *index;
@@ -44,12 +32,18 @@ void stacks_handle(struct stacks *stacks, const struct stack_record *record);
 void stacks_end_space(struct stacks *stacks, const struct capture_set *set);
 
 /*
- * For a view of a live address space, which is `ended` plus walk_add_calls() for each live thread.
- *
- * stacks_get_space() returns NULL when out of memory. Call it only for an address space that BPF
- * still has, with no kernel_drain() since that was seen; any drain may free the result.
- * space_calls_start() gives the `start` for the first thread of the process with this key, or NULL
- * if that thread did not begin as a child.
+ * The rest is for a view of a live address space, whose calls are those of the threads that have
+ * left it, and walk_add_calls() for each thread that is still there.
  */
-struct space_calls *stacks_get_space(struct stacks *stacks, uint64_t id);
-const struct walk *space_calls_start(const struct space_calls *space, uint64_t process);
+
+/* 0 or -ENOMEM. */
+int stacks_add_ended(const struct stacks *stacks, uint64_t space, struct open_calls *calls);
+/*
+ * The `start` of the first thread of the process with this key, or NULL if that thread did not
+ * begin as a child. *reason is for a walk that is not whole. Any drain may free the result.
+ */
+const struct walk *stacks_find_start(const struct stacks *stacks, uint64_t space, uint64_t process,
+				     enum unverified_reason *reason);
+/* Adds the calls to the open view. The address space's last snapshot must not have come yet. */
+void stacks_view(struct stacks *stacks, const struct capture_set *set,
+		 const struct open_calls *calls);

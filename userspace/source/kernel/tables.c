@@ -81,3 +81,9 @@ int tables_list_spaces(const struct tables *tables, uint64_t **ids, size_t *coun
 	munmap(list, size);
 	return *ids ? 0 : -ENOMEM;
 }
+
+int tables_list_threads(const struct tables *tables, uint64_t space, size_t skipped)
+{
+	tables->request->key[1] = skipped;
+	return send_request(tables, TABLE_LIST_THREADS, TABLE_SPACES, &space, NULL);
+}

@@ -9,10 +9,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "bpf/maps.h"
+#include "bpf/records.h"
 
 struct tables {
-	struct table_request *request; /* in memory that is shared with BPF */
+	struct table_request *request;		   /* in memory that is shared with BPF */
+	const struct thread_state *listed_threads; /* the same */
 	int program_fd;
 	int space_list_fd;
 };
@@ -26,3 +27,8 @@ int tables_delete(const struct tables *tables, enum table table, const void *key
 
 /* Lists the ids of the address spaces that have files. The caller frees `*ids`. */
 int tables_list_spaces(const struct tables *tables, uint64_t **ids, size_t *count);
+/*
+ * Lists up to THREADS_PER_REQUEST threads of an address space, after the first `skipped`. Returns
+ * how many are in `tables->listed_threads`, or a negative errno.
+ */
+int tables_list_threads(const struct tables *tables, uint64_t space, size_t skipped);

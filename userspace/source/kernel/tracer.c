@@ -220,6 +220,7 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 	tracer->stack_ring_fd = bpf_map__fd(base->maps.stack_ring);
 	tracer->tables = (struct tables){
 		.request = &base->bss->request,
+		.listed_threads = base->bss->listed_threads,
 		.program_fd = bpf_program__fd(tracer->hooks->programs[HOOK_SERVE]),
 		.space_list_fd = bpf_map__fd(base->maps.space_list),
 	};

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "source/region/region_calls.h"
 #include "toolchain/registry.h"
 
 /*
@@ -67,6 +68,7 @@ struct held_region {
 	bool is_delivered_elsewhere;
 	struct protocol_message message;
 	struct contribution contribution;
+	struct call_account account;
 	struct producer producer;
 	unsigned stage;	     /* stage_of() its process, when the lock was last tested */
 	uint64_t look_at_ns; /* when to test the lock again */
@@ -85,6 +87,7 @@ static void region_destroy(struct regions *regions, struct held_region *region)
 	handovers_released(&regions->collection->handovers, region->inode);
 	held_files_remove(&regions->memfds, &region->memfd);
 	contribution_deinit(&region->contribution);
+	call_account_deinit(&region->account);
 	label_release(region->producer.label);
 	free(region->producer.variables.data);
 	if (region->producer.process)
@@ -99,6 +102,7 @@ void regions_deinit(struct regions *regions)
 	contents_deinit(&regions->contents);
 	spares_deinit(&regions->spares);
 	origins_deinit(&regions->origins);
+	unwinder_deinit(&regions->unwinder);
 }
 
 int regions_open_memfd(const struct arrival *arrival)
@@ -146,6 +150,7 @@ static int hold(struct regions *regions, const struct arrival *arrival, const st
 	region->forwarder = arrival->forwarder;
 	region->is_forwarded = region->is_delivered_elsewhere = arrival->forwarder;
 	region->contribution.tracked = tracked;
+	region->account.only = tracked;
 	region->producer.process = process;
 	region->producer.sent_ns =
 		message->fields.time_ns ? message->fields.time_ns : clock_now_ns();
@@ -281,6 +286,11 @@ static struct tracked_module *find_tracked_module(struct regions *regions,
 	return NULL;
 }
 
+static bool has_lines(const struct tracked_module *tracked)
+{
+	return tracked && !tracked->module->lacks_lines;
+}
+
 bool regions_receive(struct regions *regions, const struct arrival *arrival)
 {
 	const struct protocol_message *fields = &arrival->message->fields;
@@ -298,6 +308,8 @@ bool regions_receive(struct regions *regions, const struct arrival *arrival)
 		if (!tracked)
 			return false;
 		tracked->routes |= ROUTE_REGION;
+		if (!regions->has_fallback && has_lines(tracked) && arrival->fd_count > 1)
+			unwinder_hold(&regions->unwinder, binary, arrival->fds[1]);
 	}
 
 	int r = hold(regions, arrival, binary, tracked);
@@ -344,31 +356,38 @@ bool regions_has_kind(const struct regions *regions, uint32_t kind)
 	return false;
 }
 
-/*
- * Reads a region, and adds it to the view if `is_live`, or else to the totals. `fd` may be a
- * negative errno. Returns whether regions->contents has what the region holds.
- */
-static bool submit(struct regions *regions, struct held_region *region, int fd, bool is_live)
+/* Reads a region into `contents`. `fd` may be a negative errno. */
+static int read_region(const struct held_region *region, int fd, struct contents *contents,
+		       struct error *error)
+{
+	const struct tracked_module *tracked = region->contribution.tracked;
+
+	if (fd < 0)
+		return error_system(error, fd, "cannot open its region");
+	return contents_read(contents, fd, region->spare, &region->message,
+			     tracked ? tracked->module : NULL, error);
+}
+
+static struct findings *findings_of(struct regions *regions, const struct held_region *region,
+				    bool is_live)
 {
 	struct collection *collection = regions->collection;
-	struct findings *findings = is_live ? &collection->view_findings : &collection->findings;
+
+	return process_blame(is_live ? &collection->view_findings : &collection->findings,
+			     region->producer.process);
+}
+
+/* Adds what was read of a region to the view if `is_live`, or else to the totals. */
+static void submit_counts(struct regions *regions, struct held_region *region,
+			  struct contents *contents, bool is_live)
+{
+	struct collection *collection = regions->collection;
+	struct findings *findings = findings_of(regions, region, is_live);
 	const struct module *module =
 		region->contribution.tracked ? region->contribution.tracked->module : NULL;
 	const struct process *process = region->producer.process;
 	const char *path = module ? module->path : NULL;
-	struct contents *contents = &regions->contents;
-	struct error error;
-	int r;
 
-	if (fd < 0)
-		r = error_system(&error, fd, "cannot open its region");
-	else
-		r = contents_read(contents, fd, region->spare, &region->message, module, &error);
-	process_blame(findings, process);
-	if (r < 0)
-		findings_add(findings, &bad_region, path, "%s", error.text);
-	if (r < 0 || !contents->header.live)
-		return false;
 	if (contents->header.events & REGION_WAS_SHARED)
 		findings_add(findings, &cause_shared_with_child, path,
 			     "a forked child could not get a region and counted in its parent's, "
@@ -388,6 +407,68 @@ static bool submit(struct regions *regions, struct held_region *region, int fd, 
 	else
 		collection_commit(collection, &region->contribution, &region->producer,
 				  contents->sample);
+}
+
+/* Submits regions->contents, and the calls of the stacks that the runtime has put there. */
+static int submit_with_calls(struct regions *regions, struct held_region *region, int fd,
+			     bool is_live)
+{
+	_cleanup_(region_calls_deinit) struct region_calls found = {0};
+	_cleanup_(counts_deinit) struct counts counted = {0};
+	struct collection *collection = regions->collection;
+	struct region_source source = {
+		.fd = fd,
+		.header = &regions->contents.header,
+		.message = &region->message,
+		.binary = region->binary,
+		.pid = region->pid,
+	};
+	int r = region_calls_find(&regions->unwinder, &collection->catalog, &source, &found);
+
+	/* The region's counts are those that labels have had already, and those that it now adds.
+	 */
+	if (r == 0 && found.lone_starts.count)
+		r = counts_add(&counted, &region->contribution.labelled);
+	submit_counts(regions, region, &regions->contents, is_live);
+	if (r == 0 && found.lone_starts.count)
+		r = counts_add(&counted, &collection->added);
+	if (r == 0 && found.lone_starts.count)
+		r = open_calls_add_resumed(collection, region->contribution.tracked, &counted,
+					   &found.lone_starts, &found.calls);
+	if (r < 0)
+		return r;
+	if (found.is_unverified && is_live)
+		unverified_note_live(collection, region->producer.process, found.reason);
+	else if (found.is_unverified)
+		unverified_note(collection, region->producer.process, found.reason);
+	if (is_live)
+		open_calls_view(collection, &region->account, &region->producer, &found.calls);
+	else
+		open_calls_commit(collection, &region->account, &region->producer, &found.calls);
+	return 0;
+}
+
+/*
+ * Reads a region, and adds it to the view if `is_live`, or else to the totals. `fd` may be a
+ * negative errno. Returns whether regions->contents has what the region holds.
+ */
+static bool submit(struct regions *regions, struct held_region *region, int fd, bool is_live)
+{
+	const struct tracked_module *tracked = region->contribution.tracked;
+	struct error error;
+
+	if (read_region(region, fd, &regions->contents, &error) < 0) {
+		findings_add(findings_of(regions, region, is_live), &bad_region,
+			     tracked ? tracked->module->path : NULL, "%s", error.text);
+		return false;
+	}
+	if (!regions->contents.header.live)
+		return false;
+	if (regions->has_fallback || !has_lines(tracked))
+		submit_counts(regions, region, &regions->contents, is_live);
+	else if (submit_with_calls(regions, region, fd, is_live) < 0)
+		findings_add(findings_of(regions, region, is_live), &cause_out_of_memory, NULL,
+			     "cannot keep a stack: out of memory");
 	return true;
 }
 
@@ -445,17 +526,93 @@ uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough)
 	return soonest_ns;
 }
 
+static bool is_in_view(const struct regions *regions, const struct held_region *region)
+{
+	return region->contribution.view == regions->collection->view;
+}
+
+struct read_region {
+	struct read_region *next;
+	struct held_region *region;
+	struct contents contents;
+};
+
+static void read_region_destroy(struct read_region *read)
+{
+	contents_deinit(&read->contents);
+	free(read);
+}
+DEFINE_CLEANUP(struct read_region *, read_region_destroy)
+
+void region_reading_deinit(struct region_reading *reading)
+{
+	struct read_region *read, *next;
+
+	LL_FOREACH_SAFE(reading->list, read, next)
+		read_region_destroy(read);
+	reading->list = NULL;
+}
+
+void regions_read(struct regions *regions, const struct process *process,
+		  struct region_reading *reading)
+{
+	for (struct held_region *region = regions->list; process && region; region = region->next) {
+		if (region->producer.process != process || is_in_view(regions, region) ||
+		    !has_lines(region->contribution.tracked))
+			continue;
+
+		_cleanup_(read_region_destroy_p) struct read_region *read =
+			calloc(1, sizeof(*read));
+		int fd = held_file_borrow(&region->memfd);
+		struct error ignored;
+
+		if (read && read_region(region, fd, &read->contents, &ignored) == 0 &&
+		    read->contents.header.live) {
+			read->region = region;
+			read->next = reading->list;
+			reading->list = TAKE_PTR(read);
+		}
+		held_file_return(&region->memfd, fd);
+	}
+}
+
+bool region_reading_has(const struct region_reading *reading, const struct tracked_module *tracked)
+{
+	for (const struct read_region *read = reading->list; read; read = read->next)
+		if (read->region->contribution.tracked == tracked)
+			return true;
+	return false;
+}
+
+void regions_view_reading(struct regions *regions, struct region_reading *reading)
+{
+	for (struct read_region *read = reading->list; read; read = read->next)
+		submit_counts(regions, read->region, &read->contents, true);
+}
+
+static void view_region(struct regions *regions, struct held_region *region)
+{
+	struct process *process = region->producer.process;
+	int fd = held_file_borrow(&region->memfd);
+	bool has_counts = submit(regions, region, fd, true);
+
+	held_file_return(&region->memfd, fd);
+	/* The kernel route has passed it by, so no stack goes with these counts. */
+	if (has_counts && regions->has_fallback && has_lines(region->contribution.tracked) &&
+	    process && !process->end_ns)
+		unverified_note_live(regions->collection, process, UNVERIFIED_RUNNING);
+}
+
 void regions_view(struct regions *regions, void (*between)(void *context), void *context)
 {
 	/* Stop at the present end, or a busy tree could keep this loop going for ever. */
 	struct held_region *last = regions->list ? regions->list->prev : NULL;
 
 	for (struct held_region *region = regions->list; region; region = region->next) {
-		int fd = held_file_borrow(&region->memfd);
-
-		submit(regions, region, fd, true);
-		held_file_return(&region->memfd, fd);
-		between(context);
+		if (!is_in_view(regions, region)) {
+			view_region(regions, region);
+			between(context);
+		}
 		if (region == last)
 			break;
 	}

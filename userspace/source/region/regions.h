@@ -16,16 +16,19 @@
 #include "source/region/held_files.h"
 #include "source/region/message.h"
 #include "source/region/origins.h"
+#include "source/stack/unwinder.h"
 
 /* The regions that the agent holds, and the means to read them. */
 struct regions {
 	struct collection *collection;
-	bool has_fallback; /* the kernel route collects a module that sends no region */
+	/* The kernel route collects a module that sends no region, and takes all stacks. */
+	bool has_fallback;
 	struct held_files memfds;
 	struct spares spares;
 	struct origins origins;
 	struct held_region *list;
 	struct contents contents;
+	struct unwinder unwinder; /* for the stacks in regions */
 };
 
 /* A message from a process of the tree. The caller closes its descriptors. */
@@ -65,8 +68,24 @@ bool regions_has_kind(const struct regions *regions, uint32_t kind);
  * `thorough`. Returns the time at which to call it again.
  */
 uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough);
+
+/* What one process's regions held at one time, for a view in which stacks go with them. */
+struct region_reading {
+	struct read_region *list;
+};
+
 /*
- * Adds the live regions to the collection's view. Calls `between` after each region. That callback
- * may receive more regions, but must not commit any.
+ * Reads the process's regions that have lines. One that cannot be read is left to regions_view().
+ * No region may be committed while the reading lives.
+ */
+void regions_read(struct regions *regions, const struct process *process,
+		  struct region_reading *reading);
+void region_reading_deinit(struct region_reading *reading);
+bool region_reading_has(const struct region_reading *reading, const struct tracked_module *tracked);
+void regions_view_reading(struct regions *regions, struct region_reading *reading);
+
+/*
+ * Adds to the collection's view the live regions that it still lacks. Calls `between` after each.
+ * That callback may receive more regions, but must not commit any.
  */
 void regions_view(struct regions *regions, void (*between)(void *context), void *context);

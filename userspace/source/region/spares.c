@@ -209,6 +209,31 @@ static bool is_worth_keeping(const struct protocol_message *message, const struc
 	return touched * PAGE_BYTES >= bytes / 4;
 }
 
+/* The next borrower must not find the stack of this one. False if the header is damaged. */
+static bool clear_stacks(struct spare *spare)
+{
+	struct protocol_header header;
+
+	if (spare->size < sizeof(header))
+		return false;
+	memcpy(&header, spare->memory, sizeof(header));
+	for (size_t i = 0; header.stacks_offset && i < STACK_SLOTS; i++) {
+		uint64_t offset = header.stacks_offset + i * PROTOCOL_STACK_SLOT_BYTES;
+		struct protocol_stack copy;
+
+		if (header.stacks_offset > spare->size ||
+		    offset + PROTOCOL_STACK_SLOT_BYTES > spare->size)
+			return false;
+		if (!header.stacks[i].flags && header.stacks[i].state == STACK_NOT_TAKEN)
+			continue;
+		memcpy(&copy, spare->memory + offset, sizeof(copy));
+		memset(spare->memory + offset, 0,
+		       MIN(sizeof(copy) + copy.stack_bytes + ALIGN_UP((size_t)copy.maps_bytes, 8),
+			   PROTOCOL_STACK_SLOT_BYTES));
+	}
+	return true;
+}
+
 /* Makes a spare all zeros again. `words` are its words that are not zero. False on failure. */
 static bool clean(struct spare *spare, const struct protocol_message *message,
 		  const struct snapshot *words)
@@ -248,7 +273,7 @@ void spares_recycle(struct spares *spares, struct spare *spare, int fd, uid_t ui
 
 	if (!spare && is_wanted)
 		spare = adopt(spares, fd, uid, message);
-	if (spare && is_wanted && clean(spare, message, words)) {
+	if (spare && is_wanted && clear_stacks(spare) && clean(spare, message, words)) {
 		spare->state = SPARE_FREE;
 		spare->since_ns = clock_now_ns();
 	} else if (spare) {

@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
+#include "collect/keeping.h"
 #include "source/stack/rule_search.h"
 
 #define MAX_RULE_BYTES (16 << 20)
@@ -15,6 +16,8 @@ struct entry {
 	const struct binary *binary;
 	int fd;			/* -1 unless the entry is in the list of open ones */
 	struct code_file *code; /* NULL until it is needed, and while `fd` is -1 */
+	bool is_copy;		/* `fd` is a copy in memory */
+	bool is_brief;		/* `fd` must be closed by code_files_rest() */
 	bool is_lost;		/* it is damaged, or its path leads to it no more */
 	uint16_t machine;	/* 0 until the file has been read once */
 	Elf64_Phdr *segments;
@@ -41,6 +44,7 @@ struct code_files {
 	struct entry *open;    /* the most recently used first */
 	struct known_rule *rules;
 	size_t rule_bytes;
+	bool has_brief; /* some entry may have `is_brief` */
 };
 
 struct code_files *code_files_create(void)
@@ -56,6 +60,7 @@ static void close_entry(struct code_files *files, struct entry *entry)
 		code_file_destroy(TAKE_PTR(entry->code));
 	close(TAKE_FD(entry->fd));
 	DL_DELETE(files->open, entry);
+	entry->is_copy = entry->is_brief = false;
 }
 
 static void entry_destroy(struct entry *entry)
@@ -102,27 +107,10 @@ static void add_open(struct code_files *files, struct entry *entry)
 	DL_PREPEND(files->open, entry);
 	DL_FOREACH_SAFE(entry->next, other, next) {
 		bytes += other->code ? other->code->loaded_bytes : 0;
+		bytes += other->is_copy ? other->binary->file.size : 0;
 		if (++count >= CODE_FILES_MAX_OPEN || bytes > CODE_FILE_MAX_BYTES)
 			close_entry(files, other);
 	}
-}
-
-void code_files_hold(struct code_files *files, const struct binary *binary, int fd)
-{
-	struct entry *entry = entry_of(files, binary);
-
-	if (!entry || entry->fd >= 0)
-		return;
-	/* An O_PATH descriptor cannot be read. */
-	if (fcntl(fd, F_GETFL) & O_PATH)
-		fd = file_reopen(fd, O_RDONLY);
-	else
-		fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (fd < 0)
-		return;
-	entry->fd = fd;
-	entry->is_lost = false;
-	add_open(files, entry);
 }
 
 /* The kernel gives every 64-bit process the same vDSO, so a copy of our own will do. */
@@ -149,6 +137,50 @@ static bool is_same_file(const struct binary *binary, int fd)
 
 	return identity_read(fd, &identity) &&
 	       memcmp(&identity.key.file, &binary->file, sizeof(binary->file)) == 0;
+}
+
+static bool has_same_path(const struct binary *binary)
+{
+	_cleanup_close_ int path_fd = open(binary->path, O_PATH | O_CLOEXEC);
+
+	return is_same_file(binary, path_fd);
+}
+
+void code_files_hold(struct code_files *files, const struct binary *binary, int fd)
+{
+	struct entry *entry = entry_of(files, binary);
+
+	if (!entry || entry->fd >= 0)
+		return;
+
+	bool may_stay_open = keeping_may_stay_open(fd, AT_FDCWD);
+
+	entry->is_lost = false;
+	/* Most files are never met on a stack, so a copy is made only for a good reason. */
+	if (!may_stay_open && !binary_is_instrumented(binary) && has_same_path(binary))
+		return;
+
+	/* An O_PATH descriptor cannot be read. */
+	_cleanup_close_ int own_fd = fcntl(fd, F_GETFL) & O_PATH ? file_reopen(fd, O_RDONLY)
+								 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	_cleanup_close_ int copy = may_stay_open ? -1 : keeping_copy(own_fd, binary->file.size);
+
+	if (!is_same_file(binary, own_fd) || (!may_stay_open && copy < 0))
+		return;
+	entry->is_copy = !may_stay_open;
+	entry->fd = may_stay_open ? TAKE_FD(own_fd) : TAKE_FD(copy);
+	add_open(files, entry);
+}
+
+void code_files_rest(struct code_files *files)
+{
+	struct entry *entry, *next;
+
+	if (!TAKE(files->has_brief, false))
+		return;
+	DL_FOREACH_SAFE(files->open, entry, next)
+		if (entry->is_brief)
+			close_entry(files, entry);
 }
 
 static int open_by_path(const struct binary *binary)
@@ -186,10 +218,12 @@ static int open_code(struct code_files *files, struct entry *entry)
 		if (fd < 0)
 			return fd;
 		entry->fd = fd;
+		entry->is_brief = entry->binary && !keeping_may_stay_open(fd, AT_FDCWD);
+		files->has_brief |= entry->is_brief;
 	}
 	add_open(files, entry);
 	/* A file can be overwritten while it is held. */
-	if (entry->binary && !is_same_file(entry->binary, entry->fd))
+	if (entry->binary && !entry->is_copy && !is_same_file(entry->binary, entry->fd))
 		return -ESTALE;
 
 	int r = entry->code ? 0 : code_file_create(entry->fd, &entry->code);

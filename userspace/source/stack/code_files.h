@@ -18,6 +18,9 @@ struct code_files;
 struct code_files *code_files_create(void);
 void code_files_destroy(struct code_files *files);
 
+/* Closes the files that were opened by path, and must not stay open. Call it after each walk. */
+void code_files_rest(struct code_files *files);
+
 /* In these, a NULL `binary` stands for the vDSO of 64-bit programs. */
 void code_files_hold(struct code_files *files, const struct binary *binary, int fd);
 /* The file's executable segments. None when it cannot be read. */

@@ -4,6 +4,14 @@
 
 #include "base/file.h"
 
+static bool is_module(const struct mapped_code *code, const struct binary *binary)
+{
+	for (size_t i = 0; i < code->module_count; i++)
+		if (code->modules[i].binary == binary)
+			return true;
+	return false;
+}
+
 static bool open_mapping(struct mapped_code *code, const struct proc_map *map,
 			 struct code_place *out)
 {
@@ -11,10 +19,11 @@ static bool open_mapping(struct mapped_code *code, const struct proc_map *map,
 	_cleanup_close_ int fd = path_fd < 0 ? -1 : file_reopen(path_fd, O_RDONLY);
 	const struct binary *binary = fd < 0 ? NULL : catalog_inspect(code->catalog, fd);
 
-	if (!binary)
+	/* A module that is loaded twice has two sets of counters, and a frame cannot say which. */
+	if (!binary || is_module(code, binary))
 		return false;
 	unwinder_hold(code->unwinder, binary, fd);
-	out->binary = (struct binary *)binary;
+	*out = (struct code_place){.binary = (struct binary *)binary};
 	return unwinder_find_bias(code->unwinder, binary, map->offset, map->start, &out->bias);
 }
 
@@ -45,9 +54,9 @@ bool mapped_code_find(void *context, uint64_t address, struct code_place *out)
 
 	if (!map || !map->is_executable)
 		return false;
-	if (!map->inode) {
-		*out = (struct code_place){NULL, map->start};
-		return strcmp(map->path, "[vdso]") == 0;
+	if (!map->inode || proc_map_is_gate(map)) {
+		*out = (struct code_place){.bias = map->start, .is_gate = proc_map_is_gate(map)};
+		return out->is_gate || strcmp(map->path, "[vdso]") == 0;
 	}
 	for (size_t i = 0; i < MAPPED_CODE_REMEMBERED; i++) {
 		if (code->remembered[i].map == map) {
@@ -65,21 +74,50 @@ bool mapped_code_find(void *context, uint64_t address, struct code_place *out)
 	return true;
 }
 
-static bool is_module(const struct mapped_code *code, const struct binary *binary)
+static bool leads_to_module(const struct mapped_code *code, uint64_t word)
 {
 	for (size_t i = 0; i < code->module_count; i++)
-		if (code->modules[i].binary == binary)
+		if (module_has_code(&code->modules[i], word & CODE_ADDRESS_MASK))
 			return true;
 	return false;
 }
 
-int mapped_code_walk(struct mapped_code *code, const struct thread_stack *stack, struct walk *out)
+/*
+ * Whether the part of a stack that a walk did not reach could hold a call in a module. Words that
+ * look like return addresses prove no call, but without any there can be none.
+ */
+static bool may_hide_calls(const struct mapped_code *code, const struct thread_stack *stack,
+			   uint64_t top, const struct walk *walk)
+{
+	const struct registers *registers = &stack->registers;
+	size_t width = registers->machine == EM_386 ? 4 : 8;
+	uint64_t address = registers->values[registers_sp_number(registers->machine)], word;
+
+	/* The last frame's own return address may lie just below `reach`. */
+	if (walk->reach > address)
+		address = walk->reach - width;
+	if (address > top || (!walk->reach && leads_to_module(code, registers->pc)))
+		return true;
+	for (size_t i = 0; !walk->reach && i < REGISTER_COUNT; i++)
+		if (leads_to_module(code, registers->values[i]))
+			return true;
+	for (address = ALIGN_DOWN(address, width); address + width <= top; address += width)
+		if (!thread_stack_read(stack, address, &word) || leads_to_module(code, word))
+			return true;
+	return false;
+}
+
+int mapped_code_walk(struct mapped_code *code, const struct thread_stack *stack, uint64_t top,
+		     struct walk *out)
 {
 	int r = unwinder_walk(code->unwinder, stack,
 			      &(struct code_finder){mapped_code_find, code, &code->catalog->code},
 			      out);
 	size_t kept = 0;
 
+	if ((out->end == WALK_NO_FILE || out->end == WALK_NO_RULE) &&
+	    !may_hide_calls(code, stack, top, out))
+		out->end = WALK_WHOLE;
 	for (size_t i = 0; i < out->count; i++)
 		if (is_module(code, out->frames[i].binary))
 			out->frames[kept++] = out->frames[i];

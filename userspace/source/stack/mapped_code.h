@@ -30,5 +30,10 @@ struct mapped_code {
 /* The `find` of a code_finder whose context is a mapped_code. */
 bool mapped_code_find(void *context, uint64_t address, struct code_place *out);
 
-/* Unwinds the stack, and keeps only the frames that lie in `modules`. 0 or -ENOMEM. */
-int mapped_code_walk(struct mapped_code *code, const struct thread_stack *stack, struct walk *out);
+/*
+ * Unwinds the stack, and keeps only the frames that lie in `modules`. `top` is an address above all
+ * of the thread's frames, or 0 if none is known. With it, a walk that stops early is still whole if
+ * no word above it leads into a module. 0 or -ENOMEM.
+ */
+int mapped_code_walk(struct mapped_code *code, const struct thread_stack *stack, uint64_t top,
+		     struct walk *out);

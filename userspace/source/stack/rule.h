@@ -20,7 +20,8 @@ enum rule_kind {
 	RULE_OUTERMOST, /* there is no caller */
 	RULE_CALL,
 	RULE_SIGNAL, /* the "caller" was interrupted by a signal */
-	/* Just after libc's clone(). As RULE_CALL in the parent; the child has a new stack. */
+	/* At or just after the system call of libc's clone(). As RULE_CALL in the parent; the child
+	 * has a new stack. */
 	RULE_CLONE,
 };
 

@@ -1,9 +1,11 @@
 #include "source/stack/rule_search.h"
 
+#define X86_64_BX 3
 #define X86_64_BP 6
 #define X86_64_SP 7
 #define I386_SP 4
 #define I386_BP 5
+#define ARM64_X19 19
 #define ARM64_FP 29
 #define ARM64_LR 30
 #define ARM64_SP 31
@@ -97,6 +99,17 @@ static void make_leaf(uint16_t machine, int64_t pushed, struct rule_draft *draft
 void rule_at_entry(uint16_t machine, struct rule_draft *draft)
 {
 	make_leaf(machine, 0, draft);
+}
+
+void rule_in_gate(uint16_t machine, struct rule_draft *draft)
+{
+	unsigned saved = machine == EM_AARCH64 ? ARM64_X19 : X86_64_BX;
+
+	draft->kind = RULE_CALL;
+	draft->preserved = rule_callee_saved(machine) & ~(1U << saved);
+	rule_add_sum(draft, RULE_CFA, registers_sp_number(machine), 16);
+	rule_add_saved(draft, RULE_PC, RULE_CFA, -8);
+	rule_add_saved(draft, saved, RULE_CFA, -16);
 }
 
 /* __kernel_vsyscall() has pushed ecx, edx and ebp. */

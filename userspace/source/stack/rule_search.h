@@ -4,7 +4,7 @@
  *
  * - the trampoline that a signal handler returns to, in musl and in arm64's vDSO;
  * - the PLT, as lld writes it and as every linker does for arm64;
- * - the instruction after the system call in glibc's clone();
+ * - the system call in glibc's clone(), and the instructions that part parent and child;
  * - the entry point of the dynamic loader;
  * - a function that was compiled without tables, if it begins by setting up a frame pointer.
  *
@@ -20,5 +20,7 @@ void rule_search(struct code_file *code, uint64_t pc, bool is_in_call, struct ru
 
 /* Fills an empty draft for the first instruction of any function. */
 void rule_at_entry(uint16_t machine, struct rule_draft *draft);
+/* Fills an empty draft for the call in the runtime's gate; see PROTOCOL_GATE_NAME. */
+void rule_in_gate(uint16_t machine, struct rule_draft *draft);
 /* Fills an empty draft for a 32-bit program in a system call, which it makes through the vDSO. */
 void rule_in_vsyscall(struct rule_draft *draft);

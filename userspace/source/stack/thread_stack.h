@@ -7,6 +7,8 @@
 
 #define REGISTER_COUNT 32
 #define STACK_MAX_PIECES 4
+/* arm64 may sign a return address in its upper bits. */
+#define CODE_ADDRESS_MASK ((1ULL << 48) - 1)
 
 struct registers {
 	uint16_t machine; /* EM_X86_64, EM_386 or EM_AARCH64 */

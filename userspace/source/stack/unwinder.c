@@ -97,7 +97,7 @@ static int find_rule(struct walker *walker, struct frame *frame, bool *is_frame,
 {
 	const struct registers *registers = &walker->registers;
 	uint64_t address = registers->pc - walker->is_in_call;
-	struct code_place place;
+	struct code_place place = {0};
 
 	*is_frame = false;
 	if (!walker->is_in_call && address < NULL_PAGE_BYTES) {
@@ -108,6 +108,14 @@ static int find_rule(struct walker *walker, struct frame *frame, bool *is_frame,
 	}
 	if (!walker->finder->find(walker->finder->context, address, &place))
 		return -ENOENT;
+	if (place.is_gate) {
+		if (!walker->is_in_call)
+			return -ENOENT;
+		walker->draft = (struct rule_draft){0};
+		rule_in_gate(registers->machine, &walker->draft);
+		*rule = rule_of_draft(&walker->draft);
+		return 0;
+	}
 	if (!place.binary && registers->machine == EM_386) {
 		if (walker->is_in_call)
 			return -ENOENT;
@@ -232,5 +240,7 @@ int unwinder_walk(struct unwinder *unwinder, const struct thread_stack *stack,
 		out->end = WALK_CUT_SHORT;
 	if (finder->cache)
 		code_cache_rest(finder->cache);
+	if (unwinder->files)
+		code_files_rest(unwinder->files);
 	return r;
 }

@@ -16,9 +16,10 @@ struct unwinder {
 
 /* Where a run-time address lies. */
 struct code_place {
-	struct binary *binary; /* NULL for the vDSO */
+	struct binary *binary; /* NULL for the vDSO and the gate */
 	/* Run-time addresses less the file's own. For the vDSO, the address of its first page. */
 	uint64_t bias;
+	bool is_gate; /* the code through which the runtime's fork handlers are called */
 };
 
 /* How to find a process's code. `find` returns false for an address in no file that it knows. */
@@ -31,9 +32,9 @@ struct code_finder {
 void unwinder_deinit(struct unwinder *unwinder);
 
 /*
- * Keeps a descriptor of any file, instrumented or not, in case it is removed before a stack leads
- * into it. Only the latest files stay open. Any other is opened by `binary->path`, if that still
- * leads to the same file.
+ * Keeps any file, instrumented or not, in case it is removed before a stack leads into it; see
+ * collect/keeping.h. Only the latest files are kept. Any other is opened by `binary->path`, if that
+ * still leads to the same file.
  */
 void unwinder_hold(struct unwinder *unwinder, const struct binary *binary, int fd);
 
