@@ -78,6 +78,7 @@ unsafe extern "C" {
     safe fn fork() -> i32;
     safe fn _exit(status: i32) -> !;
 }
+fn returned(slot: i32, result: Option<i32>) -> Option<i32> { step(slot); result }
 macro_rules! BOTH { ($first:expr, $second:expr) => { $first; $second; } }
 macro_rules! WHEN { ($test:expr, $action:expr) => { if $test { $action; } } }
 """,

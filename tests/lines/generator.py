@@ -308,7 +308,10 @@ class Writer:
         callees = [function for function in self.functions if function.style == "fallible"]
         if callees and self.calls_left:
             self.calls_left -= 1
-            self.write("question", "x ^= {};", self.call_of(self.random.choice(callees), "d", "?"))
+            # A child that begins in the call runs the `?` too, so that part has a slot.
+            call = self.call_of(self.random.choice(callees), "d", "")
+            back = self.logged(f"returned({{slot}}, {call.text})")
+            self.write("question", "x ^= {}?;", replace(back, slots=call.slots + back.slots))
         else:
             self.write("question", "x ^= {}.then_some(1)?;", self.coin())
 

@@ -226,8 +226,8 @@ static int find_positions(const struct explanation *explanation, size_t level,
 	}
 	if (call->line)
 		frame->position = frame->positions[route->instruction];
-	/* As after #line, or in a function that a macro has written. */
-	if (!frame->position) {
+	/* As after #line, or in a function that a macro has written. frontier.h copes. */
+	if (!frame->position && !frame->is_rust) {
 		free(TAKE_PTR(frame->positions));
 		free(TAKE_PTR(frame->lacks_line));
 	}

@@ -95,6 +95,8 @@ static int64_t count_repeated(struct judgement *judgement, const struct run *run
 {
 	int64_t entries = count_by_calls(&judgement->tour, run, total);
 
+	if (total - (int64_t)judgement->tour.turns[run->term] == 1)
+		return total - (!run->is_above || judgement->is_exit[run->first]);
 	if (entries != NO_COUNT)
 		return MAX(entries, run->is_above);
 	if (run->code.has_code && !run->code.is_on_path)
@@ -132,6 +134,7 @@ static int64_t count_entries(struct judgement *judgement, const struct run *run)
 		entries = !judgement->is_exit[run->first] || run->code.has_call_on_path;
 	else
 		entries = run->code.has_call_on_path && !run->code.has_call_ahead;
+	entries = MAX(entries, MIN((int64_t)tour->turns[run->term], total));
 	/* A pattern stands above the code that leads to it, and some tour may avoid it. */
 	return entries ? MIN(entries, llvm_tour_find_least(tour, run->term)) : 0;
 }
@@ -184,11 +187,27 @@ static int find_frontier(struct judgement *judgement)
 	return llvm_bound_find(tour, &judgement->frontier);
 }
 
+/* The first line below the frontier that has code or a region. Lines without may continue it. */
+static uint32_t find_unreached_line(const struct judgement *judgement)
+{
+	const struct llvm_frame *frame = judgement->tour.frame;
+	uint32_t reached = LLVM_LINE(judgement->frontier);
+	uint32_t line = frame->positions ? llvm_frame_next_line(frame, reached) : 0;
+
+	for (size_t i = 0; i < frame->places.count; i++) {
+		uint32_t start = LLVM_LINE(frame->places.items[i].region->start);
+
+		if (llvm_is_own_code(&frame->places, i) && start > reached &&
+		    (!line || start < line))
+			line = start;
+	}
+	return line;
+}
+
 int llvm_flat_explain(const struct llvm_frame *frame)
 {
 	_cleanup_(judgement_deinit) struct judgement judgement = {
 		.is_exit = calloc(frame->places.count + 1, sizeof(*judgement.is_exit))};
-	uint32_t unreached_line = 0;
 
 	if (!judgement.is_exit || llvm_tour_init(&judgement.tour, frame) < 0)
 		return -ENOMEM;
@@ -199,8 +218,9 @@ int llvm_flat_explain(const struct llvm_frame *frame)
 	}
 	if (find_frontier(&judgement) < 0)
 		return -ENOMEM;
-	if (frame->positions)
-		unreached_line = llvm_frame_next_line(frame, LLVM_LINE(judgement.frontier));
+
+	uint32_t unreached_line = find_unreached_line(&judgement);
+
 	for (size_t i = 0; i < frame->places.count; i++) {
 		enum llvm_region_kind kind = frame->places.items[i].region->kind;
 		int r = 0;

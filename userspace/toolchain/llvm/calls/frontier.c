@@ -7,7 +7,8 @@
 
 struct frontier {
 	const struct llvm_tour *tour;
-	uint64_t call;	   /* the position of the path's last call */
+	uint64_t call; /* the position of the path's last call that has one */
+	uint32_t call_step;
 	uint32_t since;	   /* the steps of the path up to this one came before that call's line */
 	uint64_t position; /* the latest that is known so far */
 };
@@ -45,13 +46,13 @@ static void follow_calls(struct frontier *frontier)
 	const struct llvm_route *route = frontier->tour->frame->route;
 	const struct counts *code = &frontier->tour->index.code;
 	const struct count *end = code->items + code->count;
-	uint32_t latest = 0;
 
 	frontier->call = frontier->tour->index.first;
 	frontier->since = end_of_prologue(frontier->tour->frame);
 	for (const struct count *at = code->items; at < end; at++) {
-		if (is_call_on_path(route, at->value) && step_of(route, at->value) > latest) {
-			latest = step_of(route, at->value);
+		if (is_call_on_path(route, at->value) &&
+		    step_of(route, at->value) > frontier->call_step) {
+			frontier->call_step = step_of(route, at->value);
 			frontier->call = at->index;
 		}
 	}
@@ -64,6 +65,26 @@ static void follow_calls(struct frontier *frontier)
 		else if (step_of(route, at->value) > frontier->since)
 			frontier->position = at->index;
 	}
+}
+
+static struct llvm_evidence evidence_of_line(const struct frontier *frontier, uint32_t line)
+{
+	return llvm_evidence_between(&frontier->tour->index, llvm_position(line, 0),
+				     llvm_position(line, UINT32_MAX));
+}
+
+/* The first line below `line` that has code, or 0. */
+static uint32_t next_line(const struct frontier *frontier, uint32_t line)
+{
+	struct count_range code = counts_range(&frontier->tour->index.code,
+					       llvm_position(line, UINT32_MAX), UINT64_MAX);
+
+	return code.next == code.end ? 0 : LLVM_LINE(code.next->index);
+}
+
+static bool is_in_placed_call(const struct frontier *frontier)
+{
+	return frontier->call_step == UINT32_MAX;
 }
 
 /* The latest position in a line that the path has passed lately, or 0. */
@@ -92,33 +113,38 @@ static bool is_next(const struct frontier *frontier, const bool *is_exit, size_t
 }
 
 /*
- * Goes on through the lines whose other instructions have run. In a call, those are its arguments.
- * Elsewhere they are all since the last call, and the optimiser may have mixed them.
+ * Goes on into a line whose other instructions have run. In a call, those are its arguments.
+ * Elsewhere they are all since the last call, and the optimiser may have mixed them. Returns
+ * whether the path can have got further.
  */
+static bool follow_line(struct frontier *frontier, const struct llvm_region *region, uint32_t line)
+{
+	struct llvm_evidence code = evidence_of_line(frontier, line);
+	uint64_t latest = latest_in_line(frontier, line);
+	bool is_unrun = code.has_code && !code.is_on_path && line == LLVM_LINE(region->start);
+
+	if (is_in_placed_call(frontier) && (code.is_ahead || is_unrun))
+		return false;
+	if (latest)
+		frontier->position = MAX(MAX(frontier->position, latest), region->start);
+	return !code.has_call_ahead || line == LLVM_LINE(frontier->call);
+}
+
 static void follow_lines(struct frontier *frontier, const bool *is_exit)
 {
-	const struct llvm_frame *frame = frontier->tour->frame;
-	bool is_in_call = frame->route->site->is_in_call &&
-			  frame->positions[frame->route->instruction] == frontier->call;
-	uint32_t line = LLVM_LINE(frontier->position) - !is_in_call;
+	const struct llvm_places *places = &frontier->tour->frame->places;
+	uint32_t line = LLVM_LINE(frontier->position) + is_in_placed_call(frontier);
 
-	for (size_t i = 0; i < frame->places.count; i++) {
-		if (!is_next(frontier, is_exit, i) ||
-		    LLVM_LINE(frame->places.items[i].region->start) <= line)
+	for (size_t i = 0; i < places->count; i++) {
+		const struct llvm_region *region = places->items[i].region;
+
+		if (!is_next(frontier, is_exit, i))
 			continue;
-		line = LLVM_LINE(frame->places.items[i].region->start);
-
-		struct llvm_evidence code =
-			llvm_evidence_between(&frontier->tour->index, llvm_position(line, 0),
-					      llvm_position(line, UINT32_MAX));
-		uint64_t latest = latest_in_line(frontier, line);
-
-		if (is_in_call && code.has_code && (code.is_ahead || !code.is_on_path))
-			return;
-		if (latest)
-			frontier->position = MAX(MAX(frontier->position, latest),
-						 frame->places.items[i].region->start);
-		if (code.has_call_ahead && line > LLVM_LINE(frontier->call))
+		line = MAX(line, LLVM_LINE(region->start));
+		for (; line && line <= LLVM_LINE(region->end); line = next_line(frontier, line))
+			if (!follow_line(frontier, region, line))
+				return;
+		if (!line)
 			return;
 	}
 }
@@ -160,31 +186,73 @@ static void follow_arguments(struct frontier *frontier)
 		    LLVM_COLUMN(region->start) <= column ||
 		    (place + 1 < end &&
 		     LLVM_LINE(place[1].region->start) == LLVM_LINE(region->start)) ||
-		    llvm_evidence_between(&tour->index, llvm_position(LLVM_LINE(region->start), 0),
-					  llvm_position(LLVM_LINE(region->start), UINT32_MAX))
-			    .has_code)
+		    evidence_of_line(frontier, LLVM_LINE(region->start)).has_code)
 			return;
 		frontier->position = region->start;
 	}
 }
 
-/* Goes on through the names in the frontier's line, which have no code to show that they ran. */
-static void follow_names(struct frontier *frontier)
+/* A line counts once even where a child begins in it, so the rest of its straight code counts. */
+static void finish_line(struct frontier *frontier)
 {
 	const struct llvm_tour *tour = frontier->tour;
 	const struct llvm_places *places = &tour->frame->places;
 
 	for (size_t i = 1; i < places->count; i++) {
 		const struct llvm_place *place = &places->items[i];
-		const struct llvm_region *region = place->region;
 
-		if (region->start <= frontier->position)
+		if (place->region->start <= frontier->position)
 			continue;
-		if (LLVM_LINE(region->start) != LLVM_LINE(frontier->position) ||
-		    tour->fingerprints[place->term] != tour->fingerprints[place[-1].term] ||
-		    llvm_evidence_between(&tour->index, region->start, region->end).has_call_ahead)
+		if (LLVM_LINE(place->region->start) != LLVM_LINE(frontier->position) ||
+		    tour->fingerprints[place->term] != tour->fingerprints[place[-1].term])
 			return;
-		frontier->position = region->start;
+		frontier->position = place->region->start;
+	}
+}
+
+/* Whether the path's last call has no position in the function's text. */
+static bool ends_unplaced(const struct frontier *frontier)
+{
+	const struct llvm_frame *frame = frontier->tour->frame;
+	const struct llvm_route *route = frame->route;
+	uint32_t entered = UINT32_MAX - 1;
+
+	/* Earlier calls are those of the function that this one was inlined into. */
+	for (uint32_t i = 0; i < route->graph->instruction_count; i++)
+		if (frame->positions[i] && route->order[i])
+			entered = MIN(entered, route->order[i]);
+	for (uint32_t i = 0; i < route->graph->instruction_count; i++)
+		if (is_call_on_path(route, i) &&
+		    step_of(route, i) > MAX(frontier->call_step, entered))
+			return true;
+	return false;
+}
+
+/*
+ * A call has no position when several lines share it, or when it is part of a macro. It lies above
+ * the next call that has one. The latest such text is taken, so that no line is lost.
+ */
+static void follow_unplaced_call(struct frontier *frontier, const bool *is_exit)
+{
+	const struct llvm_tour *tour = frontier->tour;
+	const struct llvm_places *places = &tour->frame->places;
+	struct count_range code =
+		counts_range(&tour->index.code,
+			     llvm_position(LLVM_LINE(frontier->call), UINT32_MAX), UINT64_MAX);
+	/* The last place is the closing brace. */
+	uint64_t limit = places->items[places->count - 1].region->start;
+
+	while (code.next != code.end &&
+	       !(tour->index.is_ahead[code.next->value] &&
+		 tour->frame->route->graph->instructions[code.next->value].is_call))
+		code.next++;
+	if (code.next != code.end)
+		limit = MIN(limit, llvm_position(LLVM_LINE(code.next->index), 0));
+	for (size_t i = 0; i < places->count; i++) {
+		const struct llvm_region *region = places->items[i].region;
+
+		if (is_next(frontier, is_exit, i) && region->start < limit)
+			frontier->position = MAX(frontier->position, MIN(region->end, limit) - 1);
 	}
 }
 
@@ -194,8 +262,10 @@ uint64_t llvm_frontier_find(const struct llvm_tour *tour, const bool *is_exit)
 
 	follow_calls(&frontier);
 	follow_lines(&frontier, is_exit);
-	if (tour->frame->route->site->is_in_call)
+	if (ends_unplaced(&frontier))
+		follow_unplaced_call(&frontier, is_exit);
+	else if (tour->frame->route->site->is_in_call)
 		follow_arguments(&frontier);
-	follow_names(&frontier);
+	finish_line(&frontier);
 	return frontier.position;
 }

@@ -29,9 +29,9 @@ bool llvm_loop_count_turn(const struct llvm_tour *tour, struct llvm_stretch way,
 
 /*
  * Looks for the last condition of a turn that the tour passes twice, above the place *inner, where
- * the loops inside begin. Then moves *inner to where this loop begins. False without a condition.
+ * the loops inside begin. Then moves *inner to where this loop begins.
  */
-static bool mark_exits(const struct llvm_tour *tour, const uint64_t *turn, size_t *inner,
+static void mark_exits(const struct llvm_tour *tour, const uint64_t *turn, size_t *inner,
 		       bool *is_exit)
 {
 	const struct llvm_places *places = &tour->frame->places;
@@ -47,16 +47,14 @@ static bool mark_exits(const struct llvm_tour *tour, const uint64_t *turn, size_
 	*inner = first;
 	for (size_t i = condition; i < places->count; i++)
 		is_exit[i] |= !turn[places->items[i].term];
-	return condition < places->count;
 }
 
 /* Each time that the way on meets the path further back, it has gone round a loop further out. */
-static bool mark_by_meetings(const struct llvm_tour *tour, uint64_t *turn, bool *is_exit)
+static void mark_by_meetings(const struct llvm_tour *tour, uint64_t *turn, size_t *inner,
+			     bool *is_exit)
 {
 	struct llvm_stretch way = tour->way_on;
 	uint32_t earliest = UINT32_MAX, loops = 0;
-	size_t inner = tour->frame->places.count;
-	bool has_condition = false;
 
 	for (way.count = 2; way.count <= tour->way_on.count && loops < MAX_LOOPS; way.count++) {
 		uint32_t step = tour->onward.steps[way.blocks[way.count - 1]];
@@ -66,18 +64,17 @@ static bool mark_by_meetings(const struct llvm_tour *tour, uint64_t *turn, bool 
 		earliest = step;
 		loops++;
 		if (llvm_loop_count_turn(tour, way, turn))
-			has_condition |= mark_exits(tour, turn, &inner, is_exit);
+			mark_exits(tour, turn, inner, is_exit);
 	}
-	return has_condition;
 }
 
 /* The optimiser may have copied the first turn out of the loop. Then only the code can tell. */
-static void mark_by_code(const struct llvm_tour *tour, bool *is_exit)
+static void mark_by_code(const struct llvm_tour *tour, size_t inner, bool *is_exit)
 {
 	const struct llvm_places *places = &tour->frame->places;
 	bool is_in_loop = false;
 
-	for (size_t i = 0; i < places->count; i++) {
+	for (size_t i = 0; i < inner; i++) {
 		const struct llvm_place *place = &places->items[i];
 
 		if (!llvm_is_own_code(places, i))
@@ -107,16 +104,16 @@ int llvm_loop_exits_find(struct llvm_tour *tour, bool *is_exit)
 
 	if (!turn || llvm_stretch_init(&round, frame) < 0)
 		return -ENOMEM;
-	if (!tour->way_on.count || mark_by_meetings(tour, turn, is_exit))
+	if (!tour->way_on.count)
 		return 0;
+	mark_by_meetings(tour, turn, &inner, is_exit);
 	/* Where the optimiser has copied the condition, the way on never meets the path. */
-	if (llvm_onward_search(&tour->onward, start, GRAPH_NONE) &&
+	if (inner == frame->places.count && llvm_onward_search(&tour->onward, start, GRAPH_NONE) &&
 	    llvm_onward_reaches(&tour->onward, start.block)) {
 		llvm_onward_trace(&tour->onward, start.block, &round);
-		if (llvm_loop_count_turn(tour, round, turn) &&
-		    mark_exits(tour, turn, &inner, is_exit))
-			return 0;
+		if (llvm_loop_count_turn(tour, round, turn))
+			mark_exits(tour, turn, &inner, is_exit);
 	}
-	mark_by_code(tour, is_exit);
+	mark_by_code(tour, inner, is_exit);
 	return 0;
 }

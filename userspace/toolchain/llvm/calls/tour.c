@@ -61,7 +61,8 @@ static bool fits_calls(const struct llvm_tour *tour)
 {
 	const struct llvm_places *places = &tour->frame->places;
 
-	for (size_t i = 0; i < places->count; i++) {
+	/* The first place is the function's head, which has the calls that end an unwinding. */
+	for (size_t i = 1; i < places->count; i++) {
 		const struct llvm_region *region = places->items[i].region;
 
 		/* A region may hold others, and a closing brace has the drops of every way. */
@@ -178,20 +179,58 @@ static bool find_end(struct llvm_tour *tour)
 	       try_from_earlier_branch(tour);
 }
 
+/* What the path raises between two increments of one counter is a whole turn. 0 or -ENOMEM. */
+static int count_turns(struct llvm_tour *tour)
+{
+	const struct llvm_frame *frame = tour->frame;
+	const struct llvm_route *route = frame->route;
+	/* The counters that are in no turn so far, in the order of the path. */
+	_cleanup_free_ uint32_t *open = calloc(frame->mapping.counter_count + 1, sizeof(*open));
+	_cleanup_free_ bool *is_open = calloc(frame->mapping.counter_count + 1, sizeof(*is_open));
+	size_t count = 0;
+
+	if (!open || !is_open)
+		return -ENOMEM;
+	for (size_t step = 0; step < route->site->path->count; step++) {
+		const struct graph_block *block =
+			&route->graph->blocks[route->site->path->blocks[step]];
+
+		for (uint32_t i = block->first_increment;
+		     i < block->first_increment + block->increment_count; i++) {
+			uint32_t counter = frame->counter_of[i];
+
+			if (counter == LLVM_NO_COUNTER || route->graph->increments[i].amount != 1 ||
+			    !route->order[route->instruction_of[i]])
+				continue;
+			while (is_open[counter]) {
+				is_open[open[--count]] = false;
+				tour->turns[LLVM_FIRST_COUNTER_TERM + open[count]]++;
+			}
+			is_open[counter] = true;
+			open[count++] = counter;
+		}
+	}
+	llvm_mapping_evaluate(&frame->mapping, tour->turns);
+	return 0;
+}
+
 int llvm_tour_init(struct llvm_tour *tour, const struct llvm_frame *frame)
 {
 	size_t term_count = llvm_mapping_term_count(&frame->mapping);
 
 	*tour = (struct llvm_tour){
 		.frame = frame,
-		.derived = calloc(3 * term_count, sizeof(*tour->derived)),
+		.derived = calloc(4 * term_count, sizeof(*tour->derived)),
 	};
 	if (!tour->derived || llvm_onward_init(&tour->onward, frame) < 0 ||
 	    llvm_code_index_init(&tour->index, frame) < 0 ||
 	    llvm_stretch_init(&tour->way_on, frame) < 0)
 		return -ENOMEM;
 	tour->total = tour->derived + term_count;
-	tour->fingerprints = tour->total + term_count;
+	tour->turns = tour->total + term_count;
+	tour->fingerprints = tour->turns + term_count;
+	if (count_turns(tour) < 0)
+		return -ENOMEM;
 	llvm_frame_count_path(frame, tour->derived);
 	llvm_frame_fingerprint(frame, tour->fingerprints);
 	tour->is_whole = find_end(tour);

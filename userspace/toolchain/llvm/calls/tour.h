@@ -19,6 +19,7 @@ struct llvm_tour {
 	/* These have a value for every term. */
 	uint64_t *derived; /* from the counters of the path alone */
 	uint64_t *total;   /* how often the whole tour enters it */
+	uint64_t *turns;   /* how often the path enters it in whole turns of an unrolled loop */
 	uint64_t *fingerprints;
 
 	bool is_whole; /* without an end, `total` is no more than `derived` */
