@@ -67,4 +67,4 @@ def test_libraries_in_a_program_that_is_not_linked(shop, work):
     run(GCC, "-D_GNU_SOURCE", "-pthread", TREE / "fork_bounds.c", "-o", "program")
     output = shop.collect(ORDINARY, launcher("program"), "unload_the_first", 1)
     assert gcov.calls(*work.glob("*.gcda"), function="library_hit", compiler=GCC) == 3
-    assert len(output.processes) == 2 and not output.run["notes"]
+    assert len(output.processes) == 2 and not output.counting_notes

@@ -28,7 +28,7 @@ def copy_libraries(shop, count):
 
 def forked_cleanly(output):
     """Without BPF the agent hears of a child this short only if it sends regions of its own."""
-    return len(output.processes) == 2 and not output.run["notes"]
+    return len(output.processes) == 2 and not output.counting_notes
 
 
 @pytest.mark.parametrize("scenario, libraries", [
@@ -124,7 +124,7 @@ def test_a_reset_repeats_nothing_of_a_running_thread(shop, work):
 def test_a_fork_with_a_cleared_environment(shop, work, route, label):
     output = shop.collect(route, "env", "-i", *label, shop.build(TREE / "sandbox.c", linked=True),
                           "fork_and_count")
-    assert output.hits() == 120 and not output.run["notes"]
+    assert output.hits() == 120 and not output.counting_notes
 
 
 def test_the_functions_of_libc_that_are_called():

@@ -25,7 +25,7 @@ def test_fork_in_a_sandbox(shop, work, route, scenario):
     output = shop.collect(route, shop.build(TREE / "sandbox.c", linked=route.linked), scenario,
                           complete=not shares)
     assert output.hits() == 120
-    assert output.causes() | output.causes("notes") == ({"shared-with-child"} if shares else set())
+    assert output.causes() | output.counting_notes == ({"shared-with-child"} if shares else set())
 
 
 def test_a_module_that_cannot_register_goes_by_the_kernel(shop, work):
@@ -47,4 +47,4 @@ def test_a_long_path_to_the_agent_in_a_new_network_namespace(shop, work):
     output = shop.collect(ORDINARY, need("unshare"), "--user", "--net",
                           shop.build(TREE / "sandbox.c", linked=True), "fork_and_count",
                           out="d" * 200)
-    assert output.hits() == 120 and not output.run["notes"]
+    assert output.hits() == 120 and not output.counting_notes

@@ -19,7 +19,7 @@ def objects(shop, version, *flags):
 def assert_shares(shop, program, version):
     output = shop.collect(ORDINARY, program, "count_and_die", 5, status=137)
     assert output.hits(version) == 5
-    assert not output.run["notes"]
+    assert not output.counting_notes
 
 
 @pytest.mark.parametrize("linker", ["bfd", "lld", "gold", "mold"])
@@ -74,7 +74,7 @@ def test_a_variable_beside_the_counters_is_never_shared(shop, work):
     assert output.hits() == 5  # from its stock writer
 
     output = shop.collect(LINKED, "./p", "count_and_die", 5, status=137)
-    assert (output.hits(), output.causes("notes")) == (5, {"no-layout"})
+    assert (output.hits(), output.counting_notes) == (5, {"no-layout"})
 
 
 def test_pkg_config_says_the_same(shop):

@@ -53,7 +53,7 @@ def test_both_runs_are_exact(shop, gcc, route, between, options):
                           '"$0" count_and_die 100; "$0" crowd 3; "$1" count_and_die 20; '
                           '"$1" crowd 4', clang, gcc)
     assert (hits("out"), hits("inner"), hits_in_place()) == (127, 127, 24)
-    assert not output.causes("notes")
+    assert not output.counting_notes
 
 
 def test_three_deep_with_programs_and_labels_at_each_depth(shop, gcc):

@@ -1,7 +1,7 @@
 """Programs that were linked with the first release's runtime, collected by today's command."""
 import pytest
-from support import mixed
-from support.runs import LINKED, ORDINARY, name_of
+from support import mixed, stacks
+from support.runs import LINKED, ORDINARY, Output, name_of
 from support.tools import ROOT, need, run
 
 RELEASE = "b9ce62b"
@@ -35,6 +35,8 @@ def test_a_released_program(shop, work, released_flags, toolchain, route):
     mixed.build(toolchain, released_flags[toolchain], released_flags[toolchain])
     for launcher in [], ["env", "-i"], ["env", "-i", "PROFKEEP_LABEL=" + "x" * 200]:
         mixed.check(shop, route, toolchain, launcher=launcher)
+    fixes = [note["fix"] for note in stacks.unverified(Output(f"out-{route.name}"))]
+    assert any("link the program again" in fix for fix in fixes) == (route is ORDINARY)
 
 
 @pytest.mark.parametrize("released", ["program", "library"])

@@ -26,7 +26,7 @@ def check(shop, route, toolchain, scenario="forks", launcher=()):
     sandboxed = scenario != "forks"  # then the child shares its parent's counters
     output = shop.collect(route, *launcher, "./mixed", scenario, out=f"out-{route.name}",
                           complete=not sandboxed)
-    assert output.causes() | output.causes("notes") == (
+    assert output.causes() | output.counting_notes == (
         {"shared-with-child"} if sandboxed else set())
     assert [module["routes"] for module in output.run["modules"]] == [["region"]] * 2
     if toolchain == "clang":

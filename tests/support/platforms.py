@@ -38,7 +38,7 @@ class Platform:
         output = self.shop.collect(ORDINARY, self.program, case.name, self.library,
                                    status=case.status)
         assert {way for module in output.run["modules"] for way in module["routes"]} == {"region"}
-        assert case.name != "forks" or not output.run["notes"]
+        assert case.name != "forks" or not output.counting_notes
         assert case.count == (output.hits() if not self.is_gcc else sum(
             gcov.calls(*self.folder.glob("*.gcda"), function=function, compiler=self.gcc)
             for function in ("hit", "library_hit")))

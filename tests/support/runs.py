@@ -135,6 +135,11 @@ class Output:
     def causes(self, kind="losses"):
         return {finding["cause"] for finding in self.run[kind]}
 
+    @property
+    def counting_notes(self):
+        """The causes of the notes, but for the one that says which stacks are missing."""
+        return self.causes("notes") - {"unverified-lines"}
+
     def merge(self, version=OLD_LLVM):
         merged = self.path.parent / f"{self.path.name}.profdata"
         run(need(f"llvm-profdata-{version}"), "merge", *self.profiles, "-o", merged)

@@ -12,10 +12,9 @@ static const struct {
 	struct cause cause;
 	const char *text;
 } reasons[UNVERIFIED_REASONS] = {
-	[UNVERIFIED_NO_BPF] = REASON(
-		"only BPF sees the stack at a signal, in other threads, after vfork() and in "
-		"a running process",
-		"run profkeep as root, without --no-bpf or --no-copy"),
+	[UNVERIFIED_NO_BPF] =
+		REASON("only BPF could have seen a stack, as at a signal or in another thread",
+		       "run profkeep as root, without --no-bpf or --no-copy"),
 	[UNVERIFIED_OLD_RUNTIME] =
 		REASON("the runtime takes no stacks, being old or under 'ulimit -f'",
 		       "link the program again with 'profkeep flags', or run profkeep as root"),

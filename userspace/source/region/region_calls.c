@@ -9,7 +9,8 @@
 struct slot {
 	struct walk walk;
 	uint32_t flags; /* of `enum slot_flags` */
-	bool is_empty;	/* no call was open in the module */
+	bool is_too_deep;
+	bool is_empty; /* no call was open in the module */
 };
 
 void region_calls_deinit(struct region_calls *found)
@@ -57,6 +58,7 @@ static int unwind(struct mapped_code code, int fd, uint64_t offset, struct slot 
 	uint64_t top = slot->flags & SLOT_IS_WHOLE ? copy.address + copy.stack_bytes : 0;
 
 	memcpy(stack.registers.values, copy.registers, sizeof(stack.registers.values));
+	slot->is_too_deep = copy.stack_bytes == PROTOCOL_MAX_STACK_BYTES;
 	code.maps = &maps;
 	return mapped_code_walk(&code, &stack, top, &slot->walk);
 }
@@ -86,7 +88,10 @@ static void doubt(struct region_calls *out, enum unverified_reason reason)
 
 static void doubt_unless_whole(struct region_calls *out, const struct slot *slot)
 {
-	if (slot->walk.end != WALK_WHOLE)
+	/* The runtime does not follow a signal handler's own stack back to the one before. */
+	if (slot->walk.end == WALK_CUT_SHORT && !slot->is_too_deep)
+		doubt(out, UNVERIFIED_NO_BPF);
+	else if (slot->walk.end != WALK_WHOLE)
 		doubt(out, walk_reason(&slot->walk, UNVERIFIED_NO_BPF));
 	if (slot->flags & (SLOT_BESIDE_THREADS | SLOT_AFTER_GUEST))
 		doubt(out, UNVERIFIED_NO_BPF);
@@ -153,9 +158,6 @@ int region_calls_find(struct unwinder *unwinder, struct catalog *catalog,
 		return r;
 	doubt_unless_whole(out, &end);
 	doubt_unless_whole(out, &start);
-	/* A child without a region of its own has counted here too, and left no stack. */
-	if (header->events & REGION_WAS_SHARED)
-		doubt(out, UNVERIFIED_NO_BPF);
 	drop_partial_reset(&start);
 	drop_partial_reset(&end);
 	return add_calls(&start, &end, out);
