@@ -57,7 +57,9 @@ def test_other_builds(work, shop, route, version, flags):
     linker = f"-fuse-ld=lld-{version}"
     build(route, *flags.replace("-fuse-ld=lld", linker).split(), version=version)
     output = collect(shop, route, "./program 1 fork 2 join 4 no-exec 8 kill")
-    assert (reported(), calls(version=version), output.run["notes"]) == (15, 15, [])
+    assert (reported(), calls(version=version)) == (15, 15)
+    # None of these builds has debug information for the calls that the kill leaves open.
+    assert output.causes("notes") <= {"unverified-lines"}
 
 
 @by_route

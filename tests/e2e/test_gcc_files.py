@@ -287,23 +287,35 @@ def test_a_rebuild_during_the_run_keeps_the_newer_files(work, route):
     assert calls() == 10
 
 
+def absurd_counts(*files):
+    counts = [item["count"] for file in gcov.report(*files) for line in file["lines"]
+              for item in (line, *line["branches"])]
+    return [count for count in counts if not 0 <= count < 10]
+
+
 @by_route
 def test_a_death_in_a_loop_is_mended(work, route):
+    need_root()
     build(route)
-
-    def absurd(*files):
-        counts = [item["count"] for file in gcov.report(*files) for line in file["lines"]
-                  for item in (line, *line["branches"])]
-        return [count for count in counts if not 0 <= count < 10]
-
-    collect(route, "./program spin", "--raw", status=139)
-    assert absurd("program.gcda")
+    collect("with BPF", "./program spin", "--raw", status=139)
+    assert absurd_counts("program.gcda")
     take()
-    result = collect(route, "./program spin", status=139)
+    result = collect("with BPF", "./program spin", status=139)
     assert result["modules"][0]["mended"] == ["spin"]
     for files in ["program.gcda"], gcov.stored_files():
-        assert not absurd(*files)
-        assert gcov.line_counts("steps.c", *files)[gcov.line_with("steps.c", "in the loop")] >= 2
+        assert not absurd_counts(*files)
+        lines = gcov.line_counts("steps.c", *files)
+        assert lines[gcov.line_with("steps.c", "in the loop")] >= 2
+        assert lines[gcov.line_with("steps.c", "= 3;")] == 0
+
+
+def test_a_death_without_a_stack_is_not_mended(work):
+    build("linked")
+    collect("linked", "./program spin", "--raw", status=139)
+    exact = gcov.report("program.gcda")
+    take()
+    result = collect("linked", "./program spin", status=139)
+    assert (result["modules"][0]["mended"], gcov.report("program.gcda")) == ([], exact)
 
 
 @by_route

@@ -81,7 +81,8 @@ static int find_fit(const struct explanation *explanation, struct gcov_fit *fit,
 		    struct gcov_activation *own)
 {
 	struct gcov_activation *innermost = &own[fit->activation_count - 1];
-	const struct gcov_mention *line = innermost->line;
+	/* The lines to try in turn. Without a line the counters alone decide. */
+	const struct gcov_mention *const lines[] = {innermost->line_before, NULL, innermost->line};
 	size_t finished = 0;
 	int misfits = gcov_fit_solve(fit, 0);
 
@@ -90,18 +91,14 @@ static int find_fit(const struct explanation *explanation, struct gcov_fit *fit,
 						     fit->resident, own, fit->activation_count);
 	if (finished)
 		misfits = gcov_fit_solve(fit, finished);
-	if (misfits <= 0 || !fit->has_surplus || fit->site->is_in_call || !innermost->line_before)
+	if (fit->site->is_in_call || !innermost->line)
 		return misfits;
-
-	/* An optimizer can give a stray instruction the line of code that has long been passed. */
-	innermost->line = innermost->line_before;
-
-	int r = gcov_fit_solve(fit, finished);
-
-	if (r == -ENOMEM || (r >= 0 && r < misfits))
-		return r;
-	innermost->line = line;
-	return gcov_fit_solve(fit, finished);
+	/* An instruction that an optimizer has moved or added can have the line of any other. */
+	for (size_t i = 0; i < ARRAY_SIZE(lines) && misfits > 0 && fit->is_implausible; i++) {
+		innermost->line = lines[i];
+		misfits = gcov_fit_solve(fit, finished);
+	}
+	return misfits;
 }
 
 /* Whether the site can only be the very call that ends its block, whatever its line may be. */
@@ -145,6 +142,11 @@ static int explain_resident(const struct explanation *explanation,
 	/* No counter moves across a call that has a fake arc, so it is the trail that misleads. */
 	if (misfits && explanation->is_gcc_call && may_be_in_fake_calls(&fit))
 		return CALL_EXACT;
+
+	/* Only the counters are facts, and no flow that stops on the site's line comes near them.
+	 */
+	if (misfits && fit.is_implausible)
+		return CALL_UNKNOWN;
 
 	size_t mark = explanation->out->count;
 	int r = add_adjustments(explanation, &fit);
@@ -244,8 +246,12 @@ int gcov_explain_call(struct module *base, const struct call_site *site, struct 
 		return CALL_EXACT;
 	if (!site->path || !site->path->count)
 		return give_up(&explanation);
-	if (!has_all_notes(residents))
-		return explain_without_notes(&explanation);
+	if (!has_all_notes(residents)) {
+		int r = explain_without_notes(&explanation);
+
+		/* -fprofile-generate alone writes no notes, and so has no lines to get wrong. */
+		return r >= 0 && module->kinds & 1U << GCOV_FIRST_RUN ? CALL_EXACT : r;
+	}
 	if (!find_activations(&explanation))
 		return give_up(&explanation);
 	for (size_t i = 0; i < residents->count; i++) {

@@ -251,6 +251,13 @@ static void read_stop(struct gcov_fit *fit, const struct gcov_network_arc *arc)
 	}
 }
 
+static bool may_be_put_off(const struct gcov_fit *fit, uint32_t counter)
+{
+	return fit->resident->traces[counter] == GCOV_TRACE_VAGUE ||
+	       gcov_small_set_has(&fit->trail->next_counters, counter) ||
+	       gcov_small_set_has(&fit->trail->later_counters, counter);
+}
+
 int gcov_fit_solve(struct gcov_fit *fit, size_t finished)
 {
 	const struct gcov_flow *flow = &fit->resident->flow;
@@ -270,10 +277,12 @@ int gcov_fit_solve(struct gcov_fit *fit, size_t finished)
 		return r;
 	for (size_t i = flow->arc_count; i < network->arc_count; i++)
 		read_stop(fit, &network->arcs[i]);
-	fit->has_surplus = false;
+	fit->is_implausible = false;
 	for (size_t i = 0; i < flow->counter_count; i++) {
-		misfits += misfit_of(fit, i) != 0;
-		fit->has_surplus |= misfit_of(fit, i) < 0;
+		int64_t misfit = misfit_of(fit, i);
+
+		misfits += misfit != 0;
+		fit->is_implausible |= misfit < 0 || (misfit > 0 && !may_be_put_off(fit, i));
 	}
 	return misfits;
 }

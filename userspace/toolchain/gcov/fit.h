@@ -29,7 +29,8 @@ struct gcov_fit {
 	uint32_t blocks[DEBUG_MAX_POSITIONS];
 	/* The counter of the block's exit, if clang has raised it already; or GCOV_NO_COUNTER. */
 	uint32_t early_counters[DEBUG_MAX_POSITIONS];
-	bool has_surplus; /* the code has raised a counter that lies beyond those blocks */
+	/* Some counter differs in a way that putting off its increment cannot explain. */
+	bool is_implausible;
 
 	struct gcov_network network;
 };

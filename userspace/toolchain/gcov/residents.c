@@ -69,44 +69,6 @@ static bool is_in_exec(const struct gcov_module *module, const struct call_site 
 	return false;
 }
 
-int gcov_residents_init(struct gcov_residents *residents, struct gcov_module *module,
-			const struct call_site *site)
-{
-	_cleanup_(counts_deinit) struct counts functions = {0};
-	int r = 0;
-
-	residents->debug = site->debug;
-	residents->is_in_exec = is_in_exec(module, site);
-	for (size_t i = 0; i < site->graph->increment_count; i++) {
-		const struct gcov_array *array =
-			gcov_module_array_at(module, site->graph->increments[i].word);
-
-		if (array && array->kind == GCOV_ARCS &&
-		    counts_append(&functions, array->function, 1) < 0)
-			return -ENOMEM;
-	}
-	counts_sort(&functions);
-	residents->items = calloc(functions.count + 1, sizeof(*residents->items));
-	if (!residents->items)
-		return -ENOMEM;
-	residents->count = functions.count;
-	for (size_t i = 0; r == 0 && i < functions.count; i++) {
-		residents->items[i].function = functions.items[i].index;
-		r = read_resident(&residents->items[i], module, site->graph);
-	}
-	return r;
-}
-
-void gcov_residents_deinit(struct gcov_residents *residents)
-{
-	for (size_t i = 0; i < residents->count; i++) {
-		free(residents->items[i].traces);
-		gcov_flow_deinit(&residents->items[i].flow);
-		gcov_line_table_deinit(&residents->items[i].table);
-	}
-	free(residents->items);
-}
-
 uint32_t gcov_resident_counter(const struct gcov_resident *resident,
 			       const struct graph_increment *increment)
 {
@@ -132,15 +94,104 @@ static const struct gcov_mention *find_line(const struct gcov_resident *resident
 	return NULL;
 }
 
-/* Whether the position is in the function's own text. Only GCC's notes say where that ends. */
+/*
+ * Whether the position is in the function's own text. clang's notes do not say where that ends, and
+ * GCC's do not for a lambda in a template.
+ */
 static bool is_in_body(const struct gcov_resident *resident, const struct source_position *position)
 {
 	const struct gcov_notes_function *function = resident->described;
 
 	if (resident->flow.is_clangs)
 		return find_line(resident, position) != NULL;
-	return is_in_file(position, function->source) && position->line >= function->first_line &&
-	       position->line <= function->last_line;
+	if (!is_in_file(position, function->source) || position->line < function->first_line)
+		return false;
+	if (function->last_line <= function->first_line && position->function &&
+	    !strcmp(position->function, "operator()"))
+		return find_line(resident, position) != NULL;
+	return position->line <= function->last_line;
+}
+
+static bool shares_text(const struct gcov_residents *residents,
+			const struct gcov_resident *resident)
+{
+	const struct gcov_notes_function *own = resident->described;
+
+	for (size_t i = 0; own && i < residents->count; i++) {
+		const struct gcov_notes_function *other = residents->items[i].described;
+
+		if (other && other != own && other->first_line == own->first_line &&
+		    !strcmp(other->source, own->source))
+			return true;
+	}
+	return false;
+}
+
+static int find_copies(struct gcov_resident *resident, const struct call_site *site)
+{
+	for (size_t i = 0; i < site->graph->increment_count; i++) {
+		const struct graph_increment *increment = &site->graph->increments[i];
+		struct source_position positions[DEBUG_MAX_POSITIONS];
+		size_t depth = 0, frame = 0;
+
+		if (gcov_resident_counter(resident, increment) != GCOV_NO_COUNTER)
+			depth = debug_info_find(site->debug, increment->address, positions);
+		while (frame < depth && !is_in_body(resident, &positions[frame]))
+			frame++;
+		if (frame < depth && counts_append(&resident->copies, positions[frame].copy, 1) < 0)
+			return -ENOMEM;
+	}
+	counts_sort(&resident->copies);
+	return 0;
+}
+
+int gcov_residents_init(struct gcov_residents *residents, struct gcov_module *module,
+			const struct call_site *site)
+{
+	_cleanup_(counts_deinit) struct counts functions = {0};
+	int r = 0;
+
+	residents->debug = site->debug;
+	residents->is_in_exec = is_in_exec(module, site);
+	for (size_t i = 0; i < site->graph->increment_count; i++) {
+		const struct gcov_array *array =
+			gcov_module_array_at(module, site->graph->increments[i].word);
+
+		if (array && array->kind == GCOV_ARCS &&
+		    counts_append(&functions, array->function, 1) < 0)
+			return -ENOMEM;
+	}
+	counts_sort(&functions);
+	residents->items = calloc(functions.count + 1, sizeof(*residents->items));
+	if (!residents->items)
+		return -ENOMEM;
+	residents->count = functions.count;
+	for (size_t i = 0; r == 0 && i < functions.count; i++) {
+		residents->items[i].function = functions.items[i].index;
+		r = read_resident(&residents->items[i], module, site->graph);
+	}
+	for (size_t i = 0; r == 0 && i < functions.count; i++)
+		if (shares_text(residents, &residents->items[i]))
+			r = find_copies(&residents->items[i], site);
+	return r;
+}
+
+void gcov_residents_deinit(struct gcov_residents *residents)
+{
+	for (size_t i = 0; i < residents->count; i++) {
+		free(residents->items[i].traces);
+		counts_deinit(&residents->items[i].copies);
+		gcov_flow_deinit(&residents->items[i].flow);
+		gcov_line_table_deinit(&residents->items[i].table);
+	}
+	free(residents->items);
+}
+
+static uint64_t increments_in_copy(const struct gcov_resident *resident, uint64_t copy)
+{
+	struct count_range range = counts_range(&resident->copies, copy, copy + 1);
+
+	return range.next == range.end ? 0 : range.next->value;
 }
 
 /*
@@ -172,8 +223,12 @@ static struct gcov_resident *find_owner(const struct gcov_residents *residents,
 		struct gcov_resident *resident = &residents->items[i];
 		unsigned rating = rate(resident, position);
 
+		if (!rating || rating < best_rating)
+			continue;
 		/* A lambda's text lies within its caller's, so on a tie prefer the other. */
-		if (rating > best_rating || (rating && rating == best_rating && best == caller)) {
+		if (rating > best_rating || best == caller ||
+		    increments_in_copy(resident, position->copy) >
+			    increments_in_copy(best, position->copy)) {
 			best = resident;
 			best_rating = rating;
 		}

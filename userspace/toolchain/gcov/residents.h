@@ -29,6 +29,11 @@ struct gcov_resident {
 	/* With notes. */
 	struct gcov_flow flow;
 	struct gcov_line_table table;
+	/*
+	 * How many of its increments lie in each inlined copy of its text. Only for a resident that
+	 * shares that text with another, as the instances of a template do.
+	 */
+	struct counts copies;
 };
 
 /* Start it zeroed. */

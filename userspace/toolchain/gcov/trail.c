@@ -89,6 +89,21 @@ static void find_next_counters(struct gcov_trail *trail, const struct call_site 
 	}
 }
 
+static void find_later_counters(struct gcov_trail *trail, const struct call_site *site,
+				const struct gcov_resident *resident)
+{
+	const struct graph_block *block = own_block(site);
+
+	for (size_t i = 0; i < block->increment_count; i++) {
+		const struct graph_increment *increment =
+			&site->graph->increments[block->first_increment + i];
+
+		if (increment->address >= site->address)
+			gcov_small_set_add(&trail->later_counters,
+					   gcov_resident_counter(resident, increment));
+	}
+}
+
 static void find_other_calls(struct gcov_trail *trail, const struct call_site *site,
 			     const struct gcov_resident *resident)
 {
@@ -141,6 +156,7 @@ int gcov_trail_init(struct gcov_trail *trail, const struct call_site *site,
 			add_increment(trail, counter, increment->amount);
 	}
 	find_next_counters(trail, site, resident);
+	find_later_counters(trail, site, resident);
 	find_other_calls(trail, site, resident);
 	trail->landmarks = gcov_landmarks_of_site(site, resident);
 	return 0;
