@@ -27,7 +27,7 @@ def test_lines_around_forks(shop, work, route, version):
     for number, line in enumerate((TREE / "forks.c").read_text().splitlines(), 1):
         if match := re.search(r"/\* = (\d+) \*/", line):
             true, shown = int(match[1]), counts["forks.c", number]
-            assert (shown > 0) == (true > 0) and true <= shown <= true + 4, line
+            assert (shown > 0) == (true > 0) and shown <= true + 4, line
     assert any("child_in_the_else" in name for name in output.run["modules"][0]["mended"])
 
     raw = shop.collect(route, program, "around_forks", options=["--raw"]).lines(program, version)

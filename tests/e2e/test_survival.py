@@ -27,7 +27,8 @@ def test_sigkill_to_the_whole_job(shop, work, route):
         select.select([agent], [], [])
     output = Output("out")
     assert (output.run["complete"], output.run["status"], output.hits()) == (True, 137, 9)
-    suffixes = sorted(path.suffix for path in output.path.iterdir())
+    suffixes = sorted(path.suffix for path in output.path.iterdir()
+                      if path.suffix != ".adjustments")
     assert suffixes == [".json", ".json", ".jsonl", ".lines", ".profraw"]
 
 

@@ -125,7 +125,7 @@ int open_calls_add_resumed(struct collection *collection, const struct tracked_m
 			continue;
 		r = code_cache_explain(&collection->catalog.code, call->binary, index,
 				       spot_of(call), &adjustments);
-		if (r >= 0 && adjusts_any(adjustments, &functions))
+		if (r >= 0 && (!i || adjusts_any(adjustments, &functions)))
 			r = open_calls_add(calls, *call);
 	}
 	code_cache_rest(&collection->catalog.code);

@@ -6,7 +6,7 @@
 
 static struct error error;
 
-/* A header and one record, byte for byte as docs/output.md has them. */
+/* A header of version 1 and one record, byte for byte as docs/output.md has them. */
 static const char file[] = "pklb\1\0\0\0"
 			   "test\0" ID "\6\0\0\0"
 			   "\3\1"
@@ -14,7 +14,7 @@ static const char file[] = "pklb\1\0\0\0"
 #define FILE_BYTES (sizeof(file) - 1)
 #define HEADER_BYTES 8
 
-TEST(records_are_written_in_the_released_format)
+TEST(records_are_written_as_released_under_a_new_version)
 {
 	_cleanup_(buffer_deinit) struct buffer out = {0};
 	struct count items[] = {{3, 1}, {200, 128}};
@@ -22,7 +22,9 @@ TEST(records_are_written_in_the_released_format)
 	labels_put_header(&out);
 	labels_put_record(&out, "test", (const uint8_t *)ID, &(struct counts){items, 2, 2});
 	assert_int_equal(out.size, FILE_BYTES);
-	assert_memory_equal(out.data, file, FILE_BYTES);
+	assert_memory_equal(out.data, "pklb\2\0\0\0", HEADER_BYTES);
+	assert_memory_equal(out.data + HEADER_BYTES, file + HEADER_BYTES,
+			    FILE_BYTES - HEADER_BYTES);
 }
 
 TEST(the_released_format_is_read)
@@ -56,7 +58,7 @@ TEST(a_record_that_is_cut_anywhere_is_refused)
 TEST(a_foreign_or_newer_header_is_refused)
 {
 	struct cursor foreign = cursor_make("labels.bin", "PK\3\4\1\0\0\0", HEADER_BYTES);
-	struct cursor newer = cursor_make("labels.bin", "pklb\2\0\0\0", HEADER_BYTES);
+	struct cursor newer = cursor_make("labels.bin", "pklb\3\0\0\0", HEADER_BYTES);
 
 	assert_int_equal(labels_take_header(&foreign, &error), -EBADMSG);
 	assert_int_equal(labels_take_header(&newer, &error), -ENOTSUP);
@@ -65,7 +67,7 @@ TEST(a_foreign_or_newer_header_is_refused)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(records_are_written_in_the_released_format),
+		cmocka_unit_test(records_are_written_as_released_under_a_new_version),
 		cmocka_unit_test(the_released_format_is_read),
 		cmocka_unit_test(a_record_that_is_cut_anywhere_is_refused),
 		cmocka_unit_test(a_foreign_or_newer_header_is_refused),

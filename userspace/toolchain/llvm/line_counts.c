@@ -225,7 +225,7 @@ static void add_segment(struct sweep *sweep, uint64_t position, struct text_segm
 	if (segment.is_entry && segment.has_count) {
 		line->has_entry = true;
 		if (!segment.is_gap)
-			line->largest_entry = MAX(line->largest_entry, segment.count);
+			line->largest_entry = MAX(line->largest_entry, count_at(&segment, number));
 	}
 	sweep->last_segment = segment;
 	sweep->has_segment = true;

@@ -270,6 +270,14 @@ static int explain_chain(struct explanation *explanation)
 	return 0;
 }
 
+static bool is_last_call(const struct llvm_route *route)
+{
+	const struct graph_block *block = &route->graph->blocks[route->block];
+
+	return route->site->is_in_call && block->exits && !block->returns &&
+	       route->instruction + 1 == block->first_instruction + block->instruction_count;
+}
+
 /*
  * Without debug information, nothing tells an inlined call that is open from one that has finished.
  * So only the function that counts first is corrected, since it is the one around the others.
@@ -291,7 +299,9 @@ static int explain_outermost(struct explanation *explanation)
 			function = owner;
 		}
 	}
-	explanation->verdict = CALL_ROUGH;
+	/* No text of the function follows a call that cannot return, such as one of exit(). */
+	if (explanation->functions.count > 1 || !is_last_call(route))
+		explanation->verdict = CALL_ROUGH;
 	return explain_frame(explanation, function, 0);
 }
 
