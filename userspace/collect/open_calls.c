@@ -115,6 +115,7 @@ int open_calls_add_resumed(struct collection *collection, const struct tracked_m
 {
 	_cleanup_(counts_deinit) struct counts functions = {0};
 	int r = list_functions(tracked->module, counts, &functions);
+	bool is_innermost = true;
 
 	for (size_t i = 0; r >= 0 && i < starts->count; i++) {
 		const struct open_call *call = &starts->items[i];
@@ -125,8 +126,11 @@ int open_calls_add_resumed(struct collection *collection, const struct tracked_m
 			continue;
 		r = code_cache_explain(&collection->catalog.code, call->binary, index,
 				       spot_of(call), &adjustments);
-		if (r >= 0 && (!i || adjusts_any(adjustments, &functions)))
+		if (r >= 0 && (is_innermost || adjusts_any(adjustments, &functions)))
 			r = open_calls_add(calls, *call);
+		/* The runtime's own frames come first. */
+		is_innermost = is_innermost && !code_cache_is_counting(&collection->catalog.code,
+								       call->binary, call->address);
 	}
 	code_cache_rest(&collection->catalog.code);
 	return MIN(r, 0);

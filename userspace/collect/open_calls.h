@@ -43,8 +43,8 @@ int open_calls_add_all(struct open_calls *calls, const struct open_calls *more, 
 void open_calls_drop_module(struct open_calls *calls, const struct tracked_module *tracked);
 
 /*
- * For a child whose start is known, and whose end is not. Adds to `calls` the first of `starts`,
- * which is the innermost, and any other in a function of `tracked` that has some of the child's
+ * For a child whose start is known, and whose end is not. Adds to `calls` the innermost of
+ * `starts`, and any other in a function of `tracked` that has some of the child's
  * `counts`. 0 or -ENOMEM.
  *
  * Such a function is known to have gone on in the child, and its counts would contradict each other
