@@ -6,6 +6,7 @@
 #include <sys/un.h>
 #include <time.h>
 
+#include "counters/code_list.h"
 #include "counters/hub.h"
 #include "counters/sandbox.h"
 #include "counters/status.h"
@@ -199,6 +200,8 @@ static bool search(unsigned filters)
 		return false;
 	}
 	hub->seccomp_filters = filters;
+	if (hub->channel.flags & AGENT_WANTS_STACKS)
+		profkeep_code_list_start(hub);
 	profkeep_hub_publish(hub);
 	return true;
 }

@@ -7,7 +7,14 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "counters/hub.h"
+
+/*
+ * Makes the first list from what the dynamic loader knows, which is much quicker than /proc; see
+ * struct protocol_stack. Leaves it empty unless the caller is the main program, and every library
+ * has a build id and an absolute path. Calls libc, so the hub must not be published yet.
+ */
+void profkeep_code_list_start(struct hub *hub);
 
 /*
  * Reads the list anew, and keeps the old one if /proc cannot be opened. Returns the end of the

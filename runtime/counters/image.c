@@ -120,7 +120,7 @@ static uint32_t digest_in_notes(const char *at, const char *end)
 	return 0;
 }
 
-static uint32_t build_digest_of(const struct dl_phdr_info *module)
+uint32_t profkeep_image_digest(const struct dl_phdr_info *module)
 {
 	uint32_t digest = 0;
 
@@ -134,7 +134,7 @@ static uint32_t build_digest_of(const struct dl_phdr_info *module)
 	return digest;
 }
 
-static struct image_range code_of(const struct dl_phdr_info *module)
+struct image_range profkeep_image_code(const struct dl_phdr_info *module)
 {
 	struct image_range code = {NULL, NULL};
 
@@ -161,9 +161,9 @@ int profkeep_image_open(struct image *image)
 	if (!dl_iterate_phdr(find_own_module, &search))
 		return -ENOENT;
 	image->bias = module->dlpi_addr;
-	image->code = code_of(module);
+	image->code = profkeep_image_code(module);
 	image->load_count = module->dlpi_adds;
-	image->build_digest = build_digest_of(module);
+	image->build_digest = profkeep_image_digest(module);
 	if (search.position != 0)
 		return try_path(module->dlpi_name, module, image);
 	/* There may be no /proc, or the dynamic loader may have been run by hand. */

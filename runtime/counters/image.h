@@ -25,6 +25,11 @@ struct image {
 	struct image_range code; /* holds all of its executable segments */
 };
 
+/* These two work on any loaded file, and give what `struct image` has. */
+struct dl_phdr_info;
+uint32_t profkeep_image_digest(const struct dl_phdr_info *module);
+struct image_range profkeep_image_code(const struct dl_phdr_info *module);
+
 /* Whether the file can never be unloaded. */
 bool profkeep_image_is_permanent(void);
 

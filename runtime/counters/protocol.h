@@ -164,6 +164,9 @@ enum region_events {
 /*
  * A copy of the stack where a region began or ended. `stack_bytes` of memory follow it, and then
  * `maps_bytes` of text: the lines of /proc/self/maps that are of executable mappings.
+ *
+ * A line may come from the dynamic loader instead. Its device is then 00:00, its inode is the
+ * file's protocol_digest(), and its offset is the file's own address of the mapping's start.
  */
 struct protocol_stack {
 	uint32_t machine;	/* as in an ELF header */

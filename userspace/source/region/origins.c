@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/proc.h"
+#include "source/stack/builds.h"
 
 /* An earlier file is needed only while a sequel from that file's time is waiting in a socket. */
 #define MAX_FILES_PER_NAME 8
@@ -93,17 +94,6 @@ static bool is_still_running(int pid, int memfd, const struct protocol_file *fil
 	return false;
 }
 
-static bool has_build(int fd, uint32_t digest)
-{
-	_cleanup_(elf_file_destroy_p) struct elf_file *file = NULL;
-	_cleanup_(buffer_deinit) struct buffer build_id = {0};
-	struct error ignored;
-
-	return elf_file_create(fd, "", &file, &ignored) == 0 &&
-	       elf_file_build_id(file, &build_id, &ignored) == 0 &&
-	       protocol_digest(build_id.data, build_id.size) == digest;
-}
-
 /* 0 if the file is still what the process ran; -ESTALE if it may not be; -EINVAL if no file. */
 static int check_file(const struct protocol_message *message, int memfd, int file_fd, int pid,
 		      struct identity *identity)
@@ -114,7 +104,7 @@ static int check_file(const struct protocol_message *message, int memfd, int fil
 		return -ESTALE;
 	/* The times cannot tell an overwrite from a rename or a link, but a build id can. */
 	if (message->build_digest && identity_may_have_changed(identity, message->time_ns))
-		return has_build(file_fd, message->build_digest) ? 0 : -ESTALE;
+		return build_is_in_file(file_fd, message->build_digest) ? 0 : -ESTALE;
 	if (identity_is_as_run(file_fd, identity, message->time_ns) ||
 	    is_still_running(pid, memfd, &message->file))
 		return 0;

@@ -12,19 +12,51 @@ static bool is_module(const struct mapped_code *code, const struct binary *binar
 	return false;
 }
 
+/* Closes `candidate`, which may be an error. NULL on failure. */
+static struct binary *inspect(struct mapped_code *code, int candidate)
+{
+	_cleanup_close_ int fd = candidate;
+	const struct binary *binary = fd < 0 ? NULL : catalog_inspect(code->catalog, fd);
+
+	if (binary)
+		unwinder_hold(code->unwinder, binary, fd);
+	return (struct binary *)binary;
+}
+
+/* For a line that the runtime has made from the dynamic loader's list; see protocol.h. */
+static struct binary *find_build(struct mapped_code *code, const struct proc_map *map)
+{
+	struct builds *builds = &code->unwinder->builds;
+	struct binary *binary = builds_find(builds, map->path, map->inode);
+
+	if (binary) {
+		code->has_used_builds = true;
+		return binary;
+	}
+	binary = inspect(code, builds_open(code->pid, map->path, map->inode));
+	if (binary)
+		builds_add(builds, map->path, map->inode, binary);
+	return binary;
+}
+
+static struct binary *find_mapped(struct mapped_code *code, const struct proc_map *map)
+{
+	_cleanup_close_ int path_fd = proc_open_mapped_file(code->pid, map);
+
+	return path_fd < 0 ? NULL : inspect(code, file_reopen(path_fd, O_RDONLY));
+}
+
 static bool open_mapping(struct mapped_code *code, const struct proc_map *map,
 			 struct code_place *out)
 {
-	_cleanup_close_ int path_fd = proc_open_mapped_file(code->pid, map);
-	_cleanup_close_ int fd = path_fd < 0 ? -1 : file_reopen(path_fd, O_RDONLY);
-	const struct binary *binary = fd < 0 ? NULL : catalog_inspect(code->catalog, fd);
+	struct binary *binary = map->device ? find_mapped(code, map) : find_build(code, map);
 
 	/* A module that is loaded twice has two sets of counters, and a frame cannot say which. */
 	if (!binary || is_module(code, binary))
 		return false;
-	unwinder_hold(code->unwinder, binary, fd);
-	*out = (struct code_place){.binary = (struct binary *)binary};
-	return unwinder_find_bias(code->unwinder, binary, map->offset, map->start, &out->bias);
+	*out = (struct code_place){.binary = binary, .bias = map->start - map->offset};
+	return !map->device ||
+	       unwinder_find_bias(code->unwinder, binary, map->offset, map->start, &out->bias);
 }
 
 static bool module_has_code(const struct code_place *module, uint64_t address)
@@ -110,11 +142,16 @@ static bool may_hide_calls(const struct mapped_code *code, const struct thread_s
 int mapped_code_walk(struct mapped_code *code, const struct thread_stack *stack, uint64_t top,
 		     struct walk *out)
 {
-	int r = unwinder_walk(code->unwinder, stack,
-			      &(struct code_finder){mapped_code_find, code, &code->catalog->code},
-			      out);
+	struct code_finder finder = {mapped_code_find, code, &code->catalog->code};
+	int r = unwinder_walk(code->unwinder, stack, &finder, out);
 	size_t kept = 0;
 
+	/* A file that was remembered may be gone, with the same build now in its place. */
+	if (r == 0 && out->end == WALK_NO_FILE && TAKE(code->has_used_builds, false)) {
+		code->unwinder->builds = (struct builds){0};
+		memset(code->remembered, 0, sizeof(code->remembered));
+		r = unwinder_walk(code->unwinder, stack, &finder, out);
+	}
 	if ((out->end == WALK_NO_FILE || out->end == WALK_NO_RULE) &&
 	    !may_hide_calls(code, stack, top, out))
 		out->end = WALK_WHOLE;

@@ -25,6 +25,7 @@ struct mapped_code {
 		struct code_place place;
 	} remembered[MAPPED_CODE_REMEMBERED];
 	size_t opened_count;
+	bool has_used_builds; /* some file was not opened, but taken from `unwinder->builds` */
 };
 
 /* The `find` of a code_finder whose context is a mapped_code. */

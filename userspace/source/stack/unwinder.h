@@ -6,12 +6,14 @@
  */
 #pragma once
 
+#include "source/stack/builds.h"
 #include "source/stack/thread_stack.h"
 #include "source/stack/walk.h"
 
 /* Start it zeroed. It caches what it reads, for all processes, in bounded memory. */
 struct unwinder {
 	struct code_files *files;
+	struct builds builds; /* for mapped_code.c */
 };
 
 /* Where a run-time address lies. */
