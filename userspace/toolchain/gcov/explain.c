@@ -76,29 +76,46 @@ static int add_adjustments(const struct explanation *explanation, const struct g
 	return r;
 }
 
+/*
+ * Fits again with other lines for the innermost activation. An instruction that an optimizer has
+ * moved or added can have the line of any other, so the counters must have their say.
+ */
+static int try_other_lines(struct gcov_fit *fit, struct gcov_activation *innermost, size_t finished)
+{
+	const struct gcov_mention *line = innermost->line;
+	bool has_conflict = fit->quality == GCOV_FIT_CONFLICT;
+
+	innermost->line = innermost->line_before;
+	if (innermost->line) {
+		int r = gcov_fit_solve(fit, finished);
+
+		if (r == -ENOMEM || (r == 0 && fit->quality == GCOV_FIT_EQUAL))
+			return r;
+	}
+	innermost->line = has_conflict ? NULL : line;
+	return gcov_fit_solve(fit, finished);
+}
+
 /* Fits `own`, which are the fit's activations, and may change their lines. As gcov_fit_solve(). */
 static int find_fit(const struct explanation *explanation, struct gcov_fit *fit,
 		    struct gcov_activation *own)
 {
 	struct gcov_activation *innermost = &own[fit->activation_count - 1];
-	/* The lines to try in turn. Without a line the counters alone decide. */
-	const struct gcov_mention *const lines[] = {innermost->line_before, NULL, innermost->line};
-	size_t finished = 0;
-	int misfits = gcov_fit_solve(fit, 0);
+	int r = gcov_fit_solve(fit, 0);
 
-	if (misfits > 0)
-		finished = gcov_trail_count_finished(fit->site, &explanation->residents,
-						     fit->resident, own, fit->activation_count);
+	if (r < 0 || fit->quality == GCOV_FIT_EQUAL)
+		return r;
+
+	size_t finished = gcov_trail_count_finished(fit->site, &explanation->residents,
+						    fit->resident, own, fit->activation_count);
+
 	if (finished)
-		misfits = gcov_fit_solve(fit, finished);
-	if (fit->site->is_in_call || !innermost->line)
-		return misfits;
-	/* An instruction that an optimizer has moved or added can have the line of any other. */
-	for (size_t i = 0; i < ARRAY_SIZE(lines) && misfits > 0 && fit->is_implausible; i++) {
-		innermost->line = lines[i];
-		misfits = gcov_fit_solve(fit, finished);
-	}
-	return misfits;
+		r = gcov_fit_solve(fit, finished);
+	if (r < 0 || fit->site->is_in_call || !innermost->line)
+		return r;
+	if (fit->quality == GCOV_FIT_HOISTED || fit->quality == GCOV_FIT_CONFLICT)
+		return try_other_lines(fit, innermost, finished);
+	return 0;
 }
 
 /* Whether the site can only be the very call that ends its block, whatever its line may be. */
@@ -107,6 +124,34 @@ static bool is_fake_call(const struct explanation *explanation, const struct gco
 	return explanation->is_gcc_call && !fit->is_in_exec && !fit->trail->has_call_before &&
 	       !fit->trail->has_call_after && fit->activation_count == 1 &&
 	       gcov_flow_ends_in_call(&fit->resident->flow, fit->blocks[0]);
+}
+
+/* Whether a stop's block borders on a counter of which the machine code says too little. */
+static bool is_beside_hidden_counter(const struct gcov_fit *fit)
+{
+	const struct gcov_resident *resident = fit->resident;
+
+	for (size_t i = 0; i < fit->activation_count; i++)
+		GCOV_FOR_EACH_ARC(arc, &resident->flow, fit->blocks[i])
+			if (arc->counted && resident->traces[arc->counter] == GCOV_TRACE_NONE)
+				return true;
+	return false;
+}
+
+/* The verdict for a fit whose adjustments have been made. */
+static enum call_verdict judge_fit(const struct explanation *explanation,
+				   const struct gcov_fit *fit, bool has_lines)
+{
+	/*
+	 * The stop is still the best that is known. But the code may keep a loop's counts in a
+	 * register, and those have died with the process.
+	 */
+	if (fit->quality == GCOV_FIT_HELD ||
+	    (!fit->site->is_in_call && fit->trail->is_before_vague))
+		return CALL_UNKNOWN;
+	if (!explanation->is_gcc_call && is_beside_hidden_counter(fit))
+		return CALL_UNKNOWN;
+	return has_lines || is_fake_call(explanation, fit) ? CALL_EXACT : CALL_ROUGH;
 }
 
 /* Explains all the activations of one resident together, since they raise the same counters. */
@@ -135,35 +180,24 @@ static int explain_resident(const struct explanation *explanation,
 	if (gcov_trail_init(&trail, site, resident) < 0)
 		return -ENOMEM;
 
-	int misfits = find_fit(explanation, &fit, own);
+	int r = find_fit(explanation, &fit, own);
 
-	if (misfits < 0)
-		return misfits == -ENOMEM ? -ENOMEM : give_up(explanation);
+	if (r < 0)
+		return r == -ENOMEM ? r : give_up(explanation);
 	/* No counter moves across a call that has a fake arc, so it is the trail that misleads. */
-	if (misfits && explanation->is_gcc_call && may_be_in_fake_calls(&fit))
+	if (fit.quality != GCOV_FIT_EQUAL && explanation->is_gcc_call && may_be_in_fake_calls(&fit))
 		return CALL_EXACT;
-
-	/* Only the counters are facts, and no flow that stops on the site's line comes near them.
-	 */
-	if (misfits && fit.is_implausible)
+	if (fit.quality == GCOV_FIT_CONFLICT)
 		return CALL_UNKNOWN;
 
 	size_t mark = explanation->out->count;
-	int r = add_adjustments(explanation, &fit);
 
+	r = add_adjustments(explanation, &fit);
 	if (r == -E2BIG) {
 		explanation->out->count = mark;
 		return CALL_UNKNOWN;
 	}
-	if (r < 0)
-		return r;
-	/*
-	 * The stop is still the best that is known. But the code may keep a loop's counts in a
-	 * register, and those have died with the process.
-	 */
-	if (misfits || (!site->is_in_call && trail.is_before_vague))
-		return CALL_UNKNOWN;
-	return has_lines || is_fake_call(explanation, &fit) ? CALL_EXACT : CALL_ROUGH;
+	return r < 0 ? r : (int)judge_fit(explanation, &fit, has_lines);
 }
 
 static int explain_without_notes(const struct explanation *explanation)

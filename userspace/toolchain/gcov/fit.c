@@ -251,18 +251,29 @@ static void read_stop(struct gcov_fit *fit, const struct gcov_network_arc *arc)
 	}
 }
 
-static bool may_be_put_off(const struct gcov_fit *fit, uint32_t counter)
+static enum gcov_fit_quality quality_of(const struct gcov_fit *fit, uint32_t counter)
 {
-	return fit->resident->traces[counter] == GCOV_TRACE_VAGUE ||
-	       gcov_small_set_has(&fit->trail->next_counters, counter) ||
-	       gcov_small_set_has(&fit->trail->later_counters, counter);
+	const struct gcov_trail *trail = fit->trail;
+	int64_t misfit = misfit_of(fit, counter);
+
+	if (!misfit)
+		return GCOV_FIT_EQUAL;
+	if (misfit < 0 && gcov_small_set_has(&trail->recent_counters, counter))
+		return GCOV_FIT_HOISTED;
+	if (misfit < 0)
+		return GCOV_FIT_CONFLICT;
+	if (fit->resident->traces[counter] == GCOV_TRACE_VAGUE)
+		return GCOV_FIT_HELD;
+	if (gcov_small_set_has(&trail->next_counters, counter) ||
+	    gcov_small_set_has(&trail->later_counters, counter))
+		return GCOV_FIT_PUT_OFF;
+	return GCOV_FIT_CONFLICT;
 }
 
 int gcov_fit_solve(struct gcov_fit *fit, size_t finished)
 {
 	const struct gcov_flow *flow = &fit->resident->flow;
 	struct gcov_network *network = &fit->network;
-	int misfits = 0;
 
 	network->arc_count = 0;
 
@@ -277,12 +288,8 @@ int gcov_fit_solve(struct gcov_fit *fit, size_t finished)
 		return r;
 	for (size_t i = flow->arc_count; i < network->arc_count; i++)
 		read_stop(fit, &network->arcs[i]);
-	fit->is_implausible = false;
-	for (size_t i = 0; i < flow->counter_count; i++) {
-		int64_t misfit = misfit_of(fit, i);
-
-		misfits += misfit != 0;
-		fit->is_implausible |= misfit < 0 || (misfit > 0 && !may_be_put_off(fit, i));
-	}
-	return misfits;
+	fit->quality = GCOV_FIT_EQUAL;
+	for (size_t i = 0; i < flow->counter_count; i++)
+		fit->quality = MAX(fit->quality, quality_of(fit, i));
+	return 0;
 }

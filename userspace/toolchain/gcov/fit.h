@@ -15,6 +15,15 @@
 #include "toolchain/gcov/network.h"
 #include "toolchain/gcov/trail.h"
 
+/* How a counter of the trail compares with the fitted flow, from best to worst. */
+enum gcov_fit_quality {
+	GCOV_FIT_EQUAL,
+	GCOV_FIT_PUT_OFF,  /* the code raises it soon after the site */
+	GCOV_FIT_HOISTED,  /* the code has just raised it, ahead of its arc */
+	GCOV_FIT_HELD,	   /* the code may be keeping it in a register */
+	GCOV_FIT_CONFLICT, /* no moved increment explains the difference */
+};
+
 /* Set the first fields, and leave the rest zero. */
 struct gcov_fit {
 	const struct call_site *site;
@@ -29,8 +38,7 @@ struct gcov_fit {
 	uint32_t blocks[DEBUG_MAX_POSITIONS];
 	/* The counter of the block's exit, if clang has raised it already; or GCOV_NO_COUNTER. */
 	uint32_t early_counters[DEBUG_MAX_POSITIONS];
-	/* Some counter differs in a way that putting off its increment cannot explain. */
-	bool is_implausible;
+	enum gcov_fit_quality quality; /* that of the worst counter */
 
 	struct gcov_network network;
 };
@@ -39,8 +47,7 @@ void gcov_fit_deinit(struct gcov_fit *fit);
 
 /*
  * `finished` is how many whole calls the path may hold besides, from other inlined copies. Returns
- * how many counters differ from the trail for no known reason; -ENOENT or -E2BIG if there is no
- * fit; or -ENOMEM.
+ * 0; -ENOENT or -E2BIG if there is no fit; or -ENOMEM.
  */
 int gcov_fit_solve(struct gcov_fit *fit, size_t finished);
 

@@ -89,23 +89,27 @@ static void find_next_counters(struct gcov_trail *trail, const struct call_site 
 	}
 }
 
-static void find_later_counters(struct gcov_trail *trail, const struct call_site *site,
-				const struct gcov_resident *resident)
+/* `call_before` is the address of the block's last call that has returned, or 0. */
+static void find_nearby_counters(struct gcov_trail *trail, const struct call_site *site,
+				 const struct gcov_resident *resident, uint64_t call_before)
 {
 	const struct graph_block *block = own_block(site);
 
 	for (size_t i = 0; i < block->increment_count; i++) {
 		const struct graph_increment *increment =
 			&site->graph->increments[block->first_increment + i];
+		uint32_t counter = gcov_resident_counter(resident, increment);
 
 		if (increment->address >= site->address)
-			gcov_small_set_add(&trail->later_counters,
-					   gcov_resident_counter(resident, increment));
+			gcov_small_set_add(&trail->later_counters, counter);
+		else if (increment->address > call_before)
+			gcov_small_set_add(&trail->recent_counters, counter);
 	}
 }
 
-static void find_other_calls(struct gcov_trail *trail, const struct call_site *site,
-			     const struct gcov_resident *resident)
+/* Returns the address of the block's last call before the site, or 0. */
+static uint64_t find_other_calls(struct gcov_trail *trail, const struct call_site *site,
+				 const struct gcov_resident *resident)
 {
 	const struct graph_block *block = own_block(site);
 	const struct graph_instruction *instructions =
@@ -127,6 +131,7 @@ static void find_other_calls(struct gcov_trail *trail, const struct call_site *s
 	}
 	trail->has_call_before =
 		call_before && first_increment(site, resident, block, call_before) == next;
+	return call_before;
 }
 
 static void add_increment(struct gcov_trail *trail, uint32_t counter, uint64_t amount)
@@ -156,8 +161,7 @@ int gcov_trail_init(struct gcov_trail *trail, const struct call_site *site,
 			add_increment(trail, counter, increment->amount);
 	}
 	find_next_counters(trail, site, resident);
-	find_later_counters(trail, site, resident);
-	find_other_calls(trail, site, resident);
+	find_nearby_counters(trail, site, resident, find_other_calls(trail, site, resident));
 	trail->landmarks = gcov_landmarks_of_site(site, resident);
 	return 0;
 }

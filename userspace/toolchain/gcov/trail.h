@@ -22,8 +22,9 @@ struct gcov_trail {
 	uint32_t last_counter; /* the latest of those, or GCOV_NO_COUNTER */
 	/* The plain ones (see enum gcov_trace) that can be the first such after the site. */
 	struct gcov_small_set next_counters;
-	struct gcov_small_set later_counters; /* those that the site's machine block raises later */
-	bool is_before_vague;		      /* a vague one can come before those */
+	/* Those that the site's machine block raises later, and earlier but since its last call. */
+	struct gcov_small_set later_counters, recent_counters;
+	bool is_before_vague; /* a vague one can come before those */
 	struct gcov_landmarks landmarks;
 	/* Other calls in the site's machine block, with no counter between them and the site. */
 	bool has_call_before, has_call_after;
