@@ -6,18 +6,19 @@ import pytest
 from support import gcov
 from support.compilers import GCC, LLVM
 from support.llvm_oracle import read_tracefile
-from support.runs import LINKED, ORDINARY, UNLINKED, name_of
+from support.runs import COVERAGE, LINKED, ORDINARY, UNLINKED, name_of
 from support.tools import PROFKEEP, PROGRAMS, need, run
 
 SOURCE = PROGRAMS / "lines" / "cases.c"
+SHARED_CODE = PROGRAMS / "lines" / "shared_code.cc"
 CALLS = {"serve": 1, "spawn": 10, "start": 10, "launch": 10, "borrow": 10, "fail": 0}
 CASES = ["server", "spawn", "start", "launch", "borrow"]
 
 
-def true_lines(*cases):
+def true_lines(*cases, source=SOURCE):
     """{line: count}, from the program's comments."""
-    return {number: int(match[2]) for number, text in enumerate(SOURCE.read_text().splitlines(), 1)
-            if (match := re.search(r"/\* (\w+): (\d+) \*/", text)) and match[1] in cases}
+    return {number: int(match[2]) for number, text in enumerate(source.read_text().splitlines(), 1)
+            for match in re.finditer(r"/\* (\w+): (\d+) \*/", text) if match[1] in cases}
 
 
 def line_of(text):
@@ -38,13 +39,13 @@ def collect(shop, route, program, *cases, options=()):
     return shop.collect(route, "sh", "-c", f"{script} true", options=options)
 
 
-def report(*options):
+def report(*options, source=SOURCE):
     return read_tracefile(run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout)[
-        str(SOURCE)]
+        str(source)]
 
 
-def assert_true(lines, *cases):
-    expected = true_lines(*cases)
+def assert_true(lines, *cases, source=SOURCE):
+    expected = true_lines(*cases, source=source)
     assert expected and {number: lines.get(number) for number in expected} == expected
 
 
@@ -118,3 +119,25 @@ def test_a_kill_without_bpf_is_unverified(shop, work):
     [note] = unverified(output)
     assert note["count"] == 1 and "BPF" in note["detail"]
     assert report().lines[line_of("sigsuspend(")] == 1
+
+
+def collect_shared_code(shop, level, *cases):
+    run(need(f"clang++-{LLVM}"), level, "-g", *COVERAGE, SHARED_CODE, "-o", "program")
+    return collect(shop, UNLINKED, Path("program").resolve(), *cases)
+
+
+def test_a_return_is_told_from_the_end_of_its_block(shop, work):
+    assert not unverified(collect_shared_code(shop, "-O0", "early", "late", "spin"))
+    for case in "early", "late", "spin":
+        assert_true(report("--label", case, source=SHARED_CODE).lines, case, source=SHARED_CODE)
+
+
+def test_what_the_optimiser_hides_is_unverified_and_loses_no_call(shop, work):
+    output = collect_shared_code(shop, "-O2", "first", "second", "spin")
+    [note] = unverified(output)
+    assert note["count"] == 3 and "optimiser" in note["detail"]
+    for case in "first", "second":
+        assert_true(report("--label", case, source=SHARED_CODE).lines, case, source=SHARED_CODE)
+    [place] = [process["killed_at"] for process in output.processes
+               if process.get("label") == "spin"]
+    assert place["line"] - gcov.line_with(SHARED_CODE, "i < rounds") in range(3)

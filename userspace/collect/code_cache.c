@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "collect/catalog.h"
 #include "collect/keeping.h"
+#include "toolchain/code/delays.h"
 
 #define MAX_HELD_FILES 16
 #define MAX_PARSED_FILES 4
@@ -195,14 +196,21 @@ struct debug_info *code_cache_debug_info(struct code_cache *cache, const struct 
 	return held ? debug_info_of(held) : NULL;
 }
 
-/* Whether the function raises any word among the module's counters. */
+static bool is_counter(const void *context, uint64_t word)
+{
+	const struct module *module = context;
+
+	for (size_t i = 0; i < module->section_count; i++)
+		if (word - module->sections[i].address < module->sections[i].size)
+			return true;
+	return false;
+}
+
 static bool counts_in(const struct graph *graph, const struct module *module)
 {
 	for (size_t i = 0; i < graph->increment_count; i++)
-		for (size_t j = 0; j < module->section_count; j++)
-			if (graph->increments[i].word - module->sections[j].address <
-			    module->sections[j].size)
-				return true;
+		if (is_counter(module, graph->increments[i].word))
+			return true;
 	return false;
 }
 
@@ -261,7 +269,10 @@ static int explain(struct held_code *held, struct module *module, struct known_c
 	int r = module->toolchain->explain_call(module, &site, &call->adjustments);
 
 	counts_sort(&call->adjustments);
-	return r;
+	if (r != CALL_EXACT || !graph || module->lacks_lines)
+		return r;
+	r = delays_find(graph, site.address, is_counter, module);
+	return r > 0 ? CALL_MERGED : r;
 }
 
 int code_cache_explain(struct code_cache *cache, const struct binary *binary, size_t index,

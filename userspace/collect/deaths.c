@@ -8,6 +8,9 @@
 #include "toolchain/source_path.h"
 
 #define MAX_KNOWN_FRAMES 65536
+#define MAX_DISTANCE_BYTES                                                                         \
+	128 /* from an instruction without a line to one that lends it its own                     \
+	     */
 
 /* Headers that source_path_is_foreign() would know only once symbolic links are followed. */
 static const char *const LIBRARY_HEADERS[] = {
@@ -85,13 +88,35 @@ static void choose_position(struct death_frame *frame, const struct source_posit
 		frame->place.function = strdup(chosen->function);
 }
 
-static void describe(struct code_cache *code, struct death_frame *frame)
+/*
+ * A counter's increment has no line, and a busy loop spends much of its time in those. So this
+ * takes the line of the code just after such an instruction, or failing that just before it.
+ */
+static void borrow_line(struct debug_info *debug, uint64_t address, struct source_position *own)
+{
+	struct source_position near[DEBUG_MAX_POSITIONS];
+
+	for (int64_t step = 1; step >= -1; step -= 2) {
+		for (int64_t distance = 1; distance <= MAX_DISTANCE_BYTES; distance++) {
+			if (debug_info_find(debug, address + step * distance, near) && near->line &&
+			    near->copy == own->copy) {
+				*own = *near;
+				return;
+			}
+		}
+	}
+}
+
+static void describe(struct code_cache *code, struct death_frame *frame, bool is_in_call)
 {
 	const struct binary *binary = frame->key.binary;
 	uint64_t address = frame->key.address;
 	struct source_position positions[DEBUG_MAX_POSITIONS];
-	size_t count = debug_info_find(code_cache_debug_info(code, binary), address, positions);
+	struct debug_info *debug = code_cache_debug_info(code, binary);
+	size_t count = debug_info_find(debug, address, positions);
 
+	if (count && !positions->line && !is_in_call)
+		borrow_line(debug, address, positions);
 	for (size_t i = 0; i < ARRAY_SIZE(binary->tracked) && !frame->place.module; i++)
 		if (binary->tracked[i])
 			frame->place.module = binary->tracked[i]->module;
@@ -123,7 +148,7 @@ static const struct death_frame *get_frame(struct collection *collection,
 	if (!frame)
 		return NULL;
 	frame->key = key;
-	describe(&collection->catalog.code, frame);
+	describe(&collection->catalog.code, frame, call->is_in_call);
 	HASH_ADD(hh, places->frames, key, sizeof(key), frame);
 	if (!HASH_ADD_FAILED(frame))
 		return frame;

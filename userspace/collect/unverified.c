@@ -29,8 +29,9 @@ static const struct {
 		       "the run ends"),
 	[UNVERIFIED_RUNNING] = REASON("a thread was running, so its stack could not be read",
 				      "let the process end first, with a longer --linger"),
-	[UNVERIFIED_MERGED_CODE] = REASON(
-		"the optimiser has merged the lines around a call under way", "build with -O0"),
+	[UNVERIFIED_MERGED_CODE] =
+		REASON("the optimiser has merged lines there, or keeps counts in registers",
+		       "build with -O0"),
 	[UNVERIFIED_NO_DEBUG_INFO] = REASON("there is no debug information for a call under way",
 					    "build with -g, and do not strip the program"),
 	[UNVERIFIED_UNKNOWN_CODE] = REASON(

@@ -49,7 +49,7 @@ static inline struct count_range adjustments_of(const struct counts *counts, uin
 /* How well a toolchain has understood an open call. */
 enum call_verdict {
 	CALL_EXACT,
-	CALL_MERGED, /* to within a straight run of code, as the optimiser has merged lines there */
-	CALL_ROUGH,  /* to within a straight run of code, for lack of debug information */
+	CALL_MERGED,  /* not quite: the optimiser has merged lines there, or delays increments */
+	CALL_ROUGH,   /* to within a straight run of code, for lack of debug information */
 	CALL_UNKNOWN, /* nothing was adjusted, and lines of its function may be wrong */
 };

@@ -246,7 +246,8 @@ static void note_death(struct stacks *stacks, const struct stack_record *record,
 
 	for (size_t i = 0; i < thread.count; i++)
 		frames[i] = (struct open_call){.binary = walk->frames[i].binary,
-					       .address = walk->frames[i].address};
+					       .address = walk->frames[i].address,
+					       .is_in_call = walk->frames[i].is_in_call};
 	deaths_note(stacks->collection, tree_find(&stacks->collection->tree, record->process),
 		    &thread);
 }
