@@ -9,6 +9,7 @@
 
 struct bound {
 	struct llvm_tour *tour;
+	uint64_t latest; /* the bound so far */
 	uint64_t *terms;
 	bool *is_later;		  /* for each place: a branch after the call can lead there */
 	int64_t *least;		  /* for each place: see llvm_tour_find_least() */
@@ -39,6 +40,19 @@ static uint32_t find_end(struct llvm_tour *tour, uint32_t otherwise)
 	return block;
 }
 
+/* The call lies in a turn of its loop, so not below the last text of one that is never avoided. */
+static void bound_by_turn(struct bound *bound)
+{
+	const struct llvm_places *places = &bound->tour->frame->places;
+	uint64_t last = UINT64_MAX;
+
+	for (size_t i = 0; i < places->count; i++)
+		if (llvm_is_own_code(places, i) && bound->least[i] &&
+		    bound->terms[places->items[i].term])
+			last = places->items[i].region->start;
+	bound->latest = MIN(bound->latest, last);
+}
+
 /* Evaluates bound->terms for bound->way, as far as it goes without turning back to the path. */
 static bool count_way(struct bound *bound)
 {
@@ -46,9 +60,14 @@ static bool count_way(struct bound *bound)
 	const struct llvm_frame *frame = tour->frame;
 	struct llvm_stretch way = bound->way;
 
-	for (way.count = 2; way.count <= bound->way.count; way.count++)
-		if (tour->onward.steps[way.blocks[way.count - 1]])
-			return llvm_loop_count_turn(tour, way, bound->terms);
+	for (way.count = 2; way.count <= bound->way.count; way.count++) {
+		if (!tour->onward.steps[way.blocks[way.count - 1]])
+			continue;
+		if (!llvm_loop_count_turn(tour, way, bound->terms))
+			return false;
+		bound_by_turn(bound);
+		return true;
+	}
 	memcpy(bound->terms, tour->derived,
 	       llvm_mapping_term_count(&frame->mapping) * sizeof(*bound->terms));
 	if (!llvm_stretch_count(&bound->way, frame, false, bound->terms))
@@ -79,7 +98,7 @@ static void mark_side(struct bound *bound, size_t count, uint32_t to)
 		return;
 	for (size_t i = 0; i < places->count; i++)
 		bound->is_later[i] |=
-			!bound->least[i] && (int64_t)bound->terms[places->items[i].term] > 0;
+			(int64_t)bound->terms[places->items[i].term] > bound->least[i];
 }
 
 /* Tries each side of the first branches after the call. `ahead` is some way on from the call. */
@@ -129,24 +148,22 @@ static bool is_pattern(const struct bound *bound, size_t index)
 	return false;
 }
 
-static uint64_t bound_by_later_branches(const struct bound *bound)
+static void bound_by_later_branches(struct bound *bound)
 {
 	const struct llvm_places *places = &bound->tour->frame->places;
 
 	for (size_t i = 0; i < places->count; i++)
 		if (bound->is_later[i] && llvm_is_own_code(places, i) && !is_pattern(bound, i))
-			return places->items[i].region->start - 1;
-	return UINT64_MAX;
+			bound->latest = MIN(bound->latest, places->items[i].region->start - 1);
 }
 
-/* The call lies in the text that a way around it leaves out. The latest such way leaves least. */
-static uint64_t bound_by_way_around(struct bound *bound)
+/* The call lies in the text that a way around it leaves out. */
+static void bound_by_way_around(struct bound *bound)
 {
 	struct llvm_tour *tour = bound->tour;
 	const struct llvm_frame *frame = tour->frame;
 	const struct llvm_route *route = frame->route;
 	struct llvm_stretch before = {.blocks = route->site->path->blocks};
-	uint64_t latest = UINT64_MAX;
 	size_t tries = 0;
 
 	for (before.count = route->site->path->count - 1; before.count > 0 && tries < MAX_SIDES;
@@ -177,9 +194,8 @@ static uint64_t bound_by_way_around(struct bound *bound)
 			    !bound->terms[frame->places.items[i].term])
 				last = frame->places.items[i].region->start;
 		if (last && llvm_tour_is_possible(tour, bound->terms))
-			latest = MIN(latest, last);
+			bound->latest = MIN(bound->latest, last);
 	}
-	return latest;
 }
 
 int llvm_bound_find(struct llvm_tour *tour, uint64_t *out)
@@ -187,6 +203,7 @@ int llvm_bound_find(struct llvm_tour *tour, uint64_t *out)
 	const struct llvm_frame *frame = tour->frame;
 	_cleanup_(bound_deinit) struct bound bound = {
 		.tour = tour,
+		.latest = UINT64_MAX,
 		.terms = calloc(llvm_mapping_term_count(&frame->mapping), sizeof(*bound.terms)),
 		.is_later = calloc(frame->places.count, sizeof(*bound.is_later)),
 		.least = calloc(frame->places.count, sizeof(*bound.least)),
@@ -198,6 +215,8 @@ int llvm_bound_find(struct llvm_tour *tour, uint64_t *out)
 	for (size_t i = 0; i < frame->places.count; i++)
 		bound.least[i] = llvm_tour_find_least(tour, frame->places.items[i].term);
 	mark_later(&bound, &tour->way_on);
-	*out = MIN(bound_by_later_branches(&bound), bound_by_way_around(&bound));
+	bound_by_later_branches(&bound);
+	bound_by_way_around(&bound);
+	*out = bound.latest;
 	return 0;
 }

@@ -21,6 +21,7 @@ struct judgement {
 	struct llvm_tour tour;
 	bool *is_exit; /* for each place */
 	uint64_t frontier;
+	bool only_raises; /* the call may as well stand for an end that needs no adjustment */
 	int verdict;
 };
 
@@ -135,6 +136,12 @@ static int64_t count_entries(struct judgement *judgement, const struct run *run)
 	else
 		entries = run->code.has_call_on_path && !run->code.has_call_ahead;
 	entries = MAX(entries, MIN((int64_t)tour->turns[run->term], total));
+	/* Behind a join of two branches, the code may have no position to show that it is there. */
+	if (entries < total) {
+		int64_t avoidable = llvm_tour_find_avoidable(tour, run->term);
+
+		entries = MAX(entries, MIN(avoidable, total));
+	}
 	/* A pattern stands above the code that leads to it, and some tour may avoid it. */
 	return entries ? MIN(entries, llvm_tour_find_least(tour, run->term)) : 0;
 }
@@ -144,6 +151,8 @@ static int judge_run(struct judgement *judgement, const struct run *run, uint32_
 	const struct llvm_frame *frame = judgement->tour.frame;
 	int64_t entries = count_entries(judgement, run);
 
+	if (judgement->only_raises && entries < (int64_t)judgement->tour.derived[run->term])
+		return 0;
 	for (size_t i = run->first; i < run->end; i++) {
 		const struct llvm_region *region = frame->places.items[i].region;
 
@@ -173,6 +182,32 @@ static int judge_outcome(struct judgement *judgement, size_t index)
 	return llvm_frame_enter(tour->frame, index, entries, tour->derived[place->term]);
 }
 
+static bool has_inlined_counters(const struct llvm_frame *frame)
+{
+	const struct graph *graph = frame->route->graph;
+
+	for (size_t i = 0; i < graph->increment_count; i++)
+		if (frame->counter_of[i] == LLVM_NO_COUNTER && graph->increments[i].is_atomic)
+			return true;
+	return false;
+}
+
+/* An exit that has no line may be shared by the function and its inlined callees. */
+static void doubt_shared_exit(struct judgement *judgement)
+{
+	const struct llvm_tour *tour = &judgement->tour;
+	const struct llvm_route *route = tour->frame->route;
+	const struct llvm_stretch *way = &tour->way_on;
+	bool is_backed_up = !tour->is_whole || (way->count && way->start.block != route->block);
+	bool returns = way->count && route->graph->blocks[way->blocks[way->count - 1]].returns;
+
+	if (!tour->frame->lacks_line[route->instruction])
+		return;
+	judgement->only_raises = is_backed_up && has_inlined_counters(tour->frame);
+	if ((is_backed_up || !returns) && has_inlined_counters(tour->frame))
+		judgement->verdict = CALL_UNKNOWN;
+}
+
 static int find_frontier(struct judgement *judgement)
 {
 	struct llvm_tour *tour = &judgement->tour;
@@ -180,7 +215,12 @@ static int find_frontier(struct judgement *judgement)
 	if (llvm_loop_exits_find(tour, judgement->is_exit) < 0)
 		return -ENOMEM;
 	if (tour->index.code.count) {
-		judgement->frontier = llvm_frontier_find(tour, judgement->is_exit);
+		bool is_sure;
+
+		doubt_shared_exit(judgement);
+		judgement->frontier = llvm_frontier_find(tour, judgement->is_exit, &is_sure);
+		if (!is_sure)
+			judgement->verdict = CALL_UNKNOWN;
 		return 0;
 	}
 	judgement->verdict = MAX(judgement->verdict, CALL_ROUGH);
@@ -204,16 +244,28 @@ static uint32_t find_unreached_line(const struct judgement *judgement)
 	return line;
 }
 
+/* As when the increments of two inlined copies were merged, and belong to neither. */
+static bool has_missed_entry(const struct llvm_tour *tour)
+{
+	const struct llvm_frame *frame = tour->frame;
+	uint32_t term = frame->places.items->term;
+
+	return term < LLVM_FIRST_COUNTER_TERM + frame->mapping.counter_count &&
+	       !tour->derived[term];
+}
+
 int llvm_flat_explain(const struct llvm_frame *frame)
 {
 	_cleanup_(judgement_deinit) struct judgement judgement = {
 		.is_exit = calloc(frame->places.count + 1, sizeof(*judgement.is_exit))};
 
+	if (!frame->places.count)
+		return CALL_EXACT;
 	if (!judgement.is_exit || llvm_tour_init(&judgement.tour, frame) < 0)
 		return -ENOMEM;
 	if (!judgement.tour.is_whole) {
 		judgement.verdict = CALL_UNKNOWN;
-		if (!judgement.tour.index.code.count)
+		if (!judgement.tour.index.code.count || has_missed_entry(&judgement.tour))
 			return CALL_UNKNOWN;
 	}
 	if (find_frontier(&judgement) < 0)
@@ -236,5 +288,5 @@ int llvm_flat_explain(const struct llvm_frame *frame)
 		if (r < 0)
 			return r;
 	}
-	return judgement.verdict;
+	return llvm_onward_is_exhausted(&judgement.tour.onward) ? CALL_UNKNOWN : judgement.verdict;
 }

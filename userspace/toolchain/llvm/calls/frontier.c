@@ -10,6 +10,7 @@ struct frontier {
 	uint64_t call; /* the position of the path's last call that has one */
 	uint32_t call_step;
 	uint32_t since;	   /* the steps of the path up to this one came before that call's line */
+	uint32_t until;	   /* and those after this one are later turns of an unrolled loop */
 	uint64_t position; /* the latest that is known so far */
 };
 
@@ -17,6 +18,11 @@ static bool is_call_on_path(const struct llvm_route *route, uint32_t instruction
 {
 	return route->graph->instructions[instruction].is_call &&
 	       llvm_is_on_path(route, instruction);
+}
+
+static bool is_in_placed_call(const struct frontier *frontier)
+{
+	return frontier->call_step == UINT32_MAX;
 }
 
 static uint32_t step_of(const struct llvm_route *route, uint32_t instruction)
@@ -40,7 +46,35 @@ static uint32_t end_of_prologue(const struct llvm_frame *frame)
 	return 0;
 }
 
-/* Only the calls since the last one on an earlier line count: an unrolled loop has been further. */
+static bool is_entered_again(const struct llvm_tour *tour, uint64_t position)
+{
+	const struct llvm_places *places = &tour->frame->places;
+	int64_t total = 0;
+
+	for (size_t i = 0; i < places->count && places->items[i].region->start <= position; i++)
+		if (llvm_is_own_code(places, i) && position < places->items[i].region->end)
+			total = tour->total[places->items[i].term];
+	return total > 1;
+}
+
+/* An unrolled loop has been further in its earlier turns, so the call's first copy serves best. */
+static uint32_t find_first_copy(const struct frontier *frontier)
+{
+	const struct llvm_route *route = frontier->tour->frame->route;
+	struct count_range code =
+		counts_range(&frontier->tour->index.code, frontier->call, frontier->call + 1);
+	uint32_t first = UINT32_MAX;
+
+	if (!is_entered_again(frontier->tour, frontier->call))
+		return first;
+	for (; code.next != code.end; code.next++)
+		if (is_call_on_path(route, code.next->value) &&
+		    step_of(route, code.next->value) < frontier->call_step)
+			first = MIN(first, step_of(route, code.next->value));
+	return first;
+}
+
+/* Only the calls since the last one on an earlier line can be the call's arguments. */
 static void follow_calls(struct frontier *frontier)
 {
 	const struct llvm_route *route = frontier->tour->frame->route;
@@ -57,8 +91,10 @@ static void follow_calls(struct frontier *frontier)
 		}
 	}
 	frontier->position = frontier->call;
+	frontier->until = is_in_placed_call(frontier) ? find_first_copy(frontier) : UINT32_MAX;
 	for (const struct count *at = code->items; at < end; at++) {
-		if (!is_call_on_path(route, at->value))
+		if (!is_call_on_path(route, at->value) ||
+		    step_of(route, at->value) > frontier->until)
 			continue;
 		if (LLVM_LINE(at->index) < LLVM_LINE(frontier->call))
 			frontier->since = MAX(frontier->since, step_of(route, at->value));
@@ -82,11 +118,6 @@ static uint32_t next_line(const struct frontier *frontier, uint32_t line)
 	return code.next == code.end ? 0 : LLVM_LINE(code.next->index);
 }
 
-static bool is_in_placed_call(const struct frontier *frontier)
-{
-	return frontier->call_step == UINT32_MAX;
-}
-
 /* The latest position in a line that the path has passed lately, or 0. */
 static uint64_t latest_in_line(const struct frontier *frontier, uint32_t line)
 {
@@ -96,7 +127,8 @@ static uint64_t latest_in_line(const struct frontier *frontier, uint32_t line)
 	uint64_t latest = 0;
 
 	for (; code.next != code.end; code.next++)
-		if (step_of(route, code.next->value) > frontier->since)
+		if (step_of(route, code.next->value) > frontier->since &&
+		    step_of(route, code.next->value) <= frontier->until)
 			latest = code.next->index;
 	return latest;
 }
@@ -176,6 +208,7 @@ static void follow_arguments(struct frontier *frontier)
 		return;
 
 	uint32_t column = statement_column(place, end, frontier->call);
+	uint32_t coded = next_line(frontier, LLVM_LINE(frontier->position));
 
 	for (place++; place < end; place++) {
 		const struct llvm_region *region = place->region;
@@ -186,7 +219,7 @@ static void follow_arguments(struct frontier *frontier)
 		    LLVM_COLUMN(region->start) <= column ||
 		    (place + 1 < end &&
 		     LLVM_LINE(place[1].region->start) == LLVM_LINE(region->start)) ||
-		    evidence_of_line(frontier, LLVM_LINE(region->start)).has_code)
+		    (coded && coded <= LLVM_LINE(region->start)))
 			return;
 		frontier->position = region->start;
 	}
@@ -203,7 +236,10 @@ static void finish_line(struct frontier *frontier)
 
 		if (place->region->start <= frontier->position)
 			continue;
-		if (LLVM_LINE(place->region->start) != LLVM_LINE(frontier->position) ||
+		if (LLVM_LINE(place->region->start) != LLVM_LINE(frontier->position))
+			return;
+		/* Code that two parts of a line share has column 0. */
+		if (LLVM_COLUMN(frontier->position) &&
 		    tour->fingerprints[place->term] != tour->fingerprints[place[-1].term])
 			return;
 		frontier->position = place->region->start;
@@ -228,42 +264,70 @@ static bool ends_unplaced(const struct frontier *frontier)
 	return false;
 }
 
+/* The last instruction of the way on may be a tail call. */
+static bool is_call_ahead(const struct llvm_tour *tour, uint32_t instruction)
+{
+	const struct graph *graph = tour->frame->route->graph;
+
+	if (!tour->index.is_ahead[instruction])
+		return false;
+
+	const struct graph_block *last =
+		&graph->blocks[tour->way_on.blocks[tour->way_on.count - 1]];
+
+	return graph->instructions[instruction].is_call ||
+	       instruction == last->first_instruction + last->instruction_count - 1;
+}
+
+/* The start of the first line of a region, below the last placed call, that has a call ahead. */
+static uint64_t find_call_ahead(const struct frontier *frontier, const struct llvm_region *region)
+{
+	uint64_t start = MAX(llvm_position(LLVM_LINE(region->start), 0),
+			     llvm_position(LLVM_LINE(frontier->call), UINT32_MAX));
+	uint64_t end = MAX(start, llvm_position(LLVM_LINE(region->end), UINT32_MAX));
+	struct count_range code = counts_range(&frontier->tour->index.code, start, end);
+
+	for (; code.next != code.end; code.next++)
+		if (is_call_ahead(frontier->tour, code.next->value))
+			return llvm_position(LLVM_LINE(code.next->index), 0);
+	return UINT64_MAX;
+}
+
 /*
  * A call has no position when several lines share it, or when it is part of a macro. It lies above
  * the next call that has one. The latest such text is taken, so that no line is lost.
+ * Returns whether there was no choice of lines.
  */
-static void follow_unplaced_call(struct frontier *frontier, const bool *is_exit)
+static bool follow_unplaced_call(struct frontier *frontier, const bool *is_exit)
 {
-	const struct llvm_tour *tour = frontier->tour;
-	const struct llvm_places *places = &tour->frame->places;
-	struct count_range code =
-		counts_range(&tour->index.code,
-			     llvm_position(LLVM_LINE(frontier->call), UINT32_MAX), UINT64_MAX);
+	const struct llvm_places *places = &frontier->tour->frame->places;
 	/* The last place is the closing brace. */
 	uint64_t limit = places->items[places->count - 1].region->start;
+	size_t lines = 0;
 
-	while (code.next != code.end &&
-	       !(tour->index.is_ahead[code.next->value] &&
-		 tour->frame->route->graph->instructions[code.next->value].is_call))
-		code.next++;
-	if (code.next != code.end)
-		limit = MIN(limit, llvm_position(LLVM_LINE(code.next->index), 0));
 	for (size_t i = 0; i < places->count; i++) {
 		const struct llvm_region *region = places->items[i].region;
 
-		if (is_next(frontier, is_exit, i) && region->start < limit)
-			frontier->position = MAX(frontier->position, MIN(region->end, limit) - 1);
+		if (!is_next(frontier, is_exit, i))
+			continue;
+		limit = MIN(limit, find_call_ahead(frontier, region));
+		if (region->start >= limit)
+			break;
+		lines += LLVM_LINE(region->start) > LLVM_LINE(frontier->position);
+		frontier->position = MAX(frontier->position, MIN(region->end, limit) - 1);
 	}
+	return lines < 2;
 }
 
-uint64_t llvm_frontier_find(const struct llvm_tour *tour, const bool *is_exit)
+uint64_t llvm_frontier_find(const struct llvm_tour *tour, const bool *is_exit, bool *is_sure)
 {
 	struct frontier frontier = {.tour = tour};
 
+	*is_sure = true;
 	follow_calls(&frontier);
 	follow_lines(&frontier, is_exit);
 	if (ends_unplaced(&frontier))
-		follow_unplaced_call(&frontier, is_exit);
+		*is_sure = follow_unplaced_call(&frontier, is_exit);
 	else if (tour->frame->route->site->is_in_call)
 		follow_arguments(&frontier);
 	finish_line(&frontier);

@@ -7,5 +7,6 @@
 
 #include "toolchain/llvm/calls/tour.h"
 
-/* The latest position that was reached. `is_exit` is from loop_exits.h. */
-uint64_t llvm_frontier_find(const struct llvm_tour *tour, const bool *is_exit);
+/* The latest position that was reached, or unless *is_sure may have been. `is_exit` is from
+ * loop_exits.h. */
+uint64_t llvm_frontier_find(const struct llvm_tour *tour, const bool *is_exit, bool *is_sure);

@@ -56,6 +56,11 @@ void llvm_stretch_deinit(struct llvm_stretch *stretch)
 	free(stretch->blocks);
 }
 
+bool llvm_onward_is_exhausted(const struct llvm_onward *onward)
+{
+	return onward->work > MAX_WORK;
+}
+
 static uint32_t start_node(const struct llvm_onward *onward)
 {
 	return onward->frame->route->graph->block_count;
@@ -126,7 +131,7 @@ static bool search(struct llvm_onward *onward)
 	struct llvm_onward_node *first = &onward->nodes[start_node(onward)];
 
 	onward->work += size;
-	if (onward->work > MAX_WORK)
+	if (llvm_onward_is_exhausted(onward))
 		return false;
 	memset(onward->nodes, 0, size * sizeof(*onward->nodes));
 	*first = (struct llvm_onward_node){.previous = GRAPH_NONE, .is_reached = true};
@@ -140,7 +145,7 @@ static bool search(struct llvm_onward *onward)
 
 		from->is_queued = false;
 		onward->work += 1 + block->edge_count;
-		if (from->length > size || onward->work > MAX_WORK)
+		if (from->length > size || llvm_onward_is_exhausted(onward))
 			return false;
 		for (uint32_t i = 0; i < block->edge_count; i++) {
 			const struct graph_edge *edge = &graph->edges[block->first_edge + i];
@@ -173,14 +178,16 @@ bool llvm_onward_reaches(const struct llvm_onward *onward, uint32_t block)
 	       (block == onward->start.block && onward->frame->route->graph->blocks[block].exits);
 }
 
-static uint32_t best_return(const struct llvm_onward *onward)
+/* The best node that is the block `other`, or that returns. */
+static uint32_t best_end(const struct llvm_onward *onward, bool may_return, uint32_t other)
 {
 	const struct graph *graph = onward->frame->route->graph;
 	uint32_t best = GRAPH_NONE;
 
 	for (uint32_t node = 0; node <= graph->block_count; node++)
 		if (onward->nodes[node].is_reached &&
-		    graph->blocks[block_of(onward, node)].returns &&
+		    ((may_return && graph->blocks[block_of(onward, node)].returns) ||
+		     block_of(onward, node) == other) &&
 		    (best == GRAPH_NONE || is_better(&onward->nodes[node], &onward->nodes[best])))
 			best = node;
 	return best;
@@ -188,7 +195,7 @@ static uint32_t best_return(const struct llvm_onward *onward)
 
 uint32_t llvm_onward_nearest_return(const struct llvm_onward *onward)
 {
-	return block_of(onward, best_return(onward));
+	return block_of(onward, best_end(onward, true, GRAPH_NONE));
 }
 
 void llvm_onward_trace(const struct llvm_onward *onward, uint32_t block, struct llvm_stretch *out)
@@ -204,18 +211,19 @@ void llvm_onward_trace(const struct llvm_onward *onward, uint32_t block, struct 
 		out->blocks[--count] = block_of(onward, node);
 }
 
-bool llvm_onward_find_least(struct llvm_onward *onward, struct llvm_code_point start, uint32_t term,
-			    int64_t *added)
+bool llvm_onward_find_least(struct llvm_onward *onward, const struct llvm_stretch *way,
+			    bool may_return, uint32_t term, int64_t *added)
 {
-	onward->start = start;
+	onward->start = way->start;
 	onward->avoided = GRAPH_NONE;
 	onward->is_weighed = true;
 	onward->work += llvm_mapping_term_count(&onward->frame->mapping);
-	if (onward->work > MAX_WORK)
+	if (llvm_onward_is_exhausted(onward))
 		return false;
 	llvm_mapping_weigh(&onward->frame->mapping, term, onward->weights);
 
-	uint32_t best = search(onward) ? best_return(onward) : GRAPH_NONE;
+	uint32_t best = search(onward) ? best_end(onward, may_return, way->blocks[way->count - 1])
+				       : GRAPH_NONE;
 
 	if (best == GRAPH_NONE)
 		return false;

@@ -76,7 +76,7 @@ static bool fits_calls(const struct llvm_tour *tour)
 		if (!tour->total[region->term] && (code.has_call_on_path || code.has_call_ahead))
 			return false;
 		if (tour->total[region->term] && code.has_call && !code.is_on_path &&
-		    !code.is_ahead)
+		    !code.is_ahead && (tour->way_on.count || region->end <= tour->frame->position))
 			return false;
 	}
 	return true;
@@ -246,10 +246,27 @@ int64_t llvm_tour_find_least(struct llvm_tour *tour, uint32_t term)
 	int64_t total = tour->total[term], added;
 
 	if (total <= 0 || !tour->way_on.count ||
-	    !llvm_onward_find_least(&tour->onward, tour->way_on.start, term, &added))
+	    !llvm_onward_find_least(&tour->onward, &tour->way_on, true, term, &added))
 		return total;
 
 	int64_t least = tour->derived[term] + added;
 
 	return least < 0 ? total : MIN(least, total);
+}
+
+int64_t llvm_tour_find_avoidable(struct llvm_tour *tour, uint32_t term)
+{
+	const struct llvm_route *route = tour->frame->route;
+	struct llvm_stretch path = {
+		{route->graph->entry, 0}, route->site->path->blocks, route->site->path->count};
+	struct llvm_stretch rest = {
+		{route->block, route->instruction}, &path.blocks[path.count - 1], 1};
+	int64_t least, in_rest;
+
+	/* The first search counts the whole of the call's block, and the second takes its rest off.
+	 */
+	if (!llvm_onward_find_least(&tour->onward, &path, false, term, &least) ||
+	    !llvm_onward_find_least(&tour->onward, &rest, false, term, &in_rest))
+		return 0;
+	return (int64_t)tour->derived[term] - (least - in_rest);
 }

@@ -41,3 +41,5 @@ bool llvm_tour_may_end_at(struct llvm_tour *tour, uint32_t block);
 bool llvm_tour_is_possible(const struct llvm_tour *tour, const uint64_t *terms);
 /* The fewest entries to a term among the tours with this path. The path has made no more. */
 int64_t llvm_tour_find_least(struct llvm_tour *tour, uint32_t term);
+/* How many entries to a term another path to the call avoids. This path has made no fewer. */
+int64_t llvm_tour_find_avoidable(struct llvm_tour *tour, uint32_t term);
