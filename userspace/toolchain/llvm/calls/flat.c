@@ -143,7 +143,8 @@ static int64_t count_entries(struct judgement *judgement, const struct run *run)
 		entries = MAX(entries, MIN(avoidable, total));
 	}
 	/* A pattern stands above the code that leads to it, and some tour may avoid it. */
-	return entries ? MIN(entries, llvm_tour_find_least(tour, run->term)) : 0;
+	total = entries ? llvm_tour_find_least(tour, run->term) : 0;
+	return MIN(entries, total);
 }
 
 static int judge_run(struct judgement *judgement, const struct run *run, uint32_t unreached_line)
@@ -165,20 +166,25 @@ static int judge_run(struct judgement *judgement, const struct run *run, uint32_
 	return 0;
 }
 
-/*
- * An outcome of a branch, from an unstable option. It was taken if it leads to text above the
- * frontier, or if the condition is one that the path has left behind.
- */
+/* An outcome of a branch, from an unstable option of rustc. */
 static int judge_outcome(struct judgement *judgement, size_t index)
 {
 	struct llvm_tour *tour = &judgement->tour;
 	const struct llvm_place *place = &tour->frame->places.items[index];
-	int64_t entries = 0;
+	int64_t total = tour->total[place->term], entries = tour->turns[place->term];
 
 	if (!tour->is_whole)
 		return 0;
-	if (place->region->end <= judgement->frontier)
-		entries = llvm_tour_find_least(tour, place->term);
+	/* Once the path has left the condition behind, it has taken one more. */
+	if (place->region->end <= judgement->frontier && !judgement->is_exit[index])
+		entries++;
+	if (entries < total) {
+		int64_t avoidable = llvm_tour_find_avoidable(tour, place->term);
+
+		entries = MAX(entries, avoidable);
+	}
+	total = llvm_tour_find_least(tour, place->term);
+	entries = MIN(entries, total);
 	return llvm_frame_enter(tour->frame, index, entries, tour->derived[place->term]);
 }
 

@@ -181,6 +181,16 @@ static void follow_lines(struct frontier *frontier, const bool *is_exit)
 	}
 }
 
+/* Whether a place has the count of the code before it. Outcomes of branches may stand between. */
+static bool continues_run(const struct llvm_tour *tour, const struct llvm_place *place)
+{
+	const struct llvm_place *before = place - 1;
+
+	while (before > tour->frame->places.items && before->region->kind != LLVM_REGION_CODE)
+		before--;
+	return tour->fingerprints[place->term] == tour->fingerprints[before->term];
+}
+
 /* The column at which the statement of the call begins, going by the first place of its line. */
 static uint32_t statement_column(const struct llvm_place *first, const struct llvm_place *end,
 				 uint64_t call)
@@ -215,8 +225,7 @@ static void follow_arguments(struct frontier *frontier)
 
 		if (LLVM_LINE(region->start) <= LLVM_LINE(frontier->position))
 			continue;
-		if (tour->fingerprints[place->term] != tour->fingerprints[place[-1].term] ||
-		    LLVM_COLUMN(region->start) <= column ||
+		if (!continues_run(tour, place) || LLVM_COLUMN(region->start) <= column ||
 		    (place + 1 < end &&
 		     LLVM_LINE(place[1].region->start) == LLVM_LINE(region->start)) ||
 		    (coded && coded <= LLVM_LINE(region->start)))
@@ -234,13 +243,12 @@ static void finish_line(struct frontier *frontier)
 	for (size_t i = 1; i < places->count; i++) {
 		const struct llvm_place *place = &places->items[i];
 
-		if (place->region->start <= frontier->position)
+		if (!llvm_is_own_code(places, i) || place->region->start <= frontier->position)
 			continue;
 		if (LLVM_LINE(place->region->start) != LLVM_LINE(frontier->position))
 			return;
 		/* Code that two parts of a line share has column 0. */
-		if (LLVM_COLUMN(frontier->position) &&
-		    tour->fingerprints[place->term] != tour->fingerprints[place[-1].term])
+		if (LLVM_COLUMN(frontier->position) && !continues_run(tour, place))
 			return;
 		frontier->position = place->region->start;
 	}

@@ -38,6 +38,15 @@ static void mark_exits(const struct llvm_tour *tour, const uint64_t *turn, size_
 	size_t condition = places->count, first = *inner;
 
 	for (size_t i = 0; i < *inner; i++) {
+		const struct llvm_place *place = &places->items[i];
+
+		/* Of a condition's two outcomes, the path has taken the one that stays in the loop.
+		 */
+		if (place->region->kind == LLVM_REGION_TRUE && i + 1 < places->count &&
+		    (turn[place[0].term] || turn[place[1].term])) {
+			is_exit[i] = !turn[place[0].term];
+			is_exit[i + 1] = !turn[place[1].term];
+		}
 		if (!llvm_is_own_code(places, i) || !turn[places->items[i].term])
 			continue;
 		first = MIN(first, i);
