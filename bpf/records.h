@@ -349,6 +349,15 @@ struct thread_state {
 	__u64 registers[REGISTER_WORDS]; /* as in struct registers_part */
 };
 
+/* A listing of threads that is under way; see threads.h. */
+struct thread_listing {
+	__u64 mm;
+	__u64 head, link;
+	__u64 registers_offset; /* within a thread's kernel stack */
+	__u64 to_skip;
+	__u64 count;
+};
+
 /* What BPF could not tell the agent. */
 struct drops {
 	__u64 records; /* the ring was full */

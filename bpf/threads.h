@@ -18,16 +18,11 @@
 
 struct thread_state listed_threads[THREADS_PER_REQUEST];
 
-struct thread_listing {
-	__u64 mm;
-	__u64 head, link;
-	__u64 registers_offset; /* within a thread's kernel stack */
-	__u64 to_skip;
-	__u64 count;
-};
-
-/* Not on the stack, so that the verifier does not follow each of its values through the loop. */
-static struct thread_listing thread_listing;
+/*
+ * Not on the stack, so that the verifier does not follow its values through the loop. Nor static:
+ * clang 14 would split it into variables whose types Linux 6.1 rejects.
+ */
+struct thread_listing thread_listing;
 
 static __always_inline void read_thread(struct task_struct *thread, struct thread_state *state)
 {

@@ -5,12 +5,11 @@ import shutil
 import pytest
 from support import stacks
 from support.runs import LINKED, ORDINARY, TREE, UNLINKED, Output, name_of
-from support.stacks import SOURCE, build, unverified
-from support.tools import PROGRAMS, run
+from support.stacks import LIVE, SOURCE, build, unverified
+from support.tools import run
 
 STOP_AGENT = 'kill -STOP $PPID; "$@"; kill -CONT $PPID'
 ENDS = TREE / "ends.c"
-LIVE = PROGRAMS / "kernel/live.c"
 RUNTIME_WAYS = "exits execs forks forks_in_library resets ends_in_sandbox"
 
 
@@ -99,8 +98,9 @@ def build_ends(shop):
 
 
 def test_the_runtime_takes_stacks_without_bpf(shop, work):
-    output = shop.collect(ORDINARY, "sh", "-ec", f'for way in {RUNTIME_WAYS}; do "$0" $way "$1"; done',
-                          build_ends(shop), stacks.build_library(shop, linked=True))
+    script = f'for way in {RUNTIME_WAYS}; do "$0" $way "$1"; done'
+    output = shop.collect(ORDINARY, "sh", "-ec", script, build_ends(shop),
+                          stacks.build_library(shop, linked=True))
     assert unverified(output) == []
     stacks.check_marks(shop, output, ENDS, stacks.LIBRARY)
 
@@ -126,7 +126,7 @@ def test_what_only_bpf_sees_is_counted_and_not_invented(shop, work):
 
 def take_snapshot(shop, route, *more):
     command = f"{shop.profkeep} snapshot out && cp -a out copy"
-    shop.collect(route, shop.build("-g", "-w", LIVE, linked=route.linked), command, *more)
+    shop.collect(route, stacks.build_live(shop, route.linked), command, *more)
     return Output("copy")
 
 

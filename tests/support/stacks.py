@@ -6,6 +6,7 @@ from .tools import PROGRAMS, run
 
 SOURCE = PROGRAMS / "kernel/stacks.c"
 LIBRARY = PROGRAMS / "kernel/stacks_library.c"
+LIVE = PROGRAMS / "kernel/live.c"
 WAYS = """killed exits faults calls_kernel_itself exits_beside_thread execs_beside_thread
     thread_leaves thread_aborts handles_on_other_stack faults_in_vdso has_large_array forks clones
     vforks spawns unloads_after_fork goes_deep""".split()
@@ -15,6 +16,10 @@ SCRIPT = f'for way in {" ".join(WAYS)}; do "$0" $way "$1"; done; :'
 
 def build(shop, *flags, linked=False):
     return shop.build("-g", "-w", SOURCE, *flags, linked=linked)
+
+
+def build_live(shop, linked):
+    return shop.build("-g", "-w", LIVE, linked=linked)
 
 
 def build_library(shop, linked):

@@ -105,6 +105,10 @@ class Scripts:
         library = self.keep(stacks.build_library(self.shop, route == "linked"))
         return f"{RUN} sh -c '{stacks.SCRIPT}' {program} {library}"
 
+    def live(self, route):
+        program = self.keep(stacks.build_live(self.shop, route == "linked"))
+        return f"{RUN} {program} 'profkeep snapshot out && mkdir copy && cp -r out/[!a]* copy'"
+
     def merge(self):
         return f"""{RUN} env LLVM_PROFILE_FILE=stock-%m.profraw sh -c \
             'for name in returns returns forks killed; do $0 $name; done; true' \

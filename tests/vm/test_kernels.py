@@ -96,6 +96,14 @@ def test_stacks(job, route, shop):
     stacks.check_every_way(shop, whole_output(job, route))
 
 
+@each_route
+def test_live(job, route, shop):
+    whole_output(job, route)
+    snapshot = Output(job.folder / "copy")
+    assert stacks.unverified(snapshot) == []
+    stacks.check_marks(shop, snapshot, stacks.LIVE)
+
+
 def test_merge(job):
     """The stock runtime adds its file into the counters, which must not be counted again."""
     assert whole_output(job, "unlinked").hits() == 420
