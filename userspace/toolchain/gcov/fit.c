@@ -43,6 +43,21 @@ static const struct gcov_arc *early_exit(const struct gcov_flow *flow, uint32_t 
 	return arc && arc->counted && block != GCOV_ENTRY_BLOCK ? arc : NULL;
 }
 
+/*
+ * The counter that shows first that an arc was taken. clang counts a branch's arc at the start of
+ * the block that it leads to, and can put the counter of that block's exit ahead of it.
+ */
+static uint32_t first_sign_of(const struct gcov_fit *fit, const struct gcov_arc *arc)
+{
+	const struct gcov_flow *flow = &fit->resident->flow;
+	const struct gcov_arc *early = early_exit(flow, arc->to);
+
+	if (early && early_exit(flow, arc->from) != arc &&
+	    gcov_small_set_has(&fit->trail->next_counters, early->counter))
+		return early->counter;
+	return arc->counter;
+}
+
 /* In how many counters those that can follow the block differ from those that follow the site. */
 static size_t count_other_next(const struct gcov_fit *fit, uint32_t start)
 {
@@ -56,7 +71,7 @@ static size_t count_other_next(const struct gcov_fit *fit, uint32_t start)
 			if (arc->from != reached.items[i] || arc->fake)
 				continue;
 			if (arc->counted && resident->traces[arc->counter] == GCOV_TRACE_PLAIN)
-				gcov_small_set_add(&after_block, arc->counter);
+				gcov_small_set_add(&after_block, first_sign_of(fit, arc));
 			else
 				gcov_small_set_add(&reached, arc->to);
 		}

@@ -234,15 +234,23 @@ int gcov_flow_read(struct gcov_flow *flow, const struct gcov_notes *notes,
 	return 0;
 }
 
+/* The exit of a block that is cut off (see gcov_flow_restore_arcs()); NULL for any other block. */
+static const struct gcov_arc *cut_off_exit(const struct gcov_flow *flow, uint32_t block)
+{
+	const struct gcov_arc *exit = gcov_flow_only_exit(flow, block);
+
+	if (block <= GCOV_EXIT_BLOCK + 1 || !exit || exit->counted)
+		return NULL;
+	return gcov_flow_count_ways_in(flow, block) ? NULL : exit;
+}
+
 int gcov_flow_restore_arcs(struct gcov_flow *flow)
 {
 	size_t first_added = flow->arc_count;
 	uint32_t branch = GCOV_EXIT_BLOCK + 1;
 
 	for (uint32_t block = branch + 1; flow->is_clangs && block < flow->block_count; block++) {
-		const struct gcov_arc *exit = gcov_flow_only_exit(flow, block);
-
-		if (gcov_flow_count_ways_in(flow, block) || !exit || exit->counted)
+		if (!cut_off_exit(flow, block))
 			branch = block;
 		else if (add_arc(flow, (struct gcov_arc){.from = branch, .to = block}) < 0)
 			return -ENOMEM;
@@ -254,6 +262,62 @@ int gcov_flow_restore_arcs(struct gcov_flow *flow)
 	for (size_t i = first_added; i < flow->arc_count; i++)
 		flow->blocks[flow->arcs[i].to].is_cut_off = true;
 	return 0;
+}
+
+/* Counts the arcs into a block from blocks that are cut off, and sets *out to one of them. */
+static size_t find_cut_off_arcs(const struct gcov_flow *flow, uint32_t block, struct gcov_arc **out)
+{
+	size_t count = 0;
+
+	GCOV_FOR_EACH_ARC(arc, flow, block) {
+		if (arc->to == block && !arc->counted && cut_off_exit(flow, arc->from)) {
+			*out = arc;
+			count++;
+		}
+	}
+	return count;
+}
+
+/* The least that can have left a block or stopped in it. */
+static int64_t least_departures(const struct gcov_flow *flow, uint32_t block)
+{
+	int64_t count = flow->blocks[block].stopped;
+
+	GCOV_FOR_EACH_ARC(arc, flow, block)
+		if (arc->from == block)
+			count = gcov_add_counts(count, arc->count);
+	for (uint32_t next = block + 1; next < flow->block_count; next++) {
+		const struct gcov_arc *exit = cut_off_exit(flow, next);
+
+		if (!exit)
+			break;
+		/* Of several such arcs into one block, only the sum is known. */
+		if (flow->blocks[exit->to].cut_off_count == 1)
+			count = gcov_add_counts(count, exit->count);
+	}
+	return count;
+}
+
+/*
+ * What leaves a block, beyond what is known to enter it, has come by a forgotten arc. The branch's
+ * own count would not do, since an exception can leave a block by no arc at all.
+ */
+static void fill_cut_off_arcs(struct gcov_flow *flow)
+{
+	for (uint32_t block = flow->block_count; block-- > GCOV_EXIT_BLOCK + 1;) {
+		struct gcov_arc *arc = NULL;
+
+		flow->blocks[block].cut_off_count = find_cut_off_arcs(flow, block, &arc);
+		if (!arc)
+			continue;
+
+		int64_t departures = least_departures(flow, block),
+			entries = gcov_flow_entries(flow, block);
+
+		if (departures > entries && gcov_is_real_count(departures) &&
+		    gcov_is_real_count(entries))
+			arc->count = gcov_add_counts(arc->count, departures - entries);
+	}
 }
 
 int gcov_flow_solve(struct gcov_flow *flow)
@@ -274,7 +338,13 @@ int gcov_flow_solve(struct gcov_flow *flow)
 		else if (!set_count(flow, &flow->arcs[i], flow->arcs[i].count))
 			return -ERANGE;
 	}
-	return derive_counts(flow, flow->arc_count - flow->counter_count);
+
+	int r = derive_counts(flow, flow->arc_count - flow->counter_count);
+
+	/* The second pass has the arcs that lead back, which the first has counted too late. */
+	for (int pass = 0; r == 0 && flow->is_in_pieces && pass < 2; pass++)
+		fill_cut_off_arcs(flow);
+	return r;
 }
 
 int64_t gcov_flow_entries(const struct gcov_flow *flow, uint32_t block)

@@ -34,6 +34,7 @@ struct gcov_block {
 	bool is_cut_off; /* see gcov_flow_restore_arcs() */
 
 	/* The remaining fields are private to flow.c. */
+	uint32_t cut_off_count; /* of the arcs into it from blocks that are cut off */
 	uint32_t first_link, link_count;
 	uint32_t next; /* in a list of blocks to visit */
 	bool listed, reached, is_root;
@@ -57,7 +58,8 @@ struct gcov_flow {
 	/*
 	 * clang has no spanning tree in an object that calls fork() or exec, and leaves some arcs
 	 * out of the notes there. The rule then does not hold, so nothing is mended. As llvm-cov
-	 * does, the few counts that are derived are taken without their sign.
+	 * does, the few counts that are derived are taken without their sign. Unlike llvm-cov, a
+	 * block that is entered by such an arc gets at least the count of what leaves it.
 	 */
 	bool is_in_pieces;
 };
