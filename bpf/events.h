@@ -252,6 +252,12 @@ static __always_inline int follow_system_call(long number)
 
 	if (!space || !space->slot_count)
 		return 0;
+	/* Only a thread that is not the first can be joined. */
+	if (leaves_late && (call == CALL_EXIT || call == CALL_EXEC) &&
+	    (is_vfork_child(task) || (call == CALL_EXIT && task->pid != task->tgid)))
+		send_early_stack(SCRATCH_CALL, member);
+	if (call == CALL_EXIT)
+		return 0;
 
 	GET_SCRATCH(SCRATCH_CALL, 0);
 	/* clang's fork wrapper calls getpid() in the child, before it resets. */
@@ -282,6 +288,8 @@ static __always_inline int follow_signal(__u32 number, __u64 handler)
 	if (!space || !space->slot_count)
 		return 0;
 	member->last_signal = handler ? 0 : number;
+	if (leaves_late && !handler && is_vfork_child(task))
+		send_early_stack(SCRATCH_SIGNAL, member);
 	if (handler <= HANDLER_IGNORE)
 		return 0;
 	follow_stack_switch(task, member);

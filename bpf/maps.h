@@ -285,7 +285,8 @@ struct member {
 	struct extent signal_stack;
 	__u64 interrupted_pointer;
 	__u32 last_signal;
-	__u32 has_start_stack;
+	__u16 has_start_stack;
+	__u16 has_early_stack;
 };
 
 /* What the hook `adopt` needs to take in a process that was running before the agent. */

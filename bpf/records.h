@@ -274,6 +274,8 @@ enum stack_flags {
 	STACK_BY_SIGNAL = 1 << 7,   /* a signal is killing the process */
 	STACK_TOOK_SIGNAL = 1 << 8, /* and it came to this very thread, as a fault does */
 	STACK_OF_MAIN_THREAD = 1 << 9,
+	STACK_IS_EARLY = 1 << 10, /* the thread may be about to end here; see send_early_stack() */
+	STACK_WAS_SENT = 1 << 11, /* so the thread's latest early stack stands for this one */
 };
 
 /* A thread leaves its address space, or starts a child. Its parts are in the ring for stacks. */
@@ -286,8 +288,10 @@ struct stack_record {
 	__u64 child_space; /* 0 at an end; the same as `space` for a vfork() child */
 	__u64 pointer;
 	__u32 part_count;
-	__u32 system_call_bytes; /* the size of the instruction before the pc, if that is under way
-				  */
+	/* The size of the instruction before the pc, if that is under way. */
+	__u32 system_call_bytes;
+	__u32 thread; /* the kernel's id of the sender */
+	__u32 padding;
 };
 
 enum part_type {

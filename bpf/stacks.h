@@ -233,12 +233,35 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 	scratch->stack.pointer = registers_of(task)->sp;
 	scratch->stack.part_count = 0;
 	scratch->stack.system_call_bytes = system_call_bytes(task);
-	send_stack_parts(scratch_id);
+	scratch->stack.thread = task->pid;
+	if (!(flags & STACK_WAS_SENT))
+		send_stack_parts(scratch_id);
 	*record = scratch->stack;
 	bpf_ringbuf_submit(record, wakeup);
 	if (scratch->stack.flags & STACK_LISTS_AREAS)
 		space->listed_code = code_version;
 	return 1;
+}
+
+static __always_inline bool is_vfork_child(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, vfork_done);
+}
+
+/*
+ * Before Linux 6.16 the hook for an exit, and before 6.10 that for an exec, runs only after the
+ * kernel has woken whoever waits for the thread. A vfork() parent then overwrites the stack, and
+ * posix_spawn() or pthread_join() may unmap it. So on those kernels the stack of such a thread is
+ * sent at each system call or signal that may end it, and the agent keeps the latest.
+ */
+static __always_inline void send_early_stack(__u32 scratch_id, struct member *member)
+{
+	GET_SCRATCH(scratch_id, );
+
+	scratch->space = member->space;
+	scratch->process = member->process;
+	member->has_early_stack = send_stack(
+		scratch_id, STACK_IS_EARLY | (member->has_start_stack ? STACK_HAD_START : 0), 0);
 }
 
 /* Call as a thread leaves its address space. Needs scratch->space and ->process. */
@@ -248,7 +271,9 @@ static __always_inline void send_last_stack(__u32 scratch_id, struct task_struct
 	__u32 signal = task->signal->group_exit_code & 0x7f;
 	__u32 flags = member->has_start_stack ? STACK_HAD_START : 0;
 
-	member->has_start_stack = false;
+	if (member->has_early_stack)
+		flags |= STACK_WAS_SENT;
+	member->has_start_stack = member->has_early_stack = false;
 	/* A worker that the kernel starts for the process, as for io_uring, has no user stack. */
 	if (!registers_of(task)->sp)
 		return;

@@ -17,6 +17,7 @@ const volatile __u32 compiler_release = __clang_major__;
 const volatile bool copies_counters;
 const volatile bool follows_cgroup;
 const volatile bool lacks_prepare_exec;	 /* the kernel has no such tracepoint */
+const volatile bool leaves_late;	 /* see send_early_stack() */
 const volatile bool storage_can_be_busy; /* see check_storage() */
 /* The followed cgroup's path below its mount point, in the form of a file record's path. */
 const volatile char cgroup_names[MAX_PATH_BYTES];
@@ -96,6 +97,7 @@ enum scratch_id {
 	SCRATCH_LEAVE,
 	SCRATCH_MMAP,
 	SCRATCH_CALL,
+	SCRATCH_SIGNAL,
 	SCRATCH_MOVE,
 	SCRATCH_ADOPT,
 	SCRATCH_COUNT,

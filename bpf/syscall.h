@@ -32,6 +32,7 @@ enum call {
 	CALL_WRITEV,
 	CALL_CLOSE,
 	CALL_EXEC,
+	CALL_EXIT,
 };
 
 /* Every system call number in the tables below is less than this. */
@@ -50,6 +51,8 @@ static const __u8 calls[1][CALL_NUMBERS] = {{
 	[64] = CALL_WRITE,
 	[65] = CALL_READ,
 	[66] = CALL_WRITEV,
+	[93] = CALL_EXIT,
+	[94] = CALL_EXIT,
 	[99] = CALL_IN_FORK,
 	[135] = CALL_IN_FORK,
 	[172] = CALL_GETPID,
@@ -121,12 +124,15 @@ static const __u8 calls[2][CALL_NUMBERS] = {
 		[20] = CALL_WRITEV,
 		[39] = CALL_GETPID,
 		[59] = CALL_EXEC,
+		[60] = CALL_EXIT,
 		[186] = CALL_IN_FORK,
+		[231] = CALL_EXIT,
 		[257] = CALL_OPENAT,
 		[273] = CALL_IN_FORK,
 		[322] = CALL_EXEC,
 	},
 	{
+		[1] = CALL_EXIT,
 		[3] = CALL_READ,
 		[4] = CALL_WRITE,
 		[5] = CALL_OPEN,
@@ -139,6 +145,7 @@ static const __u8 calls[2][CALL_NUMBERS] = {
 		[175] = CALL_IN_FORK,
 		[192] = CALL_MMAP,
 		[224] = CALL_IN_FORK,
+		[252] = CALL_EXIT,
 		[295] = CALL_OPENAT,
 		[311] = CALL_IN_FORK,
 		[358] = CALL_EXEC,

@@ -26,6 +26,7 @@ void hook_plan_init(struct hook_plan *plan, bool copies)
 	*plan = (struct hook_plan){
 		.copies = copies,
 		.is_too_old = version_of(&system) < KERNEL_VERSION(6, 1, 0),
+		.has_late_exit = version_of(&system) < KERNEL_VERSION(6, 16, 0),
 		.is_preemptible = preemption_is_possible(system.version),
 		.is_real_time = strstr(system.version, "PREEMPT_RT"),
 		.tracefs_fd = -1,

@@ -25,6 +25,7 @@ struct hook_plan {
 	bool is_preemptible;
 	bool is_real_time;
 	bool storage_can_be_busy; /* see check_storage() in bpf/surroundings.h */
+	bool has_late_exit;	  /* see send_early_stack() in bpf/stacks.h */
 	int tracefs_fd;		  /* perf's tracepoints are named there; negative when not used */
 	struct error why_no_perf; /* empty unless perf is needed, and cannot be used */
 	/* These are found by trying. */

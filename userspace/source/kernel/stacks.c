@@ -16,12 +16,22 @@ struct child_start {
 	enum unverified_reason reason; /* if the walk is not whole */
 };
 
+/* Where a thread may be about to end; see STACK_IS_EARLY. */
+struct early_end {
+	struct early_end *next;
+	uint32_t thread;
+	uint64_t pointer;
+	struct walk walk;
+	enum unverified_reason reason; /* if the walk is not whole */
+};
+
 /* The open calls of one address space. */
 struct space_calls {
 	uint64_t id;
 	struct open_calls ended; /* of the threads that have left, with their starts */
 	struct call_account account;
 	struct child_start *starts; /* of the children whose first thread has yet to leave */
+	struct early_end *early_ends;
 	struct code_areas areas;
 	UT_hash_handle hh;
 };
@@ -39,10 +49,20 @@ static void child_start_destroy(struct child_start *start)
 }
 DEFINE_CLEANUP(struct child_start *, child_start_destroy)
 
+static void early_end_destroy(struct early_end *early)
+{
+	walk_deinit(&early->walk);
+	free(early);
+}
+DEFINE_CLEANUP(struct early_end *, early_end_destroy)
+
 static void space_calls_destroy(struct space_calls *space)
 {
 	struct child_start *start, *next;
+	struct early_end *early, *next_early;
 
+	LL_FOREACH_SAFE(space->early_ends, early, next_early)
+		early_end_destroy(early);
 	LL_FOREACH_SAFE(space->starts, start, next)
 		child_start_destroy(start);
 	open_calls_deinit(&space->ended);
@@ -232,6 +252,46 @@ static int handle_start(struct stacks *stacks, const struct space_calls *parent,
 	return unwind(stacks, record, copy, &space->areas, &start->walk, &start->reason);
 }
 
+/* Removes the thread's early end from the list, for the caller to destroy; or NULL. */
+static struct early_end *take_early_end(struct space_calls *space, uint32_t thread)
+{
+	struct early_end *early;
+
+	LL_SEARCH_SCALAR(space->early_ends, early, thread, thread);
+	if (early)
+		LL_DELETE(space->early_ends, early);
+	return early;
+}
+
+static int handle_early_end(struct stacks *stacks, struct space_calls *space,
+			    const struct stack_record *record, struct stack_copy *copy)
+{
+	struct early_end *early = take_early_end(space, record->thread);
+
+	if (!early && !(early = calloc(1, sizeof(*early))))
+		return -ENOMEM;
+	early->thread = record->thread;
+	early->pointer = record->pointer;
+	LL_PREPEND(space->early_ends, early);
+	return unwind(stacks, record, copy, &space->areas, &early->walk, &early->reason);
+}
+
+/* Puts the frames at a thread's end into stacks->walk, as unwind() does. */
+static int find_end(struct stacks *stacks, struct space_calls *space,
+		    const struct stack_record *record, struct stack_copy *copy,
+		    enum unverified_reason *reason)
+{
+	_cleanup_(early_end_destroy_p) struct early_end *early =
+		take_early_end(space, record->thread);
+
+	if (!early || !(record->flags & STACK_WAS_SENT) || early->pointer != record->pointer)
+		return unwind(stacks, record, copy, &space->areas, &stacks->walk, reason);
+	walk_deinit(&stacks->walk);
+	stacks->walk = TAKE(early->walk, (struct walk){0});
+	*reason = early->reason;
+	return 0;
+}
+
 /* A failure only leaves the process without a place. */
 static void note_death(struct stacks *stacks, const struct stack_record *record,
 		       const struct walk *walk)
@@ -268,7 +328,7 @@ static int handle_end(struct stacks *stacks, struct space_calls *space,
 		start = found ? found : &lost_start;
 	}
 
-	int r = unwind(stacks, record, copy, &space->areas, end, &reason);
+	int r = find_end(stacks, space, record, copy, &reason);
 
 	if (r < 0)
 		return r;
@@ -295,6 +355,8 @@ static int handle(struct stacks *stacks, const struct stack_record *record)
 		return -ENOMEM;
 	if (record->child_space)
 		return handle_start(stacks, space, record, copy);
+	if (record->flags & STACK_IS_EARLY)
+		return handle_early_end(stacks, space, record, copy);
 	return handle_end(stacks, space, record, copy);
 }
 

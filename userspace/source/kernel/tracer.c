@@ -79,6 +79,7 @@ static void configure(struct agent_bpf *base, const struct tracer_options *optio
 	settings->page_shift = __builtin_ctz(getpagesize());
 	settings->copies_counters = plan->copies;
 	settings->lacks_prepare_exec = plan->lacks_exec_tracepoint;
+	settings->leaves_late = plan->has_late_exit || plan->lacks_exec_tracepoint;
 	settings->storage_can_be_busy = plan->storage_can_be_busy && plan->copies;
 	if (plan->is_real_time)
 		preallocate_maps(base);
