@@ -11,8 +11,8 @@ struct bound {
 	struct llvm_tour *tour;
 	uint64_t latest; /* the bound so far */
 	uint64_t *terms;
-	bool *is_later;		  /* for each place: a branch after the call can lead there */
-	int64_t *least;		  /* for each place: see llvm_tour_find_least() */
+	/* For each place, the fewest entries of any tour, and the most without turning back. */
+	int64_t *least, *most;
 	struct llvm_stretch side; /* from one side of a branch on */
 	struct llvm_stretch way;  /* from the call on */
 };
@@ -20,7 +20,7 @@ struct bound {
 static void bound_deinit(struct bound *bound)
 {
 	free(bound->terms);
-	free(bound->is_later);
+	free(bound->most);
 	free(bound->least);
 	llvm_stretch_deinit(&bound->side);
 	llvm_stretch_deinit(&bound->way);
@@ -73,7 +73,13 @@ static bool count_way(struct bound *bound)
 	if (!llvm_stretch_count(&bound->way, frame, false, bound->terms))
 		return false;
 	llvm_mapping_evaluate(&frame->mapping, bound->terms);
-	return llvm_tour_is_possible(tour, bound->terms);
+	if (!llvm_tour_is_possible(tour, bound->terms))
+		return false;
+	/* This tour may end in an exit, which llvm_tour_find_least() does not try. */
+	for (size_t i = 0; i < frame->places.count; i++)
+		bound->least[i] =
+			MIN(bound->least[i], (int64_t)bound->terms[frame->places.items[i].term]);
+	return true;
 }
 
 /* Marks what lies on the way that follows bound->way for `count` blocks, and then goes to `to`. */
@@ -97,8 +103,7 @@ static void mark_side(struct bound *bound, size_t count, uint32_t to)
 	if (!count_way(bound))
 		return;
 	for (size_t i = 0; i < places->count; i++)
-		bound->is_later[i] |=
-			(int64_t)bound->terms[places->items[i].term] > bound->least[i];
+		bound->most[i] = MAX(bound->most[i], (int64_t)bound->terms[places->items[i].term]);
 }
 
 /* Tries each side of the first branches after the call. `ahead` is some way on from the call. */
@@ -153,7 +158,8 @@ static void bound_by_later_branches(struct bound *bound)
 	const struct llvm_places *places = &bound->tour->frame->places;
 
 	for (size_t i = 0; i < places->count; i++)
-		if (bound->is_later[i] && llvm_is_own_code(places, i) && !is_pattern(bound, i))
+		if (bound->most[i] > bound->least[i] && llvm_is_own_code(places, i) &&
+		    !is_pattern(bound, i))
 			bound->latest = MIN(bound->latest, places->items[i].region->start - 1);
 }
 
@@ -205,11 +211,11 @@ int llvm_bound_find(struct llvm_tour *tour, uint64_t *out)
 		.tour = tour,
 		.latest = UINT64_MAX,
 		.terms = calloc(llvm_mapping_term_count(&frame->mapping), sizeof(*bound.terms)),
-		.is_later = calloc(frame->places.count, sizeof(*bound.is_later)),
+		.most = calloc(frame->places.count, sizeof(*bound.most)),
 		.least = calloc(frame->places.count, sizeof(*bound.least)),
 	};
 
-	if (!bound.terms || !bound.is_later || !bound.least ||
+	if (!bound.terms || !bound.most || !bound.least ||
 	    llvm_stretch_init(&bound.side, frame) < 0 || llvm_stretch_init(&bound.way, frame) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < frame->places.count; i++)

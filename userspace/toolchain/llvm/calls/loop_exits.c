@@ -102,6 +102,22 @@ static void mark_by_code(const struct llvm_tour *tour, size_t inner, bool *is_ex
 	}
 }
 
+/* A tour from an `.await` can go round a loop and end at another, with no text passed twice. */
+static void mark_above_resumption(const struct llvm_tour *tour, bool *is_exit)
+{
+	const struct llvm_places *places = &tour->frame->places;
+
+	for (size_t i = 1; tour->index.code.count && i < places->count; i++) {
+		const struct llvm_region *region = places->items[i].region;
+		uint64_t end = llvm_position(LLVM_LINE(region->start), UINT32_MAX);
+
+		if (llvm_evidence_between(&tour->index, places->items->region->end, end)
+			    .has_call_on_path)
+			return;
+		is_exit[i] = !llvm_evidence_between(&tour->index, region->start, end).is_on_path;
+	}
+}
+
 int llvm_loop_exits_find(struct llvm_tour *tour, bool *is_exit)
 {
 	const struct llvm_frame *frame = tour->frame;
@@ -124,5 +140,7 @@ int llvm_loop_exits_find(struct llvm_tour *tour, bool *is_exit)
 			mark_exits(tour, turn, &inner, is_exit);
 	}
 	mark_by_code(tour, inner, is_exit);
+	if (tour->is_resumed)
+		mark_above_resumption(tour, is_exit);
 	return 0;
 }

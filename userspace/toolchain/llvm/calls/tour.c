@@ -46,20 +46,27 @@ bool llvm_tour_may_end_at(struct llvm_tour *tour, uint32_t index)
 	return !known->is_check;
 }
 
-bool llvm_tour_is_possible(const struct llvm_tour *tour, const uint64_t *terms)
+static bool has_negative(const struct llvm_tour *tour, const uint64_t *terms)
 {
 	const struct llvm_places *places = &tour->frame->places;
 
 	for (size_t i = 0; i < places->count; i++)
 		if (llvm_is_own_code(places, i) && (int64_t)terms[places->items[i].term] < 0)
-			return false;
-	return places->count && (int64_t)terms[places->items->term] > 0;
+			return true;
+	return false;
 }
 
-/* Whether the tour's counts agree with the calls that it passes. */
-static bool fits_calls(const struct llvm_tour *tour)
+bool llvm_tour_is_possible(const struct llvm_tour *tour, const uint64_t *terms)
+{
+	return !has_negative(tour, terms) &&
+	       (terms[tour->frame->places.items->term] || tour->is_resumed);
+}
+
+/* The number of regions whose counts contradict the calls that the tour passes. */
+static size_t count_misfits(const struct llvm_tour *tour)
 {
 	const struct llvm_places *places = &tour->frame->places;
+	size_t misfits = 0;
 
 	/* The first place is the function's head, which has the calls that end an unwinding. */
 	for (size_t i = 1; i < places->count; i++) {
@@ -74,12 +81,25 @@ static bool fits_calls(const struct llvm_tour *tour)
 			llvm_evidence_between(&tour->index, region->start, region->end);
 
 		if (!tour->total[region->term] && (code.has_call_on_path || code.has_call_ahead))
-			return false;
+			misfits++;
 		if (tour->total[region->term] && code.has_call && !code.is_on_path &&
 		    !code.is_ahead && (tour->way_on.count || region->end <= tour->frame->position))
-			return false;
+			misfits++;
 	}
-	return true;
+	return misfits;
+}
+
+/*
+ * Whether a tour that has not entered the function can be that of an async one, going on. Such a
+ * tour polls in the region of its `.await`, which an earlier tour has entered.
+ */
+static bool is_resumption(const struct llvm_tour *tour)
+{
+	const struct llvm_route *route = tour->frame->route;
+	const struct llvm_stretch *way = &tour->way_on;
+
+	return way->count && route->graph->blocks[way->blocks[way->count - 1]].returns &&
+	       way->start.block == route->block && count_misfits(tour) <= 1;
 }
 
 /* Counts the tour along tour->way_on. Returns whether it is possible. */
@@ -94,7 +114,9 @@ static bool count(struct llvm_tour *tour)
 
 	llvm_mapping_evaluate(&frame->mapping, tour->total);
 	llvm_code_index_set_way_on(&tour->index, &tour->way_on);
-	return is_known && llvm_tour_is_possible(tour, tour->total);
+	tour->is_resumed = !tour->total[frame->places.items->term];
+	return is_known && !has_negative(tour, tour->total) &&
+	       (!tour->is_resumed || is_resumption(tour));
 }
 
 static bool try_return(struct llvm_tour *tour)
@@ -116,7 +138,7 @@ static bool try_other_ends(struct llvm_tour *tour)
 			continue;
 		tries++;
 		llvm_onward_trace(&tour->onward, i, &tour->way_on);
-		if (count(tour) && fits_calls(tour))
+		if (count(tour) && !count_misfits(tour))
 			return true;
 	}
 	return false;
@@ -131,7 +153,7 @@ static bool try_endless_loop(struct llvm_tour *tour)
 	    llvm_onward_nearest_return(&tour->onward) != GRAPH_NONE)
 		return false;
 	tour->way_on.count = 0;
-	return count(tour) && fits_calls(tour);
+	return count(tour) && !count_misfits(tour);
 }
 
 static bool raises_after(const struct llvm_frame *frame, uint32_t order)
@@ -162,7 +184,7 @@ static bool try_from_earlier_branch(struct llvm_tour *tour)
 		if (raises_after(tour->frame, route->order[last]) ||
 		    !llvm_onward_search(&tour->onward, branch, path->blocks[step]))
 			return false;
-		if ((try_return(tour) && fits_calls(tour)) || try_other_ends(tour))
+		if ((try_return(tour) && !count_misfits(tour)) || try_other_ends(tour))
 			return true;
 	}
 	return false;

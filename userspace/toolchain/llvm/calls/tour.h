@@ -4,7 +4,8 @@
  * rustc puts its counters wherever the fewest will do, so a region's count may follow from counters
  * that come long after it. But the counts of a whole tour are right. rustc takes these for ends: a
  * return, a call that cannot return, and every point of a loop that has no way out. A failed check,
- * as for overflow, is none. Nor is a panic or an exit inside an inlined callee.
+ * as for overflow, is none. Nor is a panic or an exit inside an inlined callee. An `.await` that
+ * has to wait is an end, and a later tour begins there.
  */
 #pragma once
 
@@ -22,7 +23,8 @@ struct llvm_tour {
 	uint64_t *turns;   /* how often the path enters it in whole turns of an unrolled loop */
 	uint64_t *fingerprints;
 
-	bool is_whole; /* without an end, `total` is no more than `derived` */
+	bool is_whole;	 /* without an end, `total` is no more than `derived` */
+	bool is_resumed; /* the path begins at an `.await` */
 	struct llvm_stretch way_on;
 
 	struct llvm_tour_callee {
@@ -31,7 +33,7 @@ struct llvm_tour {
 	} callees[LLVM_TOUR_CALLEES]; /* a cache */
 };
 
-/* 0 or -ENOMEM. */
+/* The frame must have a place. 0 or -ENOMEM. */
 int llvm_tour_init(struct llvm_tour *tour, const struct llvm_frame *frame);
 void llvm_tour_deinit(struct llvm_tour *tour);
 
