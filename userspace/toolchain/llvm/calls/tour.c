@@ -263,7 +263,7 @@ int llvm_tour_init(struct llvm_tour *tour, const struct llvm_frame *frame)
 	return 0;
 }
 
-int64_t llvm_tour_find_least(struct llvm_tour *tour, uint32_t term)
+static int64_t find_least(struct llvm_tour *tour, uint32_t term)
 {
 	int64_t total = tour->total[term], added;
 
@@ -276,7 +276,7 @@ int64_t llvm_tour_find_least(struct llvm_tour *tour, uint32_t term)
 	return least < 0 ? total : MIN(least, total);
 }
 
-int64_t llvm_tour_find_avoidable(struct llvm_tour *tour, uint32_t term)
+static int64_t find_avoidable(struct llvm_tour *tour, uint32_t term)
 {
 	const struct llvm_route *route = tour->frame->route;
 	struct llvm_stretch path = {
@@ -291,4 +291,33 @@ int64_t llvm_tour_find_avoidable(struct llvm_tour *tour, uint32_t term)
 	    !llvm_onward_find_least(&tour->onward, &rest, false, term, &in_rest))
 		return 0;
 	return (int64_t)tour->derived[term] - (least - in_rest);
+}
+
+/* Terms that are the same sum of counters share a slot, and most regions have one of a few. */
+static struct llvm_tour_memo *memo_of(struct llvm_tour *tour, uint32_t term)
+{
+	uint64_t fingerprint = tour->fingerprints[term];
+	struct llvm_tour_memo *memo = &tour->memos[fingerprint % LLVM_TOUR_MEMOS];
+
+	if (memo->fingerprint != fingerprint)
+		*memo = (struct llvm_tour_memo){.fingerprint = fingerprint};
+	return memo;
+}
+
+int64_t llvm_tour_find_least(struct llvm_tour *tour, uint32_t term)
+{
+	struct llvm_tour_memo *memo = memo_of(tour, term);
+
+	if (!TAKE(memo->has_least, true))
+		memo->least = find_least(tour, term);
+	return memo->least;
+}
+
+int64_t llvm_tour_find_avoidable(struct llvm_tour *tour, uint32_t term)
+{
+	struct llvm_tour_memo *memo = memo_of(tour, term);
+
+	if (!TAKE(memo->has_avoidable, true))
+		memo->avoidable = find_avoidable(tour, term);
+	return memo->avoidable;
 }

@@ -12,6 +12,7 @@
 #include "toolchain/llvm/calls/evidence.h"
 
 #define LLVM_TOUR_CALLEES 16
+#define LLVM_TOUR_MEMOS 64
 
 struct llvm_tour {
 	const struct llvm_frame *frame;
@@ -27,10 +28,16 @@ struct llvm_tour {
 	bool is_resumed; /* the path begins at an `.await` */
 	struct llvm_stretch way_on;
 
+	/* The remaining fields are caches. */
 	struct llvm_tour_callee {
 		uint64_t address;
 		bool is_check;
-	} callees[LLVM_TOUR_CALLEES]; /* a cache */
+	} callees[LLVM_TOUR_CALLEES];
+	struct llvm_tour_memo {
+		uint64_t fingerprint;
+		bool has_least, has_avoidable;
+		int64_t least, avoidable;
+	} memos[LLVM_TOUR_MEMOS];
 };
 
 /* The frame must have a place. 0 or -ENOMEM. */
