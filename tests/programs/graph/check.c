@@ -4,13 +4,13 @@
  * Follows a trace of QEMU's, with one line for each instruction that ran in FILE, through the
  * graphs of FILE's functions. It prints lines of a word and hexadecimal numbers:
  *
- *   no_graph ADDRESS        code ran whose function could not be decoded
- *   no_edge FROM TO         control went where the graph has no edge
- *   no_entry ADDRESS        control came into a function where its graph has no way in
- *   no_path ADDRESS         a call ran, and no path leads to it
- *   word WORD SUM STORES UNKNOWN   the known amounts added to a word; its stores; those of no
- * amount path ADDRESS WORD:AMOUNT...    a call that ran, and the increments of the path to it edges
- * COUNT             how many different edges were taken
+ *   no_graph ADDRESS         code ran whose function could not be decoded
+ *   no_edge FROM TO          control went where the graph has no edge
+ *   no_entry ADDRESS         control came into a function where its graph has no way in
+ *   no_path ADDRESS          a call ran, and no path leads to it
+ *   selector CALLEE WAYS     a call that ran has a selector, which chooses among so many paths
+ *   word WORD SUM UNKNOWN    the known amounts added to a word, and its stores of unknown amounts
+ *   edges COUNT              how many different edges were taken
  */
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,8 +19,10 @@
 
 #include "toolchain/code/graph.h"
 
+#define SELECTOR_VALUES_TRIED 8
+
 struct word {
-	uint64_t address, sum, stores, unknown;
+	uint64_t address, sum, unknown;
 	UT_hash_handle hh;
 };
 
@@ -73,7 +75,8 @@ static struct known_function *function_at(uint64_t address)
 {
 	struct known_function *function = slot_of(address);
 
-	if (!function)
+	/* The PLT is one function to the unwind tables, with a way in for each import. */
+	if (!function || code_is_in_section(&code, address, ".plt"))
 		return NULL;
 	if (!TAKE(function->is_decoded, true)) {
 		if (graph_create(&code, address, &function->graph) < 0) {
@@ -172,6 +175,19 @@ static void check_step(struct position from, struct position to)
 	}
 }
 
+/* i386 code calls `mov (%esp), REGISTER; ret` to learn its address. To a graph that is no call. */
+static bool is_in_thunk(uint64_t address)
+{
+	const uint32_t thunk = 0xc324048b, register_bits = 0x3800;
+	const unsigned move_bytes = 3;
+
+	if (code.file->machine != EM_386)
+		return false;
+	code.budget_bytes = UINT64_MAX;
+	return (code_read_uint(&code, address, 4) & ~register_bits) == thunk ||
+	       (code_read_uint(&code, address - move_bytes, 4) & ~register_bits) == thunk;
+}
+
 static void follow_trace(uint64_t bias)
 {
 	struct position last = {0};
@@ -187,7 +203,7 @@ static void follow_trace(uint64_t bias)
 		uint64_t address = strtoull(field + 1, NULL, 16) - bias;
 
 		/* An instruction with `rep` has a line for each round. */
-		if (address == TAKE(last_address, address))
+		if (address == TAKE(last_address, address) || is_in_thunk(address))
 			continue;
 
 		struct position next = position_of(address);
@@ -210,22 +226,25 @@ static void add_increment(const struct graph_increment *increment, uint64_t runs
 		HASH_ADD(hh, words, address, sizeof(word->address), word);
 	}
 	word->sum += runs * increment->amount;
-	word->stores += runs;
 	word->unknown += increment->amount ? 0 : runs;
 }
 
-static void print_path(const struct graph *graph, uint64_t address)
+static void check_call(const struct graph *graph, const struct graph_instruction *call)
 {
 	_cleanup_(graph_path_deinit) struct graph_path path = {0};
+	struct graph_selector selector;
+	unsigned ways = 0;
 
-	if (graph_find_path(graph, address, &path) < 0) {
-		printf("no_path %" PRIx64 "\n", address);
+	if (graph_find_path(graph, call->address, &path) < 0)
+		printf("no_path %" PRIx64 "\n", call->address);
+	if (graph_find_selector(graph, call->address, &selector) < 0)
+		abort();
+	if (selector.kind == SELECTOR_NONE)
 		return;
-	}
-	printf("path %" PRIx64, address);
-	for (size_t i = 0; i < path.increment_count; i++)
-		printf(" %" PRIx64 ":%" PRIx64, path.increments[i].word, path.increments[i].amount);
-	printf("\n");
+	for (unsigned value = 0; value < SELECTOR_VALUES_TRIED; value++)
+		ways += graph_find_selected_path(graph, call->address, &selector, value, &path) ==
+			0;
+	printf("selector %" PRIx64 " %x\n", call->target, ways);
 }
 
 static void sum_up(const struct known_function *function)
@@ -240,7 +259,7 @@ static void sum_up(const struct known_function *function)
 		     next++)
 			add_increment(&graph->increments[next], function->runs[i]);
 		if (function->runs[i] && graph->instructions[i].is_call)
-			print_path(graph, address);
+			check_call(graph, &graph->instructions[i]);
 	}
 }
 
@@ -261,8 +280,8 @@ int main(int argc, char **argv)
 		if (functions[i].graph)
 			sum_up(&functions[i]);
 	for (const struct word *word = words; word; word = word->hh.next)
-		printf("word %" PRIx64 " %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", word->address,
-		       word->sum, word->stores, word->unknown);
+		printf("word %" PRIx64 " %" PRIx64 " %" PRIx64 "\n", word->address, word->sum,
+		       word->unknown);
 	printf("edges %" PRIx64 "\n", edge_count);
 	return 0;
 }

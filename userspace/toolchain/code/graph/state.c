@@ -7,6 +7,8 @@
  * unknown. Slots are then counted from this made-up offset, far from any real one.
  */
 #define LOST_STACK (-(1LL << 29))
+/* For alloca() in a realigned frame, whose slots stay in use through another register. */
+#define LOST_STACK_GAP (1LL << 27)
 #define SLOT_BIAS (1LL << 30)
 #define COUNTER_BYTES 8
 
@@ -102,14 +104,26 @@ static void set(struct state *state, int32_t place, unsigned size, struct value 
 	state->facts[state->count++] = (struct fact){place, size, value};
 }
 
+/* Gives a made-up stack pointer, and forgets the slots that were counted from it before. */
+static struct value lose_stack(struct state *state)
+{
+	struct value value = lost_stack;
+
+	if (is_in_lost_stack(place_of_slot(state_register(state, REGISTER_STACK)))) {
+		value.offset -= LOST_STACK_GAP;
+		forget(state, INT32_MIN, LOST_STACK - LOST_STACK_GAP / 2 - SLOT_BIAS);
+	} else {
+		forget(state, INT32_MIN, LOST_STACK / 2 - SLOT_BIAS);
+	}
+	return value;
+}
+
 static void set_register(struct state *state, uint16_t number, struct value value)
 {
 	if (number >= REGISTER_UNKNOWN)
 		return;
-	if (number == REGISTER_STACK && value.kind != VALUE_STACK) {
-		forget(state, INT32_MIN, LOST_STACK / 2 - SLOT_BIAS);
-		value = lost_stack;
-	}
+	if (number == REGISTER_STACK && value.kind != VALUE_STACK)
+		value = lose_stack(state);
 	if (value.kind == VALUE_NUMBER && !value.origin && number < REGISTER_STACK)
 		value.origin = place_of_register(number);
 	set(state, place_of_register(number), 1, value);
