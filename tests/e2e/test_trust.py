@@ -1,9 +1,11 @@
 """Each line of docs/trust.md. The agent is root; the program under test is not."""
+import os
 import shutil
 import sys
 
 import pytest
-from support.runs import LINKED, ORDINARY, TREE, UNLINKED, Output, ask, name_of, talk_to
+from support.compilers import CLANG
+from support.runs import COVERAGE, LINKED, ORDINARY, TREE, UNLINKED, Output, ask, name_of, talk_to
 from support.tools import PROFKEEP, PROGRAMS, need, need_root, run
 
 AS_USER = ["--user", "nobody"]
@@ -51,6 +53,17 @@ def test_a_binary_that_the_user_cannot_read_is_not_read(shop, work):
     (work / "p").chmod(0o711)
     output = shop.collect(UNLINKED, "./p", "count", 1, options=AS_USER, complete=False)
     assert (output.causes(), output.profiles) == ({"unreadable-module"}, [])
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_file_that_the_debug_information_names_is_not_opened(shop, work, version):
+    run(need(CLANG), f"-gdwarf-{version}", "-gsplit-dwarf", *COVERAGE, "-c",
+        PROGRAMS / "lines/cases.c")
+    run(CLANG, *COVERAGE, "cases.o", "-o", "p")
+    os.remove("cases.dwo")
+    os.mkfifo("cases.dwo")
+    output = shop.collect(UNLINKED, "./p", "server", status=143)
+    assert "unverified-lines" in output.causes("notes")
 
 
 def test_only_counters_leave_the_agent(shop, work):

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <gelf.h>
 
+#include "toolchain/code/dwarf_file.h"
+
 int code_file_create(int fd, struct code_file **out)
 {
 	_cleanup_(code_file_destroy_p) struct code_file *code = calloc(1, sizeof(*code));
@@ -34,22 +36,16 @@ void code_file_destroy(struct code_file *code)
 	free(code);
 }
 
-/* How much memory the sections take whose names start like this, once they are decompressed. */
+/* How much memory the sections take whose names start like this. */
 static uint64_t size_of_sections(const struct code_file *code, const char *prefix)
 {
 	uint64_t total = 0;
 
 	for (size_t i = 0; i < code->file->section_count; i++) {
 		const struct elf_section *section = &code->file->sections[i];
-		uint64_t size = section->size;
-		GElf_Chdr header;
 
-		if (strncmp(section->name, prefix, strlen(prefix)) != 0)
-			continue;
-		if (section->flags & SHF_COMPRESSED && size <= CODE_FILE_MAX_BYTES &&
-		    gelf_getchdr(elf_getscn(code->elf, i), &header))
-			size = MAX(size, header.ch_size);
-		total += MIN(size, CODE_FILE_MAX_BYTES + 1);
+		if (strncmp(section->name, prefix, strlen(prefix)) == 0)
+			total += MIN(section->size, CODE_FILE_MAX_BYTES + 1);
 	}
 	return total;
 }
@@ -83,8 +79,8 @@ static Dwarf_CFI *debug_frame(struct code_file *code)
 	code->has_tried_debug_frame = true;
 	/* libdw reads all of the debug sections at once. */
 	if (elf_file_section(code->file, ".debug_frame") &&
-	    may_load(code, size_of_sections(code, ".debug_")))
-		code->dwarf = dwarf_begin_elf(code->elf, DWARF_C_READ, NULL);
+	    may_load(code, dwarf_file_bytes(code->file, code->elf)))
+		code->dwarf = dwarf_file_begin(code->file, code->elf);
 	if (code->dwarf)
 		code->debug_frame = dwarf_getcfi(code->dwarf);
 	return code->debug_frame;

@@ -1,12 +1,13 @@
 #include "toolchain/code/debug_info.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 #include <errno.h>
 
 #include "base/array.h"
 #include "base/hash.h"
 #include "base/macros.h"
+#include "toolchain/code/dwarf_file.h"
 
 #define MAX_NESTING 200 /* of namespaces, classes and functions */
 
@@ -26,7 +27,6 @@ struct span_index {
 
 struct unit {
 	Dwarf_CU *key;
-	Dwarf_Die contents; /* differs from the unit's own entry after -gsplit-dwarf */
 	struct span_index functions;
 	UT_hash_handle hh;
 };
@@ -109,6 +109,15 @@ static struct span *find_span(const struct span_index *index, uint64_t address)
 	return low && address < index->items[low - 1].end ? &index->items[low - 1] : NULL;
 }
 
+/* After dwz, some names and entries are in a file that several programs share. */
+static bool needs_other_file(Dwarf *dwarf)
+{
+	const char *name;
+	const void *build_id;
+
+	return dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &build_id) != 0;
+}
+
 int debug_info_create(const struct elf_file *file, struct debug_info **out)
 {
 	*out = NULL;
@@ -117,6 +126,7 @@ int debug_info_create(const struct elf_file *file, struct debug_info **out)
 
 	_cleanup_(debug_info_destroy_p) struct debug_info *info = calloc(1, sizeof(*info));
 	Dwarf_Die die;
+	uint8_t type;
 
 	if (!info)
 		return -ENOMEM;
@@ -124,12 +134,15 @@ int debug_info_create(const struct elf_file *file, struct debug_info **out)
 	elf_version(EV_CURRENT);
 	/* Not mapped, since a file that shrinks would then kill the agent with SIGBUS. */
 	info->elf = elf_begin(file->fd, ELF_C_READ, NULL);
-	info->dwarf = info->elf ? dwarf_begin_elf(info->elf, DWARF_C_READ, NULL) : NULL;
-	if (!info->dwarf)
+	if (!info->elf || dwarf_file_bytes(file, info->elf) > DEBUG_MAX_BYTES)
 		return 0;
+	info->dwarf = dwarf_file_begin(file, info->elf);
+	if (!info->dwarf || needs_other_file(info->dwarf))
+		return 0;
+	/* A skeleton's inlined calls are in its .dwo file, and without them its lines mislead. */
 	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-		if (die.addr && add_spans(info, &info->units, &die) < 0)
+	     dwarf_get_units(info->dwarf, unit, &unit, NULL, &type, &die, NULL) == 0;)
+		if (die.addr && type != DW_UT_skeleton && add_spans(info, &info->units, &die) < 0)
 			return -ENOMEM;
 	sort_spans(&info->units);
 	*out = info->units.count ? TAKE_PTR(info) : NULL;
@@ -166,7 +179,6 @@ static int index_functions(const struct debug_info *info, struct span_index *ind
 static struct unit *get_unit(struct debug_info *info, Dwarf_Die *die)
 {
 	struct unit *unit;
-	uint8_t type = 0;
 
 	HASH_FIND_PTR(info->indexed, &die->cu, unit);
 	if (unit)
@@ -175,10 +187,7 @@ static struct unit *get_unit(struct debug_info *info, Dwarf_Die *die)
 	if (!unit)
 		return NULL;
 	unit->key = die->cu;
-	dwarf_cu_info(die->cu, NULL, &type, NULL, &unit->contents, NULL, NULL, NULL);
-	if (type != DW_UT_skeleton || !unit->contents.addr)
-		unit->contents = *die;
-	if (index_functions(info, &unit->functions, &unit->contents, 0) == 0) {
+	if (index_functions(info, &unit->functions, die, 0) == 0) {
 		sort_spans(&unit->functions);
 		HASH_ADD_PTR(info->indexed, key, unit);
 	}

@@ -4,6 +4,7 @@
 #include "toolchain/elf_file.h"
 
 #define DEBUG_MAX_POSITIONS 64
+#define DEBUG_MAX_BYTES (1ULL << 30) /* of all debug sections, inflated; more is not read */
 
 /* The texts live as long as the `struct debug_info`. */
 struct source_position {
