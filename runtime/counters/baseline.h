@@ -1,10 +1,9 @@
 /*
  * A region's baseline: what this process and its ancestors have counted in the region so far.
  *
- * A forked child counts from zero, yet it starts in the middle of its parent's functions. The agent
- * needs the parent's counts to mend those functions (see docs/llvm.md). A child's named counters
- * also go on from the baseline. A baseline is a list of words, each the address and the value of a
- * 64-bit counter that is not zero.
+ * A child's named counters go on from the baseline. For source-based coverage it serves only agents
+ * that take no stacks, which mend by it the functions that the child starts in. A baseline is a
+ * list of words, each the address and the value of a 64-bit counter that is not zero.
  */
 #pragma once
 

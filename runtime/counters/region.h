@@ -13,7 +13,7 @@
  *	the header	see struct protocol_header
  *	the note	bytes that only the agent's toolchain understands
  *	the shadows
- *	the baseline	what the parent had counted at the fork, for named counters
+ *	the baseline	what the parent had counted at the fork; see baseline.h
  *	the stacks	where the region began and ended, if the agent asks; see stack.h
  *
  * The spans that are shared in place follow the window.

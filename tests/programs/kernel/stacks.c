@@ -152,11 +152,18 @@ static void handles_on_other_stack(void)
 	steps++;      /* ran 0 */
 }
 
+/* arm64's vDSO has no unwind tables, so there the fault is in libc. */
+#ifdef __aarch64__
+#define WRITE_TIME(address) sem_getvalue(&arrived, (int *)(address))
+#else
+#define WRITE_TIME(address) clock_gettime(CLOCK_REALTIME_COARSE, (struct timespec *)(address))
+#endif
+
 static void faults_in_vdso(void)
 {
 	signal(SIGSEGV, end_at_once);
-	clock_gettime(CLOCK_REALTIME_COARSE, (struct timespec *)8); /* ran 1 */
-	steps++;						    /* ran 0 */
+	WRITE_TIME(8); /* ran 1 */
+	steps++;       /* ran 0 */
 }
 
 static void has_large_array(void)
