@@ -83,7 +83,10 @@ def test_every_gained_line_ran(shop, work, compiler):
     stock = by_stock_runtime(compiler)
     have_code, ran = witnessed_lines(link)
 
-    shop.collect(UNLINKED, "./tests", *OPTIONS, env={"LLVM_PROFILE_FILE": "/dev/null"})
+    output = shop.collect(UNLINKED, "./tests", *OPTIONS, complete=compiler != GXX,
+                          env={"LLVM_PROFILE_FILE": "/dev/null"})
+    # A test has a pthread_atfork() handler, and libgcov resets what that counts in a child.
+    assert output.causes() <= {"unseen-reset"}
     shown = lines_run(run(PROFKEEP, "report", "out", "--include", GOOGLETEST, "--lcov", "-").stdout)
     gained = (shown - stock) & have_code
     print(f"{len(shown - stock)} lines gained, {len(gained)} of them with instructions")
