@@ -148,9 +148,9 @@ static enum call_verdict judge_fit(const struct explanation *explanation,
 	 */
 	if (fit->quality == GCOV_FIT_HELD ||
 	    (!fit->site->is_in_call && fit->trail->is_before_vague))
-		return CALL_UNKNOWN;
+		return CALL_MERGED;
 	if (!explanation->is_gcc_call && is_beside_hidden_counter(fit))
-		return CALL_UNKNOWN;
+		return CALL_MERGED;
 	return has_lines || is_fake_call(explanation, fit) ? CALL_EXACT : CALL_ROUGH;
 }
 
@@ -272,6 +272,8 @@ int gcov_explain_call(struct module *base, const struct call_site *site, struct 
 	const struct gcov_residents *residents = &explanation.residents;
 	int verdict = CALL_EXACT;
 
+	if (base->lacks_lines)
+		return CALL_EXACT;
 	if (!site->graph)
 		return give_up(&explanation);
 	if (gcov_residents_init(&explanation.residents, module, site) < 0)
@@ -280,12 +282,8 @@ int gcov_explain_call(struct module *base, const struct call_site *site, struct 
 		return CALL_EXACT;
 	if (!site->path || !site->path->count)
 		return give_up(&explanation);
-	if (!has_all_notes(residents)) {
-		int r = explain_without_notes(&explanation);
-
-		/* -fprofile-generate alone writes no notes, and so has no lines to get wrong. */
-		return r >= 0 && module->kinds & 1U << GCOV_FIRST_RUN ? CALL_EXACT : r;
-	}
+	if (!has_all_notes(residents))
+		return explain_without_notes(&explanation);
 	if (!find_activations(&explanation))
 		return give_up(&explanation);
 	for (size_t i = 0; i < residents->count; i++) {

@@ -1,5 +1,7 @@
 #include "toolchain/gcov/gcov.h"
 
+#include <errno.h>
+
 #include "runtime/counters/protocol.h"
 #include "toolchain/gcov/explain.h"
 #include "toolchain/gcov/ledger.h"
@@ -39,6 +41,20 @@ static const struct stock_dump gcda_dump = {
 
 static const struct stock_runtime libgcov = {.name = "libgcov", .dump = &gcda_dump};
 
+/* Whether it was built with -fprofile-generate, which by itself writes no notes, and has none. */
+static bool is_only_for_pgo(const struct gcov_module *module)
+{
+	for (size_t i = 0; i < module->object_count; i++) {
+		const struct gcov_object *object = &module->objects[i];
+		_cleanup_(gcov_notes_destroy_p) struct gcov_notes *notes = NULL;
+
+		if (!(object->kinds & 1U << GCOV_FIRST_RUN) ||
+		    gcov_notes_find(object->path, object->stamp, &notes) != -ENOENT)
+			return false;
+	}
+	return true;
+}
+
 static int module_create(const struct elf_file *file, struct module **out, struct error *error)
 {
 	struct gcov_module *module = NULL;
@@ -46,8 +62,10 @@ static int module_create(const struct elf_file *file, struct module **out, struc
 
 	if (r < 0)
 		return r;
-	if (module)
+	if (module) {
 		module->base.toolchain = &toolchain_gcov;
+		module->base.lacks_lines = is_only_for_pgo(module);
+	}
 	*out = module ? &module->base : NULL;
 	return 0;
 }
