@@ -267,7 +267,8 @@ def test_a_stale_or_damaged_file_costs_no_other(work, route):
     run(*command)
     damaged = Path("p-damaged.gcda").read_bytes()[:-9]
     Path("p-damaged.gcda").write_bytes(damaged)
-    for steps, notes in ("5 kill", ["gcda-stale"]), ("5", []):
+    no_stack = ["unverified-lines"] * (route == "linked")
+    for steps, notes in ("5 kill", ["gcda-stale", *no_stack]), ("5", []):
         result = collect(route, f"./p {steps}", status=None, complete=False)
         assert causes(result["losses"]) == ["gcda-damaged"]
         assert "p-damaged.gcda" in result["losses"][0]["detail"]

@@ -46,7 +46,7 @@ def calls_in(path):
 
 @by_route
 def test_counts_reach_the_file_that_libgcov_writes(work, route):
-    build_in_src(route)
+    build_in_src(route, "-g")
     output = collect(*in_container("src/program 1; src/program 20 fork 300 join; "
                                    "src/program 4000 kill"))
     assert (output.run["losses"], output.run["notes"]) == ([], [])

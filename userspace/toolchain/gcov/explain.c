@@ -221,7 +221,8 @@ static int explain_without_notes(const struct explanation *explanation)
 
 	if (r < 0)
 		return r == -E2BIG ? give_up(explanation) : r;
-	return CALL_ROUGH;
+	/* The line is enough for the report to tell whether such a call has a fake arc. */
+	return explanation->is_gcc_call ? CALL_EXACT : CALL_ROUGH;
 }
 
 static bool has_all_notes(const struct gcov_residents *residents)
