@@ -88,6 +88,19 @@ struct callee callee_unknown(const struct image *image)
 	return callee;
 }
 
+/*
+ * What a jump through a register adds to its function's effects. If it stays inside, as for a
+ * `switch`, GCC's callers may keep values in the registers that the function leaves alone. If it is
+ * a tail call, they read none of those registers afterwards, except for the result.
+ */
+static struct callee after_indirect_jump(const struct image *image)
+{
+	const uint32_t rax_and_rdx = 0x5, x0_and_x1 = 0x3, first_four = 0xf;
+
+	return (struct callee){.clobbers = image->x86 ? rax_and_rdx : x0_and_x1,
+			       .vector_clobbers = first_four};
+}
+
 /* The helpers hold `ldadd x0, x0, [x1]`, with any memory order, for processors that have it. */
 static bool is_atomic_add(struct image *image, struct function function)
 {
@@ -147,6 +160,8 @@ static struct callee examine(struct image *image, struct function function, unsi
 			continue;
 		if (at->target && (leaves || ~callee.clobbers & anything.clobbers))
 			next = examine_at(image, at->target, depth + 1, work);
+		else if (!at->target && is_jump)
+			next = after_indirect_jump(image);
 		callee.clobbers |= next.clobbers;
 		callee.vector_clobbers |= next.vector_clobbers;
 		if (leaves && callee.returns != RETURNS_SURELY && next.returns != RETURNS_NEVER)

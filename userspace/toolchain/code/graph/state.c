@@ -61,6 +61,12 @@ struct value state_register(const struct state *state, uint16_t number)
 	return state_at(state, place_of_register(number));
 }
 
+/* Whether a slot of at most 8 bytes may have some from `first` up to `end`. */
+static bool slot_overlaps(int32_t slot, int64_t first, int64_t end)
+{
+	return slot < end && slot + 8 > first;
+}
+
 /* Forgets the registers, or the bytes of the stack, from `first` up to `end`. */
 static void forget(struct state *state, int64_t first, int64_t end)
 {
@@ -78,6 +84,11 @@ static void forget(struct state *state, int64_t first, int64_t end)
 	state->count = kept;
 	if (state->flags.place >= first && state->flags.place < end)
 		state->flags.place = 0;
+	if (slot_overlaps(state->flags.slot, first, end))
+		state->flags.slot = 0;
+	if ((state->spill.place >= first && state->spill.place < end) ||
+	    slot_overlaps(state->spill.slot, first, end))
+		state->spill.slot = 0;
 }
 
 /* Makes room by forgetting the oldest slot, or failing that the oldest register. */
@@ -135,6 +146,7 @@ void state_init(struct state *state, struct values *values, bool is_at_entry)
 	state->is_on_path = false;
 	state->count = 0;
 	memset(&state->flags, 0, sizeof(state->flags));
+	memset(&state->spill, 0, sizeof(state->spill));
 	set_register(state, REGISTER_STACK,
 		     is_at_entry ? (struct value){.kind = VALUE_STACK} : unknown);
 }
@@ -159,6 +171,7 @@ void state_restore(struct state *state, const struct saved_state *saved)
 	state->count = saved->count;
 	memcpy(state->facts, saved->facts, saved->count * sizeof(struct fact));
 	memset(&state->flags, 0, sizeof(state->flags));
+	memset(&state->spill, 0, sizeof(state->spill));
 }
 
 bool state_join(struct saved_state *saved, const struct state *state, bool is_in_loop)
@@ -318,8 +331,11 @@ static void store(struct state *state, const struct instruction *instruction, st
 		store_in_slot(state, place, size, value,
 			      from >= REGISTER_LANES ||
 				      (from >= REGISTER_VECTORS && from < REGISTER_TARGET));
+		state->spill.place = place_of_register(from);
+		state->spill.slot = size == 8 && from < REGISTER_STACK ? place : 0;
 		return;
 	}
+	state->spill.slot = 0;
 
 	size_t count = value_list(state->values, without_bias(state, address), words);
 	uint64_t last = 0;
@@ -396,6 +412,9 @@ static void operate(struct state *state, const struct instruction *instruction,
 		return;
 	case OPERATION_LOAD:
 		result = load(state, right, size);
+		/* The slot could be a variable that changes unseen, so its bound serves once. */
+		if (result.kind == VALUE_RANGE && place_of_slot(right))
+			set(state, place_of_slot(right), size, unknown);
 		break;
 	case OPERATION_STORE:
 		store(state, instruction, right, size, operation->left, out);
@@ -407,6 +426,9 @@ static void operate(struct state *state, const struct instruction *instruction,
 		state->flags.size = size;
 		state->flags.is_passing = instruction->has_own_test;
 		state->flags.place = place_of_register(operation->left);
+		state->flags.slot = size == 8 && state->flags.place == state->spill.place
+					    ? state->spill.slot
+					    : 0;
 		return;
 	case OPERATION_FORGET:
 		if (operation->to == REGISTER_STACK)
@@ -461,6 +483,10 @@ static struct callee call(struct state *state, const struct instruction *instruc
 			       place_of_register(vector_lane(vector + 1, 0)));
 	}
 	memset(&state->flags, 0, sizeof(state->flags));
+	state->spill.slot = 0;
+	for (size_t i = state->count; i--;)
+		if (state->facts[i].place < 0 && state->facts[i].value.kind == VALUE_RANGE)
+			state->facts[i] = state->facts[--state->count];
 	return callee;
 }
 
@@ -487,9 +513,13 @@ void state_assume(struct state *state, enum condition condition)
 	int32_t place = state->flags.place;
 	uint64_t count = state->flags.right.offset + (condition == CONDITION_NOT_ABOVE);
 
-	if ((condition != CONDITION_NOT_ABOVE && condition != CONDITION_BELOW) || !place ||
-	    place >= place_of_register(REGISTER_STACK) || state->flags.right.kind != VALUE_NUMBER ||
-	    !count || count > UINT16_MAX)
+	if ((condition != CONDITION_NOT_ABOVE && condition != CONDITION_BELOW) ||
+	    state->flags.right.kind != VALUE_NUMBER || !count || count > UINT16_MAX)
+		return;
+	if (state->flags.slot && !find(state, state->flags.slot))
+		set(state, state->flags.slot, 8,
+		    (struct value){.kind = VALUE_RANGE, .count = count});
+	if (!place || place >= place_of_register(REGISTER_STACK))
 		return;
 
 	struct value old = state_at(state, place);

@@ -28,8 +28,16 @@ struct state {
 		struct value left, right;
 		uint8_t size;
 		int32_t place;	 /* the register that still holds `left`, or 0 */
+		int32_t slot;	 /* a slot that holds a copy of it, or 0 */
 		bool is_passing; /* they are one branch's own test, and not the machine's flags */
 	} flags;
+	/*
+	 * The places of the latest store of a whole register, while they are sure to be equal.
+	 * Unoptimised code spills a table's index before it tests the bound, and loads it after.
+	 */
+	struct {
+		int32_t place, slot;
+	} spill;
 	size_t count;
 	struct fact facts[STATE_MAX_FACTS];
 };
