@@ -64,11 +64,17 @@ static Dwarf_CFI *eh_frame(struct code_file *code)
 		return code->eh_frame;
 	code->has_tried_eh_frame = true;
 
-	/* Without section headers, libdw reads from the table's start to the file's end. */
-	uint64_t size = size_of_sections(code, ".eh_frame");
+	const struct elf_file *file = code->file;
+	bool has_section = file->has_section_headers && elf_file_section(file, ".eh_frame");
 
-	if (may_load(code, size ? size : code->file->size))
-		code->eh_frame = dwarf_getcfi_elf(code->elf);
+	if (!has_section && !elf_file_segment_of_type(file, PT_GNU_EH_FRAME))
+		return NULL;
+	if (!may_load(code, has_section ? size_of_sections(code, ".eh_frame") : file->size))
+		return NULL;
+	/* libdw would read the whole file later, and libelf then leaks the sections that it has. */
+	if (!has_section)
+		elf_rawfile(code->elf, NULL);
+	code->eh_frame = dwarf_getcfi_elf(code->elf);
 	return code->eh_frame;
 }
 
