@@ -87,7 +87,8 @@ def test_users_are_found_without_getent(prefix):
 def test_the_notice_gives_licences_and_a_way_to_relink(prefix):
     notice = (prefix / "NOTICE").read_text()
     packages = re.findall(r"apt-get source \S+=\S+ +# (\S+)", notice)
-    assert {"libc6-dev", "libbpf-dev", "libelf-dev", "libiberty-dev", "uthash-dev"} < set(packages)
+    assert {"libc6-dev", "libbpf-dev", "libelf-dev", "libdw-dev", "libcapstone-dev",
+            "libiberty-dev", "uthash-dev"} < set(packages)
     for name in *packages, "profkeep", "common-licenses/LGPL-2.1", "common-licenses/LGPL-3":
         assert (prefix / "share/doc/profkeep/licences" / name).stat().st_size
     (prefix / "bin/profkeep").unlink()
