@@ -9,6 +9,7 @@ struct frontier {
 	const struct llvm_tour *tour;
 	uint64_t call; /* the position of the path's last call that has one */
 	uint32_t call_step;
+	bool has_unplaced_call; /* after that one */
 	uint32_t since;	   /* the steps of the path up to this one came before that call's line */
 	uint32_t until;	   /* and those after this one are later turns of an unrolled loop */
 	uint64_t position; /* the latest that is known so far */
@@ -287,8 +288,11 @@ static bool is_call_ahead(const struct llvm_tour *tour, uint32_t instruction)
 	       instruction == last->first_instruction + last->instruction_count - 1;
 }
 
-/* The start of the first line of a region, below the last placed call, that has a call ahead. */
-static uint64_t find_call_ahead(const struct frontier *frontier, const struct llvm_region *region)
+/*
+ * The start of a region's first line below the last placed call that has code ahead. In an unplaced
+ * call only a call will do, since the use of its result is ahead too.
+ */
+static uint64_t find_code_ahead(const struct frontier *frontier, const struct llvm_region *region)
 {
 	uint64_t start = MAX(llvm_position(LLVM_LINE(region->start), 0),
 			     llvm_position(LLVM_LINE(frontier->call), UINT32_MAX));
@@ -296,17 +300,18 @@ static uint64_t find_call_ahead(const struct frontier *frontier, const struct ll
 	struct count_range code = counts_range(&frontier->tour->index.code, start, end);
 
 	for (; code.next != code.end; code.next++)
-		if (is_call_ahead(frontier->tour, code.next->value))
+		if (frontier->has_unplaced_call ? is_call_ahead(frontier->tour, code.next->value)
+						: frontier->tour->index.is_ahead[code.next->value])
 			return llvm_position(LLVM_LINE(code.next->index), 0);
 	return UINT64_MAX;
 }
 
 /*
- * A call has no position when several lines share it, or when it is part of a macro. It lies above
- * the next call that has one. The latest such text is taken, so that no line is lost.
- * Returns whether there was no choice of lines.
+ * Code has no position when several lines share it, or when it is part of a macro. It lies above
+ * the next code that has one. The latest such text is taken, so that no line is lost. Returns
+ * whether there was no choice of lines.
  */
-static bool follow_unplaced_call(struct frontier *frontier, const bool *is_exit)
+static bool follow_unplaced(struct frontier *frontier, const bool *is_exit)
 {
 	const struct llvm_places *places = &frontier->tour->frame->places;
 	/* The last place is the closing brace. */
@@ -318,7 +323,7 @@ static bool follow_unplaced_call(struct frontier *frontier, const bool *is_exit)
 
 		if (!is_next(frontier, is_exit, i))
 			continue;
-		limit = MIN(limit, find_call_ahead(frontier, region));
+		limit = MIN(limit, find_code_ahead(frontier, region));
 		if (region->start >= limit)
 			break;
 		lines += LLVM_LINE(region->start) > LLVM_LINE(frontier->position);
@@ -329,14 +334,17 @@ static bool follow_unplaced_call(struct frontier *frontier, const bool *is_exit)
 
 uint64_t llvm_frontier_find(const struct llvm_tour *tour, const bool *is_exit, bool *is_sure)
 {
+	const struct llvm_route *route = tour->frame->route;
 	struct frontier frontier = {.tour = tour};
 
 	*is_sure = true;
 	follow_calls(&frontier);
 	follow_lines(&frontier, is_exit);
-	if (ends_unplaced(&frontier))
-		*is_sure = follow_unplaced_call(&frontier, is_exit);
-	else if (tour->frame->route->site->is_in_call)
+	frontier.has_unplaced_call = ends_unplaced(&frontier);
+	if (frontier.has_unplaced_call ||
+	    (!route->site->is_in_call && tour->frame->lacks_line[route->instruction]))
+		*is_sure = follow_unplaced(&frontier, is_exit);
+	else if (route->site->is_in_call)
 		follow_arguments(&frontier);
 	finish_line(&frontier);
 	return frontier.position;
