@@ -10,9 +10,8 @@
 
 /* How many arguments of execl() and its kin can be passed on as they came. */
 #define LIST_WORDS 16
-#define LIST(words)                                                                                \
-	words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7], words[8],  \
-		words[9], words[10], words[11], words[12], words[13], words[14], words[15]
+#define FOUR(words, at) (words)[at], (words)[(at) + 1], (words)[(at) + 2], (words)[(at) + 3]
+#define LIST(words) FOUR(words, 0), FOUR(words, 4), FOUR(words, 8), FOUR(words, 12)
 
 /* The link flags ask for this symbol, which makes the linker take this file from the archive. */
 const char profkeep_end_anchor;

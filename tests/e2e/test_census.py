@@ -70,7 +70,7 @@ def test_modules_that_reach_the_agent_owe_nothing(shop, work):
         "$0" reload "$1" 3; env -i "$0" count 1; /lib64/ld-linux-x86-64.so.2 "$0" count 1
         "$2" </dev/null""", worker(shop), shop.library("-fuse-ld=lld", linked=True),
                           with_library(shop, True))
-    assert (output.hits(), output.run["notes"]) == (11, [])
+    assert (output.hits(), output.counting_notes) == (11, set())
 
 
 def test_what_cannot_be_seen_is_noted(shop, work):

@@ -8,9 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define UNUSED __attribute__((unused))
+
 static sem_t arrived;
 
-static void *sleep_for_ever(void *unused)
+static void *sleep_for_ever(UNUSED void *argument)
 {
 	for (sem_post(&arrived);;)
 		pause();
@@ -18,13 +20,13 @@ static void *sleep_for_ever(void *unused)
 
 static void *(*volatile sleeper)(void *) = sleep_for_ever;
 
-static void *run_sleeper(void *unused)
+static void *run_sleeper(UNUSED void *argument)
 {
 	sleeper(NULL); /* ran 20 */
 	return NULL;   /* ran 0 */
 }
 
-static void *spin(void *unused)
+static void *spin(UNUSED void *argument)
 {
 	for (sem_post(&arrived);;)
 		continue;
@@ -32,7 +34,7 @@ static void *spin(void *unused)
 
 static void *(*volatile spinner)(void *) = spin;
 
-static void *run_spinner(void *unused)
+static void *run_spinner(UNUSED void *argument)
 {
 	spinner(NULL);
 	return NULL;

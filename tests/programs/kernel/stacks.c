@@ -16,6 +16,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define UNUSED __attribute__((unused))
+
 static volatile int steps;
 static int *volatile nowhere;
 static sem_t arrived;
@@ -64,7 +66,7 @@ static void calls_kernel_itself(void)
 	steps++;	 /* ran 0 */
 }
 
-static void *sleep_for_ever(void *unused)
+static void *sleep_for_ever(UNUSED void *argument)
 {
 	/* The process may end as soon as this is posted, so nothing here has a fixed count. */
 	for (sem_post(&arrived);;)
@@ -73,7 +75,7 @@ static void *sleep_for_ever(void *unused)
 
 static void *(*volatile sleeper)(void *) = sleep_for_ever;
 
-static void *run_sleeper(void *unused)
+static void *run_sleeper(UNUSED void *argument)
 {
 	sleeper(NULL); /* ran 2 */
 	steps++;       /* ran 0 */
@@ -105,7 +107,7 @@ static void execs_beside_thread(void)
 	steps++; /* ran 0 */
 }
 
-static void *leave_thread(void *unused)
+static void *leave_thread(UNUSED void *argument)
 {
 	syscall(SYS_exit, 0); /* ran 1 */
 	steps++;	      /* ran 0 */
@@ -118,7 +120,7 @@ static void thread_leaves(void)
 	steps++; /* ran 1 */
 }
 
-static void *abort_thread(void *unused)
+static void *abort_thread(UNUSED void *argument)
 {
 	sem_wait(&arrived);
 	raise(SIGABRT); /* ran 1 */
@@ -135,7 +137,7 @@ static void thread_aborts(void)
 	steps++; /* ran 0 */
 }
 
-static void end_in_handler(int number)
+static void end_in_handler(UNUSED int number)
 {
 	end_at_once(0); /* ran 1 */
 	steps++;	/* ran 0 */
@@ -222,7 +224,8 @@ static void unloads_after_fork(void)
 		end_at_once(0);
 	wait(NULL);
 	for (int i = 0; i < 2000; i++)
-		mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		(void)mmap(NULL, 1, i % 2 ? PROT_READ : PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			   0);
 
 	void *library = dlopen(library_path, RTLD_NOW);
 	int (*library_fork)(void) = library ? dlsym(library, "library_fork") : NULL;
@@ -273,7 +276,7 @@ static void forks_too_deep(void)
 
 #define WAY(function) .name = #function, .run = (function)
 
-int main(int argc, char **argv)
+int main(UNUSED int argc, char **argv)
 {
 	static const struct {
 		const char *name;

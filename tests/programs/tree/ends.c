@@ -14,6 +14,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define UNUSED __attribute__((unused))
+
 static volatile int steps;
 static const char *library_path;
 
@@ -34,7 +36,7 @@ static void execs(void)
 	steps++;			    /* ran 0 */
 }
 
-static void *fork_and_end(void *unused)
+static void *fork_and_end(UNUSED void *argument)
 {
 	int pid = fork(); /* ran 2 */
 
@@ -112,7 +114,7 @@ static void vforks(void)
 		_exit(0);
 }
 
-static void *sleep_for_ever(void *unused)
+static void *sleep_for_ever(UNUSED void *argument)
 {
 	for (;;)
 		pause();
@@ -127,7 +129,7 @@ static void leaves_thread(void)
 
 #define WAY(function) .name = #function, .run = (function)
 
-int main(int argc, char **argv)
+int main(UNUSED int argc, char **argv)
 {
 	static const struct {
 		const char *name;

@@ -300,6 +300,7 @@ int code_files_find_rule(struct code_files *files, const struct binary *binary, 
 
 	if (!entry)
 		return -ENOMEM;
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no padding */
 	HASH_FIND(hh, files->rules, &key, sizeof(key), known);
 	if (!known) {
 		struct rule_draft draft = {0};
