@@ -64,7 +64,7 @@ static int add_adjustments(const struct explanation *explanation, const struct g
 	for (size_t i = 0; r == 0 && i < fit->activation_count; i++) {
 		uint32_t block = fit->blocks[i], lines = GCOV_ALL_LINES;
 
-		if (fit->activations[i].line)
+		if (fit->activations[i].line && !fit->activations[i].is_past_line)
 			lines = gcov_trail_count_lines(fit->site, &explanation->residents,
 						       &fit->activations[i], block);
 		if (lines != GCOV_ALL_LINES || !gcov_flow_ends_in_call(&resident->flow, block))
@@ -149,6 +149,9 @@ static enum call_verdict judge_fit(const struct explanation *explanation,
 	if (fit->quality == GCOV_FIT_HELD ||
 	    (!fit->site->is_in_call && fit->trail->is_before_vague))
 		return CALL_MERGED;
+	for (size_t i = 0; !explanation->is_gcc_call && i < fit->activation_count; i++)
+		if (fit->activations[i].is_past_line)
+			return CALL_MERGED;
 	if (!explanation->is_gcc_call && is_beside_hidden_counter(fit))
 		return CALL_MERGED;
 	return has_lines || is_fake_call(explanation, fit) ? CALL_EXACT : CALL_ROUGH;
@@ -246,8 +249,10 @@ static bool find_activations(struct explanation *explanation)
 	for (size_t i = 0; i < explanation->activation_count; i++) {
 		struct gcov_activation *activation = &activations[i];
 
-		if (!activation->line)
+		if (!activation->line) {
 			activation->line = gcov_trail_line_before(site, residents, activation);
+			activation->is_past_line = site->is_in_call && activation->line;
+		}
 		activation->line_before = gcov_trail_line_before(site, residents, activation);
 	}
 	if (explanation->activation_count)

@@ -6,12 +6,14 @@
 
 /* Each kind of misfit outweighs those above it. */
 enum {
-	COST_ARC = 1,		    /* so that of equal blocks the earliest is taken */
-	COST_LANDMARK = 1 << 5,	    /* one of the two differs, or the line before does */
-	COST_NO_CALL = 1 << 7,	    /* the site is a call, and the place is known to have none */
-	COST_NEXT_COUNTER = 1 << 8, /* can follow only one of the block and the site */
+	COST_ARC = 1,		  /* so that of equal blocks the earliest is taken */
+	COST_MAY_BE_IN_NEXT = 16, /* see may_be_in_next() */
+	COST_BEFORE_COUNTER = 24, /* in place of COST_NO_CALL for what may be clang's exec */
+	COST_LANDMARK = 32,	  /* one of the two differs, or the line before does */
+	COST_NO_CALL = 128,	  /* the site is a call, and the place has none that fits */
+	COST_NEXT_COUNTER = 256,  /* can follow only one of the block and the site */
 	MAX_NEXT_COUNTERS = 7,
-	COST_COUNTER = 1 << 12, /* a counter differs by 1 */
+	COST_COUNTER = 4096, /* a counter differs by 1 */
 };
 
 void gcov_fit_deinit(struct gcov_fit *fit)
@@ -125,17 +127,18 @@ static uint32_t cost_of_stop(const struct gcov_fit *fit, size_t activation, uint
 	struct gcov_landmarks landmarks = gcov_landmarks_of_block(flow, block, early != NULL);
 	size_t other_next = count_other_next(fit, early ? early->to : block);
 	uint32_t cost = COST_NEXT_COUNTER * MIN(MAX_NEXT_COUNTERS, other_next);
+	bool has_line = fit->activations[activation].line != NULL;
 
 	if (fit->site->is_in_call && !may_hold_call(fit, block, early))
-		cost += COST_NO_CALL;
+		cost += flow->is_clangs && !has_line ? COST_BEFORE_COUNTER : COST_NO_CALL;
 	if (landmarks.before != fit->trail->landmarks.before)
 		cost += COST_LANDMARK;
 	if (landmarks.after != fit->trail->landmarks.after)
 		cost += COST_LANDMARK;
 	if (is_behind(fit, activation, block))
 		cost += COST_LANDMARK;
-	if (!fit->activations[activation].line && may_be_in_next(fit, block, early))
-		cost += COST_LANDMARK / 2;
+	if (!has_line && may_be_in_next(fit, block, early))
+		cost += COST_MAY_BE_IN_NEXT;
 	return cost;
 }
 

@@ -50,8 +50,10 @@ struct gcov_activation {
 	uint64_t copy; /* as in struct source_position; 0 for the outermost frame */
 	/* One mention of the line that it stands on; NULL if its notes lack that line. */
 	const struct gcov_mention *line;
-	const struct gcov_mention
-		*line_before; /* from gcov_trail_line_before(), if that was asked */
+	/* A call without a line, as when two were merged. `line` is then that of earlier code. */
+	bool is_past_line;
+	/* The latest other line on the way here, or NULL. gcov_residents_locate() leaves it out. */
+	const struct gcov_mention *line_before;
 };
 
 /* 0 or -ENOMEM. A resident whose notes are damaged is taken to have none. */
