@@ -217,6 +217,8 @@ static enum unverified_reason reason_of(enum call_verdict verdict)
 {
 	if (verdict == CALL_MERGED)
 		return UNVERIFIED_MERGED_CODE;
+	if (verdict == CALL_UNPLACED)
+		return UNVERIFIED_UNPLACED;
 	return verdict == CALL_ROUGH ? UNVERIFIED_NO_DEBUG_INFO : UNVERIFIED_UNKNOWN_CODE;
 }
 

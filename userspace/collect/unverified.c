@@ -32,6 +32,9 @@ static const struct {
 	[UNVERIFIED_MERGED_CODE] =
 		REASON("the optimiser has merged lines there, or keeps counts in registers",
 		       "build with -O0"),
+	[UNVERIFIED_UNPLACED] = REASON(
+		"a call under way is in a macro's use that spans lines, or under #line or #include",
+		"move that code into a function of its own"),
 	[UNVERIFIED_NO_DEBUG_INFO] = REASON("there is no debug information for a call under way",
 					    "build with -g, and do not strip the program"),
 	[UNVERIFIED_UNKNOWN_CODE] = REASON(

@@ -18,6 +18,7 @@ enum unverified_reason {
 	UNVERIFIED_NO_UNWIND_INFO, /* nothing says where some frame's caller is */
 	UNVERIFIED_RUNNING,	   /* a live thread's stack could not be had */
 	UNVERIFIED_MERGED_CODE,	   /* CALL_MERGED */
+	UNVERIFIED_UNPLACED,	   /* CALL_UNPLACED */
 	UNVERIFIED_NO_DEBUG_INFO,  /* CALL_ROUGH */
 	UNVERIFIED_UNKNOWN_CODE,   /* CALL_UNKNOWN */
 	UNVERIFIED_REASONS,

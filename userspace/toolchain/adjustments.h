@@ -49,7 +49,8 @@ static inline struct count_range adjustments_of(const struct counts *counts, uin
 /* How well a toolchain has understood an open call. */
 enum call_verdict {
 	CALL_EXACT,
-	CALL_MERGED,  /* not quite: the optimiser has merged lines there, or delays increments */
-	CALL_ROUGH,   /* to within a straight run of code, for lack of debug information */
-	CALL_UNKNOWN, /* nothing was adjusted, and lines of its function may be wrong */
+	CALL_MERGED,   /* not quite: the optimiser has merged lines there, or delays increments */
+	CALL_UNPLACED, /* to within a macro's use, or other text that has no lines of its own */
+	CALL_ROUGH,    /* to within a straight run of code, for lack of debug information */
+	CALL_UNKNOWN,  /* nothing was adjusted, and lines of its function may be wrong */
 };

@@ -55,7 +55,7 @@ int delays_find(const struct graph *graph, uint64_t address,
 		const struct graph_increment *increment = &graph->increments[i];
 		uint32_t block = graph_block_at(graph, increment->address);
 
-		if (increment->amount || !is_ahead[block] ||
+		if (increment->amount || increment->is_choice || !is_ahead[block] ||
 		    !is_counter(context, increment->word) || TAKE(last, block) == block)
 			continue;
 		spread(graph, block, queue, is_beyond);

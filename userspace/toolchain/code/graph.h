@@ -26,6 +26,7 @@ struct graph_increment {
 	uint64_t word;	  /* the word's address; a vector store gives one increment for each word */
 	uint64_t amount;  /* 0 when the amount, or whether this word is the one, depends on data */
 	bool is_atomic;
+	bool is_choice; /* the amount is one of a few, as where a sum stands in for a branch */
 };
 
 struct graph_edge {

@@ -298,7 +298,7 @@ static void rebase(struct state *state, uint64_t word, uint64_t amount)
 }
 
 static void add_increment(struct state *state, const struct instruction *instruction, uint64_t word,
-			  uint64_t amount, struct increments *out)
+			  uint64_t amount, bool is_choice, struct increments *out)
 {
 	if (!out)
 		return;
@@ -306,8 +306,8 @@ static void add_increment(struct state *state, const struct instruction *instruc
 	if (ARRAY_RESERVE(out->items, out->capacity, out->count + 1) < 0)
 		state->values->image->failed = true;
 	else
-		out->items[out->count++] = (struct graph_increment){instruction->address, word,
-								    amount, instruction->is_atomic};
+		out->items[out->count++] = (struct graph_increment){
+			instruction->address, word, amount, instruction->is_atomic, is_choice};
 }
 
 /*
@@ -357,7 +357,8 @@ static void store(struct state *state, const struct instruction *instruction, st
 			continue;
 		for (unsigned offset = 0; offset < size; offset += COUNTER_BYTES)
 			add_increment(state, instruction, word + offset,
-				      is_exact ? value.offset : 0, out);
+				      is_exact ? value.offset : 0, count > 1 || value.is_by_choice,
+				      out);
 		if (count == 1 && value.kind == VALUE_RAISED && value.base == word)
 			set_register(state, from, (struct value){.kind = VALUE_WORD, .base = word});
 	}

@@ -20,7 +20,8 @@ bool value_equals(const struct values *values, struct value a, struct value b)
 		return !memcmp(values->pool + a.base, values->pool + b.base,
 			       a.count * sizeof(*values->pool));
 	return a.base == b.base && a.offset == b.offset && a.shift == b.shift &&
-	       a.entry_size == b.entry_size && a.is_signed == b.is_signed;
+	       a.entry_size == b.entry_size && a.is_signed == b.is_signed &&
+	       a.is_by_choice == b.is_by_choice;
 }
 
 static unsigned pointer_size(const struct values *values)
@@ -221,6 +222,20 @@ static struct value add_number(struct values *values, struct value value, uint64
 	return value;
 }
 
+static bool is_small(struct value value)
+{
+	return is_listed(value) ||
+	       (value.kind == VALUE_RANGE && value.count && value.count <= MAX_SMALL_CHOICES);
+}
+
+static struct value raised_by(struct value word, struct value amount)
+{
+	struct value result = raised(word);
+
+	result.is_by_choice = word.kind == VALUE_WORD && is_small(amount);
+	return result;
+}
+
 static struct value add(struct values *values, struct value left, struct value right)
 {
 	if (right.kind == VALUE_NUMBER)
@@ -228,8 +243,8 @@ static struct value add(struct values *values, struct value left, struct value r
 	if (left.kind == VALUE_NUMBER)
 		return add_number(values, right, extend_sign(left.offset, pointer_size(values)));
 	if (is_from_word(left))
-		return raised(left);
-	return is_from_word(right) ? raised(right) : unknown;
+		return raised_by(left, right);
+	return is_from_word(right) ? raised_by(right, left) : unknown;
 }
 
 static struct value shift_left(struct value value, uint64_t bits)
@@ -258,12 +273,6 @@ static struct value masked(struct values *values, uint64_t mask)
 		bits = (bits - 1) & mask;
 	} while (bits != mask);
 	return choice_of(values, numbers, count);
-}
-
-static bool is_small(struct value value)
-{
-	return is_listed(value) ||
-	       (value.kind == VALUE_RANGE && value.count && value.count <= MAX_SMALL_CHOICES);
 }
 
 struct value value_compute(struct values *values, enum operation_kind kind, unsigned size,

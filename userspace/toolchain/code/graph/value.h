@@ -22,8 +22,9 @@ struct value {
 	uint8_t known_bytes; /* of a number or choice in the low part of a register; 0 for all */
 	uint8_t shift;
 	uint8_t entry_size;
-	bool is_signed;	  /* the table's entries are */
-	bool is_computed; /* the choice comes from arithmetic on another, so a loop may feed it */
+	bool is_signed;	   /* the table's entries are */
+	bool is_by_choice; /* a VALUE_RAISED has been raised once, by one of a few amounts */
+	bool is_computed;  /* the choice comes from arithmetic on another, so a loop may feed it */
 	uint16_t count;
 	int32_t origin; /* the place where the program set the number; see state.h */
 	uint64_t base, offset;

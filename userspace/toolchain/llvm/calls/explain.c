@@ -97,22 +97,30 @@ static int load_frame(const struct explanation *explanation, size_t function,
 	return 0;
 }
 
-/* How many lines a frame's own text has, if that text holds the position; otherwise 0. */
-static uint32_t lines_around(const struct llvm_module *module, const struct llvm_frame *frame,
-			     const struct source_position *position)
+/* The first and last line of a frame's own text. */
+static void find_extent(const struct llvm_frame *frame, uint32_t *first, uint32_t *last)
 {
-	uint32_t first = UINT32_MAX, last = 0;
-
-	if (!position->file || strcmp(base_name(position->file), file_of(module, frame)) != 0)
-		return 0;
+	*first = UINT32_MAX;
+	*last = 0;
 	for (size_t i = 0; i < frame->places.count; i++) {
 		const struct llvm_region *region = frame->places.items[i].region;
 
 		if (region->file != frame->places.main_file || region->kind == LLVM_REGION_SKIPPED)
 			continue;
-		first = MIN(first, LLVM_LINE(region->start));
-		last = MAX(last, LLVM_LINE(region->end));
+		*first = MIN(*first, LLVM_LINE(region->start));
+		*last = MAX(*last, LLVM_LINE(region->end));
 	}
+}
+
+/* How many lines a frame's own text has, if that text holds the position; otherwise 0. */
+static uint32_t lines_around(const struct llvm_module *module, const struct llvm_frame *frame,
+			     const struct source_position *position)
+{
+	uint32_t first, last;
+
+	if (!position->file || strcmp(base_name(position->file), file_of(module, frame)) != 0)
+		return 0;
+	find_extent(frame, &first, &last);
 	return first <= position->line && position->line <= last ? last - first + 1 : 0;
 }
 
@@ -197,7 +205,13 @@ static int find_positions(const struct explanation *explanation, size_t level,
 	size_t outside = explanation->depth - 1 - level;
 	struct source_position chain[DEBUG_MAX_POSITIONS];
 	const char *file = file_of(explanation->module, frame), *accepted = NULL;
-	uint32_t latest = 0;
+	uint32_t latest = 0, first = 0, last = UINT32_MAX;
+
+	/* A default argument or member initialiser has a line outside the function that runs it. */
+	if (!frame->is_rust)
+		find_extent(frame, &first, &last);
+
+	bool has_line = call->line && first <= call->line && call->line <= last;
 
 	frame->positions = calloc(route->graph->instruction_count, sizeof(*frame->positions));
 	frame->lacks_line = calloc(route->graph->instruction_count, sizeof(*frame->lacks_line));
@@ -212,19 +226,19 @@ static int find_positions(const struct explanation *explanation, size_t level,
 		if (!own || own->copy != call->copy)
 			continue;
 		frame->lacks_line[i] = !own->line;
-		if (!own->line || !own->file)
+		if (!own->line || !own->file || own->line < first || own->line > last)
 			continue;
 		if (own->file != accepted && strcmp(base_name(own->file), file) != 0)
 			continue;
 		accepted = own->file;
 		frame->positions[i] = llvm_position(own->line, own->column);
 		/* Code that several lines share has no line. The path came from one of them. */
-		if (!call->line && route->order[i] > latest) {
+		if (!has_line && route->order[i] > latest) {
 			latest = route->order[i];
 			frame->position = frame->positions[i];
 		}
 	}
-	if (call->line)
+	if (has_line || (call->line && call->file && strcmp(base_name(call->file), file) != 0))
 		frame->position = frame->positions[route->instruction];
 	/* As after #line, or in a function that a macro has written. frontier.h copes. */
 	if (!frame->position && !frame->is_rust) {
@@ -232,6 +246,14 @@ static int find_positions(const struct explanation *explanation, size_t level,
 		free(TAKE_PTR(frame->lacks_line));
 	}
 	return 0;
+}
+
+static bool has_lines_to_cut(const struct llvm_frame *frame)
+{
+	uint32_t first, last;
+
+	find_extent(frame, &first, &last);
+	return first < last;
 }
 
 /* `level` is the call's number in the chain, or the chain's depth when that says nothing. */
@@ -250,6 +272,8 @@ static int explain_frame(struct explanation *explanation, size_t function, size_
 		r = frame.is_rust ? llvm_flat_explain(&frame) : llvm_nested_explain(&frame);
 	if (r == -EBADMSG)
 		r = CALL_UNKNOWN;
+	if (r >= 0 && is_placed && !frame.positions && has_lines_to_cut(&frame))
+		r = MAX(r, CALL_UNPLACED);
 	if (r == -ENOMEM)
 		return r;
 	explanation->verdict = MAX(explanation->verdict, r);

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/macros.h"
+#include "toolchain/llvm/calls/reach.h"
 #include "toolchain/llvm/calls/way.h"
 
 /* Each array has a value for every term. */
@@ -19,48 +20,6 @@ static void judgement_deinit(struct judgement *judgement)
 {
 	llvm_stand_deinit(&judgement->stand);
 	free(judgement->derived);
-}
-
-static bool is_reached(const struct llvm_stand *stand, const struct llvm_region *region)
-{
-	return llvm_spot_is_before(&stand->order, llvm_start_of(region), stand->frontier);
-}
-
-/*
- * Whether a region has code, and none of it is on the path. Its counter can have risen all the
- * same: the one for the text after a `switch` rises before the destructors of the block around it.
- */
-static bool is_untouched(const struct llvm_stand *stand, const struct llvm_region *region)
-{
-	const struct llvm_frame *frame = stand->frame;
-	bool has_code = false;
-
-	if (!frame->positions || region->file != frame->places.main_file)
-		return false;
-	for (size_t i = 0; i < frame->route->graph->instruction_count; i++) {
-		if (frame->positions[i] < region->start || frame->positions[i] >= region->end)
-			continue;
-		if (frame->route->order[i])
-			return false;
-		has_code = true;
-	}
-	return has_code;
-}
-
-/* Text that the path has counted after the call's own has been passed whole. */
-static void extend_frontier(struct judgement *judgement)
-{
-	struct llvm_stand *stand = &judgement->stand;
-
-	for (size_t i = 0; i < stand->frame->mapping.counter_count; i++) {
-		const struct llvm_region *home = stand->counters[i].home;
-
-		if (home && judgement->derived[LLVM_FIRST_COUNTER_TERM + i] &&
-		    !llvm_spot_is_before(&stand->order, llvm_start_of(home), stand->call) &&
-		    llvm_spot_is_before(&stand->order, stand->frontier, llvm_end_of(home)) &&
-		    !is_untouched(stand, home))
-			stand->frontier = llvm_end_of(home);
-	}
 }
 
 /* The first region around the call that begins after `region` has ended, or NULL. */
@@ -101,20 +60,6 @@ static const uint64_t *settled_terms(struct judgement *judgement, size_t place)
 	return judgement->settled;
 }
 
-/* The first line of a file that the path has not reached. */
-static uint32_t first_unreached_line(const struct llvm_stand *stand, uint32_t file)
-{
-	const struct llvm_frame *frame = stand->frame;
-	uint32_t line = LLVM_LINE(llvm_spot_in_file(&stand->order, stand->frontier, file));
-
-	if (!line)
-		return 0;
-	/* Lines without code of their own may be the rest of the statement that is open. */
-	if (frame->positions && file == frame->places.main_file)
-		return llvm_frame_next_line(frame, line);
-	return line + 1;
-}
-
 static int judge_region(struct judgement *judgement, size_t index)
 {
 	const struct llvm_stand *stand = &judgement->stand;
@@ -122,12 +67,12 @@ static int judge_region(struct judgement *judgement, size_t index)
 	const struct llvm_region *region = place->region;
 	int64_t derived = judgement->derived[place->term], entries = derived;
 
-	if (!is_reached(stand, region))
+	if (!llvm_reach_has_entered(stand, region))
 		entries = 0;
 	else if (region->kind != LLVM_REGION_GAP)
 		entries = settled_terms(judgement, index)[place->term];
-	if (entries > 0 && llvm_stand_is_inside(stand, region) &&
-	    llvm_frame_cut(stand->frame, index, first_unreached_line(stand, region->file)) < 0)
+	if (entries > 0 &&
+	    llvm_frame_cut(stand->frame, index, llvm_reach_cut_line(stand, region)) < 0)
 		return -ENOMEM;
 	return llvm_frame_enter(stand->frame, index, entries, derived);
 }
@@ -171,7 +116,7 @@ static int judge_branch(struct judgement *judgement, size_t index)
 				   judgement->derived[branch[1].term]};
 	int64_t taken[] = {derived[0], derived[1]};
 
-	if (is_reached(stand, branch->region)) {
+	if (llvm_reach_has_entered(stand, branch->region)) {
 		const uint64_t *settled = settled_terms(judgement, index);
 		int64_t decisions = settled[branch[0].term] + settled[branch[1].term];
 		/* An outcome with a counter of its own is right. The other gets what is left. */
@@ -207,7 +152,7 @@ int llvm_nested_explain(const struct llvm_frame *frame)
 	if (!llvm_way_find(&judgement.stand, judgement.derived))
 		return CALL_UNKNOWN;
 	llvm_frame_fingerprint(frame, judgement.fingerprints);
-	extend_frontier(&judgement);
+	llvm_reach_extend(&judgement.stand, judgement.derived);
 	for (size_t i = 0; i < frame->places.count; i++) {
 		const struct llvm_region *region = frame->places.items[i].region;
 		int r = 0;
@@ -221,5 +166,7 @@ int llvm_nested_explain(const struct llvm_frame *frame)
 		if (r < 0)
 			return r;
 	}
+	if (llvm_reach_is_in_long_macro(&judgement.stand))
+		return CALL_UNPLACED;
 	return judgement.stand.is_near_merged_call ? CALL_MERGED : CALL_EXACT;
 }

@@ -122,6 +122,15 @@ static bool has_other_call(const struct llvm_frame *frame, uint32_t line)
 	return false;
 }
 
+static bool is_branch(const struct graph *graph, uint32_t instruction)
+{
+	const struct graph_block *block =
+		&graph->blocks[graph_block_at(graph, graph->instructions[instruction].address)];
+
+	return instruction + 1 == block->first_instruction + block->instruction_count &&
+	       block->edge_count > 1;
+}
+
 /*
  * The latest position on the way to the call. Only the path's last stretch counts, because an
  * unrolled loop has been further. And the compiler may have prepared a later call early.
@@ -143,7 +152,7 @@ static uint64_t find_latest_position(struct llvm_stand *stand)
 		if (route->order[i] <= since || frame->positions[i] <= latest)
 			continue;
 		if (line == LLVM_LINE(latest) || route->graph->instructions[i].is_call ||
-		    (line != refused && !has_other_call(frame, line)))
+		    is_branch(route->graph, i) || (line != refused && !has_other_call(frame, line)))
 			latest = frame->positions[i];
 		else
 			refused = line;
@@ -306,6 +315,7 @@ static int locate(struct llvm_stand *stand)
 	const struct llvm_region *macro = macro_at(frame, frame->position);
 	const struct llvm_region *last_macro = macro_at(frame, latest);
 
+	stand->is_in_macro = macro;
 	stand->call = (struct llvm_spot){file, macro ? macro->end : frame->position + 1};
 	if (macro && bound_by_counters(stand, llvm_start_of(macro)) < 0)
 		return -ENOMEM;

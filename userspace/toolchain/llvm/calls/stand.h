@@ -21,7 +21,10 @@ struct llvm_stand {
 	 * run before their function, and a loop's body before its increment.
 	 */
 	struct llvm_spot frontier;
+	bool is_in_macro;
 	bool is_near_merged_call; /* see merged.h */
+	/* Between these positions lie further regions of the call's own statement; see reach.h. */
+	uint64_t arguments_start, last_argument_end;
 	/* The regions of code around the call, outermost first. */
 	const struct llvm_region **open;
 	size_t open_count;
