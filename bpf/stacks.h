@@ -14,6 +14,7 @@
 #include "pages.h"
 #include "syscall.h"
 
+#define SIGTRAP 5
 #define SIGKILL 9
 
 /* Below the stack pointer: x86-64 lets a function keep saved registers there. */
@@ -189,6 +190,23 @@ static long find_lines(__u32 slot, struct hook_scratch **context)
 	return 1;
 }
 
+/* On x86 a breakpoint that kills the process has moved the code pointer on, as a system call has.
+ */
+static __always_inline __u32 breakpoint_bytes(struct task_struct *task)
+{
+#ifdef __TARGET_ARCH_x86
+	const struct member *member = member_of(task);
+	__u8 code = 0;
+
+	if (member && member->last_signal == SIGTRAP &&
+	    (task->signal->group_exit_code & 0x7f) == SIGTRAP)
+		read_user(&code, 1, code_pointer(task) - 1);
+	return code == 0xcc;
+#else
+	return 0;
+#endif
+}
+
 /*
  * Sends the current thread's stack, if its address space may have a module with lines, or with
  * STACK_HAD_START. Returns whether the stack was wanted. Needs scratch->space and ->process. At a
@@ -232,7 +250,7 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 	scratch->stack.child_space = child_space;
 	scratch->stack.pointer = registers_of(task)->sp;
 	scratch->stack.part_count = 0;
-	scratch->stack.system_call_bytes = system_call_bytes(task);
+	scratch->stack.system_call_bytes = system_call_bytes(task) ?: breakpoint_bytes(task);
 	scratch->stack.thread = task->pid;
 	if (!(flags & STACK_WAS_SENT))
 		send_stack_parts(scratch_id);

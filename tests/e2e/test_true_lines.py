@@ -11,6 +11,7 @@ from support.tools import PROFKEEP, PROGRAMS, need, run
 
 SOURCE = PROGRAMS / "lines" / "cases.c"
 SHARED_CODE = PROGRAMS / "lines" / "shared_code.cc"
+OUT_OF_ORDER = PROGRAMS / "lines" / "out_of_order.cc"
 CALLS = {"serve": 1, "spawn": 10, "start": 10, "launch": 10, "borrow": 10, "fail": 0}
 CASES = ["server", "spawn", "start", "launch", "borrow"]
 
@@ -121,19 +122,19 @@ def test_a_kill_without_bpf_is_unverified(shop, work):
     assert report().lines[line_of("sigsuspend(")] == 1
 
 
-def collect_shared_code(shop, level, *cases):
-    run(need(f"clang++-{LLVM}"), level, "-g", *COVERAGE, SHARED_CODE, "-o", "program")
+def collect_cxx(shop, source, level, *cases):
+    run(need(f"clang++-{LLVM}"), level, "-g", *COVERAGE, source, "-o", "program")
     return collect(shop, UNLINKED, Path("program").resolve(), *cases)
 
 
 def test_a_return_is_told_from_the_end_of_its_block(shop, work):
-    assert not unverified(collect_shared_code(shop, "-O0", "early", "late", "spin"))
+    assert not unverified(collect_cxx(shop, SHARED_CODE, "-O0", "early", "late", "spin"))
     for case in "early", "late", "spin":
         assert_true(report("--label", case, source=SHARED_CODE).lines, case, source=SHARED_CODE)
 
 
 def test_what_the_optimiser_hides_is_unverified_and_loses_no_call(shop, work):
-    output = collect_shared_code(shop, "-O2", "first", "second", "spin")
+    output = collect_cxx(shop, SHARED_CODE, "-O2", "first", "second", "spin")
     [note] = unverified(output)
     assert note["count"] == 3 and "optimiser" in note["detail"]
     for case in "first", "second":
@@ -141,3 +142,11 @@ def test_what_the_optimiser_hides_is_unverified_and_loses_no_call(shop, work):
     [place] = [process["killed_at"] for process in output.processes
                if process.get("label") == "spin"]
     assert place["line"] - gcov.line_with(SHARED_CODE, "i < rounds") in range(3)
+
+
+def test_text_that_runs_out_of_order(shop, work):
+    cases = "constants", "initialiser", "default", "label", "trap", "block"
+    [note] = unverified(collect_cxx(shop, OUT_OF_ORDER, "-O0", *cases))
+    assert note["count"] == 1 and "macro" in note["detail"]
+    for case in cases:
+        assert_true(report("--label", case, source=OUT_OF_ORDER).lines, case, source=OUT_OF_ORDER)

@@ -82,22 +82,65 @@ static void pass_arguments(struct llvm_stand *stand)
 	stand->arguments_start = from;
 }
 
+/* A system header's macro has no expansion. Its regions are empty, and lie where it is used. */
+static bool is_in_system_macro(const struct llvm_frame *frame)
+{
+	for (size_t i = 0; frame->positions && i < frame->places.count; i++) {
+		const struct llvm_region *region = frame->places.items[i].region;
+
+		if (region->file == frame->places.main_file && region->start == frame->position &&
+		    region->end == region->start)
+			return true;
+	}
+	return false;
+}
+
+/* After such a macro's name a region begins, which holds its arguments and can go on beyond them.
+ */
+static void enter_system_macro(struct llvm_stand *stand)
+{
+	const struct llvm_frame *frame = stand->frame;
+	uint64_t limit = next_position(frame, frame->position + 1), first = limit;
+
+	for (size_t i = 0; i < frame->places.count; i++) {
+		const struct llvm_region *region = frame->places.items[i].region;
+
+		if (region->file == frame->places.main_file && region->kind == LLVM_REGION_CODE &&
+		    region->start > frame->position)
+			first = MIN(first, region->start);
+	}
+	stand->is_in_macro = true;
+	if (first == limit || LLVM_LINE(first) != LLVM_LINE(frame->position))
+		return;
+	stand->arguments_start = frame->position;
+	stand->last_argument_end = MAX(stand->last_argument_end, first + 1);
+}
+
 void llvm_reach_extend(struct llvm_stand *stand, const uint64_t *derived)
 {
+	stand->statement_end = stand->frontier;
 	pass_counted_text(stand, derived);
 	pass_arguments(stand);
+	if (is_in_system_macro(stand->frame))
+		enter_system_macro(stand);
+}
+
+static bool is_argument(const struct llvm_stand *stand, const struct llvm_region *region)
+{
+	uint64_t shown = llvm_spot_in_file(&stand->order, llvm_start_of(region),
+					   stand->frame->places.main_file);
+
+	return shown >= stand->arguments_start && shown < stand->last_argument_end;
 }
 
 bool llvm_reach_has_entered(const struct llvm_stand *stand, const struct llvm_region *region)
 {
 	struct llvm_spot start = llvm_start_of(region);
-	uint64_t shown = llvm_spot_in_file(&stand->order, start, stand->frame->places.main_file);
 
-	if (llvm_spot_is_before(&stand->order, start, stand->call))
+	if (llvm_spot_is_before(&stand->order, start, stand->call) || is_argument(stand, region))
 		return true;
-	if (llvm_spot_is_before(&stand->order, start, stand->frontier))
-		return evidence_of(stand->frame, region) != EVIDENCE_OFF_PATH;
-	return shown >= stand->arguments_start && shown < stand->last_argument_end;
+	return llvm_spot_is_before(&stand->order, start, stand->frontier) &&
+	       evidence_of(stand->frame, region) != EVIDENCE_OFF_PATH;
 }
 
 /* The first line of a file that lies beyond a spot, or 0. */
@@ -116,10 +159,13 @@ static uint32_t line_after(const struct llvm_stand *stand, struct llvm_spot spot
 
 uint32_t llvm_reach_cut_line(const struct llvm_stand *stand, const struct llvm_region *region)
 {
-	/* A constructor's body holds the frontier and not the call, while its initialisers run. */
-	if (llvm_spot_is_before(&stand->order, llvm_start_of(region), stand->frontier) &&
-	    !llvm_spot_is_before(&stand->order, llvm_end_of(region), stand->frontier))
-		return line_after(stand, stand->frontier, region->file);
+	struct llvm_spot end = stand->statement_end;
+
+	/* A constructor's body holds that spot and not the call, while its initialisers run. */
+	if (is_argument(stand, region) ||
+	    (llvm_spot_is_before(&stand->order, llvm_start_of(region), end) &&
+	     !llvm_spot_is_before(&stand->order, llvm_end_of(region), end)))
+		return line_after(stand, end, region->file);
 	return llvm_stand_is_inside(stand, region) ? line_after(stand, stand->call, region->file)
 						   : 0;
 }

@@ -23,6 +23,8 @@ struct llvm_stand {
 	struct llvm_spot frontier;
 	bool is_in_macro;
 	bool is_near_merged_call; /* see merged.h */
+	struct llvm_spot
+		statement_end; /* the frontier, as far as the call's own statement sets it */
 	/* Between these positions lie further regions of the call's own statement; see reach.h. */
 	uint64_t arguments_start, last_argument_end;
 	/* The regions of code around the call, outermost first. */
