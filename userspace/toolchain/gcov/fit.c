@@ -10,6 +10,7 @@ enum {
 	COST_MAY_BE_IN_NEXT = 16, /* see may_be_in_next() */
 	COST_BEFORE_COUNTER = 24, /* in place of COST_NO_CALL for what may be clang's exec */
 	COST_LANDMARK = 32,	  /* one of the two differs, or the line before does */
+	COST_HIDDEN_COUNTER = 96, /* the flow passes a counter that has left no trace */
 	COST_NO_CALL = 128,	  /* the site is a call, and the place has none that fits */
 	COST_NEXT_COUNTER = 256,  /* can follow only one of the block and the site */
 	MAX_NEXT_COUNTERS = 7,
@@ -197,6 +198,9 @@ static struct gcov_network_arc bound_arc(const struct gcov_fit *fit, const struc
 	} else if (arc->counted && fit->trail->raised[arc->counter] != GCOV_UNKNOWN_AMOUNT) {
 		bounds.wanted = fit->trail->raised[arc->counter];
 		bounds.raise_cost = bounds.lower_cost = COST_COUNTER;
+	} else if (arc->counted && fit->resident->traces[arc->counter] == GCOV_TRACE_NONE) {
+		/* Passing a counter that was not raised would take a call from the function. */
+		bounds.raise_cost = COST_HIDDEN_COUNTER;
 	} else if (gcov_arc_is_call(arc)) {
 		bounds.most = 0;
 	} else if (arc->fake) {
