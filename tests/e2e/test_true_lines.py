@@ -13,7 +13,7 @@ SOURCE = PROGRAMS / "lines" / "cases.c"
 SHARED_CODE = PROGRAMS / "lines" / "shared_code.cc"
 OUT_OF_ORDER = PROGRAMS / "lines" / "out_of_order.cc"
 CALLS = {"serve": 1, "spawn": 10, "start": 10, "launch": 10, "borrow": 10, "fail": 0}
-CASES = ["server", "spawn", "start", "launch", "borrow"]
+CASES = ["server", "spawn", "start", "launch", "borrow", "step"]
 
 
 def true_lines(*cases, source=SOURCE):
@@ -73,7 +73,7 @@ def test_reports_and_labels_are_true(shop, work, compiler, route):
         assert_true(report("--label", case).lines, case)
     assert who("sigsuspend(") == ["server"]
     assert who("saving state") == who("sink = 2") == who("fail(4)") == []
-    assert who("return 0") == sorted(set(CASES) - {"server"})
+    assert who("return 0") == sorted(set(CASES) - {"server", "step"})
 
 
 @pytest.mark.parametrize("compiler", ["clang", "gcc"])

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "toolchain/adjustments.h"
-#include "toolchain/call_site.h"
+#include "toolchain/code/call_site.h"
 
 struct binary;
 

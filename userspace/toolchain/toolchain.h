@@ -21,7 +21,6 @@
 #include "base/json.h"
 #include "base/mounts.h"
 #include "toolchain/adjustments.h"
-#include "toolchain/call_site.h"
 #include "toolchain/elf_file.h"
 #include "toolchain/findings.h"
 #include "toolchain/snapshot.h"
@@ -34,6 +33,8 @@
 /* A shell pattern for any module's `name`, which ends in a dash and 12 digits of its id. */
 #define MODULE_NAME_PATTERN "*-" HEX4_PATTERN HEX4_PATTERN HEX4_PATTERN
 #define HEX4_PATTERN "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+
+struct call_site; /* see code/call_site.h */
 
 /* Writable addresses to snapshot. Both numbers are multiples of 8. */
 struct section {

@@ -87,6 +87,17 @@ static void borrow(void)
 }
 // NOLINTEND(clang-analyzer-security.insecureAPI.vfork, clang-analyzer-unix.Vfork)
 
+static void step(void)
+{
+	// clang-format off
+	for (int i = 0;
+	     i < 2;
+	     i += raise(SIGKILL)) /* step: 1 */
+		sink++; /* step: 1 */
+	// clang-format on
+	sink = 3; /* step: 0 */
+}
+
 /* Dies under more stack than profkeep copies. */
 static void descend(int depth)
 {
@@ -106,6 +117,8 @@ int main(int argc, char **argv)
 
 	if (!strcmp(name, "server"))
 		serve();
+	if (!strcmp(name, "step"))
+		step();
 	if (!strcmp(name, "descend"))
 		descend(1000);
 	for (int round = 0; round < 10; round++) {

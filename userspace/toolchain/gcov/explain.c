@@ -56,6 +56,22 @@ static bool may_be_in_fake_calls(const struct gcov_fit *fit)
 	return true;
 }
 
+/*
+ * gcov counts a block towards its highest line only. So a call on a lower one, as in the step of a
+ * `for`, would not show until it had returned.
+ */
+static bool is_on_lower_line(const struct gcov_activation *activation, uint32_t block)
+{
+	struct gcov_mention_range range =
+		gcov_line_table_block(&activation->resident->table, block);
+
+	GCOV_FOR_EACH_MENTION(mention, range)
+		if (activation->line && mention->source == activation->line->source &&
+		    mention->line > activation->line->line)
+			return true;
+	return false;
+}
+
 static int add_adjustments(const struct explanation *explanation, const struct gcov_fit *fit)
 {
 	const struct gcov_resident *resident = fit->resident;
@@ -67,7 +83,8 @@ static int add_adjustments(const struct explanation *explanation, const struct g
 		if (fit->activations[i].line && !fit->activations[i].is_past_line)
 			lines = gcov_trail_count_lines(fit->site, &explanation->residents,
 						       &fit->activations[i], block);
-		if (lines != GCOV_ALL_LINES || !gcov_flow_ends_in_call(&resident->flow, block))
+		if (lines != GCOV_ALL_LINES || !gcov_flow_ends_in_call(&resident->flow, block) ||
+		    is_on_lower_line(&fit->activations[i], block))
 			r = gcov_adjust_stop(explanation->out, resident->function, block, lines);
 	}
 	for (size_t i = 0; r == 0 && i < resident->flow.counter_count; i++)

@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "toolchain/code/call_site.h"
 #include "toolchain/gcov/flow.h"
 #include "toolchain/gcov/line_table.h"
 #include "toolchain/gcov/module.h"

@@ -14,7 +14,7 @@
  *   loose    A stop for which the run had no notes. It has the latest counter that the flow raised,
  *            and the line on which it stood; the report finds the block from those.
  *
- * A stop in a call that has a fake arc changes nothing, and is not recorded.
+ * A stop in a call that has a fake arc changes no arc, and is recorded only to save its line.
  */
 #pragma once
 

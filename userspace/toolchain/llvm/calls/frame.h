@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "toolchain/code/call_site.h"
 #include "toolchain/llvm/module.h"
 #include "toolchain/llvm/places.h"
 
