@@ -232,7 +232,7 @@ TEST(a_walk_can_begin_in_the_plt_in_the_vdso_or_at_a_null_pointer)
 
 static bool find_in_one_file(void *context, uint64_t address, struct code_place *out)
 {
-	*out = (struct code_place){context, 0};
+	*out = (struct code_place){.binary = context};
 	return unwinder_has_code(&unwinder, context, address);
 }
 
