@@ -12,7 +12,8 @@ from support.tools import BUILD, PROGRAMS, need, run
 SOURCES = PROGRAMS / "graph"
 CHECK = BUILD / "tests" / "graph" / "check"
 # QEMU renamed the first of these in version 8.1.
-ENVIRONMENT = {"QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1", "LLVM_PROFILE_FILE": "/dev/null"}
+ENVIRONMENT = {"QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1",
+               "LLVM_PROFILE_FILE": "/dev/null"}
 
 
 @dataclass
@@ -89,7 +90,8 @@ def build(compiler, flags):
     run(*compiler, *flags, "-fexceptions", "-c", SOURCES / "forms.c")
     if "clang" in compiler[0]:
         run(*compiler, *flags, "-fno-exceptions", "-c", SOURCES / "small.cc")
-    run(*compiler, "-c", *(SOURCES / name for name in ("main.c", "dump.c", "throw.c")))
+    run(*compiler, "-D_GNU_SOURCE", "-c",
+        *(SOURCES / name for name in ("main.c", "dump.c", "throw.c")))
     run(*compiler, *flags, *sorted(Path().glob("*.o")), "-o", "program")
     return Path("program").resolve()
 

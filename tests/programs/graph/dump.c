@@ -4,7 +4,6 @@
  * bias and the end of the module, and then the address and value of each writable word that is not
  * zero.
  */
-#define _GNU_SOURCE
 #include <link.h>
 #include <stdint.h>
 #include <stdio.h>

@@ -189,7 +189,7 @@ static void release(const int *value)
 KEEP static void with_cleanup(int value)
 {
 	for (int i = 0; i < 3; i++) {
-		__attribute__((cleanup(release))) int guard = i;
+		__attribute__((cleanup(release), unused)) int guard = i;
 
 		if (value == i)
 			continue;

@@ -472,7 +472,7 @@ static struct callee call(struct state *state, const struct instruction *instruc
 		callee = callee_in_slot(values->image, target.base, &values->work);
 	if (callee.is_atomic_add)
 		add_atomically(state, *instruction, out);
-	for (uint16_t number = 0; number < REGISTER_STACK; number++)
+	for (unsigned number = 0; number < REGISTER_STACK; number++)
 		if (callee.clobbers >> number & 1)
 			set_register(state, number, unknown);
 	for (unsigned vector = 0; vector < 32; vector++) {
