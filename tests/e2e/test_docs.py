@@ -21,4 +21,5 @@ def test_links_lead_somewhere():
             assert target.exists(), (page, path)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", target.read_text(), re.M)
-                assert anchor in [text.lower().replace(" ", "-") for text in headings], page
+                assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-")
+                                  for text in headings], (page, anchor)

@@ -63,3 +63,26 @@ def test_both_formats_of_clangs_coverage_give_totals_and_labels(work):
     for options, calls in ([], 30), (["--label", "one"], 10), (["--label", "two"], 20):
         lcov = run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout
         assert "SF:/srv/sample/sample.c\n" in lcov and f"\nDA:10,{calls}\n" in lcov
+
+
+def test_adjustments_give_true_lines(work):
+    """clang built the program that ran under the label one, and GCC the other."""
+    def counts(*options):
+        lcov = run(PROFKEEP, "report", "out", "--lcov", "-", *options).stdout
+        return [int(re.search(rf"^DA:{line},(\d+)$", lcov, re.M)[1]) for line in (10, 12, 20, 21)]
+
+    shutil.copytree(ROOT / "tests/fixtures/adjustments", "out")
+    for _ in range(2):
+        assert counts() == [4, 4, 2, 0]
+        assert counts("--label", "one") == counts("--label", "two") == [2, 2, 1, 0]
+        assert "killed at: /srv/sample/stopped.c:20 in main" in run(PROFKEEP, "tree", "out").stdout
+        run(PROFKEEP, "run", "--no-bpf", "--append", "-o", "out", "true")
+
+
+def test_labels_of_version_1_take_an_append_with_adjustments(shop, work):
+    shutil.copytree(ROOT / "tests/fixtures/format-1-with-lines", "out")
+    program = shop.build("-g", ROOT / "tests/fixtures/stopped.c", linked=True)
+    run(PROFKEEP, "run", "--no-bpf", "--append", "-o", "out", "env", "PROFKEEP_LABEL=new", program,
+        status=139)
+    assert run(PROFKEEP, "who", "out", "sample.c:10").stdout.split() == ["one", "three", "two"]
+    assert "DA:12,2\n" in run(PROFKEEP, "report", "out", "--label", "new", "--lcov", "-").stdout

@@ -86,9 +86,10 @@ def test_the_stock_tools_lose_no_line(shop, work, compiler):
         counts = gcov.line_counts(SOURCE.name, *work.glob("*.gcda"))
     assert all(0 <= count < 1000 for count in counts.values())
     # A .gcda can show the exec only along with some way on from there, and each is an error path.
-    unshowable = [line_of("execve(words[0]")] if compiler == "gcc" else []
+    # Nor can it show a loop's step without its return.
+    unshowable = [line_of("execve(words[0]"), line_of("i += raise")]
     assert [number for number, count in true_lines(*CASES).items()
-            if count and not counts[number]] == unshowable
+            if count and not counts[number]] == (unshowable if compiler == "gcc" else [])
     assert compiler != "gcc" or counts[line_of("fail(4)")] == 0
     # No process took the else, so no mending may lead through it.
     assert counts[line_of("sink = 2")] == 0

@@ -45,6 +45,9 @@ class Table:
             row["exact"] += is_exact(result)
             row["lines run"] += len(result.judge.lines_run(result.truth))
             row.update(map(column_of, result.faults))
+            # A .gcda cannot show some lines without inventing a branch; see docs/gcc.md.
+            row["unshowable"] += sum((fault.view, fault.kind) == ("stock", "lost")
+                                     for fault in result.faults if batch.toolchain.files != "llvm")
             self.programs_by_way[result.ending.way] += 1
             self.failures_by_way[result.ending.way] += not is_exact(result)
 
@@ -54,7 +57,7 @@ class Table:
             totals[toolchain, build] += row
         return self.complaints + [
             f"{toolchain} {build}" for (toolchain, build), row in totals.items()
-            if row["lost"] or row["stock"]
+            if row["lost"] or row["stock"] > row["unshowable"]
             or row["exact"] < EXACT_SHARE[build] * (row["programs"] - row["unverified"])]
 
     def show(self) -> None:

@@ -80,6 +80,9 @@ class Judge:
         if has_regions:
             family = "rustc" if self.toolchain.language == "rust" else "clang"
         unsound = STOCK_IS_WRONG[family]
+        if family == "gcc" and self.toolchain.language == "c":
+            # The code of all arguments has the call's first line. The last has only what follows.
+            unsound = unsound | {"spread-last"}
         for number, line in self.lines.items():
             if line.slots and line.kind not in unsound:
                 yield Item("line", number)

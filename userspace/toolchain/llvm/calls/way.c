@@ -37,8 +37,8 @@ static bool is_plain_path(const struct llvm_stand *stand, const uint64_t *terms)
 		for (size_t j = 0; j < frame->mapping.counter_count; j++)
 			if (stand->counters[j].is_next && stand->counters[j].home == stand->open[i])
 				return true;
-	/* Without a position, the regions around the call are only a bound. */
-	return !frame->positions;
+	/* Without a position of its own, the regions around the call are only a bound. */
+	return !frame->positions || stand->is_in_macro;
 }
 
 /* Raises the counter that lowers the cost most. Returns the new cost. */
