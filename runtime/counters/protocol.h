@@ -169,15 +169,16 @@ enum region_events {
  * file's protocol_digest(), and its offset is the file's own address of the mapping's start.
  */
 struct protocol_stack {
-	uint32_t machine;	/* as in an ELF header */
-	uint32_t known;		/* a bit for each register that has a value */
-	uint64_t pc;		/* of an instruction that has yet to run */
-	uint64_t registers[32]; /* by their numbers in DWARF */
-	uint64_t address;	/* of the memory */
+	uint32_t machine;	 /* as in an ELF header */
+	uint32_t known;		 /* a bit for each register that has a value */
+	uint64_t pc;		 /* of an instruction that has yet to run */
+	uint64_t registers[32];	 /* by their numbers in DWARF */
+	uint64_t address;	 /* of the memory */
+	uint64_t own_frames_end; /* a frame that ends here or below is the runtime's */
 	uint32_t stack_bytes;
 	uint32_t maps_bytes;
 };
-_Static_assert(sizeof(struct protocol_stack) == 288, "part of the protocol");
+_Static_assert(sizeof(struct protocol_stack) == 296, "part of the protocol");
 
 #define PROTOCOL_MAX_STACK_BYTES (256UL << 10)
 #define PROTOCOL_MAX_MAPS_BYTES ((64UL << 10) - sizeof(struct protocol_stack))

@@ -150,7 +150,8 @@ static void copy_words(volatile void *to, const void *from, size_t bytes)
 		((volatile uint64_t *)to)[i] = ((const uint64_t *)from)[i];
 }
 
-static void write_copy(const struct capture *capture, struct protocol_stack *copy)
+static void write_copy(const struct capture *capture, const uint64_t *callers,
+		       struct protocol_stack *copy)
 {
 	const struct hub *hub = profkeep_hub();
 	uintptr_t sp = capture->saved[SAVED_COUNT - 1];
@@ -164,6 +165,8 @@ static void write_copy(const struct capture *capture, struct protocol_stack *cop
 		copy->known |= 1U << saved_numbers[i];
 	}
 	copy->address = sp;
+	/* A frame address leads to the saved frame pointer and the return address. */
+	copy->own_frames_end = (uintptr_t)(callers + 2);
 	copy->stack_bytes = stack_bytes;
 	copy->maps_bytes = hub->code_list_bytes;
 	copy_words(copy + 1, (const void *)sp, stack_bytes);
@@ -200,7 +203,8 @@ static void give(const struct capture *capture, const struct order *order, struc
 		set_state(region, order->slot, STACK_HAS_NO_CALL);
 		return;
 	}
-	write_copy(capture, (void *)(slots + order->slot * PROTOCOL_STACK_SLOT_BYTES));
+	write_copy(capture, order->callers,
+		   (void *)(slots + order->slot * PROTOCOL_STACK_SLOT_BYTES));
 	set_state(region, order->slot, STACK_COPIED);
 }
 

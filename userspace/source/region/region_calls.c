@@ -52,6 +52,7 @@ static int unwind(struct mapped_code code, int fd, uint64_t offset, struct slot 
 
 	struct thread_stack stack = {
 		.registers = {.machine = copy.machine, .pc = copy.pc, .known = copy.known},
+		.uncounted_end = copy.own_frames_end,
 		.pieces = {{copy.address, memory.data, copy.stack_bytes}},
 		.piece_count = 1,
 	};

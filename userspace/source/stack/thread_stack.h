@@ -28,6 +28,8 @@ struct thread_stack {
 	struct registers registers;
 	/* `pc` is a return address. Otherwise the instruction at `pc` has yet to run. */
 	bool is_in_call;
+	/* Frames that end here or below are known to raise no counter. May be 0. */
+	uint64_t uncounted_end;
 	/* Copies of its memory, in any order. They may end anywhere. */
 	struct stack_piece pieces[STACK_MAX_PIECES];
 	size_t piece_count;

@@ -209,7 +209,11 @@ static int step(struct walker *walker)
 
 	walk->end = follow(walker, &rule, &frame.cfa);
 	if (is_frame) {
-		read_selector(walker, &own, &frame);
+		/* The outermost frame is an entry point, which is written in assembly. */
+		frame.is_uncounted = rule.kind == RULE_OUTERMOST ||
+				     (frame.cfa && frame.cfa <= walker->stack->uncounted_end);
+		if (!frame.is_uncounted)
+			read_selector(walker, &own, &frame);
 		walk->frames[walk->count++] = frame;
 	}
 	if (is_frame && frame.cfa)

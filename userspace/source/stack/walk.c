@@ -8,7 +8,7 @@ void walk_deinit(struct walk *walk)
 
 static bool is_instrumented(const struct frame *frame)
 {
-	return frame->binary && binary_is_instrumented(frame->binary);
+	return frame->binary && !frame->is_uncounted && binary_is_instrumented(frame->binary);
 }
 
 void walk_keep_instrumented(struct walk *walk)

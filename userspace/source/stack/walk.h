@@ -8,6 +8,7 @@ struct frame {
 	struct binary *binary; /* NULL in the vDSO */
 	uint64_t address;      /* `address` and `is_in_call` are as in struct call_site */
 	bool is_in_call;
+	bool is_uncounted; /* it is known to raise no counter, so its code need not be read */
 	/* The canonical frame address: the stack pointer before the call. 0 when not known. */
 	uint64_t cfa;
 	bool has_selector; /* see struct graph_selector */
