@@ -1,4 +1,4 @@
-"""Counters that have lost increments. The losses are written into a profile, so that they repeat."""
+"""Counters that have lost increments. The losses are written into a profile, so they repeat."""
 import struct
 from pathlib import Path
 

@@ -284,6 +284,7 @@ int code_cache_explain(struct code_cache *cache, const struct binary *binary, si
 	struct known_call *known;
 
 	*out = &nothing;
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no padding */
 	HASH_FIND(hh, cache->calls, &key, sizeof(key), known);
 	if (known) {
 		*out = &known->adjustments;
@@ -321,6 +322,7 @@ struct graph_selector code_cache_selector(struct code_cache *cache, const struct
 	struct graph_selector selector = {0};
 	struct known_selector *known;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no padding */
 	HASH_FIND(hh, cache->selectors, &key, sizeof(key), known);
 	if (known)
 		return known->selector;

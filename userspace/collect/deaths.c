@@ -141,6 +141,7 @@ static const struct death_frame *get_frame(struct collection *collection,
 	struct death_key key = {call->binary, call->address};
 	struct death_frame *frame;
 
+	/* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): no padding */
 	HASH_FIND(hh, places->frames, &key, sizeof(key), frame);
 	if (frame || HASH_COUNT(places->frames) >= MAX_KNOWN_FRAMES)
 		return frame;

@@ -99,7 +99,7 @@ int graph_create(struct code *code, uint64_t address, struct graph **out)
 {
 	int r = code->image ? 0 : image_create(code, &code->image);
 
-	if (r < 0)
+	if (!code->image)
 		return r;
 	/* Some relocations may be missing. */
 	if (code->failed)

@@ -295,7 +295,9 @@ static int count_descriptors(void)
 
 TEST(few_files_stay_open_and_a_closed_one_is_found_by_its_path)
 {
-	static struct binary binaries[4 * CODE_FILES_MAX_OPEN];
+	const size_t count = 4UL * CODE_FILES_MAX_OPEN;
+	static struct binary
+		*binaries; /* the unwinder refers to them until the last test has run */
 	_cleanup_free_ char *path = path_of("stripped");
 	_cleanup_close_ int fd = open(path, O_RDONLY);
 	const struct binary *binary = catalog_read(&collection.catalog, fd);
@@ -303,7 +305,9 @@ TEST(few_files_stay_open_and_a_closed_one_is_found_by_its_path)
 	Dl_info library;
 	int before = count_descriptors();
 
-	for (size_t i = 0; i < ARRAY_SIZE(binaries); i++) {
+	binaries = calloc(count, sizeof(*binaries));
+	assert_non_null(binaries);
+	for (size_t i = 0; i < count; i++) {
 		binaries[i] = *binary;
 		unwinder_hold(&unwinder, &binaries[i], fd);
 	}
