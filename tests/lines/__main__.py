@@ -1,6 +1,6 @@
 """Runs random programs that fork and die under profkeep, and compares its counts with the truth.
 
-    make lines                        100 programs for each toolchain, at -O0 -g
+    make lines                        100 programs for each compiler, at -O0 -g
     make lines COUNT=1000 SEED=2 ARGS='--toolchain clang,rustc --build O0,O2'
     make lines ARGS='--toolchain gcc --ending kill,exit --company none'    no forks
     make lines ARGS='--toolchain gcc --route linked --only 17'    replay one, and keep its files
@@ -45,7 +45,7 @@ def read_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--count", type=int, default=100, help="programs for each toolchain and build")
     add("--seed", type=int, default=1)
-    for option, names, default in (("toolchain", workshop.toolchains(), "all"),
+    for option, names, default in (("toolchain", workshop.toolchains(), "clang,clang++,rustc,gcc,g++"),
                                    ("build", workshop.BUILDS, "O0"),
                                    ("route", ROUTES, "unlinked,linked"),
                                    ("ending", ENDINGS, "all")):

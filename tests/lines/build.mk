@@ -8,4 +8,4 @@ lines: all ## Judge the reports of COUNT random programs from SEED, for each com
 	$(Q)$(TRUE_LINES) --seed $(SEED) $(if $(COUNT),--count $(COUNT)) $(ARGS)
 
 lines-short: all ## Judge a seeded sample of them
-	$(Q)$(TRUE_LINES) --seed $(SEED) --count 100 --build O0,O2 --toolchain clang,clang++,rustc,gcc,g++ $(ARGS)
+	$(Q)$(TRUE_LINES) --seed $(SEED) --count 100 --build O0,O2 $(ARGS)

@@ -21,9 +21,12 @@ static void spawn(int flag)
 
 static void pass_constants()
 {
-	spawn(FLAG);	     /* constants: 1 */
-	spawn(sink ? 4 : 0); /* constants: 2 */
-	sink = 1;	     /* constants: 4 */
+	if (sink == 9)
+		abort();
+	RUN(spawn(1));	     /* constants: 1 */
+	spawn(FLAG);	     /* constants: 2 */
+	spawn(sink ? 4 : 0); /* constants: 4 */
+	sink = 1;	     /* constants: 8 */
 }
 
 class Initialised

@@ -95,8 +95,14 @@ static bool is_in_system_macro(const struct llvm_frame *frame)
 	return false;
 }
 
-/* After such a macro's name a region begins, which holds its arguments and can go on beyond them.
+/* After a macro's name a region can begin, which holds its arguments and can go on beyond them.
  */
+static void enter_after_name(struct llvm_stand *stand, uint64_t start)
+{
+	stand->arguments_start = MAX(stand->frame->position + 1, stand->macro_name_end);
+	stand->last_argument_end = MAX(stand->last_argument_end, start + 1);
+}
+
 static void enter_system_macro(struct llvm_stand *stand)
 {
 	const struct llvm_frame *frame = stand->frame;
@@ -110,10 +116,8 @@ static void enter_system_macro(struct llvm_stand *stand)
 			first = MIN(first, region->start);
 	}
 	stand->is_in_macro = true;
-	if (first == limit || LLVM_LINE(first) != LLVM_LINE(frame->position))
-		return;
-	stand->arguments_start = frame->position;
-	stand->last_argument_end = MAX(stand->last_argument_end, first + 1);
+	if (first != limit && LLVM_LINE(first) == LLVM_LINE(frame->position))
+		enter_after_name(stand, first);
 }
 
 void llvm_reach_extend(struct llvm_stand *stand, const uint64_t *derived)
@@ -121,7 +125,9 @@ void llvm_reach_extend(struct llvm_stand *stand, const uint64_t *derived)
 	stand->statement_end = stand->frontier;
 	pass_counted_text(stand, derived);
 	pass_arguments(stand);
-	if (is_in_system_macro(stand->frame))
+	if (stand->macro_name_end)
+		enter_after_name(stand, stand->macro_name_end);
+	else if (is_in_system_macro(stand->frame))
 		enter_system_macro(stand);
 }
 

@@ -316,6 +316,7 @@ static int locate(struct llvm_stand *stand)
 	const struct llvm_region *last_macro = macro_at(frame, latest);
 
 	stand->is_in_macro = macro;
+	stand->macro_name_end = macro ? macro->end : 0;
 	stand->call = (struct llvm_spot){file, macro ? macro->end : frame->position + 1};
 	if (macro && bound_by_counters(stand, llvm_start_of(macro)) < 0)
 		return -ENOMEM;

@@ -22,6 +22,7 @@ struct llvm_stand {
 	 */
 	struct llvm_spot frontier;
 	bool is_in_macro;
+	uint64_t macro_name_end;  /* 0 unless that macro has an expansion */
 	bool is_near_merged_call; /* see merged.h */
 	struct llvm_spot
 		statement_end; /* the frontier, as far as the call's own statement sets it */
