@@ -67,7 +67,7 @@ def test_a_file_overwritten_before_it_is_read_is_a_loss(shop, work, after, build
 
 @pytest.mark.parametrize("route", [LINKED, ORDINARY], ids=name_of)
 def test_removed_files_cost_nothing(shop, work, route):
-    make_twins(shop, route)
+    make_twins(shop, route, "-g")
     output = shop.collect(route, "sh", "-c", WHILE_STOPPED.format(
         "for name in aaa bbb; do cp -p $name x; sleep 0.03; ./x; ./x; rm x; done"),
         options=["--no-copy"])

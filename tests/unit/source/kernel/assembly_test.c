@@ -5,6 +5,7 @@
 
 static struct known_file file;
 static struct known_files known_files;
+static struct stacks stacks;
 static struct assembly assembly;
 
 static int begin(void **state)
@@ -13,7 +14,9 @@ static int begin(void **state)
 		return -1;
 	file = (struct known_file){.key.inode = 1, .binary = scene.binary};
 	known_files = (struct known_files){.collection = &scene.collection};
-	assembly = (struct assembly){.known_files = &known_files, .spaces = &scene.spaces};
+	stacks = (struct stacks){.collection = &scene.collection, .index = &known_files.code};
+	assembly = (struct assembly){
+		.known_files = &known_files, .spaces = &scene.spaces, .stacks = &stacks};
 	HASH_ADD(hh, known_files.files, key, sizeof(file.key), &file);
 	return 0;
 }
