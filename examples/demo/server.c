@@ -29,7 +29,7 @@ int main(void)
 			work(25);
 	for (int worker = 0; worker < 4; worker++)
 		wait(NULL);
-	kill(getpid(), SIGKILL); /* the test is over */
+	kill(getpid(), SIGKILL);
 	puts("saving state");
 	return 0;
 }

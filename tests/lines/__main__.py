@@ -26,6 +26,7 @@ from .table import Table, describe, show_failure
 from .trial import ROUTES, Batch, BatchResult, try_batch
 
 BATCH_SIZE = 50
+MAIN_TOOLCHAINS = "clang,clang++,rustc,gcc,g++"
 
 
 def some_of(names: Collection[str]) -> Callable[[str], tuple[str, ...]]:
@@ -45,7 +46,7 @@ def read_options() -> argparse.Namespace:
     add = parser.add_argument
     add("--count", type=int, default=100, help="programs for each toolchain and build")
     add("--seed", type=int, default=1)
-    for option, names, default in (("toolchain", workshop.toolchains(), "clang,clang++,rustc,gcc,g++"),
+    for option, names, default in (("toolchain", workshop.toolchains(), MAIN_TOOLCHAINS),
                                    ("build", workshop.BUILDS, "O0"),
                                    ("route", ROUTES, "unlinked,linked"),
                                    ("ending", ENDINGS, "all")):
