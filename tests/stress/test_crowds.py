@@ -37,7 +37,7 @@ def test_thousands_alive_under_a_small_descriptor_limit(shop, work, route):
         route, "run", "--strict", "-o", "out", "--", program, "crowd", count, snapshot))
     for directory in "live", "out":
         assert Output(directory).hits() == count
-    assert not Output("out").counting_notes()
+    assert not Output("out").counting_notes
 
 
 @every_route
