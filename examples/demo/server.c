@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static const int end_of_test = SIGKILL;
 static volatile int answered;
 
 static void handle(int request)
@@ -29,7 +30,7 @@ int main(void)
 			work(25);
 	for (int worker = 0; worker < 4; worker++)
 		wait(NULL);
-	kill(getpid(), SIGKILL);
+	kill(getpid(), end_of_test);
 	puts("saving state");
 	return 0;
 }
