@@ -8,9 +8,8 @@
 #include "toolchain/source_path.h"
 
 #define MAX_KNOWN_FRAMES 65536
-#define MAX_DISTANCE_BYTES                                                                         \
-	128 /* from an instruction without a line to one that lends it its own                     \
-	     */
+/* From an instruction without a line to one that lends it its own. */
+#define MAX_DISTANCE_BYTES 128
 
 /* Headers that source_path_is_foreign() would know only once symbolic links are followed. */
 static const char *const LIBRARY_HEADERS[] = {
