@@ -2,8 +2,8 @@
 import shutil
 import sys
 
-from harness import CACHE, PROFKEEP, check, collected, compare, flags, need_root, repeat
-from suites import CLANG, FUNCTION, GCC, LARGE, MANY_OBJECTS
+from harness import CACHE, PROFKEEP, check, collected, compare, flags, need_root
+from shapes import CLANG, FUNCTION, GCC, LARGE, MANY_OBJECTS
 from support import compilers
 
 ROUNDS = 3
@@ -14,11 +14,11 @@ def collect(directory, *command):
     return [PROFKEEP, "report", directory, "--lcov", "all.info"]
 
 
-def run_suite(suite):
-    program = suite.build(linked=True)
-    for earlier in suite.folder.glob("*.gcda"):
+def run_shape(shape):
+    command = shape.command("linked")
+    for earlier in shape.object_folder().glob("*.gcda"):
         earlier.unlink()
-    return collect(suite.folder / "out", *repeat(suite.processes, program))
+    return collect(shape.folder / "out", *command)
 
 
 def quiet(*command):
@@ -26,7 +26,7 @@ def quiet(*command):
 
 
 def large():
-    report = run_suite(LARGE)
+    report = run_shape(LARGE)
     script = (f'llvm-profdata-{compilers.NEW_LLVM} merge "$0"/out/*.profraw -o all.profdata && '
               f'llvm-cov-{compilers.NEW_LLVM} export --format=lcov '
               '--instr-profile=all.profdata "$0"/linked >all.info')
@@ -37,10 +37,11 @@ def large():
 
 
 def many_objects():
-    report = run_suite(MANY_OBJECTS)
+    report = run_shape(MANY_OBJECTS)
+    objects = MANY_OBJECTS.object_folder()
     compare("a report of 400 objects, by GCC", {
         "gcovr -j2": ["gcovr", "-j2", "--gcov-executable", compilers.GCOV, "--root",
-                      MANY_OBJECTS.folder, "--json", "all.json", MANY_OBJECTS.folder],
+                      objects, "--json", "all.json", objects],
         "profkeep": quiet(*report),
     }, ROUNDS)
 
