@@ -52,18 +52,14 @@ static __always_inline enum child_state state_of_child(struct task_struct *task,
 static __always_inline void emit_signal(struct task_struct *task, const struct member *member,
 					const struct space *space)
 {
-	/* The verifier cannot tell that the stack's two parts together fit in `bytes`. */
-	struct signal_record *record = bpf_ringbuf_reserve(&ring, sizeof(*record) + STACK_BYTES, 0);
+	GET_SCRATCH(SCRATCH_SIGNAL, );
+	struct signal_record *record = (void *)scratch->record;
 
-	if (!record) {
-		__sync_fetch_and_add(&drops.records, 1);
-		return;
-	}
 	fill_head(&record->head, RECORD_SIGNAL, task, member->process);
 	record->space = member->space;
 	put_stack(&record->stack, task, space->birth_stack);
 	record->stack.child_state = state_of_child(task, space);
-	bpf_ringbuf_submit(record, 0);
+	emit(record, sizeof(*record), RECORD_SIGNAL);
 }
 
 /*

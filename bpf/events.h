@@ -116,24 +116,25 @@ static __always_inline int follow_exec(void)
 /* Call after the thread has left its address space, so that the exit record comes last. */
 static __always_inline void leave_process(struct task_struct *task, const struct member *member)
 {
+	GET_SCRATCH(SCRATCH_LEAVE, );
 	struct thread_group *group = bpf_map_lookup_elem(&groups, &member->process);
 	struct signal_struct *signal = task->signal;
-	struct exit_record record = {0};
+	struct exit_record *record = (void *)scratch->record;
 
 	if (!group)
 		return;
 	__sync_fetch_and_add(&group->cpu_ns, task->se.sum_exec_runtime);
 	if (__sync_fetch_and_sub(&group->threads, 1) != 1)
 		return;
-	fill_head(&record.head, RECORD_EXIT, task, member->process);
-	record.cpu_ns = group->cpu_ns;
-	record.peak_pages = signal->maxrss;
+	fill_head(&record->head, RECORD_EXIT, task, member->process);
+	record->cpu_ns = group->cpu_ns;
+	record->peak_pages = signal->maxrss;
 	if (signal->flags & SIGNAL_GROUP_EXIT)
-		record.status = signal->group_exit_code;
+		record->status = signal->group_exit_code;
 	else
-		record.status = task->group_leader->exit_code;
-	record.out_of_memory = BPF_CORE_READ(signal, oom_mm) != NULL;
-	emit(&record, sizeof(record), RECORD_EXIT);
+		record->status = task->group_leader->exit_code;
+	record->out_of_memory = BPF_CORE_READ(signal, oom_mm) != NULL;
+	emit(record, sizeof(*record), RECORD_EXIT);
 	bpf_map_delete_elem(&groups, &member->process);
 }
 

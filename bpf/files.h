@@ -2,7 +2,7 @@
 /* Identifying and naming files. */
 #pragma once
 
-#include "state.h"
+#include "ring.h"
 
 #define MAX_PATH_DEPTH 128
 

@@ -25,6 +25,7 @@
 #define MAX_FIRST_SIGHT_BYTES (64 << 20)
 #define MAX_COMMAND_BYTES 2048
 #define MAX_TEXT_BYTES 8192
+#define MAX_RECORD_BYTES (256 + MAX_TEXT_BYTES)
 #define MAX_PATH_BYTES 4096
 #define STACK_BYTES 1024
 #define MAX_STACK_COPY_BYTES (1 << 20) /* of one thread, for unwinding; see stacks.h */
@@ -306,6 +307,26 @@ struct invitation {
 	struct mounts_key mounts;
 };
 
+/* A piece of the backlog; see ring.h. With the 64 bytes that the kernel adds, it fills 4 KiB. */
+#define CELL_BYTES 4032
+
+struct cell {
+	__u8 bytes[CELL_BYTES];
+};
+
+/* A position in the backlog is the number of a round, and below that an offset in the round. */
+#define ROUND_SHIFT 36
+#define ROUND_OFFSET_MASK ((1ULL << ROUND_SHIFT) - 1)
+
+/* Each record follows a word with its size, and is padded to whole words. The word may have: */
+#define BACKLOG_IS_BROKEN (1ULL << 32) /* one of the record's cells could not be allocated */
+
+struct backlog_state {
+	__u64 tail; /* the position of the next record. At offset 0, the hooks use the ring */
+	__u64 finished_bytes[2]; /* of an even and an odd round: those that no hook is writing */
+	__u64 waiting_bytes;	 /* in rounds that have ended, and in the agent's own queue */
+};
+
 /* The hash maps that the agent reads and writes, through requests; see requests.h. */
 enum table {
 	TABLE_GROUPS,
@@ -327,6 +348,8 @@ enum table_operation {
 	TABLE_LIST_SPACES,
 	/* Fills `listed_threads` for the address space key[0], leaving out the first key[1]. */
 	TABLE_LIST_THREADS,
+	/* Moves the backlog's cell key[0] to `taken_cell`. */
+	TABLE_TAKE_CELL,
 };
 
 /* `key` and `value` have room for those of every table. */

@@ -2,7 +2,7 @@
 /* Making a thread a member of the tree, of a process and of an address space. */
 #pragma once
 
-#include "state.h"
+#include "ring.h"
 
 #define PF_EXITING 0x4
 
@@ -23,15 +23,17 @@ static __always_inline struct member *create_member(struct task_struct *task)
 static __always_inline void start_process(struct task_struct *task, struct member *member,
 					  __u64 parent)
 {
+	GET_SCRATCH(SCRATCH_FORK, );
 	struct thread_group group = {.threads = 1};
-	struct new_process_record record = {.parent = parent};
+	struct new_process_record *record = (void *)scratch->record;
 	__u64 id = next_id();
 
 	if (bpf_map_update_elem(&groups, &id, &group, BPF_NOEXIST))
 		count_lost_state();
 	member->process = id;
-	fill_head(&record.head, RECORD_FORK, task, id);
-	emit(&record, sizeof(record), RECORD_FORK);
+	fill_head(&record->head, RECORD_FORK, task, id);
+	record->parent = parent;
+	emit(record, sizeof(*record), RECORD_FORK);
 }
 
 /*

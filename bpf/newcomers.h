@@ -117,11 +117,12 @@ __noinline int invite_process(__u32 scratch_id)
 		return 0;
 
 	/* Every thread was exiting already. */
-	struct exit_record record = {
+	struct exit_record *record = (void *)scratch->record;
+
+	*record = (struct exit_record){
 		.head = {RECORD_EXIT, pid_at(scratch->task), scratch->process, bpf_ktime_get_ns()},
 		.status = -1};
-
-	emit(&record, sizeof(record), RECORD_EXIT);
+	emit(record, sizeof(*record), RECORD_EXIT);
 	bpf_map_delete_elem(&groups, &scratch->process);
 	bpf_map_delete_elem(&spaces, &scratch->invitation.space);
 	return 0;

@@ -19,6 +19,10 @@ enum record_type {
 	RECORD_SIGNAL,
 	RECORD_SALVAGE,
 	RECORD_STACK,
+	/* The parts of a stack, which come before its stack record. */
+	RECORD_REGISTERS,
+	RECORD_AREA,
+	RECORD_STACK_MEMORY,
 };
 
 struct record_head {
@@ -264,7 +268,7 @@ struct snapshot_record {
 _Static_assert(sizeof(struct snapshot_record) < 256, "BPF has a byte for where text starts");
 
 enum stack_flags {
-	STACK_DROPPED = 1 << 0,	    /* the ring for stacks had no room for some of it */
+	STACK_DROPPED = 1 << 0,	    /* there was no room for some of it */
 	STACK_TOO_DEEP = 1 << 1,    /* there was more than MAX_STACK_COPY_BYTES */
 	STACK_HAS_HOLES = 1 << 2,   /* some page could not be read */
 	STACK_HAS_NO_TOP = 1 << 3,  /* it is not the thread's own stack, so its size is not known */
@@ -278,7 +282,7 @@ enum stack_flags {
 	STACK_WAS_SENT = 1 << 11, /* so the thread's latest early stack stands for this one */
 };
 
-/* A thread leaves its address space, or starts a child. Its parts are in the ring for stacks. */
+/* A thread leaves its address space, or starts a child. The stack's parts come first. */
 struct stack_record {
 	__u32 type;
 	__u32 flags;
@@ -291,19 +295,13 @@ struct stack_record {
 	/* The size of the instruction before the pc, if that is under way. */
 	__u32 system_call_bytes;
 	__u32 thread; /* the kernel's id of the sender */
-	__u32 padding;
-};
-
-enum part_type {
-	PART_REGISTERS = 1,
-	PART_AREA,
-	PART_MEMORY,
+	__u32 stream; /* as in a snapshot's records */
 };
 
 struct part_head {
 	__u32 type;
-	__u32 padding;
-	__u64 serial; /* as in the stack record */
+	__u32 stream; /* this and `serial` are as in the stack record */
+	__u64 serial;
 };
 
 /* The start of the kernel's `struct pt_regs`: on arm64 up to the pc, and on x86-64 all of it. */

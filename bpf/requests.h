@@ -8,13 +8,14 @@
  */
 #pragma once
 
-#include "state.h"
+#include "ring.h"
 #include "threads.h"
 
 #define ENOENT 2
 #define EINVAL 22
 
 struct table_request request;
+struct cell taken_cell;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -88,6 +89,19 @@ static __always_inline int list_requested_threads(void)
 	return space ? list_threads(space, request.key[1]) : -ENOENT;
 }
 
+static __always_inline int take_requested_cell(void)
+{
+	const struct cell *cell = bpf_map_lookup_elem(&cells, &request.key[0]);
+
+	if (!cell)
+		return -ENOENT;
+
+	int r = bpf_probe_read_kernel(&taken_cell, sizeof(taken_cell), cell);
+
+	bpf_map_delete_elem(&cells, &request.key[0]);
+	return r;
+}
+
 static __always_inline int serve_request(void)
 {
 	request.result = 0;
@@ -95,6 +109,8 @@ static __always_inline int serve_request(void)
 		bpf_for_each_map_elem(&spaces, list_space, NULL, 0);
 	else if (request.operation == TABLE_LIST_THREADS)
 		request.result = copies_counters ? list_requested_threads() : -EINVAL;
+	else if (request.operation == TABLE_TAKE_CELL)
+		request.result = take_requested_cell();
 	else
 		request.result = use_requested_table();
 	return 0;

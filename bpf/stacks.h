@@ -4,8 +4,7 @@
  * finds the open calls in them; see userspace/source/kernel/stacks.h.
  *
  * A stack that is dropped only leaves a few lines unverified, while counters that are dropped are
- * lost. So the parts of a stack go through a ring of their own, where they cannot take the room of
- * counters. The main ring gets one small record, which gives the stack its place among the events.
+ * lost. So a stack is sent only while there is plenty of room; see emit_if_roomy().
  */
 #pragma once
 
@@ -33,13 +32,13 @@ static __always_inline bool is_within(const struct extent *extent, __u64 address
 }
 
 /* Sends the part in scratch->record. Once a part has found no room, no other is tried. */
-static __always_inline void send_part(struct hook_scratch *scratch, enum part_type type, __u64 size)
+static __always_inline void send_part(struct hook_scratch *scratch, enum record_type type,
+				      __u64 size)
 {
 	struct part_head *head = (void *)scratch->record;
 
-	*head = (struct part_head){.type = type, .serial = scratch->stack.serial};
-	if (scratch->stack.flags & STACK_DROPPED ||
-	    bpf_ringbuf_output(&stack_ring, head, size, wakeup_for(&stack_ring, size)))
+	*head = (struct part_head){type, scratch->stack.stream, scratch->stack.serial};
+	if (scratch->stack.flags & STACK_DROPPED || !emit_if_roomy(head, size))
 		scratch->stack.flags |= STACK_DROPPED;
 	else
 		scratch->stack.part_count++;
@@ -64,7 +63,7 @@ __noinline int send_area(__u32 scratch_id, __u64 address)
 	} else if (part->extent.start != (__u64)BPF_CORE_READ(area, vm_mm, context.vdso)) {
 		return 0;
 	}
-	send_part(scratch, PART_AREA, sizeof(*part));
+	send_part(scratch, RECORD_AREA, sizeof(*part));
 	return 0;
 }
 
@@ -110,7 +109,7 @@ __noinline int send_stack_chunk(__u32 scratch_id, __u32 index)
 		return 0;
 	}
 	scratch->sent_stack_bytes += size;
-	send_part(scratch, PART_MEMORY, sizeof(*part) + size);
+	send_part(scratch, RECORD_STACK_MEMORY, sizeof(*part) + size);
 	return 0;
 }
 
@@ -156,7 +155,7 @@ __noinline int send_stack_parts(__u32 scratch_id)
 	if (!member)
 		return 0;
 	bpf_probe_read_kernel(registers->words, sizeof(registers->words), registers_of(task));
-	send_part(scratch, PART_REGISTERS, sizeof(*registers));
+	send_part(scratch, RECORD_REGISTERS, sizeof(*registers));
 	if (!(scratch->stack.flags & STACK_HAS_AREAS)) {
 		scratch->areas =
 			(struct area_walk){.mm = (__u64)BPF_CORE_READ(task, mm), .address = 1};
@@ -225,19 +224,6 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 	if (!scratch->has_found_slot)
 		return 0;
 
-	/* Reserve the record first: the agent would keep parts that have no record for ever. */
-	__u64 wakeup = wakeup_for(&ring, sizeof(scratch->stack));
-	struct stack_record *record =
-		has_room_for_bulk() ? bpf_ringbuf_reserve(&ring, sizeof(*record), 0) : NULL;
-
-	if (!record) {
-		if (child_space)
-			space = bpf_map_lookup_elem(&spaces, &child_space);
-		if (space)
-			space->flags |= SNAPSHOT_LACKS_STACK;
-		return 1;
-	}
-
 	/* Read this before the areas, so that a library that is loaded meanwhile is listed later.
 	 */
 	__u32 code_version = space->code_changes + 1;
@@ -252,10 +238,18 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 	scratch->stack.part_count = 0;
 	scratch->stack.system_call_bytes = system_call_bytes(task) ?: breakpoint_bytes(task);
 	scratch->stack.thread = task->pid;
+	scratch->stack.stream = bpf_get_smp_processor_id() * SCRATCH_COUNT + scratch_id;
 	if (!(flags & STACK_WAS_SENT))
 		send_stack_parts(scratch_id);
-	*record = scratch->stack;
-	bpf_ringbuf_submit(record, wakeup);
+	/* The record is bulk, as chunks are: its lack is told by a flag on the last snapshot. */
+	if (!try_emit(&scratch->stack, sizeof(scratch->stack), RECORD_CHUNK)) {
+		scratch->stack.flags = 0;
+		if (child_space)
+			space = bpf_map_lookup_elem(&spaces, &child_space);
+		if (space)
+			space->flags |= SNAPSHOT_LACKS_STACK;
+		return 1;
+	}
 	if (scratch->stack.flags & STACK_LISTS_AREAS)
 		space->listed_code = code_version;
 	return 1;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
-/* The agent's maps and globals, and the ring. */
+/* The agent's maps and globals. */
 #pragma once
 
 #include "vmlinux.h"
@@ -73,14 +73,6 @@ struct {
 	__type(key, int);
 	__type(value, struct member);
 } members SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_RINGBUF);
-} stack_ring SEC(".maps");
 
 /*
  * Scratch space: the working state of one hook. The kernel never has a program under way twice on
@@ -267,42 +259,6 @@ static __always_inline __u64 next_id(void)
 static __always_inline void count_lost_state(void)
 {
 	__sync_fetch_and_add(&drops.state, 1);
-}
-
-/* The agent looks at a ring often enough by itself, and is woken only at each eighth that fills. */
-static __always_inline __u64 wakeup_for(void *any_ring, __u64 size)
-{
-	__u64 used = bpf_ringbuf_query(any_ring, BPF_RB_AVAIL_DATA);
-	__u64 eighth = bpf_ringbuf_query(any_ring, BPF_RB_RING_SIZE) / 8;
-
-	return (used + size + 16) / eighth != used / eighth ? BPF_RB_FORCE_WAKEUP
-							    : BPF_RB_NO_WAKEUP;
-}
-
-/* The last eighth of the ring is kept for the records that tell what the rest lacks. */
-static __always_inline bool has_room_for_bulk(void)
-{
-	return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
-	       bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 8 * 7;
-}
-
-/* Sends a record, or returns false. A new file wakes the agent, since it may soon be gone. */
-static __always_inline bool try_emit(void *record, __u64 size, enum record_type type)
-{
-	if (type == RECORD_CHUNK && !has_room_for_bulk())
-		return false;
-	return !bpf_ringbuf_output(&ring, record, size,
-				   type == RECORD_FILE ? BPF_RB_FORCE_WAKEUP
-						       : wakeup_for(&ring, size));
-}
-
-/* As try_emit(), but a record that finds no room is counted, as a loss. */
-static __always_inline bool emit(void *record, __u64 size, enum record_type type)
-{
-	if (try_emit(record, size, type))
-		return true;
-	__sync_fetch_and_add(&drops.records, 1);
-	return false;
 }
 
 /* NULL when the task is not in the tree. Storage alone may be just a claim; see claim_process(). */

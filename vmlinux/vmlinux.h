@@ -40,6 +40,10 @@ enum {
 	BPF_RB_RING_SIZE = 1,
 };
 
+struct bpf_dynptr {
+	__u64 opaque[2];
+};
+
 #define MMF_UNSTABLE 22
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 from support import stacks
+from support.backlog import WHILE_AGENT_IS_STOPPED, collect_with_backlog
 from support.runs import LINKED, ORDINARY, TREE, UNLINKED, Output, name_of
 from support.stacks import LIVE, SOURCE, build, unverified
 from support.tools import run
@@ -78,11 +79,19 @@ def test_code_without_unwind_tables(shop, work):
     assert "-fasynchronous-unwind-tables" in note["fix"]
 
 
+EIGHT_DEEP_STACKS = [*WHILE_AGENT_IS_STOPPED, "sh", "-c",
+                     'for i in 1 2 3 4 5 6 7 8; do "$0" goes_deep; done']
+
+
+def test_stacks_wait_in_the_backlog(shop, work):
+    output = shop.collect(UNLINKED, *EIGHT_DEEP_STACKS, build(shop), options=["--ring-size", "4K"])
+    assert (unverified(output), output.calls()["goes_deep"]) == ([], 8)
+
+
 def test_stacks_do_not_crowd_out_counters(shop, work):
-    """Eight stacks are twice as large as the main ring, and nothing empties either ring."""
-    script = 'for i in 1 2 3 4 5 6 7 8; do "$0" goes_deep; done'
-    output = shop.collect(UNLINKED, "sh", "-c", STOP_AGENT, "sh", "sh", "-c", script, build(shop),
-                          options=["--ring-size", "2M"])
+    """Eight stacks are four times as large as the backlog, and nothing empties it."""
+    output = collect_with_backlog(shop, 1 << 20, *EIGHT_DEEP_STACKS, build(shop),
+                                  options=["--ring-size", "4K", "--strict"])
     [note] = unverified(output)
     assert (note["count"], note["fix"]) == (8, "raise --ring-size")
     assert output.calls()["goes_deep"] == 8

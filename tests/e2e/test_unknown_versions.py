@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import gcov
+from support.backlog import collect_with_backlog
 from support.compilers import GCC, NEW_LLVM, raw_version
 from support.runs import LINKED, ORDINARY, UNLINKED, Route, merged_text, name_of
 from support.tools import PROFKEEP, need, run
@@ -172,8 +173,8 @@ def test_a_profile_that_the_ring_cannot_hold_is_a_loss_and_is_not_kept_in_part(s
         {
             memset(__start___llvm_prf_cnts, 1, __stop___llvm_prf_cnts - __start___llvm_prf_cnts);
         }"""), shop.padding(version=NEW_LLVM), "-Wl,-u,pad")
-    output = shop.collect(UNLINKED, "sh", "-ec", while_agent_is_stopped(f"{future} 1"),
-                          options=["--ring-size", "1M"], complete=False)
+    output = collect_with_backlog(shop, 1 << 20, "sh", "-ec", while_agent_is_stopped(f"{future} 1"),
+                                  options=["--ring-size", "1M"])
     assert "stock-file-lost" in output.causes() and output.profiles == []
 
 

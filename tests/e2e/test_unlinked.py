@@ -2,6 +2,7 @@
 import shutil
 
 import pytest
+from support.backlog import WHILE_AGENT_IS_STOPPED, collect_with_backlog
 from support.compilers import CLANG, GCC, LLVM, NEW_LLVM
 from support.runs import COVERAGE, ORDINARY, TREE, UNLINKED, Output, ask, talk_to
 from support.tools import need, run
@@ -86,10 +87,18 @@ def test_megabytes_of_counters_at_once(shop, work):
     assert output.hits() == 3
 
 
-def test_a_tiny_ring_is_never_silent(shop, work):
-    script = 'kill -STOP $PPID; "$0" crowd 300; kill -CONT $PPID'
-    output = shop.collect(UNLINKED, "sh", "-c", script, shop.build(WORKER), status=125,
-                          options=["--ring-size", "4K", "--strict"], complete=False)
+@pytest.mark.parametrize("prefix", [[], WHILE_AGENT_IS_STOPPED], ids=["running", "stopped"])
+def test_a_tiny_ring_loses_nothing(shop, work, prefix):
+    """The command line is a record that is larger than the ring, and lies in several cells."""
+    output = shop.collect(UNLINKED, *prefix, shop.build(WORKER), "crowd", 300, "true " + "x" * 9000,
+                          options=["--ring-size", "4K"], env={"PROFKEEP_LABEL": "y" * 3900})
+    assert (output.hits(), output.run["killed"]) == (300, 300)
+
+
+def test_a_full_backlog_is_never_silent(shop, work):
+    output = collect_with_backlog(shop, 1 << 16, *WHILE_AGENT_IS_STOPPED, shop.build(WORKER),
+                                  "crowd", 300, options=["--ring-size", "4K", "--strict"],
+                                  status=125)
     assert "ring-full" in output.causes() and "--ring-size" in output.result.stderr
     assert not output.profiles or output.hits() < 300
 

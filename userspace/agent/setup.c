@@ -12,9 +12,6 @@
 #include "output/directory.h"
 #include "source/kernel/adoption.h"
 
-#define RING_BYTES_PER_CPU (4U << 20)
-#define MIN_RING_BYTES (32U << 20)
-#define MAX_RING_BYTES (128U << 20)
 #define MAX_ADOPTION_ROUNDS 16
 #define WATCHDOG_NS (500 * NS_PER_MS)
 /* Not one of the signals that are passed on to the command; see launch/signals.h. */
@@ -86,15 +83,6 @@ static void list_variables(struct agent *agent)
 			agent->variables[count++] = *name;
 }
 
-static uint32_t default_ring_bytes(void)
-{
-	uint32_t bytes = MIN_RING_BYTES;
-
-	while (bytes < MAX_RING_BYTES && bytes / RING_BYTES_PER_CPU < sysconf(_SC_NPROCESSORS_ONLN))
-		bytes *= 2;
-	return bytes;
-}
-
 static int start_bpf(struct agent *agent, struct error *error)
 {
 	const struct agent_options *options = agent->options;
@@ -104,7 +92,7 @@ static int start_bpf(struct agent *agent, struct error *error)
 		.adopts = !options->command,
 		.cgroup_fd = agent->cgroup.top_fd,
 		.cgroup_path = agent->cgroup.below,
-		.ring_bytes = options->ring_bytes ? options->ring_bytes : default_ring_bytes(),
+		.ring_bytes = options->ring_bytes,
 	};
 
 	if (r < 0)

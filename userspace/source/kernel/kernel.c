@@ -3,9 +3,6 @@
 #include "source/kernel/mount_records.h"
 #include "source/kernel/newcomers.h"
 
-#define MAX_QUEUED_BYTES (1 << 30)
-#define MAX_QUEUED_STACK_BYTES (128 << 20)
-
 static const struct cause lost_track = {
 	.id = "lost-track",
 	.is_loss = true,
@@ -36,11 +33,9 @@ int kernel_init(struct kernel *kernel, struct collection *collection,
 
 	int r = tracer_init(&kernel->tracer, options, error);
 
-	if (r == 0 && kernel->tracer.copies_counters)
-		r = ring_create(kernel->tracer.stack_ring_fd, MAX_QUEUED_STACK_BYTES,
-				&kernel->stacks.copies.ring, error);
 	if (r == 0)
-		r = ring_create(kernel->tracer.ring_fd, MAX_QUEUED_BYTES, &kernel->ring, error);
+		r = ring_create(kernel->tracer.ring_fd, &kernel->tracer.backlog, &kernel->ring,
+				error);
 	if (r < 0) {
 		stacks_deinit(&kernel->stacks);
 		tracer_deinit(&kernel->tracer);
@@ -95,7 +90,7 @@ static void handle_snapshot(struct kernel *kernel, const struct snapshot_record 
 	assembly_finish(&kernel->assembly, record);
 }
 
-static void handle_record(void *context, const void *record, size_t size _unused_)
+static void handle_record(void *context, const void *record, size_t size)
 {
 	struct kernel *kernel = context;
 	struct tree *tree = &kernel->collection->tree;
@@ -130,6 +125,10 @@ static void handle_record(void *context, const void *record, size_t size _unused
 		return handle_snapshot(kernel, record);
 	case RECORD_STACK:
 		return stacks_handle(&kernel->stacks, record);
+	case RECORD_REGISTERS:
+	case RECORD_AREA:
+	case RECORD_STACK_MEMORY:
+		return stack_copies_add(&kernel->stacks.copies, record, size);
 	case RECORD_SALVAGE:
 		return salvage_handle(&kernel->salvage, record);
 	}
@@ -165,7 +164,8 @@ void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
 
 	if (drops.records)
 		findings_add(findings, &cause_ring_full, NULL,
-			     "the BPF ring had no room for %llu records", drops.records);
+			     "the BPF ring and its backlog had no room for %llu records",
+			     drops.records);
 	if (ring_has_stalled(kernel->ring))
 		findings_add(findings, &cause_out_of_memory, NULL,
 			     "cannot read all of the BPF ring");

@@ -7,7 +7,7 @@
  * too little, since counters can be reset. So BPF takes a snapshot at each such moment, and a
  * record goes through these steps:
  *
- *   ring.h         keeps the ring buffer empty
+ *   ring.h         keeps the ring buffer empty, and reads its backlog
  *   known_files.h  tells BPF where each new file has its counters
  *   assembly.h     joins the records of one snapshot into a capture of each module
  *   spaces.h       decides what the moment means, with forks.h, merges.h and resets.h

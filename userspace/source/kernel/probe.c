@@ -133,7 +133,7 @@ int probe_run(struct probe *probe, struct error *error)
 	int r = tracer_init(&probe->tracer, &options, error);
 
 	if (r == 0)
-		r = ring_create(probe->tracer.ring_fd, SIZE_MAX, &ring, error);
+		r = ring_create(probe->tracer.ring_fd, &probe->tracer.backlog, &ring, error);
 	if (r == 0)
 		r = run_child(probe, error);
 	if (ring) {

@@ -14,6 +14,11 @@
 #include "base/thread.h"
 
 #define BLOCK_BYTES (64 << 10)
+/* Each time the queue has grown by this much, the movers ask whether the backlog could take over.
+ */
+#define SHORT_QUEUE_BLOCKS ((8 << 20) / BLOCK_BYTES)
+/* In the queue, a "record" of this size is the tail at which a round of the backlog ended. */
+#define ROUND_MARK_BYTES sizeof(uint64_t)
 /*
  * Movers are the threads that empty the ring. They run on different CPUs, since the CPU on which a
  * BPF program is filling the ring may not be preemptible.
@@ -29,7 +34,7 @@ struct block {
 struct ring {
 	int map_fd, alarm_fd, stop_fd;
 	size_t size;
-	size_t max_queued_blocks;
+	const struct backlog *backlog;
 	unsigned long *consumed; /* the read position, shared with the kernel */
 	/*
 	 * A page that holds the kernel's write position, and then the data. libbpf's reader would
@@ -43,30 +48,51 @@ struct ring {
 
 	pthread_mutex_t lock; /* for `consumed` and what follows */
 	struct block *queue;
-	size_t queued_blocks;
+	size_t queued_blocks; /* with those that a drain is handling; read and changed atomically */
+	size_t max_queued_blocks;
 	bool has_rung; /* `alarm_fd` has been made readable */
 };
 
-static uint8_t *make_room(struct ring *ring, size_t size)
+static void count_blocks(struct ring *ring, int change)
+{
+	__atomic_fetch_add(&ring->queued_blocks, change, __ATOMIC_RELAXED);
+	backlog_count_waiting(ring->backlog, change * BLOCK_BYTES);
+}
+
+static bool queue_is_full(const struct ring *ring)
+{
+	return __atomic_load_n(&ring->queued_blocks, __ATOMIC_RELAXED) >= ring->max_queued_blocks;
+}
+
+/* Returns the queue's last block, with room for a record; or NULL. */
+static struct block *make_room(struct ring *ring, size_t size, bool heeds_limit)
 {
 	struct block *block = ring->queue ? ring->queue->prev : NULL;
 	size_t words = 1 + ALIGN_UP(size, 8) / 8;
 
 	if (!block || sizeof(*block) + (block->used + words) * 8 > BLOCK_BYTES) {
-		block = ring->queued_blocks < ring->max_queued_blocks ? malloc(BLOCK_BYTES) : NULL;
+		block = heeds_limit && queue_is_full(ring) ? NULL : malloc(BLOCK_BYTES);
 		if (!block)
 			return NULL;
 		block->used = 0;
 		DL_APPEND(ring->queue, block); /* NOLINT: the head always has a prev */
-		ring->queued_blocks++;
+		count_blocks(ring, 1);
 	}
-	block->data[block->used] = size;
-	block->used += words;
-	return (uint8_t *)&block->data[block->used - words + 1];
+	return block;
+}
+
+/* Returns where the record's bytes go. */
+static void *append_record(struct block *block, size_t size)
+{
+	uint64_t *header = &block->data[block->used];
+
+	*header = size;
+	block->used += 1 + ALIGN_UP(size, 8) / 8;
+	return header + 1;
 }
 
 /* Moves the ring's records to the queue, with the lock held. False when the queue is full. */
-static bool move_records(struct ring *ring)
+static bool empty_ring(struct ring *ring, bool heeds_limit)
 {
 	/* These pair with the kernel's stores of the position and of each record's header. */
 	unsigned long end = __atomic_load_n(ring->produced, __ATOMIC_ACQUIRE), at = *ring->consumed;
@@ -84,16 +110,56 @@ static bool move_records(struct ring *ring)
 			continue;
 		}
 
-		uint8_t *room = make_room(ring, size);
+		struct block *block = make_room(ring, size, heeds_limit);
 
-		if (!room)
+		if (!block)
 			return false;
+
+		uint8_t *room = append_record(block, size);
+
 		memcpy(room, ring->data + start, first);
 		memcpy(room + first, ring->data, size - first);
 		at += BPF_RINGBUF_HDR_SZ + ALIGN_UP(size, 8);
 		/* Pairs with the kernel's check for room. */
 		__atomic_store_n(ring->consumed, at, __ATOMIC_RELEASE);
 	}
+	return true;
+}
+
+/* As empty_ring(), and then ends the backlog's round, which takes its place in the queue. */
+static bool move_records(struct ring *ring, bool heeds_limit)
+{
+	for (;;) {
+		uint64_t tail = backlog_tail(ring->backlog);
+
+		if (!empty_ring(ring, heeds_limit))
+			return false;
+		if (backlog_round_is_empty(tail)) {
+			/* A round that began while the ring was full could not wake anyone. */
+			if (backlog_tail(ring->backlog) == tail)
+				return true;
+			continue;
+		}
+
+		struct block *block = make_room(ring, ROUND_MARK_BYTES, heeds_limit);
+
+		if (!block)
+			return false;
+		if (backlog_end_round(ring->backlog, tail)) {
+			*(uint64_t *)append_record(block, ROUND_MARK_BYTES) = tail;
+			return true;
+		}
+	}
+}
+
+/* Lets a full queue grow if the backlog may fail. Returns whether it did. */
+static bool lengthen_queue(struct ring *ring)
+{
+	if (!queue_is_full(ring) ||
+	    ring->max_queued_blocks * BLOCK_BYTES >= ring->backlog->max_bytes ||
+	    backlog_is_dependable(ring->backlog))
+		return false;
+	ring->max_queued_blocks += SHORT_QUEUE_BLOCKS;
 	return true;
 }
 
@@ -106,7 +172,9 @@ static void *run_mover(void *context)
 		if (poll(fds, has_room ? 2 : 1, has_room ? -1 : 1) < 0)
 			sched_yield();
 		pthread_mutex_lock(&ring->lock);
-		has_room = move_records(ring);
+		do
+			has_room = move_records(ring, true);
+		while (!has_room && lengthen_queue(ring));
 		if (ring->queue && !ring->has_rung)
 			ring->has_rung = eventfd_write(ring->alarm_fd, 1) == 0;
 		pthread_mutex_unlock(&ring->lock);
@@ -156,14 +224,15 @@ static int open_ring(struct ring *ring)
 	return ring->alarm_fd < 0 || ring->stop_fd < 0 ? -errno : start_movers(ring);
 }
 
-int ring_create(int map_fd, size_t max_queued_bytes, struct ring **out, struct error *error)
+int ring_create(int map_fd, const struct backlog *backlog, struct ring **out, struct error *error)
 {
 	struct ring *ring = malloc(sizeof(*ring));
 
 	if (!ring)
 		return error_no_memory(error);
 	*ring = (struct ring){.map_fd = map_fd,
-			      .max_queued_blocks = max_queued_bytes / BLOCK_BYTES,
+			      .backlog = backlog,
+			      .max_queued_blocks = SHORT_QUEUE_BLOCKS,
 			      .alarm_fd = -1,
 			      .stop_fd = -1,
 			      .consumed = MAP_FAILED,
@@ -205,18 +274,19 @@ int ring_alarm_fd(const struct ring *ring)
 	return ring->alarm_fd;
 }
 
-static size_t drain_once(struct ring *ring, ring_handler *handler, void *context, bool *is_whole)
+static size_t drain_once(struct ring *ring, record_handler *handler, void *context, bool *is_whole)
 {
 	struct block *block, *next;
 	size_t count = 0;
 	eventfd_t ignored;
 
 	pthread_mutex_lock(&ring->lock);
-	*is_whole = move_records(ring);
+	*is_whole = move_records(ring, false);
 
 	struct block *queue = TAKE_PTR(ring->queue);
 
-	ring->queued_blocks = 0;
+	if (!queue_is_full(ring))
+		ring->max_queued_blocks = SHORT_QUEUE_BLOCKS;
 	if (ring->has_rung)
 		ring->has_rung = eventfd_read(ring->alarm_fd, &ignored) < 0;
 	pthread_mutex_unlock(&ring->lock);
@@ -224,21 +294,28 @@ static size_t drain_once(struct ring *ring, ring_handler *handler, void *context
 	DL_FOREACH_SAFE(queue, block, next) {
 		for (size_t at = 0; at < block->used; count++) {
 			size_t size = block->data[at];
+			const uint64_t *record = &block->data[at + 1];
 
-			handler(context, &block->data[at + 1], size);
+			/* An empty record was only there to wake the movers. */
+			if (size > ROUND_MARK_BYTES)
+				handler(context, record, size);
+			else if (size &&
+				 backlog_read_round(ring->backlog, *record, handler, context) < 0)
+				ring->has_stalled = true;
 			at += 1 + ALIGN_UP(size, 8) / 8;
 		}
 		free(block);
+		count_blocks(ring, -1);
 	}
 	return count;
 }
 
-size_t ring_drain(struct ring *ring, ring_handler *handler, void *context)
+size_t ring_drain(struct ring *ring, record_handler *handler, void *context)
 {
 	bool is_whole;
 	size_t count = drain_once(ring, handler, context, &is_whole);
 
-	/* The queue was full. It is empty now, so the rest of the ring fits. */
+	/* Memory ran out. The queue's has been freed, so the rest of the ring may fit now. */
 	if (!is_whole)
 		count += drain_once(ring, handler, context, &is_whole);
 	ring->has_stalled |= !is_whole;

@@ -14,27 +14,31 @@ void stack_copy_destroy(struct stack_copy *copy)
 
 void stack_copies_deinit(struct stack_copies *copies)
 {
-	if (copies->ring)
-		ring_destroy(TAKE_PTR(copies->ring));
 	HASH_DESTROY(copies->waiting, stack_copy_destroy);
 }
 
-static struct stack_copy *find_copy(const struct stack_copies *copies, uint64_t serial)
+static struct stack_copy *find_copy(struct stack_copies *copies, uint32_t stream, uint64_t serial)
 {
 	struct stack_copy *copy;
 
-	HASH_FIND(hh, copies->waiting, &serial, sizeof(serial), copy);
-	return copy;
+	HASH_FIND(hh, copies->waiting, &stream, sizeof(stream), copy);
+	if (!copy || copy->serial == serial)
+		return copy;
+	/* The stream has gone on to another stack, so this one's record was dropped. */
+	HASH_DEL(copies->waiting, copy);
+	stack_copy_destroy(copy);
+	return NULL;
 }
 
-static struct stack_copy *get_copy(struct stack_copies *copies, uint64_t serial)
+static struct stack_copy *get_copy(struct stack_copies *copies, const struct part_head *head)
 {
-	struct stack_copy *copy = find_copy(copies, serial);
+	struct stack_copy *copy = find_copy(copies, head->stream, head->serial);
 
 	if (copy || !(copy = calloc(1, sizeof(*copy))))
 		return copy;
-	copy->serial = serial;
-	HASH_ADD(hh, copies->waiting, serial, sizeof(serial), copy);
+	copy->stream = head->stream;
+	copy->serial = head->serial;
+	HASH_ADD(hh, copies->waiting, stream, sizeof(copy->stream), copy);
 	if (HASH_ADD_FAILED(copy))
 		free(TAKE_PTR(copy));
 	return copy;
@@ -64,24 +68,24 @@ static bool add_memory(struct stack_copy *copy, const struct memory_part *part, 
 	return true;
 }
 
-static void add_part(void *context, const void *record, size_t size)
+void stack_copies_add(struct stack_copies *copies, const struct part_head *head, size_t size)
 {
-	const struct part_head *head = record;
+	const void *record = head;
 	const struct registers_part *registers = record;
-	struct stack_copy *copy = get_copy(context, head->serial);
+	struct stack_copy *copy = get_copy(copies, head);
 
 	if (!copy)
 		return;
 	switch (head->type) {
-	case PART_REGISTERS:
+	case RECORD_REGISTERS:
 		registers_from_kernel(&copy->registers, (const uint64_t *)registers->words);
 		copy->has_registers = true;
 		copy->part_count++;
 		break;
-	case PART_AREA:
+	case RECORD_AREA:
 		copy->part_count += add_area(copy, record);
 		break;
-	case PART_MEMORY:
+	case RECORD_STACK_MEMORY:
 		copy->part_count += add_memory(copy, record, size - sizeof(struct memory_part));
 		break;
 	}
@@ -89,13 +93,8 @@ static void add_part(void *context, const void *record, size_t size)
 
 struct stack_copy *stack_copies_take(struct stack_copies *copies, const struct stack_record *record)
 {
-	struct stack_copy *copy = find_copy(copies, record->serial);
+	struct stack_copy *copy = find_copy(copies, record->stream, record->serial);
 
-	/* Drain only when need be. The ring's queue has a limit, and `waiting` has none. */
-	if ((copy ? copy->part_count : 0) < record->part_count) {
-		ring_drain(copies->ring, add_part, copies);
-		copy = find_copy(copies, record->serial);
-	}
 	if (copy)
 		HASH_DEL(copies->waiting, copy);
 	return copy;

@@ -1,6 +1,6 @@
 /*
- * Putting the parts of each stack back together. They come through a ring of their own (see
- * bpf/stacks.h), which may be ahead of the main ring, so a copy waits here for its stack record.
+ * Putting the parts of each stack back together. They come before the stack's record, mixed with
+ * those from other CPUs, so a copy waits here for its record.
  */
 #pragma once
 
@@ -8,11 +8,11 @@
 #include "base/cleanup.h"
 #include "base/hash.h"
 #include "bpf/records.h"
-#include "source/kernel/ring.h"
 #include "source/stack/thread_stack.h"
 
 /* What has arrived of one stack. */
 struct stack_copy {
+	uint32_t stream;
 	uint64_t serial;
 	uint32_t part_count;
 	bool has_registers;
@@ -30,12 +30,12 @@ struct stack_copy {
 };
 
 struct stack_copies {
-	struct ring *ring;
-	struct stack_copy *waiting;
+	struct stack_copy *waiting; /* at most one for each stream */
 };
 
 void stack_copies_deinit(struct stack_copies *copies);
 
+void stack_copies_add(struct stack_copies *copies, const struct part_head *head, size_t size);
 /*
  * Returns the copy that belongs to a record, for the caller to destroy; or NULL. If memory ran out,
  * the copy has fewer parts than the record says.

@@ -61,6 +61,17 @@ int tables_delete(const struct tables *tables, enum table table, const void *key
 	return send_request(tables, TABLE_DELETE, table, key, NULL);
 }
 
+int tables_take_cell(const struct tables *tables, uint64_t key, struct cell *cell)
+{
+	tables->request->key[0] = key;
+
+	int r = send_request(tables, TABLE_TAKE_CELL, TABLE_COUNT, NULL, NULL);
+
+	if (r == 0)
+		*cell = *tables->taken_cell;
+	return r;
+}
+
 int tables_list_spaces(const struct tables *tables, uint64_t **ids, size_t *count)
 {
 	int listed = send_request(tables, TABLE_LIST_SPACES, TABLE_SPACES, NULL, NULL);

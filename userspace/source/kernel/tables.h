@@ -14,6 +14,7 @@
 struct tables {
 	struct table_request *request;		   /* in memory that is shared with BPF */
 	const struct thread_state *listed_threads; /* the same */
+	const struct cell *taken_cell;		   /* the same */
 	int program_fd;
 	int space_list_fd;
 };
@@ -24,6 +25,9 @@ int tables_lookup(const struct tables *tables, enum table table, const void *key
 int tables_add(const struct tables *tables, enum table table, const void *key, const void *value);
 int tables_set(const struct tables *tables, enum table table, const void *key, const void *value);
 int tables_delete(const struct tables *tables, enum table table, const void *key);
+
+/* Removes one of the backlog's cells. -ENOENT when it is not there. */
+int tables_take_cell(const struct tables *tables, uint64_t key, struct cell *cell);
 
 /* Lists the ids of the address spaces that have files. The caller frees `*ids`. */
 int tables_list_spaces(const struct tables *tables, uint64_t **ids, size_t *count);

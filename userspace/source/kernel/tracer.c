@@ -11,6 +11,7 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/memory.h"
 #include "source/kernel/formats.h"
 #include "source/kernel/hooks.h"
 
@@ -20,8 +21,12 @@
 #define CALIBRATION_ATTEMPTS 3
 /* The first, one without perf, and one without the newer tracepoints. */
 #define MAX_PLANS 3
-/* The ring for stacks is this many times smaller than the main one. */
-#define STACK_RING_DIVISOR 4
+#define DEFAULT_RING_BYTES (8U << 20)
+/* The default where the backlog may not work, as the ring must then hold a whole burst. */
+#define LARGE_RING_BYTES (32U << 20)
+#define MAX_BACKLOG_CELLS (1U << 18)
+/* The kernel cannot swap the backlog out, so it gets at most this part of the memory. */
+#define BACKLOG_MEMORY_DIVISOR 4
 
 DEFINE_CLEANUP(struct hooks *, hooks_destroy)
 
@@ -65,15 +70,34 @@ static void preallocate_maps(struct agent_bpf *base)
 		bpf_map__set_map_flags(changed_by_hooks[i], 0);
 }
 
+static void configure_ring(struct agent_bpf *base, const struct tracer_options *options,
+			   const struct hook_plan *plan)
+{
+	struct memory memory = memory_measure();
+	uint32_t cells =
+		MIN(MAX_BACKLOG_CELLS, memory.total_bytes / BACKLOG_MEMORY_DIVISOR / CHUNK_BYTES);
+	uint64_t backlog_bytes = (uint64_t)cells * CELL_BYTES;
+	bool allocates_late = plan->is_real_time;
+	/* That hook runs with interrupts off, and an interrupt is what refills the stock. */
+	bool births_get_few_cells = plan->is_preemptible && plan->lacks_birth_tracepoint;
+	uint32_t ring_bytes = DEFAULT_RING_BYTES;
+
+	if (options->ring_bytes)
+		ring_bytes = options->ring_bytes;
+	else if (allocates_late || births_get_few_cells || memory.free_bytes < backlog_bytes)
+		ring_bytes = LARGE_RING_BYTES;
+	bpf_map__set_max_entries(base->maps.ring, ring_bytes);
+	bpf_map__set_max_entries(base->maps.cells, cells);
+	base->rodata->max_backlog_bytes = backlog_bytes;
+	base->rodata->allocates_late = allocates_late || births_get_few_cells;
+}
+
 static void configure(struct agent_bpf *base, const struct tracer_options *options,
 		      const struct hook_plan *plan)
 {
 	__typeof__(*base->rodata) *settings = base->rodata;
 
-	bpf_map__set_max_entries(base->maps.ring, options->ring_bytes);
-	bpf_map__set_max_entries(base->maps.stack_ring,
-				 MAX(plan->copies ? options->ring_bytes / STACK_RING_DIVISOR : 0,
-				     (uint32_t)getpagesize()));
+	configure_ring(base, options, plan);
 	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
 	settings->started_ns = clock_now_ns();
 	settings->page_shift = __builtin_ctz(getpagesize());
@@ -218,10 +242,16 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 	tracer->uses_perf = hook_plan_uses_perf(&plan);
 	tracer->why_preemptible = plan.why_no_perf;
 	tracer->ring_fd = bpf_map__fd(base->maps.ring);
-	tracer->stack_ring_fd = bpf_map__fd(base->maps.stack_ring);
+	tracer->backlog = (struct backlog){
+		.state = &base->bss->backlog,
+		.tables = &tracer->tables,
+		.max_bytes = base->rodata->max_backlog_bytes,
+		.allocates_late = base->rodata->allocates_late,
+	};
 	tracer->tables = (struct tables){
 		.request = &base->bss->request,
 		.listed_threads = base->bss->listed_threads,
+		.taken_cell = &base->bss->taken_cell,
 		.program_fd = bpf_program__fd(tracer->hooks->programs[HOOK_SERVE]),
 		.space_list_fd = bpf_map__fd(base->maps.space_list),
 	};

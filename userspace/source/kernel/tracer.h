@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "bpf/records.h"
-#include "source/kernel/tables.h"
+#include "source/kernel/backlog.h"
 
 struct tracer_options {
 	bool copy_counters; /* if the kernel has the hooks for it */
@@ -17,7 +17,7 @@ struct tracer_options {
 	 */
 	int cgroup_fd;
 	const char *cgroup_path;
-	uint32_t ring_bytes;
+	uint32_t ring_bytes;			      /* 0 for the default */
 	const char *variables[MAX_WATCHED_VARIABLES]; /* to report at exec; NULL after the last */
 };
 
@@ -30,7 +30,7 @@ struct tracer {
 	int why_not_copying_code;
 	struct error why_preemptible; /* empty unless hooks can be preempted; see hook_plan.h */
 	int ring_fd;
-	int stack_ring_fd;
+	struct backlog backlog;
 	struct tables tables;
 	uint64_t early_misses;
 };
