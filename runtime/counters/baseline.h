@@ -1,9 +1,9 @@
 /*
- * A region's baseline: what this process and its ancestors have counted in the region so far.
+ * A region's baseline: the values that its named counters have at a fork.
  *
- * A child's named counters go on from the baseline. For source-based coverage it serves only agents
- * that take no stacks, which mend by it the functions that the child starts in. A baseline is a
- * list of words, each the address and the value of a 64-bit counter that is not zero.
+ * A program reads its named counters, so in a child they go on from the baseline, and the agent
+ * subtracts it again. A compiler's counters need none: a child's start at zero. A baseline is a
+ * list of words, each the offset and the value of a counter that is not zero.
  */
 #pragma once
 
@@ -14,7 +14,9 @@ size_t profkeep_baseline_max_bytes(const struct region *region);
 
 /*
  * Writes the baseline to `words` by rising address, and returns the number of words. `words` must
- * be profkeep_baseline_max_bytes() of fresh anonymous memory, aligned to the size of a
- * protocol_word. The caller holds the hub's lock.
+ * have room for profkeep_baseline_max_bytes(). The caller holds the hub's lock.
  */
 size_t profkeep_baseline_take(const struct region *region, struct protocol_word *words);
+/* Starts a sequel's counters at the baseline. */
+void profkeep_baseline_restore(const struct region *region, const struct protocol_word *words,
+			       size_t count);

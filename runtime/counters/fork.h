@@ -4,9 +4,9 @@
  * The child makes and sends its memfds one at a time. Across the fork itself the runtime holds no
  * descriptor, lock or signal mask. More modules cost only more time.
  *
- * Some regions need a baseline (baseline.h): what the parent had counted at the fork. The child
- * cannot read the baseline from the shared counters, because the parent goes on counting. So before
- * the fork the parent copies the baselines into private memory, and does nothing else.
+ * Named counters need a baseline (baseline.h): their values at the fork. The child cannot read the
+ * baseline from the shared counters, because the parent goes on counting. So before the fork the
+ * parent copies the baselines into private memory, and does nothing else.
  *
  * Each module has a copy of the runtime, and any copy's handlers serve the regions of all modules.
  */

@@ -33,18 +33,6 @@ static void go_live(const struct region *region)
 	__atomic_store_n(&region->header->live, 1, __ATOMIC_RELEASE);
 }
 
-/*
- * Starts a sequel's counters at the baseline. Only for named counters, whose span is at address 0.
- */
-static void restore_baseline(const struct region *region, const struct protocol_word *baseline,
-			     size_t baseline_count)
-{
-	uint64_t *counters = region->spans[0].shadow;
-
-	for (size_t i = 0; i < baseline_count; i++)
-		counters[baseline[i].address / 8] = baseline[i].value;
-}
-
 int profkeep_region_move(struct region *region, uint32_t flags,
 			 const struct protocol_word *baseline, size_t baseline_count)
 {
@@ -71,7 +59,7 @@ int profkeep_region_move(struct region *region, uint32_t flags,
 		return r;
 	}
 	if (region->holds_baseline)
-		restore_baseline(region, baseline, baseline_count);
+		profkeep_baseline_restore(region, baseline, baseline_count);
 	region->label_digest = profkeep_channel_label_digest();
 	region->is_parents = false;
 	go_live(region);
@@ -82,13 +70,14 @@ int profkeep_region_move(struct region *region, uint32_t flags,
 int profkeep_region_move_from_now(struct region *region, uint32_t flags)
 {
 	size_t size = profkeep_baseline_max_bytes(region);
-	struct protocol_word *baseline = size ? sys_map(NULL, size, -1, 0) : NULL;
 
-	/* Counts are exact without a baseline, unless the counters must start from it. */
-	if (!baseline && region->holds_baseline)
-		return -ENOMEM;
-	if (!baseline)
+	if (!size)
 		return profkeep_region_move(region, flags, NULL, 0);
+
+	struct protocol_word *baseline = sys_map(NULL, size, -1, 0);
+
+	if (!baseline)
+		return -ENOMEM;
 
 	int r = profkeep_region_move(region, flags, baseline,
 				     profkeep_baseline_take(region, baseline));

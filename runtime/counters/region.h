@@ -13,7 +13,7 @@
  *	the header	see struct protocol_header
  *	the note	bytes that only the agent's toolchain understands
  *	the shadows
- *	the baseline	what the parent had counted at the fork; see baseline.h
+ *	the baseline	what named counters held at the fork; see baseline.h
  *	the stacks	where the region began and ended, if the agent asks; see stack.h
  *
  * The spans that are shared in place follow the window.
@@ -53,7 +53,7 @@ struct region_span {
 	bool is_shadow;
 	/* A child starts from its parent's content, as it must when the initial value is not 0. */
 	bool is_inherited;
-	/* The agent needs to know what the parent had counted at a fork. For at most one span. */
+	/* Set with the region's `holds_baseline`, for the copies of earlier runtimes in the hub. */
 	bool has_baseline;
 
 	void *shadow; /* set by profkeep_region_share(); stays the same across forks */
@@ -76,7 +76,7 @@ struct region {
 	size_t note_capacity;
 	/* A sequel starts with a copy of the note, rather than an empty note. */
 	bool note_is_inherited;
-	/* A child's counters go on from the baseline, for a program that reads them. */
+	/* A child's counters go on from the baseline. The region's one span is then a shadow. */
 	bool holds_baseline;
 	/* The counters stand for no lines, so the agent needs no stacks. */
 	bool lacks_lines;

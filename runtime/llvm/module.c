@@ -76,12 +76,8 @@ static bool share(void)
 	}
 	if (!STOCK_SPAN(__llvm_prf_data).size)
 		return false;
-	/*
-	 * Only source-based coverage derives counts by subtraction, and so needs a baseline.
-	 * Single-byte counters do not start at zero, so a child inherits them.
-	 */
-	add_span(STOCK_SPAN(__llvm_prf_cnts, .is_inherited = version & VARIANT_SINGLE_BYTE,
-			    .has_baseline = !(version & (VARIANT_IR | VARIANT_SINGLE_BYTE))));
+	/* Single-byte counters do not start at zero, so a child inherits them. */
+	add_span(STOCK_SPAN(__llvm_prf_cnts, .is_inherited = version & VARIANT_SINGLE_BYTE));
 	add_span(STOCK_SPAN(__llvm_prf_bits));
 	if (STOCK_SPAN(__llvm_prf_vals).size && STOCK_SPAN(__llvm_prf_vnds).size) {
 		heads = add_span(STOCK_SPAN(__llvm_prf_vals, .is_shadow = true));
