@@ -14,15 +14,19 @@ static void read_region(int fd, const struct message *message, const struct modu
 	_cleanup_(named_deinit) struct named_counters named = {0};
 	struct error error;
 
-	if (contents_read(&contents, fd, NULL, &message->fields, module, &error) == 0 &&
-	    contents.header.live && !module)
-		named_add(&named, &contents.sample, false, &error);
+	if (contents_open(&contents, fd, &message->fields, module, &error) < 0 ||
+	    !contents.header.live)
+		return;
+	while (!contents.slicing.is_last && contents_read_slice(&contents, fd, NULL, &error) == 0)
+		if (!module)
+			named_add(&named, &contents.sample, false, &error);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct module module = {
-		.sections = {{0, 64, 0}, {128, 65536, 0}, {1 << 20, 16, 0xff}}, .section_count = 3};
+		.sections = {{0, 64, 0, true}, {128, 65536, 0, false}, {1 << 20, 16, 0xff, false}},
+		.section_count = 3};
 	struct cursor input = cursor_make("input", data, size);
 	size_t message_size = cursor_u16(&input);
 	const void *bytes = cursor_bytes(&input, message_size);

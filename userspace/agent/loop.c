@@ -10,6 +10,7 @@
 #include "source/kernel/live.h"
 #include "source/kernel/newcomers.h"
 #include "source/process/unlinked.h"
+#include "source/region/live_regions.h"
 
 /*
  * While processes come and go, the agent sleeps this long between rounds and lets work pile up,
@@ -86,6 +87,7 @@ static void keep_up(void *context)
 	receive_messages(agent);
 	kernel_drain(&agent->kernel);
 	census_drain(&agent->census);
+	output_flush_labels(&agent->output, false);
 }
 
 /*
@@ -116,7 +118,7 @@ static void drain_sources(struct agent *agent, bool thorough)
 	agent->was_busy |= census_drain(&agent->census);
 	handovers_forget_released(&agent->collection.handovers);
 	agent->was_busy |= watch_poll(&agent->watch, thorough);
-	agent->sweep_at_ns = regions_sweep(&agent->regions, start_ns, thorough);
+	agent->sweep_at_ns = regions_sweep(&agent->regions, start_ns, thorough, keep_up, agent);
 	events_drain(&agent->events, &agent->collection.tree, drain_ring, agent);
 	if (agent->events.count || agent->inner_agents.list)
 		start_ns -= GRACE_NS;

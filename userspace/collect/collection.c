@@ -136,7 +136,10 @@ void collection_commit(struct collection *collection, struct contribution *contr
 		return;
 	trim_ledger(collection, tracked, producer->process);
 	/* The label gets only what earlier views have not given to a label already. */
-	counts_cancel(&collection->added, &contribution->labelled);
+	if (sample.slicing)
+		counts_subtract(&collection->added, &contribution->labelled);
+	else
+		counts_cancel(&collection->added, &contribution->labelled);
 	label_add(collection_label_of(collection, producer), tracked->module, &collection->added);
 }
 
@@ -144,12 +147,7 @@ void collection_commit(struct collection *collection, struct contribution *contr
 static int label_live_counts(struct collection *collection, struct contribution *contribution,
 			     struct label *label)
 {
-	_cleanup_(counts_deinit) struct counts given = {0};
-	int r = counts_add(&given, &contribution->labelled);
-
-	if (r < 0)
-		return r;
-	counts_cancel(&collection->added, &given);
+	counts_subtract(&collection->added, &contribution->labelled);
 	label_add(label, contribution->tracked->module, &collection->added);
 	return counts_add(&contribution->labelled, &collection->added);
 }

@@ -68,6 +68,9 @@ struct label *collection_label_of(const struct collection *collection,
  * collection_commit() adds a sample that can change no more to the totals. collection_view() adds a
  * live process's sample to the open view. Both fill in the sample's pid, variables and mounts. A
  * failure goes into the findings.
+ *
+ * Both take a slice (see struct slicing) like a whole sample. No view may begin or end between two
+ * slices of a sample, and a sample that is committed in slices must be its contribution's last.
  */
 void collection_commit(struct collection *collection, struct contribution *contribution,
 		       const struct producer *producer, struct sample sample);

@@ -3,6 +3,12 @@
 #include "collect/label_file.h"
 #include "toolchain/counts.h"
 
+/*
+ * A sum goes to the log early when it has more items than this, and takes more memory than its
+ * module's counters.
+ */
+#define FEW_COUNTS (1 << 19)
+
 struct label_sum {
 	struct label_sum *next;
 	const struct module *module;
@@ -82,4 +88,6 @@ void label_add(struct label *label, const struct module *module, const struct co
 	}
 	if (!sum || counts_add(&sum->counts, counts) < 0)
 		label->table->failed = true;
+	else if (sum->counts.count > MAX(FEW_COUNTS, module->counter_count / 2))
+		flush(label);
 }

@@ -84,17 +84,21 @@ static struct call_spot spot_of(const struct open_call *call)
 				  call->selector};
 }
 
-/* Lists the functions that have any of the counts, by index. 0 or -ENOMEM. */
-static int list_functions(const struct module *module, const struct counts *counts,
-			  struct counts *functions)
+int open_calls_list_functions(const struct module *module, const struct counts *counts,
+			      struct counts *functions)
 {
-	for (size_t i = 0; i < counts->count; i++)
-		if (counts_append(functions,
-				  module->toolchain->function_of(module, counts->items[i].index),
-				  1) < 0)
+	_cleanup_(counts_deinit) struct counts more = {0};
+
+	for (size_t i = 0; i < counts->count; i++) {
+		size_t function = module->toolchain->function_of(module, counts->items[i].index);
+
+		if (more.count && more.items[more.count - 1].index == function)
+			continue;
+		if (counts_append(&more, function, 1) < 0)
 			return -ENOMEM;
-	counts_sort(functions);
-	return 0;
+	}
+	counts_sort(&more);
+	return counts_add(functions, &more);
 }
 
 static bool adjusts_any(const struct counts *adjustments, const struct counts *functions)
@@ -110,12 +114,11 @@ static bool adjusts_any(const struct counts *adjustments, const struct counts *f
 }
 
 int open_calls_add_resumed(struct collection *collection, const struct tracked_module *tracked,
-			   const struct counts *counts, const struct open_calls *starts,
+			   const struct counts *functions, const struct open_calls *starts,
 			   struct open_calls *calls)
 {
-	_cleanup_(counts_deinit) struct counts functions = {0};
-	int r = list_functions(tracked->module, counts, &functions);
 	bool is_innermost = true;
+	int r = 0;
 
 	for (size_t i = 0; r >= 0 && i < starts->count; i++) {
 		const struct open_call *call = &starts->items[i];
@@ -126,7 +129,7 @@ int open_calls_add_resumed(struct collection *collection, const struct tracked_m
 			continue;
 		r = code_cache_explain(&collection->catalog.code, call->binary, index,
 				       spot_of(call), &adjustments);
-		if (r >= 0 && (is_innermost || adjusts_any(adjustments, &functions)))
+		if (r >= 0 && (is_innermost || adjusts_any(adjustments, functions)))
 			r = open_calls_add(calls, *call);
 		/* The runtime's own frames come first. */
 		is_innermost = is_innermost && !code_cache_is_counting(&collection->catalog.code,

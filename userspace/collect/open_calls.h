@@ -42,17 +42,20 @@ int open_calls_add_all(struct open_calls *calls, const struct open_calls *more, 
  */
 void open_calls_drop_module(struct open_calls *calls, const struct tracked_module *tracked);
 
+/* Adds to `functions`, by index, those that have any of the counts. 0 or -ENOMEM. */
+int open_calls_list_functions(const struct module *module, const struct counts *counts,
+			      struct counts *functions);
 /*
  * For a child whose start is known, and whose end is not. Adds to `calls` the innermost of
- * `starts`, and any other in a function of `tracked` that has some of the child's
- * `counts`. 0 or -ENOMEM.
+ * `starts`, and any other in one of `functions`: those of `tracked` in which the child has counted.
+ * 0 or -ENOMEM.
  *
  * Such a function is known to have gone on in the child, and its counts would contradict each other
  * without the start. The child may never have returned to any other function, whose start would
  * then show the rest of its lines as run.
  */
 int open_calls_add_resumed(struct collection *collection, const struct tracked_module *tracked,
-			   const struct counts *counts, const struct open_calls *starts,
+			   const struct counts *functions, const struct open_calls *starts,
 			   struct open_calls *calls);
 
 /*

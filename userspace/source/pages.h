@@ -5,5 +5,3 @@
 
 /* Appends the section, whose bytes are at `offset` in the file. 0 or a negative errno. */
 int pages_read(int fd, uint64_t offset, struct section section, struct snapshot *out);
-/* The same, but holes are not read, so the time follows the pages that were touched. */
-int pages_read_sparse(int fd, uint64_t offset, struct section section, struct snapshot *out);

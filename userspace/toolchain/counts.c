@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
+#include "base/cleanup.h"
 #include "base/macros.h"
 
 void counts_deinit(struct counts *counts)
@@ -12,30 +14,65 @@ void counts_deinit(struct counts *counts)
 	*counts = (struct counts){0};
 }
 
+/* The position of the first item whose index is at least `index`. */
+static size_t seek(const struct counts *counts, uint64_t index)
+{
+	size_t low = 0, high = counts->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (counts->items[middle].index < index)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* Writes the sums of two runs to `out`, and returns how many there are. */
+static size_t merge(struct count_range a, struct count_range b, struct count *out)
+{
+	size_t count = 0;
+
+	while (a.next != a.end || b.next != b.end) {
+		struct count sum = {MIN(a.next != a.end ? a.next->index : UINT64_MAX,
+					b.next != b.end ? b.next->index : UINT64_MAX),
+				    0};
+
+		if (a.next != a.end && a.next->index == sum.index)
+			sum.value += a.next++->value;
+		if (b.next != b.end && b.next->index == sum.index)
+			sum.value += b.next++->value;
+		if (sum.value)
+			out[count++] = sum;
+	}
+	return count;
+}
+
+/* Only the part of `total` that `more` spans is merged, so that adding a slice is cheap. */
 int counts_add(struct counts *total, const struct counts *more)
 {
-	struct counts sum = {.capacity = total->count + more->count};
-	size_t a = 0, b = 0;
-
 	if (!more->count)
 		return 0;
-	sum.items = reallocarray(NULL, sum.capacity, sizeof(*sum.items));
-	if (!sum.items)
-		return -ENOMEM;
-	while (a < total->count || b < more->count) {
-		struct count next = {MIN(a < total->count ? total->items[a].index : UINT64_MAX,
-					 b < more->count ? more->items[b].index : UINT64_MAX),
-				     0};
 
-		if (a < total->count && total->items[a].index == next.index)
-			next.value += total->items[a++].value;
-		if (b < more->count && more->items[b].index == next.index)
-			next.value += more->items[b++].value;
-		if (next.value)
-			sum.items[sum.count++] = next;
-	}
-	counts_deinit(total);
-	*total = sum;
+	uint64_t last = more->items[more->count - 1].index;
+	size_t start = seek(total, more->items[0].index);
+	size_t end = last == UINT64_MAX ? total->count : MAX(start, seek(total, last + 1));
+	_cleanup_free_ struct count *sums =
+		reallocarray(NULL, end - start + more->count, sizeof(*sums));
+
+	if (!sums || ARRAY_RESERVE(total->items, total->capacity, total->count + more->count) < 0)
+		return -ENOMEM;
+
+	size_t count = merge((struct count_range){total->items + start, total->items + end},
+			     (struct count_range){more->items, more->items + more->count}, sums);
+
+	if (start + count != end)
+		memmove(total->items + start + count, total->items + end,
+			(total->count - end) * sizeof(*sums));
+	memcpy(total->items + start, sums, count * sizeof(*sums));
+	total->count = total->count - (end - start) + count;
 	return 0;
 }
 
@@ -83,27 +120,12 @@ void counts_sort(struct counts *counts)
 	drop_zeros(counts);
 }
 
-/* The first item whose index is at least `index`. */
-static const struct count *seek(const struct counts *counts, uint64_t index)
-{
-	size_t low = 0, high = counts->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (counts->items[middle].index < index)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return counts->items + low;
-}
-
 struct count_range counts_range(const struct counts *counts, uint64_t first, uint64_t end)
 {
 	if (!counts || !counts->count)
 		return (struct count_range){0};
-	return (struct count_range){seek(counts, first), seek(counts, end)};
+	return (struct count_range){counts->items + seek(counts, first),
+				    counts->items + seek(counts, end)};
 }
 
 void counts_cancel(struct counts *a, struct counts *b)
@@ -121,4 +143,20 @@ void counts_cancel(struct counts *a, struct counts *b)
 	}
 	drop_zeros(a);
 	drop_zeros(b);
+}
+
+void counts_subtract(struct counts *counts, const struct counts *less)
+{
+	if (!counts->count || !less->count)
+		return;
+
+	size_t at = seek(less, counts->items[0].index);
+
+	for (struct count *item = counts->items; item < counts->items + counts->count; item++) {
+		while (at < less->count && less->items[at].index < item->index)
+			at++;
+		if (at < less->count && less->items[at].index == item->index)
+			item->value -= MIN(item->value, less->items[at].value);
+	}
+	drop_zeros(counts);
 }

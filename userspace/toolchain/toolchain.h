@@ -40,7 +40,8 @@ struct call_site; /* see code/call_site.h */
 struct section {
 	uint64_t address;
 	uint64_t size;
-	uint8_t fill; /* the initial value of every byte */
+	uint8_t fill;	/* the initial value of every byte */
+	bool has_links; /* its words point to others, so it cannot be sliced; see struct slicing */
 };
 
 /* The counters that the stock runtime writes to one file. */
@@ -84,6 +85,22 @@ enum sample_fate {
 	SAMPLE_STOCK_MAY_WRITE, /* the process lives on, and its stock runtime is in charge */
 };
 
+/*
+ * A large sample can be added in slices, so that no snapshot of the whole is ever in memory. Each
+ * slice is a sample whose snapshots hold some range of addresses, and whose other fields are alike.
+ * The ranges must not overlap, and may come in any order. All of a module's sections with
+ * `has_links` must be in one slice.
+ *
+ * The source keeps this struct from the first slice to the last, and starts it zeroed.
+ */
+struct slicing {
+	bool is_last; /* set by the source */
+	/* What the toolchain remembers of the slices so far, including the one that it has added.
+	 */
+	bool has_counts;
+	uint64_t highest_count;
+};
+
 /* What one process has counted in one module: `now` less `before`. */
 struct sample {
 	const struct snapshot *now;
@@ -96,6 +113,7 @@ struct sample {
 	const struct snapshot *inherited;
 	/* When not NULL, the snapshots hold only the words of this part. */
 	const struct part *part;
+	struct slicing *slicing; /* NULL when the snapshots hold the whole sample */
 	enum sample_fate fate;
 	int pid; /* in the agent's pid namespace; 0 when it is not known */
 	/* The file that the stock runtime wrote, by the name that it opened; or NULL. */
@@ -118,6 +136,12 @@ struct sample {
 	const void *note;
 	size_t note_size;
 };
+
+/* Whether this is all of a sample, or its last slice. */
+static inline bool sample_is_finished(const struct sample *sample)
+{
+	return !sample->slicing || sample->slicing->is_last;
+}
 
 /* A module's running total. A toolchain embeds this in a struct of its own. */
 struct tally {

@@ -9,6 +9,7 @@
 #include "source/kernel/formats.h"
 #include "source/kernel/live_stacks.h"
 #include "source/pages.h"
+#include "source/region/live_regions.h"
 
 #define MAX_ATTEMPTS 8
 /* How many of them may be spent because a thread has woken up. */
@@ -187,6 +188,7 @@ static void add_to_view(const struct viewer *viewer, struct reading *reading)
 	if (!reading->has_lines)
 		return;
 	regions_view_reading(viewer->regions, &reading->regions);
+	drop_calls_without_counts(reading);
 	if (reading->stacks.is_unverified)
 		unverified_note_live(kernel->collection, reading->set.process,
 				     reading->stacks.reason);

@@ -6,6 +6,11 @@
 #include "source/pages.h"
 
 #define WORDS_PER_READ 2048
+/* A slice grows by steps of STEP_BYTES of counters, until it has SLICE_WORDS words. */
+#define STEP_BYTES (64 << 10)
+#define SLICE_WORDS 8192
+/* Up to this size, reading the holes is cheaper than looking for them. */
+#define FEW_BYTES (32 << 10)
 
 void contents_deinit(struct contents *contents)
 {
@@ -14,46 +19,97 @@ void contents_deinit(struct contents *contents)
 	buffer_deinit(&contents->note);
 }
 
-/* Appends a section's words. A spare is mapped already, so it is read in place. */
-static int read_section(struct snapshot *words, int fd, const struct spare *spare, uint64_t offset,
-			struct section section)
-{
-	if (!spare || offset + section.size > spare->size)
-		return pages_read_sparse(fd, offset, section, words);
-	return snapshot_append_memory(words, section.address, spare->memory + offset, section.size,
-				      section.fill);
-}
-
 /*
- * Reads only where a span overlaps a section of counters in the ELF file, since the spans come from
- * the program. -ESTALE when no span covers the module's counters.
+ * Lists where the spans overlap the sections that have links, or those that have none. Nothing else
+ * is read, since the spans come from the program.
  */
-static int read_words(struct snapshot *words, int fd, const struct spare *spare,
-		      const struct protocol_message *message, const struct module *module)
+static void list_pieces(struct contents *contents, const struct protocol_message *message,
+			const struct section *sections, size_t section_count, bool with_links)
 {
-	const struct section all = {.size = MODULE_MAX_COUNTER_BYTES};
-	const struct section *sections = module ? module->sections : &all;
-	size_t section_count = module ? module->section_count : 1;
-	bool has_home = !module;
-	int r = 0;
-
 	for (const struct protocol_span *span = message->spans;
 	     span < message->spans + message->span_count; span++) {
-		has_home = has_home || module->home - span->address < span->size;
-		for (size_t i = 0; r == 0 && i < section_count; i++) {
+		for (size_t i = 0; i < section_count; i++) {
 			uint64_t start = MAX(span->address, sections[i].address);
 			uint64_t end = MIN(span->address + ALIGN_UP(span->size, 8),
 					   sections[i].address + sections[i].size);
 
-			if (start < end)
-				r = read_section(
-					words, fd, spare, span->offset + (start - span->address),
-					(struct section){start, end - start, sections[i].fill});
+			if (start >= end || sections[i].has_links != with_links)
+				continue;
+			contents->pieces[contents->piece_count++] = (struct piece){
+				.section = {start, end - start, sections[i].fill, with_links},
+				.offset = span->offset + (start - span->address),
+			};
 		}
 	}
+}
+
+/* -ESTALE when no span covers the module's counters. */
+static int plan_slices(struct contents *contents, const struct protocol_message *message,
+		       const struct module *module)
+{
+	/* Named counters are matched with their names and their baseline all at once. */
+	const struct section all = {.size = MODULE_MAX_COUNTER_BYTES, .has_links = true};
+
+	if (!module) {
+		list_pieces(contents, message, &all, 1, true);
+		return 0;
+	}
+	list_pieces(contents, message, module->sections, module->section_count, false);
+	list_pieces(contents, message, module->sections, module->section_count, true);
+	for (size_t i = 0; i < message->span_count; i++)
+		if (module->home - message->spans[i].address < message->spans[i].size)
+			return 0;
+	return -ESTALE;
+}
+
+static void advance(struct piece *piece, uint64_t bytes)
+{
+	piece->section.address += bytes;
+	piece->section.size -= bytes;
+	piece->offset += bytes;
+	piece->data_bytes -= MIN(bytes, piece->data_bytes);
+}
+
+/* Skips the hole that the piece begins with, if any, and sets `data_bytes`. */
+static int find_data(struct piece *piece, int fd)
+{
+	/* A hole reads as zeros, which must be recorded when the initial value is not zero. */
+	if (piece->section.fill || piece->section.size <= FEW_BYTES) {
+		piece->data_bytes = piece->section.size;
+		return 0;
+	}
+
+	off_t data = lseek(fd, piece->offset, SEEK_DATA);
+	off_t hole = data < 0 ? data : lseek(fd, data, SEEK_HOLE);
+
+	if (hole < 0 && errno != ENXIO)
+		return -errno;
+	if (hole < 0) {
+		advance(piece, piece->section.size);
+		return 0;
+	}
+	advance(piece, MIN(data - piece->offset, piece->section.size));
+	piece->data_bytes = MIN((uint64_t)(hole - data), piece->section.size);
+	return 0;
+}
+
+/* Appends the words of the piece's next step. A spare is mapped already, so it is read in place. */
+static int read_step(struct piece *piece, int fd, const struct spare *spare, struct snapshot *words)
+{
+	bool is_mapped = spare && piece->offset + piece->section.size <= spare->size;
+	int r = is_mapped || piece->data_bytes ? 0 : find_data(piece, fd);
+	struct section step = piece->section;
+
 	if (r < 0)
 		return r;
-	return has_home ? 0 : -ESTALE;
+	step.size = MIN(is_mapped ? step.size : piece->data_bytes, STEP_BYTES);
+	if (is_mapped)
+		r = snapshot_append_memory(words, step.address, spare->memory + piece->offset,
+					   step.size, step.fill);
+	else
+		r = pages_read(fd, piece->offset, step, words);
+	advance(piece, step.size);
+	return r;
 }
 
 static int read_baseline(struct snapshot *baseline, int fd, const struct protocol_message *message)
@@ -85,39 +141,71 @@ static int read_note(struct buffer *note, int fd, uint64_t offset, uint64_t size
 	return buffer_zeros(note, size) ? file_read_at(fd, note->data, size, offset) : -ENOMEM;
 }
 
-int contents_read(struct contents *contents, int fd, const struct spare *spare,
-		  const struct protocol_message *message, const struct module *module,
-		  struct error *error)
+static int explain(int r, struct error *error)
+{
+	if (r == -ESTALE)
+		return error_set(error, r, "its region does not match the file, which has changed");
+	if (r == -EINVAL || r == -ENODATA)
+		return error_set(error, -EBADMSG, "its region is damaged");
+	return error_system(error, r, "cannot read its region");
+}
+
+int contents_open(struct contents *contents, int fd, const struct protocol_message *message,
+		  const struct module *module, struct error *error)
 {
 	int r = file_read_at(fd, &contents->header, sizeof(contents->header), 0);
 
 	if (r == 0 && !contents->header.live)
 		return 0;
-	contents->words.count = contents->baseline.count = 0;
+	contents->baseline.count = contents->piece_count = contents->pieces_done = 0;
+	contents->slicing = (struct slicing){0};
 	if (r == 0)
 		r = read_note(&contents->note, fd, message->note_offset,
 			      contents->header.note_size);
-	if (r == 0)
+	/* Earlier runtimes send a baseline for a compiler's counters too, which nothing needs. */
+	if (r == 0 && !module)
 		r = read_baseline(&contents->baseline, fd, message);
 	if (r == 0)
-		r = read_words(&contents->words, fd, spare, message, module);
-	if (r == -ESTALE)
-		return error_set(error, r, "its region does not match the file, which has changed");
-	if (r == -EINVAL || r == -ENODATA)
-		return error_set(error, -EBADMSG, "its region is damaged");
+		r = plan_slices(contents, message, module);
 	if (r < 0)
-		return error_system(error, r, "cannot read its region");
+		return explain(r, error);
 
-	const struct snapshot *baseline = message->baseline_count ? &contents->baseline : NULL;
+	const struct snapshot *baseline = contents->baseline.count ? &contents->baseline : NULL;
 
 	contents->sample = (struct sample){
 		.now = &contents->words,
 		.before = message->flags & REGION_HOLDS_BASELINE ? baseline : NULL,
 		.inherited = baseline,
+		.slicing = &contents->slicing,
 		.forked = message->flags & REGION_FORKED,
 		.bias = message->bias,
 		.note = contents->note.data,
 		.note_size = contents->note.size,
 	};
+	return 0;
+}
+
+int contents_read_slice(struct contents *contents, int fd, const struct spare *spare,
+			struct error *error)
+{
+	struct snapshot *words = &contents->words;
+	bool has_links = false;
+
+	words->count = 0;
+	while (contents->pieces_done < contents->piece_count) {
+		struct piece *piece = &contents->pieces[contents->pieces_done];
+
+		/* The pieces with links are a slice of their own, as their addresses start over. */
+		if (!has_links && words->count >= (piece->section.has_links ? 1 : SLICE_WORDS))
+			return 0;
+		has_links = piece->section.has_links;
+
+		int r = read_step(piece, fd, spare, words);
+
+		if (r < 0)
+			return explain(r, error);
+		contents->pieces_done += !piece->section.size;
+	}
+	contents->slicing.is_last = true;
 	return 0;
 }

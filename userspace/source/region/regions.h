@@ -65,27 +65,8 @@ bool regions_has_kind(const struct regions *regions, uint32_t kind);
 
 /*
  * Commits the regions that have ended. It tests only the regions that are due, or all if
- * `thorough`. Returns the time at which to call it again.
+ * `thorough`. Returns the time at which to call it again. When that takes long, it calls `between`
+ * now and then. That callback may receive more regions, but must not commit any.
  */
-uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough);
-
-/* What one process's regions held at one time, for a view in which stacks go with them. */
-struct region_reading {
-	struct read_region *list;
-};
-
-/*
- * Reads the process's regions that have lines. One that cannot be read is left to regions_view().
- * No region may be committed while the reading lives.
- */
-void regions_read(struct regions *regions, const struct process *process,
-		  struct region_reading *reading);
-void region_reading_deinit(struct region_reading *reading);
-bool region_reading_has(const struct region_reading *reading, const struct tracked_module *tracked);
-void regions_view_reading(struct regions *regions, struct region_reading *reading);
-
-/*
- * Adds to the collection's view the live regions that it still lacks. Calls `between` after each.
- * That callback may receive more regions, but must not commit any.
- */
-void regions_view(struct regions *regions, void (*between)(void *context), void *context);
+uint64_t regions_sweep(struct regions *regions, uint64_t now_ns, bool thorough,
+		       void (*between)(void *context), void *context);

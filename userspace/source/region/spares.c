@@ -194,19 +194,46 @@ static struct spare *adopt(struct spares *spares, int region_fd, uid_t uid,
  * Every page of a spare is mapped and read, so keeping a region pays only if a quarter of its pages
  * were used. A region with flags, such as a sequel, is never kept.
  */
-static bool is_worth_keeping(const struct protocol_message *message, const struct snapshot *words)
+static bool is_worth_keeping(const struct recycling *recycling)
 {
-	uint64_t bytes = 0, touched = 0;
+	const struct protocol_message *message = recycling->message;
+	uint64_t bytes = 0;
 
 	for (size_t i = 0; i < message->span_count; i++)
 		bytes += message->spans[i].size;
-	if (!words || message->flags || bytes < PROTOCOL_MIN_LENT_BYTES ||
-	    bytes > PROTOCOL_MAX_LENT_BYTES)
-		return false;
-	for (size_t i = 0; i < words->count; i++)
-		touched += !i || words->words[i].address / PAGE_BYTES !=
-					 words->words[i - 1].address / PAGE_BYTES;
-	return touched * PAGE_BYTES >= bytes / 4;
+	return recycling->is_whole && !message->flags && bytes >= PROTOCOL_MIN_LENT_BYTES &&
+	       bytes <= PROTOCOL_MAX_LENT_BYTES &&
+	       recycling->touched_pages * PAGE_BYTES >= bytes / 4;
+}
+
+static bool has_span(const struct spare *spare, const struct protocol_span *span)
+{
+	return span->offset + ALIGN_UP(span->size, 8) <= spare->size;
+}
+
+void spares_take_slice(struct recycling *recycling, const struct snapshot *words)
+{
+	const struct protocol_message *message = recycling->message;
+	const struct spare *spare = recycling->spare;
+	uint64_t touched = 0, page = UINT64_MAX;
+
+	for (const struct protocol_span *span = message->spans;
+	     span < message->spans + message->span_count; span++) {
+		struct word_range range = snapshot_range(words, span->address, span->size);
+		uint8_t *memory =
+			spare && has_span(spare, span) ? spare->memory + span->offset : NULL;
+		uint64_t start = span->address;
+
+		for (; range.next != range.end; range.next++) {
+			uint64_t address = range.next->address;
+
+			touched += address / PAGE_BYTES != page;
+			page = address / PAGE_BYTES;
+			if (memory)
+				memset(memory + (address - start), 0, 8);
+		}
+	}
+	recycling->touched_pages += touched;
 }
 
 /* The next borrower must not find the stack of this one. False if the header is damaged. */
@@ -234,19 +261,18 @@ static bool clear_stacks(struct spare *spare)
 	return true;
 }
 
-/* Makes a spare all zeros again. `words` are its words that are not zero. False on failure. */
-static bool clean(struct spare *spare, const struct protocol_message *message,
-		  const struct snapshot *words)
+/*
+ * Makes a spare all zeros again. Unless it `is_new`, spares_take_slice() has zeroed its counters.
+ * False on failure.
+ */
+static bool clean(struct spare *spare, const struct protocol_message *message, bool is_new)
 {
 	for (const struct protocol_span *span = message->spans;
 	     span < message->spans + message->span_count; span++) {
-		struct word_range range = snapshot_range(words, span->address, span->size);
-
-		if (span->offset + ALIGN_UP(span->size, 8) > spare->size)
+		if (!has_span(spare, span))
 			return false;
-		for (; range.next != range.end; range.next++)
-			memset(spare->memory + span->offset + (range.next->address - span->address),
-			       0, 8);
+		if (is_new && span->offset >= message->baseline_offset)
+			memset(spare->memory + span->offset, 0, span->size);
 		/* Clear the rest of the last page too, where another module could count. */
 		if (span->offset >= message->baseline_offset) {
 			uint64_t end = span->offset + span->size;
@@ -266,14 +292,15 @@ static bool clean(struct spare *spare, const struct protocol_message *message,
 	return true;
 }
 
-void spares_recycle(struct spares *spares, struct spare *spare, int fd, uid_t uid,
-		    const struct protocol_message *message, const struct snapshot *words)
+void spares_recycle(struct spares *spares, const struct recycling *recycling, int fd, uid_t uid)
 {
-	bool is_wanted = spares->epoll_fd >= 0 && is_worth_keeping(message, words);
+	bool is_wanted = spares->epoll_fd >= 0 && is_worth_keeping(recycling);
+	struct spare *spare = recycling->spare;
 
 	if (!spare && is_wanted)
-		spare = adopt(spares, fd, uid, message);
-	if (spare && is_wanted && clear_stacks(spare) && clean(spare, message, words)) {
+		spare = adopt(spares, fd, uid, recycling->message);
+	if (spare && is_wanted && clear_stacks(spare) &&
+	    clean(spare, recycling->message, !recycling->spare)) {
 		spare->state = SPARE_FREE;
 		spare->since_ns = clock_now_ns();
 	} else if (spare) {

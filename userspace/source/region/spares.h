@@ -60,10 +60,17 @@ void spares_deinit(struct spares *spares);
 void spares_serve(struct spares *spares, bool only_if_free);
 /* If this memfd is a spare that was lent, marks it as in use and returns it; or else NULL. */
 struct spare *spares_claim(struct spares *spares, int memfd);
-/*
- * Keeps a region that has ended as a spare, if that is worth it; otherwise drops `spare`. `spare`
- * is what spares_claim() gave for the region. `words` is all that the region holds, or NULL if that
- * is not known.
- */
-void spares_recycle(struct spares *spares, struct spare *spare, int fd, uid_t uid,
-		    const struct protocol_message *message, const struct snapshot *words);
+
+/* A region that has ended, while it is being read. Fill in the first two fields, zero the rest. */
+struct recycling {
+	struct spare *spare; /* what spares_claim() gave for the region */
+	const struct protocol_message *message;
+	uint64_t touched_pages;
+	/* The slices had every word of the region that is not zero. */
+	bool is_whole;
+};
+
+/* Takes note of a slice that has been read. In a spare, zeroes its words while they are cached. */
+void spares_take_slice(struct recycling *recycling, const struct snapshot *words);
+/* Keeps the region in `fd` as a spare, if that is worth it; otherwise drops its spare. */
+void spares_recycle(struct spares *spares, const struct recycling *recycling, int fd, uid_t uid);

@@ -125,8 +125,8 @@ static struct gcov_correction *get_correction(struct gcov_ledger *ledger, enum l
  */
 static bool is_left_to_us(const struct sample *sample, const struct gcov_changes *changes)
 {
-	return sample->fate == SAMPLE_OURS &&
-	       (changes->count || gcov_sample_read_note(sample).header.version);
+	return sample->fate == SAMPLE_OURS && (gcov_sample_so_far(sample, changes).has_counts ||
+					       gcov_sample_read_note(sample).header.version);
 }
 
 static int add_missing(struct gcov_correction *correction, const struct gcov_module *module,

@@ -18,6 +18,17 @@ struct gcov_sample_note gcov_sample_read_note(const struct sample *sample)
 	return note;
 }
 
+struct slicing gcov_sample_so_far(const struct sample *sample, const struct gcov_changes *changes)
+{
+	struct slicing so_far = {.is_last = true};
+
+	if (sample->slicing)
+		so_far = *sample->slicing;
+	so_far.has_counts |= changes->count != 0;
+	so_far.highest_count = MAX(so_far.highest_count, changes->highest_arc);
+	return so_far;
+}
+
 bool gcov_sample_is_doubled(const struct sample *sample)
 {
 	return sample->fate == SAMPLE_STOCK_WRITES && sample->before && sample->before->count &&
@@ -60,9 +71,12 @@ int gcov_sample_add_to(struct gcov_total *total, const struct gcov_module *modul
 {
 	struct gcov_sample_note note = gcov_sample_read_note(sample);
 	int object = sample->part ? sample->part - module->base.parts : GCOV_ALL_OBJECTS;
+	struct slicing whole = gcov_sample_so_far(sample, changes);
 
 	gcov_total_add(total, changes);
-	if (is_new_run(sample, &note, changes->count))
-		gcov_total_add_run(total, module, object, changes->highest_arc);
+	if (!whole.is_last)
+		return 0;
+	if (is_new_run(sample, &note, whole.has_counts))
+		gcov_total_add_run(total, module, object, whole.highest_count);
 	return add_lists(total, module, sample, note.sites);
 }

@@ -26,3 +26,6 @@ bool gcov_sample_is_doubled(const struct sample *sample);
 /* Adds a sample, whose counts are `changes`, to a prepared total. 0 or -ENOMEM. */
 int gcov_sample_add_to(struct gcov_total *total, const struct gcov_module *module,
 		       const struct sample *sample, const struct gcov_changes *changes);
+
+/* What is known of a sample from its earlier slices, if any, and from these changes of its own. */
+struct slicing gcov_sample_so_far(const struct sample *sample, const struct gcov_changes *changes);

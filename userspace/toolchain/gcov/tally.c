@@ -106,7 +106,7 @@ static void add_findings(const struct gcov_tally *tally, const struct sample *sa
 			     module->base.toolchain->stock_runtime->name);
 	/* Only -fprofile-generate times functions; --coverage alone feeds no optimizer. */
 	if (sample->fate != SAMPLE_OURS || !(module->kinds & 1U << GCOV_FIRST_RUN) ||
-	    !tally->changes.count)
+	    !gcov_sample_so_far(sample, &tally->changes).has_counts)
 		return;
 
 	bool lacking = lacks_values(tally, sample);
@@ -130,6 +130,8 @@ int gcov_tally_add(struct tally *base, const struct sample *sample, struct count
 	    list_arcs(&tally->changes, added) < 0 ||
 	    gcov_sample_add_to(&tally->counted, module, sample, &tally->changes) < 0)
 		return error_no_memory(error);
+	if (sample->slicing)
+		*sample->slicing = gcov_sample_so_far(sample, &tally->changes);
 	tally->any_exit |= !sample->cut_short && !sample->forked && !sample->before;
 	tally->any_count |= added->count != 0;
 	add_findings(tally, sample, findings);

@@ -15,7 +15,8 @@ static const struct cause not_mended = {
 };
 
 struct mending_pass {
-	const struct llvm_tally *tally;
+	struct llvm_tally *tally;
+	struct counts *raises;
 	struct llvm_mapping mapping;
 	struct llvm_places places;
 	uint64_t work_left;
@@ -27,9 +28,32 @@ static void pass_deinit(struct mending_pass *pass)
 	llvm_places_deinit(&pass->places);
 }
 
+/* Runs the mender on a copy of the function's counters, and takes over each raise that it lists. */
+static int raise_counters(struct mending_pass *pass, const struct llvm_function *function,
+			  struct count_range adjustments)
+{
+	uint64_t *counters = pass->tally->counters + function->first_counter;
+	size_t count = function->counter_count;
+	_cleanup_free_ uint64_t *mended = calloc(count, sizeof(*mended));
+
+	if (!mended)
+		return -ENOMEM;
+	memcpy(mended, counters, count * sizeof(*mended));
+
+	int r = llvm_mender_run(&pass->mapping, &pass->places, adjustments, mended,
+				&pass->work_left);
+
+	for (size_t i = 0; r > 0 && i < count; i++) {
+		if (counts_append(pass->raises, function->first_counter + i,
+				  mended[i] - counters[i]) < 0)
+			return -ENOMEM;
+		counters[i] = mended[i];
+	}
+	return r;
+}
+
 /* Returns as llvm_mender_run() does, or -EBADMSG for a damaged mapping. */
-static int mend_function(struct mending_pass *pass, size_t function, struct count_range adjustments,
-			 uint64_t *counters)
+static int mend_function(struct mending_pass *pass, size_t function, struct count_range adjustments)
 {
 	struct llvm_module *module = pass->tally->module;
 
@@ -48,26 +72,16 @@ static int mend_function(struct mending_pass *pass, size_t function, struct coun
 	r = llvm_places_find(&pass->places, &pass->mapping);
 	if (r < 0)
 		return r;
-	return llvm_mender_run(&pass->mapping, &pass->places, adjustments,
-			       counters + module->functions[function].first_counter,
-			       &pass->work_left);
+	return raise_counters(pass, &module->functions[function], adjustments);
 }
 
-static int list_raises(const struct llvm_tally *tally, const uint64_t *counters, struct counts *out)
-{
-	for (size_t i = 0; i < tally->module->base.counter_count; i++)
-		if (counters[i] != tally->counters[i] &&
-		    counts_append(out, i, counters[i] - tally->counters[i]) < 0)
-			return -ENOMEM;
-	return 0;
-}
-
-int llvm_mending_run(const struct llvm_tally *tally, uint64_t *counters, bool *mended,
-		     const struct destination *destination)
+int llvm_mending_run(struct llvm_tally *tally, struct counts *raises, bool *mended,
+		     struct findings *findings)
 {
 	const struct llvm_module *module = tally->module;
 	_cleanup_(pass_deinit) struct mending_pass pass = {
 		.tally = tally,
+		.raises = raises,
 		.work_left = BASE_WORK + WORK_PER_BYTE * module->covfun.size,
 	};
 	size_t skipped = 0;
@@ -80,7 +94,7 @@ int llvm_mending_run(const struct llvm_tally *tally, uint64_t *counters, bool *m
 		if (adjustments.next == adjustments.end)
 			continue;
 
-		int r = mend_function(&pass, i, adjustments, counters);
+		int r = mend_function(&pass, i, adjustments);
 
 		if (r == -ENOMEM)
 			return r;
@@ -89,9 +103,15 @@ int llvm_mending_run(const struct llvm_tally *tally, uint64_t *counters, bool *m
 	}
 	if (skipped)
 		findings_add(
-			destination->findings, &not_mended, module->base.path,
+			findings, &not_mended, module->base.path,
 			"the coverage mappings of %zu functions are damaged, too intricate or of "
 			"an unknown version",
 			skipped);
-	return destination->mending ? list_raises(tally, counters, destination->mending) : 0;
+	return 0;
+}
+
+void llvm_mending_undo(struct llvm_tally *tally, const struct counts *raises)
+{
+	for (size_t i = 0; i < raises->count; i++)
+		tally->counters[raises->items[i].index] -= raises->items[i].value;
 }

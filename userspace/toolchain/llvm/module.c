@@ -105,6 +105,7 @@ static void add_section(struct module *module, struct section next)
 	if (module->section_count && start < last->address + last->size) {
 		if (last->fill == next.fill) {
 			last->size = end - last->address;
+			last->has_links |= next.has_links;
 			return;
 		}
 		if (next.fill)
@@ -115,7 +116,7 @@ static void add_section(struct module *module, struct section next)
 	}
 	if (start < end)
 		module->sections[module->section_count++] =
-			(struct section){start, end - start, next.fill};
+			(struct section){start, end - start, next.fill, next.has_links};
 }
 
 /* Fills in the sections to snapshot, and the module's one part. */
@@ -124,11 +125,11 @@ static int list_sections(struct llvm_module *module, const struct elf_file *file
 {
 	struct section wanted[] = {
 		{module->counters.address, module->counters.size,
-		 llvm_module_is_single_byte(module) ? 0xff : 0},
-		{module->bitmaps.address, module->bitmaps.size, 0},
-		{module->heads.address, module->heads.size, 0},
-		{module->nodes.address, module->nodes.size, 0},
-		{module->bias_address, module->bias_address ? file->pointer_size : 0, 0},
+		 .fill = llvm_module_is_single_byte(module) ? 0xff : 0},
+		{module->bitmaps.address, module->bitmaps.size, .fill = 0},
+		{module->heads.address, module->heads.size, .has_links = true},
+		{module->nodes.address, module->nodes.size, .has_links = true},
+		{module->bias_address, module->bias_address ? file->pointer_size : 0, .fill = 0},
 	};
 	struct module *base = &module->base;
 	uint64_t end = 0, total = 0;

@@ -41,8 +41,8 @@ static uint64_t distance(const struct llvm_records *records, uint64_t address)
 	return records->pointer_size == 4 ? (uint32_t)address : address;
 }
 
-/* Appends the header, the build id and the records. None of these depends on the counts. */
-static void encode_front(const struct llvm_module *module, struct buffer *out)
+/* Appends the header and the build id. Neither depends on the counts. */
+static void encode_header(const struct llvm_module *module, struct buffer *out)
 {
 	const struct llvm_records *records = &module->records;
 	uint32_t version = LLVM_VERSION(records->version_word);
@@ -75,42 +75,66 @@ static void encode_front(const struct llvm_module *module, struct buffer *out)
 		put(out, id_size);
 		put_padded(out, module->build_id.data, id_size);
 	}
-	put_padded(out, records->bytes.data, records->bytes.size);
 }
 
-/* Appends the counters. Mending changes only this copy, so the tally can go on adding samples. */
-static int encode_counters(const struct llvm_tally *tally, bool *mended,
-			   const struct destination *destination, struct buffer *out)
+static void encode_single_bytes(const struct llvm_tally *tally, struct buffer *out)
 {
-	size_t size = tally->module->counters.size, start = out->size;
+	size_t size = tally->module->counters.size;
+	uint8_t *bytes = buffer_zeros(out, size);
 
-	if (llvm_module_is_single_byte(tally->module)) {
-		uint8_t *bytes = buffer_zeros(out, ALIGN_UP(size, 8));
-
-		for (size_t i = 0; bytes && i < size; i++)
-			bytes[i] = tally->counters[i] ? 0 : 0xff;
-		return 0;
-	}
-	buffer_bytes(out, tally->counters, size);
-	if (out->failed || !tally->mends)
-		return 0;
-	return llvm_mending_run(tally, (uint64_t *)(out->data + start), mended, destination);
+	for (size_t i = 0; bytes && i < size; i++)
+		bytes[i] = tally->counters[i] ? 0 : 0xff;
 }
 
-static int encode(const struct llvm_tally *tally, bool *mended,
-		  const struct destination *destination, struct buffer *out)
+/* The large parts are written from where they are. 0 or a negative errno. */
+static int write_file(const struct llvm_tally *tally, int dir_fd, const char *name)
 {
+	static const uint64_t zeros;
 	const struct llvm_module *module = tally->module;
+	_cleanup_(buffer_deinit) struct buffer header = {0}, single_bytes = {0}, values = {0};
+	void *counters = tally->counters;
 
-	encode_front(module, out);
-	if (encode_counters(tally, mended, destination, out) < 0)
+	encode_header(module, &header);
+	if (llvm_module_is_single_byte(module)) {
+		encode_single_bytes(tally, &single_bytes);
+		counters = single_bytes.data;
+	}
+	llvm_values_encode(&tally->values, &values);
+	if (header.failed || single_bytes.failed || values.failed)
 		return -ENOMEM;
-	put_padded(out, tally->bitmaps, module->bitmaps.size);
-	put_padded(out, module->names.data, module->names.size);
-	put_padded(out, module->vtables.data, module->vtables.size);
-	put_padded(out, module->vtable_names.data, module->vtable_names.size);
-	llvm_values_encode(&tally->values, out);
-	return out->failed ? -ENOMEM : 0;
+
+	const struct iovec parts[] = {
+		{header.data, header.size},
+		{module->records.bytes.data, module->records.bytes.size},
+		{counters, module->counters.size},
+		{tally->bitmaps, module->bitmaps.size},
+		{module->names.data, module->names.size},
+		{module->vtables.data, module->vtables.size},
+		{module->vtable_names.data, module->vtable_names.size},
+		{values.data, values.size},
+	};
+	struct iovec pieces[2 * ARRAY_SIZE(parts)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		pieces[2 * i] = parts[i];
+		pieces[2 * i + 1] = (struct iovec){(void *)&zeros, padding(parts[i].iov_len)};
+	}
+	return file_replace_pieces(dir_fd, name, pieces, ARRAY_SIZE(pieces));
+}
+
+static int write_mended(struct llvm_tally *tally, bool *mended,
+			const struct destination *destination, const char *name)
+{
+	_cleanup_(counts_deinit) struct counts raises = {0};
+	int r = tally->mends ? llvm_mending_run(tally, &raises, mended, destination->findings) : 0;
+
+	if (r == 0)
+		r = write_file(tally, destination->dir_fd, name);
+	llvm_mending_undo(tally, &raises);
+	for (size_t i = 0; r == 0 && destination->mending && i < raises.count; i++)
+		r = counts_append(destination->mending, raises.items[i].index,
+				  raises.items[i].value);
+	return r;
 }
 
 /* Fills in the module's entry in run.json. */
@@ -150,8 +174,7 @@ static char *file_name(const struct module *module)
 int llvm_profraw_write(struct tally *base, const struct destination *destination,
 		       struct error *error)
 {
-	const struct llvm_tally *tally = llvm_tally_of(base);
-	_cleanup_(buffer_deinit) struct buffer bytes = {0};
+	struct llvm_tally *tally = llvm_tally_of(base);
 	_cleanup_free_ char *name = file_name(base->module);
 	_cleanup_free_ bool *mended = calloc(tally->module->function_count + 1, sizeof(*mended));
 	struct error why;
@@ -163,12 +186,13 @@ int llvm_profraw_write(struct tally *base, const struct destination *destination
 		findings_add(destination->findings, &unknown_mapping, base->module->path,
 			     "%s; its counts are kept in %s, but cannot be mended or reported",
 			     why.text, name);
-	if (llvm_races_note(tally, destination->findings) < 0 ||
-	    encode(tally, mended, destination, &bytes) < 0)
+	if (llvm_races_note(tally, destination->findings) < 0)
 		return error_no_memory(error);
 
-	int r = file_replace(destination->dir_fd, name, bytes.data, bytes.size);
+	int r = write_mended(tally, mended, destination, name);
 
+	if (r == -ENOMEM)
+		return error_no_memory(error);
 	if (r < 0)
 		return error_system(error, r, "cannot write %s", name);
 	if (!describe(tally->module, mended, name, destination->entry))
@@ -183,7 +207,8 @@ static int decode(struct llvm_tally *tally, struct cursor cursor, struct error *
 	_cleanup_(buffer_deinit) struct buffer front = {0};
 	_cleanup_(llvm_values_deinit) struct llvm_values values = {0};
 
-	encode_front(module, &front);
+	encode_header(module, &front);
+	put_padded(&front, module->records.bytes.data, module->records.bytes.size);
 	if (front.failed || llvm_values_init(&values, module) < 0)
 		return error_no_memory(error);
 
