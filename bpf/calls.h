@@ -30,6 +30,16 @@ static __always_inline void end_failed_exec(__u32 scratch_id, struct member *mem
 	forget_exec_call(member);
 }
 
+/* Whether a call that starts a child gives it a copy of the memory, and not the same memory. */
+static __always_inline bool copies_memory(enum call call, __u64 first_argument)
+{
+	__u64 flags = call == CALL_CLONE ? first_argument : 0;
+
+	if (call == CALL_CLONE3)
+		bpf_probe_read_user(&flags, sizeof(flags), (void *)first_argument);
+	return !(flags & CLONE_VM);
+}
+
 /* Returns the moment for which the call needs a snapshot, or MOMENT_COUNT if it needs none. */
 static __always_inline enum moment follow_call(struct hook_scratch *scratch,
 					       struct task_struct *task, struct space *space,
@@ -64,6 +74,10 @@ static __always_inline enum moment follow_call(struct hook_scratch *scratch,
 	case CALL_EXEC:
 		scratch->caller = registers_of(task)->sp;
 		return MOMENT_EXEC_CALL;
+	case CALL_FORK:
+	case CALL_CLONE:
+	case CALL_CLONE3:
+		return copies_memory(call, arguments[0]) ? MOMENT_FORK_CALL : MOMENT_COUNT;
 	default:
 		return MOMENT_COUNT;
 	}

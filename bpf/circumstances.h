@@ -116,6 +116,7 @@ __noinline int end_snapshot(__u32 scratch_id)
 	record->space = scratch->space;
 	record->child_space = scratch->child_space;
 	record->caller = scratch->caller;
+	record->sum_round = scratch->sum_key.round;
 	record->flags = scratch->flags | put_stock_state(scratch_id, record, space);
 	if (has_changed_mounts(task))
 		record->flags |= SNAPSHOT_CHANGED_MOUNTS;

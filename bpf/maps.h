@@ -22,7 +22,9 @@
 #define MAX_MODULES_PER_FILE 4 /* one of each toolchain, so this bounds the toolchains too */
 #define MAX_RANGES 32	       /* of counters, in one file */
 /* The most that is copied of a file's data while the agent has yet to read the file. */
-#define MAX_FIRST_SIGHT_BYTES (64 << 20)
+#define MAX_FIRST_SIGHT_BYTES (32ULL << 30)
+/* With this much to copy, a file's chunks may be repeated or summed; see chunks.h. */
+#define LARGE_MODULE_BYTES (256 << 10)
 #define MAX_COMMAND_BYTES 2048
 #define MAX_TEXT_BYTES 8192
 #define MAX_RECORD_BYTES (256 + MAX_TEXT_BYTES)
@@ -59,6 +61,11 @@ enum anchor_kind {
 	ANCHOR_NONE, /* in a file record: it is only wanted for unwinding */
 };
 
+struct extent {
+	__u64 start;
+	__u64 end;
+};
+
 /* A run of whole chunks that holds counters, at the file's own addresses. */
 struct chunk_range {
 	__u64 address;
@@ -79,7 +86,8 @@ struct file_layout {
 	__u8 forking_modules;	/* it may have a fork wrapper */
 	__u8 in_place_modules;	/* its stock runtime dumps in place */
 	__u8 has_lines;		/* a plain flag: some module needs stacks, unlike one for PGO */
-	__u8 padding[6];
+	__u8 is_large;		/* a plain flag: it has LARGE_MODULE_BYTES of counters */
+	__u8 padding[5];
 	/* The file's own address for each kind of anchor. */
 	__u64 anchors[ANCHOR_KINDS];
 	/* An address among each module's counters, to tell if a region covers them; or 0. */
@@ -87,7 +95,20 @@ struct file_layout {
 	/* From the struct stock_facts of the file's one module that dumps; or 0. */
 	__u64 dump_flags;
 	__u64 list_slot;
+	struct extent summable; /* whole chunks, in which sums of words make sense; or zeros */
 	struct chunk_range ranges[MAX_RANGES];
+};
+
+/* The key of the map `sums`; see sums.h. */
+struct sum_key {
+	struct file_key file;
+	__u32 round;
+	__u32 anchor_kind;
+	__u64 offset; /* of the chunk, from the anchor */
+};
+
+struct chunk_sum {
+	__u64 lines[CHUNK_LINES][LINE_BYTES / 8];
 };
 
 /*
@@ -97,11 +118,6 @@ struct file_layout {
 struct part_key {
 	struct file_key file;
 	__u64 name_hash;
-};
-
-struct extent {
-	__u64 start;
-	__u64 end;
 };
 
 /* A base name is hashed from its last byte to its first. */
@@ -238,6 +254,11 @@ struct space {
 	/* For threads.h: the addresses of its `mm_struct`, and its process's `signal_struct`. */
 	__u64 mm;
 	__u64 signal;
+	/* For fingerprints.h: the number of its first block, or 0; and a lock. */
+	__u64 first_block;
+	__u64 has_locked_fingerprints;
+	/* It was copied for a dump, a merge or a reset. So the agent needs its words, not a sum. */
+	__u64 has_met_stock_runtime;
 	struct dump dump;
 	struct merge merge;
 };
@@ -336,6 +357,7 @@ enum table {
 	TABLE_ANNOUNCED,
 	TABLE_LAYOUTS,
 	TABLE_PARTS,
+	TABLE_SUMS,
 	TABLE_COUNT,
 };
 
@@ -350,6 +372,7 @@ enum table_operation {
 	TABLE_LIST_THREADS,
 	/* Moves the backlog's cell key[0] to `taken_cell`. */
 	TABLE_TAKE_CELL,
+	TABLE_DELETE_ROUND, /* of sums, given in key[0] */
 };
 
 /* `key` and `value` have room for those of every table. */
@@ -357,6 +380,6 @@ struct table_request {
 	__u32 table;
 	__u32 operation;
 	__s64 result; /* 0 or a negative errno; for a list, its length */
-	__u64 key[sizeof(struct part_key) / 8];
-	__u64 value[sizeof(struct file_layout) / 8];
+	__u64 key[sizeof(struct sum_key) / 8];
+	__u64 value[sizeof(struct chunk_sum) / 8];
 };

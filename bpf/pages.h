@@ -26,6 +26,7 @@
 #define ENTRY_IS_HUGE(entry) (!((entry)&0x2))
 #define ENTRY_IGNORED 0
 #define ENTRY_WRITTEN (1ULL << 51 | 1ULL << 55) /* writable, or dirty */
+#define ENTRY_WRITABLE (1ULL << 51)
 #define ENTRY_ADDRESS 0xfffffffff000ULL
 #else
 #define PAGE_SHIFT 12
@@ -34,6 +35,7 @@
 #define ENTRY_IS_HUGE(entry) ((entry)&0x80)
 #define ENTRY_IGNORED 0x60		  /* accessed and dirty, which an empty entry can have */
 #define ENTRY_WRITTEN (0x42 | 1ULL << 58) /* writable, dirty, or dirty before a fork */
+#define ENTRY_WRITABLE 0x2
 #define ENTRY_ADDRESS 0x3ffffffff000ULL
 #endif
 #define ENTRY_PRESENT 0x1
@@ -44,11 +46,14 @@ __u64 direct_map;
 __u64 table_levels;
 
 /* What translate() returns: one of the first two, or a physical address with flags. */
-#define PAGE_NONE 0   /* it has no entry in the tables */
+#define PAGE_UNTOUCHED (1ULL << 60) /* it has no entry, nor has any page within UNTOUCHED_MASK()   \
+				     */
 #define PAGE_ABSENT 1 /* it has an entry but is not present, or a table cannot be read */
+#define PAGE_WRITABLE (1ULL << 61)
 #define PAGE_PRESENT (1ULL << 62)
 #define PAGE_WRITTEN (1ULL << 63) /* or it may have been */
-#define PHYSICAL_ADDRESS(page) ((page) & (PAGE_PRESENT - 1))
+#define PHYSICAL_ADDRESS(page) ((page) & (PAGE_UNTOUCHED - 1))
+#define UNTOUCHED_MASK(page) ((page) & (PAGE_UNTOUCHED - 1))
 
 /* Walks the page tables from `table`, with the direct map at `base`. */
 __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
@@ -66,10 +71,11 @@ __noinline __u64 translate(__u64 table, __u64 address, __u64 base, __u64 levels)
 		if (bpf_probe_read_kernel(&entry, 8, (void *)(table + 8 * index)))
 			return PAGE_ABSENT;
 		if (!(entry & ENTRY_PRESENT))
-			return entry & ~ENTRY_IGNORED ? PAGE_ABSENT : PAGE_NONE;
+			return entry & ~ENTRY_IGNORED ? PAGE_ABSENT : PAGE_UNTOUCHED | low;
 		if (!level || ENTRY_IS_HUGE(entry))
 			return (entry & ENTRY_ADDRESS & ~low) | (address & low) | PAGE_PRESENT |
-			       (level || entry & ENTRY_WRITTEN ? PAGE_WRITTEN : 0);
+			       (level || entry & ENTRY_WRITTEN ? PAGE_WRITTEN : 0) |
+			       (entry & ENTRY_WRITABLE) * (PAGE_WRITABLE / ENTRY_WRITABLE);
 		table = base + (entry & ENTRY_ADDRESS);
 	}
 	return PAGE_ABSENT;

@@ -23,6 +23,8 @@ enum record_type {
 	RECORD_REGISTERS,
 	RECORD_AREA,
 	RECORD_STACK_MEMORY,
+	RECORD_RUN,
+	RECORD_MIRROR,
 };
 
 struct record_head {
@@ -142,9 +144,9 @@ struct salvage_record {
 };
 
 /*
- * A snapshot is sent as several records: for each file a mapping record and then its chunk records,
- * and last a snapshot record. Snapshots interleave in the ring, so each record names its stream,
- * which stands for one hook on one CPU. `serial` tells one snapshot from the next.
+ * A snapshot is sent as several records: for each file a mapping record and then its chunk and run
+ * records, and last a snapshot record. Snapshots interleave in the ring, so each record names its
+ * stream, which stands for one hook on one CPU. `serial` tells one snapshot from the next.
  */
 struct mapping_record {
 	__u32 type;
@@ -156,15 +158,40 @@ struct mapping_record {
 	__u64 list;
 	__s32 dump_flags;
 	__u32 padding;
+	__u64 mirror; /* the address space, if its fingerprints are in use; or 0 */
 };
 
 struct chunk_record {
 	__u32 type;
 	__u32 stream;
 	__u64 address;
-	__u64 line_mask;  /* the lines that follow; the others are zero */
-	__u64 unreadable; /* the chunk may hold counts, but could not be read */
+	__u64 line_mask;	/* the lines that follow; the others are zero */
+	__u32 unreadable;	/* the chunk may hold counts, but could not be read */
+	__u32 is_fingerprinted; /* so later snapshots may repeat it */
 	__u64 lines[][LINE_BYTES / 8];
+};
+
+enum run_kind {
+	RUN_NONE,
+	RUN_REPEATED, /* each is as the latest fingerprinted chunk at its address */
+	RUN_SUMMED,
+};
+
+/* Consecutive chunks whose content is not sent. */
+struct run_record {
+	__u32 type;
+	__u32 stream;
+	__u64 address;
+	__u32 count;
+	__u32 kind;
+};
+
+/* A forked child begins with its parent's fingerprints. */
+struct mirror_record {
+	__u32 type;
+	__u32 padding;
+	__u64 space;
+	__u64 child_space;
 };
 
 /* Why a snapshot is taken. Code compares these by their order. */
@@ -187,6 +214,8 @@ enum moment {
 	/* These list modules, but copy no counters. */
 	MOMENT_FORK,	  /* in the parent */
 	MOMENT_ELSEWHERE, /* LLVM's runtime maps its file, to count in it */
+
+	MOMENT_FORK_CALL, /* only brings the parent's fingerprints up to date */
 	MOMENT_COUNT,	  /* also stands for no moment */
 };
 
@@ -214,6 +243,7 @@ enum snapshot_flags {
 	/* No dump has begun since a fork or a failed exec, after which a wrapper may reset. */
 	SNAPSHOT_MAY_BE_RESET = 1 << 15,
 	SNAPSHOT_LACKS_STACK = 1 << 16, /* the ring had no room for some thread's stack record */
+	SNAPSHOT_SUMMED = 1 << 17,	/* it has joined the round `sum_round` */
 };
 
 /* What a forked child was doing when a signal came. */
@@ -260,6 +290,7 @@ struct snapshot_record {
 	__u64 caller;
 	struct dump dump; /* at MOMENT_DUMP_BEGIN, this is still the previous dump */
 	struct merge merge;
+	__u64 sum_round;
 	__u32 flags;
 	__u32 stack_bytes;
 	__u32 path_bytes;

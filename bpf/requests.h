@@ -9,6 +9,7 @@
 #pragma once
 
 #include "ring.h"
+#include "sums.h"
 #include "threads.h"
 
 #define ENOENT 2
@@ -77,6 +78,8 @@ static __always_inline int use_requested_table(void)
 		return USE_TABLE(layouts);
 	case TABLE_PARTS:
 		return USE_TABLE(parts);
+	case TABLE_SUMS:
+		return USE_TABLE(sums);
 	default:
 		return -EINVAL;
 	}
@@ -111,6 +114,8 @@ static __always_inline int serve_request(void)
 		request.result = copies_counters ? list_requested_threads() : -EINVAL;
 	else if (request.operation == TABLE_TAKE_CELL)
 		request.result = take_requested_cell();
+	else if (request.operation == TABLE_DELETE_ROUND)
+		delete_round(request.key[0]);
 	else
 		request.result = use_requested_table();
 	return 0;

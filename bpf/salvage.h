@@ -60,8 +60,8 @@ static __always_inline bool is_untouched(__u64 address)
 {
 	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
 
-	return translate((__u64)BPF_CORE_READ(mm, pgd), address, direct_map, table_levels) ==
-	       PAGE_NONE;
+	return translate((__u64)BPF_CORE_READ(mm, pgd), address, direct_map, table_levels) &
+	       PAGE_UNTOUCHED;
 }
 
 /* Sends the bytes from scratch->written_next to the end of their chunk. Returns 1 to stop. */

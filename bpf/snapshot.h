@@ -9,96 +9,11 @@
  */
 #pragma once
 
+#include "chunks.h"
 #include "circumstances.h"
 
 #define LARGE_DATA_BYTES (1 << 20)
 #define MAX_REGION_CHUNKS (1 << 20)
-
-static __always_inline bool is_zero(const __u64 *line)
-{
-	return !(line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]);
-}
-
-/*
- * Guesses from a few lines whether the chunk is best sent whole. Once a stock runtime has added its
- * file into the counters, there are few zeros to leave out.
- */
-static __always_inline bool looks_dense(const struct chunk_record *chunk)
-{
-#pragma unroll
-	for (int i = 0; i < CHUNK_LINES; i += 9)
-		if (is_zero(chunk->lines[i]))
-			return false;
-	return true;
-}
-
-/* Moves a line that is not zero down to the end of those kept so far. */
-static long keep_line(__u32 index, struct hook_scratch **context)
-{
-	struct hook_scratch *scratch = *context;
-	struct chunk_record *chunk = (void *)scratch->record;
-	const __u64 *line = chunk->lines[index & (CHUNK_LINES - 1)];
-
-	if (!is_zero(line)) {
-		__u64 *kept = chunk->lines[scratch->kept_lines++ & (CHUNK_LINES - 1)];
-
-#pragma unroll
-		for (int i = 0; i < LINE_BYTES / 8; i++)
-			kept[i] = line[i];
-		chunk->line_mask |= 1ULL << (index & (CHUNK_LINES - 1));
-	}
-	return 0;
-}
-
-/*
- * Sends the chunk at `index` in the current range. Returns 1 when the rest of the range need not be
- * tried: it lies past what is wanted, or the ring is full.
- */
-__noinline int copy_chunk(__u32 scratch_id, __u32 index)
-{
-	GET_SCRATCH(scratch_id, 1);
-	struct chunk_record *chunk = (void *)scratch->record;
-	__u64 address = scratch->first_chunk + (__u64)index * CHUNK_BYTES;
-
-	if (address + CHUNK_BYTES <= scratch->current.copied.start)
-		return 0;
-	if (address >= scratch->current.copied.end)
-		return 1;
-
-	__u64 page = translate(scratch->page_table, address, direct_map, table_levels);
-	bool is_clean = (page & (PAGE_PRESENT | PAGE_WRITTEN)) == PAGE_PRESENT;
-
-	if (page == PAGE_NONE || (is_clean && scratch->skips_clean))
-		return 0;
-	*chunk = (struct chunk_record){
-		.type = RECORD_CHUNK, .stream = scratch->stream, .address = address};
-	scratch->kept_lines = 0;
-	if (read_user(chunk->lines, CHUNK_BYTES, address)) {
-		if (looks_dense(chunk)) {
-			scratch->kept_lines = CHUNK_LINES;
-			chunk->line_mask = ~0ULL;
-		} else {
-			bpf_loop(CHUNK_LINES, keep_line, &scratch, 0);
-		}
-		if (!scratch->kept_lines && !scratch->send_zeros)
-			return 0;
-	} else {
-		chunk->unreadable = true;
-	}
-
-	__u64 lines = scratch->kept_lines;
-
-	if (lines <= CHUNK_LINES &&
-	    try_emit(chunk, sizeof(*chunk) + lines * LINE_BYTES, RECORD_CHUNK))
-		return 0;
-	scratch->flags |= SNAPSHOT_DROPPED;
-	return 1;
-}
-
-static long each_chunk(__u32 index, const __u32 *scratch_id)
-{
-	return stop_if(copy_chunk(*scratch_id, index));
-}
 
 /*
  * Copies the range at `index` in the file's layout. Returns 1 when there are no more ranges. Until
@@ -111,12 +26,11 @@ static __always_inline int copy_range(__u32 scratch_id, __u32 index)
 	GET_SCRATCH(scratch_id, 1);
 	const struct file_layout *layout =
 		bpf_map_lookup_elem(&layouts, &scratch->current.mapping.file);
-	__u32 count = MAX_FIRST_SIGHT_BYTES / CHUNK_BYTES;
+	struct extent extent = scratch->current.copied;
 
 	if (!scratch->wanted_modules) {
 		if (index)
 			return 1;
-		scratch->first_chunk = scratch->current.copied.start;
 		scratch->send_zeros = true;
 	} else {
 		if (!layout || index >= layout->range_count)
@@ -126,11 +40,11 @@ static __always_inline int copy_range(__u32 scratch_id, __u32 index)
 
 		if (!(range->modules & scratch->wanted_modules))
 			return 0;
-		scratch->first_chunk = scratch->bias + range->address;
+		extent.start = scratch->bias + range->address;
+		extent.end = extent.start + (__u64)range->chunk_count * CHUNK_BYTES;
 		scratch->send_zeros = range->send_zeros;
-		count = range->chunk_count;
 	}
-	bpf_loop(count, each_chunk, &scratch_id, 0);
+	copy_chunks(scratch_id, scratch, extent.start, extent.end);
 	return 0;
 }
 
@@ -232,6 +146,28 @@ static long check_shared_page(__u32 index, struct hook_scratch **context)
 	return 1;
 }
 
+/*
+ * Decides how the current file's chunks may be spared; see chunks.h. Returns false if this moment
+ * then has no use for the file.
+ */
+static __always_inline bool plan_sparing(struct hook_scratch *scratch,
+					 const struct file_layout *layout)
+{
+	struct mapping_record *record = &scratch->current;
+	bool is_large = layout ? layout->is_large
+			       : record->copied.end - record->copied.start >= LARGE_MODULE_BYTES;
+
+	scratch->uses_fingerprints = is_large && scratch->holds_fingerprints;
+	record->mirror = scratch->uses_fingerprints ? scratch->space : 0;
+	scratch->summable = (struct extent){0};
+	if (is_large && scratch->may_sum && !layout)
+		scratch->summable = (struct extent){record->copied.start + LARGE_MODULE_BYTES, -1};
+	else if (is_large && scratch->may_sum && layout->summable.end)
+		scratch->summable = (struct extent){scratch->bias + layout->summable.start,
+						    scratch->bias + layout->summable.end};
+	return scratch->moment != MOMENT_FORK_CALL || scratch->uses_fingerprints;
+}
+
 /* Sends the mapping record and the chunks of the file in one slot, if this moment needs them. */
 __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 {
@@ -289,8 +225,8 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 		if (record->copied.end - record->copied.start > MAX_FIRST_SIGHT_BYTES)
 			record->copied.end = record->copied.start + MAX_FIRST_SIGHT_BYTES;
 	}
-	if (!emit_mapping(scratch) || (layout && !scratch->wanted_modules) ||
-	    scratch->moment == MOMENT_ELSEWHERE)
+	if (!plan_sparing(scratch, layout) || !emit_mapping(scratch) ||
+	    (layout && !scratch->wanted_modules) || scratch->moment == MOMENT_ELSEWHERE)
 		return 0;
 	scratch->copied_files++;
 	bpf_loop(MAX_RANGES, each_range, &scratch_id, 0);
@@ -312,6 +248,7 @@ static __always_inline void begin_snapshot(struct hook_scratch *scratch, __u32 s
 	scratch->flags = flags;
 	scratch->has_mappings = false;
 	scratch->copied_files = 0;
+	scratch->current.mirror = 0;
 }
 
 /*
@@ -331,7 +268,15 @@ __noinline int take_snapshot(__u32 scratch_id, __u32 moment, __u32 flags)
 		flags |= SNAPSHOT_HAS_SWAPPED;
 	begin_snapshot(scratch, scratch_id, moment, flags | space->flags);
 	scratch->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	scratch->holds_fingerprints = (moment == MOMENT_FORK_CALL || space->first_block) &&
+				      moment != MOMENT_DUMP_BEGIN && moment != MOMENT_DUMP_END &&
+				      lock_fingerprints(space);
+	scratch->may_sum = moment == MOMENT_EXIT && !space->has_met_stock_runtime;
 	bpf_loop(space->slot_count, each_mapping, &scratch_id, 0);
+	if (scratch->holds_fingerprints)
+		unlock_fingerprints(space);
+	if (scratch->copied_files && moment >= MOMENT_EXEC_CALL && moment <= MOMENT_WRITE)
+		space->has_met_stock_runtime = true;
 	/* Always report an address space's end, so that the agent can forget its state. */
 	if (scratch->has_mappings || moment <= MOMENT_EXEC)
 		end_snapshot(scratch_id);

@@ -155,7 +155,7 @@ static long inherit_mapping(__u32 slot, struct hook_scratch **context)
  * the stack, to see whether this fork came through the wrapper.
  */
 static __always_inline void copy_space(struct hook_scratch *scratch, struct task_struct *task,
-				       const struct space *parent, struct task_struct *child,
+				       struct space *parent, struct task_struct *child,
 				       struct member *member)
 {
 	struct space *space = prepare_new_space(scratch, member->process, child);
@@ -169,6 +169,8 @@ static __always_inline void copy_space(struct hook_scratch *scratch, struct task
 	bpf_loop(parent->slot_count, inherit_mapping, &scratch, 0);
 	space->slot_count = scratch->inherited_count;
 	space->awaits_baseline = member->needs_baseline = space->slot_count != 0;
+	if (space->slot_count)
+		inherit_fingerprints(scratch, parent);
 	if (scratch->has_mappings) {
 		space->flags |= SNAPSHOT_MAY_BE_RESET;
 		space->birth_stack = registers_of(task)->sp;
@@ -211,6 +213,7 @@ static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *s
 	else if (space->slot_count)
 		count_lost_state();
 	bpf_loop(space->slot_count, delete_mapping, &id, 0);
+	delete_fingerprints(scratch, space);
 	bpf_map_delete_elem(&spaces, &id);
 }
 

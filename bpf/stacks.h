@@ -99,7 +99,7 @@ __noinline int send_stack_chunk(__u32 scratch_id, __u32 index)
 	 * A page that was never touched lies in a large array, or is the guard that an overflow
 	 * ran into. Further up a stack of unknown size, it is taken to lie past the top.
 	 */
-	if (translate(scratch->page_table, address, direct_map, table_levels) == PAGE_NONE)
+	if (translate(scratch->page_table, address, direct_map, table_levels) & PAGE_UNTOUCHED)
 		return !scratch->knows_stack_top && index > 1;
 	OPAQUE(size);
 	size &= 2 * CHUNK_BYTES - 1;

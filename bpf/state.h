@@ -105,6 +105,13 @@ struct area_walk {
 	__u32 is_finished;
 };
 
+/* What one pass over a chunk has found. */
+struct survey {
+	__u64 fingerprint;
+	__u64 bits;  /* that are set in any word */
+	__u64 lines; /* that are not zero */
+};
+
 struct hook_scratch {
 	/* The ids of the address space and the process that the hook is working on. */
 	__u64 space;
@@ -127,11 +134,23 @@ struct hook_scratch {
 	/* The file being copied. */
 	struct mapping_record current;
 	__u64 bias;	      /* its run-time addresses less its own addresses */
-	__u64 first_chunk;    /* the run-time address of the current range */
+	struct extent unread; /* of the current range, at run-time addresses */
 	__u32 wanted_modules; /* a bit for each; 0 when the file's layout is not known */
 	__u32 send_zeros;
 	__u32 skips_clean; /* pages that were never written are left out */
 	__u32 kept_lines;  /* of the chunk in `record` */
+
+	/* Sparing chunks; see chunks.h. The first two are for the snapshot, the next for the file.
+	 */
+	__u32 holds_fingerprints;
+	__u32 may_sum;
+	__u64 uses_fingerprints;
+	struct extent summable;
+	struct survey survey;
+	__u64 stored_fingerprint;
+	struct run_record run;
+	struct sum_key sum_key;
+	__u64 block; /* the next in a walk over an address space's fingerprints */
 
 	/* The text being appended to `record`. */
 	__u32 text_start; /* its offset */

@@ -10,6 +10,7 @@
 #define MAP_SHARED 0x01
 #define MAP_FIXED 0x10
 #define MAP_ANONYMOUS 0x20
+#define CLONE_VM 0x100
 #define O_ACCMODE 03
 #define O_RDWR 02
 #define O_CREAT 0100
@@ -33,6 +34,9 @@ enum call {
 	CALL_CLOSE,
 	CALL_EXEC,
 	CALL_EXIT,
+	CALL_FORK,
+	CALL_CLONE,
+	CALL_CLONE3,
 };
 
 /* Every system call number in the tables below is less than this. */
@@ -58,9 +62,11 @@ static const __u8 calls[1][CALL_NUMBERS] = {{
 	[172] = CALL_GETPID,
 	[178] = CALL_IN_FORK,
 	[215] = CALL_MUNMAP,
+	[220] = CALL_CLONE,
 	[221] = CALL_EXEC,
 	[222] = CALL_MMAP,
 	[281] = CALL_EXEC,
+	[435] = CALL_CLONE3,
 }};
 
 static __always_inline bool is_32_bit(struct task_struct *task)
@@ -113,42 +119,22 @@ static __always_inline bool is_system_call_instruction(__u32 code)
 /* For x86-64, and for i386. */
 static const __u8 calls[2][CALL_NUMBERS] = {
 	{
-		[0] = CALL_READ,
-		[1] = CALL_WRITE,
-		[2] = CALL_OPEN,
-		[3] = CALL_CLOSE,
-		[9] = CALL_MMAP,
-		[11] = CALL_MUNMAP,
-		[14] = CALL_IN_FORK,
-		[19] = CALL_READ,
-		[20] = CALL_WRITEV,
-		[39] = CALL_GETPID,
-		[59] = CALL_EXEC,
-		[60] = CALL_EXIT,
-		[186] = CALL_IN_FORK,
-		[231] = CALL_EXIT,
-		[257] = CALL_OPENAT,
-		[273] = CALL_IN_FORK,
-		[322] = CALL_EXEC,
+		[0] = CALL_READ,     [1] = CALL_WRITE,	  [2] = CALL_OPEN,
+		[3] = CALL_CLOSE,    [9] = CALL_MMAP,	  [11] = CALL_MUNMAP,
+		[14] = CALL_IN_FORK, [19] = CALL_READ,	  [20] = CALL_WRITEV,
+		[39] = CALL_GETPID,  [56] = CALL_CLONE,	  [57] = CALL_FORK,
+		[59] = CALL_EXEC,    [60] = CALL_EXIT,	  [186] = CALL_IN_FORK,
+		[231] = CALL_EXIT,   [257] = CALL_OPENAT, [273] = CALL_IN_FORK,
+		[322] = CALL_EXEC,   [435] = CALL_CLONE3,
 	},
 	{
-		[1] = CALL_EXIT,
-		[3] = CALL_READ,
-		[4] = CALL_WRITE,
-		[5] = CALL_OPEN,
-		[6] = CALL_CLOSE,
-		[11] = CALL_EXEC,
-		[20] = CALL_GETPID,
-		[91] = CALL_MUNMAP,
-		[145] = CALL_READ,
-		[146] = CALL_WRITEV,
-		[175] = CALL_IN_FORK,
-		[192] = CALL_MMAP,
-		[224] = CALL_IN_FORK,
-		[252] = CALL_EXIT,
-		[295] = CALL_OPENAT,
-		[311] = CALL_IN_FORK,
-		[358] = CALL_EXEC,
+		[1] = CALL_EXIT,      [2] = CALL_FORK,	   [3] = CALL_READ,
+		[4] = CALL_WRITE,     [5] = CALL_OPEN,	   [6] = CALL_CLOSE,
+		[11] = CALL_EXEC,     [20] = CALL_GETPID,  [91] = CALL_MUNMAP,
+		[120] = CALL_CLONE,   [145] = CALL_READ,   [146] = CALL_WRITEV,
+		[175] = CALL_IN_FORK, [192] = CALL_MMAP,   [224] = CALL_IN_FORK,
+		[252] = CALL_EXIT,    [295] = CALL_OPENAT, [311] = CALL_IN_FORK,
+		[358] = CALL_EXEC,    [435] = CALL_CLONE3,
 	},
 };
 

@@ -140,6 +140,8 @@ static void gather_view(struct agent *agent, bool ends_mark)
 	struct findings *findings = &agent->collection.view_findings;
 
 	drain_sources(agent, true);
+	if (agent->kernel.ring)
+		kernel_commit_sums(&agent->kernel);
 	collection_begin_view(&agent->collection, ends_mark);
 	if (agent->options->cgroup)
 		newcomers_settle(&agent->kernel, findings);

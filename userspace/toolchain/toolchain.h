@@ -61,6 +61,11 @@ struct module {
 	size_t section_count;
 	/* An address among the counters. If the runtime shares them, its region covers this. */
 	uint64_t home;
+	/*
+	 * A span in which every counter is a whole word that only grows, and all other words mean
+	 * nothing. There, the sum of several processes' samples is a sample too. May be empty.
+	 */
+	struct section plain;
 	struct part *parts;
 	size_t part_count;
 	uint64_t counter_count; /* the bound on `struct count`'s index */

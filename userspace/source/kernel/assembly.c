@@ -5,11 +5,6 @@
 #include "base/array.h"
 #include "source/kernel/locate.h"
 
-const struct cause cause_ring_full = {
-	.id = "ring-full",
-	.is_loss = true,
-	.fix = "raise --ring-size, or link the program with 'profkeep flags'",
-};
 static const struct cause unreadable_page = {
 	.id = "unreadable-page",
 	.is_loss = true,
@@ -17,20 +12,29 @@ static const struct cause unreadable_page = {
 	       "page",
 };
 
+/* What is known of a capture only while it is being put together. */
+struct open_capture {
+	struct extent bulk; /* at run-time addresses */
+	uint64_t unreadable_chunks;
+	bool lacks_repeated; /* BPF has repeated a chunk that the mirror does not have */
+	bool has_stray_sum;  /* it has summed one outside the bulk, before it knew the file */
+};
+
 /* A snapshot under way. Each hook on each CPU has a stream id of its own. */
 struct stream {
 	uint32_t id;
 	uint64_t serial;
 	struct capture_set set;
-	uint64_t *unreadable_chunks; /* a count for each of set.captures */
-	size_t unreadable_capacity;
+	struct open_capture *open; /* one for each of set.captures */
+	size_t open_capacity;
+	uint64_t mirror;   /* as in the current mapping's record */
 	size_t first_open; /* the captures from here on belong to the current mapping */
 };
 
 static void stream_deinit(struct stream *stream)
 {
 	capture_set_deinit(&stream->set);
-	free(stream->unreadable_chunks);
+	free(stream->open);
 }
 
 void assembly_deinit(struct assembly *assembly)
@@ -38,6 +42,7 @@ void assembly_deinit(struct assembly *assembly)
 	for (size_t i = 0; i < assembly->stream_count; i++)
 		stream_deinit(&assembly->streams[i]);
 	free(assembly->streams);
+	mirrors_deinit(&assembly->mirrors);
 }
 
 static struct stream *find_stream(struct assembly *assembly, uint32_t id)
@@ -71,21 +76,32 @@ static void report_no_memory(struct assembly *assembly)
 		     &cause_out_of_memory, NULL, "cannot keep a snapshot: out of memory");
 }
 
+/* NULL when the current mapping has no fingerprints, or memory ran out. */
+static struct packed *mirror_of(struct assembly *assembly, const struct stream *stream)
+{
+	return stream->mirror ? mirrors_get(&assembly->mirrors, stream->mirror) : NULL;
+}
+
 static int add_mapping(struct stream *stream, const struct known_file *file,
 		       const struct mapping_record *record)
 {
 	stream->first_open = stream->set.count;
-	if (ARRAY_RESERVE(stream->unreadable_chunks, stream->unreadable_capacity,
+	stream->mirror = record->mirror;
+	if (ARRAY_RESERVE(stream->open, stream->open_capacity,
 			  stream->set.count + MAX_MODULES_PER_FILE) < 0)
 		return -ENOMEM;
 
 	int r = known_file_capture(file, &record->mapping, &stream->set);
 
 	for (size_t i = stream->first_open; i < stream->set.count; i++) {
-		stream->set.captures[i].copied = record->copied;
-		stream->set.captures[i].dump_flags = record->dump_flags;
-		stream->set.captures[i].list = record->list;
-		stream->unreadable_chunks[i] = 0;
+		struct capture *capture = &stream->set.captures[i];
+		struct extent bulk = module_bulk(capture->tracked->module, capture->placement);
+
+		capture->copied = record->copied;
+		capture->dump_flags = record->dump_flags;
+		capture->list = record->list;
+		stream->open[i] = (struct open_capture){
+			.bulk = {capture->bias + bulk.start, capture->bias + bulk.end}};
 	}
 	return r;
 }
@@ -102,23 +118,23 @@ void assembly_begin_mapping(struct assembly *assembly, const struct mapping_reco
 
 /* Adds the part of a chunk, at the file's address `base`, that lies in the section. */
 static int add_lines(struct snapshot *words, const struct section *section, uint64_t base,
-		     const struct chunk_record *record)
+		     uint64_t line_mask, const void *lines)
 {
 	static const uint8_t zeros[LINE_BYTES];
-	const uint8_t *next = (const uint8_t *)record->lines;
+	const uint8_t *next = lines;
 	int r = 0;
 
-	if (record->line_mask == UINT64_MAX && base >= section->address &&
+	if (line_mask == UINT64_MAX && base >= section->address &&
 	    base + CHUNK_BYTES <= section->address + section->size)
 		return snapshot_append_memory(words, base, next, CHUNK_BYTES, section->fill);
-	for (uint64_t left = section->fill ? UINT64_MAX : record->line_mask; r == 0 && left;
+	for (uint64_t left = section->fill ? UINT64_MAX : line_mask; r == 0 && left;
 	     left &= left - 1) {
 		int line = __builtin_ctzll(left);
 		uint64_t address = base + line * LINE_BYTES, start = MAX(address, section->address);
 		uint64_t end = MIN(address + LINE_BYTES, section->address + section->size);
 		const uint8_t *bytes = zeros;
 
-		if (record->line_mask >> line & 1) {
+		if (line_mask >> line & 1) {
 			bytes = next;
 			next += LINE_BYTES;
 		}
@@ -129,28 +145,155 @@ static int add_lines(struct snapshot *words, const struct section *section, uint
 	return r;
 }
 
+static bool overlaps(const struct section *section, uint64_t base)
+{
+	return base < section->address + section->size && base + CHUNK_BYTES > section->address;
+}
+
+/* Adds a chunk's counters to the capture's words. */
+static int add_words(struct capture *capture, uint64_t address, uint64_t line_mask,
+		     const void *lines)
+{
+	const struct placement *placement = capture->placement;
+	uint64_t base = address - capture->bias;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < placement->section_count; i++)
+		if (overlaps(&placement->sections[i], base))
+			r = add_lines(&capture->words, &placement->sections[i], base, line_mask,
+				      lines);
+	return r;
+}
+
+static bool has_counters_in(const struct capture *capture, uint64_t address)
+{
+	for (size_t i = 0; i < capture->placement->section_count; i++)
+		if (overlaps(&capture->placement->sections[i], address - capture->bias))
+			return true;
+	return false;
+}
+
+static bool is_in_bulk(const struct open_capture *open, uint64_t address)
+{
+	return address >= open->bulk.start && address < open->bulk.end;
+}
+
+static void check_memory(struct assembly *assembly, struct capture *capture, int result)
+{
+	if (result >= 0)
+		return;
+	capture->has_holes = true;
+	report_no_memory(assembly);
+}
+
+/* Puts a fingerprinted chunk into the mirror. For NULL, the mirror forgets the older one. */
+static void update_mirror(struct assembly *assembly, struct packed *mirror, uint64_t address,
+			  struct packed_chunk *chunk)
+{
+	if (chunk && packed_put(mirror, chunk) == 0)
+		return;
+	packed_remove(mirror, address);
+	if (chunk)
+		report_no_memory(assembly);
+}
+
 void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *record)
 {
+	_cleanup_(packed_chunk_release_p) struct packed_chunk *chunk = NULL;
 	struct stream *stream = find_stream(assembly, record->stream);
 
-	for (size_t i = stream ? stream->first_open : 0; stream && i < stream->set.count; i++) {
+	if (!stream)
+		return;
+	for (size_t i = stream->first_open; i < stream->set.count; i++) {
 		struct capture *capture = &stream->set.captures[i];
-		const struct placement *placement = capture->placement;
-		uint64_t base = record->address - capture->bias;
+		bool is_bulk = is_in_bulk(&stream->open[i], record->address);
+		int r;
 
-		for (const struct section *section = placement->sections;
-		     section < placement->sections + placement->section_count; section++) {
-			if (base >= section->address + section->size ||
-			    base + CHUNK_BYTES <= section->address)
-				continue;
-			if (record->unreadable) {
-				stream->unreadable_chunks[i]++;
-			} else if (add_lines(&capture->words, section, base, record) < 0) {
-				capture->has_holes = true;
-				report_no_memory(assembly);
-			}
+		if (!has_counters_in(capture, record->address))
+			continue;
+		if (record->unreadable) {
+			stream->open[i].unreadable_chunks++;
+			continue;
 		}
+		if (!chunk && (is_bulk || record->is_fingerprinted))
+			chunk = packed_chunk_create(record->address, record->line_mask,
+						    record->lines);
+		if (is_bulk)
+			r = chunk ? packed_put(&capture->bulk, chunk) : -ENOMEM;
+		else
+			r = add_words(capture, record->address, record->line_mask, record->lines);
+		check_memory(assembly, capture, r);
 	}
+
+	struct packed *mirror = record->is_fingerprinted ? mirror_of(assembly, stream) : NULL;
+
+	if (mirror)
+		update_mirror(assembly, mirror, record->address, chunk);
+}
+
+static int add_repeated(struct capture *capture, struct open_capture *open,
+			struct packed_chunk *chunk)
+{
+	if (!chunk) {
+		open->lacks_repeated = true;
+		return 0;
+	}
+	if (is_in_bulk(open, chunk->address))
+		return packed_put(&capture->bulk, chunk);
+
+	uint64_t words[CHUNK_WORDS] = {0};
+
+	packed_chunk_add_to(chunk, words);
+	return add_words(capture, chunk->address, UINT64_MAX, words);
+}
+
+static int add_summed(struct capture *capture, struct open_capture *open, uint64_t address)
+{
+	if (!is_in_bulk(open, address)) {
+		open->has_stray_sum = true;
+		return 0;
+	}
+
+	_cleanup_(packed_chunk_release_p) struct packed_chunk *chunk =
+		packed_chunk_create(address, 0, NULL);
+
+	if (!chunk)
+		return -ENOMEM;
+	chunk->is_summed = capture->has_sums = true;
+	return packed_put(&capture->bulk, chunk);
+}
+
+void assembly_add_run(struct assembly *assembly, const struct run_record *record)
+{
+	struct stream *stream = find_stream(assembly, record->stream);
+	uint64_t end = record->address + (uint64_t)record->count * CHUNK_BYTES;
+
+	if (!stream)
+		return;
+
+	const struct packed *mirror = mirror_of(assembly, stream);
+
+	for (size_t i = stream->first_open; i < stream->set.count; i++) {
+		struct capture *capture = &stream->set.captures[i];
+		int r = 0;
+
+		for (uint64_t at = record->address; r == 0 && at < end; at += CHUNK_BYTES) {
+			if (!has_counters_in(capture, at))
+				continue;
+			if (record->kind == RUN_SUMMED)
+				r = add_summed(capture, &stream->open[i], at);
+			else
+				r = add_repeated(capture, &stream->open[i],
+						 mirror ? packed_find(mirror, at) : NULL);
+		}
+		check_memory(assembly, capture, r);
+	}
+}
+
+void assembly_inherit_mirror(struct assembly *assembly, const struct mirror_record *record)
+{
+	if (mirrors_inherit(&assembly->mirrors, record) < 0)
+		report_no_memory(assembly);
 }
 
 /* Whether BPF has copied the module's counters at this moment, or some of them. */
@@ -165,9 +308,15 @@ static bool has_counters(const struct capture *capture, enum moment moment)
 	return dumps == (moment <= MOMENT_DUMP_END);
 }
 
+static void report_stray_sum(struct findings *findings, const struct capture *capture)
+{
+	findings_add(findings, &cause_ring_full, capture->tracked->module->path,
+		     "the agent was far behind, and BPF added up words that are needed one by one");
+}
+
 /* Reports a capture that lacks some of its counters, and sets its `has_holes`. */
 static void check_for_holes(struct findings *findings, struct capture *capture,
-			    uint64_t unreadable_chunks, const struct snapshot_record *record)
+			    const struct open_capture *open, const struct snapshot_record *record)
 {
 	const char *path = capture->tracked->module->path;
 	bool is_partial = record->moment == MOMENT_DUMP_BEGIN || record->moment == MOMENT_DUMP_END;
@@ -178,10 +327,15 @@ static void check_for_holes(struct findings *findings, struct capture *capture,
 	else if (record->flags & SNAPSHOT_REAPED)
 		findings_add(findings, &unreadable_page, path,
 			     "the kernel took the memory back before the process ended");
-	else if (unreadable_chunks)
+	else if (open->unreadable_chunks)
 		findings_add(findings, &unreadable_page, path,
 			     "%llu KiB of its counters were swapped out, migrating or protected",
-			     (unsigned long long)unreadable_chunks * CHUNK_BYTES / 1024);
+			     (unsigned long long)open->unreadable_chunks * CHUNK_BYTES / 1024);
+	else if (open->lacks_repeated)
+		findings_add(findings, &cause_not_copied, path,
+			     "the agent had not kept the counters that BPF left out as unchanged");
+	else if (open->has_stray_sum)
+		report_stray_sum(findings, capture);
 	else if (!is_partial && !capture_is_whole(capture))
 		findings_add(findings, &cause_not_copied, path,
 			     "its counters lie outside what was copied before it had been read");
@@ -214,16 +368,10 @@ static int read_text(struct capture_set *set, const struct snapshot_record *reco
 	return set->directory ? 0 : -ENOMEM;
 }
 
-void assembly_finish(struct assembly *assembly, const struct snapshot_record *record)
+static void apply_stream(struct assembly *assembly, struct stream *stream,
+			 const struct snapshot_record *record)
 {
 	struct collection *collection = assembly->known_files->collection;
-	struct stream *stream = open_stream(assembly, record->stream, record->serial);
-
-	if (!stream) {
-		report_no_memory(assembly);
-		return;
-	}
-
 	struct capture_set *set = &stream->set;
 
 	set->record = *record;
@@ -233,10 +381,29 @@ void assembly_finish(struct assembly *assembly, const struct snapshot_record *re
 	for (size_t i = 0; i < set->count; i++)
 		if (has_counters(&set->captures[i], record->moment))
 			check_for_holes(collection_blame(collection, set->process),
-					&set->captures[i], stream->unreadable_chunks[i], record);
+					&set->captures[i], &stream->open[i], record);
 	spaces_apply(assembly->spaces, set);
+	for (size_t i = 0; i < set->count; i++)
+		if (set->captures[i].has_sums)
+			report_stray_sum(collection_blame(collection, set->process),
+					 &set->captures[i]);
 	if (record->moment <= MOMENT_EXEC)
 		stacks_end_space(assembly->stacks, set);
+}
+
+void assembly_finish(struct assembly *assembly, const struct snapshot_record *record)
+{
+	struct stream *stream = open_stream(assembly, record->stream, record->serial);
+
+	sums_count(&assembly->spaces->sums, record);
+	if (record->moment <= MOMENT_EXEC)
+		mirrors_drop(&assembly->mirrors, record->space);
+	if (!stream) {
+		report_no_memory(assembly);
+		return;
+	}
+	if (record->moment != MOMENT_FORK_CALL)
+		apply_stream(assembly, stream, record);
 	stream_deinit(stream);
 	*stream = assembly->streams[--assembly->stream_count];
 }

@@ -35,6 +35,7 @@ void instance_destroy(struct instance *instance)
 {
 	drop_parts(instance);
 	snapshot_deinit(&instance->whole.words);
+	packed_deinit(&instance->whole.bulk);
 	contribution_deinit(&instance->contribution);
 	free(instance);
 }
@@ -102,9 +103,8 @@ static uint64_t take_value(const struct snapshot *snapshot, size_t *index, uint6
 	return snapshot->words[(*index)++].value;
 }
 
-/* Compares only the counters that cannot fall without a reset, and only those in `part`. */
-static enum trend compare(const struct module *module, int part, struct snapshot before,
-			  struct snapshot now)
+enum trend words_trend(const struct module *module, int part, struct snapshot before,
+		       struct snapshot now)
 {
 	if (part != WHOLE_MODULE) {
 		before =
@@ -135,18 +135,37 @@ static enum trend compare(const struct module *module, int part, struct snapshot
 	return trend;
 }
 
+/* Without the memory to compare, this says that a counter fell, which is a loss. */
+static enum trend bulk_trend(const struct instance *instance, const struct capture *capture)
+{
+	_cleanup_(difference_deinit) struct difference walk = {
+		.before = &instance->whole.bulk, .now = &capture->bulk, .bias = instance->bias};
+	enum trend trend = TREND_SAME;
+	int r = 0;
+
+	while (trend != TREND_FELL && (r = difference_next(&walk)) > 0) {
+		enum trend own = words_trend(module_of(instance), WHOLE_MODULE, walk.words_before,
+					     walk.words_now);
+
+		trend = MAX(trend, own);
+	}
+	return r < 0 ? TREND_FELL : trend;
+}
+
 enum trend instance_trend(struct instance *instance, const struct capture *capture, int part)
 {
 	struct baseline *baselines;
 	size_t count = baselines_of(instance, part, &baselines);
 	enum trend trend = TREND_SAME;
 
+	if (!capture->has_holes && instance->whole.is_in_memory && !instance->is_unpacked)
+		trend = bulk_trend(instance, capture);
 	for (size_t i = 0; i < count && !capture->has_holes; i++) {
 		int scope = instance->parts ? &baselines[i] - instance->parts : part;
 
 		if (baselines[i].is_in_memory) {
-			enum trend own = compare(module_of(instance), scope, baselines[i].words,
-						 capture->words);
+			enum trend own = words_trend(module_of(instance), scope, baselines[i].words,
+						     capture->words);
 
 			trend = MAX(trend, own);
 		}
@@ -158,6 +177,21 @@ bool instance_has_baseline(struct instance *instance, int part)
 {
 	/* Against an empty capture, any count in a baseline shows as a fall. */
 	return instance_trend(instance, &(struct capture){0}, part) == TREND_FELL;
+}
+
+int instance_match(struct instance *instance, struct capture *capture, bool needs_words)
+{
+	struct baseline *whole = &instance->whole;
+
+	if (capture->is_packed && !instance->is_unpacked && !needs_words)
+		return 0;
+
+	int r = packed_unpack(&whole->bulk, instance->bias, &whole->words);
+
+	packed_deinit(&whole->bulk);
+	whole->is_unknown |= r < 0;
+	instance->is_unpacked = true;
+	return MIN(r, capture_unpack(capture));
 }
 
 int instance_split(struct instance *instance)
@@ -211,6 +245,8 @@ int instance_rebase(struct instance *instance, const struct capture *capture, in
 		r = snapshot_copy(&baseline->words, &capture->words);
 	else if (r == 0 && capture)
 		r = part_extract(module_of(instance), part, &capture->words, &baseline->words);
+	if (r == 0 && capture && capture->is_packed)
+		r = packed_copy(&baseline->bulk, &capture->bulk);
 	baseline->origin = origin;
 	baseline->is_in_memory = true;
 	baseline->is_unknown = r < 0 || !capture || capture->has_holes;
@@ -242,6 +278,50 @@ static struct sample describe(const struct instance *instance, const struct subm
 	return sample;
 }
 
+static void hand_over(struct instance *instance, struct collection *collection,
+		      struct process *process, struct sample sample)
+{
+	struct producer producer = {.process = process};
+
+	if (process) {
+		producer.label = process->label;
+		producer.variables = process->variables;
+	}
+	if (sample.now->count)
+		instance->contribution.tracked->routes |= ROUTE_KERNEL;
+	if (sample.fate == SAMPLE_STOCK_MAY_WRITE)
+		collection_view(collection, &instance->contribution, &producer, sample);
+	else
+		collection_commit(collection, &instance->contribution, &producer, sample);
+}
+
+/* Hands over the chunks that differ from the baseline's, and then `rest`, which has the words. */
+static int hand_over_slices(struct instance *instance, struct collection *collection,
+			    const struct submission *submission, struct sample rest)
+{
+	static const struct packed nothing;
+	_cleanup_(difference_deinit) struct difference walk = {
+		.before = rest.before ? &instance->whole.bulk : &nothing,
+		.now = &submission->capture->bulk,
+		.bias = instance->bias,
+	};
+	struct slicing slicing = {0};
+	int r;
+
+	rest.slicing = &slicing;
+
+	struct sample slice = rest;
+
+	slice.now = &walk.words_now;
+	slice.before = rest.before ? &walk.words_before : NULL;
+	slice.inherited = rest.inherited ? slice.before : NULL;
+	while ((r = difference_next(&walk)) > 0)
+		hand_over(instance, collection, submission->set->process, slice);
+	slicing.is_last = true;
+	hand_over(instance, collection, submission->set->process, rest);
+	return r;
+}
+
 static int submit_one(struct instance *instance, struct collection *collection,
 		      const struct submission *submission)
 {
@@ -249,11 +329,6 @@ static int submit_one(struct instance *instance, struct collection *collection,
 	_cleanup_(snapshot_deinit) struct snapshot extracted = {0};
 	struct sample sample = describe(instance, submission);
 	struct snapshot now = submission->capture->words;
-	struct process *process = submission->set->process;
-	struct producer producer = {.process = process,
-				    .label = process ? process->label : NULL,
-				    .variables =
-					    process ? process->variables : (struct strings){0}};
 
 	if (baseline->is_unknown && !submission->is_reset)
 		return 0;
@@ -271,16 +346,13 @@ static int submit_one(struct instance *instance, struct collection *collection,
 	    (module_dumps_parts(module_of(instance)) ||
 	     !(submission->set->record.flags & SNAPSHOT_HAS_MERGED)))
 		sample.inherited = &baseline->words;
+	if (submission->capture->is_packed)
+		return hand_over_slices(instance, collection, submission, sample);
 	/* Nothing is new. This is usual at exit, when the stock runtime has written it all. */
 	if (sample.fate != SAMPLE_STOCK_WRITES && sample.before && !sample.inherited &&
 	    same_words(&now, sample.before))
 		return 0;
-	if (now.count)
-		instance->contribution.tracked->routes |= ROUTE_KERNEL;
-	if (sample.fate == SAMPLE_STOCK_MAY_WRITE)
-		collection_view(collection, &instance->contribution, &producer, sample);
-	else
-		collection_commit(collection, &instance->contribution, &producer, sample);
+	hand_over(instance, collection, submission->set->process, sample);
 	return 0;
 }
 

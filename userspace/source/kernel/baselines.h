@@ -24,6 +24,7 @@ enum baseline_origin {
 
 struct baseline {
 	struct snapshot words;
+	struct packed bulk; /* as in a packed capture */
 	enum baseline_origin origin;
 	bool is_in_memory; /* no reset has taken `words` out of the counters */
 	bool is_unknown;   /* nothing counted on top of it can be trusted */
@@ -34,7 +35,8 @@ struct instance {
 	struct instance *next;
 	uint64_t bias;
 	struct contribution contribution;
-	bool is_forked; /* the address space has the module from a parent, through a fork */
+	bool is_forked;	  /* the address space has the module from a parent, through a fork */
+	bool is_unpacked; /* its baselines have no bulk, so its captures must have none either */
 	struct baseline whole;
 	struct baseline *parts; /* instead of `whole`, once a part has been dumped */
 
@@ -72,6 +74,11 @@ bool instance_has_baseline(struct instance *instance, int part);
 
 /* The functions below that return an int return 0 or -ENOMEM. */
 
+/*
+ * Call before an instance meets a capture. Unless both are packed, this unpacks both. With
+ * `needs_words`, it does so anyway.
+ */
+int instance_match(struct instance *instance, struct capture *capture, bool needs_words);
 /* Notes that a reset has taken the baseline of a part, or every baseline, out of memory. */
 int instance_reset(struct instance *instance, int part);
 /* Makes the capture the baseline. Without a capture, the baseline is unknown. */
@@ -99,4 +106,7 @@ int instance_split(struct instance *instance);
 /* Replaces `out` with the words of one part. */
 int part_extract(const struct module *module, int part, const struct snapshot *whole,
 		 struct snapshot *out);
+/* Compares only the counters that cannot fall without a reset, and only those in `part`. */
+enum trend words_trend(const struct module *module, int part, struct snapshot before,
+		       struct snapshot now);
 bool same_words(const struct snapshot *a, const struct snapshot *b);

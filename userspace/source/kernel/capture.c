@@ -1,5 +1,7 @@
 #include "source/kernel/capture.h"
 
+#include <errno.h>
+
 #include "base/array.h"
 
 const struct cause cause_not_copied = {
@@ -7,6 +9,34 @@ const struct cause cause_not_copied = {
 	.is_loss = true,
 	.fix = "run it again, or link it with 'profkeep flags'",
 };
+
+const struct cause cause_ring_full = {
+	.id = "ring-full",
+	.is_loss = true,
+	.fix = "raise --ring-size, or link the program with 'profkeep flags'",
+};
+
+struct extent module_bulk(const struct module *module, const struct placement *placement)
+{
+	const struct stock_facts *stock = &placement->stock;
+	const uint64_t stock_words[] = {stock->run_once_counter, stock->dump_flags,
+					stock->list_slot};
+	struct extent bulk = {ALIGN_UP(module->plain.address, CHUNK_BYTES),
+			      ALIGN_DOWN(module->plain.address + module->plain.size, CHUNK_BYTES)};
+
+	for (size_t i = 0; i < ARRAY_SIZE(stock_words); i++) {
+		uint64_t chunk = ALIGN_DOWN(stock_words[i], CHUNK_BYTES);
+
+		if (chunk < bulk.start || chunk >= bulk.end)
+			continue;
+		/* Keep the larger side. */
+		if (chunk - bulk.start < bulk.end - chunk)
+			bulk.start = chunk + CHUNK_BYTES;
+		else
+			bulk.end = chunk;
+	}
+	return bulk.end >= bulk.start + LARGE_MODULE_BYTES ? bulk : (struct extent){0};
+}
 
 struct capture *capture_set_add(struct capture_set *set, const struct binary *binary, size_t index,
 				uint64_t bias)
@@ -24,8 +54,10 @@ struct capture *capture_set_add(struct capture_set *set, const struct binary *bi
 
 void capture_set_deinit(struct capture_set *set)
 {
-	for (size_t i = 0; i < set->count; i++)
+	for (size_t i = 0; i < set->count; i++) {
 		snapshot_deinit(&set->captures[i].words);
+		packed_deinit(&set->captures[i].bulk);
+	}
 	free(set->captures);
 	free(set->stack);
 	free(set->path);
@@ -41,6 +73,16 @@ const struct capture *capture_set_find(const struct capture_set *set, const stru
 		    set->captures[i].bias == other->bias)
 			return &set->captures[i];
 	return NULL;
+}
+
+int capture_unpack(struct capture *capture)
+{
+	int r = packed_unpack(&capture->bulk, capture->bias, &capture->words);
+
+	capture->is_packed = false;
+	capture->has_holes |= r < 0 || capture->has_sums;
+	packed_deinit(&capture->bulk);
+	return r;
 }
 
 bool capture_has_address(const struct capture *capture, uint64_t address)

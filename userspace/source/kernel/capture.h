@@ -2,15 +2,27 @@
 #pragma once
 
 #include "collect/collection.h"
+#include "source/kernel/packed.h"
 #include "source/stack/thread_stack.h"
 
-/* One module in one snapshot. */
+/*
+ * One module in one snapshot.
+ *
+ * A large module's capture is packed: the chunks of its bulk, which is nearly all of its counters,
+ * are in `bulk` and not in `words`. Only births, ends and views are handled in that form. Before
+ * anything else looks at a capture, it is unpacked.
+ */
 struct capture {
 	const struct binary *binary;
 	struct tracked_module *tracked;
 	const struct placement *placement; /* of the module in this very file */
 	uint64_t bias; /* its run-time addresses less its addresses in the file */
+	const struct file_key *file;
+	enum anchor_kind anchor_kind;
 	struct snapshot words;
+	struct packed bulk; /* at run-time addresses */
+	bool is_packed;
+	bool has_sums; /* some of its chunks are in a sum, and that has not been accounted for */
 	struct extent copied; /* run-time addresses; nothing outside them was looked at */
 	/* The hash of each part's base name; NULL when the names are not known beforehand. */
 	const uint64_t *name_hashes;
@@ -40,6 +52,13 @@ struct capture_set {
 };
 
 extern const struct cause cause_not_copied;
+extern const struct cause cause_ring_full;
+
+/*
+ * The bulk of a module: the whole chunks of its `plain` span, at the file's addresses, short of
+ * any that holds a word of the stock runtime. Zeros for a module that is too small to pack.
+ */
+struct extent module_bulk(const struct module *module, const struct placement *placement);
 
 /* Returns a new, empty capture of the file's module at `index`; or NULL. */
 struct capture *capture_set_add(struct capture_set *set, const struct binary *binary, size_t index,
@@ -47,6 +66,9 @@ struct capture *capture_set_add(struct capture_set *set, const struct binary *bi
 void capture_set_deinit(struct capture_set *set);
 /* The capture of the same module at the same address as `other`; or NULL. */
 const struct capture *capture_set_find(const struct capture_set *set, const struct capture *other);
+
+/* Moves the bulk into `words`. Summed chunks are left out. 0 or -ENOMEM. */
+int capture_unpack(struct capture *capture);
 
 /* Whether a run-time address lies in the module's code or constants, which precede its counters. */
 bool capture_has_address(const struct capture *capture, uint64_t address);

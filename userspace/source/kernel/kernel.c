@@ -3,6 +3,8 @@
 #include "source/kernel/mount_records.h"
 #include "source/kernel/newcomers.h"
 
+#define SUM_WAIT_US 1000
+
 static const struct cause lost_track = {
 	.id = "lost-track",
 	.is_loss = true,
@@ -121,6 +123,10 @@ static void handle_record(void *context, const void *record, size_t size)
 		return assembly_begin_mapping(&kernel->assembly, record);
 	case RECORD_CHUNK:
 		return assembly_add_chunk(&kernel->assembly, record);
+	case RECORD_RUN:
+		return assembly_add_run(&kernel->assembly, record);
+	case RECORD_MIRROR:
+		return assembly_inherit_mirror(&kernel->assembly, record);
 	case RECORD_SNAPSHOT:
 		return handle_snapshot(kernel, record);
 	case RECORD_STACK:
@@ -147,6 +153,20 @@ bool kernel_has_dropped(const struct kernel *kernel)
 	       ring_has_stalled(kernel->ring);
 }
 
+void kernel_commit_sums(struct kernel *kernel)
+{
+	struct sums *sums = &kernel->spaces.sums;
+	uint32_t round, joined = tracer_end_round(&kernel->tracer, &round);
+
+	if (!joined)
+		return;
+	/* A hook cannot sleep, so each ends soon. One whose last record was dropped never comes. */
+	while (!sums_are_ready(sums, round, joined) && !kernel_has_dropped(kernel))
+		if (!kernel_drain(kernel))
+			usleep(SUM_WAIT_US);
+	sums_commit(sums, &kernel->tracer.tables, round);
+}
+
 static const char *why_skipped(const struct tracer *tracer)
 {
 	if (*tracer->why_preemptible.text)
@@ -166,6 +186,10 @@ void kernel_report_drops(const struct kernel *kernel, struct findings *findings)
 		findings_add(findings, &cause_ring_full, NULL,
 			     "the BPF ring and its backlog had no room for %llu records",
 			     drops.records);
+	if (tracer_has_sums(&kernel->tracer))
+		findings_add(findings, &cause_ring_full, NULL,
+			     "processes ended while this output was gathered, and their counters "
+			     "are still being added up");
 	if (ring_has_stalled(kernel->ring))
 		findings_add(findings, &cause_out_of_memory, NULL,
 			     "cannot read all of the BPF ring");

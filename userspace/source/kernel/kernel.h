@@ -40,6 +40,8 @@ void kernel_deinit(struct kernel *kernel);
 
 /* Handles every record so far. Returns whether there were any. */
 bool kernel_drain(struct kernel *kernel);
+/* Commits what BPF has added up so far; see sums.h. Call before each view. */
+void kernel_commit_sums(struct kernel *kernel);
 /* Whether BPF has failed to tell of something, so that the tree may have unknown members. */
 bool kernel_has_dropped(const struct kernel *kernel);
 void kernel_report_drops(const struct kernel *kernel, struct findings *findings);

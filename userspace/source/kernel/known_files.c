@@ -69,6 +69,9 @@ int known_file_capture(const struct known_file *file, const struct mapping *mapp
 
 		if (!capture)
 			return -ENOMEM;
+		capture->file = &file->key;
+		capture->anchor_kind = mapping->anchor_kind;
+		capture->is_packed = module_bulk(tracked->module, capture->placement).end;
 		capture->is_inherited = mapping->flags & MAPPING_INHERITED;
 		capture->has_raced_parent = mapping->flags & MAPPING_WROTE_PARENTS_REGION;
 		capture->name_hashes = file->part_hashes[i];
@@ -181,6 +184,26 @@ static bool index_parts(const struct tracer *tracer, const struct known_file *fi
 	return hashes;
 }
 
+/* Says whether the file's chunks are worth sparing, and which may be summed; see bpf/chunks.h. */
+static void describe_bulk(const struct binary *binary, struct file_layout *layout)
+{
+	uint64_t chunks = 0;
+	size_t modules = 0;
+
+	for (size_t i = 0; i < layout->range_count; i++)
+		chunks += layout->ranges[i].chunk_count;
+	layout->is_large = chunks * CHUNK_BYTES >= LARGE_MODULE_BYTES;
+	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
+		if (!binary->tracked[i])
+			continue;
+		layout->summable = module_bulk(binary->tracked[i]->module, binary->placements[i]);
+		modules++;
+	}
+	/* One module's bulk may enclose words of another. */
+	if (modules > 1)
+		layout->summable = (struct extent){0};
+}
+
 static int describe(const struct tracer *tracer, struct known_file *file,
 		    struct file_layout *layout)
 {
@@ -209,6 +232,7 @@ static int describe(const struct tracer *tracer, struct known_file *file,
 		layout->indexed_modules |= index_parts(tracer, file, i) << i;
 	}
 	merge_ranges(layout);
+	describe_bulk(file->binary, layout);
 	return 0;
 }
 

@@ -11,6 +11,7 @@
 #include "source/pages.h"
 #include "source/region/live_regions.h"
 
+#define CHUNKS_PER_READ 32
 #define MAX_ATTEMPTS 8
 /* How many of them may be spent because a thread has woken up. */
 #define MAX_QUIET_ATTEMPTS 3
@@ -79,6 +80,50 @@ static bool is_in_merge(int memory_fd, const struct merge *merge)
 	return false;
 }
 
+/* Appends the words of the section that lie in an extent of the file's addresses. */
+static int read_words(struct capture *capture, int memory_fd, struct section section,
+		      struct extent extent)
+{
+	uint64_t start = MAX(section.address, extent.start);
+	uint64_t end = MIN(section.address + section.size, extent.end);
+
+	if (start >= end)
+		return 0;
+	section.address = start;
+	section.size = end - start;
+	return pages_read(memory_fd, capture->bias + start, section, &capture->words);
+}
+
+/* Puts the chunks from `start` up to `end`, which are run-time addresses, into the bulk. */
+static int read_bulk(struct capture *capture, int memory_fd, uint64_t start, uint64_t end)
+{
+	static uint64_t chunks[CHUNKS_PER_READ][CHUNK_WORDS];
+	int r = 0;
+
+	for (; r == 0 && start < end; start += sizeof(chunks)) {
+		size_t size = MIN(end - start, sizeof(chunks));
+
+		r = file_read_at(memory_fd, chunks, size, start);
+		for (size_t i = 0; r == 0 && i < size / CHUNK_BYTES; i++)
+			r = packed_put_words(&capture->bulk, start + i * CHUNK_BYTES, chunks[i]);
+	}
+	return r;
+}
+
+static int read_section(struct capture *capture, int memory_fd, struct section section)
+{
+	struct extent bulk = module_bulk(capture->tracked->module, capture->placement);
+	uint64_t start = MAX(ALIGN_DOWN(section.address, CHUNK_BYTES), bulk.start);
+	uint64_t end = MIN(ALIGN_UP(section.address + section.size, CHUNK_BYTES), bulk.end);
+	int r = read_words(capture, memory_fd, section, (struct extent){0, bulk.start});
+
+	if (r == 0)
+		r = read_bulk(capture, memory_fd, capture->bias + start, capture->bias + end);
+	if (r < 0)
+		return r;
+	return read_words(capture, memory_fd, section, (struct extent){bulk.end, UINT64_MAX});
+}
+
 static int read_captures(struct capture_set *set, int memory_fd)
 {
 	int r = memory_fd < 0 ? memory_fd : 0;
@@ -89,8 +134,7 @@ static int read_captures(struct capture_set *set, int memory_fd)
 
 		for (size_t i = 0; r == 0 && !capture->is_shared && i < placement->section_count;
 		     i++)
-			r = pages_read(memory_fd, capture->bias + placement->sections[i].address,
-				       placement->sections[i], &capture->words);
+			r = read_section(capture, memory_fd, placement->sections[i]);
 	}
 	return r;
 }

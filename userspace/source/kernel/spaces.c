@@ -28,13 +28,16 @@ static void space_state_destroy(struct space_state *space)
 
 void spaces_init(struct spaces *spaces, struct collection *collection)
 {
-	*spaces = (struct spaces){.collection = collection, .merges.collection = collection};
+	*spaces = (struct spaces){.collection = collection,
+				  .merges.collection = collection,
+				  .sums.collection = collection};
 }
 
 void spaces_deinit(struct spaces *spaces)
 {
 	HASH_DESTROY(spaces->states, space_state_destroy);
 	merges_deinit(&spaces->merges);
+	sums_deinit(&spaces->sums);
 }
 
 static struct space_state *find_space(const struct spaces *spaces, uint64_t id)
@@ -99,10 +102,11 @@ static void check_neighbours(const struct spaces *spaces, struct space_state *sp
 struct step {
 	struct collection *collection;
 	struct findings *findings;
+	struct sums *sums;
 	struct space_state *space;
 	struct instance *instance;
 	const struct capture_set *set;
-	const struct capture *capture;
+	struct capture *capture;
 };
 
 static int commit(const struct step *step)
@@ -139,17 +143,29 @@ static int apply_birth(const struct step *step)
 			       step->findings);
 }
 
+/* Commits what the module has counted, or leaves that to a sum where BPF has made one. */
+static int commit_last(const struct step *step)
+{
+	static const struct packed nothing;
+	const struct baseline *baseline = &step->instance->whole;
+	int r = settle(step);
+
+	if (r == 0)
+		r = commit(step);
+	if (r < 0 || !step->capture->has_sums || !step->capture->is_packed)
+		return r;
+	return sums_add(step->sums, step->set, step->capture,
+			baseline->is_in_memory ? &baseline->bulk : &nothing);
+}
+
 /* A child that died in the fork wrapper may be half reset, and then has nothing to commit. */
 static int apply_end(const struct step *step)
 {
 	enum fork_progress progress = fork_progress_at(&step->space->origin, step->set->stack);
-	int r = 0;
+	int r = instance_match(step->instance, step->capture, progress != FORK_FINISHED);
 
-	if (!resets_left_nothing(step->instance, step->capture, progress, step->findings)) {
-		r = settle(step);
-		if (r == 0)
-			r = commit(step);
-	}
+	if (r == 0 && !resets_left_nothing(step->instance, step->capture, progress, step->findings))
+		r = commit_last(step);
 	LL_DELETE(step->space->instances, step->instance);
 	instance_destroy(step->instance);
 	return r;
@@ -241,12 +257,13 @@ static int apply_to_modules(struct spaces *spaces, struct space_state *space,
 	int result = 0;
 
 	for (size_t i = 0; action && i < set->count; i++) {
-		const struct capture *capture = &set->captures[i];
+		struct capture *capture = &set->captures[i];
 
 		if (capture->is_shared)
 			continue;
 
 		struct step step = {
+			.sums = &spaces->sums,
 			.collection = spaces->collection,
 			.findings = collection_blame(spaces->collection, set->process),
 			.space = space,
@@ -259,6 +276,37 @@ static int apply_to_modules(struct spaces *spaces, struct space_state *space,
 
 		int r = step.instance ? action(&step) : -ENOMEM;
 
+		result = MIN(result, r);
+	}
+	return result;
+}
+
+/* Whether following the stock runtime through this moment takes the module's words. */
+static bool needs_words(const struct capture *capture, enum moment moment)
+{
+	if (module_dumps_parts(capture->tracked->module))
+		return moment >= MOMENT_EXEC_CALL && moment <= MOMENT_DUMP_END;
+	return moment == MOMENT_MERGE_BEGIN || moment == MOMENT_MERGE_END ||
+	       (moment == MOMENT_WRITE && capture->placement->stock.can_reset);
+}
+
+/* Gives each capture the same form as its baselines: packed or not. */
+static int match_forms(struct space_state *space, struct capture_set *set)
+{
+	int result = 0;
+
+	for (size_t i = 0; i < set->count; i++) {
+		struct capture *capture = &set->captures[i];
+
+		if (capture->is_shared)
+			continue;
+
+		struct instance *instance = instance_get(&space->instances, capture);
+		int r = -ENOMEM;
+
+		if (instance)
+			r = instance_match(instance, capture,
+					   needs_words(capture, set->record.moment));
 		result = MIN(result, r);
 	}
 	return result;
@@ -277,10 +325,11 @@ static int apply(struct spaces *spaces, struct space_state *space, struct captur
 		check_shared_regions(set, findings);
 	}
 
+	int matched = match_forms(space, set);
 	int r = merges_follow(&spaces->merges, &space->open, &space->instances, set);
 	int applied = apply_to_modules(spaces, space, set);
 
-	return MIN(r, applied);
+	return MIN(MIN(matched, r), applied);
 }
 
 static void report_no_memory(struct findings *findings, const struct process *process)
@@ -355,15 +404,16 @@ static int view_module(struct spaces *spaces, struct space_state *space,
 	return r;
 }
 
-void spaces_view(struct spaces *spaces, const struct capture_set *set)
+void spaces_view(struct spaces *spaces, struct capture_set *set)
 {
 	struct findings *findings = &spaces->collection->view_findings;
 	struct space_state *space = get_space(spaces, set->record.space);
 
-	if (space)
-		check_neighbours(spaces, space, set, process_blame(findings, set->process));
+	if (!space || match_forms(space, set) < 0)
+		return report_no_memory(findings, set->process);
+	check_neighbours(spaces, space, set, process_blame(findings, set->process));
 	for (size_t i = 0; i < set->count; i++)
 		if (!set->captures[i].is_shared &&
-		    (!space || view_module(spaces, space, set, &set->captures[i]) < 0))
+		    view_module(spaces, space, set, &set->captures[i]) < 0)
 			report_no_memory(findings, set->process);
 }

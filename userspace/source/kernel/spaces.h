@@ -13,10 +13,12 @@
 #pragma once
 
 #include "source/kernel/merges.h"
+#include "source/kernel/sums.h"
 
 struct spaces {
 	struct collection *collection;
 	struct merges merges;
+	struct sums sums;
 	struct space_state *states;
 	uint64_t watched; /* the address space that live.c is reading */
 	uint64_t changes; /* how many snapshots `watched` has had */
@@ -32,4 +34,4 @@ void spaces_add_written(struct spaces *spaces, const struct written_record *reco
 /* Reports a loss if the signal handler began before GCC's fork wrapper had returned. */
 void spaces_note_signal(struct spaces *spaces, const struct signal_record *record);
 /* Adds a live address space to the collection's view. */
-void spaces_view(struct spaces *spaces, const struct capture_set *set);
+void spaces_view(struct spaces *spaces, struct capture_set *set);

@@ -16,6 +16,7 @@ static const struct {
 	[TABLE_ANNOUNCED] = {sizeof(struct file_key), sizeof(uint8_t)},
 	[TABLE_LAYOUTS] = {sizeof(struct file_key), sizeof(struct file_layout)},
 	[TABLE_PARTS] = {sizeof(struct part_key), sizeof(struct extent)},
+	[TABLE_SUMS] = {sizeof(struct sum_key), sizeof(struct chunk_sum)},
 };
 
 /* Returns the request's result. `key` and `value` may be NULL. */
@@ -70,6 +71,12 @@ int tables_take_cell(const struct tables *tables, uint64_t key, struct cell *cel
 	if (r == 0)
 		*cell = *tables->taken_cell;
 	return r;
+}
+
+int tables_delete_round(const struct tables *tables, uint32_t round)
+{
+	tables->request->key[0] = round;
+	return send_request(tables, TABLE_DELETE_ROUND, TABLE_SUMS, NULL, NULL);
 }
 
 int tables_list_spaces(const struct tables *tables, uint64_t **ids, size_t *count)

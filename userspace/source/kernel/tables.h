@@ -25,6 +25,8 @@ int tables_lookup(const struct tables *tables, enum table table, const void *key
 int tables_add(const struct tables *tables, enum table table, const void *key, const void *value);
 int tables_set(const struct tables *tables, enum table table, const void *key, const void *value);
 int tables_delete(const struct tables *tables, enum table table, const void *key);
+/* Deletes the sums of one round; see bpf/sums.h. */
+int tables_delete_round(const struct tables *tables, uint32_t round);
 
 /* Removes one of the backlog's cells. -ENOENT when it is not there. */
 int tables_take_cell(const struct tables *tables, uint64_t key, struct cell *cell);

@@ -138,6 +138,19 @@ static bool lacks_page_tables(const struct hooks *hooks)
 	return !hooks->loader.base->bss->direct_map;
 }
 
+/* Fills in the random odd factors of bpf/fingerprints.h. */
+static int choose_factors(struct agent_bpf *base)
+{
+	for (size_t line = 0; line < CHUNK_LINES; line++) {
+		/* So small a request is never cut short. */
+		if (getrandom(base->bss->word_factors[line], LINE_BYTES, 0) < 0)
+			return -errno;
+		for (size_t i = 0; i < LINE_BYTES / 8; i++)
+			base->bss->word_factors[line][i] |= 1;
+	}
+	return 0;
+}
+
 /* Says whose fault it is that the programs did not load. */
 static int explain_refusal(const struct hooks *hooks, const struct hook_plan *plan, int code,
 			   struct error *error)
@@ -197,6 +210,9 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 		return r;
 	if (options->cgroup_fd >= 0 && fstat(options->cgroup_fd, &cgroup_top) < 0)
 		return error_system(error, -errno, "cannot follow the cgroup");
+	r = choose_factors(hooks->loader.base);
+	if (r < 0)
+		return error_system(error, r, "cannot get random numbers");
 	r = hooks_attach(hooks, plan, error);
 	if (r < 0)
 		return r;
@@ -298,6 +314,21 @@ int tracer_adopt_seeds(struct tracer *tracer)
 		if (errno != EAGAIN && errno != EINTR)
 			return -errno;
 	return 0;
+}
+
+uint32_t tracer_end_round(struct tracer *tracer, uint32_t *round)
+{
+	__u64 *shared = &tracer->hooks->loader.base->bss->sum_round;
+
+	*round = __atomic_load_n(shared, __ATOMIC_RELAXED) >> 32;
+	/* Pairs with the addition in add_to_sum(). */
+	return __atomic_exchange_n(shared, (*round + 1ULL) << 32, __ATOMIC_SEQ_CST);
+}
+
+bool tracer_has_sums(const struct tracer *tracer)
+{
+	return (uint32_t)__atomic_load_n(&tracer->hooks->loader.base->bss->sum_round,
+					 __ATOMIC_SEQ_CST);
 }
 
 struct drops tracer_drops(const struct tracer *tracer)

@@ -48,6 +48,11 @@ int tracer_follow(struct tracer *tracer, int pid, uint64_t key, struct error *er
 /* Takes in the processes in the map `seeds`, and lists the files of idle newcomers. */
 int tracer_adopt_seeds(struct tracer *tracer);
 
+/* Ends the present round of sums (see bpf/sums.h). Returns how many snapshots have joined it. */
+uint32_t tracer_end_round(struct tracer *tracer, uint32_t *round);
+/* Whether any snapshot has joined the present round. */
+bool tracer_has_sums(const struct tracer *tracer);
+
 struct drops tracer_drops(const struct tracer *tracer);
 /* How often the kernel skipped a hook, because of another thread that was preempted. */
 uint64_t tracer_misses(const struct tracer *tracer);

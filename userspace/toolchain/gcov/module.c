@@ -148,6 +148,16 @@ static int span_sections(struct gcov_module *module, const char *path, struct er
 	return 0;
 }
 
+/* Counts cannot be added up across processes whose pid or directory picks their file. */
+static void span_plain_counters(struct gcov_module *module)
+{
+	const struct gcov_array *first = module->arrays, *last = first + module->array_count - 1;
+
+	if (module->kinds == 1U << GCOV_ARCS && !module->has_pattern && !module->has_relative_path)
+		module->base.plain = (struct section){.address = first->address,
+						      .size = end_of(last) - first->address};
+}
+
 /*
  * An object's stamp and checksum identify its code but not the linker's layout, so the id covers
  * the address of each array too.
@@ -185,6 +195,7 @@ int gcov_module_finish(struct gcov_module *module, const struct elf_file *file, 
 		r = span_sections(module, file->path, error);
 	if (r < 0)
 		return r;
+	span_plain_counters(module);
 	compute_id(module);
 	module->is_program = elf_file_is_program(file);
 	return 0;

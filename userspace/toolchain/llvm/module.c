@@ -157,6 +157,9 @@ static int list_sections(struct llvm_module *module, const struct elf_file *file
 	base->parts = &module->part;
 	base->part_count = 1;
 	base->home = module->counters.address;
+	if (!llvm_module_is_single_byte(module))
+		base->plain =
+			(struct section){.address = base->home, .size = module->counters.size};
 	return 0;
 }
 
