@@ -37,6 +37,14 @@ int on_fork(__u64 *context)
 	return follow_fork((void *)context[1]);
 }
 
+/* A forked child is about to run. */
+SEC("raw_tp/sched_exit_tp")
+int on_birth(void *context)
+{
+	dispatch_birth(context);
+	return 0;
+}
+
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context)
 {
@@ -47,13 +55,15 @@ int on_exec(void *context)
 SEC("raw_tp/sched_process_exit")
 int on_leave(void *context)
 {
-	return follow_leaving();
+	dispatch_leaving(context);
+	return 0;
 }
 
 SEC("raw_tp/mmap_lock_start_locking")
 int on_mmap_lock(__u64 *context)
 {
-	return follow_mmap_lock(context[0]);
+	dispatch_mmap_lock(context, context[0]);
+	return 0;
 }
 
 SEC("raw_tp/vm_unmapped_area")
@@ -65,7 +75,8 @@ int on_room_found(__u64 *context)
 SEC("raw_tp/sys_enter")
 int on_call(__u64 *context)
 {
-	return follow_system_call(context[1]);
+	dispatch_system_call(context, context[1]);
+	return 0;
 }
 
 SEC("raw_tp/signal_deliver")
@@ -75,5 +86,14 @@ int on_signal(__u64 *context)
 
 	/* The handler's address is the first field of `struct k_sigaction`. */
 	bpf_probe_read_kernel(&handler, sizeof(handler), (void *)context[2]);
-	return follow_signal(context[0], handler);
+	dispatch_signal(context, context[0], handler);
+	return 0;
+}
+
+/* Not attached: other programs jump to this one. See dispatch.h. */
+SEC("raw_tp")
+int on_job(void *context)
+{
+	do_job(context);
+	return 0;
 }

@@ -27,6 +27,13 @@ int on_fork(struct trace_event_raw_sched_process_fork *event)
 	return PASS_EVENT_ON;
 }
 
+/* A forked child is about to run. The scheduler has preemption off here, so perf is not needed. */
+SEC("raw_tp/sched_exit_tp")
+int on_birth(void *context)
+{
+	return follow_birth();
+}
+
 SEC("tracepoint/sched/sched_process_exec")
 int on_exec(void *event)
 {
@@ -38,14 +45,14 @@ int on_exec(void *event)
 SEC("tracepoint/sched/sched_process_exit")
 int on_leave(void *event)
 {
-	follow_leaving();
+	dispatch_leaving(event);
 	return PASS_EVENT_ON;
 }
 
 SEC("tracepoint/mmap_lock/mmap_lock_start_locking")
 int on_mmap_lock(struct trace_event_raw_mmap_lock *event)
 {
-	follow_mmap_lock((__u64)event->mm);
+	dispatch_mmap_lock(event, (__u64)event->mm);
 	return PASS_EVENT_ON;
 }
 
@@ -59,13 +66,21 @@ int on_room_found(struct trace_event_raw_vm_unmapped_area *event)
 SEC("tracepoint/raw_syscalls/sys_enter")
 int on_call(struct trace_event_raw_sys_enter *event)
 {
-	follow_system_call(event->id);
+	dispatch_system_call(event, event->id);
 	return PASS_EVENT_ON;
 }
 
 SEC("tracepoint/signal/signal_deliver")
 int on_signal(struct trace_event_raw_signal_deliver *event)
 {
-	follow_signal(event->sig, event->sa_handler);
+	dispatch_signal(event, event->sig, event->sa_handler);
+	return PASS_EVENT_ON;
+}
+
+/* Not attached: other programs jump to this one. See dispatch.h. */
+SEC("tracepoint")
+int on_job(void *event)
+{
+	do_job(event);
 	return PASS_EVENT_ON;
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
  * What the agent does at each event in a thread's life. The programs of agent.bpf.c call these
- * functions, all of which return 0.
+ * functions, directly or through dispatch.h. Those that a program calls directly return 0.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ static __always_inline int follow_fork(struct task_struct *child)
 	struct member *parent = current_member(SCRATCH_FORK);
 
 	if (!parent) {
-		if (follows_cgroup && is_in_cgroup(SCRATCH_FORK, cgroup_of(child)))
+		if (FOLLOWS_CGROUP && is_in_cgroup(SCRATCH_FORK, cgroup_of(child)))
 			admit(SCRATCH_FORK, child,
 			      child->tgid != task->tgid &&
 				      BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm));
@@ -62,17 +62,8 @@ static __always_inline int follow_fork(struct task_struct *child)
  * runs. The parent's memory would not do, since the parent's other threads go on counting during
  * the fork.
  */
-static __always_inline int take_baseline(void)
+static __always_inline int take_baseline(struct member *member)
 {
-	if (!children_without_baseline)
-		return 0;
-	if (storage_can_be_busy)
-		check_storage(SCRATCH_BIRTH);
-
-	struct member *member = member_of(bpf_get_current_task_btf());
-
-	if (!member || !member->needs_baseline)
-		return 0;
 	member->needs_baseline = false;
 	__sync_fetch_and_sub(&children_without_baseline, 1);
 
@@ -152,72 +143,32 @@ static __always_inline void leave_program(__u32 scratch_id, struct task_struct *
 	leave_space(scratch_id, scratch, task, member, is_exiting ? MOMENT_EXIT : MOMENT_EXEC);
 }
 
-/*
- * Runs as a thread exits, and before an exec replaces its memory. One program serves both, since
- * each program that takes snapshots adds much to the time that loading takes.
- */
-static __always_inline int follow_leaving(void)
+/* Runs as a thread exits, and before an exec replaces its memory. */
+static __always_inline void follow_leaving(__u32 scratch_id, struct task_struct *task,
+					   struct member *member)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = current_member(SCRATCH_LEAVE);
-
-	if (!member)
-		return 0;
 	if (copies_counters)
-		leave_program(SCRATCH_LEAVE, task, member);
-	if (task->flags & PF_EXITING)
+		leave_program(scratch_id, task, member);
+	/* The hook for mmap_lock sees only the memory go. */
+	if (task->flags & PF_EXITING && scratch_id == SCRATCH_LEAVE)
 		leave_process(task, member);
-	return 0;
 }
 
-/*
- * Whether an exec is past the point where it could fail, and is about to drop the old memory. Only
- * then does a thread hold this lock for writing.
- */
-static __always_inline bool is_replacing_memory(struct task_struct *task)
+/* Runs before an mmap or a munmap changes anything. `call` says which it is. */
+static __always_inline void follow_mapping_call(struct task_struct *task, struct member *member,
+						enum call call)
 {
-	return (__u64)BPF_CORE_READ(task, signal, exec_update_lock.owner.counter) ==
-	       address_of(task);
-}
-
-/*
- * Runs when a thread is about to lock the address space `mm`, and so before mmap and munmap change
- * anything. An exit and an exec take that lock too, just before the memory goes. That stands in for
- * two tracepoints: sched_process_exit, which comes too late before Linux 6.16, and
- * sched_prepare_exec, which is new in 6.10.
- */
-static __always_inline int follow_mmap_lock(__u64 mm)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	enum call call = current_call(task);
-	bool is_exiting = task->flags & PF_EXITING;
-	bool is_in_exec = lacks_prepare_exec && call == CALL_EXEC;
-
-	if (!is_exiting && !is_in_exec && call != CALL_MMAP && call != CALL_MUNMAP)
-		return 0;
-
-	struct member *member = current_member(SCRATCH_MMAP);
-	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+	GET_SCRATCH(SCRATCH_MMAP, );
+	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
 	__u64 arguments[5];
 
-	if (!space || mm != (__u64)BPF_CORE_READ(task, mm))
-		return 0;
-	if (is_exiting || is_in_exec) {
-		if (is_exiting || is_replacing_memory(task))
-			leave_program(SCRATCH_MMAP, task, member);
-		return 0;
-	}
-
-	GET_SCRATCH(SCRATCH_MMAP, 0);
-	read_arguments(task, arguments);
-	scratch->space = member->space;
-	scratch->process = member->process;
-	scratch->window = (struct extent){arguments[0], PAGE_UP(arguments[0] + arguments[1])};
+	if (!space)
+		return;
+	begin_mapping_call(scratch, task, member, arguments);
 	if (call == CALL_MUNMAP)
 		follow_munmap(task, member, space, arguments);
 	else
-		follow_mmap(scratch, task, member, space, arguments);
-	return 0;
+		follow_placed_mmap(scratch, task, member, space, arguments);
 }
 
 /*
@@ -235,16 +186,10 @@ static __always_inline int follow_room_found(__u64 address)
 	return 0;
 }
 
-/* Runs for every system call on the machine. For most calls it returns after one table lookup. */
-static __always_inline int follow_system_call(long number)
+/* Runs as a system call begins: one that is followed, or the first after a call of exec. */
+static __always_inline int follow_system_call(struct task_struct *task, struct member *member,
+					      enum call call)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	enum call call = call_of(task, number);
-	struct member *member =
-		call >= CALL_GETPID || threads_in_exec ? current_member(SCRATCH_CALL) : NULL;
-
-	if (!member)
-		return 0;
 	if (member->has_called_exec)
 		end_failed_exec(SCRATCH_CALL, member);
 
@@ -280,17 +225,14 @@ static __always_inline int follow_system_call(long number)
  * Notes that a thread takes a signal. A handler can raise counters in the middle of a dump, a merge
  * or a reset by the stock runtime.
  */
-static __always_inline int follow_signal(__u32 number, __u64 handler)
+static __always_inline int follow_signal(struct task_struct *task, struct member *member,
+					 __u32 number, __u64 handler)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = member_of(task);
-	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
 
 	if (!space || !space->slot_count)
 		return 0;
 	member->last_signal = handler ? 0 : number;
-	if (leaves_late && !handler && is_vfork_child(task))
-		send_early_stack(SCRATCH_SIGNAL, member);
 	if (handler <= HANDLER_IGNORE)
 		return 0;
 	follow_stack_switch(task, member);

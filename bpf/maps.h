@@ -301,6 +301,10 @@ struct member {
 	__u16 needs_baseline;
 	__u16 has_called_exec; /* and has made no other call since */
 
+	/* What a hook is passing to the shared program; see dispatch.h. */
+	__u32 job;
+	__u32 job_detail;
+
 	/* For stacks.h. */
 	__u64 stack_top; /* its first stack pointer; 0 on the stack that exec made, or if unknown */
 	/* Its stack for signals as of the latest handler, and the stack pointer before that. */

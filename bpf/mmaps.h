@@ -47,24 +47,50 @@ static __always_inline void follow_private_mmap(struct hook_scratch *scratch,
 	}
 }
 
-static __always_inline void follow_mmap(struct hook_scratch *scratch, struct task_struct *task,
-					struct member *member, struct space *space,
-					const __u64 arguments[5])
+/* Reads the call's arguments, and sets scratch->space, ->process and ->window. */
+static __always_inline void begin_mapping_call(struct hook_scratch *scratch,
+					       struct task_struct *task,
+					       const struct member *member, __u64 arguments[5])
 {
-	if (!(arguments[3] & MAP_SHARED))
-		return follow_private_mmap(scratch, task, member, space, arguments);
+	read_arguments(task, arguments);
+	scratch->space = member->space;
+	scratch->process = member->process;
+	scratch->window = (struct extent){arguments[0], PAGE_UP(arguments[0] + arguments[1])};
+}
 
-	struct file *file =
-		arguments[3] & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
+/* Follows a library's or a region's mmap. Returns true for one that needs follow_placed_mmap(). */
+static __always_inline bool follow_mmap(struct task_struct *task, struct member *member,
+					struct space *space)
+{
+	GET_SCRATCH(SCRATCH_MMAP, false);
+	__u64 arguments[5];
 
-	if (!file || !space->slot_count)
-		return;
-	if (arguments[3] & MAP_FIXED) {
-		if (arguments[2] & PROT_WRITE)
-			follow_sharing(scratch, task, space, file);
-		return;
+	begin_mapping_call(scratch, task, member, arguments);
+	if (!(arguments[3] & MAP_SHARED)) {
+		follow_private_mmap(scratch, task, member, space, arguments);
+		return false;
 	}
+	if (arguments[3] & MAP_ANONYMOUS || !space->slot_count)
+		return false;
+	if (!(arguments[3] & MAP_FIXED))
+		return true;
 
+	struct file *file = (void *)file_of_fd(task, arguments[4]);
+
+	if (file && arguments[2] & PROT_WRITE)
+		follow_sharing(scratch, task, space, file);
+	return false;
+}
+
+/* Follows a shared mapping of a file that the kernel places, as a stock runtime makes. */
+static __always_inline void follow_placed_mmap(struct hook_scratch *scratch,
+					       struct task_struct *task, struct member *member,
+					       struct space *space, const __u64 arguments[5])
+{
+	struct file *file = (void *)file_of_fd(task, arguments[4]);
+
+	if (!file)
+		return;
 	if (arguments[2] & PROT_WRITE)
 		follow_dump_mmap(scratch, task, &space->dump, file, arguments[1]);
 

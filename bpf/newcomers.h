@@ -195,7 +195,7 @@ __noinline int accept_invitation(__u32 scratch_id)
 /* The current thread's storage, if it is a member of the tree or has been invited to be. */
 static __always_inline struct member *current_member(__u32 scratch_id)
 {
-	if (follows_cgroup && open_invitations)
+	if (FOLLOWS_CGROUP && open_invitations)
 		accept_invitation(scratch_id);
 	if (storage_can_be_busy)
 		check_storage(scratch_id);

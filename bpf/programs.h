@@ -2,7 +2,7 @@
 /* The programs that agent.bpf.c and agent_perf.bpf.c have in common. */
 #pragma once
 
-#include "events.h"
+#include "dispatch.h"
 #include "requests.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -29,24 +29,21 @@ int serve(void *context)
 	return serve_request();
 }
 
-/* A forked child is about to run. The scheduler has preemption off at the first two places. */
-
-SEC("raw_tp/sched_exit_tp")
-int on_birth(void *context)
-{
-	return take_baseline();
-}
+/*
+ * These two stand in for on_birth() before Linux 6.15. The scheduler has preemption off at the
+ * first, as it has at that tracepoint.
+ */
 
 SEC("fentry/schedule_tail")
 int on_birth_at_entry(void *context)
 {
-	return take_baseline();
+	return follow_birth();
 }
 
 SEC("fexit/schedule_tail")
 int on_birth_at_return(void *context)
 {
-	return take_baseline();
+	return follow_birth();
 }
 
 /*
@@ -61,7 +58,7 @@ int on_move(__u64 *context)
 	struct cgroup *unified = (void *)cgroup_of(task);
 
 	/* The hierarchies of cgroup v1 use the same ids for other cgroups. */
-	if (BPF_CORE_READ(destination, root) == BPF_CORE_READ(unified, root) &&
+	if (FOLLOWS_CGROUP && BPF_CORE_READ(destination, root) == BPF_CORE_READ(unified, root) &&
 	    is_in_cgroup(SCRATCH_MOVE, address_of(destination)))
 		admit(SCRATCH_MOVE, task, BPF_CORE_READ(task, vfork_done) != NULL);
 	return 0;
@@ -78,7 +75,7 @@ int adopt(struct bpf_iter__task *context)
 
 	if (!task || (task->flags & PF_EXITING))
 		return 0;
-	if (follows_cgroup && open_invitations)
+	if (FOLLOWS_CGROUP && open_invitations)
 		list_idle_newcomer(task);
 
 	__u32 pid = pid_of(task);

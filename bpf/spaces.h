@@ -279,7 +279,7 @@ static __always_inline void add_library(struct hook_scratch *scratch, struct tas
 				    .anchor_kind = ANCHOR_LIBRARY};
 	read_file_key(file, &mapping->file);
 	if (is_not_instrumented(&mapping->file) ||
-	    (follows_cgroup && was_found_loaded(scratch, space)))
+	    (FOLLOWS_CGROUP && was_found_loaded(scratch, space)))
 		return;
 	ask_for_layout(scratch, pid_of(task), file);
 	scratch->found_slot = space->slot_count;

@@ -11,11 +11,18 @@
 
 #define NAME_BYTES 256
 
+/*
+ * Only agent_cgroup.bpf.c and agent_perf_cgroup.bpf.c set this. A setting of the agent's would not
+ * do: the code for cgroups is in most programs, and even dead code takes time to load.
+ */
+#ifndef FOLLOWS_CGROUP
+#define FOLLOWS_CGROUP false
+#endif
+
 const volatile __u32 compiler_release = __clang_major__;
 
 /* Set by the agent before loading. */
 const volatile bool copies_counters;
-const volatile bool follows_cgroup;
 const volatile bool lacks_prepare_exec;	 /* the kernel has no such tracepoint */
 const volatile bool leaves_late;	 /* see send_early_stack() */
 const volatile bool storage_can_be_busy; /* see check_storage() */

@@ -95,9 +95,11 @@ class Redis(Project):
     COVERAGE = "-fprofile-instr-generate -fcoverage-mapping"
 
     def make(self, tree, runtime):
+        """The runtime goes among the libraries, since other link flags would rebuild it all."""
         check("make", "-s", f"-j{os.cpu_count()}", "-C", tree / "src", f"CC={compilers.NEW_CLANG}",
               "MALLOC=libc", "OPTIMIZATION=-O0", f"REDIS_CFLAGS=-w {self.COVERAGE}",
-              f"FINAL_LDFLAGS=-rdynamic {self.COVERAGE} {' '.join(runtime)}")
+              f"FINAL_LDFLAGS=-rdynamic {self.COVERAGE}",
+              f"FINAL_LIBS=-lm -ldl -lrt -pthread {' '.join(runtime)}")
 
     def forget_programs(self, tree):
         for program in self.PROGRAMS:

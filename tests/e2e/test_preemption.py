@@ -49,11 +49,13 @@ def test_other_users_of_perf_still_get_their_events(shop, work):
     assert re.search(r"^3,,sched:sched_process_fork", text, re.M), text
 
 
-def test_both_objects_have_their_globals_in_the_same_places():
-    """The agent opens both with the skeleton of the first."""
+def test_all_objects_have_their_globals_in_the_same_places():
+    """The agent opens each with the skeleton of the first."""
     def globals_of(name):
         rows = map(str.split, run("readelf", "-sW", BUILD / f"bpf/{name}.bpf.o").stdout.split("\n"))
         return {row[7]: row[1:3] for row in rows if row[3:4] == ["OBJECT"]}
 
     places = globals_of("agent")
-    assert {"request", "formats", "spaces"} < set(places) and places == globals_of("agent_perf")
+    assert {"request", "formats", "spaces"} < set(places)
+    for name in "agent_perf", "agent_cgroup", "agent_perf_cgroup":
+        assert globals_of(name) == places

@@ -8,7 +8,7 @@
 
 #define KERNEL_ENOTSUPP 524 /* libc has no name for it */
 
-struct hooks *hooks_create(const struct hook_plan *plan)
+struct hooks *hooks_create(const struct hook_plan *plan, bool follows_cgroup)
 {
 	struct hooks *hooks = calloc(1, sizeof(*hooks));
 
@@ -17,7 +17,7 @@ struct hooks *hooks_create(const struct hook_plan *plan)
 	for (int i = 0; i < HOOK_COUNT; i++)
 		hooks->perf_fds[i] = -1;
 
-	int r = loader_open(&hooks->loader, hook_plan_uses_perf(plan));
+	int r = loader_open(&hooks->loader, hook_plan_uses_perf(plan), follows_cgroup);
 
 	if (r == 0)
 		return hooks;
@@ -56,15 +56,16 @@ void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts
 	} choices[HOOK_COUNT] = {
 		[HOOK_CALIBRATE] = {"calibrate", 0, true},
 		[HOOK_SERVE] = {"serve", 0, true},
+		[HOOK_JOB] = {"on_job", 1, true},
 		[HOOK_BIRTH] = {birth_program(plan), 0, plan->copies},
-		[HOOK_MMAP_LOCK] = {"on_mmap_lock", 1, plan->copies},
+		[HOOK_MMAP_LOCK] = {"on_mmap_lock", 0, plan->copies},
 		[HOOK_ROOM_FOUND] = {"on_room_found", 0, plan->copies},
-		[HOOK_CALL] = {"on_call", 1, plan->copies},
+		[HOOK_CALL] = {"on_call", 0, plan->copies},
 		[HOOK_SIGNAL] = {"on_signal", 0, plan->copies},
 		[HOOK_EXIT] = {"on_leave", 0, true},
 		[HOOK_FORK] = {"on_fork", 0, true},
 		[HOOK_ADOPT] = {"adopt", 0, adopts},
-		[HOOK_EXEC] = {"on_exec", 1, true},
+		[HOOK_EXEC] = {"on_exec", 0, true},
 		[HOOK_MOVE] = {"on_move", 0, follows_cgroup},
 	};
 
@@ -114,17 +115,27 @@ static int attach(struct hooks *hooks, enum hook hook, struct hook_plan *plan, s
 	return error_system(error, r, "cannot attach to %s", place);
 }
 
+/* Until this is done, the tail calls of bpf/dispatch.h lead nowhere. */
+static int install_shared_program(const struct hooks *hooks)
+{
+	int slot = 0, program_fd = bpf_program__fd(hooks->programs[HOOK_JOB]);
+
+	return bpf_map_update_elem(bpf_map__fd(hooks->loader.base->maps.shared_program), &slot,
+				   &program_fd, BPF_ANY);
+}
+
 int hooks_attach(struct hooks *hooks, struct hook_plan *plan, struct error *error)
 {
 	bool has_changed_plan = false;
+	int r = install_shared_program(hooks);
 
+	if (r < 0)
+		return error_system(error, r, "cannot connect the BPF programs");
 	for (int hook = HOOK_BIRTH; hook < HOOK_COUNT; hook++) {
 		/* Both tracepoints that may be missing are tried before the plan is given up. */
 		if (has_changed_plan && hook > HOOK_PREPARE_EXEC)
 			return -EAGAIN;
-
-		int r = attach(hooks, hook, plan, error);
-
+		r = attach(hooks, hook, plan, error);
 		if (r == 0)
 			continue;
 		if (bpf_program__type(hooks->programs[hook]) == BPF_PROG_TYPE_TRACEPOINT) {

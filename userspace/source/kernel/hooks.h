@@ -9,6 +9,7 @@ enum hook {
 	/* The agent runs these two itself. */
 	HOOK_CALIBRATE,
 	HOOK_SERVE,
+	HOOK_JOB, /* other hooks jump to it; see bpf/dispatch.h */
 	/* In the order of attaching. */
 	HOOK_BIRTH,
 	HOOK_PREPARE_EXEC,
@@ -32,7 +33,7 @@ struct hooks {
 };
 
 /* Opens the loader. Returns NULL, with errno set, after a failure. */
-struct hooks *hooks_create(const struct hook_plan *plan);
+struct hooks *hooks_create(const struct hook_plan *plan, bool follows_cgroup);
 void hooks_destroy(struct hooks *hooks);
 
 /* Call before loader_load(). */

@@ -5,19 +5,44 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+#include "agent_cgroup.skel.h"
 #include "agent_perf.skel.h"
+#include "agent_perf_cgroup.skel.h"
 #include "base/cleanup.h"
 #include "base/thread.h"
 #include "source/kernel/kernel_types.h"
 
-/* As agent_bpf__open_opts(), but of either object. Returns NULL, with errno set, on failure. */
-static struct agent_bpf *open_object(bool uses_perf, const struct bpf_object_open_opts *options)
+struct object_file {
+	const void *bytes;
+	size_t size;
+};
+
+static struct object_file choose_file(bool uses_perf, bool follows_cgroup)
+{
+	struct object_file file;
+
+	if (uses_perf && follows_cgroup)
+		file.bytes = agent_perf_cgroup_bpf__elf_bytes(&file.size);
+	else if (uses_perf)
+		file.bytes = agent_perf_bpf__elf_bytes(&file.size);
+	else if (follows_cgroup)
+		file.bytes = agent_cgroup_bpf__elf_bytes(&file.size);
+	else
+		file.bytes = agent_bpf__elf_bytes(&file.size);
+	return file;
+}
+
+/* As agent_bpf__open_opts(), but of any of the files. Returns NULL, with errno set, on failure. */
+static struct agent_bpf *open_object(struct object_file file,
+				     const struct bpf_object_open_opts *options)
 {
 	struct agent_bpf *copy = calloc(1, sizeof(*copy));
 	int r = copy ? agent_bpf__create_skeleton(copy) : -ENOMEM;
 
-	if (r == 0 && uses_perf)
-		copy->skeleton->data = (void *)agent_perf_bpf__elf_bytes(&copy->skeleton->data_sz);
+	if (r == 0) {
+		copy->skeleton->data = (void *)file.bytes;
+		copy->skeleton->data_sz = file.size;
+	}
 	if (r == 0)
 		r = bpf_object__open_skeleton(copy->skeleton, options);
 	if (r == 0)
@@ -28,7 +53,7 @@ static struct agent_bpf *open_object(bool uses_perf, const struct bpf_object_ope
 }
 
 /* Opens a copy that will be relocated against `types_fd`, or for -1 the kernel's whole BTF. */
-static struct agent_bpf *open_copy(bool uses_perf, int types_fd)
+static struct agent_bpf *open_copy(struct object_file file, int types_fd)
 {
 	char path[32];
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = types_fd < 0 ? NULL : path);
@@ -36,7 +61,7 @@ static struct agent_bpf *open_copy(bool uses_perf, int types_fd)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", types_fd);
 
-	struct agent_bpf *copy = open_object(uses_perf, &options);
+	struct agent_bpf *copy = open_object(file, &options);
 
 	if (copy)
 		bpf_object__for_each_program(program, copy->obj)
@@ -44,20 +69,22 @@ static struct agent_bpf *open_copy(bool uses_perf, int types_fd)
 	return copy;
 }
 
-int loader_open(struct loader *loader, bool uses_perf)
+int loader_open(struct loader *loader, bool uses_perf, bool follows_cgroup)
 {
+	struct object_file file = choose_file(uses_perf, follows_cgroup);
+
 	loader->types_fd = memfd_create("types", MFD_CLOEXEC);
-	loader->base = open_copy(uses_perf, loader->types_fd);
+	loader->base = open_copy(file, loader->types_fd);
 	if (loader->base &&
 	    kernel_types_write(bpf_object__btf(loader->base->obj), loader->types_fd) < 0) {
 		cleanup_close(&loader->types_fd);
 		agent_bpf__destroy(loader->base);
-		loader->base = open_copy(uses_perf, -1);
+		loader->base = open_copy(file, -1);
 	}
 	if (!loader->base)
 		return -errno;
 	for (int i = 0; i < LOADER_LANES; i++)
-		if (!(loader->lanes[i] = open_copy(uses_perf, loader->types_fd)))
+		if (!(loader->lanes[i] = open_copy(file, loader->types_fd)))
 			return -errno;
 	return 0;
 }

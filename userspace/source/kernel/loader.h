@@ -21,10 +21,10 @@ struct loader {
 };
 
 /*
- * Opens the copies, of agent_perf.bpf.c if `uses_perf`. The caller then sets up `base`, chooses the
- * programs and calls loader_load(). Call loader_deinit() after a failure too.
+ * Opens the copies, of whichever bpf/agent*.bpf.c fits the two flags. The caller then sets up
+ * `base`, chooses the programs and calls loader_load(). Call loader_deinit() after a failure too.
  */
-int loader_open(struct loader *loader, bool uses_perf);
+int loader_open(struct loader *loader, bool uses_perf, bool follows_cgroup);
 void loader_deinit(struct loader *loader);
 
 /*

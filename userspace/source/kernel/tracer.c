@@ -47,7 +47,6 @@ static void configure_cgroup(struct agent_bpf *base, const char *path)
 	const char *end = path + strnlen(path, MAX_PATH_BYTES - 1);
 
 	bpf_map__set_max_entries(base->maps.invitations, MAX_INVITATIONS);
-	settings->follows_cgroup = true;
 	for (const char *slash; (slash = memrchr(path, '/', end - path)); end = slash) {
 		memcpy(settings->cgroup_names + settings->cgroup_name_bytes, slash + 1,
 		       end - slash - 1);
@@ -192,7 +191,8 @@ static int load(struct hooks *hooks, const struct hook_plan *plan, struct error 
 static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 		    struct hook_plan *plan, struct error *error)
 {
-	_cleanup_(hooks_destroy_p) struct hooks *hooks = hooks_create(plan);
+	_cleanup_(hooks_destroy_p) struct hooks *hooks =
+		hooks_create(plan, options->cgroup_fd >= 0);
 	struct stat cgroup_top = {0};
 
 	if (!hooks)

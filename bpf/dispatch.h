@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: MIT OR GPL-2.0-only */
+/*
+ * Passing events on to one shared program, so that the kernel verifies the copying only once.
+ *
+ * A function is verified anew in each program that calls it, and the command waits for all of
+ * that. Most hooks may take a snapshot, which is the larger part of the code. So each of them only
+ * decides whether its event matters. If so, it leaves a job in the thread's storage, and jumps to
+ * the shared program by a tail call, which does not return.
+ *
+ * A tail call cannot change the program's type. So a hook of another type than the shared program's
+ * calls its function in events.h directly.
+ */
+#pragma once
+
+#include "events.h"
+
+enum job {
+	JOB_BIRTH,
+	JOB_LEAVE,	 /* the detail is the hook's enum scratch_id */
+	JOB_MAPPING,	 /* the detail is an enum call */
+	JOB_CALL,	 /* likewise */
+	JOB_EARLY_STACK, /* at a signal */
+};
+
+/* The agent puts the shared program into the one slot. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u32);
+} shared_program SEC(".maps");
+
+/* Returns only if the tail call fails. */
+static __always_inline void pass_on(void *context, struct member *member, enum job job,
+				    __u32 detail)
+{
+	member->job = job;
+	member->job_detail = detail;
+	bpf_tail_call(context, &shared_program, 0);
+	count_lost_state();
+}
+
+/* The shared program. */
+static __always_inline void do_job(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = member_of(task);
+
+	if (!member) {
+		/*
+		 * This call finds no slot, and returns. It is here because Linux 6.13 and later
+		 * give a program without tail calls one stack for each CPU, in place of the
+		 * thread's. That suits only a program that is never under way twice on a CPU, and
+		 * this one can be, for different hooks.
+		 */
+		bpf_tail_call(context, &shared_program, 1);
+		return count_lost_state();
+	}
+
+	__u32 job = member->job, detail = member->job_detail;
+
+	if (job == JOB_LEAVE)
+		follow_leaving(detail, task, member);
+	else if (!copies_counters)
+		return;
+	else if (job == JOB_CALL)
+		follow_system_call(task, member, detail);
+	else if (job == JOB_MAPPING)
+		follow_mapping_call(task, member, detail);
+	else if (job == JOB_BIRTH)
+		take_baseline(member);
+	else if (leaves_late)
+		send_early_stack(SCRATCH_SIGNAL, member);
+}
+
+/* Runs at every context switch. Returns the current thread's storage if it needs a baseline. */
+static __always_inline struct member *newborn_member(void)
+{
+	if (!children_without_baseline)
+		return NULL;
+	if (storage_can_be_busy)
+		check_storage(SCRATCH_BIRTH);
+
+	struct member *member = member_of(bpf_get_current_task_btf());
+
+	return member && member->needs_baseline ? member : NULL;
+}
+
+/* For a hook that cannot reach the shared program. */
+static __always_inline int follow_birth(void)
+{
+	struct member *member = newborn_member();
+
+	return member ? take_baseline(member) : 0;
+}
+
+static __always_inline void dispatch_birth(void *context)
+{
+	struct member *member = newborn_member();
+
+	if (member)
+		pass_on(context, member, JOB_BIRTH, 0);
+}
+
+static __always_inline void dispatch_leaving(void *context)
+{
+	struct member *member = current_member(SCRATCH_LEAVE);
+
+	if (member)
+		pass_on(context, member, JOB_LEAVE, SCRATCH_LEAVE);
+}
+
+/*
+ * Whether an exec is past the point where it could fail, and is about to drop the old memory. Only
+ * then does a thread hold this lock for writing.
+ */
+static __always_inline bool is_replacing_memory(struct task_struct *task)
+{
+	return (__u64)BPF_CORE_READ(task, signal, exec_update_lock.owner.counter) ==
+	       address_of(task);
+}
+
+/*
+ * Runs when a thread is about to lock the address space `mm`, and so before mmap and munmap change
+ * anything. An exit and an exec take that lock too, just before the memory goes. That stands in for
+ * two tracepoints: sched_process_exit, which comes too late before Linux 6.16, and
+ * sched_prepare_exec, which is new in 6.10.
+ */
+static __always_inline void dispatch_mmap_lock(void *context, __u64 mm)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	enum call call = current_call(task);
+	bool is_exiting = task->flags & PF_EXITING;
+	bool is_in_exec = lacks_prepare_exec && call == CALL_EXEC;
+
+	if (!is_exiting && !is_in_exec && call != CALL_MMAP && call != CALL_MUNMAP)
+		return;
+
+	struct member *member = current_member(SCRATCH_MMAP);
+	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
+
+	if (!space || mm != (__u64)BPF_CORE_READ(task, mm))
+		return;
+	if (is_exiting || is_in_exec) {
+		if (is_exiting || is_replacing_memory(task))
+			pass_on(context, member, JOB_LEAVE, SCRATCH_MMAP);
+	} else if (call == CALL_MUNMAP || follow_mmap(task, member, space)) {
+		pass_on(context, member, JOB_MAPPING, call);
+	}
+}
+
+/* Runs for every system call on the machine. For most calls it returns after one table lookup. */
+static __always_inline void dispatch_system_call(void *context, long number)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	enum call call = call_of(task, number);
+	struct member *member =
+		call >= CALL_GETPID || threads_in_exec ? current_member(SCRATCH_CALL) : NULL;
+
+	if (member && (call >= CALL_GETPID || member->has_called_exec))
+		pass_on(context, member, JOB_CALL, call);
+}
+
+static __always_inline void dispatch_signal(void *context, __u32 number, __u64 handler)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = member_of(task);
+
+	if (!member)
+		return;
+	follow_signal(task, member, number, handler);
+	if (leaves_late && !handler && is_vfork_child(task))
+		pass_on(context, member, JOB_EARLY_STACK, 0);
+}
