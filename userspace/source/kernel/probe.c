@@ -89,16 +89,30 @@ int probe_child(const char *step)
 	return pid < 0 || waitpid(pid, NULL, 0) < 0 ? 1 : exec_self("last");
 }
 
+/* Whether the record has the marker, or says that the chunk which had it has not changed. */
+static bool shows_marker(struct probe *probe, const void *record, size_t size)
+{
+	const struct chunk_record *chunk = record;
+	const struct run_record *run = record;
+	uint64_t wanted = MARKER;
+
+	if (run->type == RECORD_RUN)
+		return probe->marker_chunk - run->address < (uint64_t)run->count * CHUNK_BYTES;
+	if (chunk->type != RECORD_CHUNK || !memmem(record, size, &wanted, sizeof(wanted)))
+		return false;
+	probe->marker_chunk = chunk->address;
+	return true;
+}
+
 static void handle_record(void *context, const void *record, size_t size)
 {
 	struct probe *probe = context;
-	uint64_t wanted = MARKER;
 	uint32_t type = *(const uint32_t *)record;
 
 	probe->saw_fork |= type == RECORD_FORK;
 	probe->saw_exec |= type == RECORD_EXEC;
 	probe->saw_exit |= type == RECORD_EXIT;
-	probe->has_marker |= type == RECORD_CHUNK && memmem(record, size, &wanted, sizeof(wanted));
+	probe->has_marker |= shows_marker(probe, record, size);
 	if (type == RECORD_SNAPSHOT) {
 		uint32_t moment = ((const struct snapshot_record *)record)->moment;
 

@@ -11,6 +11,7 @@ struct probe {
 	bool saw_fork, saw_exec, saw_exit;
 	bool copied[MOMENT_COUNT]; /* for each moment, whether a snapshot held the marker */
 	bool has_marker;	   /* the snapshot being read holds the child's marker */
+	uint64_t marker_chunk;	   /* the address of the chunk that last held it */
 };
 
 int probe_run(struct probe *probe, struct error *error);
