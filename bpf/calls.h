@@ -2,8 +2,8 @@
 /* The system calls that are followed as they begin, and the snapshots that they ask for. */
 #pragma once
 
+#include "dumps.h"
 #include "salvage.h"
-#include "snapshot.h"
 #include "stock.h"
 
 static __always_inline void forget_exec_call(struct member *member)
@@ -90,8 +90,12 @@ static __always_inline void snapshot_at_call(struct hook_scratch *scratch, struc
 {
 	/* Read this first, so that a thread that runs during the snapshot is noticed. */
 	__u64 activity = activity_in(SCRATCH_CALL, space);
-	bool has_copied = take_snapshot(SCRATCH_CALL, moment, 0);
+	bool has_copied;
 
+	if (is_in_dump(moment))
+		has_copied = snapshot_in_dump(scratch, task, space, moment, activity);
+	else
+		has_copied = take_snapshot(SCRATCH_CALL, moment, 0);
 	if (moment == MOMENT_DUMP_END) {
 		space->dump.file = 0;
 		space->dump.thread = 0;

@@ -113,9 +113,9 @@ static __always_inline enum run_kind spare_chunk(struct hook_scratch *scratch, _
 		return RUN_REPEATED;
 	if (may_sum && is_worth_summing(scratch, address) && add_to_sum(scratch, address))
 		return RUN_SUMMED;
-	chunk->is_fingerprinted =
-		scratch->uses_fingerprints &&
-		(scratch->moment == MOMENT_FORK_CALL || scratch->moment == MOMENT_BIRTH);
+	chunk->is_fingerprinted = scratch->uses_fingerprints &&
+				  (scratch->moment == MOMENT_FORK_CALL ||
+				   scratch->moment == MOMENT_BIRTH || scratch->current.lacks_index);
 	return RUN_NONE;
 }
 

@@ -104,11 +104,13 @@ __noinline int end_snapshot(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, 0);
 	struct task_struct *task = bpf_get_current_task_btf();
-	const struct space *space = bpf_map_lookup_elem(&spaces, &scratch->space);
+	struct space *space = bpf_map_lookup_elem(&spaces, &scratch->space);
 	struct snapshot_record *record = (void *)scratch->record;
 
 	if (!space)
 		return 0;
+	/* Whatever else calls for a snapshot, the loop of a plain dump is over; see series.h. */
+	space->series.id = 0;
 	fill_head(&record->head, RECORD_SNAPSHOT, task, scratch->process);
 	record->stream = scratch->stream;
 	record->moment = scratch->moment;

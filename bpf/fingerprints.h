@@ -9,6 +9,7 @@
  * Before a fork, the parent sends its chunks, and BPF keeps a 64-bit fingerprint of each. The agent
  * keeps the chunks themselves; see userspace/source/kernel/mirrors.h. The child gets a copy of
  * both. A later snapshot sends only "repeated" for a chunk that still has its fingerprint.
+ * A dump that cannot be narrowed to one part keeps fingerprints too; see dumps.h.
  *
  * One rule keeps the two sides in step: a fingerprint is stored only after its chunk has been sent.
  * A fingerprint that is missing or old merely causes a chunk to be sent.

@@ -20,7 +20,8 @@
 #define MAX_SPACES (1 << 15)
 #define MAX_MAPPINGS 4096      /* of instrumented or unclassified files, in one address space */
 #define MAX_MODULES_PER_FILE 4 /* one of each toolchain, so this bounds the toolchains too */
-#define MAX_RANGES 32	       /* of counters, in one file */
+#define MAX_PART_ENTRIES (1 << 16)
+#define MAX_RANGES 32 /* of counters, in one file */
 /* The most that is copied of a file's data while the agent has yet to read the file. */
 #define MAX_FIRST_SIGHT_BYTES (32ULL << 30)
 /* With this much to copy, a file's chunks may be repeated or summed; see chunks.h. */
@@ -81,13 +82,13 @@ struct file_layout {
 	__u16 is_refused; /* it has a module that the agent cannot collect; see salvage.h */
 	/* Each of these has a bit for each of the file's modules. */
 	__u8 dumping_modules;	/* its stock runtime dumps, part by part; the others merge */
-	__u8 indexed_modules;	/* the map `parts` has all of its parts */
 	__u8 resetting_modules; /* it may call a reset function */
 	__u8 forking_modules;	/* it may have a fork wrapper */
 	__u8 in_place_modules;	/* its stock runtime dumps in place */
 	__u8 has_lines;		/* a plain flag: some module needs stacks, unlike one for PGO */
 	__u8 is_large;		/* a plain flag: it has LARGE_MODULE_BYTES of counters */
-	__u8 padding[5];
+	__u8 padding[2];
+	__u32 part_index; /* in the map `parts`, of the file's one module that dumps; or 0 */
 	/* The file's own address for each kind of anchor. */
 	__u64 anchors[ANCHOR_KINDS];
 	/* An address among each module's counters, to tell if a region covers them; or 0. */
@@ -113,11 +114,24 @@ struct chunk_sum {
 
 /*
  * The key of the map `parts`. A part is the counters that a stock runtime dumps to one file: for
- * libgcov, one object's. The value is the extent of all the parts that have this base name.
+ * libgcov, one object's. An index has the entries of one module; see parts.h.
  */
 struct part_key {
-	struct file_key file;
+	__u32 index;
+	__u32 ordinal;
 	__u64 name_hash;
+};
+
+#define SEAL_ORDINAL 0xffffffff
+
+/*
+ * Ordinal 0 is for all the parts that have one base name. If they lie in several spans of memory,
+ * each span has an entry too, with only an extent: from ordinal 1 on, by rising address.
+ */
+struct part_entry {
+	struct extent extent; /* at the file's own addresses */
+	__u64 span_count;
+	__u64 bytes; /* in all the spans */
 };
 
 /* A base name is hashed from its last byte to its first. */
@@ -176,6 +190,26 @@ struct dump {
 	__u32 header[4]; /* the first bytes written */
 	__u32 thread;	 /* 0 after the close */
 	__u32 flags;	 /* enum dump_flags */
+};
+
+/* A loaded file that has parts with the name of a dump's file. */
+struct holder {
+	struct part_entry entry;
+	__u64 bias;
+	__u32 index;
+	__s32 dump_flags; /* -1 when they are not known */
+};
+
+/* What all the snapshots in a series have in common; see series.h. */
+struct series {
+	__u64 id; /* the serial of its first snapshot; 0 for none */
+	__u64 activity;
+	__u64 caller; /* of getpid() */
+	__u64 stack_pointer;
+	__u64 directory;      /* a struct dentry */
+	struct holder holder; /* its entry is that of the latest opening */
+	__u32 thread;
+	__u32 padding;
 };
 
 /* The latest mmap in an address space that could be LLVM's runtime merging its profile. */
@@ -260,6 +294,7 @@ struct space {
 	/* It was copied for a dump, a merge or a reset. So the agent needs its words, not a sum. */
 	__u64 has_met_stock_runtime;
 	struct dump dump;
+	struct series series;
 	struct merge merge;
 };
 

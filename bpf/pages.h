@@ -101,6 +101,15 @@ static __always_inline bool read_user(void *data, __u32 size, __u64 address)
 #endif
 }
 
+/* Whether a page that cannot be read still has what the loader mapped there. */
+static __always_inline bool is_untouched(__u64 address)
+{
+	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
+
+	return translate((__u64)BPF_CORE_READ(mm, pgd), address, direct_map, table_levels) &
+	       PAGE_UNTOUCHED;
+}
+
 /* Two random words, each on a page of its own, that the agent has just written to its memory. */
 struct landmarks {
 	__u64 table;

@@ -25,6 +25,7 @@ enum record_type {
 	RECORD_STACK_MEMORY,
 	RECORD_RUN,
 	RECORD_MIRROR,
+	RECORD_SERIES,
 };
 
 struct record_head {
@@ -157,7 +158,10 @@ struct mapping_record {
 	/* libgcov's state, which may lie outside `copied`. 0 and -1 when it was not read. */
 	__u64 list;
 	__s32 dump_flags;
-	__u32 padding;
+	/* In a dump: BPF could not narrow `copied` to the parts with this name; see dumps.h. */
+	__u16 lacks_index;
+	__u16 may_be_reset; /* as SNAPSHOT_MAY_BE_RESET */
+	__u64 name_hash;
 	__u64 mirror; /* the address space, if its fingerprints are in use; or 0 */
 };
 
@@ -192,6 +196,26 @@ struct mirror_record {
 	__u32 padding;
 	__u64 space;
 	__u64 child_space;
+};
+
+/*
+ * A piece of a snapshot in a series; see series.h. What lies in `copied` and in no piece is zero,
+ * or is of no part with the dump's name. At an opening, the path follows the last piece's words.
+ */
+struct series_record {
+	__u32 type;
+	__u32 moment;
+	__u64 space;
+	__u64 series;
+	__u64 serial;
+	struct extent copied;
+	struct dump dump;
+	__u32 flags;
+	__u8 dump_flags;
+	__u8 is_last;
+	__u16 size; /* of `words`, in bytes */
+	__u64 address;
+	__u64 words[];
 };
 
 /* Why a snapshot is taken. Code compares these by their order. */

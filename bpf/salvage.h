@@ -55,15 +55,6 @@ static long send_salvage_mapping(__u32 slot, struct hook_scratch **context)
 	return 0;
 }
 
-/* Whether a page that cannot be read still has what the loader mapped there. */
-static __always_inline bool is_untouched(__u64 address)
-{
-	struct mm_struct *mm = bpf_get_current_task_btf()->mm;
-
-	return translate((__u64)BPF_CORE_READ(mm, pgd), address, direct_map, table_levels) &
-	       PAGE_UNTOUCHED;
-}
-
 /* Sends the bytes from scratch->written_next to the end of their chunk. Returns 1 to stop. */
 __noinline int salvage_chunk(void)
 {

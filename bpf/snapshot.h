@@ -11,9 +11,15 @@
 
 #include "chunks.h"
 #include "circumstances.h"
+#include "parts.h"
 
 #define LARGE_DATA_BYTES (1 << 20)
 #define MAX_REGION_CHUNKS (1 << 20)
+
+static __always_inline bool is_in_dump(__u32 moment)
+{
+	return moment == MOMENT_DUMP_BEGIN || moment == MOMENT_DUMP_END;
+}
 
 /*
  * Copies the range at `index` in the file's layout. Returns 1 when there are no more ranges. Until
@@ -57,21 +63,24 @@ static long each_range(__u32 index, const __u32 *scratch_id)
 static __always_inline __u32 narrow_to_part(struct hook_scratch *scratch,
 					    const struct file_layout *layout, __u32 wanted)
 {
-	struct part_key key = {scratch->current.mapping.file, scratch->name_hash};
-	const struct extent *part = bpf_map_lookup_elem(&parts, &key);
 	__u8 flags;
 
-	if (wanted & ~layout->indexed_modules)
-		return wanted;
-	/* Without flags, only a counter that has fallen shows a reset, in whichever part. */
-	if (wanted & layout->in_place_modules && scratch->flags & SNAPSHOT_MAY_BE_RESET)
-		return wanted;
-	if (!part)
+	if (!wanted)
 		return 0;
+	scratch->current.lacks_index = !look_up_part(scratch, layout->part_index, 0);
+	/* Without flags, only a counter that has fallen shows a reset, in whichever part. */
+	if (scratch->current.lacks_index ||
+	    (wanted & layout->in_place_modules && scratch->flags & SNAPSHOT_MAY_BE_RESET))
+		return wanted;
+	if (!scratch->entry.span_count)
+		return 0;
+	scratch->current.dump_flags = -1;
 	if (layout->dump_flags && read_user(&flags, 1, scratch->bias + layout->dump_flags))
 		scratch->current.dump_flags = flags;
-	scratch->current.copied =
-		(struct extent){scratch->bias + part->start, scratch->bias + part->end};
+	scratch->current.copied.start = scratch->bias + scratch->entry.extent.start;
+	scratch->current.copied.end = scratch->bias + scratch->entry.extent.end;
+	scratch->holder = (struct holder){scratch->entry, scratch->bias, layout->part_index,
+					  scratch->current.dump_flags};
 	return wanted;
 }
 
@@ -156,8 +165,9 @@ static __always_inline bool plan_sparing(struct hook_scratch *scratch,
 	struct mapping_record *record = &scratch->current;
 	bool is_large = layout ? layout->is_large
 			       : record->copied.end - record->copied.start >= LARGE_MODULE_BYTES;
+	bool is_worth_it = is_in_dump(scratch->moment) ? record->lacks_index : is_large;
 
-	scratch->uses_fingerprints = is_large && scratch->holds_fingerprints;
+	scratch->uses_fingerprints = is_worth_it && scratch->holds_fingerprints;
 	record->mirror = scratch->uses_fingerprints ? scratch->space : 0;
 	scratch->summable = (struct extent){0};
 	if (is_large && scratch->may_sum && !layout)
@@ -180,6 +190,9 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 	record->mapping = *mapping;
 	record->list = 0;
 	record->dump_flags = -1;
+	record->lacks_index = false;
+	record->may_be_reset = (scratch->flags & SNAPSHOT_MAY_BE_RESET) != 0;
+	record->name_hash = scratch->name_hash;
 	if (scratch->moment == MOMENT_UNMAP) {
 		if (mapping->writable.start < scratch->window.start ||
 		    mapping->writable.start >= scratch->window.end)
@@ -209,8 +222,8 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 		scratch->wanted_modules = 0;
 		record->copied = record->mapping.writable;
 		/* libgcov opens a file for each object, and all that it changes is in the .bss. */
-		if (mapping->bss_floor > record->copied.start &&
-		    (scratch->moment == MOMENT_DUMP_BEGIN || scratch->moment == MOMENT_DUMP_END))
+		record->lacks_index = is_in_dump(scratch->moment);
+		if (record->lacks_index && mapping->bss_floor > record->copied.start)
 			record->copied.start = mapping->bss_floor;
 		/*
 		 * A large program's data is mostly descriptions that it only reads. They would fill
@@ -249,6 +262,7 @@ static __always_inline void begin_snapshot(struct hook_scratch *scratch, __u32 s
 	scratch->has_mappings = false;
 	scratch->copied_files = 0;
 	scratch->current.mirror = 0;
+	scratch->current.lacks_index = false;
 }
 
 /*
@@ -268,9 +282,9 @@ __noinline int take_snapshot(__u32 scratch_id, __u32 moment, __u32 flags)
 		flags |= SNAPSHOT_HAS_SWAPPED;
 	begin_snapshot(scratch, scratch_id, moment, flags | space->flags);
 	scratch->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
-	scratch->holds_fingerprints = (moment == MOMENT_FORK_CALL || space->first_block) &&
-				      moment != MOMENT_DUMP_BEGIN && moment != MOMENT_DUMP_END &&
-				      lock_fingerprints(space);
+	scratch->holds_fingerprints =
+		(moment == MOMENT_FORK_CALL || is_in_dump(moment) || space->first_block) &&
+		lock_fingerprints(space);
 	scratch->may_sum = moment == MOMENT_EXIT && !space->has_met_stock_runtime;
 	bpf_loop(space->slot_count, each_mapping, &scratch_id, 0);
 	if (scratch->holds_fingerprints)

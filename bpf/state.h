@@ -72,7 +72,7 @@ HASH(invitations, __u64, struct invitation, 1); /* by the address of the thread 
  */
 HASH(announced, struct file_key, __u8, 1 << 12);
 HASH(layouts, struct file_key, struct file_layout, 1 << 15);
-HASH(parts, struct part_key, struct extent, 1 << 16);
+HASH(parts, struct part_key, struct part_entry, MAX_PART_ENTRIES);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
@@ -158,6 +158,16 @@ struct hook_scratch {
 	struct run_record run;
 	struct sum_key sum_key;
 	__u64 block; /* the next in a walk over an address space's fingerprints */
+
+	/* What the latest lookup in the map `parts` has found. */
+	struct part_entry entry;
+	struct holder holder; /* the latest file that a dump's snapshot was narrowed in */
+
+	/* Sending a part in a series. */
+	__u32 next_span;
+	__u32 is_sent;
+	struct extent unsent;
+	struct extent nonzero;
 
 	/* The text being appended to `record`. */
 	__u32 text_start; /* its offset */

@@ -88,8 +88,11 @@ static void name_process(struct finding *finding, int pid, const char *name)
 
 void findings_blame(struct findings *findings, int pid, const char *name)
 {
+	size_t length = strnlen(name, sizeof(findings->process_name) - 1);
+
 	findings->pid = pid;
-	snprintf(findings->process_name, sizeof(findings->process_name), "%s", name);
+	memmove(findings->process_name, name, length);
+	findings->process_name[length] = '\0';
 }
 
 void findings_add(struct findings *findings, const struct cause *cause, const char *module,

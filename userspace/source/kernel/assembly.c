@@ -15,6 +15,9 @@ static const struct cause unreadable_page = {
 /* What is known of a capture only while it is being put together. */
 struct open_capture {
 	struct extent bulk; /* at run-time addresses */
+	/* In a dump, the parts that BPF would have copied, had it had their index. */
+	struct extent parts;
+	bool is_narrowed; /* to `parts` */
 	uint64_t unreadable_chunks;
 	bool lacks_repeated; /* BPF has repeated a chunk that the mirror does not have */
 	bool has_stray_sum;  /* it has summed one outside the bulk, before it knew the file */
@@ -42,6 +45,7 @@ void assembly_deinit(struct assembly *assembly)
 	for (size_t i = 0; i < assembly->stream_count; i++)
 		stream_deinit(&assembly->streams[i]);
 	free(assembly->streams);
+	series_table_deinit(&assembly->series);
 	mirrors_deinit(&assembly->mirrors);
 }
 
@@ -82,6 +86,24 @@ static struct packed *mirror_of(struct assembly *assembly, const struct stream *
 	return stream->mirror ? mirrors_get(&assembly->mirrors, stream->mirror) : NULL;
 }
 
+/*
+ * Narrows a capture of a dump to the parts with the dump's name, if BPF could not. A runtime that
+ * dumps in place may need the whole module; see narrow_to_part() in bpf/snapshot.h.
+ */
+static void narrow(struct open_capture *open, const struct capture *capture,
+		   const struct mapping_record *record)
+{
+	if (!record->lacks_index || !capture->parts ||
+	    (record->may_be_reset && module_dumps_in_place(capture->tracked->module)))
+		return;
+
+	struct extent own = namesakes_extent(part_index_find(capture->parts, record->name_hash));
+
+	open->parts = (struct extent){MAX(capture->bias + own.start, capture->copied.start),
+				      MIN(capture->bias + own.end, capture->copied.end)};
+	open->is_narrowed = true;
+}
+
 static int add_mapping(struct stream *stream, const struct known_file *file,
 		       const struct mapping_record *record)
 {
@@ -102,6 +124,7 @@ static int add_mapping(struct stream *stream, const struct known_file *file,
 		capture->list = record->list;
 		stream->open[i] = (struct open_capture){
 			.bulk = {capture->bias + bulk.start, capture->bias + bulk.end}};
+		narrow(&stream->open[i], capture, record);
 	}
 	return r;
 }
@@ -173,6 +196,16 @@ static bool has_counters_in(const struct capture *capture, uint64_t address)
 	return false;
 }
 
+/* Whether a chunk is outside the parts of a narrowed capture, and has not its flags either. */
+static bool is_left_out(const struct capture *capture, const struct open_capture *open,
+			uint64_t address)
+{
+	uint64_t flags = capture->bias + capture->placement->stock.dump_flags;
+
+	return open->is_narrowed && address != ALIGN_DOWN(flags, CHUNK_BYTES) &&
+	       (address >= open->parts.end || address + CHUNK_BYTES <= open->parts.start);
+}
+
 static bool is_in_bulk(const struct open_capture *open, uint64_t address)
 {
 	return address >= open->bulk.start && address < open->bulk.end;
@@ -206,18 +239,21 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 		return;
 	for (size_t i = stream->first_open; i < stream->set.count; i++) {
 		struct capture *capture = &stream->set.captures[i];
+		bool is_wanted = !is_left_out(capture, &stream->open[i], record->address);
 		bool is_bulk = is_in_bulk(&stream->open[i], record->address);
 		int r;
 
 		if (!has_counters_in(capture, record->address))
 			continue;
 		if (record->unreadable) {
-			stream->open[i].unreadable_chunks++;
+			stream->open[i].unreadable_chunks += is_wanted;
 			continue;
 		}
 		if (!chunk && (is_bulk || record->is_fingerprinted))
 			chunk = packed_chunk_create(record->address, record->line_mask,
 						    record->lines);
+		if (!is_wanted)
+			continue;
 		if (is_bulk)
 			r = chunk ? packed_put(&capture->bulk, chunk) : -ENOMEM;
 		else
@@ -278,7 +314,8 @@ void assembly_add_run(struct assembly *assembly, const struct run_record *record
 		int r = 0;
 
 		for (uint64_t at = record->address; r == 0 && at < end; at += CHUNK_BYTES) {
-			if (!has_counters_in(capture, at))
+			if (is_left_out(capture, &stream->open[i], at) ||
+			    !has_counters_in(capture, at))
 				continue;
 			if (record->kind == RUN_SUMMED)
 				r = add_summed(capture, &stream->open[i], at);
@@ -368,6 +405,19 @@ static int read_text(struct capture_set *set, const struct snapshot_record *reco
 	return set->directory ? 0 : -ENOMEM;
 }
 
+/* Finishes a capture of a dump, and sees to it that BPF has the index for the next. */
+static void finish_dumped(struct known_files *known_files, struct capture *capture,
+			  const struct open_capture *open)
+{
+	if (open->is_narrowed) {
+		capture->dump_flags = capture_dump_flags(capture);
+		capture->copied = open->parts;
+	}
+	if (capture->parts)
+		part_indexes_use(&known_files->part_indexes, &known_files->tracer->tables,
+				 capture->parts);
+}
+
 static void apply_stream(struct assembly *assembly, struct stream *stream,
 			 const struct snapshot_record *record)
 {
@@ -378,10 +428,16 @@ static void apply_stream(struct assembly *assembly, struct stream *stream,
 	set->process = tree_find(&collection->tree, record->head.process);
 	if (set->count && read_text(set, record) < 0)
 		report_no_memory(assembly);
-	for (size_t i = 0; i < set->count; i++)
-		if (has_counters(&set->captures[i], record->moment))
-			check_for_holes(collection_blame(collection, set->process),
-					&set->captures[i], &stream->open[i], record);
+	for (size_t i = 0; i < set->count; i++) {
+		if (!has_counters(&set->captures[i], record->moment))
+			continue;
+		check_for_holes(collection_blame(collection, set->process), &set->captures[i],
+				&stream->open[i], record);
+		if (record->moment == MOMENT_DUMP_BEGIN || record->moment == MOMENT_DUMP_END)
+			finish_dumped(assembly->known_files, &set->captures[i], &stream->open[i]);
+	}
+	if (series_note_snapshot(&assembly->series, set) < 0)
+		report_no_memory(assembly);
 	spaces_apply(assembly->spaces, set);
 	for (size_t i = 0; i < set->count; i++)
 		if (set->captures[i].has_sums)
@@ -406,4 +462,21 @@ void assembly_finish(struct assembly *assembly, const struct snapshot_record *re
 		apply_stream(assembly, stream, record);
 	stream_deinit(stream);
 	*stream = assembly->streams[--assembly->stream_count];
+}
+
+void assembly_add_series(struct assembly *assembly, const struct series_record *record)
+{
+	struct collection *collection = assembly->known_files->collection;
+	_cleanup_(capture_set_deinit) struct capture_set set = {0};
+	int r = series_add(&assembly->series, record, &set);
+
+	if (r == -ENOENT)
+		findings_add(collection_blame(collection, NULL), &cause_not_copied, NULL,
+			     "the beginning of a dump is missing");
+	else if (r < 0)
+		report_no_memory(assembly);
+	if (r <= 0)
+		return;
+	set.process = tree_find(&collection->tree, set.record.head.process);
+	spaces_apply(assembly->spaces, &set);
 }

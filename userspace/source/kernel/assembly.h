@@ -3,6 +3,7 @@
 
 #include "source/kernel/known_files.h"
 #include "source/kernel/mirrors.h"
+#include "source/kernel/series.h"
 #include "source/kernel/spaces.h"
 #include "source/kernel/stacks.h"
 
@@ -14,6 +15,7 @@ struct assembly {
 	struct stream *streams; /* one for each snapshot under way */
 	size_t stream_count;
 	size_t stream_capacity;
+	struct series_table series;
 };
 
 void assembly_deinit(struct assembly *assembly);
@@ -27,3 +29,5 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 void assembly_add_run(struct assembly *assembly, const struct run_record *record);
 void assembly_finish(struct assembly *assembly, const struct snapshot_record *record);
 void assembly_inherit_mirror(struct assembly *assembly, const struct mirror_record *record);
+/* Takes in a piece of a plain dump's snapshot, which the last piece finishes; see series.h. */
+void assembly_add_series(struct assembly *assembly, const struct series_record *record);

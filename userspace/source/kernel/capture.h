@@ -3,6 +3,7 @@
 
 #include "collect/collection.h"
 #include "source/kernel/packed.h"
+#include "source/kernel/part_index.h"
 #include "source/stack/thread_stack.h"
 
 /*
@@ -23,9 +24,8 @@ struct capture {
 	struct packed bulk; /* at run-time addresses */
 	bool is_packed;
 	bool has_sums; /* some of its chunks are in a sum, and that has not been accounted for */
-	struct extent copied; /* run-time addresses; nothing outside them was looked at */
-	/* The hash of each part's base name; NULL when the names are not known beforehand. */
-	const uint64_t *name_hashes;
+	struct extent copied;	  /* run-time addresses; nothing outside them was looked at */
+	struct part_index *parts; /* NULL when the names of its files are not known beforehand */
 	/* libgcov's state, when it was read apart from the words; else 0 and -1. */
 	uint64_t list;
 	int dump_flags;

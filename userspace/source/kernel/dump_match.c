@@ -49,15 +49,6 @@ static bool may_be_dumping(const struct capture *capture, const struct dump *dum
 	       !capture->is_shared && (flags < 0 || !(flags & STOCK_IS_DUMPED));
 }
 
-static bool fits(const struct capture *capture, size_t part, const struct dump *dump)
-{
-	const struct module *module = capture->tracked->module;
-
-	if (capture->name_hashes && capture->name_hashes[part] != dump->name_hash)
-		return false;
-	return !dump_has_header(dump) || module->toolchain->wrote_part(module, part, dump->header);
-}
-
 static int compare(const struct evidence *a, const struct evidence *b)
 {
 	if (a->has_changed != b->has_changed)
@@ -89,42 +80,97 @@ static struct evidence weigh(const struct capture_set *begun, const struct captu
 	return evidence;
 }
 
+/* Goes through the parts that fit the dump's name and header. Start it zeroed, but for `begun`. */
+struct candidates {
+	const struct capture_set *begun;
+	const struct capture *capture; /* with `part`, the latest candidate */
+	size_t part;
+	size_t next_capture;
+	struct namesakes namesakes; /* without `items`, all of the module's parts */
+	size_t next_part;
+};
+
+static bool next_module(struct candidates *search, const struct dump *dump)
+{
+	const struct capture_set *begun = search->begun;
+	uint64_t caller = dump->flags & DUMP_IS_IN_PLACE ? dump->locker : begun->record.caller;
+
+	while (begun->path && search->next_capture < begun->count) {
+		const struct capture *capture = &begun->captures[search->next_capture++];
+
+		/* Without a header, only the caller and the stack show that it was libgcov. */
+		if (!may_be_dumping(capture, dump) ||
+		    (!dump_has_header(dump) && !(caller && is_on_stack(capture, begun, dump))))
+			continue;
+		search->capture = capture;
+		search->next_part = 0;
+		search->namesakes = (struct namesakes){NULL, capture->tracked->module->part_count};
+		if (capture->parts)
+			search->namesakes = part_index_find(capture->parts, dump->name_hash);
+		return true;
+	}
+	return false;
+}
+
+static bool next_candidate(struct candidates *search, const struct dump *dump)
+{
+	do {
+		while (search->next_part < search->namesakes.count) {
+			const struct module *module = search->capture->tracked->module;
+			size_t at = search->next_part++;
+
+			search->part =
+				search->namesakes.items ? search->namesakes.items[at].part : at;
+			if (!dump_has_header(dump) ||
+			    module->toolchain->wrote_part(module, search->part, dump->header))
+				return true;
+		}
+	} while (next_module(search, dump));
+	return false;
+}
+
+/* The usual case: libgcov has written a header, and that fits one part alone. */
+static struct dump_match find_only_fit(const struct capture_set *begun, const struct dump *dump)
+{
+	struct candidates search = {.begun = begun};
+
+	if (!dump_has_header(dump) || dump->flags & DUMP_IS_IN_PLACE ||
+	    !next_candidate(&search, dump))
+		return (struct dump_match){0};
+
+	struct dump_match match = {search.capture, search.part, true, false};
+
+	return next_candidate(&search, dump) ? (struct dump_match){0} : match;
+}
+
 struct dump_match dump_match_find(const struct capture_set *begun, const struct capture_set *now)
 {
 	const struct dump *dump = &now->record.dump;
 	bool is_written = dump_has_header(dump), is_in_place = dump->flags & DUMP_IS_IN_PLACE;
-	uint64_t caller = is_in_place ? dump->locker : begun->record.caller;
-	struct dump_match match = {0};
+	struct dump_match match = find_only_fit(begun, dump);
+	struct candidates search = {.begun = begun};
 	struct evidence best = {0};
 
-	for (size_t i = 0; begun->path && i < begun->count; i++) {
-		const struct capture *capture = &begun->captures[i];
-		const struct module *module = capture->tracked->module;
+	if (match.capture)
+		return match;
+	while (next_candidate(&search, dump)) {
+		const struct capture *capture = search.capture;
+		const char *path = capture->tracked->module->parts[search.part].path;
+		struct evidence evidence = weigh(begun, now, capture, search.part);
+		bool is_named = is_written || !path[evidence.agreement];
+		bool is_first = !match.capture;
+		int order = is_first ? 1 : compare(&evidence, &best);
+		bool is_twin = !is_first && evidence.checksum == best.checksum &&
+			       evidence.has_changed == best.has_changed;
 
-		/* Without a header, only the caller and the stack show that it was libgcov. */
-		if (!may_be_dumping(capture, dump) ||
-		    (!is_written && !(caller && is_on_stack(capture, begun, dump))))
-			continue;
-		for (size_t part = 0; part < module->part_count; part++) {
-			if (!fits(capture, part, dump))
-				continue;
-
-			struct evidence evidence = weigh(begun, now, capture, part);
-			bool is_named = is_written || !module->parts[part].path[evidence.agreement];
-			bool is_first = !match.capture;
-			int order = is_first ? 1 : compare(&evidence, &best);
-			bool is_twin = !is_first && evidence.checksum == best.checksum &&
-				       evidence.has_changed == best.has_changed;
-
-			if (order > 0)
-				match = (struct dump_match){capture, part, is_named, false};
-			if (is_twin)
-				match.has_twin = true;
-			else if (order == 0)
-				match.is_certain = false;
-			if (order > 0)
-				best = evidence;
-		}
+		if (order > 0)
+			match = (struct dump_match){capture, search.part, is_named, false};
+		if (is_twin)
+			match.has_twin = true;
+		else if (order == 0)
+			match.is_certain = false;
+		if (order > 0)
+			best = evidence;
 	}
 	/* A program can map a stock runtime's file too, and the header then proves nothing. */
 	match.is_certain &= !is_in_place || best.is_on_stack;

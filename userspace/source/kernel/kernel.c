@@ -127,6 +127,8 @@ static void handle_record(void *context, const void *record, size_t size)
 		return assembly_add_run(&kernel->assembly, record);
 	case RECORD_MIRROR:
 		return assembly_inherit_mirror(&kernel->assembly, record);
+	case RECORD_SERIES:
+		return assembly_add_series(&kernel->assembly, record);
 	case RECORD_SNAPSHOT:
 		return handle_snapshot(kernel, record);
 	case RECORD_STACK:

@@ -6,16 +6,10 @@
 
 #define MAX_RELATIVES 4
 
-static void known_file_destroy(struct known_file *file)
-{
-	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++)
-		free(file->part_hashes[i]);
-	free(file);
-}
-
 void known_files_deinit(struct known_files *known_files)
 {
-	HASH_DESTROY(known_files->files, known_file_destroy);
+	HASH_DESTROY(known_files->files, free);
+	part_indexes_deinit(&known_files->part_indexes);
 	refused_files_deinit(&known_files->refused);
 	code_index_deinit(&known_files->code);
 }
@@ -27,22 +21,6 @@ const struct known_file *known_files_find(const struct known_files *known_files,
 
 	HASH_FIND(hh, known_files->files, key, sizeof(*key), file);
 	return file;
-}
-
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
-static uint64_t hash_name(const char *name)
-{
-	uint64_t hash = NAME_HASH_START;
-
-	for (size_t left = strlen(name); left; left--)
-		hash = NAME_HASH_STEP(hash, name[left - 1]);
-	return hash;
 }
 
 static uint64_t bias_of(const struct known_file *file, const struct mapping *mapping)
@@ -74,7 +52,7 @@ int known_file_capture(const struct known_file *file, const struct mapping *mapp
 		capture->is_packed = module_bulk(tracked->module, capture->placement).end;
 		capture->is_inherited = mapping->flags & MAPPING_INHERITED;
 		capture->has_raced_parent = mapping->flags & MAPPING_WROTE_PARENTS_REGION;
-		capture->name_hashes = file->part_hashes[i];
+		capture->parts = file->parts[i];
 		capture->is_shared =
 			extent_has(mapping->shared, capture->bias + tracked->module->home);
 	}
@@ -142,46 +120,20 @@ static void merge_ranges(struct file_layout *layout)
 	layout->range_count = count;
 }
 
-static int hash_parts(struct known_file *file, size_t index)
-{
-	const struct module *module = file->binary->tracked[index]->module;
-	char pattern_mark = module_stock_runtime(module)->dump->pattern_mark;
-
-	/* The stock runtime fills in a pattern at run time, so such a name is not known before. */
-	for (size_t i = 0; pattern_mark && i < module->part_count; i++)
-		if (strchr(base_name(module->parts[i].path), pattern_mark))
-			return 0;
-	file->part_hashes[index] = calloc(module->part_count + 1, sizeof(uint64_t));
-	if (!file->part_hashes[index])
-		return -ENOMEM;
-	for (size_t i = 0; i < module->part_count; i++)
-		file->part_hashes[index][i] = hash_name(base_name(module->parts[i].path));
-	return 0;
-}
-
 /*
- * Tells BPF where the parts of each base name lie, and returns whether that worked. Without this
- * index, BPF copies the whole module at each file that a dump opens.
+ * Tells BPF where the parts of each base name lie. A layout has room for one index, so a file with
+ * two modules that dump goes without.
  */
-static bool index_parts(const struct tracer *tracer, const struct known_file *file, size_t index)
+static void offer_index(struct known_files *known_files, const struct known_file *file,
+			struct file_layout *layout)
 {
-	const struct module *module = file->binary->tracked[index]->module;
-	const uint64_t *hashes = file->part_hashes[index];
-
-	for (size_t i = 0; hashes && i < module->part_count; i++) {
-		const struct part *part = &module->parts[i];
-		struct part_key key = {file->key, hashes[i]};
-		struct extent extent = {part->address, part->address + part->size}, namesake;
-		int r = tables_lookup(&tracer->tables, TABLE_PARTS, &key, &namesake);
-
-		if (r == 0)
-			extent = (struct extent){MIN(extent.start, namesake.start),
-						 MAX(extent.end, namesake.end)};
-		if ((r < 0 && r != -ENOENT) ||
-		    tables_set(&tracer->tables, TABLE_PARTS, &key, &extent) < 0)
-			return false;
+	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
+		if (!file->parts[i] || layout->dumping_modules != 1 << i)
+			continue;
+		layout->part_index = file->parts[i]->id;
+		part_indexes_use(&known_files->part_indexes, &known_files->tracer->tables,
+				 file->parts[i]);
 	}
-	return hashes;
 }
 
 /* Says whether the file's chunks are worth sparing, and which may be summed; see bpf/chunks.h. */
@@ -204,7 +156,7 @@ static void describe_bulk(const struct binary *binary, struct file_layout *layou
 		layout->summable = (struct extent){0};
 }
 
-static int describe(const struct tracer *tracer, struct known_file *file,
+static int describe(struct known_files *known_files, struct known_file *file,
 		    struct file_layout *layout)
 {
 	memcpy(layout->anchors, file->binary->anchors, sizeof(layout->anchors));
@@ -223,14 +175,15 @@ static int describe(const struct tracer *tracer, struct known_file *file,
 		layout->forking_modules |= (stock->fork_return || stock->hides_wrappers) << i;
 		if (!module_dumps_parts(tracked->module))
 			continue;
-		if (hash_parts(file, i) < 0)
+		if (part_indexes_get(&known_files->part_indexes, tracked->module, &file->parts[i]) <
+		    0)
 			return -ENOMEM;
 		layout->dump_flags = stock->dump_flags;
 		layout->list_slot = stock->list_slot;
 		layout->dumping_modules |= 1 << i;
 		layout->in_place_modules |= module_dumps_in_place(tracked->module) << i;
-		layout->indexed_modules |= index_parts(tracer, file, i) << i;
 	}
+	offer_index(known_files, file, layout);
 	merge_ranges(layout);
 	describe_bulk(file->binary, layout);
 	return 0;
@@ -251,15 +204,14 @@ const struct known_file *known_files_add(struct known_files *known_files,
 	if (file) {
 		file->key = *key;
 		file->binary = binary;
-		r = describe(known_files->tracer, file, &layout);
+		r = describe(known_files, file, &layout);
 	}
 	if (r == 0 && layout.range_count) {
 		HASH_ADD(hh, known_files->files, key, sizeof(*key), file);
 		r = HASH_ADD_FAILED(file) ? -ENOMEM : 0;
 		known = r == 0 ? TAKE_PTR(file) : NULL;
 	}
-	if (file)
-		known_file_destroy(file);
+	free(file);
 	if (r < 0) {
 		findings_add(&known_files->collection->findings, &cause_out_of_memory, NULL,
 			     "cannot keep track of a file: %s", strerror(-r));

@@ -12,8 +12,7 @@
 struct known_file {
 	struct file_key key;
 	const struct binary *binary;
-	/* For each module whose parts have fixed names, the hash of each base name. */
-	uint64_t *part_hashes[MAX_MODULES_PER_FILE];
+	struct part_index *parts[MAX_MODULES_PER_FILE]; /* as in struct capture */
 	UT_hash_handle hh;
 };
 
@@ -21,6 +20,7 @@ struct known_files {
 	struct tracer *tracer;
 	struct collection *collection;
 	struct known_file *files; /* only those with counters */
+	struct part_indexes part_indexes;
 	struct refused_files refused;
 	struct code_index code; /* those without counters too */
 };

@@ -15,7 +15,7 @@ static const struct {
 	[TABLE_SEEDS] = {sizeof(uint32_t), sizeof(struct seed)},
 	[TABLE_ANNOUNCED] = {sizeof(struct file_key), sizeof(uint8_t)},
 	[TABLE_LAYOUTS] = {sizeof(struct file_key), sizeof(struct file_layout)},
-	[TABLE_PARTS] = {sizeof(struct part_key), sizeof(struct extent)},
+	[TABLE_PARTS] = {sizeof(struct part_key), sizeof(struct part_entry)},
 	[TABLE_SUMS] = {sizeof(struct sum_key), sizeof(struct chunk_sum)},
 };
 
