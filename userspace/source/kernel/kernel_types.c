@@ -22,6 +22,8 @@ struct extraction {
 	const char *strings;
 	const struct btf_type **types; /* by id */
 	size_t count, capacity;
+	uint32_t *named; /* the ids of the structs and typedefs, which are a tenth of all */
+	size_t named_count, named_capacity;
 	struct btf *out;
 };
 
@@ -58,6 +60,11 @@ static int index_types(struct extraction *all, const struct btf_header *header)
 		if (ARRAY_RESERVE(all->types, all->capacity, all->count + 1) < 0)
 			return -ENOMEM;
 		all->types[all->count] = type;
+		if (type->name_off && (btf_is_struct(type) || btf_is_typedef(type))) {
+			if (ARRAY_RESERVE(all->named, all->named_capacity, all->named_count + 1) < 0)
+				return -ENOMEM;
+			all->named[all->named_count++] = all->count;
+		}
 		at += sizeof(*type) + extra_bytes(type);
 	}
 	return 0;
@@ -132,7 +139,8 @@ static int copy_wanted(struct extraction *all, const struct btf *wanted)
 		if (btf_is_struct(type) && type->name_off)
 			names[count++] = btf__name_by_offset(wanted, type->name_off);
 	}
-	for (size_t id = 1; r >= 0 && id < all->count; id++) {
+	for (size_t named = 0; r >= 0 && named < all->named_count; named++) {
+		uint32_t id = all->named[named];
 		const char *name = all->strings + all->types[id]->name_off;
 
 		for (size_t i = 0; r >= 0 && btf_is_struct(all->types[id]) && i < count; i++)
@@ -142,7 +150,18 @@ static int copy_wanted(struct extraction *all, const struct btf *wanted)
 	return MIN(r, 0);
 }
 
-int kernel_types_write(const struct btf *wanted, int fd)
+static int find_typedef(const struct extraction *all, const char *name)
+{
+	for (size_t i = 0; i < all->named_count; i++) {
+		const struct btf_type *type = all->types[all->named[i]];
+
+		if (btf_is_typedef(type) && !strcmp(all->strings + type->name_off, name))
+			return (int)all->named[i];
+	}
+	return 0;
+}
+
+int kernel_types_write(const struct btf *wanted, const char *sought, int fd)
 {
 	_cleanup_close_ int source = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
 	_cleanup_(btf__free_p) struct btf *out = btf__new_empty();
@@ -162,12 +181,17 @@ int kernel_types_write(const struct btf *wanted, int fd)
 
 	if (r == 0)
 		r = copy_wanted(&all, wanted);
+
+	int sought_id = r == 0 ? find_typedef(&all, sought) : 0;
+
 	munmap(mapped, status.st_size);
 	free(all.types);
+	free(all.named);
 	if (r < 0)
 		return r;
 
 	const void *data = btf__raw_data(out, &size);
 
-	return data ? file_write(fd, data, size) : -ENOMEM;
+	r = data ? file_write(fd, data, size) : -ENOMEM;
+	return r < 0 ? r : sought_id;
 }

@@ -10,6 +10,7 @@
 /*
  * Fills `fd` with the kernel's structs that have the name of a struct in `wanted`. For a flavor,
  * which is a struct's layout in other kernels such as inode___6_6, `wanted` must have the plain
- * struct too. Needs Linux 6.16.
+ * struct too. Returns the kernel's id of the typedef `sought`, or 0 if there is none; or a negative
+ * errno. Needs Linux 6.16.
  */
-int kernel_types_write(const struct btf *wanted, int fd);
+int kernel_types_write(const struct btf *wanted, const char *sought, int fd);

@@ -10,6 +10,7 @@
 #include "agent_perf_cgroup.skel.h"
 #include "base/cleanup.h"
 #include "base/thread.h"
+#include "source/kernel/fork_hook.h"
 #include "source/kernel/kernel_types.h"
 
 struct object_file {
@@ -75,8 +76,15 @@ int loader_open(struct loader *loader, bool uses_perf, bool follows_cgroup)
 
 	loader->types_fd = memfd_create("types", MFD_CLOEXEC);
 	loader->base = open_copy(file, loader->types_fd);
-	if (loader->base &&
-	    kernel_types_write(bpf_object__btf(loader->base->obj), loader->types_fd) < 0) {
+	if (!loader->base)
+		return -errno;
+
+	int fork_type = kernel_types_write(bpf_object__btf(loader->base->obj), FORK_HOOK_TYPE,
+					   loader->types_fd);
+
+	if (fork_type > 0)
+		fork_hook_claim_section(fork_type);
+	if (fork_type < 0) {
 		cleanup_close(&loader->types_fd);
 		agent_bpf__destroy(loader->base);
 		loader->base = open_copy(file, -1);
@@ -103,6 +111,7 @@ struct bpf_program *loader_choose(struct loader *loader, const char *name, int l
 		bpf_object__find_program_by_name(loader->lanes[lane]->obj, name);
 
 	bpf_program__set_autoload(program, true);
+	fork_hook_skip_lookup(program);
 	return program;
 }
 
