@@ -107,7 +107,7 @@ static __always_inline void snapshot_at_call(struct hook_scratch *scratch, struc
 				      .thread = task->pid,
 				      .flags = scratch->copied_files > 1 ? DUMP_IS_DISPUTED : 0};
 		space->dump.flags |= scratch->opening_flags;
-		space->flags &= ~SNAPSHOT_MAY_BE_RESET;
+		space->flags = (space->flags & ~SNAPSHOT_MAY_BE_RESET) | SNAPSHOT_HAS_OPENED_DUMP;
 	} else if (moment == MOMENT_EXEC_CALL && has_copied) {
 		space->flags &= ~(SNAPSHOT_RACED_EXEC | SNAPSHOT_EXEC_FAILED);
 		member->exec_activity = activity;

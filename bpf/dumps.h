@@ -38,6 +38,22 @@ static __always_inline bool has_one_holder(const struct hook_scratch *scratch)
 	return scratch->copied_files == 1 && scratch->holder.dump_flags >= 0;
 }
 
+/* As count_holder(), where the series' file is the only one in the address space. */
+static __always_inline bool find_in_only_file(struct hook_scratch *scratch,
+					      const struct series *series)
+{
+	struct holder *holder = &scratch->holder;
+	__u8 flags;
+
+	*holder = series->holder;
+	if (!look_up_part_again(scratch, holder->index, 0, holder->deleted_parts) ||
+	    !scratch->entry.span_count || !read_user(&flags, 1, holder->flags_address))
+		return false;
+	holder->entry = scratch->entry;
+	scratch->copied_files = 1;
+	return flags == holder->dump_flags;
+}
+
 /* Whether the snapshot can go into the series. If so, scratch->holder says what to send. */
 static __always_inline bool continues_series(struct hook_scratch *scratch, struct task_struct *task,
 					     const struct space *space, __u64 activity)
@@ -51,6 +67,8 @@ static __always_inline bool continues_series(struct hook_scratch *scratch, struc
 	}
 	if (scratch->opening_flags || !is_next_turn(scratch, task, space))
 		return false;
+	if (space->slot_count == 1)
+		return find_in_only_file(scratch, &space->series);
 	bpf_loop(space->slot_count, count_holder, &scratch, 0);
 	return has_one_holder(scratch) && is_same_module(&scratch->holder, &space->series.holder);
 }

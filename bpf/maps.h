@@ -196,6 +196,8 @@ struct dump {
 struct holder {
 	struct part_entry entry;
 	__u64 bias;
+	__u64 flags_address; /* at run time */
+	__u64 deleted_parts; /* that global, from before the entry was looked up */
 	__u32 index;
 	__s32 dump_flags; /* -1 when they are not known */
 };

@@ -159,10 +159,10 @@ struct mapping_record {
 	__u64 list;
 	__s32 dump_flags;
 	/* In a dump: BPF could not narrow `copied` to the parts with this name; see dumps.h. */
-	__u16 lacks_index;
-	__u16 may_be_reset; /* as SNAPSHOT_MAY_BE_RESET */
+	__u32 lacks_index;
 	__u64 name_hash;
 	__u64 mirror; /* the address space, if its fingerprints are in use; or 0 */
+	__u64 flags;  /* the snapshot's, so far */
 };
 
 struct chunk_record {
@@ -268,6 +268,7 @@ enum snapshot_flags {
 	SNAPSHOT_MAY_BE_RESET = 1 << 15,
 	SNAPSHOT_LACKS_STACK = 1 << 16, /* the ring had no room for some thread's stack record */
 	SNAPSHOT_SUMMED = 1 << 17,	/* it has joined the round `sum_round` */
+	SNAPSHOT_HAS_OPENED_DUMP = 1 << 18, /* a dump's file, in this very address space */
 };
 
 /* What a forked child was doing when a signal came. */

@@ -77,6 +77,8 @@ static __always_inline int use_requested_table(void)
 	case TABLE_LAYOUTS:
 		return USE_TABLE(layouts);
 	case TABLE_PARTS:
+		if (request.operation == TABLE_DELETE)
+			__sync_fetch_and_add(&deleted_parts, 1);
 		return USE_TABLE(parts);
 	case TABLE_SUMS:
 		return USE_TABLE(sums);

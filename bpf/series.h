@@ -80,6 +80,12 @@ static __always_inline bool read_piece(struct hook_scratch *scratch, struct seri
 /* Cuts the zeros off both ends of the record's bytes. */
 static __always_inline bool trim_piece(struct hook_scratch *scratch, struct series_record *record)
 {
+	const __u64 *first = record->words;
+	const __u64 *last = &record->words[(record->size / 8 - 4) & (PIECE_BYTES / 8 - 1)];
+
+	/* This is usual at a closing, when the file's counts have been added in. */
+	if ((first[0] | first[1] | first[2] | first[3]) && (last[0] | last[1] | last[2] | last[3]))
+		return true;
 	scratch->nonzero = (struct extent){0};
 	bpf_loop((record->size + BLOCK_BYTES - 1) / BLOCK_BYTES, scan_block, &scratch, 0);
 	if (scratch->nonzero.end < record->size)
@@ -99,13 +105,13 @@ __noinline int send_piece(void)
 
 	if (scratch->unsent.start == scratch->unsent.end &&
 	    scratch->next_span < holder->entry.span_count) {
-		if (!look_up_part(scratch, holder->index, ++scratch->next_span))
+		if (!look_up_part_again(scratch, holder->index, ++scratch->next_span,
+					holder->deleted_parts))
 			return 1;
 		scratch->unsent.start = holder->bias + scratch->entry.extent.start;
 		scratch->unsent.end = holder->bias + scratch->entry.extent.end;
 	}
-	/* At the closing the file's counts have been added in, and few zeros are left. */
-	if (!read_piece(scratch, record) || (is_opening && !trim_piece(scratch, record)))
+	if (!read_piece(scratch, record) || !trim_piece(scratch, record))
 		return 1;
 	record->is_last = scratch->unsent.start == scratch->unsent.end &&
 			  scratch->next_span == holder->entry.span_count;

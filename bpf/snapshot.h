@@ -63,6 +63,7 @@ static long each_range(__u32 index, const __u32 *scratch_id)
 static __always_inline __u32 narrow_to_part(struct hook_scratch *scratch,
 					    const struct file_layout *layout, __u32 wanted)
 {
+	__u64 deleted = *(volatile __u64 *)&deleted_parts;
 	__u8 flags;
 
 	if (!wanted)
@@ -79,8 +80,12 @@ static __always_inline __u32 narrow_to_part(struct hook_scratch *scratch,
 		scratch->current.dump_flags = flags;
 	scratch->current.copied.start = scratch->bias + scratch->entry.extent.start;
 	scratch->current.copied.end = scratch->bias + scratch->entry.extent.end;
-	scratch->holder = (struct holder){scratch->entry, scratch->bias, layout->part_index,
-					  scratch->current.dump_flags};
+	scratch->holder = (struct holder){.entry = scratch->entry,
+					  .bias = scratch->bias,
+					  .flags_address = scratch->bias + layout->dump_flags,
+					  .deleted_parts = deleted,
+					  .index = layout->part_index,
+					  .dump_flags = scratch->current.dump_flags};
 	return wanted;
 }
 
@@ -191,7 +196,7 @@ __noinline int copy_mapping(__u32 scratch_id, __u32 slot)
 	record->list = 0;
 	record->dump_flags = -1;
 	record->lacks_index = false;
-	record->may_be_reset = (scratch->flags & SNAPSHOT_MAY_BE_RESET) != 0;
+	record->flags = scratch->flags;
 	record->name_hash = scratch->name_hash;
 	if (scratch->moment == MOMENT_UNMAP) {
 		if (mapping->writable.start < scratch->window.start ||

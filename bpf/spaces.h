@@ -160,7 +160,8 @@ static __always_inline void copy_space(struct hook_scratch *scratch, struct task
 {
 	struct space *space = prepare_new_space(scratch, member->process, child);
 
-	space->flags = parent->flags & ~(SNAPSHOT_ADOPTED | SNAPSHOT_LACKS_STACK);
+	space->flags = parent->flags &
+		       ~(SNAPSHOT_ADOPTED | SNAPSHOT_LACKS_STACK | SNAPSHOT_HAS_OPENED_DUMP);
 	if (has_swapped(task->mm))
 		space->flags |= SNAPSHOT_HAS_SWAPPED;
 	scratch->child_space = next_id();

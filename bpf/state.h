@@ -40,6 +40,7 @@ const volatile struct {
 
 struct drops drops;
 __u64 last_id;
+__u64 deleted_parts;		 /* rises before each deletion from `parts` */
 __u64 children_without_baseline; /* forked, and yet to run */
 __u64 threads_in_exec;		 /* have called exec, and made no system call since */
 __u64 open_invitations;		 /* the number of entries in `invitations` */

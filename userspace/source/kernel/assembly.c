@@ -94,7 +94,8 @@ static void narrow(struct open_capture *open, const struct capture *capture,
 		   const struct mapping_record *record)
 {
 	if (!record->lacks_index || !capture->parts ||
-	    (record->may_be_reset && module_dumps_in_place(capture->tracked->module)))
+	    (record->flags & SNAPSHOT_MAY_BE_RESET &&
+	     module_dumps_in_place(capture->tracked->module)))
 		return;
 
 	struct extent own = namesakes_extent(part_index_find(capture->parts, record->name_hash));
@@ -119,6 +120,12 @@ static int add_mapping(struct stream *stream, const struct known_file *file,
 		struct capture *capture = &stream->set.captures[i];
 		struct extent bulk = module_bulk(capture->tracked->module, capture->placement);
 
+		/* From a dump on, each part has a baseline of its own, which is not packed. */
+		if (record->flags & SNAPSHOT_HAS_OPENED_DUMP &&
+		    module_dumps_parts(capture->tracked->module)) {
+			capture->is_packed = false;
+			bulk = (struct extent){0};
+		}
 		capture->copied = record->copied;
 		capture->dump_flags = record->dump_flags;
 		capture->list = record->list;

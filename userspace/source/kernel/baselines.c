@@ -68,10 +68,42 @@ static struct snapshot borrow_span(const struct snapshot *whole, uint64_t addres
 	if (!whole->words)
 		return (struct snapshot){0};
 
-	size_t first = snapshot_seek(whole, address);
+	struct snapshot span = *whole;
 
-	return (struct snapshot){.words = whole->words + first,
-				 .count = snapshot_seek(whole, address + size) - first};
+	/* In a dump, a capture mostly has one part's words and no others. */
+	if (span.count && span.words[0].address < address) {
+		size_t first = snapshot_seek(&span, address);
+
+		span.words += first;
+		span.count -= first;
+	}
+	span.count = MIN(span.count, size / 8 + 1);
+	if (span.count && span.words[span.count - 1].address >= address + size)
+		span.count = snapshot_seek(&span, address + size);
+	return span;
+}
+
+/*
+ * As borrow_span(), for one part of an instance. A walk over the parts mostly goes by rising
+ * address, so this first looks just behind the previous part, where the words are in the cache.
+ */
+static struct snapshot borrow_part(struct instance *instance, const struct snapshot *whole,
+				   int part)
+{
+	const struct part *span = &module_of(instance)->parts[part];
+	size_t skipped = instance->next_word;
+	struct snapshot rest = *whole;
+
+	if (skipped && skipped <= rest.count && rest.words[skipped - 1].address < span->address) {
+		size_t most = (span->address + span->size - rest.words[skipped - 1].address) / 8;
+
+		rest.words += skipped;
+		rest.count = MIN(rest.count - skipped, most);
+	}
+	rest = borrow_span(&rest, span->address, span->size);
+	if (rest.words)
+		instance->next_word = rest.words + rest.count - whole->words;
+	return rest;
 }
 
 int part_extract(const struct module *module, int part, const struct snapshot *whole,
@@ -164,8 +196,13 @@ enum trend instance_trend(struct instance *instance, const struct capture *captu
 		int scope = instance->parts ? &baselines[i] - instance->parts : part;
 
 		if (baselines[i].is_in_memory) {
-			enum trend own = words_trend(module_of(instance), scope, baselines[i].words,
-						     capture->words);
+			struct snapshot now = capture->words;
+
+			if (scope != WHOLE_MODULE)
+				now = borrow_part(instance, &now, scope);
+
+			enum trend own =
+				words_trend(module_of(instance), scope, baselines[i].words, now);
 
 			trend = MAX(trend, own);
 		}
@@ -253,6 +290,23 @@ int instance_rebase(struct instance *instance, const struct capture *capture, in
 	return r;
 }
 
+int instance_take_part(struct instance *instance, struct capture *capture, int part,
+		       enum baseline_origin origin)
+{
+	const struct part *span = &module_of(instance)->parts[part];
+	struct snapshot *words = &capture->words;
+
+	if (!instance->parts || !span->is_apart || words->count < words->capacity / 2 ||
+	    borrow_span(words, span->address, span->size).count != words->count)
+		return instance_rebase(instance, capture, part, origin);
+	snapshot_deinit(&instance->parts[part].words);
+	instance->parts[part] = (struct baseline){.words = TAKE(*words, (struct snapshot){0}),
+						  .origin = origin,
+						  .is_in_memory = true,
+						  .is_unknown = capture->has_holes};
+	return 0;
+}
+
 /* Fills in the fields of a sample that do not depend on the counters. */
 static struct sample describe(const struct instance *instance, const struct submission *submission)
 {
@@ -333,7 +387,7 @@ static int submit_one(struct instance *instance, struct collection *collection,
 	if (baseline->is_unknown && !submission->is_reset)
 		return 0;
 	if (sample.part && sample.part->is_apart) {
-		now = borrow_span(&now, sample.part->address, sample.part->size);
+		now = borrow_part(instance, &now, submission->part);
 	} else if (sample.part) {
 		if (part_extract(module_of(instance), submission->part, &now, &extracted) < 0)
 			return -ENOMEM;

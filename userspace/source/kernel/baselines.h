@@ -39,6 +39,7 @@ struct instance {
 	bool is_unpacked; /* its baselines have no bulk, so its captures must have none either */
 	struct baseline whole;
 	struct baseline *parts; /* instead of `whole`, once a part has been dumped */
+	size_t next_word;	/* a hint: where the latest part ended in a capture's words */
 
 	/* For resets.c. */
 	enum {
@@ -84,6 +85,9 @@ int instance_reset(struct instance *instance, int part);
 /* Makes the capture the baseline. Without a capture, the baseline is unknown. */
 int instance_rebase(struct instance *instance, const struct capture *capture, int part,
 		    enum baseline_origin origin);
+/* As instance_rebase() for a part, but quicker, and it may leave the capture without words. */
+int instance_take_part(struct instance *instance, struct capture *capture, int part,
+		       enum baseline_origin origin);
 
 /* A sample to be made. */
 struct submission {

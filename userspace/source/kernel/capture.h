@@ -29,6 +29,7 @@ struct capture {
 	/* libgcov's state, when it was read apart from the words; else 0 and -1. */
 	uint64_t list;
 	int dump_flags;
+	bool is_on_stack;      /* in a series, whose sets have no stack; see dump_match.h */
 	bool is_shared;	       /* it counts in a region, so `words` mean nothing */
 	bool is_inherited;     /* from the parent, at a fork */
 	bool has_raced_parent; /* it wrote to a region that it had inherited */

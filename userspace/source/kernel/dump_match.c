@@ -19,24 +19,27 @@ static size_t common_suffix(const char *a, const char *b)
 	return length;
 }
 
-/*
- * Whether the stack points to libgcov's record of this module. That record is one pointer and then
- * the dump flags. If the flags' address is not known, this goes by who called getpid().
- */
-static bool is_on_stack(const struct capture *capture, const struct capture_set *begun,
-			const struct dump *dump)
+/* libgcov's record of a module is one pointer and then the dump flags. */
+bool dump_match_stack(const struct capture *capture, const struct stack *stack)
 {
 	const struct stock_facts *facts = &capture->placement->stock;
 	uint64_t record = capture->bias + facts->dump_flags - facts->pointer_size;
 
-	if (dump->flags & DUMP_IS_IN_PLACE)
-		return capture_has_address(capture, dump->locker);
-	if (!facts->dump_flags)
-		return capture_has_address(capture, begun->record.caller);
-	for (size_t depth = 0; depth < STACK_BYTES; depth += facts->pointer_size)
-		if (capture_stack_word(capture, begun->stack, depth) == record)
+	for (size_t depth = 0; stack && depth < STACK_BYTES; depth += facts->pointer_size)
+		if (capture_stack_word(capture, stack, depth) == record)
 			return true;
 	return false;
+}
+
+/* Sign 3. If the address of the module's flags is not known, this goes by who called getpid(). */
+static bool is_on_stack(const struct capture *capture, const struct capture_set *begun,
+			const struct dump *dump)
+{
+	if (dump->flags & DUMP_IS_IN_PLACE)
+		return capture_has_address(capture, dump->locker);
+	if (!capture->placement->stock.dump_flags)
+		return capture_has_address(capture, begun->record.caller);
+	return capture->is_on_stack || dump_match_stack(capture, begun->stack);
 }
 
 static bool may_be_dumping(const struct capture *capture, const struct dump *dump)

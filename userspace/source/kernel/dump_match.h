@@ -33,3 +33,5 @@ struct dump_match {
 
 /* `begun` is the snapshot at the opening, and `now` a later one while the file was open. */
 struct dump_match dump_match_find(const struct capture_set *begun, const struct capture_set *now);
+/* Whether the stack points to libgcov's record of a module whose flags have a known address. */
+bool dump_match_stack(const struct capture *capture, const struct stack *stack);

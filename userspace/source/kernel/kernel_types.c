@@ -61,7 +61,8 @@ static int index_types(struct extraction *all, const struct btf_header *header)
 			return -ENOMEM;
 		all->types[all->count] = type;
 		if (type->name_off && (btf_is_struct(type) || btf_is_typedef(type))) {
-			if (ARRAY_RESERVE(all->named, all->named_capacity, all->named_count + 1) < 0)
+			if (ARRAY_RESERVE(all->named, all->named_capacity, all->named_count + 1) <
+			    0)
 				return -ENOMEM;
 			all->named[all->named_count++] = all->count;
 		}

@@ -120,7 +120,7 @@ static const struct capture *covering(const struct capture *capture, int part)
 
 /* Commits the part as it was when the dump began, and makes its present counters the baseline. */
 static int finish_dump(struct merges *merges, struct capture_set *begun,
-		       struct instance **instances, const struct capture_set *set)
+		       struct instance **instances, struct capture_set *set)
 {
 	struct findings *findings = collection_blame(merges->collection, set->process);
 	struct dump_match match = dump_match_find(begun, set);
@@ -154,9 +154,15 @@ static int finish_dump(struct merges *merges, struct capture_set *begun,
 	 * A twin is another module's part with the very same counts. If the dump was the twin's,
 	 * this part's own dump is still to come, and evens that out.
 	 */
-	int rebased = instance_rebase(instance, after, match.part,
-				      match.has_twin ? BASELINE_COMMITTED : BASELINE_MERGED);
+	enum baseline_origin origin = match.has_twin ? BASELINE_COMMITTED : BASELINE_MERGED;
+	int rebased;
 
+	/* Nothing else needs a snapshot at a closing. */
+	if (after && set->record.moment == MOMENT_DUMP_END)
+		rebased = instance_take_part(instance, &set->captures[after - set->captures],
+					     match.part, origin);
+	else
+		rebased = instance_rebase(instance, after, match.part, origin);
 	return MIN(r, rebased);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "source/kernel/dump_match.h"
 
 /* The flags that BPF works out only for the first snapshot of a series. */
 #define LASTING_FLAGS                                                                              \
@@ -15,7 +16,6 @@ struct series_state {
 	/* From its first snapshot. */
 	struct snapshot_record first;
 	struct capture capture; /* without words */
-	struct stack stack;
 	char *directory;
 	/* The snapshot whose pieces are arriving. */
 	uint64_t serial;
@@ -73,11 +73,11 @@ int series_note_snapshot(struct series_table *table, const struct capture_set *s
 	*state = (struct series_state){.space = set->record.space,
 				       .first = set->record,
 				       .capture = *holder,
-				       .stack = *set->stack,
 				       .directory = set->directory ? strdup(set->directory) : NULL};
 	state->capture.words = (struct snapshot){0};
 	state->capture.bulk = (struct packed){0};
 	state->capture.is_packed = false;
+	state->capture.is_on_stack = dump_match_stack(holder, set->stack);
 	if (state->directory || !set->directory) {
 		HASH_ADD(hh, table->by_space, space, sizeof(state->space), state);
 		if (!HASH_ADD_FAILED(state))
@@ -111,17 +111,15 @@ static int add_words(struct series_state *state, const struct series_record *rec
 	return r;
 }
 
-/* Adds the stack, the path and the directory, which only an opening needs. */
+/* Adds the path and the directory, which only an opening needs. */
 static int add_circumstances(const struct series_state *state, const struct series_record *record,
 			     struct capture_set *set)
 {
-	set->stack = malloc(sizeof(*set->stack));
 	set->path = strdup((const char *)record->words + record->size);
 	if (state->directory)
 		set->directory = strdup(state->directory);
-	if (!set->stack || !set->path || (state->directory && !set->directory))
+	if (!set->path || (state->directory && !set->directory))
 		return -ENOMEM;
-	*set->stack = state->stack;
 	return 0;
 }
 

@@ -140,7 +140,8 @@ static int add_missing(struct gcov_correction *correction, const struct gcov_mod
 static int add_doubled(struct gcov_ledger *ledger, struct gcov_correction *correction,
 		       const struct sample *sample)
 {
-	if (gcov_changes_find(&ledger->baseline, module_of(ledger), sample->before, NULL) < 0 ||
+	if (gcov_changes_find(&ledger->baseline, module_of(ledger), sample->part, sample->before,
+			      NULL) < 0 ||
 	    gcov_total_prepare(&correction->doubled, module_of(ledger)) < 0)
 		return -ENOMEM;
 	gcov_total_add(&correction->doubled, &ledger->baseline);

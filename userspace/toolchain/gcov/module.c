@@ -62,10 +62,12 @@ static int span_parts(struct gcov_module *module, struct error *error)
 		const struct gcov_array *array = &module->arrays[i];
 		struct part *part = &parts[module->functions[array->function].object];
 
-		if (!part->size)
+		if (!part->size) {
 			part->address = array->address;
-		else if (part->address + part->size != end_of(array - 1))
+			module->objects[part - parts].lowest_array = i;
+		} else if (part->address + part->size != end_of(array - 1)) {
 			part->is_apart = false;
+		}
 		part->size = end_of(array) - part->address;
 	}
 	module->base.parts = parts;

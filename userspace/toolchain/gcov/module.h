@@ -32,6 +32,7 @@ struct gcov_object {
 	uint32_t stamp, checksum;
 	unsigned kinds; /* a bit for each kind of counter that its functions may have */
 	uint32_t first_function, function_count;
+	uint32_t lowest_array;	  /* the index in `arrays` at which its part begins */
 	struct gcov_notes *notes; /* see gcov_module_notes() */
 	bool notes_sought;
 };

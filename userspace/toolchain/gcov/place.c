@@ -78,7 +78,9 @@ int gcov_place_set(struct gcov_place *place, const struct gcov_module *module,
 	bool strips = strip_levels(values[STRIP]) > 0 && (has_prefix || !is_clangs);
 	bool is_relative = has_prefix ? *prefix != '/' : strips || module->has_relative_path;
 
-	buffer_deinit(&place->settings);
+	/* This runs for each object of each dump, so the buffer keeps its memory. */
+	place->settings.size = 0;
+	place->settings.failed = false;
 	if (has_prefix || strips)
 		add_setting(place, gcov_place_variables[PREFIX], has_prefix ? prefix : ".");
 	add_setting(place, gcov_place_variables[STRIP], strips ? values[STRIP] : "");

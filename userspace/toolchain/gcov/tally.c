@@ -126,7 +126,8 @@ int gcov_tally_add(struct tally *base, const struct sample *sample, struct count
 	struct gcov_tally *tally = GCOV_TALLY(base);
 	const struct gcov_module *module = GCOV_MODULE(base->module);
 
-	if (gcov_changes_find(&tally->changes, module, sample->now, sample->before) < 0 ||
+	if (gcov_changes_find(&tally->changes, module, sample->part, sample->now, sample->before) <
+		    0 ||
 	    list_arcs(&tally->changes, added) < 0 ||
 	    gcov_sample_add_to(&tally->counted, module, sample, &tally->changes) < 0)
 		return error_no_memory(error);

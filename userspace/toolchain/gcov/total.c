@@ -26,11 +26,14 @@ static uint64_t gain(enum gcov_rule rule, uint64_t now, uint64_t before)
 }
 
 int gcov_changes_find(struct gcov_changes *changes, const struct gcov_module *module,
-		      const struct snapshot *now, const struct snapshot *before)
+		      const struct part *part, const struct snapshot *now,
+		      const struct snapshot *before)
 {
 	const struct gcov_array *array = module->arrays, *end = array + module->array_count;
 	size_t earlier = 0, earlier_count = before ? before->count : 0;
 
+	if (part)
+		array += module->objects[part - module->base.parts].lowest_array;
 	changes->count = changes->highest_arc = 0;
 	if (ARRAY_RESERVE(changes->items, changes->capacity, now->count) < 0)
 		return -ENOMEM;

@@ -18,9 +18,13 @@ struct gcov_changes {
 	uint64_t highest_arc;
 };
 
-/* Replaces the content of `changes`. `before` may be NULL. 0 or -ENOMEM. */
+/*
+ * Replaces the content of `changes`. `before` may be NULL. So may `part`, which otherwise has all
+ * of the words. 0 or -ENOMEM.
+ */
 int gcov_changes_find(struct gcov_changes *changes, const struct gcov_module *module,
-		      const struct snapshot *now, const struct snapshot *before);
+		      const struct part *part, const struct snapshot *now,
+		      const struct snapshot *before);
 
 /* All zeros is an empty total, which takes no memory. */
 struct gcov_total {
