@@ -7,22 +7,28 @@
 #define MAX_ENVIRONMENT_STEPS 65536
 #define MAX_VARIABLE_BYTES 4096
 
+/* Compares one byte of scratch->variable_name with the watched name that is being tried. */
+static long match_name_byte(__u32 index, struct hook_scratch **context)
+{
+	struct hook_scratch *scratch = *context;
+	__u32 place = index & (MAX_VARIABLE_NAME_BYTES - 1);
+	char byte = variable_names[scratch->tried_name & (MAX_WATCHED_VARIABLES - 1)].text[place];
+
+	if (byte != scratch->variable_name[place])
+		return 1;
+	if (byte != '=')
+		return 0;
+	scratch->variable_is_watched = true;
+	return 1;
+}
+
 static long match_variable(__u32 index, struct hook_scratch **context)
 {
 	struct hook_scratch *scratch = *context;
-	const char *wanted = (const char *)variable_names[index & (MAX_WATCHED_VARIABLES - 1)].text;
 
-#pragma unroll
-	for (int i = 0; i < MAX_VARIABLE_NAME_BYTES; i++) {
-		char byte = ((const volatile char *)wanted)[i];
-
-		if (byte != scratch->variable_name[i])
-			return 0;
-		if (byte == '=')
-			break;
-	}
-	scratch->variable_is_watched = true;
-	return 1;
+	scratch->tried_name = index;
+	bpf_loop(MAX_VARIABLE_NAME_BYTES, match_name_byte, &scratch, 0);
+	return 0;
 }
 
 /* For bpf_loop(): reads the next variable, and keeps it in the record's text if it is watched. */

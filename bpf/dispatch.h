@@ -19,7 +19,8 @@ enum job {
 	JOB_LEAVE,	 /* the detail is the hook's enum scratch_id */
 	JOB_MAPPING,	 /* the detail is an enum call */
 	JOB_CALL,	 /* likewise */
-	JOB_EARLY_STACK, /* at a signal */
+	JOB_HANDLER,	 /* a signal handler is about to begin */
+	JOB_EARLY_STACK, /* a signal without a handler may end the thread */
 };
 
 /* The agent puts the shared program into the one slot. */
@@ -69,6 +70,8 @@ static __always_inline void do_job(void *context)
 		follow_mapping_call(task, member, detail);
 	else if (job == JOB_BIRTH)
 		take_baseline(member);
+	else if (job == JOB_HANDLER)
+		follow_handler(task, member);
 	else if (leaves_late)
 		send_early_stack(SCRATCH_SIGNAL, member);
 }
@@ -116,8 +119,7 @@ static __always_inline void dispatch_leaving(void *context)
  */
 static __always_inline bool is_replacing_memory(struct task_struct *task)
 {
-	return (__u64)BPF_CORE_READ(task, signal, exec_update_lock.owner.counter) ==
-	       address_of(task);
+	return (__u64)task->signal->exec_update_lock.owner.counter == address_of(task);
 }
 
 /*
@@ -139,7 +141,7 @@ static __always_inline void dispatch_mmap_lock(void *context, __u64 mm)
 	struct member *member = current_member(SCRATCH_MMAP);
 	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
 
-	if (!space || mm != (__u64)BPF_CORE_READ(task, mm))
+	if (!space || mm != (__u64)task->mm)
 		return;
 	if (is_exiting || is_in_exec) {
 		if (is_exiting || is_replacing_memory(task))
@@ -147,6 +149,30 @@ static __always_inline void dispatch_mmap_lock(void *context, __u64 mm)
 	} else if (call == CALL_MUNMAP || follow_mmap(task, member, space)) {
 		pass_on(context, member, JOB_MAPPING, call);
 	}
+}
+
+/*
+ * Whether follow_system_call() would do nothing with a read or a write, which are the commonest of
+ * the followed calls: no stock runtime is using a file, and the call begins no profile.
+ */
+static __always_inline bool is_plain_transfer(struct task_struct *task, const struct member *member,
+					      enum call call)
+{
+	if ((call != CALL_READ && call != CALL_WRITE) || member->has_called_exec ||
+	    member->pid_caller)
+		return false;
+
+	const struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
+	__u64 arguments[5];
+
+	if (!space || !space->slot_count)
+		return true;
+	if (!space->has_made_call || space->dump.thread || space->dump.file || space->salvaged_file)
+		return false;
+	if (call == CALL_READ)
+		return true;
+	read_arguments(task, arguments);
+	return arguments[2] < formats.least_merge_bytes || !is_profile_at(arguments[1]);
 }
 
 /* Runs for every system call on the machine. For most calls it returns after one table lookup. */
@@ -157,7 +183,8 @@ static __always_inline void dispatch_system_call(void *context, long number)
 	struct member *member =
 		call >= CALL_GETPID || threads_in_exec ? current_member(SCRATCH_CALL) : NULL;
 
-	if (member && (call >= CALL_GETPID || member->has_called_exec))
+	if (member && (call >= CALL_GETPID || member->has_called_exec) &&
+	    !is_plain_transfer(task, member, call))
 		pass_on(context, member, JOB_CALL, call);
 }
 
@@ -168,7 +195,9 @@ static __always_inline void dispatch_signal(void *context, __u32 number, __u64 h
 
 	if (!member)
 		return;
-	follow_signal(task, member, number, handler);
-	if (leaves_late && !handler && is_vfork_child(task))
+	member->last_signal = handler ? 0 : number;
+	if (handler > HANDLER_IGNORE)
+		pass_on(context, member, JOB_HANDLER, 0);
+	else if (leaves_late && !handler && is_vfork_child(task))
 		pass_on(context, member, JOB_EARLY_STACK, 0);
 }

@@ -21,8 +21,7 @@ static __always_inline int follow_fork(struct task_struct *child)
 	if (!parent) {
 		if (FOLLOWS_CGROUP && is_in_cgroup(SCRATCH_FORK, cgroup_of(child)))
 			admit(SCRATCH_FORK, child,
-			      child->tgid != task->tgid &&
-				      BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm));
+			      child->tgid != task->tgid && child->mm == task->mm);
 		return 0;
 	}
 
@@ -47,7 +46,7 @@ static __always_inline int follow_fork(struct task_struct *child)
 	scratch->space = parent->space;
 	scratch->process = parent->process;
 	/* A thread or a vfork() child counts in the same memory, so it needs no baseline. */
-	if (BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm))
+	if (child->mm == task->mm)
 		join_space(member, parent->space);
 	else
 		copy_space(scratch, task, space, child, member);
@@ -222,18 +221,14 @@ static __always_inline int follow_system_call(struct task_struct *task, struct m
 }
 
 /*
- * Notes that a thread takes a signal. A handler can raise counters in the middle of a dump, a merge
- * or a reset by the stock runtime.
+ * Notes that a thread enters a signal handler. That can raise counters in the middle of a dump, a
+ * merge or a reset by the stock runtime.
  */
-static __always_inline int follow_signal(struct task_struct *task, struct member *member,
-					 __u32 number, __u64 handler)
+static __always_inline int follow_handler(struct task_struct *task, struct member *member)
 {
 	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
 
 	if (!space || !space->slot_count)
-		return 0;
-	member->last_signal = handler ? 0 : number;
-	if (handler <= HANDLER_IGNORE)
 		return 0;
 	follow_stack_switch(task, member);
 	__sync_fetch_and_add(&space->signals, 1);

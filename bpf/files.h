@@ -41,16 +41,21 @@ static __always_inline __u64 changed_ns(struct inode *inode)
 	return time[0] * 1000000000ULL + time[1];
 }
 
-static __always_inline void read_file_key(struct file *file, struct file_key *key)
+/* Fills in the key of the `struct file` at this address. */
+__noinline int read_file_key(__u64 address, struct file_key *key)
 {
+	struct file *file = (void *)address;
 	struct inode *inode = BPF_CORE_READ(file, f_inode);
 
+	if (!key)
+		return 0;
 	key->inode = BPF_CORE_READ(inode, i_ino);
 	key->size = BPF_CORE_READ(inode, i_size);
 	key->modified_ns = modified_ns(inode);
 	key->changed_ns = changed_ns(inode);
 	key->device = BPF_CORE_READ(inode, i_sb, s_dev);
 	key->generation = BPF_CORE_READ(inode, i_generation);
+	return 0;
 }
 
 /* True only once the agent has said so. A file that the agent has yet to read may have counters. */
@@ -62,9 +67,9 @@ static __always_inline bool is_not_instrumented(const struct file_key *file)
 }
 
 /* The `struct file` behind one of the current task's descriptors, or 0. */
-static __always_inline __u64 file_of_fd(struct task_struct *task, __u32 fd)
+__noinline __u64 file_of_fd(__u32 fd)
 {
-	struct fdtable *table = task->files->fdt;
+	struct fdtable *table = bpf_get_current_task_btf()->files->fdt;
 	__u64 file = 0;
 
 	if (fd < table->max_fds)
@@ -164,8 +169,8 @@ static long climb(__u32 index, struct hook_scratch **context)
 /* Appends the working directory to the record's text. False when it is too deep. */
 static __always_inline bool put_directory(struct hook_scratch *scratch, struct task_struct *task)
 {
-	scratch->path_entry = (__u64)BPF_CORE_READ(task, fs, pwd.dentry);
-	scratch->path_mount = (__u64)BPF_CORE_READ(task, fs, pwd.mnt);
+	scratch->path_entry = (__u64)task->fs->pwd.dentry;
+	scratch->path_mount = (__u64)task->fs->pwd.mnt;
 	scratch->path_is_whole = false;
 	bpf_loop(MAX_PATH_BYTES / 2, climb, &scratch, 0);
 	return scratch->path_is_whole != 0;

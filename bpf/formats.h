@@ -24,7 +24,7 @@ static __always_inline bool is_dump_path(const char *path, long size, bool is_in
 	return false;
 }
 
-static __always_inline bool is_dump_magic(__u32 word)
+__noinline int is_dump_magic(__u32 word)
 {
 #pragma unroll
 	for (__u32 i = 0; i < MAX_MODULES_PER_FILE; i++)
@@ -33,8 +33,8 @@ static __always_inline bool is_dump_magic(__u32 word)
 	return false;
 }
 
-/* The format of the profile that begins at this address of the process; NULL if none does. */
-static __always_inline const volatile struct merge_format *profile_format_at(__u64 address)
+/* Which of formats.merges begins at this address of the process, counting from 1; or 0. */
+__noinline __u32 profile_format_number(__u64 address)
 {
 	__u64 word = 0;
 
@@ -42,13 +42,22 @@ static __always_inline const volatile struct merge_format *profile_format_at(__u
 #pragma unroll
 	for (__u32 i = 0; i < MAX_MODULES_PER_FILE; i++)
 		if (i < formats.merge_count && MAGIC_MATCHES(&formats.merges[i], word))
-			return &formats.merges[i];
-	return NULL;
+			return i + 1;
+	return 0;
+}
+
+/* The format of the profile that begins at this address of the process; NULL if none does. */
+static __always_inline const volatile struct merge_format *profile_format_at(__u64 address)
+{
+	__u64 index = profile_format_number(address) - 1;
+
+	OPAQUE(index);
+	return index < MAX_MODULES_PER_FILE ? &formats.merges[index] : NULL;
 }
 
 static __always_inline bool is_profile_at(__u64 address)
 {
-	return profile_format_at(address) != NULL;
+	return profile_format_number(address);
 }
 
 /*

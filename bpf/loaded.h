@@ -68,7 +68,7 @@ __noinline int begin_image(__u32 scratch_id, __u64 address)
 
 	*mapping = (struct mapping){
 		.anchor = start, .anchor_kind = ANCHOR_CODE, .writable = {end, end}};
-	read_file_key(file, &mapping->file);
+	read_file_key((__u64)file, &mapping->file);
 	scratch->image_file = (__u64)file;
 	scratch->image_offset = BPF_CORE_READ(area, vm_pgoff);
 	scratch->has_data = false;

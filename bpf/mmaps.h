@@ -25,7 +25,7 @@ static __always_inline void follow_private_mmap(struct hook_scratch *scratch,
 						struct space *space, const __u64 arguments[5])
 {
 	__u64 flags = arguments[3];
-	struct file *file = flags & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(task, arguments[4]);
+	struct file *file = flags & MAP_ANONYMOUS ? NULL : (void *)file_of_fd(arguments[4]);
 
 	/* This hook comes before the mapping. A library's data follows once its code is there. */
 	if (arguments[2] & PROT_EXEC || (file && flags & MAP_FIXED))
@@ -75,7 +75,7 @@ static __always_inline bool follow_mmap(struct task_struct *task, struct member 
 	if (!(arguments[3] & MAP_FIXED))
 		return true;
 
-	struct file *file = (void *)file_of_fd(task, arguments[4]);
+	struct file *file = (void *)file_of_fd(arguments[4]);
 
 	if (file && arguments[2] & PROT_WRITE)
 		follow_sharing(scratch, task, space, file);
@@ -87,7 +87,7 @@ static __always_inline void follow_placed_mmap(struct hook_scratch *scratch,
 					       struct task_struct *task, struct member *member,
 					       struct space *space, const __u64 arguments[5])
 {
-	struct file *file = (void *)file_of_fd(task, arguments[4]);
+	struct file *file = (void *)file_of_fd(arguments[4]);
 
 	if (!file)
 		return;

@@ -86,6 +86,8 @@ __noinline int send_mounts(__u32 scratch_id)
 	if (!member)
 		return MOUNTS_NOT_KNOWN;
 	member->mounts = mounts_key_of(task);
+	/* Read back from the storage, the pointers are plain numbers to the verifier. */
+	asm volatile("" : : : "memory");
 	scratch->top_mount = scratch->next_mount = member->mounts.root_mount - MOUNT_OFFSET(mnt);
 	scratch->is_leaving_mount = scratch->mount_walk_has_failed = false;
 	send_mount(scratch_id, scratch->top_mount, member->mounts.root_entry);
@@ -94,8 +96,7 @@ __noinline int send_mounts(__u32 scratch_id)
 	if (member->mounts.mount_namespace == agent_mounts.mount_namespace)
 		return MOUNTS_CHROOT;
 	bpf_loop(MAX_MOUNT_STEPS, visit_mount, &scratch_id, 0);
-	if (scratch->next_mount ||
-	    BPF_CORE_READ(task, nsproxy, mnt_ns, event) != member->mounts.event)
+	if (scratch->next_mount || task->nsproxy->mnt_ns->event != member->mounts.event)
 		return MOUNTS_NOT_KNOWN;
 	return MOUNTS_LISTED;
 }

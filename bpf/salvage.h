@@ -100,7 +100,7 @@ static __always_inline void salvage_write(struct hook_scratch *scratch, struct t
 		space->salvaged_bytes = 0;
 		bpf_loop(space->slot_count, send_salvage_mapping, &scratch, 0);
 	}
-	if (!space->salvaged_file || space->salvaged_file != file_of_fd(task, fd))
+	if (!space->salvaged_file || space->salvaged_file != file_of_fd(fd))
 		return;
 	space->salvaged_bytes += pieces->sizes[0] + pieces->sizes[1];
 #pragma unroll
@@ -114,7 +114,7 @@ static __always_inline void salvage_write(struct hook_scratch *scratch, struct t
 static __always_inline void salvage_close(struct hook_scratch *scratch, struct task_struct *task,
 					  struct space *space, __u32 fd)
 {
-	if (!space->salvaged_file || space->salvaged_file != file_of_fd(task, fd))
+	if (!space->salvaged_file || space->salvaged_file != file_of_fd(fd))
 		return;
 
 	struct salvage_record *record = prepare_salvage(scratch, SALVAGE_END);

@@ -286,7 +286,7 @@ __noinline int take_snapshot(__u32 scratch_id, __u32 moment, __u32 flags)
 	if (has_swapped(task->mm))
 		flags |= SNAPSHOT_HAS_SWAPPED;
 	begin_snapshot(scratch, scratch_id, moment, flags | space->flags);
-	scratch->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	scratch->page_table = (__u64)task->mm->pgd;
 	scratch->holds_fingerprints =
 		(moment == MOMENT_FORK_CALL || is_in_dump(moment) || space->first_block) &&
 		lock_fingerprints(space);

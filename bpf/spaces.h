@@ -115,7 +115,7 @@ static __always_inline __u64 start_space(struct hook_scratch *scratch, struct ta
 	*mapping = (struct mapping){.anchor = mm->start_code, .anchor_kind = ANCHOR_PROGRAM};
 	if (has_other_mounts(task))
 		space->flags = SNAPSHOT_STARTED_IN_OTHER_MOUNTS;
-	read_file_key(file, &mapping->file);
+	read_file_key((__u64)file, &mapping->file);
 	if (!is_not_instrumented(&mapping->file)) {
 		find_program_data(mm, mapping);
 		ask_for_layout(scratch, pid_of(task), file);
@@ -204,11 +204,11 @@ static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *s
 	scratch->process = member->process;
 	/* Send the stack while the thread still counts as a user, so that the snapshot comes last.
 	 */
-	if (space->slot_count && BPF_CORE_READ(task, mm))
+	if (space->slot_count && task->mm)
 		send_last_stack(scratch_id, task, member);
 	if (__sync_fetch_and_sub(&space->users, 1) != 1)
 		return;
-	if (BPF_CORE_READ(task, mm))
+	if (task->mm)
 		take_snapshot(scratch_id, moment,
 			      task->signal->group_exit_code & 0x7f ? SNAPSHOT_BY_SIGNAL : 0);
 	else if (space->slot_count)
@@ -278,7 +278,7 @@ static __always_inline void add_library(struct hook_scratch *scratch, struct tas
 				    .writable = scratch->window,
 				    .bss_floor = PAGE_UP(scratch->window.end) - LARGEST_PAGE_BYTES,
 				    .anchor_kind = ANCHOR_LIBRARY};
-	read_file_key(file, &mapping->file);
+	read_file_key((__u64)file, &mapping->file);
 	if (is_not_instrumented(&mapping->file) ||
 	    (FOLLOWS_CGROUP && was_found_loaded(scratch, space)))
 		return;

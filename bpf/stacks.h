@@ -139,7 +139,7 @@ static __always_inline __u64 stack_top_of(struct task_struct *task, const struct
 	__u64 top = member->stack_top;
 
 	if (!top)
-		top = BPF_CORE_READ(task, mm, start_stack);
+		top = task->mm->start_stack;
 	return top + STACK_TOP_SLACK_BYTES;
 }
 
@@ -157,13 +157,12 @@ __noinline int send_stack_parts(__u32 scratch_id)
 	bpf_probe_read_kernel(registers->words, sizeof(registers->words), registers_of(task));
 	send_part(scratch, RECORD_REGISTERS, sizeof(*registers));
 	if (!(scratch->stack.flags & STACK_HAS_AREAS)) {
-		scratch->areas =
-			(struct area_walk){.mm = (__u64)BPF_CORE_READ(task, mm), .address = 1};
+		scratch->areas = (struct area_walk){.mm = (__u64)task->mm, .address = 1};
 		bpf_loop(MAX_CODE_LISTING_STEPS, send_next_area, &scratch_id, 0);
 		if (!(scratch->stack.flags & STACK_DROPPED))
 			scratch->stack.flags |= STACK_LISTS_AREAS | STACK_HAS_AREAS;
 	}
-	scratch->page_table = (__u64)BPF_CORE_READ(task, mm, pgd);
+	scratch->page_table = (__u64)task->mm->pgd;
 	scratch->sent_stack_bytes = 0;
 	if (is_within(&member->signal_stack, pointer)) {
 		send_stack_memory(scratch_id, pointer, member->signal_stack.end);
@@ -257,7 +256,7 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 
 static __always_inline bool is_vfork_child(struct task_struct *task)
 {
-	return BPF_CORE_READ(task, vfork_done);
+	return task->vfork_done;
 }
 
 /*
@@ -358,8 +357,8 @@ static __always_inline void announce_loader(struct hook_scratch *scratch, struct
 	mapping->anchor = code_pointer(task);
 	mapping->anchor_kind = ANCHOR_NONE;
 	bpf_find_vma(task, mapping->anchor, take_area_file, &file, 0);
-	if (!file || file == (__u64)BPF_CORE_READ(task, mm, exe_file))
+	if (!file || file == (__u64)task->mm->exe_file)
 		return;
-	read_file_key((void *)file, &mapping->file);
+	read_file_key(file, &mapping->file);
 	ask_for_layout(scratch, pid_of(task), (void *)file);
 }

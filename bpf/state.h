@@ -199,6 +199,7 @@ struct hook_scratch {
 	__u64 variables_end;
 	__u32 variable_is_continued; /* the latest read ended in the middle of a string */
 	__u32 variable_is_watched;
+	__u32 tried_name; /* an index into `variable_names` */
 	char variable_name[MAX_VARIABLE_NAME_BYTES];
 
 	/* A walk over a process's threads. */
@@ -277,6 +278,12 @@ static __always_inline long stop_if(int condition)
 	OPAQUE(condition);
 	return condition != 0;
 }
+
+/*
+ * The kernel's memory is read in two ways. From a pointer whose type the verifier knows, such as
+ * the current task, a plain `->` does it in one instruction, and gives 0 behind a NULL. Any other
+ * address needs BPF_CORE_READ(), which takes seven.
+ */
 
 /* A kernel pointer as a plain number, on which the verifier allows any arithmetic. */
 static __always_inline __u64 address_of(const void *pointer)

@@ -28,8 +28,11 @@
 
 #define MAX_WRITTEN_CHUNKS 1024
 
-static __always_inline bool is_regular_and_writable(struct file *file)
+/* Takes the address of a `struct file`, or 0. */
+__noinline int is_regular_and_writable(__u64 address)
 {
+	struct file *file = (void *)address;
+
 	return file && (BPF_CORE_READ(file, f_flags) & O_ACCMODE) == O_RDWR &&
 	       (BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT) == S_IFREG;
 }
@@ -40,10 +43,9 @@ static __always_inline bool awaits_use(const struct dump *dump, struct task_stru
 	return dump->thread == (__u32)task->pid && !dump->file;
 }
 
-static __always_inline bool is_dumped_to(const struct dump *dump, struct task_struct *task,
-					 __u32 fd)
+static __always_inline bool is_dumped_to(const struct dump *dump, __u32 fd)
 {
-	return dump->file && dump->file == file_of_fd(task, fd);
+	return dump->file && dump->file == file_of_fd(fd);
 }
 
 /* The thread has used another file, so its next call need not be of the dump's file. */
@@ -101,9 +103,9 @@ static __always_inline bool awaits_use_in_place(const struct dump *dump, struct 
 static __always_inline void follow_read(struct hook_scratch *scratch, struct task_struct *task,
 					struct dump *dump, __u32 fd)
 {
-	struct file *file = awaits_use(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
+	struct file *file = awaits_use(dump, task) ? (void *)file_of_fd(fd) : NULL;
 
-	if (!(dump->flags & DUMP_IS_IN_PLACE) && is_regular_and_writable(file) &&
+	if (!(dump->flags & DUMP_IS_IN_PLACE) && is_regular_and_writable((__u64)file) &&
 	    !BPF_CORE_READ(file, f_pos))
 		recognise_file(scratch, dump, file);
 }
@@ -119,7 +121,7 @@ static __always_inline void follow_getpid(struct task_struct *task, struct dump 
 static __always_inline void follow_dump_mmap(struct hook_scratch *scratch, struct task_struct *task,
 					     struct dump *dump, struct file *file, __u64 size)
 {
-	if (!awaits_use_in_place(dump, task) || !is_regular_and_writable(file) ||
+	if (!awaits_use_in_place(dump, task) || !is_regular_and_writable((__u64)file) ||
 	    size != (__u64)BPF_CORE_READ(file, f_inode, i_size))
 		return;
 	recognise_file(scratch, dump, file);
@@ -145,10 +147,10 @@ static __always_inline void follow_first_write(struct hook_scratch *scratch,
 					       struct task_struct *task, struct dump *dump,
 					       __u32 fd, __u64 address)
 {
-	struct file *file = awaits_use_in_place(dump, task) ? (void *)file_of_fd(task, fd) : NULL;
+	struct file *file = awaits_use_in_place(dump, task) ? (void *)file_of_fd(fd) : NULL;
 	__u32 magic = 0;
 
-	if (is_regular_and_writable(file) &&
+	if (is_regular_and_writable((__u64)file) &&
 	    !bpf_probe_read_user(&magic, sizeof(magic), (void *)address) && is_dump_magic(magic))
 		recognise_file(scratch, dump, file);
 }
@@ -226,7 +228,7 @@ static __always_inline enum moment follow_write(struct hook_scratch *scratch,
 						__u32 fd, const struct pieces *pieces)
 {
 	follow_first_write(scratch, task, &space->dump, fd, pieces->addresses[0]);
-	if (is_dumped_to(&space->dump, task, fd)) {
+	if (is_dumped_to(&space->dump, fd)) {
 		follow_dump_write(scratch, &space->dump, pieces);
 		return MOMENT_COUNT;
 	}
@@ -238,7 +240,7 @@ static __always_inline enum moment follow_write(struct hook_scratch *scratch,
 
 	if (!format)
 		return MOMENT_COUNT;
-	space->profile_file = file_of_fd(task, fd);
+	space->profile_file = file_of_fd(fd);
 	scratch->caller = profile_writer(format, pieces->addresses[0]);
 	return MOMENT_WRITE;
 }
@@ -246,10 +248,10 @@ static __always_inline enum moment follow_write(struct hook_scratch *scratch,
 static __always_inline enum moment
 follow_close(struct hook_scratch *scratch, struct task_struct *task, struct space *space, __u32 fd)
 {
-	if (space->profile_file && space->profile_file == file_of_fd(task, fd))
+	if (space->profile_file && space->profile_file == file_of_fd(fd))
 		space->profile_file = 0;
 	note_other_file(&space->dump, task);
-	if (!is_dumped_to(&space->dump, task, fd))
+	if (!is_dumped_to(&space->dump, fd))
 		return MOMENT_COUNT;
 	scratch->name_hash = space->dump.name_hash;
 	return MOMENT_DUMP_END;
@@ -265,7 +267,7 @@ static __always_inline enum moment follow_shared_mmap(struct space *space, struc
 {
 	if (arguments[2] & PROT_WRITE)
 		return (__u64)file == space->profile_file ? MOMENT_ELSEWHERE : MOMENT_COUNT;
-	if (arguments[2] != PROT_READ || !is_regular_and_writable(file) ||
+	if (arguments[2] != PROT_READ || !is_regular_and_writable((__u64)file) ||
 	    arguments[1] != (__u64)BPF_CORE_READ(file, f_inode, i_size) ||
 	    arguments[1] < formats.least_merge_bytes || arguments[1] % 8)
 		return MOMENT_COUNT;

@@ -21,7 +21,7 @@ static long visit_thread(__u32 index, struct hook_scratch **context)
 	scratch->thread_count++;
 	/* The parent of a vfork() child runs none of its own code until the child is gone. */
 	if (BPF_CORE_READ(thread, pid) == self->pid ||
-	    (thread == BPF_CORE_READ(self, real_parent) && BPF_CORE_READ(self, vfork_done)))
+	    (thread == self->real_parent && self->vfork_done))
 		return 0;
 	scratch->activity += 1 + BPF_CORE_READ(thread, nvcsw) + BPF_CORE_READ(thread, nivcsw);
 	if (bpf_core_field_exists(thread->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(thread, on_cpu))
@@ -53,8 +53,8 @@ __noinline __u64 others_activity(__u32 scratch_id, __u32 users)
 		return 0;
 	scratch->activity = scratch->thread_count = scratch->has_running_thread = 0;
 	visit_threads(scratch, task);
-	if (BPF_CORE_READ(task, vfork_done))
-		visit_threads(scratch, BPF_CORE_READ(task, real_parent));
+	if (task->vfork_done)
+		visit_threads(scratch, task->real_parent);
 	if (scratch->has_running_thread || scratch->thread_count < users)
 		return next_id() | 1ULL << 63;
 	return scratch->activity;
@@ -125,9 +125,9 @@ __noinline int check_storage(__u32 scratch_id)
 /* Whether the thread's paths may lead elsewhere than the agent's. */
 static __always_inline bool has_other_mounts(struct task_struct *task)
 {
-	return (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns) != agent_mounts.mount_namespace ||
-	       (__u64)BPF_CORE_READ(task, fs, root.mnt) != agent_mounts.root_mount ||
-	       (__u64)BPF_CORE_READ(task, fs, root.dentry) != agent_mounts.root_entry;
+	return (__u64)task->nsproxy->mnt_ns != agent_mounts.mount_namespace ||
+	       (__u64)task->fs->root.mnt != agent_mounts.root_mount ||
+	       (__u64)task->fs->root.dentry != agent_mounts.root_entry;
 }
 
 static __always_inline struct mounts_key mounts_key_of(struct task_struct *task)
@@ -135,10 +135,10 @@ static __always_inline struct mounts_key mounts_key_of(struct task_struct *task)
 	if (!has_other_mounts(task))
 		return (struct mounts_key){0};
 	return (struct mounts_key){
-		.mount_namespace = (__u64)BPF_CORE_READ(task, nsproxy, mnt_ns),
-		.event = BPF_CORE_READ(task, nsproxy, mnt_ns, event),
-		.root_mount = (__u64)BPF_CORE_READ(task, fs, root.mnt),
-		.root_entry = (__u64)BPF_CORE_READ(task, fs, root.dentry),
+		.mount_namespace = (__u64)task->nsproxy->mnt_ns,
+		.event = task->nsproxy->mnt_ns->event,
+		.root_mount = (__u64)task->fs->root.mnt,
+		.root_entry = (__u64)task->fs->root.dentry,
 	};
 }
 
@@ -159,7 +159,7 @@ static __always_inline bool has_changed_mounts(struct task_struct *task)
 
 static __always_inline void remember_agent_mounts(struct task_struct *agent)
 {
-	agent_mounts.mount_namespace = (__u64)BPF_CORE_READ(agent, nsproxy, mnt_ns);
-	agent_mounts.root_mount = (__u64)BPF_CORE_READ(agent, fs, root.mnt);
-	agent_mounts.root_entry = (__u64)BPF_CORE_READ(agent, fs, root.dentry);
+	agent_mounts.mount_namespace = (__u64)agent->nsproxy->mnt_ns;
+	agent_mounts.root_mount = (__u64)agent->fs->root.mnt;
+	agent_mounts.root_entry = (__u64)agent->fs->root.dentry;
 }
