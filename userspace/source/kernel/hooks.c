@@ -42,31 +42,28 @@ static const char *birth_program(const struct hook_plan *plan)
 	return plan->is_preemptible ? "on_birth_at_entry" : "on_birth_at_return";
 }
 
-/*
- * The programs are split so that both lanes (see loader.h) take about as long to load. The first
- * lane also has to read the kernel's BTF.
- */
+/* The programs are split so that both lanes (see loader.h) take about as long to load. */
 void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts,
 		  bool follows_cgroup)
 {
 	const struct {
 		const char *name;
-		int lane;
+		enum lane lane;
 		bool is_wanted;
 	} choices[HOOK_COUNT] = {
-		[HOOK_CALIBRATE] = {"calibrate", 0, true},
-		[HOOK_SERVE] = {"serve", 0, true},
-		[HOOK_JOB] = {"on_job", 1, true},
-		[HOOK_BIRTH] = {birth_program(plan), 0, plan->copies},
-		[HOOK_MMAP_LOCK] = {"on_mmap_lock", 0, plan->copies},
-		[HOOK_ROOM_FOUND] = {"on_room_found", 0, plan->copies},
-		[HOOK_CALL] = {"on_call", 0, plan->copies},
-		[HOOK_SIGNAL] = {"on_signal", 0, plan->copies},
-		[HOOK_EXIT] = {"on_leave", 0, true},
-		[HOOK_FORK] = {"on_fork", 0, true},
-		[HOOK_ADOPT] = {"adopt", 0, adopts},
-		[HOOK_EXEC] = {"on_exec", 0, true},
-		[HOOK_MOVE] = {"on_move", 0, follows_cgroup},
+		[HOOK_CALIBRATE] = {"calibrate", LANE_JOBS, true},
+		[HOOK_SERVE] = {"serve", LANE_HOOKS, true},
+		[HOOK_JOB] = {"on_job", LANE_JOBS, true},
+		[HOOK_BIRTH] = {birth_program(plan), LANE_HOOKS, plan->copies},
+		[HOOK_MMAP_LOCK] = {"on_mmap_lock", LANE_HOOKS, plan->copies},
+		[HOOK_ROOM_FOUND] = {"on_room_found", LANE_HOOKS, plan->copies},
+		[HOOK_CALL] = {"on_call", LANE_HOOKS, plan->copies},
+		[HOOK_SIGNAL] = {"on_signal", LANE_HOOKS, plan->copies},
+		[HOOK_EXIT] = {"on_leave", LANE_HOOKS, true},
+		[HOOK_FORK] = {"on_fork", LANE_HOOKS, true},
+		[HOOK_ADOPT] = {"adopt", LANE_HOOKS, adopts},
+		[HOOK_EXEC] = {"on_exec", LANE_HOOKS, true},
+		[HOOK_MOVE] = {"on_move", LANE_HOOKS, follows_cgroup},
 	};
 
 	for (int i = 0; i < HOOK_COUNT; i++)

@@ -36,7 +36,7 @@ struct hooks {
 struct hooks *hooks_create(const struct hook_plan *plan, bool follows_cgroup);
 void hooks_destroy(struct hooks *hooks);
 
-/* Call before loader_load(). */
+/* Call between loader_prepare() and loader_load(). */
 void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts,
 		  bool follows_cgroup);
 /* If the kernel lacks a hook, changes `plan` to one that may work and returns -EAGAIN. */

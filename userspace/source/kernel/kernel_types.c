@@ -125,12 +125,17 @@ static int copy_type(struct extraction *all, uint32_t id, int depth)
 	return btf__add_array(all->out, 1, element, btf_array(type)->nelems);
 }
 
+/* Type 1: the index of every array, and what tells libbpf the size of a pointer. */
+static int add_first_type(struct btf *out)
+{
+	return btf__add_int(out, "long int", 8, BTF_INT_SIGNED);
+}
+
 static int copy_wanted(struct extraction *all, const struct btf *wanted)
 {
 	const char *names[MAX_WANTED];
 	size_t count = 0;
-	/* Type 1: the index of every array, and what tells libbpf the size of a pointer. */
-	int r = btf__add_int(all->out, "long int", 8, BTF_INT_SIGNED);
+	int r = add_first_type(all->out);
 
 	for (uint32_t id = 1; id < btf__type_cnt(wanted); id++) {
 		const struct btf_type *type = btf__type_by_id(wanted, id);
@@ -162,13 +167,28 @@ static int find_typedef(const struct extraction *all, const char *name)
 	return 0;
 }
 
+static int write_types(const struct btf *types, int fd)
+{
+	uint32_t size;
+	const void *data = btf__raw_data(types, &size);
+
+	return data ? file_write(fd, data, size) : -ENOMEM;
+}
+
+int kernel_types_write_none(int fd)
+{
+	_cleanup_(btf__free_p) struct btf *out = btf__new_empty();
+	int r = out ? add_first_type(out) : -ENOMEM;
+
+	return r < 0 ? r : write_types(out, fd);
+}
+
 int kernel_types_write(const struct btf *wanted, const char *sought, int fd)
 {
 	_cleanup_close_ int source = open("/sys/kernel/btf/vmlinux", O_RDONLY | O_CLOEXEC);
 	_cleanup_(btf__free_p) struct btf *out = btf__new_empty();
 	struct extraction all = {.out = out};
 	struct stat status;
-	uint32_t size;
 
 	if (!out || fstat(source, &status) < 0)
 		return -errno;
@@ -188,11 +208,7 @@ int kernel_types_write(const struct btf *wanted, const char *sought, int fd)
 	munmap(mapped, status.st_size);
 	free(all.types);
 	free(all.named);
-	if (r < 0)
-		return r;
-
-	const void *data = btf__raw_data(out, &size);
-
-	r = data ? file_write(fd, data, size) : -ENOMEM;
+	if (r == 0)
+		r = write_types(out, fd);
 	return r < 0 ? r : sought_id;
 }

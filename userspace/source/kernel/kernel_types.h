@@ -14,3 +14,6 @@
  * errno. Needs Linux 6.16.
  */
 int kernel_types_write(const struct btf *wanted, const char *sought, int fd);
+
+/* Fills `fd` with BTF that has no struct. libbpf then finds no field, and spends no time on it. */
+int kernel_types_write_none(int fd);

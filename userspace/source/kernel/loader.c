@@ -13,11 +13,6 @@
 #include "source/kernel/fork_hook.h"
 #include "source/kernel/kernel_types.h"
 
-struct object_file {
-	const void *bytes;
-	size_t size;
-};
-
 static struct object_file choose_file(bool uses_perf, bool follows_cgroup)
 {
 	struct object_file file;
@@ -72,40 +67,104 @@ static struct agent_bpf *open_copy(struct object_file file, int types_fd)
 
 int loader_open(struct loader *loader, bool uses_perf, bool follows_cgroup)
 {
-	struct object_file file = choose_file(uses_perf, follows_cgroup);
+	loader->file = choose_file(uses_perf, follows_cgroup);
+	loader->types_fd = -1;
+	/* The base loads no program, so it needs none of the kernel's types. */
+	loader->no_types_fd = memfd_create("types", MFD_CLOEXEC);
+	if (loader->no_types_fd >= 0 && kernel_types_write_none(loader->no_types_fd) < 0)
+		cleanup_close(&loader->no_types_fd);
+	loader->base = open_copy(loader->file, loader->no_types_fd);
+	return loader->base ? 0 : -errno;
+}
+
+void loader_deinit(struct loader *loader)
+{
+	for (int i = 0; i < LANE_COUNT; i++)
+		agent_bpf__destroy(TAKE_PTR(loader->lanes[i]));
+	agent_bpf__destroy(TAKE_PTR(loader->base));
+	cleanup_close(&loader->types_fd);
+	cleanup_close(&loader->no_types_fd);
+}
+
+struct step {
+	int (*run)(struct loader *loader);
+	struct loader *loader;
+	int result;
+};
+
+static void *run_step(void *context)
+{
+	struct step *step = context;
+
+	step->result = step->run(step->loader);
+	return NULL;
+}
+
+/*
+ * Runs two steps side by side, and returns the first failure. Blocks signals, because a signal
+ * makes the verifier give up, and the agent's timer sends them.
+ */
+static int run_both(struct loader *loader, int (*first)(struct loader *loader),
+		    int (*second)(struct loader *loader))
+{
+	struct step other = {second, loader, 0};
+	sigset_t all, old;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &old);
+
+	bool is_parallel = thread_start(&thread, run_step, &other) == 0;
+	int r = first(loader);
+
+	if (is_parallel)
+		pthread_join(thread, NULL);
+	else
+		run_step(&other);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return r < 0 ? r : other.result;
+}
+
+static int create_maps(struct loader *loader)
+{
+	int r = agent_bpf__load(loader->base);
+
+	/* libbpf leaves the globals unmapped when its probe for that feature fails. */
+	return r == 0 && !loader->base->bss ? -ENOTSUP : r;
+}
+
+/* The lane for jobs comes first. It shows which types are needed, and has no hook for forks. */
+static int open_lanes(struct loader *loader)
+{
+	struct agent_bpf **jobs = &loader->lanes[LANE_JOBS];
 
 	loader->types_fd = memfd_create("types", MFD_CLOEXEC);
-	loader->base = open_copy(file, loader->types_fd);
-	if (!loader->base)
+	*jobs = open_copy(loader->file, loader->types_fd);
+	if (!*jobs)
 		return -errno;
 
-	int fork_type = kernel_types_write(bpf_object__btf(loader->base->obj), FORK_HOOK_TYPE,
-					   loader->types_fd);
+	int fork_type =
+		kernel_types_write(bpf_object__btf((*jobs)->obj), FORK_HOOK_TYPE, loader->types_fd);
 
 	if (fork_type > 0)
 		fork_hook_claim_section(fork_type);
 	if (fork_type < 0) {
 		cleanup_close(&loader->types_fd);
-		agent_bpf__destroy(loader->base);
-		loader->base = open_copy(file, -1);
-	}
-	if (!loader->base)
-		return -errno;
-	for (int i = 0; i < LOADER_LANES; i++)
-		if (!(loader->lanes[i] = open_copy(file, loader->types_fd)))
+		agent_bpf__destroy(*jobs);
+		*jobs = open_copy(loader->file, -1);
+		if (!*jobs)
 			return -errno;
-	return 0;
+	}
+	loader->lanes[LANE_HOOKS] = open_copy(loader->file, loader->types_fd);
+	return loader->lanes[LANE_HOOKS] ? 0 : -errno;
 }
 
-void loader_deinit(struct loader *loader)
+int loader_prepare(struct loader *loader)
 {
-	for (int i = 0; i < LOADER_LANES; i++)
-		agent_bpf__destroy(TAKE_PTR(loader->lanes[i]));
-	agent_bpf__destroy(TAKE_PTR(loader->base));
-	cleanup_close(&loader->types_fd);
+	return run_both(loader, create_maps, open_lanes);
 }
 
-struct bpf_program *loader_choose(struct loader *loader, const char *name, int lane)
+struct bpf_program *loader_choose(struct loader *loader, const char *name, enum lane lane)
 {
 	struct bpf_program *program =
 		bpf_object__find_program_by_name(loader->lanes[lane]->obj, name);
@@ -130,53 +189,24 @@ static int share_maps(const struct bpf_object *from, struct bpf_object *to)
 	return 0;
 }
 
-struct lane {
-	struct bpf_object *object;
-	int result;
-};
-
-static void *load_lane(void *context)
+static int load_lane(struct loader *loader, enum lane lane)
 {
-	struct lane *lane = context;
+	int r = share_maps(loader->base->obj, loader->lanes[lane]->obj);
 
-	lane->result = bpf_object__load(lane->object);
-	return NULL;
+	return r < 0 ? r : bpf_object__load(loader->lanes[lane]->obj);
 }
 
-static int load_all(struct loader *loader)
+static int load_jobs(struct loader *loader)
 {
-	struct lane lanes[LOADER_LANES] = {{loader->lanes[0]->obj, 0}, {loader->lanes[1]->obj, 0}};
-	int r = agent_bpf__load(loader->base);
-	pthread_t thread;
-
-	/* libbpf leaves the globals unmapped when its probe for that feature fails. */
-	if (r == 0 && !loader->base->bss)
-		return -ENOTSUP;
-	for (int i = 0; r == 0 && i < LOADER_LANES; i++)
-		r = share_maps(loader->base->obj, lanes[i].object);
-	if (r < 0)
-		return r;
-
-	bool is_parallel = thread_start(&thread, load_lane, &lanes[1]) == 0;
-
-	load_lane(&lanes[0]);
-	if (is_parallel)
-		pthread_join(thread, NULL);
-	else
-		load_lane(&lanes[1]);
-	return lanes[0].result < 0 ? lanes[0].result : lanes[1].result;
+	return load_lane(loader, LANE_JOBS);
 }
 
-/* Blocks signals, because a signal makes the verifier give up, and the agent's timer sends them. */
+static int load_hooks(struct loader *loader)
+{
+	return load_lane(loader, LANE_HOOKS);
+}
+
 int loader_load(struct loader *loader)
 {
-	sigset_t all, old;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_BLOCK, &all, &old);
-
-	int r = load_all(loader);
-
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	return r;
+	return run_both(loader, load_hooks, load_jobs);
 }

@@ -171,10 +171,15 @@ static int explain_refusal(const struct hooks *hooks, const struct hook_plan *pl
 			 hooks->loader.base->rodata->compiler_release);
 }
 
-static int load(struct hooks *hooks, const struct hook_plan *plan, struct error *error)
+static int load(struct hooks *hooks, const struct tracer_options *options,
+		const struct hook_plan *plan, struct error *error)
 {
-	int r = loader_load(&hooks->loader);
+	int r = loader_prepare(&hooks->loader);
 
+	if (r == 0) {
+		hooks_choose(hooks, plan, options->adopts, options->cgroup_fd >= 0);
+		r = loader_load(&hooks->loader);
+	}
 	for (int attempt = 0; r == 0 && attempt < CALIBRATION_ATTEMPTS; attempt++) {
 		r = calibrate(hooks);
 		if (!lacks_page_tables(hooks))
@@ -198,9 +203,8 @@ static int try_plan(struct tracer *tracer, const struct tracer_options *options,
 	if (!hooks)
 		return error_system(error, -errno, "cannot open the BPF programs");
 	configure(hooks->loader.base, options, plan);
-	hooks_choose(hooks, plan, options->adopts, options->cgroup_fd >= 0);
 
-	int r = load(hooks, plan, error);
+	int r = load(hooks, options, plan, error);
 
 	if (r < 0 && r != -EPERM && hook_plan_uses_perf(plan)) {
 		hook_plan_forgo_perf(plan, error);
