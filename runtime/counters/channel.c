@@ -18,7 +18,9 @@
 #define BUSY_WAIT_NS (500 * NS_PER_MS)
 /* How often a process that waits to be accepted checks whether the agent is stopped. */
 #define VERDICT_WAIT_NS (1000 * NS_PER_MS)
+/* A loan is worth more waiting when it saves more page faults: about a third of their time. */
 #define LOAN_WAIT_NS (2 * NS_PER_MS)
+#define LOAN_BYTES_PER_NS 2
 /*
  * How long a process waits in all, for an agent that is slow but not stuck. Once this time is used
  * up, or the agent is stuck, the process does not wait again until PATIENCE_NS has passed.
@@ -261,7 +263,7 @@ static bool wait_for(struct channel *agent, int fd, uint64_t limit_ns)
 	return true;
 }
 
-int profkeep_channel_borrow(const struct protocol_message *message)
+int profkeep_channel_borrow(const struct protocol_message *message, size_t bytes)
 {
 	const uint64_t fields[] = {message->kind, message->file.device, message->file.inode,
 				   message->file.modified_ns};
@@ -285,7 +287,7 @@ int profkeep_channel_borrow(const struct protocol_message *message)
 
 	if (!peer_is(fd, agent->pid))
 		return -ENOENT;
-	wait_for(agent, fd, LOAN_WAIT_NS);
+	wait_for(agent, fd, LOAN_WAIT_NS + bytes / LOAN_BYTES_PER_NS);
 	if (sys_retry(recvmsg, fd, &packet, MSG_CMSG_CLOEXEC) != 1 ||
 	    control.header.cmsg_len != CMSG_LEN(sizeof(int)))
 		return -ENOENT;

@@ -38,10 +38,10 @@ struct channel {
 bool profkeep_channel_find(void);
 
 /*
- * Asks the agent to lend a used memfd for the module of `message`. Returns its descriptor, or a
- * negative errno.
+ * Asks the agent to lend a used memfd for the module of `message`, which has `bytes` of counters.
+ * Returns its descriptor, or a negative errno.
  */
-int profkeep_channel_borrow(const struct protocol_message *message);
+int profkeep_channel_borrow(const struct protocol_message *message, size_t bytes);
 
 /*
  * Fills in the fields of `message` that describe the process. Then sends the message, the process's

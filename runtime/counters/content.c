@@ -94,7 +94,7 @@ static int borrow_memfd(const struct region *region)
 	    bytes > PROTOCOL_MAX_LENT_BYTES || !is_within_file_limit(region->file_size))
 		return -ENOENT;
 
-	int fd = profkeep_channel_borrow(&region->message);
+	int fd = profkeep_channel_borrow(&region->message, bytes);
 
 	if (fd < 0 || sys(lseek, fd, 0, SEEK_END) == (long)region->file_size)
 		return fd;

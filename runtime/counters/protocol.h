@@ -32,7 +32,7 @@
  * memfd, or by hanging up.
  */
 #define PROTOCOL_MIN_LENT_BYTES (128 << 10)
-#define PROTOCOL_MAX_LENT_BYTES (4 << 20)
+#define PROTOCOL_MAX_LENT_BYTES (128 << 20) /* earlier runtimes ask only up to 4 MiB */
 
 #define PROTOCOL_LABEL_VARIABLE "PROFKEEP_LABEL"
 /* Names a second variable that holds a label. */

@@ -9,3 +9,13 @@
 
 /* The slow path of ARRAY_RESERVE(). `items` is the address of the array's pointer. */
 int array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
+
+/*
+ * Asks for huge pages for a block from malloc(), if it is large. They take a quarter of the time to
+ * fault in. A growing array gets them without asking.
+ */
+void array_prefer_huge_pages(void *items);
+
+/* Like qsort(), but the time is linear if few items are out of place. Equal items may swap. */
+void array_sort_nearly_sorted(void *items, size_t count, size_t item_size,
+			      int (*compare)(const void *left, const void *right));

@@ -24,7 +24,7 @@ static void prefault(uint8_t *bytes, size_t size)
 		madvise(bytes + skip, ALIGN_DOWN(size - skip, PREFAULT_UNIT), MADV_POPULATE_WRITE);
 }
 
-static uint8_t *extend(struct buffer *buffer, size_t size)
+void *buffer_extend(struct buffer *buffer, size_t size)
 {
 	if (buffer->failed || size >= SIZE_MAX / 2 - buffer->size ||
 	    ARRAY_RESERVE(buffer->data, buffer->capacity, buffer->size + size + 1) < 0) {
@@ -38,14 +38,14 @@ static uint8_t *extend(struct buffer *buffer, size_t size)
 
 void *buffer_zeros(struct buffer *buffer, size_t size)
 {
-	uint8_t *room = extend(buffer, size);
+	uint8_t *room = buffer_extend(buffer, size);
 
 	return room ? memset(room, 0, size) : NULL;
 }
 
 void buffer_bytes(struct buffer *buffer, const void *bytes, size_t size)
 {
-	uint8_t *room = extend(buffer, size);
+	uint8_t *room = buffer_extend(buffer, size);
 
 	if (room && size)
 		memcpy(room, bytes, size);

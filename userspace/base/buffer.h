@@ -19,6 +19,8 @@ void buffer_deinit(struct buffer *buffer);
 
 /* Appends `size` zeros. Returns their address, valid until the next append; or NULL. */
 void *buffer_zeros(struct buffer *buffer, size_t size);
+/* The same for bytes that the caller will fill in. */
+void *buffer_extend(struct buffer *buffer, size_t size);
 void buffer_bytes(struct buffer *buffer, const void *bytes, size_t size);
 /* Appends the low `size` bytes of `value`, little-endian. */
 void buffer_uint(struct buffer *buffer, uint64_t value, size_t size);

@@ -59,7 +59,11 @@ static inline uint64_t cursor_uint(struct cursor *cursor, size_t size)
 {
 	uint64_t value = 0;
 
-	cursor_copy(cursor, &value, size);
+	/* A pointer's size is known only at run time, and a constant size needs no call. */
+	if (size == sizeof(value))
+		cursor_copy(cursor, &value, sizeof(value));
+	else
+		cursor_copy(cursor, &value, size);
 	return value;
 }
 

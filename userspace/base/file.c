@@ -6,10 +6,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/text.h"
 
 #define READ_STEP_BYTES 16384
+#define PROBE_BYTES 16
 
 int file_read_at(int fd, void *data, size_t size, uint64_t offset)
 {
@@ -39,15 +41,18 @@ int file_write(int fd, const void *data, size_t size)
 int file_read_rest(int fd, size_t limit, struct buffer *out)
 {
 	size_t start = out->size, step = READ_STEP_BYTES;
-	struct stat status;
+	struct stat status = {0};
 
 	if (fstat(fd, &status) == 0 && status.st_size > 0) {
 		if ((uint64_t)status.st_size > limit)
 			return -EFBIG;
+		/* Leave room for the read that finds the end, or the buffer would double. */
 		step = status.st_size;
+		if (ARRAY_RESERVE(out->data, out->capacity, start + step + 2 * PROBE_BYTES) < 0)
+			return -ENOMEM;
 	}
-	for (;; step = READ_STEP_BYTES) {
-		uint8_t *room = buffer_zeros(out, step);
+	for (;;) {
+		uint8_t *room = buffer_extend(out, step);
 
 		if (!room)
 			return -ENOMEM;
@@ -55,10 +60,12 @@ int file_read_rest(int fd, size_t limit, struct buffer *out)
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, step));
 
 		out->size -= step - MAX(got, 0);
+		out->data[out->size] = '\0';
 		if (got <= 0)
 			return got < 0 ? -errno : 0;
 		if (out->size - start > limit)
 			return -EFBIG;
+		step = out->size - start == (size_t)status.st_size ? PROBE_BYTES : READ_STEP_BYTES;
 	}
 }
 
@@ -103,6 +110,22 @@ int file_replace_pieces(int dir_fd, const char *name, const struct iovec *pieces
 int file_replace(int dir_fd, const char *name, const void *data, size_t size)
 {
 	return file_replace_pieces(dir_fd, name, &(struct iovec){(void *)data, size}, 1);
+}
+
+int file_create(int dir_fd, const char *name, const void *data, size_t size)
+{
+	int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	if (fd < 0)
+		return -errno;
+
+	int r = file_write(fd, data, size);
+
+	if (close(fd) < 0 && errno != EINTR && !r)
+		r = -errno;
+	if (r < 0)
+		unlinkat(dir_fd, name, 0);
+	return r;
 }
 
 int file_make_directories(int dir_fd, const char *path)

@@ -165,6 +165,8 @@ static int track_module(struct catalog *catalog, struct module *module, const st
 	if (r == 0 && toolchain->delivery)
 		r = toolchain->delivery->ledger_create(module, catalog->mend, &tracked->ledger,
 						       error);
+	if (r == 0 && toolchain->module_keep)
+		r = toolchain->module_keep(module, elf, catalog->dir_fd, error);
 	if (r == 0 && earlier)
 		r = tally_load(tracked->tally, catalog->dir_fd, earlier, error);
 	if (r < 0)
@@ -338,6 +340,7 @@ static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
 			reject(catalog, binary, r, &error);
 		return;
 	}
+	elf->allows_deferring = true;
 	find_anchors(elf, binary);
 	binary->has_runtime = elf_file_section(elf, ".note.profkeep");
 	for (size_t i = 0; toolchains[i]; i++) {
@@ -440,6 +443,28 @@ const struct binary *catalog_inspect(struct catalog *catalog, int fd)
 	if (binary)
 		read_modules(catalog, binary, fd, &identity);
 	return binary;
+}
+
+void catalog_read_deferred_facts(struct catalog *catalog, const struct binary *binary)
+{
+	for (size_t i = 0; toolchains[i]; i++) {
+		if (!binary->tracked[i] || !binary->placements[i]->stock.is_deferred)
+			continue;
+
+		struct stock_facts *facts = &binary->placements[i]->stock;
+		const struct elf_file *elf = code_cache_file(&catalog->code, binary);
+		struct stock_facts found;
+
+		facts->is_deferred = false;
+		if (!elf)
+			continue;
+		toolchains[i]->read_deferred_facts(binary->tracked[i]->module, elf, &found);
+		found.run_once_candidate = facts->run_once_candidate;
+		/* This checks that the file has not been overwritten meanwhile. */
+		if (code_cache_file(&catalog->code, binary))
+			*facts = found;
+		code_cache_rest(&catalog->code);
+	}
 }
 
 bool binary_is_instrumented(const struct binary *binary)

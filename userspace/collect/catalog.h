@@ -112,6 +112,12 @@ struct binary *catalog_read_path(struct catalog *catalog, int path_fd);
  */
 const struct binary *catalog_inspect(struct catalog *catalog, int fd);
 
+/*
+ * Call this before the `stock` of a placement decides a count, as when a linked module did not
+ * share its counters. If the file is gone, the facts go on assuming the worst.
+ */
+void catalog_read_deferred_facts(struct catalog *catalog, const struct binary *binary);
+
 bool binary_is_instrumented(const struct binary *binary);
 /* Whether a call that is open in this file can make a count wrong; see toolchain/adjustments.h. */
 bool binary_needs_stacks(const struct binary *binary);

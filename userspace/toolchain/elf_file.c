@@ -11,7 +11,6 @@
 
 #define MAX_SEGMENTS 1024
 #define MAX_NAMES_BYTES (16 << 20)
-#define SYMBOLS_AT_ONCE 2048
 #define MAX_DYNAMIC_BYTES 16384
 #define MAX_NOTE_BYTES (1 << 20)
 
@@ -209,15 +208,17 @@ int elf_file_read_section(const struct elf_file *file, const struct elf_section 
 		return error_set(error, -EFBIG, "%s: section %s is past the limit of %llu MiB",
 				 file->path, section->name, ELF_MAX_SECTION_BYTES >> 20);
 
-	void *room = buffer_zeros(out, section->size);
+	void *room = buffer_extend(out, section->size);
 
 	if (!room)
 		return error_no_memory(error);
 
 	int r = file_read_at(file->fd, room, section->size, section->offset);
 
-	if (r < 0)
+	if (r < 0) {
+		memset(room, 0, section->size);
 		return error_system(error, r, "cannot read %s of %s", section->name, file->path);
+	}
 	return 0;
 }
 
@@ -268,7 +269,7 @@ struct elf_symbol elf_file_next_symbol(const struct elf_file *file, struct curso
 	return (struct elf_symbol){wide.st_name, wide.st_shndx ? wide.st_value : 0};
 }
 
-static const struct elf_section *section_of_type(const struct elf_file *file, uint32_t type)
+const struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type)
 {
 	for (size_t i = 0; i < file->section_count; i++)
 		if (file->sections[i].type == type)
@@ -341,7 +342,7 @@ static int apply_relocations(const struct elf_file *file, const struct elf_secti
 int elf_file_relocate(const struct elf_file *file, uint64_t address, void *data, size_t size,
 		      struct error *error)
 {
-	const struct elf_section *dynsym = section_of_type(file, SHT_DYNSYM);
+	const struct elf_section *dynsym = elf_file_section_of_type(file, SHT_DYNSYM);
 	_cleanup_(buffer_deinit) struct buffer symbols = {0};
 	struct image_part image = {address, data, size};
 	int r = dynsym ? elf_file_read_section(file, dynsym, &symbols, error) : 0;
@@ -358,60 +359,6 @@ int elf_file_relocate(const struct elf_file *file, uint64_t address, void *data,
 		if (total > MIN(file->size, ELF_MAX_SECTION_BYTES))
 			return damaged(file, "its tables of relocations are too large", error);
 		r = apply_relocations(file, table, &symbols, &image, error);
-	}
-	return r;
-}
-
-static void match_symbols(const struct elf_file *file, const struct buffer *symbols,
-			  const struct buffer *strings, const char *const *names,
-			  uint64_t *addresses, size_t count)
-{
-	for (struct cursor at = cursor_make(file->path, symbols->data, symbols->size);
-	     cursor_left(&at);) {
-		struct elf_symbol symbol = elf_file_next_symbol(file, &at);
-
-		if (!symbol.address || symbol.name >= strings->size)
-			continue;
-
-		const char *name = (char *)strings->data + symbol.name;
-
-		for (size_t i = 0; i < count; i++)
-			if (*name == *names[i] && !strcmp(name, names[i]))
-				addresses[i] = symbol.address;
-	}
-}
-
-bool elf_file_has_symbols(const struct elf_file *file)
-{
-	return section_of_type(file, SHT_SYMTAB);
-}
-
-int elf_file_symbols(const struct elf_file *file, const char *const *names, uint64_t *addresses,
-		     size_t count, struct error *error)
-{
-	const struct elf_section *table = section_of_type(file, SHT_SYMTAB);
-	_cleanup_(buffer_deinit) struct buffer symbols = {0}, strings = {0};
-
-	memset(addresses, 0, count * sizeof(*addresses));
-	if (!table)
-		table = section_of_type(file, SHT_DYNSYM);
-	if (!table)
-		return 0;
-	if (table->link >= file->section_count)
-		return damaged(file, "its symbol table has no names", error);
-
-	int r = elf_file_read_section(file, &file->sections[table->link], &strings, error);
-	struct elf_section chunk = *table;
-
-	if (r == 0 && !buffer_zeros(&strings, 1))
-		return error_no_memory(error);
-	for (uint64_t done = 0; r == 0 && done < table->size; done += chunk.size) {
-		chunk.offset = table->offset + done;
-		chunk.size = MIN(table->size - done, SYMBOLS_AT_ONCE * elf_file_symbol_size(file));
-		symbols.size = 0;
-		r = elf_file_read_section(file, &chunk, &symbols, error);
-		if (r == 0)
-			match_symbols(file, &symbols, &strings, names, addresses, count);
 	}
 	return r;
 }

@@ -31,6 +31,8 @@ struct elf_file {
 	uint64_t size;
 	uint16_t machine;
 	uint8_t pointer_size;
+	/* Set by a caller that will let a module finish later; see module_keep in toolchain.h. */
+	bool allows_deferring;
 	bool is_fixed; /* it loads at its own addresses only, so its pointers need no relocation */
 	uint64_t entry;
 	/* Without headers, `sections` is what the segments show: see elf_outline.h. */
@@ -54,6 +56,7 @@ uint64_t elf_file_dynamic(const struct elf_file *file, uint64_t tag);
 
 /* The first section of this name, or NULL. */
 const struct elf_section *elf_file_section(const struct elf_file *file, const char *name);
+const struct elf_section *elf_file_section_of_type(const struct elf_file *file, uint32_t type);
 /* Appends a section's bytes to `out`. */
 int elf_file_read_section(const struct elf_file *file, const struct elf_section *section,
 			  struct buffer *out, struct error *error);

@@ -19,6 +19,11 @@ enum stock_dump_flags {
 
 struct stock_facts {
 	/*
+	 * The module is linked, so these facts are hardly ever needed, and have not been read yet.
+	 * Until they are, they assume the worst. See catalog_read_deferred_facts().
+	 */
+	bool is_deferred;
+	/*
 	 * The program's own code refers to a reset function, or the file does not show that it does
 	 * not. The stock runtime's own fork and exec wrappers do not count.
 	 */
@@ -28,6 +33,9 @@ struct stock_facts {
 	 * never again. As long as it is not zero, there has been no reset.
 	 */
 	uint64_t run_once_counter;
+	/* Where that may turn out to be, if the facts were deferred. It stays when they are read.
+	 */
+	uint64_t run_once_candidate;
 
 	/* It may dump before it ends. Only for a runtime without `dump_flags`. */
 	bool can_dump;

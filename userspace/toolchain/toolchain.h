@@ -195,6 +195,16 @@ struct toolchain {
 	 */
 	int (*module_create)(const struct elf_file *file, struct module **out, struct error *error);
 	void (*module_destroy)(struct module *module);
+	/*
+	 * If the file `allows_deferring`, module_create() may leave two things for later. A module
+	 * that is to be used must then get module_keep(), with the same file, once it has a name.
+	 * That moves large line tables to the output directory, rather than into memory. And
+	 * read_deferred_facts() replaces facts that are `is_deferred`. Both may be NULL.
+	 */
+	int (*module_keep)(struct module *module, const struct elf_file *file, int dir_fd,
+			   struct error *error);
+	void (*read_deferred_facts)(struct module *module, const struct elf_file *file,
+				    struct stock_facts *facts);
 	/* Whether a file without a module can reset other files' modules. May be NULL. */
 	bool (*resets_others)(const struct elf_file *file);
 	struct word_role (*word_role)(const struct module *module, uint64_t address);

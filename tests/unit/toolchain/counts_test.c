@@ -27,10 +27,24 @@ TEST(cancelling_leaves_each_its_excess)
 	assert_memory_equal(b, right, sizeof(right));
 }
 
+TEST(adding_a_slice_keeps_what_lies_around_it)
+{
+	struct count a[] = {{1, 1}, {4, 2}, {5, 2}, {9, 1}}, grows[] = {{3, 1}, {4, 1}, {6, 1}};
+	struct count shrinks[] = {{3, -1}, {5, -2}}, sum[] = {{1, 1}, {4, 3}, {6, 1}, {9, 1}};
+	_cleanup_(counts_deinit) struct counts total = {0};
+
+	assert_int_equal(counts_add(&total, &(struct counts){a, 4, 4}), 0);
+	assert_int_equal(counts_add(&total, &(struct counts){grows, 3, 3}), 0);
+	assert_int_equal(counts_add(&total, &(struct counts){shrinks, 2, 2}), 0);
+	assert_int_equal(total.count, 4);
+	assert_memory_equal(total.items, sum, sizeof(sum));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(adding_merges_by_index),
+		cmocka_unit_test(adding_a_slice_keeps_what_lies_around_it),
 		cmocka_unit_test(cancelling_leaves_each_its_excess),
 	};
 

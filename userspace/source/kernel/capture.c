@@ -19,8 +19,8 @@ const struct cause cause_ring_full = {
 struct extent module_bulk(const struct module *module, const struct placement *placement)
 {
 	const struct stock_facts *stock = &placement->stock;
-	const uint64_t stock_words[] = {stock->run_once_counter, stock->dump_flags,
-					stock->list_slot};
+	const uint64_t stock_words[] = {stock->run_once_candidate, stock->run_once_counter,
+					stock->dump_flags, stock->list_slot};
 	struct extent bulk = {ALIGN_UP(module->plain.address, CHUNK_BYTES),
 			      ALIGN_DOWN(module->plain.address + module->plain.size, CHUNK_BYTES)};
 

@@ -312,6 +312,14 @@ static int match_forms(struct space_state *space, struct capture_set *set)
 	return result;
 }
 
+static void read_deferred_facts(const struct spaces *spaces, const struct capture_set *set)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (!set->captures[i].is_shared)
+			catalog_read_deferred_facts(&spaces->collection->catalog,
+						    set->captures[i].binary);
+}
+
 static int apply(struct spaces *spaces, struct space_state *space, struct capture_set *set)
 {
 	if (set->record.moment == MOMENT_FORK)
@@ -319,6 +327,7 @@ static int apply(struct spaces *spaces, struct space_state *space, struct captur
 
 	struct findings *findings = collection_blame(spaces->collection, set->process);
 
+	read_deferred_facts(spaces, set);
 	check_births(space, set, findings);
 	if (set->record.moment <= MOMENT_UNMAP) {
 		check_neighbours(spaces, space, set, findings);
@@ -409,6 +418,7 @@ void spaces_view(struct spaces *spaces, struct capture_set *set)
 	struct findings *findings = &spaces->collection->view_findings;
 	struct space_state *space = get_space(spaces, set->record.space);
 
+	read_deferred_facts(spaces, set);
 	if (!space || match_forms(space, set) < 0)
 		return report_no_memory(findings, set->process);
 	check_neighbours(spaces, space, set, process_blame(findings, set->process));

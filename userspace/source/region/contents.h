@@ -42,7 +42,7 @@ int contents_open(struct contents *contents, int fd, const struct protocol_messa
 		  const struct module *module, struct error *error);
 /*
  * Makes `contents->sample` the next slice. Call it until `contents->slicing.is_last` is set. Named
- * counters come in one slice. `spare` is NULL unless the region was lent.
+ * counters come in one slice. If `spare` is not NULL, it is the region, and is read in place.
  */
 int contents_read_slice(struct contents *contents, int fd, const struct spare *spare,
 			struct error *error);

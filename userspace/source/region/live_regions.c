@@ -55,7 +55,7 @@ static bool read_slices(struct region_reading *reading, struct read_region *read
 	    !contents->header.live)
 		return false;
 	while (!contents->slicing.is_last) {
-		if (contents_read_slice(contents, fd, region->spare, &ignored) < 0)
+		if (contents_read_slice(contents, fd, NULL, &ignored) < 0)
 			return false;
 		read->digest = submission_digest(read->digest, &contents->words);
 		read->is_too_large |= reading->word_count + contents->words.count > MAX_KEPT_WORDS;

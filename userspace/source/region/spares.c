@@ -13,7 +13,9 @@
 #include "base/macros.h"
 #include "base/socket.h"
 
-#define MAX_BYTES (24 << 20) /* of memfds, holes included */
+#define MAX_BYTES (512 << 20) /* of memfds, holes included */
+/* Beyond this, a spare's pages are mapped only while it is read. */
+#define MAX_MAPPED_BYTES (8 << 20)
 #define MAX_SPARES 32
 #define BACKLOG 16 /* short, so that few processes wait for a busy or stopped agent */
 #define IDLE_NS NS_PER_S
@@ -211,6 +213,15 @@ static bool has_span(const struct spare *spare, const struct protocol_span *span
 	return span->offset + ALIGN_UP(span->size, 8) <= spare->size;
 }
 
+void spares_prepare_reading(const struct spare *spare, const struct protocol_message *message)
+{
+	/* Only the counters: reading the other parts would give them pages. */
+	for (const struct protocol_span *span = message->spans;
+	     spare && !spare->is_mapped && span < message->spans + message->span_count; span++)
+		if (has_span(spare, span) && span->offset >= message->baseline_offset)
+			madvise(spare->memory + span->offset, span->size, MADV_POPULATE_READ);
+}
+
 void spares_take_slice(struct recycling *recycling, const struct snapshot *words)
 {
 	const struct protocol_message *message = recycling->message;
@@ -261,6 +272,13 @@ static bool clear_stacks(struct spare *spare)
 	return true;
 }
 
+/* A read fault maps many pages, and a write fault only one. */
+static void clear_pages(uint8_t *memory, size_t size)
+{
+	madvise(memory, size, MADV_POPULATE_READ);
+	memset(memory, 0, size);
+}
+
 /*
  * Makes a spare all zeros again. Unless it `is_new`, spares_take_slice() has zeroed its counters.
  * False on failure.
@@ -272,7 +290,7 @@ static bool clean(struct spare *spare, const struct protocol_message *message, b
 		if (!has_span(spare, span))
 			return false;
 		if (is_new && span->offset >= message->baseline_offset)
-			memset(spare->memory + span->offset, 0, span->size);
+			clear_pages(spare->memory + span->offset, span->size);
 		/* Clear the rest of the last page too, where another module could count. */
 		if (span->offset >= message->baseline_offset) {
 			uint64_t end = span->offset + span->size;
@@ -301,6 +319,9 @@ void spares_recycle(struct spares *spares, const struct recycling *recycling, in
 		spare = adopt(spares, fd, uid, recycling->message);
 	if (spare && is_wanted && clear_stacks(spare) &&
 	    clean(spare, recycling->message, !recycling->spare)) {
+		spare->is_mapped = spares->bytes <= MAX_MAPPED_BYTES;
+		if (!spare->is_mapped)
+			madvise(spare->memory, spare->size, MADV_DONTNEED);
 		spare->state = SPARE_FREE;
 		spare->since_ns = clock_now_ns();
 	} else if (spare) {

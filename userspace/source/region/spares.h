@@ -32,6 +32,7 @@ struct spare {
 	/* The agent's mapping of the whole memfd. */
 	uint8_t *memory;
 	size_t size;
+	bool is_mapped; /* its pages stay in the agent's page tables, and so count as its memory */
 	enum {
 		SPARE_FREE,
 		SPARE_LENT,
@@ -70,6 +71,8 @@ struct recycling {
 	bool is_whole;
 };
 
+/* Maps the counters of a spare that has ended, in fewer steps than by faults. NULL is no spare. */
+void spares_prepare_reading(const struct spare *spare, const struct protocol_message *message);
 /* Takes note of a slice that has been read. In a spare, zeroes its words while they are cached. */
 void spares_take_slice(struct recycling *recycling, const struct snapshot *words);
 /* Keeps the region in `fd` as a spare, if that is worth it; otherwise drops its spare. */

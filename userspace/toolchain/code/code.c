@@ -37,6 +37,7 @@ void code_deinit(struct code *code)
 {
 	image_destroy(code->image);
 	free(code->functions);
+	free(code->prepared);
 	free(code->relocations);
 	buffer_deinit(&code->symbols);
 	buffer_deinit(&code->names);

@@ -62,6 +62,8 @@ struct code {
 	/* The global offset table, to which position-independent x86 code adds offsets; or 0. */
 	uint64_t got;
 	struct image *image; /* what the graphs of its functions share; made by the first of them */
+	struct prepared_search *prepared; /* see references_prepare() */
+	size_t prepared_count;
 	uint64_t budget_bytes; /* left to read, so that no file can make the searches endless */
 	bool failed;
 };

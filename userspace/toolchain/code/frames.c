@@ -178,9 +178,8 @@ void frames_read(struct code *code)
 		}
 		code->functions[code->function_count++] = frame.function;
 	}
-	if (code->function_count)
-		qsort(code->functions, code->function_count, sizeof(*code->functions),
-		      compare_functions);
+	array_sort_nearly_sorted(code->functions, code->function_count, sizeof(*code->functions),
+				 compare_functions);
 }
 
 int frames_list(const struct elf_file *file, struct frame **out, size_t *out_count)
@@ -199,8 +198,7 @@ int frames_list(const struct elf_file *file, struct frame **out, size_t *out_cou
 		}
 		frames[count++] = frame;
 	}
-	if (count)
-		qsort(frames, count, sizeof(*frames), compare_functions);
+	array_sort_nearly_sorted(frames, count, sizeof(*frames), compare_functions);
 	*out = TAKE_PTR(frames);
 	*out_count = count;
 	return 0;

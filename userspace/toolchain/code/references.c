@@ -69,12 +69,50 @@ static void add_relocation(struct code *code, const struct relocation *relocatio
 		add_users_of_slot(code, link, relocation->kind == RELOCATION_CALL_SLOT, out);
 }
 
+/* The instructions that name a target, as references_prepare() has found them. */
+struct prepared_search {
+	uint64_t target;
+	struct references found;
+};
+
+void references_prepare(struct code *code, const uint64_t *targets, size_t count)
+{
+	if (code->prepared || !machine_of(code)->find_all)
+		return;
+
+	_cleanup_free_ struct search *searches = calloc(count, sizeof(*searches));
+
+	code->prepared = searches ? calloc(count, sizeof(*code->prepared)) : NULL;
+	for (size_t i = 0; code->prepared && i < count; i++) {
+		struct prepared_search *next = &code->prepared[code->prepared_count];
+
+		if (!targets[i])
+			continue;
+		next->target = targets[i];
+		searches[code->prepared_count++] = (struct search){targets[i], &next->found};
+	}
+	if (code->prepared_count)
+		machine_of(code)->find_all(code, searches, code->prepared_count);
+}
+
+/* Sets `out` to the instructions that may name `target`, not through a slot. */
+static void find_instructions(struct code *code, uint64_t target, struct references *out)
+{
+	for (size_t i = 0; i < code->prepared_count; i++) {
+		if (code->prepared[i].target == target) {
+			*out = code->prepared[i].found;
+			return;
+		}
+	}
+	out->count = 0;
+	machine_of(code)->find(code, target, out);
+}
+
 void references_to(struct code *code, uint64_t target, struct references *out)
 {
 	struct references pointers = {0};
 
-	out->count = 0;
-	machine_of(code)->find(code, target, out);
+	find_instructions(code, target, out);
 	for (size_t i = 0; i < code->relocation_count && !code->failed; i++)
 		if (code->relocations[i].value == target)
 			add_relocation(code, &code->relocations[i], out);

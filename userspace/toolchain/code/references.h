@@ -23,3 +23,9 @@ bool references_name(struct code *code, const char *name);
 struct function references_sole_source(const struct code *code, const struct references *list);
 /* Whether any of the references comes from within this function. */
 bool references_come_from(const struct references *list, struct function function);
+
+/*
+ * Searches the code for all of these targets at once, so that references_to() need not read it
+ * again for each. Targets of 0 are skipped. Only the first call for a file has any effect.
+ */
+void references_prepare(struct code *code, const uint64_t *targets, size_t count);

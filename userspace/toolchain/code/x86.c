@@ -129,38 +129,66 @@ static void add_once(uint8_t *values, size_t *count, uint64_t field)
 		values[(*count)++] = third;
 }
 
-/*
- * Across 32 KiB of code, a field that leads to `target` can have only a few values in its third
- * byte. So memchr() can pass over nearly all of the code, which is many times faster than decoding.
- */
-static void find_in_part(struct code *code, const struct code_chunk *chunk, size_t start,
-			 size_t end, uint64_t target, struct references *out)
+/* Checks the field at `offset` plus LEAD_BYTES for each target that its value could lead to. */
+static void check_candidate(struct code *code, const struct code_chunk *chunk, size_t offset,
+			    const struct search *searches, size_t count)
 {
-	const size_t third_offset = LEAD_BYTES + 2;
-	uint8_t thirds[4];
-	size_t count = 0;
+	uint32_t value = field_at(chunk->data + offset + LEAD_BYTES);
 
-	add_once(thirds, &count, target - (chunk->address + start));
-	add_once(thirds, &count, target - (chunk->address + end + LEAD_BYTES + 2 * FIELD_BYTES));
-	if (code->got)
-		add_once(thirds, &count, target - code->got);
-	if (code->file->is_fixed)
-		add_once(thirds, &count, target);
-	for (size_t i = 0; i < count; i++) {
-		const uint8_t *base = chunk->data + third_offset, *at = base + start;
+	for (const struct search *search = searches; search < searches + count; search++) {
+		uint64_t target = search->target;
+		uint32_t distance = target - (chunk->address + offset + LEAD_BYTES);
 
-		for (; (at = memchr(at, thirds[i], base + end - at)); at++) {
-			uint32_t value = field_at(at - 2);
-			uint32_t distance = target - (chunk->address + (at - base) + LEAD_BYTES);
-
-			if (distance - value <= 2 * FIELD_BYTES || value == (uint32_t)target ||
-			    value == (uint32_t)(target - code->got))
-				check_field(code, chunk, at - base, target, out);
-		}
+		if (distance - value <= 2 * FIELD_BYTES || value == (uint32_t)target ||
+		    value == (uint32_t)(target - code->got))
+			check_field(code, chunk, offset, target, search->out);
 	}
 }
 
-static void find(struct code *code, uint64_t target, struct references *out)
+/*
+ * Across 32 KiB of code, a field that leads to a target can have only a few values in its third
+ * byte, and targets that lie close together share them. So memchr() can pass over nearly all of the
+ * code, which is many times faster than decoding.
+ */
+static void find_in_part(struct code *code, const struct code_chunk *chunk, size_t start,
+			 size_t end, const struct search *searches, size_t search_count)
+{
+	const size_t third_offset = LEAD_BYTES + 2;
+	uint8_t thirds[UINT8_MAX + 1];
+	size_t count = 0;
+
+	for (size_t i = 0; i < search_count; i++) {
+		uint64_t target = searches[i].target;
+
+		add_once(thirds, &count, target - (chunk->address + start));
+		add_once(thirds, &count,
+			 target - (chunk->address + end + LEAD_BYTES + 2 * FIELD_BYTES));
+		if (code->got)
+			add_once(thirds, &count, target - code->got);
+		if (code->file->is_fixed)
+			add_once(thirds, &count, target);
+	}
+	for (size_t i = 0; i < count; i++) {
+		const uint8_t *base = chunk->data + third_offset, *at = base + start;
+
+		for (; (at = memchr(at, thirds[i], base + end - at)); at++)
+			check_candidate(code, chunk, at - base, searches, search_count);
+	}
+}
+
+/* A section's first instruction may have a single byte before its field. */
+static void check_first_instruction(struct code *code, const struct code_chunk *chunk,
+				    const struct search *search)
+{
+	if ((chunk->data[0] == OPCODE_CALL || chunk->data[0] == OPCODE_JUMP) &&
+	    chunk->address + 1 + FIELD_BYTES + field_at(chunk->data + 1) == search->target)
+		code_add_reference(code, search->out,
+				   (struct reference){.kind = REFERENCE_JUMP,
+						      .from = chunk->address + 1,
+						      .to = search->target});
+}
+
+static void find_all(struct code *code, const struct search *searches, size_t count)
 {
 	const size_t part_bytes = 32768;
 	struct code_chunk chunk;
@@ -172,19 +200,18 @@ static void find(struct code *code, uint64_t target, struct references *out)
 
 		size_t end = MIN(chunk.own_size, chunk.size + 1 - LEAD_BYTES - FIELD_BYTES);
 
-		/* A section's first instruction may have a single byte before its field. */
-		if (chunk.address != previous_end &&
-		    (chunk.data[0] == OPCODE_CALL || chunk.data[0] == OPCODE_JUMP) &&
-		    chunk.address + 1 + FIELD_BYTES + field_at(chunk.data + 1) == target)
-			code_add_reference(code, out,
-					   (struct reference){.kind = REFERENCE_JUMP,
-							      .from = chunk.address + 1,
-							      .to = target});
+		for (size_t i = 0; chunk.address != previous_end && i < count; i++)
+			check_first_instruction(code, &chunk, &searches[i]);
 		previous_end = chunk.size > chunk.own_size ? chunk.next : 0;
 		for (size_t start = 0; start < end; start += part_bytes)
-			find_in_part(code, &chunk, start, MIN(start + part_bytes, end), target,
-				     out);
+			find_in_part(code, &chunk, start, MIN(start + part_bytes, end), searches,
+				     count);
 	}
+}
+
+static void find(struct code *code, uint64_t target, struct references *out)
+{
+	find_all(code, &(struct search){target, out}, 1);
 }
 
 /*
@@ -254,7 +281,8 @@ static uint64_t slot_of_stub(struct code *code, uint64_t address)
 	return 0;
 }
 
-const struct machine machine_x86 = {.find = find, .list = list, .slot_of_stub = slot_of_stub};
+const struct machine machine_x86 = {
+	.find = find, .find_all = find_all, .list = list, .slot_of_stub = slot_of_stub};
 
 /*
  * Linkers differ in which section starts at the GOT's address, so it is read from i386 code. That

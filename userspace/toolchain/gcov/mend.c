@@ -238,12 +238,32 @@ static int balance_sparingly(struct mender *mender)
 	return r < lost ? r : balance(mender, REACH_RUN);
 }
 
+/*
+ * A derived count adds or subtracts each counter at most once, so it can be far below 0 only if the
+ * counters add up to as much. Most functions are spared the solving by that.
+ */
+static bool may_have_raced(const struct mender *mender, const struct gcda_array *counters)
+{
+	uint64_t room = mender->max_error;
+
+	for (size_t i = 0; i < counters->size; i++) {
+		if (gcda_word(counters, i) > room)
+			return true;
+		room -= gcda_word(counters, i);
+	}
+	return false;
+}
+
 /* Returns 1 with the mended counts in the network, 0 to leave the function alone, or an errno. */
 static int plan(struct mender *mender, const struct gcov_notes_function *function,
 		const struct gcda_array *counters, struct count_range adjustments)
 {
 	struct gcov_mending *mending = mender->mending;
 	bool is_adjusted = adjustments.next != adjustments.end;
+
+	if (!is_adjusted && !may_have_raced(mender, counters))
+		return 0;
+
 	int r = gcov_flow_read(&mender->stock, mender->notes, function, counters);
 
 	if (r < 0 || mender->stock.is_in_pieces)

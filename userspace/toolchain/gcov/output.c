@@ -30,14 +30,6 @@ static int list_file(struct module_writer *writer, json_object *object, const ch
 	return 0;
 }
 
-static int write_file(const struct module_writer *writer, const char *name,
-		      const struct buffer *content)
-{
-	int r = file_replace(writer->dir_fd, name, content->data, content->size);
-
-	return r < 0 ? error_system(writer->error, r, "cannot write %s", name) : 0;
-}
-
 static bool has_content(int dir_fd, const char *name, const struct buffer *content)
 {
 	_cleanup_(buffer_deinit) struct buffer found = {0};
@@ -46,19 +38,32 @@ static bool has_content(int dir_fd, const char *name, const struct buffer *conte
 	       !memcmp(found.data, content->data, found.size);
 }
 
+/* run.json lists a file only once it is whole, so a new one needs no temporary name. */
+static int write_file(const struct module_writer *writer, const char *name,
+		      const struct buffer *content)
+{
+	int r = file_create(writer->dir_fd, name, content->data, content->size);
+
+	if (r == -EEXIST && has_content(writer->dir_fd, name, content))
+		return 0;
+	if (r == -EEXIST)
+		r = file_replace(writer->dir_fd, name, content->data, content->size);
+	return r < 0 ? error_system(writer->error, r, "cannot write %s", name) : 0;
+}
+
 /* A static library's objects are in many programs, whose entries all name one copy of the notes. */
 static int write_notes(struct module_writer *writer, const struct gcov_object *object,
 		       const struct gcov_notes *notes, json_object *entry)
 {
 	char digest[MD5_DIGEST_STRING_LENGTH], name[64];
-	int r = 0;
 
 	MD5Data((const uint8_t *)object->path, strlen(object->path), digest);
 	snprintf(name, sizeof(name), GCOV_OUTPUT_FOLDER "/%.16s-%08x%08x.notes", digest,
 		 object->stamp, object->checksum);
-	/* With -frandom-seed all builds have the same stamp, so compare the content too. */
-	if (!has_content(writer->dir_fd, name, &notes->bytes))
-		r = write_file(writer, name, &notes->bytes);
+
+	/* With -frandom-seed all builds have the same stamp, so the content may differ. */
+	int r = write_file(writer, name, &notes->bytes);
+
 	if (r < 0)
 		return r;
 	return list_file(writer, entry, "notes", name);

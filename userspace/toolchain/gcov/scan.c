@@ -17,9 +17,24 @@ struct chunks {
 	uint8_t data[CHUNK_BYTES + OVERLAP_BYTES];
 };
 
+/* LLVM's counters and records are most of a large program's data, and hold no gcov_info. */
+static uint64_t skip_llvm_tables(const struct elf_file *file, uint64_t address)
+{
+	static const char *const names[] = {"__llvm_prf_cnts", "__llvm_prf_data"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		const struct elf_section *section = elf_file_section(file, names[i]);
+
+		if (section && address - section->address < section->size)
+			address = MAX(address, ALIGN_DOWN(section->address + section->size, 8));
+	}
+	return address;
+}
+
 /* 1 when it has read a chunk, 0 at the end, or a negative errno. */
 static int next_chunk(struct chunks *chunks, struct error *error)
 {
+	chunks->next = skip_llvm_tables(chunks->file, chunks->next);
 	if (chunks->next >= chunks->end)
 		return 0;
 	chunks->address = chunks->next;

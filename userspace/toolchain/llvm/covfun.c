@@ -2,9 +2,12 @@
 
 #include <errno.h>
 
+#include "base/array.h"
 #include "toolchain/llvm/lookup.h"
+#include "toolchain/llvm/spill.h"
 
 #define COVMAP_VERSION_OFFSET 12
+#define ENTRY_HEADER_BYTES 28
 
 struct cursor llvm_covfun_cursor(const struct llvm_module *module)
 {
@@ -23,11 +26,30 @@ struct llvm_covfun_entry llvm_covfun_next(struct cursor *covfun)
 	return entry;
 }
 
+/* A cursor at `offset`, which holds at least the entry there. */
+static struct cursor cursor_at(const struct llvm_module *module, size_t offset)
+{
+	if (!module->spill) {
+		struct cursor covfun = llvm_covfun_cursor(module);
+
+		cursor_seek(&covfun, offset);
+		return covfun;
+	}
+
+	struct cursor covfun = llvm_spill_read(module->spill, offset, ENTRY_HEADER_BYTES);
+	struct cursor header = covfun;
+
+	cursor_u64(&header);
+
+	uint64_t size = ALIGN_UP(ENTRY_HEADER_BYTES + (uint64_t)cursor_u32(&header), 8);
+
+	return size <= cursor_left(&covfun) ? covfun : llvm_spill_read(module->spill, offset, size);
+}
+
 struct llvm_covfun_entry llvm_covfun_entry_at(const struct llvm_module *module, size_t offset)
 {
-	struct cursor covfun = llvm_covfun_cursor(module);
+	struct cursor covfun = cursor_at(module, offset);
 
-	cursor_seek(&covfun, offset);
 	return llvm_covfun_next(&covfun);
 }
 
@@ -49,53 +71,94 @@ bool llvm_covfun_is_placeholder(const struct llvm_covfun_entry *entry)
 	return file_count == 1 && !expression_count && region_count == 1 && is_zero;
 }
 
-/*
- * Builds module->mapping_offsets. For each function that holds 1 plus the offset of the first
- * matching entry that is no placeholder, or 0 when no entry matches.
- */
+/* Finds an entry that is no placeholder by its two hashes. */
+struct llvm_covfun_index {
+	struct llvm_lookup by_hashes; /* the last entry first, so that a search finds the first */
+	struct indexed_entry {
+		uint64_t key;
+		size_t offset;
+	} * entries; /* in the order of the section */
+	size_t count, capacity;
+	bool is_cut_short; /* not all of the spill could be read */
+};
+
+DEFINE_CLEANUP(struct llvm_covfun_index *, llvm_covfun_index_destroy)
+
+void llvm_covfun_index_destroy(struct llvm_covfun_index *index)
+{
+	if (!index)
+		return;
+	llvm_lookup_deinit(&index->by_hashes);
+	free(index->entries);
+	free(index);
+}
+
+static int list_entries(const struct llvm_module *module, struct llvm_covfun_index *index)
+{
+	for (size_t offset = 0; offset < module->covfun.size;) {
+		struct cursor covfun = cursor_at(module, offset);
+		size_t start = covfun.offset;
+		struct llvm_covfun_entry entry = llvm_covfun_next(&covfun);
+
+		if (ARRAY_RESERVE(index->entries, index->capacity, index->count + 1) < 0)
+			return -ENOMEM;
+		if (!llvm_covfun_is_placeholder(&entry))
+			index->entries[index->count++] =
+				(struct indexed_entry){entry.name_hash ^ entry.body_hash, offset};
+		if (covfun.failed) {
+			index->is_cut_short = module->spill;
+			break;
+		}
+		offset += covfun.offset - start;
+	}
+	return 0;
+}
+
 static int index_entries(struct llvm_module *module)
 {
-	_cleanup_(llvm_lookup_deinit) struct llvm_lookup functions = {0};
-	_cleanup_free_ uint32_t *offsets = calloc(module->function_count, sizeof(*offsets));
 	struct cursor covmap =
 		cursor_make("__llvm_covmap", module->covmap.data, module->covmap.size);
-	struct cursor covfun = llvm_covfun_cursor(module);
 
 	cursor_seek(&covmap, COVMAP_VERSION_OFFSET);
 	if (cursor_u32(&covmap) > LLVM_NEWEST_COVMAP_VERSION)
 		return -EBADMSG;
-	if (!offsets || llvm_lookup_init(&functions, module->function_count) < 0)
-		return -ENOMEM;
-	for (size_t i = 0; i < module->function_count; i++)
-		llvm_lookup_add(&functions, llvm_module_name_hash(module, i) ^
-						    llvm_module_body_hash(module, i));
-	while (cursor_left(&covfun)) {
-		size_t offset = covfun.offset;
-		struct llvm_covfun_entry entry = llvm_covfun_next(&covfun);
-		struct llvm_search search = {.key = entry.name_hash ^ entry.body_hash};
 
-		if (llvm_covfun_is_placeholder(&entry))
-			continue;
-		while (llvm_lookup_next(&functions, &search) && !offsets[search.item])
-			offsets[search.item] = offset + 1;
-	}
-	module->mapping_offsets = TAKE_PTR(offsets);
+	_cleanup_(llvm_covfun_index_destroy_p) struct llvm_covfun_index *index =
+		calloc(1, sizeof(*index));
+
+	if (!index || list_entries(module, index) < 0 ||
+	    llvm_lookup_init(&index->by_hashes, index->count) < 0)
+		return -ENOMEM;
+	for (size_t i = index->count; i--;)
+		llvm_lookup_add(&index->by_hashes, index->entries[i].key);
+	module->covfun_index = TAKE_PTR(index);
+	return 0;
+}
+
+int llvm_covfun_find(struct llvm_module *module, size_t function, struct llvm_covfun_entry *out)
+{
+	struct llvm_search search = {.key = llvm_module_name_hash(module, function) ^
+					    llvm_module_body_hash(module, function)};
+	int r = module->covfun_index ? 0 : index_entries(module);
+	const struct llvm_covfun_index *index = module->covfun_index;
+
+	if (r < 0)
+		return r;
+	/* A mapping that could not be read must not pass for one that does not exist. */
+	if (!llvm_lookup_next(&index->by_hashes, &search))
+		return index->is_cut_short ? -EBADMSG : -ENOENT;
+	*out = llvm_covfun_entry_at(module, index->entries[index->count - 1 - search.item].offset);
 	return 0;
 }
 
 int llvm_covfun_load_mapping(struct llvm_module *module, size_t function,
 			     struct llvm_mapping *mapping)
 {
-	int r = module->mapping_offsets ? 0 : index_entries(module);
+	struct llvm_covfun_entry entry;
+	int r = llvm_covfun_find(module, function, &entry);
 
 	if (r < 0)
 		return r;
-	if (!module->mapping_offsets[function])
-		return -ENOENT;
-
-	struct llvm_covfun_entry entry =
-		llvm_covfun_entry_at(module, module->mapping_offsets[function] - 1);
-
 	return llvm_mapping_decode(mapping, entry.encoded,
 				   module->functions[function].counter_count);
 }

@@ -13,9 +13,11 @@ struct llvm_covfun_entry {
 	struct cursor encoded; /* the mapping */
 };
 
+/* Not for a module with a spill, which only the agent has. */
 struct cursor llvm_covfun_cursor(const struct llvm_module *module);
 /* Reads the entry at the cursor, and steps over it. */
 struct llvm_covfun_entry llvm_covfun_next(struct cursor *covfun);
+/* With a spill, the entry's `encoded` lasts only until the module's next entry is read. */
 struct llvm_covfun_entry llvm_covfun_entry_at(const struct llvm_module *module, size_t offset);
 
 /*
@@ -25,9 +27,14 @@ struct llvm_covfun_entry llvm_covfun_entry_at(const struct llvm_module *module, 
 bool llvm_covfun_is_placeholder(const struct llvm_covfun_entry *entry);
 
 /*
- * For mending: finds the mapping with the name hash and body hash of `function`, and decodes its
- * files and expressions but not yet its regions. 0, -ENOENT when the function has no mapping,
- * -EBADMSG or -ENOMEM.
+ * For mending: finds the first entry that has the name hash and body hash of `function`, and is no
+ * placeholder. 0, -ENOENT when the function has no mapping, -EBADMSG or -ENOMEM.
+ */
+int llvm_covfun_find(struct llvm_module *module, size_t function, struct llvm_covfun_entry *out);
+/*
+ * Finds that entry, and decodes its files and expressions but not yet its regions. Decode those
+ * before the module's next entry is read.
  */
 int llvm_covfun_load_mapping(struct llvm_module *module, size_t function,
 			     struct llvm_mapping *mapping);
+void llvm_covfun_index_destroy(struct llvm_covfun_index *index);

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "toolchain/llvm/spill.h"
+
 /*
  * Records may share counters, as those of weak functions do. A file whose records claim more than
  * MAX_SHARING times the counters that it has is taken to be damaged.
@@ -124,8 +126,12 @@ void llvm_layout_compute_id(struct llvm_module *module)
 			    module->bias_address},
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		all.parts[i] = XXH3_128bits(parts[i]->data, parts[i]->size);
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (parts[i] == &module->covfun && module->spill)
+			all.parts[i] = llvm_spill_hash(module->spill);
+		else
+			all.parts[i] = XXH3_128bits(parts[i]->data, parts[i]->size);
+	}
 
 	XXH128_hash_t id = XXH3_128bits(&all, sizeof(all));
 

@@ -11,6 +11,7 @@
 #include "toolchain/llvm/layout.h"
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/profraw.h"
+#include "toolchain/llvm/spill.h"
 
 #define MAGIC "PKLINES\n"
 #define FORMAT_VERSION 1
@@ -105,14 +106,43 @@ static int write_file(struct llvm_module *module, int dir_fd, const char *name)
 		{module->covfun.data, module->covfun.size},
 	};
 
+	if (module->spill)
+		return llvm_spill_store(module->spill, dir_fd, name, pieces,
+					ARRAY_SIZE(pieces) - 1);
 	return file_replace_pieces(dir_fd, name, pieces, ARRAY_SIZE(pieces));
+}
+
+static char *file_name(const struct module *module)
+{
+	return text_format("%s.lines", module->name);
+}
+
+int llvm_lines_file_keep(struct module *base, const struct elf_file *file, int dir_fd,
+			 struct error *error)
+{
+	struct llvm_module *module = llvm_module_of(base);
+
+	if (!module->spill)
+		return 0;
+
+	_cleanup_free_ char *name = file_name(base);
+	struct lines_header header = header_of(module);
+	const struct iovec front[] = {{&header, sizeof(header)},
+				      {module->covmap.data, module->covmap.size}};
+
+	if (!name)
+		return error_no_memory(error);
+
+	int r = llvm_spill_start(module->spill, file, dir_fd, name, front, ARRAY_SIZE(front));
+
+	return r < 0 ? error_system(error, r, "cannot read %s", file->path) : 0;
 }
 
 int llvm_lines_file_store(struct module *base, const struct destination *destination,
 			  struct error *error)
 {
 	struct llvm_module *module = llvm_module_of(base);
-	_cleanup_free_ char *name = text_format("%s.lines", base->name);
+	_cleanup_free_ char *name = file_name(base);
 
 	if (!name)
 		return error_no_memory(error);
@@ -120,6 +150,11 @@ int llvm_lines_file_store(struct module *base, const struct destination *destina
 	if (!module->is_stored || faccessat(destination->dir_fd, name, F_OK, 0) < 0) {
 		int r = write_file(module, destination->dir_fd, name);
 
+		if (r == -ESTALE)
+			return error_set(
+				error, r,
+				"cannot write %s: %s was overwritten while it was being read", name,
+				base->path);
 		if (r < 0)
 			return error_system(error, r, "cannot write %s", name);
 		module->is_stored = true;

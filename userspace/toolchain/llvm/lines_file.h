@@ -10,6 +10,9 @@
 
 #include "toolchain/reporting.h"
 
+/* See module_keep in struct toolchain. */
+int llvm_lines_file_keep(struct module *base, const struct elf_file *file, int dir_fd,
+			 struct error *error);
 /* See module_store and module_load in struct toolchain_reporting. */
 int llvm_lines_file_store(struct module *base, const struct destination *destination,
 			  struct error *error);

@@ -3,10 +3,12 @@
 #include "base/file.h"
 #include "runtime/counters/protocol.h"
 #include "toolchain/llvm/calls/explain.h"
+#include "toolchain/llvm/lines_file.h"
 #include "toolchain/llvm/module.h"
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/profraw.h"
 #include "toolchain/llvm/reporting.h"
+#include "toolchain/llvm/stock.h"
 #include "toolchain/llvm/stock_runtime.h"
 #include "toolchain/llvm/tally.h"
 
@@ -48,6 +50,8 @@ const struct toolchain toolchain_llvm = {
 	.variables = (const char *const[]){[LLVM_PROFILE_FILE] = LLVM_PROFILE_VARIABLE, NULL},
 	.module_create = llvm_module_create,
 	.module_destroy = llvm_module_destroy,
+	.module_keep = llvm_lines_file_keep,
+	.read_deferred_facts = llvm_stock_read_deferred,
 	.word_role = llvm_module_word_role,
 	.function_of = llvm_module_function_of,
 	.function_name = llvm_names_get,

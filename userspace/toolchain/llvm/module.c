@@ -3,14 +3,19 @@
 #include <errno.h>
 #include <string.h>
 
+#include "toolchain/llvm/covfun.h"
 #include "toolchain/llvm/definitions.h"
 #include "toolchain/llvm/diagnosis.h"
 #include "toolchain/llvm/layout.h"
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/names.h"
 #include "toolchain/llvm/sources.h"
+#include "toolchain/llvm/spill.h"
 #include "toolchain/llvm/stock.h"
 #include "toolchain/llvm/version.h"
+
+/* Each spill holds a descriptor, so there must not be thousands. */
+#define MIN_SPILLED_BYTES (2 << 20)
 
 struct llvm_span llvm_module_find_span(const struct elf_file *file, const char *name)
 {
@@ -230,6 +235,31 @@ static int read_layout(struct llvm_module *module, const struct elf_file *file, 
 	return r;
 }
 
+/* The file's one section of this name, if that is sound and is worth a spill; or NULL. */
+static const struct elf_section *find_large_section(const struct elf_file *file, const char *name)
+{
+	const struct elf_section *found = elf_file_section(file, name);
+
+	if (!found || found->type == SHT_NOBITS || found->size < MIN_SPILLED_BYTES ||
+	    found->size > MIN(file->size, ELF_MAX_SECTION_BYTES) ||
+	    found->offset > file->size - found->size)
+		return NULL;
+	for (size_t i = found - file->sections + 1; i < file->section_count; i++)
+		if (!strcmp(file->sections[i].name, name))
+			return NULL;
+	return found;
+}
+
+static int read_covfun(struct llvm_module *module, const struct elf_file *file, struct error *error)
+{
+	const struct elf_section *large = find_large_section(file, "__llvm_covfun");
+
+	if (!large || !file->allows_deferring)
+		return read_sections(file, "__llvm_covfun", 8, &module->covfun, error);
+	module->covfun.size = ALIGN_UP(large->size, 8);
+	return llvm_spill_create(file, large, &module->spill, error);
+}
+
 /* Reads the names, the coverage mappings, the compiler's version and the build id. */
 static int read_descriptions(struct llvm_module *module, const struct elf_file *file,
 			     struct error *error)
@@ -241,7 +271,7 @@ static int read_descriptions(struct llvm_module *module, const struct elf_file *
 		return r;
 	if (!module->names.size)
 		return llvm_layout_damaged(file->path, "__llvm_prf_names is missing", error);
-	r = read_sections(file, "__llvm_covfun", 8, &module->covfun, error);
+	r = read_covfun(module, file, error);
 	if (r < 0)
 		return r;
 	module->base.lacks_lines = !module->covfun.size;
@@ -326,7 +356,8 @@ void llvm_module_destroy(struct module *base)
 	llvm_names_destroy(module->name_index);
 	llvm_sources_destroy(module->sources);
 	llvm_definitions_destroy(module->definitions);
-	free(module->mapping_offsets);
+	llvm_spill_destroy(module->spill);
+	llvm_covfun_index_destroy(module->covfun_index);
 	buffer_deinit(&module->records.bytes);
 	buffer_deinit(&module->build_id);
 	buffer_deinit(&module->names);

@@ -50,7 +50,8 @@ struct llvm_module {
 	struct buffer names;
 	struct buffer vtables; /* relocated */
 	struct buffer vtable_names;
-	struct buffer covfun;
+	struct buffer covfun;	  /* has only a size if there is a `spill` */
+	struct llvm_spill *spill; /* see spill.h; only in the agent, and only for a large module */
 	struct buffer covmap;
 
 	unsigned clang_major; /* of the newest clang that compiled any of it; 0 when unknown */
@@ -58,10 +59,10 @@ struct llvm_module {
 	bool is_stored; /* this run has written its .lines file */
 
 	/* Indexes, each NULL until it is first needed. */
-	struct llvm_names *name_index;	      /* see names.h */
-	struct llvm_sources *sources;	      /* see sources.h */
-	struct llvm_definitions *definitions; /* see definitions.h */
-	uint32_t *mapping_offsets;	      /* see covfun.h */
+	struct llvm_names *name_index;		/* see names.h */
+	struct llvm_sources *sources;		/* see sources.h */
+	struct llvm_definitions *definitions;	/* see definitions.h */
+	struct llvm_covfun_index *covfun_index; /* see covfun.h */
 };
 
 static inline struct llvm_module *llvm_module_of(const struct module *module)

@@ -24,6 +24,10 @@
 #define MAX_GETTER_BYTES 32
 #define GETTERS_REACH_BYTES 1024 /* the getters are all in one small object file */
 #define MESSAGE_PREFIX "LLVM Profile "
+#define MERGE_MESSAGE "support profile merging at runtime"
+#define MERGE_CALLER_MESSAGE "Invalid profile data to merge"
+/* The code of a smaller file is searched in less than a millisecond. */
+#define MIN_DEFERRED_FILE_BYTES (2 << 20)
 
 enum symbol {
 	RESET,
@@ -192,12 +196,12 @@ static bool program_merges(struct code *code, uint64_t merge)
 	struct references printers, callers;
 
 	if (!merge) {
-		find_printers(code, "support profile merging at runtime", &printers);
+		find_printers(code, MERGE_MESSAGE, &printers);
 		merge = references_sole_source(code, &printers).start;
 	}
 	if (!merge)
 		return true;
-	find_printers(code, "Invalid profile data to merge", &printers);
+	find_printers(code, MERGE_CALLER_MESSAGE, &printers);
 	references_to(code, merge, &callers);
 	FOR_EACH_REFERENCE(caller, &callers)
 		if (!references_come_from(&printers, code_function_at(code, caller->from)))
@@ -220,6 +224,17 @@ static void find_resets(struct code *code, const uint64_t at[SYMBOL_COUNT], stru
 		references_to(code, source, out);
 }
 
+/* Makes one pass over the code serve most of the searches that follow. */
+static void prepare_searches(struct code *code, const uint64_t at[SYMBOL_COUNT])
+{
+	uint64_t targets[SYMBOL_COUNT + 2] = {code_find_string(code, MERGE_CALLER_MESSAGE)};
+
+	if (!at[MERGE])
+		targets[1] = code_find_string(code, MERGE_MESSAGE);
+	memcpy(targets + 2, at, SYMBOL_COUNT * sizeof(*at));
+	references_prepare(code, targets, ARRAY_SIZE(targets));
+}
+
 /* Lists what refers to the reset function. False when the counters may change in any other way. */
 static bool list_resets(struct code *code, struct references *resets)
 {
@@ -238,6 +253,7 @@ static bool list_resets(struct code *code, struct references *resets)
 	/* A file may have been linked without the runtime. Then nothing can reset its counters. */
 	if (!at[COUNTERS_GETTER] || !at[RECORDS_GETTER] || !at[NAMES_GETTER])
 		return !at[RESET] && !code_find_string(code, MESSAGE_PREFIX);
+	prepare_searches(code, at);
 	if (!find_reset(code, at, is_named))
 		return false;
 	if ((at[MERGE] || !is_named) && program_merges(code, at[MERGE]))
@@ -246,20 +262,46 @@ static bool list_resets(struct code *code, struct references *resets)
 	return true;
 }
 
+static void find_facts(struct code *code, struct llvm_module *module, struct stock_facts *facts)
+{
+	struct references resets = {0};
+	bool is_understood = list_resets(code, &resets) && !code->failed;
+
+	*facts = (struct stock_facts){.pointer_size = code->file->pointer_size,
+				      .can_reset = !is_understood || resets.count};
+	if (is_understood && resets.count)
+		facts->run_once_counter = llvm_witness_find(code, module, &resets);
+}
+
 void llvm_stock_read(struct llvm_module *module, const struct elf_file *file)
 {
-	struct stock_facts *facts = &module->base.stock;
-	struct references resets = {0};
+	bool defers = file->allows_deferring && module->is_linked &&
+		      file->size >= MIN_DEFERRED_FILE_BYTES;
+	struct code code;
+
+	if (defers && elf_file_has_symbols(file))
+		code_init_for_data(&code, file);
+	else
+		code_init(&code, file);
+	if (defers)
+		module->base.stock = (struct stock_facts){
+			.is_deferred = true,
+			.can_reset = true,
+			.run_once_candidate = llvm_witness_candidate(module),
+			.pointer_size = file->pointer_size,
+		};
+	else
+		find_facts(&code, module, &module->base.stock);
+	module->built_in_path = llvm_built_in_path(&code);
+	code_deinit(&code);
+}
+
+void llvm_stock_read_deferred(struct module *module, const struct elf_file *file,
+			      struct stock_facts *facts)
+{
 	struct code code;
 
 	code_init(&code, file);
-
-	bool is_understood = list_resets(&code, &resets) && !code.failed;
-
-	facts->pointer_size = file->pointer_size;
-	facts->can_reset = !is_understood || resets.count;
-	module->built_in_path = llvm_built_in_path(&code);
-	if (is_understood && resets.count)
-		facts->run_once_counter = llvm_witness_find(&code, module, &resets);
+	find_facts(&code, llvm_module_of(module), facts);
 	code_deinit(&code);
 }

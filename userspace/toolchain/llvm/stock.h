@@ -5,3 +5,6 @@
 
 /* Fills in `base.stock` and `built_in_path`. Code that cannot be understood is assumed to reset. */
 void llvm_stock_read(struct llvm_module *module, const struct elf_file *file);
+/* See struct toolchain. */
+void llvm_stock_read_deferred(struct module *module, const struct elf_file *file,
+			      struct stock_facts *facts);

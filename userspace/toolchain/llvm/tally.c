@@ -42,6 +42,7 @@ int llvm_tally_create(struct module *base, bool mend, struct tally **out, struct
 	tally->bitmaps = calloc(module->bitmaps.size + 1, 1);
 	if (!tally->counters || !tally->bitmaps || llvm_values_init(&tally->values, module) < 0)
 		return error_no_memory(error);
+	array_prefer_huge_pages(tally->counters);
 	*out = TAKE_PTR(owner);
 	return 0;
 }

@@ -193,6 +193,13 @@ static bool is_entered_once(struct code *code, struct function start, struct fun
 	       add_neighbours(code, &neighbours, main_code) && neighbours.count == 1;
 }
 
+uint64_t llvm_witness_candidate(const struct llvm_module *module)
+{
+	if (!module->main_function)
+		return 0;
+	return module->counters.address + 8ULL * module->main_function->first_counter;
+}
+
 uint64_t llvm_witness_find(struct code *code, const struct llvm_module *module,
 			   const struct references *resets)
 {
@@ -201,7 +208,7 @@ uint64_t llvm_witness_find(struct code *code, const struct llvm_module *module,
 	    module->records.version_word & (LLVM_FLAG_IR | LLVM_FLAG_SINGLE_BYTE))
 		return 0;
 
-	uint64_t counter = module->counters.address + 8ULL * module->main_function->first_counter;
+	uint64_t counter = llvm_witness_candidate(module);
 	struct function start = code_function_at(code, code->file->entry);
 	struct function main_code = find_main(code, start);
 	struct callers callers = {.items = {main_code}, .count = 1};

@@ -10,3 +10,5 @@
  */
 uint64_t llvm_witness_find(struct code *code, const struct llvm_module *module,
 			   const struct references *resets);
+/* The only counter that llvm_witness_find() can return: the first of main(), or 0. */
+uint64_t llvm_witness_candidate(const struct llvm_module *module);

@@ -370,10 +370,38 @@ TEST(appends_to_the_directory_without_delivering_again)
 
 #define CASE(name) cmocka_unit_test_setup_teardown(name, begin, end)
 
+TEST(a_sample_in_slices_is_one_run)
+{
+	struct snapshot counted = {&(struct word){leaf->address, 7}, 1, 1}, empty = {0};
+	const struct snapshot *slices[] = {&empty, &counted, &empty};
+	_cleanup_(counts_deinit) struct counts added = {0};
+	struct slicing slicing = {0};
+
+	for (size_t i = 0; i < ARRAY_SIZE(slices); i++) {
+		struct sample sample = {.now = slices[i], .slicing = &slicing};
+
+		slicing.is_last = i + 1 == ARRAY_SIZE(slices);
+		assert_int_equal(gcov_tally_add(tally, &sample, &added, &findings, &error), 0);
+		assert_int_equal(gcov_delivery.ledger_record(ledger, LEDGER_FINAL, tally, &sample,
+							     &findings, &error),
+				 0);
+	}
+
+	const struct gcov_total *totals[] = {&GCOV_TALLY(tally)->counted,
+					     &GCOV_LEDGER(ledger)->entries->final.missing};
+
+	for (size_t i = 0; i < ARRAY_SIZE(totals); i++) {
+		assert_int_equal(totals[i]->counters[leaf->first_counter], 7);
+		assert_int_equal(totals[i]->runs[module->object_count].count, 1);
+		assert_int_equal(totals[i]->runs[module->object_count].sum_max, 7);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		CASE(delivers_only_what_libgcov_did_not_write),
+		CASE(a_sample_in_slices_is_one_run),
 		CASE(takes_out_what_libgcov_wrote_twice),
 		CASE(a_live_process_is_counted_once),
 		CASE(a_prefix_for_each_process_takes_bounded_memory),

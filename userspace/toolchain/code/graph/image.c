@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/array.h"
 #include "toolchain/code/graph.h"
 #include "toolchain/code/graph/arm64_decoder.h"
 #include "toolchain/code/graph/callees.h"
@@ -40,10 +41,11 @@ int image_create(const struct code *code, struct image **out)
 	image->relocations = calloc(code->relocation_count + 1, sizeof(*image->relocations));
 	if (!image->callees || !image->relocations)
 		return -ENOMEM;
+	array_prefer_huge_pages(image->relocations);
 	for (size_t i = 0; i < code->relocation_count; i++)
 		image->relocations[i] = code->relocations[i];
-	qsort(image->relocations, code->relocation_count, sizeof(*image->relocations),
-	      compare_relocations);
+	array_sort_nearly_sorted(image->relocations, code->relocation_count,
+				 sizeof(*image->relocations), compare_relocations);
 	*out = TAKE_PTR(image);
 	return 0;
 }

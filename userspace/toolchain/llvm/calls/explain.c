@@ -60,11 +60,15 @@ static const char *base_name(const char *path)
 }
 
 /* The name of the file that holds a frame's own text, without its folder. */
-static const char *file_of(const struct llvm_module *module, const struct llvm_frame *frame)
+static const char *file_of(struct llvm_module *module, const struct llvm_frame *frame)
 {
 	const struct llvm_sources *sources = module->sources;
-	size_t offset = module->mapping_offsets[frame->function] - 1;
-	struct llvm_search search = {.key = llvm_covfun_entry_at(module, offset).unit_hash};
+	struct llvm_covfun_entry entry;
+
+	if (llvm_covfun_find(module, frame->function, &entry) < 0)
+		return "";
+
+	struct llvm_search search = {.key = entry.unit_hash};
 	uint32_t file = frame->mapping.files[frame->places.main_file];
 
 	if (!llvm_lookup_next(&sources->unit_by_hash, &search) ||
@@ -113,7 +117,7 @@ static void find_extent(const struct llvm_frame *frame, uint32_t *first, uint32_
 }
 
 /* How many lines a frame's own text has, if that text holds the position; otherwise 0. */
-static uint32_t lines_around(const struct llvm_module *module, const struct llvm_frame *frame,
+static uint32_t lines_around(struct llvm_module *module, const struct llvm_frame *frame,
 			     const struct source_position *position)
 {
 	uint32_t first, last;
