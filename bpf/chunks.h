@@ -13,39 +13,44 @@
 
 #define MAX_RANGE_STEPS (1 << 23)
 
-static __always_inline bool is_zero(const __u64 *line)
-{
-	return !(line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]);
-}
-
-/*
- * Guesses from a few lines whether the chunk is best sent whole. Once a stock runtime has added its
- * file into the counters, there are few zeros to leave out.
+/* Lists the group's lines that are not zero. It has no branch, which would often be mispredicted.
  */
-static __always_inline bool looks_dense(const struct chunk_record *chunk)
+static long scan_group(__u32 index, struct hook_scratch **context)
 {
+	struct hook_scratch *scratch = *context;
+	const struct chunk_record *chunk = (void *)scratch->record;
+	__u64 first = index % LINE_GROUPS * GROUP_LINES, count = scratch->kept_count, all = 0;
+	const __u64 *line = chunk->lines[first];
+
 #pragma unroll
-	for (int i = 0; i < CHUNK_LINES; i += 9)
-		if (is_zero(chunk->lines[i]))
-			return false;
-	return true;
+	for (int i = 0; i < GROUP_LINES; i++, line += LINE_BYTES / 8) {
+		__u64 bits = line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] |
+			     line[7];
+		__u64 negated = -bits;
+
+		OPAQUE(negated);
+		scratch->kept_lines[count % CHUNK_LINES] = first + i;
+		count += (bits | negated) >> 63;
+		all |= bits;
+	}
+	scratch->kept_count = count;
+	scratch->chunk_bits |= all;
+	return 0;
 }
 
-/* Moves a line that is not zero down to the end of those kept so far. */
+/* Moves the kept line at `index` down to follow the earlier ones. */
 static long keep_line(__u32 index, struct hook_scratch **context)
 {
 	struct hook_scratch *scratch = *context;
 	struct chunk_record *chunk = (void *)scratch->record;
-	const __u64 *line = chunk->lines[index & (CHUNK_LINES - 1)];
-
-	if (!is_zero(line)) {
-		__u64 *kept = chunk->lines[scratch->kept_lines++ & (CHUNK_LINES - 1)];
+	__u64 number = scratch->kept_lines[index % CHUNK_LINES] % CHUNK_LINES;
+	const __u64 *line = chunk->lines[number];
+	__u64 *kept = chunk->lines[index % CHUNK_LINES];
 
 #pragma unroll
-		for (int i = 0; i < LINE_BYTES / 8; i++)
-			kept[i] = line[i];
-		chunk->line_mask |= 1ULL << (index & (CHUNK_LINES - 1));
-	}
+	for (int i = 0; i < LINE_BYTES / 8; i++)
+		kept[i] = line[i];
+	chunk->line_mask |= 1ULL << number;
 	return 0;
 }
 
@@ -77,45 +82,39 @@ static __always_inline bool send_chunk(struct hook_scratch *scratch)
 {
 	struct chunk_record *chunk = (void *)scratch->record;
 
-	scratch->kept_lines = 0;
-	if (!chunk->unreadable) {
-		if (looks_dense(chunk)) {
-			scratch->kept_lines = CHUNK_LINES;
-			chunk->line_mask = ~0ULL;
-		} else {
-			bpf_loop(CHUNK_LINES, keep_line, &scratch, 0);
-		}
-		if (!scratch->kept_lines && !scratch->send_zeros)
-			return true;
-	}
+	__u64 lines = chunk->unreadable ? 0 : scratch->kept_count;
 
-	__u64 lines = scratch->kept_lines;
-
-	if (lines > CHUNK_LINES ||
-	    !try_emit(chunk, sizeof(*chunk) + lines * LINE_BYTES, RECORD_CHUNK))
+	if (!lines && !chunk->unreadable && !scratch->send_zeros)
+		return true;
+	if (lines == CHUNK_LINES)
+		chunk->line_mask = ~0ULL;
+	else
+		bpf_loop(lines, keep_line, &scratch, 0);
+	if (!try_emit(chunk, sizeof(*chunk) + lines * LINE_BYTES, RECORD_CHUNK))
 		return false;
 	if (chunk->is_fingerprinted)
-		store_fingerprint(scratch->space, chunk->address, scratch->survey.fingerprint);
+		store_fingerprint(scratch->space, chunk->address, scratch->fingerprint);
 	return true;
 }
 
-/* Repeats or sums the chunk in scratch->record if it can. RUN_NONE when it must be sent. */
+/* Repeats or sums the chunk in scratch->record if it can. Else scans it, and returns RUN_NONE. */
 static __always_inline enum run_kind spare_chunk(struct hook_scratch *scratch, __u64 address)
 {
 	struct chunk_record *chunk = (void *)scratch->record;
-	bool may_sum = scratch->summable.end && is_far_behind();
 
-	if (!scratch->uses_fingerprints && !may_sum)
-		return RUN_NONE;
-	survey_chunk(scratch);
-	if (scratch->stored_fingerprint &&
-	    scratch->stored_fingerprint == scratch->survey.fingerprint)
-		return RUN_REPEATED;
-	if (may_sum && is_worth_summing(scratch, address) && add_to_sum(scratch, address))
+	chunk->is_fingerprinted =
+		scratch->uses_fingerprints &&
+		(scratch->moment == MOMENT_BIRTH || scratch->moment == MOMENT_FORK_CALL || scratch->current.lacks_index);
+	if (chunk->is_fingerprinted || scratch->stored_fingerprint) {
+		take_fingerprint(scratch);
+		if (scratch->fingerprint && scratch->fingerprint == scratch->stored_fingerprint)
+			return RUN_REPEATED;
+	}
+	scratch->kept_count = scratch->chunk_bits = 0;
+	bpf_loop(LINE_GROUPS, scan_group, &scratch, 0);
+	if (scratch->summable.end && is_far_behind() && is_worth_summing(scratch, address) &&
+	    add_to_sum(scratch, address))
 		return RUN_SUMMED;
-	chunk->is_fingerprinted = scratch->uses_fingerprints &&
-				  (scratch->moment == MOMENT_FORK_CALL ||
-				   scratch->moment == MOMENT_BIRTH || scratch->current.lacks_index);
 	return RUN_NONE;
 }
 

@@ -40,8 +40,6 @@ HASH(fingerprint_blocks, struct block_key, struct fingerprint_block, MAX_BLOCKS)
 
 /* Filled in by the agent before any hook runs. */
 __u64 word_factors[CHUNK_LINES][LINE_BYTES / 8];
-/* Never written. A new map entry is made from this. */
-__u64 zero_chunk[CHUNK_BYTES / 8];
 
 /* Only one hook at a time may use an address space's fingerprints. The others do without. */
 static __always_inline bool lock_fingerprints(struct space *space)
@@ -54,38 +52,30 @@ static __always_inline void unlock_fingerprints(struct space *space)
 	__sync_lock_test_and_set(&space->has_locked_fingerprints, 0);
 }
 
-/* Adds one line of the chunk in scratch->record to scratch->survey. */
-static long survey_line(__u32 index, struct hook_scratch **context)
+static long fingerprint_group(__u32 index, struct hook_scratch **context)
 {
 	struct hook_scratch *scratch = *context;
 	const struct chunk_record *chunk = (void *)scratch->record;
-	const __u64 *line = chunk->lines[index & (CHUNK_LINES - 1)];
-	const __u64 *factors = word_factors[index & (CHUNK_LINES - 1)];
-	__u64 sum = 0, bits = 0;
+	__u64 first = index % LINE_GROUPS * GROUP_LINES, sum = 0;
+	const __u64 *words = chunk->lines[first], *factors = word_factors[first];
 
+	/* Folding each word keeps a change in its top bits from being multiplied away. */
 #pragma unroll
-	for (int i = 0; i < LINE_BYTES / 8; i++) {
-		/* Folding keeps changes in the top bits from being multiplied away. */
-		sum += (line[i] ^ line[i] >> 32) * factors[i];
-		bits |= line[i];
-	}
-	scratch->survey.fingerprint += sum;
-	scratch->survey.bits |= bits;
-	scratch->survey.lines += (bits | -bits) >> 63;
+	for (int i = 0; i < GROUP_LINES * LINE_BYTES / 8; i++)
+		sum += (words[i] ^ words[i] >> 32) * factors[i];
+	scratch->fingerprint += sum;
 	return 0;
 }
 
-/* Fills in scratch->survey. The same bytes in another file get another fingerprint. */
-static __always_inline void survey_chunk(struct hook_scratch *scratch)
+/* Of the chunk in scratch->record. The same bytes in another file get another fingerprint. */
+static __always_inline void take_fingerprint(struct hook_scratch *scratch)
 {
 	const struct mapping *mapping = &scratch->current.mapping;
 
-	scratch->survey = (struct survey){
-		.fingerprint = mapping->file.inode * word_factors[0][1] +
+	scratch->fingerprint = mapping->file.inode * word_factors[0][1] +
 			       mapping->file.changed_ns * word_factors[0][2] +
-			       mapping->anchor * word_factors[0][3] + word_factors[0][4],
-	};
-	bpf_loop(CHUNK_LINES, survey_line, &scratch, 0);
+			       mapping->anchor * word_factors[0][3] + word_factors[0][4];
+	bpf_loop(LINE_GROUPS, fingerprint_group, &scratch, 0);
 }
 
 static __always_inline struct block_key block_of(__u64 space, __u64 address)
@@ -118,7 +108,7 @@ __noinline int store_fingerprint(__u64 space_id, __u64 address, __u64 fingerprin
 	struct fingerprint_block *block = bpf_map_lookup_elem(&fingerprint_blocks, &key);
 
 	if (!block) {
-		bpf_map_update_elem(&fingerprint_blocks, &key, zero_chunk, BPF_NOEXIST);
+		bpf_map_update_elem(&fingerprint_blocks, &key, &empty_page, BPF_NOEXIST);
 		block = bpf_map_lookup_elem(&fingerprint_blocks, &key);
 		if (!block || !space)
 			return 0;

@@ -23,7 +23,6 @@ const volatile __u64 max_backlog_bytes;
 const volatile bool allocates_late; /* see preallocate_maps() in tracer.c */
 
 struct backlog_state backlog;
-struct cell empty_cell;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -58,7 +57,7 @@ static __always_inline struct cell *get_cell(__u64 key)
 
 	if (cell)
 		return cell;
-	bpf_map_update_elem(&cells, &key, &empty_cell, BPF_NOEXIST);
+	bpf_map_update_elem(&cells, &key, &empty_page, BPF_NOEXIST);
 	return bpf_map_lookup_elem(&cells, &key);
 }
 

@@ -47,6 +47,9 @@ __u64 open_invitations;		 /* the number of entries in `invitations` */
 __u64 cgroup_top_id; /* of the cgroup at the mount point; 0 until every hook is attached */
 __u32 pid_level;     /* of the agent's pid namespace */
 
+/* Never written. Large map entries are made from this. */
+struct chunk_sum empty_page;
+
 /* The agent's own root and mounts. */
 struct {
 	__u64 mount_namespace, root_mount, root_entry;
@@ -113,12 +116,9 @@ struct area_walk {
 	__u32 is_finished;
 };
 
-/* What one pass over a chunk has found. */
-struct survey {
-	__u64 fingerprint;
-	__u64 bits;  /* that are set in any word */
-	__u64 lines; /* that are not zero */
-};
+/* A callback costs as much as several lines do, so a pass over a chunk takes a group at a time. */
+#define GROUP_LINES 4
+#define LINE_GROUPS (CHUNK_LINES / GROUP_LINES)
 
 struct hook_scratch {
 	/* The ids of the address space and the process that the hook is working on. */
@@ -146,7 +146,11 @@ struct hook_scratch {
 	__u32 wanted_modules; /* a bit for each; 0 when the file's layout is not known */
 	__u32 send_zeros;
 	__u32 skips_clean; /* pages that were never written are left out */
-	__u32 kept_lines;  /* of the chunk in `record` */
+
+	/* The chunk in `record`: the lines that are not zero, and the bits that any word has. */
+	__u8 kept_lines[CHUNK_LINES];
+	__u64 kept_count;
+	__u64 chunk_bits;
 
 	/* Sparing chunks; see chunks.h. The first two are for the snapshot, the next for the file.
 	 */
@@ -154,7 +158,7 @@ struct hook_scratch {
 	__u32 may_sum;
 	__u64 uses_fingerprints;
 	struct extent summable;
-	struct survey survey;
+	__u64 fingerprint;
 	__u64 stored_fingerprint;
 	struct run_record run;
 	struct sum_key sum_key;

@@ -30,30 +30,30 @@ static __always_inline bool is_far_behind(void)
 }
 
 /*
- * Whether the chunk in scratch->survey seems to hold only counters. This is a fact if the file's
+ * Whether the chunk that has been scanned seems to hold only counters. This is a fact if the file's
  * layout is known. Otherwise it is a guess, and the agent reports a loss if it was wrong.
  */
 static __always_inline bool is_worth_summing(struct hook_scratch *scratch, __u64 address)
 {
 	/* Guess only within a long stretch of small numbers. */
-	if (!scratch->wanted_modules && scratch->survey.bits & BITS_OF_NO_COUNT)
+	if (!scratch->wanted_modules && scratch->chunk_bits & BITS_OF_NO_COUNT)
 		scratch->summable.start = address + LARGE_MODULE_BYTES;
 	return address >= scratch->summable.start && address < scratch->summable.end &&
-	       scratch->survey.lines >= FEWEST_SUMMED_LINES;
+	       scratch->kept_count >= FEWEST_SUMMED_LINES;
 }
 
 struct summing {
-	const struct chunk_record *chunk;
+	const struct hook_scratch *scratch;
 	struct chunk_sum *sum;
 };
 
 static long add_line(__u32 index, const struct summing *summing)
 {
-	const __u64 *line = summing->chunk->lines[index & (CHUNK_LINES - 1)];
-	__u64 *total = summing->sum->lines[index & (CHUNK_LINES - 1)];
+	const struct chunk_record *chunk = (void *)summing->scratch->record;
+	__u64 number = summing->scratch->kept_lines[index % CHUNK_LINES] % CHUNK_LINES;
+	const __u64 *line = chunk->lines[number];
+	__u64 *total = summing->sum->lines[number];
 
-	if (!(line[0] | line[1] | line[2] | line[3] | line[4] | line[5] | line[6] | line[7]))
-		return 0;
 #pragma unroll
 	for (int i = 0; i < LINE_BYTES / 8; i++)
 		__sync_fetch_and_add(&total[i], line[i]);
@@ -73,15 +73,15 @@ static __always_inline bool add_to_sum(struct hook_scratch *scratch, __u64 addre
 	key->anchor_kind = mapping->anchor_kind;
 	key->offset = address - mapping->anchor;
 
-	struct summing summing = {(void *)scratch->record, bpf_map_lookup_elem(&sums, key)};
+	struct summing summing = {scratch, bpf_map_lookup_elem(&sums, key)};
 
 	if (!summing.sum) {
-		bpf_map_update_elem(&sums, key, zero_chunk, BPF_NOEXIST);
+		bpf_map_update_elem(&sums, key, &empty_page, BPF_NOEXIST);
 		summing.sum = bpf_map_lookup_elem(&sums, key);
 	}
 	if (!summing.sum)
 		return false;
-	bpf_loop(CHUNK_LINES, add_line, &summing, 0);
+	bpf_loop(scratch->kept_count, add_line, &summing, 0);
 	return true;
 }
 
