@@ -163,6 +163,8 @@ static int report(struct report_request *request, char *const *names, size_t cou
 
 	bool complete = run_dirs_warn(&dirs);
 
+	if (options->labels.count)
+		run_dirs_warn_of_labels(&dirs);
 	if (!complete && request->strict)
 		return command_fail("--strict allows no report of an incomplete run");
 	if (report_make(options, &dirs, &coverage, &error) < 0)

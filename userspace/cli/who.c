@@ -32,6 +32,7 @@ static int answer(const struct who_request *request, char *const *names, size_t 
 	if (run_dirs_init(&dirs, names, count, &error) < 0)
 		return command_fail(error.text);
 	run_dirs_warn(&dirs);
+	run_dirs_warn_of_labels(&dirs);
 	module_set_init(&modules, &rules, &request->binary_folders, request->ignore_missing);
 	if (module_set_add_runs(&modules, &dirs, &error) < 0)
 		return command_fail(error.text);

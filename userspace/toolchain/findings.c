@@ -12,6 +12,11 @@ const struct cause cause_shared_with_child = {
 	       "the counts are right all the same if the build has -fprofile-update=atomic",
 };
 
+const struct cause cause_unattributed = {
+	.id = "unattributed-counts",
+	.fix = "the totals are exact; for whole labels, link the program with 'profkeep flags', or "
+	       "run fewer at once",
+};
 const struct cause cause_raced_counters = {
 	.id = "raced-counters",
 	.fix = "if threads run that code, build with -fprofile-update=atomic",

@@ -40,6 +40,8 @@ extern const struct cause cause_counted_nothing;
 extern const struct cause cause_shared_with_child;
 /* A function's counts contradict each other. The detail names the function. */
 extern const struct cause cause_raced_counters;
+/* Some counts are in the totals, but not in their process's label. Reports look for this. */
+extern const struct cause cause_unattributed;
 
 /* All findings of one cause about one module. They are folded, so that memory stays bounded. */
 struct finding {

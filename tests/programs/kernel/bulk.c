@@ -125,6 +125,8 @@ static void run_burst(const char *program, int children, int execs)
 {
 	pid_t pids[MAX_CHILDREN];
 
+	if (children > MAX_CHILDREN)
+		abort();
 	count_everywhere(1);
 	for (int i = 0; i < children; i++) {
 		pids[i] = fork();
@@ -148,7 +150,7 @@ int main(int argc, char **argv)
 {
 	int fd = open("ledger", O_RDWR | O_CREAT | O_CLOEXEC, 0666);
 
-	if (argc != 3 || atoi(argv[2]) > MAX_CHILDREN || ftruncate(fd, COUNTERS * 8UL) < 0)
+	if (argc != 3 || ftruncate(fd, COUNTERS * 8UL) < 0)
 		return 2;
 	ledger = mmap(NULL, COUNTERS * 8UL, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 	if (!strcmp(argv[1], "family"))

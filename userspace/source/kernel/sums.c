@@ -10,11 +10,6 @@
 #define PLACE_FLAGS                                                                                \
 	(SNAPSHOT_NEWER_AGENT | SNAPSHOT_CHANGED_MOUNTS | SNAPSHOT_STARTED_IN_OTHER_MOUNTS)
 
-static const struct cause unattributed = {
-	.id = "unattributed-counts",
-	.fix = "the totals are exact; for whole labels, run fewer such processes at once",
-};
-
 /* One file in one round. */
 struct sum {
 	struct sum *next;
@@ -145,7 +140,7 @@ int sums_add(struct sums *sums, const struct capture_set *set, struct capture *c
 		findings_add(findings, &cause_ring_full, module->path,
 			     "its counters were added to those of a process that writes its files "
 			     "elsewhere, because the agent was far behind");
-	findings_add(findings, &unattributed, module->path,
+	findings_add(findings, &cause_unattributed, module->path,
 		     "the agent was far behind, so some counts were added up without their "
 		     "process's label");
 	capture->has_sums = false;

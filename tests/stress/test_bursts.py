@@ -1,0 +1,34 @@
+"""Unlinked modules with very many counters, in many processes."""
+import re
+
+import pytest
+from support import bulk
+from support.runs import UNLINKED
+from support.stress import IS_FULL, SEED
+
+COUNTER_BYTES = 100_000_000
+
+
+@pytest.mark.parametrize("toolchain, start", [
+    ("llvm", "forks"), *([("llvm", "execs"), ("gcc", "forks")] if IS_FULL else [])])
+def test_deaths_at_once_with_100_mb_each(shop, work, toolchain, start):
+    """Even the short run has more than the backlog holds. The agent never learns the layout."""
+    script = """kill -STOP $PPID; "$0" $2 $3; kill -CONT $PPID
+        "$1" snapshot out && grep VmHWM /proc/$PPID/status"""
+    output = shop.collect(UNLINKED, "sh", "-c", script,
+                          bulk.build(shop, toolchain, COUNTER_BYTES // 8), shop.profkeep, start,
+                          64 if IS_FULL else 11, options=["--raw"])
+    bulk.check(output, toolchain)
+    if toolchain == "llvm":
+        peak_bytes = int(re.search(r"\d+", output.result.stdout)[0]) << 10
+        assert peak_bytes < (64 << 20) + 2 * COUNTER_BYTES
+
+
+@pytest.mark.parametrize("toolchain", bulk.TOOLCHAINS)
+def test_random_families(shop, work, toolchain):
+    first = SEED * 1000
+    output = shop.collect(UNLINKED, "sh", "-c", 'seq $1 $2 | xargs -P2 -n1 sh -c "$3" "$0"',
+                          bulk.build(shop, toolchain, 100_000), first,
+                          first + (200 if IS_FULL else 6), '"$0" family $1; true',
+                          options=["--raw"])
+    bulk.check(output, toolchain)
