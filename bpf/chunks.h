@@ -104,7 +104,8 @@ static __always_inline enum run_kind spare_chunk(struct hook_scratch *scratch, _
 
 	chunk->is_fingerprinted =
 		scratch->uses_fingerprints &&
-		(scratch->moment == MOMENT_BIRTH || scratch->moment == MOMENT_FORK_CALL || scratch->current.lacks_index);
+		(scratch->moment == MOMENT_BIRTH || scratch->moment == MOMENT_FORK_CALL ||
+		 scratch->current.lacks_index);
 	if (chunk->is_fingerprinted || scratch->stored_fingerprint) {
 		take_fingerprint(scratch);
 		if (scratch->fingerprint && scratch->fingerprint == scratch->stored_fingerprint)
