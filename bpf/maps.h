@@ -157,6 +157,7 @@ struct mapping {
 	struct extent writable;
 	__u64 bss_floor;      /* the last page of its first writable segment's file content; or 0 */
 	struct extent shared; /* where profkeep's runtime has mapped a region */
+	struct extent largest_span; /* one mapping of those; other data can lie between them */
 	__u32 anchor_kind;
 	__u32 flags;
 };

@@ -23,7 +23,8 @@ static __always_inline bool is_in_dump(__u32 moment)
 
 /*
  * Copies the range at `index` in the file's layout. Returns 1 when there are no more ranges. Until
- * the agent has read a file, any of its writable memory may be counters, and is one range.
+ * the agent has read a file, any of its writable memory may be counters. That is two ranges: before
+ * and after a region, whose counters the agent has already.
  *
  * This function is inline because Linux 6.12 allows 8 frames from a hook down, callbacks included.
  */
@@ -35,8 +36,17 @@ static __always_inline int copy_range(__u32 scratch_id, __u32 index)
 	struct extent extent = scratch->current.copied;
 
 	if (!scratch->wanted_modules) {
-		if (index)
+		const struct extent *region = &scratch->current.mapping.largest_span;
+
+		if (index > 1)
 			return 1;
+		/* copy_chunks() keeps within `copied`. With no region the first range is empty. */
+		if (index == 0)
+			extent.end = region->start;
+		else if (region->end > extent.start)
+			extent.start = region->end;
+		if (extent.start >= extent.end)
+			return 0;
 		scratch->send_zeros = true;
 	} else {
 		if (!layout || index >= layout->range_count)

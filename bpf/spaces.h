@@ -340,4 +340,7 @@ static __always_inline void follow_sharing(struct hook_scratch *scratch, struct 
 		mapping->shared.start = scratch->window.start;
 	if (scratch->window.end > mapping->shared.end)
 		mapping->shared.end = scratch->window.end;
+	if (scratch->window.end - scratch->window.start >
+	    mapping->largest_span.end - mapping->largest_span.start)
+		mapping->largest_span = scratch->window;
 }
