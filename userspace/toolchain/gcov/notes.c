@@ -11,6 +11,8 @@
 
 #define MAGIC 0x67636e6fU /* "gcno" */
 
+static struct gcov_notes *shared_notes; /* by key */
+
 struct cursor gcov_notes_records(const struct gcov_notes *notes,
 				 const struct gcov_notes_function *function)
 {
@@ -150,23 +152,42 @@ int gcov_notes_create(struct buffer *bytes, struct gcov_notes **out)
 		return -ENOMEM;
 	}
 	notes->bytes = TAKE(*bytes, (struct buffer){0});
+	notes->users = 1;
 
 	struct cursor cursor = cursor_make(".gcno", notes->bytes.data, notes->bytes.size);
 
 	if (!read_header(notes, &cursor))
 		return -EBADMSG;
+	notes->key = (uint64_t)notes->stamp << 32 ^ notes->bytes.size;
+
+	struct gcov_notes *earlier;
+
+	HASH_FIND(hh, shared_notes, &notes->key, sizeof(notes->key), earlier);
+	if (earlier && earlier->bytes.size == notes->bytes.size &&
+	    !memcmp(earlier->bytes.data, notes->bytes.data, notes->bytes.size)) {
+		earlier->users++;
+		*out = earlier;
+		return 0;
+	}
 
 	int r = index_functions(notes, &cursor);
 
 	if (r < 0)
 		return r;
 	notes->crc = crc32_z(0, notes->bytes.data, notes->bytes.size);
+	/* Notes that stay out of the table, as for lack of memory, are merely not shared. */
+	if (!earlier)
+		HASH_ADD(hh, shared_notes, key, sizeof(notes->key), notes);
 	*out = TAKE_PTR(notes);
 	return 0;
 }
 
 void gcov_notes_destroy(struct gcov_notes *notes)
 {
+	if (--notes->users)
+		return;
+	if (!HASH_ADD_FAILED(notes))
+		HASH_DEL(shared_notes, notes); /* NOLINT: the table holds these notes */
 	buffer_deinit(&notes->bytes);
 	free(notes->functions);
 	free(notes);

@@ -1,10 +1,14 @@
 /*
  * An object's notes: the .gcno file that the compiler writes beside it. For each function the notes
  * have the name, the flow graph, and the source lines of each block of that graph.
+ *
+ * A library's objects are in many programs, and their notes are ten times the size of their
+ * counters. So all who read the same bytes get the same notes, and must not change them.
  */
 #pragma once
 
 #include "base/cleanup.h"
+#include "base/hash.h"
 #include "toolchain/gcov/gcda.h"
 
 #define GCOV_NOTES_MAX_BYTES (1U << 30)
@@ -27,10 +31,16 @@ struct gcov_notes {
 	const char *directory; /* where the compiler ran; "" for clang, which does not say */
 	struct gcov_notes_function *functions; /* sorted by identity */
 	size_t function_count, function_capacity;
+
+	/* For sharing. */
+	uint64_t key; /* from the stamp and the size */
+	size_t users;
+	UT_hash_handle hh;
 };
 
-/* Takes over `bytes`, on failure too. 0, -EBADMSG or -ENOMEM. */
+/* Takes over `bytes`, on failure too. 0, -EBADMSG or -ENOMEM. For the main thread only. */
 int gcov_notes_create(struct buffer *bytes, struct gcov_notes **out);
+/* Frees the notes once their last user has called this. */
 void gcov_notes_destroy(struct gcov_notes *notes);
 DEFINE_CLEANUP(struct gcov_notes *, gcov_notes_destroy)
 
