@@ -94,8 +94,10 @@ static long put_component(__u32 index, struct hook_scratch **context)
 	if (parent == dentry || scratch->text_bytes >= MAX_TEXT_BYTES - NAME_BYTES)
 		return 1;
 
+	scratch->last_name = (__u64)BPF_CORE_READ(dentry, d_name.name);
+
 	long size = bpf_probe_read_kernel_str(text_end(scratch), NAME_BYTES,
-					      BPF_CORE_READ(dentry, d_name.name));
+					      (void *)scratch->last_name);
 
 	if (size <= 0)
 		return 1;
@@ -112,35 +114,6 @@ static __always_inline __u32 put_path(struct hook_scratch *scratch, struct file 
 	scratch->text_bytes = 0;
 	bpf_loop(MAX_PATH_DEPTH, put_component, &scratch, 0);
 	return scratch->text_bytes & (MAX_TEXT_BYTES - 1);
-}
-
-/*
- * Asks the agent where the file of scratch->current.mapping has its counters, unless the agent has
- * been asked already.
- */
-static __always_inline void ask_for_layout(struct hook_scratch *scratch, __u32 pid,
-					   struct file *file)
-{
-	const struct mapping *mapping = &scratch->current.mapping;
-	struct file_record *record = (void *)scratch->record;
-	__u8 yes = 1;
-
-	if (bpf_map_lookup_elem(&announced, &mapping->file) ||
-	    bpf_map_lookup_elem(&layouts, &mapping->file))
-		return;
-
-	__u32 path_bytes = put_path(scratch, file, sizeof(*record));
-
-	record->head = (struct record_head){RECORD_FILE, pid, scratch->process, bpf_ktime_get_ns()};
-	record->file = mapping->file;
-	record->address = mapping->anchor;
-	record->anchor_kind = mapping->anchor_kind;
-	record->path_bytes = path_bytes;
-	/*
-	 * Send first and mark afterwards, so that the record precedes every snapshot of the file.
-	 */
-	if (emit(record, sizeof(*record) + path_bytes, RECORD_FILE))
-		bpf_map_update_elem(&announced, &mapping->file, &yes, BPF_NOEXIST);
 }
 
 /* Takes one step up the path, across mounts, towards the agent's root. */

@@ -47,7 +47,7 @@ __noinline int finish_image(__u32 scratch_id)
 
 	if (!scratch->image_file || mapping->writable.start == mapping->writable.end)
 		return 0;
-	ask_for_layout(scratch, pid_at(scratch->task), (void *)scratch->image_file);
+	ask_for_layout(scratch, SCRATCH_COUNT, pid_at(scratch->task), (void *)scratch->image_file);
 	if (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC &&
 	    !is_not_instrumented(&mapping->file))
 		report_newcomer(scratch, NEWCOMER_INHERITED);

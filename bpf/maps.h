@@ -26,6 +26,9 @@
 #define MAX_FIRST_SIGHT_BYTES (32ULL << 30)
 /* With this much to copy, a file's chunks may be repeated or summed; see chunks.h. */
 #define LARGE_MODULE_BYTES (256 << 10)
+/* The largest files that new_files.h copies: of those made during the run, and of older ones. */
+#define MAX_NEW_FILE_COPY_BYTES (32 << 20)
+#define MAX_OLD_FILE_COPY_BYTES (4 << 20)
 #define MAX_COMMAND_BYTES 2048
 #define MAX_TEXT_BYTES 8192
 #define MAX_RECORD_BYTES (256 + MAX_TEXT_BYTES)

@@ -9,7 +9,8 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /*
  * Not attached to any event: the agent runs this itself as it starts, so the current task is the
- * agent. Learns the agent's pid namespace and mounts, and how to read page tables (see pages.h).
+ * agent. Learns the agent's pid namespace and mounts, and how to read page tables and the
+ * page cache (see pages.h and page_cache.h).
  */
 SEC("raw_tp")
 int calibrate(__u64 *context)
@@ -19,6 +20,8 @@ int calibrate(__u64 *context)
 	pid_level = task->thread_pid->level;
 	remember_agent_mounts(task);
 	find_direct_map(task, context);
+	if (copies_counters)
+		find_page_array(task, context);
 	return 0;
 }
 

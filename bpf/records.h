@@ -9,6 +9,8 @@ enum record_type {
 	RECORD_EXEC,
 	RECORD_EXIT,
 	RECORD_FILE,
+	RECORD_FILE_CHUNK,
+	RECORD_FILE_END,
 	RECORD_MAPPING,
 	RECORD_CHUNK,
 	RECORD_SNAPSHOT,
@@ -107,7 +109,26 @@ struct file_record {
 	__u64 address; /* somewhere in its mapping */
 	__u32 anchor_kind;
 	__u32 path_bytes;
+	__u32 stream;
+	__u32 has_copy; /* the stream goes on with the file's chunks, and then a file end record */
 	char path[];
+};
+
+struct file_chunk_record {
+	__u32 type;
+	__u32 stream;
+	__u64 offset;
+	__u8 bytes[CHUNK_BYTES];
+};
+
+struct file_end_record {
+	__u32 type;
+	__u32 stream;
+	__u32 mode;
+	__u32 owner;
+	__u32 is_same_file; /* the chunks are from the file of the file record, and it is unchanged
+			     */
+	__u32 padding;
 };
 
 /* A process maps a file, shared and writable, over some of a module's memory: perhaps a region. */

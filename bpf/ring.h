@@ -168,13 +168,14 @@ static __always_inline bool emit(void *record, __u64 size, enum record_type type
 }
 
 /*
- * As try_emit(), for a record whose lack costs no count. It must not take the room of counters, so
- * it gets only half of the backlog; or half of the ring, where the backlog hardly works.
+ * As try_emit(), for a record that the agent can often do without. It must not take the room of
+ * counters, so it gets only some quarters of the backlog; or half of the ring, where the backlog
+ * hardly works.
  */
-static __always_inline bool emit_if_roomy(void *record, __u64 size)
+static __always_inline bool emit_if_roomy(void *record, __u64 size, __u64 quarters)
 {
 	if (allocates_late && bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
 				      bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 2)
 		return false;
-	return send_record(record, size, max_backlog_bytes / 2, false);
+	return send_record(record, size, max_backlog_bytes / 4 * quarters, false);
 }

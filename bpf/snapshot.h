@@ -271,7 +271,7 @@ static __always_inline void begin_snapshot(struct hook_scratch *scratch, __u32 s
 					   __u32 moment, __u32 flags)
 {
 	scratch->serial = next_id();
-	scratch->stream = bpf_get_smp_processor_id() * SCRATCH_COUNT + scratch_id;
+	scratch->stream = stream_of(scratch_id);
 	scratch->moment = moment;
 	scratch->flags = flags;
 	scratch->has_mappings = false;

@@ -118,7 +118,7 @@ static __always_inline __u64 start_space(struct hook_scratch *scratch, struct ta
 	read_file_key((__u64)file, &mapping->file);
 	if (!is_not_instrumented(&mapping->file)) {
 		find_program_data(mm, mapping);
-		ask_for_layout(scratch, pid_of(task), file);
+		ask_for_layout(scratch, SCRATCH_EXEC, pid_of(task), file);
 		space->slot_count = put_mapping(id, 0, mapping);
 	}
 	announce_loader(scratch, task);
@@ -282,7 +282,7 @@ static __always_inline void add_library(struct hook_scratch *scratch, struct tas
 	if (is_not_instrumented(&mapping->file) ||
 	    (FOLLOWS_CGROUP && was_found_loaded(scratch, space)))
 		return;
-	ask_for_layout(scratch, pid_of(task), file);
+	ask_for_layout(scratch, SCRATCH_MMAP, pid_of(task), file);
 	scratch->found_slot = space->slot_count;
 	bpf_loop(space->slot_count, find_free_slot, &scratch, 0);
 

@@ -9,7 +9,7 @@
 #pragma once
 
 #include "areas.h"
-#include "files.h"
+#include "new_files.h"
 #include "pages.h"
 #include "syscall.h"
 
@@ -38,7 +38,7 @@ static __always_inline void send_part(struct hook_scratch *scratch, enum record_
 	struct part_head *head = (void *)scratch->record;
 
 	*head = (struct part_head){type, scratch->stack.stream, scratch->stack.serial};
-	if (scratch->stack.flags & STACK_DROPPED || !emit_if_roomy(head, size))
+	if (scratch->stack.flags & STACK_DROPPED || !emit_if_roomy(head, size, 2))
 		scratch->stack.flags |= STACK_DROPPED;
 	else
 		scratch->stack.part_count++;
@@ -237,7 +237,7 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 	scratch->stack.part_count = 0;
 	scratch->stack.system_call_bytes = system_call_bytes(task) ?: breakpoint_bytes(task);
 	scratch->stack.thread = task->pid;
-	scratch->stack.stream = bpf_get_smp_processor_id() * SCRATCH_COUNT + scratch_id;
+	scratch->stack.stream = stream_of(scratch_id);
 	if (!(flags & STACK_WAS_SENT))
 		send_stack_parts(scratch_id);
 	/* The record is bulk, as chunks are: its lack is told by a flag on the last snapshot. */
@@ -360,5 +360,5 @@ static __always_inline void announce_loader(struct hook_scratch *scratch, struct
 	if (!file || file == (__u64)task->mm->exe_file)
 		return;
 	read_file_key(file, &mapping->file);
-	ask_for_layout(scratch, pid_of(task), (void *)file);
+	ask_for_layout(scratch, SCRATCH_COUNT, pid_of(task), (void *)file);
 }

@@ -181,6 +181,7 @@ struct hook_scratch {
 	/* A walk up a path, which appends each name to the text. */
 	__u64 path_entry;    /* a struct dentry */
 	__u64 path_mount;    /* a struct vfsmount */
+	__u64 last_name;     /* the address of the name that was appended last */
 	__u32 path_is_whole; /* the walk has reached the root */
 
 	/* Hashing a base name, from its end. */
@@ -243,6 +244,9 @@ struct hook_scratch {
 	__u32 has_seen_program;
 	__u32 listing_has_failed;
 
+	/* The `struct file` whose pages are being read; see page_cache.h. */
+	__u64 cached_file;
+
 	/* The stack being sent; see stacks.h. */
 	struct stack_record stack;
 	struct extent unsent_stack;
@@ -269,6 +273,12 @@ struct {
 	struct hook_scratch *scratch = bpf_map_lookup_elem(&scratches, &scratch_key_);             \
 	if (!scratch)                                                                              \
 	return failure
+
+/* Stands for one hook on one CPU, so the records of one stream are never mixed with others'. */
+static __always_inline __u32 stream_of(__u32 scratch_id)
+{
+	return bpf_get_smp_processor_id() * SCRATCH_COUNT + scratch_id;
+}
 
 /* Keeps the compiler from dropping a bound that the verifier needs. */
 #define OPAQUE(variable) asm volatile("" : "+r"(variable))

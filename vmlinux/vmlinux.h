@@ -41,6 +41,10 @@ enum {
 	BPF_RB_RING_SIZE = 1,
 };
 
+enum pageflags {
+	PG_uptodate,
+};
+
 struct bpf_dynptr {
 	__u64 opaque[2];
 };
@@ -137,6 +141,9 @@ struct timespec64 {
 struct inode {
 	struct super_block *i_sb;
 	unsigned short i_mode;
+	struct {
+		__u32 val;
+	} i_uid;
 	unsigned long i_ino;
 	__u32 i_rdev;
 	long long i_size;
@@ -159,7 +166,30 @@ struct inode___6_10 {
 	struct timespec64 __i_ctime;
 };
 
+struct page {
+	unsigned long private;
+};
+
+struct folio {
+	struct address_space *mapping;
+	unsigned long index;
+};
+
+struct xa_node {
+	unsigned char shift;
+	void *slots[1];
+};
+
+struct xarray {
+	void *xa_head;
+};
+
+struct address_space {
+	struct xarray i_pages;
+};
+
 struct file {
+	struct address_space *f_mapping;
 	struct path f_path;
 	struct inode *f_inode;
 	unsigned int f_flags;

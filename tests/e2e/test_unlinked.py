@@ -36,16 +36,8 @@ def test_run_through_the_loader(shop, work):
 def test_gone_before_the_agent_looks(shop, work):
     """The agent is stopped until the process has ended, so BPF never learns the layout."""
     program = shutil.copy(shop.build(TREE / "cases.c"), "program")
-    script = 'kill -STOP $PPID; "$@"; $AFTER; kill -CONT $PPID'
-    command = ["sh", "-c", script, "sh", f"./{program}", "unloads", shop.library()]
+    command = [*WHILE_AGENT_IS_STOPPED, f"./{program}", "unloads", shop.library()]
     assert shop.collect(UNLINKED, *command).hits() == 110
-
-    output = shop.collect(UNLINKED, *command, env={"AFTER": "rm program"}, options=["--strict"],
-                          status=125, complete=False)
-    [loss] = output.run["losses"]
-    assert (loss["cause"], loss["processes"][0]["name"]) == ("binary-gone", "program")
-    assert "program: it was removed" in output.result.stderr
-    assert output.hits() == 10
 
 
 def test_other_mount_namespaces(shop, work):

@@ -15,7 +15,7 @@ GUEST_PROFKEEP = Path(os.environ.get("PROFKEEP_VM_COMMAND", BUILD / "profkeep"))
 
 # What a guest is tested for. Each has the kinds of job (see test_kernels.py) that it runs.
 PREEMPTION = {"doctor", "crowd", "scenarios"}
-COLLECTION = PREEMPTION | {"case", "gcc", "merge", "attach", "cgroup", "stacks", "live"}
+COLLECTION = PREEMPTION | {"case", "gcc", "merge", "attach", "cgroup", "stacks", "live", "backlog"}
 EVERYTHING = COLLECTION | {"swap", "jit"}
 NO_HOOKS = {"without_hooks"}
 

@@ -75,6 +75,11 @@ class Scripts:
             f"{program} {name} {library}; echo $? > {name}.status\n"
             for name, program in programs.items()) + "'\n"
 
+    def backlog(self):
+        return f"""cp {self.cases_program("unlinked", "plain")} /tmp/brief
+            profkeep run -o out --ring-size 4K -- sh -c '
+                kill -STOP $PPID; /tmp/brief killed; rm /tmp/brief; kill -CONT $PPID'"""
+
     def waiter(self, route):
         return self.keep(self.shop.build(PROGRAMS / "vm/waiter.c", linked=route == "linked"))
 

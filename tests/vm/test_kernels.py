@@ -143,6 +143,11 @@ def test_crowd(job, route):
     assert len(output.processes) > 3 * rounds
 
 
+def test_backlog(job):
+    """A tiny ring, and an agent that is stopped until the program has been removed."""
+    assert whole_output(job, "unlinked").hits() == 100
+
+
 @pytest.mark.parametrize("number", range(len(BATCHES)))
 def test_scenarios(job, guest, boot, number):
     folder = guest.folder / f"batch{number}"

@@ -242,7 +242,8 @@ static void reject(struct catalog *catalog, struct binary *binary, int code,
 	else if (code == -ESTALE)
 		cause = &cause_binary_gone;
 	binary->is_unusable = true;
-	if (binary->is_collected)
+	binary->is_overwritten |= code == -ESTALE;
+	if (binary->is_collected && !(binary->is_overwritten && binary->hides_overwriting))
 		findings_add(catalog->findings, cause, binary->path, "%s", error->text);
 }
 
@@ -321,7 +322,7 @@ static bool resets_others(const struct binary *binary, const struct elf_file *el
 static void read_modules(struct catalog *catalog, struct binary *binary, int fd,
 			 const struct identity *identity)
 {
-	_cleanup_free_ char *path = catalog_path_of(fd);
+	_cleanup_free_ char *path = binary->is_copy ? strdup(binary->path) : catalog_path_of(fd);
 	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
 	struct error error;
 
@@ -368,7 +369,8 @@ static struct binary *find_binary(struct catalog *catalog, const struct identity
 	return NULL;
 }
 
-static struct binary *add_binary(struct catalog *catalog, int fd, const struct identity *identity)
+static struct binary *add_binary(struct catalog *catalog, int fd, const char *original_path,
+				 const struct identity *identity)
 {
 	_cleanup_(binary_destroy_p) struct binary *binary = calloc(1, sizeof(*binary));
 
@@ -377,55 +379,88 @@ static struct binary *add_binary(struct catalog *catalog, int fd, const struct i
 	binary->file = identity->key.file;
 	binary->key = identity->key;
 	binary->is_fresh = identity->is_fresh;
-	binary->path = catalog_path_of(fd);
+	binary->is_copy = original_path;
+	binary->path = original_path ? strdup(original_path) : catalog_path_of(fd);
 	if (!binary->path)
 		return NULL;
 	HASH_ADD(hh, catalog->binaries, key, sizeof(binary->key), binary);
 	return HASH_ADD_FAILED(binary) ? NULL : TAKE_PTR(binary);
 }
 
-/* `open_error` is a negative errno when `fd` is only an O_PATH descriptor, and otherwise 0. */
-static struct binary *collect(struct catalog *catalog, int fd, int open_error)
+/* How to collect a file. All but `fd` may be 0. */
+struct reading {
+	int fd;
+	int open_error;		   /* a negative errno when `fd` is only an O_PATH descriptor */
+	const char *original_path; /* when `fd` is a copy */
+	bool hides_overwriting;
+};
+
+static struct binary *collect(struct catalog *catalog, struct reading reading,
+			      const struct identity *identity)
 {
-	struct identity identity;
+	struct binary *binary = find_binary(catalog, &identity->key);
 	struct error error;
 
-	if (!identity_read(fd, &identity))
-		return NULL;
-
-	struct binary *binary = find_binary(catalog, &identity.key);
-
 	if (!binary)
-		binary = add_binary(catalog, fd, &identity);
+		binary = add_binary(catalog, reading.fd, reading.original_path, identity);
 	if (!binary || binary->is_collected)
 		return binary;
 	binary->is_collected = true;
-	binary->is_unusable = false;
-	if (open_error) {
-		error_write(&error, open_error, "cannot read it to see whether it is instrumented");
-		reject(catalog, binary, open_error, &error);
+	binary->is_unusable = binary->is_overwritten = false;
+	binary->hides_overwriting = reading.hides_overwriting;
+	if (reading.open_error) {
+		error_write(&error, reading.open_error,
+			    "cannot read it to see whether it is instrumented");
+		reject(catalog, binary, reading.open_error, &error);
 	} else {
-		read_modules(catalog, binary, fd, &identity);
+		read_modules(catalog, binary, reading.fd, identity);
 	}
 	return binary;
 }
 
 struct binary *catalog_read(struct catalog *catalog, int fd)
 {
-	return collect(catalog, fd, 0);
+	return catalog_read_copy(catalog, fd, NULL);
+}
+
+struct binary *catalog_read_copy(struct catalog *catalog, int fd, const char *path)
+{
+	struct identity identity;
+
+	if (!identity_read(fd, &identity))
+		return NULL;
+	return collect(catalog, (struct reading){.fd = fd, .original_path = path}, &identity);
+}
+
+int catalog_read_version(struct catalog *catalog, int path_fd, const struct file_key *key,
+			 struct binary **out)
+{
+	struct identity identity;
+
+	*out = NULL;
+	/* Opening a FIFO or a device could wait, or do harm. */
+	if (!identity_read(path_fd, &identity))
+		return 0;
+
+	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);
+	struct reading reading = {
+		.fd = fd < 0 ? path_fd : fd, .open_error = MIN(fd, 0), .hides_overwriting = key};
+
+	if (!identity_read(reading.fd, &identity))
+		return 0;
+	if (key && (identity.key.file.size != key->size ||
+		    identity.key.file.modified_ns != key->modified_ns))
+		return -ESTALE;
+	*out = collect(catalog, reading, &identity);
+	return key && *out && (*out)->is_overwritten ? -ESTALE : 0;
 }
 
 struct binary *catalog_read_path(struct catalog *catalog, int path_fd)
 {
-	struct identity identity;
+	struct binary *binary;
 
-	/* Opening a FIFO or a device could wait, or do harm. */
-	if (!identity_read(path_fd, &identity))
-		return NULL;
-
-	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);
-
-	return fd < 0 ? collect(catalog, path_fd, fd) : collect(catalog, fd, 0);
+	catalog_read_version(catalog, path_fd, NULL, &binary);
+	return binary;
 }
 
 const struct binary *catalog_inspect(struct catalog *catalog, int fd)
@@ -439,7 +474,7 @@ const struct binary *catalog_inspect(struct catalog *catalog, int fd)
 
 	if (binary)
 		return binary;
-	binary = add_binary(catalog, fd, &identity);
+	binary = add_binary(catalog, fd, NULL, &identity);
 	if (binary)
 		read_modules(catalog, binary, fd, &identity);
 	return binary;

@@ -67,7 +67,10 @@ struct binary {
 	bool is_unusable; /* wholly or partly; reported if `is_collected` */
 
 	/* The remaining fields are private to catalog.c. */
-	bool is_collected;			      /* and not just inspected */
+	bool is_collected;	/* and not just inspected */
+	bool is_copy;		/* so its descriptor does not lead to `path` */
+	bool hides_overwriting; /* the caller will report that */
+	bool is_overwritten;
 	bool is_fresh;				      /* see `struct identity` */
 	struct module *modules[MAX_MODULES_PER_FILE]; /* inspected, and not tracked yet */
 	struct binary *next;
@@ -105,6 +108,14 @@ void catalog_deinit(struct catalog *catalog);
 struct binary *catalog_read(struct catalog *catalog, int fd);
 /* Like catalog_read(), for an O_PATH descriptor. Opens the file with the user's rights. */
 struct binary *catalog_read_path(struct catalog *catalog, int path_fd);
+/*
+ * Like catalog_read_path(), for a file that must have the size and the time of modification in
+ * `key`. If it has not, or changes meanwhile, this reports nothing and returns -ESTALE.
+ */
+int catalog_read_version(struct catalog *catalog, int path_fd, const struct file_key *key,
+			 struct binary **out);
+/* Like catalog_read(), for a copy of the file that was at `path`. */
+struct binary *catalog_read_copy(struct catalog *catalog, int fd, const char *path);
 /*
  * Finds out what a file is, without collecting it. This is for a file that was seen running, but
  * whose counters may never arrive. It reports nothing and tracks no module, since a tracked module

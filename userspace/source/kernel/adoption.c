@@ -112,7 +112,7 @@ static int find_image(struct adoption_candidate *candidate, const struct proc_ma
 
 	if (!binary)
 		return error_no_memory(error);
-	code_index_add(&candidate->kernel->known_files.code, binary, fd);
+	code_index_add(&candidate->kernel->known_files.code, binary, binary->file.inode, fd);
 	image->binary = binary;
 	if (!has_tracked_modules(image->binary))
 		return 0;

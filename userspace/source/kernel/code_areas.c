@@ -47,9 +47,10 @@ static struct indexed_code *find_file(const struct code_index *index, struct cod
 	return file;
 }
 
-static void put_file(struct code_index *index, struct binary *binary, uint64_t modified_ns)
+static void put_file(struct code_index *index, struct binary *binary, uint64_t inode,
+		     uint64_t modified_ns)
 {
-	struct code_key key = key_of(binary->file.inode, binary->file.size, modified_ns);
+	struct code_key key = key_of(inode, binary->file.size, modified_ns);
 	struct indexed_code *file = find_file(index, key);
 
 	if (file) {
@@ -65,18 +66,18 @@ static void put_file(struct code_index *index, struct binary *binary, uint64_t m
 		free(file);
 }
 
-void code_index_add(struct code_index *index, struct binary *binary, int fd)
+void code_index_add(struct code_index *index, struct binary *binary, uint64_t inode, int fd)
 {
 	if (!binary)
 		return;
 
-	const struct indexed_code *known = find_file(
-		index, key_of(binary->file.inode, binary->file.size, binary->file.modified_ns));
+	const struct indexed_code *known =
+		find_file(index, key_of(inode, binary->file.size, binary->file.modified_ns));
 
 	if (known && known->binary == binary)
 		return;
-	put_file(index, binary, binary->file.modified_ns);
-	put_file(index, binary, ANY_TIME);
+	put_file(index, binary, inode, binary->file.modified_ns);
+	put_file(index, binary, inode, ANY_TIME);
 	index->has_lines |= binary_has_lines(binary);
 	unwinder_hold(&index->unwinder, binary, fd);
 }

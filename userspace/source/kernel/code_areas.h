@@ -34,8 +34,11 @@ struct code_areas {
 bool binary_has_lines(const struct binary *binary);
 
 void code_index_deinit(struct code_index *index);
-/* `fd` may be an O_PATH descriptor. A failure shows later, as a stack that cannot be unwound. */
-void code_index_add(struct code_index *index, struct binary *binary, int fd);
+/*
+ * `inode` is that of the file that processes map, of which `binary` may be a copy. `fd` may be an
+ * O_PATH descriptor. A failure shows later, as a stack that cannot be unwound.
+ */
+void code_index_add(struct code_index *index, struct binary *binary, uint64_t inode, int fd);
 
 void code_areas_deinit(struct code_areas *areas);
 /* These two return 0 or -ENOMEM. An area that does not lie above the others is left out. */

@@ -113,6 +113,10 @@ static void handle_record(void *context, const void *record, size_t size)
 		return newcomers_handle(kernel, record);
 	case RECORD_FILE:
 		return known_files_answer(&kernel->known_files, record);
+	case RECORD_FILE_CHUNK:
+		return file_copies_add(&kernel->known_files.copies, record);
+	case RECORD_FILE_END:
+		return known_files_end_copy(&kernel->known_files, record);
 	case RECORD_SHARING:
 		return known_files_note_sharing(&kernel->known_files, record);
 	case RECORD_WRITTEN:

@@ -131,6 +131,16 @@ static int add_first_type(struct btf *out)
 	return btf__add_int(out, "long int", 8, BTF_INT_SIGNED);
 }
 
+static int copy_enum(struct extraction *all, const struct btf_type *type)
+{
+	const struct btf_enum *values = btf_enum(type);
+	int r = btf__add_enum(all->out, all->strings + type->name_off, type->size);
+
+	for (size_t i = 0; r >= 0 && i < btf_vlen(type); i++)
+		r = btf__add_enum_value(all->out, all->strings + values[i].name_off, values[i].val);
+	return r;
+}
+
 static int copy_wanted(struct extraction *all, const struct btf *wanted)
 {
 	const char *names[MAX_WANTED];
@@ -149,6 +159,9 @@ static int copy_wanted(struct extraction *all, const struct btf *wanted)
 		uint32_t id = all->named[named];
 		const char *name = all->strings + all->types[id]->name_off;
 
+		/* The one enum whose values the programs use. */
+		if (btf_is_enum(all->types[id]) && !strcmp(name, "pageflags"))
+			r = copy_enum(all, all->types[id]);
 		for (size_t i = 0; r >= 0 && btf_is_struct(all->types[id]) && i < count; i++)
 			if (*name == *names[i] && !strcmp(name, names[i]))
 				r = copy_type(all, id, 0);

@@ -10,6 +10,7 @@ void known_files_deinit(struct known_files *known_files)
 {
 	HASH_DESTROY(known_files->files, free);
 	part_indexes_deinit(&known_files->part_indexes);
+	file_copies_deinit(&known_files->copies);
 	refused_files_deinit(&known_files->refused);
 	code_index_deinit(&known_files->code);
 }
@@ -223,34 +224,83 @@ const struct known_file *known_files_add(struct known_files *known_files,
 	return known;
 }
 
-void known_files_answer(struct known_files *known_files, const struct file_record *record)
+static void learn(struct known_files *known_files, const struct file_key *key,
+		  struct binary *binary, int fd)
+{
+	code_index_add(&known_files->code, binary, key->inode, fd);
+	refused_files_add(&known_files->refused, key, binary, fd);
+	known_files_add(known_files, key, binary);
+}
+
+static void report_gone(struct known_files *known_files, const struct file_record *record)
+{
+	struct collection *collection = known_files->collection;
+	const struct process *process = tree_find(&collection->tree, record->head.process);
+	_cleanup_free_ char *path = locate_full_path(record);
+
+	if (record->anchor_kind != ANCHOR_NONE)
+		findings_add(collection_blame(collection, process), &cause_binary_gone, path,
+			     "it was removed or changed before the agent could read it");
+	/* Let BPF ask again: the next process to run the file may live long enough. */
+	tables_delete(&known_files->tracer->tables, TABLE_ANNOUNCED, &record->file);
+}
+
+/* Returns false if the file is gone, or changed while it was being read. */
+static bool read_original(struct known_files *known_files, const struct file_record *record)
 {
 	struct collection *collection = known_files->collection;
 	const struct process *process = tree_find(&collection->tree, record->head.process);
 	int relatives[MAX_RELATIVES] = {record->head.pid};
 	size_t count = 1;
+	struct binary *binary;
 
 	for (const struct process *at = process; at && at->parent_pid && count < MAX_RELATIVES;
 	     at = tree_find_pid(&collection->tree, at->parent_pid, at->start_ns))
 		relatives[count++] = at->parent_pid;
 
 	_cleanup_close_ int fd = locate_file(record, relatives, count);
-	struct findings *findings = collection_blame(collection, process);
 
-	if (fd >= 0) {
-		struct binary *binary = catalog_read_path(&collection->catalog, fd);
+	collection_blame(collection, process);
+	if (fd < 0 || catalog_read_version(&collection->catalog, fd, &record->file, &binary) < 0)
+		return false;
+	learn(known_files, &record->file, binary, fd);
+	return true;
+}
 
-		code_index_add(&known_files->code, binary, fd);
-		refused_files_add(&known_files->refused, &record->file, binary, fd);
-		known_files_add(known_files, &record->file, binary);
+/* Processes that start at once each ask about their file, and need one answer. */
+static bool has_answered(const struct known_files *known_files, const struct file_key *key)
+{
+	struct file_layout layout;
+
+	return tables_lookup(&known_files->tracer->tables, TABLE_LAYOUTS, key, &layout) == 0;
+}
+
+void known_files_answer(struct known_files *known_files, const struct file_record *record)
+{
+	/* A copy that is still there has lost its last record, which BPF has counted as a drop. */
+	_cleanup_(file_copy_destroy_p) struct file_copy *unfinished _unused_ =
+		record->has_copy ? file_copies_take(&known_files->copies, record->stream) : NULL;
+
+	if (has_answered(known_files, &record->file) || read_original(known_files, record))
 		return;
-	}
+	if (!record->has_copy || file_copies_begin(&known_files->copies, record) < 0)
+		report_gone(known_files, record);
+}
 
-	_cleanup_free_ char *path = locate_path(record->path, record->path_bytes);
+void known_files_end_copy(struct known_files *known_files, const struct file_end_record *end)
+{
+	struct collection *collection = known_files->collection;
+	_cleanup_(file_copy_destroy_p) struct file_copy *copy =
+		file_copies_take(&known_files->copies, end->stream);
 
-	if (record->anchor_kind != ANCHOR_NONE)
-		findings_add(findings, &cause_binary_gone, path,
-			     "it was removed or changed before the agent could read it");
-	/* Let BPF ask again: the next process to run the file may live long enough. */
-	tables_delete(&known_files->tracer->tables, TABLE_ANNOUNCED, &record->file);
+	if (!copy || has_answered(known_files, &copy->file->file))
+		return;
+
+	_cleanup_free_ char *path = locate_full_path(copy->file);
+
+	if (!path || !file_copy_finish(copy, end))
+		return report_gone(known_files, copy->file);
+	collection_blame(collection, tree_find(&collection->tree, copy->file->head.process));
+	learn(known_files, &copy->file->file,
+	      catalog_read_copy(&collection->catalog, copy->fd, path), copy->fd);
 }

@@ -6,6 +6,7 @@
 
 #include "source/kernel/capture.h"
 #include "source/kernel/code_areas.h"
+#include "source/kernel/file_copies.h"
 #include "source/kernel/refused_files.h"
 #include "source/kernel/tracer.h"
 
@@ -21,14 +22,19 @@ struct known_files {
 	struct collection *collection;
 	struct known_file *files; /* only those with counters */
 	struct part_indexes part_indexes;
+	struct file_copies copies;
 	struct refused_files refused;
 	struct code_index code; /* those without counters too */
 };
 
 void known_files_deinit(struct known_files *known_files);
 
-/* Finds and reads the file that BPF asks about, and answers. A file that is gone is a loss. */
+/*
+ * Finds and reads the file that BPF asks about, and answers. If the file is gone, that waits for
+ * the end of BPF's copy of it. A file that is gone and has no copy is a loss.
+ */
 void known_files_answer(struct known_files *known_files, const struct file_record *record);
+void known_files_end_copy(struct known_files *known_files, const struct file_end_record *end);
 /* Gives BPF the layout of a file. Returns the file if it has counters, and otherwise NULL. */
 const struct known_file *known_files_add(struct known_files *known_files,
 					 const struct file_key *key, const struct binary *binary);

@@ -32,6 +32,21 @@ uint64_t locate_device(uint32_t device)
 	return makedev(device >> KERNEL_MINOR_BITS, device & ((1U << KERNEL_MINOR_BITS) - 1));
 }
 
+char *locate_full_path(const struct file_record *record)
+{
+	_cleanup_free_ char *path = locate_path(record->path, record->path_bytes);
+	const struct mounts *mounts = mounts_ours();
+
+	for (size_t i = 0; path && mounts && i < mounts->count; i++) {
+		const struct mount *mount = &mounts->items[i];
+		const char *rest = mounts_path_below(path, mount->root);
+
+		if (rest && mount->device == locate_device(record->file.device))
+			return text_format("%s%s", mount->point, rest);
+	}
+	return TAKE_PTR(path);
+}
+
 static uint64_t nanoseconds(struct timespec time)
 {
 	return time.tv_sec * NS_PER_S + time.tv_nsec;

@@ -14,5 +14,7 @@ int locate_file(const struct file_record *record, const int *relatives, size_t r
 
 /* Turns the names in a record, which run from the file upwards, into a path. Free the result. */
 char *locate_path(const char *names, size_t size);
+/* The path that the record's file has, or had, among the agent's mounts if it can. Free it. */
+char *locate_full_path(const struct file_record *record);
 /* Converts a record's device from the kernel's encoding to that of makedev(). */
 uint64_t locate_device(uint32_t device);

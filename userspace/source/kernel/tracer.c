@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/pidfd.h>
 #include <sys/random.h>
 #include <sys/stat.h>
@@ -19,6 +20,8 @@
 #define MAX_INVITATIONS (1 << 16)
 /* The kernel may be moving a landmark's page just as BPF looks for it; see calibrate(). */
 #define CALIBRATION_ATTEMPTS 3
+/* Far enough apart to need two levels of the page cache's tree. */
+#define LANDMARK_DISTANCE_PAGES 81
 /* The first, one without perf, and one without the newer tracepoints. */
 #define MAX_PLANS 3
 #define DEFAULT_RING_BYTES (8U << 20)
@@ -99,6 +102,7 @@ static void configure(struct agent_bpf *base, const struct tracer_options *optio
 	configure_ring(base, options, plan);
 	bpf_map__set_max_entries(base->maps.seeds, options->adopts ? MAX_SEEDS : 1);
 	settings->started_ns = clock_now_ns();
+	settings->started_file_time_ns = clock_read_ns(CLOCK_REALTIME_COARSE);
 	settings->page_shift = __builtin_ctz(getpagesize());
 	settings->copies_counters = plan->copies;
 	settings->lacks_prepare_exec = plan->lacks_exec_tracepoint;
@@ -116,19 +120,33 @@ static void configure(struct agent_bpf *base, const struct tracer_options *optio
 
 /*
  * Shows BPF two random words in our memory, called landmarks. Finding both proves that BPF reads
- * the page tables correctly; see bpf/pages.h.
+ * the page tables correctly; see bpf/pages.h. Shared memory is a file, so they do the same for the
+ * page cache.
  */
 static int calibrate(const struct hooks *hooks)
 {
-	static uint64_t pages[2][CHUNK_BYTES / 8];
-	uint64_t arguments[] = {(uintptr_t)pages[0], (uintptr_t)pages[1], 0, 0};
+	uint64_t arguments[4]; /* the landmarks' addresses, and then their values */
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(arguments));
+	size_t distance = (size_t)LANDMARK_DISTANCE_PAGES * getpagesize();
+	size_t size = distance + sizeof(uint64_t);
 
 	if (getrandom(&arguments[2], 2 * sizeof(uint64_t), 0) < 0)
 		return -errno;
-	pages[0][0] = arguments[2];
-	pages[1][0] = arguments[3];
-	return bpf_prog_test_run_opts(bpf_program__fd(hooks->programs[HOOK_CALIBRATE]), &run);
+
+	uint8_t *pages =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+	if (pages == MAP_FAILED)
+		return -errno;
+	for (int i = 0; i < 2; i++) {
+		arguments[i] = (uintptr_t)(pages + i * distance);
+		memcpy(pages + i * distance, &arguments[2 + i], sizeof(uint64_t));
+	}
+
+	int r = bpf_prog_test_run_opts(bpf_program__fd(hooks->programs[HOOK_CALIBRATE]), &run);
+
+	munmap(pages, size);
+	return r;
 }
 
 /* Without the tables, a page that cannot be read would pass for one that was never touched. */
