@@ -42,7 +42,6 @@ __noinline int finish_image(__u32 scratch_id)
 {
 	GET_SCRATCH(scratch_id, 0);
 	struct mapping *mapping = &scratch->current.mapping;
-	struct mapping_key key = {scratch->space, scratch->image_count};
 	struct task_struct *task = (void *)scratch->task;
 
 	if (!scratch->image_file || mapping->writable.start == mapping->writable.end)
@@ -51,8 +50,13 @@ __noinline int finish_image(__u32 scratch_id)
 	if (BPF_CORE_READ(task, group_leader, flags) & PF_FORKNOEXEC &&
 	    !is_not_instrumented(&mapping->file))
 		report_newcomer(scratch, NEWCOMER_INHERITED);
-	bpf_map_update_elem(&mappings, &key, mapping, BPF_NOEXIST);
-	if (!bpf_map_lookup_elem(&mappings, &key) || ++scratch->image_count > MAX_MAPPINGS)
+
+	struct mapping *place = make_slot(scratch->space, scratch->image_count);
+
+	/* Another hook may have filled the slot, and changed it since. */
+	if (place && !place->file.size)
+		*place = *mapping;
+	if (!place || ++scratch->image_count > MAX_MAPPINGS)
 		scratch->listing_has_failed = true;
 	return 0;
 }
@@ -147,7 +151,7 @@ __noinline int list_loaded_files(__u32 scratch_id)
 	struct space *space = bpf_map_lookup_elem(&spaces, &id);
 
 	if (!space)
-		bpf_loop(scratch->image_count, delete_mapping, &id, 0);
+		delete_mappings(id, scratch->image_count);
 	if (!space || !space->needs_listing)
 		return 0;
 	if (!scratch->areas.is_finished || !scratch->has_seen_program ||

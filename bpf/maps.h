@@ -18,7 +18,8 @@
 #define CHUNK_LINES (CHUNK_BYTES / LINE_BYTES)
 
 #define MAX_SPACES (1 << 15)
-#define MAX_MAPPINGS 4096      /* of instrumented or unclassified files, in one address space */
+/* Of instrumented or unclassified files, in one address space: 4,096 libraries, and a few more. */
+#define MAX_MAPPINGS (4096 + 64)
 #define MAX_MODULES_PER_FILE 4 /* one of each toolchain, so this bounds the toolchains too */
 #define MAX_PART_ENTRIES (1 << 16)
 #define MAX_RANGES 32 /* of counters, in one file */
@@ -163,6 +164,17 @@ struct mapping {
 	struct extent largest_span; /* one mapping of those; other data can lie between them */
 	__u32 anchor_kind;
 	__u32 flags;
+};
+
+/*
+ * The map `mappings` holds this many slots in each entry, and its keys have the number of that
+ * block for a slot. A map with an entry for each slot would take too long to create.
+ */
+#define SLOTS_PER_BLOCK 8
+#define MAX_MAPPING_BLOCKS (1 << 16)
+
+struct mapping_block {
+	struct mapping slots[SLOTS_PER_BLOCK];
 };
 
 enum dump_flags {

@@ -13,6 +13,7 @@
 #include "threads.h"
 
 #define ENOENT 2
+#define E2BIG 7
 #define EINVAL 22
 
 struct table_request request;
@@ -61,6 +62,22 @@ static __always_inline int use_table(void *map, __u32 value_bytes)
 
 #define USE_TABLE(map) use_table(&(map), sizeof(*(map).value))
 
+/* The agent sees each slot of `mappings` as an entry of its own. */
+static __always_inline int use_slot(void)
+{
+	const struct mapping_key *key = (void *)request.key;
+	struct mapping *mapping, *value = (void *)request.value;
+
+	if (request.operation == TABLE_DELETE)
+		return delete_slot(key->space, key->slot);
+	if (request.operation == TABLE_LOOKUP) {
+		mapping = mapping_at(key->space, key->slot);
+		return mapping ? bpf_probe_read_kernel(value, sizeof(*value), mapping) : -ENOENT;
+	}
+	mapping = make_slot(key->space, key->slot);
+	return mapping ? bpf_probe_read_kernel(mapping, sizeof(*value), value) : -E2BIG;
+}
+
 static __always_inline int use_requested_table(void)
 {
 	switch (request.table) {
@@ -69,7 +86,7 @@ static __always_inline int use_requested_table(void)
 	case TABLE_SPACES:
 		return USE_TABLE(spaces);
 	case TABLE_MAPPINGS:
-		return USE_TABLE(mappings);
+		return use_slot();
 	case TABLE_SEEDS:
 		return USE_TABLE(seeds);
 	case TABLE_ANNOUNCED:

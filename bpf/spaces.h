@@ -18,12 +18,14 @@
 
 static __always_inline bool put_mapping(__u64 space, __u64 slot, const struct mapping *mapping)
 {
-	struct mapping_key key = {space, slot};
+	struct mapping *place = make_slot(space, slot);
 
-	if (bpf_map_update_elem(&mappings, &key, mapping, BPF_NOEXIST) == 0)
-		return true;
-	count_lost_state();
-	return false;
+	if (!place) {
+		count_lost_state();
+		return false;
+	}
+	*place = *mapping;
+	return true;
 }
 
 /* `task` is any thread of the process that has created the address space. */
@@ -181,12 +183,16 @@ static __always_inline void copy_space(struct hook_scratch *scratch, struct task
 	member->space = create_space(scratch->child_space, space);
 }
 
-static long delete_mapping(__u32 slot, const __u64 *space)
+static long delete_mapping_block(__u32 block, const __u64 *space)
 {
-	struct mapping_key key = {*space, slot};
-
-	bpf_map_delete_elem(&mappings, &key);
+	delete_slot(*space, (__u64)block * SLOTS_PER_BLOCK);
 	return 0;
+}
+
+static __always_inline void delete_mappings(__u64 space, __u32 slot_count)
+{
+	bpf_loop((slot_count + SLOTS_PER_BLOCK - 1) / SLOTS_PER_BLOCK, delete_mapping_block, &space,
+		 0);
 }
 
 /* The last thread to leave takes the snapshot: by then nothing can count any more. */
@@ -213,8 +219,7 @@ static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *s
 			      task->signal->group_exit_code & 0x7f ? SNAPSHOT_BY_SIGNAL : 0);
 	else if (space->slot_count)
 		count_lost_state();
-	bpf_loop(space->slot_count, delete_mapping, &id, 0);
-	delete_fingerprints(scratch, space);
+	delete_mappings(id, space->slot_count);
 	bpf_map_delete_elem(&spaces, &id);
 }
 
@@ -287,13 +292,10 @@ static __always_inline void add_library(struct hook_scratch *scratch, struct tas
 	bpf_loop(space->slot_count, find_free_slot, &scratch, 0);
 
 	__u32 slot = scratch->found_slot;
-	struct mapping *free = mapping_at(scratch->space, slot);
 
-	if (free)
-		*free = *mapping;
-	else if (slot >= MAX_MAPPINGS)
+	if (slot >= MAX_MAPPINGS)
 		return count_lost_state();
-	else if (!put_mapping(scratch->space, slot, mapping))
+	if (!put_mapping(scratch->space, slot, mapping))
 		return;
 	if (slot == space->slot_count)
 		space->slot_count++;

@@ -39,6 +39,7 @@ const volatile struct {
 } variable_names[MAX_WATCHED_VARIABLES];
 
 struct drops drops;
+struct mapping_block empty_block;
 __u64 last_id;
 __u64 deleted_parts;		 /* rises before each deletion from `parts` */
 __u64 children_without_baseline; /* forked, and yet to run */
@@ -67,7 +68,7 @@ struct {
 /* Every bucket is set up at load, so larger tables would slow each start. */
 HASH(groups, __u64, struct thread_group, 1 << 15);
 HASH(spaces, __u64, struct space, MAX_SPACES);
-HASH(mappings, struct mapping_key, struct mapping, 1 << 16);
+HASH(mappings, struct mapping_key, struct mapping_block, MAX_MAPPING_BLOCKS);
 HASH(seeds, __u32, struct seed, 1);
 HASH(invitations, __u64, struct invitation, 1); /* by the address of the thread */
 /*
@@ -327,11 +328,33 @@ static __always_inline struct member *member_of(struct task_struct *task)
 	return member && member->process ? member : NULL;
 }
 
+/* A slot that has never been used is NULL, or all zeros. */
 static __always_inline struct mapping *mapping_at(__u64 space, __u64 slot)
 {
-	struct mapping_key key = {space, slot};
+	struct mapping_key key = {space, slot / SLOTS_PER_BLOCK};
+	struct mapping_block *block = bpf_map_lookup_elem(&mappings, &key);
 
-	return bpf_map_lookup_elem(&mappings, &key);
+	return block ? &block->slots[slot % SLOTS_PER_BLOCK] : NULL;
+}
+
+/* As mapping_at(), but NULL only when the map is full. */
+static __always_inline struct mapping *make_slot(__u64 space, __u64 slot)
+{
+	struct mapping_key key = {space, slot / SLOTS_PER_BLOCK};
+	struct mapping *mapping = mapping_at(space, slot);
+
+	if (mapping)
+		return mapping;
+	bpf_map_update_elem(&mappings, &key, &empty_block, BPF_NOEXIST);
+	return mapping_at(space, slot);
+}
+
+/* Also deletes the other slots of its block. */
+static __always_inline long delete_slot(__u64 space, __u64 slot)
+{
+	struct mapping_key key = {space, slot / SLOTS_PER_BLOCK};
+
+	return bpf_map_delete_elem(&mappings, &key);
 }
 
 static __always_inline __u32 number_of_pid(const struct pid *pid)

@@ -95,4 +95,6 @@ static long delete_sum(void *map, const struct sum_key *key, void *sum, const __
 static __always_inline void delete_round(__u32 round)
 {
 	bpf_for_each_map_elem(&sums, delete_sum, &round, 0);
+	/* Linux 6.1 refuses a call that the compiler has merged with one for another map. */
+	asm volatile("");
 }

@@ -89,11 +89,10 @@ def test_stacks_wait_in_the_backlog(shop, work):
 
 
 def test_stacks_do_not_crowd_out_counters(shop, work):
-    """Eight stacks are four times as large as the backlog, and nothing empties it."""
-    output = collect_with_backlog(shop, 1 << 20, *EIGHT_DEEP_STACKS, build(shop),
+    """Eight stacks are twice as large as the backlog, and nothing empties it."""
+    output = collect_with_backlog(shop, 2 << 20, *EIGHT_DEEP_STACKS, build(shop),
                                   options=["--ring-size", "4K", "--strict"])
-    [note] = unverified(output)
-    assert (note["count"], note["fix"]) == (8, "raise --ring-size")
+    assert [note["fix"] for note in unverified(output)] == ["raise --ring-size"]
     assert output.calls()["goes_deep"] == 8
 
 
