@@ -50,15 +50,21 @@ static __always_inline __u64 backlog_bytes(void)
 	return (backlog_tail() & ROUND_OFFSET_MASK) + backlog.waiting_bytes;
 }
 
-/* NULL when the kernel has no memory at hand. Another CPU may be making the same cell. */
-static __always_inline struct cell *get_cell(__u64 key)
+/* What a record takes of the backlog, with its header. */
+static __always_inline __u64 room_for(__u64 size)
 {
-	struct cell *cell = bpf_map_lookup_elem(&cells, &key);
+	return 8 + ((size + 7) & ~7ULL);
+}
+
+/* NULL when the kernel has no memory at hand. Another CPU may be making the same cell. */
+static __always_inline struct cell *get_cell(const __u64 *key)
+{
+	struct cell *cell = bpf_map_lookup_elem(&cells, key);
 
 	if (cell)
 		return cell;
-	bpf_map_update_elem(&cells, &key, &empty_page, BPF_NOEXIST);
-	return bpf_map_lookup_elem(&cells, &key);
+	bpf_map_update_elem(&cells, key, &empty_page, BPF_NOEXIST);
+	return bpf_map_lookup_elem(&cells, key);
 }
 
 /*
@@ -71,7 +77,8 @@ static __always_inline bool write_to_backlog(const struct record_room *record, _
 	__u64 offset = position & ROUND_OFFSET_MASK;
 	__u64 key = position - offset + offset / CELL_BYTES;
 	__u64 start = offset % CELL_BYTES, written = 0;
-	struct cell *cell = get_cell(key);
+	struct cell *cell = get_cell(&key);
+	struct bpf_dynptr bytes;
 
 	OPAQUE(start);
 	if (!cell || start > CELL_BYTES - 8)
@@ -83,7 +90,6 @@ static __always_inline bool write_to_backlog(const struct record_room *record, _
 	start += 8;
 #pragma unroll
 	for (int i = 0; i < MAX_RECORD_CELLS; i++) {
-		struct bpf_dynptr bytes = {0};
 		__u64 piece = CELL_BYTES - start;
 
 		if (piece > size - written)
@@ -92,6 +98,8 @@ static __always_inline bool write_to_backlog(const struct record_room *record, _
 		OPAQUE(written);
 		if (!cell || piece > CELL_BYTES || written > MAX_RECORD_BYTES)
 			return false;
+		/* Linux 6.1 refuses to set up a dynptr over another. */
+		bytes = (struct bpf_dynptr){0};
 		bpf_dynptr_from_mem(cell, sizeof(*cell), 0, &bytes);
 		if (bpf_dynptr_write(&bytes, start, (void *)record->bytes + written, piece, 0))
 			return false;
@@ -101,7 +109,8 @@ static __always_inline bool write_to_backlog(const struct record_room *record, _
 			return true;
 		}
 		start = 0;
-		cell = get_cell(++key);
+		key++;
+		cell = get_cell(&key);
 	}
 	return false;
 }
@@ -132,17 +141,22 @@ __noinline int send_record(struct record_room *record, __u64 size, __u64 limit, 
 	if (backlog_bytes() >= limit)
 		return false;
 
-	__u64 room = 8 + ((size + 7) & ~7ULL);
-	__u64 position = __sync_fetch_and_add(&backlog.tail, room);
-	bool is_written = write_to_backlog(record, size, position);
-	/* Using the result makes this a barrier. It pairs with backlog_end_round(). */
-	__u64 finished =
-		__sync_fetch_and_add(&backlog.finished_bytes[position >> ROUND_SHIFT & 1], room);
+	__u64 position = __sync_fetch_and_add(&backlog.tail, room_for(size));
 
-	OPAQUE(finished);
 	/* An empty record wakes the agent. If even that finds no room, the agent is awake. */
 	if (!(position & ROUND_OFFSET_MASK))
 		bpf_ringbuf_output(&ring, record, 0, BPF_RB_FORCE_WAKEUP);
+
+	bool is_written = write_to_backlog(record, size, position);
+
+	/* Computing the room anew spares a place on the stack, of which a hook has very few. */
+	OPAQUE(size);
+
+	/* Using the result makes this a barrier. It pairs with backlog_end_round(). */
+	__u64 finished = __sync_fetch_and_add(&backlog.finished_bytes[position >> ROUND_SHIFT & 1],
+					      room_for(size));
+
+	OPAQUE(finished);
 	return is_written;
 }
 
