@@ -39,7 +39,6 @@ const volatile struct {
 } variable_names[MAX_WATCHED_VARIABLES];
 
 struct drops drops;
-struct mapping_block empty_block;
 __u64 last_id;
 __u64 deleted_parts;		 /* rises before each deletion from `parts` */
 __u64 children_without_baseline; /* forked, and yet to run */
@@ -345,7 +344,7 @@ static __always_inline struct mapping *make_slot(__u64 space, __u64 slot)
 
 	if (mapping)
 		return mapping;
-	bpf_map_update_elem(&mappings, &key, &empty_block, BPF_NOEXIST);
+	bpf_map_update_elem(&mappings, &key, &empty_page, BPF_NOEXIST);
 	return mapping_at(space, slot);
 }
 

@@ -22,7 +22,7 @@ struct extraction {
 	const char *strings;
 	const struct btf_type **types; /* by id */
 	size_t count, capacity;
-	uint32_t *named; /* the ids of the structs and typedefs, which are a tenth of all */
+	uint32_t *named; /* the ids of the structs, typedefs and enums, about a tenth of all */
 	size_t named_count, named_capacity;
 	struct btf *out;
 };
@@ -60,7 +60,8 @@ static int index_types(struct extraction *all, const struct btf_header *header)
 		if (ARRAY_RESERVE(all->types, all->capacity, all->count + 1) < 0)
 			return -ENOMEM;
 		all->types[all->count] = type;
-		if (type->name_off && (btf_is_struct(type) || btf_is_typedef(type))) {
+		if (type->name_off &&
+		    (btf_is_struct(type) || btf_is_typedef(type) || btf_is_enum(type))) {
 			if (ARRAY_RESERVE(all->named, all->named_capacity, all->named_count + 1) <
 			    0)
 				return -ENOMEM;
