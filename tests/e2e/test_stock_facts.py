@@ -85,6 +85,7 @@ def check_libgcov(compiler, file, facts):
     assert facts["list_slot"] == (int(slots[0], 16) if slots else 0)
     for address in filter(None, [facts["dump_flags"], facts["list_slot"]]):
         assert any(start <= address < start + size for start, size in facts["sections"])
+    assert facts["exit_dump_start"] == symbols["__gcov_exit"][0]
     if "__gcov_fork" not in symbols:
         assert facts["fork_return"] == facts["fork_end"] == 0
         return

@@ -54,6 +54,10 @@ struct stock_facts {
 	 */
 	uint64_t exec_dump_start;
 	uint64_t exec_dump_end;
+	/* For a runtime with `dump_flags`: the function that dumps this module alone, as it ends.
+	 */
+	uint64_t exit_dump_start;
+	uint64_t exit_dump_end;
 	/* The module registers code that can count in a child before the wrapper has reset it. */
 	bool has_fork_handlers;
 	/* It replaces malloc() or the like with code that counts, which a dump then calls. */

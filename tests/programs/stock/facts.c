@@ -17,6 +17,7 @@ static void print_module(const struct module *module)
 	PRINT(hides_wrappers);
 	PRINT(fork_return);
 	PRINT(fork_end);
+	PRINT(exit_dump_start);
 	PRINT(has_fork_handlers);
 	PRINT(dump_flags);
 	PRINT(list_head);

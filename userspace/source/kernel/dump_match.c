@@ -19,15 +19,21 @@ static size_t common_suffix(const char *a, const char *b)
 	return length;
 }
 
-/* libgcov's record of a module is one pointer and then the dump flags. */
+/*
+ * libgcov's record of a module is one pointer and then the dump flags. The function that dumps at
+ * exit has that address in its code, and so does not leave it on the stack.
+ */
 bool dump_match_stack(const struct capture *capture, const struct stack *stack)
 {
 	const struct stock_facts *facts = &capture->placement->stock;
-	uint64_t record = capture->bias + facts->dump_flags - facts->pointer_size;
 
-	for (size_t depth = 0; stack && depth < STACK_BYTES; depth += facts->pointer_size)
-		if (capture_stack_word(capture, stack, depth) == record)
+	for (size_t depth = 0; stack && depth < STACK_BYTES; depth += facts->pointer_size) {
+		uint64_t address = capture_stack_word(capture, stack, depth) - capture->bias;
+
+		if (address == facts->dump_flags - facts->pointer_size ||
+		    (address > facts->exit_dump_start && address < facts->exit_dump_end))
 			return true;
+	}
 	return false;
 }
 
@@ -83,13 +89,26 @@ static struct evidence weigh(const struct capture_set *begun, const struct captu
 	return evidence;
 }
 
+/* The parts that may have the dump's name. Without `items`, that is all of the module's. */
+static struct namesakes parts_named(const struct capture *capture, const struct dump *dump)
+{
+	if (capture->parts)
+		return part_index_find(capture->parts, dump->name_hash);
+	return (struct namesakes){NULL, capture->tracked->module->part_count};
+}
+
+static int part_at(struct namesakes namesakes, size_t index)
+{
+	return namesakes.items ? namesakes.items[index].part : index;
+}
+
 /* Goes through the parts that fit the dump's name and header. Start it zeroed, but for `begun`. */
 struct candidates {
 	const struct capture_set *begun;
 	const struct capture *capture; /* with `part`, the latest candidate */
 	size_t part;
 	size_t next_capture;
-	struct namesakes namesakes; /* without `items`, all of the module's parts */
+	struct namesakes namesakes;
 	size_t next_part;
 };
 
@@ -107,9 +126,7 @@ static bool next_module(struct candidates *search, const struct dump *dump)
 			continue;
 		search->capture = capture;
 		search->next_part = 0;
-		search->namesakes = (struct namesakes){NULL, capture->tracked->module->part_count};
-		if (capture->parts)
-			search->namesakes = part_index_find(capture->parts, dump->name_hash);
+		search->namesakes = parts_named(capture, dump);
 		return true;
 	}
 	return false;
@@ -120,10 +137,8 @@ static bool next_candidate(struct candidates *search, const struct dump *dump)
 	do {
 		while (search->next_part < search->namesakes.count) {
 			const struct module *module = search->capture->tracked->module;
-			size_t at = search->next_part++;
 
-			search->part =
-				search->namesakes.items ? search->namesakes.items[at].part : at;
+			search->part = part_at(search->namesakes, search->next_part++);
 			if (!dump_has_header(dump) ||
 			    module->toolchain->wrote_part(module, search->part, dump->header))
 				return true;
@@ -178,4 +193,37 @@ struct dump_match dump_match_find(const struct capture_set *begun, const struct 
 	/* A program can map a stock runtime's file too, and the header then proves nothing. */
 	match.is_certain &= !is_in_place || best.is_on_stack;
 	return match;
+}
+
+static bool has_changed_part(const struct capture *capture, const struct capture *later,
+			     const struct dump *dump)
+{
+	struct namesakes namesakes = parts_named(capture, dump);
+
+	for (size_t i = 0; i < namesakes.count; i++) {
+		int part = part_at(namesakes, i);
+
+		if (capture_sum_part(capture, part) != capture_sum_part(later, part))
+			return true;
+	}
+	return false;
+}
+
+const struct capture *dump_match_suspect(const struct capture_set *begun,
+					 const struct capture_set *now)
+{
+	const struct dump *dump = &now->record.dump;
+
+	if (dump_has_header(dump) || dump->flags & DUMP_IS_IN_PLACE)
+		return NULL;
+	for (size_t i = 0; i < begun->count; i++) {
+		const struct capture *capture = &begun->captures[i];
+		const struct capture *later = capture_set_find(now, capture);
+
+		if (later && may_be_dumping(capture, dump) &&
+		    capture_has_address(capture, begun->record.caller) &&
+		    has_changed_part(capture, later, dump))
+			return capture;
+	}
+	return NULL;
 }

@@ -11,7 +11,7 @@
  *
  *   1. the part's counters changed while the file was open
  *   2. the part's counts are the ones that were written
- *   3. libgcov had the module's state on its stack
+ *   3. the stack had libgcov's state of the module, or the module's own function that dumps at exit
  *   4. more of the end of the part's path agrees with the path that was opened
  *
  * When nothing was written there is no header, and a module is considered only if it has sign 3.
@@ -33,5 +33,12 @@ struct dump_match {
 
 /* `begun` is the snapshot at the opening, and `now` a later one while the file was open. */
 struct dump_match dump_match_find(const struct capture_set *begun, const struct capture_set *now);
-/* Whether the stack points to libgcov's record of a module whose flags have a known address. */
+/* Whether the stack has sign 3 of a module whose flags have a known address. */
 bool dump_match_stack(const struct capture *capture, const struct stack *stack);
+/*
+ * For a file without a match: a module whose libgcov may all the same have added the file into its
+ * counters, or NULL. Nothing was written, the module called getpid() just before the opening, and a
+ * part with the file's name has changed since.
+ */
+const struct capture *dump_match_suspect(const struct capture_set *begun,
+					 const struct capture_set *now);

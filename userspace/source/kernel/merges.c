@@ -52,6 +52,12 @@ static void report_race(struct findings *findings, const struct module *module)
 		     "added a file into its counters, so what they counted then is missing");
 }
 
+static void report_unclear(struct findings *findings, const struct module *module, const char *path)
+{
+	findings_add(findings, module_stock_runtime(module)->dump->unclear_part, module->path,
+		     "cannot tell which of its objects %s was opened for", path);
+}
+
 /*
  * Reports what the dump of one part leaves in doubt, and remembers what the file now holds. `after`
  * is the module's capture at the end of the dump, or NULL if BPF did not copy the part.
@@ -74,9 +80,7 @@ static void check_dump(struct merges *merges, const struct capture_set *set, con
 	    (gain && may_have_counted && !is_files_gain))
 		report_race(findings, module);
 	if (!match.is_certain && (gain || dump_has_header(dump)))
-		findings_add(findings, module_stock_runtime(module)->dump->unclear_part,
-			     module->path, "cannot tell which of its objects %s was opened for",
-			     path);
+		report_unclear(findings, module, path);
 	if (last) {
 		last->directory_inode = dump->directory_inode;
 		last->checksum = total;
@@ -125,8 +129,13 @@ static int finish_dump(struct merges *merges, struct capture_set *begun,
 	struct findings *findings = collection_blame(merges->collection, set->process);
 	struct dump_match match = dump_match_find(begun, set);
 
-	if (!match.capture)
+	if (!match.capture) {
+		const struct capture *suspect = dump_match_suspect(begun, set);
+
+		if (suspect)
+			report_unclear(findings, suspect->tracked->module, begun->path);
 		return 0;
+	}
 
 	const struct module *module = match.capture->tracked->module;
 	const struct capture *after = covering(capture_set_find(set, match.capture), match.part);

@@ -26,7 +26,7 @@ static bool find_by_name(struct code *code, struct libgcov *out)
 		"__gcov_root",	 "__gcov_master",	"__gcov_reset_int", "__gcov_reset",
 		"__gcov_fork",	 "__wrap___gcov_reset", "__gcov_init",	    "__gcov_execl",
 		"__gcov_execlp", "__gcov_execle",	"__gcov_execv",	    "__gcov_execvp",
-		"__gcov_execve",
+		"__gcov_execve", "__gcov_exit",
 	};
 	uint64_t at[ARRAY_SIZE(names)];
 	struct error ignored;
@@ -41,6 +41,7 @@ static bool find_by_name(struct code *code, struct libgcov *out)
 		.reset_all = at[2],
 		.reset = at[3],
 		.fork = at[4],
+		.exit = at[13],
 		.reset_wrapper = at[5],
 		.is_named = true,
 	};
@@ -175,6 +176,21 @@ static bool sort_users_of_master(struct code *code, const struct references *con
 	return out->root;
 }
 
+/* Finds __gcov_exit, the one function that sets the flag "dumped" in the root by its address. */
+static uint64_t find_exit(struct code *code, uint64_t root)
+{
+	struct references users;
+
+	references_to(code, root + code->file->pointer_size, &users);
+	FOR_EACH_REFERENCE(user, &users) {
+		struct function function = code_function_at(code, user->from);
+
+		if (dumps(code, function, 0))
+			return function.start;
+	}
+	return 0;
+}
+
 /* __gcov_fork tests the result of its first call. __gcov_reset has no result to test. */
 static bool tests_first_call(struct code *code, struct function function)
 {
@@ -276,6 +292,7 @@ bool libgcov_find(struct code *code, const struct gcov_module *module, struct li
 		return false;
 	if (out->reset_all && !sort_callers_of_reset_all(code, out))
 		return false;
+	out->exit = find_exit(code, out->root);
 	out->reset_wrapper = find_reset_wrapper(code, module, out->reset);
 	return true;
 }

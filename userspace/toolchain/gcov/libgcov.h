@@ -10,6 +10,7 @@ struct libgcov {
 	uint64_t master;    /* __gcov_master: the list of roots */
 	uint64_t reset_all; /* __gcov_reset_int, which `reset` and `fork` call */
 	uint64_t reset;	    /* __gcov_reset */
+	uint64_t exit;	    /* __gcov_exit, which dumps this module as it ends */
 	uint64_t fork;	    /* __gcov_fork */
 	uint64_t reset_wrapper;		    /* what profkeep's runtime puts around `reset` */
 	uint64_t execs[GCOV_EXEC_WRAPPERS]; /* __gcov_execl and its kin; only with symbols */

@@ -158,6 +158,12 @@ static bool read_facts(struct code *code, struct gcov_module *module, struct sto
 		facts->fork_return = fork_call.from + 4;
 		facts->fork_end = wrapper.end;
 	}
+	if (libgcov.exit) {
+		struct function exit_dump = code_function_at(code, libgcov.exit);
+
+		facts->exit_dump_start = exit_dump.start;
+		facts->exit_dump_end = exit_dump.end;
+	}
 	facts->can_reset = can_reset(code, module, &libgcov);
 	facts->has_fork_handlers =
 		gcov_stock_has_counting_fork_handlers(code, module, fork_call.to);

@@ -1,0 +1,70 @@
+/*
+ * dump_hazards HAZARD N: calls count_all() once and exits. The hazard strikes at the Nth file that
+ * libgcov dumps. Compile this without counters, and link with --wrap=open,--wrap=fseek.
+ */
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+void count_all(void);
+int __real_open(const char *path, int flags, int mode);
+int __real_fseek(void *file, long offset, int whence);
+
+static const char *hazard;
+static int files_to_go;
+
+static int strikes(const char *name)
+{
+	return !files_to_go && !strcmp(hazard, name);
+}
+
+static void count_in_handler(int number)
+{
+	count_all();
+}
+
+static void *count_in_thread(void *context)
+{
+	count_all();
+	return NULL;
+}
+
+int __wrap_open(const char *path, int flags, int mode)
+{
+	pthread_t thread;
+
+	files_to_go--;
+	if (strikes("count"))
+		count_all();
+	if (strikes("handler"))
+		raise(SIGUSR1);
+	if (strikes("thread") && pthread_create(&thread, NULL, count_in_thread, NULL) == 0)
+		pthread_join(thread, NULL);
+	if (strikes("kill-between"))
+		raise(SIGKILL);
+	if (strikes("full-disk"))
+		setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, 0});
+	if (strikes("no-descriptors"))
+		setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0});
+	return __real_open(path, flags, mode);
+}
+
+/* libgcov calls this when it has added the file into the counters, and before it writes. */
+int __wrap_fseek(void *file, long offset, int whence)
+{
+	if (strikes("kill-merged"))
+		raise(SIGKILL);
+	return __real_fseek(file, offset, whence);
+}
+
+int main(int argc, char **argv)
+{
+	hazard = argv[1];
+	files_to_go = atoi(argv[2]);
+	signal(SIGUSR1, count_in_handler);
+	signal(SIGXFSZ, SIG_IGN);
+	count_all();
+}
