@@ -22,6 +22,8 @@
  * and reads nothing of a task that has none. A process that enters the agent's cgroup from outside,
  * called a newcomer, gets its storage through newcomers.h.
  *
+ * The hooks here are small. Most pass their work on to one shared program; see dispatch.h.
+ *
  * Every `for` loop is unrolled, because Linux 6.1 rejects some of the ways to lay a loop out.
  *
  * No hook may be preempted. While a program is under way on a CPU, the kernel skips it for every

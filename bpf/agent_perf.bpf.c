@@ -2,9 +2,10 @@
 /*
  * The hooks of agent.bpf.c, attached through perf, which always turns preemption off.
  *
- * The agent opens either object with the skeleton of agent.bpf.c. So both must have the same
- * programs by name, and the same maps and globals. They are two objects because a kernel function
- * such as bpf_task_from_pid() makes libbpf read all of the kernel's types, which slows each start.
+ * The agent opens each of its objects with the skeleton of agent.bpf.c. So all must have the same
+ * programs by name, and the same maps and globals. This is an object of its own because a kernel
+ * function such as bpf_task_from_pid() makes libbpf read all of the kernel's types, which slows
+ * each start.
  */
 #include "programs.h"
 

@@ -6,6 +6,7 @@ import os
 import re
 import resource
 import socket
+import statistics
 import subprocess
 import time
 from pathlib import Path
@@ -25,6 +26,10 @@ class Reading(NamedTuple):
     cpu_seconds: float  # of every process, the agent too
     agent_cpu_seconds: float
     agent_peak_mib: float
+
+
+def median(readings):
+    return Reading(*map(statistics.median, zip(*readings)))
 
 
 def ptrace(request, pid, data):

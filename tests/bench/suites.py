@@ -65,8 +65,7 @@ def lines_only_in(rounds, others, path):
 
 
 def print_table(project, rounds):
-    medians = {setup: meter.Reading(*map(statistics.median, zip(*(one.reading for one in done))))
-               for setup, done in rounds.items()}
+    medians = {setup: meter.median(one.reading for one in done) for setup, done in rounds.items()}
     base_name, base = next(iter(medians.items()))
     print(f"\n{project.name}: medians, beside {base_name}; logs and lines are in {RESULTS}\n"
           f"  {'':9} passed failed  lines gained   lost   time s  CPU s  share  agent s  peak MiB")

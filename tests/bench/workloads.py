@@ -3,11 +3,11 @@ import argparse
 import json
 import os
 import re
-import statistics
 import sys
 
+import chart
 import meter
-from harness import SCRATCH, check, empty_scratch, need_root
+from harness import CACHE, SCRATCH, check, empty_scratch, need_root
 from shapes import GCC, SHAPES
 from support import compilers
 
@@ -54,8 +54,7 @@ def run_once(shape, setup, command):
 
 
 def print_table(shape, readings, faults):
-    medians = {setup: meter.Reading(*map(statistics.median, zip(*rounds)))
-               for setup, rounds in readings.items()}
+    medians = {setup: meter.median(rounds) for setup, rounds in readings.items()}
     base_name, base = next(iter(medians.items()))
     print(f"\n{shape.name}: {shape.processes} processes; medians, and shares of {base_name}\n"
           f"  {'':10} {'ms':>6} {'(range)':>13} {'share':>6} {'CPU ms':>7} {'share':>6} "
@@ -74,7 +73,7 @@ def print_table(shape, readings, faults):
 
 
 def compare(shape, setups):
-    """Runs the set-ups in turns. Returns whether every run was right."""
+    """Runs the set-ups in turns. Returns the readings and the faults, both by set-up."""
     if shape.compiler is GCC:
         setups = [setup for setup in setups if setup != "continuous"]
     commands = {kind: shape.command(kind) for kind in {SETUPS[setup][0] for setup in setups}}
@@ -87,7 +86,13 @@ def compare(shape, setups):
             faults[setup] |= found
     if setups and ROUNDS:
         print_table(shape, readings, faults)
-    return not any(faults.values())
+    return readings, faults
+
+
+def shares_of_stock(readings):
+    stock_seconds = meter.median(readings["stock"]).seconds
+    return {setup: meter.median(rounds).seconds / stock_seconds
+            for setup, rounds in readings.items()}
 
 
 def main():
@@ -100,7 +105,13 @@ def main():
     need_root()
     shapes = [name for name in SHAPES if name in names] or list(SHAPES)
     setups = [name for name in SETUPS if name in names] or list(SETUPS)
-    return 0 if all([compare(SHAPES[name], setups) for name in shapes]) else 1
+    results = {name: compare(SHAPES[name], setups) for name in shapes}
+    if ROUNDS and not names:
+        path = CACHE / "performance.svg"
+        path.write_text(chart.draw({name: shares_of_stock(readings)
+                                    for name, (readings, _) in results.items()}))
+        print(f"\nthe chart is {path}")
+    return int(any(any(faults.values()) for _, faults in results.values()))
 
 
 if __name__ == "__main__":

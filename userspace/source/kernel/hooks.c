@@ -46,6 +46,9 @@ static const char *birth_program(const struct hook_plan *plan)
 void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts,
 		  bool follows_cgroup)
 {
+	/* In these cases the hooks have more code of their own. */
+	bool are_hooks_large =
+		hook_plan_uses_perf(plan) || plan->lacks_birth_tracepoint || follows_cgroup;
 	const struct {
 		const char *name;
 		enum lane lane;
@@ -55,7 +58,8 @@ void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts
 		[HOOK_SERVE] = {"serve", LANE_HOOKS, true},
 		[HOOK_JOB] = {"on_job", LANE_JOBS, true},
 		[HOOK_BIRTH] = {birth_program(plan), LANE_HOOKS, plan->copies},
-		[HOOK_MMAP_LOCK] = {"on_mmap_lock", LANE_HOOKS, plan->copies},
+		[HOOK_MMAP_LOCK] = {"on_mmap_lock", are_hooks_large ? LANE_JOBS : LANE_HOOKS,
+				    plan->copies},
 		[HOOK_ROOM_FOUND] = {"on_room_found", LANE_HOOKS, plan->copies},
 		[HOOK_CALL] = {"on_call", LANE_HOOKS, plan->copies},
 		[HOOK_SIGNAL] = {"on_signal", LANE_HOOKS, plan->copies},
