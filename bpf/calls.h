@@ -40,15 +40,21 @@ static __always_inline bool copies_memory(enum call call, __u64 first_argument)
 	return !(flags & CLONE_VM);
 }
 
-/* Returns the moment for which the call needs a snapshot, or MOMENT_COUNT if it needs none. */
-static __always_inline enum moment follow_call(struct hook_scratch *scratch,
-					       struct task_struct *task, struct space *space,
-					       enum call call)
+/*
+ * Returns the moment for which the call needs a snapshot, or MOMENT_COUNT if it needs none. Needs
+ * scratch->space. It is not inline, so that its variables leave the stack before the snapshot.
+ */
+__noinline __u32 follow_call(__u32 call)
 {
+	GET_SCRATCH(SCRATCH_CALL, MOMENT_COUNT);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct space *space = bpf_map_lookup_elem(&spaces, &scratch->space);
 	struct pieces pieces;
 	enum moment moment;
 	__u64 arguments[5];
 
+	if (!space)
+		return MOMENT_COUNT;
 	read_arguments(task, arguments);
 	switch (call) {
 	case CALL_GETPID:

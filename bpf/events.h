@@ -213,7 +213,7 @@ static __always_inline int follow_system_call(struct task_struct *task, struct m
 	scratch->caller = member->pid_caller;
 	member->pid_caller = call == CALL_GETPID ? leaf_caller(task) : 0;
 
-	enum moment moment = follow_call(scratch, task, space, call);
+	enum moment moment = follow_call(call);
 
 	if (moment != MOMENT_COUNT)
 		snapshot_at_call(scratch, task, member, space, moment);

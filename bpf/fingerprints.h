@@ -61,8 +61,11 @@ static long fingerprint_group(__u32 index, struct hook_scratch **context)
 
 	/* Folding each word keeps a change in its top bits from being multiplied away. */
 #pragma unroll
-	for (int i = 0; i < GROUP_LINES * LINE_BYTES / 8; i++)
+	for (int i = 0; i < GROUP_LINES * LINE_BYTES / 8; i++) {
 		sum += (words[i] ^ words[i] >> 32) * factors[i];
+		/* Or the compiler keeps products on the stack, which a hook has little of. */
+		OPAQUE(sum);
+	}
 	scratch->fingerprint += sum;
 	return 0;
 }

@@ -49,10 +49,10 @@ __noinline __u32 profile_format_number(__u64 address)
 /* The format of the profile that begins at this address of the process; NULL if none does. */
 static __always_inline const volatile struct merge_format *profile_format_at(__u64 address)
 {
-	__u64 index = profile_format_number(address) - 1;
+	__u64 number = profile_format_number(address);
 
-	OPAQUE(index);
-	return index < MAX_MODULES_PER_FILE ? &formats.merges[index] : NULL;
+	OPAQUE(number);
+	return number ? &formats.merges[(number - 1) % MAX_MODULES_PER_FILE] : NULL;
 }
 
 static __always_inline bool is_profile_at(__u64 address)

@@ -55,7 +55,7 @@ void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts
 		bool is_wanted;
 	} choices[HOOK_COUNT] = {
 		[HOOK_CALIBRATE] = {"calibrate", LANE_JOBS, true},
-		[HOOK_SERVE] = {"serve", LANE_HOOKS, true},
+		[HOOK_SERVE] = {"serve", LANE_JOBS, true},
 		[HOOK_JOB] = {"on_job", LANE_JOBS, true},
 		[HOOK_BIRTH] = {birth_program(plan), LANE_HOOKS, plan->copies},
 		[HOOK_MMAP_LOCK] = {"on_mmap_lock", are_hooks_large ? LANE_JOBS : LANE_HOOKS,
