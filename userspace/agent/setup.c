@@ -51,7 +51,7 @@ static size_t prepare_process(void)
 	/* The tree's many busy processes do not wait for the agent, so it must keep up. */
 	setpriority(PRIO_PROCESS, 0, -20);
 	/* Snapshots come and go all the time, and memory that is given back faults in again. */
-	mallopt(M_TRIM_THRESHOLD, 8 << 20);
+	mallopt(M_TRIM_THRESHOLD, 16 << 20);
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 #ifndef __SANITIZE_ADDRESS__
 	/* With a limit, a flood of data ends in a reported loss and not in the OOM killer. */

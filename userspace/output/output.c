@@ -6,12 +6,14 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/progress.h"
+#include "base/thread.h"
 #include "collect/label_file.h"
 #include "output/directory.h"
 #include "output/source_list.h"
 #include "toolchain/reporting.h"
 #include "toolchain/tally_files.h"
 
+#define MANY_PARTS 32 /* enough to be worth a thread */
 #define LABEL_BATCH_BYTES (256 << 10)
 
 static const struct cause not_written = {
@@ -229,6 +231,45 @@ static void note_result(struct write_attempt *attempt, int r, const char *module
 	}
 }
 
+struct module_job {
+	struct output *output;
+	struct tracked_module *tracked;
+	struct write_attempt *attempt;
+};
+
+static void *run_module_job(void *context)
+{
+	const struct module_job *job = context;
+	struct error error;
+	int r = write_module(job->output, job->tracked, &job->attempt->findings, &error);
+
+	note_result(job->attempt, r, job->tracked->module->path, &error);
+	return NULL;
+}
+
+/* Each of the two makes a file for each part, so for many parts they run side by side. */
+static void write_and_deliver(struct output *output, struct tracked_module *tracked,
+			      struct write_attempt *attempt)
+{
+	const struct toolchain_delivery *delivery = tracked->module->toolchain->delivery;
+	const struct tally *tally = tracked->view ? tracked->view : tracked->tally;
+	struct module_job job = {output, tracked, attempt};
+	static struct findings findings;
+	pthread_t thread;
+	bool is_parallel = tracked->module->part_count >= MANY_PARTS &&
+			   delivery->ledger_prepare(tracked->ledger) &&
+			   thread_start(&thread, run_module_job, &job) == 0;
+
+	if (!is_parallel)
+		run_module_job(&job);
+	/* Deliver even after a failure, since the files elsewhere may have room. */
+	delivery->ledger_deliver(tracked->ledger, &tally->adjustments, &findings);
+	if (is_parallel)
+		pthread_join(thread, NULL);
+	findings_merge(&attempt->findings, &findings);
+	findings_deinit(&findings);
+}
+
 int output_write(struct output *output, enum occasion occasion, void (*between)(void *context),
 		 void *context, struct error *error)
 {
@@ -242,15 +283,12 @@ int output_write(struct output *output, enum occasion occasion, void (*between)(
 		if (occasion == OCCASION_LAST)
 			progress_show(&progress, "writing module %zu of %u", ++done,
 				      HASH_COUNT(collection->catalog.tracked));
-		if (occasion != OCCASION_PERIODIC || tracked->is_stale || tracked->view)
+		if (occasion != OCCASION_PERIODIC && tracked->ledger)
+			write_and_deliver(output, tracked, &attempt);
+		else if (occasion != OCCASION_PERIODIC || tracked->is_stale || tracked->view)
 			note_result(&attempt,
 				    write_module(output, tracked, &attempt.findings, error),
 				    tracked->module->path, error);
-		/* Deliver even after a failure, since the files elsewhere may have room. */
-		if (occasion != OCCASION_PERIODIC && tracked->ledger)
-			tracked->module->toolchain->delivery->ledger_deliver(
-				tracked->ledger, &(tracked->view ?: tracked->tally)->adjustments,
-				&attempt.findings);
 		between(context);
 	}
 	note_result(&attempt, named_write(&collection->named, output->dir_fd, error), NULL, error);

@@ -53,6 +53,11 @@ struct toolchain_delivery {
 	/* Drops the provisional part. */
 	void (*ledger_end_view)(struct ledger *ledger);
 	/*
+	 * Reads what both ledger_deliver() and the writing of the module's tally would read on
+	 * first use. If this returns true, another thread may do the latter during the former.
+	 */
+	bool (*ledger_prepare)(struct ledger *ledger);
+	/*
 	 * Brings all the files up to date, and mends them by the adjustments of the tally or its
 	 * view. A file that fails is a finding, and costs no other.
 	 */

@@ -195,6 +195,16 @@ static void ledger_end_view(struct ledger *base)
 	}
 }
 
+static bool ledger_prepare(struct ledger *base)
+{
+	struct gcov_module *module = GCOV_MODULE(base->module);
+
+	for (size_t i = 0; i < module->object_count; i++)
+		if (!gcov_module_notes(module, i) && !module->objects[i].notes_sought)
+			return false;
+	return true;
+}
+
 static void ledger_deliver(struct ledger *base, const struct counts *adjustments,
 			   struct findings *findings)
 {
@@ -263,6 +273,7 @@ const struct toolchain_delivery gcov_delivery = {
 	.ledger_destroy = ledger_destroy,
 	.ledger_record = ledger_record,
 	.ledger_end_view = ledger_end_view,
+	.ledger_prepare = ledger_prepare,
 	.ledger_deliver = ledger_deliver,
 	.ledger_trim = ledger_trim,
 };

@@ -35,6 +35,7 @@ struct gcov_object {
 	uint32_t lowest_array;	  /* the index in `arrays` at which its part begins */
 	struct gcov_notes *notes; /* see gcov_module_notes() */
 	bool notes_sought;
+	bool notes_are_stored; /* in the output directory */
 };
 
 struct gcov_module {

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <md5.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -30,6 +31,13 @@ static int list_file(struct module_writer *writer, json_object *object, const ch
 	return 0;
 }
 
+static bool has_size(int dir_fd, const char *name, size_t size)
+{
+	struct stat status;
+
+	return fstatat(dir_fd, name, &status, 0) == 0 && (size_t)status.st_size == size;
+}
+
 static bool has_content(int dir_fd, const char *name, const struct buffer *content)
 {
 	_cleanup_(buffer_deinit) struct buffer found = {0};
@@ -52,7 +60,7 @@ static int write_file(const struct module_writer *writer, const char *name,
 }
 
 /* A static library's objects are in many programs, whose entries all name one copy of the notes. */
-static int write_notes(struct module_writer *writer, const struct gcov_object *object,
+static int write_notes(struct module_writer *writer, struct gcov_object *object,
 		       const struct gcov_notes *notes, json_object *entry)
 {
 	char digest[MD5_DIGEST_STRING_LENGTH], name[64];
@@ -61,11 +69,15 @@ static int write_notes(struct module_writer *writer, const struct gcov_object *o
 	snprintf(name, sizeof(name), GCOV_OUTPUT_FOLDER "/%.16s-%08x%08x.notes", digest,
 		 object->stamp, object->checksum);
 
-	/* With -frandom-seed all builds have the same stamp, so the content may differ. */
-	int r = write_file(writer, name, &notes->bytes);
+	/* The output is written every few seconds, and the notes are most of its bytes. */
+	if (!object->notes_are_stored || !has_size(writer->dir_fd, name, notes->bytes.size)) {
+		/* With -frandom-seed all builds have the same stamp, so the content may differ. */
+		int r = write_file(writer, name, &notes->bytes);
 
-	if (r < 0)
-		return r;
+		if (r < 0)
+			return r;
+		object->notes_are_stored = true;
+	}
 	return list_file(writer, entry, "notes", name);
 }
 
