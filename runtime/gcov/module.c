@@ -34,6 +34,8 @@ __asm__(MARKER("profkeep_gcov_begin", REGION_ALIGNMENT)
 
 extern HIDDEN char profkeep_gcov_begin[], profkeep_gcov_end[];
 extern __attribute__((weak)) HIDDEN const char profkeep_gcov_is_in_bss;
+/* With a linker script, the sites lie between these, and nothing else does. */
+extern __attribute__((weak)) HIDDEN char profkeep_gcov_sites_begin[], profkeep_gcov_sites_end[];
 
 void __real___gcov_init(struct gcov_info *info);
 void __real___gcov_exit(void);
@@ -115,9 +117,21 @@ static void note_reset(void)
 	is_dumped = false;
 }
 
+/* Zeroes most sites by giving their pages back. Clearing each would copy its page for the child. */
+static void drop_pages_of_sites(void)
+{
+	uintptr_t start = ROUND_UP((uintptr_t)profkeep_gcov_sites_begin, region.page_size);
+	uintptr_t end = (uintptr_t)profkeep_gcov_sites_end;
+
+	end -= end % region.page_size;
+	if (end > start && !stock_has_objects && !profkeep_sandbox_is_new())
+		sys(madvise, start, end - start, MADV_DONTNEED);
+}
+
 /* A child that could not get a region still has its parent's note, and must leave it alone. */
 static void after_fork_in_child(void)
 {
+	drop_pages_of_sites();
 	profkeep_gcov_forget_values(objects);
 	is_dumped = false;
 	if (region.header && !note()->version)

@@ -336,6 +336,16 @@ def test_a_killed_run_drives_profile_use(work, route, compiler):
     assert re.search(r"Indirect call -> direct call.*hit", optimize().stderr)
 
 
+@pytest.mark.parametrize("linker", ["bfd", "lld"])
+def test_a_child_does_not_copy_its_parent_s_value_sites(work, linker):
+    build("linked", f"-fuse-ld={linker}", source="many_sites.c", mode="-fprofile-generate")
+    collect("linked", "./program > dirty")
+    assert int(Path("dirty").read_text()) < 5000 * 24 / 1024
+    # Each site has one target, which the parent and the child have called once each.
+    assert re.search(r"indirect_call 4000 counts\s+.*0: 2 1 \d+ 2 2 1 \d+ 2 ", run(
+        gcov.sibling(GCC, "gcov-dump"), "-l", "program.gcda").stdout)
+
+
 def test_a_tree_of_gcc_clang_and_rustc(work):
     build("linked")
     run(OLD_GCC, "--coverage", *gcov.route_flags("unlinked"), SOURCES / "shapes.c", "-o", "shapes")

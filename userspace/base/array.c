@@ -10,7 +10,7 @@
 #include "base/cleanup.h"
 #include "base/macros.h"
 
-#define MIN_HUGE_BYTES (3 << 20)
+#define MIN_HUGE_BYTES (4 << 20) /* the agent has malloc() map such a block on its own */
 
 void array_prefer_huge_pages(void *items)
 {

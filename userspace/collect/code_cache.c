@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 
 #include "base/file.h"
 #include "collect/catalog.h"
@@ -10,6 +11,7 @@
 
 #define MAX_HELD_FILES 16
 #define MAX_PARSED_FILES 4
+#define MIN_TRIMMED_FILE_BYTES (32 << 20)
 
 enum holding {
 	HELD_OPEN,
@@ -27,6 +29,7 @@ struct held_code {
 	bool has_code;
 	struct debug_info *debug;
 	bool has_sought_debug;
+	bool has_trimmed; /* the heap, after the first call that needed every index */
 	struct held_code *next;
 };
 
@@ -304,6 +307,10 @@ int code_cache_explain(struct code_cache *cache, const struct binary *binary, si
 
 	int r = explain(held, binary->tracked[index]->module, call);
 
+	/* Indexing a large file leaves megabytes of freed tables in the heap. */
+	if (held->elf->size >= MIN_TRIMMED_FILE_BYTES && call->adjustments.count &&
+	    !TAKE(held->has_trimmed, true))
+		malloc_trim(0);
 	if (r < 0)
 		return r;
 	call->verdict = r;

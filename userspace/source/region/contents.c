@@ -93,10 +93,11 @@ static int find_data(struct piece *piece, int fd)
 	return 0;
 }
 
-/* Appends the words of the piece's next step. A spare is mapped already, so it is read in place. */
-static int read_step(struct piece *piece, int fd, const struct spare *spare, struct snapshot *words)
+/* Appends the words of the piece's next step. */
+static int read_step(struct piece *piece, int fd, struct spare_memory *spare,
+		     struct snapshot *words)
 {
-	bool is_mapped = spare && piece->offset + piece->section.size <= spare->size;
+	bool is_mapped = spare && spare_memory_has(spare, piece->offset, piece->section.size);
 	int r = is_mapped || piece->data_bytes ? 0 : find_data(piece, fd);
 	struct section step = piece->section;
 
@@ -104,8 +105,7 @@ static int read_step(struct piece *piece, int fd, const struct spare *spare, str
 		return r;
 	step.size = MIN(is_mapped ? step.size : piece->data_bytes, STEP_BYTES);
 	if (is_mapped)
-		r = snapshot_append_memory(words, step.address, spare->memory + piece->offset,
-					   step.size, step.fill);
+		r = spare_memory_take(spare, piece->offset, piece->section, &step.size, words);
 	else
 		r = pages_read(fd, piece->offset, step, words);
 	advance(piece, step.size);
@@ -185,7 +185,7 @@ int contents_open(struct contents *contents, int fd, const struct protocol_messa
 	return 0;
 }
 
-int contents_read_slice(struct contents *contents, int fd, const struct spare *spare,
+int contents_read_slice(struct contents *contents, int fd, struct spare_memory *spare,
 			struct error *error)
 {
 	struct snapshot *words = &contents->words;

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "runtime/counters/protocol.h"
-#include "source/region/spares.h"
+#include "source/region/spare_memory.h"
 #include "toolchain/toolchain.h"
 
 /* Where a span of the memfd overlaps a section of counters. */
@@ -42,7 +42,8 @@ int contents_open(struct contents *contents, int fd, const struct protocol_messa
 		  const struct module *module, struct error *error);
 /*
  * Makes `contents->sample` the next slice. Call it until `contents->slicing.is_last` is set. Named
- * counters come in one slice. If `spare` is not NULL, it is the region, and is read in place.
+ * counters come in one slice. `spare` is NULL, except for a lent region that has ended. The slice
+ * is then read from that mapping, and is zeroed there.
  */
-int contents_read_slice(struct contents *contents, int fd, const struct spare *spare,
+int contents_read_slice(struct contents *contents, int fd, struct spare_memory *spare,
 			struct error *error);

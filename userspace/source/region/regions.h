@@ -16,6 +16,7 @@
 #include "source/region/held_files.h"
 #include "source/region/message.h"
 #include "source/region/origins.h"
+#include "source/region/spares.h"
 #include "source/stack/unwinder.h"
 
 /* The regions that the agent holds, and the means to read them. */

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/epoll.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -13,9 +12,8 @@
 #include "base/macros.h"
 #include "base/socket.h"
 
-#define MAX_BYTES (512 << 20) /* of memfds, holes included */
-/* Beyond this, a spare's pages are mapped only while it is read. */
-#define MAX_MAPPED_BYTES (8 << 20)
+#define MAX_BYTES (512 << 20)	   /* of memfds, holes included */
+#define MAX_MAPPED_BYTES (8 << 20) /* of those whose pages stay mapped */
 #define MAX_SPARES 32
 #define BACKLOG 16 /* short, so that few processes wait for a busy or stopped agent */
 #define IDLE_NS NS_PER_S
@@ -42,9 +40,11 @@ static void drop(struct spares *spares, struct spare *spare)
 	struct module_spares *module = spare->module;
 
 	LL_DELETE(module->list, spare);
-	spares->bytes -= spare->size;
+	spares->bytes -= spare->memory.size;
+	if (spare->memory.stays_mapped)
+		spares->mapped_bytes -= spare->memory.size;
 	spares->count--;
-	munmap(spare->memory, spare->size);
+	spare_memory_deinit(&spare->memory);
 	close(spare->fd);
 	free(spare);
 	if (module->list)
@@ -61,19 +61,39 @@ void spares_deinit(struct spares *spares)
 	cleanup_close(&spares->epoll_fd);
 }
 
-/* A free spare of the user `uid`; of any user, for NULL. */
+/*
+ * A spare that can be lent to the user `uid`; to any user, for NULL. Those that are clean come
+ * first, so that the others can lapse without ever being cleaned.
+ */
 static struct spare *find_free(const struct module_spares *module, const uid_t *uid)
 {
-	struct spare *spare;
+	struct spare *spare, *used = NULL;
 
-	LL_FOREACH(module->list, spare)
-		if (spare->state == SPARE_FREE && (!uid || spare->uid == *uid))
-			break;
-	return spare;
+	LL_FOREACH(module->list, spare) {
+		if (uid && spare->uid != *uid)
+			continue;
+		if (spare->state == SPARE_FREE)
+			return spare;
+		if (spare->state == SPARE_USED)
+			used = spare;
+	}
+	return used;
+}
+
+static bool clean(struct spares *spares, struct spare *spare,
+		  const struct protocol_message *message, bool has_counts)
+{
+	struct spare_memory *memory = &spare->memory;
+
+	if (has_counts && spares->mapped_bytes + memory->size <= MAX_MAPPED_BYTES) {
+		memory->stays_mapped = true;
+		spares->mapped_bytes += memory->size;
+	}
+	return spare_memory_clean(memory, spare->fd, message, has_counts);
 }
 
 /* Answers one process. To refuse, the agent closes the connection without sending anything. */
-static void lend(const struct module_spares *module)
+static void lend(struct spares *spares, const struct module_spares *module)
 {
 	_cleanup_close_ int connection = accept4(module->listener, NULL, NULL, SOCK_CLOEXEC);
 	struct ucred peer;
@@ -85,6 +105,11 @@ static void lend(const struct module_spares *module)
 
 	if (!spare)
 		return;
+	if (spare->state == SPARE_USED && !clean(spares, spare, &spare->first_message, true)) {
+		drop(spares, spare);
+		return;
+	}
+	spare->state = SPARE_FREE;
 
 	/* The process needs an open file of its own, whose lock tells when its region has ended. */
 	_cleanup_close_ int fd = file_reopen(spare->fd, O_RDWR);
@@ -111,7 +136,7 @@ void spares_serve(struct spares *spares, bool only_if_free)
 
 	for (int i = 0; i < count; i++)
 		if (!only_if_free || find_free(events[i].data.ptr, NULL))
-			lend(events[i].data.ptr);
+			lend(spares, events[i].data.ptr);
 	if (only_if_free)
 		return;
 	for (struct spare *spare; (spare = find_idle(spares, clock_now_ns()));)
@@ -164,32 +189,42 @@ static struct module_spares *get_module(struct spares *spares,
 	return module;
 }
 
-/* Makes a spare of a region that was not lent. Returns NULL past the limits, or on failure. */
-static struct spare *adopt(struct spares *spares, int region_fd, uid_t uid,
-			   const struct protocol_message *message)
+/* Makes a spare of a region that was not lent, unless that would pass the limits, or fails. */
+static void adopt(struct spares *spares, int region_fd, uid_t uid,
+		  const struct protocol_message *message)
 {
 	_cleanup_close_ int fd = spares->count < MAX_SPARES ? file_reopen(region_fd, O_RDWR) : -1;
-	_cleanup_free_ struct spare *spare = calloc(1, sizeof(*spare));
+	_cleanup_free_ struct spare *spare = malloc(sizeof(*spare));
 	struct stat status;
 
 	if (!spare || fstat(fd, &status) < 0 || spares->bytes + status.st_size > MAX_BYTES)
-		return NULL;
-	spare->size = status.st_size;
-	spare->memory = mmap(NULL, spare->size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-	if (spare->memory == MAP_FAILED)
-		return NULL;
-	spare->module = get_module(spares, message);
-	if (!spare->module) {
-		munmap(spare->memory, spare->size);
-		return NULL;
+		return;
+
+	struct spare_memory memory;
+
+	if (!spare_memory_init(&memory, fd, status.st_size))
+		return;
+
+	struct module_spares *module = get_module(spares, message);
+
+	if (!module) {
+		spare_memory_deinit(&memory);
+		return;
 	}
-	spare->fd = TAKE_FD(fd);
-	spare->inode = status.st_ino;
-	spare->uid = uid;
-	spares->bytes += spare->size;
+	*spare = (struct spare){
+		.next = module->list,
+		.module = module,
+		.fd = TAKE_FD(fd),
+		.inode = status.st_ino,
+		.uid = uid,
+		.memory = memory,
+		.state = SPARE_USED,
+		.since_ns = clock_now_ns(),
+		.first_message = *message,
+	};
+	spares->bytes += status.st_size;
 	spares->count++;
-	LL_PREPEND(spare->module->list, spare);
-	return TAKE_PTR(spare);
+	module->list = TAKE_PTR(spare);
 }
 
 /*
@@ -208,106 +243,15 @@ static bool is_worth_keeping(const struct recycling *recycling)
 	       recycling->touched_pages * PAGE_BYTES >= bytes / 4;
 }
 
-static bool has_span(const struct spare *spare, const struct protocol_span *span)
+void spares_note_slice(struct recycling *recycling, const struct snapshot *words)
 {
-	return span->offset + ALIGN_UP(span->size, 8) <= spare->size;
-}
-
-void spares_prepare_reading(const struct spare *spare, const struct protocol_message *message)
-{
-	/* Only the counters: reading the other parts would give them pages. */
-	for (const struct protocol_span *span = message->spans;
-	     spare && !spare->is_mapped && span < message->spans + message->span_count; span++)
-		if (has_span(spare, span) && span->offset >= message->baseline_offset)
-			madvise(spare->memory + span->offset, span->size, MADV_POPULATE_READ);
-}
-
-void spares_take_slice(struct recycling *recycling, const struct snapshot *words)
-{
-	const struct protocol_message *message = recycling->message;
-	const struct spare *spare = recycling->spare;
 	uint64_t touched = 0, page = UINT64_MAX;
 
-	for (const struct protocol_span *span = message->spans;
-	     span < message->spans + message->span_count; span++) {
-		struct word_range range = snapshot_range(words, span->address, span->size);
-		uint8_t *memory =
-			spare && has_span(spare, span) ? spare->memory + span->offset : NULL;
-		uint64_t start = span->address;
-
-		for (; range.next != range.end; range.next++) {
-			uint64_t address = range.next->address;
-
-			touched += address / PAGE_BYTES != page;
-			page = address / PAGE_BYTES;
-			if (memory)
-				memset(memory + (address - start), 0, 8);
-		}
+	for (size_t i = 0; i < words->count; i++) {
+		touched += words->words[i].address / PAGE_BYTES != page;
+		page = words->words[i].address / PAGE_BYTES;
 	}
 	recycling->touched_pages += touched;
-}
-
-/* The next borrower must not find the stack of this one. False if the header is damaged. */
-static bool clear_stacks(struct spare *spare)
-{
-	struct protocol_header header;
-
-	if (spare->size < sizeof(header))
-		return false;
-	memcpy(&header, spare->memory, sizeof(header));
-	for (size_t i = 0; header.stacks_offset && i < STACK_SLOTS; i++) {
-		uint64_t offset = header.stacks_offset + i * PROTOCOL_STACK_SLOT_BYTES;
-		struct protocol_stack copy;
-
-		if (header.stacks_offset > spare->size ||
-		    offset + PROTOCOL_STACK_SLOT_BYTES > spare->size)
-			return false;
-		if (!header.stacks[i].flags && header.stacks[i].state == STACK_NOT_TAKEN)
-			continue;
-		memcpy(&copy, spare->memory + offset, sizeof(copy));
-		memset(spare->memory + offset, 0,
-		       MIN(sizeof(copy) + copy.stack_bytes + ALIGN_UP((size_t)copy.maps_bytes, 8),
-			   PROTOCOL_STACK_SLOT_BYTES));
-	}
-	return true;
-}
-
-/* A read fault maps many pages, and a write fault only one. */
-static void clear_pages(uint8_t *memory, size_t size)
-{
-	madvise(memory, size, MADV_POPULATE_READ);
-	memset(memory, 0, size);
-}
-
-/*
- * Makes a spare all zeros again. Unless it `is_new`, spares_take_slice() has zeroed its counters.
- * False on failure.
- */
-static bool clean(struct spare *spare, const struct protocol_message *message, bool is_new)
-{
-	for (const struct protocol_span *span = message->spans;
-	     span < message->spans + message->span_count; span++) {
-		if (!has_span(spare, span))
-			return false;
-		if (is_new && span->offset >= message->baseline_offset)
-			clear_pages(spare->memory + span->offset, span->size);
-		/* Clear the rest of the last page too, where another module could count. */
-		if (span->offset >= message->baseline_offset) {
-			uint64_t end = span->offset + span->size;
-
-			memset(spare->memory + end, 0,
-			       MIN(ALIGN_UP(end, getpagesize()), spare->size) - end);
-		}
-	}
-	/*
-	 * Clear what lies before the baseline: the header, the note and the shadows. A small area
-	 * is cleared by hand, since punching a hole of less than a page would unmap the whole file.
-	 */
-	if (message->baseline_offset > (uint64_t)getpagesize())
-		return fallocate(spare->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-				 message->baseline_offset) == 0;
-	memset(spare->memory, 0, MIN(message->baseline_offset, spare->size));
-	return true;
 }
 
 void spares_recycle(struct spares *spares, const struct recycling *recycling, int fd, uid_t uid)
@@ -315,16 +259,13 @@ void spares_recycle(struct spares *spares, const struct recycling *recycling, in
 	bool is_wanted = spares->epoll_fd >= 0 && is_worth_keeping(recycling);
 	struct spare *spare = recycling->spare;
 
-	if (!spare && is_wanted)
-		spare = adopt(spares, fd, uid, recycling->message);
-	if (spare && is_wanted && clear_stacks(spare) &&
-	    clean(spare, recycling->message, !recycling->spare)) {
-		spare->is_mapped = spares->bytes <= MAX_MAPPED_BYTES;
-		if (!spare->is_mapped)
-			madvise(spare->memory, spare->size, MADV_DONTNEED);
-		spare->state = SPARE_FREE;
-		spare->since_ns = clock_now_ns();
-	} else if (spare) {
-		drop(spares, spare);
+	if (!spare) {
+		if (is_wanted)
+			adopt(spares, fd, uid, recycling->message);
+		return;
 	}
+	spare->state = SPARE_FREE;
+	spare->since_ns = clock_now_ns();
+	if (!is_wanted || !clean(spares, spare, recycling->message, false))
+		drop(spares, spare);
 }

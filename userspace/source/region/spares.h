@@ -5,8 +5,9 @@
  * fresh page for each page of counters. A spare already has its pages, is mapped in a few faults,
  * and can be read in place.
  *
- * A spare is FREE until a process asks for it, LENT until that process sends it back as its region,
- * and IN_USE until the region has ended. A spare that stays FREE or LENT for a second is dropped.
+ * A new spare is USED until a process asks for it, and only then is cleaned, since many programs
+ * run just once. It is LENT until that process sends it back as its region, IN_USE until the region
+ * has ended, and then clean and FREE. A spare that is not IN_USE for a second is dropped.
  * Processes ask on a socket that exists only while their module has spares, so the processes of
  * other modules never wait for an answer.
  *
@@ -19,8 +20,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "runtime/counters/protocol.h"
-#include "toolchain/snapshot.h"
+#include "source/region/spare_memory.h"
 
 struct spare {
 	struct spare *next;
@@ -29,16 +29,15 @@ struct spare {
 	ino_t inode;
 	/* Only this user may borrow it, since an earlier process may still have it open. */
 	uid_t uid;
-	/* The agent's mapping of the whole memfd. */
-	uint8_t *memory;
-	size_t size;
-	bool is_mapped; /* its pages stay in the agent's page tables, and so count as its memory */
+	struct spare_memory memory;
 	enum {
+		SPARE_USED,
 		SPARE_FREE,
 		SPARE_LENT,
 		SPARE_IN_USE
 	} state;
-	uint64_t since_ns; /* when it became FREE or LENT */
+	uint64_t since_ns;		       /* when it became USED, FREE or LENT */
+	struct protocol_message first_message; /* of the region that left it USED */
 };
 
 struct spares {
@@ -49,6 +48,7 @@ struct spares {
 	/* The total size and the number of all spares. */
 	size_t bytes;
 	size_t count;
+	size_t mapped_bytes; /* of those that stay mapped */
 };
 
 void spares_init(struct spares *spares, uint64_t agent_name);
@@ -71,9 +71,7 @@ struct recycling {
 	bool is_whole;
 };
 
-/* Maps the counters of a spare that has ended, in fewer steps than by faults. NULL is no spare. */
-void spares_prepare_reading(const struct spare *spare, const struct protocol_message *message);
-/* Takes note of a slice that has been read. In a spare, zeroes its words while they are cached. */
-void spares_take_slice(struct recycling *recycling, const struct snapshot *words);
+/* Takes note of a slice that has been read. */
+void spares_note_slice(struct recycling *recycling, const struct snapshot *words);
 /* Keeps the region in `fd` as a spare, if that is worth it; otherwise drops its spare. */
 void spares_recycle(struct spares *spares, const struct recycling *recycling, int fd, uid_t uid);

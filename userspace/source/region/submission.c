@@ -97,21 +97,21 @@ static void note_functions(struct submission *submission, const struct counts *c
 /* Reads and adds all the slices. Returns false, with a finding, if one could not be read. */
 static bool add_counts(struct submission *submission)
 {
-	/* Reading a live spare through its mapping would leave its pages mapped. */
-	const struct spare *spare = submission->is_live ? NULL : submission->region->spare;
+	struct spare *spare = submission->region->spare;
+	struct spare_memory *ended = spare && !submission->is_live ? &spare->memory : NULL;
 	struct contents *contents = submission->contents;
 	struct error error;
 
 	report_events(submission);
 	while (!contents->slicing.is_last) {
-		if (contents_read_slice(contents, submission->fd, spare, &error) < 0) {
+		if (contents_read_slice(contents, submission->fd, ended, &error) < 0) {
 			report_unreadable(submission, &error);
 			return false;
 		}
 		add_slice(submission, &contents->words);
 		note_functions(submission, &submission->regions->collection->added);
 		if (submission->recycling)
-			spares_take_slice(submission->recycling, &contents->words);
+			spares_note_slice(submission->recycling, &contents->words);
 		if (submission->digest)
 			*submission->digest =
 				submission_digest(*submission->digest, &contents->words);
@@ -204,9 +204,6 @@ static bool starts_at_zero(const struct module *module)
 void submission_commit(struct regions *regions, struct held_region *region, int fd)
 {
 	struct recycling recycling = {.spare = region->spare, .message = &region->message};
-
-	spares_prepare_reading(region->spare, &region->message);
-
 	bool is_read = submit((struct submission){
 		.regions = regions, .region = region, .fd = fd, .recycling = &recycling});
 

@@ -9,11 +9,11 @@ void frames_read(struct code *code);
 /* More of what a function's record says. */
 struct frame {
 	struct function function;
-	uint64_t lsda; /* the address of its table of landing pads, or 0 */
 	/* The starts of the functions whose records come before and after this record, or 0. */
 	uint64_t previous, next;
+	uint64_t lsda : 63; /* the address of its table of landing pads, or 0 */
 	/* The stack already holds a frame at the first instruction, so no call leads there. */
-	bool starts_in_frame;
+	bool starts_in_frame : 1;
 };
 
 /* Lists the records by rising address. The caller frees `*out`. 0 or -ENOMEM. */

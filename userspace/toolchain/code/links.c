@@ -146,6 +146,13 @@ static void read_section(struct code *code, const struct elf_section *section, s
 		code->budget_bytes -= section->size;
 }
 
+static int compare_relocations(const void *left, const void *right)
+{
+	const struct relocation *a = left, *b = right;
+
+	return COMPARE(a->place, b->place);
+}
+
 void links_read(struct code *code)
 {
 	const struct elf_file *file = code->file;
@@ -175,6 +182,8 @@ void links_read(struct code *code)
 		else
 			read_table(code, at, table->type == SHT_RELA);
 	}
+	array_sort_nearly_sorted(code->relocations, code->relocation_count,
+				 sizeof(*code->relocations), compare_relocations);
 }
 
 const char *links_name(const struct code *code, const struct relocation *relocation)
@@ -184,10 +193,10 @@ const char *links_name(const struct code *code, const struct relocation *relocat
 
 const struct relocation *links_at(const struct code *code, uint64_t place)
 {
-	for (size_t i = 0; i < code->relocation_count; i++)
-		if (code->relocations[i].place == place)
-			return &code->relocations[i];
-	return NULL;
+	if (!code->relocation_count)
+		return NULL;
+	return bsearch(&(struct relocation){.place = place}, code->relocations,
+		       code->relocation_count, sizeof(*code->relocations), compare_relocations);
 }
 
 bool links_imports(const struct code *code, const char *name)

@@ -17,7 +17,7 @@ struct relocation {
 	enum relocation_kind kind;
 };
 
-/* Fills in `symbols`, `names` and `relocations`. */
+/* Fills in `symbols`, `names` and `relocations`, which are by rising place. */
 void links_read(struct code *code);
 
 /* The name of a relocation's symbol, or NULL. */

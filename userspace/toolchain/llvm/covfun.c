@@ -74,10 +74,7 @@ bool llvm_covfun_is_placeholder(const struct llvm_covfun_entry *entry)
 /* Finds an entry that is no placeholder by its two hashes. */
 struct llvm_covfun_index {
 	struct llvm_lookup by_hashes; /* the last entry first, so that a search finds the first */
-	struct indexed_entry {
-		uint64_t key;
-		size_t offset;
-	} * entries; /* in the order of the section */
+	uint32_t *offsets;	      /* of the entries, in the order of the section */
 	size_t count, capacity;
 	bool is_cut_short; /* not all of the spill could be read */
 };
@@ -89,22 +86,27 @@ void llvm_covfun_index_destroy(struct llvm_covfun_index *index)
 	if (!index)
 		return;
 	llvm_lookup_deinit(&index->by_hashes);
-	free(index->entries);
+	free(index->offsets);
 	free(index);
 }
 
-static int list_entries(const struct llvm_module *module, struct llvm_covfun_index *index)
+/* Fills in `offsets`, and sets *keys to a list that goes with it. The caller frees that. */
+static int list_entries(const struct llvm_module *module, struct llvm_covfun_index *index,
+			uint64_t **keys)
 {
+	size_t key_capacity = 0;
+
 	for (size_t offset = 0; offset < module->covfun.size;) {
 		struct cursor covfun = cursor_at(module, offset);
 		size_t start = covfun.offset;
 		struct llvm_covfun_entry entry = llvm_covfun_next(&covfun);
 
-		if (ARRAY_RESERVE(index->entries, index->capacity, index->count + 1) < 0)
+		if (ARRAY_RESERVE(index->offsets, index->capacity, index->count + 1) < 0 ||
+		    ARRAY_RESERVE(*keys, key_capacity, index->count + 1) < 0)
 			return -ENOMEM;
-		if (!llvm_covfun_is_placeholder(&entry))
-			index->entries[index->count++] =
-				(struct indexed_entry){entry.name_hash ^ entry.body_hash, offset};
+		index->offsets[index->count] = offset;
+		(*keys)[index->count] = entry.name_hash ^ entry.body_hash;
+		index->count += !llvm_covfun_is_placeholder(&entry);
 		if (covfun.failed) {
 			index->is_cut_short = module->spill;
 			break;
@@ -125,12 +127,13 @@ static int index_entries(struct llvm_module *module)
 
 	_cleanup_(llvm_covfun_index_destroy_p) struct llvm_covfun_index *index =
 		calloc(1, sizeof(*index));
+	_cleanup_free_ uint64_t *keys = NULL;
 
-	if (!index || list_entries(module, index) < 0 ||
+	if (!index || list_entries(module, index, &keys) < 0 ||
 	    llvm_lookup_init(&index->by_hashes, index->count) < 0)
 		return -ENOMEM;
 	for (size_t i = index->count; i--;)
-		llvm_lookup_add(&index->by_hashes, index->entries[i].key);
+		llvm_lookup_add(&index->by_hashes, keys[i]);
 	module->covfun_index = TAKE_PTR(index);
 	return 0;
 }
@@ -147,7 +150,7 @@ int llvm_covfun_find(struct llvm_module *module, size_t function, struct llvm_co
 	/* A mapping that could not be read must not pass for one that does not exist. */
 	if (!llvm_lookup_next(&index->by_hashes, &search))
 		return index->is_cut_short ? -EBADMSG : -ENOENT;
-	*out = llvm_covfun_entry_at(module, index->entries[index->count - 1 - search.item].offset);
+	*out = llvm_covfun_entry_at(module, index->offsets[index->count - 1 - search.item]);
 	return 0;
 }
 

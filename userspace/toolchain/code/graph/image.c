@@ -2,18 +2,10 @@
 
 #include <errno.h>
 
-#include "base/array.h"
 #include "toolchain/code/graph.h"
 #include "toolchain/code/graph/arm64_decoder.h"
 #include "toolchain/code/graph/callees.h"
 #include "toolchain/code/graph/x86_decoder.h"
-
-static int compare_relocations(const void *left, const void *right)
-{
-	const struct relocation *a = left, *b = right;
-
-	return COMPARE(a->place, b->place);
-}
 
 int image_create(const struct code *code, struct image **out)
 {
@@ -38,14 +30,8 @@ int image_create(const struct code *code, struct image **out)
 	if (r < 0)
 		return r;
 	image->callees = calloc(image->frame_count + 1, sizeof(*image->callees));
-	image->relocations = calloc(code->relocation_count + 1, sizeof(*image->relocations));
-	if (!image->callees || !image->relocations)
+	if (!image->callees)
 		return -ENOMEM;
-	array_prefer_huge_pages(image->relocations);
-	for (size_t i = 0; i < code->relocation_count; i++)
-		image->relocations[i] = code->relocations[i];
-	array_sort_nearly_sorted(image->relocations, code->relocation_count,
-				 sizeof(*image->relocations), compare_relocations);
 	*out = TAKE_PTR(image);
 	return 0;
 }
@@ -57,7 +43,6 @@ void image_destroy(struct image *image)
 	x86_decoder_destroy(image->x86);
 	free(image->frames);
 	free(image->callees);
-	free(image->relocations);
 	free(image);
 }
 
@@ -133,9 +118,7 @@ bool image_is_llvm_counter(const struct image *image, uint64_t address)
 
 const struct relocation *image_relocation_at(const struct image *image, uint64_t place)
 {
-	return bsearch(&(struct relocation){.place = place}, image->relocations,
-		       image->code->relocation_count, sizeof(*image->relocations),
-		       compare_relocations);
+	return links_at(image->code, place);
 }
 
 static const struct image_page *page_with(struct image *image, uint64_t address, size_t size)

@@ -25,8 +25,7 @@ struct image {
 	const struct elf_file *file;
 	struct frame *frames; /* by rising address */
 	size_t frame_count;
-	struct callee *callees;		/* one for each frame; see callees.h */
-	struct relocation *relocations; /* by rising place */
+	struct callee *callees; /* one for each frame; see callees.h */
 	const struct elf_section *llvm_counters;
 	struct x86_decoder *x86;
 	bool failed; /* a read or an allocation failed while the current graph was made */
