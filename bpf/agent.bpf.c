@@ -22,7 +22,7 @@
  * and reads nothing of a task that has none. A process that enters the agent's cgroup from outside,
  * called a newcomer, gets its storage through newcomers.h.
  *
- * The hooks here are small. Most pass their work on to one shared program; see dispatch.h.
+ * The hooks here are small. Most pass their work on to a shared program; see dispatch.h.
  *
  * Every `for` loop is unrolled, because Linux 6.1 rejects some of the ways to lay a loop out.
  *
@@ -50,7 +50,8 @@ int on_birth(void *context)
 SEC("raw_tp/sched_process_exec")
 int on_exec(void *context)
 {
-	return follow_exec();
+	dispatch_exec(context);
+	return 0;
 }
 
 /* Also attached to sched_prepare_exec. */
@@ -92,10 +93,18 @@ int on_signal(__u64 *context)
 	return 0;
 }
 
-/* Not attached: other programs jump to this one. See dispatch.h. */
+/* These two are not attached: other programs jump to them. See dispatch.h. */
+
 SEC("raw_tp")
-int on_job(void *context)
+int file_jobs(void *context)
 {
-	do_job(context);
+	do_file_job(context);
+	return 0;
+}
+
+SEC("raw_tp")
+int snapshot_jobs(void *context)
+{
+	do_snapshot_job(context);
 	return 0;
 }

@@ -38,7 +38,7 @@ int on_birth(void *context)
 SEC("tracepoint/sched/sched_process_exec")
 int on_exec(void *event)
 {
-	follow_exec();
+	dispatch_exec(event);
 	return PASS_EVENT_ON;
 }
 
@@ -78,10 +78,18 @@ int on_signal(struct trace_event_raw_signal_deliver *event)
 	return PASS_EVENT_ON;
 }
 
-/* Not attached: other programs jump to this one. See dispatch.h. */
+/* These two are not attached: other programs jump to them. See dispatch.h. */
+
 SEC("tracepoint")
-int on_job(void *event)
+int file_jobs(void *event)
 {
-	do_job(event);
+	do_file_job(event);
+	return PASS_EVENT_ON;
+}
+
+SEC("tracepoint")
+int snapshot_jobs(void *event)
+{
+	do_snapshot_job(event);
 	return PASS_EVENT_ON;
 }

@@ -1,20 +1,28 @@
 /* SPDX-License-Identifier: MIT OR GPL-2.0-only */
 /*
- * Passing events on to one shared program, so that the kernel verifies the copying only once.
+ * Passing events on to two shared programs, so that the kernel verifies most code only once.
  *
  * A function is verified anew in each program that calls it, and the command waits for all of
- * that. Most hooks may take a snapshot, which is the larger part of the code. So each of them only
- * decides whether its event matters. If so, it leaves a job in the thread's storage, and jumps to
- * the shared program by a tail call, which does not return.
+ * that. Most hooks may take a snapshot, and two may meet a new file; these are the larger part of
+ * the code. So each hook only decides whether its event matters. If so, it leaves a job in the
+ * thread's storage, and jumps to a shared program by a tail call, which does not return.
  *
- * A tail call cannot change the program's type. So a hook of another type than the shared program's
+ * A tail call cannot change the program's type. So a hook of another type than the shared programs'
  * calls its function in events.h directly.
+ *
+ * Each shared program must have a tail call of its own. Otherwise Linux 6.13 and later give it one
+ * stack for each CPU, in place of the thread's. That suits only a program that is never under way
+ * twice on a CPU, and these can be, for different hooks.
  */
 #pragma once
 
 #include "events.h"
 
 enum job {
+	/* For SHARED_FILES. */
+	JOB_EXEC,
+	JOB_MMAP,
+	/* For SHARED_SNAPSHOTS. */
 	JOB_BIRTH,
 	JOB_LEAVE,	 /* the detail is the hook's enum scratch_id */
 	JOB_MAPPING,	 /* the detail is an enum call */
@@ -23,13 +31,13 @@ enum job {
 	JOB_EARLY_STACK, /* a signal without a handler may end the thread */
 };
 
-/* The agent puts the shared program into the one slot. */
+/* The agent fills this in, by enum shared_program. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PROG_ARRAY);
-	__uint(max_entries, 1);
+	__uint(max_entries, SHARED_COUNT);
 	__type(key, __u32);
 	__type(value, __u32);
-} shared_program SEC(".maps");
+} shared_programs SEC(".maps");
 
 /* Returns only if the tail call fails. */
 static __always_inline void pass_on(void *context, struct member *member, enum job job,
@@ -37,24 +45,31 @@ static __always_inline void pass_on(void *context, struct member *member, enum j
 {
 	member->job = job;
 	member->job_detail = detail;
-	bpf_tail_call(context, &shared_program, 0);
+	bpf_tail_call(context, &shared_programs, job <= JOB_MMAP ? SHARED_FILES : SHARED_SNAPSHOTS);
 	count_lost_state();
 }
 
-/* The shared program. */
-static __always_inline void do_job(void *context)
+static __always_inline void do_file_job(void *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct member *member = member_of(task);
+
+	if (!member)
+		count_lost_state();
+	else if (member->job == JOB_EXEC)
+		follow_exec(task, member);
+	else if (copies_counters && follow_mmap(task, member))
+		pass_on(context, member, JOB_MAPPING, CALL_MMAP);
+}
+
+static __always_inline void do_snapshot_job(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct member *member = member_of(task);
 
 	if (!member) {
-		/*
-		 * This call finds no slot, and returns. It is here because Linux 6.13 and later
-		 * give a program without tail calls one stack for each CPU, in place of the
-		 * thread's. That suits only a program that is never under way twice on a CPU, and
-		 * this one can be, for different hooks.
-		 */
-		bpf_tail_call(context, &shared_program, 1);
+		/* This finds no program, and returns. The top of this file says why it is here. */
+		bpf_tail_call(context, &shared_programs, SHARED_COUNT);
 		return count_lost_state();
 	}
 
@@ -89,7 +104,7 @@ static __always_inline struct member *newborn_member(void)
 	return member && member->needs_baseline ? member : NULL;
 }
 
-/* For a hook that cannot reach the shared program. */
+/* For a hook that cannot reach the shared programs. */
 static __always_inline int follow_birth(void)
 {
 	struct member *member = newborn_member();
@@ -103,6 +118,14 @@ static __always_inline void dispatch_birth(void *context)
 
 	if (member)
 		pass_on(context, member, JOB_BIRTH, 0);
+}
+
+static __always_inline void dispatch_exec(void *context)
+{
+	struct member *member = current_member(SCRATCH_EXEC);
+
+	if (member)
+		pass_on(context, member, JOB_EXEC, 0);
 }
 
 static __always_inline void dispatch_leaving(void *context)
@@ -139,15 +162,16 @@ static __always_inline void dispatch_mmap_lock(void *context, __u64 mm)
 		return;
 
 	struct member *member = current_member(SCRATCH_MMAP);
-	struct space *space = member ? bpf_map_lookup_elem(&spaces, &member->space) : NULL;
 
-	if (!space || mm != (__u64)task->mm)
+	if (!member || !member->space || mm != (__u64)task->mm)
 		return;
 	if (is_exiting || is_in_exec) {
 		if (is_exiting || is_replacing_memory(task))
 			pass_on(context, member, JOB_LEAVE, SCRATCH_MMAP);
-	} else if (call == CALL_MUNMAP || follow_mmap(task, member, space)) {
-		pass_on(context, member, JOB_MAPPING, call);
+	} else if (call == CALL_MMAP) {
+		pass_on(context, member, JOB_MMAP, 0);
+	} else {
+		pass_on(context, member, JOB_MAPPING, CALL_MUNMAP);
 	}
 }
 

@@ -79,14 +79,8 @@ static __always_inline int take_baseline(struct member *member)
 }
 
 /* Runs when an exec has succeeded, before the new program's first instruction. */
-static __always_inline int follow_exec(void)
+static __always_inline int follow_exec(struct task_struct *task, struct member *member)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct member *member = current_member(SCRATCH_EXEC);
-
-	if (!member)
-		return 0;
-
 	GET_SCRATCH(SCRATCH_EXEC, 0);
 	scratch->process = member->process;
 	report_program(SCRATCH_EXEC, true);

@@ -340,6 +340,13 @@ struct mounts_key {
 	__u64 root_entry;
 };
 
+/* The programs that hooks jump to; see dispatch.h. */
+enum shared_program {
+	SHARED_FILES,	  /* follows the files that an exec or an mmap loads */
+	SHARED_SNAPSHOTS, /* does all that may need a snapshot */
+	SHARED_COUNT,
+};
+
 /* What marks a thread as part of the tree. */
 struct member {
 	struct member_head head;
@@ -354,7 +361,7 @@ struct member {
 	__u16 needs_baseline;
 	__u16 has_called_exec; /* and has made no other call since */
 
-	/* What a hook is passing to the shared program; see dispatch.h. */
+	/* What a hook is passing to a shared program; see dispatch.h. */
 	__u32 job;
 	__u32 job_detail;
 

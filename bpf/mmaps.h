@@ -59,12 +59,14 @@ static __always_inline void begin_mapping_call(struct hook_scratch *scratch,
 }
 
 /* Follows a library's or a region's mmap. Returns true for one that needs follow_placed_mmap(). */
-static __always_inline bool follow_mmap(struct task_struct *task, struct member *member,
-					struct space *space)
+static __always_inline bool follow_mmap(struct task_struct *task, struct member *member)
 {
 	GET_SCRATCH(SCRATCH_MMAP, false);
+	struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
 	__u64 arguments[5];
 
+	if (!space)
+		return false;
 	begin_mapping_call(scratch, task, member, arguments);
 	if (!(arguments[3] & MAP_SHARED)) {
 		follow_private_mmap(scratch, task, member, space, arguments);

@@ -49,19 +49,20 @@ void hooks_choose(struct hooks *hooks, const struct hook_plan *plan, bool adopts
 	/* In these cases the hooks have more code of their own. */
 	bool are_hooks_large =
 		hook_plan_uses_perf(plan) || plan->lacks_birth_tracepoint || follows_cgroup;
+	enum lane spare_lane = are_hooks_large ? LANE_JOBS : LANE_HOOKS;
 	const struct {
 		const char *name;
 		enum lane lane;
 		bool is_wanted;
 	} choices[HOOK_COUNT] = {
 		[HOOK_CALIBRATE] = {"calibrate", LANE_JOBS, true},
-		[HOOK_SERVE] = {"serve", LANE_JOBS, true},
-		[HOOK_JOB] = {"on_job", LANE_JOBS, true},
+		[HOOK_SERVE] = {"serve", spare_lane, true},
+		[HOOK_FILE_JOBS] = {"file_jobs", LANE_HOOKS, true},
+		[HOOK_SNAPSHOT_JOBS] = {"snapshot_jobs", LANE_JOBS, true},
 		[HOOK_BIRTH] = {birth_program(plan), LANE_HOOKS, plan->copies},
-		[HOOK_MMAP_LOCK] = {"on_mmap_lock", are_hooks_large ? LANE_JOBS : LANE_HOOKS,
-				    plan->copies},
+		[HOOK_MMAP_LOCK] = {"on_mmap_lock", spare_lane, plan->copies},
 		[HOOK_ROOM_FOUND] = {"on_room_found", LANE_HOOKS, plan->copies},
-		[HOOK_CALL] = {"on_call", LANE_HOOKS, plan->copies},
+		[HOOK_CALL] = {"on_call", spare_lane, plan->copies},
 		[HOOK_SIGNAL] = {"on_signal", LANE_HOOKS, plan->copies},
 		[HOOK_EXIT] = {"on_leave", LANE_HOOKS, true},
 		[HOOK_FORK] = {"on_fork", LANE_HOOKS, true},
@@ -117,18 +118,24 @@ static int attach(struct hooks *hooks, enum hook hook, struct hook_plan *plan, s
 }
 
 /* Until this is done, the tail calls of bpf/dispatch.h lead nowhere. */
-static int install_shared_program(const struct hooks *hooks)
+static int install_shared_programs(const struct hooks *hooks)
 {
-	int slot = 0, program_fd = bpf_program__fd(hooks->programs[HOOK_JOB]);
+	static const enum hook shared[SHARED_COUNT] = {
+		[SHARED_FILES] = HOOK_FILE_JOBS, [SHARED_SNAPSHOTS] = HOOK_SNAPSHOT_JOBS};
+	int map_fd = bpf_map__fd(hooks->loader.base->maps.shared_programs), r = 0;
 
-	return bpf_map_update_elem(bpf_map__fd(hooks->loader.base->maps.shared_program), &slot,
-				   &program_fd, BPF_ANY);
+	for (int slot = 0; r == 0 && slot < SHARED_COUNT; slot++) {
+		int program_fd = bpf_program__fd(hooks->programs[shared[slot]]);
+
+		r = bpf_map_update_elem(map_fd, &slot, &program_fd, BPF_ANY);
+	}
+	return r;
 }
 
 int hooks_attach(struct hooks *hooks, struct hook_plan *plan, struct error *error)
 {
 	bool has_changed_plan = false;
-	int r = install_shared_program(hooks);
+	int r = install_shared_programs(hooks);
 
 	if (r < 0)
 		return error_system(error, r, "cannot connect the BPF programs");

@@ -9,7 +9,9 @@ enum hook {
 	/* The agent runs these two itself. */
 	HOOK_CALIBRATE,
 	HOOK_SERVE,
-	HOOK_JOB, /* other hooks jump to it; see bpf/dispatch.h */
+	/* Other hooks jump to these two; see bpf/dispatch.h. */
+	HOOK_FILE_JOBS,
+	HOOK_SNAPSHOT_JOBS,
 	/* In the order of attaching. */
 	HOOK_BIRTH,
 	HOOK_PREPARE_EXEC,

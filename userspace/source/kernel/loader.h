@@ -13,7 +13,7 @@
 #include "agent.skel.h"
 
 enum lane {
-	LANE_JOBS, /* for the shared program of bpf/dispatch.h, which is half of all the code */
+	LANE_JOBS, /* for the larger shared program of bpf/dispatch.h: half of all the code */
 	LANE_HOOKS,
 	LANE_COUNT,
 };
