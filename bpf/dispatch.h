@@ -191,12 +191,35 @@ static __always_inline bool is_plain_transfer(struct task_struct *task, const st
 
 	if (!space || !space->slot_count)
 		return true;
+	/* Only the first read of a dump's file matters. */
+	if (call == CALL_READ && space->dump.file)
+		return true;
 	if (!space->has_made_call || space->dump.thread || space->dump.file || space->salvaged_file)
 		return false;
 	if (call == CALL_READ)
 		return true;
 	read_arguments(task, arguments);
 	return arguments[2] < formats.least_merge_bytes || !is_profile_at(arguments[1]);
+}
+
+/*
+ * Does all that follow_system_call() would do with a getpid(), if no dump has a file open. libgcov
+ * calls it before it opens each file. Returns whether that was so.
+ */
+static __always_inline bool note_plain_getpid(struct task_struct *task, struct member *member,
+					      enum call call)
+{
+	if (call != CALL_GETPID || member->has_called_exec)
+		return false;
+
+	const struct space *space = bpf_map_lookup_elem(&spaces, &member->space);
+
+	if (!space || !space->slot_count)
+		return true;
+	if (space->dump.thread)
+		return false;
+	member->pid_caller = leaf_caller(task);
+	return true;
 }
 
 /* Runs for every system call on the machine. For most calls it returns after one table lookup. */
@@ -208,7 +231,7 @@ static __always_inline void dispatch_system_call(void *context, long number)
 		call >= CALL_GETPID || threads_in_exec ? current_member(SCRATCH_CALL) : NULL;
 
 	if (member && (call >= CALL_GETPID || member->has_called_exec) &&
-	    !is_plain_transfer(task, member, call))
+	    !is_plain_transfer(task, member, call) && !note_plain_getpid(task, member, call))
 		pass_on(context, member, JOB_CALL, call);
 }
 
