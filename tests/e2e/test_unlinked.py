@@ -151,6 +151,19 @@ def test_large_data_that_is_only_read_stays_out_of_the_ring(shop, work):
     assert shop.collect(UNLINKED, "sh", "-c", script, program).hits() == 6 * 120
 
 
+@pytest.mark.parametrize("compiler, flags", [(CLANG, COVERAGE), (GCC, ["--coverage"])])
+def test_untouched_data_of_any_size_at_first_sight(shop, work, compiler, flags):
+    (work / "main.c").write_text("""
+        #include <unistd.h>
+        __asm__(".data; .zero 70 << 20; .text");
+        char zeros[8L << 30];
+        void hit(void) { zeros[sizeof(zeros) - 1] = 1; }
+        int main(void) { for (int i = 0; i < 100; i++) hit(); _exit(0); }""")
+    run(need(compiler), *flags, "-mcmodel=medium", "main.c", "-o", "program")
+    shop.collect(UNLINKED, *WHILE_AGENT_IS_STOPPED, "./program")
+    assert "FNDA:100,hit" in run(shop.profkeep, "report", "out", "--lcov", "-").stdout
+
+
 def test_the_simplest_run_is_exact_every_time(shop, work):
     """Each run finds the page tables anew, among whatever lies in memory."""
     program = shop.build(WORKER)

@@ -233,6 +233,7 @@ void agent_step(struct agent *agent, const int *fds, size_t fd_count, uint64_t d
 	spares_serve(&agent->regions.spares, true);
 	drain_sources(agent, false);
 	spares_serve(&agent->regions.spares, false);
+	kernel_forget_old_files(&agent->kernel);
 	if (agent->request_count)
 		serve_request(agent);
 	if (clock_now_ns() >= agent->look_at_ns) {

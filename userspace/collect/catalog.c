@@ -418,9 +418,17 @@ static struct binary *collect(struct catalog *catalog, struct reading reading,
 	return binary;
 }
 
+/* Accepts NULL. */
+static struct binary *make_lasting(struct binary *binary)
+{
+	if (binary)
+		binary->is_lasting = true;
+	return binary;
+}
+
 struct binary *catalog_read(struct catalog *catalog, int fd)
 {
-	return catalog_read_copy(catalog, fd, NULL);
+	return make_lasting(catalog_read_copy(catalog, fd, NULL));
 }
 
 struct binary *catalog_read_copy(struct catalog *catalog, int fd, const char *path)
@@ -460,7 +468,7 @@ struct binary *catalog_read_path(struct catalog *catalog, int path_fd)
 	struct binary *binary;
 
 	catalog_read_version(catalog, path_fd, NULL, &binary);
-	return binary;
+	return make_lasting(binary);
 }
 
 const struct binary *catalog_inspect(struct catalog *catalog, int fd)
@@ -473,11 +481,11 @@ const struct binary *catalog_inspect(struct catalog *catalog, int fd)
 	struct binary *binary = find_binary(catalog, &identity.key);
 
 	if (binary)
-		return binary;
+		return make_lasting(binary);
 	binary = add_binary(catalog, fd, NULL, &identity);
 	if (binary)
 		read_modules(catalog, binary, fd, &identity);
-	return binary;
+	return make_lasting(binary);
 }
 
 void catalog_read_deferred_facts(struct catalog *catalog, const struct binary *binary)
@@ -499,6 +507,33 @@ void catalog_read_deferred_facts(struct catalog *catalog, const struct binary *b
 		if (code_cache_file(&catalog->code, binary))
 			*facts = found;
 		code_cache_rest(&catalog->code);
+	}
+}
+
+bool catalog_may_forget(const struct catalog *catalog, const struct binary *binary)
+{
+	return !binary->is_lasting && binary != catalog->resetter &&
+	       !binary_is_instrumented(binary);
+}
+
+void catalog_forget_doomed(struct catalog *catalog)
+{
+	struct binary *binary, *next;
+
+	HASH_ITER(hh, catalog->binaries, binary, next) {
+		if (!binary->is_doomed)
+			continue;
+		HASH_DEL(catalog->binaries, binary); /* NOLINT: the table has the binary */
+		binary_destroy(binary);
+	}
+	for (struct binary **link = &catalog->retired; *link;) {
+		binary = *link;
+		if (binary->is_doomed) {
+			*link = binary->next;
+			binary_destroy(binary);
+		} else {
+			link = &binary->next;
+		}
 	}
 }
 

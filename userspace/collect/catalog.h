@@ -48,7 +48,7 @@ struct placement {
 	size_t section_count;
 };
 
-/* One file, with one content. A binary lives as long as the catalog. */
+/* One file, with one content. A binary lives as long as the catalog, unless it is forgotten. */
 struct binary {
 	struct protocol_file file;
 	struct identity_key key;
@@ -65,9 +65,11 @@ struct binary {
 	size_t segment_count;
 	bool has_runtime; /* for all of its modules */
 	bool is_unusable; /* wholly or partly; reported if `is_collected` */
+	bool is_doomed;	  /* see catalog_forget_doomed() */
 
 	/* The remaining fields are private to catalog.c. */
 	bool is_collected;	/* and not just inspected */
+	bool is_lasting;	/* a caller may keep it for good */
 	bool is_copy;		/* so its descriptor does not lead to `path` */
 	bool hides_overwriting; /* the caller will report that */
 	bool is_overwritten;
@@ -128,6 +130,14 @@ const struct binary *catalog_inspect(struct catalog *catalog, int fd);
  * share its counters. If the file is gone, the facts go on assuming the worst.
  */
 void catalog_read_deferred_facts(struct catalog *catalog, const struct binary *binary);
+
+/*
+ * Whether the binary has nothing to collect, and was only ever given out by catalog_read_version()
+ * and catalog_read_copy(). Their caller may then set its `is_doomed`.
+ */
+bool catalog_may_forget(const struct catalog *catalog, const struct binary *binary);
+/* Frees each binary that has `is_doomed`. */
+void catalog_forget_doomed(struct catalog *catalog);
 
 bool binary_is_instrumented(const struct binary *binary);
 /* Whether a call that is open in this file can make a count wrong; see toolchain/adjustments.h. */

@@ -72,10 +72,26 @@ static void bad_names(void)
 	CHECK(profkeep_counter(name + 1, &address) == 0 && *address == 0);
 }
 
+static void until_full(void)
+{
+	uint64_t *address;
+	char name[16];
+	int count = 0, r;
+
+	do {
+		snprintf(name, sizeof(name), "n%d", count++);
+		r = profkeep_counter(name, &address);
+	} while (r == 0);
+	CHECK(r == -ENOSPC && count > 4000000);
+}
+
 int main(int argc, char **argv)
 {
-	static const struct scenario scenarios[] = {
-		SCENARIO(across_a_fork), SCENARIO(from_threads), SCENARIO(bad_names), {0}};
+	static const struct scenario scenarios[] = {SCENARIO(across_a_fork),
+						    SCENARIO(from_threads),
+						    SCENARIO(bad_names),
+						    SCENARIO(until_full),
+						    {0}};
 
 	(void)argc;
 	return run_scenario(scenarios, argv);

@@ -82,6 +82,19 @@ void code_index_add(struct code_index *index, struct binary *binary, uint64_t in
 	unwinder_hold(&index->unwinder, binary, fd);
 }
 
+void code_index_forget_doomed(struct code_index *index)
+{
+	struct indexed_code *file, *next;
+
+	HASH_ITER(hh, index->files, file, next) {
+		if (!file->binary->is_doomed)
+			continue;
+		HASH_DEL(index->files, file); /* NOLINT: the table has the file */
+		free(file);
+	}
+	unwinder_forget_doomed(&index->unwinder);
+}
+
 void code_areas_deinit(struct code_areas *areas)
 {
 	free(areas->items);

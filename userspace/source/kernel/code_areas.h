@@ -39,6 +39,8 @@ void code_index_deinit(struct code_index *index);
  * O_PATH descriptor. A failure shows later, as a stack that cannot be unwound.
  */
 void code_index_add(struct code_index *index, struct binary *binary, uint64_t inode, int fd);
+/* Drops each binary that has `is_doomed`. */
+void code_index_forget_doomed(struct code_index *index);
 
 void code_areas_deinit(struct code_areas *areas);
 /* These two return 0 or -ENOMEM. An area that does not lie above the others is left out. */

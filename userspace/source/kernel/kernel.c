@@ -8,7 +8,7 @@
 static const struct cause lost_track = {
 	.id = "lost-track",
 	.is_loss = true,
-	.fix = "free kernel memory, or run fewer than 32,768 processes at once",
+	.fix = "free kernel memory, or run fewer processes at once; docs/trust.md has the limits",
 };
 static const struct cause hook_skipped = {
 	.id = "hook-skipped",
@@ -149,6 +149,11 @@ static void handle_record(void *context, const void *record, size_t size)
 bool kernel_drain(struct kernel *kernel)
 {
 	return kernel->ring && ring_drain(kernel->ring, handle_record, kernel);
+}
+
+void kernel_forget_old_files(struct kernel *kernel)
+{
+	plain_files_trim(&kernel->known_files.plain, &kernel->tracer, &kernel->stacks);
 }
 
 bool kernel_has_dropped(const struct kernel *kernel)

@@ -42,6 +42,8 @@ void kernel_deinit(struct kernel *kernel);
 bool kernel_drain(struct kernel *kernel);
 /* Commits what BPF has added up so far; see sums.h. Call before each view. */
 void kernel_commit_sums(struct kernel *kernel);
+/* Frees what is kept of old files without counters. No caller may hold a binary. */
+void kernel_forget_old_files(struct kernel *kernel);
 /* Whether BPF has failed to tell of something, so that the tree may have unknown members. */
 bool kernel_has_dropped(const struct kernel *kernel);
 void kernel_report_drops(const struct kernel *kernel, struct findings *findings);

@@ -10,6 +10,7 @@ void known_files_deinit(struct known_files *known_files)
 {
 	HASH_DESTROY(known_files->files, free);
 	part_indexes_deinit(&known_files->part_indexes);
+	plain_files_deinit(&known_files->plain);
 	file_copies_deinit(&known_files->copies);
 	refused_files_deinit(&known_files->refused);
 	code_index_deinit(&known_files->code);
@@ -230,6 +231,8 @@ static void learn(struct known_files *known_files, const struct file_key *key,
 	code_index_add(&known_files->code, binary, key->inode, fd);
 	refused_files_add(&known_files->refused, key, binary, fd);
 	known_files_add(known_files, key, binary);
+	if (binary && !binary_is_instrumented(binary))
+		plain_files_add(&known_files->plain, key, binary);
 }
 
 static void report_gone(struct known_files *known_files, const struct file_record *record)

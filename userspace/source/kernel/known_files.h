@@ -7,6 +7,7 @@
 #include "source/kernel/capture.h"
 #include "source/kernel/code_areas.h"
 #include "source/kernel/file_copies.h"
+#include "source/kernel/plain_files.h"
 #include "source/kernel/refused_files.h"
 #include "source/kernel/tracer.h"
 
@@ -22,6 +23,7 @@ struct known_files {
 	struct collection *collection;
 	struct known_file *files; /* only those with counters */
 	struct part_indexes part_indexes;
+	struct plain_files plain;
 	struct file_copies copies;
 	struct refused_files refused;
 	struct code_index code; /* those without counters too */

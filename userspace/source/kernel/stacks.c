@@ -398,6 +398,14 @@ void stacks_end_space(struct stacks *stacks, const struct capture_set *set)
 	space_calls_destroy(space);
 }
 
+void stacks_spare_binaries(const struct stacks *stacks)
+{
+	for (const struct space_calls *space = stacks->spaces; space; space = space->hh.next)
+		for (size_t i = 0; i < space->areas.count; i++)
+			if (space->areas.items[i].binary)
+				space->areas.items[i].binary->is_doomed = false;
+}
+
 int stacks_add_ended(const struct stacks *stacks, uint64_t space, struct open_calls *calls)
 {
 	const struct space_calls *found = find_space(stacks, space);

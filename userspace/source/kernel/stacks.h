@@ -30,6 +30,8 @@ void stacks_handle(struct stacks *stacks, const struct stack_record *record);
  * those in a module whose counts were lost.
  */
 void stacks_end_space(struct stacks *stacks, const struct capture_set *set);
+/* Clears `is_doomed` in each binary that a live address space is known to have. */
+void stacks_spare_binaries(const struct stacks *stacks);
 
 /*
  * The rest is for a view of a live address space, whose calls are those of the threads that have

@@ -279,6 +279,7 @@ int tracer_init(struct tracer *tracer, const struct tracer_options *options, str
 	tracer->uses_fentry = plan.lacks_birth_tracepoint;
 	tracer->uses_perf = hook_plan_uses_perf(&plan);
 	tracer->why_preemptible = plan.why_no_perf;
+	tracer->started_file_time_ns = base->rodata->started_file_time_ns;
 	tracer->ring_fd = bpf_map__fd(base->maps.ring);
 	tracer->backlog = (struct backlog){
 		.state = &base->bss->backlog,

@@ -32,6 +32,7 @@ struct tracer {
 	int ring_fd;
 	struct backlog backlog;
 	struct tables tables;
+	uint64_t started_file_time_ns; /* by the clock that files' times come from */
 	uint64_t early_misses;
 };
 

@@ -78,6 +78,21 @@ void code_files_destroy(struct code_files *files)
 	free(files);
 }
 
+void code_files_forget_doomed(struct code_files *files)
+{
+	struct entry *entry, *next;
+
+	HASH_DESTROY(files->rules, free);
+	files->rule_bytes = 0;
+	HASH_ITER(hh, files->entries, entry, next) {
+		if (!entry->binary || !entry->binary->is_doomed)
+			continue;
+		close_entry(files, entry);
+		HASH_DEL(files->entries, entry); /* NOLINT: the table has the entry */
+		entry_destroy(entry);
+	}
+}
+
 /* Finds or adds it. NULL when out of memory. */
 static struct entry *entry_of(struct code_files *files, const struct binary *binary)
 {

@@ -20,6 +20,8 @@ void code_files_destroy(struct code_files *files);
 
 /* Closes the files that were opened by path, and must not stay open. Call it after each walk. */
 void code_files_rest(struct code_files *files);
+/* Drops each binary that has `is_doomed`, and all rules. */
+void code_files_forget_doomed(struct code_files *files);
 
 /* In these, a NULL `binary` stands for the vDSO of 64-bit programs. */
 void code_files_hold(struct code_files *files, const struct binary *binary, int fd);

@@ -42,6 +42,12 @@ void unwinder_hold(struct unwinder *unwinder, const struct binary *binary, int f
 		code_files_hold(unwinder->files, binary, fd);
 }
 
+void unwinder_forget_doomed(struct unwinder *unwinder)
+{
+	if (unwinder->files)
+		code_files_forget_doomed(unwinder->files);
+}
+
 bool unwinder_has_code(struct unwinder *unwinder, const struct binary *binary, uint64_t address)
 {
 	const Elf64_Phdr *segments = NULL;

@@ -39,6 +39,8 @@ void unwinder_deinit(struct unwinder *unwinder);
  * still leads to the same file.
  */
 void unwinder_hold(struct unwinder *unwinder, const struct binary *binary, int fd);
+/* Drops each binary that has `is_doomed`. */
+void unwinder_forget_doomed(struct unwinder *unwinder);
 
 /* For a finder: whether one of the file's own addresses lies in an executable segment. */
 bool unwinder_has_code(struct unwinder *unwinder, const struct binary *binary, uint64_t address);
