@@ -14,9 +14,10 @@
  * One rule keeps the two sides in step: a fingerprint is stored only after its chunk has been sent.
  * A fingerprint that is missing or old merely causes a chunk to be sent.
  *
- * A fingerprint is the sum of the words, each times a random odd factor. So a change to one word
- * always shows. A change to several goes unseen with a chance of about 2^-60 for counters, and of
- * at most 2^-32 for any pattern of bits.
+ * A fingerprint is a sum in which each half of each word has a random odd factor. So a change to
+ * one half always shows. A change to several goes unseen with a chance of about 2^-60 for counters,
+ * and of at most 2^-32 for any pattern of bits. One factor for a whole word would not do: the top
+ * bits of two words would cancel, and bitmaps and single-byte counters do change those.
  */
 #pragma once
 
@@ -39,7 +40,7 @@ struct fingerprint_block {
 HASH(fingerprint_blocks, struct block_key, struct fingerprint_block, MAX_BLOCKS);
 
 /* Filled in by the agent before any hook runs. */
-__u64 word_factors[CHUNK_LINES][LINE_BYTES / 8];
+__u64 word_factors[CHUNK_LINES][LINE_BYTES / 4];
 
 /* Only one hook at a time may use an address space's fingerprints. The others do without. */
 static __always_inline bool lock_fingerprints(struct space *space)
@@ -59,10 +60,9 @@ static long fingerprint_group(__u32 index, struct hook_scratch **context)
 	__u64 first = index % LINE_GROUPS * GROUP_LINES, sum = 0;
 	const __u64 *words = chunk->lines[first], *factors = word_factors[first];
 
-	/* Folding each word keeps a change in its top bits from being multiplied away. */
 #pragma unroll
 	for (int i = 0; i < GROUP_LINES * LINE_BYTES / 8; i++) {
-		sum += (words[i] ^ words[i] >> 32) * factors[i];
+		sum += words[i] * factors[2 * i] + (words[i] >> 32) * factors[2 * i + 1];
 		/* Or the compiler keeps products on the stack, which a hook has little of. */
 		OPAQUE(sum);
 	}

@@ -220,6 +220,7 @@ static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *s
 	else if (space->slot_count)
 		count_lost_state();
 	delete_mappings(id, space->slot_count);
+	delete_fingerprints(scratch, space);
 	bpf_map_delete_elem(&spaces, &id);
 }
 

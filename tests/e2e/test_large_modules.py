@@ -3,7 +3,7 @@ import pytest
 from support import bulk
 from support.backlog import WHILE_AGENT_IS_STOPPED, collect_with_backlog
 from support.runs import UNLINKED
-from support.tools import PROFKEEP, run
+from support.tools import PROFKEEP, need, run
 
 COUNTERS = 150_000
 # Stopping the agent after a first run leaves BPF with the program's layout.
@@ -20,6 +20,23 @@ def test_families_that_change_a_few_pages(shop, work, toolchain):
     assert output.run["processes"] > 20
     assert "unattributed-counts" not in output.causes("notes")
     bulk.check(output, toolchain)
+
+
+def test_changes_to_the_top_bits_of_two_words(shop, work):
+    program = bulk.build(shop, "llvm", COUNTERS)
+    bulk.check(shop.collect(UNLINKED, program, "bits", 0, options=["--raw"]), "llvm")
+
+
+def test_fingerprints_go_with_their_process(shop, work):
+    """Otherwise their table fills up, and a long run sends every chunk of every child."""
+    script = """
+        "$0" forks 2
+        for id in $(awk '/^map_id/ { print $2 }' /proc/$PPID/fdinfo/*); do
+            if $1 map show id $id | grep -q fingerprint; then $1 -j map dump id $id; fi
+        done"""
+    output = shop.collect(UNLINKED, "sh", "-c", script, bulk.build(shop, "llvm", COUNTERS),
+                          need("bpftool"))
+    assert set(output.result.stdout.split()) == {"[]"}
 
 
 @pytest.mark.parametrize("toolchain, start, is_known", [

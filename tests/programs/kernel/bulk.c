@@ -4,6 +4,7 @@
  *   bulk family SEED    a random tree of processes that change a few pages, or all
  *   bulk forks N        counts everywhere, and forks N children that do so too and then die at once
  *   bulk execs N        the same, but each child first runs this program anew
+ *   bulk bits 0         a child changes only the top bits of words, as a bitmap's may
  */
 #include <fcntl.h>
 #include <pthread.h>
@@ -146,6 +147,22 @@ static void run_burst(const char *program, int children, int execs)
 		;
 }
 
+/* Each page gets the same change to two words, which a weak fingerprint would let cancel. */
+static void change_top_bits(void)
+{
+	const uint64_t changes[] = {1ULL << 63, 1ULL << 31, 1ULL << 63 | 1ULL << 31};
+
+	for (size_t page = 1; page <= 3; page++)
+		count(page * PAGE_WORDS, 1);
+	if (fork()) {
+		wait(NULL);
+		return;
+	}
+	for (size_t page = 1; page <= 3; page++)
+		for (size_t word = 1; word <= 2; word++)
+			count(page * PAGE_WORDS + word, changes[page - 1]);
+}
+
 int main(int argc, char **argv)
 {
 	int fd = open("ledger", O_RDWR | O_CREAT | O_CLOEXEC, 0666);
@@ -157,6 +174,8 @@ int main(int argc, char **argv)
 		run_family(atoi(argv[2]));
 	else if (!strcmp(argv[1], "child"))
 		count_and_wait();
+	else if (!strcmp(argv[1], "bits"))
+		change_top_bits();
 	else
 		run_burst(argv[0], atoi(argv[2]), !strcmp(argv[1], "execs"));
 	_exit(0);

@@ -159,11 +159,14 @@ static bool lacks_page_tables(const struct hooks *hooks)
 static int choose_factors(struct agent_bpf *base)
 {
 	for (size_t line = 0; line < CHUNK_LINES; line++) {
+		__u64 *factors = base->bss->word_factors[line];
+		size_t count = ARRAY_SIZE(base->bss->word_factors[line]);
+
 		/* So small a request is never cut short. */
-		if (getrandom(base->bss->word_factors[line], LINE_BYTES, 0) < 0)
+		if (getrandom(factors, count * sizeof(*factors), 0) < 0)
 			return -errno;
-		for (size_t i = 0; i < LINE_BYTES / 8; i++)
-			base->bss->word_factors[line][i] |= 1;
+		for (size_t i = 0; i < count; i++)
+			factors[i] |= 1;
 	}
 	return 0;
 }
