@@ -2,12 +2,13 @@
 
 #include <errno.h>
 
-#include "base/array.h"
 #include "toolchain/llvm/lookup.h"
 #include "toolchain/llvm/spill.h"
 
 #define COVMAP_VERSION_OFFSET 12
 #define ENTRY_HEADER_BYTES 28
+/* Most runs need only a few mappings, and a hash table costs as much as this many searches. */
+#define MAX_LINEAR_SEARCHES 64
 
 struct cursor llvm_covfun_cursor(const struct llvm_module *module)
 {
@@ -71,12 +72,14 @@ bool llvm_covfun_is_placeholder(const struct llvm_covfun_entry *entry)
 	return file_count == 1 && !expression_count && region_count == 1 && is_zero;
 }
 
-/* Finds an entry that is no placeholder by its two hashes. */
+/* The entries that are no placeholders, in the order of the section. */
 struct llvm_covfun_index {
-	struct llvm_lookup by_hashes; /* the last entry first, so that a search finds the first */
-	uint32_t *offsets;	      /* of the entries, in the order of the section */
-	size_t count, capacity;
+	struct buffer keys;    /* for each, its two hashes as one uint64_t */
+	struct buffer offsets; /* and a uint32_t */
+	size_t count;
 	bool is_cut_short; /* not all of the spill could be read */
+	size_t searches;
+	struct llvm_lookup by_key; /* the last entry first, so that a search finds the first */
 };
 
 DEFINE_CLEANUP(struct llvm_covfun_index *, llvm_covfun_index_destroy)
@@ -85,35 +88,31 @@ void llvm_covfun_index_destroy(struct llvm_covfun_index *index)
 {
 	if (!index)
 		return;
-	llvm_lookup_deinit(&index->by_hashes);
-	free(index->offsets);
+	llvm_lookup_deinit(&index->by_key);
+	buffer_deinit(&index->keys);
+	buffer_deinit(&index->offsets);
 	free(index);
 }
 
-/* Fills in `offsets`, and sets *keys to a list that goes with it. The caller frees that. */
-static int list_entries(const struct llvm_module *module, struct llvm_covfun_index *index,
-			uint64_t **keys)
+static void list_entries(const struct llvm_module *module, struct llvm_covfun_index *index)
 {
-	size_t key_capacity = 0;
-
 	for (size_t offset = 0; offset < module->covfun.size;) {
 		struct cursor covfun = cursor_at(module, offset);
 		size_t start = covfun.offset;
 		struct llvm_covfun_entry entry = llvm_covfun_next(&covfun);
 
-		if (ARRAY_RESERVE(index->offsets, index->capacity, index->count + 1) < 0 ||
-		    ARRAY_RESERVE(*keys, key_capacity, index->count + 1) < 0)
-			return -ENOMEM;
-		index->offsets[index->count] = offset;
-		(*keys)[index->count] = entry.name_hash ^ entry.body_hash;
-		index->count += !llvm_covfun_is_placeholder(&entry);
+		if (!llvm_covfun_is_placeholder(&entry)) {
+			buffer_uint(&index->keys, entry.name_hash ^ entry.body_hash,
+				    sizeof(uint64_t));
+			buffer_uint(&index->offsets, offset, sizeof(uint32_t));
+			index->count++;
+		}
 		if (covfun.failed) {
 			index->is_cut_short = module->spill;
 			break;
 		}
 		offset += covfun.offset - start;
 	}
-	return 0;
 }
 
 static int index_entries(struct llvm_module *module)
@@ -127,30 +126,57 @@ static int index_entries(struct llvm_module *module)
 
 	_cleanup_(llvm_covfun_index_destroy_p) struct llvm_covfun_index *index =
 		calloc(1, sizeof(*index));
-	_cleanup_free_ uint64_t *keys = NULL;
 
-	if (!index || list_entries(module, index, &keys) < 0 ||
-	    llvm_lookup_init(&index->by_hashes, index->count) < 0)
+	if (!index)
 		return -ENOMEM;
-	for (size_t i = index->count; i--;)
-		llvm_lookup_add(&index->by_hashes, keys[i]);
+	list_entries(module, index);
+	if (index->keys.failed || index->offsets.failed)
+		return -ENOMEM;
 	module->covfun_index = TAKE_PTR(index);
+	return 0;
+}
+
+/* Sets *found to the first entry that has the key, or to `count`. 0 or -ENOMEM. */
+static int search_index(struct llvm_covfun_index *index, uint64_t key, size_t *found)
+{
+	const uint64_t *keys = (const uint64_t *)index->keys.data;
+	struct llvm_search search = {.key = key};
+
+	if (index->searches++ < MAX_LINEAR_SEARCHES) {
+		for (*found = 0; *found < index->count && keys[*found] != key;)
+			++*found;
+		return 0;
+	}
+	if (!index->by_key.items) {
+		if (llvm_lookup_init(&index->by_key, index->count) < 0)
+			return -ENOMEM;
+		for (size_t i = index->count; i--;)
+			llvm_lookup_add(&index->by_key, keys[i]);
+		buffer_deinit(&index->keys);
+	}
+	*found = index->count;
+	if (llvm_lookup_next(&index->by_key, &search))
+		*found -= 1 + search.item;
 	return 0;
 }
 
 int llvm_covfun_find(struct llvm_module *module, size_t function, struct llvm_covfun_entry *out)
 {
-	struct llvm_search search = {.key = llvm_module_name_hash(module, function) ^
-					    llvm_module_body_hash(module, function)};
+	uint64_t key =
+		llvm_module_name_hash(module, function) ^ llvm_module_body_hash(module, function);
 	int r = module->covfun_index ? 0 : index_entries(module);
-	const struct llvm_covfun_index *index = module->covfun_index;
+	struct llvm_covfun_index *index = module->covfun_index;
+	size_t found;
 
 	if (r < 0)
 		return r;
+	r = search_index(index, key, &found);
+	if (r < 0)
+		return r;
 	/* A mapping that could not be read must not pass for one that does not exist. */
-	if (!llvm_lookup_next(&index->by_hashes, &search))
+	if (found == index->count)
 		return index->is_cut_short ? -EBADMSG : -ENOENT;
-	*out = llvm_covfun_entry_at(module, index->offsets[index->count - 1 - search.item]);
+	*out = llvm_covfun_entry_at(module, ((const uint32_t *)index->offsets.data)[found]);
 	return 0;
 }
 

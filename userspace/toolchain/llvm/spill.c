@@ -10,7 +10,7 @@
 #include "base/thread.h"
 
 #define STEP_BYTES (128 << 10)
-#define WINDOW_BYTES (32 << 10)
+#define WINDOW_BYTES (64 << 10)
 
 /* The section as it lies in some file. */
 struct stretch {
@@ -149,21 +149,27 @@ static int begin_file(int dir_fd, const char *name, const struct iovec *front, s
 	return 0;
 }
 
+static int copy_to_file(struct llvm_spill *spill)
+{
+	int r = transfer_checked(spill, spill->source, spill->copy.fd, NULL);
+
+	if (r == 0)
+		return 0;
+	/* The disk may be full, so give the space back. */
+	(void)!ftruncate(spill->copy.fd, 0);
+	close(TAKE_FD(spill->copy.fd));
+	return r;
+}
+
 static void *make_copy(void *context)
 {
 	struct llvm_spill *spill = context;
-	_cleanup_close_ int source_fd = spill->source.fd;
 
-	if (spill->copy.fd >= 0) {
-		spill->result = transfer_checked(spill, spill->source, spill->copy.fd, NULL);
-		if (spill->result == 0)
-			return NULL;
-		/* The disk may be full, so give the space back. */
-		if (ftruncate(spill->copy.fd, 0) < 0)
-			spill->result = -errno;
-		close(TAKE_FD(spill->copy.fd));
-	}
-	spill->result = transfer_checked(spill, spill->source, -1, &spill->memory);
+	if (spill->copy.fd >= 0 && copy_to_file(spill) == 0)
+		spill->result = 0;
+	else
+		spill->result = transfer_checked(spill, spill->source, -1, &spill->memory);
+	close(TAKE_FD(spill->source.fd));
 	return NULL;
 }
 

@@ -6,6 +6,8 @@
 #include "toolchain/llvm/llvm.h"
 #include "toolchain/llvm/stock_runtime.h"
 
+#define PREFETCH_COUNTS 64
+
 static const struct cause path_unused = {
 	.id = "built-in-path-unused",
 	.fix = "give llvm-profdata the files of the output directory",
@@ -181,6 +183,10 @@ static void add_counters(struct llvm_tally *tally, const struct counts *counts)
 	for (size_t i = 0, count = counts->count; i < count; i++) {
 		struct count item = counts->items[i];
 
+		/* Sparse counts miss the cache, in a pattern that the processor does not foresee.
+		 */
+		if (i + PREFETCH_COUNTS < count)
+			__builtin_prefetch(&counters[counts->items[i + PREFETCH_COUNTS].index], 1);
 		counters[item.index] = single_byte ? 1 : counters[item.index] + item.value;
 	}
 }
