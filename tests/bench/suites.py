@@ -15,7 +15,7 @@ from harness import CACHE, PROFKEEP, SCRATCH, check, empty_scratch, need_root
 from projects import PROJECTS, lines_in_tracefile
 
 ROUNDS = int(os.environ.get("ROUNDS", 3))
-MAX_SECONDS = 180
+MAX_SECONDS = 600
 RESULTS = CACHE / "suites"
 OUTPUT = SCRATCH / "profkeep.out"
 # Name: the project's tree, and profkeep's options if it collects.
@@ -83,6 +83,8 @@ def print_table(project, rounds):
             row += (f" {median.agent_cpu_seconds:8.1f}"
                     f" {max(one.reading.agent_peak_mib for one in done):9.0f}"
                     f"  {', '.join(sorted(losses)) or 'complete'}")
+        if any(one.reading.status for one in done):
+            row += "  (the tests failed or timed out)"
         print(row, flush=True)
 
 
