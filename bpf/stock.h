@@ -16,6 +16,7 @@
  * The last is called a merge, and the others dumps. The snapshot at the beginning of either
  * decides nothing by itself. The agent uses it only once the bytes that were written, or mapped,
  * have shown that the file is the stock runtime's; formats.h recognises those bytes.
+ * dumps.h has the ways in which a dump's many snapshots are kept small.
  *
  * Each function here that returns a moment asks for a snapshot, unless it returns MOMENT_COUNT.
  */

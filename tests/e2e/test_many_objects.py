@@ -58,6 +58,28 @@ def test_a_death_between_the_merge_and_the_write(shop, work, flags):
     shop.collect(UNLINKED, "sh", "-c", "./program none 1; ./program kill-merged 1; :")
     assert (reported(), delivered(["all"])) == ([2], [2])
 
+    output = shop.collect(UNLINKED, "sh", "-c", "./program kill-afar 1; :", complete=False)
+    assert output.causes() == {"gcda-unclear"}
+
+
+def test_a_program_and_a_library_with_objects_of_one_name(shop, work):
+    """Each module's series is broken by the namesake, and by the object that both have."""
+    names = ["first", "a/same", "both", "second", "third", "b/same", "fourth"]
+    for number, name in enumerate(names):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(f"{name}.c").write_text(
+            f"static void __attribute__((constructor)) hit{number}(void) {{}}\n"
+            + "int main(void) {}" * (name == "first"))
+    run("sh", "-ec", "for name; do $0 --coverage -fPIC -c $name.c -o $name.o; done", need(GCC),
+        *names)
+    run(GCC, "--coverage", "-shared", "third.o", "b/same.o", "both.o", "fourth.o", "-o", "lib.so")
+    run(GCC, "--coverage", "first.o", "a/same.o", "both.o", "second.o", "-Wl,--no-as-needed",
+        "./lib.so", "-o", "program")
+    shop.collect(UNLINKED, "sh", "-c", './program; "$0" snapshot out; ./program; ./program',
+                 shop.profkeep)
+    assert delivered(names) == [3, 3, 6, 3, 3, 3, 3]
+    assert sorted(reported()) == [3, 3, 3, 3, 3, 3, 6]
+
 
 def test_an_unread_file_is_not_sent_at_each_object(shop, work):
     """The backlog has room for a few copies of the .bss, and there are 80 snapshots."""

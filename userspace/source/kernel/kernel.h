@@ -9,7 +9,8 @@
  *
  *   ring.h         keeps the ring buffer empty, and reads its backlog
  *   known_files.h  tells BPF where each new file has its counters
- *   assembly.h     joins the records of one snapshot into a capture of each module
+ *   assembly.h     joins the records of one snapshot into a capture of each module;
+ *                  series.h does that for the short records of a plain dump
  *   spaces.h       decides what the moment means, with forks.h, merges.h and resets.h
  *   baselines.h    subtracts what is counted elsewhere, and hands the sample to the collection
  *

@@ -226,7 +226,7 @@ static bool make_room(struct part_indexes *indexes, const struct tables *tables,
 {
 	if (wanted->entry_count > MAX_PART_ENTRIES)
 		return false;
-	while (indexes->entry_count + wanted->entry_count > MAX_PART_ENTRIES)
+	while (indexes->in_map && indexes->entry_count + wanted->entry_count > MAX_PART_ENTRIES)
 		if (wanted->used_ns - indexes->in_map->used_ns < LEAST_STAY_NS ||
 		    !evict(indexes, tables, indexes->in_map))
 			return false;
