@@ -14,6 +14,7 @@ FILES = len(OBJECTS) + 1
 # Its counters take more than a page, and lie on both sides of pages that are never touched.
 WIDE = "".join(f"void pad{i}(int x) {{ {'if (x) x--; ' * 30} }}\n" for i in range(20)) + \
     "static char gap[1 << 16] __attribute__((used));\nvoid after_gap(void) {}\n"
+WRAPS = "-Wl,--wrap=open,--wrap=open64,--wrap=fseek"
 EXTRA_COUNTS = {"none": 0, "count": 1, "handler": 1, "thread": 1, "kill-between": 0,
                 "kill-merged": 0, "full-disk": 0, "no-descriptors": 0}
 
@@ -33,7 +34,7 @@ def program(work):
     Path("all.c").write_text(f"char data[1 << 20]; void count_all(void) {{ {calls} }}\n")
     run("sh", "-ec", 'for name; do $0 --coverage -fno-toplevel-reorder -c $name.c -o $name.o; done',
         need(GCC), *OBJECTS, "all")
-    run(GCC, "--coverage", "-pthread", "-Wl,--wrap=open,--wrap=fseek", compile_hazards(), "all.o",
+    run(GCC, "--coverage", "-pthread", WRAPS, compile_hazards(), "all.o",
         *(f"{name}.o" for name in OBJECTS), "-o", "program")
 
 
@@ -53,10 +54,10 @@ def test_a_death_between_the_merge_and_the_write(shop, work, flags):
     """Nothing has been written, so only the stack shows that libgcov has opened the file."""
     Path("all.c").write_text("void hit(void) {} void count_all(void) { hit(); }")
     run(need(GCC), *flags.split(), "--coverage", "-c", "all.c")
-    run(GCC, *flags.split(), "--coverage", "-pthread", "-Wl,--wrap=open,--wrap=fseek", "all.o",
+    run(GCC, *flags.split(), "--coverage", "-pthread", WRAPS, "all.o",
         compile_hazards(*flags.split()), "-o", "program")
-    shop.collect(UNLINKED, "sh", "-c", "./program none 1; ./program kill-merged 1; :")
-    assert (reported(), delivered(["all"])) == ([2], [2])
+    output = shop.collect(UNLINKED, "sh", "-c", "./program none 1; ./program kill-merged 1; :")
+    assert (output.run["killed"], reported(), delivered(["all"])) == (1, [2], [2])
 
     output = shop.collect(UNLINKED, "sh", "-c", "./program kill-afar 1; :", complete=False)
     assert output.causes() == {"gcda-unclear"}

@@ -1,6 +1,6 @@
 /*
  * dump_hazards HAZARD N: calls count_all() once and exits. The hazard strikes at the Nth file that
- * libgcov dumps. Compile this without counters, and link with --wrap=open,--wrap=fseek.
+ * libgcov dumps. Compile this without counters, and link with --wrap for open, open64 and fseek.
  */
 #include <limits.h>
 #include <pthread.h>
@@ -63,6 +63,12 @@ int __wrap_open(const char *path, int flags, int mode)
 	if (strikes("kill-afar"))
 		return open_from_afar(path, flags, mode);
 	return __real_open(path, flags, mode);
+}
+
+/* A 32-bit libgcov calls this one. */
+int __wrap_open64(const char *path, int flags, int mode)
+{
+	return __wrap_open(path, flags, mode);
 }
 
 /* libgcov calls this when it has added the file into the counters, and before it writes. */
