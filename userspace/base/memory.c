@@ -61,6 +61,7 @@ static void apply_limits(struct memory *memory, const struct hierarchy *hierarch
 
 		uint64_t usage = read_number(hierarchy, cgroup, length, hierarchy->usage_file);
 
+		memory->has_cgroup_limit = true;
 		memory->total_bytes = MIN(memory->total_bytes, limit);
 		memory->free_bytes = MIN(memory->free_bytes, limit - MIN(usage, limit));
 	}
@@ -69,7 +70,8 @@ static void apply_limits(struct memory *memory, const struct hierarchy *hierarch
 struct memory memory_measure(void)
 {
 	uint64_t page_bytes = getpagesize(), machine_bytes = sysconf(_SC_PHYS_PAGES) * page_bytes;
-	struct memory memory = {machine_bytes, sysconf(_SC_AVPHYS_PAGES) * page_bytes};
+	struct memory memory = {.total_bytes = machine_bytes,
+				.free_bytes = sysconf(_SC_AVPHYS_PAGES) * page_bytes};
 	char cgroups[4096];
 
 	read_text("/proc/self/cgroup", cgroups, sizeof(cgroups));

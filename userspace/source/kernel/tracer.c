@@ -82,11 +82,13 @@ static void configure_ring(struct agent_bpf *base, const struct tracer_options *
 	bool allocates_late = plan->is_real_time;
 	/* That hook runs with interrupts off, and an interrupt is what refills the stock. */
 	bool births_get_few_cells = plan->is_preemptible && plan->lacks_birth_tracepoint;
+	/* A machine keeps some memory free, while the page cache fills a cgroup to its limit. */
+	bool may_lack_memory = memory.has_cgroup_limit || memory.free_bytes < backlog_bytes;
 	uint32_t ring_bytes = DEFAULT_RING_BYTES;
 
 	if (options->ring_bytes)
 		ring_bytes = options->ring_bytes;
-	else if (allocates_late || births_get_few_cells || memory.free_bytes < backlog_bytes)
+	else if (allocates_late || births_get_few_cells || may_lack_memory)
 		ring_bytes = LARGE_RING_BYTES;
 	bpf_map__set_max_entries(base->maps.ring, ring_bytes);
 	bpf_map__set_max_entries(base->maps.cells, cells);
