@@ -37,7 +37,7 @@ static int connect_to(const struct sockaddr_un *address)
 	if (!length)
 		return -ENOENT;
 
-	int fd = sys(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	int fd = sys_retry(socket, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 
 	if (fd < 0)
 		return fd;

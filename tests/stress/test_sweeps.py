@@ -164,7 +164,9 @@ def test_system_calls_of_the_runtime(shop, work, route):
     # BPF collects what the runtime could not share. Without BPF that is a loss, but most calls
     # can fail without stopping the sharing.
     assert len(incomplete) <= (0 if route.root else len(faults) * 3 / 4), incomplete
-    assert all(causes & {"not-shared", "no-layout"} for causes in incomplete.values()), incomplete
+    # The first two mappings are the hub, without which the runtime cannot tell the agent why.
+    assert all(causes & {"not-shared", "no-layout"} or fault[:2] in [("mmap", 1), ("mmap", 2)]
+               for fault, causes in incomplete.items()), incomplete
 
 
 @pytest.mark.parametrize("route", [LINKED, ORDINARY], ids=["bpf", "no-bpf"])
