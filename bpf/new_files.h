@@ -9,6 +9,10 @@
  *
  * Only files that may well be removed are copied, as that takes time. The choice decides no count:
  * a file that is gone and has no copy is a loss.
+ *
+ * A file is "fresh" until the clock that its times come from has ticked. Until then another program
+ * of the same size can take its place, with the same inode and times. So each load of a fresh file
+ * gets a key of its own, and the agent reads its copy first.
  */
 #pragma once
 
@@ -16,6 +20,8 @@
 #include "page_cache.h"
 
 #define ELF_MAGIC 0x464c457f
+/* That clock ticks at least a hundred times a second, and can be late. */
+#define LONGEST_TICK_NS 20000000ULL
 
 /* Set by the agent before loading: when it started, by the clock that files' times come from. */
 const volatile __u64 started_file_time_ns;
@@ -39,6 +45,16 @@ static __always_inline bool is_worth_copying(const struct hook_scratch *scratch)
 	if (file->changed_ns >= started_file_time_ns)
 		return file->size <= MAX_NEW_FILE_COPY_BYTES;
 	return file->size <= MAX_OLD_FILE_COPY_BYTES && !is_system_path(scratch);
+}
+
+/* A time far in the future comes from another clock, and says nothing. */
+static __always_inline bool is_fresh(const struct file_key *file)
+{
+	__u64 now_ns = started_file_time_ns + (bpf_ktime_get_ns() - started_ns);
+
+	return page_array && file->size <= MAX_OLD_FILE_COPY_BYTES &&
+	       file->changed_ns >= started_file_time_ns &&
+	       file->changed_ns + LONGEST_TICK_NS - now_ns < 3 * LONGEST_TICK_NS;
 }
 
 /* Sends the file's chunk at `index`, if the page cache has it. Returns 1 when the copy is over. */
@@ -99,10 +115,13 @@ __noinline int send_file_copy(__u32 scratch_id)
 static __always_inline void ask_for_layout(struct hook_scratch *scratch, __u32 scratch_id,
 					   __u32 pid, struct file *file)
 {
-	const struct mapping *mapping = &scratch->current.mapping;
+	struct mapping *mapping = &scratch->current.mapping;
 	struct file_record *record = (void *)scratch->record;
 	__u8 yes = 1;
 
+	record->is_fresh = scratch_id != SCRATCH_COUNT && is_fresh(&mapping->file);
+	if (record->is_fresh)
+		mapping->file.generation ^= next_id() | 1U << 31;
 	if (bpf_map_lookup_elem(&announced, &mapping->file) ||
 	    bpf_map_lookup_elem(&layouts, &mapping->file))
 		return;

@@ -110,7 +110,8 @@ struct file_record {
 	__u32 anchor_kind;
 	__u32 path_bytes;
 	__u32 stream;
-	__u32 has_copy; /* the stream goes on with the file's chunks, and then a file end record */
+	__u16 has_copy; /* the stream goes on with the file's chunks, and then a file end record */
+	__u16 is_fresh; /* so only the copy is sure to be what was loaded; see new_files.h */
 	char path[];
 };
 

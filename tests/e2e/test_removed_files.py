@@ -37,6 +37,16 @@ def test_its_stack_is_unwound_too(shop, work):
     assert (output.calls()["killed"], stacks.unverified(output)) == (1, [])
 
 
+def test_programs_of_one_size_that_replace_each_other_within_a_tick(shop, work):
+    for name in "one", "two":
+        (work / f"{name}.c").write_text(f"void {name}(void) {{}} int main(void) {{ {name}(); }}")
+    one, two = shop.build(work / "one.c"), shop.build(work / "two.c")
+    assert one.stat().st_size == two.stat().st_size
+    driver = shop.build(TREE / "multitude.c", instrument=[])
+    calls = collect(shop, f"{driver} turns {one} {two} 3; {driver} turns {one} {two} 20").calls()
+    assert (calls["one"], calls["two"]) == (23, 23)
+
+
 def test_on_overlayfs(shop, work):
     output = collect(shop, f"""
         mkdir o; unshare -m sh -ec '

@@ -67,9 +67,29 @@ static void conftests(void)
 	}
 }
 
+/* turns FIRST SECOND COUNT: runs two programs in turn, each after copying it over the other. */
+static void turns(void)
+{
+	int status;
+
+	for (long i = 0; i < 2 * number_argument(4); i++) {
+		int original = open(arguments[2 + i % 2], O_RDONLY);
+		int copy = open("turn", O_WRONLY | O_CREAT, 0755);
+
+		CHECK(sendfile(copy, original, NULL, 1 << 30) > 0);
+		CHECK(close(copy) == 0 && close(original) == 0);
+		if (vfork() == 0) {
+			execl("./turn", "turn", NULL);
+			_exit(1);
+		}
+		CHECK(wait(&status) > 0 && status == 0);
+	}
+}
+
 int main(int argc, char **argv)
 {
-	static const struct scenario scenarios[] = {SCENARIO(loads), SCENARIO(conftests), {0}};
+	static const struct scenario scenarios[] = {
+		SCENARIO(loads), SCENARIO(conftests), SCENARIO(turns), {0}};
 
 	(void)argc;
 	return run_scenario(scenarios, argv);

@@ -1,9 +1,9 @@
 /*
  * Putting together the copy that BPF sends of a new file; bpf/new_files.h says why it does.
  *
- * A copy is kept only of a file that the agent could not read itself. It lacks the pages that were
- * not in the page cache, such as the holes that a linker leaves between segments. So it is used
- * only if it has all of the file's headers and sections.
+ * A copy is kept only of a file that is fresh, or that the agent could not read itself. It lacks
+ * the pages that were not in the page cache, such as the holes that a linker leaves between
+ * segments. So it is used only if it has all of the file's headers and sections.
  */
 #pragma once
 

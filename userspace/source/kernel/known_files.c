@@ -284,6 +284,8 @@ void known_files_answer(struct known_files *known_files, const struct file_recor
 	_cleanup_(file_copy_destroy_p) struct file_copy *unfinished _unused_ =
 		record->has_copy ? file_copies_take(&known_files->copies, record->stream) : NULL;
 
+	if (record->is_fresh && file_copies_begin(&known_files->copies, record) == 0)
+		return;
 	if (has_answered(known_files, &record->file) || read_original(known_files, record))
 		return;
 	if (!record->has_copy || file_copies_begin(&known_files->copies, record) < 0)
@@ -301,8 +303,11 @@ void known_files_end_copy(struct known_files *known_files, const struct file_end
 
 	_cleanup_free_ char *path = locate_full_path(copy->file);
 
-	if (!path || !file_copy_finish(copy, end))
-		return report_gone(known_files, copy->file);
+	if (!path || !file_copy_finish(copy, end)) {
+		if (!copy->file->is_fresh || !read_original(known_files, copy->file))
+			report_gone(known_files, copy->file);
+		return;
+	}
 	collection_blame(collection, tree_find(&collection->tree, copy->file->head.process));
 	learn(known_files, &copy->file->file,
 	      catalog_read_copy(&collection->catalog, copy->fd, path), copy->fd);
