@@ -52,6 +52,18 @@ def test_a_burst_that_is_larger_than_the_backlog(shop, work, toolchain, start, i
     bulk.check(output, toolchain)
 
 
+def test_a_burst_in_mounts_of_its_own(shop, work):
+    program = bulk.build(shop, "gcc", COUNTERS)
+    script = """
+        "$0" forks 0; "$1" snapshot out; kill -STOP $PPID
+        unshare -m "$0" forks 8; kill -CONT $PPID"""
+    output = collect_with_backlog(shop, SMALL_BACKLOG_BYTES, "sh", "-c", script, program,
+                                  shop.profkeep, options=["--raw", "--ring-size", "64K"])
+    assert output.run["complete"], output.result.stderr
+    assert "unattributed-counts" in output.causes("notes")
+    bulk.check(output, "gcc")
+
+
 def test_a_sum_for_different_files_is_a_loss(shop, work):
     program = bulk.build(shop, "gcc", COUNTERS)
     script = """

@@ -51,7 +51,7 @@ struct findings *collection_blame(struct collection *collection, const struct pr
 static struct mounts *mounts_of(const struct producer *producer)
 {
 	if (!producer->process)
-		return NULL;
+		return producer->mounts;
 	/* Snapshots come in order with the execs, so they are of the latest program. */
 	return mount_history_at(&producer->process->mounts,
 				producer->sent_ns ? producer->sent_ns : UINT64_MAX);

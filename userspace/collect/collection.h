@@ -51,7 +51,8 @@ struct producer {
 	struct process *process; /* may be NULL */
 	struct label *label;
 	struct strings variables;
-	uint64_t sent_ns; /* when the region was sent; 0 for a snapshot from BPF */
+	uint64_t sent_ns;      /* when the region was sent; 0 for a snapshot from BPF */
+	struct mounts *mounts; /* for a producer without a process; NULL for the agent's own */
 };
 
 void collection_init(struct collection *collection, bool mend, const char *label_variable);

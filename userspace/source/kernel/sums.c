@@ -20,6 +20,7 @@ struct sum {
 	/* Of the first process. `directory` is NULL once another has had a different one. */
 	struct strings variables;
 	char *directory;
+	struct mounts *mounts; /* held */
 	uint32_t flags;
 };
 
@@ -28,6 +29,7 @@ static void sum_destroy(struct sum *sum)
 	packed_deinit(&sum->baselines);
 	free(sum->variables.data);
 	free(sum->directory);
+	mounts_release(sum->mounts);
 	free(sum);
 }
 DEFINE_CLEANUP(struct sum *, sum_destroy)
@@ -57,6 +59,11 @@ static struct strings variables_of(const struct capture_set *set)
 	return set->process ? set->process->variables : (struct strings){0};
 }
 
+static struct mounts *mounts_of(const struct capture_set *set)
+{
+	return set->process ? mount_history_at(&set->process->mounts, UINT64_MAX) : NULL;
+}
+
 static struct sum *get_sum(struct sums *sums, const struct capture_set *set,
 			   const struct capture *capture)
 {
@@ -76,6 +83,7 @@ static struct sum *get_sum(struct sums *sums, const struct capture_set *set,
 	sum->anchor = capture->binary->anchors[capture->anchor_kind];
 	sum->flags = set->record.flags & PLACE_FLAGS;
 	sum->directory = set->directory ? strdup(set->directory) : NULL;
+	sum->mounts = mounts_hold(mounts_of(set));
 	sum->variables.size = variables.size;
 	if (variables.size)
 		memcpy(sum->variables.data, variables.data, variables.size);
@@ -97,7 +105,8 @@ static bool has_same_place(const struct sum *sum, const struct capture_set *set)
 		if (!same_text(proc_variable(own.data, own.size, *name),
 			       proc_variable(sum->variables.data, sum->variables.size, *name)))
 			return false;
-	return sum->flags == (set->record.flags & PLACE_FLAGS);
+	return sum->flags == (set->record.flags & PLACE_FLAGS) &&
+	       mounts_equal(sum->mounts, mounts_of(set));
 }
 
 /* `chunk` may be NULL. */
@@ -174,7 +183,7 @@ static int commit_sum(struct collection *collection, const struct sum *sum,
 							       .now = &now};
 	_cleanup_(contribution_deinit) struct contribution contribution = {.tracked = sum->tracked};
 	const struct module *module = sum->tracked->module;
-	struct producer producer = {.variables = sum->variables};
+	struct producer producer = {.variables = sum->variables, .mounts = sum->mounts};
 	struct slicing slicing = {0}; /* never the last slice, which each process has had */
 	struct sample sample = {
 		.now = &walk.words_now,
