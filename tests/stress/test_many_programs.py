@@ -1,17 +1,30 @@
 """More GCC objects, over all of a run's programs, than BPF's map of parts holds."""
 from pathlib import Path
 
+import pytest
 from support.compilers import GCC
 from support.many_objects import delivered, reported
 from support.runs import UNLINKED
-from support.tools import need, run
+from support.tools import need, need_root, run
 
 MAX_PART_ENTRIES = 1 << 16
 OBJECTS = 2200
 PROGRAMS = MAX_PART_ENTRIES // OBJECTS + 3
 
 
-def test_programs_that_push_each_other_out_of_the_map(shop, work):
+@pytest.fixture
+def in_memory(work, monkeypatch):
+    """The output has a file for each object, and a disk can take minutes to remove them all."""
+    need_root()
+    folder = Path("memory").resolve()
+    folder.mkdir()
+    run("mount", "-t", "tmpfs", "-o", "size=1G", "x", folder)
+    monkeypatch.chdir(folder)
+    yield
+    run("umount", "--lazy", folder)
+
+
+def test_programs_that_push_each_other_out_of_the_map(shop, in_memory):
     """Each link moves the counters, and so makes a module of its own. All of them run twice."""
     Path("model.c").write_text("static void __attribute__((used)) idle(void) {}")
     Path("main.c").write_text("void hit(void) {} int main(void) { hit(); }")
