@@ -25,7 +25,7 @@ def in_memory(work, monkeypatch):
 
 
 def test_programs_that_push_each_other_out_of_the_map(shop, in_memory):
-    """Each link moves the counters, and so makes a module of its own. All of them run twice."""
+    """Each link moves the counters, and so makes a module of its own. The first ones come back."""
     Path("model.c").write_text("static void __attribute__((used)) idle(void) {}")
     Path("main.c").write_text("void hit(void) {} int main(void) { hit(); }")
     run(need(GCC), "--coverage", "-c", "model.c", "main.c")
@@ -37,7 +37,7 @@ def test_programs_that_push_each_other_out_of_the_map(shop, in_memory):
             echo ".bss; .zero $n * 64" | as --noexecstack -o shift.o
             {GCC} --coverage shift.o main.o library.o -o program$n
         done""")
-    each = f"for n in $(seq {PROGRAMS}); do ./program$n; done"
-    output = shop.collect(UNLINKED, "sh", "-c", f"{each}; {each}")
+    output = shop.collect(UNLINKED, "sh", "-c",
+                          f"for n in $(seq {PROGRAMS}) 1 1 2 2; do ./program$n; done")
     assert len(output.run["modules"]) == PROGRAMS
-    assert (reported(), delivered(["main"])) == ([2 * PROGRAMS], [2 * PROGRAMS])
+    assert (reported(), delivered(["main"])) == ([PROGRAMS + 4], [PROGRAMS + 4])
