@@ -193,7 +193,7 @@ static long send_written_chunk(__u32 index, struct hook_scratch **context)
 	if (!size || bpf_probe_read_user(record->bytes, size, (void *)scratch->written_next))
 		return 1;
 	scratch->written_next += size;
-	return !emit(record, sizeof(*record) + size, RECORD_WRITTEN);
+	return stop_if(!emit(record, sizeof(*record) + size, RECORD_WRITTEN));
 }
 
 /*

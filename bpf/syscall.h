@@ -170,6 +170,11 @@ static __always_inline void read_arguments(struct task_struct *task, __u64 argum
 		arguments[2] = (__u32)registers->dx;
 		arguments[3] = (__u32)registers->si;
 		arguments[4] = (__u32)registers->di;
+		/*
+		 * Keeps the two branches' loads apart. A load from either of two fields makes a
+		 * recent verifier start again in a slower way.
+		 */
+		asm volatile("" : : : "memory");
 	} else {
 		arguments[0] = registers->di;
 		arguments[1] = registers->si;
