@@ -5,7 +5,7 @@ from harness import HERE, SCRATCH, collected, compare, need_root
 
 
 def startup():
-    setups = {"alone": ["true"], "profkeep": collected("true"),
+    setups = {"alone": ["/bin/true"], "profkeep": collected("true"),
               "profkeep --no-bpf": collected("true", options=["--no-bpf"])}
     compare("`true`", setups, rounds=21)
     loop = ["sh", "-c", 'for _ in $(seq 20); do "$@" || exit; done', "sh"]
