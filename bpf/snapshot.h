@@ -300,7 +300,7 @@ __noinline int take_snapshot(__u32 scratch_id, __u32 moment, __u32 flags)
 	scratch->holds_fingerprints =
 		(moment == MOMENT_FORK_CALL || is_in_dump(moment) || space->first_block) &&
 		lock_fingerprints(space);
-	scratch->may_sum = moment == MOMENT_EXIT && !space->has_met_stock_runtime;
+	scratch->may_sum = moment <= MOMENT_EXEC && !space->has_met_stock_runtime;
 	bpf_loop(space->slot_count, each_mapping, &scratch_id, 0);
 	if (scratch->holds_fingerprints)
 		unlock_fingerprints(space);

@@ -40,7 +40,8 @@ def test_fingerprints_go_with_their_process(shop, work):
 
 
 @pytest.mark.parametrize("toolchain, start, is_known", [
-    ("llvm", "forks", True), ("llvm", "execs", False), ("gcc", "forks", True)])
+    ("llvm", "forks", True), ("llvm", "execs", False), ("llvm", "leaves", True),
+    ("gcc", "forks", True)])
 def test_a_burst_that_is_larger_than_the_backlog(shop, work, toolchain, start, is_known):
     stopped = [*AFTER_A_FIRST_RUN, shop.profkeep] if is_known else WHILE_AGENT_IS_STOPPED
     program = bulk.build(shop, toolchain, COUNTERS * (1 if is_known else 4))

@@ -4,6 +4,7 @@
  *   bulk family SEED    a random tree of processes that change a few pages, or all
  *   bulk forks N        counts everywhere, and forks N children that do so too and then die at once
  *   bulk execs N        the same, but each child first runs this program anew
+ *   bulk leaves N       as `forks`, but the children end by running another program
  *   bulk bits 0         a child changes only the top bits of words, as a bitmap's may
  */
 #include <fcntl.h>
@@ -119,10 +120,11 @@ static void count_and_wait(void)
 {
 	count_everywhere(getpid() % 100 + 1);
 	raise(SIGSTOP);
+	execl("/bin/true", "true", NULL);
 	abort();
 }
 
-static void run_burst(const char *program, int children, int execs)
+static void run_burst(const char *program, int children, const char *mode)
 {
 	pid_t pids[MAX_CHILDREN];
 
@@ -133,7 +135,7 @@ static void run_burst(const char *program, int children, int execs)
 		pids[i] = fork();
 		if (pids[i] < 0)
 			abort();
-		if (pids[i] == 0 && execs)
+		if (pids[i] == 0 && !strcmp(mode, "execs"))
 			syscall(SYS_execve, program, (const char *[]){program, "child", "0", NULL},
 				environ);
 		if (pids[i] == 0)
@@ -142,7 +144,7 @@ static void run_burst(const char *program, int children, int execs)
 	for (int i = 0; i < children; i++)
 		waitpid(pids[i], NULL, WUNTRACED);
 	for (int i = 0; i < children; i++)
-		kill(pids[i], SIGKILL);
+		kill(pids[i], strcmp(mode, "leaves") ? SIGKILL : SIGCONT);
 	while (wait(NULL) > 0)
 		;
 }
@@ -177,6 +179,6 @@ int main(int argc, char **argv)
 	else if (!strcmp(argv[1], "bits"))
 		change_top_bits();
 	else
-		run_burst(argv[0], atoi(argv[2]), !strcmp(argv[1], "execs"));
+		run_burst(argv[0], atoi(argv[2]), argv[1]);
 	_exit(0);
 }
