@@ -12,6 +12,8 @@
 #include "sums.h"
 
 #define MAX_RANGE_STEPS (1 << 23)
+/* A few milliseconds. The kernel moves a batch of pages in much less, unless it is preempted. */
+#define MAX_WAIT_STEPS (1 << 16)
 
 /* Lists the group's lines that are not zero. It has no branch, which would often be mispredicted.
  */
@@ -153,7 +155,14 @@ __noinline int copy_chunk(__u32 scratch_id)
 		return 0;
 	*chunk = (struct chunk_record){
 		.type = RECORD_CHUNK, .stream = scratch->stream, .address = address};
-	chunk->unreadable = !read_user(chunk->lines, CHUNK_BYTES, address);
+	/* A read that fails is slow. */
+	chunk->unreadable = (page == PAGE_ABSENT && scratch->waits_left) ||
+			    !read_user(chunk->lines, CHUNK_BYTES, address);
+	if (chunk->unreadable && scratch->waits_left) {
+		scratch->waits_left--;
+		scratch->unread.start = address;
+		return 0;
+	}
 
 	enum run_kind kind = chunk->unreadable ? RUN_NONE : spare_chunk(scratch, address);
 
@@ -169,6 +178,22 @@ static long each_chunk(__u32 index, const __u32 *scratch_id)
 	return stop_if(copy_chunk(*scratch_id));
 }
 
+/*
+ * Compaction takes pages out of the page tables while it moves them, and a large module often has
+ * such a page. So a snapshot that cannot be taken again looks at an unreadable page until it is
+ * back. A page in swap would not come back.
+ */
+static __always_inline void allow_waiting(struct hook_scratch *scratch)
+{
+	bool has_spare_steps = scratch->unread.end - scratch->unread.start <
+			       (__u64)(MAX_RANGE_STEPS - MAX_WAIT_STEPS) * CHUNK_BYTES;
+
+	scratch->waits_left = 0;
+	if (has_spare_steps && scratch->moment <= MOMENT_BIRTH &&
+	    !(scratch->flags & SNAPSHOT_HAS_SWAPPED))
+		scratch->waits_left = MAX_WAIT_STEPS;
+}
+
 /* Copies the chunks from `start` to `end`, as far as they overlap scratch->current.copied. */
 static __always_inline void copy_chunks(__u32 scratch_id, struct hook_scratch *scratch, __u64 start,
 					__u64 end)
@@ -180,6 +205,7 @@ static __always_inline void copy_chunks(__u32 scratch_id, struct hook_scratch *s
 		scratch->unread.start = copied->start & ~(CHUNK_BYTES - 1ULL);
 	if (copied->end < end)
 		scratch->unread.end = copied->end;
+	allow_waiting(scratch);
 	bpf_loop(MAX_RANGE_STEPS, each_chunk, &scratch_id, 0);
 	end_run(scratch);
 }

@@ -146,6 +146,7 @@ struct hook_scratch {
 	__u32 wanted_modules; /* a bit for each; 0 when the file's layout is not known */
 	__u32 send_zeros;
 	__u32 skips_clean; /* pages that were never written are left out */
+	__u32 waits_left;  /* steps that the range may still spend on pages that are migrating */
 
 	/* The chunk in `record`: the lines that are not zero, and the bits that any word has. */
 	__u8 kept_lines[CHUNK_LINES];
