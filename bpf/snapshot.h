@@ -185,8 +185,10 @@ static __always_inline bool plan_sparing(struct hook_scratch *scratch,
 	scratch->uses_fingerprints = is_worth_it && scratch->holds_fingerprints;
 	record->mirror = scratch->uses_fingerprints ? scratch->space : 0;
 	scratch->summable = (struct extent){0};
+	/* Counters share their first and last chunks with other data, such as libgcov's flags. */
 	if (is_large && scratch->may_sum && !layout)
-		scratch->summable = (struct extent){record->copied.start + LARGE_MODULE_BYTES, -1};
+		scratch->summable = (struct extent){record->copied.start + LARGE_MODULE_BYTES,
+						    record->copied.end - LARGE_MODULE_BYTES};
 	else if (is_large && scratch->may_sum && layout->summable.end)
 		scratch->summable = (struct extent){scratch->bias + layout->summable.start,
 						    scratch->bias + layout->summable.end};

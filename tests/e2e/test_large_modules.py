@@ -53,6 +53,18 @@ def test_a_burst_that_is_larger_than_the_backlog(shop, work, toolchain, start, i
     bulk.check(output, toolchain)
 
 
+def test_a_burst_of_a_file_with_two_large_modules(shop, work):
+    program = bulk.build_with_both(shop, COUNTERS * 2)
+    output = collect_with_backlog(shop, SMALL_BACKLOG_BYTES * 4, *WHILE_AGENT_IS_STOPPED, program,
+                                  "execs", 12, options=["--raw", "--ring-size", "64K"])
+    assert output.run["complete"], output.result.stderr
+    assert "unattributed-counts" in output.causes("notes")
+    bulk.check(output, "gcc")
+    [profile] = output.profiles
+    is_exact = (13).to_bytes(64, "little") * (COUNTERS * 2 // 8) in profile.read_bytes()
+    assert is_exact
+
+
 def test_a_burst_in_mounts_of_its_own(shop, work):
     program = bulk.build(shop, "gcc", COUNTERS)
     script = """

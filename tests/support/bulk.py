@@ -10,7 +10,7 @@ SOURCE = PROGRAMS / "kernel/bulk.c"
 TOOLCHAINS = ["llvm", "gcc"]
 
 
-def build_with_gcc(counters):
+def make_gcc_padding(counters):
     """No C compiles quickly to so many counters, so this enlarges the array in GCC's assembly."""
     Path("pad.c").write_text("void pad(void) {}\n")
     run(need(GCC), "--coverage", "-S", "pad.c")
@@ -20,6 +20,10 @@ def build_with_gcc(counters):
                          rf".long {counters}\1", text)
     assert (edits, more) == (1, 1)
     Path("pad.s").write_text(text.replace("__gcov0.pad", "pad_counters"))
+
+
+def build_with_gcc(counters):
+    make_gcc_padding(counters)
     run(GCC, "--coverage", "-fprofile-update=atomic", "-D_GNU_SOURCE", f"-DCOUNTERS={counters}",
         "-DFIRST_COUNTER=pad_counters", "-pthread", SOURCE, "pad.s", "-o", "bulk")
     return Path("bulk").resolve()
@@ -31,6 +35,21 @@ def build(shop, toolchain, counters):
     return shop.build(shop.padding(counters), SOURCE, f"-DCOUNTERS={counters}",
                       "-DFIRST_COUNTER=__start___llvm_prf_cnts",
                       instrument=["-fprofile-instr-generate"], name="bulk")
+
+
+def build_with_both(shop, counters):
+    """The ledger is of GCC's counters. LLVM's module is as large, and has counts throughout."""
+    make_gcc_padding(counters)
+    run(GCC, "-c", "pad.s")
+    run("objcopy", "--localize-symbol=pad", "pad.o")
+    Path("fill.c").write_text(f"""
+        extern long __start___llvm_prf_cnts[];
+        __attribute__((constructor)) static void fill(void) {{
+            for (int i = 0; i < {counters}; i += 8) __start___llvm_prf_cnts[i]++;
+        }}""")
+    return shop.build(shop.padding(counters), SOURCE, Path("fill.c").resolve(),
+                      Path("pad.o").resolve(), "-lgcov", f"-DCOUNTERS={counters}",
+                      "-DFIRST_COUNTER=pad_counters", instrument=["-fprofile-instr-generate"])
 
 
 def check(output, toolchain):

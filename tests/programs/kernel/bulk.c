@@ -18,6 +18,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef COUNTERS
+#define COUNTERS 150000
+#endif
 #define PAGE_WORDS 512
 #define MAX_DEPTH 3
 #define MAX_CHILDREN 256

@@ -10,7 +10,7 @@
 #define PLACE_FLAGS                                                                                \
 	(SNAPSHOT_NEWER_AGENT | SNAPSHOT_CHANGED_MOUNTS | SNAPSHOT_STARTED_IN_OTHER_MOUNTS)
 
-/* One file in one round. */
+/* One module of one file in one round. */
 struct sum {
 	struct sum *next;
 	struct sum_key key; /* without an offset */
@@ -71,7 +71,7 @@ static struct sum *get_sum(struct sums *sums, const struct capture_set *set,
 	struct strings variables = variables_of(set);
 
 	for (struct sum *known = sums->list; known; known = known->next)
-		if (!memcmp(&known->key, &key, sizeof(key)))
+		if (known->tracked == capture->tracked && !memcmp(&known->key, &key, sizeof(key)))
 			return known;
 
 	_cleanup_(sum_destroy_p) struct sum *sum = calloc(1, sizeof(*sum));
@@ -210,11 +210,13 @@ static int commit_sum(struct collection *collection, const struct sum *sum,
 
 void sums_commit(struct sums *sums, const struct tables *tables, uint32_t round)
 {
-	struct sum *sum, *next;
+	for (struct sum **link = &sums->list; *link;) {
+		struct sum *sum = *link;
 
-	LL_FOREACH_SAFE(sums->list, sum, next) {
-		if (sum->key.round != round)
+		if (sum->key.round != round) {
+			link = &sum->next;
 			continue;
+		}
 
 		int r = commit_sum(sums->collection, sum, tables);
 
@@ -222,7 +224,7 @@ void sums_commit(struct sums *sums, const struct tables *tables, uint32_t round)
 			findings_add(collection_blame(sums->collection, NULL), &cause_ring_full,
 				     sum->tracked->module->path,
 				     "cannot read the sum of its counters: %s", strerror(-r));
-		LL_DELETE(sums->list, sum);
+		*link = sum->next;
 		sum_destroy(sum);
 	}
 	sums->arrived[round % 2] = 0;
