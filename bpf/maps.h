@@ -406,11 +406,23 @@ struct cell {
 /* Each record follows a word with its size, and is padded to whole words. The word may have: */
 #define BACKLOG_IS_BROKEN (1ULL << 32) /* one of the record's cells could not be allocated */
 
+/* Entries that the agent adds to a map, for hooks to delete when they need the memory. */
+struct reserve_counts {
+	__u64 made;
+	__u64 taken;
+};
+
 struct backlog_state {
 	__u64 tail; /* the position of the next record. At offset 0, the hooks use the ring */
 	__u64 finished_bytes[2]; /* of an even and an odd round: those that no hook is writing */
 	__u64 waiting_bytes;	 /* in rounds that have ended, and in the agent's own queue */
+	struct reserve_counts cell_reserve, sum_reserve;
+	__u64 few_reserve_cells; /* with fewer left, the hooks begin to sum; 0 without a reserve */
 };
+
+/* The keys of those entries: a cell's from this on, and a sum's by its offset in this round. */
+#define FIRST_RESERVE_KEY (1ULL << 63)
+#define RESERVE_ROUND 0xffffffff
 
 /* The hash maps that the agent reads and writes, through requests; see requests.h. */
 enum table {
@@ -422,6 +434,7 @@ enum table {
 	TABLE_LAYOUTS,
 	TABLE_PARTS,
 	TABLE_SUMS,
+	TABLE_CELLS, /* only to add to */
 	TABLE_COUNT,
 };
 

@@ -99,6 +99,8 @@ static __always_inline int use_requested_table(void)
 		return USE_TABLE(parts);
 	case TABLE_SUMS:
 		return USE_TABLE(sums);
+	case TABLE_CELLS:
+		return bpf_map_update_elem(&cells, request.key, request.value, BPF_NOEXIST);
 	default:
 		return -EINVAL;
 	}

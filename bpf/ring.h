@@ -56,14 +56,26 @@ static __always_inline __u64 room_for(__u64 size)
 	return 8 + ((size + 7) & ~7ULL);
 }
 
-/* NULL when the kernel has no memory at hand. Another CPU may be making the same cell. */
-static __always_inline struct cell *get_cell(const __u64 *key)
+/*
+ * NULL when the kernel has no memory at hand, and the reserve is used up too; see
+ * userspace/source/kernel/reserve.h. Another CPU may be making the same cell.
+ */
+static __always_inline struct cell *get_cell(__u64 *key)
 {
 	struct cell *cell = bpf_map_lookup_elem(&cells, key);
 
 	if (cell)
 		return cell;
-	bpf_map_update_elem(&cells, key, &empty_page, BPF_NOEXIST);
+	if ((int)bpf_map_update_elem(&cells, key, &empty_page, BPF_NOEXIST) < 0 &&
+	    backlog.cell_reserve.taken < backlog.cell_reserve.made) {
+		/* The key's place serves for both, since the stack has no room to spare. */
+		__u64 own = *key;
+
+		*key = FIRST_RESERVE_KEY + __sync_fetch_and_add(&backlog.cell_reserve.taken, 1);
+		bpf_map_delete_elem(&cells, key);
+		*key = own;
+		bpf_map_update_elem(&cells, key, &empty_page, BPF_NOEXIST);
+	}
 	return bpf_map_lookup_elem(&cells, key);
 }
 

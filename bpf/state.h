@@ -163,7 +163,8 @@ struct hook_scratch {
 	__u64 stored_fingerprint;
 	struct run_record run;
 	struct sum_key sum_key;
-	__u64 block; /* the next in a walk over an address space's fingerprints */
+	struct sum_key reserve_key; /* its other fields stay 0 */
+	__u64 block;		    /* the next in a walk over an address space's fingerprints */
 
 	/* What the latest lookup in the map `parts` has found. */
 	struct part_entry entry;

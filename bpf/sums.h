@@ -26,7 +26,8 @@ __u64 sum_round;
 
 static __always_inline bool is_far_behind(void)
 {
-	return backlog_bytes() > max_backlog_bytes / 4;
+	return backlog_bytes() > max_backlog_bytes / 4 ||
+	       backlog.cell_reserve.made < backlog.cell_reserve.taken + backlog.few_reserve_cells;
 }
 
 /*
@@ -60,6 +61,20 @@ static long add_line(__u32 index, const struct summing *summing)
 	return 0;
 }
 
+/* Adds an empty sum for scratch->sum_key, if need be in the memory of a reserve entry. */
+static __always_inline void make_sum(struct hook_scratch *scratch)
+{
+	struct reserve_counts *reserve = &backlog.sum_reserve;
+
+	if (!(int)bpf_map_update_elem(&sums, &scratch->sum_key, &empty_page, BPF_NOEXIST) ||
+	    reserve->taken >= reserve->made)
+		return;
+	scratch->reserve_key.round = RESERVE_ROUND;
+	scratch->reserve_key.offset = __sync_fetch_and_add(&reserve->taken, 1);
+	bpf_map_delete_elem(&sums, &scratch->reserve_key);
+	bpf_map_update_elem(&sums, &scratch->sum_key, &empty_page, BPF_NOEXIST);
+}
+
 /* Adds the whole chunk in scratch->record to its sum. False, with nothing added, without room. */
 static __always_inline bool add_to_sum(struct hook_scratch *scratch, __u64 address)
 {
@@ -76,7 +91,7 @@ static __always_inline bool add_to_sum(struct hook_scratch *scratch, __u64 addre
 	struct summing summing = {scratch, bpf_map_lookup_elem(&sums, key)};
 
 	if (!summing.sum) {
-		bpf_map_update_elem(&sums, key, &empty_page, BPF_NOEXIST);
+		make_sum(scratch);
 		summing.sum = bpf_map_lookup_elem(&sums, key);
 	}
 	if (!summing.sum)

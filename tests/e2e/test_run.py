@@ -1,5 +1,4 @@
 """`profkeep run` as a command: statuses, signals, users, the directory and the processes."""
-import contextlib
 import json
 import os
 import pty
@@ -8,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from support.cgroups import memory_cgroup
 from support.runs import (AS_NOBODY, LINKED, ORDINARY, ROUTES, TREE, UNLINKED, Output, ask, name_of)
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
@@ -165,22 +165,6 @@ def test_hardware_events_work_or_say_why(shop, work):
         assert Output("profkeep.out").processes[0]["events"]["instructions"] > 1000
     else:
         assert "no PMU" in result.stderr
-
-
-@contextlib.contextmanager
-def memory_cgroup(limit):
-    """A new cgroup with a limit, in whichever hierarchy has the memory controller."""
-    need_root()
-    is_v1 = Path("/sys/fs/cgroup/memory").is_dir()
-    path = Path("/sys/fs/cgroup", "memory" if is_v1 else "", f"profkeep-test-{os.getpid()}")
-    path.mkdir()
-    try:
-        (path / ("memory.limit_in_bytes" if is_v1 else "memory.max")).write_text(str(limit))
-        with contextlib.suppress(OSError):
-            (path / ("memory.swappiness" if is_v1 else "memory.swap.max")).write_text("0")
-        yield path
-    finally:
-        path.rmdir()
 
 
 @pytest.mark.parametrize("route", [LINKED, UNLINKED], ids=name_of)

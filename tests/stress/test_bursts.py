@@ -1,10 +1,13 @@
 """Unlinked modules with very many counters, in many processes."""
 import re
+import tempfile
 
 import pytest
 from support import bulk
-from support.runs import UNLINKED
+from support.cgroups import memory_cgroup
+from support.runs import UNLINKED, Output
 from support.stress import IS_FULL, SEED
+from support.tools import BUILD, run
 
 COUNTER_BYTES = 100_000_000
 
@@ -32,3 +35,17 @@ def test_random_families(shop, work, toolchain):
                           first + (200 if IS_FULL else 6), '"$0" family $1; true',
                           options=["--raw"])
     bulk.check(output, toolchain)
+
+
+def test_a_cgroup_that_the_page_cache_has_filled(shop, work):
+    """Each process has 10 MB to send. The file of holes is on a disk, so reading it fills the cache."""
+    program = bulk.build(shop, "llvm", 1_250_000)
+    script = """
+        "$0" forks 0; "$1" snapshot out; kill -STOP $PPID
+        for _ in 1 2 3 4 5 6; do cat "$2" >/dev/null; "$0" forks 0; done; kill -CONT $PPID"""
+    with memory_cgroup(400 << 20) as cgroup, tempfile.NamedTemporaryFile(dir=BUILD) as holes:
+        holes.truncate(500 << 20)
+        result = run("sh", "-c", f'echo $$ >{cgroup}/cgroup.procs; exec "$@"', "sh", *shop.command(
+            UNLINKED, "run", "--raw", "--strict", "--ring-size", "1M", "-o", "out", "--", "sh",
+            "-c", script, program, shop.profkeep, holes.name))
+    bulk.check(Output("out", result), "llvm")

@@ -19,3 +19,19 @@ def own_cgroup():
     finally:
         for folder, _, _ in os.walk(path, topdown=False):
             os.rmdir(folder)
+
+
+@contextlib.contextmanager
+def memory_cgroup(limit):
+    """A new cgroup with a limit, in whichever hierarchy has the memory controller."""
+    need_root()
+    is_v1 = Path("/sys/fs/cgroup/memory").is_dir()
+    path = Path("/sys/fs/cgroup", "memory" if is_v1 else "", f"profkeep-test-{os.getpid()}")
+    path.mkdir()
+    try:
+        (path / ("memory.limit_in_bytes" if is_v1 else "memory.max")).write_text(str(limit))
+        with contextlib.suppress(OSError):
+            (path / ("memory.swappiness" if is_v1 else "memory.swap.max")).write_text("0")
+        yield path
+    finally:
+        path.rmdir()

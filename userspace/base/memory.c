@@ -16,9 +16,11 @@ static const struct hierarchy {
 	const char *mount_point;
 	const char *limit_file;
 	const char *usage_file;
+	const char *cache_field; /* in memory.stat */
 } hierarchies[] = {
-	{"0::", "/sys/fs/cgroup", "memory.max", "memory.current"},
-	{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes"},
+	{"0::", "/sys/fs/cgroup", "memory.max", "memory.current", "\ninactive_file "},
+	{":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes", "memory.usage_in_bytes",
+	 "\ntotal_inactive_file "},
 };
 
 /* Leaves `text` empty on failure. Allocates nothing, since memory may be short. */
@@ -30,19 +32,33 @@ static void read_text(const char *path, char *text, size_t capacity)
 	text[MAX(size, 0)] = '\0';
 }
 
+/* The number that follows `field` in a file. Returns `otherwise` if there is none. */
+static uint64_t read_field(const char *path, const char *field, uint64_t otherwise)
+{
+	char text[4096], *end;
+
+	read_text(path, text, sizeof(text));
+
+	const char *start = strstr(text, field);
+
+	if (!start)
+		return otherwise;
+	start += strlen(field);
+
+	uint64_t number = strtoull(start, &end, 10);
+
+	return end == start ? otherwise : number;
+}
+
 /* UINT64_MAX when the file is missing, or says "max". */
 static uint64_t read_number(const struct hierarchy *hierarchy, const char *cgroup, size_t length,
-			    const char *file)
+			    const char *file, const char *field)
 {
-	char path[PATH_MAX], text[32], *end;
+	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s%.*s/%s", hierarchy->mount_point, (int)length, cgroup,
 		 file);
-	read_text(path, text, sizeof(text));
-
-	uint64_t number = strtoull(text, &end, 10);
-
-	return end == text ? UINT64_MAX : number;
+	return read_field(path, field, UINT64_MAX);
 }
 
 /* Tries each cgroup up to the top. A container may see its own cgroup mounted as the top. */
@@ -54,16 +70,21 @@ static void apply_limits(struct memory *memory, const struct hierarchy *hierarch
 	for (const char *slash = cgroup + length; slash; slash = memrchr(cgroup, '/', length)) {
 		length = slash - cgroup;
 
-		uint64_t limit = read_number(hierarchy, cgroup, length, hierarchy->limit_file);
+		uint64_t limit = read_number(hierarchy, cgroup, length, hierarchy->limit_file, "");
 
 		if (limit >= machine_bytes)
 			continue;
 
-		uint64_t usage = read_number(hierarchy, cgroup, length, hierarchy->usage_file);
+		uint64_t usage = read_number(hierarchy, cgroup, length, hierarchy->usage_file, "");
+		uint64_t cache = read_number(hierarchy, cgroup, length, "memory.stat",
+					     hierarchy->cache_field);
+		uint64_t unused = limit - MIN(usage, limit);
 
 		memory->has_cgroup_limit = true;
 		memory->total_bytes = MIN(memory->total_bytes, limit);
-		memory->free_bytes = MIN(memory->free_bytes, limit - MIN(usage, limit));
+		memory->free_bytes = MIN(memory->free_bytes, unused);
+		memory->available_bytes =
+			MIN(memory->available_bytes, unused + (cache == UINT64_MAX ? 0 : cache));
 	}
 }
 
@@ -71,7 +92,9 @@ struct memory memory_measure(void)
 {
 	uint64_t page_bytes = getpagesize(), machine_bytes = sysconf(_SC_PHYS_PAGES) * page_bytes;
 	struct memory memory = {.total_bytes = machine_bytes,
-				.free_bytes = sysconf(_SC_AVPHYS_PAGES) * page_bytes};
+				.free_bytes = sysconf(_SC_AVPHYS_PAGES) * page_bytes,
+				.available_bytes = read_field("/proc/meminfo", "MemAvailable:", 0)
+						   << 10};
 	char cgroups[4096];
 
 	read_text("/proc/self/cgroup", cgroups, sizeof(cgroups));

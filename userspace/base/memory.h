@@ -7,6 +7,7 @@
 struct memory {
 	uint64_t total_bytes;
 	uint64_t free_bytes; /* what can be had without reclaiming any, such as the page cache */
+	uint64_t available_bytes; /* that, and the page cache that is easy to reclaim */
 	bool has_cgroup_limit;
 };
 

@@ -148,7 +148,13 @@ static void handle_record(void *context, const void *record, size_t size)
 
 bool kernel_drain(struct kernel *kernel)
 {
-	return kernel->ring && ring_drain(kernel->ring, handle_record, kernel);
+	if (!kernel->ring)
+		return false;
+
+	bool any = ring_drain(kernel->ring, handle_record, kernel);
+
+	reserve_fill(&kernel->known_files.reserve, &kernel->tracer.backlog);
+	return any;
 }
 
 void kernel_forget_old_files(struct kernel *kernel)

@@ -139,7 +139,8 @@ static void offer_index(struct known_files *known_files, const struct known_file
 }
 
 /* Says whether the file's chunks are worth sparing, and which may be summed; see bpf/chunks.h. */
-static void describe_bulk(const struct binary *binary, struct file_layout *layout)
+static void describe_bulk(struct known_files *known_files, const struct binary *binary,
+			  struct file_layout *layout)
 {
 	uint64_t chunks = 0;
 	size_t modules = 0;
@@ -147,6 +148,8 @@ static void describe_bulk(const struct binary *binary, struct file_layout *layou
 	for (size_t i = 0; i < layout->range_count; i++)
 		chunks += layout->ranges[i].chunk_count;
 	layout->is_large = chunks * CHUNK_BYTES >= LARGE_MODULE_BYTES;
+	if (!binary->has_runtime)
+		reserve_note_file(&known_files->reserve, chunks * CHUNK_BYTES);
 	for (size_t i = 0; i < MAX_MODULES_PER_FILE; i++) {
 		if (!binary->tracked[i])
 			continue;
@@ -187,7 +190,7 @@ static int describe(struct known_files *known_files, struct known_file *file,
 	}
 	offer_index(known_files, file, layout);
 	merge_ranges(layout);
-	describe_bulk(file->binary, layout);
+	describe_bulk(known_files, file->binary, layout);
 	return 0;
 }
 

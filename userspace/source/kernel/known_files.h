@@ -9,6 +9,7 @@
 #include "source/kernel/file_copies.h"
 #include "source/kernel/plain_files.h"
 #include "source/kernel/refused_files.h"
+#include "source/kernel/reserve.h"
 #include "source/kernel/tracer.h"
 
 struct known_file {
@@ -24,6 +25,7 @@ struct known_files {
 	struct known_file *files; /* only those with counters */
 	struct part_indexes part_indexes;
 	struct plain_files plain;
+	struct reserve reserve;
 	struct file_copies copies;
 	struct refused_files refused;
 	struct code_index code; /* those without counters too */

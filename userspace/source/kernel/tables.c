@@ -17,6 +17,7 @@ static const struct {
 	[TABLE_LAYOUTS] = {sizeof(struct file_key), sizeof(struct file_layout)},
 	[TABLE_PARTS] = {sizeof(struct part_key), sizeof(struct part_entry)},
 	[TABLE_SUMS] = {sizeof(struct sum_key), sizeof(struct chunk_sum)},
+	[TABLE_CELLS] = {sizeof(uint64_t), sizeof(struct cell)},
 };
 
 /* Returns the request's result. `key` and `value` may be NULL. */
