@@ -19,6 +19,8 @@
 #define NAP_NS (2 * NS_PER_MS)
 #define IDLE_NS (50 * NS_PER_MS)
 #define WRITE_INTERVAL_NS (5 * NS_PER_S)
+/* A slow write is followed by a pause of so many times its length, to leave time for collecting. */
+#define WRITE_SPACING 20
 #define FIRST_LOOK_NS (50 * NS_PER_MS)
 #define LONGEST_LOOK_NS NS_PER_S
 /* A thread's perf counts, and what an inner agent passes on, can come after a process's end. */
@@ -169,6 +171,8 @@ static void do_nothing(void *context _unused_)
 
 static int write_output(struct agent *agent, enum occasion occasion, struct error *error)
 {
+	uint64_t start_ns = clock_now_ns();
+
 	gather_view(agent, false);
 	if (occasion != OCCASION_PERIODIC)
 		outer_tell(&agent->outer, NESTING_DELIVERING);
@@ -177,7 +181,10 @@ static int write_output(struct agent *agent, enum occasion occasion, struct erro
 			     occasion == OCCASION_LAST ? do_nothing : keep_up, agent, error);
 
 	collection_end_view(&agent->collection);
-	agent->write_at_ns = clock_now_ns() + WRITE_INTERVAL_NS;
+
+	uint64_t end_ns = clock_now_ns();
+
+	agent->write_at_ns = end_ns + MAX(WRITE_INTERVAL_NS, WRITE_SPACING * (end_ns - start_ns));
 	return r;
 }
 
