@@ -15,7 +15,8 @@
 /* A few milliseconds. The kernel moves a batch of pages in much less, unless it is preempted. */
 #define MAX_WAIT_STEPS (1 << 16)
 
-/* Lists the group's lines that are not zero. It has no branch, which would often be mispredicted.
+/*
+ * Lists the group's lines that are not zero. It has no branch, which would often be mispredicted.
  */
 static long scan_group(__u32 index, struct hook_scratch **context)
 {

@@ -46,9 +46,7 @@ __u64 direct_map;
 __u64 table_levels;
 
 /* What translate() returns: one of the first two, or a physical address with flags. */
-#define PAGE_UNTOUCHED                                                                             \
-	(1ULL << 60)  /* it has no entry, nor has any page within UNTOUCHED_MASK()                 \
-		       */
+#define PAGE_UNTOUCHED (1ULL << 60) /* no page within UNTOUCHED_MASK() has an entry */
 #define PAGE_ABSENT 1 /* it has an entry but is not present, or a table cannot be read */
 #define PAGE_WRITABLE (1ULL << 61)
 #define PAGE_PRESENT (1ULL << 62)

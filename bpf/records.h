@@ -127,8 +127,7 @@ struct file_end_record {
 	__u32 stream;
 	__u32 mode;
 	__u32 owner;
-	__u32 is_same_file; /* the chunks are from the file of the file record, and it is unchanged
-			     */
+	__u32 is_same_file; /* the chunks are from the record's file, which is unchanged */
 	__u32 padding;
 };
 
@@ -420,7 +419,8 @@ enum thread_flags {
 	THREAD_IS_ON_SIGNAL_STACK = 1 << 4,
 };
 
-/* A live thread. It has not run between two states that have the same `switches`, and do not run.
+/*
+ * A live thread. It has not run between two states that have the same `switches`, and do not run.
  */
 struct thread_state {
 	__u32 id;

@@ -127,7 +127,8 @@ static __always_inline bool write_to_backlog(const struct record_room *record, _
 	return false;
 }
 
-/* The agent looks at the ring often enough by itself, and is woken only at each eighth that fills.
+/*
+ * The agent looks at the ring often enough by itself, and is woken only at each eighth that fills.
  */
 static __always_inline __u64 wakeup_for(__u64 size)
 {

@@ -208,7 +208,8 @@ static __always_inline void leave_space(__u32 scratch_id, struct hook_scratch *s
 		return;
 	scratch->space = id;
 	scratch->process = member->process;
-	/* Send the stack while the thread still counts as a user, so that the snapshot comes last.
+	/*
+	 * Send the stack while the thread still counts as a user, so that the snapshot comes last.
 	 */
 	if (space->slot_count && task->mm)
 		send_last_stack(scratch_id, task, member);

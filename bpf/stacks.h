@@ -188,7 +188,8 @@ static long find_lines(__u32 slot, struct hook_scratch **context)
 	return 1;
 }
 
-/* On x86 a breakpoint that kills the process has moved the code pointer on, as a system call has.
+/*
+ * On x86 a breakpoint that kills the process has moved the code pointer on, as a system call has.
  */
 static __always_inline __u32 breakpoint_bytes(struct task_struct *task)
 {
@@ -223,7 +224,8 @@ __noinline int send_stack(__u32 scratch_id, __u32 flags, __u64 child_space)
 	if (!scratch->has_found_slot)
 		return 0;
 
-	/* Read this before the areas, so that a library that is loaded meanwhile is listed later.
+	/*
+	 * Read this before the areas, so that a library that is loaded meanwhile is listed later.
 	 */
 	__u32 code_version = space->code_changes + 1;
 

@@ -153,7 +153,8 @@ struct hook_scratch {
 	__u64 kept_count;
 	__u64 chunk_bits;
 
-	/* Sparing chunks; see chunks.h. The first two are for the snapshot, the next for the file.
+	/*
+	 * Sparing chunks; see chunks.h. The first two are for the snapshot, the next for the file.
 	 */
 	__u32 holds_fingerprints;
 	__u32 may_sum;

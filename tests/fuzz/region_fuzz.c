@@ -1,4 +1,5 @@
-/* A message from the runtime, and the region behind it: a 16-bit length, the one, then the other.
+/*
+ * A message from the runtime, and the region behind it: a 16-bit length, the one, then the other.
  */
 #include <sys/mman.h>
 

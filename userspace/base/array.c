@@ -19,7 +19,8 @@ void array_prefer_huge_pages(void *items)
 	if (size < MIN_HUGE_BYTES)
 		return;
 
-	/* Advice for less than malloc()'s whole mapping would split it, and realloc() would copy.
+	/*
+	 * Advice for less than malloc()'s whole mapping would split it, and realloc() would copy.
 	 */
 	uintptr_t start = ALIGN_DOWN((uintptr_t)items, getpagesize());
 

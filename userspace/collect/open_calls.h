@@ -38,7 +38,8 @@ void call_account_deinit(struct call_account *account);
 /* Adds to the count of the same place, and drops a place whose count comes to 0. 0 or -ENOMEM. */
 int open_calls_add(struct open_calls *calls, struct open_call call);
 int open_calls_add_all(struct open_calls *calls, const struct open_calls *more, int sign);
-/* Drops the calls in this module's files. Without its counts, they would show lines that never ran.
+/*
+ * Drops the calls in this module's files. Without its counts, they would show lines that never ran.
  */
 void open_calls_drop_module(struct open_calls *calls, const struct tracked_module *tracked);
 

@@ -32,6 +32,7 @@ struct count_range counts_range(const struct counts *counts, uint64_t first, uin
 int counts_add(struct counts *total, const struct counts *more);
 /* Takes from both lists what they have in common. */
 void counts_cancel(struct counts *a, struct counts *b);
-/* The same, but `less` stays as it is, and only its items within the range of `counts` cost time.
+/*
+ * The same, but `less` stays as it is, and only its items within the range of `counts` cost time.
  */
 void counts_subtract(struct counts *counts, const struct counts *less);

@@ -33,7 +33,8 @@ struct stock_facts {
 	 * never again. As long as it is not zero, there has been no reset.
 	 */
 	uint64_t run_once_counter;
-	/* Where that may turn out to be, if the facts were deferred. It stays when they are read.
+	/*
+	 * Where that may turn out to be, if the facts were deferred. It stays when they are read.
 	 */
 	uint64_t run_once_candidate;
 
@@ -54,7 +55,8 @@ struct stock_facts {
 	 */
 	uint64_t exec_dump_start;
 	uint64_t exec_dump_end;
-	/* For a runtime with `dump_flags`: the function that dumps this module alone, as it ends.
+	/*
+	 * For a runtime with `dump_flags`: the function that dumps this module alone, as it ends.
 	 */
 	uint64_t exit_dump_start;
 	uint64_t exit_dump_end;
@@ -62,7 +64,8 @@ struct stock_facts {
 	bool has_fork_handlers;
 	/* It replaces malloc() or the like with code that counts, which a dump then calls. */
 	bool has_own_allocator;
-	/* The byte that holds `enum stock_dump_flags`. In a 32-bit file it need not begin a word.
+	/*
+	 * The byte that holds `enum stock_dump_flags`. In a 32-bit file it need not begin a word.
 	 */
 	uint64_t dump_flags;
 	/*

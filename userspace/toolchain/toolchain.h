@@ -100,7 +100,8 @@ enum sample_fate {
  */
 struct slicing {
 	bool is_last; /* set by the source */
-	/* What the toolchain remembers of the slices so far, including the one that it has added.
+	/*
+	 * What the toolchain remembers of the slices so far, including the one that it has added.
 	 */
 	bool has_counts;
 	uint64_t highest_count;
@@ -174,7 +175,8 @@ struct toolchain {
 	const struct toolchain_reporting *reporting;
 	const struct toolchain_delivery *delivery; /* NULL if it writes only the output directory */
 	const struct stock_runtime *stock_runtime;
-	/* The note for when its runtime had no room for a profiled value; NULL if it never says so.
+	/*
+	 * The note for when its runtime had no room for a profiled value; NULL if it never says so.
 	 */
 	const struct cause *out_of_value_nodes;
 	/* For advice: each of its compilers with the flags for coverage. Ends with NULL. */

@@ -4,23 +4,13 @@
 
 #include "base/array.h"
 #include "source/kernel/locate.h"
+#include "source/kernel/open_capture.h"
 
 static const struct cause unreadable_page = {
 	.id = "unreadable-page",
 	.is_loss = true,
 	.fix = "keep the program out of swap, or link it with 'profkeep flags', which reads any "
 	       "page",
-};
-
-/* What is known of a capture only while it is being put together. */
-struct open_capture {
-	struct extent bulk; /* at run-time addresses */
-	/* In a dump, the parts that BPF would have copied, had it had their index. */
-	struct extent parts;
-	bool is_narrowed; /* to `parts` */
-	uint64_t unreadable_chunks;
-	bool lacks_repeated; /* BPF has repeated a chunk that the mirror does not have */
-	bool has_stray_sum;  /* it has summed one outside the bulk, before it knew the file */
 };
 
 /* A snapshot under way. Each hook on each CPU has a stream id of its own. */
@@ -86,25 +76,6 @@ static struct packed *mirror_of(struct assembly *assembly, const struct stream *
 	return stream->mirror ? mirrors_get(&assembly->mirrors, stream->mirror) : NULL;
 }
 
-/*
- * Narrows a capture of a dump to the parts with the dump's name, if BPF could not. A runtime that
- * dumps in place may need the whole module; see narrow_to_part() in bpf/snapshot.h.
- */
-static void narrow(struct open_capture *open, const struct capture *capture,
-		   const struct mapping_record *record)
-{
-	if (!record->lacks_index || !capture->parts ||
-	    (record->flags & SNAPSHOT_MAY_BE_RESET &&
-	     module_dumps_in_place(capture->tracked->module)))
-		return;
-
-	struct extent own = namesakes_extent(part_index_find(capture->parts, record->name_hash));
-
-	open->parts = (struct extent){MAX(capture->bias + own.start, capture->copied.start),
-				      MIN(capture->bias + own.end, capture->copied.end)};
-	open->is_narrowed = true;
-}
-
 static int add_mapping(struct stream *stream, const struct known_file *file,
 		       const struct mapping_record *record)
 {
@@ -116,23 +87,8 @@ static int add_mapping(struct stream *stream, const struct known_file *file,
 
 	int r = known_file_capture(file, &record->mapping, &stream->set);
 
-	for (size_t i = stream->first_open; i < stream->set.count; i++) {
-		struct capture *capture = &stream->set.captures[i];
-		struct extent bulk = module_bulk(capture->tracked->module, capture->placement);
-
-		/* From a dump on, each part has a baseline of its own, which is not packed. */
-		if (record->flags & SNAPSHOT_HAS_OPENED_DUMP &&
-		    module_dumps_parts(capture->tracked->module)) {
-			capture->is_packed = false;
-			bulk = (struct extent){0};
-		}
-		capture->copied = record->copied;
-		capture->dump_flags = record->dump_flags;
-		capture->list = record->list;
-		stream->open[i] = (struct open_capture){
-			.bulk = {capture->bias + bulk.start, capture->bias + bulk.end}};
-		narrow(&stream->open[i], capture, record);
-	}
+	for (size_t i = stream->first_open; i < stream->set.count; i++)
+		open_capture_init(&stream->open[i], &stream->set.captures[i], record);
 	return r;
 }
 
@@ -144,78 +100,6 @@ void assembly_begin_mapping(struct assembly *assembly, const struct mapping_reco
 
 	if (!stream || add_mapping(stream, file, record) < 0)
 		report_no_memory(assembly);
-}
-
-/* Adds the part of a chunk, at the file's address `base`, that lies in the section. */
-static int add_lines(struct snapshot *words, const struct section *section, uint64_t base,
-		     uint64_t line_mask, const void *lines)
-{
-	static const uint8_t zeros[LINE_BYTES];
-	const uint8_t *next = lines;
-	int r = 0;
-
-	if (line_mask == UINT64_MAX && base >= section->address &&
-	    base + CHUNK_BYTES <= section->address + section->size)
-		return snapshot_append_memory(words, base, next, CHUNK_BYTES, section->fill);
-	for (uint64_t left = section->fill ? UINT64_MAX : line_mask; r == 0 && left;
-	     left &= left - 1) {
-		int line = __builtin_ctzll(left);
-		uint64_t address = base + line * LINE_BYTES, start = MAX(address, section->address);
-		uint64_t end = MIN(address + LINE_BYTES, section->address + section->size);
-		const uint8_t *bytes = zeros;
-
-		if (line_mask >> line & 1) {
-			bytes = next;
-			next += LINE_BYTES;
-		}
-		if (start < end)
-			r = snapshot_append_memory(words, start, bytes + (start - address),
-						   end - start, section->fill);
-	}
-	return r;
-}
-
-static bool overlaps(const struct section *section, uint64_t base)
-{
-	return base < section->address + section->size && base + CHUNK_BYTES > section->address;
-}
-
-/* Adds a chunk's counters to the capture's words. */
-static int add_words(struct capture *capture, uint64_t address, uint64_t line_mask,
-		     const void *lines)
-{
-	const struct placement *placement = capture->placement;
-	uint64_t base = address - capture->bias;
-	int r = 0;
-
-	for (size_t i = 0; r == 0 && i < placement->section_count; i++)
-		if (overlaps(&placement->sections[i], base))
-			r = add_lines(&capture->words, &placement->sections[i], base, line_mask,
-				      lines);
-	return r;
-}
-
-static bool has_counters_in(const struct capture *capture, uint64_t address)
-{
-	for (size_t i = 0; i < capture->placement->section_count; i++)
-		if (overlaps(&capture->placement->sections[i], address - capture->bias))
-			return true;
-	return false;
-}
-
-/* Whether a chunk is outside the parts of a narrowed capture, and has not its flags either. */
-static bool is_left_out(const struct capture *capture, const struct open_capture *open,
-			uint64_t address)
-{
-	uint64_t flags = capture->bias + capture->placement->stock.dump_flags;
-
-	return open->is_narrowed && address != ALIGN_DOWN(flags, CHUNK_BYTES) &&
-	       (address >= open->parts.end || address + CHUNK_BYTES <= open->parts.start);
-}
-
-static bool is_in_bulk(const struct open_capture *open, uint64_t address)
-{
-	return address >= open->bulk.start && address < open->bulk.end;
 }
 
 static void check_memory(struct assembly *assembly, struct capture *capture, int result)
@@ -246,25 +130,8 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 		return;
 	for (size_t i = stream->first_open; i < stream->set.count; i++) {
 		struct capture *capture = &stream->set.captures[i];
-		bool is_wanted = !is_left_out(capture, &stream->open[i], record->address);
-		bool is_bulk = is_in_bulk(&stream->open[i], record->address);
-		int r;
+		int r = open_capture_add_chunk(&stream->open[i], capture, record, &chunk);
 
-		if (!has_counters_in(capture, record->address))
-			continue;
-		if (record->unreadable) {
-			stream->open[i].unreadable_chunks += is_wanted;
-			continue;
-		}
-		if (!chunk && (is_bulk || record->is_fingerprinted))
-			chunk = packed_chunk_create(record->address, record->line_mask,
-						    record->lines);
-		if (!is_wanted)
-			continue;
-		if (is_bulk)
-			r = chunk ? packed_put(&capture->bulk, chunk) : -ENOMEM;
-		else
-			r = add_words(capture, record->address, record->line_mask, record->lines);
 		check_memory(assembly, capture, r);
 	}
 
@@ -274,42 +141,9 @@ void assembly_add_chunk(struct assembly *assembly, const struct chunk_record *re
 		update_mirror(assembly, mirror, record->address, chunk);
 }
 
-static int add_repeated(struct capture *capture, struct open_capture *open,
-			struct packed_chunk *chunk)
-{
-	if (!chunk) {
-		open->lacks_repeated = true;
-		return 0;
-	}
-	if (is_in_bulk(open, chunk->address))
-		return packed_put(&capture->bulk, chunk);
-
-	uint64_t words[CHUNK_WORDS] = {0};
-
-	packed_chunk_add_to(chunk, words);
-	return add_words(capture, chunk->address, UINT64_MAX, words);
-}
-
-static int add_summed(struct capture *capture, struct open_capture *open, uint64_t address)
-{
-	if (!is_in_bulk(open, address)) {
-		open->has_stray_sum = true;
-		return 0;
-	}
-
-	_cleanup_(packed_chunk_release_p) struct packed_chunk *chunk =
-		packed_chunk_create(address, 0, NULL);
-
-	if (!chunk)
-		return -ENOMEM;
-	chunk->is_summed = capture->has_sums = true;
-	return packed_put(&capture->bulk, chunk);
-}
-
 void assembly_add_run(struct assembly *assembly, const struct run_record *record)
 {
 	struct stream *stream = find_stream(assembly, record->stream);
-	uint64_t end = record->address + (uint64_t)record->count * CHUNK_BYTES;
 
 	if (!stream)
 		return;
@@ -318,18 +152,8 @@ void assembly_add_run(struct assembly *assembly, const struct run_record *record
 
 	for (size_t i = stream->first_open; i < stream->set.count; i++) {
 		struct capture *capture = &stream->set.captures[i];
-		int r = 0;
+		int r = open_capture_add_run(&stream->open[i], capture, record, mirror);
 
-		for (uint64_t at = record->address; r == 0 && at < end; at += CHUNK_BYTES) {
-			if (is_left_out(capture, &stream->open[i], at) ||
-			    !has_counters_in(capture, at))
-				continue;
-			if (record->kind == RUN_SUMMED)
-				r = add_summed(capture, &stream->open[i], at);
-			else
-				r = add_repeated(capture, &stream->open[i],
-						 mirror ? packed_find(mirror, at) : NULL);
-		}
 		check_memory(assembly, capture, r);
 	}
 }

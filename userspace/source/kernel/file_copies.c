@@ -127,7 +127,8 @@ static bool has_all_that_matters(const struct file_copy *copy)
 	return has_header_tables(copy);
 }
 
-/* BPF reads the page cache with nobody's rights, and a program can run a file that it cannot read.
+/*
+ * BPF reads the page cache with nobody's rights, and a program can run a file that it cannot read.
  */
 static bool is_readable(const struct file_end_record *end)
 {

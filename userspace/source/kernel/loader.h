@@ -27,7 +27,8 @@ struct loader {
 	struct object_file file;
 	struct agent_bpf *base; /* the maps and globals */
 	struct agent_bpf *lanes[LANE_COUNT];
-	/* The BTF from kernel_types.h, for the lanes and the base; -1 to use all of the kernel's.
+	/*
+	 * The BTF from kernel_types.h, for the lanes and the base; -1 to use all of the kernel's.
 	 */
 	int types_fd, no_types_fd;
 };

@@ -14,7 +14,8 @@
 #include "base/thread.h"
 
 #define BLOCK_BYTES (64 << 10)
-/* Each time the queue has grown by this much, the movers ask whether the backlog could take over.
+/*
+ * Each time the queue has grown by this much, the movers ask whether the backlog could take over.
  */
 #define SHORT_QUEUE_BLOCKS ((8 << 20) / BLOCK_BYTES)
 /* In the queue, a "record" of this size is the tail at which a round of the backlog ended. */

@@ -12,7 +12,8 @@
 
 bool spare_memory_init(struct spare_memory *memory, int fd, size_t size)
 {
-	/* Huge pages need an address that is aligned like the file, so more is reserved at first.
+	/*
+	 * Huge pages need an address that is aligned like the file, so more is reserved at first.
 	 */
 	size_t reserved = size + WINDOW_BYTES;
 	uint8_t *room = mmap(NULL, reserved, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

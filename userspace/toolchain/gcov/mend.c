@@ -303,7 +303,8 @@ static int plan(struct mender *mender, const struct gcov_notes_function *functio
 	return is_negative || r < lost;
 }
 
-/* Writes the network's counts over a function's counters. Returns whether any changed, or -ENOMEM.
+/*
+ * Writes the network's counts over a function's counters. Returns whether any changed, or -ENOMEM.
  */
 static int store(struct mender *mender, const struct gcov_array *array, uint8_t *counters)
 {

@@ -55,7 +55,8 @@ struct llvm_record llvm_records_get(const struct llvm_records *records, size_t i
 	uint32_t counter_count = take(&at, 4);
 	uint16_t targets = take(&at, 2), sizes = take(&at, 2), vtables = 0;
 
-	/* Two bytes follow the vtables' sites, which in version 11 hold the size of a GPU's wave.
+	/*
+	 * Two bytes follow the vtables' sites, which in version 11 hold the size of a GPU's wave.
 	 */
 	if (llvm_records_value_kinds(records) > LLVM_VALUE_VTABLE)
 		vtables = take(&at, 4);

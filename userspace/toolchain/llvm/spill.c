@@ -35,7 +35,8 @@ struct llvm_spill {
 
 DEFINE_CLEANUP(XXH3_state_t *, XXH3_freeState)
 
-/* Reads and hashes a stretch. Appends it to `out_fd` unless that is -1, and to `out` unless NULL.
+/*
+ * Reads and hashes a stretch. Appends it to `out_fd` unless that is -1, and to `out` unless NULL.
  */
 static int transfer(struct stretch from, int out_fd, struct buffer *out, XXH128_hash_t *hash)
 {

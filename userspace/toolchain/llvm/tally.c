@@ -183,7 +183,8 @@ static void add_counters(struct llvm_tally *tally, const struct counts *counts)
 	for (size_t i = 0, count = counts->count; i < count; i++) {
 		struct count item = counts->items[i];
 
-		/* Sparse counts miss the cache, in a pattern that the processor does not foresee.
+		/*
+		 * Sparse counts miss the cache, in a pattern that the processor does not foresee.
 		 */
 		if (i + PREFETCH_COUNTS < count)
 			__builtin_prefetch(&counters[counts->items[i + PREFETCH_COUNTS].index], 1);
