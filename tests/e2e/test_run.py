@@ -4,7 +4,6 @@ import os
 import pty
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 from support.cgroups import memory_cgroup

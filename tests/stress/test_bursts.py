@@ -38,7 +38,7 @@ def test_random_families(shop, work, toolchain):
 
 
 def test_a_cgroup_that_the_page_cache_has_filled(shop, work):
-    """Each process has 10 MB to send. The file of holes is on a disk, so reading it fills the cache."""
+    """Each process has 10 MB to send. Reading a file of holes from a disk fills the cache."""
     program = bulk.build(shop, "llvm", 1_250_000)
     script = """
         "$0" forks 0; "$1" snapshot out; kill -STOP $PPID
