@@ -50,3 +50,10 @@ bool path_has_tail(const char *path, const char *tail)
 
 	return !head || (*tail != '/' && path[head - 1] == '/');
 }
+
+const char *path_base_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -8,5 +8,7 @@
  * out. Returns a string to free(), or NULL.
  */
 char *path_join(const char *directory, const char *path);
+/* What follows the last slash, or all of `path`. */
+const char *path_base_name(const char *path);
 /* Whether `tail` is all of `path`, or its last components. Leading "./" and "../" are ignored. */
 bool path_has_tail(const char *path, const char *tail);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "toolchain/tally_files.h"
 
@@ -91,8 +92,7 @@ static void put_hex(char *out, const uint8_t *bytes, size_t size)
 /* Makes a module's `name`: its file's base name, made safe, and 12 digits of its id. */
 static char *make_name(const char *path, const char *id)
 {
-	const char *slash = strrchr(path, '/');
-	char *name = text_format("%.*s-%.12s", NAME_MAX_STEM, slash ? slash + 1 : path, id);
+	char *name = text_format("%.*s-%.12s", NAME_MAX_STEM, path_base_name(path), id);
 	static const char safe[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
 				   "0123456789_.+-";
 

@@ -143,12 +143,6 @@ struct sample {
 	size_t note_size;
 };
 
-/* Whether this is all of a sample, or its last slice. */
-static inline bool sample_is_finished(const struct sample *sample)
-{
-	return !sample->slicing || sample->slicing->is_last;
-}
-
 /* A module's running total. A toolchain embeds this in a struct of its own. */
 struct tally {
 	struct module *module;

@@ -176,6 +176,11 @@ static bool has_counters(const struct capture *capture, enum moment moment)
 	return dumps == (moment <= MOMENT_DUMP_END);
 }
 
+static bool is_in_dump(enum moment moment)
+{
+	return moment == MOMENT_DUMP_BEGIN || moment == MOMENT_DUMP_END;
+}
+
 static void report_stray_sum(struct findings *findings, const struct capture *capture)
 {
 	findings_add(findings, &cause_ring_full, capture->tracked->module->path,
@@ -187,7 +192,6 @@ static void check_for_holes(struct findings *findings, struct capture *capture,
 			    const struct open_capture *open, const struct snapshot_record *record)
 {
 	const char *path = capture->tracked->module->path;
-	bool is_partial = record->moment == MOMENT_DUMP_BEGIN || record->moment == MOMENT_DUMP_END;
 
 	if (record->flags & SNAPSHOT_DROPPED)
 		findings_add(findings, &cause_ring_full, path,
@@ -204,7 +208,7 @@ static void check_for_holes(struct findings *findings, struct capture *capture,
 			     "the agent had not kept the counters that BPF left out as unchanged");
 	else if (open->has_stray_sum)
 		report_stray_sum(findings, capture);
-	else if (!is_partial && !capture_is_whole(capture))
+	else if (!is_in_dump(record->moment) && !capture_is_whole(capture))
 		findings_add(findings, &cause_not_copied, path,
 			     "its counters lie outside what was copied before it had been read");
 	else
@@ -264,7 +268,7 @@ static void apply_stream(struct assembly *assembly, struct stream *stream,
 			continue;
 		check_for_holes(collection_blame(collection, set->process), &set->captures[i],
 				&stream->open[i], record);
-		if (record->moment == MOMENT_DUMP_BEGIN || record->moment == MOMENT_DUMP_END)
+		if (is_in_dump(record->moment))
 			finish_dumped(assembly->known_files, &set->captures[i], &stream->open[i]);
 	}
 	if (series_note_snapshot(&assembly->series, set) < 0)

@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 
 /*
  * An index stays in the map at least this long after its use. Otherwise modules that dump at the
@@ -21,16 +22,9 @@ void part_indexes_deinit(struct part_indexes *indexes)
 	HASH_DESTROY(indexes->by_module, part_index_destroy);
 }
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 uint64_t part_name_hash(const char *path)
 {
-	const char *name = base_name(path);
+	const char *name = path_base_name(path);
 	uint64_t hash = NAME_HASH_START;
 
 	for (size_t left = strlen(name); left; left--)
@@ -72,7 +66,7 @@ static bool has_fixed_names(const struct module *module)
 	char pattern_mark = module->toolchain->stock_runtime->dump->pattern_mark;
 
 	for (size_t i = 0; pattern_mark && i < module->part_count; i++)
-		if (strchr(base_name(module->parts[i].path), pattern_mark))
+		if (strchr(path_base_name(module->parts[i].path), pattern_mark))
 			return false;
 	return true;
 }

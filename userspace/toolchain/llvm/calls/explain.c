@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "toolchain/llvm/calls/flat.h"
 #include "toolchain/llvm/calls/nested.h"
@@ -52,13 +53,6 @@ static int list_functions(struct explanation *explanation, const struct graph *g
 	return 0;
 }
 
-static const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
-
-	return slash ? slash + 1 : path;
-}
-
 /* The name of the file that holds a frame's own text, without its folder. */
 static const char *file_of(struct llvm_module *module, const struct llvm_frame *frame)
 {
@@ -74,7 +68,7 @@ static const char *file_of(struct llvm_module *module, const struct llvm_frame *
 	if (!llvm_lookup_next(&sources->unit_by_hash, &search) ||
 	    file >= sources->units[search.item].source_count)
 		return "";
-	return base_name(
+	return path_base_name(
 		llvm_sources_name(sources, sources->units[search.item].first_source + file).path);
 }
 
@@ -122,7 +116,7 @@ static uint32_t lines_around(struct llvm_module *module, const struct llvm_frame
 {
 	uint32_t first, last;
 
-	if (!position->file || strcmp(base_name(position->file), file_of(module, frame)) != 0)
+	if (!position->file || strcmp(path_base_name(position->file), file_of(module, frame)) != 0)
 		return 0;
 	find_extent(frame, &first, &last);
 	return first <= position->line && position->line <= last ? last - first + 1 : 0;
@@ -232,7 +226,7 @@ static int find_positions(const struct explanation *explanation, size_t level,
 		frame->lacks_line[i] = !own->line;
 		if (!own->line || !own->file || own->line < first || own->line > last)
 			continue;
-		if (own->file != accepted && strcmp(base_name(own->file), file) != 0)
+		if (own->file != accepted && strcmp(path_base_name(own->file), file) != 0)
 			continue;
 		accepted = own->file;
 		frame->positions[i] = llvm_position(own->line, own->column);
@@ -242,7 +236,7 @@ static int find_positions(const struct explanation *explanation, size_t level,
 			frame->position = frame->positions[i];
 		}
 	}
-	if (has_line || (call->line && call->file && strcmp(base_name(call->file), file) != 0))
+	if (has_line || (call->line && call->file && strcmp(path_base_name(call->file), file) != 0))
 		frame->position = frame->positions[route->instruction];
 	/* As after #line, or in a function that a macro has written. frontier.h copes. */
 	if (!frame->position && !frame->is_rust) {
