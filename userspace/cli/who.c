@@ -1,25 +1,11 @@
 /* `profkeep who`. */
-#include <getopt.h>
-
 #include "base/log.h"
-#include "cli/command.h"
+#include "cli/reporting.h"
 #include "report/query.h"
 
 extern const struct command command_who;
 
-struct who_request {
-	struct word_list binary_folders;
-	struct path_options paths;
-	bool ignore_missing;
-};
-
-static void request_deinit(struct who_request *request)
-{
-	free(request->binary_folders.items);
-	free(request->paths.maps.items);
-}
-
-static int answer(const struct who_request *request, char *const *names, size_t count,
+static int answer(const struct report_options *options, char *const *names, size_t count,
 		  const char *place)
 {
 	_cleanup_(path_rules_deinit) struct path_rules rules = {0};
@@ -27,13 +13,13 @@ static int answer(const struct who_request *request, char *const *names, size_t 
 	_cleanup_(module_set_deinit) struct module_set modules = {0};
 	struct error error;
 
-	if (path_rules_init(&rules, &request->paths) < 0)
+	if (path_rules_init(&rules, &options->paths) < 0)
 		return command_fail("out of memory");
 	if (run_dirs_init(&dirs, names, count, &error) < 0)
 		return command_fail(error.text);
 	run_dirs_warn(&dirs);
 	run_dirs_warn_of_labels(&dirs);
-	module_set_init(&modules, &rules, &request->binary_folders, request->ignore_missing);
+	module_set_init(&modules, &rules, &options->binary_folders, options->ignore_missing);
 	if (module_set_add_runs(&modules, &dirs, &error) < 0)
 		return command_fail(error.text);
 
@@ -46,35 +32,23 @@ static int answer(const struct who_request *request, char *const *names, size_t 
 
 static int run(int argc, char **argv)
 {
-	enum {
-		BINARIES = 256,
-		PATH_MAP,
-		IGNORE_MISSING
-	};
 	static const struct option options[] = {
-		{"binaries", required_argument, NULL, BINARIES},
-		{"path-map", required_argument, NULL, PATH_MAP},
-		{"ignore-missing", no_argument, NULL, IGNORE_MISSING},
-		{"help", no_argument, NULL, 'h'},
+		REPORT_PLACE_OPTIONS(REPORTING_LONG_OPTION){"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	_cleanup_(request_deinit) struct who_request request = {0};
+	_cleanup_(reporting_deinit) struct reporting reporting = {0};
+	int option, status = -1;
 
-	for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) != -1;) {
-		if (option < BINARIES)
-			return command_other_option(&command_who, option, argv);
-		if (option == BINARIES && word_list_add(&request.binary_folders, optarg) < 0)
-			return command_fail("out of memory");
-		if (option == PATH_MAP && !strchr(optarg, '='))
-			return command_misuse(&command_who, "--path-map takes OLD=NEW");
-		if (option == PATH_MAP && word_list_add(&request.paths.maps, optarg) < 0)
-			return command_fail("out of memory");
-		request.ignore_missing |= option == IGNORE_MISSING;
-	}
+	while (status < 0 && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1)
+		status = reporting_option(&command_who, &reporting, option, argv);
+	if (status < 0)
+		status = reporting_finish(&command_who, &reporting);
+	if (status >= 0)
+		return status;
 	if (argc - optind < 2 || !*argv[argc - 1])
 		return command_misuse(&command_who,
 				      "give a directory, and a function or FILE:LINE");
-	return answer(&request, argv + optind, argc - optind - 1, argv[argc - 1]);
+	return answer(&reporting.options, argv + optind, argc - optind - 1, argv[argc - 1]);
 }
 
 /* clang-format off */
@@ -87,9 +61,7 @@ static const char help[] =
 "'profkeep label', 'profkeep mark' and 'profkeep run --label-env'.\n"
 "\n"
 "Options:\n"
-"  --binaries DIR      look under DIR for binaries and .gcno files\n"
-"  --path-map OLD=NEW  find sources and binaries of OLD under NEW\n"
-"  --ignore-missing    leave out modules that need a binary that is gone\n"
+REPORT_PLACE_OPTIONS(REPORTING_HELP)
 "\n"
 "Examples:\n"
 "  profkeep who profkeep.out parse_header\n"

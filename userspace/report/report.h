@@ -12,6 +12,7 @@
 #include "report/run_dir.h"
 
 struct report_options {
+	const char *root; /* real and absolute; see project_root.h */
 	struct path_options paths;
 	struct word_list binary_folders;
 	struct word_list labels;
