@@ -12,16 +12,28 @@ every_route = pytest.mark.parametrize("route", ROUTES, ids=name_of)
 
 @every_route
 def test_a_storm_of_forks_execs_and_kills(shop, work, route):
-    total = 100_000 if IS_FULL else 5000
-    output = shop.collect(route, "sh", "-c", """
-        peak() { "$1" snapshot out && grep VmHWM /proc/$PPID/status; }
-        "$0" first $(($2 / 10)) $3 && peak $1 && "$0" rest $2 $3 && peak $1""",
+    """Half of the processes come in gusts, after each of which the agent catches up.
+
+    Only the gusts show whether the agent keeps memory for processes that it has dealt with. In the
+    unbroken half, its memory depends on how far the scheduler lets it fall behind.
+    """
+    gusts = 100 if IS_FULL else 11
+    total = 2 * 500 * gusts
+    script = """
+        set -e
+        for gust in $(seq $2); do
+            "$0" gust$gust 500 $(($4 + gust)) >>hits
+            "$1" snapshot out
+            grep VmHWM /proc/$PPID/status
+        done
+        "$0" unbroken $(($3 / 2)) $4 >>hits"""
+    output = shop.collect(route, "sh", "-c", script,
                           shop.build(TREE / "storm.c", "-O1", linked=route.linked), shop.profkeep,
-                          total, SEED, complete=True if route.root else None)
+                          gusts, total, SEED, complete=True if route.root else None)
     # Without BPF, a program that is killed in the loader looks like one that ran in a sandbox.
     assert output.causes() <= {"unlinked"}
-    first, early_kib, rest, late_kib = map(int, re.findall(r"\d+", output.result.stdout))
-    assert output.hits() == first + rest
+    early_kib, *_, late_kib = map(int, re.findall(r"\d+", output.result.stdout))
+    assert output.hits() == sum(map(int, Path("hits").read_text().split()))
     assert late_kib < early_kib + 4096
     if route.root:
         assert len(output.processes) == output.run["processes"] > total
