@@ -18,7 +18,7 @@ LAYERS = [
     ["source/region"],
     ["source/process"],
     ["source/kernel", "output"],
-    ["agent"],
+    ["agent", "objects"],
     ["launch"],
     ["jit", "report"],
     ["cli"],

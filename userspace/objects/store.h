@@ -1,0 +1,30 @@
+/*
+ * Code that was built and never ran, as an output directory keeps it.
+ *
+ * never-run.json lists the objects, and the folder never-run/ has their line tables, each in a file
+ * that is named after its content. run.json does not refer to them, so --append leaves them alone,
+ * and the sum of two directories is the union of their files. docs/output.md has the formats.
+ */
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+/*
+ * Stores the line tables of `paths` in the output directory of a finished run, less the code that
+ * the run's modules have, and adds their sources to sources.json.
+ *
+ * A path is an object file, an archive, an rlib, a .gcno file, a program, a library, or a folder to
+ * search. Paths may repeat. Those that are gone, are not instrumented or are a build system's trial
+ * of the compiler are skipped. One that cannot be read gets a warning. What an earlier call stored
+ * for a path is replaced.
+ */
+int object_store_add(const char *directory, const char *const *paths, size_t count,
+		     struct error *error);
+
+/*
+ * Adds what the output directory `from` has stored to the one at `to_fd`. The result does not depend
+ * on the order of such calls. It does not touch sources.json.
+ */
+int object_store_merge(int to_fd, int from_fd, const char *from_name, struct error *error);
