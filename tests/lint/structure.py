@@ -8,6 +8,7 @@ from pathlib import Path
 # so there can be no cycle.
 LAYERS = [
     ["base"],
+    ["diff"],
     ["toolchain"],
     ["toolchain/code"],
     ["toolchain/*"],  # each toolchain's own folder

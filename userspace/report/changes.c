@@ -1,0 +1,45 @@
+#include "report/changes.h"
+
+#include <errno.h>
+
+#include "base/array.h"
+
+const struct patch_file *changes_find_file(const struct diff_coverage *diff, const char *path)
+{
+	for (size_t i = 0; diff && i < diff->patch.file_count; i++) {
+		const struct patch_file *file = &diff->patch.files[i];
+
+		if (file->source && !strcmp(file->source, path))
+			return file;
+	}
+	return NULL;
+}
+
+int line_ranges_add(struct line_ranges *ranges, uint32_t line, bool is_adjacent)
+{
+	if (!is_adjacent || !ranges->count) {
+		if (ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 1) < 0)
+			return -ENOMEM;
+		ranges->items[ranges->count++].first = line;
+	}
+	ranges->items[ranges->count - 1].last = line;
+	ranges->line_count++;
+	return 0;
+}
+
+int changes_list_uncovered(const struct coverage_file *file, struct line_ranges *out)
+{
+	const struct coverage_list *lines = &file->lists[COVERAGE_LINE];
+
+	*out = (struct line_ranges){0};
+	for (size_t i = 0; i < lines->count; i++) {
+		const struct coverage_item *item = &lines->entries[i].item;
+		const struct coverage_item *before = i ? &lines->entries[i - 1].item : NULL;
+		/* Under --diff the list has gaps, in which lines that ran may lie. */
+		bool is_adjacent = before && !before->count && before->line + 1 == item->line;
+
+		if (!item->count && line_ranges_add(out, item->line, is_adjacent) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
