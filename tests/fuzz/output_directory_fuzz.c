@@ -9,10 +9,13 @@
 #include "base/file.h"
 #include "base/temp_dir.h"
 #include "report/demangle.h"
+#include "report/export/cobertura.h"
+#include "report/export/lcov.h"
+#include "report/export/markdown.h"
+#include "report/export/sonar.h"
 #include "report/file_table.h"
 #include "report/front_page.h"
 #include "report/label_log.h"
-#include "report/lcov.h"
 #include "report/listing.h"
 #include "report/source_names.h"
 #include "report/tree_view.h"
@@ -132,6 +135,17 @@ static void make_coverage(struct coverage *coverage, const char *text)
 	coverage_finish(coverage);
 }
 
+static void print_exports(const struct coverage *coverage)
+{
+	struct export_input input = {&(struct report_options){.root = "/"}, &(struct run_dirs){0},
+				     coverage, &(struct changes){0}, &(struct verdict){0}};
+
+	lcov_write(&input, sink);
+	cobertura_write(&input, sink);
+	sonar_write(&input, sink);
+	markdown_write(&input, sink);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	_cleanup_(coverage_deinit) struct coverage coverage = {0};
@@ -147,7 +161,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	make_coverage(&coverage, text);
 	file_table_print(&coverage, sink);
 	file_table_print_json(&coverage, true, sink);
-	lcov_write(&coverage, sink);
+	print_exports(&coverage);
 	if (coverage.files)
 		listing_print(&(struct listing){.file = coverage.files,
 						.source = &source,

@@ -22,6 +22,7 @@ LAYERS = [
     ["agent", "objects"],
     ["launch"],
     ["jit", "report"],
+    ["report/export"],
     ["cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}

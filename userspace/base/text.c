@@ -7,9 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The length of the well-formed UTF-8 sequence at `at`, or 0. */
-static size_t decode(const unsigned char *at, uint32_t *point)
+size_t text_decode_utf8(const char *text, uint32_t *point)
 {
+	const unsigned char *at = (const unsigned char *)text;
 	static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
 	size_t length = at[0] < 0x80 ? 1 : at[0] < 0xe0 ? 2 : at[0] < 0xf0 ? 3 : 4;
 
@@ -30,7 +30,7 @@ static void replace_bytes(char *text, bool controls)
 {
 	while (*text) {
 		uint32_t point = 0;
-		size_t length = decode((unsigned char *)text, &point);
+		size_t length = text_decode_utf8(text, &point);
 
 		if (!length || (controls && (point < 0x20 || (point >= 0x7f && point < 0xa0))))
 			*text++ = '?';

@@ -7,6 +7,8 @@
 
 #include "base/macros.h"
 
+/* The length of the well-formed UTF-8 sequence at `text`, or 0. Sets *point to its code point. */
+size_t text_decode_utf8(const char *text, uint32_t *point);
 /* Replaces each byte that is not part of valid UTF-8 with '?'. */
 void text_make_utf8(char *text);
 /* The same, and control characters too, so that a terminal shows the text and obeys none of it. */

@@ -1,42 +1,48 @@
 /* `profkeep report`. */
 #include "base/log.h"
 #include "cli/reporting.h"
+#include "report/export/export.h"
 #include "report/file_table.h"
 
 #define EXIT_UNDER_THRESHOLD 1
 
 extern const struct command command_report;
 
-static bool is_stdout(const char *path)
+static bool print_summary(const struct reporting *reporting, const struct coverage *coverage,
+			  bool complete)
 {
-	return path && !strcmp(path, "-");
-}
-
-/* Prints the summary, and returns the exit status. */
-static int conclude(const struct reporting *reporting, const struct coverage *coverage,
-		    bool complete)
-{
-	const struct report_options *options = &reporting->options;
-	struct coverage_ratio lines = coverage->ratios[COVERAGE_LINE];
-	FILE *out = is_stdout(options->lcov) || is_stdout(options->profdata) ? stderr : stdout;
+	FILE *out = reporting_count_stdout(reporting) ? stderr : stdout;
 	bool is_printed;
 
-	if (options->json)
+	if (reporting->options.json)
 		is_printed = file_table_print_json(coverage, complete, out);
 	else
 		is_printed = file_table_print(coverage, out);
-	if (!is_printed)
-		return command_fail("out of memory");
 	fflush(out);
+	return is_printed;
+}
+
+/* Writes the files for other tools, prints the summary, and returns the exit status. */
+static int conclude(const struct reporting *reporting, const struct run_dirs *dirs,
+		    const struct coverage *coverage, bool complete)
+{
+	const struct report_options *options = &reporting->options;
+	struct verdict verdict = {0};
+	struct export_input input = {options, dirs, coverage, &(struct changes){0}, &verdict};
+	struct error error;
+
+	thresholds_judge(reporting->thresholds, coverage->ratios, coverage->ratios, &verdict);
+	if (export_write_all(&input, &error) < 0)
+		return command_fail(error.text);
+	if (!print_summary(reporting, coverage, complete))
+		return command_fail("out of memory");
 	if (options->html)
 		log_message("wrote %s/index.html", options->html);
-	/* The margin covers rounding in a double, and is far less than the share of one line. */
-	if (100.0 * lines.hit / lines.total + 1e-11 >= reporting->thresholds[COVERAGE_LINE].percent)
-		return 0;
-	log_message("line coverage is %.2f%%, which is under %g%%",
-		    (unsigned)(10000.0 * lines.hit / lines.total) / 100.0,
-		    reporting->thresholds[COVERAGE_LINE].percent);
-	return EXIT_UNDER_THRESHOLD;
+	for (size_t i = 0; i < verdict.failure_count; i++)
+		log_message("%s", verdict.failures[i]);
+	if (verdict.lacks_kind)
+		return EXIT_OWN_FAILURE;
+	return verdict.failure_count ? EXIT_UNDER_THRESHOLD : 0;
 }
 
 int reporting_run(struct reporting *reporting, char *const *names, size_t count)
@@ -48,7 +54,8 @@ int reporting_run(struct reporting *reporting, char *const *names, size_t count)
 	struct error error;
 
 	options->needs_coverage = !options->profdata || options->lcov || options->html ||
-				  options->json || reporting->thresholds[COVERAGE_LINE].is_set;
+				  options->cobertura || options->sonar || options->markdown ||
+				  options->json || thresholds_any(reporting->thresholds);
 	if (!count) {
 		names = default_names;
 		count = ARRAY_SIZE(default_names);
@@ -64,7 +71,7 @@ int reporting_run(struct reporting *reporting, char *const *names, size_t count)
 		return command_fail("--strict allows no report of an incomplete run");
 	if (report_make(options, &dirs, &coverage, &error) < 0)
 		return command_fail(error.text);
-	return coverage.files ? conclude(reporting, &coverage, complete) : 0;
+	return coverage.files ? conclude(reporting, &dirs, &coverage, complete) : 0;
 }
 
 static int run(int argc, char **argv)
@@ -93,7 +100,11 @@ static const char help[] =
 "(default profkeep.out) and over clang, rustc and GCC. It needs no binary and no\n"
 "compiler. Only --profdata runs a tool: the llvm-profdata that matches, or the\n"
 "one that the variable LLVM_PROFDATA names. Exits with 1 when coverage is under\n"
-"--fail-under, and with 125 when there is no report.\n"
+"a threshold, and with 125 when there is no report, or nothing for a threshold\n"
+"to measure.\n"
+"\n"
+"Options can also stand in a file profkeep.conf, here or in a folder above, as\n"
+"lines of NAME = VALUE. The command line wins.\n"
 "\n"
 "Options:\n"
 REPORT_ALL_OPTIONS(REPORTING_HELP)
@@ -101,11 +112,12 @@ REPORT_ALL_OPTIONS(REPORTING_HELP)
 "Examples:\n"
 "  profkeep report profkeep.out --html coverage --exclude tests\n"
 "  profkeep report shard-* --lcov all.info --fail-under 80\n"
+"  profkeep report --cobertura coverage.xml --fail-under-branches 60\n"
 "  profkeep report profkeep.out --profdata app.profdata\n";
 
 const struct command command_report = {
 	.name = "report",
-	.summary = "summarise coverage; write lcov, HTML or a profile for PGO",
+	.summary = "summarise coverage; write HTML, lcov, XML or a profile for PGO",
 	.help = help,
 	.run = run,
 };

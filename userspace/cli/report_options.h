@@ -23,6 +23,14 @@ enum report_value {
 #define REPORT_OWN_OPTIONS(X) \
 	X("lcov", REPORT_OUTPUT, options.lcov, \
 	  "  --lcov FILE           write one lcov tracefile; - is standard output\n") \
+	X("lcov-relative", REPORT_FLAG, options.lcov_is_relative, \
+	  "  --lcov-relative       give its paths from the project's root\n") \
+	X("cobertura", REPORT_OUTPUT, options.cobertura, \
+	  "  --cobertura FILE      write Cobertura XML, for GitLab or Jenkins\n") \
+	X("sonar", REPORT_OUTPUT, options.sonar, \
+	  "  --sonar FILE          write SonarQube's generic coverage XML\n") \
+	X("markdown", REPORT_OUTPUT, options.markdown, \
+	  "  --markdown FILE       write a summary that fits a pull request's comment\n") \
 	X("html", REPORT_PATH, options.html, \
 	  "  --html DIR            write an HTML report that works offline\n") \
 	X("profdata", REPORT_OUTPUT, options.profdata, \
@@ -31,6 +39,16 @@ enum report_value {
 	  "  --json                print the summary as JSON\n") \
 	X("fail-under", REPORT_PERCENT, thresholds[COVERAGE_LINE], \
 	  "  --fail-under PERCENT  fail if fewer of the lines ran\n") \
+	X("fail-under-lines", REPORT_PERCENT, thresholds[COVERAGE_LINE], \
+	  "  --fail-under-lines PERCENT      the same\n") \
+	X("fail-under-functions", REPORT_PERCENT, thresholds[COVERAGE_FUNCTION], \
+	  "  --fail-under-functions PERCENT  fail if fewer of the functions ran\n") \
+	X("fail-under-branches", REPORT_PERCENT, thresholds[COVERAGE_BRANCH], \
+	  "  --fail-under-branches PERCENT   fail if fewer of the branches were taken\n") \
+	X("fail-under-regions", REPORT_PERCENT, thresholds[COVERAGE_REGION], \
+	  "  --fail-under-regions PERCENT    fail if fewer of the regions ran\n") \
+	X("fail-under-mcdc", REPORT_PERCENT, thresholds[COVERAGE_CONDITION], \
+	  "  --fail-under-mcdc PERCENT       fail if fewer of the conditions meet MC/DC\n") \
 	X("label", REPORT_WORDS, options.labels, \
 	  "  --label NAME          count only this label; can be repeated\n") \
 	X("include", REPORT_PATTERNS, options.paths.includes, \
@@ -47,8 +65,12 @@ enum report_value {
 
 /* Those that `who` takes too. */
 #define REPORT_PLACE_OPTIONS(X) \
+	X("config", REPORT_PATH, config, \
+	  "  --config FILE         read options from FILE, instead of profkeep.conf\n") \
+	X("no-config", REPORT_FLAG, no_config, \
+	  "  --no-config           read no file of options\n") \
 	X("root", REPORT_PATH, options.root, \
-	  "  --root DIR            the project's root (default: the top of the work tree)\n") \
+	  "  --root DIR            the project's root (default: where profkeep.conf or .git is)\n") \
 	X("binaries", REPORT_PATHS, options.binary_folders, \
 	  "  --binaries DIR        look under DIR for binaries and .gcno files\n") \
 	X("path-map", REPORT_MAPS, options.paths.maps, \

@@ -1,5 +1,8 @@
 #include "cli/reporting.h"
 
+#include "base/path.h"
+#include "base/text.h"
+#include "cli/options_file.h"
 #include "report/project_root.h"
 
 struct row {
@@ -11,9 +14,21 @@ struct row {
 #define ROW(name, kind, member, help) {name, kind, offsetof(struct reporting, member)},
 static const struct row ROWS[] = {REPORT_ALL_OPTIONS(ROW)};
 
-static void *member_of(struct reporting *reporting, const struct row *row)
+_Static_assert(ARRAY_SIZE(ROWS) <= 64, "each row needs a bit in `given`");
+
+static void *member_of(const struct reporting *reporting, const struct row *row)
 {
 	return (char *)reporting + row->offset;
+}
+
+/* Two names for one option share a bit. */
+static uint64_t bit_of(const struct row *row)
+{
+	size_t first = 0;
+
+	while (ROWS[first].offset != row->offset)
+		first++;
+	return 1ULL << first;
 }
 
 void reporting_deinit(struct reporting *reporting)
@@ -82,6 +97,7 @@ int reporting_option(const struct command *command, struct reporting *reporting,
 
 		int r = store(reporting, row, optarg, &error);
 
+		reporting->given |= bit_of(row);
 		if (r == -EINVAL)
 			return command_misuse(command, "%s", error.text);
 		return r < 0 ? command_fail(error.text) : -1;
@@ -89,13 +105,177 @@ int reporting_option(const struct command *command, struct reporting *reporting,
 	return command_other_option(command, option, argv);
 }
 
-int reporting_finish(const struct command *command _unused_, struct reporting *reporting)
+/* The state while the options file is read. */
+struct reading {
+	struct reporting *reporting;
+	const char *folder; /* the file's; real and absolute */
+	uint64_t seen;	    /* like `given` */
+};
+
+/* A glob that matches only `path`. NULL when out of memory. */
+static char *escape_glob(const char *path)
+{
+	char *glob = calloc(strlen(path) + 1, 2), *out = glob;
+
+	for (; glob && *path; *out++ = *path++)
+		if (strchr("*?[\\", *path))
+			*out++ = '\\';
+	return glob;
+}
+
+/* A value of the file as it would be given on the command line, to free(); or NULL. */
+static char *translate(const char *folder, enum report_value kind, const char *value)
+{
+	const char *equals = strchr(value, '=');
+
+	if (kind == REPORT_PATTERNS &&
+	    (!strcmp(value, ".") || !strcmp(value, "..") || text_starts_with(value, "./") ||
+	     text_starts_with(value, "../"))) {
+		_cleanup_free_ char *glob = escape_glob(folder);
+
+		return glob ? path_join(glob, value) : NULL;
+	}
+	if (kind == REPORT_MAPS && equals && equals[1]) {
+		_cleanup_free_ char *to = path_join(folder, equals + 1);
+
+		return to ? text_format("%.*s=%s", (int)(equals - value), value, to) : NULL;
+	}
+	if (*value && (kind == REPORT_PATH || kind == REPORT_PATHS ||
+		       (kind == REPORT_OUTPUT && strcmp(value, "-") != 0)))
+		return path_join(folder, value);
+	return strdup(value);
+}
+
+static int store_translated(struct reading *reading, const struct row *row, const char *value,
+			    struct error *error)
+{
+	const char *kept = own(reading->reporting, translate(reading->folder, row->kind, value));
+
+	return kept ? store(reading->reporting, row, kept, error) : error_no_memory(error);
+}
+
+/* A relative OLD is a folder beside the file, or the start of a name that a compiler recorded. */
+static int store_map(struct reading *reading, const struct row *row, const char *value,
+		     struct error *error)
+{
+	int r = store_translated(reading, row, value, error);
+
+	if (r < 0 || *value == '/' || *value == '=')
+		return r;
+
+	_cleanup_free_ char *whole = text_format("%s/%s", reading->folder, value);
+
+	return whole ? store_translated(reading, row, whole, error) : error_no_memory(error);
+}
+
+static int store_flag(struct reading *reading, const struct row *row, const char *value,
+		      struct error *error)
+{
+	if (!value || !strcasecmp(value, "yes") || !strcasecmp(value, "true"))
+		return store(reading->reporting, row, NULL, error);
+	if (!strcasecmp(value, "no") || !strcasecmp(value, "false"))
+		return 0;
+	return error_set(error, -EINVAL, "%s takes yes or no, not '%s'", row->name, value);
+}
+
+/*
+ * The command line adds to most of the file's lists. But to add to a list that narrows the report
+ * would widen it, so there the command line replaces the file, as it does for a single value.
+ */
+static bool adds_up(const struct row *row)
+{
+	return row->kind >= REPORT_WORDS &&
+	       row->offset != offsetof(struct reporting, options.labels) &&
+	       row->offset != offsetof(struct reporting, options.paths.includes);
+}
+
+static int take_from_file(void *context, const char *name, const char *value, struct error *error)
+{
+	struct reading *reading = context;
+	const struct row *row = ROWS;
+
+	while (row < ROWS + ARRAY_SIZE(ROWS) && strcmp(row->name, name) != 0)
+		row++;
+	if (row == ROWS + ARRAY_SIZE(ROWS))
+		return error_set(error, -EINVAL,
+				 "unknown option '%s'; 'profkeep report --help' lists them", name);
+	if (text_ends_with(name, "config"))
+		return error_set(error, -EINVAL, "--%s is only for the command line", name);
+	if (row->kind < REPORT_WORDS && reading->seen & bit_of(row))
+		return error_set(error, -EINVAL, "%s is set twice", name);
+	reading->seen |= bit_of(row);
+	if (reading->reporting->given & bit_of(row) && !adds_up(row))
+		return 0;
+	if (row->kind == REPORT_FLAG)
+		return store_flag(reading, row, value, error);
+	if (!value)
+		return error_set(error, -EINVAL, "%s needs '=' and a value", name);
+	if (row->kind == REPORT_MAPS)
+		return store_map(reading, row, value, error);
+	return store_translated(reading, row, value, error);
+}
+
+/* Takes the file's options, and makes its folder the root if nothing else has said which that is.
+ */
+static int read_options_file(struct reporting *reporting, const char *path, struct error *error)
+{
+	_cleanup_free_ char *folder =
+		text_format("%.*s.", (int)(path_base_name(path) - path), path);
+	struct reading reading = {reporting, NULL, 0};
+
+	if (!folder)
+		return error_no_memory(error);
+	reading.folder = own(reporting, realpath(folder, NULL));
+	if (!reading.folder)
+		return error_system(error, -errno, "cannot read the options in %s", path);
+
+	int r = options_file_read(path, take_from_file, &reading, error);
+
+	if (!reporting->options.root)
+		reporting->options.root = reading.folder;
+	return r;
+}
+
+static int fill_in(struct reporting *reporting, struct error *error)
+{
+	_cleanup_free_ char *found = NULL;
+	char *root;
+	int r = 0;
+
+	if (!reporting->config && !reporting->no_config)
+		r = options_file_find(reporting->options.root, &found, error);
+	if (found || reporting->config)
+		r = read_options_file(reporting, found ? found : reporting->config, error);
+	if (r < 0)
+		return r;
+	r = project_root_find(reporting->options.root, &root, error);
+	if (r < 0)
+		return r;
+	reporting->options.root = own(reporting, root);
+	return reporting->options.root ? 0 : error_no_memory(error);
+}
+
+unsigned reporting_count_stdout(const struct reporting *reporting)
+{
+	unsigned count = 0;
+
+	for (const struct row *row = ROWS; row < ROWS + ARRAY_SIZE(ROWS); row++) {
+		const char *const *path = member_of(reporting, row);
+
+		count += row->kind == REPORT_OUTPUT && *path && !strcmp(*path, "-");
+	}
+	return count;
+}
+
+int reporting_finish(const struct command *command, struct reporting *reporting)
 {
 	struct error error;
-	char *root;
 
-	if (project_root_find(reporting->options.root, &root, &error) < 0)
+	if (reporting->config && reporting->no_config)
+		return command_misuse(command, "--config cannot go with --no-config");
+	if (fill_in(reporting, &error) < 0)
 		return command_fail(error.text);
-	reporting->options.root = own(reporting, root);
-	return reporting->options.root ? -1 : command_fail("out of memory");
+	if (reporting_count_stdout(reporting) > 1)
+		return command_misuse(command, "only one file can go to standard output");
+	return -1;
 }

@@ -10,16 +10,15 @@
 #include "cli/command.h"
 #include "cli/report_options.h"
 #include "report/report.h"
-
-struct threshold {
-	bool is_set;
-	double percent;
-};
+#include "report/thresholds.h"
 
 struct reporting {
 	struct report_options options;
 	struct threshold thresholds[COVERAGE_KINDS];
 	bool strict;
+	const char *config;
+	bool no_config;
+	uint64_t given;		/* a bit for each row of the table that the command line has */
 	struct word_list owned; /* the strings above that are not from the command line */
 };
 
@@ -47,10 +46,13 @@ void reporting_deinit(struct reporting *reporting);
 int reporting_option(const struct command *command, struct reporting *reporting, int option,
 		     char **argv);
 /*
- * Fills in what the command line left open. Afterwards `options.root` is a real, absolute path.
- * Returns -1 to go on, or else the exit status.
+ * Fills in what the command line left open, from the options file. Afterwards `options.root` is a
+ * real, absolute path. Returns -1 to go on, or else the exit status.
  */
 int reporting_finish(const struct command *command, struct reporting *reporting);
+
+/* How many of the files that the options ask for go to standard output. */
+unsigned reporting_count_stdout(const struct reporting *reporting);
 
 /*
  * Makes the report of the output directories `names`, or of profkeep.out if `count` is 0. Writes

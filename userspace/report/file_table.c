@@ -15,8 +15,19 @@ static const char *const KEYS[COVERAGE_KINDS] = {"lines", "functions", "branches
 struct table {
 	FILE *out;
 	int name_width;
-	int ratio_widths[COVERAGE_COMMON_KINDS];
+	unsigned kinds;
+	int ratio_widths[COVERAGE_KINDS];
 };
+
+unsigned file_table_kinds(const struct coverage *coverage)
+{
+	unsigned kinds = 0;
+
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++)
+		if (kind < COVERAGE_COMMON_KINDS || coverage->ratios[kind].total)
+			kinds |= COVERAGE_BIT(kind);
+	return kinds;
+}
 
 static int format_ratio(char *text, size_t size, struct coverage_ratio ratio)
 {
@@ -32,10 +43,12 @@ static bool print_row(const struct table *table, const char *name,
 		return false;
 	text_make_printable(shown);
 	fprintf(table->out, "%-*s", table->name_width, shown);
-	for (int kind = 0; kind < COVERAGE_COMMON_KINDS; kind++) {
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
 		unsigned permille = coverage_permille(ratios[kind]);
 		char ratio[48];
 
+		if (!(table->kinds & COVERAGE_BIT(kind)))
+			continue;
 		format_ratio(ratio, sizeof(ratio), ratios[kind]);
 		fprintf(table->out, "   %*s ", table->ratio_widths[kind], ratio);
 		if (ratios[kind].total)
@@ -49,7 +62,8 @@ static bool print_row(const struct table *table, const char *name,
 
 bool file_table_print(const struct coverage *coverage, FILE *out)
 {
-	struct table table = {.out = out, .name_width = strlen("Total")};
+	struct table table = {
+		.out = out, .name_width = strlen("Total"), .kinds = file_table_kinds(coverage)};
 	size_t prefix = coverage_common_prefix(coverage);
 	const struct coverage_file *file;
 
@@ -57,9 +71,11 @@ bool file_table_print(const struct coverage *coverage, FILE *out)
 		table.name_width = MAX(table.name_width,
 				       (int)MIN(strlen(file->path + prefix), MAX_NAME_COLUMNS));
 	fprintf(out, "%-*s", table.name_width, "File");
-	for (int kind = 0; kind < COVERAGE_COMMON_KINDS; kind++) {
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
 		uint64_t total = coverage->ratios[kind].total;
 
+		if (!(table.kinds & COVERAGE_BIT(kind)))
+			continue;
 		table.ratio_widths[kind] =
 			format_ratio(NULL, 0, (struct coverage_ratio){total, total});
 		fprintf(out, "   %*s", table.ratio_widths[kind] + (int)strlen(" 100.0%"),

@@ -9,6 +9,9 @@
 /* "Lines", "Functions" and so on. */
 extern const char *const FILE_TABLE_TITLES[COVERAGE_KINDS];
 
+/* The COVERAGE_BIT of each kind that gets a column: the common ones, and those that it has. */
+unsigned file_table_kinds(const struct coverage *coverage);
+
 /* These return false when out of memory. */
 bool file_table_print(const struct coverage *coverage, FILE *out);
 bool file_table_print_json(const struct coverage *coverage, bool complete, FILE *out);

@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "report/front_page.h"
 #include "report/label_log.h"
-#include "report/lcov.h"
-#include "report/outfile.h"
 #include "report/profdata.h"
 #include "report/source_pages.h"
 
@@ -23,17 +21,6 @@ static int choose_modules(const struct report_options *options, const struct rep
 		return label_log_select(input->dirs, &options->labels, input->modules, error);
 	stock_files_add_programs(input->dirs, input->modules);
 	return stock_files_init(input->stock_files, input->dirs, error);
-}
-
-/*
- * Regions outnumber all other items, so regions and MC/DC conditions are evaluated only for HTML
- * and JSON, which show them.
- */
-static unsigned wanted_kinds(const struct report_options *options)
-{
-	if (options->html || options->json)
-		return COVERAGE_ALL_BITS;
-	return COVERAGE_BIT(COVERAGE_COMMON_KINDS) - 1;
 }
 
 static int write_pages(const struct report_options *options, const struct report_input *input,
@@ -77,7 +64,7 @@ static int write_html(const struct report_options *options, const struct report_
 static int write_coverage(const struct report_options *options, const struct report_input *input,
 			  struct coverage *coverage, struct error *error)
 {
-	int r = measure_coverage(input, wanted_kinds(options), coverage, error);
+	int r = measure_coverage(input, COVERAGE_ALL_BITS, coverage, error);
 
 	if (!options->needs_coverage && (r == -ENODATA || r == -ESTALE)) {
 		coverage_deinit(coverage);
@@ -88,9 +75,7 @@ static int write_coverage(const struct report_options *options, const struct rep
 	if (!coverage->files)
 		return error_set(error, -ENODATA,
 				 "every source file is left out of the report; see --include");
-	if (options->lcov)
-		r = outfile_print(options->lcov, lcov_write, coverage, error);
-	if (r == 0 && options->html)
+	if (options->html)
 		r = write_html(options, input, coverage, error);
 	return r;
 }

@@ -18,17 +18,22 @@ struct report_options {
 	struct word_list labels;
 	struct word_list objects;
 	bool ignore_missing;
-	bool json;	     /* the caller will print the summary as JSON */
-	bool needs_coverage; /* false when --profdata is the only output needed */
+	bool lcov_is_relative; /* its paths start at the root */
+	bool json;	       /* the caller will print the summary as JSON */
+	bool needs_coverage;   /* false when --profdata is the only output needed */
 	/* The path of each output, or NULL when that output is not wanted. */
 	const char *lcov;
+	const char *cobertura;
+	const char *sonar;
+	const char *markdown;
 	const char *html;
 	const char *profdata;
 };
 
 /*
- * Writes the outputs in `options`, and fills in `coverage` for the caller's summary. Without
- * `needs_coverage`, it is no error if coverage cannot be had: `coverage` is then left empty.
+ * Writes the HTML and the profile, and fills in `coverage` for the summary and for export/export.h.
+ * Without `needs_coverage`, it is no error if coverage cannot be had: `coverage` is then left
+ * empty.
  */
 int report_make(const struct report_options *options, const struct run_dirs *dirs,
 		struct coverage *coverage, struct error *error);

@@ -1,6 +1,6 @@
 #include "report/coverage.h"
 
-#include "report/lcov.h"
+#include "report/export/lcov.h"
 #include "unit.h"
 
 static void add(struct coverage_file *file, enum coverage_kind kind, uint32_t toolchain,
@@ -15,7 +15,9 @@ static void assert_tracefile(struct coverage *coverage, const char *expected)
 	FILE *out = fmemopen(written, sizeof(written), "w");
 
 	coverage_finish(coverage);
-	lcov_write(coverage, out);
+	lcov_write(&(struct export_input){.options = &(struct report_options){0},
+					  .coverage = coverage},
+		   out);
 	fclose(out);
 	assert_string_equal(written, expected);
 }

@@ -1,4 +1,4 @@
-#include "report/lcov.h"
+#include "report/export/lcov.h"
 
 #include <inttypes.h>
 
@@ -87,12 +87,12 @@ static void write_lines(const struct coverage_list *list, FILE *out)
 	}
 }
 
-static void write_file(const struct coverage_file *file, FILE *out)
+static void write_file(const struct coverage_file *file, const char *path, FILE *out)
 {
 	const struct coverage_ratio *ratios = file->ratios;
 
 	fputs("SF:", out);
-	write_name(file->path, out);
+	write_name(path, out);
 	putc_unlocked('\n', out);
 	write_functions(&file->lists[COVERAGE_FUNCTION], out);
 	write_branches(&file->lists[COVERAGE_BRANCH], out);
@@ -103,11 +103,12 @@ static void write_file(const struct coverage_file *file, FILE *out)
 		ratios[COVERAGE_LINE].hit);
 }
 
-bool lcov_write(const void *coverage, FILE *out)
+bool lcov_write(const void *export_input, FILE *out)
 {
-	const struct coverage_file *file = ((const struct coverage *)coverage)->files;
+	const struct export_input *input = export_input;
+	bool is_relative = input->options->lcov_is_relative;
 
-	for (; file; file = file->hh.next)
-		write_file(file, out);
+	for (const struct coverage_file *file = input->coverage->files; file; file = file->hh.next)
+		write_file(file, is_relative ? export_path(input, file->path) : file->path, out);
 	return true;
 }
