@@ -8,6 +8,7 @@
 
 #include "counters/code_list.h"
 #include "counters/hub.h"
+#include "counters/label.h"
 #include "counters/sandbox.h"
 #include "counters/status.h"
 #include "counters/sys.h"
@@ -28,7 +29,6 @@
 #define PATIENCE_NS (10000 * NS_PER_MS)
 
 #define MAX_ANCESTORS 256
-#define LABEL_VARIABLES 2
 
 static int connect_to(const struct sockaddr_un *address)
 {
@@ -202,6 +202,7 @@ static bool search(unsigned filters)
 		return false;
 	}
 	hub->seccomp_filters = filters;
+	profkeep_label_pass_down();
 	if (hub->channel.flags & AGENT_WANTS_STACKS)
 		profkeep_code_list_start(hub);
 	profkeep_hub_publish(hub);
@@ -372,36 +373,6 @@ static size_t read_command(char *command)
 	return size;
 }
 
-/* Points `piece` at the variable's "NAME=value". Returns 1, or 0 if it is unset or too long. */
-static size_t add_variable(struct iovec *piece, const char *name)
-{
-	const char *entry = name ? environment_entry(name) : NULL;
-	size_t size = entry ? text_length(entry) + 1 : 0;
-
-	*piece = (struct iovec){(void *)entry, size};
-	return size && size <= PROTOCOL_MAX_VARIABLE_BYTES;
-}
-
-/* Adds a piece for each variable that may hold the label. Returns at most LABEL_VARIABLES. */
-static size_t add_label(struct iovec *pieces)
-{
-	size_t count = add_variable(pieces, PROTOCOL_LABEL_VARIABLE);
-
-	return count +
-	       add_variable(&pieces[count], environment_value(PROTOCOL_LABEL_SOURCE_VARIABLE));
-}
-
-uint64_t profkeep_channel_label_digest(void)
-{
-	struct iovec pieces[LABEL_VARIABLES];
-	size_t count = add_label(pieces);
-	uint64_t digest = 0;
-
-	for (size_t i = 0; i < count; i++)
-		digest += text_hash(pieces[i].iov_base);
-	return digest;
-}
-
 _Static_assert(PROTOCOL_MAX_COMMAND_BYTES <= HUB_SCRATCH_BYTES, "the command is read there");
 
 int profkeep_channel_send(struct protocol_message *message, const int *fds, int fd_count)
@@ -409,7 +380,8 @@ int profkeep_channel_send(struct protocol_message *message, const int *fds, int 
 	struct hub *hub = profkeep_hub();
 	struct channel *agent = &hub->channel;
 	char *command = (char *)hub->scratch;
-	struct iovec pieces[2 + LABEL_VARIABLES] = {{message, sizeof(*message)}, {command, 0}};
+	struct iovec pieces[2 + PROTOCOL_MAX_VARIABLES] = {{message, sizeof(*message)},
+							   {command, 0}};
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(2 * sizeof(int))];
@@ -432,7 +404,7 @@ int profkeep_channel_send(struct protocol_message *message, const int *fds, int 
 
 	struct msghdr packet = {
 		.msg_iov = pieces,
-		.msg_iovlen = 2 + add_label(&pieces[2]),
+		.msg_iovlen = 2 + profkeep_label_list(&pieces[2]),
 		.msg_control = &control,
 		.msg_controllen = fd_count ? CMSG_SPACE(fd_count * sizeof(int)) : 0,
 	};

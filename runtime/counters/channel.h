@@ -52,6 +52,3 @@ int profkeep_channel_send(struct protocol_message *message, const int *fds, int 
 
 /* Starts the limits on waiting afresh, for a forked child. */
 void profkeep_channel_renew_patience(void);
-
-/* A hash of the label that a message would carry now, to tell later whether the label changed. */
-uint64_t profkeep_channel_label_digest(void);

@@ -11,6 +11,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #define PROTOCOL_MAGIC 0x70656b70 /* "pkep" */
@@ -37,6 +38,43 @@
 #define PROTOCOL_LABEL_VARIABLE "PROFKEEP_LABEL"
 /* Names a second variable that holds a label. */
 #define PROTOCOL_LABEL_SOURCE_VARIABLE "PROFKEEP_LABEL_ENV"
+
+/*
+ * The name that a test has in its harness. The variable exists, if only empty, while the run labels
+ * tests. The runtime then also sends PROTOCOL_CARGO_VARIABLE and PROTOCOL_NEXTEST_VARIABLES.
+ */
+#define PROTOCOL_TEST_VARIABLE "PROFKEEP_TEST"
+/*
+ * Empty, until the runtime in a test program of Cargo's fills it in: with the value of
+ * PROTOCOL_PACKAGE_VARIABLE and the first words of the command, each on a line.
+ */
+#define PROTOCOL_CARGO_VARIABLE "PROFKEEP_CARGO_TEST"
+#define PROTOCOL_CARGO_WORDS 3
+#define PROTOCOL_PACKAGE_VARIABLE "CARGO_PKG_NAME"
+#define PROTOCOL_NEXTEST_TEST_VARIABLE "NEXTEST_TEST_NAME"
+#define PROTOCOL_NEXTEST_VARIABLES "NEXTEST", "NEXTEST_BINARY_ID", PROTOCOL_NEXTEST_TEST_VARIABLE
+#define PROTOCOL_DOCTEST_PROGRAM "rust_out"
+
+/* Whether a file's name is a doctest's, or ends like a Cargo test's: in "-" and 16 hex digits. */
+static inline bool protocol_is_cargo_test(const char *name)
+{
+	const char *doctest = PROTOCOL_DOCTEST_PROGRAM;
+	int same = 0, digits = -1; /* since the last "-" */
+
+	while (name[same] && name[same] == doctest[same])
+		same++;
+	if (name[same] == doctest[same])
+		return true;
+	for (; *name; name++) {
+		bool is_digit = (*name >= '0' && *name <= '9') || (*name >= 'a' && *name <= 'f');
+
+		if (*name == '-')
+			digits = 0;
+		else
+			digits = is_digit && digits >= 0 ? digits + 1 : -1;
+	}
+	return digits == 16;
+}
 
 #define PROTOCOL_MAX_SPANS 4
 #define PROTOCOL_MAX_VARIABLES 8

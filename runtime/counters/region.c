@@ -4,6 +4,7 @@
 #include "counters/content.h"
 #include "counters/fork.h"
 #include "counters/hub.h"
+#include "counters/label.h"
 #include "counters/stack.h"
 #include "counters/status.h"
 #include "counters/sys.h"
@@ -60,7 +61,7 @@ int profkeep_region_move(struct region *region, uint32_t flags,
 	}
 	if (region->holds_baseline)
 		profkeep_baseline_restore(region, baseline, baseline_count);
-	region->label_digest = profkeep_channel_label_digest();
+	region->label_digest = profkeep_label_digest();
 	region->is_parents = false;
 	go_live(region);
 	/* A span that fails to move goes on counting in the old region, which the agent has too. */
@@ -185,7 +186,7 @@ static int hand_over(struct region *region, const struct image *image)
 			(void)((volatile char *)span->start)[at];
 	}
 	region->header = (struct protocol_header *)window;
-	region->label_digest = profkeep_channel_label_digest();
+	region->label_digest = profkeep_label_digest();
 	/* What another thread counted between the copy and the mapping is gone. */
 	if (origin.had_counts && profkeep_status_threads().is_any_busy)
 		region->header->events |= REGION_BEGAN_IN_RACE;
@@ -287,8 +288,7 @@ int profkeep_region_renew(struct region *region, bool belong_elsewhere)
 		return -EPERM;
 
 	struct thread_survey threads = profkeep_status_threads();
-	bool must_move =
-		belong_elsewhere || region->label_digest != profkeep_channel_label_digest();
+	bool must_move = belong_elsewhere || region->label_digest != profkeep_label_digest();
 
 	if (threads.is_any_busy && !must_move)
 		return -EBUSY;

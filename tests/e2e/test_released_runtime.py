@@ -2,7 +2,7 @@
 import pytest
 from support import mixed, stacks
 from support.runs import LINKED, ORDINARY, Output, name_of
-from support.tools import ROOT, need, run
+from support.tools import PROFKEEP, ROOT, need, run
 
 RELEASE = "b9ce62b"
 OPTIONS = {"clang": [], "gcc": ["--gcc"]}
@@ -52,3 +52,10 @@ def test_both_runtimes_in_one_process(shop, work, released_flags, toolchain, rel
     run(need("patchelf"), "--set-rpath", "$ORIGIN:/" + "x" * 300, edited)
     mixed.check(shop, ORDINARY, toolchain, "forks_in_a_sandbox")
     run("./mixed", "forks")
+
+
+def test_a_released_program_gets_its_tests_name(work, released_flags):
+    mixed.build("gcc", released_flags["gcc"], released_flags["gcc"])
+    run(PROFKEEP, "run", "--no-bpf", "--label-tests", "env", "PROFKEEP_TEST=old", "./mixed",
+        "forks")
+    assert run(PROFKEEP, "who", "profkeep.out", "main").stdout == "old\n"

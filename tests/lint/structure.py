@@ -9,7 +9,7 @@ from pathlib import Path
 LAYERS = [
     ["base"],
     ["diff"],
-    ["toolchain"],
+    ["harness", "toolchain"],
     ["toolchain/code"],
     ["toolchain/*"],  # each toolchain's own folder
     ["toolchain/registry"],  # registry.c and registry.h

@@ -36,6 +36,8 @@ struct agent_options {
 	struct user user;
 	bool append, no_bpf, no_copy, raw, strict, quiet;
 	const char *label_variable;
+	/* The folder of harness/hooks.h if tests get their harness's names as labels; or NULL. */
+	const char *hooks;
 	uint32_t ring_bytes; /* 0 for the default */
 	struct events events;
 

@@ -6,6 +6,7 @@
 
 #include "base/proc.h"
 #include "base/text.h"
+#include "harness/hooks.h"
 #include "output/directory.h"
 
 int briefing_init(struct briefing *briefing, const struct agent *agent)
@@ -28,6 +29,8 @@ int briefing_init(struct briefing *briefing, const struct agent *agent)
 	snprintf(briefing->label_variable, sizeof(briefing->label_variable), "%s",
 		 label_variable ? label_variable : "");
 	snprintf(briefing->directory, sizeof(briefing->directory), "%s", directory);
+	if (agent->options->hooks)
+		snprintf(briefing->hooks, sizeof(briefing->hooks), "%s", agent->options->hooks);
 	return 0;
 }
 
@@ -66,6 +69,15 @@ static void redirect_stock_runtimes(const struct briefing *briefing, struct buff
 			toolchains[i]->stock_runtime->redirect(destination, has_outer_run, out);
 }
 
+static void list_test_variables(const struct briefing *briefing, struct buffer *out)
+{
+	hooks_list_variables(briefing->hooks, out);
+	/* The runtime of release 0.1 sends a test's name only when it is asked in this way. */
+	if (!*briefing->label_variable && !getenv(PROTOCOL_LABEL_SOURCE_VARIABLE))
+		put_variable(out,
+			     strdup(PROTOCOL_LABEL_SOURCE_VARIABLE "=" PROTOCOL_TEST_VARIABLE));
+}
+
 void briefing_list_variables(const void *message, struct buffer *out)
 {
 	const struct briefing *briefing = message;
@@ -78,5 +90,7 @@ void briefing_list_variables(const void *message, struct buffer *out)
 	if (*briefing->label_variable)
 		put_variable(out, text_format(PROTOCOL_LABEL_SOURCE_VARIABLE "=%s",
 					      briefing->label_variable));
+	if (*briefing->hooks)
+		list_test_variables(briefing, out);
 	redirect_stock_runtimes(briefing, out);
 }

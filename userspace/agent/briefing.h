@@ -19,6 +19,7 @@ struct briefing {
 	bool bpf_copies_counters;
 	char label_variable[MAX_VARIABLE_NAME_BYTES]; /* empty for none */
 	char directory[PATH_MAX];
+	char hooks[PATH_MAX]; /* empty for none */
 };
 
 /* 0 or a negative errno. */

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/privileges.h"
+#include "harness/cargo.h"
 #include "output/directory.h"
 #include "source/kernel/adoption.h"
 
@@ -77,6 +78,11 @@ static void list_variables(struct agent *agent)
 	agent->variables[count++] = PROTOCOL_LABEL_VARIABLE;
 	if (agent->options->label_variable)
 		agent->variables[count++] = agent->options->label_variable;
+	if (agent->options->hooks) {
+		agent->variables[count++] = PROTOCOL_TEST_VARIABLE;
+		for (const char *const *name = cargo_variables; *name; name++)
+			agent->variables[count++] = *name;
+	}
 	for (size_t i = 0; toolchains[i]; i++)
 		for (const char *const *name = toolchains[i]->variables;
 		     *name && count < MAX_WATCHED_VARIABLES; name++)
@@ -218,6 +224,7 @@ int agent_init(struct agent *agent, const struct agent_options *options, int com
 	if (options->stand_in)
 		agent->outer = options->stand_in->outer;
 	collection_init(&agent->collection, !options->raw, options->label_variable);
+	agent->collection.tree.labels_tests = options->hooks;
 	list_variables(agent);
 
 	int r = start_bpf(agent, error);

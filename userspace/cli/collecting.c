@@ -2,7 +2,9 @@
 
 #include <ctype.h>
 
+#include "base/log.h"
 #include "base/text.h"
+#include "harness/hooks.h"
 
 #define MAX_RING_BYTES (1U << 30)
 #define MIN_RING_BYTES (4U << 10)
@@ -82,5 +84,15 @@ int collecting_finish(const struct command *command, struct collecting *collecti
 		options->directory = "profkeep.out";
 	if (user_find(collecting->user_name, &options->user, &error) < 0)
 		return command_misuse(command, "%s", error.text);
+	if (!collecting->labels_tests)
+		return -1;
+
+	static char *hooks; /* in use until the process ends */
+
+	if (hooks_find(&hooks, &error) < 0) {
+		log_message("%s", error.text);
+		return EXIT_OWN_FAILURE;
+	}
+	options->hooks = hooks;
 	return -1;
 }

@@ -47,6 +47,8 @@ struct collecting {
 	struct agent_options options;
 	/* From --user, or NULL. collecting_finish() turns it into `options.user`. */
 	const char *user_name;
+	/* Whether tests get labels from their harness. It sets `options.hooks` in the same way. */
+	bool labels_tests;
 };
 
 /* Takes one result of getopt_long(). Returns -1 to go on, or else the exit status. */

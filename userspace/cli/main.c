@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "harness/shim.h"
 
 /* clang-format off */
 #define COMMANDS(X) \
@@ -65,8 +66,10 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	int status = dispatch(argc, argv);
+	int status = shim_main(argv);
 
+	if (status < 0)
+		status = dispatch(argc, argv);
 	if (fflush(stdout) != 0 || ferror(stdout)) {
 		log_message("cannot write to standard output: %s", strerror(errno));
 		return EXIT_OWN_FAILURE;

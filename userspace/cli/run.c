@@ -11,6 +11,7 @@ extern const struct command command_run;
 
 enum {
 	OPTION_EVENTS = OPTION_FIRST_FREE,
+	OPTION_LABEL_TESTS,
 	OPTION_LINGER,
 	OPTION_NO_BPF,
 	OPTION_NO_COPY,
@@ -47,6 +48,9 @@ static int take_option(struct run_arguments *arguments, int option, char **argv)
 	case OPTION_EVENTS:
 		if (events_parse(&options->events, optarg, &error) < 0)
 			return command_misuse(&command_run, "%s", error.text);
+		return -1;
+	case OPTION_LABEL_TESTS:
+		collecting->labels_tests = true;
 		return -1;
 	case OPTION_LINGER:
 		return parse_linger(optarg, &options->linger_ns);
@@ -85,6 +89,7 @@ static int run(int argc, char **argv)
 	static const struct option options[] = {
 		COLLECTING_LONG_OPTIONS,
 		{"events", required_argument, NULL, OPTION_EVENTS},
+		{"label-tests", no_argument, NULL, OPTION_LABEL_TESTS},
 		{"linger", required_argument, NULL, OPTION_LINGER},
 		{"no-bpf", no_argument, NULL, OPTION_NO_BPF},
 		{"no-copy", no_argument, NULL, OPTION_NO_COPY},
@@ -125,6 +130,7 @@ static const char help[] =
 	"\n"
 	"Options:\n" COLLECTING_HELP
 	"  --sudo             use sudo for the collecting process alone, not for COMMAND\n"
+	"  --label-tests      label the tests of CTest, Meson, Automake, Cargo and nextest\n"
 	"  --linger SECS      wait this long for what the command leaves running (default: 5)\n"
 	"  --events LIST      count these perf events for each process\n"
 	"  --no-copy          use BPF only to follow processes, not to copy counters\n"

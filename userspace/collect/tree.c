@@ -2,8 +2,10 @@
 
 #include <sys/wait.h>
 
+#include "base/cleanup.h"
 #include "base/proc.h"
 #include "bpf/records.h"
+#include "harness/cargo.h"
 #include "runtime/counters/protocol.h"
 
 bool strings_copy(struct strings *copy, struct strings strings)
@@ -89,7 +91,25 @@ struct label *tree_label_of(const struct tree *tree, struct strings variables)
 
 	if (!name || !*name)
 		name = proc_variable(variables.data, variables.size, tree->label_variable);
-	return label_get(tree->labels, name);
+	if ((name && *name) || !tree->labels_tests)
+		return label_get(tree->labels, name);
+	name = proc_variable(variables.data, variables.size, PROTOCOL_TEST_VARIABLE);
+	if (name && *name)
+		return label_get(tree->labels, name);
+
+	_cleanup_free_ char *test = cargo_test_of_variables(variables.data, variables.size);
+
+	return label_get(tree->labels, test);
+}
+
+/* The label of a process that is one of Cargo's test programs, held; or NULL. */
+static struct label *label_of_command(const struct tree *tree, const struct process *process)
+{
+	_cleanup_free_ char *test =
+		cargo_test_of_command(process->command.data, process->command.size,
+				      process->variables.data, process->variables.size);
+
+	return label_get(tree->labels, test);
 }
 
 void tree_describe(struct tree *tree, struct process *process, struct strings command,
@@ -100,6 +120,8 @@ void tree_describe(struct tree *tree, struct process *process, struct strings co
 
 	struct label *label = tree_label_of(tree, process->variables);
 
+	if (!label && !process->label && tree->labels_tests)
+		label = label_of_command(tree, process);
 	if (label) {
 		label_release(process->label);
 		process->label = label;

@@ -65,6 +65,7 @@ struct tree {
 	struct process *by_key, *by_pid, *ended;
 	struct label_table *labels;
 	const char *label_variable; /* or NULL */
+	bool labels_tests;	    /* a test's name in its harness is a label too */
 	/* How many processes the run has seen start, has seen killed, and has alive now. */
 	uint64_t started;
 	uint64_t killed;

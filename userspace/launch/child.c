@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/subprocess.h"
+#include "harness/ctest.h"
 #include "launch/environment.h"
 #include "launch/exit_status.h"
 
@@ -90,6 +91,8 @@ static int run_child(int gate_fd, const struct child_options *options,
 	}
 	if (last_byte == GO_PINNED)
 		keep_numa_balancing_away();
+	/* A command with a slash in its name passes the shims by. */
+	ctest_hook_for_command(options->command);
 	signals_restore(signals);
 	return child_exec(options->command);
 }

@@ -1,0 +1,1 @@
+(../probe fork c)

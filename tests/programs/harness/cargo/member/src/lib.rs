@@ -1,0 +1,6 @@
+pub fn mark_f() {}
+
+#[test]
+fn unit() {
+    mark_f();
+}

@@ -1,0 +1,2 @@
+add_test(NAME inner COMMAND probe l)
+add_test(NAME only_nested COMMAND probe m CONFIGURATIONS Nested)

@@ -1,0 +1,2 @@
+project('part', 'c')
+test('first', executable('probe', '../../../probe.c'), args: 'l')
