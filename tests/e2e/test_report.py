@@ -203,7 +203,7 @@ def test_deleted_programs_count_unless_they_only_tried_the_compiler(work, compil
     build(compiler)
     Path("conftest.c").write_text("int main(void) { return 0; }\n")
     build(compiler, "conftest", "conftest.c")
-    collect("./menu hot", "./conftest")
+    collect("./menu hot", "./conftest", "rm conftest.c")
     for name in "menu", "conftest":
         Path(name).unlink()
     assert counts("out") == [1, 0, 0, 0]

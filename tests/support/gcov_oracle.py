@@ -31,7 +31,7 @@ def by_gcov(data_files, compiler):
 
 def by_profkeep(directory, *options):
     counts = Counts(Counter(), Counter(), Counter())
-    run(PROFKEEP, "report", directory, "--lcov", "report.info", *options)
+    run(PROFKEEP, "report", directory, "--lcov", "report.info", "--exception-branches", *options)
     for record in Path("report.info").read_text().splitlines():
         key, _, value = record.partition(":")
         fields = value.split(",")

@@ -128,6 +128,17 @@ int file_create(int dir_fd, const char *name, const void *data, size_t size)
 	return r;
 }
 
+bool file_is_newer(const char *path, const char *other)
+{
+	struct stat first, second;
+
+	if (stat(path, &first) < 0 || stat(other, &second) < 0)
+		return false;
+	if (first.st_mtim.tv_sec != second.st_mtim.tv_sec)
+		return first.st_mtim.tv_sec > second.st_mtim.tv_sec;
+	return first.st_mtim.tv_nsec > second.st_mtim.tv_nsec;
+}
+
 int file_make_directories(int dir_fd, const char *path)
 {
 	_cleanup_free_ char *copy = text_format("%s/", path);

@@ -32,6 +32,9 @@ int file_replace_pieces(int dir_fd, const char *name, const struct iovec *pieces
  */
 int file_create(int dir_fd, const char *name, const void *data, size_t size);
 
+/* Whether both files exist, and the first was modified after the second. */
+bool file_is_newer(const char *path, const char *other);
+
 /* Like mkdir -p. */
 int file_make_directories(int dir_fd, const char *path);
 

@@ -56,7 +56,14 @@ enum report_value {
 	X("exclude", REPORT_PATTERNS, options.paths.excludes, \
 	  "  --exclude PATTERN     leave out sources that match; can be repeated\n") \
 	X("object", REPORT_PATHS, options.objects, \
-	  "  --object FILE         include this binary even if it never ran\n")
+	  "  --object PATH         count code that never ran: a build directory, program,\n" \
+	  "                        library, .o, .a, .rlib or .gcno; can be repeated\n") \
+	X("no-markers", REPORT_FLAG, options.paths.no_markers, \
+	  "  --no-markers          ignore LCOV_EXCL_* and GCOVR_EXCL_* in the sources\n") \
+	X("exception-branches", REPORT_FLAG, options.paths.exception_branches, \
+	  "  --exception-branches  keep the branches that GCC makes for exceptions\n") \
+	X("cargo-tests", REPORT_FLAG, options.paths.cargo_tests, \
+	  "  --cargo-tests         keep Cargo's tests, examples, benches and build scripts\n")
 
 /* Apart from the others, because `cover` has --strict from collecting.h. */
 #define REPORT_STRICT_OPTION(X) \

@@ -17,8 +17,8 @@
  *
  * A path is an object file, an archive, an rlib, a .gcno file, a program, a library, or a folder to
  * search. Paths may repeat. Those that are gone, are not instrumented or are a build system's trial
- * of the compiler are skipped. One that cannot be read gets a warning. What an earlier call stored
- * for a path is replaced.
+ * of the compiler are skipped. One that cannot be read is noted, and each report warns of it. What
+ * an earlier call stored for a path is replaced.
  */
 int object_store_add(const char *directory, const char *const *paths, size_t count,
 		     struct error *error);

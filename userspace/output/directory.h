@@ -6,6 +6,9 @@
 
 #define RUN_FILE "run.json"
 #define RUN_FORMAT 1
+/* objects/store.h writes these two after a run. */
+#define NEVER_RUN_FILE "never-run.json"
+#define NEVER_RUN_FOLDER "never-run"
 #define SOCKET_FILE "agent.sock"
 
 /*

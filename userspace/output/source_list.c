@@ -31,6 +31,7 @@ void source_list_deinit(struct source_list *list)
 {
 	HASH_CLEAR(by_path, list->certain);
 	HASH_DESTROY(list->entries, entry_destroy);
+	source_facts_clear(&list->facts);
 	list->guesses = NULL;
 	list->disputed = NULL;
 }
@@ -102,6 +103,17 @@ static struct source_entry *find_or_locate(struct source_list *list, const struc
 	return entry;
 }
 
+int source_list_add(struct source_list *list, const struct source_name *name, const char *binary)
+{
+	const struct source_entry *entry = find_or_locate(list, name, binary);
+
+	if (!entry)
+		return -ENOMEM;
+	if (!list->reads_facts || !entry->path || source_path_is_foreign(entry->path))
+		return 0;
+	return source_facts_read(&list->facts, entry->path, name, binary);
+}
+
 struct module_listing {
 	struct source_list *list;
 	const char *binary;
@@ -111,7 +123,7 @@ static int visit_source(void *context, const struct source_name *name)
 {
 	const struct module_listing *listing = context;
 
-	return find_or_locate(listing->list, name, listing->binary) ? 0 : -ENOMEM;
+	return source_list_add(listing->list, name, listing->binary);
 }
 
 int source_list_add_module(struct source_list *list, struct module *module, struct error *error)
@@ -201,6 +213,7 @@ int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 	int r = json_read_file(dir_fd, SOURCE_LIST_FILE, MAX_FILE_BYTES, &file);
 	json_object *sources = json_get(file, "sources", json_type_object);
 	json_object *encoded = json_get(file, "encoded", json_type_object);
+	json_object *files = json_get(file, "files", json_type_object);
 	uint64_t format = json_get_u64(file, "format");
 
 	if (r == -ENOENT)
@@ -214,6 +227,8 @@ int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 		r = format && sources ? load_entries(list, sources, false) : -EBADMSG;
 	if (r == 0 && encoded)
 		r = load_entries(list, encoded, true);
+	if (r == 0 && files)
+		r = source_facts_load(&list->facts, files);
 	if (r == -EBADMSG)
 		return error_set(error, r, "%s/" SOURCE_LIST_FILE " is half-written or damaged",
 				 dir_name);
@@ -267,7 +282,7 @@ static int put_entry(json_object *sources, json_object *encoded, const struct so
 	return put_pair(encoded, key, path);
 }
 
-static int write_list(const struct source_list *list, int dir_fd, struct error *error)
+int source_list_write(const struct source_list *list, int dir_fd, struct error *error)
 {
 	if (!list->entries)
 		return 0;
@@ -278,7 +293,8 @@ static int write_list(const struct source_list *list, int dir_fd, struct error *
 
 	if (!json_set_u64(file, "format", SOURCE_LIST_FORMAT) ||
 	    !json_set(file, "sources", json_object_get(sources)) ||
-	    !json_set(file, "encoded", json_object_get(encoded)))
+	    !json_set(file, "encoded", json_object_get(encoded)) ||
+	    !json_set(file, "files", source_facts_to_json(list->facts)))
 		return error_no_memory(error);
 	for (const struct source_entry *entry = list->entries; entry; entry = entry->hh.next)
 		if (put_entry(sources, encoded, entry) < 0)
@@ -292,7 +308,7 @@ static int write_list(const struct source_list *list, int dir_fd, struct error *
 int source_list_store(const struct catalog *catalog, int dir_fd, const char *dir_name,
 		      struct error *error)
 {
-	_cleanup_(source_list_deinit) struct source_list list = {0};
+	_cleanup_(source_list_deinit) struct source_list list = {.reads_facts = true};
 	int r = source_list_load(&list, dir_fd, dir_name, error);
 
 	if (r < 0)
@@ -304,5 +320,5 @@ int source_list_store(const struct catalog *catalog, int dir_fd, const char *dir
 			return -ENOMEM;
 	}
 	source_list_settle(&list);
-	return write_list(&list, dir_fd, error);
+	return source_list_write(&list, dir_fd, error);
 }

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "collect/catalog.h"
-#include "toolchain/reporting.h"
+#include "output/source_facts.h"
 
 #define SOURCE_LIST_FILE "sources.json"
 
@@ -18,10 +18,14 @@ struct source_list {
 	struct source_entry *certain; /* the entries found without a guess, by their file */
 	struct source_entry *guesses; /* guesses that source_list_settle() has yet to check */
 	const char *disputed; /* a name for which two loaded directories have different files */
+	struct source_facts *facts;
+	bool reads_facts; /* of each source that is added; set this to make a list to write */
 };
 
 void source_list_deinit(struct source_list *list);
 
+/* Looks for a source of the file `binary`, if it is not in the list yet. 0 or -ENOMEM. */
+int source_list_add(struct source_list *list, const struct source_name *name, const char *binary);
 /* Looks for each of a module's sources that is not in the list yet. */
 int source_list_add_module(struct source_list *list, struct module *module, struct error *error);
 /*
@@ -40,6 +44,8 @@ int source_list_find(struct source_list *list, const struct source_name *name, c
 /* Adds the entries of a directory's sources.json, if it exists. `dir_name` is for messages. */
 int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 		     struct error *error);
+/* Writes sources.json, unless the list is empty. */
+int source_list_write(const struct source_list *list, int dir_fd, struct error *error);
 /* Adds the sources of a run's modules to the directory's sources.json. */
 int source_list_store(const struct catalog *catalog, int dir_fd, const char *dir_name,
 		      struct error *error);

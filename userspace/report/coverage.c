@@ -13,6 +13,7 @@ static void file_destroy(struct coverage_file *file)
 			free((char *)list->entries[i].item.name);
 		free(list->entries);
 	}
+	free(file->excluded.entries);
 	free(file->path);
 	free(file);
 }
@@ -104,15 +105,19 @@ static void sort(struct coverage_list *list, comparison_fn_t compare)
 	}
 }
 
-/* Sorts the list, and merges each group of equal items into one. Sums stop at UINT64_MAX. */
-/* Frees the name of `item`. */
+/* Frees the name of `item`. Sums stop at UINT64_MAX. */
 static void absorb(struct coverage_item *sum, const struct coverage_item *item)
 {
 	sum->count += MIN(item->count, UINT64_MAX - sum->count);
 	sum->reached |= item->reached;
+	sum->is_exceptional &= item->is_exceptional;
+	sum->end_line = MAX(sum->end_line, item->end_line);
+	sum->target_line = MAX(sum->target_line, item->target_line);
+	sum->target_end_line = MAX(sum->target_end_line, item->target_end_line);
 	free((char *)item->name);
 }
 
+/* Sorts the list, and merges each group of equal items into one. */
 static void add_up_equal_items(struct coverage_list *list, enum coverage_kind kind)
 {
 	comparison_fn_t compare = kind == COVERAGE_FUNCTION ? compare_names : compare_places;
@@ -207,12 +212,18 @@ static struct coverage_ratio count_lines(const struct coverage_list *list)
 	return ratio;
 }
 
+void coverage_add_up(struct coverage_file *file)
+{
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++)
+		add_up_equal_items(&file->lists[kind], kind);
+}
+
 static void finish_file(struct coverage *coverage, struct coverage_file *file)
 {
+	coverage_add_up(file);
 	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
 		struct coverage_list *list = &file->lists[kind];
 
-		add_up_equal_items(list, kind);
 		if (kind == COVERAGE_FUNCTION) {
 			join_across_toolchains(list);
 			sort(list, compare_lines_then_names);

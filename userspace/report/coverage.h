@@ -34,6 +34,7 @@ struct coverage_ratio {
 struct coverage_file {
 	char *path;
 	struct coverage_list lists[COVERAGE_KINDS];
+	struct coverage_list excluded; /* the lines that markers took out of `lists`, in order */
 	/*
 	 * Set by coverage_finish(). Functions that begin on the same line, as a template's
 	 * instances do, count as one function here.
@@ -56,6 +57,8 @@ struct coverage_file *coverage_get_file(struct coverage *coverage, const char *p
 /* Copies the item and its name. 0 or -ENOMEM. */
 int coverage_add(struct coverage_file *file, enum coverage_kind kind,
 		 const struct coverage_item *item, uint32_t toolchain);
+/* Adds up a file's equal items ahead of coverage_finish(). All but functions are then in order. */
+void coverage_add_up(struct coverage_file *file);
 /*
  * Adds up equal items, sorts them by their place, drops files without lines, sorts the files by
  * path, and fills in the ratios.

@@ -2,62 +2,30 @@
 
 #include "base/log.h"
 #include "base/progress.h"
-#include "report/source_names.h"
+#include "objects/build_check.h"
+#include "objects/reader.h"
+#include "report/never_run.h"
 #include "toolchain/registry.h"
 #include "toolchain/tally_files.h"
 
-#define MAX_WARNINGS 10
-
-/* The state of measure_coverage(). Toolchains hand their results to `sink`. */
+/* The state of measure_coverage(). */
 struct measurement {
-	struct coverage_sink sink;
 	const struct report_input *input;
-	struct coverage *coverage;
-	struct source_names names;
-	/* The module being evaluated, and the index of its toolchain in `toolchains`. */
-	const struct module *module;
-	uint32_t toolchain;
+	struct source_filter filter;
+	struct never_run never_run;
+	struct key_set known; /* see toolchain/objects.h */
+	bool has_objects;     /* the report is of all that was built, and not only of what ran */
 	/* The remaining fields are for the messages at the end. */
 	size_t evaluated;
 	size_t without_lines; /* modules that have only counters */
 	const struct report_module *first_without_lines;
-	size_t build_checks;
-	size_t warnings;
 };
 
 static void measurement_deinit(struct measurement *measurement)
 {
-	source_names_deinit(&measurement->names);
-}
-
-static int open_file(struct coverage_sink *sink, const struct source_name *name, void **file)
-{
-	struct measurement *measurement = CONTAINER_OF(sink, struct measurement, sink);
-	_cleanup_(source_display_deinit) struct source_display display = {0};
-
-	*file = NULL;
-	if (source_names_get(&measurement->names, measurement->module, name, &display) < 0)
-		return -ENOMEM;
-	if (!path_rules_want(measurement->input->rules, display.path, display.recorded))
-		return 0;
-	*file = coverage_get_file(measurement->coverage, display.path);
-	return *file ? 0 : -ENOMEM;
-}
-
-static int add_item(struct coverage_sink *sink, void *file, enum coverage_kind kind,
-		    const struct coverage_item *item)
-{
-	const struct measurement *measurement = CONTAINER_OF(sink, struct measurement, sink);
-
-	return coverage_add(file, kind, item, measurement->toolchain);
-}
-
-static void warn(struct coverage_sink *sink, const char *text)
-{
-	struct measurement *measurement = CONTAINER_OF(sink, struct measurement, sink);
-
-	if (measurement->warnings++ < MAX_WARNINGS)
-		log_message("%s", text);
+	never_run_deinit(&measurement->never_run);
+	source_filter_deinit(&measurement->filter);
+	key_set_deinit(&measurement->known);
 }
 
 /* Prepares the sink for a module's items. */
@@ -65,12 +33,9 @@ static int begin_module(struct measurement *measurement, const struct report_mod
 			struct error *error)
 {
 	measurement->evaluated++;
-	measurement->module = module->loaded;
-	measurement->toolchain = 0;
-	while (toolchains[measurement->toolchain] != module->toolchain)
-		measurement->toolchain++;
+	source_filter_begin(&measurement->filter, module->loaded->path, module->toolchain);
 	report_module_warn_if_rebuilt(module);
-	return source_names_add_module(&measurement->names, module->loaded, error);
+	return source_names_add_module(&measurement->filter.names, module->loaded, error);
 }
 
 static int evaluate_labels(struct measurement *measurement, struct report_module *module,
@@ -82,7 +47,7 @@ static int evaluate_labels(struct measurement *measurement, struct report_module
 	if (r < 0)
 		return r;
 	return module->toolchain->reporting->evaluate_label(module->loaded, &label,
-							    &measurement->sink, error);
+							    &measurement->filter.sink, error);
 }
 
 static int load_runs(const struct report_module *module, struct tally *tally, struct error *error)
@@ -120,7 +85,55 @@ static int evaluate_runs(struct measurement *measurement, struct report_module *
 	r = begin_module(measurement, module, error);
 	if (r < 0)
 		return r;
-	return module->toolchain->reporting->evaluate_tally(tally, &measurement->sink, error);
+	return module->toolchain->reporting->evaluate_tally(tally, &measurement->filter.sink,
+							    error);
+}
+
+/* Whether the report leaves out a module, as far as that shows before the module is loaded. */
+static bool is_left_out(const struct measurement *measurement, const struct report_module *module)
+{
+	if (module->is_required)
+		return false;
+	if (measurement->input->by_label && !module->counts.count && !measurement->has_objects)
+		return true;
+	return build_check_owns_path(report_module_path(module));
+}
+
+/* The search among a module's sources for one that `configure` wrote and deleted. */
+struct check_search {
+	struct source_names *names;
+	const char *binary;
+	bool is_found;
+};
+
+static int visit_source(void *context, const struct source_name *name)
+{
+	struct check_search *search = context;
+	_cleanup_(source_display_deinit) struct source_display display = {0};
+
+	if (source_names_look_up(search->names, search->binary, name, &display) < 0)
+		return -ENOMEM;
+	search->is_found |= build_check_has_name(name->path) && !display.found &&
+			    access(display.path, F_OK) < 0;
+	return 0;
+}
+
+/* Whether a loaded module is one of Autoconf's checks. 1, 0 or a negative errno. */
+static int is_autoconf_check(struct measurement *measurement, const struct report_module *module,
+			     struct error *error)
+{
+	const struct toolchain_reporting *reporting = module->toolchain->reporting;
+	struct check_search search = {&measurement->filter.names, module->loaded->path, false};
+
+	if (module->is_required || !build_check_has_name(search.binary))
+		return 0;
+	/* Its notes were deleted with it. */
+	if (!reporting->has_lines(module->loaded))
+		return access(search.binary, F_OK) < 0;
+
+	int r = reporting->list_sources(module->loaded, visit_source, &search, error);
+
+	return r < 0 ? r : search.is_found;
 }
 
 static int measure_module(struct measurement *measurement, struct report_module *module,
@@ -128,17 +141,16 @@ static int measure_module(struct measurement *measurement, struct report_module 
 {
 	const struct report_input *input = measurement->input;
 
-	if (input->by_label && !module->counts.count && !module->is_required)
+	if (is_left_out(measurement, module))
 		return 0;
-	if (report_module_is_build_check(module)) {
-		measurement->build_checks++;
-		return 0;
-	}
 
 	int r = module_set_load_or_skip(input->modules, module, input->by_label, error);
 
 	if (r < 0 || !module->loaded)
 		return r;
+	r = is_autoconf_check(measurement, module, error);
+	if (r != 0)
+		return MIN(r, 0);
 	if (!module->toolchain->reporting->has_lines(module->loaded)) {
 		if (!measurement->without_lines++)
 			measurement->first_without_lines = module;
@@ -151,7 +163,40 @@ static int measure_module(struct measurement *measurement, struct report_module 
 	return r == -ENOMEM ? error_no_memory(error) : r;
 }
 
-static int measure_all(struct measurement *measurement, struct error *error)
+/* Fills in the known code. A module that cannot be read is named when it is evaluated. */
+static int learn_modules(struct measurement *measurement, struct error *error)
+{
+	const struct report_module *all = measurement->input->modules->all;
+
+	if (!measurement->has_objects && HASH_COUNT(all) < 2)
+		return 0;
+	for (const struct report_module *module = all; module; module = module->hh.next) {
+		const struct toolchain_objects *objects = module->toolchain->reporting->objects;
+
+		if (!module->run_count || is_left_out(measurement, module) ||
+		    build_check_has_name(report_module_path(module)))
+			continue;
+		if (objects->add_known(module->runs, measurement->has_objects, &measurement->known,
+				       error) == -ENOMEM)
+			return -ENOMEM;
+	}
+	measurement->filter.sink.known = &measurement->known;
+	return 0;
+}
+
+/* A program in a folder may have run unlinked and written a file itself, which only it explains. */
+static void add_found_programs(const struct report_input *input)
+{
+	const struct found_files *files = &input->modules->objects;
+	struct error ignored; /* the file is read again as an object */
+
+	for (size_t i = 0; input->stock_files->count && i < files->count; i++)
+		if (object_reader_is_linked(files->items[i].path))
+			module_set_add_binary(input->modules, files->items[i].path, false,
+					      &ignored);
+}
+
+static int measure_modules(struct measurement *measurement, struct error *error)
 {
 	_cleanup_(progress_end) struct progress progress = progress_continue();
 	struct report_module *all = measurement->input->modules->all;
@@ -194,17 +239,11 @@ static void list_what_was_left_out(const struct measurement *measurement)
 {
 	size_t unclaimed = stock_files_count_unclaimed(measurement->input->stock_files);
 
-	if (measurement->warnings > MAX_WARNINGS)
-		log_message("there are %zu more such warnings",
-			    measurement->warnings - MAX_WARNINGS);
 	if (unclaimed)
 		log_message(
 			"left out %zu of the stock-* files; name the builds that wrote them "
 			"with --object, or read those of unsupported builds with their own tools",
 			unclaimed);
-	if (measurement->build_checks)
-		log_message("left out %zu programs with which a build system tried the compiler",
-			    measurement->build_checks);
 	if (measurement->evaluated && measurement->without_lines)
 		log_message("left out %zu modules that have no source lines, such as %s",
 			    measurement->without_lines,
@@ -215,21 +254,29 @@ int measure_coverage(const struct report_input *input, unsigned kinds, struct co
 		     struct error *error)
 {
 	_cleanup_(measurement_deinit) struct measurement measurement = {
-		.sink = {kinds, open_file, add_item, warn},
 		.input = input,
-		.coverage = coverage,
+		.never_run = {input->dirs, &input->modules->objects, &measurement.filter,
+			      .known = &measurement.known},
+		.has_objects = input->modules->objects.count || never_run_is_stored(input->dirs),
 	};
-	int r = source_names_init(&measurement.names, input->dirs, input->rules, error);
+	int r = source_filter_init(&measurement.filter, input->dirs, input->rules, kinds, coverage,
+				   error);
 
+	found_files_sort(&input->modules->objects);
+	add_found_programs(input);
+	if (r == 0)
+		r = learn_modules(&measurement, error);
+	if (r == 0)
+		r = never_run_start(&measurement.never_run, error);
+	if (r == 0)
+		r = measure_modules(&measurement, error);
+	if (r == 0)
+		r = never_run_finish(&measurement.never_run, error);
 	if (r < 0)
 		return r;
-	source_names_warn(&measurement.names);
-	r = measure_all(&measurement, error);
-	if (r < 0)
-		return r;
+	measurement.evaluated += measurement.never_run.evaluated;
 	list_what_was_left_out(&measurement);
 	if (!measurement.evaluated)
 		return explain_nothing(&measurement, error);
-	coverage_finish(coverage);
-	return 0;
+	return source_filter_finish(&measurement.filter) < 0 ? error_no_memory(error) : 0;
 }

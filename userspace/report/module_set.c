@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "objects/build_check.h"
+#include "objects/reader.h"
 #include "toolchain/registry.h"
 #include "toolchain/source_path.h"
 
@@ -28,6 +30,7 @@ void module_set_deinit(struct module_set *set)
 {
 	HASH_DESTROY(set->all, report_module_destroy);
 	binary_search_deinit(&set->search);
+	found_files_deinit(&set->objects);
 }
 
 struct report_module *module_set_find(const struct module_set *set, const uint8_t *id)
@@ -124,6 +127,21 @@ int module_set_add_binary(struct module_set *set, const char *path, bool is_requ
 	return is_instrumented ? 0 : error_set(error, -EINVAL, "%s is not instrumented", path);
 }
 
+int module_set_add_object(struct module_set *set, const char *path, struct error *error)
+{
+	size_t count = set->objects.count;
+
+	if (object_reader_is_linked(path))
+		return module_set_add_binary(set, path, true, error);
+
+	int r = found_files_add(&set->objects, path, error);
+
+	if (r == 0 && set->objects.count == count)
+		return error_set(error, -ENOENT, "the folder %s has no object, archive or program",
+				 path);
+	return r;
+}
+
 const char *report_module_path(const struct report_module *module)
 {
 	if (module->run_count)
@@ -208,21 +226,12 @@ int module_set_load(struct module_set *set, struct report_module *module, bool f
 	return r;
 }
 
-bool report_module_is_build_check(const struct report_module *module)
-{
-	const char *path = report_module_path(module);
-
-	return !module->is_required &&
-	       (fnmatch("*/conftest", path, 0) == 0 || fnmatch("*/cmTC_*", path, 0) == 0) &&
-	       access(path, F_OK) < 0;
-}
-
 /*
  * Build checks and Rust doctests are deleted once they have run, so the user has no copy to give.
  */
 static bool is_short_lived(const struct report_module *module)
 {
-	return report_module_is_build_check(module) ||
+	return build_check_has_name(report_module_path(module)) ||
 	       fnmatch("*/rustdoctest*/*", report_module_path(module), 0) == 0;
 }
 

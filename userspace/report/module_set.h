@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "objects/search.h"
 #include "report/binaries.h"
 #include "report/run_dir.h"
 
@@ -34,6 +35,8 @@ struct report_module {
 struct module_set {
 	struct report_module *all;
 	struct binary_search search;
+	/* What --object names, but for the programs and libraries, which are modules. */
+	struct found_files objects;
 	/* Leave out a module that needs its binary when the binary is lost, instead of failing. */
 	bool ignore_missing;
 };
@@ -53,6 +56,8 @@ int module_set_add_runs(struct module_set *set, const struct run_dirs *dirs, str
  */
 int module_set_add_binary(struct module_set *set, const char *path, bool is_required,
 			  struct error *error);
+/* Adds what --object names: a binary as a required module, and anything else to `objects`. */
+int module_set_add_object(struct module_set *set, const char *path, struct error *error);
 struct report_module *module_set_find(const struct module_set *set, const uint8_t *id);
 
 /* The module's path in the first run that has it. For a module in no run, its binary's path. */
@@ -73,7 +78,5 @@ int module_set_load_or_skip(struct module_set *set, struct report_module *module
 			    struct error *error);
 void report_module_unload(struct report_module *module);
 
-/* Whether the module is a program that autoconf or CMake built to try the compiler, and deleted. */
-bool report_module_is_build_check(const struct report_module *module);
 /* Warns when the binary has been rebuilt since it ran, because the sources may have changed too. */
 void report_module_warn_if_rebuilt(const struct report_module *module);

@@ -52,7 +52,7 @@ static int add_map(struct path_rule_list *list, const char *map)
 
 int path_rules_init(struct path_rules *rules, const struct path_options *options)
 {
-	*rules = (struct path_rules){0};
+	*rules = (struct path_rules){.options = options};
 	if (add_patterns(&rules->includes, &options->includes) < 0 ||
 	    add_patterns(&rules->excludes, &options->excludes) < 0)
 		return -ENOMEM;
@@ -117,4 +117,9 @@ bool path_rules_want(const struct path_rules *rules, const char *path, const cha
 	if (rules->includes.count)
 		return any_matches(&rules->includes, path);
 	return !source_path_is_foreign(path) && !source_path_is_foreign(recorded);
+}
+
+bool path_rules_want_auxiliary(const struct path_rules *rules)
+{
+	return rules->includes.count || rules->options->cargo_tests;
 }

@@ -1,4 +1,4 @@
-/* What the user said about paths: --include, --exclude and --path-map. */
+/* What the user said about the sources: where they are, and what of them to leave out. */
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,10 @@ struct path_options {
 	struct word_list includes; /* patterns for fnmatch() */
 	struct word_list excludes;
 	struct word_list maps; /* "OLD=NEW" */
+	/* Each of these keeps something that a report otherwise leaves out. */
+	bool no_markers;
+	bool exception_branches;
+	bool cargo_tests;
 };
 
 struct path_rule {
@@ -28,6 +32,7 @@ struct path_rule_list {
  * and as the real path that it leads to.
  */
 struct path_rules {
+	const struct path_options *options;
 	struct path_rule_list includes;
 	struct path_rule_list excludes;
 	struct path_rule_list maps;
@@ -48,3 +53,5 @@ int path_rules_map(const struct path_rules *rules, const char *path, char **out)
  * out.
  */
 bool path_rules_want(const struct path_rules *rules, const char *path, const char *recorded);
+/* Whether a wanted source stays even if it is auxiliary; see toolchain/cargo_layout.h. */
+bool path_rules_want_auxiliary(const struct path_rules *rules);

@@ -14,7 +14,7 @@ static int choose_modules(const struct report_options *options, const struct rep
 	int r = module_set_add_runs(input->modules, input->dirs, error);
 
 	for (size_t i = 0; r == 0 && i < options->objects.count; i++)
-		r = module_set_add_binary(input->modules, options->objects.items[i], true, error);
+		r = module_set_add_object(input->modules, options->objects.items[i], error);
 	if (r < 0)
 		return r;
 	if (input->by_label)

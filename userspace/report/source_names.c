@@ -59,12 +59,18 @@ static const char *choose_mapped(const char *mapped_found, const char *mapped_re
 int source_names_get(struct source_names *names, const struct module *module,
 		     const struct source_name *name, struct source_display *out)
 {
+	return source_names_look_up(names, module->path, name, out);
+}
+
+int source_names_look_up(struct source_names *names, const char *binary,
+			 const struct source_name *name, struct source_display *out)
+{
 	_cleanup_free_ char *recorded = path_join(name->directory, name->path);
 	_cleanup_free_ char *mapped_recorded = NULL, *mapped_found = NULL;
 	const char *found;
 
 	*out = (struct source_display){0};
-	if (!recorded || source_list_find(&names->list, name, module->path, &found) < 0 ||
+	if (!recorded || source_list_find(&names->list, name, binary, &found) < 0 ||
 	    path_rules_map(names->rules, recorded, &mapped_recorded) < 0 ||
 	    (found && path_rules_map(names->rules, found, &mapped_found) < 0))
 		return -ENOMEM;
@@ -79,6 +85,7 @@ int source_names_get(struct source_names *names, const struct module *module,
 		out->path = source_path_canonical(recorded);
 	else
 		out->path = strdup(recorded);
+	out->found = found;
 	out->recorded = mapped_recorded ? TAKE_PTR(mapped_recorded) : TAKE_PTR(recorded);
 	return out->path ? 0 : -ENOMEM;
 }

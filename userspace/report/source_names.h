@@ -12,8 +12,9 @@ struct source_names {
 };
 
 struct source_display {
-	char *path;	/* absolute, unless a relative name led to no file */
-	char *recorded; /* the compiler's name for it, tidied as text, and moved by --path-map */
+	char *path;	   /* absolute, unless a relative name led to no file */
+	char *recorded;	   /* the compiler's name for it, tidied as text, and moved by --path-map */
+	const char *found; /* where the run found it, or NULL; lives as long as the names */
 };
 
 int source_names_init(struct source_names *names, const struct run_dirs *dirs,
@@ -27,4 +28,7 @@ int source_names_add_module(struct source_names *names, struct module *module, s
 /* 0 or -ENOMEM. */
 int source_names_get(struct source_names *names, const struct module *module,
 		     const struct source_name *name, struct source_display *out);
+/* The same for a source of the file `binary`, which need not be a module. */
+int source_names_look_up(struct source_names *names, const char *binary,
+			 const struct source_name *name, struct source_display *out);
 void source_display_deinit(struct source_display *display);

@@ -32,7 +32,8 @@ enum coverage_kind {
  */
 struct coverage_item {
 	uint32_t line;
-	/* Columns count bytes from 1, and the end is exclusive. All three are 0 where unknown. */
+	/* Columns count bytes from 1, and the last is exclusive. Each of the three is 0 if unknown.
+	 */
 	uint32_t column;
 	uint32_t end_line;
 	uint32_t end_column;
@@ -40,8 +41,11 @@ struct coverage_item {
 	uint32_t ordinal;
 	/* Of a branch: which way it went. 0 is "true" where the toolchain knows columns. */
 	uint32_t outcome;
-	bool reached;	  /* of a branch: its condition was evaluated */
-	const char *name; /* of a function: the linker's name, without any file before it */
+	/* Of a branch: the first and the last line of the code that it leads to; 0 if unknown. */
+	uint32_t target_line, target_end_line;
+	bool is_exceptional; /* of a branch: it only tells whether a call threw an exception */
+	bool reached;	     /* of a branch: its condition was evaluated */
+	const char *name;    /* of a function: the linker's name, without any file before it */
 	/* Never negative. For a condition, 1 if it was shown to decide the result by itself. */
 	uint64_t count;
 };
@@ -62,6 +66,9 @@ struct coverage_sink {
 			const struct coverage_item *item);
 	/* Takes a sentence for the user about code that had to be left out. */
 	void (*warn)(struct coverage_sink *sink, const char *text);
+	bool omits_exception_branches;
+	/* The code of all else that the sink is given, or NULL; see objects.h. */
+	const struct key_set *known;
 };
 
 /* Some of a module's functions, by the indexes that function_of() gives, in rising order. */
@@ -105,6 +112,7 @@ struct profile_file {
 struct toolchain_reporting {
 	/* How to compile so that a module has line tables: "-Cinstrument-coverage". */
 	const char *coverage_flags;
+	const struct toolchain_objects *objects; /* see objects.h */
 
 	/*
 	 * Writes what module_load() needs beyond the files of tally_write(), which has just been

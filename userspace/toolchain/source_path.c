@@ -14,11 +14,22 @@
 /* Bazel gives this to compilers as their directory, so that its builds are reproducible. */
 #define OWN_DIRECTORY "/proc/self/cwd"
 
+#define HEX16_PATTERN HEX4_PATTERN HEX4_PATTERN HEX4_PATTERN HEX4_PATTERN
+
 /* Code that is not the user's own. clang leaves system headers out by itself. */
 static const char *const FOREIGN[] = {
-	"/usr/include/*",	    "/usr/lib/*",     "/rustc/*",
-	"*/.cargo/registry/*",	    "*/.cargo/git/*", "*/.rustup/toolchains/*",
+	"/usr/include/*",
+	"/usr/lib/*",
+	"/rustc/*",
+	"*/.cargo/registry/*",
+	"*/.cargo/git/*",
+	"*/.rustup/toolchains/*",
 	"*/rustdoctest*/doctest_*",
+	/* The same with another CARGO_HOME or RUSTUP_HOME, and as Debian has them. */
+	"*/registry/src/*-" HEX16_PATTERN "/*.rs",
+	"*/git/checkouts/*-" HEX16_PATTERN "/*.rs",
+	"*/lib/rustlib/src/*",
+	"/usr/src/rustc-*",
 };
 
 bool source_path_is_foreign(const char *path)

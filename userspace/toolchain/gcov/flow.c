@@ -7,6 +7,7 @@
 #define NONE UINT32_MAX
 #define FLAG_ON_TREE 1
 #define FLAG_FAKE 2
+#define FLAG_FALLS_THROUGH 4
 
 void gcov_flow_deinit(struct gcov_flow *flow)
 {
@@ -46,7 +47,8 @@ static int read_arcs(struct gcov_flow *flow, struct cursor *body)
 		r = add_arc(flow, (struct gcov_arc){.from = from,
 						    .to = to,
 						    .counted = !(flags & FLAG_ON_TREE),
-						    .fake = flags & FLAG_FAKE});
+						    .fake = flags & FLAG_FAKE,
+						    .falls_through = flags & FLAG_FALLS_THROUGH});
 	}
 	return r;
 }

@@ -25,7 +25,8 @@
 struct gcov_arc {
 	uint32_t from, to;
 	bool counted, fake; /* `counted`: the arc has a counter, so its count is not derived */
-	uint32_t counter;   /* its index among the function's counters, if it is counted */
+	bool falls_through;
+	uint32_t counter; /* its index among the function's counters, if it is counted */
 	int64_t count;
 };
 

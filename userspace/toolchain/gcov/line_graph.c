@@ -41,6 +41,25 @@ static void order_exits(struct gcov_line_block *block, const struct gcov_format 
 	block->has_branches = real_exits > 1;
 }
 
+/*
+ * A block that ends in a call has a fake arc. As in gcov, each of its real arcs is an exception's,
+ * but for the one that falls through to the code after the call. clang's notes have neither flag.
+ */
+static void find_throws(struct gcov_line_graph *graph, const struct gcov_flow *flow, uint32_t index)
+{
+	struct gcov_line_block *block = &graph->blocks[index];
+	bool ends_in_call = false;
+	size_t plain_exits = 0;
+
+	FOR_EACH_EXIT(exit, block)
+		ends_in_call |= exit->fake && index != GCOV_ENTRY_BLOCK;
+	FOR_EACH_EXIT(exit, block) {
+		exit->throws = ends_in_call && !exit->fake && !flow->arcs[exit->arc].falls_through;
+		plain_exits += !exit->fake && !exit->throws;
+	}
+	block->has_choice = plain_exits > 1;
+}
+
 int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *flow,
 			const struct gcov_format *format, size_t mention_count)
 {
@@ -81,6 +100,7 @@ int gcov_line_graph_set(struct gcov_line_graph *graph, const struct gcov_flow *f
 		if (!format->is_clangs)
 			block->count = gcov_add_counts(block->count, flow->blocks[i].stopped);
 		order_exits(block, format);
+		find_throws(graph, flow, i);
 	}
 	return 0;
 }

@@ -21,6 +21,7 @@ struct gcov_exit {
 	uint32_t to;
 	uint32_t arc; /* its index in the flow */
 	bool fake;
+	bool throws; /* an exception takes it */
 	int64_t count;
 	int64_t unused; /* the part of `count` that no cycle on the line at hand has taken */
 };
@@ -30,6 +31,7 @@ struct gcov_line_block {
 	struct gcov_exit *exits; /* by rising `to`; for clang, in the order of the notes */
 	uint32_t exit_count;
 	bool has_branches; /* more than one exit is not fake */
+	bool has_choice;   /* more than one is neither fake nor taken by an exception */
 	/* For the line at hand. */
 	uint32_t attachments; /* see struct gcov_mention; 0 when the block is not on the line */
 	uint32_t

@@ -10,6 +10,7 @@
 struct gcov_line_share {
 	const struct gcov_source *source;
 	uint32_t line;
+	bool is_at_home;  /* the line is in the file that defines the function */
 	bool is_apart;	  /* the line is in the body of a function of a group */
 	bool is_attached; /* some block is attached to the line; see struct gcov_mention */
 	size_t order;	  /* of the function in the notes */
@@ -24,6 +25,11 @@ struct gcov_decision {
 	uint64_t covered;	/* a bit for each operand that has decided the result both ways */
 };
 
+/* A block's first and last line in the file that defines its function; 0 if it has none. */
+struct gcov_block_span {
+	uint32_t first, last;
+};
+
 void gcov_object_lines_deinit(struct gcov_object_lines *lines)
 {
 	gcov_sources_deinit(&lines->sources);
@@ -35,6 +41,7 @@ void gcov_object_lines_deinit(struct gcov_object_lines *lines)
 	free(lines->conditions.items);
 	free(lines->mentions.items);
 	free(lines->decisions);
+	free(lines->spans);
 }
 
 void gcov_object_lines_start(struct gcov_object_lines *lines, const struct gcov_notes *notes,
@@ -63,11 +70,11 @@ static int emit(const struct gcov_object_lines *lines, const struct gcov_source 
 	return sink->add_item(sink, source->file, kind, &item);
 }
 
-static int append(struct gcov_count_list *list, int64_t count)
+static int append(struct gcov_item_list *list, struct coverage_item item)
 {
 	if (ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0)
 		return -ENOMEM;
-	list->items[list->count++] = count;
+	list->items[list->count++] = item;
 	return 0;
 }
 
@@ -104,19 +111,66 @@ static int read_decisions(struct gcov_object_lines *lines,
 	return 0;
 }
 
-/* Appends the branches and the conditions of a block that is attached to the line at hand. */
-static int append_outcomes(struct gcov_object_lines *lines, uint32_t index)
+/* Fills in the blocks' spans. Returns the function's last line in `home`, or -ENOMEM. */
+static int64_t find_spans(struct gcov_object_lines *lines, const struct gcov_source *home)
+{
+	size_t block_count = lines->graph.block_count;
+	uint32_t last_line = 0;
+
+	if (ARRAY_RESERVE(lines->spans, lines->span_capacity, block_count) < 0)
+		return -ENOMEM;
+	memset(lines->spans, 0, block_count * sizeof(*lines->spans));
+	for (size_t i = 0; i < lines->mentions.count; i++) {
+		const struct gcov_mention *mention = &lines->mentions.items[i];
+
+		if (mention->source != home || mention->block >= block_count)
+			continue;
+
+		struct gcov_block_span *span = &lines->spans[mention->block];
+
+		span->first = span->first ? MIN(span->first, mention->line) : mention->line;
+		span->last = MAX(span->last, mention->line);
+		last_line = MAX(last_line, mention->line);
+	}
+	return last_line;
+}
+
+/*
+ * Appends the branches of a block that is attached to the line at hand. A call that may throw has
+ * two, and the one on which it returns means nothing by itself, so it is exceptional too.
+ */
+static int append_branches(struct gcov_object_lines *lines, uint32_t index, bool is_at_home)
 {
 	const struct gcov_line_block *block = &lines->graph.blocks[index];
+
+	for (size_t i = 0; block->has_branches && i < block->exit_count; i++) {
+		const struct gcov_exit *exit = &block->exits[i];
+		struct coverage_item branch = {.is_exceptional = exit->throws || !block->has_choice,
+					       .count = MAX(exit->count, 0)};
+
+		if (exit->fake ||
+		    (branch.is_exceptional && lines->sources.sink->omits_exception_branches))
+			continue;
+		if (is_at_home) {
+			branch.target_line = lines->spans[exit->to].first;
+			branch.target_end_line = lines->spans[exit->to].last;
+		}
+		if (append(&lines->branches, branch) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Appends the branches and the conditions of a block that is attached to the line at hand. */
+static int append_outcomes(struct gcov_object_lines *lines, uint32_t index, bool is_at_home)
+{
 	const struct gcov_decision *decision = &lines->decisions[index];
 
-	if (block->has_branches && is_wanted(lines, COVERAGE_BRANCH))
-		for (size_t i = 0; i < block->exit_count; i++)
-			if (!block->exits[i].fake &&
-			    append(&lines->branches, block->exits[i].count) < 0)
-				return -ENOMEM;
+	if (is_wanted(lines, COVERAGE_BRANCH) && append_branches(lines, index, is_at_home) < 0)
+		return -ENOMEM;
 	for (size_t i = 0; i < decision->operand_count; i++)
-		if (append(&lines->conditions, decision->covered >> i & 1) < 0)
+		if (append(&lines->conditions,
+			   (struct coverage_item){.count = decision->covered >> i & 1}) < 0)
 			return -ENOMEM;
 	return 0;
 }
@@ -208,7 +262,7 @@ static int add_share(struct gcov_object_lines *lines, struct gcov_line_share sha
 	share.first_condition = lines->conditions.count;
 	for (size_t i = 0; i < count; i++)
 		for (size_t repeat = 0; r == 0 && repeat < mentions[i].branch_sets; repeat++)
-			r = append_outcomes(lines, mentions[i].block);
+			r = append_outcomes(lines, mentions[i].block, share.is_at_home);
 	if (r < 0)
 		return r;
 	share.end_branch = lines->branches.count;
@@ -230,9 +284,10 @@ static int add_shares(struct gcov_object_lines *lines, const struct gcov_notes_f
 	for (size_t first = 0, end = 0; r == 0 && first < lines->mentions.count; first = end) {
 		struct gcov_line_share share = {.source = mentions[first].source,
 						.line = mentions[first].line,
+						.is_at_home = mentions[first].source == home,
 						.order = function->begin};
 
-		share.is_apart = function->is_in_group && share.source == home &&
+		share.is_apart = function->is_in_group && share.is_at_home &&
 				 share.line >= function->first_line &&
 				 share.line <= function->last_line;
 		while (end < lines->mentions.count && mentions[end].source == share.source &&
@@ -277,6 +332,13 @@ static int add_function(struct gcov_object_lines *lines, const struct gcov_notes
 	r = solve(lines, function, counters);
 	if (r < 0)
 		return r;
+
+	int64_t last_line = find_spans(lines, home);
+
+	if (last_line < 0)
+		return -ENOMEM;
+	/* clang does not say where a function ends. */
+	item.end_line = function->last_line ? function->last_line : last_line;
 	/* clang gives no line to the functions that it makes up. */
 	if (function->first_line || !lines->sources.notes->format.is_clangs)
 		r = emit(lines, home, COVERAGE_FUNCTION, item,
@@ -342,7 +404,8 @@ static int compare_shares(const void *a, const void *b)
 static int emit_line(const struct gcov_object_lines *lines, const struct gcov_line_share *first,
 		     const struct gcov_line_share *end)
 {
-	struct coverage_item item = {.line = first->line}, branch = item, condition = item;
+	struct coverage_item item = {.line = first->line}, condition = item;
+	uint32_t outcome = 0;
 	const struct gcov_line_share *share;
 	bool is_attached = false;
 	int64_t count = 0;
@@ -358,14 +421,16 @@ static int emit_line(const struct gcov_object_lines *lines, const struct gcov_li
 
 	for (share = first; share < end; share++) {
 		for (size_t i = share->first_branch; r == 0 && i < share->end_branch; i++) {
-			branch.reached = count > 0 || lines->branches.items[i] > 0;
-			r = emit(lines, share->source, COVERAGE_BRANCH, branch,
-				 lines->branches.items[i]);
-			branch.outcome++;
+			struct coverage_item branch = lines->branches.items[i];
+
+			branch.line = first->line;
+			branch.outcome = outcome++;
+			branch.reached = count > 0 || branch.count;
+			r = emit(lines, share->source, COVERAGE_BRANCH, branch, branch.count);
 		}
 		for (size_t i = share->first_condition; r == 0 && i < share->end_condition; i++) {
 			r = emit(lines, share->source, COVERAGE_CONDITION, condition,
-				 lines->conditions.items[i]);
+				 lines->conditions.items[i].count);
 			condition.ordinal++;
 		}
 	}

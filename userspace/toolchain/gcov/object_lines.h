@@ -25,8 +25,9 @@ struct gcov_function_counters {
 	struct count_range adjustments;
 };
 
-struct gcov_count_list {
-	int64_t *items;
+/* Branches or conditions, without their places. */
+struct gcov_item_list {
+	struct coverage_item *items;
 	size_t count, capacity;
 };
 
@@ -35,7 +36,7 @@ struct gcov_object_lines {
 	struct gcov_sources sources;
 	struct gcov_line_share *shares;
 	size_t share_count, share_capacity;
-	struct gcov_count_list branches, conditions; /* of the shares */
+	struct gcov_item_list branches, conditions; /* of the shares */
 	/* For the function at hand. */
 	struct gcov_mentions mentions;
 	struct gcov_flow flow;
@@ -43,6 +44,8 @@ struct gcov_object_lines {
 	struct gcov_line_graph graph;
 	struct gcov_decision *decisions; /* by block */
 	size_t decision_capacity;
+	struct gcov_block_span *spans; /* by block */
+	size_t span_capacity;
 };
 
 void gcov_object_lines_deinit(struct gcov_object_lines *lines);

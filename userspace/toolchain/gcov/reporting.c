@@ -7,6 +7,7 @@
 #include "toolchain/gcov/gcov.h"
 #include "toolchain/gcov/mentions.h"
 #include "toolchain/gcov/notes_search.h"
+#include "toolchain/gcov/objects.h"
 #include "toolchain/gcov/stored.h"
 
 static bool has_lines(struct module *base)
@@ -154,6 +155,7 @@ static int functions_at_line(struct module *base, struct coverage_sink *sink, ui
 
 const struct toolchain_reporting gcov_reporting = {
 	.coverage_flags = "--coverage, and keep the .gcno files",
+	.objects = &gcov_objects,
 	.module_store = gcov_stored_write,
 	.module_load = gcov_stored_load,
 	.module_find_tables = gcov_notes_seek_all,

@@ -4,8 +4,10 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "toolchain/llvm/doctest.h"
 #include "toolchain/llvm/mcdc.h"
 #include "toolchain/llvm/names.h"
+#include "toolchain/llvm/objects.h"
 #include "toolchain/llvm/open_files.h"
 #include "toolchain/llvm/races.h"
 #include "toolchain/llvm/tally.h"
@@ -29,6 +31,7 @@ struct evaluation {
 	uint64_t max_count;
 	uint64_t lines_left;
 	size_t warning_count;
+	bool is_doctest;
 
 	/* The remaining fields describe the current definition, which is being evaluated. */
 	const struct llvm_definition *definition;
@@ -414,9 +417,30 @@ static int release_files(struct evaluation *evaluation)
 	return 0;
 }
 
+/* Whether a report does without the current definition. 1, 0 or -ENOMEM. */
+static int is_unwanted(struct evaluation *evaluation)
+{
+	const struct key_set *known = evaluation->sink->known;
+	struct llvm_module *module = evaluation->module;
+
+	if (evaluation->is_doctest) {
+		const char *name = current_name(evaluation);
+
+		if (!name || llvm_doctest_owns_function(name))
+			return name ? 1 : -ENOMEM;
+	}
+	if (!known || !evaluation->definition->is_placeholder)
+		return 0;
+
+	struct llvm_covfun_entry entry =
+		llvm_covfun_entry_at(module, evaluation->definition->offset);
+
+	return llvm_objects_has_real_mapping(module, &entry, known);
+}
+
 /*
  * Makes the input's definition number `index` the current definition. Returns the result of
- * llvm_open_files_select().
+ * llvm_open_files_select(), which is 0 if nothing of the definition is wanted.
  */
 static int select_definition(struct evaluation *evaluation, size_t index)
 {
@@ -424,6 +448,12 @@ static int select_definition(struct evaluation *evaluation, size_t index)
 
 	evaluation->definition =
 		&evaluation->module->definitions->items[chosen ? chosen[index] : index];
+	evaluation->files.current_count = 0;
+
+	int r = is_unwanted(evaluation);
+
+	if (r != 0)
+		return MIN(r, 0);
 	return llvm_open_files_select(&evaluation->files, evaluation->definition);
 }
 
@@ -474,6 +504,7 @@ int llvm_evaluation_run(const struct llvm_evaluation_input *input, struct covera
 		.files = {.module = module, .sink = sink},
 		.max_count = llvm_module_is_single_byte(module) ? 1 : UINT64_MAX,
 		.lines_left = max_lines,
+		.is_doctest = llvm_doctest_is_program(module->base.path),
 		.mcdc = {.numbers_paths_by_mask = LLVM_VERSION(module->records.version_word) == 9,
 			 .work_left = MAX_MCDC_WORK},
 	};

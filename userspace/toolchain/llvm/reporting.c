@@ -4,6 +4,7 @@
 #include "toolchain/llvm/label.h"
 #include "toolchain/llvm/lines_file.h"
 #include "toolchain/llvm/llvm.h"
+#include "toolchain/llvm/objects.h"
 #include "toolchain/llvm/profdata.h"
 #include "toolchain/llvm/sources.h"
 #include "toolchain/llvm/stock_file.h"
@@ -15,6 +16,7 @@ static bool has_lines(struct module *module)
 
 const struct toolchain_reporting llvm_reporting = {
 	.coverage_flags = "-fprofile-instr-generate -fcoverage-mapping, or -Cinstrument-coverage",
+	.objects = &llvm_objects,
 	.module_store = llvm_lines_file_store,
 	.module_load = llvm_lines_file_load,
 	.has_lines = has_lines,
