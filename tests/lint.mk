@@ -18,13 +18,19 @@ $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(SKELETONS)
 	$(Q)clang-tidy-$(OLD_LLVM) --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	$(Q)touch $@
 
-.PHONY: lint lint-style lint-structure lint-compiler format
-lint: lint-style lint-structure lint-compiler $(TIDY_STAMPS) ## Run the linters and the compiler's checks
+.PHONY: lint lint-style lint-scripts lint-structure lint-compiler format
+lint: lint-style lint-scripts lint-structure lint-compiler $(TIDY_STAMPS) ## Run the linters and the compiler's checks
 
 lint-style:
 	$(Q)clang-format-$(OLD_LLVM) --dry-run -Werror $(C_FILES)
 	shellcheck $(SHELL_FILES)
 	$(PYTHON) -m flake8 $(CODE_FOLDERS)
+
+# The HTML report's JavaScript. Its types are in JSDoc comments. A Node that is not Debian's needs
+# NODE_PATH to find the modules of Debian's eslint.
+lint-scripts:
+	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix $(HTML_ASSETS)
+	tsc --project $(HTML_ASSETS) --checkJs --strict --noEmit
 
 # The order of the layers is in structure.py.
 lint-structure:

@@ -43,7 +43,7 @@ def marks(page):
     """The text of the mark on each line of a source's page that has one."""
     rows = re.findall(r'<tr id="L(\d+)"(.*?)</tr>', page.read_text(errors="replace"), re.S)
     return {int(number): mark[1] for number, row in rows
-            if (mark := re.search(r'class="death"><b>&times; (\w+ killed \d+)', row))}
+            if (mark := re.search(r'class="death"><strong>&times; (\w+ killed \d+)', row))}
 
 
 def links():

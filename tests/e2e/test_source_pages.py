@@ -24,9 +24,9 @@ def page(name):
 
 
 def rows(name):
-    """The cells of each line after its number, as markup."""
+    """The cells of each line after its number and its tests, as markup."""
     found = re.findall(r'<tr id="L\d+"(.*?)</tr>', page(name).read_text(), re.S)
-    return [re.split(r"<td[^>]*>", row)[2:] for row in found]
+    return [re.split(r"<td[^>]*>", row)[3:] for row in found]
 
 
 def make_report(compiler, content, flags=None):
@@ -45,17 +45,18 @@ def test_each_line_has_its_text_and_its_count(work, compiler, content):
     make_report(compiler, content)
     lines = tracefile("all.info")[str(work / "pick.c")]
     assert (lines[2], lines[4]) == (2, 0)
-    assert [(count, html.unescape(re.sub("</?mark>", "", text)))
+    assert [(count, html.unescape(re.sub("<.*?>", "", text)))
             for _, count, text in rows("pick.c")] == [
         (str(lines.get(number, "")), text) for number, text in enumerate(SOURCE.splitlines(), 1)]
-    assert rows("pick.c")[1][0] == "3/4" and "<script" not in page("pick.c").read_text()
+    assert rows("pick.c")[1][0] == "3/4" and "<script>" not in page("pick.c").read_text()
+    assert "<i>/* &#60;/td&#62;" in rows("pick.c")[1][2] and "<b>return</b>" in rows("pick.c")[4][2]
 
 
 def test_regions_and_conditions_are_shown(work):
     make_report(CLANG, SOURCE.encode(), [*COVERAGE, "-fcoverage-mcdc"])
     branches, conditions, count, text = rows("pick.c")[1]
     assert (branches, conditions, count) == ("3/4", "0/2", "2")
-    assert re.findall("<mark>(.*?)</mark>", text) == ["10"]
+    assert re.findall("<mark>(.*?)</mark>", text) == ["<span>10</span>"]
     back = re.search(r'<a href="([^"#]+)"', page("pick.c").read_text())[1]
     assert (page("pick.c").parent / back).resolve() == work / "html/index.html"
 
@@ -73,5 +74,5 @@ def test_a_bad_source_costs_only_its_page(work):
     result = run(PROFKEEP, "report", "out", "--html", "html")
     assert "gone.c gets no source page" in result.stderr and "2 more" in result.stderr
     front = Path("html/index.html").read_text()
-    assert all(name in front for name in names) and front.count("<a href") == 2
+    assert all(name in front for name in names) and front.count('<a href="source') == 2
     assert len(rows("good.c")) == 3 and "is shorter than" in page("short.c").read_text()

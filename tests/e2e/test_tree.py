@@ -2,9 +2,8 @@
 import json
 import re
 from pathlib import Path
-from urllib.parse import unquote
 
-from support.browser import Page
+from support.browser import Browser
 from support.compilers import CLANG, GCC
 from support.menu import build, collect
 from support.output import edit_run, process, write_processes
@@ -111,20 +110,16 @@ def test_the_front_page_in_a_browser(work):
         "cause": "ring-full", "detail": HOSTILE[0], "fix": "use a larger ring",
         "module": HOSTILE[1], "processes": [{"pid": 7, "name": HOSTILE[2]}]}])
     summary = run(PROFKEEP, "report", "out", "--html", "html").stdout
-    page = Page("html/index.html")
-
-    tags = [tag for tag, _ in page.elements]
-    assert not {"script", "img", "link"} & set(tags) and tags.count("h1") == 1
-    assert {name for _, attributes in page.elements for name in attributes} <= {
-        "lang", "charset", "http-equiv", "content", "name", "class", "style", "title", "href"}
-    for text in [*HOSTILE[:3], "<b onclick=x>.c", "Counts were lost", "use a larger ring",
-                 *summary.splitlines()[-1].split()[1:]]:
-        assert text in page.text
-    rows = [attributes.get("class") for tag, attributes in page.elements if tag == "tr"]
-    assert (rows.count("killed"), rows.count("ok")) == (4, 1)
-    assert ("i", {"style": "left:25.00%;width:12.50%"}) in page.elements
-    links = [attributes["href"] for tag, attributes in page.elements if tag == "a"]
-    assert len(links) == 2
-    sources = [Page(Path("html", unquote(link))) for link in links]
-    assert "<b onclick=x>.c" in sources[0].text and "raise(SIGKILL)" in sources[1].text
-    assert not any("onclick" in attributes for _, attributes in sources[0].elements)
+    with Browser() as browser:
+        browser.open("html/index.html")
+        assert len(browser.texts("h1")) == 1 and not browser.each("img, main script", "1")
+        assert not browser.each("[onclick], [onerror], [onload], [style*=url]", "1")
+        for text in [*HOSTILE[:3], "<b onclick=x>.c", "Counts were lost", "use a larger ring",
+                     *summary.splitlines()[-1].split()[1:]]:
+            assert text in browser.texts("main")[0]
+        assert sorted(browser.each(".timeline tbody tr", "e.className")) == ["killed"] * 4 + ["ok"]
+        assert ["25.00%", "12.50%"] in browser.each(
+            "rect", "[e.getAttribute('x'), e.getAttribute('width')]")
+        browser.follow("#tree a", "onclick")
+        assert browser.texts("h1") == ["<b onclick=x>.c"] and not browser.each("[onclick]", "1")
+        assert browser.texts(".caveat") == ["Incomplete run"] and not browser.complaints

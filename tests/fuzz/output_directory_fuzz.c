@@ -7,6 +7,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/temp_dir.h"
 #include "report/demangle.h"
 #include "report/export/cobertura.h"
@@ -14,11 +15,14 @@
 #include "report/export/markdown.h"
 #include "report/export/sonar.h"
 #include "report/file_table.h"
-#include "report/front_page.h"
+#include "report/html/front_page.h"
+#include "report/html/listing.h"
 #include "report/label_log.h"
-#include "report/listing.h"
 #include "report/source_names.h"
 #include "report/tree_view.h"
+
+/* The source is highlighted as each of these. */
+static const char *const SOURCE_NAMES[] = {"source.cc", "source.rs"};
 
 static struct temp_dir scratch;
 static struct error error;
@@ -78,20 +82,36 @@ static void name_sources(const struct run_dirs *dirs, const struct path_rules *r
 		source_names_get(&names, &module, &name, &display);
 }
 
-static void write_front_page(const struct run_dirs *dirs, const struct path_rules *rules,
-			     const struct coverage *coverage)
+/* The front page, and the page of the source that the input has. */
+static void print_pages(const struct run_dirs *dirs, const struct path_rules *rules,
+			const struct coverage *coverage)
 {
 	static const struct word_list no_labels;
 	_cleanup_(processes_deinit) struct processes run = {0};
 	_cleanup_(death_list_deinit) struct death_list deaths = {0};
 	struct death_sources sources = {dirs, &run, rules, &no_labels};
-	struct front_page page = {scratch.path, dirs, coverage, &no_labels, &run, &deaths};
+	struct site site = {
+		.project = "fuzz",
+		.coverage = coverage,
+		.changes = &(struct changes){0},
+		.dirs = dirs,
+		.runs = &run,
+		.deaths = &deaths,
+		.chosen_labels = &no_labels,
+		.tests = &(struct line_labels){0},
+	};
 
 	if (processes_init(&run, dirs->items, &error) < 0 ||
 	    death_list_init(&deaths, &sources, &error) < 0)
 		return;
-	front_page_write(&page, &error);
-	unlinkat(scratch.fd, "index.html", 0);
+	front_page_print(&site, sink);
+	for (size_t i = 0; coverage->files && i < ARRAY_SIZE(SOURCE_NAMES); i++) {
+		_cleanup_(source_text_deinit) struct source_text source = {0};
+		_cleanup_free_ char *path = path_join(scratch.path, SOURCE_NAMES[i]);
+
+		if (source_text_init(&source, path) == 0)
+			listing_print(&(struct listing){&site, coverage->files, &source, ""}, sink);
+	}
 }
 
 static void read_directory(const struct coverage *coverage, const char *text)
@@ -111,7 +131,7 @@ static void read_directory(const struct coverage *coverage, const char *text)
 	name_sources(&dirs, &rules, text);
 	print_tree(dirs.items, true);
 	print_tree(dirs.items, false);
-	write_front_page(&dirs, &rules, coverage);
+	print_pages(&dirs, &rules, coverage);
 }
 
 /* Makes items of each kind from the bytes of `text`, so that they lie anywhere in and past it. */
@@ -152,21 +172,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct cursor input = cursor_make("input", data, size);
 	const char *run = cursor_string(&input), *processes = cursor_string(&input);
 	const char *sources = cursor_string(&input), *text = cursor_string(&input);
-	struct buffer source = {.data = (uint8_t *)text, .size = strlen(text)};
 
 	store("run.json", run, strlen(run));
 	store("processes.jsonl", processes, strlen(processes));
 	store(SOURCE_LIST_FILE, sources, strlen(sources));
 	store("labels.bin", data + size - cursor_left(&input), cursor_left(&input));
+	for (size_t i = 0; i < ARRAY_SIZE(SOURCE_NAMES); i++)
+		store(SOURCE_NAMES[i], text, strlen(text));
 	make_coverage(&coverage, text);
 	file_table_print(&coverage, sink);
 	file_table_print_json(&coverage, true, sink);
 	print_exports(&coverage);
-	if (coverage.files)
-		listing_print(&(struct listing){.file = coverage.files,
-						.source = &source,
-						.front_url = "index.html"},
-			      sink);
 	read_directory(&coverage, text);
 	return 0;
 }

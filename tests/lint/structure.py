@@ -22,7 +22,8 @@ LAYERS = [
     ["agent", "objects"],
     ["launch"],
     ["jit", "report"],
-    ["report/export"],
+    ["report/export", "report/html"],
+    ["report/report"],  # report.c, which calls the writers
     ["cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}
@@ -61,6 +62,8 @@ def folder_of(path: Path) -> str:
     """`path` is from userspace/."""
     if path.with_suffix(".c") == REGISTRY:
         return "toolchain/registry"
+    if path == Path("report/report.c"):
+        return "report/report"
     return "/".join(path.parent.parts[:2])
 
 

@@ -27,6 +27,20 @@ int line_ranges_add(struct line_ranges *ranges, uint32_t line, bool is_adjacent)
 	return 0;
 }
 
+static int compare_with_range(const void *key, const void *item)
+{
+	const struct line_range *range = item;
+	uint32_t line = *(const uint32_t *)key;
+
+	return line < range->first ? -1 : line > range->last;
+}
+
+bool line_ranges_has(const struct line_ranges *ranges, uint32_t line)
+{
+	return ranges->count && bsearch(&line, ranges->items, ranges->count, sizeof(*ranges->items),
+					compare_with_range);
+}
+
 int changes_list_uncovered(const struct coverage_file *file, struct line_ranges *out)
 {
 	const struct coverage_list *lines = &file->lists[COVERAGE_LINE];

@@ -78,3 +78,5 @@ int changes_list_uncovered(const struct coverage_file *file, struct line_ranges 
  * `is_adjacent`, which says that no other line with code lies between them. 0 or -ENOMEM.
  */
 int line_ranges_add(struct line_ranges *ranges, uint32_t line, bool is_adjacent);
+/* Whether `line` lies within one of the ranges. */
+bool line_ranges_has(const struct line_ranges *ranges, uint32_t line);

@@ -256,6 +256,21 @@ void coverage_finish(struct coverage *coverage)
 	HASH_SORT(coverage->files, compare_files);
 }
 
+size_t coverage_list_find(const struct coverage_list *list, uint32_t line)
+{
+	size_t low = 0, high = list->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (list->entries[middle].item.line < line)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 size_t coverage_common_prefix(const struct coverage *coverage)
 {
 	const char *first = coverage->files ? coverage->files->path : "";

@@ -65,6 +65,8 @@ void coverage_add_up(struct coverage_file *file);
  */
 void coverage_finish(struct coverage *coverage);
 
+/* The index of the first entry at or after `line` in a finished list, or the list's `count`. */
+size_t coverage_list_find(const struct coverage_list *list, uint32_t line);
 /* Whether two branches are outcomes of one condition. */
 bool coverage_is_same_condition(const struct coverage_entry *a, const struct coverage_entry *b);
 /*

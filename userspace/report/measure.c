@@ -156,6 +156,7 @@ static int measure_module(struct measurement *measurement, struct report_module 
 			measurement->first_without_lines = module;
 		return 0;
 	}
+	module->is_reported = true;
 	if (input->by_label)
 		r = evaluate_labels(measurement, module, error);
 	else

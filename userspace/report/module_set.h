@@ -20,6 +20,7 @@ struct report_module {
 	size_t run_capacity;
 	char *binary_path; /* once a binary with this id has been found */
 	bool is_required;  /* named by --object, so reported even with no counts */
+	bool is_reported;  /* measure_coverage() did not leave it out */
 	/* NULL except between module_set_load() and report_module_unload(). */
 	struct module *loaded;
 	struct counts counts; /* of the chosen labels, in no order */

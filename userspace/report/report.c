@@ -1,12 +1,8 @@
 #include "report/report.h"
 
-#include <fcntl.h>
-
-#include "base/file.h"
-#include "report/front_page.h"
+#include "report/html/html_report.h"
 #include "report/label_log.h"
 #include "report/profdata.h"
-#include "report/source_pages.h"
 
 static int choose_modules(const struct report_options *options, const struct report_input *input,
 			  struct error *error)
@@ -21,44 +17,6 @@ static int choose_modules(const struct report_options *options, const struct rep
 		return label_log_select(input->dirs, &options->labels, input->modules, error);
 	stock_files_add_programs(input->dirs, input->modules);
 	return stock_files_init(input->stock_files, input->dirs, error);
-}
-
-static int write_pages(const struct report_options *options, const struct report_input *input,
-		       const struct processes *runs, struct coverage *coverage, struct error *error)
-{
-	_cleanup_(death_list_deinit) struct death_list deaths = {0};
-	struct death_sources sources = {input->dirs, runs, input->rules, &options->labels};
-	struct front_page page = {options->html,    input->dirs, coverage,
-				  &options->labels, runs,	 &deaths};
-	int r = death_list_init(&deaths, &sources, error);
-
-	if (r < 0)
-		return r;
-	r = file_make_directories(AT_FDCWD, options->html);
-	if (r < 0)
-		return error_system(error, r, "cannot create %s", options->html);
-	r = source_pages_write(coverage, &deaths, options->html, error);
-	if (r < 0)
-		return r;
-	return front_page_write(&page, error);
-}
-
-static int write_html(const struct report_options *options, const struct report_input *input,
-		      struct coverage *coverage, struct error *error)
-{
-	const struct run_dirs *dirs = input->dirs;
-	_cleanup_free_ struct processes *runs = calloc(dirs->count, sizeof(*runs));
-	int r = 0;
-
-	if (!runs)
-		return error_no_memory(error);
-	for (size_t i = 0; r == 0 && i < dirs->count; i++)
-		r = processes_init(&runs[i], &dirs->items[i], error);
-	if (r == 0)
-		r = write_pages(options, input, runs, coverage, error);
-	for (size_t i = 0; i < dirs->count; i++)
-		processes_deinit(&runs[i]);
-	return r;
 }
 
 static int write_coverage(const struct report_options *options, const struct report_input *input,
@@ -76,7 +34,7 @@ static int write_coverage(const struct report_options *options, const struct rep
 		return error_set(error, -ENODATA,
 				 "every source file is left out of the report; see --include");
 	if (options->html)
-		r = write_html(options, input, coverage, error);
+		r = html_report_write(options, input, coverage, &(struct changes){0}, error);
 	return r;
 }
 

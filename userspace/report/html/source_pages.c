@@ -1,4 +1,4 @@
-#include "report/source_pages.h"
+#include "report/html/source_pages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,26 +7,24 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/text.h"
-#include "report/listing.h"
+#include "report/html/listing.h"
 #include "report/outfile.h"
 
-#define MAX_SOURCE_BYTES (256 << 20)
-
-/* The relative link from a source's page back to the front page. Returns a string to free(). */
-static char *make_front_url(const char *source_path)
+/* The relative URL of the report's folder, from a source's page. Returns a string to free(). */
+static char *make_top_url(const char *source_path)
 {
 	_cleanup_(buffer_deinit) struct buffer url = {0};
 
 	for (const char *slash = source_path; (slash = strchr(slash, '/')); slash++)
 		buffer_bytes(&url, "../", 3);
-	buffer_bytes(&url, "index.html", sizeof("index.html"));
+	buffer_zeros(&url, 1);
 	return url.failed ? NULL : (char *)TAKE_PTR(url.data);
 }
 
-static int write_page(const struct listing *listing, const char *folder, struct error *error)
+static int write_page(const struct listing *listing, struct error *error)
 {
-	_cleanup_free_ char *path = text_format("%s/" SOURCE_PAGES_FOLDER "%s" SOURCE_PAGES_SUFFIX,
-						folder, listing->file->path);
+	_cleanup_free_ char *path = text_format("%s/" SITE_SOURCES_FOLDER "%s" SITE_SOURCE_SUFFIX,
+						listing->site->folder, listing->file->path);
 	_cleanup_free_ char *parent = path ? strndup(path, basename(path) - path) : NULL;
 
 	if (!parent)
@@ -43,26 +41,22 @@ static int write_page(const struct listing *listing, const char *folder, struct 
  * Writes the page of one file. A problem that affects only this file is not a failure: the result
  * is then 0, `has_page` stays false, and `error` has the reason.
  */
-static int try_page(struct coverage_file *file, const struct death_list *deaths, const char *folder,
-		    struct error *error)
+static int try_page(const struct site *site, struct coverage_file *file, struct error *error)
 {
-	_cleanup_(buffer_deinit) struct buffer source = {0};
-	_cleanup_free_ char *front_url = make_front_url(file->path);
-	struct listing listing = {.file = file, .source = &source, .front_url = front_url};
-	int r = file_read(AT_FDCWD, file->path, MAX_SOURCE_BYTES, &source);
+	_cleanup_(source_text_deinit) struct source_text source = {0};
+	_cleanup_free_ char *top = make_top_url(file->path);
+	int r = source_text_init(&source, file->path);
 
-	if (!front_url || r == -ENOMEM)
+	if (!top || r == -ENOMEM)
 		return error_no_memory(error);
 	if (r < 0)
 		return error_set(error, 0, "cannot read it: %s; see --path-map", strerror(-r));
-	listing.deaths = death_list_find(deaths, file->path, &listing.death_count);
-	r = write_page(&listing, folder, error);
+	r = write_page(&(struct listing){site, file, &source, top}, error);
 	file->has_page = r == 0;
 	return r == -ENAMETOOLONG ? 0 : r;
 }
 
-int source_pages_write(struct coverage *coverage, const struct death_list *deaths,
-		       const char *folder, struct error *error)
+int source_pages_write(const struct site *site, struct coverage *coverage, struct error *error)
 {
 	_cleanup_(progress_end) struct progress progress = progress_continue();
 	const struct coverage_file *first_without = NULL;
@@ -73,7 +67,7 @@ int source_pages_write(struct coverage *coverage, const struct death_list *death
 		progress_show_share(&progress, "writing source pages", done++,
 				    HASH_COUNT(coverage->files));
 
-		int r = try_page(file, deaths, folder, error);
+		int r = try_page(site, file, error);
 
 		if (r < 0)
 			return r;

@@ -1,9 +1,8 @@
-#include "report/death_marks.h"
+#include "report/html/death_marks.h"
 
 #include <inttypes.h>
 
-#include "report/html.h"
-#include "report/source_pages.h"
+#include "report/html/markup.h"
 
 #define MAX_NAMED 3
 
@@ -30,8 +29,7 @@ static void print_names(const struct death *death, FILE *out)
 		fprintf(out, " and %zu more", kinds - MAX_NAMED);
 }
 
-static void print_place(const struct death *death, const struct coverage *coverage, size_t prefix,
-			FILE *out)
+static void print_place(const struct death *death, const struct site *site, FILE *out)
 {
 	const struct coverage_file *file;
 
@@ -39,13 +37,13 @@ static void print_place(const struct death *death, const struct coverage *covera
 		fputs("<span class=\"dim\">unknown; build with -g</span>", out);
 		return;
 	}
-	HASH_FIND_STR(coverage->files, death->path, file);
+	HASH_FIND_STR(site->coverage->files, death->path, file);
 	if (file && file->has_page) {
-		fputs("<a href=\"" SOURCE_PAGES_FOLDER, out);
-		html_url_path(file->path, out);
-		fprintf(out, SOURCE_PAGES_SUFFIX "#L%" PRIu64 "\">", death_line(death));
+		fputs("<a href=\"", out);
+		site_print_source_url(file, out);
+		fprintf(out, "#L%" PRIu64 "\">", death_line(death));
 	}
-	html_text_between("", death->path + (file ? prefix : 0), "", out);
+	html_text_between("", site_short_path(site, death->path), "", out);
 	fprintf(out, ":%" PRIu64 "%s", death_line(death), file && file->has_page ? "</a>" : "");
 }
 
@@ -57,29 +55,29 @@ static int compare_sizes(const void *left, const void *right)
 	return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(a->members, b->members);
 }
 
-bool death_marks_print_table(const struct death_list *list, const struct coverage *coverage,
-			     FILE *out)
+bool death_marks_print_table(const struct site *site, FILE *out)
 {
+	const struct death_list *list = site->deaths;
+
 	if (!list->count)
 		return true;
 
 	_cleanup_free_ struct death *deaths = calloc(list->count, sizeof(*deaths));
-	size_t prefix = coverage_common_prefix(coverage);
 
 	if (!deaths)
 		return false;
 	memcpy(deaths, list->items, list->count * sizeof(*deaths));
 	qsort(deaths, list->count, sizeof(*deaths), compare_sizes);
 	fputs("<h2 id=\"killed\">Where processes were killed</h2>\n"
-	      "<div class=\"wide long\"><table class=\"deaths\"><thead><tr><th>Line<th>Function"
-	      "<th class=\"end\">End<th class=\"many\">Processes<th>Label or command<tbody>\n",
+	      "<div class=\"scrolls\"><table class=\"deaths\"><thead><tr><th>Line<th>Function"
+	      "<th class=\"end\">End<th class=\"number\">Processes<th>Label or command<tbody>\n",
 	      out);
 	for (const struct death *death = deaths; death < deaths + list->count; death++) {
 		fputs("<tr class=\"killed\"><td class=\"name\">", out);
-		print_place(death, coverage, prefix, out);
+		print_place(death, site, out);
 		html_text_between("<td class=\"name\">", death->members->record->death.function, "",
 				  out);
-		fprintf(out, "<td class=\"end\">%s<td class=\"many\">%zu<td class=\"name\">",
+		fprintf(out, "<td class=\"end\">%s<td class=\"number\">%zu<td class=\"name\">",
 			death_ending(death), death->count);
 		print_names(death, out);
 		putc('\n', out);
@@ -102,8 +100,9 @@ void death_marks_print_links(const struct death *deaths, size_t count, FILE *out
 
 void death_marks_print_mark(const struct death *death, FILE *out)
 {
-	fprintf(out, "<div class=\"death\"><b>&times; %s killed %zu %s here</b> ",
-		death_ending(death), death->count, death->count == 1 ? "process" : "processes");
+	fprintf(out, "<div class=\"death\"><strong>&times; %s killed ", death_ending(death));
+	html_plural(death->count, "process", out);
+	fputs(" here</strong> ", out);
 	print_names(death, out);
 	fputs("</div>", out);
 }

@@ -1,10 +1,10 @@
-#include "report/timeline.h"
+#include "report/html/timeline.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "report/demangle.h"
-#include "report/html.h"
+#include "report/html/markup.h"
 #include "report/outline.h"
 #include "report/units.h"
 
@@ -22,6 +22,11 @@ static double percent(const struct processes *processes, uint64_t ns)
 	return 100.0 * ns / MAX(processes->span_ns, 1);
 }
 
+static bool is_killed(const struct process_record *process)
+{
+	return process->outcome == OUTCOME_KILLED || process->outcome == OUTCOME_OOM;
+}
+
 static void print_bars(const struct processes *processes, const struct row *row, FILE *out)
 {
 	for (size_t i = 0; i < row->count;) {
@@ -31,8 +36,12 @@ static void print_bars(const struct processes *processes, const struct row *row,
 		       row->members[i]->start_ns - start_ns <= processes->span_ns / SLOTS;
 		     i++)
 			end_ns = MAX(end_ns, row->members[i]->end_ns);
-		fprintf(out, "<i style=\"left:%.2f%%;width:%.2f%%\"></i>",
-			percent(processes, start_ns), percent(processes, end_ns - start_ns));
+		fprintf(out, "<rect x=\"%.2f%%\" width=\"%.2f%%\" height=\"100%%\"/>",
+			percent(processes, start_ns),
+			MAX(percent(processes, end_ns - start_ns), 100.0 / SLOTS));
+		if (is_killed(row->members[0]))
+			fprintf(out, "<text x=\"%.2f%%\" y=\"50%%\">&times;</text>",
+				percent(processes, end_ns));
 	}
 }
 
@@ -67,8 +76,9 @@ static bool print_row(const struct processes *processes, const struct row *row, 
 		return false;
 	fprintf(out, "<tr class=\"%s\" title=\"", CLASSES[row->members[0]->outcome]);
 	print_details(row, &totals, out);
-	fprintf(out, "\"><td class=\"name\" style=\"padding-left:%.1fem\">",
-		0.5 + 0.9 * row->depth);
+	fputs("\"><td class=\"name\">", out);
+	for (size_t i = 0; i < row->depth; i++)
+		fputs("&nbsp;&nbsp;", out);
 	if (row->count > 1)
 		fprintf(out, "<b>%zu&times;</b> ", row->count);
 	if (*totals.label) {
@@ -81,20 +91,26 @@ static bool print_row(const struct processes *processes, const struct row *row, 
 	fprintf(out, "</bdi><td class=\"end\">%s<td class=\"number\">%s<td class=\"number\">%s",
 		row->members[0]->ending, units_duration(totals.longest_ns).text,
 		units_duration(totals.cpu_ns).text);
-	fprintf(out, "<td class=\"number\">%s<td><div class=\"lane\">",
+	fprintf(out, "<td class=\"number\">%s<td><svg class=\"lane\" aria-hidden=\"true\">",
 		units_size(totals.peak_bytes).text);
 	print_bars(processes, row, out);
-	fputs("</div>\n", out);
+	fputs("</svg>\n", out);
 	return true;
 }
 
 bool timeline_print(const struct processes *processes, FILE *out)
 {
 	_cleanup_(outline_deinit) struct outline outline;
+	size_t killed = 0;
 
 	if (outline_init(&outline, processes, true) < 0)
 		return false;
-	fputs("<div class=\"wide\"><table class=\"timeline\"><thead><tr><th class=\"name\">Command"
+	for (size_t i = 0; i < processes->count; i++)
+		killed += is_killed(&processes->items[i]);
+	fprintf(out, "<p class=\"dim\">%zu in all, %zu killed by a signal (marked &times;).\n",
+		processes->count, killed);
+	fputs("<div class=\"scrolls\"><table class=\"timeline\"><thead><tr><th "
+	      "class=\"name\">Command"
 	      "<th class=\"end\">End<th class=\"number\">Time<th class=\"number\">CPU"
 	      "<th class=\"number\">Memory<th><div class=\"axis\">",
 	      out);
