@@ -22,7 +22,7 @@ LAYERS = [
     ["agent", "objects"],
     ["launch"],
     ["jit", "report"],
-    ["report/export", "report/html"],
+    ["report/export", "report/html", "merge"],
     ["report/report"],  # report.c, which calls the writers
     ["cli"],
 ]

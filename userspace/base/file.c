@@ -10,6 +10,8 @@
 #include "base/cleanup.h"
 #include "base/text.h"
 
+#define READ_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
+#define CREATE_FLAGS (O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC)
 #define READ_STEP_BYTES 16384
 #define PROBE_BYTES 16
 
@@ -71,7 +73,7 @@ int file_read_rest(int fd, size_t limit, struct buffer *out)
 
 int file_read(int dir_fd, const char *path, size_t limit, struct buffer *out)
 {
-	_cleanup_close_ int fd = openat(dir_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	_cleanup_close_ int fd = openat(dir_fd, path, READ_FLAGS);
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
@@ -89,7 +91,7 @@ int file_replace_pieces(int dir_fd, const char *name, const struct iovec *pieces
 		return -ENOMEM;
 	unlinkat(dir_fd, partial, 0);
 
-	int fd = openat(dir_fd, partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int fd = openat(dir_fd, partial, CREATE_FLAGS, 0666);
 
 	if (fd < 0)
 		return -errno;
@@ -114,7 +116,7 @@ int file_replace(int dir_fd, const char *name, const void *data, size_t size)
 
 int file_create(int dir_fd, const char *name, const void *data, size_t size)
 {
-	int fd = openat(dir_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	int fd = openat(dir_fd, name, CREATE_FLAGS, 0666);
 
 	if (fd < 0)
 		return -errno;
@@ -137,6 +139,58 @@ bool file_is_newer(const char *path, const char *other)
 	if (first.st_mtim.tv_sec != second.st_mtim.tv_sec)
 		return first.st_mtim.tv_sec > second.st_mtim.tv_sec;
 	return first.st_mtim.tv_nsec > second.st_mtim.tv_nsec;
+}
+
+int file_send(int from, int to, uint64_t size)
+{
+	char step[64 << 10];
+	int r = 0;
+
+	for (uint64_t done = 0; r == 0 && done < size; done += sizeof(step)) {
+		size_t part = MIN(size - done, sizeof(step));
+
+		r = file_read_at(from, step, part, done);
+		if (r == 0)
+			r = file_write(to, step, part);
+	}
+	return r;
+}
+
+int file_copy(int from_dir_fd, const char *from, int to_dir_fd, const char *to)
+{
+	_cleanup_close_ int in = openat(from_dir_fd, from, READ_FLAGS);
+	struct stat status;
+
+	if (in < 0 || fstat(in, &status) < 0)
+		return -errno;
+
+	int out = openat(to_dir_fd, to, CREATE_FLAGS, 0666);
+
+	if (out < 0)
+		return -errno;
+
+	int r = file_send(in, out, status.st_size);
+
+	return close(out) < 0 && errno != EINTR && !r ? -errno : r;
+}
+
+FILE *file_open_stream(int dir_fd, const char *name, bool is_new)
+{
+	int fd = openat(dir_fd, name, is_new ? CREATE_FLAGS : READ_FLAGS, 0666);
+	FILE *stream = fd < 0 ? NULL : fdopen(fd, is_new ? "w" : "r");
+
+	if (!stream)
+		cleanup_close(&fd);
+	return stream;
+}
+
+int file_close_stream(FILE *stream)
+{
+	bool has_failed = ferror(stream);
+
+	if (fclose(stream) != 0)
+		return -errno;
+	return has_failed ? -EIO : 0;
 }
 
 int file_make_directories(int dir_fd, const char *path)

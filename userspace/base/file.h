@@ -4,8 +4,10 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <sys/uio.h>
 
 #include "base/buffer.h"
@@ -34,6 +36,15 @@ int file_create(int dir_fd, const char *name, const void *data, size_t size);
 
 /* Whether both files exist, and the first was modified after the second. */
 bool file_is_newer(const char *path, const char *other);
+/* Writes the first `size` bytes of `from` to `to`. */
+int file_send(int from, int to, uint64_t size);
+/* Copies a regular file to a name that must be free. */
+int file_copy(int from_dir_fd, const char *from, int to_dir_fd, const char *to);
+
+/* A stream that reads a file, or that writes a new one. NULL, with errno set, after a failure. */
+FILE *file_open_stream(int dir_fd, const char *name, bool is_new);
+/* Closes a stream, and says whether all that it was given was written. */
+int file_close_stream(FILE *stream);
 
 /* Like mkdir -p. */
 int file_make_directories(int dir_fd, const char *path);

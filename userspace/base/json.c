@@ -98,6 +98,19 @@ const char *json_to_text(json_object *value, bool indent)
 	return errno == ENOMEM ? NULL : text;
 }
 
+static int compare_texts(const void *left, const void *right)
+{
+	const char *a = json_to_text(*(json_object *const *)left, false);
+	const char *b = json_to_text(*(json_object *const *)right, false);
+
+	return a && b ? strcmp(a, b) : 0;
+}
+
+void json_sort_by_text(json_object *array)
+{
+	json_object_array_sort(array, compare_texts);
+}
+
 int json_replace_file(int dir_fd, const char *name, json_object *value)
 {
 	const char *text = json_to_text(value, true);

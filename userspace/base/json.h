@@ -39,6 +39,9 @@ json_object *json_get_item(json_object *object, const char *key, size_t index);
 		for (json_object * (item) = json_get_item(object, key, item##_at); (item);         \
 		     (item) = NULL)
 
+/* Sorts the items of an array by their JSON text. */
+void json_sort_by_text(json_object *array);
+
 /* The text lives as long as `value`. NULL when out of memory. */
 const char *json_to_text(json_object *value, bool indent);
 /* Writes `value`, indented, through file_replace(). 0 or a negative errno. */

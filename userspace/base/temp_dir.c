@@ -24,10 +24,14 @@ sigset_t temp_dir_stop_signals(void)
 int temp_dir_init(struct temp_dir *dir, struct error *error)
 {
 	const char *parent = getenv("TMPDIR");
+
+	return temp_dir_init_in(dir, parent && *parent == '/' ? parent : "/tmp", error);
+}
+
+int temp_dir_init_in(struct temp_dir *dir, const char *parent, struct error *error)
+{
 	sigset_t stops = temp_dir_stop_signals();
 
-	if (!parent || *parent != '/')
-		parent = "/tmp";
 	dir->fd = -1;
 	dir->path = text_format("%s/profkeep-XXXXXX", parent);
 	if (!dir->path)
@@ -47,13 +51,19 @@ static int remove_one(const char *path, const struct stat *status _unused_, int 
 	return 0;
 }
 
+void temp_dir_remove(struct temp_dir *dir)
+{
+	if (!dir->path || dir->fd < 0)
+		return;
+	nftw(dir->path, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+	cleanup_close(&dir->fd);
+}
+
 void temp_dir_deinit(struct temp_dir *dir)
 {
 	if (!dir->path)
 		return;
-	if (dir->fd >= 0)
-		nftw(dir->path, remove_one, 8, FTW_DEPTH | FTW_PHYS);
-	cleanup_close(&dir->fd);
+	temp_dir_remove(dir);
 	free(TAKE_PTR(dir->path));
 	sigprocmask(SIG_SETMASK, &dir->earlier_mask, NULL);
 }

@@ -7,6 +7,8 @@
 
 #include "base/macros.h"
 
+#define TEXT_BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 /* The length of the well-formed UTF-8 sequence at `text`, or 0. Sets *point to its code point. */
 size_t text_decode_utf8(const char *text, uint32_t *point);
 /* Replaces each byte that is not part of valid UTF-8 with '?'. */

@@ -14,6 +14,7 @@
 	X(report) \
 	X(who) \
 	X(tree) \
+	X(merge) \
 	X(agent) \
 	X(snapshot) \
 	X(stop) \

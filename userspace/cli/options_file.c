@@ -11,7 +11,6 @@
 #include "report/project_root.h"
 
 #define MAX_FILE_BYTES (1 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 
 /*
@@ -143,8 +142,8 @@ int options_file_parse(const char *path, char *text, size_t size, options_visito
 	if (strlen(text) != size)
 		return error_set(error, -EINVAL,
 				 "%s has NUL bytes, as UTF-16 has; save it as UTF-8", path);
-	if (text_starts_with(text, BYTE_ORDER_MARK))
-		text += strlen(BYTE_ORDER_MARK);
+	if (text_starts_with(text, TEXT_BYTE_ORDER_MARK))
+		text += strlen(TEXT_BYTE_ORDER_MARK);
 	for (unsigned number = 1; *text; number++) {
 		char *line = text, *end = line + strcspn(line, "\r\n");
 

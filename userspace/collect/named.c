@@ -74,6 +74,16 @@ void named_forget_live(struct named_counters *named)
 		counter->live = 0;
 }
 
+static int compare_names(const struct named_counter *a, const struct named_counter *b)
+{
+	return strcmp(a->name, b->name);
+}
+
+void named_sort(struct named_counters *named)
+{
+	HASH_SORT(named->by_name, compare_names);
+}
+
 int named_load(struct named_counters *named, int dir_fd, struct error *error)
 {
 	_cleanup_json_ json_object *file = NULL;

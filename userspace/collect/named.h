@@ -21,6 +21,8 @@ void named_deinit(struct named_counters *named);
 int named_add(struct named_counters *named, const struct sample *sample, bool is_live,
 	      struct error *error);
 void named_forget_live(struct named_counters *named);
+/* Puts the counters in the order of their names, in which they are then written. */
+void named_sort(struct named_counters *named);
 
 /*
  * These two read and write NAMED_FILE. Loading adds the file's values to the totals, and accepts a

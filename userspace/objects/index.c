@@ -12,7 +12,6 @@
 #include "output/directory.h"
 #include "toolchain/registry.h"
 
-#define INDEX_FORMAT 1
 #define MAX_FILE_BYTES (1ULL << 32)
 #define NAME_BYTES sizeof(NEVER_RUN_FOLDER "/0123456789abcdef0123456789abcdef")
 
@@ -60,7 +59,7 @@ int object_index_load(struct object_index *index, int dir_fd, const char *dir_na
 
 	if (r == -ENOENT)
 		return 0;
-	if (format > INDEX_FORMAT)
+	if (format > OBJECT_INDEX_FORMAT)
 		return error_set(error, -ENOTSUP,
 				 "%s/" NEVER_RUN_FILE " has format %" PRIu64
 				 ", which is newer than this profkeep's; upgrade profkeep",
@@ -136,7 +135,7 @@ int object_index_write(struct object_index *index, int dir_fd, struct error *err
 	_cleanup_(key_set_deinit) struct key_set names = {0};
 	_cleanup_json_ json_object *file = json_object_new_object();
 
-	if (!json_set_u64(file, "format", INDEX_FORMAT) ||
+	if (!json_set_u64(file, "format", OBJECT_INDEX_FORMAT) ||
 	    !list_in_order(index, json_set_array(file, "objects"), &names))
 		return error_no_memory(error);
 

@@ -6,6 +6,8 @@
 
 #include "objects/built_object.h"
 
+#define OBJECT_INDEX_FORMAT 1
+
 /* Start it zeroed. */
 struct object_index {
 	json_object *entries; /* an array; NULL while there are none */

@@ -177,36 +177,3 @@ int object_store_add(const char *directory, const char *const *paths, size_t cou
 		return r;
 	return object_index_write(&storing.index, storing.dir_fd, error);
 }
-
-/* Copies the file of an entry, unless it is there, and appends the entry. */
-static int copy_entry(struct object_index *index, json_object *entry, int to_fd, int from_fd,
-		      const char *from_name, struct error *error)
-{
-	_cleanup_(built_object_deinit) struct built_object object = {0};
-
-	if (object_entry_fault(entry) ||
-	    faccessat(to_fd, json_get_text(entry, "file"), F_OK, 0) == 0)
-		return object_index_append(index, entry) < 0 ? error_no_memory(error) : 0;
-
-	int r = object_entry_read(entry, from_fd, from_name, &object, error);
-
-	if (r < 0)
-		return r;
-	return object_index_add(index, to_fd, &object, error);
-}
-
-int object_store_merge(int to_fd, int from_fd, const char *from_name, struct error *error)
-{
-	_cleanup_(object_index_deinit) struct object_index added = {0}, sum = {0};
-	int r = object_index_load(&added, from_fd, from_name, error);
-
-	if (r < 0 || !object_index_count(&added))
-		return r;
-	r = object_index_load(&sum, to_fd, "the merged directory", error);
-	for (size_t i = 0; r == 0 && i < object_index_count(&added); i++)
-		r = copy_entry(&sum, object_index_entry(&added, i), to_fd, from_fd, from_name,
-			       error);
-	if (r < 0)
-		return r;
-	return object_index_write(&sum, to_fd, error);
-}

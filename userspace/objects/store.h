@@ -22,9 +22,3 @@
  */
 int object_store_add(const char *directory, const char *const *paths, size_t count,
 		     struct error *error);
-
-/*
- * Adds what the output directory `from` has stored to the one at `to_fd`. The result does not
- * depend on the order of such calls. It does not touch sources.json.
- */
-int object_store_merge(int to_fd, int from_fd, const char *from_name, struct error *error);

@@ -15,7 +15,6 @@
 #include "toolchain/registry.h"
 #include "toolchain/tally_files.h"
 
-#define MAX_RUN_BYTES (1ULL << 30)
 #define MAX_DEPTH 512
 
 DEFINE_CLEANUP(DIR *, closedir)
@@ -118,7 +117,7 @@ int directory_clear(int dir_fd, bool keep_results, struct error *error)
 int directory_read_run(int dir_fd, const char *path, json_object **run, struct error *error)
 {
 	_cleanup_json_ json_object *read = NULL;
-	int r = json_read_file(dir_fd, RUN_FILE, MAX_RUN_BYTES, &read);
+	int r = json_read_file(dir_fd, RUN_FILE, RUN_MAX_BYTES, &read);
 	uint64_t format = json_get_u64(read, "format");
 
 	if (r == -ENOENT)

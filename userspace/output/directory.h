@@ -9,6 +9,8 @@
 /* objects/store.h writes these two after a run. */
 #define NEVER_RUN_FILE "never-run.json"
 #define NEVER_RUN_FOLDER "never-run"
+#define RUN_MAX_BYTES (1L << 30)
+#define RUN_ORIGINS_KEY "origins" /* see merge/shards.h */
 #define SOCKET_FILE "agent.sock"
 
 /*

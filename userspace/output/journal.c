@@ -13,21 +13,6 @@
 #define SMALL_BYTES (8 << 20)
 #define PARTIAL_FILE PROCESSES_FILE FILE_PARTIAL_SUFFIX
 
-static int copy(int from, int to, uint64_t size)
-{
-	char step[BATCH_BYTES];
-	int r = 0;
-
-	for (uint64_t done = 0; r == 0 && done < size; done += sizeof(step)) {
-		size_t part = MIN(size - done, sizeof(step));
-
-		r = file_read_at(from, step, part, done);
-		if (r == 0)
-			r = file_write(to, step, part);
-	}
-	return r;
-}
-
 static int create(int dir_fd, const char *name)
 {
 	unlinkat(dir_fd, name, 0);
@@ -50,7 +35,7 @@ int journal_open(struct journal *journal, bool append)
 	if (earlier < 0 || fstat(earlier, &status) < 0)
 		return errno == ENOENT ? 0 : -errno;
 	journal->size = status.st_size;
-	return copy(earlier, journal->fd, journal->size);
+	return file_send(earlier, journal->fd, journal->size);
 }
 
 void journal_deinit(struct journal *journal)
@@ -211,7 +196,7 @@ int journal_publish(struct journal *journal, const struct tree *tree, bool is_la
 	int r = MIN(fd, 0);
 
 	if (r == 0 && !is_last)
-		r = copy(journal->fd, fd, journal->size);
+		r = file_send(journal->fd, fd, journal->size);
 	for (const struct process *process = tree->by_key; r == 0 && process;
 	     process = process->hh.next)
 		r = put_line(&rest, journal, process);

@@ -1,5 +1,7 @@
 #include "output/manifest.h"
 
+#include <stdio.h>
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "output/directory.h"
@@ -41,14 +43,22 @@ static bool append_process(json_object *list, int pid, const char *name)
 	       json_set_text(item, "name", name);
 }
 
+void manifest_count_processes(char *text, uint64_t count)
+{
+	snprintf(text, MANIFEST_COUNT_BYTES, "in %llu process%s, ", (unsigned long long)count,
+		 count == 1 ? "" : "es");
+}
+
 static bool set_detail(json_object *item, const struct finding *finding)
 {
 	if (!finding->cause->counts_processes)
 		return json_set_text(item, "detail", finding->detail);
 
-	_cleanup_free_ char *detail =
-		text_format("in %llu process%s, %s", (unsigned long long)finding->count,
-			    finding->count == 1 ? "" : "es", finding->detail);
+	char start[MANIFEST_COUNT_BYTES];
+
+	manifest_count_processes(start, finding->count);
+
+	_cleanup_free_ char *detail = text_format("%s%s", start, finding->detail);
 
 	return detail && json_set_text(item, "detail", detail);
 }
@@ -127,6 +137,7 @@ json_object *manifest_create(const struct run_facts *facts, const struct collect
 	_cleanup_json_ json_object *run = json_object_new_object();
 	const struct tree *tree = &collection->tree;
 	json_object *earlier = facts->earlier;
+	json_object *origins = json_get(earlier, RUN_ORIGINS_KEY, json_type_array);
 	uint64_t first_start_ns = json_get_u64(earlier, "started_ns");
 	bool is_complete = facts->is_finished && !findings->any_loss &&
 			   (!earlier || json_object_get_boolean(
@@ -152,7 +163,8 @@ json_object *manifest_create(const struct run_facts *facts, const struct collect
 		  add_modules(run, &collection->catalog) &&
 		  append_all(json_set_array(run, "stock_files"), facts->stock_files) &&
 		  json_set_u64(run, "labels_bytes", facts->labels_bytes) &&
-		  add_findings(run, earlier, findings);
+		  add_findings(run, earlier, findings) &&
+		  (!origins || json_set(run, RUN_ORIGINS_KEY, json_object_get(origins)));
 
 	return ok ? TAKE_PTR(run) : NULL;
 }

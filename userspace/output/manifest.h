@@ -26,3 +26,7 @@ struct run_facts {
 /* Returns the content of run.json, which the caller owns; NULL when out of memory. */
 json_object *manifest_create(const struct run_facts *facts, const struct collection *collection,
 			     const struct findings *findings);
+
+#define MANIFEST_COUNT_BYTES 48
+/* Writes the words that begin the detail of a cause that `counts_processes`. */
+void manifest_count_processes(char *text, uint64_t count);

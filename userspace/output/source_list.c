@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/hash.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "toolchain/source_path.h"
 
@@ -161,6 +162,18 @@ int source_list_find(struct source_list *list, const struct source_name *name, c
 	return 0;
 }
 
+/* Takes over `path`. 0 or -ENOMEM. */
+static int replace_path(struct source_list *list, struct source_entry *entry, char *path)
+{
+	if (entry->by_path.tbl)
+		HASH_DELETE(by_path, list->certain, entry);
+	entry->by_path.tbl = NULL;
+	free(entry->path);
+	entry->path = path;
+	entry->is_withdrawn = false;
+	return mark_certain(list, entry);
+}
+
 /* Takes over `path`, which is NULL for a withdrawn entry. 0, -EBADMSG or -ENOMEM. */
 static int load_entry(struct source_list *list, const char *key, char *path)
 {
@@ -173,6 +186,9 @@ static int load_entry(struct source_list *list, const char *key, char *path)
 	if (entry) {
 		if (path && entry->path && strcmp(path, entry->path) != 0)
 			list->disputed = entry->key;
+		/* The first in the alphabet stands, whatever the order of the directories. */
+		if (path && (!entry->path || strcmp(path, entry->path) < 0))
+			return replace_path(list, entry, TAKE_PTR(owned));
 		return 0;
 	}
 	entry = add_entry(list, key, TAKE_PTR(owned));
@@ -235,6 +251,14 @@ int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 	if (r < 0)
 		return error_system(error, r, "cannot read %s/" SOURCE_LIST_FILE, dir_name);
 	return 0;
+}
+
+void source_list_warn(const struct source_list *list)
+{
+	if (list->disputed)
+		log_message("the runs found different files under one name, such as %.*s; their "
+			    "counts are added up under the file that is first in the alphabet",
+			    (int)strcspn(list->disputed, "\n"), list->disputed);
 }
 
 /* 1 when JSON can hold the text unchanged, 0 when it cannot, or -ENOMEM. */

@@ -44,6 +44,8 @@ int source_list_find(struct source_list *list, const struct source_name *name, c
 /* Adds the entries of a directory's sources.json, if it exists. `dir_name` is for messages. */
 int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 		     struct error *error);
+/* Tells the user if the loaded directories disagree about where a name leads. */
+void source_list_warn(const struct source_list *list);
 /* Writes sources.json, unless the list is empty. */
 int source_list_write(const struct source_list *list, int dir_fd, struct error *error);
 /* Adds the sources of a run's modules to the directory's sources.json. */

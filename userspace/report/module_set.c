@@ -64,7 +64,7 @@ static struct report_module *find_or_add(struct module_set *set, const uint8_t *
 static int add_entry(struct module_set *set, const struct run_dir *dir, json_object *entry,
 		     struct error *error)
 {
-	const char *name = json_get_text(entry, "toolchain"), *hex = json_get_text(entry, "id");
+	const char *name = json_get_text(entry, "toolchain");
 	const struct toolchain *toolchain = toolchain_named(name);
 	uint8_t id[MODULE_ID_BYTES];
 
@@ -72,14 +72,20 @@ static int add_entry(struct module_set *set, const struct run_dir *dir, json_obj
 		return error_set(error, -ENOTSUP,
 				 "%s has a module of the unknown toolchain '%s'; upgrade profkeep",
 				 dir->name, name);
-	for (size_t i = 0; i < sizeof(id); i++)
-		id[i] = strtoul((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
+	run_dir_module_id(entry, id);
 
 	struct report_module *module = find_or_add(set, id, toolchain);
 
 	if (!module || ARRAY_RESERVE(module->runs, module->run_capacity, module->run_count + 1) < 0)
 		return error_no_memory(error);
-	module->runs[module->run_count++] = (struct stored_module){dir->fd, dir->path, entry};
+
+	struct stored_module run = {dir->fd, dir->path, entry};
+
+	/* The first run gives the module its path, which must not depend on their order. */
+	if (module->run_count &&
+	    strcmp(json_get_text(entry, "path"), report_module_path(module)) < 0)
+		run = TAKE(module->runs[0], run);
+	module->runs[module->run_count++] = run;
 	return 0;
 }
 

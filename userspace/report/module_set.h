@@ -61,7 +61,7 @@ int module_set_add_binary(struct module_set *set, const char *path, bool is_requ
 int module_set_add_object(struct module_set *set, const char *path, struct error *error);
 struct report_module *module_set_find(const struct module_set *set, const uint8_t *id);
 
-/* The module's path in the first run that has it. For a module in no run, its binary's path. */
+/* The first in the alphabet of the module's paths. For a module in no run, its binary's path. */
 const char *report_module_path(const struct report_module *module);
 
 /*

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/log.h"
@@ -13,6 +14,7 @@
 #include "toolchain/toolchain.h"
 
 #define MAX_LOSSES_SHOWN 5
+#define SPARE_DESCRIPTORS 16
 
 int run_dir_check_format(const struct run_dir *dir, const char *file, json_object *object,
 			 struct error *error)
@@ -113,6 +115,18 @@ static int add_dir(struct run_dirs *dirs, const char *name, struct error *error)
 	return check_modules(dir, error);
 }
 
+/* Each directory stays open. False if the limit on descriptors cannot be raised far enough. */
+static bool allow_descriptors(size_t count)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= 2 * count + SPARE_DESCRIPTORS)
+		return true;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	return count == 1 || limit.rlim_max >= count + SPARE_DESCRIPTORS;
+}
+
 int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struct error *error)
 {
 	int r = 0;
@@ -120,6 +134,11 @@ int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struc
 	*dirs = (struct run_dirs){.items = calloc(count, sizeof(*dirs->items))};
 	if (!dirs->items)
 		return error_no_memory(error);
+	if (!allow_descriptors(count))
+		return error_set(error, -EMFILE,
+				 "'ulimit -n' is too low to open %zu directories; 'profkeep merge' "
+				 "makes one of them",
+				 count);
 	for (size_t i = 0; r == 0 && i < count; i++)
 		r = add_dir(dirs, names[i], error);
 	return r;
@@ -133,6 +152,14 @@ void run_dirs_deinit(struct run_dirs *dirs)
 		json_object_put(dirs->items[i].json);
 	}
 	free(dirs->items);
+}
+
+void run_dir_module_id(json_object *entry, uint8_t *id)
+{
+	const char *hex = json_get_text(entry, "id");
+
+	for (size_t i = 0; i < MODULE_ID_BYTES; i++)
+		id[i] = strtoul((char[]){hex[2 * i], hex[2 * i + 1], 0}, NULL, 16);
 }
 
 bool run_dir_flag(const struct run_dir *dir, const char *key)

@@ -23,6 +23,8 @@ struct run_dirs {
 int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struct error *error);
 void run_dirs_deinit(struct run_dirs *dirs);
 
+/* Sets the MODULE_ID_BYTES of `id` from an item of "modules". */
+void run_dir_module_id(json_object *entry, uint8_t *id);
 /* The value of a boolean in run.json, such as "complete". False when the key is absent. */
 bool run_dir_flag(const struct run_dir *dir, const char *key);
 /* The reason that a run is incomplete, if its list of losses does not give it; otherwise NULL. */

@@ -1,6 +1,5 @@
 #include "report/source_names.h"
 
-#include "base/log.h"
 #include "base/path.h"
 #include "toolchain/source_path.h"
 
@@ -20,10 +19,7 @@ int source_names_init(struct source_names *names, const struct run_dirs *dirs,
 
 void source_names_warn(const struct source_names *names)
 {
-	if (names->list.disputed)
-		log_message("the runs found different files under one name, such as %.*s; their "
-			    "counts are added up under the first run's file",
-			    (int)strcspn(names->list.disputed, "\n"), names->list.disputed);
+	source_list_warn(&names->list);
 }
 
 void source_names_deinit(struct source_names *names)

@@ -9,7 +9,6 @@
 #define MAGIC 0x64616b70 /* "pkad" */
 #define VERSION 1
 #define MAX_FILE_BYTES (1ULL << 30)
-#define ENTRY_KEY "adjustments"
 
 int tally_copy(const struct tally *tally, struct tally **out, struct error *error)
 {
@@ -122,7 +121,7 @@ int tally_store(struct tally *tally, const struct destination *destination, stru
 	r = file_replace(destination->dir_fd, name, bytes.data, bytes.size);
 	if (r < 0)
 		return error_system(error, r, "cannot write %s", name);
-	if (!json_set_text(destination->entry, ENTRY_KEY, name) ||
+	if (!json_set_text(destination->entry, TALLY_ENTRY_KEY, name) ||
 	    !json_append(json_get(destination->entry, "files", json_type_array), json_text(name)))
 		return error_no_memory(error);
 	return 0;
@@ -133,7 +132,7 @@ int tally_load(struct tally *tally, int dir_fd, json_object *entry, struct error
 	_cleanup_(counts_deinit) struct counts stored = {0}, mending = {0};
 	_cleanup_(buffer_deinit) struct buffer bytes = {0};
 	const struct toolchain *toolchain = tally->module->toolchain;
-	const char *name = json_get_text(entry, ENTRY_KEY);
+	const char *name = json_get_text(entry, TALLY_ENTRY_KEY);
 	int r = toolchain->tally_load(tally, dir_fd, entry, error);
 
 	if (r < 0 || !name)

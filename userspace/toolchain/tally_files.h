@@ -12,6 +12,7 @@
 #include "toolchain/toolchain.h"
 
 #define TALLY_FILE_SUFFIX ".adjustments"
+#define TALLY_ENTRY_KEY "adjustments" /* names that file in the module's entry */
 
 int tally_copy(const struct tally *tally, struct tally **out, struct error *error);
 void tally_destroy(struct tally *tally);

@@ -66,12 +66,12 @@ static int write_notes(struct module_writer *writer, struct gcov_object *object,
 	char digest[MD5_DIGEST_STRING_LENGTH], name[64];
 
 	MD5Data((const uint8_t *)object->path, strlen(object->path), digest);
+	/* With -frandom-seed all builds have the same stamp, and one directory can hold several. */
 	snprintf(name, sizeof(name), GCOV_OUTPUT_FOLDER "/%.16s-%08x%08x.notes", digest,
-		 object->stamp, object->checksum);
+		 object->stamp, notes->crc);
 
 	/* The output is written every few seconds, and the notes are most of its bytes. */
 	if (!object->notes_are_stored || !has_size(writer->dir_fd, name, notes->bytes.size)) {
-		/* With -frandom-seed all builds have the same stamp, so the content may differ. */
 		int r = write_file(writer, name, &notes->bytes);
 
 		if (r < 0)
