@@ -67,7 +67,7 @@ def test_the_xml_has_the_figures_of_gcovr(built, work):
     assert list(tracefile("all.info")) == ["src/menu.c"]
 
     ours, theirs = (ElementTree.parse(name).getroot() for name in ("c.xml", "their-c.xml"))
-    for key in theirs.attrib.keys() - {"version", "timestamp"}:
+    for key in ours.attrib.keys() - {"version", "timestamp"}:
         assert float(ours.get(key)) == pytest.approx(float(theirs.get(key)))
     assert ours.findtext("sources/source") == str(built)
     assert {method.get("name"): method.find("lines/line").get("hits")
