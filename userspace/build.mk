@@ -8,7 +8,8 @@ USER_CFLAGS = $(BASE_CFLAGS) -Iuserspace -I. -Iruntime/include -isystem $(BUILD)
 USER_LIBS = $(shell $(PKG_CONFIG) --libs $(USER_PACKAGES)) -liberty -pthread
 # Only the static command of `make dist` has this file.
 STATIC_ACCOUNTS := userspace/base/static_accounts.c
-USER_SOURCES := $(filter-out $(STATIC_ACCOUNTS),$(call find,userspace,*.c))
+USER_SOURCES := $(filter-out $(STATIC_ACCOUNTS) userspace/wrapper/main.c, \
+	$(call find,userspace,*.c))
 USER_OBJECTS := $(USER_SOURCES:%.c=$(BUILD)/%.o)
 
 $(BUILD)/userspace/%.o: userspace/%.c | $(SKELETONS)

@@ -8,7 +8,7 @@ from pathlib import Path
 # so there can be no cycle.
 LAYERS = [
     ["base"],
-    ["diff"],
+    ["diff", "wrapper"],
     ["harness", "toolchain"],
     ["toolchain/code"],
     ["toolchain/*"],  # each toolchain's own folder
@@ -24,6 +24,7 @@ LAYERS = [
     ["jit", "report"],
     ["report/export", "report/html", "merge"],
     ["report/report"],  # report.c, which calls the writers
+    ["cover"],
     ["cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}

@@ -43,6 +43,9 @@ struct agent_options {
 
 	/* The tree: a command that we start, a cgroup, or a running process. */
 	char **command;
+	/* NULL, or called in the command's process as `child_options` says. */
+	char **(*prepare_command)(char **command);
+	bool is_for_cover; /* a report follows, so the summary needs no advice */
 	const char *cgroup;
 	int pid;
 	/* How long to wait for the processes that outlive the command. */

@@ -325,7 +325,7 @@ bool agent_finish(struct agent *agent)
 		log_message("%s is incomplete: %s", options->directory, error.text);
 	else
 		summary_print(output->manifest, options->directory, why_limited(agent),
-			      options->quiet);
+			      options->quiet, !options->is_for_cover);
 	if (r == 0 && options->strict && !is_complete)
 		r = error_set(&error, -EIO, "the run is incomplete; %s/run.json says why",
 			      options->directory);

@@ -51,6 +51,11 @@ void buffer_bytes(struct buffer *buffer, const void *bytes, size_t size)
 		memcpy(room, bytes, size);
 }
 
+void buffer_string(struct buffer *buffer, const char *text)
+{
+	buffer_bytes(buffer, text, strlen(text) + 1);
+}
+
 void buffer_uint(struct buffer *buffer, uint64_t value, size_t size)
 {
 	buffer_bytes(buffer, &value, size);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -191,6 +192,22 @@ int file_close_stream(FILE *stream)
 	if (fclose(stream) != 0)
 		return -errno;
 	return has_failed ? -EIO : 0;
+}
+
+char *file_read_link(const char *path)
+{
+	char target[PATH_MAX];
+	ssize_t length = readlink(path, target, sizeof(target));
+
+	return length < 0 ? NULL : strndup(target, length);
+}
+
+bool file_exists_in(const char *folder, const char *name)
+{
+	char path[PATH_MAX];
+
+	return snprintf(path, sizeof(path), "%s/%s", folder, name) < (int)sizeof(path) &&
+	       access(path, F_OK) == 0;
 }
 
 int file_make_directories(int dir_fd, const char *path)

@@ -46,6 +46,11 @@ FILE *file_open_stream(int dir_fd, const char *name, bool is_new);
 /* Closes a stream, and says whether all that it was given was written. */
 int file_close_stream(FILE *stream);
 
+/* The text of the symbolic link at `path`, to free(); or NULL. */
+char *file_read_link(const char *path);
+/* Whether `folder` has an entry `name`, which may have several components. */
+bool file_exists_in(const char *folder, const char *name);
+
 /* Like mkdir -p. */
 int file_make_directories(int dir_fd, const char *path);
 

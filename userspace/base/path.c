@@ -57,3 +57,18 @@ const char *path_base_name(const char *path)
 
 	return slash ? slash + 1 : path;
 }
+
+bool path_is_within(const char *path, const char *folder)
+{
+	size_t length = strcmp(folder, "/") ? strlen(folder) : 0;
+
+	return !strncmp(path, folder, length) && (!path[length] || path[length] == '/');
+}
+
+char *path_with_suffix(const char *path, const char *suffix)
+{
+	const char *dot = strrchr(path_base_name(path), '.');
+	int length = dot ? (size_t)(dot - path) : strlen(path);
+
+	return text_format("%.*s%s", length, path, suffix);
+}

@@ -12,3 +12,7 @@ char *path_join(const char *directory, const char *path);
 const char *path_base_name(const char *path);
 /* Whether `tail` is all of `path`, or its last components. Leading "./" and "../" are ignored. */
 bool path_has_tail(const char *path, const char *tail);
+/* Whether `path` is `folder`, or lies below it. Both are absolute, and have no "." or "..". */
+bool path_is_within(const char *path, const char *folder);
+/* `path` with `suffix`, such as ".o", in the place of its own. A string to free(), or NULL. */
+char *path_with_suffix(const char *path, const char *suffix);

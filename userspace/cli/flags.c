@@ -2,12 +2,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <getopt.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/installation.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
@@ -19,21 +19,17 @@ extern const struct command command_flags;
 
 /*
  * Reads the package's .pc file into `content`. Returns the prefix under which it was found, to
- * free(), or NULL. In the build tree, lib/ is beside the profkeep command. In an installation, it
- * is one level up.
+ * free(), or NULL.
  */
 static char *find_package(const char *package, struct buffer *content)
 {
-	_cleanup_free_ char *self = realpath("/proc/self/exe", NULL);
+	_cleanup_free_ char *file = text_format("lib/pkgconfig/%s.pc", package);
+	_cleanup_free_ char *prefix = file ? installation_find_prefix(file) : NULL;
+	_cleanup_free_ char *path = prefix ? text_format("%s/%s", prefix, file) : NULL;
 
-	for (int level = 0; self && level < 2; level++) {
-		const char *prefix = dirname(self);
-		_cleanup_free_ char *path = text_format("%s/lib/pkgconfig/%s.pc", prefix, package);
-
-		if (path && file_read(AT_FDCWD, path, MAX_FILE_BYTES, content) == 0)
-			return strdup(prefix);
-	}
-	return NULL;
+	if (!path || file_read(AT_FDCWD, path, MAX_FILE_BYTES, content) < 0)
+		return NULL;
+	return TAKE_PTR(prefix);
 }
 
 /* Prints a line of a .pc file, with its variables replaced by paths under `prefix`. */

@@ -9,6 +9,8 @@
 
 /* clang-format off */
 #define COMMANDS(X) \
+	X(cover) \
+	X(env) \
 	X(run) \
 	X(flags) \
 	X(report) \
@@ -39,7 +41,7 @@ static void print_help(FILE *out)
 	for (const struct command *const *command = commands; *command; command++)
 		fprintf(out, "  %-10s %s\n", (*command)->name, (*command)->summary);
 	fputs("\nExample:\n"
-	      "  profkeep run --sudo -- make test && profkeep report profkeep.out\n\n"
+	      "  profkeep cover -- make test\n\n"
 	      "'profkeep COMMAND --help' has each command's options and examples.\n",
 	      out);
 }

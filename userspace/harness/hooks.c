@@ -1,10 +1,10 @@
 #include "harness/hooks.h"
 
 #include <errno.h>
-#include <libgen.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/installation.h"
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "harness/shim.h"
@@ -15,25 +15,21 @@
 
 int hooks_find(char **folder, struct error *error)
 {
-	_cleanup_free_ char *self = realpath("/proc/self/exe", NULL);
+	_cleanup_free_ char *prefix = installation_find_prefix(HOOKS_FOLDER);
+	_cleanup_free_ char *path = prefix ? text_format("%s/" HOOKS_FOLDER, prefix) : NULL;
 
-	/* In the build tree, lib/ is beside the command. In an installation, it is one level up. */
-	for (int level = 0; self && level < 2; level++) {
-		_cleanup_free_ char *path = text_format("%s/" HOOKS_FOLDER, dirname(self));
-
-		if (!path || access(path, X_OK) != 0)
-			continue;
-		if (strpbrk(path, " \t\n:'$%#*?["))
-			return error_set(error, -EINVAL,
-					 "make or PATH cannot hold the path %s; install profkeep "
-					 "under one without spaces, colons or wildcards",
-					 path);
-		*folder = TAKE_PTR(path);
-		return 0;
-	}
-	return error_set(error, -ENOENT,
-			 "cannot find " HOOKS_FOLDER " beside this command; run it from the build "
-			 "tree, or after 'make install'");
+	if (!path)
+		return error_set(error, -ENOENT,
+				 "cannot find " HOOKS_FOLDER
+				 " beside this command; run it from the "
+				 "build tree, or after 'make install'");
+	if (strpbrk(path, " \t\n:'$%#*?["))
+		return error_set(error, -EINVAL,
+				 "make or PATH cannot hold the path %s; install profkeep under one "
+				 "without spaces, colons or wildcards",
+				 path);
+	*folder = TAKE_PTR(path);
+	return 0;
 }
 
 static void add_text(struct buffer *out, const char *text)

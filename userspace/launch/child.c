@@ -74,6 +74,7 @@ static int run_child(int gate_fd, const struct child_options *options,
 		     const struct signal_state *signals)
 {
 	struct buffer message = {0};
+	char **command = options->command;
 	int r = file_read_rest(gate_fd, ENVIRONMENT_MAX_BYTES, &message);
 	char last_byte = message.size ? message.data[message.size - 1] : 0;
 
@@ -82,6 +83,8 @@ static int run_child(int gate_fd, const struct child_options *options,
 		return EXIT_OWN_FAILURE;
 	if (r == 0)
 		r = caller_become(&options->caller, options->user);
+	if (r == 0 && options->prepare && !(command = options->prepare(command)))
+		return EXIT_OWN_FAILURE;
 	if (r == 0)
 		r = add_variables(options, message.data);
 	if (r < 0) {
@@ -92,9 +95,9 @@ static int run_child(int gate_fd, const struct child_options *options,
 	if (last_byte == GO_PINNED)
 		keep_numa_balancing_away();
 	/* A command with a slash in its name passes the shims by. */
-	ctest_hook_for_command(options->command);
+	ctest_hook_for_command(command);
 	signals_restore(signals);
-	return child_exec(options->command);
+	return child_exec(command);
 }
 
 int child_fork(struct child *child, const struct child_options *options,

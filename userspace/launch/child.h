@@ -21,6 +21,11 @@ struct child_options {
 	 * child_release() into the variables to add: "NAME=value" strings, each with its NUL.
 	 */
 	void (*list_variables)(const void *message, struct buffer *out);
+	/*
+	 * NULL, or runs in the child just before list_variables(). Returns the command to run in
+	 * the place of `command`; or NULL, after a message, to run none.
+	 */
+	char **(*prepare)(char **command);
 };
 
 /* The command will start with `signals`. 0 or a negative errno. */

@@ -126,6 +126,7 @@ int run_command(struct agent_options *options)
 		.tree.child.command = options->command,
 		.tree.child.user = &options->user,
 		.tree.child.list_variables = briefing_list_variables,
+		.tree.child.prepare = options->prepare_command,
 		.tree.linger_ns = options->linger_ns,
 		.tree.handle_exit = handle_exit,
 		.tree.context = &state,

@@ -105,7 +105,8 @@ static void print_next_step(json_object *run, const char *directory)
 		print_build_advice(run);
 }
 
-void summary_print(json_object *run, const char *directory, const char *why_limited, bool quiet)
+void summary_print(json_object *run, const char *directory, const char *why_limited, bool quiet,
+		   bool advises)
 {
 	bool is_complete = json_object_get_boolean(json_get(run, "complete", json_type_boolean));
 	uint64_t processes = json_get_u64(run, "processes"), killed = json_get_u64(run, "killed");
@@ -121,7 +122,7 @@ void summary_print(json_object *run, const char *directory, const char *why_limi
 		    is_complete ? "complete" : "INCOMPLETE", modules, modules == 1 ? "" : "s",
 		    processes, processes == 1 ? "" : "es", text,
 		    strcmp(mode, "no-bpf") ? "with BPF" : "without BPF", directory);
-	if (why_limited)
+	if (why_limited && (advises || !is_complete))
 		log_message("only programs linked with the runtime are collected: %s", why_limited);
 	print_findings(run, "losses", "lost", MAX_LOSSES, directory);
 	if (quiet)
@@ -130,5 +131,6 @@ void summary_print(json_object *run, const char *directory, const char *why_limi
 	name_processes(text, sizeof(text), run, "running");
 	if (*text)
 		log_message("left running, and counted up to now: %s", text);
-	print_next_step(run, directory);
+	if (advises)
+		print_next_step(run, directory);
 }

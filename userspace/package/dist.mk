@@ -15,8 +15,16 @@ $(BUILD)/dist/profkeep: $(BUILD)/dist/profkeep.o
 	$(Q)$(CC) $(LDFLAGS) -static-pie -s -Wl,--fatal-warnings,--trace $< $(STATIC_LIBS) -o $@ \
 		> $@.inputs
 
+$(BUILD)/dist/wrapper.o: $(BUILD)/userspace/wrapper/main.o $(BUILD)/userspace/wrapper/parts.a
+	$(call say,LD,$@)
+	$(Q)$(CC) -r -nostdlib -Wl,--strip-debug $^ -o $@
+
+$(BUILD)/dist/wrapper: $(BUILD)/dist/wrapper.o
+	$(call say,LD,$@ (static))
+	$(Q)$(CC) $(LDFLAGS) -static-pie -s -Wl,--fatal-warnings $^ $(STATIC_LIBS) -o $@
+
 .PHONY: dist
-dist: all $(BUILD)/dist/profkeep ## Build a relocatable tarball with a static command, in the build folder
+dist: all $(BUILD)/dist/wrapper $(BUILD)/dist/profkeep ## Build a relocatable tarball with a static command, in the build folder
 	$(Q)rm -rf $(BUILD)/dist/stage
 	$(Q)umask 022 && $(MAKE) -s --no-print-directory install PREFIX=/$(DIST_NAME) \
 		DESTDIR=$(abspath $(BUILD))/dist/stage

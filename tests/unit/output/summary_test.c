@@ -17,7 +17,7 @@ static char *summary_of(const char *text, const char *directory, bool quiet)
 
 	assert_non_null(run);
 	dup2(file, STDERR_FILENO);
-	summary_print(run, directory, NULL, quiet);
+	summary_print(run, directory, NULL, quiet, true);
 	dup2(saved, STDERR_FILENO);
 	return folder_read("stderr");
 }

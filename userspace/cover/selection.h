@@ -1,0 +1,21 @@
+/*
+ * Which built files belong in the report even if they never ran.
+ *
+ * All that the project has built counts, by this command or an earlier one, except a file that
+ *
+ * - is gone, or whose source is gone;
+ * - is in another build directory of the same sources, which the command did not use;
+ * - is out of date, while a newer file of its source counts;
+ * - is a program and out of date, since it holds old line tables of its libraries too;
+ * - is an artifact that Cargo has replaced, as after a change of features.
+ */
+#pragma once
+
+#include "cover/survey.h"
+
+/*
+ * Sets `is_counted` in the survey's files and sources, and `is_alternative` in its trees. Appends
+ * the paths for objects/store.h to `paths`, each with its NUL, and warns of files that are out of
+ * date.
+ */
+void selection_make(struct survey *survey, struct buffer *paths);

@@ -1,0 +1,45 @@
+#include "cover/walk.h"
+
+#include <errno.h>
+#include <fts.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+#include "wrapper/set.h"
+#include "wrapper/trial.h"
+
+DEFINE_CLEANUP(FTS *, fts_close)
+
+static bool is_skipped(const FTSENT *folder)
+{
+	const char *name = folder->fts_name, *path = folder->fts_path;
+
+	if (folder->fts_level == FTS_ROOTLEVEL)
+		return false;
+	/* libtool builds in .libs. */
+	if (*name == '.')
+		return strcmp(name, ".libs") != 0;
+	if (!strcmp(name, "node_modules") || !strcmp(name, "site-packages"))
+		return true;
+	if (!strcmp(name, "lib") && file_exists_in(path, WRAPPER_PROGRAM))
+		return true;
+	return trial_has_path(path) || file_exists_in(path, ".fingerprint");
+}
+
+int walk_project(const char *folder, int depth, int (*visit)(void *context, const char *path),
+		 void *context)
+{
+	char *const roots[] = {(char *)folder, NULL};
+	_cleanup_(fts_close_p) FTS *walk =
+		fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+	int r = walk ? 0 : -ENOMEM;
+
+	for (FTSENT *entry; r == 0 && (entry = fts_read(walk));) {
+		if (entry->fts_info == FTS_D && (entry->fts_level >= depth || is_skipped(entry)))
+			fts_set(walk, entry, FTS_SKIP);
+		else if (entry->fts_info == FTS_F)
+			r = visit(context, entry->fts_path);
+	}
+	return r;
+}
