@@ -4,10 +4,10 @@
 #include <fts.h>
 #include <string.h>
 
+#include "base/build_check.h"
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "wrapper/set.h"
-#include "wrapper/trial.h"
 
 DEFINE_CLEANUP(FTS *, fts_close)
 
@@ -24,7 +24,8 @@ static bool is_skipped(const FTSENT *folder)
 		return true;
 	if (!strcmp(name, "lib") && file_exists_in(path, WRAPPER_PROGRAM))
 		return true;
-	return trial_has_path(path) || file_exists_in(path, ".fingerprint");
+	return build_check_owns_path(path) || !strcmp(name, "meson-private") ||
+	       file_exists_in(path, ".fingerprint");
 }
 
 int walk_project(const char *folder, int depth, int (*visit)(void *context, const char *path),

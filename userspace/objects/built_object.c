@@ -2,10 +2,10 @@
 
 #include <errno.h>
 
+#include "base/build_check.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "objects/build_check.h"
 #include "toolchain/source_path.h"
 
 /* As never-run.json has them. */

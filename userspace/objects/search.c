@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 
 #include "base/array.h"
+#include "base/build_check.h"
 #include "base/cleanup.h"
 #include "base/text.h"
-#include "objects/build_check.h"
 
 DEFINE_CLEANUP(FTS *, fts_close)
 

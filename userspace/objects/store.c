@@ -3,8 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 
+#include "base/build_check.h"
 #include "base/progress.h"
-#include "objects/build_check.h"
 #include "objects/index.h"
 #include "objects/reader.h"
 #include "objects/search.h"

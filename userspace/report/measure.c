@@ -1,8 +1,8 @@
 #include "report/measure.h"
 
+#include "base/build_check.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "objects/build_check.h"
 #include "objects/reader.h"
 #include "report/never_run.h"
 #include "toolchain/registry.h"

@@ -3,9 +3,9 @@
 #include <fnmatch.h>
 #include <sys/stat.h>
 
+#include "base/build_check.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "objects/build_check.h"
 #include "objects/reader.h"
 #include "toolchain/registry.h"
 #include "toolchain/source_path.h"

@@ -2,9 +2,9 @@
 
 #include <errno.h>
 
+#include "base/build_check.h"
 #include "base/log.h"
 #include "base/progress.h"
-#include "objects/build_check.h"
 #include "objects/reader.h"
 #include "output/directory.h"
 

@@ -5,27 +5,18 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/build_check.h"
 #include "base/cleanup.h"
-#include "base/macros.h"
 #include "base/path.h"
 
 bool trial_has_path(const char *path)
 {
-	static const char *const patterns[] = {
-		"*/conftest",		 /* Autoconf */
-		"*/conftest.*",		 /* Autoconf */
-		"*/CMakeFiles/CMakeTmp", /* CMake */
-		"*/CMakeFiles/CMakeScratch",
-		"*/CMakeFiles/_CMakeLTOTest-*",
-		"*/CMakeFiles/[0-9]*.[0-9]*.[0-9]*",
-		"*/meson-private",   /* Meson */
-		"*/out/flag_check*", /* Rust's cc crate */
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
-		if (fnmatch(patterns[i], path, FNM_LEADING_DIR) == 0)
-			return true;
-	return false;
+	/* Rust's cc crate tries flags on such a file. */
+	if (build_check_owns_path(path) || strstr(path, "/out/flag_check"))
+		return true;
+	/* A user's file can have that name. These two exist while Autoconf and Ruby's mkmf run. */
+	return build_check_has_name(path) &&
+	       (access("confdefs.h", F_OK) == 0 || access("mkmf.log", F_OK) == 0);
 }
 
 bool trial_is_by_configure(void)

@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Whether a file or folder, by its absolute path, belongs to such a trial. */
+/* Whether a file, by its absolute path, belongs to a trial that runs in this directory. */
 bool trial_has_path(const char *path);
 /* Whether this process was started by a script named configure. */
 bool trial_is_by_configure(void);

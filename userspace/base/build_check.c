@@ -1,4 +1,4 @@
-#include "objects/build_check.h"
+#include "base/build_check.h"
 
 #include <fnmatch.h>
 #include <limits.h>
