@@ -227,8 +227,8 @@ def test_a_source_may_be_newer_than_its_object_and_have_any_name(work):
     assert "DA:2,1\n" in report("out", "--lcov", "-").stdout
 
 
-@pytest.mark.parametrize("edition, doctest_flags", [(2021, ""), (2024, "-Cinstrument-coverage")])
-def test_cargo_with_a_doctest(work, edition, doctest_flags):
+@pytest.mark.parametrize("edition", [2021, 2024])
+def test_cargo_with_a_doctest(work, edition):
     need_root()
     Path("src").mkdir()
     Path("Cargo.toml").write_text(
@@ -236,10 +236,10 @@ def test_cargo_with_a_doctest(work, edition, doctest_flags):
     Path("src/lib.rs").write_text("/// ```\n/// two::two();\n/// ```\npub fn two() -> u8 { 2 }\n"
                                   "#[test]\nfn is_two() { assert_eq!(two(), 2) }\n")
     run(PROFKEEP, "run", "-o", "out", "--", need("cargo"), "test", "--offline",
-        env={"RUSTFLAGS": "-Cinstrument-coverage", "RUSTDOCFLAGS": doctest_flags})
+        env={"RUSTFLAGS": "-Cinstrument-coverage", "RUSTDOCFLAGS": "-Cinstrument-coverage"})
     report("out", "--lcov", "all.info")
     assert list(tracefile("all.info")) == [str(work / "src/lib.rs")]
-    assert tracefile("all.info")[str(work / "src/lib.rs")].items() >= {4: 2, 6: 1}.items()
+    assert tracefile("all.info")[str(work / "src/lib.rs")] == {4: 2, 6: 1}
 
 
 @pytest.mark.parametrize("compiler", BOTH)

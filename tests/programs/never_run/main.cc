@@ -1,0 +1,6 @@
+int used(int value);
+
+int main(int count, char **)
+{
+	return used(count) != 1;
+}

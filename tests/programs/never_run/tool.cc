@@ -1,0 +1,4 @@
+int main(int count, char **)
+{
+	return count > 1 ? 2 : 0;
+}

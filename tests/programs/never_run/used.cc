@@ -1,0 +1,6 @@
+#include "shared.h"
+
+int used(int value)
+{
+	return least(sign(value), 5);
+}
