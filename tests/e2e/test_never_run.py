@@ -172,3 +172,21 @@ def test_functions_of_one_name_in_other_files_are_not_taken_for_those_that_ran(w
     collect("./main one")
     assert sorted(records("FNDA", "out", "--object", ".")) == [
         ["0", "c"], ["0", "step"], ["1", "a"], ["1", "b"], ["1", "main"], ["1", "step"]]
+
+
+def test_programs_that_ran_share_a_header_without_a_placeholders_lines(work):
+    for name, call in ("first", "sign(count) - 1"), ("second", "twice(count) - 2"):
+        Path(f"{name}.cc").write_text(
+            f'#include "shared.h"\nint main(int count, char **) {{ return {call}; }}\n')
+        compile_with("clang", "-I", PROGRAMS / "never_run", f"{name}.cc", "-o", name)
+    collect("./first one", "./second two")
+    assert summary("out")["shared.h"]["lines"] == (6, 6)
+
+
+def test_notes_that_the_run_missed_give_counts_and_not_zeros(work):
+    write_function("main.c", "main")
+    compile_with("gcc", "main.c", "-o", "main")
+    Path("kept/notes").mkdir(parents=True)
+    Path("main.gcno").rename("kept/notes/main.gcno")
+    collect("./main one")
+    assert summary("out", "--object", "kept")["main.c"]["lines"] == (2, 2)

@@ -51,3 +51,14 @@ bool build_check_has_name(const char *path)
 
 	return !strcmp(name, "conftest") || text_starts_with(name, "conftest.");
 }
+
+void build_check_add_source(struct build_check_sources *sources, const char *path, bool exists)
+{
+	sources->has_deleted |= build_check_has_name(path) && !exists;
+	sources->has_users |= build_check_has_name(path) && exists;
+}
+
+bool build_check_is_autoconfs(const struct build_check_sources *sources, bool seems_one)
+{
+	return !sources->has_users && (sources->has_deleted || seems_one);
+}

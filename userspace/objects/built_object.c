@@ -17,7 +17,7 @@ struct judge {
 	struct coverage_sink sink;
 	struct built_object *object;
 	struct source_locator *locator;
-	bool is_build_check;
+	struct build_check_sources sources;
 };
 
 void built_object_deinit(struct built_object *object)
@@ -56,7 +56,7 @@ static int judge_source(struct coverage_sink *sink, const struct source_name *na
 		return -ENOMEM;
 	if (source_path_is_foreign(path))
 		return 0;
-	judge->is_build_check |= build_check_has_name(path) && access(path, F_OK) < 0;
+	build_check_add_source(&judge->sources, path, access(path, F_OK) == 0);
 
 	enum source_state state = state_of(path, object->tables.path);
 
@@ -83,7 +83,13 @@ int built_object_init(struct built_object *object, struct object_tables *tables,
 	if (r < 0 || !object->tables.bytes.size)
 		return r;
 	r = objects->evaluate(&object->tables, &judge.sink, error);
-	if (r < 0 || judge.is_build_check)
+
+	/* With a suffix, the name is that of the file that was compiled. A program's is any name.
+	 */
+	const char *path = object->tables.path;
+	bool seems_check = build_check_has_name(path) && strchr(path_base_name(path), '.');
+
+	if (r < 0 || build_check_is_autoconfs(&judge.sources, seems_check))
 		return r;
 	if (!object->stale)
 		r = objects->trim(&object->tables, known, true, error);

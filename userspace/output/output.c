@@ -185,6 +185,7 @@ static json_object *start_entry(const struct tracked_module *tracked)
 	ok = routes &&
 	     (!(tracked->routes & ROUTE_REGION) || json_append(routes, json_text("region"))) &&
 	     (!(tracked->routes & ROUTE_KERNEL) || json_append(routes, json_text("kernel"))) &&
+	     (access(tracked->module->path, F_OK) == 0 || json_set_bool(entry, "removed", true)) &&
 	     json_set_array(entry, "files");
 	return ok ? TAKE_PTR(entry) : NULL;
 }

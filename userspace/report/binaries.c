@@ -23,7 +23,7 @@ static void found_name_destroy(struct found_name *found)
 	free(found);
 }
 
-static int remember_file(struct binary_search *search, const char *path)
+int binary_search_add(struct binary_search *search, const char *path)
 {
 	const char *name = basename(path);
 	struct found_name *found;
@@ -56,7 +56,7 @@ static int walk_folder(struct binary_search *search, const char *folder)
 		return -errno;
 	for (const FTSENT *entry; r == 0 && (entry = fts_read(walk));)
 		if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP)
-			r = remember_file(search, entry->fts_path);
+			r = binary_search_add(search, entry->fts_path);
 	fts_close(walk);
 	return r;
 }

@@ -24,6 +24,9 @@ void binary_search_init(struct binary_search *search, const struct path_rules *r
 			const struct word_list *folders);
 void binary_search_deinit(struct binary_search *search);
 
+/* Adds one more file to those under the folders. 0 or -ENOMEM. */
+int binary_search_add(struct binary_search *search, const char *path);
+
 /* Sets *out to NULL when the file has none of this toolchain's instrumentation. */
 int binary_read(const char *path, const struct toolchain *toolchain, struct module **out,
 		struct error *error);

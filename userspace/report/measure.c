@@ -99,11 +99,11 @@ static bool is_left_out(const struct measurement *measurement, const struct repo
 	return build_check_owns_path(report_module_path(module));
 }
 
-/* The search among a module's sources for one that `configure` wrote and deleted. */
+/* The search among a module's sources for those with the name that `configure` uses. */
 struct check_search {
 	struct source_names *names;
 	const char *binary;
-	bool is_found;
+	struct build_check_sources sources;
 };
 
 static int visit_source(void *context, const struct source_name *name)
@@ -113,8 +113,8 @@ static int visit_source(void *context, const struct source_name *name)
 
 	if (source_names_look_up(search->names, search->binary, name, &display) < 0)
 		return -ENOMEM;
-	search->is_found |= build_check_has_name(name->path) && !display.found &&
-			    access(display.path, F_OK) < 0;
+	build_check_add_source(&search->sources, name->path,
+			       display.found || access(display.path, F_OK) == 0);
 	return 0;
 }
 
@@ -123,17 +123,17 @@ static int is_autoconf_check(struct measurement *measurement, const struct repor
 			     struct error *error)
 {
 	const struct toolchain_reporting *reporting = module->toolchain->reporting;
-	struct check_search search = {&measurement->filter.names, module->loaded->path, false};
+	struct check_search search = {&measurement->filter.names, module->loaded->path, {0}};
 
 	if (module->is_required || !build_check_has_name(search.binary))
 		return 0;
-	/* Its notes were deleted with it. */
-	if (!reporting->has_lines(module->loaded))
-		return access(search.binary, F_OK) < 0;
 
 	int r = reporting->list_sources(module->loaded, visit_source, &search, error);
 
-	return r < 0 ? r : search.is_found;
+	bool was_removed =
+		module->run_count && json_get(module->runs->entry, "removed", json_type_boolean);
+
+	return r < 0 ? r : build_check_is_autoconfs(&search.sources, was_removed);
 }
 
 static int measure_module(struct measurement *measurement, struct report_module *module,

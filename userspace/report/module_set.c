@@ -145,6 +145,11 @@ int module_set_add_object(struct module_set *set, const char *path, struct error
 	if (r == 0 && set->objects.count == count)
 		return error_set(error, -ENOENT, "the folder %s has no object, archive or program",
 				 path);
+	/* A module whose line tables the run did not find must get them, or it would seem never
+	 * run. */
+	for (size_t i = count; r == 0 && i < set->objects.count; i++)
+		if (binary_search_add(&set->search, set->objects.items[i].path) < 0)
+			return error_no_memory(error);
 	return r;
 }
 

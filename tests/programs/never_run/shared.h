@@ -6,7 +6,7 @@ inline int sign(int value)
 	return value < 0 ? -1 : 1;
 }
 
-inline int twice(int value)
+static inline int twice(int value)
 {
 	/* And of this one. */
 

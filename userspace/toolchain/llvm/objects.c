@@ -25,8 +25,13 @@ static const struct {
 
 /* What the set of known code has of one entry of __llvm_covfun. */
 struct entry_keys {
-	uint64_t function; /* its name and its file; known only for a real mapping */
-	uint64_t mapping;  /* those, its other files and its regions */
+	/*
+	 * These two are known only for a real mapping. A header's static function has another name
+	 * in each unit, so it goes by the extent of its body.
+	 */
+	uint64_t function; /* its name and its file */
+	uint64_t body;	   /* its file and that extent; the same as `function` if there is none */
+	uint64_t mapping;  /* its name, all its files, and its regions */
 };
 
 static struct buffer *section_of(struct llvm_module *module, size_t index)
@@ -121,8 +126,24 @@ static uint64_t mix(uint64_t key, uint64_t value)
 	return XXH3_64bits_withSeed(&value, sizeof(value), key);
 }
 
-/* A mapping numbers its files within its unit, so the keys take their paths. 0 or a negative errno.
+/*
+ * A key for the extent of the first region in `file`, from the part of a mapping after its files. 0
+ * for an extent of one line, which several functions may share, as those of one macro do.
  */
+static uint64_t key_of_body(struct cursor encoded, uint64_t file)
+{
+	uint64_t extent[4]; /* a line, a column, how many lines further it ends, and a column */
+
+	for (uint64_t terms = 2 * cursor_uleb(&encoded); terms && !encoded.failed; terms--)
+		cursor_uleb(&encoded);
+	cursor_uleb(&encoded); /* the number of regions */
+	cursor_uleb(&encoded); /* the first one's term */
+	for (size_t i = 0; i < ARRAY_SIZE(extent); i++)
+		extent[i] = cursor_uleb(&encoded);
+	return extent[2] ? XXH3_64bits_withSeed(extent, sizeof(extent), file) : 0;
+}
+
+/* A mapping numbers its files within its unit, so the keys take their paths instead. */
 static int find_keys(struct llvm_module *module, const struct llvm_covfun_entry *entry,
 		     struct entry_keys *keys)
 {
@@ -135,6 +156,8 @@ static int find_keys(struct llvm_module *module, const struct llvm_covfun_entry 
 
 	const struct llvm_unit *unit = &module->sources->units[search.item];
 
+	uint64_t first_file = 0;
+
 	keys->mapping = entry->name_hash;
 	for (uint64_t i = 0; i < file_count; i++) {
 		uint64_t index = cursor_uleb(&encoded), identity;
@@ -146,11 +169,20 @@ static int find_keys(struct llvm_module *module, const struct llvm_covfun_entry 
 			return -ENOMEM;
 		keys->mapping = mix(keys->mapping, identity);
 		if (i == 0)
-			keys->function = keys->mapping;
+			first_file = identity;
 	}
+	keys->function = mix(first_file, entry->name_hash);
+	keys->body = key_of_body(encoded, first_file);
+	if (!keys->body)
+		keys->body = keys->function;
 	keys->mapping = XXH3_64bits_withSeed(encoded.data + encoded.offset, cursor_left(&encoded),
 					     keys->mapping);
 	return 0;
+}
+
+static bool has_function(const struct key_set *known, const struct entry_keys *keys)
+{
+	return key_set_has(known, keys->function) || key_set_has(known, keys->body);
 }
 
 int llvm_objects_has_real_mapping(struct llvm_module *module, const struct llvm_covfun_entry *entry,
@@ -161,13 +193,14 @@ int llvm_objects_has_real_mapping(struct llvm_module *module, const struct llvm_
 
 	if (r < 0)
 		return r == -ENOMEM ? r : 0;
-	return key_set_has(known, keys.function);
+	return has_function(known, &keys);
 }
 
 static int add_keys(struct key_set *known, const struct llvm_covfun_entry *entry,
 		    const struct entry_keys *keys, bool for_trimming)
 {
-	if (!llvm_covfun_is_placeholder(entry) && key_set_add(known, keys->function) < 0)
+	if (!llvm_covfun_is_placeholder(entry) &&
+	    (key_set_add(known, keys->function) < 0 || key_set_add(known, keys->body) < 0))
 		return -ENOMEM;
 	return for_trimming && key_set_add(known, keys->mapping) < 0 ? -ENOMEM : 0;
 }
@@ -228,7 +261,7 @@ static bool is_known(const struct key_set *known, const struct llvm_covfun_entry
 		     const struct entry_keys *keys)
 {
 	return key_set_has(known, keys->mapping) ||
-	       (llvm_covfun_is_placeholder(entry) && key_set_has(known, keys->function)) ||
+	       (llvm_covfun_is_placeholder(entry) && has_function(known, keys)) ||
 	       (key_set_has(known, entry->name_hash) && key_set_has(known, entry->unit_hash));
 }
 
