@@ -11,7 +11,7 @@ from support.compilers import CLANG, GCC, GCOV, LLVM, NEW_CLANG, OLD_CLANG, OLD_
 from support.menu import COVERAGE, collect, runtime_flags
 from support.output import tracefile
 from support.summary import records, report, summary
-from support.tools import PROGRAMS, need, run
+from support.tools import PROFKEEP, PROGRAMS, need, run
 
 # For each way to build: the compiler, its flags, and the option of `profkeep flags`.
 WAYS = {"gcc": (GCC, ["--coverage"], ["--gcc"]),
@@ -190,3 +190,44 @@ def test_notes_that_the_run_missed_give_counts_and_not_zeros(work):
     Path("main.gcno").rename("kept/notes/main.gcno")
     collect("./main one")
     assert summary("out", "--object", "kept")["main.c"]["lines"] == (2, 2)
+
+
+def cover(script, compiler, *options):
+    run(PROFKEEP, "cover", "--no-bpf", "-o", "out", *options, "--", "sh", "-ec", script,
+        env={"CC": need(compiler)})
+    entries = json.loads(Path("out/never-run.json").read_text())["objects"]
+    assert {entry["file"] for entry in entries} == set(map(os.fspath, (
+        path.relative_to("out") for path in Path("out").glob("never-run/*"))))
+    return sorted(Path(entry["path"]).stem for entry in entries)
+
+
+@pytest.mark.parametrize("compiler", [GCC, CLANG])
+def test_a_directory_keeps_what_never_ran_once_and_until_a_fresh_run(work, compiler):
+    Path("tree").mkdir()
+    for name in "main", "idle":
+        write_function(f"tree/{name}.c", name)
+    build = "cd tree; $CC -c main.c idle.c; ar rc x.a idle.o; $CC main.o x.a -o main; ./main"
+    assert cover(build, compiler) == ["idle"]
+    first = summary("out")
+    assert (first["idle.c"]["functions"], first["main.c"]["functions"]) == ((0, 1), (1, 1))
+    assert summary("out", "--object", "tree") == first
+
+    Path("tree/idle.c").write_text("\n" * 9 + "int idle(void) { return 0; }\n"
+                                   "int marked(void) { return 0; } // LCOV_EXCL_LINE\n")
+    shutil.copytree("out", "earlier")
+    assert cover("cd tree; $CC -c idle.c", compiler, "--append") == ["idle"]
+    assert records("DA", "out", "--include", "idle.c", "--no-markers") == [["10", "0"], ["11", "0"]]
+    assert cover("cd tree; $CC -c idle.c", compiler) == ["idle", "main"]
+    shutil.rmtree("tree")
+    assert summary("out")["idle.c"]["lines"] == (0, 1)
+    report("out", "--fail-under", "1", status=1)
+
+    run(PROFKEEP, "run", "--no-bpf", "--append", "-o", "earlier", "true")
+    assert summary("earlier") == first
+    stored = next(Path("earlier/never-run").iterdir())
+    stored.write_bytes(stored.read_bytes()[:-1])
+    assert "cut short or damaged" in report("earlier", status=125).stderr
+    stored.unlink()
+    assert "half-copied" in report("earlier", status=125).stderr
+    run(PROFKEEP, "run", "--no-bpf", "-o", "out", "true")
+    assert list(Path("out").glob("never-run*")) == []

@@ -86,3 +86,10 @@ def test_labels_of_version_1_take_an_append_with_adjustments(shop, work):
         status=139)
     assert run(PROFKEEP, "who", "out", "sample.c:10").stdout.split() == ["one", "three", "two"]
     assert "DA:12,2\n" in run(PROFKEEP, "report", "out", "--label", "new", "--lcov", "-").stdout
+
+
+def test_stored_objects_and_markers_need_no_tree():
+    """GCC and clang each built a function that never ran. A marker excludes its line 4."""
+    result = run(PROFKEEP, "report", ROOT / "tests/fixtures/never-run", "--lcov", "-")
+    assert re.findall(r"^FNDA:(.*)", result.stdout, re.M) == ["0,by_gcc", "0,by_llvm", "1,main"]
+    assert re.findall(r"^DA:(\d+),0", result.stdout, re.M) == ["1", "3", "5", "2", "3", "5", "6"]
