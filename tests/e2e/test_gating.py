@@ -186,7 +186,7 @@ def test_the_command_line_narrows_what_the_file_chooses(project):
 
 @pytest.mark.parametrize("text", [
     b"\xef\xbb\xbfexclude = both.c\r\n\r\njson = Yes\r\n", b"#\xe9\rexclude='both.c'\r--json",
-    b"\texclude\t=\tboth.c \t\njson # a flag\n"])
+    b"\texclude\xc2\xa0=\t\xc2\xa0both.c \xc2\xa0\t\njson # a flag\n"])
 def test_the_options_file_as_people_save_it(project, text):
     Path("profkeep.conf").write_bytes(text)
     assert len(json.loads(report("out", "mcdc").stdout)["files"]) == 1

@@ -11,7 +11,7 @@
 #include "report/project_root.h"
 
 #define MAX_FILE_BYTES (1 << 20)
-#define BLANKS " \t"
+#define NO_BREAK_SPACE "\xc2\xa0" /* which comes with text that is copied from a web page */
 
 /*
  * The file names other files to overwrite. So root trusts only its own, and that of the user who
@@ -74,7 +74,12 @@ int options_file_find(const char *root, char **path, struct error *error)
 
 static char *skip_blanks(char *text)
 {
-	return text + strspn(text, BLANKS);
+	for (;;) {
+		text += strspn(text, " \t");
+		if (!text_starts_with(text, NO_BREAK_SPACE))
+			return text;
+		text += strlen(NO_BREAK_SPACE);
+	}
 }
 
 /* Ends `text` before its comment, and before the blanks at its end. */
@@ -82,11 +87,10 @@ static void trim_end(char *text)
 {
 	char *end = text;
 
-	for (char *at = text; *at; at++) {
-		if (*at == '#' && (at == text || strchr(BLANKS, at[-1])))
+	for (char *at = skip_blanks(text); *at; at = skip_blanks(end)) {
+		if (*at == '#' && (at == text || at > end))
 			break;
-		if (!strchr(BLANKS, *at))
-			end = at + 1;
+		end = at + 1;
 	}
 	*end = 0;
 }
@@ -119,7 +123,7 @@ static int take_value(char *text, const char **value, struct error *error)
 static int parse_line(char *line, options_visitor *visit, void *context, struct error *error)
 {
 	char *name = skip_blanks(line);
-	char *name_end = name + strcspn(name, BLANKS "=#"), *rest = skip_blanks(name_end);
+	char *name_end = name + strcspn(name, " \t=#" NO_BREAK_SPACE), *rest = skip_blanks(name_end);
 	const char *value = NULL;
 
 	if (!*name || *name == '#')
