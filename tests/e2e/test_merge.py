@@ -259,3 +259,24 @@ def test_two_builds_with_one_stamp_and_one_name_for_two_files(work):
     assert "different files under one name" in merge("all", "a", "b").stderr
     assert reports("all") == reports("a", "b") == reports("b", "a")
     assert list(tracefile("all.info")) == [str(work / "v1/m.c")]
+
+
+def test_code_that_never_ran_and_markers_are_kept(work):
+    for name in "one", "two", "idle":
+        Path(f"{name}.c").write_text(
+            "int main(int count, char **words)\n{\n\tif (count > 5)\n"
+            "\t\treturn 1; /* LCOV_EXCL_LINE */\n\treturn 0;\n}\n")
+    for shard, program in ("a", "one"), ("b", "two"):
+        Path(f"build-{shard}").mkdir()
+        run(PROFKEEP, "cover", "--no-bpf", "-o", work / shard, "--", "sh", "-c",
+            f"for p in one two idle; do {GCC} ../$p.c -o $p; done; ./{program}",
+            cwd=f"build-{shard}")
+        shutil.rmtree(f"build-{shard}")
+    for source in Path().glob("*.c"):
+        source.unlink()
+    merge("all", "b", "a")
+    assert reports("all") == reports("a", "b")
+    assert {Path(path).stem: lines for path, lines in tracefile("all.info").items()} == {
+        "one": {1: 1, 3: 1, 5: 1}, "two": {1: 1, 3: 1, 5: 1}, "idle": {1: 0, 3: 0, 5: 0}}
+    os.truncate(next(Path("a/never-run").iterdir()), 10)
+    assert "a/never-run/" in merge("all", "a", status=125).stderr

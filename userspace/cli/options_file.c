@@ -123,7 +123,8 @@ static int take_value(char *text, const char **value, struct error *error)
 static int parse_line(char *line, options_visitor *visit, void *context, struct error *error)
 {
 	char *name = skip_blanks(line);
-	char *name_end = name + strcspn(name, " \t=#" NO_BREAK_SPACE), *rest = skip_blanks(name_end);
+	char *name_end = name + strcspn(name, " \t=#" NO_BREAK_SPACE),
+	     *rest = skip_blanks(name_end);
 	const char *value = NULL;
 
 	if (!*name || *name == '#')
