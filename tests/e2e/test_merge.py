@@ -23,12 +23,12 @@ static int one(void) { return 0; }
 static int two(void) { return 0; }
 int main(int count, char **words)
 {
-	int (*volatile call)(void) = count > 1 && *words[1] == 'x' ? one : two;
-	uint64_t *calls;
+    int (*volatile call)(void) = count > 1 && *words[1] == 'x' ? one : two;
+    uint64_t *calls;
 
-	profkeep_counter("calls", &calls);
-	++*calls;
-	return call();
+    profkeep_counter("calls", &calls);
+    ++*calls;
+    return call();
 }
 """
 
@@ -176,7 +176,7 @@ def test_a_damaged_shard_is_named_and_changes_nothing(shards, pattern):
     for arguments in ["new", "hurt"], ["c", "a", "hurt", "c"]:
         result = merge(*arguments, status=None)
         # Of line tables, which are the same in each shard, one sound copy is enough.
-        if result.returncode == 0 and len(arguments) > 2 and re.search("lines|notes|layout", pattern):
+        if result.returncode == 0 and "a" in arguments and re.search("lines|notes|layout", pattern):
             return
         assert result.returncode == 125 and "hurt" in result.stderr
     assert not Path("new").exists() and contents("c") == before

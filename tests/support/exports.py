@@ -34,11 +34,12 @@ def cobertura(path):
 
 def sonar(path):
     """{source: {line: (whether it ran, branches taken, branches)}}"""
-    return {source.get("path"): {
-        int(line.get("lineNumber")): ({"true": True, "false": False}[line.get("covered")],
-                                      int(line.get("coveredBranches", 0)),
-                                      int(line.get("branchesToCover", 0))) for line in source}
-        for source in ElementTree.parse(path).getroot()}
+    def figures(line):
+        return ({"true": True, "false": False}[line.get("covered")],
+                int(line.get("coveredBranches", 0)), int(line.get("branchesToCover", 0)))
+
+    return {source.get("path"): {int(line.get("lineNumber")): figures(line) for line in source}
+            for source in ElementTree.parse(path).getroot()}
 
 
 def render(markdown):

@@ -68,7 +68,7 @@ static int read_list(struct merge_request *request)
 	_cleanup_close_ int fd = strcmp(path, "-") ? open(path, O_RDONLY | O_CLOEXEC) : dup(0);
 	int r = fd < 0 ? -errno : file_read_rest(fd, MAX_LIST_BYTES, &request->list);
 
-	if (r < 0)
+	if (r < 0 || !request->list.data)
 		return r;
 
 	char *name = (char *)request->list.data, *end = name + request->list.size;

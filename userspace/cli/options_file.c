@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "report/project_root.h"
 
@@ -141,8 +142,9 @@ static int parse_line(char *line, options_visitor *visit, void *context, struct 
 	return visit(context, text_starts_with(name, "--") ? name + 2 : name, value, error);
 }
 
-int options_file_parse(const char *path, char *text, size_t size, options_visitor *visit,
-		       void *context, struct error *error)
+/* `text` has `size` bytes and then a NUL, and is cut up in the process. */
+static int parse(const char *path, char *text, size_t size, options_visitor *visit, void *context,
+		 struct error *error)
 {
 	if (strlen(text) != size)
 		return error_set(error, -EINVAL,
@@ -170,5 +172,44 @@ int options_file_read(const char *path, options_visitor *visit, void *context, s
 
 	if (r < 0)
 		return error_system(error, r, "cannot read the options in %s", path);
-	return options_file_parse(path, (char *)text.data, text.size, visit, context, error);
+	return parse(path, (char *)text.data, text.size, visit, context, error);
+}
+
+/* Whether the first component of `path` is "." or "..". */
+static bool starts_with_dots(const char *path)
+{
+	size_t dots = strspn(path, ".");
+
+	return (dots == 1 || dots == 2) && (!path[dots] || path[dots] == '/');
+}
+
+/* A glob that matches only `path`. NULL when out of memory. */
+static char *escape_glob(const char *path)
+{
+	char *glob = calloc(strlen(path) + 1, 2), *out = glob;
+
+	for (; glob && *path; *out++ = *path++)
+		if (strchr("*?[\\", *path))
+			*out++ = '\\';
+	return glob;
+}
+
+char *options_file_translate(const char *folder, enum report_value kind, const char *value)
+{
+	const char *equals = strchr(value, '=');
+
+	if (kind == REPORT_PATTERNS && starts_with_dots(value)) {
+		_cleanup_free_ char *glob = escape_glob(folder);
+
+		return glob ? path_join(glob, value) : NULL;
+	}
+	if (kind == REPORT_MAPS && equals && equals[1]) {
+		_cleanup_free_ char *to = path_join(folder, equals + 1);
+
+		return to ? text_format("%.*s=%s", (int)(equals - value), value, to) : NULL;
+	}
+	if (*value && (kind == REPORT_PATH || kind == REPORT_PATHS ||
+		       (kind == REPORT_OUTPUT && strcmp(value, "-") != 0)))
+		return path_join(folder, value);
+	return strdup(value);
 }

@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/error.h"
+#include "cli/report_options.h"
 
 #define OPTIONS_FILE_NAME "profkeep.conf"
 
@@ -20,10 +23,13 @@ typedef int options_visitor(void *context, const char *name, const char *value,
 			    struct error *error);
 
 /*
- * Calls `visit` with each option of `text`, which has `size` bytes and then a NUL, and is cut up in
- * the process. Stops at the first failure, and puts `path` and the line before its message.
+ * Calls `visit` with each option of the file. Stops at the first failure, and puts `path` and the
+ * line before its message.
  */
-int options_file_parse(const char *path, char *text, size_t size, options_visitor *visit,
-		       void *context, struct error *error);
-/* The same for the file at `path`. */
 int options_file_read(const char *path, options_visitor *visit, void *context, struct error *error);
+
+/*
+ * A value from a file in `folder`, as it would be given on the command line. Returns a string to
+ * free(), or NULL.
+ */
+char *options_file_translate(const char *folder, enum report_value kind, const char *value);

@@ -112,44 +112,11 @@ struct reading {
 	uint64_t seen;	    /* like `given` */
 };
 
-/* A glob that matches only `path`. NULL when out of memory. */
-static char *escape_glob(const char *path)
-{
-	char *glob = calloc(strlen(path) + 1, 2), *out = glob;
-
-	for (; glob && *path; *out++ = *path++)
-		if (strchr("*?[\\", *path))
-			*out++ = '\\';
-	return glob;
-}
-
-/* A value of the file as it would be given on the command line, to free(); or NULL. */
-static char *translate(const char *folder, enum report_value kind, const char *value)
-{
-	const char *equals = strchr(value, '=');
-
-	if (kind == REPORT_PATTERNS &&
-	    (!strcmp(value, ".") || !strcmp(value, "..") || text_starts_with(value, "./") ||
-	     text_starts_with(value, "../"))) {
-		_cleanup_free_ char *glob = escape_glob(folder);
-
-		return glob ? path_join(glob, value) : NULL;
-	}
-	if (kind == REPORT_MAPS && equals && equals[1]) {
-		_cleanup_free_ char *to = path_join(folder, equals + 1);
-
-		return to ? text_format("%.*s=%s", (int)(equals - value), value, to) : NULL;
-	}
-	if (*value && (kind == REPORT_PATH || kind == REPORT_PATHS ||
-		       (kind == REPORT_OUTPUT && strcmp(value, "-") != 0)))
-		return path_join(folder, value);
-	return strdup(value);
-}
-
 static int store_translated(struct reading *reading, const struct row *row, const char *value,
 			    struct error *error)
 {
-	const char *kept = own(reading->reporting, translate(reading->folder, row->kind, value));
+	const char *kept =
+		own(reading->reporting, options_file_translate(reading->folder, row->kind, value));
 
 	return kept ? store(reading->reporting, row, kept, error) : error_no_memory(error);
 }

@@ -8,8 +8,6 @@
 #include "toolchain/registry.h"
 #include "toolchain/tally_files.h"
 
-#define NAME_ID_DIGITS 12
-
 struct module_sum {
 	const struct module_sources *sources;
 	const struct indexed_module *indexed;
@@ -54,8 +52,7 @@ static bool has_sound_name(json_object *entry)
 	const char *name = json_get_text(entry, "name");
 
 	return name && fnmatch(MODULE_NAME_PATTERN, name, FNM_PATHNAME) == 0 &&
-	       !strncmp(name + strlen(name) - NAME_ID_DIGITS, json_get_text(entry, "id"),
-			NAME_ID_DIGITS);
+	       text_starts_with(json_get_text(entry, "id"), strrchr(name, '-') + 1);
 }
 
 static int describe(void *context, const struct shard *shard, json_object *entry,
