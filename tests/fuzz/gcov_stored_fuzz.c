@@ -13,6 +13,7 @@
 #include "toolchain/gcov/reporting.h"
 #include "toolchain/gcov/stops.h"
 #include "toolchain/gcov/tally.h"
+#include "toolchain/line_functions.h"
 
 #define MAX_COUNTERS 100000 /* a few bytes can stand for a gigabyte of zeros */
 
@@ -113,7 +114,7 @@ static void evaluate(struct module *module, const struct stored_module *stored)
 	}
 	gcov_reporting.list_sources(module, visit, NULL, &error);
 	gcov_reporting.evaluate_label(module, &(struct label_counts){&counts, NULL}, &sink, &error);
-	if (gcov_reporting.functions_at_line(module, &sink, 9, &functions, &error) == 0)
+	if (functions_at_line(module, &sink, 9, &functions) == 0)
 		gcov_reporting.evaluate_label(module, &(struct label_counts){&counts, &functions},
 					      &sink, &error);
 	free(functions.items);

@@ -3,6 +3,7 @@
 
 #include <assert.h>
 
+#include "toolchain/line_functions.h"
 #include "toolchain/reporting.h"
 
 static inline int sink_open_file(struct coverage_sink *sink, const struct source_name *name,
@@ -52,7 +53,7 @@ static inline void evaluate_every_way(struct tally *tally, const struct counts *
 		return;
 	reporting->evaluate_label(tally->module, &(struct label_counts){counts, NULL}, &sink,
 				  &error);
-	if (reporting->functions_at_line(tally->module, &sink, 20, &functions, &error) < 0)
+	if (functions_at_line(tally->module, &sink, 20, &functions) < 0)
 		abort();
 	reporting->evaluate_label(tally->module, &(struct label_counts){counts, &functions}, &sink,
 				  &error);

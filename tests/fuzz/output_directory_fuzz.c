@@ -181,7 +181,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		store(SOURCE_NAMES[i], text, strlen(text));
 	make_coverage(&coverage, text);
 	file_table_print(&coverage, sink);
-	file_table_print_json(&coverage, true, sink);
+	json_object_put(file_table_json(&coverage, true));
 	print_exports(&coverage);
 	read_directory(&coverage, text);
 	return 0;

@@ -9,7 +9,7 @@ from pathlib import Path
 LAYERS = [
     ["base"],
     ["diff", "wrapper"],
-    ["harness", "toolchain"],
+    ["harness", "syntax", "toolchain"],
     ["toolchain/code"],
     ["toolchain/*"],  # each toolchain's own folder
     ["toolchain/registry"],  # registry.c and registry.h
@@ -22,9 +22,9 @@ LAYERS = [
     ["agent", "objects"],
     ["launch"],
     ["jit", "report"],
-    ["report/export", "report/html", "merge"],
+    ["report/change", "report/export", "report/html", "merge"],
     ["report/report"],  # report.c, which calls the writers
-    ["cover"],
+    ["cover", "who"],
     ["cli"],
 ]
 RANKS = {folder: rank for rank, row in enumerate(LAYERS) for folder in row}

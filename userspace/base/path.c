@@ -72,3 +72,18 @@ char *path_with_suffix(const char *path, const char *suffix)
 
 	return text_format("%.*s%s", length, path, suffix);
 }
+
+size_t path_common_tail(const char *a, const char *b)
+{
+	const char *a_end = a + strlen(a), *a_at = a_end, *b_at = b + strlen(b);
+	size_t length = 0;
+
+	while (a_at > a && b_at > b && a_at[-1] == b_at[-1]) {
+		a_at--;
+		b_at--;
+		if (*a_at != '/' && (a_at == a || a_at[-1] == '/') &&
+		    (b_at == b || b_at[-1] == '/'))
+			length = a_end - a_at;
+	}
+	return length;
+}

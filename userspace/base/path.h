@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /*
  * `path` as seen from `directory`, which may be NULL, with ".", ".." and doubled slashes worked
@@ -16,3 +17,5 @@ bool path_has_tail(const char *path, const char *tail);
 bool path_is_within(const char *path, const char *folder);
 /* `path` with `suffix`, such as ".o", in the place of its own. A string to free(), or NULL. */
 char *path_with_suffix(const char *path, const char *suffix);
+/* The length of the whole components in which two paths end alike, with the slashes between. */
+size_t path_common_tail(const char *a, const char *b);

@@ -1,40 +1,68 @@
 /* `profkeep report`. */
 #include "base/log.h"
 #include "cli/reporting.h"
+#include "report/change/summary.h"
 #include "report/export/export.h"
-#include "report/file_table.h"
 
 #define EXIT_UNDER_THRESHOLD 1
 
 extern const struct command command_report;
 
-static bool print_summary(const struct reporting *reporting, const struct coverage *coverage,
-			  bool complete)
+static bool print_summary(const struct reporting *reporting, const struct summary *summary)
 {
 	FILE *out = reporting_count_stdout(reporting) ? stderr : stdout;
 	bool is_printed;
 
 	if (reporting->options.json)
-		is_printed = file_table_print_json(coverage, complete, out);
+		is_printed = summary_print_json(summary, out);
 	else
-		is_printed = file_table_print(coverage, out);
+		is_printed = summary_print_text(summary, out);
 	fflush(out);
 	return is_printed;
 }
 
+static void judge(const struct reporting *reporting, const struct summary *summary,
+		  struct verdict *verdict)
+{
+	const struct diff_coverage *diff = summary->changes->diff;
+	const struct coverage *counted = diff ? &diff->covered : summary->whole;
+
+	thresholds_judge(reporting->thresholds, counted->ratios, summary->whole->ratios, verdict);
+	/* Otherwise code that no test is even linked with would pass as no code at all. */
+	if (diff && diff->unmeasured_count && !counted->files &&
+	    thresholds_any(reporting->thresholds)) {
+		strcpy(verdict->failures[verdict->failure_count++],
+		       "cannot check the threshold: none of the change's code was measured; add it "
+		       "with --object, or leave it out with --exclude");
+		verdict->lacks_kind = true;
+	}
+}
+
+/* What --strict does not allow of --diff and --base, or NULL. */
+static const char *find_gap(const struct changes *changes)
+{
+	if (changes->diff && (changes->diff->unmeasured_count || changes->diff->is_unverified))
+		return "--strict allows no changed code that was not measured as it is";
+	if (changes->base && !changes->base->is_complete)
+		return "--strict allows no comparison with an incomplete run";
+	return NULL;
+}
+
 /* Writes the files for other tools, prints the summary, and returns the exit status. */
 static int conclude(const struct reporting *reporting, const struct run_dirs *dirs,
-		    const struct coverage *coverage, bool complete)
+		    const struct summary *summary)
 {
 	const struct report_options *options = &reporting->options;
 	struct verdict verdict = {0};
-	struct export_input input = {options, dirs, coverage, &(struct changes){0}, &verdict};
+	struct export_input input = {options, dirs, summary->whole, summary->changes, &verdict};
 	struct error error;
 
-	thresholds_judge(reporting->thresholds, coverage->ratios, coverage->ratios, &verdict);
+	if (reporting->strict && find_gap(summary->changes))
+		return command_fail(find_gap(summary->changes));
+	judge(reporting, summary, &verdict);
 	if (export_write_all(&input, &error) < 0)
 		return command_fail(error.text);
-	if (!print_summary(reporting, coverage, complete))
+	if (!print_summary(reporting, summary))
 		return command_fail("out of memory");
 	if (options->html)
 		log_message("wrote %s/index.html", options->html);
@@ -51,11 +79,13 @@ int reporting_run(struct reporting *reporting, char *const *names, size_t count)
 	struct report_options *options = &reporting->options;
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
 	_cleanup_(coverage_deinit) struct coverage coverage = {0};
+	_cleanup_(changes_deinit) struct changes changes = {0};
 	struct error error;
 
 	options->needs_coverage = !options->profdata || options->lcov || options->html ||
 				  options->cobertura || options->sonar || options->markdown ||
-				  options->json || thresholds_any(reporting->thresholds);
+				  options->diff || options->base || options->json ||
+				  thresholds_any(reporting->thresholds);
 	if (!count) {
 		names = default_names;
 		count = ARRAY_SIZE(default_names);
@@ -69,9 +99,12 @@ int reporting_run(struct reporting *reporting, char *const *names, size_t count)
 		run_dirs_warn_of_labels(&dirs);
 	if (!complete && reporting->strict)
 		return command_fail("--strict allows no report of an incomplete run");
-	if (report_make(options, &dirs, &coverage, &error) < 0)
+	if (report_make(options, &dirs, &coverage, &changes, &error) < 0)
 		return command_fail(error.text);
-	return coverage.files ? conclude(reporting, &dirs, &coverage, complete) : 0;
+
+	struct summary summary = {&coverage, &changes, options->root, complete};
+
+	return coverage.files ? conclude(reporting, &dirs, &summary) : 0;
 }
 
 static int run(int argc, char **argv)
@@ -113,6 +146,7 @@ REPORT_ALL_OPTIONS(REPORTING_HELP)
 "  profkeep report profkeep.out --html coverage --exclude tests\n"
 "  profkeep report shard-* --lcov all.info --fail-under 80\n"
 "  profkeep report --cobertura coverage.xml --fail-under-branches 60\n"
+"  profkeep report --diff origin/main --fail-under 90\n"
 "  profkeep report profkeep.out --profdata app.profdata\n";
 
 const struct command command_report = {

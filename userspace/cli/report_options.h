@@ -49,6 +49,10 @@ enum report_value {
 	  "  --fail-under-regions PERCENT    fail if fewer of the regions ran\n") \
 	X("fail-under-mcdc", REPORT_PERCENT, thresholds[COVERAGE_CONDITION], \
 	  "  --fail-under-mcdc PERCENT       fail if fewer of the conditions meet MC/DC\n") \
+	X("diff", REPORT_TEXT, options.diff, \
+	  "  --diff REV            count only what changed since REV, or in a diff file\n") \
+	X("base", REPORT_PATH, options.base, \
+	  "  --base DIR            show what was gained and lost since the run in DIR\n") \
 	X("label", REPORT_WORDS, options.labels, \
 	  "  --label NAME          count only this label; can be repeated\n") \
 	X("include", REPORT_PATTERNS, options.paths.includes, \

@@ -10,6 +10,11 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "diff/digests.h"
+
+/* What each line of a submodule starts with. */
+#define SUBMODULE_LINE "Subproject commit "
+
 enum patch_side {
 	SIDE_OLD,
 	SIDE_NEW,
@@ -53,6 +58,8 @@ struct patch_file {
 	bool is_opaque;	   /* its content changed, but the diff does not say how: a binary file */
 	bool is_submodule; /* its lines name commits */
 	bool is_untracked; /* git does not know of it yet */
+	/* The diff ended early, and its last lines were taken for blank ones. */
+	bool is_cut_short;
 	/* How many leading components of the paths are surely no part of the project, as "b/". */
 	unsigned prefix_depth;
 	/* The `path` of the report's file for this one, or NULL when no module has it. */
@@ -78,3 +85,66 @@ static inline bool patch_line_is_on(const struct patch_line *line, enum patch_si
 {
 	return line->kind != (side == SIDE_OLD ? PATCH_ADDED : PATCH_REMOVED);
 }
+
+static inline enum patch_side patch_other_side(enum patch_side side)
+{
+	return side == SIDE_OLD ? SIDE_NEW : SIDE_OLD;
+}
+
+/* Gives `line` the numbers in `next`, and advances those of the sides that it is on. */
+static inline void patch_line_number(struct patch_line *line, uint32_t next[SIDES])
+{
+	for (int side = 0; side < SIDES; side++) {
+		line->numbers[side] = next[side];
+		next[side] += patch_line_is_on(line, side);
+	}
+}
+
+/* Whether no unknown lines lie between two lines. */
+static inline bool patch_line_follows(const struct patch_line *before,
+				      const struct patch_line *line)
+{
+	return before->numbers[SIDE_OLD] + patch_line_is_on(before, SIDE_OLD) ==
+	       line->numbers[SIDE_OLD];
+}
+
+void patch_deinit(struct patch *patch);
+void patch_file_deinit(struct patch_file *file);
+/* Leaves the hunks of both stale, until patch_file_finish(). */
+void patch_file_swap_lines(struct patch_file *a, struct patch_file *b);
+
+/* The functions below that return an int give -ENOMEM when out of memory, and otherwise 0. */
+
+/* Takes over what `file` owns and zeroes it, unless it fails. */
+int patch_add_file(struct patch *patch, struct patch_file *file);
+void patch_remove_file(struct patch *patch, size_t index);
+/* Takes over a block from malloc(), on failure too. */
+int patch_keep_text(struct patch *patch, void *text);
+int patch_file_add_line(struct patch_file *file, struct patch_line line);
+/*
+ * Call this when the lines are all there, or have changed. It turns lines that were removed and
+ * added again with another ending into context, and finds the hunks. With `rematch` it looks for
+ * equal lines even where nothing suggests that there are any.
+ */
+int patch_file_finish(struct patch_file *file, bool rematch);
+
+/* How well a version of the file agrees with what the change shows of one side. */
+struct patch_fit {
+	size_t equal_lines;
+	uint32_t first_difference; /* a line of that side, or 0 if they agree */
+};
+
+/* Compares the lines of the hunks, or with `wholly` all that are known. */
+struct patch_fit patch_file_fit(const struct patch_file *file, enum patch_side side,
+				const struct digests *version, bool wholly);
+/* The sides that `version` is of, as bits 1 << side. Both if nothing tells them apart. */
+unsigned patch_file_sides(const struct patch_file *file, const struct digests *version,
+			  bool wholly);
+/* The digests of one side of a file that is whole. */
+int patch_file_digest(const struct patch_file *file, enum patch_side side, struct digests *out);
+
+/*
+ * Makes a file whole from the one at `path`, if that can be read and is of either side. A file with
+ * no old side and no lines gets every line as added.
+ */
+int patch_fill(struct patch *patch, struct patch_file *file, const char *path);

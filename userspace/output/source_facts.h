@@ -12,7 +12,10 @@
 
 struct source_facts {
 	struct markers markers;
-	/* It has markers, and was saved after it was compiled, so they may have moved. */
+	/* Of its lines, as digests_encode() gives them. NULL if not known, or if `is_mixed`. */
+	char *digests;
+	bool is_mixed; /* runs found different versions of it */
+	/* It was saved after it was compiled, so its lines may have moved. */
 	bool is_newer;
 	/* Runs found different markers in it. `markers` has those that all of them found. */
 	bool is_disputed;
@@ -33,7 +36,7 @@ struct source_facts *source_facts_find(struct source_facts *table, const char *p
  * -ENOMEM.
  */
 int source_facts_read(struct source_facts **table, const char *path, const struct source_name *name,
-		      const char *binary);
+		      const char *binary, bool wants_digests);
 
 /* Joins `facts` to those that the table has under `path`, or adds a copy there. 0 or -ENOMEM. */
 int source_facts_add_as(struct source_facts **table, const struct source_facts *facts,

@@ -112,7 +112,7 @@ int source_list_add(struct source_list *list, const struct source_name *name, co
 		return -ENOMEM;
 	if (!list->reads_facts || !entry->path || source_path_is_foreign(entry->path))
 		return 0;
-	return source_facts_read(&list->facts, entry->path, name, binary);
+	return source_facts_read(&list->facts, entry->path, name, binary, true);
 }
 
 struct module_listing {
@@ -172,6 +172,28 @@ static int replace_path(struct source_list *list, struct source_entry *entry, ch
 	entry->path = path;
 	entry->is_withdrawn = false;
 	return mark_certain(list, entry);
+}
+
+int source_list_walk(const struct source_list *list,
+		     int (*visit)(void *context, const struct source_name *name,
+				  const char *binary),
+		     void *context)
+{
+	int r = 0;
+
+	for (const struct source_entry *entry = list->entries; r == 0 && entry;
+	     entry = entry->hh.next) {
+		const char *newline =
+			source_path_is_fixed(entry->key) ? NULL : strchr(entry->key, '\n');
+		_cleanup_free_ char *recorded = strndup(
+			entry->key, newline ? (size_t)(newline - entry->key) : strlen(entry->key));
+
+		if (!recorded)
+			return -ENOMEM;
+		r = visit(context, &(struct source_name){.path = recorded},
+			  newline ? newline + 1 : "");
+	}
+	return r;
 }
 
 /* Takes over `path`, which is NULL for a withdrawn entry. 0, -EBADMSG or -ENOMEM. */

@@ -41,6 +41,12 @@ void source_list_settle(struct source_list *list);
 int source_list_find(struct source_list *list, const struct source_name *name, const char *binary,
 		     const char **path);
 
+/* Calls `visit` with each recorded name and a binary that has it. Stops at the first failure. */
+int source_list_walk(const struct source_list *list,
+		     int (*visit)(void *context, const struct source_name *name,
+				  const char *binary),
+		     void *context);
+
 /* Adds the entries of a directory's sources.json, if it exists. `dir_name` is for messages. */
 int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 		     struct error *error);

@@ -4,6 +4,32 @@
 
 #include "base/array.h"
 
+void changes_deinit(struct changes *changes)
+{
+	struct diff_coverage *diff = changes->diff;
+	struct base_comparison *base = changes->base;
+
+	if (diff) {
+		patch_deinit(&diff->patch);
+		coverage_deinit(&diff->covered);
+		free(diff->unmeasured);
+	}
+	for (size_t i = 0; base && i < base->file_count; i++)
+		file_comparison_deinit(&base->files[i]);
+	if (base)
+		free(base->files);
+	free(diff);
+	free(base);
+}
+
+void file_comparison_deinit(struct file_comparison *file)
+{
+	free(file->path);
+	free(file->base_path);
+	free(file->gained.items);
+	free(file->lost.items);
+}
+
 const struct patch_file *changes_find_file(const struct diff_coverage *diff, const char *path)
 {
 	for (size_t i = 0; diff && i < diff->patch.file_count; i++) {
@@ -15,9 +41,9 @@ const struct patch_file *changes_find_file(const struct diff_coverage *diff, con
 	return NULL;
 }
 
-int line_ranges_add(struct line_ranges *ranges, uint32_t line, bool is_adjacent)
+int line_ranges_add(struct line_ranges *ranges, uint32_t line)
 {
-	if (!is_adjacent || !ranges->count) {
+	if (!ranges->count || ranges->items[ranges->count - 1].last + 1 != line) {
 		if (ARRAY_RESERVE(ranges->items, ranges->capacity, ranges->count + 1) < 0)
 			return -ENOMEM;
 		ranges->items[ranges->count++].first = line;
@@ -48,11 +74,8 @@ int changes_list_uncovered(const struct coverage_file *file, struct line_ranges 
 	*out = (struct line_ranges){0};
 	for (size_t i = 0; i < lines->count; i++) {
 		const struct coverage_item *item = &lines->entries[i].item;
-		const struct coverage_item *before = i ? &lines->entries[i - 1].item : NULL;
-		/* Under --diff the list has gaps, in which lines that ran may lie. */
-		bool is_adjacent = before && !before->count && before->line + 1 == item->line;
 
-		if (!item->count && line_ranges_add(out, item->line, is_adjacent) < 0)
+		if (!item->count && line_ranges_add(out, item->line) < 0)
 			return -ENOMEM;
 	}
 	return 0;

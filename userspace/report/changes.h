@@ -7,16 +7,11 @@
  */
 #pragma once
 
+#include "diff/line_range.h"
 #include "diff/patch.h"
 #include "report/coverage.h"
 
-/* Lines from `first` to `last`, inclusive. */
-struct line_range {
-	uint32_t first;
-	uint32_t last;
-};
-
-/* Lines with code. A range goes on over lines without code, so it can span more than it counts. */
+/* Some lines, in order. Start it zeroed. */
 struct line_ranges {
 	struct line_range *items;
 	size_t count, capacity;
@@ -35,12 +30,13 @@ struct diff_coverage {
 	/* Changed sources that have new code but are in no module, so that nothing counts them. */
 	const struct patch_file **unmeasured;
 	size_t unmeasured_count, unmeasured_capacity;
+	bool is_unverified; /* a changed source may not be the version that was compiled */
 };
 
 /* One file of the report, of the base, or of both. */
 struct file_comparison {
 	char *path; /* as in the report; for a file that only the base has, where it would be */
-	char *base_path; /* as the base names it; NULL for a file that the base lacks */
+	char *base_path; /* differs after a rename; NULL for a file that the base lacks */
 	struct coverage_ratio before[COVERAGE_KINDS], after[COVERAGE_KINDS];
 	/* Lines that both have, and that only this run or only the base ran. Numbered as now. */
 	struct line_ranges gained, lost;
@@ -68,15 +64,15 @@ struct changes {
 	struct base_comparison *base;
 };
 
+void changes_deinit(struct changes *changes);
+void file_comparison_deinit(struct file_comparison *file);
+
 /* The change to the report's file with this path, or NULL. Accepts a `diff` of NULL. */
 const struct patch_file *changes_find_file(const struct diff_coverage *diff, const char *path);
 
 /* Sets `out` to the lines of `file` that never ran. The caller frees `out->items`. 0 or -ENOMEM. */
 int changes_list_uncovered(const struct coverage_file *file, struct line_ranges *out);
-/*
- * Adds a line with code, which lies after those added so far. It joins the last range if
- * `is_adjacent`, which says that no other line with code lies between them. 0 or -ENOMEM.
- */
-int line_ranges_add(struct line_ranges *ranges, uint32_t line, bool is_adjacent);
+/* Adds a line that lies after those added so far. 0 or -ENOMEM. */
+int line_ranges_add(struct line_ranges *ranges, uint32_t line);
 /* Whether `line` lies within one of the ranges. */
 bool line_ranges_has(const struct line_ranges *ranges, uint32_t line);

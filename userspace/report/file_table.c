@@ -88,26 +88,30 @@ bool file_table_print(const struct coverage *coverage, FILE *out)
 	return print_row(&table, "Total", coverage->ratios);
 }
 
-static bool set_ratios(json_object *object, const struct coverage_ratio *ratios)
+bool file_table_set_ratio(json_object *object, const char *key, struct coverage_ratio ratio)
 {
-	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
-		json_object *ratio = json_object_new_object();
+	json_object *member = json_object_new_object();
 
-		if (!json_set(object, KEYS[kind], ratio) ||
-		    !json_set_u64(ratio, "hit", ratios[kind].hit) ||
-		    !json_set_u64(ratio, "total", ratios[kind].total))
+	return json_set(object, key, member) && json_set_u64(member, "hit", ratio.hit) &&
+	       json_set_u64(member, "total", ratio.total);
+}
+
+bool file_table_set_ratios(json_object *object, const struct coverage_ratio *ratios)
+{
+	for (int kind = 0; kind < COVERAGE_KINDS; kind++)
+		if (!file_table_set_ratio(object, KEYS[kind], ratios[kind]))
 			return false;
-	}
 	return true;
 }
 
-bool file_table_print_json(const struct coverage *coverage, bool complete, FILE *out)
+json_object *file_table_json(const struct coverage *coverage, bool complete)
 {
 	_cleanup_json_ json_object *summary = json_object_new_object();
 
 	if (!json_set_u64(summary, "format", JSON_FORMAT) ||
-	    !json_set_bool(summary, "complete", complete) || !set_ratios(summary, coverage->ratios))
-		return false;
+	    !json_set_bool(summary, "complete", complete) ||
+	    !file_table_set_ratios(summary, coverage->ratios))
+		return NULL;
 
 	json_object *files = json_set_array(summary, "files");
 
@@ -115,13 +119,8 @@ bool file_table_print_json(const struct coverage *coverage, bool complete, FILE 
 		json_object *entry = json_object_new_object();
 
 		if (!json_append(files, entry) || !json_set_text(entry, "path", file->path) ||
-		    !set_ratios(entry, file->ratios))
-			return false;
+		    !file_table_set_ratios(entry, file->ratios))
+			return NULL;
 	}
-
-	const char *text = json_to_text(summary, true);
-
-	if (files && text)
-		fprintf(out, "%s\n", text);
-	return files && text;
+	return files ? TAKE_PTR(summary) : NULL;
 }

@@ -14,4 +14,9 @@ unsigned file_table_kinds(const struct coverage *coverage);
 
 /* These return false when out of memory. */
 bool file_table_print(const struct coverage *coverage, FILE *out);
-bool file_table_print_json(const struct coverage *coverage, bool complete, FILE *out);
+bool file_table_set_ratio(json_object *object, const char *key, struct coverage_ratio ratio);
+/* Sets a member for each of the COVERAGE_KINDS `ratios`. */
+bool file_table_set_ratios(json_object *object, const struct coverage_ratio *ratios);
+
+/* The summary, with `files` in the order of the coverage. NULL when out of memory. */
+json_object *file_table_json(const struct coverage *coverage, bool complete);

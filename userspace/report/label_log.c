@@ -1,15 +1,15 @@
 #include "report/label_log.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "base/array.h"
-#include "base/file.h"
 #include "base/progress.h"
 #include "base/text.h"
 
-#define MAX_LOG_BYTES (64ULL << 30)
-
-static int check_any_labels(const struct run_dirs *dirs, struct error *error)
+int label_log_check_any(const struct run_dirs *dirs, struct error *error)
 {
 	for (size_t i = 0; i < dirs->count; i++)
 		if (json_get_u64(dirs->items[i].json, "labels_bytes"))
@@ -30,23 +30,31 @@ int label_log_init(struct label_log *log, const struct run_dir *dir, struct erro
 	if (!size)
 		return 0;
 
-	int r = file_read(dir->fd, LABELS_FILE, MAX_LOG_BYTES, &log->bytes);
+	_cleanup_close_ int fd = openat(dir->fd, LABELS_FILE, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	struct stat status;
 
-	if (r < 0)
-		return error_system(error, r, "cannot read %s", log->name);
-	if (log->bytes.size < size)
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return error_system(error, -errno, "cannot read %s", log->name);
+	if ((uint64_t)status.st_size < size)
 		return error_set(
 			error, -EBADMSG,
 			"%s is half-written or half-copied: it is shorter than run.json says",
 			log->name);
-	log->records = cursor_make(log->name, log->bytes.data, size);
+
+	/* The file can have gigabytes. It only ever grows, so the mapping stays valid. */
+	void *bytes = mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return error_system(error, -errno, "cannot read %s", log->name);
+	log->records = cursor_make(log->name, bytes, size);
 	return labels_take_header(&log->records, error);
 }
 
 void label_log_deinit(struct label_log *log)
 {
 	free(log->name);
-	buffer_deinit(&log->bytes);
+	if (log->records.data)
+		munmap((void *)log->records.data, log->records.end);
 }
 
 int label_log_walk(const struct label_log *log, const struct module_set *modules,
@@ -75,7 +83,7 @@ int label_log_walk(const struct label_log *log, const struct module_set *modules
 int label_log_walk_runs(const struct run_dirs *dirs, const struct module_set *modules,
 			label_visitor *visit, void *context, struct error *error)
 {
-	int r = check_any_labels(dirs, error);
+	int r = label_log_check_any(dirs, error);
 
 	for (size_t i = 0; r == 0 && i < dirs->count; i++) {
 		_cleanup_(label_log_deinit) struct label_log log = {0};

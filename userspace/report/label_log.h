@@ -12,9 +12,11 @@
 
 struct label_log {
 	char *name;
-	struct buffer bytes;
 	struct cursor records;
 };
+
+/* -ENOENT, with advice, when no run has any labels. */
+int label_log_check_any(const struct run_dirs *dirs, struct error *error);
 
 /* A run without labels gives an empty log. Call label_log_deinit() even after a failure. */
 int label_log_init(struct label_log *log, const struct run_dir *dir, struct error *error);

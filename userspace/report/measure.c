@@ -34,7 +34,8 @@ static int begin_module(struct measurement *measurement, const struct report_mod
 {
 	measurement->evaluated++;
 	source_filter_begin(&measurement->filter, module->loaded->path, module->toolchain);
-	report_module_warn_if_rebuilt(module);
+	if (!measurement->input->is_base)
+		report_module_warn_if_rebuilt(module);
 	return source_names_add_module(&measurement->filter.names, module->loaded, error);
 }
 
@@ -50,19 +51,6 @@ static int evaluate_labels(struct measurement *measurement, struct report_module
 							    &measurement->filter.sink, error);
 }
 
-static int load_runs(const struct report_module *module, struct tally *tally, struct error *error)
-{
-	for (size_t i = 0; i < module->run_count; i++) {
-		const struct stored_module *run = &module->runs[i];
-		int r = tally_load(tally, run->dir_fd, run->entry, error);
-
-		if (r < 0)
-			return error_set(error, r, "%s is half-written or damaged: %s",
-					 run->dir_path, error->text);
-	}
-	return 0;
-}
-
 static int evaluate_runs(struct measurement *measurement, struct report_module *module,
 			 struct error *error)
 {
@@ -71,7 +59,7 @@ static int evaluate_runs(struct measurement *measurement, struct report_module *
 
 	if (r < 0)
 		return r;
-	r = load_runs(module, tally, error);
+	r = report_module_load_counts(module, tally, error);
 	if (r < 0)
 		return r;
 

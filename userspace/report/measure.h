@@ -13,6 +13,7 @@ struct report_input {
 	struct stock_files *stock_files; /* empty when `by_label` is set */
 	/* Report each module's `counts`, which come from labels, instead of the runs' totals. */
 	bool by_label;
+	bool is_base; /* of --base, so its binaries are expected to have been rebuilt */
 };
 
 /*

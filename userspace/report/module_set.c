@@ -9,6 +9,7 @@
 #include "objects/reader.h"
 #include "toolchain/registry.h"
 #include "toolchain/source_path.h"
+#include "toolchain/tally_files.h"
 
 void module_set_init(struct module_set *set, const struct path_rules *rules,
 		     const struct word_list *folders, bool ignore_missing)
@@ -262,6 +263,20 @@ int module_set_load_or_skip(struct module_set *set, struct report_module *module
 		"%s, and the profkeep that ran it kept no line tables. Run the tests again, "
 		"say where a copy is with --binaries, or leave it out with --ignore-missing",
 		error->text);
+}
+
+int report_module_load_counts(const struct report_module *module, struct tally *tally,
+			      struct error *error)
+{
+	for (size_t i = 0; i < module->run_count; i++) {
+		const struct stored_module *run = &module->runs[i];
+		int r = tally_load(tally, run->dir_fd, run->entry, error);
+
+		if (r < 0)
+			return error_set(error, r, "%s is half-written or damaged: %s",
+					 run->dir_path, error->text);
+	}
+	return 0;
 }
 
 void report_module_unload(struct report_module *module)

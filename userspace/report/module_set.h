@@ -24,12 +24,6 @@ struct report_module {
 	/* NULL except between module_set_load() and report_module_unload(). */
 	struct module *loaded;
 	struct counts counts; /* of the chosen labels, in no order */
-	/*
-	 * For `profkeep who`: whether the function or line in question has been looked for in this
-	 * module, and the result, which is NULL if it is not here. query.c owns `target`.
-	 */
-	bool is_searched;
-	struct target *target;
 	UT_hash_handle hh;
 };
 
@@ -77,6 +71,9 @@ int module_set_load(struct module_set *set, struct report_module *module, bool f
  */
 int module_set_load_or_skip(struct module_set *set, struct report_module *module, bool for_labels,
 			    struct error *error);
+/* Adds to `tally`, which is of the loaded module, what the runs counted. */
+int report_module_load_counts(const struct report_module *module, struct tally *tally,
+			      struct error *error);
 void report_module_unload(struct report_module *module);
 
 /* Warns when the binary has been rebuilt since it ran, because the sources may have changed too. */

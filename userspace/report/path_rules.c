@@ -110,9 +110,14 @@ static bool any_matches(const struct path_rule_list *patterns, const char *path)
 	return false;
 }
 
+bool path_rules_exclude(const struct path_rules *rules, const char *path)
+{
+	return any_matches(&rules->excludes, path);
+}
+
 bool path_rules_want(const struct path_rules *rules, const char *path, const char *recorded)
 {
-	if (any_matches(&rules->excludes, path))
+	if (path_rules_exclude(rules, path))
 		return false;
 	if (rules->includes.count)
 		return any_matches(&rules->includes, path);

@@ -47,6 +47,8 @@ void path_rules_deinit(struct path_rules *rules);
  * path, to free(), or to NULL when no map applies. 0 or -ENOMEM.
  */
 int path_rules_map(const struct path_rules *rules, const char *path, char **out);
+/* Whether an --exclude pattern matches. */
+bool path_rules_exclude(const struct path_rules *rules, const char *path);
 /*
  * Whether the source at `path` belongs in the report. `recorded` is the compiler's name for it.
  * --exclude wins over --include. Without --include, system headers and Rust's libraries are left

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "report/coverage.h"
+#include "report/changes.h"
 #include "report/path_rules.h"
 #include "report/run_dir.h"
 
@@ -17,6 +17,8 @@ struct report_options {
 	struct word_list binary_folders;
 	struct word_list labels;
 	struct word_list objects;
+	const char *diff; /* a revision or a file; or NULL */
+	const char *base; /* an output directory; or NULL */
 	bool ignore_missing;
 	bool lcov_is_relative; /* its paths start at the root */
 	bool json;	       /* the caller will print the summary as JSON */
@@ -31,9 +33,9 @@ struct report_options {
 };
 
 /*
- * Writes the HTML and the profile, and fills in `coverage` for the summary and for export/export.h.
- * Without `needs_coverage`, it is no error if coverage cannot be had: `coverage` is then left
- * empty.
+ * Writes the HTML and the profile, and fills in `coverage` and `changes` for the summary and for
+ * export/export.h. Without `needs_coverage`, it is no error if coverage cannot be had: `coverage`
+ * is then left empty.
  */
 int report_make(const struct report_options *options, const struct run_dirs *dirs,
-		struct coverage *coverage, struct error *error);
+		struct coverage *coverage, struct changes *changes, struct error *error);

@@ -212,17 +212,22 @@ bool run_dirs_warn(const struct run_dirs *dirs)
 	return complete;
 }
 
-void run_dirs_warn_of_labels(const struct run_dirs *dirs)
+bool run_dirs_warn_of_labels(const struct run_dirs *dirs)
 {
+	bool complete = true;
+
 	for (const struct run_dir *dir = dirs->items; dir < dirs->items + dirs->count; dir++) {
 		for (size_t i = 0; i < json_get_length(dir->json, "notes"); i++) {
 			json_object *note = json_get_item(dir->json, "notes", i);
 			const char *cause = json_get_text(note, "cause");
 			const char *module = json_get_text(note, "module");
 
-			if (cause && module && !strcmp(cause, cause_id(&cause_unattributed)))
-				log_message("the labels in %s lack some counts of %s (%s)",
-					    dir->name, module, cause);
+			if (!cause || !module || strcmp(cause, cause_id(&cause_unattributed)) != 0)
+				continue;
+			log_message("the labels in %s lack some counts of %s (%s)", dir->name,
+				    module, cause);
+			complete = false;
 		}
 	}
+	return complete;
 }

@@ -31,8 +31,9 @@ bool run_dir_flag(const struct run_dir *dir, const char *key);
 const char *run_dir_unlisted_gap(const struct run_dir *dir);
 /* Tells the user of each run that is incomplete, and why. Returns whether all are complete. */
 bool run_dirs_warn(const struct run_dirs *dirs);
-/* Tells the user of each run whose labels lack some counts that its totals have. */
-void run_dirs_warn_of_labels(const struct run_dirs *dirs);
+/* Tells the user of each run whose labels lack some counts that its totals have. True if none does.
+ */
+bool run_dirs_warn_of_labels(const struct run_dirs *dirs);
 
 /* -ENOTSUP, with the advice to upgrade, when `object` has a newer "format" than is known. */
 int run_dir_check_format(const struct run_dir *dir, const char *file, json_object *object,

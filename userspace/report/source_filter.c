@@ -50,7 +50,7 @@ static int gather_facts(struct source_filter *filter, const struct source_name *
 
 	if (stored && source_facts_add_as(&filter->stored, stored, display->path) < 0)
 		return -ENOMEM;
-	return source_facts_read(&filter->present, display->path, name, filter->binary);
+	return source_facts_read(&filter->present, display->path, name, filter->binary, false);
 }
 
 static int open_file(struct coverage_sink *sink, const struct source_name *name, void **file)
@@ -124,7 +124,7 @@ static enum doubt doubt_of(const struct source_filter *filter, const char *path)
 		return DOUBT_DISPUTED;
 	if (present && !markers_are_equal(&facts->markers, &present->markers))
 		return DOUBT_EDITED;
-	return facts->is_newer ? DOUBT_NEWER : DOUBT_NONE;
+	return facts->is_newer && facts->markers.count ? DOUBT_NEWER : DOUBT_NONE;
 }
 
 static int apply_markers(struct source_filter *filter)

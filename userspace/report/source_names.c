@@ -6,13 +6,14 @@
 int source_names_init(struct source_names *names, const struct run_dirs *dirs,
 		      const struct path_rules *rules, struct error *error)
 {
-	*names = (struct source_names){.rules = rules};
+	*names = (struct source_names){.rules = rules, .is_stored = true};
 	for (size_t i = 0; i < dirs->count; i++) {
 		const struct run_dir *dir = &dirs->items[i];
 		int r = source_list_load(&names->list, dir->fd, dir->name, error);
 
 		if (r < 0)
 			return r;
+		names->is_stored &= faccessat(dir->fd, SOURCE_LIST_FILE, F_OK, 0) == 0;
 	}
 	return 0;
 }

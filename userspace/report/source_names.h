@@ -9,6 +9,7 @@ struct source_names {
 	const struct path_rules *rules;
 	/* Where each recorded name leads: as the runs stored it, or else as looked up now. */
 	struct source_list list;
+	bool is_stored; /* every run has listed its sources */
 };
 
 struct source_display {

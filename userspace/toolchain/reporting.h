@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "toolchain/function_set.h"
 #include "toolchain/toolchain.h"
 
 enum coverage_kind {
@@ -71,11 +72,16 @@ struct coverage_sink {
 	const struct key_set *known;
 };
 
-/* Some of a module's functions, by the indexes that function_of() gives, in rising order. */
-struct function_set {
-	size_t *items;
-	size_t count;
-	size_t capacity;
+/* Lines on which a function has code. */
+struct stretch {
+	void *file;	 /* the sink's handle */
+	size_t function; /* for a function_set */
+	uint32_t first_line, last_line;
+};
+
+struct stretch_visitor {
+	int (*visit)(struct stretch_visitor *visitor,
+		     const struct stretch *stretch); /* 0 or -ENOMEM */
 };
 
 /* One label's counts of a module. */
@@ -159,9 +165,12 @@ struct toolchain_reporting {
 	/* The same for a label. */
 	int (*evaluate_label)(struct module *module, const struct label_counts *label,
 			      struct coverage_sink *sink, struct error *error);
-	/* Sets `out` to the functions that decide a line's count in the files that `sink` opens. */
-	int (*functions_at_line)(struct module *module, struct coverage_sink *sink, uint32_t line,
-				 struct function_set *out, struct error *error);
+	/*
+	 * Tells `visitor` which functions decide the counts of which lines, in the files that
+	 * `sink` opens. Stretches can repeat and overlap.
+	 */
+	int (*list_stretches)(struct module *module, struct coverage_sink *sink,
+			      struct stretch_visitor *visitor, struct error *error);
 
 	/*
 	 * Merges profiles into the one file that the compiler reads for PGO, with the compiler's

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/array.h"
 #include "toolchain/gcov/evaluation.h"
 #include "toolchain/gcov/gcov.h"
 #include "toolchain/gcov/mentions.h"
@@ -100,17 +99,22 @@ static int list_sources(struct module *base,
 	return 0;
 }
 
-static bool mentions_line(const struct gcov_mentions *mentions, uint32_t line)
+static int visit_mentions(const struct gcov_mentions *mentions, size_t function,
+			  struct stretch_visitor *visitor)
 {
-	for (size_t i = 0; i < mentions->count; i++)
-		if (mentions->items[i].line == line)
-			return true;
-	return false;
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < mentions->count; i++) {
+		const struct gcov_mention *mention = &mentions->items[i];
+
+		r = visitor->visit(visitor, &(struct stretch){mention->source->file, function,
+							      mention->line, mention->line});
+	}
+	return r;
 }
 
-static int add_functions_at_line(struct gcov_module *module, size_t index,
-				 struct coverage_sink *sink, uint32_t line,
-				 struct function_set *out)
+static int list_object_stretches(struct gcov_module *module, size_t index,
+				 struct coverage_sink *sink, struct stretch_visitor *visitor)
 {
 	_cleanup_(line_reader_deinit) struct line_reader reader =
 		line_reader_make(module, index, sink);
@@ -127,25 +131,21 @@ static int add_functions_at_line(struct gcov_module *module, size_t index,
 			gcov_notes_function(reader.sources.notes, &function->identity);
 		int r = described ? read_lines(&reader, described) : -EBADMSG;
 
+		if (r == 0)
+			r = visit_mentions(&reader.mentions, object->first_function + i, visitor);
 		if (r < 0)
 			return r;
-		if (!mentions_line(&reader.mentions, line))
-			continue;
-		if (ARRAY_RESERVE(out->items, out->capacity, out->count + 1) < 0)
-			return -ENOMEM;
-		out->items[out->count++] = object->first_function + i;
 	}
 	return 0;
 }
 
-static int functions_at_line(struct module *base, struct coverage_sink *sink, uint32_t line,
-			     struct function_set *out, struct error *error)
+static int list_stretches(struct module *base, struct coverage_sink *sink,
+			  struct stretch_visitor *visitor, struct error *error)
 {
 	struct gcov_module *module = GCOV_MODULE(base);
 
-	out->count = 0;
 	for (size_t i = 0; i < module->object_count; i++) {
-		int r = add_functions_at_line(module, i, sink, line, out);
+		int r = list_object_stretches(module, i, sink, visitor);
 
 		if (r < 0)
 			return explain_failure(r, &module->objects[i], error);
@@ -164,5 +164,5 @@ const struct toolchain_reporting gcov_reporting = {
 	.tally_add_counts = gcov_tally_add_counts,
 	.evaluate_tally = gcov_evaluate_tally,
 	.evaluate_label = gcov_evaluate_label,
-	.functions_at_line = functions_at_line,
+	.list_stretches = list_stretches,
 };

@@ -26,33 +26,6 @@ static size_t first_counterless_index(const struct llvm_module *module)
 	return module->function_count + 1;
 }
 
-static int set_add(struct function_set *set, size_t item)
-{
-	if (ARRAY_RESERVE(set->items, set->capacity, set->count + 1) < 0)
-		return -ENOMEM;
-	set->items[set->count++] = item;
-	return 0;
-}
-
-static int compare_sizes(const void *left, const void *right)
-{
-	return COMPARE(*(const size_t *)left, *(const size_t *)right);
-}
-
-/* Sorts a set, and drops its repeats. */
-static void set_sort(struct function_set *set)
-{
-	size_t kept = 1;
-
-	if (!set->count)
-		return;
-	qsort(set->items, set->count, sizeof(*set->items), compare_sizes);
-	for (size_t i = 1; i < set->count; i++)
-		if (set->items[i] != set->items[kept - 1])
-			set->items[kept++] = set->items[i];
-	set->count = kept;
-}
-
 /* The definition that an item of a function_set stands for, or LLVM_NONE. */
 static size_t definition_of(const struct llvm_module *module, size_t function)
 {
@@ -72,16 +45,16 @@ static int select_functions(const struct llvm_module *module, const struct funct
 	for (size_t i = 0; i < wanted->count; i++) {
 		size_t definition = definition_of(module, wanted->items[i]);
 
-		if (definition != LLVM_NONE && set_add(&part->definitions, definition) < 0)
+		if (definition != LLVM_NONE && function_set_add(&part->definitions, definition) < 0)
 			return -ENOMEM;
 	}
-	set_sort(&part->definitions);
+	function_set_sort(&part->definitions);
 	for (size_t i = 0; i < part->definitions.count; i++)
 		LLVM_FOR_EACH_FUNCTION(function, definitions,
 				       &definitions->items[part->definitions.items[i]])
-			if (set_add(&part->functions, function) < 0)
+			if (function_set_add(&part->functions, function) < 0)
 				return -ENOMEM;
-	set_sort(&part->functions);
+	function_set_sort(&part->functions);
 	return 0;
 }
 
@@ -155,13 +128,28 @@ int llvm_label_evaluate(struct module *base, const struct label_counts *label,
 	return llvm_evaluation_run(&input, sink, error);
 }
 
-/*
- * Returns 1 when a definition has a region on `line` of a file that the sink wants, and 0 when it
- * has not. Fails with -EBADMSG or -ENOMEM.
- */
-static int touches_line(struct llvm_open_files *files, struct llvm_mapping *mapping,
-			const struct llvm_definition *definition, uint32_t line)
+/* Visits `stretch` once for each function of the definition at `index`. */
+static int visit_functions(const struct llvm_module *module, size_t index, struct stretch stretch,
+			   struct stretch_visitor *visitor)
 {
+	const struct llvm_definition *definition = &module->definitions->items[index];
+
+	stretch.function = first_counterless_index(module) + index;
+	if (definition->first_function == LLVM_NONE)
+		return visitor->visit(visitor, &stretch);
+	LLVM_FOR_EACH_FUNCTION(function, module->definitions, definition) {
+		stretch.function = function;
+		if (visitor->visit(visitor, &stretch) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* Visits the regions of a definition in the files that the sink wants. 0, -EBADMSG or -ENOMEM. */
+static int visit_definition(struct llvm_open_files *files, struct llvm_mapping *mapping,
+			    size_t index, struct stretch_visitor *visitor)
+{
+	const struct llvm_definition *definition = &files->module->definitions->items[index];
 	int r = llvm_open_files_select(files, definition);
 
 	if (r <= 0)
@@ -171,33 +159,22 @@ static int touches_line(struct llvm_open_files *files, struct llvm_mapping *mapp
 	if (r < 0)
 		return r;
 	r = llvm_mapping_decode_regions(mapping);
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < mapping->region_count; i++) {
+	for (size_t i = 0; r == 0 && i < mapping->region_count; i++) {
 		const struct llvm_region *region = &mapping->regions[i];
+		const struct llvm_open_file *file = files->current[region->file];
 
-		if (files->current[region->file] && llvm_region_affects_lines(region) &&
-		    LLVM_LINE(region->start) <= line && line <= LLVM_LINE(region->end))
-			return 1;
+		if (file && llvm_region_affects_lines(region))
+			r = visit_functions(files->module, index,
+					    (struct stretch){.file = file->key.handle,
+							     .first_line = LLVM_LINE(region->start),
+							     .last_line = LLVM_LINE(region->end)},
+					    visitor);
 	}
-	return 0;
+	return r;
 }
 
-static int add_functions_of(const struct llvm_module *module, size_t index,
-			    struct function_set *out)
-{
-	const struct llvm_definition *definition = &module->definitions->items[index];
-
-	if (definition->first_function == LLVM_NONE)
-		return set_add(out, first_counterless_index(module) + index);
-	LLVM_FOR_EACH_FUNCTION(function, module->definitions, definition)
-		if (set_add(out, function) < 0)
-			return -ENOMEM;
-	return 0;
-}
-
-int llvm_label_functions_at_line(struct module *base, struct coverage_sink *sink, uint32_t line,
-				 struct function_set *out, struct error *error)
+int llvm_label_list_stretches(struct module *base, struct coverage_sink *sink,
+			      struct stretch_visitor *visitor, struct error *error)
 {
 	struct llvm_module *module = llvm_module_of(base);
 	_cleanup_(llvm_open_files_deinit) struct llvm_open_files files = {.module = module,
@@ -207,16 +184,9 @@ int llvm_label_functions_at_line(struct module *base, struct coverage_sink *sink
 
 	if (r < 0)
 		return r;
-	out->count = 0;
-	for (size_t i = 0; i < module->definitions->count; i++) {
-		/*
-		 * -EBADMSG is ignored: evaluation leaves a damaged mapping out, so it affects no
-		 * line.
-		 */
-		r = touches_line(&files, &mapping, &module->definitions->items[i], line);
-		if (r == -ENOMEM || (r > 0 && add_functions_of(module, i, out) < 0))
+	/* -EBADMSG is ignored: evaluation leaves a damaged mapping out, so it affects no line. */
+	for (size_t i = 0; i < module->definitions->count; i++)
+		if (visit_definition(&files, &mapping, i, visitor) == -ENOMEM)
 			return error_no_memory(error);
-	}
-	set_sort(out);
 	return 0;
 }

@@ -25,6 +25,6 @@ const struct toolchain_reporting llvm_reporting = {
 	.tally_add_stock_file = llvm_stock_file_add,
 	.evaluate_tally = llvm_evaluation_of_tally,
 	.evaluate_label = llvm_label_evaluate,
-	.functions_at_line = llvm_label_functions_at_line,
+	.list_stretches = llvm_label_list_stretches,
 	.merge_profiles = llvm_profdata_merge,
 };

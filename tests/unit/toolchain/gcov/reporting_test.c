@@ -1,5 +1,6 @@
 /* Storing a module, loading it back with no binary, and evaluating its counters. */
 #include "toolchain/gcov/reporting.h"
+#include "toolchain/line_functions.h"
 
 #include <fcntl.h>
 
@@ -240,8 +241,7 @@ TEST(a_label_is_evaluated_for_the_functions_of_one_line)
 
 	store(NULL);
 	assert_int_equal(load(true), 0);
-	assert_int_equal(gcov_reporting.functions_at_line(loaded, fresh_sink(), LINE_OF_OTHER_LEAF,
-							  &functions, &error),
+	assert_int_equal(functions_at_line(loaded, fresh_sink(), LINE_OF_OTHER_LEAF, &functions),
 			 0);
 	assert_int_equal(functions.count, 1);
 	assert_string_equal(toolchain_gcov.function_name(loaded, functions.items[0]), "other_leaf");
@@ -252,8 +252,7 @@ TEST(a_label_is_evaluated_for_the_functions_of_one_line)
 	items[1].index = loaded->counter_count;
 	assert_int_equal(gcov_reporting.evaluate_label(loaded, &label, fresh_sink(), &error),
 			 -EBADMSG);
-	assert_int_equal(
-		gcov_reporting.functions_at_line(loaded, fresh_sink(), 1, &functions, &error), 0);
+	assert_int_equal(functions_at_line(loaded, fresh_sink(), 1, &functions), 0);
 	assert_int_equal(functions.count, 0);
 	free(functions.items);
 }

@@ -1,0 +1,152 @@
+#include "who/probe.h"
+
+#define MAX_ANSWERS 1024
+#define FEW_FUNCTIONS 32
+
+struct remembered_answer {
+	bool is_reached;
+	UT_hash_handle hh;
+	struct count counts[];
+};
+
+void probe_deinit(struct probe *probe)
+{
+	HASH_DESTROY(probe->answers, free);
+	function_set_deinit(&probe->functions);
+	free(probe->wanted);
+}
+
+/* Whether the last reading has one of `lines`, with at least this count. */
+static bool has_line(const struct probe *probe, const struct line_reader *reader,
+		     struct line_range lines, uint64_t least)
+{
+	for (size_t i = 0; i < reader->line_count; i++) {
+		const struct read_line *read = &reader->lines[i];
+
+		if (read->count >= least && read->file == probe->file &&
+		    line_range_has(lines, read->line))
+			return true;
+	}
+	return false;
+}
+
+static int add_spot(struct probe *probe, const struct line_reader *reader, struct spot *spot)
+{
+	struct wanted_lines wanted = {.lines = spot->scope, .spot = spot};
+	size_t choice = 0;
+
+	spot->has_code = true;
+	while (choice < spot->choice_count && !has_line(probe, reader, spot->choices[choice], 0))
+		choice++;
+	if (choice < spot->choice_count)
+		wanted.lines = spot->choices[choice];
+	else if (!spot->is_needed)
+		return 0;
+	if (ARRAY_RESERVE(probe->wanted, probe->wanted_capacity, probe->wanted_count + 1) < 0)
+		return -ENOMEM;
+	probe->wanted[probe->wanted_count++] = wanted;
+	probe->wants_all |= choice == spot->choice_count;
+	return 0;
+}
+
+int probe_prepare(struct probe *probe, struct line_reader *reader, struct error *error)
+{
+	const struct spots *spots = &probe->file->spots;
+
+	function_set_sort(&probe->functions);
+	if (!probe->functions.count)
+		return 0;
+
+	/* An evaluation with no counts shows which lines are code. */
+	int r = line_reader_read_label(
+		reader, &(struct label_counts){&(struct counts){0}, &probe->functions}, error);
+
+	if (r < 0 || !has_line(probe, reader, probe->scope, 0))
+		return r;
+	for (size_t i = 0; i < spots->count; i++)
+		if (!memcmp(&spots->items[i].scope, &probe->scope, sizeof(probe->scope)) &&
+		    add_spot(probe, reader, &spots->items[i]) < 0)
+			return error_no_memory(error);
+	return 0;
+}
+
+/*
+ * Leaving out the functions without counts saves time, but a lambda's lines then show the count of
+ * the function around it. That makes no difference to a whole file, and for a change it only names
+ * a label too many.
+ */
+static const struct function_set *choose_functions(const struct probe *probe,
+						   const struct line_reader *reader,
+						   const struct probe_share *share)
+{
+	if (probe->scope.last == ALL_LINES.last ||
+	    (reader->question->is_cautious && probe->functions.count > FEW_FUNCTIONS))
+		return &share->functions;
+	return &probe->functions;
+}
+
+static int evaluate(const struct probe *probe, struct line_reader *reader,
+		    const struct probe_share *share, struct error *error)
+{
+	struct label_counts label = {&share->counts, choose_functions(probe, reader, share)};
+	int r = line_reader_read_label(reader, &label, error);
+
+	if (r < 0)
+		return r;
+	/* The label began inside a function, by a mark or a fork. What is derived there is wrong.
+	 */
+	if (probe->is_function && reader->started_functions < share->functions.count)
+		return 1;
+	for (size_t i = 0; i < probe->wanted_count; i++)
+		if (has_line(probe, reader, probe->wanted[i].lines, 1))
+			return 1;
+	return 0;
+}
+
+/* A failure only costs time later. */
+static void remember(struct probe *probe, const struct counts *counts, bool is_reached)
+{
+	size_t size = counts->count * sizeof(*counts->items);
+	struct remembered_answer *answer = calloc(1, sizeof(*answer) + size);
+
+	if (!answer)
+		return;
+	answer->is_reached = is_reached;
+	memcpy(answer->counts, counts->items, size);
+	HASH_ADD(hh, probe->answers, counts[0], size, answer);
+	if (HASH_ADD_FAILED(answer))
+		free(answer);
+}
+
+int probe_test(struct probe *probe, struct line_reader *reader, const struct probe_share *share,
+	       struct error *error)
+{
+	const struct counts *counts = &share->counts;
+	const struct remembered_answer *answer;
+
+	if (!counts->count)
+		return 0;
+	if (probe->wants_all || (probe->is_function && share->is_rough))
+		return 1;
+	HASH_FIND(hh, probe->answers, counts->items, counts->count * sizeof(*counts->items),
+		  answer);
+	if (answer)
+		return answer->is_reached;
+
+	int r = evaluate(probe, reader, share, error);
+
+	if (r >= 0 && HASH_COUNT(probe->answers) < MAX_ANSWERS)
+		remember(probe, counts, r);
+	return r;
+}
+
+void probe_add_surplus(struct probe *probe, const struct line_reader *reader, int sign)
+{
+	for (size_t i = 0; i < reader->line_count; i++) {
+		const struct read_line *read = &reader->lines[i];
+
+		for (size_t j = 0; read->file == probe->file && j < probe->wanted_count; j++)
+			if (line_range_has(probe->wanted[j].lines, read->line))
+				probe->wanted[j].surplus += sign * read->count;
+	}
+}

@@ -1,0 +1,45 @@
+/*
+ * The spots that share one scope, in one module.
+ *
+ * Most lines have no counter of their own, so whether a label ran one is known only by evaluating
+ * the functions that decide it. A probe does that for thousands of labels, and remembers its
+ * answers, since many labels go through a function in the same way.
+ */
+#pragma once
+
+#include "who/line_reader.h"
+
+struct probe {
+	struct question_file *file;
+	struct line_range scope;
+	bool is_function;
+	struct function_set functions; /* those with code in `scope` */
+
+	/* Set by probe_prepare(): the lines to look for, each with the spot that wants it. */
+	struct wanted_lines {
+		struct line_range lines;
+		struct spot *spot;
+		uint64_t surplus; /* see probe_add_surplus(); it wraps */
+	} * wanted;
+	size_t wanted_count, wanted_capacity;
+	bool wants_all; /* any count in `functions` will do */
+
+	struct remembered_answer *answers;
+};
+
+/* A label's counts in the functions of one probe. */
+struct probe_share {
+	struct counts counts;	       /* by function, with the adjustments after the counters */
+	struct function_set functions; /* those that have any of them */
+	bool is_rough;		       /* the label's derived counts may be wrong */
+};
+
+void probe_deinit(struct probe *probe);
+
+/* Chooses the lines of each spot, and sets its `has_code`. */
+int probe_prepare(struct probe *probe, struct line_reader *reader, struct error *error);
+/* 1 when the label reached a spot, 0 when it did not, or a negative errno. */
+int probe_test(struct probe *probe, struct line_reader *reader, const struct probe_share *share,
+	       struct error *error);
+/* Adds to each `surplus` the counts that the last reading has for its lines, times `sign`. */
+void probe_add_surplus(struct probe *probe, const struct line_reader *reader, int sign);
