@@ -15,6 +15,27 @@ static bool is_in_idle_tree(const struct built_file *file)
 	return file->tree && !file->tree->is_active;
 }
 
+/* Whether the command built or ran Cargo's package only with other features than the file has. */
+static bool has_other_features(const struct survey *survey, const struct built_file *file)
+{
+	const char *variant = file->record->variant;
+	bool is_package_used = false;
+
+	if (!variant)
+		return false;
+	FOR_EACH_BUILT(other, survey) {
+		const struct build_record *record = other->record;
+
+		if (!record || !record->variant ||
+		    !(other->has_run || survey_is_new(survey, record)))
+			continue;
+		if (!strcmp(record->variant, variant))
+			return false;
+		is_package_used |= !strncmp(record->variant, variant, strcspn(variant, " ") + 1);
+	}
+	return is_package_used;
+}
+
 /* Whether the wrappers built the file, and its sources are still there. */
 static bool is_candidate(const struct survey *survey, const struct built_file *file)
 {
@@ -27,7 +48,7 @@ static bool is_candidate(const struct survey *survey, const struct built_file *f
 		if (!source || !source->modified_ns)
 			return false;
 	}
-	return !file->tree || !file->tree->is_alternative;
+	return !(file->tree && file->tree->is_alternative) && !has_other_features(survey, file);
 }
 
 /* This function and the next are for a candidate. */

@@ -7,7 +7,7 @@
  * - is in another build directory of the same sources, which the command did not use;
  * - is out of date, while a newer file of its source counts;
  * - is a program and out of date, since it holds old line tables of its libraries too;
- * - is an artifact that Cargo has replaced, as after a change of features.
+ * - is an artifact that Cargo has replaced, or built with features that the command did not use.
  */
 #pragma once
 

@@ -27,6 +27,7 @@ enum field {
 	FIELD_PLACE = 'P',
 	FIELD_DIRECTORY = 'D',
 	FIELD_FILE = 'F',
+	FIELD_VARIANT = 'V',
 	FIELD_SOURCE = 'S',
 	FIELD_INPUT = 'I',
 };
@@ -63,6 +64,8 @@ static void encode(struct buffer *out, const struct build_record *record)
 	add_field(out, FIELD_PLACE, record->place);
 	add_field(out, FIELD_DIRECTORY, record->directory);
 	add_field(out, FIELD_FILE, record->file);
+	if (record->variant)
+		add_field(out, FIELD_VARIANT, record->variant);
 	BUFFER_FOR_EACH_STRING(source, &record->sources)
 		add_field(out, FIELD_SOURCE, source);
 	BUFFER_FOR_EACH_STRING(input, &record->inputs)
@@ -91,25 +94,20 @@ uint64_t build_log_now_ns(void)
 	return clock_read_ns(CLOCK_REALTIME_COARSE);
 }
 
-void build_log_append(const char *state, enum build_kind kind, const char *file,
-		      const struct buffer *sources, const struct buffer *inputs)
+void build_log_append(const char *state, struct build_record record)
 {
 	_cleanup_(buffer_deinit) struct buffer path = {0}, out = {0};
 	_cleanup_free_ char *here = getcwd(NULL, 0);
 	const char *place = getenv(PLACE_VARIABLE);
 
-	paths_add_real(&path, file);
+	paths_add_real(&path, record.file);
 	if (!path.size || !here)
 		return;
-	encode(&out, &(struct build_record){
-			     .kind = kind,
-			     .time_ns = build_log_now_ns(),
-			     .place = place ? place : "",
-			     .directory = here,
-			     .file = (char *)path.data,
-			     .sources = *sources,
-			     .inputs = inputs ? *inputs : (struct buffer){0},
-		     });
+	record.time_ns = build_log_now_ns();
+	record.place = place ? place : "";
+	record.directory = here;
+	record.file = (char *)path.data;
+	encode(&out, &record);
 
 	_cleanup_close_ int fd = open_log(state, LOCK_SH);
 
@@ -163,6 +161,8 @@ static void take_field(struct build_record *record, enum field field, const char
 		record->place = value;
 	else if (field == FIELD_DIRECTORY)
 		record->directory = value;
+	else if (field == FIELD_VARIANT)
+		record->variant = value;
 	else if (field == FIELD_FILE && *value == '/')
 		record->file = value;
 	else if (field == FIELD_SOURCE && *value == '/')

@@ -39,13 +39,6 @@ static inline bool build_kind_has_counters(enum build_kind kind)
 /* Appends the real path of `name`, whose last component need not exist, with its NUL. */
 void paths_add_real(struct buffer *paths, const char *name);
 
-/*
- * Records that `file` is about to be built from `sources`, and linked with `inputs`, which may be
- * NULL. A failure is ignored: `cover` also searches the tree.
- */
-void build_log_append(const char *state, enum build_kind kind, const char *file,
-		      const struct buffer *sources, const struct buffer *inputs);
-
 /* The clock of the records. It is the one that stamps files. */
 uint64_t build_log_now_ns(void);
 
@@ -55,9 +48,18 @@ struct build_record {
 	const char *place;     /* PLACE_VARIABLE, or "" */
 	const char *directory; /* where the compiler ran */
 	const char *file;
-	struct buffer sources, inputs;
-	UT_hash_handle hh; /* by `file` */
+	/* Under Cargo, the package's name, a space, and its features; otherwise NULL. */
+	const char *variant;
+	struct buffer sources, inputs; /* real paths; the inputs are what it is linked with */
+	UT_hash_handle hh;	       /* by `file` */
 };
+
+/*
+ * Records that a file is about to be built. This fills in the time, the place and the directory,
+ * and takes the file from the working directory. A failure is ignored: `cover` also searches the
+ * tree.
+ */
+void build_log_append(const char *state, struct build_record record);
 
 struct build_log {
 	struct buffer text;

@@ -13,6 +13,7 @@
 
 struct job {
 	const struct call *call;
+	const char *driver;
 	struct compiler compiler;
 	struct cc_line line;
 	struct buffer sources; /* their real paths */
@@ -117,6 +118,14 @@ static void turn_optimization_off(struct job *job)
 				"-Wno-error=stack-usage=");
 }
 
+static bool goes_through_ccache(const struct job *job)
+{
+	_cleanup_free_ char *program = realpath(job->driver, NULL);
+
+	return !strcmp(job->call->self.name, "ccache") ||
+	       (program && !strcmp(path_base_name(program), "ccache"));
+}
+
 static void add_compile_flags(struct job *job)
 {
 	const struct cc_line *line = &job->line;
@@ -127,6 +136,9 @@ static void add_compile_flags(struct job *job)
 		add(&job->first, "-fprofile-instr-generate -fcoverage-mapping");
 	if (job->counters != COUNTERS_LLVM)
 		add(&job->last, "--coverage -fdata-sections");
+	/* ccache 4.7 caches nothing with this flag, unless it is told to pass it on unread. */
+	if (!(flags & WRAPPER_NO_ATOMIC) && goes_through_ccache(job))
+		add(&job->first, "--ccache-skip");
 	if (!(flags & WRAPPER_NO_ATOMIC))
 		add(&job->first, "-fprofile-update=atomic");
 	/* This marks an object as instrumented even if it gets no counter. */
@@ -171,7 +183,9 @@ static void record_objects(const struct job *job, enum build_kind kind)
 		paths_add_real(&source, name);
 		if (job->counters & ~COUNTERS_LLVM)
 			remove_old_counts(object);
-		build_log_append(job->call->self.state, kind, object, &source, NULL);
+		build_log_append(
+			job->call->self.state,
+			(struct build_record){.kind = kind, .file = object, .sources = source});
 	}
 }
 
@@ -191,7 +205,10 @@ static void record_program(const struct job *job, enum build_kind kind)
 	BUFFER_FOR_EACH_STRING(source, &job->line.sources)
 		if (job->counters & COUNTERS_CLANG_GCOV)
 			remove_old_counts(path_base_name(source));
-	build_log_append(job->call->self.state, kind, program, &job->sources, &inputs);
+	build_log_append(job->call->self.state, (struct build_record){.kind = kind,
+								      .file = program,
+								      .sources = job->sources,
+								      .inputs = inputs});
 }
 
 static void plan_compile(struct job *job)
@@ -219,9 +236,9 @@ static void plan(struct job *job)
 		plan_compile(job);
 	/* Even a trial may link a library that has counters. */
 	if (line->stage == CC_LINK && !(line->traits & CC_PARTIAL_LINK) && !is_foreign(job))
-		link_add_flags(
-			&(struct link){line, job->compiler, job->call->runtime, job->counters},
-			&job->link_flags);
+		link_add_flags(&(struct link){line, job->driver, job->compiler, job->call->runtime,
+					      job->counters},
+			       &job->first, &job->link_flags);
 }
 
 static void add_words(struct subprocess *line, const struct subprocess *words)
@@ -247,7 +264,7 @@ static char **place_of_link_flags(const struct job *job, char **arguments)
 
 void cc_rewrite(struct call *call, const char *compiler)
 {
-	_cleanup_(job_deinit) struct job job = {.call = call};
+	_cleanup_(job_deinit) struct job job = {.call = call, .driver = compiler};
 
 	call->line.failed |= cc_line_init(&job.line, call->arguments) < 0;
 	if (job.line.stage != CC_QUERY)

@@ -54,6 +54,7 @@ static const struct {
 	{CC_FOREIGN, "-m16 -m32 -mx32 -mabi=ilp32 "},
 	{CC_FREESTANDING, "-ffreestanding -mcmodel=kernel "},
 	{CC_NO_LIBRARIES, "-nostdlib -nodefaultlibs -nolibc --no-standard-libraries "},
+	{CC_NO_START_FILES, "-nostdlib -nostartfiles "},
 	{CC_NAMES_LIBC, "-lc "},
 	{CC_PARTIAL_LINK, "-r "},
 	{CC_SHARED, "-shared "},

@@ -32,8 +32,9 @@ enum cc_trait {
 	CC_NOT_FOR_BFD = 1 << 16,    /* it has options that GNU ld lacks */
 	CC_HAS_LLVM_FLAGS = 1 << 17, /* those of `profkeep flags`, for clang or rustc */
 	CC_HAS_GCC_FLAGS = 1 << 18,
-	CC_NO_FILE = 1 << 19,	/* a source is standard input or a device */
-	CC_OWN_TOOLS = 1 << 20, /* -B */
+	CC_NO_FILE = 1 << 19, /* a source is standard input or a device */
+	CC_NO_START_FILES = 1 << 20,
+	CC_OWN_TOOLS = 1 << 21, /* -B */
 };
 
 struct cc_line {

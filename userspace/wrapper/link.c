@@ -95,10 +95,12 @@ static bool is_of_version(const char *path, unsigned major)
  * Finds the file `name` of that release of `family`, which is "gcc" or "clang", through the
  * compilers that may have built the objects. Returns a path to free(), or NULL.
  */
-static char *find_compiler_file(const char *family, unsigned major, const char *name)
+static char *find_compiler_file(const struct link *link, const char *family, unsigned major,
+				const char *name)
 {
 	_cleanup_free_ char *versioned = text_format("%s-%u", family, major);
-	const char *const compilers[] = {getenv("CC"), getenv("CXX"), versioned, family, "cc"};
+	const char *const compilers[] = {link->driver, getenv("CC"), getenv("CXX"),
+					 versioned,    family,	     "cc"};
 
 	for (size_t i = 0; i < ARRAY_SIZE(compilers); i++) {
 		_cleanup_free_ char *path = compilers[i] ? ask_for_file(compilers[i], name) : NULL;
@@ -118,11 +120,12 @@ static void add_clang_runtime(const struct link *link, const struct needs *needs
 	_cleanup_free_ char *name = NULL;
 	struct utsname system;
 
-	if (!is_drivers && uname(&system) == 0) {
+	/* clang would put its runtime behind an explicit -lc. */
+	if ((!is_drivers || link->line->traits & CC_NO_LIBRARIES) && uname(&system) == 0) {
 		name = text_format("libclang_rt.profile-%s.a", system.machine);
-		path = name ? find_compiler_file("clang", major, name) : NULL;
+		path = name ? find_compiler_file(link, "clang", major, name) : NULL;
 		if (!path)
-			path = find_compiler_file("clang", major, "libclang_rt.profile.a");
+			path = find_compiler_file(link, "clang", major, "libclang_rt.profile.a");
 	}
 	if (path)
 		subprocess_add(flags, "-Wl,%s", path);
@@ -180,13 +183,17 @@ static void add_gcc_layout(const struct link *link, const char *linker, struct s
 }
 
 static void add_gcc(const struct link *link, const struct needs *needs, const char *linker,
-		    struct subprocess *flags)
+		    struct subprocess *first, struct subprocess *flags)
 {
 	bool is_drivers = link->compiler.family == COMPILER_GCC &&
 			  (!needs->gcc_major || needs->gcc_major == link->compiler.major);
 	_cleanup_free_ char *path =
-		is_drivers ? NULL : find_compiler_file("gcc", needs->gcc_major, "libgcov.a");
+		is_drivers ? NULL : find_compiler_file(link, "gcc", needs->gcc_major, "libgcov.a");
 
+	/* LLVM's runtime has functions of these names too, and the first archive wins. */
+	if (needs->counters & COUNTERS_LLVM)
+		subprocess_add(first, "-Wl,-u,__gcov_fork,-u,__gcov_dump,-u,__gcov_reset,%s",
+			       path ? path : "-lgcov");
 	if (link->line->traits & CC_HAS_GCC_FLAGS && !(link->line->traits & CC_NO_LIBRARIES))
 		return;
 	add_gcc_layout(link, linker, flags);
@@ -195,6 +202,25 @@ static void add_gcc(const struct link *link, const struct needs *needs, const ch
 	for (int i = 0; i < 2; i++)
 		subprocess_add(flags, "-Wl,%s/libprofkeep-gcc.a,%s", link->runtime,
 			       path ? path : "-lgcov");
+}
+
+/* libtool passes -nostdlib, and then names the start files itself. */
+static bool lacks_start_files(const struct cc_line *line)
+{
+	BUFFER_FOR_EACH_STRING(input, &line->inputs)
+		if (text_starts_with(path_base_name(input), "crtbegin"))
+			return false;
+	return line->traits & CC_SHARED && line->traits & CC_NO_START_FILES;
+}
+
+/* A library's atexit() and pthread_atfork() need __dso_handle, which these define. */
+static void add_start_files(const struct link *link, struct subprocess *flags)
+{
+	_cleanup_free_ char *begin = ask_for_file(link->driver, "crtbeginS.o");
+	_cleanup_free_ char *end = ask_for_file(link->driver, "crtendS.o");
+
+	if (begin && end)
+		subprocess_add(flags, "-Wl,%s,%s", begin, end);
 }
 
 /* Nothing runs the constructors of such a program, so the link only needs their symbols. */
@@ -211,7 +237,7 @@ bool link_is_freestanding(const struct cc_line *line)
 	return line->traits & CC_NO_LIBRARIES && !(line->traits & (CC_NAMES_LIBC | CC_SHARED));
 }
 
-void link_add_flags(const struct link *link, struct subprocess *flags)
+void link_add_flags(const struct link *link, struct subprocess *first, struct subprocess *flags)
 {
 	const struct cc_line *line = link->line;
 	struct needs needs = read_inputs(line);
@@ -235,5 +261,10 @@ void link_add_flags(const struct link *link, struct subprocess *flags)
 	if (needs.counters & (COUNTERS_LLVM | COUNTERS_CLANG_GCOV))
 		add_llvm(link, &needs, flags);
 	if (needs.counters & COUNTERS_GCC)
-		add_gcc(link, &needs, linker, flags);
+		add_gcc(link, &needs, linker, first, flags);
+	if (lacks_start_files(line))
+		add_start_files(link, flags);
+	/* Of several flags that ask for its profile runtime, clang takes all but one for unused. */
+	if (link->compiler.family == COMPILER_CLANG)
+		subprocess_add(flags, "-Wno-unused-command-line-argument");
 }

@@ -12,13 +12,14 @@
 
 struct link {
 	const struct cc_line *line;
-	struct compiler compiler; /* the one that links */
-	const char *runtime;	  /* the folder with profkeep's libraries */
-	unsigned counters;	  /* the `counter_kinds` that this same command compiles */
+	const char *driver; /* the real compiler that links */
+	struct compiler compiler;
+	const char *runtime; /* the folder with profkeep's libraries */
+	unsigned counters;   /* the `counter_kinds` that this same command compiles */
 };
 
-/* Appends the flags to `flags`. They belong after the inputs, and before an explicit -lc. */
-void link_add_flags(const struct link *link, struct subprocess *flags);
+/* Those in `first` belong before the inputs; those in `flags` after them, and before any -lc. */
+void link_add_flags(const struct link *link, struct subprocess *first, struct subprocess *flags);
 
 /* Whether the link has no C library, so that its code cannot be counted. */
 bool link_is_freestanding(const struct cc_line *line);

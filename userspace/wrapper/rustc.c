@@ -23,7 +23,8 @@
 struct crate {
 	struct subprocess expanded; /* the words, with response files read in */
 	const char *source, *name, *output, *folder, *suffix, *emit, *target, *linker;
-	struct buffer types; /* each value of --crate-type, behind a comma */
+	struct buffer types;	/* each value of --crate-type, behind a comma */
+	struct buffer features; /* those values of --cfg, as one string */
 	struct buffer externs;
 	bool is_test, is_query, has_debug_info;
 };
@@ -32,6 +33,7 @@ static void crate_deinit(struct crate *crate)
 {
 	subprocess_deinit(&crate->expanded);
 	buffer_deinit(&crate->types);
+	buffer_deinit(&crate->features);
 	buffer_deinit(&crate->externs);
 }
 
@@ -83,6 +85,8 @@ static void take_word(struct crate *crate, char *const *word)
 		buffer_bytes(&crate->types, ",", 1);
 		buffer_bytes(&crate->types, value, strlen(value));
 	}
+	if ((value = value_of(word, "--cfg")) && text_starts_with(value, "feature="))
+		buffer_bytes(&crate->features, value, strlen(value));
 	if ((value = value_of(word, "--extern")) && strchr(value, '='))
 		paths_add_real(&crate->externs, strchr(value, '=') + 1);
 	if (**word != '-' && text_ends_with(*word, ".rs"))
@@ -115,7 +119,9 @@ static void crate_init(struct crate *crate, struct call *call)
 	for (size_t i = 0; !crate->expanded.failed && i < crate->expanded.word_count; i++)
 		take_word(crate, &crate->expanded.words[i]);
 	buffer_bytes(&crate->types, ",", 2);
-	call->line.failed |= crate->expanded.failed || crate->types.failed;
+	buffer_zeros(&crate->features, 1);
+	call->line.failed |=
+		crate->expanded.failed || crate->types.failed || crate->features.failed;
 }
 
 /* `type` has a comma on each side. */
@@ -150,11 +156,20 @@ static void record_file(const struct call *call, const struct crate *crate, enum
 			const char *file)
 {
 	_cleanup_(buffer_deinit) struct buffer source = {0};
+	const char *package = getenv("CARGO_PKG_NAME");
+	_cleanup_free_ char *variant =
+		package ? text_format("%s %s", package, (char *)crate->features.data) : NULL;
 
 	paths_add_real(&source, crate->source);
 	if (file)
-		build_log_append(call->self.state, is_native(crate) ? kind : BUILD_FOREIGN, file,
-				 &source, &crate->externs);
+		build_log_append(call->self.state,
+				 (struct build_record){
+					 .kind = is_native(crate) ? kind : BUILD_FOREIGN,
+					 .file = file,
+					 .variant = variant,
+					 .sources = source,
+					 .inputs = crate->externs,
+				 });
 }
 
 /* Records the file that rustc names after the crate, if it is a library with this suffix. */
@@ -264,7 +279,7 @@ void rustc_rewrite(struct call *call, const char *compiler, bool is_for_cargo)
 	if (!is_for_cargo && getenv("CARGO") && getenv("CARGO_CRATE_NAME"))
 		return;
 	crate_init(&crate, call);
-	if (!makes_code(&crate))
+	if (call->line.failed || !makes_code(&crate))
 		return;
 	if (is_native(&crate))
 		wrap_linker(call, &crate);

@@ -1,0 +1,135 @@
+"""`profkeep cover` and `env` with Make and scripts. tests/projects has the other build systems."""
+import json
+import os
+import shutil
+
+import pytest
+from support.compilers import GCC, OLD_CLANG
+from support.covering import Project
+from support.tools import NOBODY, need, need_root
+from support.workbench import Workbench
+
+ALL = "main.c twice.c idle.c"
+
+
+@pytest.fixture(scope="module")
+def bench(common_dir):
+    (common_dir / "cover").mkdir()
+    return Workbench(common_dir / "cover")
+
+
+@pytest.fixture
+def project(bench, work):
+    return Project(bench, work, only=[*ALL.split(), "Makefile"])
+
+
+def test_make_from_one_run_to_the_next(project):
+    assert "idle.c" in project.sh("profkeep cover -- make -j4 test").stdout
+    project.check(ALL)
+
+    # Nothing is rebuilt, and the earlier counts are in the .gcda files.
+    result = project.sh("rm -r profkeep.out; profkeep cover --json --fail-under 99 -- make test",
+                        status=1)
+    assert len(json.loads(result.stdout)["files"]) == 3 and "./check" in result.stderr
+    project.check(ALL)
+
+    result = project.sh("profkeep cover --fail-under 99 -- sh -c './check; exit 7'", status=7)
+    assert "Total" in result.stdout
+
+    result = project.sh("touch idle.c; profkeep cover -- ./check")
+    assert "idle.c changed and was not built again" in result.stderr
+    project.check(ALL)
+
+    project.sh("mv idle.c away; profkeep cover -- ./check; mv away idle.c")
+    project.check("main.c twice.c")
+    project.sh("rm idle.o libparts.a; profkeep cover -- ./check")
+    project.check("main.c twice.c")
+
+
+@pytest.mark.parametrize("compiler", [GCC, OLD_CLANG])
+def test_objects_that_the_build_moves(project, compiler):
+    for name in "packed", "tool", "sub/idle":
+        project.write(f"{name}.c", f"int {'main' if name == 'tool' else name[:3]}(void)\n"
+                                   "{\n\treturn 0; /* ran 0 */\n}\n")
+    project.write("build.sh", """
+        $CC -c idle.c -o tmp1.o; mv tmp1.o idle.o
+        $CC -c sub/idle.c -o sub/idle.o
+        $CC -c packed.c; ar rcs libpacked.a packed.o; rm packed.o
+        $CC tool.c -o tool
+        $CC main.c twice.c -o check; ./check""")
+    everything = f"{ALL} packed.c tool.c sub/idle.c"
+    project.sh(f"CC={need(compiler)} profkeep cover -- sh -e build.sh")
+    project.check(everything)
+    project.sh("profkeep cover -- ./check")
+    project.check(everything)
+    # As in a later job of CI, which has the tree and nothing else.
+    project.sh("XDG_STATE_HOME=$HOME/$$ profkeep cover -- ./check")
+    assert set(project.counts()) >= set(everything.split()) - {"idle.c", "sub/idle.c"}
+
+
+def test_a_tree_that_was_built_without_it(project):
+    result = project.sh("make; profkeep cover -- make test", status=125)
+    assert "'make clean'" in result.stderr and "Total" not in result.stdout
+
+    result = project.sh("rm main.o twice.o; profkeep cover --fail-under 1 -- make test", status=125)
+    assert "idle.c is not counted, because idle.o was built without" in result.stderr
+    assert [loss["cause"] for loss in project.run_json()["losses"]] == ["built-without-cover"]
+    project.sh("profkeep report --strict", status=125)
+
+    assert "idle.c is not counted" in project.sh("profkeep cover --partial -- make test").stderr
+    assert "not counted" not in project.sh("profkeep cover --exclude idle.c -- make test").stderr
+    project.sh("profkeep cover -- make clean test")
+    project.check(ALL)
+
+
+def test_a_compiler_that_is_named_by_its_path(project):
+    project.write("GNUmakefile", f"CC = {need(GCC)}\ninclude Makefile\n")
+    result = project.sh("profkeep cover -- make test", status=125)
+    assert "absolute path" in result.stderr and "make CC=gcc" in result.stderr
+    project.sh(f"profkeep cover -- make clean test CC={need(OLD_CLANG)}")
+    project.check(ALL)
+    assert project.run_json()["modules"][0]["toolchain"] == "llvm"
+
+
+def test_a_command_that_builds_nothing(project):
+    assert "neither built nor ran" in project.sh("profkeep cover -- true", status=125).stderr
+    assert "clean" not in project.sh("profkeep cover -- no-such-command", status=127).stderr
+
+
+def test_env_is_quoted_and_can_be_repeated(project):
+    odd = "it's $(an) `odd` \\folder"
+    project.write(f"{odd}/.keep", "")
+    project.sh("""
+        PATH="$PATH:$PWD/$ODD" CC=$(command -v gcc); export CC
+        eval "$(profkeep env --keep-optimization)"; env | sort > once
+        eval "$(profkeep env --keep-optimization)"; env | sort > twice
+        cmp once twice; [ "${PATH##*/}" = "$ODD" ]
+        make check; mkdir sub; cd sub; profkeep cover -o ../profkeep.out -- ../check""",
+               env={"ODD": odd})
+    project.check(ALL)
+
+
+def test_the_wrappers_are_private(project):
+    def state_with(script):
+        return project.sh(f"{script} profkeep env --plain").stdout.split("PATH=")[1].split(
+            "/wrappers/")[0]
+
+    home = project.bench.folder / "home"
+    fallback = f"/tmp/profkeep-{os.geteuid() or NOBODY}"
+    # The tests' own folders are open to all, so nothing below them is safe.
+    assert state_with(f"XDG_STATE_HOME={home}") == fallback
+    assert os.stat(fallback).st_mode & 0o777 == 0o700
+    safe = project.sh("mktemp -d -p /tmp").stdout.strip()
+    try:
+        assert state_with(f"XDG_STATE_HOME={safe}") == f"{safe}/profkeep"
+        assert state_with(f"chmod 777 {safe}/profkeep; XDG_STATE_HOME={safe}") == fallback
+    finally:
+        shutil.rmtree(safe)
+
+
+def test_for_another_user_with_bpf(project):
+    need_root()
+    project.sh(f"profkeep cover --user {NOBODY} --lcov all.info -- make test", root=True)
+    project.check(ALL)
+    assert project.run_json()["mode"] == "bpf"
+    assert {path.stat().st_uid for path in project.path.rglob("*")} == {NOBODY}

@@ -1,0 +1,7 @@
+/* No program links this. */
+int idle(void);
+
+int idle(void)
+{
+	return 1; /* ran 0 */
+}

@@ -1,0 +1,6 @@
+#include <string>
+
+std::string name()
+{
+	return "name"; /* ran 0 */
+}

@@ -1,0 +1,5 @@
+//! Not a member of the workspace, like a crate from a registry.
+
+pub fn two() -> i32 {
+    2
+}

@@ -1,0 +1,3 @@
+fn main() {
+    println!("{}", parts::idle()); /* ran 0 */
+}

@@ -1,0 +1,4 @@
+#[test]
+fn next() {
+    assert_eq!(parts::next(1), 2);
+}
