@@ -6,7 +6,8 @@ import shutil
 import pytest
 from support.compilers import GCC, OLD_CLANG
 from support.covering import Project
-from support.tools import NOBODY, need, need_root
+from support.sudo import ALICE, Sudo
+from support.tools import NOBODY, need, run
 from support.workbench import Workbench
 
 ALL = "main.c twice.c idle.c"
@@ -56,6 +57,7 @@ def test_objects_that_the_build_moves(project, compiler):
         $CC -c sub/idle.c -o sub/idle.o
         $CC -c packed.c; ar rcs libpacked.a packed.o; rm packed.o
         $CC tool.c -o tool
+        cp tool.c try.c; $CC ./try.c -o try; ./try; rm try.c try
         $CC main.c twice.c -o check; ./check""")
     everything = f"{ALL} packed.c tool.c sub/idle.c"
     project.sh(f"CC={need(compiler)} profkeep cover -- sh -e build.sh")
@@ -127,9 +129,22 @@ def test_the_wrappers_are_private(project):
         shutil.rmtree(safe)
 
 
-def test_for_another_user_with_bpf(project):
-    need_root()
-    project.sh(f"profkeep cover --user {NOBODY} --lcov all.info -- make test", root=True)
+@pytest.mark.parametrize("start", ["sudo profkeep cover", "profkeep cover --sudo"])
+def test_with_sudo_all_is_the_users(project, start):
+    sudo = Sudo("sudo", project.bench.path[0] / "profkeep")
+    run("chown", "-R", ALICE, project.path)
+    result = run(*sudo.shell(f"CC={need(OLD_CLANG)} {start} --lcov all.info -- make test"),
+                 cwd=project.path)
+    assert "idle.c" in result.stdout and "next:" not in result.stderr
     project.check(ALL)
     assert project.run_json()["mode"] == "bpf"
-    assert {path.stat().st_uid for path in project.path.rglob("*")} == {NOBODY}
+    assert project.run_json()["modules"][0]["toolchain"] == "llvm"
+    assert {path.stat().st_uid for path in project.path.rglob("*")} == {ALICE}
+
+
+def test_a_signal_reaches_the_command_and_the_report_follows(project):
+    result = project.sh("""
+        mkfifo ready
+        profkeep cover -- sh -c 'make test; echo > ready; exec sleep 100' &
+        read line < ready; kill $!; wait $!""", status=143)
+    assert "Total" in result.stdout

@@ -1,68 +1,45 @@
 """The commands of docs/recipes.md, as they stand there, in the projects of examples/recipes."""
-import os
 import re
 import shutil
 from pathlib import Path
 
 import pytest
-from support.compilers import OLD_CLANG
-from support.runs import AS_NOBODY, Output
-from support.tools import BUILD, NOBODY, ROOT, need, need_root, run
+from support.runs import Output
+from support.tools import ROOT, need
+from support.workbench import Workbench
 
 
-def recipe(title, index):
+def recipe(title):
     section = (ROOT / "docs/recipes.md").read_text().split(f"\n## {title}\n")[1].split("\n## ")[0]
-    return re.findall(r"^```sh\n(.*?)^```", section, re.M | re.S)[index]
+    return re.search(r"^```sh\n(.*?)^```", section, re.M | re.S)[1]
 
 
-def as_ordinary_user(script, project):
-    """The command that runs it so. Root's Rust may lie where no one else can see it."""
-    if os.geteuid() != 0:
-        return ["bash", "-euc", script]
-    run("chown", "-R", NOBODY, project)
-    if "cargo" not in script:
-        return [*AS_NOBODY, "bash", "-euc", script]
-    Path("rust").mkdir()
-    return ["unshare", "--mount", "sh", "-ec",
-            'mount --bind -o ro "$(rustc --print sysroot)" ../rust; exec "$@"', "sh", *AS_NOBODY,
-            "bash", "-euc", f"PATH={Path('rust/bin').absolute()}:$PATH HOME=$PWD\n{script}"]
-
-
-def follow(script, project):
+def follow(script, project, work):
     """Returns what the script prints. Only one with --sudo has root, and so needs no sudo."""
+    bench = Workbench(work)
     shutil.copytree(ROOT / "examples/recipes" / project, project)
-    Path("prefix/bin").mkdir(parents=True)
-    Path("prefix/bin/clang").symlink_to(need(OLD_CLANG))
-    shutil.copy(BUILD / "profkeep", "prefix/bin")
-    for folder in "lib", "include":
-        shutil.copytree(BUILD / folder, f"prefix/{folder}")
-    specs = Path("prefix/lib/profkeep/gcc.specs")
-    specs.write_text(specs.read_text().replace(str(BUILD), os.path.abspath("prefix")))
-    if "sudo" in script:
-        need_root()
-        command = ["bash", "-euc", script]
-    else:
-        command = as_ordinary_user(script, project)
-    return run(*command, cwd=project,
-               env={"PATH": f"{Path('prefix/bin').absolute()}:{os.environ['PATH']}"}).stdout
+    if project == "cargo":
+        bench.add_rust()
+    if "sudo" not in script:
+        bench.give_away(Path(project))
+    return bench.sh(script, project, root="sudo" in script).stdout
 
 
-@pytest.mark.parametrize("title, index, tool, route, label", [
-    ("Make", 0, "make", "kernel", "check server"),
-    ("CMake", 0, "cmake", "kernel", "check server"),
-    ("Meson", 0, "meson", "region", "check server"),
-    ("Meson", 1, "meson", "region", "check server"),
-    ("Cargo", 0, "cargo", "kernel", None),
-    ("Cargo", 1, "cargo", "region", "server-[0-9a-f]+")])
-def test_recipe(work, title, index, tool, route, label):
+@pytest.mark.parametrize("title, tool, route, label", [
+    ("Make", "make", "region", None),
+    ("CMake", "cmake", "region", "server"),
+    ("Meson", "meson", "region", "server"),
+    ("Cargo", "cargo", "region", "-p squares --test server"),
+    ("A build with its own flags", "make", "kernel", "check server")])
+def test_recipe(work, title, tool, route, label):
     need(tool)
     project, source = ("cargo", "src/main.rs") if tool == "cargo" else ("c", "server.c")
-    printed = follow(recipe(title, index), project)
+    printed = follow(recipe(title), project, work)
 
     output = Output(f"{project}/profkeep.out")
     assert output.run["complete"] and output.run["killed"] == 1
     assert {way for module in output.run["modules"] for way in module["routes"]} == {route}
-    assert re.search(rf"^{source} +\d+/\d+", printed, re.M), printed
+    assert re.search(rf"^{Path(source).name} +\d+/\d+", printed, re.M), printed
     assert re.search(rf"^Total .*\n{label}\n\Z" if label else r"^Total .*\n\Z", printed, re.M)
 
     tracefile = Path(project, "coverage.info").read_text()
@@ -75,7 +52,5 @@ def test_recipe(work, title, index, tool, route, label):
 
     # Only the killed server runs the first line. rustc counts a loop's pass when it ends.
     questions = 2 if tool == "cargo" else 1
-    # clang's --coverage counts it at the loop's end, which the kill may come before.
-    assert count_of("square(number)") in ({0, 1} if (title, index) == ("Meson", 1)
-                                          else {1, questions})
+    assert count_of("square(number)") in {1, questions}
     assert count_of("number * number") == questions + 1

@@ -176,7 +176,8 @@ def test_the_oom_killer(shop, work, route):
 
 def test_doctor(shop, work):
     need_root()
-    assert "ok   copying counters at exit" in run(PROFKEEP, "doctor").stdout
+    text = run(PROFKEEP, "doctor").stdout
+    assert "ok   copying counters at exit" in text and "ok   the compiler wrappers" in text
     text = run(*AS_NOBODY, shop.profkeep, "doctor").stdout
     assert "no   loading the BPF programs" in text and "fix: use sudo" in text
 

@@ -59,6 +59,8 @@ def test_installed_package(package, work):
         echo '#include <profkeep/counters.h>
               int main(void) {{ uint64_t *n; return profkeep_counter("n", &n); }}' > named.c
         gcc named.c $(pkg-config --cflags --libs profkeep) -o named && ./named
+        mkdir covered && cp source/c*.[ch] covered && (cd covered &&
+            profkeep cover --no-bpf --strict -- sh -c "cc -D_GNU_SOURCE cases.c" | grep cases.c)
         man -w profkeep-run libprofkeep
 
         dpkg --purge profkeep

@@ -94,3 +94,13 @@ def test_the_notice_gives_licences_and_a_way_to_relink(prefix):
     (prefix / "bin/profkeep").unlink()
     run(*re.search(r"^ +(cc .*)", notice, re.M)[1].split(), cwd=prefix)
     assert flags(prefix)
+
+
+@pytest.mark.parametrize("compiler", [GCC, NEW_CLANG])
+def test_cover_needs_nothing_but_the_tarball(prefix, compiler):
+    assert "INTERP" not in run("readelf", "-l", prefix / "lib/profkeep/wrapper").stdout
+    need(compiler)
+    report = run(prefix / "bin/profkeep", "cover", "--no-bpf", "--strict", "--", "sh", "-c",
+                 f"{compiler} -D_GNU_SOURCE {cases.SOURCE} -o cases && ./cases killed",
+                 status=137).stdout
+    assert "cases.c" in report and Output("profkeep.out").run["complete"]

@@ -83,9 +83,9 @@ def test_what_is_served(project, compiler):
 
 @pytest.mark.parametrize("first, second, linker", [
     (GCC, OLD_CLANG, GCC), (GCC, OLD_CLANG, OLD_CLANG), (OLD_GCC, OLD_GCC, GXX),
-    (NEW_CLANG, NEW_CLANG, OLD_CLANG)])
+    (NEW_CLANG, NEW_CLANG, OLD_CLANG), (GCC, OLD_CLANG, f"{GCC} -fuse-ld=lld")])
 def test_another_compiler_links(project, first, second, linker):
-    need(first), need(second), need(linker)
+    need(first), need(second), need(linker.split()[0])
     cover(project, f"{first} -c main.c; {second} -c twice.c; mkdir lib\n"
                    f"ar rcsT lib/libthin.a twice.o; {linker} main.o -Llib -lthin; ./a.out")
     project.check("main.c twice.c")

@@ -130,6 +130,8 @@ static int report(uint64_t start_ns, int command_status)
 
 	if (aftermath.gap.count) {
 		print_gap(&aftermath.gap);
+		if (!aftermath.is_empty && !cover.allows_gap)
+			log_message("  or name that code with --exclude, or add --partial");
 		return cover.allows_gap ? status : EXIT_OWN_FAILURE;
 	}
 	if (aftermath.is_empty && !command_status)

@@ -11,6 +11,8 @@
 #include "base/file.h"
 #include "base/subprocess.h"
 #include "cli/command.h"
+#include "cover/setup.h"
+#include "cover/state.h"
 #include "source/kernel/probe.h"
 #include "source/process/events.h"
 
@@ -129,6 +131,15 @@ static void check_tool(const char *name, const char *what, const char *fix)
 	show(path, what, "it is not on PATH", fix);
 }
 
+static void check_wrappers(void)
+{
+	_cleanup_free_ char *runtime = NULL, *state = NULL;
+	struct error error;
+	bool works = setup_find_runtime(&runtime, &error) == 0 && state_find(&state, &error) == 0;
+
+	show(works, "the compiler wrappers of 'profkeep cover'", NULL, error.text);
+}
+
 static int run(int argc, char **argv)
 {
 	enum {
@@ -151,6 +162,7 @@ static int run(int argc, char **argv)
 
 	bool has_regions = check_regions(), has_bpf = check_bpf();
 
+	check_wrappers();
 	check_event("task-clock", "software events, for --events");
 	check_event("instructions", "hardware events, for --events");
 	check_tool("perf", "perf, for 'profkeep perf'", "install the package linux-perf");

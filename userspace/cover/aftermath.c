@@ -9,6 +9,7 @@
 #include "cover/wording.h"
 #include "objects/store.h"
 #include "output/directory.h"
+#include "output/source_list.h"
 
 static int store(const char *directory, const struct buffer *paths, struct error *error)
 {
@@ -22,6 +23,31 @@ static int store(const char *directory, const struct buffer *paths, struct error
 		  : object_store_add(directory, list.items, list.count, error);
 	free(list.items);
 	return r;
+}
+
+/*
+ * A program that a script wrote, ran and deleted has counts in the run. Reports leave its source
+ * out, as they do other code that only serves the tests.
+ */
+static int hide_deleted_sources(const struct survey *survey, int dir_fd, const char *directory,
+				struct error *error)
+{
+	_cleanup_(source_list_deinit) struct source_list list = {0};
+	const struct source_facts hidden = {.is_auxiliary = true};
+	const struct source *source = survey->sources;
+
+	while (source && source->modified_ns)
+		source = source->hh.next;
+	if (!source)
+		return 0;
+
+	int r = source_list_load(&list, dir_fd, directory, error);
+
+	for (; r == 0 && source; source = source->hh.next)
+		if (!source->modified_ns &&
+		    source_facts_add_as(&list.facts, &hidden, source->path) < 0)
+			r = error_no_memory(error);
+	return r < 0 ? r : source_list_write(&list, dir_fd, error);
 }
 
 /* So that a later report of the directory says so too, and --strict refuses it. */
@@ -62,7 +88,7 @@ static void hint_at_failed_link(const struct survey *survey)
 			wording_short_path(last->file));
 }
 
-static int settle(struct aftermath *aftermath, const struct aftermath_options *options,
+static int settle(struct aftermath *aftermath, const struct aftermath_options *options, int dir_fd,
 		  const struct buffer *programs, struct error *error)
 {
 	_cleanup_(survey_deinit) struct survey survey = {0};
@@ -85,7 +111,8 @@ static int settle(struct aftermath *aftermath, const struct aftermath_options *o
 	if (options->has_command_failed)
 		hint_at_failed_link(&survey);
 	aftermath->is_empty = !programs->size && !paths.size;
-	return store(options->directory, &paths, error);
+	r = store(options->directory, &paths, error);
+	return r < 0 ? r : hide_deleted_sources(&survey, dir_fd, options->directory, error);
 }
 
 int aftermath_settle(struct aftermath *aftermath, const struct aftermath_options *options,
@@ -104,7 +131,7 @@ int aftermath_settle(struct aftermath *aftermath, const struct aftermath_options
 		if (json_get_text(module, "path"))
 			buffer_string(&programs, json_get_text(module, "path"));
 
-	int r = settle(aftermath, options, &programs, error);
+	int r = settle(aftermath, options, dir_fd, &programs, error);
 
 	if (r < 0 || !aftermath->gap.count || options->allows_gap)
 		return r;

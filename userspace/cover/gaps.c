@@ -102,8 +102,12 @@ static bool advise_to_configure(struct gap *gap, const struct build_tree *tree)
 	return true;
 }
 
-/* The outermost folder of the project that holds `file` and has a makefile, to free(); or NULL. */
-static char *find_makefile_folder(const struct workplace *place, const char *file)
+/*
+ * A folder of the project that holds `file` and has a makefile, to free(); or NULL. After a plain
+ * build, that is the outermost. If the rest of the tree has been built anew, the file is one that
+ * the outermost does not clean, as a bundled library often is.
+ */
+static char *find_makefile_folder(const struct survey *survey, const char *file)
 {
 	_cleanup_free_ char *path = strdup(file);
 	char *found = NULL;
@@ -114,18 +118,18 @@ static char *find_makefile_folder(const struct workplace *place, const char *fil
 			free(found);
 			found = strdup(at);
 		}
-		if (!strcmp(at, place->project))
+		if (!strcmp(at, survey->place->project) || (found && survey->has_built_any))
 			break;
 	}
 	return found;
 }
 
-static void advise_to_clean(struct gap *gap, const struct workplace *place,
+static void advise_to_clean(struct gap *gap, const struct survey *survey,
 			    const struct built_file *file)
 {
 	const struct build_tree *tree = file->tree;
 	_cleanup_free_ char *folder =
-		tree ? strdup(tree->root) : find_makefile_folder(place, file->path);
+		tree ? strdup(tree->root) : find_makefile_folder(survey, file->path);
 	_cleanup_free_ char *word = folder ? quote(folder) : NULL;
 	struct error *fix = &gap->fix;
 
@@ -146,7 +150,7 @@ static void advise(struct gap *gap, const struct survey *survey, const struct bu
 {
 	if (file->tree && advise_to_configure(gap, file->tree))
 		return;
-	advise_to_clean(gap, survey->place, file);
+	advise_to_clean(gap, survey, file);
 	if (file->modified_ns > survey->start_ns)
 		error_write(
 			&gap->fix, 0,
@@ -210,6 +214,7 @@ void gaps_warn_of_left_alone(const struct survey *survey, const struct path_rule
 	} reasons[] = {
 		{BUILD_FOREIGN, "was built for another machine or word size"},
 		{BUILD_FREESTANDING, "was built without the C library"},
+		{BUILD_TEXT, "was not compiled straight to an object"},
 		{BUILD_OWN_PROFILE, "has profile flags of its own, which exclude coverage"},
 	};
 
@@ -220,7 +225,6 @@ void gaps_warn_of_left_alone(const struct survey *survey, const struct path_rule
 		     source = source->hh.next)
 			if (source->left_alone && source->left_alone->kind == reasons[i].kind &&
 			    !source->is_counted && source->modified_ns &&
-			    survey_modified_ns(source->left_alone->file) &&
 			    path_rules_want(rules, source->path, source->path))
 				example_add(&example, source->path);
 		if (example.count)

@@ -222,7 +222,7 @@ static int add_record(struct survey *survey, const struct build_record *record)
 
 		if (r < 0 || !source)
 			return -ENOMEM;
-		if (!build_kind_has_counters(record->kind))
+		if (!build_kind_has_counters(record->kind) && exists)
 			source->left_alone = record;
 		else if (record->kind == BUILD_OBJECT && !exists)
 			source->moved = record;

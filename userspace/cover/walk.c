@@ -34,8 +34,13 @@ int walk_project(const char *folder, int depth, int (*visit)(void *context, cons
 	char *const roots[] = {(char *)folder, NULL};
 	_cleanup_(fts_close_p) FTS *walk =
 		fts_open(roots, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+	const char *home = getenv("HOME");
 	int r = walk ? 0 : -ENOMEM;
 
+	/* These hold much more than one project. */
+	if (!strcmp(folder, "/") || !strcmp(folder, "/tmp") ||
+	    (home && !strcmp(folder, home) && !file_exists_in(folder, "Makefile")))
+		depth = 1;
 	for (FTSENT *entry; r == 0 && (entry = fts_read(walk));) {
 		if (entry->fts_info == FTS_D && (entry->fts_level >= depth || is_skipped(entry)))
 			fts_set(walk, entry, FTS_SKIP);

@@ -19,7 +19,7 @@ struct source_facts {
 	bool is_newer;
 	/* Runs found different markers in it. `markers` has those that all of them found. */
 	bool is_disputed;
-	bool is_auxiliary; /* see toolchain/cargo_layout.h */
+	bool is_auxiliary; /* see toolchain/cargo_layout.h; or `cover` built it, and it is gone */
 	bool is_fresh;	   /* this process has read the file, and not only loaded its facts */
 	UT_hash_handle hh;
 	char path[];

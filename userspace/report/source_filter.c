@@ -1,6 +1,7 @@
 #include "report/source_filter.h"
 
 #include "base/log.h"
+#include "base/path.h"
 #include "report/exclusions.h"
 #include "toolchain/registry.h"
 
@@ -45,8 +46,11 @@ static const struct source_facts *facts_of(const struct source_filter *filter, c
 static int gather_facts(struct source_filter *filter, const struct source_name *name,
 			const struct source_display *display)
 {
+	/* `cover` stores a fact of sources that were gone by the end of its run. */
+	_cleanup_free_ char *gone = display->found ? NULL : path_join(NULL, display->recorded);
+	const char *path = display->found ? display->found : gone;
 	const struct source_facts *stored =
-		display->found ? source_facts_find(filter->names.list.facts, display->found) : NULL;
+		path ? source_facts_find(filter->names.list.facts, path) : NULL;
 
 	if (stored && source_facts_add_as(&filter->stored, stored, display->path) < 0)
 		return -ENOMEM;

@@ -23,7 +23,8 @@ enum build_kind {
 	BUILD_FOREIGN = 'F',	  /* for another machine */
 	BUILD_FREESTANDING = 'S', /* without the C library, which the counters need */
 	BUILD_OWN_PROFILE = 'P',  /* with profile flags that exclude ours */
-	BUILD_OTHER = 'O',	  /* such as assembly text, or a configure script's trial */
+	BUILD_TEXT = 'T',	  /* with -S, or to other output that is not an object */
+	BUILD_OTHER = 'O',	  /* from standard input, or as a configure script's trial */
 };
 
 static inline bool build_kind_is_rust(enum build_kind kind)

@@ -7,6 +7,7 @@
 #include "wrapper/build_log.h"
 #include "wrapper/code_file.h"
 #include "wrapper/link.h"
+#include "wrapper/tool.h"
 #include "wrapper/trial.h"
 #include "wrapper/variables.h"
 #include "wrapper/wrapper.h"
@@ -66,8 +67,10 @@ static enum build_kind why_left_alone(const struct job *job)
 {
 	unsigned traits = job->line.traits;
 
-	if (job->line.stage == CC_ASSEMBLY || traits & CC_NO_FILE || trial_is_by_configure())
+	if (traits & CC_NO_FILE || trial_is_by_configure())
 		return BUILD_OTHER;
+	if (job->line.stage == CC_ASSEMBLY)
+		return BUILD_TEXT;
 	if (is_foreign(job))
 		return BUILD_FOREIGN;
 	if (traits & CC_FREESTANDING || (link_is_freestanding(&job->line) &&
@@ -122,8 +125,9 @@ static bool goes_through_ccache(const struct job *job)
 {
 	_cleanup_free_ char *program = realpath(job->driver, NULL);
 
-	return !strcmp(job->call->self.name, "ccache") ||
-	       (program && !strcmp(path_base_name(program), "ccache"));
+	if (tool_of(job->call->self.name) == TOOL_LAUNCHER)
+		return !strcmp(job->call->self.name, "ccache");
+	return program && !strcmp(path_base_name(program), "ccache");
 }
 
 static void add_compile_flags(struct job *job)

@@ -142,14 +142,15 @@ static bool makes_code(const struct crate *crate)
 	return !crate->emit || strstr(crate->emit, "link") || strstr(crate->emit, "obj");
 }
 
-/* Code that only the build runs is not part of what is tested. */
+/* Code that only the build runs is not what is tested, nor is a tool that `cargo install` builds.
+ */
 static bool is_for_the_build(const struct crate *crate)
 {
 	_cleanup_free_ char *source = realpath(crate->source, NULL);
 
 	return has_type(crate, ",proc-macro,") || is_in_cargo_build_script() ||
 	       (crate->name && text_starts_with(crate->name, "build_script_")) ||
-	       (source && trial_has_path(source));
+	       (source && (trial_has_path(source) || strstr(source, "/registry/src/")));
 }
 
 static void record_file(const struct call *call, const struct crate *crate, enum build_kind kind,

@@ -14,7 +14,7 @@ enum tool tool_of(const char *path)
 		const char *pattern;
 		enum tool tool;
 	} names[] = {
-		{"?(*-)@(cc|c++|gcc|g++|clang|clang++)" VERSION, TOOL_CC},
+		{"?(*-)@(cc|c++|gcc|g++|clang|clang++|gfortran)" VERSION, TOOL_CC},
 		{"@(ccache|sccache|distcc|icecc)", TOOL_LAUNCHER},
 		{"rustc" VERSION, TOOL_RUSTC},
 		{"rustdoc" VERSION, TOOL_RUSTDOC},

@@ -6,7 +6,7 @@
 
 enum tool {
 	TOOL_NONE,
-	TOOL_CC,       /* a C or C++ compiler, such as x86_64-linux-gnu-g++-12 */
+	TOOL_CC,       /* such as x86_64-linux-gnu-g++-12; and gfortran, which may link C */
 	TOOL_LAUNCHER, /* takes a compiler as its argument, as ccache does */
 	TOOL_RUSTC,
 	TOOL_RUSTDOC,
