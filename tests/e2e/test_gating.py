@@ -180,6 +180,7 @@ def test_the_options_file_is_found_and_its_paths_start_there(built, project):
 def test_the_command_line_narrows_what_the_file_chooses(project):
     Path("profkeep.conf").write_text("include = menu.c\n")
     assert sources("out", "mcdc", "--include", "both.c") == ["both.c"]
+    assert run(PROFKEEP, "who", "mcdc", "both.c:3").stdout == "./both\nx\n"
     Path("profkeep.conf").write_text("exclude = menu.c\n")
     assert sources("out", "mcdc", "--exclude", "other.c") == ["both.c"]
 

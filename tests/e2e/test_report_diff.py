@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from support import exports
 from support.changes import SOURCE, TESTS, Project, drop_digests
 from support.tools import need, run
 
@@ -56,6 +57,25 @@ def test_the_table_the_list_and_the_gate(tested, work):
     summary = tested.json("report", "--diff", "main")
     assert summary["branches"] == {"hit": 1, "total": 2}
     assert summary["diff"]["project"]["lines"] == tested.json("report")["lines"]
+
+
+def test_the_comment_for_a_pull_request(tested, work):
+    def comment(directory, base):
+        return tested.profkeep("report", directory, "--diff", "main", "--base", base,
+                               "--fail-under", "51", "--markdown", "-", status=1).stdout
+
+    markdown = comment("profkeep.out", "main.out")
+    page = exports.render(markdown)
+    assert page.findtext("h3") == "Coverage of the changed lines: 50.0% (2/4)"
+    assert page.findtext("h4") == "Against the base: 2 lines lost, 3 gained"
+    changed, totals, compared = map(exports.rows, page.findall("table"))
+    assert changed[1:] == [["src/shop.c", "50.0% (2/4)", "-", "50.0% (1/2)", "45-46"]]
+    assert totals[1] == ["Lines", "88.1% (37/42)", "86.7% (39/45)", "-1.43"]
+    assert compared[1] == ["src/shop.c", "84.0% (21/25)", "82.1% (23/28)", "34", "31-32"]
+
+    for name in "profkeep.out", "main.out":
+        tested.profkeep("merge", name, "-o", work / name)
+    assert comment(work / "profkeep.out", work / "main.out") == markdown
 
 
 def test_revisions(tested):

@@ -156,6 +156,16 @@ static bool adds_up(const struct row *row)
 	       row->offset != offsetof(struct reporting, options.paths.includes);
 }
 
+static bool says_where(const struct row *row)
+{
+	static const struct row places[] = {REPORT_PLACE_OPTIONS(ROW)};
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
+		if (places[i].offset == row->offset)
+			return true;
+	return false;
+}
+
 static int take_from_file(void *context, const char *name, const char *value, struct error *error)
 {
 	struct reading *reading = context;
@@ -172,6 +182,8 @@ static int take_from_file(void *context, const char *name, const char *value, st
 		return error_set(error, -EINVAL, "%s is set twice", name);
 	reading->seen |= bit_of(row);
 	if (reading->reporting->given & bit_of(row) && !adds_up(row))
+		return 0;
+	if (reading->reporting->takes_only_places && !says_where(row))
 		return 0;
 	if (row->kind == REPORT_FLAG)
 		return store_flag(reading, row, value, error);

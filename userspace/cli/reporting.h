@@ -18,6 +18,7 @@ struct reporting {
 	bool strict;
 	const char *config;
 	bool no_config;
+	bool takes_only_places; /* from the options file; set by `who` */
 	uint64_t given;		/* a bit for each row of the table that the command line has */
 	struct word_list owned; /* the strings above that are not from the command line */
 };

@@ -111,7 +111,7 @@ static int run(int argc, char **argv)
 		REPORT_PLACE_OPTIONS(REPORTING_LONG_OPTION){"help", no_argument, NULL, 'h'},
 		{0},
 	};
-	_cleanup_(who_deinit) struct who who = {0};
+	_cleanup_(who_deinit) struct who who = {.reporting.takes_only_places = true};
 	int option, status = -1;
 
 	while (status < 0 && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1)

@@ -61,6 +61,10 @@ bool markdown_write_diff(const struct export_input *input, FILE *out)
 {
 	const struct coverage *covered = &input->changes->diff->covered;
 
+	if (input->changes->diff->is_unverified)
+		fputs("\n> **A changed source may not be the version that ran**, so its lines may "
+		      "be off.\n",
+		      out);
 	if (covered->files) {
 		markdown_head(file_table_kinds(covered), "Changed lines that never ran", out);
 		if (!markdown_print_files(input, covered, write_changed_file, out))
