@@ -157,8 +157,11 @@ static void make_coverage(struct coverage *coverage, const char *text)
 
 static void print_exports(const struct coverage *coverage)
 {
-	struct export_input input = {&(struct report_options){.root = "/"}, &(struct run_dirs){0},
-				     coverage, &(struct changes){0}, &(struct verdict){0}};
+	struct report_options options = {.root = "/"};
+	struct run_dirs dirs = {0};
+	struct changes changes = {0};
+	struct verdict verdict = {0};
+	struct export_input input = {&options, &dirs, coverage, &changes, &verdict};
 
 	lcov_write(&input, sink);
 	cobertura_write(&input, sink);
