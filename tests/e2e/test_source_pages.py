@@ -2,6 +2,7 @@
 import html
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -76,3 +77,37 @@ def test_a_bad_source_costs_only_its_page(work):
     front = Path("html/index.html").read_text()
     assert all(name in front for name in names) and front.count('<a href="source') == 2
     assert len(rows("good.c")) == 3 and "is shorter than" in page("short.c").read_text()
+
+
+def test_a_new_report_leaves_no_old_page_and_removes_nothing_else(work):
+    Path("old").mkdir()
+    Path("old/gone.c").write_text("int gone(void) { return 0; }\n")
+    make_report(CLANG, SOURCE.encode(), [*COVERAGE, "old/gone.c"])
+    assert page("old/gone.c").exists() and Path("html/profkeep-assets/tests.js").exists()
+    shutil.copy("html/index.html", "html/changes.html")
+    shutil.copytree("html/source", "elsewhere")
+    Path("html/source/link").symlink_to(work / "elsewhere")
+    others = [Path("html", name) for name in ("source/mine.c.gcov.html", "profkeep-assets/my.js")]
+    for path in others:
+        path.write_text("mine " * 100)
+
+    run(PROFKEEP, "run", "--no-bpf", "-o", "out", "--", "./pick")
+    run(PROFKEEP, "report", "out", "--html", "html", "--exclude", "old")
+    assert {Path(folder, name) for folder, _, names in os.walk("html") for name in names} == {
+        *others, page("pick.c"), Path("html/index.html"),
+        *(Path("html/profkeep-assets", name) for name in ("report.css", "report.js"))}
+    assert not page("old/gone.c").parent.exists()
+    assert Path(f"elsewhere{work}/old/gone.c.gcov.html").exists()
+
+    os.truncate("out/processes.jsonl", 5)
+    run(PROFKEEP, "report", "out", "--html", "html", status=125)
+    assert page("pick.c").exists()
+
+
+def test_labels_that_cannot_be_read_cost_only_the_tests(work):
+    make_report(CLANG, SOURCE.encode())
+    assert "<th>Tests" in page("pick.c").read_text()
+    os.truncate("out/labels.bin", 10)
+    assert "shows no tests" in run(PROFKEEP, "report", "out", "--html", "html").stderr
+    assert "No tests are shown" in Path("html/index.html").read_text()
+    assert "<th>Tests" not in page("pick.c").read_text()
