@@ -102,11 +102,14 @@ class Browser:
             self.until("document.documentElement.matches('.ready, :not(.scripted)')")
             self.value(NEXT_FRAME)
 
+    def open_blank(self):
+        self.load_by(lambda: self.call("Page.navigate", url="about:blank"))
+
     def open(self, path, suffix=""):
         """`suffix` is a query, an anchor or both. The page loads anew even if it is the same."""
         url = Path(path).resolve().as_uri() + suffix
         if "#" in suffix:
-            self.load_by(lambda: self.call("Page.navigate", url="about:blank"))
+            self.open_blank()
         self.load_by(lambda: self.call("Page.navigate", url=url))
 
     def each(self, selector, expression):

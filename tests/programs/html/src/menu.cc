@@ -9,8 +9,8 @@ template <typename Act> static int maybe(bool is_wanted, Act act)
 	return 0;
 }
 
-static int never(int price) // first-missed
-{
+static int never(int price)
+{ // first-missed
 	// This line has no code.
 	return price * 2;
 } // last-missed

@@ -139,11 +139,7 @@ class TreeView {
     row.append(make("td", { class: "reached" }));
     if (!node.children) return;
     const name = findOne("b", row.cells[NAME_COLUMN]);
-    const button = makeButton(textOf(name), () => {
-      this.setOpen([node], !node.isOpen);
-      button.focus({ preventScroll: true });
-    });
-    name.replaceWith(button);
+    name.replaceWith(makeButton(textOf(name), () => this.setOpen([node], !node.isOpen)));
   }
 
   /** @param {TreeNode[]} nodes */
@@ -158,6 +154,22 @@ class TreeView {
     const group = make("tbody", {}, ...nodes.map((node) => node.row));
     group.style.setProperty("--rows", String(nodes.length));
     return group;
+  }
+
+  /** @param {TreeNode[]} nodes */
+  showRows(nodes) {
+    const focused = document.activeElement;
+    const groups = [];
+    this.shown = nodes;
+    for (const group of Array.from(this.table.tBodies)) group.remove();
+    for (let at = 0; at < nodes.length; at += ROWS_PER_GROUP) {
+      groups.push(this.makeGroup(nodes.slice(at, at + ROWS_PER_GROUP)));
+    }
+    this.table.append(...groups);
+    // A row loses the focus when it is moved.
+    if (focused instanceof HTMLElement && this.table.contains(focused)) {
+      focused.focus({ preventScroll: true });
+    }
   }
 
   /** @param {TreeNode[]} files those that the search and the chosen test leave */
@@ -180,14 +192,8 @@ class TreeView {
     const isFlat = this.isFlat || this.search.value.trim() !== "";
     const direction = order.isFalling ? "descending" : "ascending";
     const isAllOpen = model.folders.every((folder) => folder.isOpen);
-    const groups = [];
 
-    this.shown = isFlat ? model.sort(files, order) : model.unfold(order, isWanted);
-    for (const group of Array.from(this.table.tBodies)) group.remove();
-    for (let at = 0; at < this.shown.length; at += ROWS_PER_GROUP) {
-      groups.push(this.makeGroup(this.shown.slice(at, at + ROWS_PER_GROUP)));
-    }
-    this.table.append(...groups);
+    this.showRows(isFlat ? model.sort(files, order) : model.unfold(order, isWanted));
     this.table.className = `${isFlat ? "flat" : "nested"}${this.hasTest ? " has-test" : ""}`;
 
     this.headings.forEach((heading) => heading.removeAttribute("aria-sort"));
