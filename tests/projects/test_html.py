@@ -160,7 +160,7 @@ def test_each_line_has_its_count_and_its_tests(project, browser, source):
     for line in range(1, max(counts) + 1):
         browser.press("j")
         tests = [test for test in reached if line in reached[test]]
-        assert browser.texts(LISTED) == tests
+        assert browser.texts(LISTED) == (tests if line in counts else ["cold", "hot"])
         assert browser.texts(f"#L{line} td:nth-child(2)") == [str(len(tests) or "")]
     browser.press("Escape")
     for test in reached:

@@ -90,7 +90,7 @@ static void print_file(const struct tree *tree, const struct coverage_file *file
 
 static void print_head(const struct coverage *coverage, FILE *out)
 {
-	fputs("<div id=\"tree-bar\"></div>\n"
+	fputs("<section id=\"files\"><div id=\"tree-bar\"></div>\n"
 	      "<table id=\"tree\" aria-label=\"Files\"><thead><tr><th>Name",
 	      out);
 	for (int kind = 0; kind < COVERAGE_KINDS; kind++) {
@@ -126,6 +126,6 @@ bool file_tree_print(const struct site *site, FILE *out)
 			enter_folder(&tree, file);
 		print_file(&tree, file);
 	}
-	fputs("</table>\n", out);
+	fputs("</table></section>\n", out);
 	return true;
 }

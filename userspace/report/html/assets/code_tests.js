@@ -29,7 +29,8 @@ function startCodeTests(view, aside, tests) {
     panel.chip.append(make("small", {}, plural(markTestLines(sets, test), "line")));
   });
 
-  view.onSelect = (row) => {
+  view.onSelect = (selected) => {
+    const row = selected && selected.matches(".ran, .missed") ? selected : undefined;
     const cell = row && row.querySelector("[data-set]");
     const set = row ? cell && sets[Number(cell.getAttribute("data-set"))] : sets[0];
     const members = set ? membersOf(set) : [];

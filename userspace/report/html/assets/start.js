@@ -18,6 +18,8 @@ async function start() {
       aside.textContent = String(failure);
     }
   }
+  startTheme();
+  startKeys();
   document.documentElement.classList.add("ready");
 }
 

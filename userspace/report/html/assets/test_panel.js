@@ -45,7 +45,10 @@ class TestPanel {
   restoreChoice() {
     const name = readChoice("test");
     const test = this.tests.findIndex((candidate) => candidate.name === name);
-    if (name && test !== NO_TEST) this.choose(test);
+    if (!name || test === NO_TEST) return;
+    this.choose(test);
+    const item = this.list.querySelector("[aria-pressed=true]");
+    if (item instanceof HTMLElement) this.list.scrollTop = item.offsetTop - innerHeight / 2;
   }
 
   /**
@@ -96,6 +99,7 @@ class TestPanel {
   show(heading, members) {
     this.heading.textContent = heading;
     this.members = members;
+    this.aside.classList.toggle("empty", !members.length);
     this.render(TESTS_AT_ONCE);
     this.list.scrollTop = 0;
   }

@@ -30,7 +30,7 @@ class TreeView {
     };
     this.search = makeSearchBox("Find a file", () => {
       saveChoice("find", this.search.value);
-      this.render();
+      this.renderFromTop();
     });
     this.search.value = readChoice("find");
     this.status = make("span", { class: "status", role: "status" });
@@ -84,7 +84,7 @@ class TreeView {
       this.search.value = "";
       saveChoice("find", "");
     }
-    this.render();
+    this.renderFromTop();
   }
 
   /**
@@ -96,7 +96,7 @@ class TreeView {
     const isFalling = column === this.order.column ? !this.order.isFalling : isNumber;
     this.order = { column, isFalling };
     saveChoice("sort", (isFalling ? "-" : "") + this.titles[column]);
-    this.render();
+    this.renderFromTop();
   }
 
   /**
@@ -182,6 +182,13 @@ class TreeView {
     const lines = plural(sum(ratios.map(({ total }) => total)), "line");
     return `${plural(files.length, "file")}: ${figure(sum(ran))} of ${lines} ` +
       (this.hasTest ? "reached" : "ran");
+  }
+
+  /** After a change of order, a reader who had scrolled down wants to see the first rows. */
+  renderFromTop() {
+    const section = findOne("#files");
+    this.render();
+    if (section.getBoundingClientRect().top < 0) section.scrollIntoView();
   }
 
   render() {
