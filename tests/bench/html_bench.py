@@ -58,7 +58,7 @@ def main(folder):
         slowest = compare(browser, f"opening {large_run.FILES:,} files (target {MAX_SECONDS} s)", {
             "llvm-cov": (folder / "llvm-cov/index.html", ""),
             "profkeep, as folders": (folder / "profkeep/index.html", ""),
-            "profkeep, as one sorted list": (folder / "profkeep/index.html", "?view=list&sort=lines"),
+            "profkeep, as a sorted list": (folder / "profkeep/index.html", "?view=list&sort=lines"),
         })
         compare(browser, "opening a source of 20,000 lines", {
             "llvm-cov": (folder / f"llvm-cov/coverage{folder}/long.h.html", ""),

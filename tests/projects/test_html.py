@@ -100,8 +100,9 @@ def test_the_tree_has_totals_and_folds(project, browser):
     assert browser.texts(NAMES) == [ODD_SHOWN.split("/")[0] + "/", "index.html", "src/", "util/",
                                     "sum.c", "tool.rs", "menu.cc"]
     files = json.loads(project.run(PROFKEEP, "report", "out", "--json"))["files"]
-    for name, cells in browser.each("#tree tbody tr", "[e.cells[0].textContent, "
-                                    "[...e.querySelectorAll('small')].map(s => s.textContent)]")[2:]:
+    rows = browser.each("#tree tbody tr", "[e.cells[0].textContent, "
+                        "[...e.querySelectorAll('small')].map(s => s.textContent)]")
+    for name, cells in rows[2:]:
         inside = [file for file in files if file["path"].startswith(f"{project.root}/{name}")]
         assert cells == ["/".join(str(sum(file[kind][part] for file in inside))
                                   for part in ("hit", "total"))
@@ -284,7 +285,7 @@ def test_a_screen_reader_gets_names_and_states(project, browser):
 
 @pytest.fixture(scope="module")
 def changed(tmp_path_factory):
-    """sum.c ran as "hot" and "cold" in the base. Then it gained lines, and ran as "mild" and "hot"."""
+    """sum.c ran as "hot" and "cold" in the base. Then it grew, and ran as "hot" and "mild"."""
     made = Project(tmp_path_factory.mktemp("changed").resolve())
     shutil.copytree(PROGRAMS / "html/src", made.root / "src")
     git = ["git", "-c", "user.name=a", "-c", "user.email=a@example.org"]

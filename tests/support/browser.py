@@ -93,7 +93,7 @@ class Browser:
         self.value(UNTIL % condition)
 
     def load_by(self, action):
-        """Does what leads to another page, and waits until that page is drawn and in working order."""
+        """Does what leads to another page, and waits until that page is drawn and works."""
         before = self.loads
         action()
         while self.loads == before:

@@ -59,7 +59,10 @@ static int find_spans(struct label_functions *functions, struct coverage_sink *f
 {
 	struct module *module = functions->module;
 	struct span_sink spans = {
-		.sink = {COVERAGE_BIT(COVERAGE_FUNCTION), open_file, add_span, files->warn},
+		.sink = {.kinds = COVERAGE_BIT(COVERAGE_FUNCTION),
+			 .open_file = open_file,
+			 .add_item = add_span,
+			 .warn = files->warn},
 		.files = files,
 		.functions = functions,
 		.function = SIZE_MAX,

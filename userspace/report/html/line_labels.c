@@ -252,7 +252,10 @@ int line_labels_init(struct line_labels *labels, const struct report_input *inpu
 		     struct error *error)
 {
 	_cleanup_(search_deinit) struct search search = {
-		.sink = {COVERAGE_BIT(COVERAGE_LINE), open_file, add_line, ignore_warning},
+		.sink = {.kinds = COVERAGE_BIT(COVERAGE_LINE),
+			 .open_file = open_file,
+			 .add_item = add_line,
+			 .warn = ignore_warning},
 		.labels = labels,
 		.input = input,
 		.only = only,

@@ -7,8 +7,6 @@ async function start() {
     tree instanceof HTMLTableElement ? new TreeView(tree) : new CodeView(findOne("#code-bar"));
 
   findAll(".totals .ratio").forEach(drawBar);
-  startTheme();
-  startKeys();
   if (aside) {
     try {
       const tests = await loadTests();
@@ -18,6 +16,7 @@ async function start() {
       aside.textContent = String(failure);
     }
   }
+  // These come last, so that the list of keys has the page's own on top.
   startTheme();
   startKeys();
   document.documentElement.classList.add("ready");
