@@ -1,7 +1,7 @@
 /* `profkeep who`: which labels reached the code that a question is about. */
 #pragma once
 
-#include "who/labels.h"
+#include "report/labels.h"
 #include "who/question.h"
 
 struct query {

@@ -1,7 +1,7 @@
 #include "report/html/code_text.h"
 
+#include "report/html/highlight.h"
 #include "report/html/markup.h"
-#include "report/html/syntax.h"
 
 /* The commonest styles get the shortest tags, as they are a good part of a report's size. */
 static const struct {

@@ -161,15 +161,7 @@ void label_functions_deinit(struct label_functions *functions)
 {
 	free(functions->spans);
 	free(functions->nests);
-	free(functions->chosen.items);
-}
-
-static int choose(struct function_set *set, size_t function)
-{
-	if (ARRAY_RESERVE(set->items, set->capacity, set->count + 1) < 0)
-		return -ENOMEM;
-	set->items[set->count++] = function;
-	return 0;
+	function_set_deinit(&functions->chosen);
 }
 
 static int choose_with_inner(struct label_functions *functions, size_t function)
@@ -185,21 +177,16 @@ static int choose_with_inner(struct label_functions *functions, size_t function)
 			high = middle;
 	}
 	for (; low < functions->nest_count && functions->nests[low].outer == function; low++)
-		if (choose(&functions->chosen, functions->nests[low].inner) < 0)
+		if (function_set_add(&functions->chosen, functions->nests[low].inner) < 0)
 			return -ENOMEM;
-	return choose(&functions->chosen, function);
-}
-
-static int compare_indexes(const void *left, const void *right)
-{
-	return COMPARE(*(const size_t *)left, *(const size_t *)right);
+	return function_set_add(&functions->chosen, function);
 }
 
 int label_functions_choose(struct label_functions *functions, const struct counts *counts)
 {
 	const struct module *module = functions->module;
 	struct function_set *chosen = &functions->chosen;
-	size_t previous = SIZE_MAX, kept = 0;
+	size_t previous = SIZE_MAX;
 
 	chosen->count = 0;
 	for (size_t i = 0; i < counts->count; i++) {
@@ -216,11 +203,6 @@ int label_functions_choose(struct label_functions *functions, const struct count
 			return -ENOMEM;
 		previous = function;
 	}
-	if (chosen->count)
-		qsort(chosen->items, chosen->count, sizeof(*chosen->items), compare_indexes);
-	for (size_t i = 0; i < chosen->count; i++)
-		if (!kept || chosen->items[i] != chosen->items[kept - 1])
-			chosen->items[kept++] = chosen->items[i];
-	chosen->count = kept;
+	function_set_sort(chosen);
 	return 0;
 }

@@ -1,6 +1,6 @@
 /*
- * A label can have many records, and only their sum tells whether a line ran. So the records of all
- * runs are listed and sorted first. Then each module is loaded once, and evaluated for each label.
+ * A label can have many records, and only their sum tells whether a line ran. labels.h groups the
+ * records of all runs, so that each module is loaded once, and evaluated once for each label.
  */
 #include "report/html/line_labels.h"
 
@@ -9,7 +9,7 @@
 #include "base/array.h"
 #include "base/progress.h"
 #include "report/html/label_functions.h"
-#include "report/label_log.h"
+#include "report/labels.h"
 #include "report/source_names.h"
 
 struct labelled_file {
@@ -19,23 +19,15 @@ struct labelled_file {
 	uint32_t sets[];
 };
 
-struct listed_record {
-	struct report_module *module;
-	struct label_record record;
-	size_t label;
-};
-
 struct search {
 	struct coverage_sink sink;
 	struct line_labels *labels;
 	const struct report_input *input;
-	const struct word_list *only;
 	const struct coverage *coverage;
 	struct source_names names;
-	struct label_log *logs; /* one for each run; the records point into them */
-	struct listed_record *records;
-	size_t record_count, record_capacity;
+	struct labels stored;
 	struct progress progress;
+	size_t records_done;
 	/* Of the module and the label that are being evaluated. */
 	const struct module *module;
 	struct counts counts;
@@ -45,83 +37,37 @@ struct search {
 
 static void search_deinit(struct search *search)
 {
-	for (size_t i = 0; search->logs && i < search->input->dirs->count; i++)
-		label_log_deinit(&search->logs[i]);
-	free(search->logs);
-	free(search->records);
+	labels_deinit(&search->stored);
 	free(search->reached);
 	counts_deinit(&search->counts);
 	source_names_deinit(&search->names);
 	progress_end(&search->progress);
 }
 
-static int list_record(void *context, struct report_module *module, struct label_record *record,
-		       struct error *error)
-{
-	struct search *search = context;
-	bool is_wanted = !search->only->count;
-
-	for (size_t i = 0; i < search->only->count; i++)
-		is_wanted |= !strcmp(search->only->items[i], record->name);
-	if (!is_wanted || !module->is_reported)
-		return 0;
-	if (ARRAY_RESERVE(search->records, search->record_capacity, search->record_count + 1) < 0)
-		return error_no_memory(error);
-	search->records[search->record_count++] = (struct listed_record){module, *record, 0};
-	return 0;
-}
-
-static int list_records(struct search *search, struct error *error)
-{
-	const struct run_dirs *dirs = search->input->dirs;
-	int r = 0;
-
-	search->logs = calloc(dirs->count, sizeof(*search->logs));
-	if (!search->logs)
-		return error_no_memory(error);
-	for (size_t i = 0; r == 0 && i < dirs->count; i++) {
-		r = label_log_init(&search->logs[i], &dirs->items[i], error);
-		if (r == 0)
-			r = label_log_walk(&search->logs[i], search->input->modules, list_record,
-					   search, error);
-	}
-	return r;
-}
-
 static int compare_names(const void *left, const void *right)
 {
-	const struct listed_record *a = left, *b = right;
-
-	return strcmp(a->record.name, b->record.name);
+	return strcmp(*(char *const *)left, *(char *const *)right);
 }
 
-static int compare_modules(const void *left, const void *right)
+/* Lists the names of the stored labels, or of those among them that are in `only`. 0 or -ENOMEM. */
+static int list_names(struct line_labels *labels, const struct labels *stored,
+		      const struct word_list *only)
 {
-	const struct listed_record *a = left, *b = right;
-	int order = memcmp(a->module->id, b->module->id, sizeof(a->module->id));
+	labels->names = calloc(HASH_COUNT(stored->all) + 1, sizeof(*labels->names));
+	if (!labels->names)
+		return -ENOMEM;
+	for (const struct known_label *label = stored->all; label; label = label->hh.next) {
+		bool is_wanted = !only->count;
 
-	return order ? order : COMPARE(a->label, b->label);
-}
-
-/* Fills in the names, and leaves the records in the order of compare_modules(). 0 or -ENOMEM. */
-static int number_labels(struct search *search)
-{
-	struct line_labels *labels = search->labels;
-	struct listed_record *records = search->records;
-	size_t capacity = 0;
-
-	qsort(records, search->record_count, sizeof(*records), compare_names);
-	for (size_t i = 0; i < search->record_count; i++) {
-		if (!i || compare_names(&records[i - 1], &records[i]) != 0) {
-			if (ARRAY_RESERVE(labels->names, capacity, labels->count + 1) < 0)
-				return -ENOMEM;
-			labels->names[labels->count] = strdup(records[i].record.name);
-			if (!labels->names[labels->count++])
-				return -ENOMEM;
-		}
-		records[i].label = labels->count - 1;
+		for (size_t i = 0; i < only->count; i++)
+			is_wanted |= !strcmp(only->items[i], label->name);
+		if (!is_wanted)
+			continue;
+		labels->names[labels->count] = strdup(label->name);
+		if (!labels->names[labels->count++])
+			return -ENOMEM;
 	}
-	qsort(records, search->record_count, sizeof(*records), compare_modules);
+	qsort(labels->names, labels->count, sizeof(*labels->names), compare_names);
 	return label_sets_init(&labels->sets, labels->count);
 }
 
@@ -223,26 +169,35 @@ static int evaluate_label(struct search *search, struct label_functions *functio
 	return 0;
 }
 
-/* The records from `first` up to `end` are those of one module. */
-static int search_module(struct search *search, struct listed_record *first,
-			 const struct listed_record *end, struct error *error)
+static int search_module(struct search *search, struct report_module *module, struct error *error)
 {
 	_cleanup_(label_functions_deinit) struct label_functions functions = {0};
-	int r = module_set_load(search->input->modules, first->module, true, error);
-	struct module *module = first->module->loaded;
+	const struct line_labels *labels = search->labels;
+	size_t count;
+	struct located_record *records = labels_of_module(&search->stored, module, &count);
 
-	if (r < 0 || !module->counter_count)
+	if (!count || !module->is_reported)
+		return 0;
+
+	int r = module_set_load(search->input->modules, module, true, error);
+
+	if (r < 0)
 		return r;
-	search->module = module;
-	r = source_names_add_module(&search->names, module, error);
+	search->module = module->loaded;
+	r = source_names_add_module(&search->names, module->loaded, error);
 	if (r == 0)
-		r = label_functions_init(&functions, module, &search->sink, error);
-	for (struct listed_record *at = first; r == 0 && at < end; at++) {
+		r = label_functions_init(&functions, module->loaded, &search->sink, error);
+	for (size_t i = 0; r == 0 && i < count; i++) {
+		char **name = bsearch(&records[i].record.name, labels->names, labels->count,
+				      sizeof(*labels->names), compare_names);
+
 		progress_show_share(&search->progress, "finding each test's lines",
-				    at - search->records, search->record_count);
-		r = label_log_read_counts(&at->record, &search->counts, error);
-		if (r == 0 && (at + 1 == end || at[1].label != at->label))
-			r = evaluate_label(search, &functions, at->label, error);
+				    search->records_done++, search->stored.record_count);
+		if (!name)
+			continue;
+		r = label_log_read_counts(&records[i].record, &search->counts, error);
+		if (r == 0 && (i + 1 == count || records[i + 1].label != records[i].label))
+			r = evaluate_label(search, &functions, name - labels->names, error);
 	}
 	return r;
 }
@@ -251,6 +206,9 @@ int line_labels_init(struct line_labels *labels, const struct report_input *inpu
 		     const struct word_list *only, const struct coverage *coverage,
 		     struct error *error)
 {
+	if (label_log_check_any(input->dirs, error) < 0)
+		return 0;
+
 	_cleanup_(search_deinit) struct search search = {
 		.sink = {.kinds = COVERAGE_BIT(COVERAGE_LINE),
 			 .open_file = open_file,
@@ -258,23 +216,19 @@ int line_labels_init(struct line_labels *labels, const struct report_input *inpu
 			 .warn = ignore_warning},
 		.labels = labels,
 		.input = input,
-		.only = only,
 		.coverage = coverage,
 		.progress = progress_continue(),
 	};
-	int r = list_records(&search, error);
+	int r = labels_init(&search.stored, input->dirs, input->modules, error);
 
-	if (r < 0 || !search.record_count)
+	if (r < 0)
 		return r;
-	if (number_labels(&search) < 0)
+	if (list_names(labels, &search.stored, only) < 0)
 		return error_no_memory(error);
 	r = source_names_init(&search.names, input->dirs, input->rules, error);
-	for (size_t first = 0, end = 0; r == 0 && first < search.record_count; first = end) {
-		struct report_module *module = search.records[first].module;
-
-		while (end < search.record_count && search.records[end].module == module)
-			end++;
-		r = search_module(&search, &search.records[first], &search.records[end], error);
+	for (struct report_module *module = input->modules->all; r == 0 && module;
+	     module = module->hh.next) {
+		r = search_module(&search, module, error);
 		report_module_unload(module);
 	}
 	return r;

@@ -8,61 +8,77 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "report/html/syntax.h"
+#include "diff/line_endings.h"
+#include "report/html/highlight.h"
 
 #define MAX_SOURCE_BYTES (256 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+/* A larger source stays plain, since its tokens would take up to 60 times its size. */
+#define MAX_HIGHLIGHTED_BYTES (16 << 20)
 
-/* Compilers end a line at LF, at CR LF, and at CR alone. The text has a NUL after its end. */
-static size_t find_next_line(const char *text, size_t size, size_t at)
+/*
+ * Ends the line at `at` with a NUL, and returns the start of the next. Compilers end a line at LF,
+ * at CR LF, and at CR alone. There is a NUL at `end`; any before it becomes a space.
+ */
+static char *cut_line(char *at, char *end)
 {
-	while (at < size && text[at] != '\n' && text[at] != '\r')
-		at++;
-	if (at == size)
-		return size;
-	return at + (text[at] == '\r' && text[at + 1] == '\n' ? 2 : 1);
+	for (; at < end && *at != '\n' && *at != '\r'; at++)
+		if (!*at)
+			*at = ' ';
+
+	char *next = at + (at[0] == '\r' && at[1] == '\n' ? 2 : 1);
+
+	*at = '\0';
+	return next;
+}
+
+int source_text_split(struct source_text *source, const char *path)
+{
+	char *text = (char *)source->bytes.data, *end = text + source->bytes.size;
+	char *at = text + (text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0);
+
+	for (; at < end; at = cut_line(at, end)) {
+		if (ARRAY_RESERVE(source->lines, source->capacity, source->line_count + 1) < 0)
+			return -ENOMEM;
+		source->lines[source->line_count++] = (struct patch_line){.text = at};
+	}
+	if (source->bytes.size > MAX_HIGHLIGHTED_BYTES)
+		return 0;
+
+	struct patch_file file = {
+		.paths[SIDE_NEW] = (char *)path,
+		.lines = source->lines,
+		.line_count = source->line_count,
+	};
+
+	source->styles = calloc(source->bytes.size + 1, sizeof(*source->styles));
+	return source->styles ? highlight_source(&file, text, source->styles) : -ENOMEM;
 }
 
 int source_text_init(struct source_text *source, const char *path)
 {
 	int r = file_read(AT_FDCWD, path, MAX_SOURCE_BYTES, &source->bytes);
 
-	if (r < 0)
-		return r;
-
-	const char *text = (const char *)source->bytes.data;
-	size_t size = source->bytes.size;
-	size_t at = text_starts_with(text, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
-
-	source->styles = calloc(size + 1, sizeof(*source->styles));
-	if (!source->styles)
-		return -ENOMEM;
-	syntax_find_styles(path, text + at, size - at, source->styles + at);
-	for (; at < size; at = find_next_line(text, size, at)) {
-		if (ARRAY_RESERVE(source->starts, source->capacity, source->line_count + 2) < 0)
-			return -ENOMEM;
-		source->starts[source->line_count++] = at;
-		source->starts[source->line_count] = size;
-	}
-	return 0;
+	return r < 0 ? r : source_text_split(source, path);
 }
 
 void source_text_deinit(struct source_text *source)
 {
 	buffer_deinit(&source->bytes);
 	free(source->styles);
-	free(source->starts);
+	free(source->lines);
 	*source = (struct source_text){0};
 }
 
 struct source_line source_text_line(const struct source_text *source, uint32_t number)
 {
-	const char *text = (const char *)source->bytes.data;
-	size_t start = source->starts[number - 1], end = source->starts[number];
+	const char *text = source->lines[number - 1].text;
+	size_t offset = text - (const char *)source->bytes.data;
 
-	while (end > start && (text[end - 1] == '\n' || text[end - 1] == '\r'))
-		end--;
-	/* Compilers count the bytes of a byte order mark as columns. */
-	return (struct source_line){text + start, end - start, source->styles + start,
-				    number == 1 ? start + 1 : 1};
+	return (struct source_line){
+		.text = text,
+		.size = strlen(text),
+		.styles = source->styles ? source->styles + offset : NULL,
+		/* Compilers count the bytes of a byte order mark as columns. */
+		.first_column = number == 1 ? offset + 1 : 1,
+	};
 }

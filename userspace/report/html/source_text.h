@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "diff/patch.h"
 
 struct source_line {
 	const char *text; /* without the line's ending, or the file's byte order mark */
@@ -13,12 +14,14 @@ struct source_line {
 struct source_text {
 	struct buffer bytes;
 	uint8_t *styles;
-	uint32_t *starts; /* of each line, and then the end of the text */
+	struct patch_line *lines; /* only their `text` is set, which lies in `bytes` */
 	size_t line_count, capacity;
 };
 
 /* `source` must start zeroed. 0 or a negative errno. Call source_text_deinit() in either case. */
 int source_text_init(struct source_text *source, const char *path);
+/* The same for a source whose `bytes` are filled in already, with a NUL after them. */
+int source_text_split(struct source_text *source, const char *path);
 void source_text_deinit(struct source_text *source);
 
 /* `number` is from 1 to `line_count`. */

@@ -1,4 +1,4 @@
-#include "who/labels.h"
+#include "report/labels.h"
 
 #include <signal.h>
 
