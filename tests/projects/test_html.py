@@ -198,8 +198,9 @@ def test_keys_go_to_uncovered_lines(project, browser):
     for keys, word in ("N", "first-missed"), ("N", "second-missed"), ("B", "partial"):
         browser.press(keys)
         assert browser.texts(CURRENT) == [project.line(MENU, word)]
-    assert "ran 2 times · column 6, true: 0; column 6, false: 2" in browser.texts(".status")[0]
-    assert "never shown to decide" in browser.texts(".status")[0]
+    assert " ran 2 times" in browser.texts(".status")[0]
+    assert browser.texts(".outcomes :not(.drop)") == ["column 6, false: 2"]
+    assert browser.texts(".outcomes .drop")[-1] == "column 18: never shown to decide the result"
     assert numbers(browser, ".excluded") == [int(project.line(MENU, "LCOV_EXCL_LINE"))]
 
     browser.open(project.page(MENU), f"#L{project.line(MENU, 'last-missed')}")

@@ -120,11 +120,23 @@ static void print_flips(uint64_t count, const char *class, const char *sign, FIL
 		fputs("<td class=\"number dim\">0", out);
 }
 
+/* A file can also differ in its branches alone, which the table has no column for. */
+static bool has_other_lines(const struct file_comparison *file)
+{
+	struct coverage_ratio before = file->before[COVERAGE_LINE],
+			      after = file->after[COVERAGE_LINE];
+
+	return file->gained.count || file->lost.count || file->is_unmatched ||
+	       before.hit != after.hit || before.total != after.total;
+}
+
 static void print_comparison(const struct site *site, size_t index, FILE *out)
 {
 	const struct file_comparison *file = &site->changes->base->files[index];
 	const char *path = site_short_path(site, file->path);
 
+	if (!has_other_lines(file))
+		return;
 	fputs("<tr><td class=\"name\">", out);
 	if (flipped_file(site, file)) {
 		fprintf(out, "<a href=\"#" EXCERPTS_COMPARISON_ID "%zu\">", index);
@@ -150,6 +162,7 @@ static void print_comparison(const struct site *site, size_t index, FILE *out)
 static void print_base_summary(const struct site *site, FILE *out)
 {
 	const struct base_comparison *base = site->changes->base;
+	bool has_rows = false;
 
 	html_text_between("<h2>Against the base <span class=\"label\">", base->name,
 			  "</span></h2>\n<div class=\"totals\">\n", out);
@@ -159,13 +172,17 @@ static void print_base_summary(const struct site *site, FILE *out)
 		fputs("<div class=\"finding loss\"><b>The base's run is incomplete</b>, so it may "
 		      "lack lines that show as gained.</div>\n",
 		      out);
-	fputs("<p>Of the lines that both have, <b class=\"gain\">&#9650; ", out);
+	fputs("<p><b class=\"gain\">&#9650; ", out);
 	html_plural(base->gained, "line", out);
-	fputs("</b> ran only now, and <b class=\"drop\">&#9660; ", out);
+	fputs(" gained</b> and <b class=\"drop\">&#9660; ", out);
 	html_plural(base->lost, "line", out);
-	fprintf(out, "</b> only in the base. Of the new lines, %" PRIu64 " of %" PRIu64 " ran.\n",
-		base->added.hit, base->added.total);
-	if (!base->file_count)
+	fputs(" lost</b>, of those that the base has too.\n", out);
+	if (base->added.total)
+		fprintf(out, "Of the new lines, %" PRIu64 " of %" PRIu64 " ran.\n", base->added.hit,
+			base->added.total);
+	for (size_t i = 0; i < base->file_count; i++)
+		has_rows |= has_other_lines(&base->files[i]);
+	if (!has_rows)
 		return;
 	fputs("<div class=\"scrolls\"><table class=\"summary\"><thead><tr><th>File"
 	      "<th class=\"ratio\">Base<th class=\"ratio\">Now<th class=\"number\">Gained"

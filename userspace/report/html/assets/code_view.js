@@ -139,13 +139,13 @@ class CodeView {
     const place = row ? this.uncovered.indexOf(row) + 1 : 0;
     const all = plural(this.uncovered.length, "uncovered line");
     this.position.textContent = place ? `${figure(place)} of ${all}` : all;
-    this.status.textContent = this.status.title = row ? describeLine(row) : "";
+    this.status.replaceChildren(...(row ? [describeLine(row), ...listOutcomes(row)] : []));
     this.onSelect(row);
   }
 }
 
 /**
- * In words, what the colours and the tooltips of a row say.
+ * In words, what the colours and the signs of a row say.
  * @param {HTMLTableRowElement} row
  */
 function describeLine(row) {
@@ -160,7 +160,16 @@ function describeLine(row) {
     lost: "ran in the base",
   };
   const facts = Array.from(row.classList, (name) => meanings[name]).filter(Boolean);
-  const details = findAll("td[title]", row).map((cell) => cell.title.replace(/\n/g, "; "));
-  const sentence = `Line ${textOf(row.cells[0])} ${facts.join(", and ") || "has no code"}`;
-  return [sentence, ...details].join(" · ");
+  return `Line ${textOf(row.cells[0])} ${facts.join(", and ") || "has no code"}`;
+}
+
+/**
+ * A list of what the tooltips of a row say, if it ran and has any.
+ * @param {HTMLTableRowElement} row
+ */
+function listOutcomes(row) {
+  const items = findAll("tr.ran > td[title]", row)
+    .flatMap((cell) => cell.title.split("\n"))
+    .map((text) => make("li", /: (0$|never)/.test(text) ? { class: "drop" } : {}, text));
+  return items.length ? [make("ul", { class: "outcomes" }, ...items)] : [];
 }
