@@ -28,13 +28,10 @@ struct lexer {
 
 static bool is_among(const char *text, size_t length, const char *words)
 {
-	while (*words) {
-		size_t word_length = strcspn(words, " ");
-
-		if (word_length == length && !memcmp(words, text, length))
+	for (const char *word = words; *word; word++)
+		if (*word == *text && (word == words || word[-1] == ' ') &&
+		    !strncmp(word, text, length) && (!word[length] || word[length] == ' '))
 			return true;
-		words += word_length + (words[word_length] == ' ');
-	}
 	return false;
 }
 

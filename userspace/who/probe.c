@@ -14,6 +14,8 @@ void probe_deinit(struct probe *probe)
 	HASH_DESTROY(probe->answers, free);
 	function_set_deinit(&probe->functions);
 	free(probe->wanted);
+	counts_deinit(&probe->share.counts);
+	function_set_deinit(&probe->share.functions);
 }
 
 /* Whether the last reading has one of `lines`, with at least this count. */
@@ -118,22 +120,38 @@ static void remember(struct probe *probe, const struct counts *counts, bool is_r
 		free(answer);
 }
 
-int probe_test(struct probe *probe, struct line_reader *reader, const struct probe_share *share,
-	       struct error *error)
+int probe_add_share(struct probe *probe, size_t function, struct count_range counts)
 {
-	const struct counts *counts = &share->counts;
+	struct counts *all = &probe->share.counts;
+	size_t added = counts.end - counts.next;
+
+	if (ARRAY_RESERVE(all->items, all->capacity, all->count + added) < 0)
+		return -ENOMEM;
+	memcpy(all->items + all->count, counts.next, added * sizeof(*counts.next));
+	all->count += added;
+	return function_set_add(&probe->share.functions, function);
+}
+
+void probe_clear_share(struct probe *probe)
+{
+	probe->share.counts.count = probe->share.functions.count = 0;
+}
+
+int probe_test(struct probe *probe, struct line_reader *reader, bool is_rough, struct error *error)
+{
+	const struct counts *counts = &probe->share.counts;
 	const struct remembered_answer *answer;
 
-	if (!counts->count)
-		return 0;
-	if (probe->wants_all || (probe->is_function && share->is_rough))
+	if (probe->wants_all || (probe->is_function && is_rough))
 		return 1;
 	HASH_FIND(hh, probe->answers, counts->items, counts->count * sizeof(*counts->items),
 		  answer);
 	if (answer)
 		return answer->is_reached;
 
-	int r = evaluate(probe, reader, share, error);
+	function_set_sort(&probe->share.functions);
+
+	int r = evaluate(probe, reader, &probe->share, error);
 
 	if (r >= 0 && HASH_COUNT(probe->answers) < MAX_ANSWERS)
 		remember(probe, counts, r);

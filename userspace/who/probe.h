@@ -9,6 +9,12 @@
 
 #include "who/line_reader.h"
 
+/* A label's counts in the functions of one probe. */
+struct probe_share {
+	struct counts counts;	       /* by function, with the adjustments after the counters */
+	struct function_set functions; /* those that have any of them */
+};
+
 struct probe {
 	struct question_file *file;
 	struct line_range scope;
@@ -24,22 +30,23 @@ struct probe {
 	size_t wanted_count, wanted_capacity;
 	bool wants_all; /* any count in `functions` will do */
 
+	struct probe_share share; /* of the label at hand */
 	struct remembered_answer *answers;
-};
-
-/* A label's counts in the functions of one probe. */
-struct probe_share {
-	struct counts counts;	       /* by function, with the adjustments after the counters */
-	struct function_set functions; /* those that have any of them */
-	bool is_rough;		       /* the label's derived counts may be wrong */
 };
 
 void probe_deinit(struct probe *probe);
 
 /* Chooses the lines of each spot, and sets its `has_code`. */
 int probe_prepare(struct probe *probe, struct line_reader *reader, struct error *error);
-/* 1 when the label reached a spot, 0 when it did not, or a negative errno. */
-int probe_test(struct probe *probe, struct line_reader *reader, const struct probe_share *share,
-	       struct error *error);
+
+/* Adds counts of one function to the share, in the order of their indexes. 0 or -ENOMEM. */
+int probe_add_share(struct probe *probe, size_t function, struct count_range counts);
+void probe_clear_share(struct probe *probe);
+/*
+ * 1 when the share's label reached a spot, 0 when it did not, or a negative errno. `is_rough` says
+ * that its derived counts may be wrong.
+ */
+int probe_test(struct probe *probe, struct line_reader *reader, bool is_rough, struct error *error);
+
 /* Adds to each `surplus` the counts that the last reading has for its lines, times `sign`. */
 void probe_add_surplus(struct probe *probe, const struct line_reader *reader, int sign);

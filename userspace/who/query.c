@@ -12,6 +12,7 @@
 struct search {
 	struct query *query;
 	struct target *target;
+	struct counts record; /* the counts of the record at hand */
 	struct counts counts;	/* of the label at hand */
 	struct counts labelled; /* of all labels; only for a cautious question */
 };
@@ -19,6 +20,7 @@ struct search {
 static void search_deinit(struct search *search)
 {
 	target_destroy_p(&search->target);
+	counts_deinit(&search->record);
 	counts_deinit(&search->counts);
 	counts_deinit(&search->labelled);
 }
@@ -28,15 +30,17 @@ static int test_label(struct search *search, struct located_record *records, siz
 		      struct error *error)
 {
 	struct known_label *label = records->label;
-	int r = 0;
+	int r;
 
 	search->counts.count = 0;
-	for (size_t i = 0; r == 0 && i < count; i++)
-		r = target_read_counts(search->target, &records[i].record, &search->counts, error);
-	if (r < 0)
-		return r;
-	if (count > 1)
-		counts_sort(&search->counts);
+	for (size_t i = 0; i < count; i++) {
+		search->record.count = 0;
+		r = target_read_counts(search->target, &records[i].record, &search->record, error);
+		if (r < 0)
+			return r;
+		if (counts_add(&search->counts, &search->record) < 0)
+			return error_no_memory(error);
+	}
 	if (search->query->question->is_cautious &&
 	    counts_add(&search->labelled, &search->counts) < 0)
 		return error_no_memory(error);

@@ -8,6 +8,14 @@ struct counter_range {
 	uint64_t first;
 	uint64_t end;
 	size_t function;
+	/* The function's part of the target's `links`. */
+	size_t first_link, end_link;
+};
+
+/* Says that a function is one of a probe's. */
+struct link {
+	size_t function;
+	struct probe *probe;
 };
 
 struct target {
@@ -17,17 +25,13 @@ struct target {
 	struct probe *probes;	   /* by file */
 	size_t probe_count, probe_capacity;
 	struct function_set probed; /* the functions of all the probes */
+	struct link *links; /* by function */
+	size_t link_count, link_capacity;
 
 	struct counter_range *ranges; /* of both sets' functions, in rising order */
 	size_t range_count, range_capacity;
 
-	/* For the label at hand: its counts in each range that has any. */
-	struct range_share {
-		struct count_range counts;
-		size_t function;
-	} * shares;
-	size_t share_count;
-	struct probe_share probe_share;
+	struct probe **touched; /* room for the probes in which one label has counts */
 };
 
 void target_destroy(struct target *target)
@@ -39,9 +43,8 @@ void target_destroy(struct target *target)
 	function_set_deinit(&target->named);
 	function_set_deinit(&target->probed);
 	free(target->ranges);
-	free(target->shares);
-	counts_deinit(&target->probe_share.counts);
-	function_set_deinit(&target->probe_share.functions);
+	free(target->links);
+	free(target->touched);
 	free(target);
 }
 
@@ -75,6 +78,26 @@ static int visit_stretch(struct stretch_visitor *visitor, const struct stretch *
 	return 0;
 }
 
+static int link_probe(struct target *target, struct probe *probe)
+{
+	if (ARRAY_RESERVE(target->links, target->link_capacity,
+			  target->link_count + probe->functions.count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < probe->functions.count; i++) {
+		target->links[target->link_count++] = (struct link){probe->functions.items[i], probe};
+		if (function_set_add(&target->probed, probe->functions.items[i]) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static int compare_links(const void *left, const void *right)
+{
+	const struct link *a = left, *b = right;
+
+	return COMPARE(a->function, b->function);
+}
+
 static int prepare_probes(struct target *target, struct error *error)
 {
 	for (size_t i = 0; i < target->probe_count; i++) {
@@ -83,10 +106,11 @@ static int prepare_probes(struct target *target, struct error *error)
 
 		if (r < 0)
 			return r;
-		for (size_t j = 0; probe->wanted_count && j < probe->functions.count; j++)
-			if (function_set_add(&target->probed, probe->functions.items[j]) < 0)
-				return error_no_memory(error);
+		if (probe->wanted_count && link_probe(target, probe) < 0)
+			return error_no_memory(error);
 	}
+	if (target->link_count)
+		qsort(target->links, target->link_count, sizeof(*target->links), compare_links);
 	function_set_sort(&target->probed);
 	return 0;
 }
@@ -117,10 +141,18 @@ static int find_lines(struct target *target, struct question *question, struct e
 	return prepare_probes(target, error);
 }
 
-static int add_range(struct target *target, struct counter_range range)
+static int add_range(struct target *target, uint64_t first, uint64_t end, size_t function)
 {
+	struct counter_range range = {first, end, function, 0, 0};
+
 	if (ARRAY_RESERVE(target->ranges, target->range_capacity, target->range_count + 1) < 0)
 		return -ENOMEM;
+	while (range.first_link < target->link_count &&
+	       target->links[range.first_link].function < function)
+		range.first_link++;
+	range.end_link = range.first_link;
+	while (range.end_link < target->link_count && target->links[range.end_link].function == function)
+		range.end_link++;
 	target->ranges[target->range_count++] = range;
 	return 0;
 }
@@ -141,9 +173,7 @@ static int list_adjustments(struct target *target)
 		size_t function = target->ranges[i].function;
 		uint64_t first = adjustment_index(function, 0);
 
-		if (add_range(target, (struct counter_range){
-					      first, first + (1ULL << ADJUSTMENT_DETAIL_BITS),
-					      function}) < 0)
+		if (add_range(target, first, first + (1ULL << ADJUSTMENT_DETAIL_BITS), function) < 0)
 			return -ENOMEM;
 	}
 	if (count)
@@ -174,7 +204,7 @@ static int list_ranges(struct target *target, const char *wanted)
 		if (is_named < 0 || (is_named && function_set_add(&target->named, function) < 0))
 			return -ENOMEM;
 		if ((is_named || function_set_has(&target->probed, function)) &&
-		    add_range(target, (struct counter_range){first, end, function}) < 0)
+		    add_range(target, first, end, function) < 0)
 			return -ENOMEM;
 	}
 	function_set_sort(&target->named);
@@ -198,7 +228,7 @@ int target_create(struct module *module, struct question *question, struct sourc
 	if (r < 0 || (!question->function && !target->probed.count))
 		return r;
 	if (list_ranges(target, question->function) < 0 ||
-	    !(target->shares = calloc(target->range_count + 1, sizeof(*target->shares))))
+	    !(target->touched = calloc(target->probe_count + 1, sizeof(struct probe *))))
 		return error_no_memory(error);
 	if (target->named.count || target->probed.count)
 		*out = TAKE_PTR(target);
@@ -214,6 +244,8 @@ int target_read_counts(const struct target *target, struct label_record *record,
 	size_t ranges_left = target->range_count;
 
 	for (struct count count; ranges_left && labels_next_count(&copy, &count);) {
+		if (count.index < range->first)
+			continue;
 		for (; ranges_left && count.index >= range->end; ranges_left--)
 			range++;
 		if (ranges_left && count.index >= range->first &&
@@ -224,64 +256,48 @@ int target_read_counts(const struct target *target, struct label_record *record,
 	return cursor_check(&record->counts, error);
 }
 
-static void divide_counts(struct target *target, const struct counts *counts)
+/*
+ * Hands each probe its share of the counts, and sets *touched to how many got any. Returns 1 as soon
+ * as a named function has a count, even one from before the label began; otherwise 0 or -ENOMEM.
+ */
+static int divide_counts(struct target *target, const struct counts *counts, size_t *touched)
 {
 	const struct counter_range *range = target->ranges;
 
-	target->share_count = 0;
 	for (size_t i = 0; i < counts->count;) {
-		const struct count *first = &counts->items[i];
+		struct count_range own = {&counts->items[i], NULL};
 
-		while (first->index >= range->end)
+		while (own.next->index >= range->end)
 			range++;
 		while (i < counts->count && counts->items[i].index < range->end)
 			i++;
-		target->shares[target->share_count++] =
-			(struct range_share){{first, counts->items + i}, range->function};
-	}
-}
+		own.end = counts->items + i;
+		if (function_set_has(&target->named, range->function))
+			return 1;
+		for (size_t link = range->first_link; link < range->end_link; link++) {
+			struct probe *probe = target->links[link].probe;
 
-/* Sets `probe_share` to the part of the label at hand that lies in `functions`. */
-static int gather(struct target *target, const struct function_set *functions)
-{
-	struct probe_share *out = &target->probe_share;
-
-	out->counts.count = out->functions.count = 0;
-	for (size_t i = 0; i < target->share_count; i++) {
-		const struct range_share *share = &target->shares[i];
-
-		if (!function_set_has(functions, share->function))
-			continue;
-		if (function_set_add(&out->functions, share->function) < 0)
-			return -ENOMEM;
-		for (const struct count *count = share->counts.next; count < share->counts.end;
-		     count++)
-			if (counts_append(&out->counts, count->index, count->value) < 0)
+			if (!probe->share.functions.count)
+				target->touched[(*touched)++] = probe;
+			if (probe_add_share(probe, range->function, own) < 0)
 				return -ENOMEM;
+		}
 	}
-	function_set_sort(&out->functions);
 	return 0;
 }
 
 int target_ran(struct target *target, const struct counts *counts, bool is_rough,
 	       struct error *error)
 {
-	int r = 0;
+	size_t touched = 0;
+	int r = divide_counts(target, counts, &touched);
 
-	divide_counts(target, counts);
-	/* Any count shows that a function ran, even when it was entered before the label began. */
-	for (size_t i = 0; i < target->share_count; i++)
-		if (function_set_has(&target->named, target->shares[i].function))
-			return 1;
-	target->probe_share.is_rough = is_rough;
-	for (size_t i = 0; r == 0 && target->share_count && i < target->probe_count; i++) {
-		struct probe *probe = &target->probes[i];
-
-		if (!probe->wanted_count)
-			continue;
-		if (gather(target, &probe->functions) < 0)
-			return error_no_memory(error);
-		r = probe_test(probe, &target->reader, &target->probe_share, error);
+	if (r < 0)
+		return error_no_memory(error);
+	for (size_t i = 0; i < touched; i++) {
+		if (r == 0)
+			r = probe_test(target->touched[i], &target->reader, is_rough, error);
+		probe_clear_share(target->touched[i]);
 	}
 	return r;
 }
