@@ -24,6 +24,7 @@ ROOT = Path(__file__).resolve().parents[2]
 COMMANDS_PER_TEST = 3
 FILES, EDITS_PER_FILE = 12, 4
 HEADER_BYTES, ID_BYTES = 8, 16
+COUNT = re.compile(r"^DA:(\d+),(\d+)", re.M)
 PACKAGES = "libbpf libelf libdw zlib libmd json-c capstone".split()
 
 
@@ -41,16 +42,15 @@ def build(profkeep, compiler):
         return target
 
     shutil.copytree(ROOT / "userspace", "userspace")
-    sources = sorted(set(Path("userspace").rglob("*.c")) - {Path("userspace/base/static_accounts.c")})
+    sources = [path for path in Path("userspace").rglob("*.c") if path.name != "static_accounts.c"]
     output("git", "init", "-q")
     output("git", "add", "userspace")
     output("git", "-c", "user.name=T", "-c", "user.email=t@example.org", "commit", "-qm", "Base")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(compile_one, sources))
-    output(compiler, *coverage, *objects, *(built / "runtime/jit").glob("*.o"),
-           *output("pkg-config", "--libs", *PACKAGES).split(),
-           "-liberty", "-pthread", *output(profkeep, "flags", *["--gcc"] * is_gcc).split(),
-           "-o", "program")
+    output(compiler, *coverage, *objects, *(built / "runtime/jit").glob("*.o"), "-o", "program",
+           *output("pkg-config", "--libs", *PACKAGES).split(), "-liberty", "-pthread",
+           *output(profkeep, "flags", *["--gcc"] * is_gcc).split())
 
 
 def run_commands(profkeep):
@@ -58,7 +58,7 @@ def run_commands(profkeep):
     forms = ("report", "report --json", "report --lcov -", "report --cobertura -", "tree",
              "report --markdown -", "report --html html", "report --sonar -", "tree --json",
              "who {} main", "report --base {}", "merge -o merged")
-    lines = [f"TEST={number} ./program {form.format(directory)} {directory} >/dev/null 2>&1"
+    lines = [f"TEST={number} ./program {form.format(directory)} {directory} >log 2>&1"
              for number, (form, directory) in enumerate(itertools.product(forms, directories))]
     output(profkeep, "run", "--no-bpf", "--label-env", "TEST", "-o", "out", "--", "sh", "-c",
            "\n".join([*lines, "true"]))
@@ -85,12 +85,12 @@ def multiply_labels(directory):
 
 def edit(tracefile, ran):
     """Changes statements that ran, or that did not, in the files of which most lines ran."""
-    files = {name: {int(line): int(count) for line, count in re.findall(r"^DA:(\d+),(\d+)", text, re.M)}
-             for name, text in re.findall(r"^SF:(.*?\.c)$(.*?)^end_of", tracefile, re.M | re.S)}
-    for name in sorted(files, key=lambda name: -sum(map(bool, files[name].values())))[:FILES]:
+    files = {name: [(int(line), count != "0") for line, count in COUNT.findall(text)]
+             for name, text in re.findall(r"^SF:(\S*\.c)$(.*?)^end_of", tracefile, re.M | re.S)}
+    for name in sorted(files, key=lambda name: -sum(hit for _, hit in files[name]))[:FILES]:
         lines = Path(name).read_text("latin-1").split("\n")
-        numbers = [number for number, count in files[name].items()
-                   if bool(count) == ran and lines[number - 1].endswith(";")]
+        numbers = [number for number, hit in files[name]
+                   if hit == ran and lines[number - 1].endswith(";")]
         for number in random.sample(numbers, min(EDITS_PER_FILE, len(numbers))):
             lines[number - 1] = f"{lines[number - 1][:-1]} + 1;"
         Path(name).write_text("\n".join(lines), "latin-1")
@@ -110,7 +110,7 @@ def measure(profkeep, compiler):
         command = profkeep, "who", "out", "--diff", "HEAD"
         named, took = len(output(*command).splitlines()), seconds(*command)
         slowest = max(slowest, took)
-        print(f"  {FILES * EDITS_PER_FILE} lines in {FILES} files that {'' if ran else 'never '}ran: "
+        print(f"  edits in {FILES} files, of lines that {'' if ran else 'never '}ran: "
               f"{named} labels in {took:.2f} s (target {MAX_SECONDS}), "
               f"1/{peer / took:.0f} of a report for each label")
         output("git", "checkout", "-q", ".")

@@ -1,4 +1,5 @@
 """profkeep report --diff and --base."""
+import copy
 import shutil
 
 import pytest
@@ -36,9 +37,9 @@ def tested(tmp_path_factory):
 @pytest.fixture
 def project(tested, work):
     """A copy to change, in another folder than the runs were made in."""
-    copy = Project.__new__(Project)
-    copy.path, copy.compiler = shutil.copytree(tested.path, work / "copy"), tested.compiler
-    return copy
+    copied = copy.copy(tested)
+    copied.path = shutil.copytree(tested.path, work / "copy")
+    return copied
 
 
 def failure(project, diff, *more, **options):
@@ -90,11 +91,10 @@ def test_revisions(tested):
 
 
 def test_the_users_settings_make_no_difference(project):
-    for name, value in {"diff.noprefix": "true", "diff.mnemonicPrefix": "true", "color.ui": "always",
-                        "diff.external": "false", "diff.relative": "true", "diff.context": "0",
-                        "diff.odd.textconv": "tac", "diff.suppressBlankEmpty": "true",
-                        "core.autocrlf": "true", "core.quotePath": "false"}.items():
-        project.git("config", name, value)
+    with (project.path / ".git/config").open("a") as config:
+        config.write("[diff]\nnoprefix\nmnemonicPrefix\nexternal = false\nrelative\ncontext = 0\n"
+                     'suppressBlankEmpty\n[diff "odd"]\ntextconv = tac\n[color]\nui = always\n'
+                     "[core]\nautocrlf = true\nquotePath = false\n")
     (project.path / "main").write_text("a program that has the name of a branch")
     for attribute in "diff=odd", "binary":
         (project.path / ".git/info/attributes").write_text(f"*.c {attribute}\n")
@@ -102,7 +102,8 @@ def test_the_users_settings_make_no_difference(project):
 
 
 def test_a_shallow_clone(tested, work):
-    tested.git("clone", "-q", "--depth=1", "--no-single-branch", f"file://{tested.path}", work / "s")
+    tested.git("clone", "-q", "--depth=1", "--no-single-branch", f"file://{tested.path}",
+               work / "s")
     for revision in "origin/main", "HEAD~2":
         assert "shallow clone" in failure(tested, revision, tested.path / "profkeep.out",
                                           cwd=work / "s")

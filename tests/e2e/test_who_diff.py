@@ -7,6 +7,7 @@ import pytest
 from support.changes import DISCOUNT, PRICE, SHIPPING, SOURCE, TESTS, Project, drop_digests
 from support.compilers import CLANG, GCC
 from support.output import edit_run
+from support.tools import need, run
 
 # An edit of the library, the tests to name from a run of the base, and what cannot be judged.
 EDITS = {
@@ -183,12 +184,10 @@ def test_counts_without_a_label_and_an_incomplete_run(project):
 def test_labels_whose_derived_counts_miss_a_line(work, compiler):
     project = Project(work / "shop", compiler)
     project.edit("\treturn weight * 3;", "\tweight = *(volatile int *)0;\n\treturn weight * 3;")
-    project.edit("\tif (total < 0)", "\tif (total == -5 && !__builtin_setjmp(place))\n"
-                 "\t\t__builtin_longjmp(place, 1);\n\tif (total < 0)")
-    project.edit("static const", "static void *place[5];\nstatic const")
-    project.edit("__builtin_longjmp(place, 1)", "jump()")
-    project.edit("static const", "static void jump(void) { __builtin_longjmp(place, 1); }\n"
-                 "static const")
+    project.edit("\tif (total < 0)", "\tif (total == -5 && !setjmp(place))\n\t\tjump();\n"
+                 "\tif (total < 0)")
+    project.edit("static const", "#include <setjmp.h>\nstatic jmp_buf place;\n"
+                 "static void jump(void) { longjmp(place, 1); }\nstatic const")
     project.commit()
     project.build()
     project.test()
@@ -197,3 +196,31 @@ def test_labels_whose_derived_counts_miss_a_line(work, compiler):
     project.git("checkout", ".")
     project.edit("return -1;", "return -2;")
     assert "negative" in project.who()[0]
+
+
+def test_rust_and_its_panics(work):
+    project = Project(work / "crate", program="panics")
+    run(need("rustc"), "--test", "-g", "-Cinstrument-coverage", "main.rs", "-o", "program",
+        *project.profkeep("flags", "--rust").stdout.split(), cwd=project.path)
+    project.test(tests=["failing", "large", "seven", "small"])
+    project.path = project.path.rename(work / "checkout")
+    project.edit("0 => 1", "0 => 2", "main.rs")
+    assert project.who() == (["failing", "large", "small"], [])
+
+
+def test_cover_and_code_that_no_test_is_linked_with(project):
+    (project.path / "tool.c").write_text("int tool(void)\n{\n\treturn 1;\n}\n")
+    project.commit()
+    project.edit("return 1", "return 2", "tool.c")
+    script = "cc -c tool.c && cc main.c src/shop.c -o program && PROFKEEP_LABEL=t ./program"
+    for option, message in ("--diff=nope", "neither a file"), ("--diff=-", "standard input"):
+        assert message in project.profkeep("cover", option, "--", "touch", "ran", status=125).stderr
+    assert not (project.path / "ran").exists()
+    assert "tool.c:3" in project.profkeep(
+        "cover", "--no-bpf", "--diff=HEAD", "--fail-under=1", "--", "sh", "-c", script,
+        status=1).stdout
+    assert project.who() == ([], [])
+    for place in "tool", "tool.c", "tool.c:3":
+        assert project.profkeep("who", place).stdout == ""
+    assert "would replace its base" in project.profkeep(
+        "cover", "--base", "profkeep.out", "--", "true", status=125).stderr

@@ -26,7 +26,7 @@ class Project:
 
     def git(self, *words):
         return run(need("git"), "-c", "user.name=T", "-c", "user.email=t@example.org", *words,
-                   cwd=self.path, env={"GIT_CONFIG_GLOBAL": "/dev/null"}).stdout
+                   cwd=self.path, env={"GIT_CONFIG_GLOBAL": str(self.path / "none")}).stdout
 
     def commit(self, message="A change"):
         self.git("add", "-A")

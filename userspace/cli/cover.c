@@ -197,6 +197,19 @@ static int take_option(int option, char **argv)
 	return running_option(&command_cover, &cover.running, option, argv);
 }
 
+/* A wrong --diff or --base should not cost a run of the tests. Returns -1, or the exit status. */
+static int check_changes(void)
+{
+	struct error error;
+
+	/* git must not run as root with another user's settings. */
+	if ((geteuid() == 0 && getenv("SUDO_UID")) ||
+	    report_check(&cover.reporting.options, cover.running.collecting.options.directory,
+			 &error) == 0)
+		return -1;
+	return command_fail(error.text);
+}
+
 static int run(int argc, char **argv)
 {
 	struct agent_options *options = &cover.running.collecting.options;
@@ -212,10 +225,13 @@ static int run(int argc, char **argv)
 		status = running_finish(&command_cover, &cover.running, argv + optind);
 	if (status < 0)
 		status = reporting_finish(&command_cover, &cover.reporting);
+	if (status < 0)
+		status = check_changes();
 	if (status >= 0)
 		return status;
 	/* The run fails an incomplete --strict run, and the report is still made. */
-	options->strict |= TAKE(cover.reporting.strict, false);
+	options->strict = cover.reporting.strict |= options->strict;
+	cover.reporting.allows_incomplete = true;
 	if (options->strict)
 		keep_for_agent(OPTION_STRICT);
 	subprocess_add(&cover.run_words, "--label-tests");

@@ -97,7 +97,7 @@ int reporting_run(struct reporting *reporting, char *const *names, size_t count)
 
 	if (options->labels.count)
 		run_dirs_warn_of_labels(&dirs);
-	if (!complete && reporting->strict)
+	if (!complete && reporting->strict && !reporting->allows_incomplete)
 		return command_fail("--strict allows no report of an incomplete run");
 	if (report_make(options, &dirs, &coverage, &changes, &error) < 0)
 		return command_fail(error.text);

@@ -16,6 +16,7 @@ struct reporting {
 	struct report_options options;
 	struct threshold thresholds[COVERAGE_KINDS];
 	bool strict;
+	bool allows_incomplete; /* in spite of `strict`, since the run has failed for it */
 	const char *config;
 	bool no_config;
 	bool takes_only_places; /* from the options file; set by `who` */

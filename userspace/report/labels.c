@@ -6,6 +6,7 @@
 #include "diff/line_endings.h"
 #include "output/journal.h"
 
+#define RUST_PANIC_STATUS 101
 #define MAX_PROCESSES_BYTES (16ULL << 30)
 
 void labels_deinit(struct labels *labels)
@@ -118,7 +119,7 @@ static enum label_trust trust_of(json_object *process, bool is_unverified)
 	if (!has_stack &&
 	    (number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL))
 		return LABEL_CRASHED;
-	if (number && !has_stack)
+	if ((number && !has_stack) || json_get_u64(process, "exit_code") == RUST_PANIC_STATUS)
 		return LABEL_ROUGH;
 	if (is_unverified && (!has_exited || !json_get_u64(process, "execs")))
 		return LABEL_ROUGH;
@@ -139,7 +140,7 @@ static int read_trust(struct labels *labels, const struct run_dir *dir, struct e
 	for (struct text_lines lines = text_lines_make((char *)text.data, text.size);
 	     text_lines_next(&lines, &line);) {
 		/* Parsing every line would take longer than the rest of the query. */
-		if (strstr(line.text, "\"end\":\"exit\"") &&
+		if (strstr(line.text, "\"exit_code\":0") &&
 		    !(is_unverified && strstr(line.text, "\"execs\":0")))
 			continue;
 

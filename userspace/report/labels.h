@@ -6,7 +6,7 @@
 /* How far the counts that are derived from a label's counters can be trusted. */
 enum label_trust {
 	LABEL_EXACT,
-	/* A process forked or was killed at an unknown place, so a function's lines can be wrong.
+	/* A process forked, panicked or died at an unknown place, so lines can be wrong.
 	 */
 	LABEL_ROUGH,
 	/* A process crashed at an unknown place, perhaps before its function counted anything. */

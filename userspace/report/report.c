@@ -1,5 +1,7 @@
 #include "report/report.h"
 
+#include <sys/stat.h>
+
 #include "report/change/change_work.h"
 #include "report/html/html_report.h"
 #include "report/profdata.h"
@@ -22,6 +24,31 @@ static int write_coverage(const struct report_options *options, const struct rep
 	r = change_work_finish(work, input, coverage, error);
 	if (r == 0 && options->html)
 		r = html_report_write(options, input, coverage, work->changes, error);
+	return r;
+}
+
+int report_check(const struct report_options *options, const char *directory, struct error *error)
+{
+	struct report_options trial = *options;
+	_cleanup_(changes_deinit) struct changes changes = {0};
+	_cleanup_(change_work_deinit) struct change_work work = {.options = &trial,
+								 .changes = &changes};
+	_cleanup_free_ char *path = realpath(directory, NULL);
+	struct stat status;
+
+	if (options->diff && !strcmp(options->diff, "-"))
+		return error_set(error, -EINVAL,
+				 "standard input is the command's; give --diff a file instead");
+	/* A pipe can be read only once. */
+	if (options->diff && stat(options->diff, &status) == 0 && S_ISFIFO(status.st_mode))
+		trial.diff = NULL;
+
+	int r = change_work_start(&work, error);
+
+	if (r == 0 && options->base && path && !strcmp(path, work.base_dirs.items->path))
+		return error_set(error, -EINVAL,
+				 "this run would replace its base, %s; move that away, or give -o",
+				 options->base);
 	return r;
 }
 

@@ -33,6 +33,11 @@ struct report_options {
 };
 
 /*
+ * For a report that follows a run into `directory`: fails now if --diff or --base would fail then.
+ */
+int report_check(const struct report_options *options, const char *directory, struct error *error);
+
+/*
  * Writes the HTML and the profile, and fills in `coverage` and `changes` for the summary and for
  * export/export.h. Without `needs_coverage`, it is no error if coverage cannot be had: `coverage`
  * is then left empty.

@@ -17,7 +17,7 @@ struct heading {
 	bool is_scope;	       /* its braces can hold functions */
 };
 
-/* Steps from `template` to the end of its parameters, which can have `=` and `class`. */
+/* Steps from a word to the end of the `<...>` after it, which can have `=`, `(` and `class`. */
 static size_t skip_template(const struct tokens *tokens, size_t at)
 {
 	for (long depth = 0; token_is(tokens, at + 1, "<") || (depth && at + 1 < tokens->count);) {
@@ -29,6 +29,13 @@ static size_t skip_template(const struct tokens *tokens, size_t at)
 			at = tokens->items[at].partner;
 	}
 	return at;
+}
+
+static bool starts_template(const struct tokens *tokens, size_t at, const struct heading *heading)
+{
+	return token_is(tokens, at + 1, "<") && !token_is(tokens, at, "operator") &&
+	       (token_is(tokens, at, "template") ||
+		(heading->is_scope && heading->name == NO_TOKEN));
 }
 
 static void read_c_heading(const struct tokens *tokens, size_t at, struct heading *heading)
@@ -115,7 +122,7 @@ static struct definition read_definition(const struct tokens *tokens, size_t fir
 			break;
 		if (tokens->language == LANGUAGE_RUST)
 			read_rust_heading(tokens, at, &heading);
-		else if (token_is(tokens, at, "template"))
+		else if (starts_template(tokens, at, &heading))
 			other.last = at = skip_template(tokens, at);
 		else
 			read_c_heading(tokens, at, &heading);

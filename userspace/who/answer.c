@@ -6,7 +6,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "report/change/diff_input.h"
+#include "who/built_code.h"
 #include "who/change_question.h"
+#include "who/panics.h"
 #include "who/query.h"
 
 #define JSON_FORMAT 1
@@ -15,6 +17,7 @@
 
 struct answer {
 	const struct who_request *request;
+	const struct run_dirs *dirs;
 	struct path_rules rules;
 	struct module_set modules;
 	struct source_names names;
@@ -22,6 +25,7 @@ struct answer {
 	struct diff_input diff;
 	struct patch patch;
 	struct question question;
+	struct labels labels;
 	struct query query;
 	struct doubts doubts;
 };
@@ -29,7 +33,7 @@ struct answer {
 static void answer_deinit(struct answer *answer)
 {
 	doubts_deinit(&answer->doubts);
-	query_deinit(&answer->query);
+	labels_deinit(&answer->labels);
 	question_deinit(&answer->question);
 	patch_deinit(&answer->patch);
 	diff_input_deinit(&answer->diff);
@@ -47,16 +51,17 @@ static int open_runs(struct answer *answer, const struct run_dirs *dirs, struct 
 		return error_no_memory(error);
 	module_set_init(&answer->modules, &answer->rules, &options->binary_folders,
 			options->ignore_missing);
-	answer->query = (struct query){dirs, &answer->modules, &answer->names,
+	answer->query = (struct query){&answer->labels, &answer->modules, &answer->names,
 				       .question = &answer->question};
 
 	int r = module_set_add_runs(&answer->modules, dirs, error);
 
 	if (r == 0)
 		r = source_names_init(&answer->names, dirs, &answer->rules, error);
-	if (r == 0)
-		source_names_warn(&answer->names);
-	return r;
+	if (r < 0)
+		return r;
+	source_names_warn(&answer->names);
+	return labels_init(&answer->labels, dirs, &answer->modules, error);
 }
 
 static int answer_change(struct answer *answer, struct error *error)
@@ -83,10 +88,17 @@ static int answer_change(struct answer *answer, struct error *error)
 
 	r = change_question_ask(&change, error);
 	if (r == 0)
-		r = query_run(&answer->query, error);
-	if (r == 0 && change_question_conclude(&answer->question, &answer->doubts) < 0)
+		r = labels_read_trust(&answer->labels, answer->dirs, error);
+	if (r == 0 && panics_mark_labels(&answer->labels, &answer->sources, &answer->patch,
+					 answer->diff.tree) < 0)
 		return error_no_memory(error);
-	return r;
+	if (r == 0)
+		r = query_run(&answer->query, error);
+	if (r == 0)
+		r = built_code_find(&answer->question, answer->dirs, &options->paths.maps, error);
+	if (r >= 0 && change_question_conclude(&answer->question, &answer->doubts) < 0)
+		return error_no_memory(error);
+	return MIN(r, 0);
 }
 
 /* Fails if nothing has the place, so that a misspelt one is not taken for one that no label ran. */
@@ -100,6 +112,10 @@ static int answer_place(struct answer *answer, struct error *error)
 		r = query_run(&answer->query, error);
 	if (r < 0 || answer->query.has_code)
 		return r;
+	r = built_code_find(&answer->question, answer->dirs, &answer->request->options->paths.maps,
+			    error);
+	if (r != 0)
+		return MIN(r, 0);
 	if (!question->function)
 		return error_set(error, -ENOENT, "no module that ran has code at %s" UNUSED_HINT,
 				 place);
@@ -146,7 +162,7 @@ static void print_text(const struct answer *answer)
 	const char *place = answer->request->place;
 	bool is_empty = true;
 
-	for (struct known_label *label = answer->query.labels.all; label; label = label->hh.next) {
+	for (struct known_label *label = answer->labels.all; label; label = label->hh.next) {
 		if (!label->is_named)
 			continue;
 		text_make_printable(label->name);
@@ -176,7 +192,7 @@ static bool print_json(const struct answer *answer)
 	json_object *labels = json_set_array(top, "labels");
 	json_object *unjudged = json_set_array(top, "unjudged");
 
-	for (const struct known_label *label = answer->query.labels.all; ok && label;
+	for (const struct known_label *label = answer->labels.all; ok && label;
 	     label = label->hh.next)
 		ok = !label->is_named || json_append(labels, json_text(label->name));
 	for (size_t i = 0; ok && i < answer->doubts.count; i++)
@@ -192,7 +208,7 @@ static bool print_json(const struct answer *answer)
 int answer_print(const struct who_request *request, const struct run_dirs *dirs,
 		 struct error *error)
 {
-	_cleanup_(answer_deinit) struct answer answer = {.request = request};
+	_cleanup_(answer_deinit) struct answer answer = {.request = request, .dirs = dirs};
 	int r = open_runs(&answer, dirs, error);
 
 	if (r == 0)

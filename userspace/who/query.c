@@ -12,7 +12,7 @@
 struct search {
 	struct query *query;
 	struct target *target;
-	struct counts record; /* the counts of the record at hand */
+	struct counts record;	/* the counts of the record at hand */
 	struct counts counts;	/* of the label at hand */
 	struct counts labelled; /* of all labels; only for a cautious question */
 };
@@ -89,7 +89,7 @@ static int search_module(struct query *query, struct report_module *module, stru
 	_cleanup_(search_deinit) struct search search = {.query = query};
 	bool is_cautious = query->question->is_cautious;
 	size_t count;
-	struct located_record *records = labels_of_module(&query->labels, module, &count);
+	struct located_record *records = labels_of_module(query->labels, module, &count);
 
 	if (!count && query->has_code && !is_cautious)
 		return 0;
@@ -118,21 +118,14 @@ static int compare_labels(const struct known_label *a, const struct known_label 
 int query_run(struct query *query, struct error *error)
 {
 	const struct question *question = query->question;
-	int r = labels_init(&query->labels, query->dirs, query->modules, error);
+	int r = 0;
 
-	if (r == 0 && question->is_cautious)
-		r = labels_read_trust(&query->labels, query->dirs, error);
 	for (struct report_module *module = query->modules->all;
 	     r == 0 && module && (question->function || question->file_count);
 	     module = module->hh.next) {
 		r = search_module(query, module, error);
 		report_module_unload(module);
 	}
-	HASH_SORT(query->labels.all, compare_labels);
+	HASH_SORT(query->labels->all, compare_labels);
 	return r;
-}
-
-void query_deinit(struct query *query)
-{
-	labels_deinit(&query->labels);
 }

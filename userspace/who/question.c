@@ -16,8 +16,21 @@ void question_deinit(struct question *question)
 	free(question->files);
 }
 
+static bool is_same_spot(const struct spot *a, const struct spot *b)
+{
+	return a->is_needed == b->is_needed && a->changed_line == b->changed_line &&
+	       a->choice_count == b->choice_count &&
+	       !memcmp(a->choices, b->choices, sizeof(a->choices)) &&
+	       !memcmp(&a->scope, &b->scope, sizeof(a->scope));
+}
+
 int spots_add(struct spots *spots, struct spot spot)
 {
+	const struct spot *last = spots->count ? &spots->items[spots->count - 1] : NULL;
+
+	/* An edit often leads to the same spot in several ways. */
+	if (last && is_same_spot(last, &spot))
+		return 0;
 	if (ARRAY_RESERVE(spots->items, spots->capacity, spots->count + 1) < 0)
 		return -ENOMEM;
 	spots->items[spots->count++] = spot;

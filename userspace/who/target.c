@@ -25,7 +25,7 @@ struct target {
 	struct probe *probes;	   /* by file */
 	size_t probe_count, probe_capacity;
 	struct function_set probed; /* the functions of all the probes */
-	struct link *links; /* by function */
+	struct link *links;	    /* by function */
 	size_t link_count, link_capacity;
 
 	struct counter_range *ranges; /* of both sets' functions, in rising order */
@@ -84,7 +84,8 @@ static int link_probe(struct target *target, struct probe *probe)
 			  target->link_count + probe->functions.count) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < probe->functions.count; i++) {
-		target->links[target->link_count++] = (struct link){probe->functions.items[i], probe};
+		target->links[target->link_count++] =
+			(struct link){probe->functions.items[i], probe};
 		if (function_set_add(&target->probed, probe->functions.items[i]) < 0)
 			return -ENOMEM;
 	}
@@ -151,7 +152,8 @@ static int add_range(struct target *target, uint64_t first, uint64_t end, size_t
 	       target->links[range.first_link].function < function)
 		range.first_link++;
 	range.end_link = range.first_link;
-	while (range.end_link < target->link_count && target->links[range.end_link].function == function)
+	while (range.end_link < target->link_count &&
+	       target->links[range.end_link].function == function)
 		range.end_link++;
 	target->ranges[target->range_count++] = range;
 	return 0;
@@ -173,7 +175,8 @@ static int list_adjustments(struct target *target)
 		size_t function = target->ranges[i].function;
 		uint64_t first = adjustment_index(function, 0);
 
-		if (add_range(target, first, first + (1ULL << ADJUSTMENT_DETAIL_BITS), function) < 0)
+		if (add_range(target, first, first + (1ULL << ADJUSTMENT_DETAIL_BITS), function) <
+		    0)
 			return -ENOMEM;
 	}
 	if (count)
@@ -257,8 +260,9 @@ int target_read_counts(const struct target *target, struct label_record *record,
 }
 
 /*
- * Hands each probe its share of the counts, and sets *touched to how many got any. Returns 1 as soon
- * as a named function has a count, even one from before the label began; otherwise 0 or -ENOMEM.
+ * Hands each probe its share of the counts, and sets *touched to how many got any. Returns 1 as
+ * soon as a named function has a count, even one from before the label began; otherwise 0 or
+ * -ENOMEM.
  */
 static int divide_counts(struct target *target, const struct counts *counts, size_t *touched)
 {
