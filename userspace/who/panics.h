@@ -8,7 +8,7 @@
 
 #include "diff/patch.h"
 #include "report/change/run_sources.h"
-#include "who/labels.h"
+#include "report/labels.h"
 
 /*
  * Makes each label rough that has the name of a function with `should_panic` or `catch_unwind`, if
