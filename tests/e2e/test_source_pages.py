@@ -76,7 +76,21 @@ def test_a_bad_source_costs_only_its_page(work):
     assert "gone.c gets no source page" in result.stderr and "2 more" in result.stderr
     front = Path("html/index.html").read_text()
     assert all(name in front for name in names) and front.count('<a href="source') == 2
-    assert len(rows("good.c")) == 3 and "is shorter than" in page("short.c").read_text()
+    assert len(rows("good.c")) == 3 and "has been edited" in page("short.c").read_text()
+    Path("out/sources.json").unlink()
+    run(PROFKEEP, "report", "out", "--html", "html")
+    assert "is shorter than" in page("short.c").read_text()
+
+
+def test_a_page_says_from_where_its_source_was_edited(work):
+    make_report(GCC, SOURCE.encode())
+    os.mkdir("moved")
+    for text, lines in [(SOURCE.replace("\n", "\r\n") + "// more\n", []),
+                        (SOURCE.replace("int never", "\nint never"), ["4"])]:
+        Path("moved/pick.c").write_text(text)
+        run(PROFKEEP, "report", "out", "--html", "html", "--path-map", ".=moved")
+        markup = page("moved/pick.c").read_text()
+        assert re.findall(r'edited since.*?href="#L(\d+)"', markup) == lines
 
 
 def test_a_new_report_leaves_no_old_page_and_removes_nothing_else(work):

@@ -110,7 +110,8 @@ static void print_pages(const struct run_dirs *dirs, const struct path_rules *ru
 		_cleanup_free_ char *path = path_join(scratch.path, SOURCE_NAMES[i]);
 
 		if (source_text_init(&source, path) == 0)
-			listing_print(&(struct listing){&site, coverage->files, &source, ""}, sink);
+			listing_print(&(struct listing){&site, coverage->files, &source, 0, ""},
+				      sink);
 	}
 }
 

@@ -22,7 +22,8 @@ LAYERS = [
     ["agent", "objects"],
     ["launch"],
     ["jit", "report"],
-    ["report/change", "report/export", "report/html", "merge"],
+    ["report/change", "report/export", "merge"],
+    ["report/html"],
     ["report/report"],  # report.c, which calls the writers
     ["cover", "who"],
     ["cli"],

@@ -17,6 +17,8 @@ struct extras {
 	struct processes *runs;
 	size_t run_count;
 	struct death_list deaths;
+	struct source_names names;
+	struct run_sources versions;
 	struct line_labels tests;
 	struct error why_no_tests;
 };
@@ -24,6 +26,8 @@ struct extras {
 static void extras_deinit(struct extras *extras)
 {
 	line_labels_deinit(&extras->tests);
+	run_sources_deinit(&extras->versions);
+	source_names_deinit(&extras->names);
 	death_list_deinit(&extras->deaths);
 	for (size_t i = 0; i < extras->run_count; i++)
 		processes_deinit(&extras->runs[i]);
@@ -51,6 +55,16 @@ static int read_processes(struct extras *extras, const struct report_options *op
 	return death_list_init(&extras->deaths, &sources, error);
 }
 
+static int read_sources(struct extras *extras, const struct report_input *input,
+			struct error *error)
+{
+	int r = source_names_init(&extras->names, input->dirs, input->rules, error);
+
+	if (r < 0 || !extras->names.is_stored)
+		return r;
+	return run_sources_add_runs(&extras->versions, &extras->names, input->modules, error);
+}
+
 /*
  * The totals may be readable where the labels are not, as when an old directory needs its binaries
  * for them. The report then shows no tests at all, because a short list would pass for a whole one.
@@ -59,7 +73,8 @@ static int read_tests(struct extras *extras, const struct report_options *option
 		      const struct report_input *input, const struct coverage *coverage,
 		      struct error *error)
 {
-	int r = line_labels_init(&extras->tests, input, &options->labels, coverage, error);
+	int r = line_labels_init(&extras->tests, input, &extras->names, &options->labels, coverage,
+				 error);
 
 	if (r == -ENOMEM)
 		return error_no_memory(error);
@@ -98,6 +113,8 @@ int html_report_write(const struct report_options *options, const struct report_
 	int r = read_processes(&extras, options, input, error);
 
 	if (r == 0)
+		r = read_sources(&extras, input, error);
+	if (r == 0)
 		r = read_tests(&extras, options, input, coverage, error);
 	if (r < 0)
 		return r;
@@ -111,6 +128,7 @@ int html_report_write(const struct report_options *options, const struct report_
 		.dirs = input->dirs,
 		.runs = extras.runs,
 		.deaths = &extras.deaths,
+		.versions = &extras.versions,
 		.chosen_labels = &options->labels,
 		.tests = &extras.tests,
 		.why_no_tests = *extras.why_no_tests.text ? extras.why_no_tests.text : NULL,

@@ -10,7 +10,6 @@
 #include "base/progress.h"
 #include "report/html/label_functions.h"
 #include "report/labels.h"
-#include "report/source_names.h"
 
 struct labelled_file {
 	const struct coverage_file *file;
@@ -24,7 +23,7 @@ struct search {
 	struct line_labels *labels;
 	const struct report_input *input;
 	const struct coverage *coverage;
-	struct source_names names;
+	struct source_names *names;
 	struct labels stored;
 	struct progress progress;
 	size_t records_done;
@@ -40,7 +39,6 @@ static void search_deinit(struct search *search)
 	labels_deinit(&search->stored);
 	free(search->reached);
 	counts_deinit(&search->counts);
-	source_names_deinit(&search->names);
 	progress_end(&search->progress);
 }
 
@@ -95,7 +93,7 @@ static int open_file(struct coverage_sink *sink, const struct source_name *name,
 	const struct coverage_file *file;
 
 	*out = NULL;
-	if (source_names_get(&search->names, search->module, name, &display) < 0)
+	if (source_names_get(search->names, search->module, name, &display) < 0)
 		return -ENOMEM;
 	HASH_FIND_STR(search->coverage->files, display.path, file);
 	if (!file)
@@ -184,7 +182,7 @@ static int search_module(struct search *search, struct report_module *module, st
 	if (r < 0)
 		return r;
 	search->module = module->loaded;
-	r = source_names_add_module(&search->names, module->loaded, error);
+	r = source_names_add_module(search->names, module->loaded, error);
 	if (r == 0)
 		r = label_functions_init(&functions, module->loaded, &search->sink, error);
 	for (size_t i = 0; r == 0 && i < count; i++) {
@@ -203,8 +201,8 @@ static int search_module(struct search *search, struct report_module *module, st
 }
 
 int line_labels_init(struct line_labels *labels, const struct report_input *input,
-		     const struct word_list *only, const struct coverage *coverage,
-		     struct error *error)
+		     struct source_names *names, const struct word_list *only,
+		     const struct coverage *coverage, struct error *error)
 {
 	if (label_log_check_any(input->dirs, error) < 0)
 		return 0;
@@ -216,6 +214,7 @@ int line_labels_init(struct line_labels *labels, const struct report_input *inpu
 			 .warn = ignore_warning},
 		.labels = labels,
 		.input = input,
+		.names = names,
 		.coverage = coverage,
 		.progress = progress_continue(),
 	};
@@ -225,7 +224,6 @@ int line_labels_init(struct line_labels *labels, const struct report_input *inpu
 		return r;
 	if (list_names(labels, &search.stored, only) < 0)
 		return error_no_memory(error);
-	r = source_names_init(&search.names, input->dirs, input->rules, error);
 	for (struct report_module *module = input->modules->all; r == 0 && module;
 	     module = module->hh.next) {
 		r = search_module(&search, module, error);

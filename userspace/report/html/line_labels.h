@@ -3,6 +3,7 @@
 
 #include "report/html/label_sets.h"
 #include "report/measure.h"
+#include "report/source_names.h"
 
 struct line_labels {
 	char **names; /* sorted; a label's number is its index here */
@@ -17,8 +18,8 @@ struct line_labels {
  * line_labels_deinit() even after a failure; that leaves it zeroed again.
  */
 int line_labels_init(struct line_labels *labels, const struct report_input *input,
-		     const struct word_list *only, const struct coverage *coverage,
-		     struct error *error);
+		     struct source_names *names, const struct word_list *only,
+		     const struct coverage *coverage, struct error *error);
 void line_labels_deinit(struct line_labels *labels);
 
 /* A set's number for each of the file's COVERAGE_LINE entries. NULL if no label came near it. */

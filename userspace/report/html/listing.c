@@ -74,8 +74,15 @@ static void print_findings(const struct listing *listing, FILE *out)
 	const struct death *deaths =
 		death_list_find(listing->site->deaths, file->path, &death_count);
 
-	if (lines->count &&
-	    lines->entries[lines->count - 1].item.line > listing->source->line_count)
+	if (listing->first_edit)
+		fprintf(out,
+			"<div class=\"finding loss\"><b>This file has been edited since the "
+			"run</b>, "
+			"so the counts from <a href=\"#L%zu\">line %zu</a> on may be beside the "
+			"wrong lines.</div>\n",
+			listing->first_edit, listing->first_edit);
+	else if (lines->count &&
+		 lines->entries[lines->count - 1].item.line > listing->source->line_count)
 		fputs("<div class=\"finding loss\">This file is shorter than the one that was "
 		      "compiled, so the counts may be beside the wrong lines.</div>\n",
 		      out);

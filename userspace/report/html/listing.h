@@ -8,7 +8,8 @@ struct listing {
 	const struct site *site;
 	const struct coverage_file *file;
 	const struct source_text *source;
-	const char *top; /* as in struct site_page */
+	size_t first_edit; /* the first line that is not as it was in the run, or 0 */
+	const char *top;   /* as in struct site_page */
 };
 
 /* Prints a `struct listing`. For outfile_print(). */

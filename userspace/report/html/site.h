@@ -10,6 +10,7 @@
 
 #include <stdio.h>
 
+#include "report/change/run_sources.h"
 #include "report/changes.h"
 #include "report/death_list.h"
 #include "report/html/line_labels.h"
@@ -35,6 +36,7 @@ struct site {
 	const struct run_dirs *dirs;
 	const struct processes *runs; /* one for each directory */
 	const struct death_list *deaths;
+	const struct run_sources *versions;    /* of the sources, as they ran */
 	const struct word_list *chosen_labels; /* those of --label */
 	const struct line_labels *tests;
 	const char *why_no_tests; /* if the runs have labels that could not be read */

@@ -37,6 +37,28 @@ static int write_page(const struct listing *listing, struct error *error)
 	return outfile_print(path, listing_print, listing, error);
 }
 
+/* Sets `first_edit`, if the runs stored which version of the source they had. 0 or -ENOMEM. */
+static int find_first_edit(struct listing *listing)
+{
+	_cleanup_(digests_deinit) struct digests then = {0}, now = {0};
+	const char *path = listing->file->path;
+	size_t same = 0;
+	int r = run_source_version(source_facts_find(listing->site->versions->table, path), false,
+				   &then);
+
+	if (r <= 0)
+		return r;
+	r = digests_add_file(&now, path);
+	if (r < 0)
+		return r == -ENOMEM ? r : 0;
+	while (same < MIN(then.count, now.count) && then.items[same] == now.items[same])
+		same++;
+	/* Lines that were added at the end have moved no others. */
+	if (same < then.count)
+		listing->first_edit = same + 1;
+	return 0;
+}
+
 /*
  * Writes the page of one file. A problem that affects only this file is not a failure: the result
  * is then 0, `has_page` stays false, and `error` has the reason.
@@ -51,7 +73,12 @@ static int try_page(const struct site *site, struct coverage_file *file, struct 
 		return error_no_memory(error);
 	if (r < 0)
 		return error_set(error, 0, "cannot read it: %s; see --path-map", strerror(-r));
-	r = write_page(&(struct listing){site, file, &source, top}, error);
+
+	struct listing listing = {.site = site, .file = file, .source = &source, .top = top};
+
+	if (find_first_edit(&listing) < 0)
+		return error_no_memory(error);
+	r = write_page(&listing, error);
 	file->has_page = r == 0;
 	return r == -ENAMETOOLONG ? 0 : r;
 }
