@@ -121,6 +121,7 @@ def test_diff_files(project, work):
         "deep": saved("--src-prefix=x/y/", "--dst-prefix=x/z/"),
         "relative": saved("--relative=src"), "CRLF": plain.replace(b"\n", b"\r\n"),
         "BOM": b"\xef\xbb\xbf" + plain, "UTF-16": plain.decode("latin-1").encode("utf-16"),
+        "CR": plain.replace(b"\n", b"\r"),
         "stripped": plain.replace(b"\n \n", b"\n\n").rstrip(),
         "series": project.git("format-patch", "--stdout", "main").encode(),
         "diff -ruN": run(need("diff"), "-ruN", "-x", ".git", "-x", "*.out", "old", "copy",
@@ -131,7 +132,8 @@ def test_diff_files(project, work):
         assert project.changed(diff=work / "a.diff") == EXPECTED, name
     assert project.changed(diff="-", input=saved().decode()) == EXPECTED
 
-    for text, message in ((saved().partition(b"+\t\tweight++")[0], "cut short"), (b"A note.\n", "not a unified diff"),
+    for text, message in ((saved().partition(b"+\t\tweight++")[0], "cut short"),
+                          (b"A note.\n", "not a unified diff"),
                           (saved("--color=always"), "colour"), (saved("-R"), "before the change"),
                           (saved().replace(b"shop", b"mall"), "is a source of the run or a file")):
         (work / "a.diff").write_bytes(text)
@@ -164,6 +166,8 @@ def test_a_run_of_another_version_is_refused(project):
     assert "different versions" in failure(project, "main", "main.out", "profkeep.out")
     project.edit("/* A sm", "\n/* A sm")
     assert "run the tests again" in failure(project, "main")
+    project.edit("\n/* A sm", "\r/* A sm")
+    assert "a CR alone" in failure(project, "main")
 
 
 def test_odd_names_renames_untracked_files_and_submodules(project, work):

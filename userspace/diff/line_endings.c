@@ -37,6 +37,14 @@ bool text_lines_next(struct text_lines *lines, struct patch_line *line)
 	return true;
 }
 
+bool line_endings_are_ambiguous(const struct patch_file *file)
+{
+	for (size_t i = 0; i < file->line_count; i++)
+		if (strchr(file->lines[i].text, '\r'))
+			return true;
+	return false;
+}
+
 /*
  * Whether some lines may have been replaced by their equals. Other stretches keep the shape that
  * their diff gave them, so that a report counts the lines that a reviewer sees.

@@ -17,6 +17,9 @@ struct text_lines text_lines_make(char *text, size_t size);
 /* Sets the `text` and `had_return` of `line`. False at the end. */
 bool text_lines_next(struct text_lines *lines, struct patch_line *line);
 
+/* Whether a line has a CR inside it. C's compilers start a new line there, and a diff does not. */
+bool line_endings_are_ambiguous(const struct patch_file *file);
+
 /*
  * A diff shows a line as removed and added when only its ending changed. This turns such pairs into
  * context. See patch_file_finish() for `rematch`. 0 or -ENOMEM.

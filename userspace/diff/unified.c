@@ -303,6 +303,9 @@ int unified_parse(struct patch *patch, struct buffer *text, const char *name, st
 {
 	if (utf16_convert(text) < 0)
 		return error_no_memory(error);
+	if (text->size && !memchr(text->data, '\n', text->size))
+		for (char *at = (char *)text->data; (at = strchr(at, '\r'));)
+			*at = '\n';
 
 	struct parser parser = {.patch = patch,
 				.name = name,

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/path.h"
+#include "diff/line_endings.h"
 #include "diff/line_map.h"
 #include "syntax/tokens.h"
 #include "who/impact.h"
@@ -163,7 +164,7 @@ static int add_spots(struct asking *asking, const struct patch_file *file,
 	if (!asked)
 		return -ENOMEM;
 	asked->shown = patch_file_path(file);
-	if (!file->is_whole)
+	if (!file->is_whole || line_endings_are_ambiguous(file))
 		return add_whole_file(asking, file, DOUBT_NO_TEXT, &asked->spots);
 	if (source->is_mixed)
 		return add_whole_file(asking, file, DOUBT_OTHER_VERSION, &asked->spots);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/path.h"
+#include "diff/line_endings.h"
 #include "report/project_root.h"
 #include "syntax/definitions.h"
 #include "toolchain/cargo_layout.h"
@@ -87,6 +88,11 @@ static int check_version(struct diff_coverage *diff, const struct diff_coverage_
 				 "%s does not show the lines of %s; make it with --text, and for "
 				 "'diff' with --new-file",
 				 input->diff->name, path);
+	if (line_endings_are_ambiguous(file))
+		return error_set(error, -EINVAL,
+				 "%s has lines that end in a CR alone, so a diff and a compiler "
+				 "number them differently; convert them to LF",
+				 path);
 	if (source->is_mixed)
 		return error_set(error, -ESTALE, "the runs are of different versions of %s", path);
 	if (is_known && patch_file_fit(file, SIDE_NEW, &version, false).first_difference)
