@@ -16,27 +16,27 @@ MARKED = """\
 /* Déjà vu. */
 int unused(int a) /* GCOVR_EXCL_FUNCTION */
 {
-	return a ? 1 : 2;
+    return a ? 1 : 2;
 }
 int main(int count, char **words)
 {
-	if (count > 5 && words) /* LCOV_EXCL_LINE */
-		return 1; // GCOV_EXCL_LINE
-	/* GCOVR_EXCL_START */
-	if (count > 6)
-		return 2; /* LCOV_EXCL_START LCOV_EXCL_STOP */
-	count++;
-	count--; /* GCOVR_EXCL_STOP */
-	if (count > 7 && words) /* LCOV_EXCL_BR_LINE */
-		return 3;
-	/* LCOV_EXCL_BR_START */
-	count += count > 8 ? count : 0;
-	/* LCOV_EXCL_BR_STOP */
-	if (count > 9) /* GCOVR_EXCL_BR_WITHOUT_HIT: 1/2 */
-		return 4;
-	if (count > 10 && words)
-		return 5;
-	return 0; } /* LCOV_EXCL_LINE */
+    if (count > 5 && words) /* LCOV_EXCL_LINE */
+        return 1; // GCOV_EXCL_LINE
+    /* GCOVR_EXCL_START */
+    if (count > 6)
+        return 2; /* LCOV_EXCL_START LCOV_EXCL_STOP */
+    count++;
+    count--; /* GCOVR_EXCL_STOP */
+    if (count > 7 && words) /* LCOV_EXCL_BR_LINE */
+        return 3;
+    /* LCOV_EXCL_BR_START */
+    count += count > 8 ? count : 0;
+    /* LCOV_EXCL_BR_STOP */
+    if (count > 9) /* GCOVR_EXCL_BR_WITHOUT_HIT: 1/2 */
+        return 4;
+    if (count > 10 && words)
+        return 5;
+    return 0; } /* LCOV_EXCL_LINE */
 """
 EXCLUDED = {2, 3, 4, 5, 8, 9, 10, 11, 12, 13, 24}
 SAVED = {"plain": MARKED.encode(), "latin": MARKED.encode("latin-1").rstrip(),
@@ -94,9 +94,9 @@ def test_markers_are_those_of_the_run(work):
 def test_a_marker_that_cannot_be_followed_excludes_nothing(work):
     Path("bad.c").write_text("int other(void); // GCOVR_EXCL_FUNCTION\n"
                              "int main(int count, char **words) { // LCOV_EXCL_STOP\n"
-                             "	if (count > 5) // GCOVR_EXCL_BR_WITHOUT_HIT: 1/4\n"
-                             "		return 1; // LCOV_EXCL_START\n"
-                             "	return 0; // LCOV_EXCL_BR_STOP\n"
+                             "    if (count > 5) // GCOVR_EXCL_BR_WITHOUT_HIT: 1/4\n"
+                             "        return 1; // LCOV_EXCL_START\n"
+                             "    return 0; // LCOV_EXCL_BR_STOP\n"
                              "} // GCOVR_EXCL_BR_SOURCE\n")
     build(GCC, "bad", "bad.c")
     collect("./bad one")

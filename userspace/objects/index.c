@@ -54,27 +54,19 @@ int object_index_load(struct object_index *index, int dir_fd, const char *dir_na
 		      struct error *error)
 {
 	_cleanup_json_ json_object *file = NULL;
-	int r = json_read_file(dir_fd, NEVER_RUN_FILE, INT32_MAX, &file);
-	uint64_t format = json_get_u64(file, "format");
+	int r = directory_read_json(dir_fd, dir_name, NEVER_RUN_FILE, OBJECT_INDEX_FORMAT, &file,
+				    error);
 
-	if (r == -ENOENT)
-		return 0;
-	if (format > OBJECT_INDEX_FORMAT)
-		return error_set(error, -ENOTSUP,
-				 "%s/" NEVER_RUN_FILE " has format %" PRIu64
-				 ", which is newer than this profkeep's; upgrade profkeep",
-				 dir_name, format);
-	if (r == 0 && (!format || !json_get(file, "objects", json_type_array)))
+	if (r < 0 || !file)
+		return r;
+	if (!json_get(file, "objects", json_type_array))
 		r = -EBADMSG;
 	for (size_t i = 0; r == 0 && i < json_get_length(file, "objects"); i++) {
 		json_object *entry = json_get_item(file, "objects", i);
 
 		r = is_sound(entry) ? object_index_append(index, entry) : -EBADMSG;
 	}
-	if (r == -EBADMSG)
-		return error_set(error, r, "%s/" NEVER_RUN_FILE " is half-written or damaged",
-				 dir_name);
-	return r < 0 ? error_system(error, r, "cannot read %s/" NEVER_RUN_FILE, dir_name) : 0;
+	return r < 0 ? directory_explain(r, dir_name, NEVER_RUN_FILE, error) : 0;
 }
 
 /* An entry, with the text by which it is sorted. */

@@ -114,6 +114,34 @@ int directory_clear(int dir_fd, bool keep_results, struct error *error)
 	return visit(dir_fd, keep_results, false, error);
 }
 
+int directory_explain(int code, const char *path, const char *name, struct error *error)
+{
+	if (code == -EBADMSG)
+		return error_set(error, code, "%s/%s is half-written or damaged", path, name);
+	return error_system(error, code, "cannot read %s/%s", path, name);
+}
+
+int directory_read_json(int dir_fd, const char *path, const char *name, unsigned newest,
+			json_object **out, struct error *error)
+{
+	_cleanup_json_ json_object *file = NULL;
+	int r = json_read_file(dir_fd, name, RUN_MAX_BYTES, &file);
+	unsigned long long format = json_get_u64(file, "format");
+
+	*out = NULL;
+	if (r == -ENOENT)
+		return 0;
+	if (r < 0 || !format)
+		return directory_explain(r < 0 ? r : -EBADMSG, path, name, error);
+	if (format > newest)
+		return error_set(error, -ENOTSUP,
+				 "%s/%s has format %llu, which is newer than this profkeep's; "
+				 "upgrade profkeep",
+				 path, name, format);
+	*out = TAKE_PTR(file);
+	return 0;
+}
+
 int directory_read_run(int dir_fd, const char *path, json_object **run, struct error *error)
 {
 	_cleanup_json_ json_object *read = NULL;

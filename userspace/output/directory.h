@@ -26,6 +26,15 @@ int directory_open(const char *path, json_object **earlier, struct error *error)
 int directory_clear(int dir_fd, bool keep_results, struct error *error);
 
 /*
+ * Reads a JSON file of the directory that has a "format" of at most `newest`. `path` names the
+ * directory in messages. Sets *out to NULL if there is no such file.
+ */
+int directory_read_json(int dir_fd, const char *path, const char *name, unsigned newest,
+			json_object **out, struct error *error);
+/* Sets `error` for a failure, with `code`, to take in that file's content. Returns `code`. */
+int directory_explain(int code, const char *path, const char *name, struct error *error);
+
+/*
  * The one reader of run.json. `path` names the directory in messages. -ENOENT if the file is
  * missing, -ENOTSUP if its format is newer, and -EBADMSG if it is not JSON or lacks its "format" or
  * its "modules".

@@ -1,15 +1,14 @@
 #include "output/source_list.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "base/hash.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "output/directory.h"
 #include "toolchain/source_path.h"
 
 #define SOURCE_LIST_FORMAT 1
-#define MAX_FILE_BYTES (1 << 30)
 
 struct source_entry {
 	char *path;	   /* NULL when no file was found */
@@ -248,31 +247,20 @@ int source_list_load(struct source_list *list, int dir_fd, const char *dir_name,
 		     struct error *error)
 {
 	_cleanup_json_ json_object *file = NULL;
-	int r = json_read_file(dir_fd, SOURCE_LIST_FILE, MAX_FILE_BYTES, &file);
+	int r = directory_read_json(dir_fd, dir_name, SOURCE_LIST_FILE, SOURCE_LIST_FORMAT, &file,
+				    error);
 	json_object *sources = json_get(file, "sources", json_type_object);
 	json_object *encoded = json_get(file, "encoded", json_type_object);
 	json_object *files = json_get(file, "files", json_type_object);
-	uint64_t format = json_get_u64(file, "format");
 
-	if (r == -ENOENT)
-		return 0;
-	if (format > SOURCE_LIST_FORMAT)
-		return error_set(error, -ENOTSUP,
-				 "%s/" SOURCE_LIST_FILE " has format %" PRIu64
-				 ", which is newer than this profkeep's; upgrade profkeep",
-				 dir_name, format);
-	if (r == 0)
-		r = format && sources ? load_entries(list, sources, false) : -EBADMSG;
+	if (r < 0 || !file)
+		return r;
+	r = sources ? load_entries(list, sources, false) : -EBADMSG;
 	if (r == 0 && encoded)
 		r = load_entries(list, encoded, true);
 	if (r == 0 && files)
 		r = source_facts_load(&list->facts, files);
-	if (r == -EBADMSG)
-		return error_set(error, r, "%s/" SOURCE_LIST_FILE " is half-written or damaged",
-				 dir_name);
-	if (r < 0)
-		return error_system(error, r, "cannot read %s/" SOURCE_LIST_FILE, dir_name);
-	return 0;
+	return r < 0 ? directory_explain(r, dir_name, SOURCE_LIST_FILE, error) : 0;
 }
 
 void source_list_warn(const struct source_list *list)

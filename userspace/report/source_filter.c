@@ -19,12 +19,10 @@ enum doubt {
 
 /* Each ends a sentence that begins "the exclusion markers of FILE". */
 static const char *const DOUBT_TEXTS[DOUBTS] = {
-	[DOUBT_UNREAD] = "are not known, since neither the run nor this report found the source; "
-			 "see --path-map",
+	[DOUBT_UNREAD] = "are not known, since the source was not found; see --path-map",
 	[DOUBT_DISPUTED] = "differ between the runs; only those that all runs saw are applied",
 	[DOUBT_EDITED] = "have changed since the run; those of the run are applied",
-	[DOUBT_NEWER] =
-		"may be on other lines than its code, since the source is newer than its build",
+	[DOUBT_NEWER] = "may have moved, since the source is newer than its build",
 };
 
 void source_filter_deinit(struct source_filter *filter)

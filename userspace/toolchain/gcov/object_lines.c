@@ -3,8 +3,7 @@
 #include <errno.h>
 
 #include "base/array.h"
-
-#define MAX_OPERANDS 64 /* a decision's counters have a bit for each */
+#include "toolchain/gcov/outcomes.h"
 
 /* One function's part of a line. */
 struct gcov_line_share {
@@ -17,17 +16,6 @@ struct gcov_line_share {
 	int64_t count;
 	size_t first_branch, end_branch;
 	size_t first_condition, end_condition;
-};
-
-/* An expression such as `a && b`, under -fcondition-coverage. */
-struct gcov_decision {
-	uint32_t operand_count; /* 0 when the block has no decision */
-	uint64_t covered;	/* a bit for each operand that has decided the result both ways */
-};
-
-/* A block's first and last line in the file that defines its function; 0 if it has none. */
-struct gcov_block_span {
-	uint32_t first, last;
 };
 
 void gcov_object_lines_deinit(struct gcov_object_lines *lines)
@@ -53,126 +41,16 @@ void gcov_object_lines_start(struct gcov_object_lines *lines, const struct gcov_
 	lines->share_count = lines->branches.count = lines->conditions.count = 0;
 }
 
-static bool is_wanted(const struct gcov_object_lines *lines, enum coverage_kind kind)
-{
-	return lines->sources.sink->kinds & COVERAGE_BIT(kind);
-}
-
 static int emit(const struct gcov_object_lines *lines, const struct gcov_source *source,
 		enum coverage_kind kind, struct coverage_item item, int64_t count)
 {
 	struct coverage_sink *sink = lines->sources.sink;
 
-	if (!source->file || !is_wanted(lines, kind))
+	if (!source->file || !(sink->kinds & COVERAGE_BIT(kind)))
 		return 0;
 	/* A race, or an open call that no stack has shown, can leave a derived count below 0. */
 	item.count = MAX(count, 0);
 	return sink->add_item(sink, source->file, kind, &item);
-}
-
-static int append(struct gcov_item_list *list, struct coverage_item item)
-{
-	if (ARRAY_RESERVE(list->items, list->capacity, list->count + 1) < 0)
-		return -ENOMEM;
-	list->items[list->count++] = item;
-	return 0;
-}
-
-/*
- * A decision has two counters. One has a bit for each operand that decided the result by being
- * true, and the other a bit for each operand that did so by being false.
- */
-static int read_decisions(struct gcov_object_lines *lines,
-			  const struct gcov_notes_function *function,
-			  const struct gcov_function_counters *counters)
-{
-	const struct gcov_notes *notes = lines->sources.notes;
-	struct cursor records = gcov_notes_records(notes, function), body;
-	size_t block_count = lines->graph.block_count, used = 0;
-
-	if (ARRAY_RESERVE(lines->decisions, lines->decision_capacity, block_count) < 0)
-		return -ENOMEM;
-	memset(lines->decisions, 0, block_count * sizeof(*lines->decisions));
-	if (!counters->has_conditions || !is_wanted(lines, COVERAGE_CONDITION))
-		return 0;
-	for (uint32_t tag; (tag = gcov_notes_record(notes, &records, &body));) {
-		for (; tag == GCOV_TAG_CONDITIONS && cursor_left(&body); used += 2) {
-			uint32_t block = cursor_u32(&body), operand_count = cursor_u32(&body);
-
-			if (body.failed || block >= block_count || operand_count > MAX_OPERANDS ||
-			    (!counters->is_discarded && used + 2 > counters->conditions.size))
-				return -EBADMSG;
-			lines->decisions[block].operand_count = operand_count;
-			lines->decisions[block].covered =
-				gcda_word(&counters->conditions, used) &
-				gcda_word(&counters->conditions, used + 1);
-		}
-	}
-	return 0;
-}
-
-/* Fills in the blocks' spans. Returns the function's last line in `home`, or -ENOMEM. */
-static int64_t find_spans(struct gcov_object_lines *lines, const struct gcov_source *home)
-{
-	size_t block_count = lines->graph.block_count;
-	uint32_t last_line = 0;
-
-	if (ARRAY_RESERVE(lines->spans, lines->span_capacity, block_count) < 0)
-		return -ENOMEM;
-	memset(lines->spans, 0, block_count * sizeof(*lines->spans));
-	for (size_t i = 0; i < lines->mentions.count; i++) {
-		const struct gcov_mention *mention = &lines->mentions.items[i];
-
-		if (mention->source != home || mention->block >= block_count)
-			continue;
-
-		struct gcov_block_span *span = &lines->spans[mention->block];
-
-		span->first = span->first ? MIN(span->first, mention->line) : mention->line;
-		span->last = MAX(span->last, mention->line);
-		last_line = MAX(last_line, mention->line);
-	}
-	return last_line;
-}
-
-/*
- * Appends the branches of a block that is attached to the line at hand. A call that may throw has
- * two, and the one on which it returns means nothing by itself, so it is exceptional too.
- */
-static int append_branches(struct gcov_object_lines *lines, uint32_t index, bool is_at_home)
-{
-	const struct gcov_line_block *block = &lines->graph.blocks[index];
-
-	for (size_t i = 0; block->has_branches && i < block->exit_count; i++) {
-		const struct gcov_exit *exit = &block->exits[i];
-		struct coverage_item branch = {.is_exceptional = exit->throws || !block->has_choice,
-					       .count = MAX(exit->count, 0)};
-
-		if (exit->fake ||
-		    (branch.is_exceptional && lines->sources.sink->omits_exception_branches))
-			continue;
-		if (is_at_home) {
-			branch.target_line = lines->spans[exit->to].first;
-			branch.target_end_line = lines->spans[exit->to].last;
-		}
-		if (append(&lines->branches, branch) < 0)
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-/* Appends the branches and the conditions of a block that is attached to the line at hand. */
-static int append_outcomes(struct gcov_object_lines *lines, uint32_t index, bool is_at_home)
-{
-	const struct gcov_decision *decision = &lines->decisions[index];
-
-	if (is_wanted(lines, COVERAGE_BRANCH) && append_branches(lines, index, is_at_home) < 0)
-		return -ENOMEM;
-	for (size_t i = 0; i < decision->operand_count; i++)
-		if (append(&lines->conditions,
-			   (struct coverage_item){.count = decision->covered >> i & 1}) < 0)
-			return -ENOMEM;
-	return 0;
 }
 
 /* The highest counter on an arc into or out of a block, which is the least that it can have run. */
@@ -262,7 +140,7 @@ static int add_share(struct gcov_object_lines *lines, struct gcov_line_share sha
 	share.first_condition = lines->conditions.count;
 	for (size_t i = 0; i < count; i++)
 		for (size_t repeat = 0; r == 0 && repeat < mentions[i].branch_sets; repeat++)
-			r = append_outcomes(lines, mentions[i].block, share.is_at_home);
+			r = gcov_outcomes_append(lines, mentions[i].block, share.is_at_home);
 	if (r < 0)
 		return r;
 	share.end_branch = lines->branches.count;
@@ -314,7 +192,7 @@ static int solve(struct gcov_object_lines *lines, const struct gcov_notes_functi
 				lines->mentions.count);
 	if (r < 0)
 		return r;
-	return read_decisions(lines, function, counters);
+	return gcov_outcomes_read_decisions(lines, function, counters);
 }
 
 static int add_function(struct gcov_object_lines *lines, const struct gcov_notes_function *function,
@@ -333,7 +211,7 @@ static int add_function(struct gcov_object_lines *lines, const struct gcov_notes
 	if (r < 0)
 		return r;
 
-	int64_t last_line = find_spans(lines, home);
+	int64_t last_line = gcov_outcomes_find_spans(lines, home);
 
 	if (last_line < 0)
 		return -ENOMEM;

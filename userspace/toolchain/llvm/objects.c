@@ -97,7 +97,7 @@ static int read_file(const struct object_file *file, struct tables_sink *sink, s
 	if (!module)
 		return error_no_memory(error);
 
-	_cleanup_(llvm_module_destroy_p) struct module *owner = &module->base;
+	_cleanup_(llvm_module_destroy_p) struct module *owner _unused_ = &module->base;
 	_cleanup_(object_tables_deinit) struct object_tables tables = {.toolchain =
 									       &toolchain_llvm};
 
