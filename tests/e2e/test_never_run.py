@@ -211,6 +211,8 @@ def test_a_directory_keeps_what_never_ran_once_and_until_a_fresh_run(work, compi
     first = summary("out")
     assert (first["idle.c"]["functions"], first["main.c"]["functions"]) == ((0, 1), (1, 1))
     assert summary("out", "--object", "tree") == first
+    for place, status in ("idle", 0), ("idle.c:3", 0), ("idle.c:9", 125), ("idler", 125):
+        assert run(PROFKEEP, "who", "out", place, status=status).stdout == ""
 
     Path("tree/idle.c").write_text("\n" * 9 + "int idle(void) { return 0; }\n"
                                    "int marked(void) { return 0; } // LCOV_EXCL_LINE\n")
