@@ -149,7 +149,9 @@ def test_a_program_is_no_configure_check_for_its_name_alone(work):
 
 
 def test_cargos_tests_go_by_their_place_in_the_workspace(work):
-    """rustc runs as Cargo would run it. tests/projects has the same with Cargo itself."""
+    """rustc runs as Cargo would run it. tests/projects has the same with Cargo itself.
+
+    A marker is here too, since rustc maps a function in pieces."""
     kept = ["src/main.rs", "src/contests.rs", "src/testsuite/a.rs", "src/build.rs"]
     left_out = ["tests/a.rs", "examples/a.rs", "member/benches/a.rs", "src/tests.rs",
                 "src/io_tests.rs", "src/tests/a.rs", "build.rs", "vendor/crate/src/lib.rs",
@@ -159,12 +161,14 @@ def test_cargos_tests_go_by_their_place_in_the_workspace(work):
                  "vendor/crate/.cargo-checksum.json", "target/debug/.cargo-lock"]:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text("pub fn f() {}\n")
-    (root / "src/main.rs").write_text("fn main() {}\n" + "".join(
+    marked = "fn f(a: bool) { // GCOVR_EXCL_FUNCTION\n if a {\n f(false)\n }\n}\n"
+    (root / "src/main.rs").write_text("fn main() {}\n" + marked + "".join(
         f'#[path = "../{name}"] mod m{number};\n'
         for number, name in enumerate(kept[1:] + left_out)))
     run(need("rustc"), "-Cinstrument-coverage", *runtime_flags("--rust"), "src/main.rs", cwd=root)
     run(PROFKEEP, "run", "--no-bpf", "-o", "out", root / "main")
     shutil.rmtree(root)
+    assert lines("DA", "--include", "main.rs") == [1]
     for options, names in [([], kept), (["--cargo-tests"], kept + left_out),
                            (["--include", "examples"], ["examples/a.rs"])]:
         report("out", "--lcov", "all.info", *options)

@@ -206,8 +206,8 @@ def test_a_directory_keeps_what_never_ran_once_and_until_a_fresh_run(work, compi
     Path("tree").mkdir()
     for name in "main", "idle":
         write_function(f"tree/{name}.c", name)
-    build = "cd tree; $CC -c main.c idle.c; ar rc x.a idle.o; $CC main.o x.a -o main; ./main"
-    assert cover(build, compiler) == ["idle"]
+    build = "cd tree; $CC -c main.c idle.c; ar rc x.a idle.o; $CC main.o x.a -o main; T=a ./main"
+    assert cover(build, compiler, "--label-env", "T") == ["idle"]
     first = summary("out")
     assert (first["idle.c"]["functions"], first["main.c"]["functions"]) == ((0, 1), (1, 1))
     assert summary("out", "--object", "tree") == first

@@ -228,7 +228,17 @@ static int emit_function(struct evaluation *evaluation)
 
 	if (!name)
 		return -ENOMEM;
-	return emit(evaluation, COVERAGE_FUNCTION, body->region,
+
+	/* rustc's first region is only the start of the function. */
+	struct llvm_region whole = *body->region;
+
+	for (size_t i = 0; i < evaluation->places.count; i++) {
+		const struct llvm_region *region = evaluation->places.items[i].region;
+
+		if (region->file == whole.file && region->kind == LLVM_REGION_CODE)
+			whole.end = MAX(whole.end, region->end);
+	}
+	return emit(evaluation, COVERAGE_FUNCTION, &whole,
 		    (struct coverage_item){.name = llvm_names_without_file(name),
 					   .count = count_of(evaluation, body)});
 }
