@@ -83,6 +83,10 @@ void site_begin_page(const struct site *site, const struct site_page *page, FILE
 		print_tab(page, SITE_CHANGES_PAGE, "Changes", page->kind == SITE_CHANGES, out);
 	print_tab(page, is_front ? "#processes" : SITE_FRONT_PAGE "#processes", "Processes", false,
 		  out);
+	/* The header stays in sight, and so names the source once its heading has scrolled away. */
+	if (page->kind == SITE_SOURCE)
+		html_text_between("<a href=\"#content\" aria-current=\"page\"><span>", page->title,
+				  "</span></a>", out);
 	fputs("</nav>", out);
 	print_caveats(site, page, out);
 	fputs("<div id=\"tools\"></div></header>\n<div class=\"columns\">", out);
