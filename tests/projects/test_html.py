@@ -112,7 +112,7 @@ def test_the_tree_has_totals_and_folds(project, browser):
     assert browser.texts(NAMES)[2:] == ["src/", "util/", "menu.cc"]
     assert browser.value("document.activeElement.ariaExpanded") == "false"
     browser.follow("#tree a", "menu.cc")
-    browser.load_by(lambda: browser.value("history.back()"))
+    browser.go_back()
     assert browser.texts(NAMES)[2:] == ["src/", "util/", "menu.cc"]
     browser.open(project.page(SUM))
     browser.follow("h1 a", "util")

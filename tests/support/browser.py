@@ -34,12 +34,14 @@ class Browser:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0)
         self.unread, self.last_id, self.session = b"", 0, {}
         self.requests, self.complaints, self.loads = [], [], 0
+        self.is_loading = False
         tab = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", **tab, flatten=True)
         for domain in "Page", "Runtime", "Network", "Log":
             self.call(f"{domain}.enable")
         self.call("Emulation.setFocusEmulationEnabled", enabled=True)
         self.emulate()
+        self.value(NEXT_FRAME)
 
     def __enter__(self):
         return self
@@ -62,7 +64,11 @@ class Browser:
             self.requests.append(details["request"]["url"])
         elif event in ("Runtime.exceptionThrown", "Runtime.consoleAPICalled", "Log.entryAdded"):
             self.complaints.append(details)
-        elif event == "Page.frameStoppedLoading":
+        elif event == "Page.frameNavigated":
+            self.is_loading = True
+        # A page also "stops loading" when a script changes its URL.
+        elif event == "Page.frameStoppedLoading" and self.is_loading:
+            self.is_loading = False
             self.loads += 1
         return message
 
@@ -111,6 +117,11 @@ class Browser:
         if "#" in suffix:
             self.open_blank()
         self.load_by(lambda: self.call("Page.navigate", url=url))
+
+    def go_back(self):
+        history = self.call("Page.getNavigationHistory")
+        entry = history["entries"][history["currentIndex"] - 1]
+        self.load_by(lambda: self.call("Page.navigateToHistoryEntry", entryId=entry["id"]))
 
     def each(self, selector, expression):
         """The value of an expression of `e` for each element that matches."""
