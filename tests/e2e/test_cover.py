@@ -146,5 +146,5 @@ def test_a_signal_reaches_the_command_and_the_report_follows(project):
     result = project.sh("""
         mkfifo ready
         profkeep cover -- sh -c 'make test; echo > ready; exec sleep 100' &
-        read line < ready; kill $!; wait $!""", status=143)
+        timeout 60 cat ready; kill $!; wait $!""", status=143)
     assert "Total" in result.stdout

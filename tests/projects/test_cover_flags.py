@@ -52,6 +52,13 @@ def test_a_cross_compiler_is_left_alone(project):
     project.check("main.c twice.c")
 
 
+def test_another_compiler_is_left_alone(project):
+    project.write("other/cc", f'#!/bin/sh\n[ "$2" != -dM ] && exec {need(GCC)} "$@"')
+    project.sh("chmod +x other/cc")
+    result = cover(project, "$CC -c idle.c; gcc main.c twice.c; ./a.out", env={"CC": "other/cc"})
+    assert "idle.c is not counted: it was built by a compiler that did not" in result.stderr
+
+
 BUILDS = {
     "static": "$CC -static main.c twice.c",
     "lto": "$CC -O2 -flto -c main.c twice.c; $CC -flto main.o twice.o",

@@ -137,3 +137,11 @@ def test_cargo(bench, work, compiler):
     assert len(project.counts()["src/lib.rs"]) > len(counts["src/lib.rs"])
     sh("profkeep cover -- cargo test")
     assert project.counts() == counts
+
+
+def test_a_build_script_with_a_compiler_of_its_own(bench, work):
+    project = Project(bench, work, "cargo")
+    script = (project.path / "build.rs").read_text()
+    project.write("build.rs", script.replace("${{CC:-cc}}", need(GCC)))
+    result = project.sh("profkeep cover -- cargo build --lib", status=125)
+    assert "native.c is not counted" in result.stderr and "'cargo clean'" in result.stderr

@@ -34,6 +34,7 @@ static int print_setup(unsigned flags, bool is_plain)
 {
 	_cleanup_(setup_deinit) struct setup setup = {0};
 	_cleanup_free_ char *here = realpath(".", NULL);
+	const char *profile = getenv(PROFILE_VARIABLE);
 	struct error error;
 
 	if (!here)
@@ -42,7 +43,7 @@ static int print_setup(unsigned flags, bool is_plain)
 		return command_fail(error.text);
 	setup_add_variable(&setup, PROJECT_VARIABLE, here);
 	/* Otherwise a program that the build runs would leave default.profraw in the tree. */
-	if (!getenv(PROFILE_VARIABLE) || !strcmp(getenv(PROFILE_VARIABLE), PROFILE_NOWHERE))
+	if (!profile || !strcmp(profile, PROFILE_NOWHERE))
 		setup_add_variable(&setup, PROFILE_VARIABLE, PROFILE_NOWHERE);
 	if (is_plain && memchr(setup.variables.data, '\n', setup.variables.size))
 		return command_fail("--plain cannot print a path that has a line break");

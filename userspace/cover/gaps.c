@@ -69,12 +69,14 @@ static void find_plain_alternatives(struct survey *survey)
 				file->tree->is_alternative = true;
 }
 
-static bool may_matter(const struct built_file *file)
+static bool may_matter(const struct survey *survey, const struct built_file *file)
 {
 	if (!file->tree)
 		return true;
-	return file->tree->system != SYSTEM_CARGO &&
-	       (file->tree->is_active || !file->tree->is_alternative);
+	/* Cargo's folder also has what a plain `cargo build` made. */
+	if (file->tree->system == SYSTEM_CARGO)
+		return file->modified_ns > survey->start_ns;
+	return file->tree->is_active || !file->tree->is_alternative;
 }
 
 /* `folder` as a word for a shell, to free(); or NULL. */
@@ -139,6 +141,8 @@ static void advise_to_clean(struct gap *gap, const struct survey *survey,
 		error_write(fix, 0, "run 'cmake --build %s --target clean'", word);
 	else if (tree && tree->system == SYSTEM_MESON)
 		error_write(fix, 0, "run 'ninja -C %s clean'", word);
+	else if (tree && tree->system == SYSTEM_CARGO)
+		error_write(fix, 0, "run 'cargo clean'");
 	else if (!strcmp(word, "."))
 		error_write(fix, 0, "run 'make clean'");
 	else
@@ -167,8 +171,9 @@ void gap_find(struct gap *gap, struct survey *survey, const struct path_rules *r
 	find_plain_alternatives(survey);
 	for (const struct built_file *file = survey->files; file; file = file->hh.next) {
 		BUFFER_FOR_EACH_STRING(name, &file->plain_names) {
-			struct source *source =
-				may_matter(file) ? find_missed(survey, file, name, rules) : NULL;
+			struct source *source = may_matter(survey, file)
+							? find_missed(survey, file, name, rules)
+							: NULL;
 
 			if (!source)
 				continue;
@@ -214,6 +219,7 @@ void gaps_warn_of_left_alone(const struct survey *survey, const struct path_rule
 	} reasons[] = {
 		{BUILD_FOREIGN, "was built for another machine or word size"},
 		{BUILD_FREESTANDING, "was built without the C library"},
+		{BUILD_UNKNOWN, "was built by a compiler that did not answer as gcc or clang"},
 		{BUILD_TEXT, "was not compiled straight to an object"},
 		{BUILD_OWN_PROFILE, "has profile flags of its own, which exclude coverage"},
 	};

@@ -1,6 +1,7 @@
 #include "cover/survey.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -230,12 +231,49 @@ static int add_record(struct survey *survey, const struct build_record *record)
 	return exists && record->sources.size ? add_file(survey, record->file) : 0;
 }
 
+/* Whether `folder`, which Cargo names PACKAGE-HASH, is that of a package that the wrappers built.
+ */
+static bool is_of_member(const struct survey *survey, const char *folder)
+{
+	const char *name = path_base_name(folder), *dash = strrchr(name, '-');
+
+	for (struct build_record *record = survey->log.records; dash && record;
+	     record = record->hh.next)
+		if (record->variant && survey_is_new(survey, record) &&
+		    !strncmp(record->variant, name, dash - name) &&
+		    record->variant[dash - name] == ' ')
+			return true;
+	return false;
+}
+
+static int visit_object(void *survey, const char *path)
+{
+	return text_ends_with(path, ".o") ? add_file(survey, path) : 0;
+}
+
+/* A build script can call a C compiler that has no wrapper. */
+static int search_build_scripts(struct survey *survey, const struct build_tree *tree)
+{
+	_cleanup_free_ char *pattern = text_format("%s/build/*", tree->root);
+	_cleanup_(globfree) glob_t found = {0};
+	int r = pattern ? 0 : -ENOMEM;
+
+	if (!pattern || glob(pattern, 0, NULL, &found) != 0)
+		return r;
+	for (size_t i = 0; r == 0 && i < found.gl_pathc; i++)
+		if (is_of_member(survey, found.gl_pathv[i]))
+			r = walk_project(found.gl_pathv[i], INT_MAX, visit_object, survey);
+	return r;
+}
+
 static int search_tree(struct survey *survey, const struct build_tree *tree)
 {
 	_cleanup_free_ char *sources = build_tree_find_sources(tree);
 	int r = 0;
 
-	if (tree->system != SYSTEM_CARGO && !is_searched(survey, tree->root))
+	if (tree->system == SYSTEM_CARGO)
+		return search_build_scripts(survey, tree);
+	if (!is_searched(survey, tree->root))
 		r = walk_project(tree->root, INT_MAX, visit_any, survey);
 	if (r == 0 && sources && !is_searched(survey, sources))
 		r = walk_project(sources, INT_MAX, visit_source, survey);

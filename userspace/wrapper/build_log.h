@@ -23,6 +23,7 @@ enum build_kind {
 	BUILD_FOREIGN = 'F',	  /* for another machine */
 	BUILD_FREESTANDING = 'S', /* without the C library, which the counters need */
 	BUILD_OWN_PROFILE = 'P',  /* with profile flags that exclude ours */
+	BUILD_UNKNOWN = 'U',	  /* by a compiler that did not say that it is gcc or clang */
 	BUILD_TEXT = 'T',	  /* with -S, or to other output that is not an object */
 	BUILD_OTHER = 'O',	  /* from standard input, or as a configure script's trial */
 };

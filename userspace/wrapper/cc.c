@@ -59,7 +59,8 @@ static bool is_foreign(const struct job *job)
 {
 	unsigned traits = job->line.traits;
 
-	return traits & CC_FOREIGN || !(job->compiler.is_native || traits & CC_NATIVE);
+	return job->compiler.family == COMPILER_UNKNOWN || traits & CC_FOREIGN ||
+	       !(job->compiler.is_native || traits & CC_NATIVE);
 }
 
 /* The kind of record for sources that get no counters; 0 if they do get them. */
@@ -71,6 +72,8 @@ static enum build_kind why_left_alone(const struct job *job)
 		return BUILD_OTHER;
 	if (job->line.stage == CC_ASSEMBLY)
 		return BUILD_TEXT;
+	if (job->compiler.family == COMPILER_UNKNOWN)
+		return BUILD_UNKNOWN;
 	if (is_foreign(job))
 		return BUILD_FOREIGN;
 	if (traits & CC_FREESTANDING || (link_is_freestanding(&job->line) &&
@@ -271,10 +274,10 @@ void cc_rewrite(struct call *call, const char *compiler)
 	_cleanup_(job_deinit) struct job job = {.call = call, .driver = compiler};
 
 	call->line.failed |= cc_line_init(&job.line, call->arguments) < 0;
-	if (job.line.stage != CC_QUERY)
+	if (job.line.stage != CC_QUERY) {
 		job.compiler = compiler_identify(compiler, call->self.state);
-	if (job.compiler.family != COMPILER_UNKNOWN)
 		plan(&job);
+	}
 
 	char **place = place_of_link_flags(&job, call->arguments);
 

@@ -53,7 +53,7 @@ static unsigned value_of(const char *macros, const char *definition)
 
 static bool read_macros(const char *path, struct compiler *compiler)
 {
-	const char *const words[] = {path, "-E", "-dM", "-x", "c", "/dev/null"};
+	const char *const words[] = {path, "-E", "-dM", "-x", "c", "-"};
 	_cleanup_(subprocess_deinit) struct subprocess tool = {0};
 
 	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
