@@ -68,6 +68,8 @@ BUILDS = {
     "a header": "echo 'int f(void);' > p.h; $CC -O2 -x c-header p.h -o p.h.gch\n"
                 "$CC -O2 -Winvalid-pch -include p.h main.c twice.c",
     "fortified": "$CC -O2 -Wp,-D_FORTIFY_SOURCE=2 -Wall main.c twice.c",
+    "#line": "printf '\\n\\nint f(void)\\n#line 1\\n{ return 0; }' > f.c; $CC -c f.c; rm f.c\n"
+             "$CC main.c twice.c",
     "own coverage": "$CC --coverage -c main.c twice.c; $CC --coverage main.o twice.o",
     "own coverage in part": "$CC --coverage -c main.c; $CC main.o twice.c",
     "a library": "$CC -shared -fPIC -Wl,--no-undefined twice.c -o t.so; $CC main.c ./t.so",

@@ -143,6 +143,9 @@ static void add_compile_flags(struct job *job)
 		add(&job->first, "-fprofile-instr-generate -fcoverage-mapping");
 	if (job->counters != COUNTERS_LLVM)
 		add(&job->last, "--coverage -fdata-sections");
+	/* The #line directives of a generated parser cause this, and it is an error by default. */
+	if (!is_clang && job->compiler.major >= 12)
+		add(&job->last, "-Wno-coverage-invalid-line-number");
 	/* ccache 4.7 caches nothing with this flag, unless it is told to pass it on unread. */
 	if (!(flags & WRAPPER_NO_ATOMIC) && goes_through_ccache(job))
 		add(&job->first, "--ccache-skip");
