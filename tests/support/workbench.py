@@ -1,5 +1,6 @@
 """Running shell scripts in whole projects, with profkeep on PATH, as root or an ordinary user."""
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -27,7 +28,7 @@ class Workbench:
         for specs in prefix.glob("lib/profkeep/*.specs"):
             specs.write_text(specs.read_text().replace(str(BUILD), str(prefix)))
         self.path = [prefix]
-        self.has_rust = False
+        self.mounts = []
         self.give_away(self.folder / "home", make=True)
 
     def give_away(self, folder, make=False):
@@ -35,6 +36,11 @@ class Workbench:
             folder.mkdir()
         if os.geteuid() == 0:
             run("chown", "-R", f"{NOBODY}:{NOBODY}", folder)
+
+    def mount(self, source, target):
+        """Has each script see `source` at `target`, in a mount namespace of its own."""
+        need_root()
+        self.mounts.append(shlex.join(["mount", "--bind", "-o", "ro", str(source), str(target)]))
 
     def add_conda(self, package):
         """Puts a package of conda-forge's, given as NAME=VERSION, first on PATH."""
@@ -47,8 +53,8 @@ class Workbench:
         """Root's Rust may lie where no one else can see it, so each script gets it as a mount."""
         need("cargo")
         if os.geteuid() == 0:
-            self.has_rust = True
             (self.folder / "rust").mkdir()
+            self.mount(run("rustc", "--print", "sysroot").stdout.strip(), self.folder / "rust")
             self.path.append(self.folder / "rust/bin")
 
     def sh(self, script, cwd, root=False, **options):
@@ -60,7 +66,7 @@ class Workbench:
             home = self.folder / "home"
             command[1:1] = ["-u", "CARGO_HOME", "-u", "XDG_CACHE_HOME", f"HOME={home}"]
             command = command if root else [*AS_NOBODY, *command]
-        if self.has_rust:
-            mount = 'mount --bind -o ro "$(rustc --print sysroot)" "$0"; exec "$@"'
-            command = ["unshare", "--mount", "sh", "-ec", mount, self.folder / "rust", *command]
+        if self.mounts:
+            mounting = "; ".join([*self.mounts, 'exec "$@"'])
+            command = ["unshare", "--mount", "sh", "-ec", mounting, "sh", *command]
         return run(*command, cwd=cwd, **options)
