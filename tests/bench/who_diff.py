@@ -1,6 +1,6 @@
 """`who --diff` with 10,000 labels, on profkeep's own code. Exits 1 on a miss.
 
-Usage: who_diff.py PROFKEEP [COMPILER...]
+Usage: who_diff.py PROFKEEP [COMPILER...], with the variables that labels.mk sets
 
 Running 10,000 tests would take many minutes. So a few hundred commands are run, and each label gets
 the records of three of them, as a test that runs three commands would.
@@ -25,16 +25,16 @@ COMMANDS_PER_TEST = 3
 FILES, EDITS_PER_FILE = 12, 4
 HEADER_BYTES, ID_BYTES = 8, 16
 COUNT = re.compile(r"^DA:(\d+),(\d+)", re.M)
-PACKAGES = "libbpf libelf libdw zlib libmd json-c capstone".split()
 
 
 def build(profkeep, compiler):
     is_gcc = compiler == compilers.GCC
     coverage = ["--coverage"] if is_gcc else ["-fprofile-instr-generate", "-fcoverage-mapping"]
     built = Path(profkeep).parent
-    flags = ["-w", "-D_GNU_SOURCE", '-DPROFKEEP_VERSION="0"', "-Iuserspace", f"-I{ROOT}",
+    flags = ["-w", "-fdata-sections", "-D_GNU_SOURCE",
+             '-DPROFKEEP_VERSION="0"', "-Iuserspace", f"-I{ROOT}",
              f"-I{ROOT}/runtime/include", f"-I{built}/bpf", f"-I{built}", *coverage,
-             *output("pkg-config", "--cflags", *PACKAGES).split()]
+             *os.environ["INCLUDES"].split()]
 
     def compile_one(source):
         target = Path.cwd() / source.with_suffix(".o")
@@ -42,14 +42,14 @@ def build(profkeep, compiler):
         return target
 
     shutil.copytree(ROOT / "userspace", "userspace")
-    sources = [path for path in Path("userspace").rglob("*.c") if path.name != "static_accounts.c"]
+    sources = [Path(name) for name in os.environ["SOURCES"].split()]
     output("git", "init", "-q")
     output("git", "add", "userspace")
     output("git", "-c", "user.name=T", "-c", "user.email=t@example.org", "commit", "-qm", "Base")
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         objects = list(pool.map(compile_one, sources))
-    output(compiler, *coverage, *objects, *(built / "runtime/jit").glob("*.o"), "-o", "program",
-           *output("pkg-config", "--libs", *PACKAGES).split(), "-liberty", "-pthread",
+    output(compiler, *coverage, *objects, "-o", "program",
+           *os.environ["LIBS"].split(),
            *output(profkeep, "flags", *["--gcc"] * is_gcc).split())
 
 
