@@ -13,6 +13,8 @@ from support.tools import need, run
 EDITS = {
     "statement": ("total -= 1;", "total -= 2;", ["guest"], []),
     "body without braces": ("return -1;", "return -2;", ["negative"], []),
+    "a body and the next statement": ("0;\n\treturn weight * 3;", "1;\n\treturn weight * 4;",
+                                      SHIPPING, []),
     "continued condition": ("total > 100", "total > 300", ["guest", "member"], []),
     "insertion": ("\t\ttotal -= 5;", "\t\ttotal++;\n\t\ttotal -= 5;", ["member"], []),
     "insertion at a block's end": ("total -= 1;\n", "total -= 1;\n\t\ttotal++;\n", ["guest"], []),

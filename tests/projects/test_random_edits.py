@@ -70,7 +70,13 @@ class Writer:
         return [*HEAD, *body, self.simple(), "out:", "return sum + 1;", "}"]
 
     def edit(self, lines):
-        at = self.random.randrange(len(HEAD), len(lines) - 1)
+        """Edits one line, or two neighbours."""
+        at = self.random.randrange(len(HEAD), len(lines) - 2)
+        if self.random.randrange(3) == 0:
+            lines = self.edit_line(lines, at + 1)
+        return self.edit_line(lines, at)
+
+    def edit_line(self, lines, at):
         line = lines[at]
         return [*lines[:at], *self.random.choice([
             [], [self.simple(), line], [f"if ({self.condition()})", line], ["return 7;", line],

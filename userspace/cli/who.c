@@ -61,16 +61,17 @@ static int answer(struct who *who, char *const *names, size_t count)
 	static char *const default_names[] = {"profkeep.out"};
 	_cleanup_(run_dirs_deinit) struct run_dirs dirs = {0};
 	struct report_options options = who->reporting.options;
+	struct who_request request = who->request;
 	struct error error;
 
 	options.diff = who->diff;
 	options.json = who->json;
 	options.paths.excludes = who->skipped;
-	who->request.options = &options;
+	request.options = &options;
 	if (run_dirs_init(&dirs, count ? names : default_names, MAX(count, 1), &error) < 0)
 		return command_fail(error.text);
 
-	int is_whole = answer_print(&who->request, &dirs, &error);
+	int is_whole = answer_print(&request, &dirs, &error);
 
 	if (is_whole < 0)
 		return command_fail(error.text);

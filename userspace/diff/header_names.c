@@ -97,9 +97,9 @@ static int split_git_line(const char *line, char *paths[SIDES])
 
 static void drop_first_component(char *path)
 {
-	const char *slash = strchr(path, '/');
+	const char *rest = strchr(path, '/') + 1;
 
-	memmove(path, slash + 1, strlen(slash));
+	memmove(path, rest, strlen(rest) + 1);
 }
 
 /* Drops "a/" and "b/", or whichever pair git was told to use. */

@@ -181,15 +181,15 @@ static bool read_git_header(struct parser *parser, struct header_names *names,
 static struct patch_file *find_earlier(const struct parser *parser, const struct patch_file *file)
 {
 	const char *old = file->paths[SIDE_OLD], *new = file->paths[SIDE_NEW];
+	const char *name = old ? old : new;
 	bool is_moved = old && new &&strcmp(old, new) != 0;
 	/* Within one commit, the old name of a renamed file is a name from before the commit. */
 	size_t count = is_moved || !new ? parser->earlier_files : parser->patch->file_count;
 
-	while (!file->is_copy && count--) {
+	while (name && !file->is_copy && count--) {
 		struct patch_file *earlier = &parser->patch->files[count];
 
-		if (!old == !earlier->paths[SIDE_NEW] &&
-		    !strcmp(patch_file_path(earlier), old ? old : new))
+		if (!old == !earlier->paths[SIDE_NEW] && !strcmp(patch_file_path(earlier), name))
 			return earlier;
 	}
 	return NULL;

@@ -7,6 +7,9 @@
 	"setjmp _setjmp sigsetjmp __builtin_setjmp getcontext swapcontext clone SYS_clone "        \
 	"SYS_fork"
 
+/* These decide where a statement ends. */
+#define SHAPING "; { } if else"
+
 /* One side of an edit, with the statements of its function. */
 struct body {
 	const struct tokens *tokens;
@@ -82,11 +85,26 @@ static bool steers(const struct body *body, bool has_run)
 	return depth != 0;
 }
 
-/* Whether the edit may change which statement a head without braces governs, or its `else`. */
-static bool regroups(const struct body *body)
+static size_t next_shaping_token(const struct body *body, size_t at)
 {
-	return statement_at(body, body->first)->is_governed &&
-	       tokens_have(body->tokens, body->first, body->end, "; { if");
+	while (at < body->end && !token_is(body->tokens, at, SHAPING))
+		at++;
+	return at;
+}
+
+/* Whether the edit may change which statement a head without braces governs, or its `else`. */
+static bool regroups(const struct body *a, const struct body *b)
+{
+	if (!statement_at(a, a->first)->is_governed && !statement_at(b, b->first)->is_governed)
+		return false;
+	for (size_t x = a->first, y = b->first;; x++, y++) {
+		x = next_shaping_token(a, x);
+		y = next_shaping_token(b, y);
+		if (x == a->end || y == b->end)
+			return x != a->end || y != b->end;
+		if (!token_equals(&a->tokens->items[x], &b->tokens->items[y]))
+			return true;
+	}
 }
 
 /* Whether the edit lies in a label, or adds to one. */
@@ -99,7 +117,7 @@ static bool is_inside_label(const struct body *body)
 
 static bool needs_whole_function(const struct body *ran, const struct body *other)
 {
-	return steers(ran, true) || steers(other, false) || regroups(ran) || regroups(other) ||
+	return steers(ran, true) || steers(other, false) || regroups(ran, other) ||
 	       is_inside_label(ran) || is_inside_label(other) ||
 	       (ran->tokens->language != LANGUAGE_RUST &&
 		tokens_have(ran->tokens, ran->function->body, ran->function->last,
@@ -170,7 +188,8 @@ static int add_later_statements(struct spot function, const struct body *ran, st
 			spot = arrival(function, ran, at);
 		else if (statement->is_declaration)
 			add_block(&spot, ran, statement);
-		else if (at > ran->end && statement->first > ran->first)
+		else if (statement->first > ran->first &&
+			 (at > ran->end || statement[-1].is_governed))
 			spot = arrival(function, ran, statement->first);
 		else
 			continue;

@@ -47,7 +47,7 @@ static bool is_empty(const struct edit *edit)
 
 /* Declares `item` as each definition that has tokens of an edit's side, in turn. */
 #define FOR_EACH_DEFINITION(item, side)                                                            \
-	for (const struct definition *item = next_definition(side, (side)->first); item;           \
+	for (const struct definition *(item) = next_definition(side, (side)->first); (item);       \
 	     (item) = next_definition(side, (item)->last + 1))
 
 static const struct definition *next_definition(const struct edit_side *side, size_t token)

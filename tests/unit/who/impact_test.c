@@ -51,6 +51,8 @@ static void assert_impact(const char *name, const char *hunk, const char *expect
 
 TEST(c)
 {
+	assert_impact("a.c", " int f() {\n if (a)\n-g(1);\n-h(1);\n+g(2);\n+h(2);\n }\n",
+		      "3-3 4-4");
 	assert_impact("a.c", " int f() {\n g(1,\n-2);\n+3);\n h();\n }\n", "2-3");
 	assert_impact("a.c", " int f() {\n g();\n-for (;; i++)\n+for (;; i--)\n h();\n }\n", "2-2");
 	assert_impact("a.c", " int f() {\n if (a)\n g();\n+else\n+h();\n }\n", "all 1-4");
