@@ -84,6 +84,18 @@ def test_a_tree_that_was_built_without_it(project):
     project.check(ALL)
 
 
+@pytest.mark.parametrize("objects", [".", ".hidden", "../outside"])
+def test_a_plain_build_and_then_an_edit(project, objects):
+    """The program then has counters, and its symbols name a source that has none."""
+    project.bench.give_away(project.path.parent)
+    result = project.sh(f"""
+        mkdir -p {objects}; cc -c twice.c -o {objects}/twice.o
+        profkeep cover -- sh -c '
+            cc -c main.c -o {objects}/main.o; cc {objects}/*.o -o {objects}/check' || :
+        profkeep cover -- {objects}/check""", status=125)
+    assert result.stderr.count("profkeep: twice.c is not counted") == 2
+
+
 def test_a_compiler_that_is_named_by_its_path(project):
     project.write("GNUmakefile", f"CC = {need(GCC)}\ninclude Makefile\n")
     result = project.sh("profkeep cover -- make test", status=125)

@@ -151,6 +151,28 @@ static bool is_outdated(const struct survey *survey, const struct built_file *fi
 	return false;
 }
 
+static void note_plain_objects(struct survey *survey)
+{
+	FOR_EACH_BUILT(file, survey) {
+		if (file->shape == SHAPE_LINKED || is_in_idle_tree(file))
+			continue;
+		BUFFER_FOR_EACH_STRING(name, &file->plain_names)
+			for (struct source *source = survey_find_named(survey, name); source;
+			     source = source->next_of_name)
+				source->plain_ns = MAX(source->plain_ns, file->modified_ns);
+	}
+}
+
+/*
+ * A program's symbols name its sources, but do not say which of them have counters. After a plain
+ * build and an edit, only the edited one has.
+ */
+static bool may_be_plain_in(const struct built_file *file, const struct source *source)
+{
+	return file->shape == SHAPE_LINKED && source->plain_ns >= source->modified_ns &&
+	       !(source->moved && source->moved->time_ns > source->plain_ns);
+}
+
 /*
  * The source with this name that `file` may be the only trace of; or NULL. Among several of one
  * name, only a record can tell.
@@ -165,7 +187,7 @@ static struct source *find_unclaimed(const struct survey *survey, const struct b
 	     source = source->next_of_name) {
 		is_name_counted |= source->is_counted;
 		if (source->is_counted || !source->modified_ns ||
-		    source->modified_ns > file->modified_ns)
+		    source->modified_ns > file->modified_ns || may_be_plain_in(file, source))
 			continue;
 		if (source->moved && source->moved->time_ns <= file->modified_ns)
 			return source;
@@ -227,6 +249,7 @@ void selection_make(struct survey *survey, struct buffer *paths)
 		if (file->is_counted && is_replaced(survey, file))
 			file->is_counted = false;
 	count_stale_objects(survey);
+	note_plain_objects(survey);
 	/* The smallest file that has a source brings the least of others with it. */
 	for (enum built_shape shape = 0; shape < SHAPES; shape++)
 		FOR_EACH_BUILT(file, survey)

@@ -156,17 +156,21 @@ static int visit_source(void *survey, const char *path)
 								      : 0;
 }
 
-static int visit_any(void *survey, const char *path)
+static int visit_code(void *survey, const char *path)
 {
 	static const char *const suffixes[] = {".o", ".lo", ".os", ".obj", ".a", ".rlib", ".so"};
 	bool may_be_code = access(path, X_OK) == 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
 		may_be_code |= text_ends_with(path, suffixes[i]);
+	return may_be_code ? add_file(survey, path) : 0;
+}
 
+static int visit_any(void *survey, const char *path)
+{
 	int r = visit_source(survey, path);
 
-	return r == 0 && may_be_code ? add_file(survey, path) : r;
+	return r < 0 ? r : visit_code(survey, path);
 }
 
 bool survey_is_new(const struct survey *survey, const struct build_record *record)
@@ -213,6 +217,33 @@ static bool belongs(const struct survey *survey, const struct build_record *reco
 	       (record->sources.size && is_searched(survey, (char *)record->sources.data));
 }
 
+/* Adds the files of machine code that lie in the folder of `path`. */
+static int search_beside(struct survey *survey, const char *path)
+{
+	_cleanup_free_ char *folder = strndup(path, path_base_name(path) - 1 - path);
+	int r = folder ? key_set_add(&survey->searched, key_of_text(folder)) : -ENOMEM;
+
+	return r <= 0 || !*folder ? MIN(r, 0) : walk_project(folder, 1, visit_code, survey);
+}
+
+/*
+ * A makefile may build in a hidden folder or outside the project, where no walk goes. What the
+ * wrappers linked there shows where the objects are, those without counters too. A library that
+ * lies far from the program is not the project's.
+ */
+static int search_around_link(struct survey *survey, const struct build_record *record)
+{
+	_cleanup_free_ char *near = path_join(record->file, "../..");
+	int r = near ? 0 : -ENOMEM;
+
+	BUFFER_FOR_EACH_STRING(input, &record->inputs)
+		if (r == 0 && !text_starts_with(input, "/usr/lib") &&
+		    (is_searched(survey, input) ||
+		     (strcmp(near, "/") != 0 && path_is_within(input, near))))
+			r = search_beside(survey, input);
+	return r;
+}
+
 static int add_record(struct survey *survey, const struct build_record *record)
 {
 	bool exists = survey_modified_ns(record->file);
@@ -228,7 +259,12 @@ static int add_record(struct survey *survey, const struct build_record *record)
 		else if (record->kind == BUILD_OBJECT && !exists)
 			source->moved = record;
 	}
-	return exists && record->sources.size ? add_file(survey, record->file) : 0;
+	if (!exists)
+		return 0;
+
+	int r = record->kind == BUILD_PROGRAM ? search_around_link(survey, record) : 0;
+
+	return r == 0 && record->sources.size ? add_file(survey, record->file) : r;
 }
 
 /* Whether `folder`, which Cargo names PACKAGE-HASH, is that of a package that the wrappers built.
@@ -324,6 +360,7 @@ void survey_deinit(struct survey *survey)
 	HASH_CLEAR(by_name, survey->sources_by_name);
 	HASH_DESTROY(survey->sources, free);
 	HASH_DESTROY(survey->files, file_destroy);
+	key_set_deinit(&survey->searched);
 	build_trees_deinit(&survey->trees);
 	build_log_deinit(&survey->log);
 }

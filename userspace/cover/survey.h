@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/key_set.h"
 #include "cover/build_tree.h"
 #include "cover/workplace.h"
 #include "wrapper/build_log.h"
@@ -16,6 +17,8 @@ struct source {
 	uint64_t modified_ns; /* 0 if it is gone */
 	bool is_counted;      /* a file that counts was built from it */
 	bool is_missed;	      /* see gaps.h */
+	/* When the newest object or archive without counters that names it was written; or 0. */
+	uint64_t plain_ns;
 	/* The record of a build that left it without counters on purpose; or NULL. */
 	const struct build_record *left_alone;
 	/* The record of an object of it that is no longer where it was built; or NULL. */
@@ -54,6 +57,7 @@ struct survey {
 	struct build_trees trees;
 	struct source *sources, *sources_by_name;
 	struct built_file *files;
+	struct key_set searched; /* the folders of the links' inputs */
 	bool has_run_any, has_built_any;
 };
 

@@ -208,10 +208,8 @@ static void record_program(const struct job *job, enum build_kind kind)
 	BUFFER_FOR_EACH_STRING(input, &job->line.inputs)
 		if (text_ends_with(input, ".rcgu.o"))
 			return;
-	/* A program with sources of its own stands for them in a report, if it is up to date. */
 	BUFFER_FOR_EACH_STRING(input, &job->line.inputs)
-		if (job->sources.size)
-			paths_add_real(&inputs, input);
+		paths_add_real(&inputs, input);
 	BUFFER_FOR_EACH_STRING(source, &job->line.sources)
 		if (job->counters & COUNTERS_CLANG_GCOV)
 			remove_old_counts(path_base_name(source));
