@@ -170,6 +170,13 @@ def test_a_run_of_another_version_is_refused(project):
     assert "a CR alone" in failure(project, "main")
 
 
+def test_a_source_saved_after_a_run_without_digests_is_not_verified(project):
+    drop_digests(project.path / "profkeep.out")
+    project.edit("/* A sm", "\n/* A sm")
+    moved = f"--path-map={project.json('report')['files'][0]['path'].rpartition('/')[0]}=."
+    assert "was saved after" in failure(project, "main", moved, "--strict")
+
+
 def test_odd_names_renames_untracked_files_and_submodules(project, work):
     library = Project(work / "library")
     project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.path, "lib")

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.changes import DISCOUNT, PRICE, SHIPPING, SOURCE, TESTS, Project, drop_digests
-from support.compilers import CLANG, GCC
+from support.compilers import CLANG, GCC, GXX
 from support.output import edit_run
 from support.tools import need, run
 
@@ -208,6 +208,20 @@ def test_rust_and_its_panics(work):
     project.path = project.path.rename(work / "checkout")
     project.edit("0 => 1", "0 => 2", "main.rs")
     assert project.who() == (["failing", "large", "small"], [])
+    project.edit("fn check", "/// ```\n/// check(1);\n/// ```\nfn check", "main.rs")
+    assert project.who()[1] == ["doctest"]
+
+
+def test_a_line_that_one_instance_of_a_template_lacks(work):
+    project = Project(work / "shop", GXX)
+    (project.path / "h.cc").write_text(
+        "template <class T> int h(T x)\n{\n\tif (sizeof(T) == 4 && x > 0)\n\t\treturn 2;\n"
+        "\treturn 0;\n}\nint main(int c, char **v) { return *v[1] == 'l' ? h<long>(c) : h(c); }\n")
+    project.commit()
+    project.build("h.cc")
+    project.test(tests=["int", "long"])
+    project.edit("== 4", ">= 4", "h.cc")
+    assert project.who() == (["int", "long"], [])
 
 
 def test_cover_and_code_that_no_test_is_linked_with(project):

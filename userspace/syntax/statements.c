@@ -1,5 +1,6 @@
 #include "syntax/statements.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 #include "base/array.h"
@@ -62,6 +63,17 @@ static size_t find_head(const struct tokens *tokens, size_t first)
 	return tokens->items[at].nesting > 0 ? tokens->items[at].partner : NO_TOKEN;
 }
 
+/* Whether the brace at `at` opens an initializer of C or a pattern of Rust, and not a block. */
+static bool opens_no_block(const struct tokens *tokens, size_t first, size_t at)
+{
+	if (tokens->language != LANGUAGE_RUST)
+		return at > first && token_is(tokens, at - 1, "=");
+	while (at-- > first && !token_is(tokens, at, "= in"))
+		if (token_is(tokens, at, "let for"))
+			return !token_is(tokens, first, "impl");
+	return false;
+}
+
 /* Reads up to a semicolon, a block's brace, or the comma after an arm. */
 static void read_rest(const struct tokens *tokens, struct statement *statement, bool is_in_arm)
 {
@@ -70,8 +82,7 @@ static void read_rest(const struct tokens *tokens, struct statement *statement, 
 			statement->last = at - 1;
 			return;
 		}
-		if (is_brace(tokens, at, "{") && tokens->language != LANGUAGE_RUST &&
-		    at > statement->first && token_is(tokens, at - 1, "=")) {
+		if (is_brace(tokens, at, "{") && opens_no_block(tokens, statement->first, at)) {
 			at = tokens->items[at].partner;
 			continue;
 		}
@@ -85,18 +96,50 @@ static void read_rest(const struct tokens *tokens, struct statement *statement, 
 	}
 }
 
-static bool is_unsure(const struct tokens *tokens, const struct statement *statement)
+/* Whether a head is that of a lambda, a local type or the like, whose lines count when that runs.
+ */
+static bool opens_other_code(const struct tokens *tokens, const struct statement *head)
+{
+	if (tokens->language == LANGUAGE_RUST)
+		return !tokens_have(tokens, head->first, head->last, "if match for while") ||
+		       tokens_have(tokens, head->first, head->last, "fn impl");
+	return !token_is(tokens, head->first, "if for while switch");
+}
+
+static bool is_unsure(const struct tokens *tokens, const struct statement *statement,
+		      const struct statement *before)
 {
 	size_t first = statement->first;
 
 	if (token_is(tokens, first, "else"))
 		return !token_is(tokens, first + 1, "if");
-	if (token_is(tokens, first, "for"))
-		return token_is(tokens, first + 2, ";");
-	if (token_is(tokens, first, "while"))
-		return token_is(tokens, first + 2, "0 1 true false");
-	/* The rest of a call after a lambda shares a line with the lambda's end. */
-	return token_is(tokens, first, "do loop try catch {") || !is_in_block(tokens, first);
+	if (token_is(tokens, first, "for") && token_is(tokens, first + 2, ";"))
+		return true;
+	if (token_is(tokens, first, "while") && token_is(tokens, first + 2, "0 1 true false"))
+		return true;
+	if (statement->kind == STATEMENT_HEAD && opens_other_code(tokens, statement))
+		return true;
+	/* The rest of a statement after a lambda shares a line with the lambda's end. */
+	return statement->may_be_label || !is_in_block(tokens, first) ||
+	       (before->kind == STATEMENT_END && tokens->items[first].kind == TOKEN_SIGN);
+}
+
+/* Whether a statement stands directly in a `switch`, and starts with what looks like a macro. */
+static bool may_be_label(const struct tokens *tokens, size_t first)
+{
+	const struct token *word = &tokens->items[first], *brace = &tokens->items[word->parent];
+	size_t capitals = 0;
+
+	if (word->kind != TOKEN_WORD || !word->parent || brace[-1].nesting >= 0 ||
+	    !token_is(tokens, brace[-1].partner - 1, "switch") ||
+	    token_is(tokens, first, "if for while switch return"))
+		return false;
+	while (capitals < word->length && !islower((unsigned char)word->text[capitals]))
+		capitals++;
+	if (capitals == word->length)
+		return true;
+	return word[1].nesting > 0 && (token_is(tokens, word[1].partner + 1, "{ :") ||
+				       tokens->items[word[1].partner + 1].kind == TOKEN_WORD);
 }
 
 static bool is_declaration(const struct tokens *tokens, const struct statement *statement)
@@ -139,7 +182,8 @@ static struct statement read_statement(const struct tokens *tokens, const struct
 		read_rest(tokens, &statement, token_is(tokens, before->last, "=> }"));
 	statement.is_governed =
 		before->kind == STATEMENT_HEAD && !token_is(tokens, before->last, "{");
-	statement.is_unsure = is_unsure(tokens, &statement);
+	statement.may_be_label = may_be_label(tokens, first);
+	statement.is_unsure = is_unsure(tokens, &statement, before);
 	statement.is_declaration = is_declaration(tokens, &statement);
 	return statement;
 }

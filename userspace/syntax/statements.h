@@ -20,6 +20,8 @@ struct statement {
 	bool is_governed; /* it is the body of the head before it, without braces */
 	/* Its lines need not count each time that it is reached, as with `for (;; i++)`. */
 	bool is_unsure;
+	/* It starts with a macro that may stand for a `case`. */
+	bool may_be_label;
 	/* It has its effect wherever its name is used, and not where it stands. */
 	bool is_declaration;
 };

@@ -214,6 +214,9 @@ static int add_file(struct asking *asking, const struct patch_file *file)
 		return error_no_memory(asking->error);
 	if (path_rules_exclude(change->rules, path))
 		return 0;
+	if (language_of(path) == LANGUAGE_RUST && impact_changes_doctest(file) &&
+	    doubt(asking, DOUBT_DOCTEST, file) < 0)
+		return error_no_memory(asking->error);
 	if (!file->source)
 		return add_other_file(asking, file) < 0 ? error_no_memory(asking->error) : 0;
 	if (!has_edits(file))

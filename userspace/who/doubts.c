@@ -11,6 +11,8 @@ const struct doubt_words DOUBT_WORDS[DOUBT_KINDS] = {
 	[DOUBT_DIRECTIVE] = {"macro", "a macro or another directive of the preprocessor"},
 	[DOUBT_DECLARATION] = {"declaration", "data, a type or a declaration outside any function"},
 	[DOUBT_COMPILE_TIME] = {"compile-time", "a function that the compiler itself can run"},
+	[DOUBT_SIGNATURE] = {"signature", "a function's heading, which can change who calls it"},
+	[DOUBT_DOCTEST] = {"doctest", "an example in a comment, which is a test"},
 	[DOUBT_OTHER_FUNCTION] = {"other-function",
 				  "a function that the run's side lacks, and that may override "
 				  "another or be a test"},

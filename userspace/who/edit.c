@@ -71,7 +71,8 @@ static bool steers(const struct body *body, bool has_run)
 		bool is_whole = statement->first >= body->first && statement->last < body->end;
 
 		depth += token_is(tokens, at, "{") - token_is(tokens, at, "}");
-		if (depth < 0 || tokens->items[at].in_directive)
+		if (depth < 0 || tokens->items[at].in_directive ||
+		    (statement->may_be_label && !(has_switch && depth)))
 			return true;
 		if (statement->kind == STATEMENT_LABEL && !(has_switch && depth) &&
 		    !(has_run && is_whole))
@@ -112,7 +113,8 @@ static bool is_inside_label(const struct body *body)
 {
 	const struct statement *statement = statement_at(body, body->first);
 
-	return statement->kind == STATEMENT_LABEL && body->first > statement->first;
+	return (statement->kind == STATEMENT_LABEL || statement->may_be_label) &&
+	       body->first > statement->first;
 }
 
 static bool needs_whole_function(const struct body *ran, const struct body *other)

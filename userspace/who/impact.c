@@ -1,5 +1,6 @@
 #include "who/impact.h"
 
+#include "base/text.h"
 #include "who/edit.h"
 
 struct impact {
@@ -100,6 +101,25 @@ static bool has_lasting_directive(const struct edit_side *side)
 	return false;
 }
 
+/* Whether the edit can send calls to or from a function that stays, with no change to the callers.
+ */
+static bool redirects_calls(const struct edit_side *side, const struct definition *function)
+{
+	const struct tokens *tokens = &side->source->tokens;
+
+	if (side->first <= function->name && function->body < side->end)
+		return false;
+	if (tokens->language == LANGUAGE_RUST)
+		return side->first <= function->name;
+	if (tokens->language == LANGUAGE_C)
+		return (side->first <= function->name && function->name < side->end) ||
+		       tokens_have(tokens, side->first, MIN(side->end, function->body),
+				   "constructor destructor weak");
+	/* A constructor's initializers, after the colon, are code. */
+	return side->first < function->body &&
+	       !tokens_have(tokens, function->name, side->first, ":");
+}
+
 static int add_doubts(const struct impact *impact, const struct edit_side *side, uint32_t line)
 {
 	const struct tokens *tokens = &side->source->tokens;
@@ -115,6 +135,8 @@ static int add_doubts(const struct impact *impact, const struct edit_side *side,
 			r = doubt(impact, is_macro ? DOUBT_DIRECTIVE : DOUBT_DECLARATION, line);
 		else if (r == 0 && runs_at_compile_time(tokens, definition))
 			r = doubt(impact, DOUBT_COMPILE_TIME, line);
+		else if (r == 0 && redirects_calls(side, definition))
+			r = doubt(impact, DOUBT_SIGNATURE, line);
 	}
 	return r;
 }
@@ -253,4 +275,26 @@ int impact_changes_code(const struct patch_file *file)
 		if (!token_equals(&old.items[i], &new.items[i]))
 			return 1;
 	return old.count != new.count;
+}
+
+bool impact_changes_doctest(const struct patch_file *file)
+{
+	for (int side = 0; side < SIDES; side++) {
+		bool in_example = false;
+
+		for (size_t i = 0; i < file->line_count; i++) {
+			const struct patch_line *line = &file->lines[i];
+			const char *text = line->text + strspn(line->text, " \t");
+			bool is_doc =
+				text_starts_with(text, "///") || text_starts_with(text, "//!");
+			bool is_fence = is_doc && (strstr(text, "```") || strstr(text, "~~~"));
+
+			if (!patch_line_is_on(line, side))
+				continue;
+			if (is_doc && (in_example || is_fence) && line->kind != PATCH_CONTEXT)
+				return true;
+			in_example = is_doc && in_example != is_fence;
+		}
+	}
+	return false;
 }

@@ -19,3 +19,5 @@ int impact_find(const struct patch_file *file, enum patch_side side, struct spot
 		struct doubts *doubts);
 /* 1 if anything but comments and white space changed in a whole `file`, 0 if not, or -ENOMEM. */
 int impact_changes_code(const struct patch_file *file);
+/* Whether an example in one of Rust's documentation comments changed. */
+bool impact_changes_doctest(const struct patch_file *file);

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/path.h"
+#include "base/text.h"
 #include "syntax/definitions.h"
 
 #define PANIC_WORDS "should_panic catch_unwind"
@@ -62,6 +63,11 @@ int panics_mark_labels(struct labels *labels, const struct run_sources *sources,
 			changed = &patch->files[i];
 	if (!changed)
 		return 0;
+
+	/* `cargo test` runs a program's tests under one label, and names none of them. */
+	for (struct known_label *label = labels->all; label; label = label->hh.next)
+		if (text_starts_with(label->name, "-p "))
+			label->trust = MAX(label->trust, LABEL_ROUGH);
 
 	/* The run may have had the tree in another folder. */
 	size_t root = strlen(changed->source) -

@@ -14,8 +14,65 @@ void probe_deinit(struct probe *probe)
 	HASH_DESTROY(probe->answers, free);
 	function_set_deinit(&probe->functions);
 	free(probe->wanted);
+	free(probe->stretches);
+	function_set_deinit(&probe->folded);
 	counts_deinit(&probe->share.counts);
 	function_set_deinit(&probe->share.functions);
+}
+
+static struct line_range lines_of(const struct stretch *stretch)
+{
+	return (struct line_range){stretch->first_line, stretch->last_line};
+}
+
+int probe_add_stretch(struct probe *probe, const struct stretch *stretch)
+{
+	struct function_set *set = &probe->functions;
+
+	if (!line_range_overlaps(probe->scope, lines_of(stretch)))
+		return 0;
+	if (probe->is_function) {
+		if (ARRAY_RESERVE(probe->stretches, probe->stretch_capacity,
+				  probe->stretch_count + 1) < 0)
+			return -ENOMEM;
+		probe->stretches[probe->stretch_count++] = *stretch;
+	}
+	if (set->count && set->items[set->count - 1] == stretch->function)
+		return 0;
+	return function_set_add(set, stretch->function);
+}
+
+/*
+ * Adds to `folded` each function that starts where the scope's code does, and lacks `lines` which
+ * another such function has. A lambda starts further down, so it is neither.
+ */
+static int find_folded(struct probe *probe, struct line_range lines)
+{
+	_cleanup_(function_set_deinit) struct function_set copies = {0};
+	_cleanup_(function_set_deinit) struct function_set having = {0};
+	uint32_t start = UINT32_MAX;
+	bool is_in_a_copy = false;
+
+	for (size_t i = 0; i < probe->stretch_count; i++)
+		start = MIN(start, probe->stretches[i].first_line);
+	for (size_t i = 0; i < probe->stretch_count; i++) {
+		const struct stretch *stretch = &probe->stretches[i];
+
+		if ((stretch->first_line == start &&
+		     function_set_add(&copies, stretch->function) < 0) ||
+		    (line_range_overlaps(lines, lines_of(stretch)) &&
+		     function_set_add(&having, stretch->function) < 0))
+			return -ENOMEM;
+	}
+	function_set_sort(&having);
+	for (size_t i = 0; i < copies.count; i++)
+		is_in_a_copy |= function_set_has(&having, copies.items[i]);
+	for (size_t i = 0; is_in_a_copy && i < copies.count; i++)
+		if (!function_set_has(&having, copies.items[i]) &&
+		    function_set_add(&probe->folded, copies.items[i]) < 0)
+			return -ENOMEM;
+	function_set_sort(&probe->folded);
+	return 0;
 }
 
 /* Whether the last reading has one of `lines`, with at least this count. */
@@ -48,7 +105,7 @@ static int add_spot(struct probe *probe, const struct line_reader *reader, struc
 		return -ENOMEM;
 	probe->wanted[probe->wanted_count++] = wanted;
 	probe->wants_all |= choice == spot->choice_count;
-	return 0;
+	return spot->is_needed ? find_folded(probe, wanted.lines) : 0;
 }
 
 int probe_prepare(struct probe *probe, struct line_reader *reader, struct error *error)
@@ -144,6 +201,9 @@ int probe_test(struct probe *probe, struct line_reader *reader, bool is_rough, s
 
 	if (probe->wants_all || (probe->is_function && is_rough))
 		return 1;
+	for (size_t i = 0; i < probe->share.functions.count; i++)
+		if (function_set_has(&probe->folded, probe->share.functions.items[i]))
+			return 1;
 	HASH_FIND(hh, probe->answers, counts->items, counts->count * sizeof(*counts->items),
 		  answer);
 	if (answer)

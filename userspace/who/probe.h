@@ -20,6 +20,8 @@ struct probe {
 	struct line_range scope;
 	bool is_function;
 	struct function_set functions; /* those with code in `scope` */
+	struct stretch *stretches;     /* of those functions there */
+	size_t stretch_count, stretch_capacity;
 
 	/* Set by probe_prepare(): the lines to look for, each with the spot that wants it. */
 	struct wanted_lines {
@@ -30,12 +32,17 @@ struct probe {
 	size_t wanted_count, wanted_capacity;
 	bool wants_all; /* any count in `functions` will do */
 
+	/* Instances and inlined copies that the compiler has folded the wanted lines out of. */
+	struct function_set folded;
+
 	struct probe_share share; /* of the label at hand */
 	struct remembered_answer *answers;
 };
 
 void probe_deinit(struct probe *probe);
 
+/* Takes a stretch of the probe's file, if it lies in the scope. 0 or -ENOMEM. */
+int probe_add_stretch(struct probe *probe, const struct stretch *stretch);
 /* Chooses the lines of each spot, and sets its `has_code`. */
 int probe_prepare(struct probe *probe, struct line_reader *reader, struct error *error);
 

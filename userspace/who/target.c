@@ -63,18 +63,11 @@ static int add_probe(struct target *target, struct question_file *file, const st
 static int visit_stretch(struct stretch_visitor *visitor, const struct stretch *stretch)
 {
 	struct target *target = CONTAINER_OF(visitor, struct target, visitor);
-	struct line_range lines = {stretch->first_line, stretch->last_line};
 
-	for (size_t i = 0; i < target->probe_count; i++) {
-		struct probe *probe = &target->probes[i];
-		struct function_set *set = &probe->functions;
-
-		if (probe->file != stretch->file || !line_range_overlaps(probe->scope, lines) ||
-		    (set->count && set->items[set->count - 1] == stretch->function))
-			continue;
-		if (function_set_add(set, stretch->function) < 0)
+	for (size_t i = 0; i < target->probe_count; i++)
+		if (target->probes[i].file == stretch->file &&
+		    probe_add_stretch(&target->probes[i], stretch) < 0)
 			return -ENOMEM;
-	}
 	return 0;
 }
 

@@ -73,8 +73,28 @@ TEST(c)
 	assert_impact("a.c", "-int x; // a\n+int  x; /* b */\n", "");
 }
 
+TEST(macros_that_may_be_labels)
+{
+#define SWITCH " int f() {\n switch (x) {\n CASE(0);\n"
+	assert_impact("a.c", SWITCH "+CASE(1);\n }\n }\n", "all 1-5");
+	assert_impact("a.c", SWITCH "-vmcase(1) {\n+vmcase(2) {\n }\n }\n }\n", "all 1-7");
+	assert_impact("a.c", SWITCH "+target(1):\n g();\n }\n }\n", "all 1-6");
+	assert_impact("a.c", SWITCH "-g(1);\n+g(2);\n }\n }\n", "4-4");
+}
+
+TEST(headings_that_can_send_calls_elsewhere)
+{
+	assert_impact("a.cc", "-int f() {\n+virtual int f() {\n }\n", "all 1-2 signature");
+	assert_impact("a.cc", "-int f(char) {\n+int f(int) {\n }\n", "all 1-2 signature");
+	assert_impact("a.rs", " #[test]\n-#[ignore]\n fn f() {\n }\n", "all 1-4 signature");
+	assert_impact("a.c", "+__attribute__((constructor))\n void f() {\n }\n",
+		      "all 1-2 signature");
+}
+
 TEST(cxx)
 {
+	assert_impact("a.cc", " void f() {\n g();\n+h();\n auto l = [] {\n };\n }\n", "2-2");
+	assert_impact("a.cc", " void f() {\n auto l = [] {\n };\n+h();\n }\n", "all 1-4");
 	assert_impact("a.cc",
 		      " namespace n {\n template <class T = int> struct A<T(int)> : B {\n public:\n"
 		      " A() : x{1}, y(2) {\n-g();\n+h();\n }\n-int x;\n+long x;\n };\n }\n",
@@ -91,6 +111,7 @@ TEST(cxx)
 
 TEST(rust)
 {
+	assert_impact("a.rs", " fn f() {\n if let P {\n-a: 1,\n+a: 2,\n } = p {\n }\n }\n", "2-4");
 #define MATCH " impl<'a> A<'a> {\n fn f(c: char) -> u8 {\n match c {\n '{' => {\n 1\n }\n"
 	assert_impact("a.rs", MATCH "-'b' => 2,\n+'b' => 3,\n _ => 4,\n }\n }\n }\n", "7-7");
 	assert_impact("a.rs", MATCH "-'b' => 2,\n+'c' => 2,\n _ => 4,\n }\n }\n }\n", "all 2-10");
@@ -108,6 +129,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(c),
+		cmocka_unit_test(macros_that_may_be_labels),
+		cmocka_unit_test(headings_that_can_send_calls_elsewhere),
 		cmocka_unit_test(cxx),
 		cmocka_unit_test(rust),
 	};

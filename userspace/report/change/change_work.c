@@ -145,7 +145,8 @@ int change_work_finish(struct change_work *work, const struct report_input *inpu
 		       const struct coverage *coverage, struct error *error)
 {
 	struct changes *changes = work->changes;
-	struct diff_coverage_input diff = {&work->diff, coverage, &work->sources, input->rules};
+	struct diff_coverage_input diff = {&work->diff, coverage, &work->sources, input->rules,
+					   input->dirs};
 
 	if (!changes->diff && !changes->base)
 		return 0;

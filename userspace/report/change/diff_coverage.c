@@ -1,5 +1,8 @@
 #include "report/change/diff_coverage.h"
 
+#include <sys/stat.h>
+
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/path.h"
 #include "diff/line_endings.h"
@@ -72,6 +75,17 @@ static int explain_mismatch(const struct patch_file *file, const struct digests 
 		patch_file_fit(file, SIDE_NEW, version, false).first_difference);
 }
 
+static bool is_saved_since_run(const char *path, const struct run_dirs *dirs)
+{
+	struct stat status;
+
+	for (size_t i = 0; i < dirs->count && stat(path, &status) == 0; i++)
+		if (status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec >
+		    json_get_u64(dirs->items[i].json, "started_ns"))
+			return true;
+	return false;
+}
+
 /* Fails unless the run is of the file's new side, as far as that can be known. */
 static int check_version(struct diff_coverage *diff, const struct diff_coverage_input *input,
 			 const struct patch_file *file, struct error *error)
@@ -97,15 +111,20 @@ static int check_version(struct diff_coverage *diff, const struct diff_coverage_
 		return error_set(error, -ESTALE, "the runs are of different versions of %s", path);
 	if (is_known && patch_file_fit(file, SIDE_NEW, &version, false).first_difference)
 		return explain_mismatch(file, &version, input->diff->name, error);
+
+	/* For want of stored digests, the source has been checked as it is now. */
+	bool is_newer =
+		source->digests ? source->is_newer : is_saved_since_run(source->path, input->dirs);
+
 	if (!is_known)
 		log_message("cannot check that the run is of the new %s, which is not at hand",
 			    path);
-	else if (source->is_newer)
+	else if (is_newer)
 		log_message(
 			"%s was saved after its program was built; unless only its time changed, "
 			"build and run the tests again",
 			path);
-	diff->is_unverified |= !is_known || source->is_newer;
+	diff->is_unverified |= !is_known || is_newer;
 	return 0;
 }
 

@@ -9,6 +9,7 @@ struct diff_coverage_input {
 	const struct coverage *whole;
 	const struct run_sources *sources;
 	const struct path_rules *rules;
+	const struct run_dirs *dirs;
 };
 
 /*
