@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <getopt.h>
+
 #include "base/macros.h"
 #include "launch/exit_status.h"
 
@@ -19,6 +21,14 @@ struct command {
 int command_misuse(const struct command *command, const char *format, ...) _printf_(2);
 /* Prints the message. Returns EXIT_OWN_FAILURE. */
 int command_fail(const char *message);
+
+/*
+ * getopt_long(), for a command that has gained options since its first release. A new option must
+ * not break a script that abbreviates an old one. So an abbreviation that fits several options
+ * means the one among them that is in `elders`, a list of names that ends with NULL.
+ */
+int command_next_option(int argc, char **argv, const char *letters, const struct option *options,
+			const char *const *elders);
 
 /*
  * Handles the results of getopt_long() that all commands share: 'h', and an unknown or incomplete

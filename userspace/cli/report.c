@@ -113,10 +113,13 @@ static int run(int argc, char **argv)
 		REPORT_ALL_OPTIONS(REPORTING_LONG_OPTION){"help", no_argument, NULL, 'h'},
 		{0},
 	};
+	static const char *const elders[] = {"lcov",	 "label",  "fail-under", "exclude",
+					     "binaries", "strict", NULL};
 	_cleanup_(reporting_deinit) struct reporting reporting = {0};
 	int option, status = -1;
 
-	while (status < 0 && (option = getopt_long(argc, argv, ":h", options, NULL)) != -1)
+	while (status < 0 &&
+	       (option = command_next_option(argc, argv, ":h", options, elders)) != -1)
 		status = reporting_option(&command_report, &reporting, option, argv);
 	if (status < 0)
 		status = reporting_finish(&command_report, &reporting);

@@ -12,12 +12,13 @@ static int run(int argc, char **argv)
 		{SPLIT_RUN_AGENT_OPTION, required_argument, NULL, OPTION_FOR_LAUNCHER},
 		{RUNNING_FOR_COVER_OPTION, no_argument, NULL, OPTION_FOR_COVER},
 		{0}};
+	static const char *const elders[] = {"label-env", "linger", NULL};
 	struct running running;
 	int option, status = -1;
 
 	running_init(&running);
-	while (status < 0 &&
-	       (option = getopt_long(argc, argv, COLLECTING_SHORT_OPTIONS, options, NULL)) != -1)
+	while (status < 0 && (option = command_next_option(argc, argv, COLLECTING_SHORT_OPTIONS,
+							   options, elders)) != -1)
 		status = running_option(&command_run, &running, option, argv);
 	if (status < 0)
 		status = running_finish(&command_run, &running, argv + optind);
