@@ -170,6 +170,7 @@ def test_cargos_tests_go_by_their_place_in_the_workspace(work):
     shutil.rmtree(root)
     assert lines("DA", "--include", "main.rs") == [1]
     for options, names in [([], kept), (["--cargo-tests"], kept + left_out),
-                           (["--include", "examples"], ["examples/a.rs"])]:
+                           (["--include", "examples"], ["examples/a.rs"]),
+                           (["--include", "project/src"], kept), (["--include", "project"], kept)]:
         report("out", "--lcov", "all.info", *options)
         assert set(tracefile("all.info")) == {str(root / name) for name in names}

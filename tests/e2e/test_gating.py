@@ -141,6 +141,36 @@ def test_thresholds(project):
     assert "-fcoverage-mcdc" in failure("out", "--fail-under-mcdc", 10)
 
 
+@pytest.mark.parametrize("compiler, flags", [
+    (NEW_CLANG, [*COVERAGE, "-fcoverage-mcdc"]), (GCC, ["--coverage", "-fcondition-coverage"])])
+def test_two_programs_cover_a_condition_together(work, compiler, flags):
+    if compiler == GCC and int(run(need(GCC), "-dumpversion").stdout.split(".")[0]) < 14:
+        pytest.skip("GCC has conditions from version 14")
+    Path("lib.c").write_text("int both(int a, int b) { if (a && b) return 1; return 0; }\n")
+    run(need(compiler), "-c", "lib.c", *flags, "-fdata-sections")
+    for name, arguments in ("yes", "1, 1"), ("no", "0, 1"):
+        Path(f"{name}.c").write_text(
+            f"int both(int, int);\nint main(void) {{ both({arguments}); }}\n")
+        build(compiler, name, f"{name}.c", [*flags, "lib.o"])
+        collect(f"./{name}", directory=f"{name}.out")
+    for names, hit in (["yes.out"], 0), (["yes.out", "no.out"], 1), (["no.out", "yes.out"], 1):
+        assert json.loads(report(*names, "--json").stdout)["conditions"] == {"hit": hit, "total": 2}
+
+
+def test_abbreviations_of_the_first_release_keep_their_meaning(project):
+    result = report("--fail", "100", "out", "--lc=-", "--s", "mcdc", "--ex", "both.c", "--b", ".",
+                    status=1)
+    assert "line coverage is" in result.stderr and result.stdout.count("SF:") == 1
+    assert "--fail needs a value" in failure("out", "--fail")
+    assert "unknown option --l" in failure("out", "--l", "x")
+    run(PROFKEEP, "run", "--no-bpf", "--label", "NAME", "true")
+
+
+def test_an_include_that_matches_nothing_is_named(project):
+    result = report("out", "--include", "src", "--include", "lbi")
+    assert result.stderr == "profkeep: --include lbi adds no source to the report\n"
+
+
 def test_the_table_has_the_kinds_of_the_build(project):
     def table(*directories):
         return [line.split() for line in report(*directories).stdout.splitlines()]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support.compilers import GCC, GCOV, NEW_CLANG, NEW_LLVM
-from support.menu import COVERAGE, build, collect, line_of, runtime_flags
+from support.compilers import GCC, GCCS, GCOV, NEW_CLANG, NEW_LLVM
+from support.menu import COVERAGE, SOURCES, build, collect, line_of, runtime_flags
 from support.output import drop_line_tables, edit_run, tracefile
 from support.runs import Output, merged_text
 from support.shards import contents, merge, reports
@@ -230,6 +230,47 @@ def test_what_unlinked_programs_wrote_is_kept(work):
     merge("all", "a", "b")
     assert len(Output("all").run["stock_files"]) == 2
     assert hot(work, "all", "--object", "menu") == 2
+
+
+@pytest.mark.parametrize("compiler", GCCS)
+def test_shards_that_each_compiled_share_a_module(work, compiler):
+    """The last has moved a line within a function, which only the notes show."""
+    for name, dish in zip(SHARDS, ["hot", "cold", "hot", "salad"]):
+        text = (SOURCES / "menu.c").read_text()
+        if name == "d":
+            text = text[:text.rindex("return")] + "\n" + text[text.rindex("return"):]
+        Path("own.c").write_text(text)
+        build(compiler, source="own.c")
+        collect(f"./menu {dish}", directory=name)
+    assert len({Output(name).run["modules"][0]["id"] for name in SHARDS}) == 4
+    merge("flat", *SHARDS)
+    merge("cb", "c", "b")
+    merge("nested", "d", "cb", "a")
+    for name in "flat", "nested":
+        assert len(Output(name).run["modules"]) == 2
+        assert run(PROFKEEP, "who", name, f"own.c:{line_of('hot')}").stdout == "hot\n"
+    for options in [], ["--label", "cold"]:
+        assert reports("flat", *options) == reports("nested", *options) == reports(
+            *SHARDS, *options)
+
+
+def test_shards_of_two_checkouts_or_two_versions_get_a_warning(work, monkeypatch):
+    def warnings(*arguments):
+        return run(PROFKEEP, "report", *arguments).stderr
+
+    for name, place, blank in ("a", "x", ""), ("b", "y", ""), ("c", "y", "\n"):
+        (work / place / "src").mkdir(parents=True, exist_ok=True)
+        monkeypatch.chdir(work / place / "src")
+        Path("own.c").write_text(blank + (SOURCES / "menu.c").read_text())
+        build(GCC, source="own.c")
+        collect("./menu hot", directory=work / name)
+    monkeypatch.chdir(work)
+    shutil.rmtree("x")
+    merge("ab", "a", "b")
+    assert f"give --path-map {work}/x={work}/y\n" in warnings("ab")
+    assert "same text" not in warnings("ab", "--path-map", "x=y")
+    assert f"different versions of {work}/y/src/own.c," in warnings("b", "c")
+    assert "different versions" not in warnings("ab")
 
 
 def test_one_module_built_in_two_places_has_one_home(work, monkeypatch):

@@ -88,6 +88,18 @@ def test_labels_of_version_1_take_an_append_with_adjustments(shop, work):
     assert "DA:12,2\n" in run(PROFKEEP, "report", "out", "--label", "new", "--lcov", "-").stdout
 
 
+def test_a_merged_directory_opens_and_knows_its_origins(work):
+    """Three shards each compiled stopped.c with GCC, and ran it under a label."""
+    shutil.copytree(ROOT / "tests/fixtures/merged", "out")
+    shutil.copytree("out", "copy")
+    assert "skipped 1" in run(PROFKEEP, "merge", "-o", "again", "out", "copy").stderr
+    for name in "out", "again":
+        assert [origin["runs"] for origin in Output(name).run["origins"]] == [1, 1, 1]
+        assert "DA:12,6\n" in run(PROFKEEP, "report", name, "--lcov", "-").stdout
+        assert "DA:12,2\n" in run(PROFKEEP, "report", name, "--label=two", "--lcov", "-").stdout
+        assert run(PROFKEEP, "who", name, "stopped.c:10").stdout.split() == ["one", "three", "two"]
+
+
 def test_stored_objects_and_markers_need_no_tree():
     """GCC and clang each built a function that never ran. A marker excludes its line 4."""
     result = run(PROFKEEP, "report", ROOT / "tests/fixtures/never-run", "--lcov", "-")

@@ -12,6 +12,7 @@ import pytest
 from support.compilers import CLANG, GCC
 from support.menu import build, collect, line_of
 from support.output import tracefile
+from support.runs import Output
 from support.shards import contents, merge, reports
 from support.tools import PROFKEEP, need, run
 
@@ -27,14 +28,14 @@ def descriptors(limit):
 
 @pytest.fixture
 def shards(work):
-    """Each ran a program by each compiler. GCC's is built anew for every 20."""
+    """Each ran a program by each compiler. GCC's is built anew for every 5."""
     build(CLANG, "clang")
     names = [f"shards/{number}" for number in range(COUNT)]
     for number, name in enumerate(names):
         if number >= REAL_RUNS:
             shutil.copytree(names[number % REAL_RUNS], name, copy_function=os.link)
             continue
-        if number % 20 == 0:
+        if number % 5 == 0:
             build(GCC, "gcc")
         collect(f"./gcc {DISHES[number % 3]}", f"./clang {DISHES[number % 2]}", directory=name)
     return names
@@ -60,6 +61,7 @@ def test_a_thousand_shards(shards, work):
         left.insert(chance.randint(0, len(left)), f"group{len(left)}")
         merge(f"group{len(left) - 1}", *group)
     assert reports("flat") == reports(*left) == expected
+    assert len(Output("flat").run["modules"]) == len(Output(*left).run["modules"]) == 2
     assert reports("flat", "--label=cold") == reports(*left, "--label=cold") == reports(
         *shards, "--label=cold")
     assert run(PROFKEEP, "tree", "flat", "--json").stdout == run(PROFKEEP, "tree", *left,

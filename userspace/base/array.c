@@ -40,6 +40,19 @@ int array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 	return 0;
 }
 
+void array_sort_unless_sorted(void *items, size_t count, size_t item_size,
+			      int (*compare)(const void *left, const void *right))
+{
+	const char *all = items;
+
+	for (size_t i = 1; i < count; i++) {
+		if (compare(all + (i - 1) * item_size, all + i * item_size) > 0) {
+			qsort(items, count, item_size, compare);
+			return;
+		}
+	}
+}
+
 void array_sort_nearly_sorted(void *items, size_t count, size_t item_size,
 			      int (*compare)(const void *left, const void *right))
 {

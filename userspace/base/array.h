@@ -16,6 +16,9 @@ int array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
  */
 void array_prefer_huge_pages(void *items);
 
+/* Like qsort(), after one pass to see whether the items are in order already. */
+void array_sort_unless_sorted(void *items, size_t count, size_t item_size,
+			      int (*compare)(const void *left, const void *right));
 /* Like qsort(), but the time is linear if few items are out of place. Equal items may swap. */
 void array_sort_nearly_sorted(void *items, size_t count, size_t item_size,
 			      int (*compare)(const void *left, const void *right));

@@ -76,6 +76,13 @@ int text_to_u64(const char *text, uint64_t max, uint64_t *value)
 	return 0;
 }
 
+void text_to_hex(const uint8_t *bytes, size_t size, char *out)
+{
+	*out = 0;
+	for (size_t i = 0; i < size; i++)
+		snprintf(out + 2 * i, 3, "%02x", bytes[i]);
+}
+
 char *text_format(const char *format, ...)
 {
 	va_list arguments;

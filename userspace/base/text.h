@@ -22,6 +22,9 @@ bool text_ends_with(const char *text, const char *suffix);
 /* Parses all of `text` as a decimal number of at most `max`. 0 or -EINVAL. */
 int text_to_u64(const char *text, uint64_t max, uint64_t *value);
 
+/* Writes two lower-case digits for each byte, and a NUL. */
+void text_to_hex(const uint8_t *bytes, size_t size, char *out);
+
 /* These return a string to free(), or NULL when out of memory. */
 char *text_format(const char *format, ...) _printf_(1);
 /* `word` as a shell reads it back; quoted only when it has to be. */

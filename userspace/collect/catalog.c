@@ -83,12 +83,6 @@ char *catalog_path_of(int fd)
 	return strdup(path);
 }
 
-static void put_hex(char *out, const uint8_t *bytes, size_t size)
-{
-	for (size_t i = 0; i < size; i++)
-		sprintf(out + 2 * i, "%02x", bytes[i]);
-}
-
 /* Makes a module's `name`: its file's base name, made safe, and 12 digits of its id. */
 static char *make_name(const char *path, const char *id)
 {
@@ -114,7 +108,7 @@ static json_object *describe(const struct tracked_module *tracked, const struct 
 	struct error ignored;
 
 	if (elf_file_build_id(elf, &build_id, &ignored) == 0)
-		put_hex(hex, build_id.data, MIN(build_id.size, sizeof(hex) / 2));
+		text_to_hex(build_id.data, MIN(build_id.size, sizeof(hex) / 2), hex);
 
 	bool ok = json_set_text(object, "path", module->path) &&
 		  json_set_text(object, "name", module->name) &&
@@ -143,7 +137,7 @@ static int track_module(struct catalog *catalog, struct module *module, const st
 	}
 	tracked->module = module;
 	tracked->is_stale = true;
-	put_hex(tracked->id, module->id, MODULE_ID_BYTES);
+	text_to_hex(module->id, MODULE_ID_BYTES, tracked->id);
 	HASH_FIND_STR(catalog->tracked, tracked->id, *out);
 	if (*out)
 		return 0;

@@ -14,9 +14,10 @@
 
 DEFINE_CLEANUP(FILE *, fclose)
 
-int logs_init(struct logs *logs, int dir_fd, struct error *error)
+int logs_init(struct logs *logs, int dir_fd, const struct module_index *index, struct error *error)
 {
-	*logs = (struct logs){.dir_fd = dir_fd, .stock_files = json_object_new_array()};
+	*logs = (struct logs){
+		.dir_fd = dir_fd, .index = index, .stock_files = json_object_new_array()};
 	if (!logs->stock_files)
 		return error_no_memory(error);
 	logs->processes = file_open_stream(dir_fd, PROCESSES_FILE, true);
@@ -109,8 +110,11 @@ static int start_labels(struct logs *logs, struct error *error)
 	return 0;
 }
 
-/* Steps over the sound records at the start of `piece`, and returns their size. */
-static size_t measure_records(struct cursor piece)
+/*
+ * Steps over the sound records at the start of `piece`, and returns their size. `bytes` is the
+ * cursor's data, in which each record gets the id that its module has in the result.
+ */
+static size_t adopt_records(const struct logs *logs, struct cursor piece, uint8_t *bytes)
 {
 	size_t start = piece.offset, end = start;
 	struct label_record record;
@@ -122,6 +126,8 @@ static size_t measure_records(struct cursor piece)
 			continue;
 		if (record.counts.failed)
 			break;
+		memmove(bytes + (record.module_id - bytes),
+			module_index_result_id(logs->index, record.module_id), MODULE_ID_BYTES);
 		end = piece.offset;
 	}
 	return end - start;
@@ -149,7 +155,8 @@ static int copy_labels(struct logs *logs, int fd, uint64_t size, const char *nam
 		if (r < 0)
 			return r;
 
-		size_t whole = measure_records(records), done = records.offset + whole;
+		size_t whole = adopt_records(logs, records, piece.data);
+		size_t done = records.offset + whole;
 
 		if (!done && at + piece.size == size)
 			return error_set(error, -EBADMSG, "%s is damaged at byte %" PRIu64, name,

@@ -1,10 +1,11 @@
 /* The parts of a shard that are copied and not summed: its processes, labels and stock files. */
 #pragma once
 
-#include "merge/shards.h"
+#include "merge/module_index.h"
 
 struct logs {
 	int dir_fd; /* of the result */
+	const struct module_index *index;
 	FILE *processes;
 	FILE *labels; /* NULL until a shard has some */
 	/* These are for the result's run.json. */
@@ -14,10 +15,13 @@ struct logs {
 };
 
 /* Call logs_deinit() after a failure too. */
-int logs_init(struct logs *logs, int dir_fd, struct error *error);
+int logs_init(struct logs *logs, int dir_fd, const struct module_index *index, struct error *error);
 void logs_deinit(struct logs *logs);
 
-/* `dir` is the shard, opened. Memory follows its longest record, and not the size of its files. */
+/*
+ * `dir` is the shard, opened, and the last that the index has taken. Memory follows its longest
+ * record, and not the size of its files.
+ */
 int logs_add(struct logs *logs, const struct shard *shard, const struct run_dir *dir,
 	     struct error *error);
 /* Says whether all was written. */

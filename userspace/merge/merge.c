@@ -77,13 +77,13 @@ static int add_shard(struct merger *merge, const struct shard *shard, struct err
 		return error_set(error, -EINVAL, "--strict allows no incomplete shard");
 	if (!run_sum_add(&merge->run, dirs.items))
 		return error_no_memory(error);
+	r = module_index_add(&merge->index, shard, dirs.items, error);
+	if (r < 0)
+		return r;
 	r = logs_add(&merge->logs, shard, dirs.items, error);
 	if (r < 0)
 		return r;
-	r = add_tables(merge, dirs.items, error);
-	if (r < 0)
-		return r;
-	return module_index_add(&merge->index, shard, dirs.items, error);
+	return add_tables(merge, dirs.items, error);
 }
 
 static int add_shards(struct merger *merge, struct error *error)
@@ -181,7 +181,7 @@ static int start(struct merger *merge, struct error *error)
 	r = module_index_init(&merge->index, merge->dir_fd, error);
 	if (r < 0)
 		return r;
-	return logs_init(&merge->logs, merge->dir_fd, error);
+	return logs_init(&merge->logs, merge->dir_fd, &merge->index, error);
 }
 
 int merge_shards(const struct merge_options *options, struct merge_result *result,

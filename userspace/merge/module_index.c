@@ -3,6 +3,8 @@
 #include <fcntl.h>
 
 #include "base/file.h"
+#include "toolchain/registry.h"
+#include "toolchain/reporting.h"
 
 #define INDEX_FILE "index"
 
@@ -11,6 +13,13 @@ struct link {
 	uint64_t previous;
 	const struct shard *shard;
 	size_t text_bytes; /* with the NUL */
+};
+
+/* A module of a shard that the result has under another id. */
+struct twin {
+	uint8_t id[MODULE_ID_BYTES];
+	const struct indexed_module *module;
+	UT_hash_handle hh;
 };
 
 int module_index_init(struct module_index *index, int dir_fd, struct error *error)
@@ -25,30 +34,82 @@ int module_index_init(struct module_index *index, int dir_fd, struct error *erro
 void module_index_deinit(struct module_index *index)
 {
 	cleanup_close(&index->fd);
+	HASH_DESTROY(index->twins, free);
+	HASH_CLEAR(by_digest, index->digests);
 	HASH_DESTROY(index->modules, free);
 }
 
-/* shard_open() has checked the id's length. NULL when out of memory. */
-static struct indexed_module *find_or_add(struct module_index *index, const char *id)
+/* shard_open() has checked the id's length. `digest` may be NULL. NULL when out of memory. */
+static struct indexed_module *add_module(struct module_index *index, json_object *entry,
+					 const uint8_t *digest)
 {
+	struct indexed_module *module = calloc(1, sizeof(*module));
+
+	if (!module)
+		return NULL;
+	memcpy(module->id, json_get_text(entry, "id"), sizeof(module->id));
+	run_dir_module_id(entry, module->raw_id);
+	HASH_ADD_STR(index->modules, id, module);
+	if (HASH_ADD_FAILED(module))
+		free(TAKE_PTR(module));
+	if (!module || !digest)
+		return module;
+	memcpy(module->digest, digest, MODULE_ID_BYTES);
+	HASH_ADD(by_digest, index->digests, digest, MODULE_ID_BYTES, module);
+	return module->by_digest.tbl ? module : NULL;
+}
+
+static bool add_twin(struct module_index *index, json_object *entry,
+		     const struct indexed_module *module)
+{
+	struct twin *twin = calloc(1, sizeof(*twin));
+
+	if (!twin)
+		return false;
+	twin->module = module;
+	run_dir_module_id(entry, twin->id);
+	HASH_ADD(hh, index->twins, id, MODULE_ID_BYTES, twin);
+	if (HASH_ADD_FAILED(twin))
+		free(TAKE_PTR(twin));
+	return twin != NULL;
+}
+
+/* NULL when out of memory. */
+static struct indexed_module *find_or_add(struct module_index *index, const struct run_dir *dir,
+					  json_object *entry)
+{
+	const struct toolchain *toolchain = toolchain_named(json_get_text(entry, "toolchain"));
+	struct stored_module stored = {dir->fd, dir->name, entry};
+	const char *id = json_get_text(entry, "id");
 	struct indexed_module *module;
+	uint8_t digest[MODULE_ID_BYTES];
+	int r = 0;
 
 	HASH_FIND_STR(index->modules, id, module);
 	if (module)
 		return module;
-	module = calloc(1, sizeof(*module));
+	if (toolchain && toolchain->reporting->twin_digest)
+		r = toolchain->reporting->twin_digest(&stored, digest);
+	if (r <= 0)
+		return r < 0 ? NULL : add_module(index, entry, NULL);
+	HASH_FIND(by_digest, index->digests, digest, MODULE_ID_BYTES, module);
 	if (!module)
-		return NULL;
-	memcpy(module->id, id, sizeof(module->id));
-	HASH_ADD_STR(index->modules, id, module);
-	if (HASH_ADD_FAILED(module))
-		free(TAKE_PTR(module));
-	return module;
+		return add_module(index, entry, digest);
+	return add_twin(index, entry, module) ? module : NULL;
 }
 
-static int add_entry(struct module_index *index, const struct shard *shard, json_object *entry)
+const uint8_t *module_index_result_id(const struct module_index *index, const uint8_t *id)
 {
-	struct indexed_module *module = find_or_add(index, json_get_text(entry, "id"));
+	struct twin *twin;
+
+	HASH_FIND(hh, index->twins, id, MODULE_ID_BYTES, twin);
+	return twin ? twin->module->raw_id : id;
+}
+
+static int add_entry(struct module_index *index, const struct shard *shard,
+		     const struct run_dir *dir, json_object *entry)
+{
+	struct indexed_module *module = find_or_add(index, dir, entry);
 	const char *text = json_to_text(entry, false);
 
 	if (!module || !text)
@@ -68,9 +129,10 @@ static int add_entry(struct module_index *index, const struct shard *shard, json
 int module_index_add(struct module_index *index, const struct shard *shard,
 		     const struct run_dir *dir, struct error *error)
 {
+	HASH_DESTROY(index->twins, free);
 	JSON_FOR_EACH(entry, dir->json, "modules") {
 		/* A module whose files could not be written is among the shard's losses. */
-		int r = json_get_length(entry, "files") ? add_entry(index, shard, entry) : 0;
+		int r = json_get_length(entry, "files") ? add_entry(index, shard, dir, entry) : 0;
 
 		if (r < 0)
 			return error_system(error, r, "cannot write a temporary file");

@@ -55,6 +55,12 @@ static bool has_sound_name(json_object *entry)
 	       text_starts_with(json_get_text(entry, "id"), strrchr(name, '-') + 1);
 }
 
+/* A twin adds its counts. The module itself comes from the entries that have the result's id. */
+static bool is_twin(const struct module_sum *sum, json_object *entry)
+{
+	return strcmp(json_get_text(entry, "id"), sum->indexed->id) != 0;
+}
+
 static int describe(void *context, const struct shard *shard, json_object *entry,
 		    struct error *error)
 {
@@ -74,7 +80,7 @@ static int describe(void *context, const struct shard *shard, json_object *entry
 		sum->has_region_route |= !strcmp(json_object_get_string(route), "region");
 		sum->has_kernel_route |= !strcmp(json_object_get_string(route), "kernel");
 	}
-	if (!sum->entry || is_preferred(entry, sum->entry)) {
+	if (!is_twin(sum, entry) && (!sum->entry || is_preferred(entry, sum->entry))) {
 		json_object_put(sum->entry);
 		sum->entry = json_object_get(entry);
 	}
@@ -100,6 +106,10 @@ static int try_to_load(void *context, const struct shard *shard, json_object *en
 		       struct error *error)
 {
 	struct module_sum *sum = context;
+
+	if (is_twin(sum, entry))
+		return 0;
+
 	_cleanup_close_ int fd = open_shard(shard, error);
 
 	if (fd < 0)
@@ -187,7 +197,7 @@ static int add_shard(void *context, const struct shard *shard, json_object *entr
 	struct stored_module stored = {fd, shard->name, entry};
 	int r = tally_load(sum->tally, fd, entry, error);
 
-	if (r == 0 && reporting->module_find_tables)
+	if (r == 0 && reporting->module_find_tables && !is_twin(sum, entry))
 		r = reporting->module_find_tables(sum->module, &stored, 1,
 						  &sum->sources->search->finder, error);
 	return r < 0 ? blame(shard, r, error) : 0;

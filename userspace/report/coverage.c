@@ -13,6 +13,7 @@ static void file_destroy(struct coverage_file *file)
 			free((char *)list->entries[i].item.name);
 		free(list->entries);
 	}
+	free(file->regions.items);
 	free(file->excluded.entries);
 	free(file->path);
 	free(file);
@@ -94,15 +95,10 @@ static int compare_lines_then_names(const void *left, const void *right)
 	return order ? order : compare_names(a, b);
 }
 
-/* Skips qsort() for a list that is in order already, as most lists from toolchains are. */
+/* Most lists from toolchains are in order already. */
 static void sort(struct coverage_list *list, comparison_fn_t compare)
 {
-	for (size_t i = 1; i < list->count; i++) {
-		if (compare(&list->entries[i - 1], &list->entries[i]) > 0) {
-			qsort(list->entries, list->count, sizeof(*list->entries), compare);
-			return;
-		}
-	}
+	array_sort_unless_sorted(list->entries, list->count, sizeof(*list->entries), compare);
 }
 
 /* Frees the name of `item`. Sums stop at UINT64_MAX. */
@@ -162,12 +158,22 @@ static void join_across_toolchains(struct coverage_list *list)
 	list->count = kept;
 }
 
+static int add_region(struct coverage_file *file, const struct coverage_item *item)
+{
+	struct source_region region = {item->line,	 item->column,	item->end_line,
+				       item->end_column, item->ordinal, item->count != 0};
+
+	return region_list_add(&file->regions, &region);
+}
+
 int coverage_add(struct coverage_file *file, enum coverage_kind kind,
 		 const struct coverage_item *item, uint32_t toolchain)
 {
 	struct coverage_list *list = &file->lists[kind];
 	struct coverage_entry entry = {.item = *item, .toolchain = toolchain};
 
+	if (kind == COVERAGE_REGION)
+		return add_region(file, item);
 	/*
 	 * A library's items arrive again with each program that contains the library. Merging equal
 	 * items before the list grows keeps those repeats from taking more memory.
@@ -196,6 +202,15 @@ static struct coverage_ratio count_items(const struct coverage_list *list)
 	return ratio;
 }
 
+static struct coverage_ratio count_regions(const struct region_list *list)
+{
+	struct coverage_ratio ratio = {.total = list->count};
+
+	for (size_t i = 0; i < list->count; i++)
+		ratio.hit += list->items[i].is_hit;
+	return ratio;
+}
+
 /* Counts the lines that have items. A line is hit if any of its items is. `list` must be sorted. */
 static struct coverage_ratio count_lines(const struct coverage_list *list)
 {
@@ -216,6 +231,7 @@ void coverage_add_up(struct coverage_file *file)
 {
 	for (int kind = 0; kind < COVERAGE_KINDS; kind++)
 		add_up_equal_items(&file->lists[kind], kind);
+	region_list_add_up(&file->regions);
 }
 
 static void finish_file(struct coverage *coverage, struct coverage_file *file)
@@ -228,6 +244,8 @@ static void finish_file(struct coverage *coverage, struct coverage_file *file)
 			join_across_toolchains(list);
 			sort(list, compare_lines_then_names);
 			file->ratios[kind] = count_lines(list);
+		} else if (kind == COVERAGE_REGION) {
+			file->ratios[kind] = count_regions(&file->regions);
 		} else {
 			file->ratios[kind] = count_items(list);
 		}

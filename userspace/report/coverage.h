@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/hash.h"
+#include "report/region_list.h"
 #include "toolchain/reporting.h"
 
 /*
@@ -33,7 +34,8 @@ struct coverage_ratio {
 
 struct coverage_file {
 	char *path;
-	struct coverage_list lists[COVERAGE_KINDS];
+	struct coverage_list lists[COVERAGE_KINDS]; /* that for regions stays empty */
+	struct region_list regions;
 	struct coverage_list excluded; /* the lines that markers took out of `lists`, in order */
 	/*
 	 * Set by coverage_finish(). Functions that begin on the same line, as a template's

@@ -21,16 +21,24 @@ static bool is_wanted(const struct process_record *record, const struct word_lis
 	return !labels->count;
 }
 
+/* After a merge, a twin with the same path may stand for the module. Only its digits differ. */
 static const char *module_path(const struct run_dir *dir, const char *name)
 {
+	const char *digits = strrchr(name, '-'), *twins_path = "";
+
 	JSON_FOR_EACH(module, dir->json, "modules") {
 		const char *own_name = json_get_text(module, "name");
 		const char *path = json_get_text(module, "path");
 
-		if (own_name && path && !strcmp(own_name, name))
+		if (!own_name || !path)
+			continue;
+		if (!strcmp(own_name, name))
 			return path;
+		if (digits && strlen(own_name) == strlen(name) &&
+		    !strncmp(own_name, name, digits - name))
+			twins_path = path;
 	}
-	return "";
+	return twins_path;
 }
 
 /* Returns a string to free(), or NULL when out of memory. */

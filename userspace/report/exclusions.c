@@ -209,6 +209,17 @@ static void remove_items(const struct exclusion *exclusion, enum coverage_kind k
 	list->count = kept;
 }
 
+static void remove_regions(const struct exclusion *exclusion)
+{
+	struct region_list *list = &exclusion->file->regions;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < list->count; i++)
+		if (!has_line(&exclusion->ranges[MARKER_ALL], list->items[i].line))
+			list->items[kept++] = list->items[i];
+	list->count = kept;
+}
+
 int exclusions_apply(struct coverage_file *file, const struct markers *markers,
 		     struct coverage_sink *sink)
 {
@@ -227,5 +238,6 @@ int exclusions_apply(struct coverage_file *file, const struct markers *markers,
 			return -ENOMEM;
 	for (int kind = 0; kind < COVERAGE_KINDS; kind++)
 		remove_items(&exclusion, kind);
+	remove_regions(&exclusion);
 	return 0;
 }

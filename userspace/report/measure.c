@@ -5,6 +5,7 @@
 #include "base/progress.h"
 #include "objects/reader.h"
 #include "report/never_run.h"
+#include "report/source_versions.h"
 #include "toolchain/registry.h"
 #include "toolchain/tally_files.h"
 
@@ -267,5 +268,8 @@ int measure_coverage(const struct report_input *input, unsigned kinds, struct co
 	list_what_was_left_out(&measurement);
 	if (!measurement.evaluated)
 		return explain_nothing(&measurement, error);
-	return source_filter_finish(&measurement.filter) < 0 ? error_no_memory(error) : 0;
+	if (source_filter_finish(&measurement.filter) < 0 ||
+	    source_versions_warn(coverage, measurement.filter.stored, input->dirs) < 0)
+		return error_no_memory(error);
+	return 0;
 }

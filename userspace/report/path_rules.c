@@ -1,11 +1,14 @@
 #include "report/path_rules.h"
 
 #include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/cleanup.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "toolchain/cargo_layout.h"
 #include "toolchain/source_path.h"
 
 /* Takes over `from`, which is NULL after a failed allocation. */
@@ -124,7 +127,25 @@ bool path_rules_want(const struct path_rules *rules, const char *path, const cha
 	return !source_path_is_foreign(path) && !source_path_is_foreign(recorded);
 }
 
-bool path_rules_want_auxiliary(const struct path_rules *rules)
+bool path_rules_want_auxiliary(const struct path_rules *rules, const char *path)
 {
-	return rules->includes.count || rules->options->cargo_tests;
+	char ordinary[PATH_MAX];
+
+	snprintf(ordinary, sizeof(ordinary), "%.*s/lib.rs", (int)cargo_layout_owner_length(path),
+		 path);
+	for (size_t i = 0; i < rules->includes.count; i++) {
+		const char *pattern = rules->includes.items[i].from;
+
+		if (!strcmp(pattern, "*") ||
+		    (matches(pattern, path) && !matches(pattern, ordinary)))
+			return true;
+	}
+	return rules->options->cargo_tests;
+}
+
+bool path_rules_include_matches(const struct path_rules *rules, size_t index, const char *path)
+{
+	const struct path_rule *forms = &rules->includes.items[2 * index];
+
+	return matches(forms[0].from, path) || matches(forms[1].from, path);
 }

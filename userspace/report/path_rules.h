@@ -55,5 +55,10 @@ bool path_rules_exclude(const struct path_rules *rules, const char *path);
  * out.
  */
 bool path_rules_want(const struct path_rules *rules, const char *path, const char *recorded);
-/* Whether a wanted source stays even if it is auxiliary; see toolchain/cargo_layout.h. */
-bool path_rules_want_auxiliary(const struct path_rules *rules);
+/*
+ * Whether a wanted source stays though it is auxiliary; see toolchain/cargo_layout.h. An --include
+ * keeps it by naming it or its folder of tests, and not by naming the package around them.
+ */
+bool path_rules_want_auxiliary(const struct path_rules *rules, const char *path);
+/* Whether the --include at `index` in the options matches. */
+bool path_rules_include_matches(const struct path_rules *rules, size_t index, const char *path);

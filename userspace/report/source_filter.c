@@ -30,6 +30,7 @@ void source_filter_deinit(struct source_filter *filter)
 	source_names_deinit(&filter->names);
 	source_facts_clear(&filter->stored);
 	source_facts_clear(&filter->present);
+	key_set_deinit(&filter->mcdc_results);
 }
 
 /* The facts that count: the runs', or for want of those, the present ones. May be NULL. */
@@ -70,7 +71,8 @@ static int open_file(struct coverage_sink *sink, const struct source_name *name,
 
 	const struct source_facts *facts = facts_of(filter, display.path);
 
-	if (facts && facts->is_auxiliary && !path_rules_want_auxiliary(filter->names.rules))
+	if (facts && facts->is_auxiliary &&
+	    !path_rules_want_auxiliary(filter->names.rules, display.path))
 		return 0;
 	*file = coverage_get_file(filter->coverage, display.path);
 	return *file ? 0 : -ENOMEM;
@@ -95,7 +97,8 @@ int source_filter_init(struct source_filter *filter, const struct run_dirs *dirs
 {
 	*filter = (struct source_filter){
 		.sink = {kinds, open_file, add_item, warn,
-			 .omits_exception_branches = !rules->options->exception_branches},
+			 .omits_exception_branches = !rules->options->exception_branches,
+			 .mcdc_results = &filter->mcdc_results},
 		.coverage = coverage,
 	};
 
@@ -156,6 +159,22 @@ static int apply_markers(struct source_filter *filter)
 	return 0;
 }
 
+/* A misspelt pattern would otherwise take its sources out of a threshold without a word. */
+static void warn_of_idle_includes(const struct source_filter *filter)
+{
+	const struct path_rules *rules = filter->names.rules;
+
+	for (size_t i = 0; filter->coverage->files && i < rules->options->includes.count; i++) {
+		const struct coverage_file *file = filter->coverage->files;
+
+		while (file && !path_rules_include_matches(rules, i, file->path))
+			file = file->hh.next;
+		if (!file)
+			log_message("--include %s adds no source to the report",
+				    rules->options->includes.items[i]);
+	}
+}
+
 int source_filter_finish(struct source_filter *filter)
 {
 	if (!filter->names.rules->options->no_markers && apply_markers(filter) < 0)
@@ -163,5 +182,6 @@ int source_filter_finish(struct source_filter *filter)
 	if (filter->warnings > MAX_WARNINGS)
 		log_message("there are %zu more such warnings", filter->warnings - MAX_WARNINGS);
 	coverage_finish(filter->coverage);
+	warn_of_idle_includes(filter);
 	return 0;
 }

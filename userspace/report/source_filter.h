@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/key_set.h"
 #include "report/coverage.h"
 #include "report/source_names.h"
 
@@ -17,6 +18,7 @@ struct source_filter {
 	/* By the paths of the report: as the runs found the sources, and as they are now. */
 	struct source_facts *stored;
 	struct source_facts *present;
+	struct key_set mcdc_results;
 	size_t warnings;
 };
 

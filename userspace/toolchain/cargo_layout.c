@@ -45,14 +45,36 @@ static bool is_vendored(const char *package)
 	return !getcwd(here, sizeof(here)) || (strcmp(here, package) != 0 && !below(here, package));
 }
 
+static bool is_named_as_tests(const char *name)
+{
+	return !strcmp(name, "tests.rs") || fnmatch("?*[_-]tests.rs", name, 0) == 0;
+}
+
 /* `relative` is from the workspace's root, and begins with a slash. */
 static bool is_test_or_example(const char *relative)
 {
-	const char *name = path_base_name(relative);
-
 	return strstr(relative, "/tests/") || strstr(relative, "/examples/") ||
-	       strstr(relative, "/benches/") || !strcmp(name, "tests.rs") ||
-	       fnmatch("?*[_-]tests.rs", name, 0) == 0;
+	       strstr(relative, "/benches/") || is_named_as_tests(path_base_name(relative));
+}
+
+size_t cargo_layout_owner_length(const char *path)
+{
+	static const char *const FOLDERS[] = {"/tests/", "/examples/", "/benches/", "/target/",
+					      "/vendor/"};
+	const char *name = path_base_name(path);
+	size_t own_length = name > path ? name - path - 1 : 0;
+
+	/* Where the file's name is reason enough, a folder above its package does not count. */
+	if (!strcmp(name, "build.rs"))
+		return own_length;
+	for (size_t length = own_length; length--;) {
+		if (is_named_as_tests(name) && text_starts_with(path + length, "/src/"))
+			break;
+		for (size_t i = 0; i < ARRAY_SIZE(FOLDERS); i++)
+			if (text_starts_with(path + length, FOLDERS[i]))
+				return length;
+	}
+	return own_length;
 }
 
 int cargo_layout_is_auxiliary(const char *path, const char *directory)

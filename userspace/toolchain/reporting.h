@@ -41,12 +41,12 @@ struct coverage_item {
 	/* Tells apart the branches or conditions at one place, as those inside one macro. */
 	uint32_t ordinal;
 	/* Of a branch: which way it went. 0 is "true" where the toolchain knows columns. */
-	uint32_t outcome;
+	uint32_t outcome : 30;
+	bool is_exceptional : 1; /* of a branch: it only tells whether a call threw an exception */
+	bool reached : 1;	 /* of a branch: its condition was evaluated */
 	/* Of a branch: the first and the last line of the code that it leads to; 0 if unknown. */
 	uint32_t target_line, target_end_line;
-	bool is_exceptional; /* of a branch: it only tells whether a call threw an exception */
-	bool reached;	     /* of a branch: its condition was evaluated */
-	const char *name;    /* of a function: the linker's name, without any file before it */
+	const char *name; /* of a function: the linker's name, without any file before it */
 	/* Never negative. For a condition, 1 if it was shown to decide the result by itself. */
 	uint64_t count;
 };
@@ -70,6 +70,11 @@ struct coverage_sink {
 	bool omits_exception_branches;
 	/* The code of all else that the sink is given, or NULL; see objects.h. */
 	const struct key_set *known;
+	/*
+	 * What the modules so far have shown of MC/DC, under keys of their toolchain's choice; or
+	 * NULL. A condition takes two results to cover, and each may come from another program.
+	 */
+	struct key_set *mcdc_results;
 };
 
 /* Lines on which a function has code. */
@@ -142,6 +147,13 @@ struct toolchain_reporting {
 	int (*module_find_tables)(struct module *module, const struct stored_module *stored,
 				  size_t stored_count, struct file_finder *finder,
 				  struct error *error);
+	/*
+	 * Twins are modules with different ids that are builds of the same code, so that the
+	 * counts, adjustments and labels of one fit the other. Writes MODULE_ID_BYTES that are
+	 * equal only for twins, and returns 1. Returns 0 for a module that can have no twin, or
+	 * that is damaged; or -ENOMEM. May be NULL.
+	 */
+	int (*twin_digest)(const struct stored_module *stored, uint8_t *digest);
 	/* Whether the module has line tables, and not only counters for PGO. */
 	bool (*has_lines)(struct module *module);
 	/* Calls `visit` with each source file that evaluation can name. Repeats are allowed. */

@@ -69,8 +69,17 @@ static void encode(const struct module *module, const struct counts *counts, str
 	}
 }
 
-static int decode(const struct module *module, struct cursor *file, struct counts *out,
-		  struct error *error)
+/* The entry's id counts, and not the tally's, because a tally also takes its module's twins. */
+static bool is_of_entry(const uint8_t *id, json_object *entry)
+{
+	const char *wanted = json_get_text(entry, "id");
+	char hex[2 * MODULE_ID_BYTES + 1];
+
+	text_to_hex(id, MODULE_ID_BYTES, hex);
+	return wanted && !strcmp(hex, wanted);
+}
+
+static int decode(json_object *entry, struct cursor *file, struct counts *out, struct error *error)
 {
 	if (cursor_u32(file) != MAGIC)
 		return cursor_fail(file, error, "it is not a file of adjustments");
@@ -82,7 +91,7 @@ static int decode(const struct module *module, struct cursor *file, struct count
 	if (version > VERSION)
 		return error_set(error, -ENOTSUP, "%s has version %u, from a newer profkeep",
 				 file->name, version);
-	if (id && memcmp(id, module->id, MODULE_ID_BYTES) != 0)
+	if (id && !is_of_entry(id, entry))
 		return cursor_fail(file, error, "it belongs to another module");
 	for (uint64_t left = cursor_u64(file); left && !file->failed; left--) {
 		index += cursor_uleb(file);
@@ -145,7 +154,7 @@ int tally_load(struct tally *tally, int dir_fd, json_object *entry, struct error
 
 	struct cursor file = cursor_make(name, bytes.data, bytes.size);
 
-	r = decode(tally->module, &file, &stored, error);
+	r = decode(entry, &file, &stored, error);
 	if (r < 0)
 		return r;
 	if (take_adjustments(tally, &stored, &mending) < 0)

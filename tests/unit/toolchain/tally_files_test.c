@@ -24,6 +24,7 @@ static int store(void **state)
 	collection_init(&collection, true, NULL);
 	tracked = fixture_module(&collection, "first");
 	entry = json_object_new_object();
+	json_set_text(entry, "id", tracked->id);
 	json_set_array(entry, "files");
 	folder_enter(state);
 	assert_int_equal(tally_add_label(tracked->tally, &(struct counts){label, 2, 2}, &error), 0);

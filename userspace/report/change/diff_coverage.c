@@ -55,6 +55,10 @@ static int add_items(struct coverage *covered, const struct coverage_file *whole
 				return -ENOMEM;
 		}
 	}
+	for (size_t i = 0; i < whole->regions.count; i++)
+		if (is_added(change, whole->regions.items[i].line) &&
+		    region_list_add(&file->regions, &whole->regions.items[i]) < 0)
+			return -ENOMEM;
 	return 0;
 }
 
@@ -167,7 +171,9 @@ static int is_unmeasured(const struct diff_coverage_input *input, const struct p
 	if (!language_of(path) || !path_rules_want(input->rules, path, path))
 		return 0;
 
-	int r = path_rules_want_auxiliary(input->rules) ? 0 : cargo_layout_is_auxiliary(path, NULL);
+	int r = path_rules_want_auxiliary(input->rules, path)
+			? 0
+			: cargo_layout_is_auxiliary(path, NULL);
 
 	return r == 0 ? adds_code(file) : MIN(r, 0);
 }

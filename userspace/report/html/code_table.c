@@ -49,7 +49,7 @@ bool code_table_begin(struct code_table *table)
 	const struct site *site = table->site;
 	const struct coverage_file *file = table->file;
 
-	if (!code_text_init(&table->text, &file->lists[COVERAGE_REGION]))
+	if (!code_text_init(&table->text, &file->regions))
 		return false;
 	table->test_sets = line_labels_find(site->tests, file);
 	table->patch = changes_find_file(site->changes->diff, file->path);

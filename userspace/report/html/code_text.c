@@ -16,7 +16,7 @@ static const struct {
 	[SYNTAX_DIRECTIVE] = {"<code>", "</code>"},
 };
 
-bool code_text_init(struct code_text *text, const struct coverage_list *regions)
+bool code_text_init(struct code_text *text, const struct region_list *regions)
 {
 	*text = (struct code_text){
 		.regions = regions,
@@ -43,17 +43,17 @@ static bool is_at_or_before(uint32_t line, uint32_t column, uint32_t other_line,
 static bool is_unrun(struct code_text *text, uint32_t line, uint32_t column)
 {
 	for (; text->next < text->regions->count; text->next++) {
-		const struct coverage_item *region = &text->regions->entries[text->next].item;
+		const struct source_region *region = &text->regions->items[text->next];
 
 		if (!is_at_or_before(region->line, region->column, line, column))
 			break;
 		text->open[text->open_count++] = region;
 	}
 	for (; text->open_count; text->open_count--) {
-		const struct coverage_item *region = text->open[text->open_count - 1];
+		const struct source_region *region = text->open[text->open_count - 1];
 
 		if (!is_at_or_before(region->end_line, region->end_column, line, column))
-			return !region->count;
+			return !region->is_hit;
 	}
 	return false;
 }

@@ -5,7 +5,6 @@
 #include "base/cleanup.h"
 #include "toolchain/gcov/values.h"
 
-#define STAMP_OFFSET 8
 #define TAG_SUMMARY 0xa1000000U
 #define TAG_COUNTERS(kind) (0x01a10000U + ((uint32_t)(kind) << 17))
 #define SUMMARY_BYTES 8
@@ -203,7 +202,7 @@ void gcda_write_end(struct buffer *out, const struct gcda_header *header)
 
 void gcda_set_stamp(struct buffer *image, uint32_t stamp)
 {
-	memcpy(image->data + STAMP_OFFSET, &stamp, sizeof(stamp));
+	memcpy(image->data + GCDA_STAMP_OFFSET, &stamp, sizeof(stamp));
 }
 
 struct gcda_merger {

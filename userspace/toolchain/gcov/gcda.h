@@ -91,5 +91,6 @@ enum gcda_sign {
  */
 int gcda_merge(struct buffer *image, const struct buffer *other, enum gcda_sign sign,
 	       const char *name, struct error *error);
-/* Changes the stamp of a sound image. */
+#define GCDA_STAMP_OFFSET 8
+/* Changes the stamp of a sound image, or of sound notes. */
 void gcda_set_stamp(struct buffer *image, uint32_t stamp);

@@ -17,7 +17,6 @@
 
 #define DATA_SUFFIX ".gcda"
 #define NOTES_SUFFIX ".gcno"
-#define STAMP_OFFSET 8
 
 /* The search for the notes of one file's objects. */
 struct reading {
@@ -260,7 +259,7 @@ static int trim(struct object_tables *tables, struct key_set *known, bool makes_
 	if (!notes->function_count || key_set_has(known, key))
 		buffer_deinit(&tables->bytes);
 	else /* GCC's stamp is the time of the build. Without it, the shards of a CI job agree. */
-		memset(tables->bytes.data + STAMP_OFFSET, 0, sizeof(notes->stamp));
+		gcda_set_stamp(&tables->bytes, 0);
 	return 0;
 }
 

@@ -1,8 +1,10 @@
 #include "toolchain/gcov/outcomes.h"
 
 #include <errno.h>
+#include <xxhash.h>
 
 #include "base/array.h"
+#include "toolchain/mcdc_results.h"
 
 #define MAX_OPERANDS 64 /* a decision's counters have a bit for each */
 
@@ -30,6 +32,22 @@ static int append(struct gcov_item_list *list, struct coverage_item item)
 	return 0;
 }
 
+/* Adds to the two counters from `first` on what other modules showed. 0 or a negative errno. */
+static int unite_counters(struct gcov_object_lines *lines,
+			  const struct gcov_notes_function *function, size_t first,
+			  uint64_t words[2])
+{
+	const struct gcov_source *home;
+	uint64_t code =
+		XXH3_64bits_withSeed(&function->identity, sizeof(function->identity), first);
+	int r = gcov_sources_get(&lines->sources, function->source, &home);
+
+	if (r < 0 || !home->file)
+		return r;
+	return mcdc_results_unite(lines->sources.sink, home->file, code, (uint8_t *)words,
+				  2 * sizeof(*words));
+}
+
 /*
  * A decision has two counters. One has a bit for each operand that decided the result by being
  * true, and the other a bit for each operand that did so by being false.
@@ -54,10 +72,15 @@ int gcov_outcomes_read_decisions(struct gcov_object_lines *lines,
 			if (body.failed || block >= block_count || operand_count > MAX_OPERANDS ||
 			    (!counters->is_discarded && used + 2 > counters->conditions.size))
 				return -EBADMSG;
-			lines->decisions[block].operand_count = operand_count;
-			lines->decisions[block].covered =
-				gcda_word(&counters->conditions, used) &
-				gcda_word(&counters->conditions, used + 1);
+
+			uint64_t words[] = {gcda_word(&counters->conditions, used),
+					    gcda_word(&counters->conditions, used + 1)};
+			int r = unite_counters(lines, function, used, words);
+
+			if (r < 0)
+				return r;
+			lines->decisions[block] =
+				(struct gcov_decision){operand_count, words[0] & words[1]};
 		}
 	}
 	return 0;

@@ -205,6 +205,9 @@ int gcov_output_load(struct tally *base, int dir_fd, json_object *entry, struct 
 
 		if (r < 0)
 			return error_system(error, r, "cannot read %s", name);
+		/* The entry may be a twin's; see twins.h. */
+		if (!module->format.is_clangs && image.size >= GCDA_STAMP_OFFSET + sizeof(uint32_t))
+			gcda_set_stamp(&image, module->objects[i].stamp);
 		r = gcov_total_add_image(&GCOV_TALLY(base)->counted, module, i, &image, name,
 					 error);
 		if (r < 0)

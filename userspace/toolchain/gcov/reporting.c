@@ -8,6 +8,7 @@
 #include "toolchain/gcov/notes_search.h"
 #include "toolchain/gcov/objects.h"
 #include "toolchain/gcov/stored.h"
+#include "toolchain/gcov/twins.h"
 
 static bool has_lines(struct module *base)
 {
@@ -159,6 +160,7 @@ const struct toolchain_reporting gcov_reporting = {
 	.module_store = gcov_stored_write,
 	.module_load = gcov_stored_load,
 	.module_find_tables = gcov_notes_seek_all,
+	.twin_digest = gcov_twin_digest,
 	.has_lines = has_lines,
 	.list_sources = list_sources,
 	.tally_add_counts = gcov_tally_add_counts,

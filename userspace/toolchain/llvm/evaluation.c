@@ -1,6 +1,7 @@
 #include "toolchain/llvm/evaluation.h"
 
 #include <errno.h>
+#include <xxhash.h>
 
 #include "base/array.h"
 #include "base/text.h"
@@ -12,6 +13,7 @@
 #include "toolchain/llvm/races.h"
 #include "toolchain/llvm/tally.h"
 #include "toolchain/llvm/true_counts.h"
+#include "toolchain/mcdc_results.h"
 
 /*
  * A module may report BASE_LINES lines, plus LINES_PER_BYTE for each byte of its mappings. Without
@@ -309,11 +311,29 @@ static int gather_bitmap(struct evaluation *evaluation)
 	return 0;
 }
 
+/* Adds to evaluation->bitmap the paths that other modules took in the same code. 0 or -ENOMEM. */
+static int unite_bitmap(struct evaluation *evaluation)
+{
+	if (!evaluation->bitmap.size)
+		return 0;
+
+	const struct llvm_region *body = body_of(&evaluation->places)->region;
+	struct llvm_covfun_entry entry =
+		llvm_covfun_entry_at(evaluation->module, evaluation->definition->offset);
+	uint64_t facts[] = {entry.name_hash, entry.body_hash, body->start, body->end,
+			    evaluation->mcdc.numbers_paths_by_mask};
+	uint64_t code = XXH3_64bits(facts, sizeof(facts));
+
+	return mcdc_results_unite(evaluation->sink,
+				  evaluation->files.current[body->file]->key.handle, code,
+				  evaluation->bitmap.data, evaluation->bitmap.size);
+}
+
 static int emit_conditions(struct evaluation *evaluation)
 {
 	struct llvm_mcdc *mcdc = &evaluation->mcdc;
 
-	if (gather_bitmap(evaluation) < 0)
+	if (gather_bitmap(evaluation) < 0 || unite_bitmap(evaluation) < 0)
 		return -ENOMEM;
 
 	int r = llvm_mcdc_evaluate(mcdc, &evaluation->places, &evaluation->bitmap);

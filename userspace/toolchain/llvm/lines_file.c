@@ -278,8 +278,7 @@ static bool has_expected_id(const struct module *module, const struct lines_head
 	const char *expected = json_get_text(entry, "id");
 	char hex[2 * MODULE_ID_BYTES + 1];
 
-	for (size_t i = 0; i < MODULE_ID_BYTES; i++)
-		snprintf(hex + 2 * i, 3, "%02x", module->id[i]);
+	text_to_hex(module->id, MODULE_ID_BYTES, hex);
 	return !memcmp(module->id, header->id, MODULE_ID_BYTES) &&
 	       (!expected || !strcmp(expected, hex));
 }
