@@ -69,6 +69,18 @@ def test_objects_that_the_build_moves(project, compiler):
     assert set(project.counts()) >= set(everything.split()) - {"idle.c", "sub/idle.c"}
 
 
+@pytest.mark.parametrize("compiler", [GCC, OLD_CLANG])
+def test_a_command_that_deletes_what_it_built(project, compiler):
+    project.write("tool.c", "int main(void)\n{\n\treturn 0; /* ran 0 */\n}\n")
+    project.write("build.sh", """
+        mkdir out; for name in main twice idle; do $CC -c $name.c -o out/$name.o; done
+        $CC tool.c -o out/other
+        $CC out/main.o out/twice.o -o out/check; out/check; rm -r out""")
+    project.sh(f"CC={need(compiler)} profkeep cover -- sh -e build.sh")
+    project.check(f"{ALL} tool.c")
+    assert not list(project.path.glob("profkeep.out/*.partial"))
+
+
 def test_a_tree_that_was_built_without_it(project):
     result = project.sh("make; profkeep cover -- make test", status=125)
     assert "'make clean'" in result.stderr and "Total" not in result.stdout
@@ -108,6 +120,9 @@ def test_a_compiler_that_is_named_by_its_path(project):
 def test_a_command_that_builds_nothing(project):
     assert "neither built nor ran" in project.sh("profkeep cover -- true", status=125).stderr
     assert "clean" not in project.sh("profkeep cover -- no-such-command", status=127).stderr
+    project.write("configure", "#!/bin/sh\n")
+    assert "no report yet" in project.sh("chmod +x configure; profkeep cover -- ./configure").stderr
+    project.sh("profkeep cover --fail-under 1 -- ./configure", status=125)
 
 
 def test_env_is_quoted_and_can_be_repeated(project):

@@ -3,6 +3,7 @@
 #include <signal.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "cli/instrumenting.h"
 #include "cli/reporting.h"
 #include "cli/running.h"
@@ -57,7 +58,13 @@ static char **prepare(char **command)
 		log_message("%s", error.text);
 		return NULL;
 	}
+
+	_cleanup_free_ char *here = realpath(".", NULL);
+	_cleanup_free_ char *output = path_join(here, cover.running.collecting.options.directory);
+
 	setup_add_variable(setup, PLACE_VARIABLE, cover.place.work);
+	if (output)
+		setup_add_variable(setup, OUTPUT_VARIABLE, output);
 	if (setup->variables.failed || environment_add(&setup->variables) < 0) {
 		log_message("out of memory");
 		return NULL;
@@ -107,8 +114,21 @@ static int become_user(struct caller *caller, char **command, struct error *erro
 	return workplace_init(&cover.place, command, error);
 }
 
+/* For a command that succeeded, and left no counters. Returns the exit status. */
+static int explain_no_report(char **command)
+{
+	if (command_only_configures(command) && !thresholds_any(cover.reporting.thresholds)) {
+		log_message("there is no report yet; build and test under 'profkeep cover' too");
+		return 0;
+	}
+	log_message("the command neither built nor ran any code with counters. If the tree "
+		    "is already built, clean it first, as with 'make clean'; and let the "
+		    "command build it, or build after 'eval \"$(profkeep env)\"'");
+	return EXIT_OWN_FAILURE;
+}
+
 /* Returns the exit status of the report. */
-static int report(uint64_t start_ns, int command_status)
+static int report(char **command, uint64_t start_ns, int command_status)
 {
 	char *directory = (char *)cover.running.collecting.options.directory;
 	const struct aftermath_options options = {
@@ -134,11 +154,7 @@ static int report(uint64_t start_ns, int command_status)
 			log_message("  or name that code with --exclude, or add --partial");
 		return cover.allows_gap ? status : EXIT_OWN_FAILURE;
 	}
-	if (aftermath.is_empty && !command_status)
-		log_message("the command neither built nor ran any code with counters. If the tree "
-			    "is already built, clean it first, as with 'make clean'; and let the "
-			    "command build it, or build after 'eval \"$(profkeep env)\"'");
-	return status;
+	return aftermath.is_empty && !command_status ? explain_no_report(command) : status;
 }
 
 static int run_and_report(char **command)
@@ -163,7 +179,7 @@ static int run_and_report(char **command)
 	if (options->user.is_other && become_user(&caller, command, &error) < 0)
 		report_status = command_fail(error.text);
 	else
-		report_status = report(start_ns, command_status);
+		report_status = report(command, start_ns, command_status);
 	return command_status ? command_status : report_status;
 }
 

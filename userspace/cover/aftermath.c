@@ -4,6 +4,7 @@
 #include <fcntl.h>
 
 #include "base/log.h"
+#include "cover/deleted.h"
 #include "cover/selection.h"
 #include "cover/state.h"
 #include "cover/wording.h"
@@ -106,11 +107,16 @@ static int settle(struct aftermath *aftermath, const struct aftermath_options *o
 	if (programs->failed || path_rules_init(&rules, options->paths) < 0)
 		return error_no_memory(error);
 	selection_make(&survey, &paths);
+
+	int deleted = deleted_store(&survey, options->directory, error);
+
+	if (deleted < 0)
+		return deleted;
 	gaps_warn_of_left_alone(&survey, &rules);
 	gap_find(&aftermath->gap, &survey, &rules);
 	if (options->has_command_failed)
 		hint_at_failed_link(&survey);
-	aftermath->is_empty = !programs->size && !paths.size;
+	aftermath->is_empty = !programs->size && !paths.size && !deleted;
 	r = store(options->directory, &paths, error);
 	return r < 0 ? r : hide_deleted_sources(&survey, dir_fd, options->directory, error);
 }
@@ -133,6 +139,7 @@ int aftermath_settle(struct aftermath *aftermath, const struct aftermath_options
 
 	int r = settle(aftermath, options, dir_fd, &programs, error);
 
+	directory_remove_kept(dir_fd);
 	if (r < 0 || !aftermath->gap.count || options->allows_gap)
 		return r;
 	return record_gap(dir_fd, options->directory, &aftermath->gap, error);

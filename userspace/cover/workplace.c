@@ -1,6 +1,7 @@
 #include "cover/workplace.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <string.h>
 
@@ -79,6 +80,17 @@ int workplace_init(struct workplace *place, char *const *command, struct error *
 	else
 		place->project = strdup(is_project(here) ? here : place->work);
 	return place->project ? 0 : error_no_memory(error);
+}
+
+bool command_only_configures(char *const *command)
+{
+	const char *tool = path_base_name(*command), *first = command[1] ? command[1] : "";
+
+	if (!strcmp(tool, "cmake"))
+		return fnmatch("@(--build|--workflow|--install|-P|-E)", first, FNM_EXTMATCH) != 0;
+	if (!strcmp(tool, "meson"))
+		return !strcmp(first, "setup");
+	return fnmatch("@([cC]onfigure|autogen.sh)", tool, FNM_EXTMATCH) == 0;
 }
 
 void workplace_deinit(struct workplace *place)

@@ -1,6 +1,8 @@
 /* Which project a command is about. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 /* Both are real, absolute paths. */
@@ -17,3 +19,6 @@ struct workplace {
 /* Call workplace_deinit() after a failure too. */
 int workplace_init(struct workplace *place, char *const *command, struct error *error);
 void workplace_deinit(struct workplace *place);
+
+/* Whether the command is a build system's first step, which is not expected to build anything. */
+bool command_only_configures(char *const *command);

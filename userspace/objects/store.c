@@ -23,7 +23,8 @@ struct storing {
 	struct key_set replaced; /* the paths whose earlier entries go */
 	struct source_list sources;
 	struct object_index index;
-	int write_failure; /* which ends the work, as a file that cannot be read does not */
+	const char *original; /* of the copy that is being read; or NULL */
+	int write_failure;    /* which ends the work, as a file that cannot be read does not */
 	struct error write_error;
 };
 
@@ -55,7 +56,11 @@ static int store_tables(struct tables_sink *sink, struct object_tables *tables, 
 	struct storing *storing = CONTAINER_OF(sink, struct storing, sink);
 	_cleanup_(built_object_deinit) struct built_object object = {0};
 
-	if (key_set_add(&storing->replaced, key_of_text(tables->path)) < 0)
+	if (storing->original) {
+		free(tables->path);
+		tables->path = strdup(storing->original);
+	}
+	if (!tables->path || key_set_add(&storing->replaced, key_of_text(tables->path)) < 0)
 		return error_no_memory(error);
 
 	int r = built_object_init(&object, tables, &storing->known, &storing->locator, error);
@@ -149,8 +154,9 @@ static int keep_earlier_entries(struct storing *storing, struct error *error)
 	return r;
 }
 
-int object_store_add(const char *directory, const char *const *paths, size_t count,
-		     struct error *error)
+/* One of the two lists is NULL. */
+static int store(const char *directory, const char *const *paths, const struct object_copy *copies,
+		 size_t count, struct error *error)
 {
 	_cleanup_(storing_deinit) struct storing storing = {
 		.sink.add = store_tables,
@@ -167,8 +173,12 @@ int object_store_add(const char *directory, const char *const *paths, size_t cou
 
 	if (r == 0)
 		r = source_list_load(&storing.sources, storing.dir_fd, directory, error);
-	if (r == 0)
+	if (r == 0 && paths)
 		r = store_files(&storing, paths, count, error);
+	for (size_t i = 0; r == 0 && copies && i < count; i++) {
+		storing.original = copies[i].original;
+		r = store_file(&storing, copies[i].path, error);
+	}
 	if (r == 0)
 		r = keep_earlier_entries(&storing, error);
 	if (r == 0)
@@ -176,4 +186,16 @@ int object_store_add(const char *directory, const char *const *paths, size_t cou
 	if (r < 0)
 		return r;
 	return object_index_write(&storing.index, storing.dir_fd, error);
+}
+
+int object_store_add(const char *directory, const char *const *paths, size_t count,
+		     struct error *error)
+{
+	return store(directory, paths, NULL, count, error);
+}
+
+int object_store_add_copies(const char *directory, const struct object_copy *copies, size_t count,
+			    struct error *error)
+{
+	return store(directory, NULL, copies, count, error);
 }

@@ -22,3 +22,12 @@
  */
 int object_store_add(const char *directory, const char *const *paths, size_t count,
 		     struct error *error);
+
+/* A copy of a file that is gone. */
+struct object_copy {
+	char *path, *original;
+};
+
+/* As object_store_add(), with the tables of each copy stored under its original's path. */
+int object_store_add_copies(const char *directory, const struct object_copy *copies, size_t count,
+			    struct error *error);

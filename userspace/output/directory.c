@@ -8,6 +8,7 @@
 #include <sys/file.h>
 
 #include "base/file.h"
+#include "base/kept.h"
 #include "collect/label_file.h"
 #include "collect/named.h"
 #include "output/journal.h"
@@ -37,6 +38,7 @@ static const char *const leftovers[] = {
 	NEVER_RUN_FILE FILE_PARTIAL_SUFFIX,
 	MODULE_NAME_PATTERN TALLY_FILE_SUFFIX FILE_PARTIAL_SUFFIX,
 	JOURNAL_FILE,
+	KEPT_FOLDER,
 	NULL,
 };
 
@@ -112,6 +114,11 @@ static int visit(int dir_fd, bool keep_results, bool only_look, struct error *er
 int directory_clear(int dir_fd, bool keep_results, struct error *error)
 {
 	return visit(dir_fd, keep_results, false, error);
+}
+
+void directory_remove_kept(int dir_fd)
+{
+	remove_tree(dir_fd, KEPT_FOLDER, 0);
 }
 
 int directory_explain(int code, const char *path, const char *name, struct error *error)

@@ -24,6 +24,8 @@ int directory_open(const char *path, json_object **earlier, struct error *error)
  * working files, such as half-written output.
  */
 int directory_clear(int dir_fd, bool keep_results, struct error *error);
+/* Removes base/kept.h's folder. What this cannot remove, the next run does. */
+void directory_remove_kept(int dir_fd);
 
 /*
  * Reads a JSON file of the directory that has a "format" of at most `newest`. `path` names the

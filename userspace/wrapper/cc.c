@@ -13,7 +13,7 @@
 #include "wrapper/wrapper.h"
 
 struct job {
-	const struct call *call;
+	struct call *call;
 	const char *driver;
 	struct compiler compiler;
 	struct cc_line line;
@@ -178,6 +178,14 @@ static void remove_old_counts(const char *object)
 		unlink(counts);
 }
 
+static void plan_to_keep(const struct job *job, const char *file, const char *source)
+{
+	job->call->keep.is_link = job->line.stage == CC_LINK;
+	if (job->counters)
+		keep_plan_add(&job->call->keep,
+			      job->counters & COUNTERS_LLVM ? KEPT_CODE : KEPT_NOTES, file, source);
+}
+
 static void record_objects(const struct job *job, enum build_kind kind)
 {
 	const struct cc_line *line = &job->line;
@@ -193,6 +201,7 @@ static void record_objects(const struct job *job, enum build_kind kind)
 		paths_add_real(&source, name);
 		if (job->counters & ~COUNTERS_LLVM)
 			remove_old_counts(object);
+		plan_to_keep(job, object, name);
 		build_log_append(
 			job->call->self.state,
 			(struct build_record){.kind = kind, .file = object, .sources = source});
@@ -210,9 +219,11 @@ static void record_program(const struct job *job, enum build_kind kind)
 			return;
 	BUFFER_FOR_EACH_STRING(input, &job->line.inputs)
 		paths_add_real(&inputs, input);
-	BUFFER_FOR_EACH_STRING(source, &job->line.sources)
+	BUFFER_FOR_EACH_STRING(source, &job->line.sources) {
 		if (job->counters & COUNTERS_CLANG_GCOV)
 			remove_old_counts(path_base_name(source));
+		plan_to_keep(job, program, source);
+	}
 	build_log_append(job->call->self.state, (struct build_record){.kind = kind,
 								      .file = program,
 								      .sources = job->sources,

@@ -118,6 +118,7 @@ static void call_deinit(struct call *call)
 {
 	wrapper_deinit(&call->self);
 	subprocess_deinit(&call->line);
+	keep_plan_deinit(&call->keep);
 }
 
 int main(int argc, char **argv)
@@ -136,6 +137,7 @@ int main(int argc, char **argv)
 	call.runtime = dirname(dirname(program));
 	if (!rewrite(&call))
 		return EXIT_NO_TOOL;
+	keep_after_exec(&call.keep);
 	errno = ENOMEM;
 	if (!call.line.failed)
 		execvp(call.line.words[0], call.line.words);

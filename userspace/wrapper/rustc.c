@@ -153,7 +153,7 @@ static bool is_for_the_build(const struct crate *crate)
 	       (source && (trial_has_path(source) || strstr(source, "/registry/src/")));
 }
 
-static void record_file(const struct call *call, const struct crate *crate, enum build_kind kind,
+static void record_file(struct call *call, const struct crate *crate, enum build_kind kind,
 			const char *file)
 {
 	_cleanup_(buffer_deinit) struct buffer source = {0};
@@ -162,6 +162,8 @@ static void record_file(const struct call *call, const struct crate *crate, enum
 		package ? text_format("%s %s", package, (char *)crate->features.data) : NULL;
 
 	paths_add_real(&source, crate->source);
+	if (file && is_native(crate))
+		keep_plan_add(&call->keep, KEPT_CODE, file, crate->source);
 	if (file)
 		build_log_append(call->self.state,
 				 (struct build_record){
@@ -174,7 +176,7 @@ static void record_file(const struct call *call, const struct crate *crate, enum
 }
 
 /* Records the file that rustc names after the crate, if it is a library with this suffix. */
-static void record_named(const struct call *call, const struct crate *crate, enum build_kind kind,
+static void record_named(struct call *call, const struct crate *crate, enum build_kind kind,
 			 const char *suffix)
 {
 	const char *base = path_base_name(crate->source);
@@ -193,7 +195,7 @@ static void record_named(const struct call *call, const struct crate *crate, enu
 	record_file(call, crate, kind, file);
 }
 
-static void record(const struct call *call, const struct crate *crate)
+static void record(struct call *call, const struct crate *crate)
 {
 	const char *emitted = crate->emit ? strstr(crate->emit, "link=") : NULL;
 	enum build_kind kind = BUILD_RUST_PROGRAM;

@@ -8,6 +8,8 @@
 #define PROJECT_VARIABLE "PROFKEEP_PROJECT"
 /* Set by `cover`: the folder in which its command works. Each record of the build log has it. */
 #define PLACE_VARIABLE "PROFKEEP_PLACE"
+/* Set by `cover`: the absolute path of its output directory. See base/kept.h. */
+#define OUTPUT_VARIABLE "PROFKEEP_OUTPUT"
 
 /*
  * A ccache that runs before a wrapper does not see the flags that the wrapper adds. It would store

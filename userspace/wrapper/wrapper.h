@@ -5,7 +5,7 @@
  * A build finds it as `gcc`, `clang++`, `ccache`, `rustc` and so on, in a folder of links that is
  * first on PATH (set.h). It reads the command line, adds what coverage needs, notes what is about
  * to be built (build_log.h), and execs the real tool. It runs for every compile, so it is a small
- * program of its own. A compile starts no other process.
+ * program of its own. Under `cover` it stays until the tool has ended (keep.h).
  *
  * Whatever it does not understand goes to the real tool unchanged, and it prints nothing, since a
  * configure script takes any message for a failure. `profkeep cover` looks at the files afterwards,
@@ -14,6 +14,7 @@
 #pragma once
 
 #include "base/subprocess.h"
+#include "wrapper/keep.h"
 #include "wrapper/set.h"
 
 /* One call of a wrapper. */
@@ -23,6 +24,7 @@ struct call {
 	char **arguments;    /* without the program; ends with NULL */
 	/* What will be exec'd. The functions below append the real tool and its arguments. */
 	struct subprocess line;
+	struct keep_plan keep;
 };
 
 /* For a C or C++ compiler. */

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "base/kept.h"
 #include "base/text.h"
 #include "toolchain/gcov/notes.h"
 #include "toolchain/gcov/stored.h"
@@ -122,6 +123,20 @@ void gcov_notes_seek_beside(struct gcov_module *module, size_t index, const char
 
 	if (!gcov_module_notes(module, index))
 		gcov_notes_try_paths(data_path, try_file, &search);
+}
+
+const struct gcov_notes *gcov_notes_seek_kept(struct gcov_module *module, size_t index, int dir_fd)
+{
+	struct notes_search search = {.module = module, .object = &module->objects[index]};
+
+	if (gcov_module_notes(module, index) || is_for_pgo(search.object))
+		return search.object->notes;
+
+	_cleanup_free_ char *name = kept_name_by_stamp(search.object->path, search.object->stamp);
+
+	if (name)
+		read_notes(&search, dir_fd, name, &search.object->notes);
+	return search.object->notes;
 }
 
 void gcov_notes_seek_at_place(struct gcov_module *module, const struct gcov_place *place)

@@ -16,6 +16,10 @@
 /* For an object that has no notes yet, tries beside a .gcda file that was written for it. */
 void gcov_notes_seek_beside(struct gcov_module *module, size_t object, const char *data_path);
 
+/* As gcov_module_notes(), and then tries base/kept.h's folder in the output directory `dir_fd`. */
+const struct gcov_notes *gcov_notes_seek_kept(struct gcov_module *module, size_t object,
+					      int dir_fd);
+
 /* As gcov_notes_seek_beside(), for every object's file in a place that a process has chosen. */
 void gcov_notes_seek_at_place(struct gcov_module *module, const struct gcov_place *place);
 

@@ -11,6 +11,7 @@
 #include "toolchain/gcov/gcov.h"
 #include "toolchain/gcov/mend.h"
 #include "toolchain/gcov/notes.h"
+#include "toolchain/gcov/notes_search.h"
 #include "toolchain/gcov/tally.h"
 
 struct module_writer {
@@ -104,7 +105,8 @@ static int mend_object(struct module_writer *writer, size_t index)
 
 static int write_object(struct module_writer *writer, size_t index)
 {
-	const struct gcov_notes *notes = gcov_module_notes(writer->module, index);
+	const struct gcov_notes *notes =
+		gcov_notes_seek_kept(writer->module, index, writer->dir_fd);
 	_cleanup_free_ char *name =
 		text_format(GCOV_OUTPUT_FOLDER "/%s/%zu.counts", writer->module->base.name, index);
 	json_object *entry = json_object_new_object();
