@@ -108,6 +108,20 @@ def test_a_plain_build_and_then_an_edit(project, objects):
     assert result.stderr.count("profkeep: twice.c is not counted") == 2
 
 
+@pytest.mark.parametrize("compiler", [GCC, OLD_CLANG])
+def test_a_plain_object_for_lto(project, compiler):
+    result = project.sh(f"""{need(compiler)} -flto -c idle.c
+        profkeep cover -- cc main.c twice.c""", status=125)
+    assert "idle.c is not counted" in result.stderr
+
+
+def test_an_outdated_program_that_shares_sources(project):
+    result = project.sh("""
+        profkeep cover -- sh -c 'cc main.c twice.c -o check; cc main.c twice.c idle.c -o other'
+        touch idle.c; profkeep cover -- ./check""")
+    assert "leaving out idle.c, which" in result.stderr
+
+
 def test_a_compiler_that_is_named_by_its_path(project):
     project.write("GNUmakefile", f"CC = {need(GCC)}\ninclude Makefile\n")
     result = project.sh("profkeep cover -- make test", status=125)

@@ -109,21 +109,37 @@ static void find_alternative_trees(struct survey *survey)
 /* Leaving an object out would raise the total, so it counts with the lines that it had. */
 static void count_stale_objects(struct survey *survey)
 {
-	struct example kept = {0}, dropped = {0};
+	struct example kept = {0};
 
 	FOR_EACH_BUILT(file, survey) {
 		if (file->is_counted || !is_candidate(survey, file) ||
-		    has_counted_source(survey, file))
+		    has_counted_source(survey, file) || file->record->kind != BUILD_OBJECT)
 			continue;
-		if (file->record->kind == BUILD_OBJECT)
-			count(survey, file);
-		example_add(file->is_counted ? &kept : &dropped,
-			    (char *)file->record->sources.data);
+		count(survey, file);
+		example_add(&kept, (char *)file->record->sources.data);
 	}
 	if (kept.count)
 		log_message("%s changed and was not built again, so its lines are those of the "
 			    "earlier build",
 			    example_text(&kept));
+}
+
+/* What is left uncounted of the candidates is programs that are out of date. */
+static void warn_of_stale_programs(struct survey *survey)
+{
+	struct example dropped = {0};
+
+	FOR_EACH_BUILT(file, survey) {
+		if (file->is_counted || !is_candidate(survey, file))
+			continue;
+		BUFFER_FOR_EACH_STRING(path, &file->record->sources) {
+			struct source *source = survey_find_source(survey, path);
+
+			if (!source->is_counted && !source->is_dropped)
+				example_add(&dropped, source->path);
+			source->is_dropped = !source->is_counted;
+		}
+	}
 	if (dropped.count)
 		log_message("leaving out %s, which was not built again after a change",
 			    example_text(&dropped));
@@ -249,6 +265,7 @@ void selection_make(struct survey *survey, struct buffer *paths)
 		if (file->is_counted && is_replaced(survey, file))
 			file->is_counted = false;
 	count_stale_objects(survey);
+	warn_of_stale_programs(survey);
 	note_plain_objects(survey);
 	/* The smallest file that has a source brings the least of others with it. */
 	for (enum built_shape shape = 0; shape < SHAPES; shape++)

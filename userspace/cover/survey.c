@@ -103,6 +103,18 @@ static void guess_rust_sources(struct built_file *file)
 	buffer_string(&file->plain_names, is_library ? "lib.rs" : "main.rs");
 }
 
+/* Reading bitcode takes LLVM, so these are the sources that builds give such an object's name. */
+static void guess_bitcode_sources(struct built_file *file)
+{
+	static const char *const suffixes[] = {"", ".c", ".cc", ".cpp", ".cxx"};
+	const char *name = path_base_name(file->path);
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		buffer_bytes(&file->plain_names, name, strlen(name) - strlen(".o"));
+		buffer_string(&file->plain_names, suffixes[i]);
+	}
+}
+
 static void file_destroy(struct built_file *file)
 {
 	buffer_deinit(&file->names);
@@ -134,8 +146,11 @@ static int add_file(struct survey *survey, const char *path)
 		return -ENOMEM;
 	memcpy(file->path, path, strlen(path) + 1);
 	code_file_visit(path, read_part, &reading);
-	if (!reading.has_parts)
-		return 0;
+	if (!reading.has_parts) {
+		if (!text_ends_with(path, ".o") || !code_file_is_plain_bitcode(path))
+			return 0;
+		guess_bitcode_sources(file);
+	}
 	if (reading.has_rust && !file->is_instrumented)
 		guess_rust_sources(file);
 	if (file->names.failed || file->plain_names.failed)

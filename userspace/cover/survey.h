@@ -16,6 +16,7 @@
 struct source {
 	uint64_t modified_ns; /* 0 if it is gone */
 	bool is_counted;      /* a file that counts was built from it */
+	bool is_dropped;      /* only programs that are out of date have it */
 	bool is_missed;	      /* see gaps.h */
 	/* When the newest object or archive without counters that names it was written; or 0. */
 	uint64_t plain_ns;

@@ -17,8 +17,9 @@
 #define MACHINE EM_X86_64
 #endif
 
+#define BITCODE_MAGIC "BC\xc0\xde"
 #define THIN_MAGIC "!<thin>\n"
-#define MAX_THIN_BYTES (1 << 30)
+#define MAX_READ_BYTES (1 << 30)
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
@@ -78,6 +79,12 @@ static void read_section(struct code_part *part, Elf_Scn *section, const char *n
 	}
 }
 
+/* With -flto, GCC leaves .text empty, and gives each definition a section with its name. */
+static bool is_lto_definition(const char *section)
+{
+	return text_starts_with(section, ".gnu.lto_") && !text_starts_with(section, ".gnu.lto_.");
+}
+
 static void visit_part(const struct visitor *visitor, Elf *elf, bool is_member)
 {
 	struct code_part part = {.is_member = is_member, .elf = elf};
@@ -96,9 +103,8 @@ static void visit_part(const struct visitor *visitor, Elf *elf, bool is_member)
 
 		if (!name)
 			continue;
-		/* With -flto, GCC puts functions in sections of its own, and leaves .text empty. */
 		part.has_code |= (header.sh_flags & SHF_EXECINSTR && header.sh_size) ||
-				 text_starts_with(name, ".gnu.lto_.icf");
+				 is_lto_definition(name);
 		read_section(&part, section, name);
 	}
 	part.is_instrumented |= part.counters != 0;
@@ -142,7 +148,7 @@ static void visit_thin_archive(const struct visitor *visitor, const char *path)
 	_cleanup_(buffer_deinit) struct buffer archive = {0};
 	_cleanup_free_ char *copy = strdup(path);
 
-	if (!copy || file_read(AT_FDCWD, path, MAX_THIN_BYTES, &archive) < 0)
+	if (!copy || file_read(AT_FDCWD, path, MAX_READ_BYTES, &archive) < 0)
 		return;
 
 	const char *folder = dirname(copy);
@@ -170,6 +176,22 @@ void code_file_visit(const char *path, void (*visit)(void *context, const struct
 	elf_version(EV_CURRENT);
 	if (!visit_elf(&visitor, path, false))
 		visit_thin_archive(&visitor, path);
+}
+
+bool code_file_is_plain_bitcode(const char *path)
+{
+	_cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	_cleanup_(buffer_deinit) struct buffer bytes = {0};
+	char magic[sizeof(BITCODE_MAGIC) - 1];
+
+	if (file_read_at(fd, magic, sizeof(magic), 0) < 0 ||
+	    memcmp(magic, BITCODE_MAGIC, sizeof(magic)) != 0 ||
+	    file_read_rest(fd, MAX_READ_BYTES, &bytes) < 0)
+		return false;
+
+	const Elf_Data data = {.d_buf = bytes.data, .d_size = bytes.size};
+
+	return !find_text(&data, "__llvm_coverage_mapping") && !find_text(&data, "llvm_gcov_");
 }
 
 void code_part_list_sources(const struct code_part *part, struct buffer *names)

@@ -34,5 +34,8 @@ struct code_part {
 void code_file_visit(const char *path, void (*visit)(void *context, const struct code_part *part),
 		     void *context);
 
+/* Whether the file is one of clang's objects for LTO, and has no counters. It has no parts. */
+bool code_file_is_plain_bitcode(const char *path);
+
 /* Appends the last component of each source that the part's symbols name, with its NUL. */
 void code_part_list_sources(const struct code_part *part, struct buffer *names);
