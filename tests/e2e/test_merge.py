@@ -254,6 +254,16 @@ def test_shards_that_each_compiled_share_a_module(work, compiler):
             *SHARDS, *options)
 
 
+def test_an_append_keeps_the_lines_when_the_notes_are_gone(work):
+    build(GCC)
+    collect("./menu hot", directory="a")
+    merge("all", "a")
+    for notes in Path().glob("*.gcno"):
+        notes.unlink()
+    collect("./menu hot", directory="all", options=["--append"])
+    assert hot(work, "all") == 2
+
+
 def test_shards_of_two_checkouts_or_two_versions_get_a_warning(work, monkeypatch):
     def warnings(*arguments):
         return run(PROFKEEP, "report", *arguments).stderr

@@ -8,7 +8,8 @@ from support.menu import build, collect
 from support.tools import PROFKEEP, ROOT, need, run
 
 GITHUB_COMMENT_LIMIT = 65536
-# Sonar prints its schema in its manual, and Debian 13 has no copy. This grammar says the same.
+# Sonar prints its schema in its manual, and Debian 13 has no copy. This grammar allows nothing that
+# the schema does not. It also insists on version 1, and on both numbers of branches or neither.
 SONAR_GRAMMAR = """
 <element name="coverage" xmlns="http://relaxng.org/ns/structure/1.0"
          datatypeLibrary="http://www.w3.org/2001/XMLSchema-datatypes">

@@ -182,6 +182,21 @@ static int read_stored(struct notes_search *search, const struct stored_module *
 	return 0;
 }
 
+int gcov_notes_seek_earlier(struct gcov_module *module, size_t index, int dir_fd,
+			    json_object *entry)
+{
+	struct notes_search search = {.module = module, .object = &module->objects[index]};
+	struct stored_module stored = {dir_fd, "", entry};
+	struct error ignored; /* the usual places are still searched */
+
+	if (search.object->notes || search.object->notes_sought)
+		return 0;
+	return read_stored(&search, &stored, json_get_item(entry, "objects", index), &ignored) ==
+			       -ENOMEM
+		       ? -ENOMEM
+		       : 0;
+}
+
 static int seek_object(struct notes_search *search, const struct stored_module *stored,
 		       size_t stored_count, struct error *error)
 {

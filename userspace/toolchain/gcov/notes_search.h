@@ -26,3 +26,9 @@ void gcov_notes_seek_at_place(struct gcov_module *module, const struct gcov_plac
 /* As module_find_tables() in struct toolchain_reporting. */
 int gcov_notes_seek_all(struct module *module, const struct stored_module *stored,
 			size_t stored_count, struct file_finder *finder, struct error *error);
+/*
+ * For --append: takes the copy that the earlier run stored, since the .gcno file may have gone by
+ * now. Does nothing for an object whose notes have been sought. 0 or -ENOMEM.
+ */
+int gcov_notes_seek_earlier(struct gcov_module *module, size_t index, int dir_fd,
+			    json_object *entry);

@@ -193,7 +193,7 @@ static const char *listed_name(json_object *entry, size_t object, const char *ke
 
 int gcov_output_load(struct tally *base, int dir_fd, json_object *entry, struct error *error)
 {
-	const struct gcov_module *module = GCOV_MODULE(base->module);
+	struct gcov_module *module = GCOV_MODULE(base->module);
 
 	for (size_t i = 0; i < module->object_count; i++) {
 		_cleanup_(buffer_deinit) struct buffer image = {0};
@@ -214,6 +214,8 @@ int gcov_output_load(struct tally *base, int dir_fd, json_object *entry, struct 
 					 error);
 		if (r < 0)
 			return r;
+		if (gcov_notes_seek_earlier(module, i, dir_fd, entry) < 0)
+			return error_no_memory(error);
 	}
 	return 0;
 }
