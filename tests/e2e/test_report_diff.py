@@ -177,6 +177,14 @@ def test_a_source_saved_after_a_run_without_digests_is_not_verified(project):
     assert "was saved after" in failure(project, "main", moved, "--strict")
 
 
+def test_a_new_function_for_which_there_is_no_code(project):
+    project.edit("int refund", "static inline int unused(void)\n{\n\treturn 1;\n}\n\nint refund")
+    project.build()
+    project.test(tests=["light"])
+    assert "new function at src/shop.c:51 is not counted" in project.profkeep(
+        "report", "--diff", "HEAD").stderr
+
+
 def test_odd_names_renames_untracked_files_and_submodules(project, work):
     library = Project(work / "library")
     project.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.path, "lib")

@@ -36,7 +36,8 @@ EDITS = {
                         [], []),
     "public function": ("int refund", "int abs(int n)\n{\n\treturn 1;\n}\n\nint refund",
                         [], ["other-function"]),
-    "table": ("{10, 20, 30}", "{10, 21, 30}", [], ["declaration"]),
+    "table": ("{10, 20, 30}", "{10, 21, 30}", PRICE, ["declaration"]),
+    "macro": ("WEIGHT 2", "WEIGHT 2 - 2", SHIPPING, ["macro"]),
     "include": ('"shop.h"\n', '"shop.h"\n#include <stdio.h>\n', [], ["macro"]),
     "lost brace": ("\t}\n\treturn total;", "\treturn total;", TESTS, ["unbalanced"]),
 }

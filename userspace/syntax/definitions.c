@@ -95,7 +95,9 @@ static struct definition read_directive(const struct tokens *tokens, size_t firs
 {
 	size_t last = first;
 
-	while (last + 1 < tokens->count && tokens->items[last + 1].in_directive)
+	while (last + 1 < tokens->count && tokens->items[last + 1].in_directive &&
+	       (tokens->items[last + 1].line == tokens->items[last].line ||
+		token_is(tokens, last, "\\") || !token_is(tokens, last + 1, "#")))
 		last++;
 	return (struct definition){first, last, NO_TOKEN, NO_TOKEN};
 }
@@ -178,6 +180,8 @@ static int compare_with_token(const void *key, const void *item)
 
 const struct definition *definitions_at(const struct definitions *definitions, size_t token)
 {
+	if (!definitions->count)
+		return NULL;
 	return bsearch(&token, definitions->items, definitions->count, sizeof(*definitions->items),
 		       compare_with_token);
 }

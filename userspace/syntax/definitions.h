@@ -26,7 +26,7 @@ int definitions_init(struct definitions *definitions, const struct patch_file *f
 		     enum patch_side side);
 void definitions_deinit(struct definitions *definitions);
 
-/* The definition that has this token. */
+/* The definition that has this token, or NULL if there is no such token. */
 const struct definition *definitions_at(const struct definitions *definitions, size_t token);
 
 static inline bool definition_is_function(const struct definition *definition)

@@ -41,6 +41,10 @@ static size_t find_label(const struct tokens *tokens, size_t first, const struct
 			return NO_TOKEN;
 		return find_ahead(tokens, first, "=>", "; ,");
 	}
+	/* An attribute, such as [[likely]]. */
+	if (token_is(tokens, first, "[") && token_is(tokens, first + 1, "[") &&
+	    tokens->items[first].nesting)
+		first = tokens->items[first].partner + 1;
 	if (token_is(tokens, first, "case"))
 		return find_ahead(tokens, first, ":", ";");
 	if (tokens->items[first].kind == TOKEN_WORD && token_is(tokens, first + 1, ":"))
@@ -68,6 +72,8 @@ static bool opens_no_block(const struct tokens *tokens, size_t first, size_t at)
 {
 	if (tokens->language != LANGUAGE_RUST)
 		return at > first && token_is(tokens, at - 1, "=");
+	if (!is_in_block(tokens, at) && token_is(tokens, tokens->items[at].parent - 2, "matches"))
+		return true;
 	while (at-- > first && !token_is(tokens, at, "= in"))
 		if (token_is(tokens, at, "let for"))
 			return !token_is(tokens, first, "impl");
@@ -106,6 +112,15 @@ static bool opens_other_code(const struct tokens *tokens, const struct statement
 	return !token_is(tokens, head->first, "if for while switch");
 }
 
+/* clang can show the line after `{ ... }` or `do ... while ();` as never run, if those hold a jump.
+ */
+static bool follows_bare_block(const struct tokens *tokens, const struct statement *before)
+{
+	if (before->kind == STATEMENT_END)
+		return token_is(tokens, tokens->items[before->first].partner - 1, "; { } :");
+	return before->is_governed && token_is(tokens, before->first, ";");
+}
+
 static bool is_unsure(const struct tokens *tokens, const struct statement *statement,
 		      const struct statement *before)
 {
@@ -113,11 +128,15 @@ static bool is_unsure(const struct tokens *tokens, const struct statement *state
 
 	if (token_is(tokens, first, "else"))
 		return !token_is(tokens, first + 1, "if");
-	if (token_is(tokens, first, "for") && token_is(tokens, first + 2, ";"))
+	if (token_is(tokens, first, "for") &&
+	    (token_is(tokens, first + 2, ";") ||
+	     !tokens_have(tokens, first, statement->last, "= : in")))
 		return true;
 	if (token_is(tokens, first, "while") && token_is(tokens, first + 2, "0 1 true false"))
 		return true;
 	if (statement->kind == STATEMENT_HEAD && opens_other_code(tokens, statement))
+		return true;
+	if (follows_bare_block(tokens, before))
 		return true;
 	/* The rest of a statement after a lambda shares a line with the lambda's end. */
 	return statement->may_be_label || !is_in_block(tokens, first) ||

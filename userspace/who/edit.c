@@ -75,7 +75,7 @@ static bool steers(const struct body *body, bool has_run)
 		    (statement->may_be_label && !(has_switch && depth)))
 			return true;
 		if (statement->kind == STATEMENT_LABEL && !(has_switch && depth) &&
-		    !(has_run && is_whole))
+		    !(has_run && is_whole && !token_is(tokens, at, "if")))
 			return true;
 		if (!depth && !has_if && token_is(tokens, at, "else catch") &&
 		    !(has_run && token_is(tokens, body->end - 1, "; }")))
@@ -117,10 +117,33 @@ static bool is_inside_label(const struct body *body)
 	       body->first > statement->first;
 }
 
+/* Whether the edit lies in a type that the function defines. Its members serve all of the function.
+ */
+static bool is_in_local_type(const struct body *body)
+{
+	const struct token *tokens = body->tokens->items;
+
+	for (size_t at = tokens[body->first].parent; at != body->function->body;
+	     at = tokens[at].parent)
+		if (token_is(body->tokens, at, "{") &&
+		    token_is(body->tokens, statement_at(body, at)->first,
+			     "class struct union enum typedef impl trait mod"))
+			return true;
+	return false;
+}
+
+/* After a `catch` that nothing can reach, clang shows the rest of the function as never run. */
+static bool follows_catch(const struct body *body)
+{
+	return body->tokens->language == LANGUAGE_CXX &&
+	       tokens_have(body->tokens, body->function->body, body->first, "catch");
+}
+
 static bool needs_whole_function(const struct body *ran, const struct body *other)
 {
 	return steers(ran, true) || steers(other, false) || regroups(ran, other) ||
-	       is_inside_label(ran) || is_inside_label(other) ||
+	       is_inside_label(ran) || is_inside_label(other) || is_in_local_type(ran) ||
+	       follows_catch(ran) ||
 	       (ran->tokens->language != LANGUAGE_RUST &&
 		tokens_have(ran->tokens, ran->function->body, ran->function->last,
 			    TWICE_RETURNING));

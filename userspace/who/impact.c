@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "who/edit.h"
+#include "who/uses.h"
 
 struct impact {
 	const struct patch_file *file;
@@ -170,11 +171,26 @@ static int add_function_at(const struct impact *impact, const struct edit *edit,
 	return spots_add(impact->spots, edit_whole_function(edit, definition));
 }
 
+/* For the macros and declarations that the edit changes on the side that ran, or adds to there. */
+static int add_uses(const struct impact *impact, const struct edit *edit)
+{
+	struct edit_side side = edit->ran;
+	const struct definition *extended = definitions_at(edit->other.source, edit->other.first);
+	int r = 0;
+
+	if (side.first && extended && extended->first < edit->other.first)
+		side.first--;
+	FOR_EACH_DEFINITION(definition, &side)
+	if (r == 0 && !definition_is_function(definition))
+		r = uses_add_spots(side.source, definition, edit->line, impact->spots);
+	return r;
+}
+
 /* For an edit that does not stay inside one body: every function that it touches, as a whole. */
 static int add_functions(const struct impact *impact, const struct edit *edit)
 {
 	const struct edit_side *ran = &edit->ran, *other = &edit->other;
-	int r = 0;
+	int r = add_uses(impact, edit);
 
 	FOR_EACH_DEFINITION(definition, ran)
 	if (r == 0 && definition_is_function(definition))

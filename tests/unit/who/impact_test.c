@@ -93,6 +93,8 @@ TEST(headings_that_can_send_calls_elsewhere)
 
 TEST(cxx)
 {
+	assert_impact("a.cc", " void f() {\n {\n return;\n }\n-g(1);\n+g(2);\n }\n", "all 1-6");
+	assert_impact("a.cc", " void f() {\n enum E {\n-A\n+A = 1\n };\n }\n", "all 1-5");
 	assert_impact("a.cc", " void f() {\n g();\n+h();\n auto l = [] {\n };\n }\n", "2-2");
 	assert_impact("a.cc", " void f() {\n auto l = [] {\n };\n+h();\n }\n", "all 1-4");
 	assert_impact("a.cc",

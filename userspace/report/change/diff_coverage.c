@@ -149,6 +149,39 @@ static int adds_code(const struct patch_file *file)
 	return 0;
 }
 
+static bool has_line_in(const struct coverage_list *lines, struct line_range range)
+{
+	for (size_t i = 0; i < lines->count; i++)
+		if (line_range_has(range, lines->entries[i].item.line))
+			return true;
+	return false;
+}
+
+/* Tells the user of the first new function for which the compiler made no code. 0 or -ENOMEM. */
+static int warn_of_unused(const struct patch_file *file, const struct coverage_file *whole)
+{
+	_cleanup_(definitions_deinit) struct definitions source = {0};
+
+	if (file->is_whole && definitions_init(&source, file, SIDE_NEW) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < source.count; i++) {
+		const struct definition *function = &source.items[i];
+		const struct token *tokens = source.tokens.items;
+		struct line_range lines = {tokens[function->first].line,
+					   tokens[function->last].line};
+
+		if (!definition_is_function(function) ||
+		    !is_added(file, tokens[function->name].line) ||
+		    has_line_in(&whole->lists[COVERAGE_LINE], lines))
+			continue;
+		log_message("the new function at %s:%u is not counted: the compiler made no code "
+			    "for it",
+			    patch_file_path(file), lines.first);
+		break;
+	}
+	return 0;
+}
+
 /* Whether the report has sources under a folder that the diff only names. */
 static bool has_sources_under(const struct coverage *whole, const char *folder)
 {
@@ -201,6 +234,10 @@ static int add_file(struct diff_coverage *diff, const struct diff_coverage_input
 
 	if (r < 0)
 		return r;
+	/* Markers leave functions without lines too. */
+	if (!source_facts_find(input->sources->table, file->source)->markers.count &&
+	    warn_of_unused(file, whole) < 0)
+		return error_no_memory(error);
 	if (file->is_untracked)
 		log_message("counted all of %s, which git does not track", patch_file_path(file));
 	return add_items(&diff->covered, whole, file) < 0 ? error_no_memory(error) : 0;
