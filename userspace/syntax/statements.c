@@ -138,6 +138,9 @@ static bool is_unsure(const struct tokens *tokens, const struct statement *state
 		return true;
 	if (follows_bare_block(tokens, before))
 		return true;
+	/* rustc counts the lines of this macro only when its pattern fits. */
+	if (tokens->language == LANGUAGE_RUST && token_is(tokens, first, "matches"))
+		return true;
 	/* The rest of a statement after a lambda shares a line with the lambda's end. */
 	return statement->may_be_label || !is_in_block(tokens, first) ||
 	       (before->kind == STATEMENT_END && tokens->items[first].kind == TOKEN_SIGN);
