@@ -161,6 +161,14 @@ def test_runs_whose_version_is_not_simply_one_side(project):
     assert project.who() == (DISCOUNT, ["other-version"])
 
 
+def test_a_run_that_is_behind_in_a_source_outside_the_change(base):
+    base.edit("discount(200, 0)", "discount(-200, 0)", "main.c")
+    base.edit("return -1;", "return -2;")
+    only_library = base.git("diff", SOURCE)
+    assert base.who(diff="-", input=only_library) == (["negative"], ["other-version"])
+    assert base.who("--skip", "main.c", diff="-", input=only_library) == (["negative"], [])
+
+
 def test_a_run_from_another_folder_and_a_rename(project, work):
     project.build()
     project.test()

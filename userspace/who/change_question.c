@@ -6,6 +6,7 @@
 #include "base/path.h"
 #include "diff/line_endings.h"
 #include "diff/line_map.h"
+#include "report/change/placement.h"
 #include "syntax/tokens.h"
 #include "who/impact.h"
 
@@ -27,6 +28,7 @@ struct asking {
 	struct digests version;	 /* of the source at hand, as it ran */
 	unsigned proven_sides;	 /* those that some source is of, and not of the other */
 	const char *unsure_path; /* the first file that had to be asked about on both sides */
+	const struct patch_file *example; /* any file that has a source */
 	struct error *error;
 };
 
@@ -163,6 +165,8 @@ static int add_spots(struct asking *asking, const struct patch_file *file,
 
 	if (!asked)
 		return -ENOMEM;
+	if (!strcmp(source->path, file->source))
+		asking->example = file;
 	asked->shown = patch_file_path(file);
 	if (!file->is_whole || line_endings_are_ambiguous(file))
 		return add_whole_file(asking, file, DOUBT_NO_TEXT, &asked->spots);
@@ -228,6 +232,42 @@ static int add_file(struct asking *asking, const struct patch_file *file)
 	return r < 0 ? r : add_copies(asking, file, source);
 }
 
+static bool is_in_patch(const struct patch *patch, const char *source)
+{
+	for (size_t i = 0; i < patch->file_count; i++)
+		if (patch->files[i].source && !strcmp(patch->files[i].source, source))
+			return true;
+	return false;
+}
+
+/*
+ * A stored run can be behind in a source that the change leaves alone, and other tests may come to
+ * the edits by now. One doubt is enough to say so. 0 or -ENOMEM.
+ */
+static int check_other_sources(const struct change_question *change,
+			       const struct patch_file *example)
+{
+	for (const struct source_facts *source = change->sources->table; source;
+	     source = source->hh.next) {
+		const char *relative = placement_relative(example, source->path);
+
+		if (!relative || !source->digests || is_in_patch(change->patch, source->path))
+			continue;
+
+		_cleanup_(digests_deinit) struct digests digests = {0};
+		_cleanup_free_ char *path = path_join(change->tree, relative);
+		int r = path ? digests_add_file(&digests, path) : -ENOMEM;
+		_cleanup_free_ char *now = r == 0 ? digests_encode(&digests) : NULL;
+
+		if (r == -ENOMEM || (r == 0 && !now))
+			return -ENOMEM;
+		if (now && strcmp(now, source->digests) != 0 &&
+		    !path_rules_exclude(change->rules, path))
+			return doubts_add(change->doubts, DOUBT_OTHER_VERSION, relative, 0);
+	}
+	return 0;
+}
+
 int change_question_ask(const struct change_question *change, struct error *error)
 {
 	_cleanup_(asking_deinit) struct asking asking = {.change = change, .error = error};
@@ -239,6 +279,8 @@ int change_question_ask(const struct change_question *change, struct error *erro
 		for (size_t i = 0; r == 0 && i < patch->file_count; i++)
 			if (patch->files[i].is_untracked == is_untracked)
 				r = add_file(&asking, &patch->files[i]);
+	if (r == 0 && asking.example && check_other_sources(change, asking.example) < 0)
+		return error_no_memory(error);
 	if (r == 0 && asking.unsure_path)
 		log_message(
 			"cannot tell whether the run is of %s before or after the change, so the "

@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "report/change/placement.h"
 #include "syntax/definitions.h"
 
 #define PANIC_WORDS "should_panic catch_unwind"
@@ -46,8 +47,10 @@ static int mark_from_file(struct labels *labels, const char *path)
 		if (!definition_is_function(function) ||
 		    !tokens_have(&source.tokens, function->first, function->last, PANIC_WORDS))
 			continue;
+		/* `cargo test` runs a program's tests under one label, which starts with "-p". */
 		for (struct known_label *label = labels->all; label; label = label->hh.next)
-			if (has_word(label->name, &source.tokens.items[function->name]))
+			if (text_starts_with(label->name, "-p ") ||
+			    has_word(label->name, &source.tokens.items[function->name]))
 				label->trust = MAX(label->trust, LABEL_ROUGH);
 	}
 	return 0;
@@ -64,19 +67,10 @@ int panics_mark_labels(struct labels *labels, const struct run_sources *sources,
 	if (!changed)
 		return 0;
 
-	/* `cargo test` runs a program's tests under one label, and names none of them. */
-	for (struct known_label *label = labels->all; label; label = label->hh.next)
-		if (text_starts_with(label->name, "-p "))
-			label->trust = MAX(label->trust, LABEL_ROUGH);
-
-	/* The run may have had the tree in another folder. */
-	size_t root = strlen(changed->source) -
-		      path_common_tail(changed->source, patch_file_path(changed));
-
 	for (const struct source_facts *source = sources->table; source; source = source->hh.next) {
-		bool is_moved = !strncmp(source->path, changed->source, root) &&
-				access(source->path, F_OK) < 0;
-		_cleanup_free_ char *path = path_join(tree, source->path + (is_moved ? root : 0));
+		/* The run may have had the tree in another folder. */
+		const char *relative = placement_relative(changed, source->path);
+		_cleanup_free_ char *path = path_join(tree, relative ? relative : source->path);
 
 		if (!path ||
 		    (language_of(path) == LANGUAGE_RUST && mark_from_file(labels, path) < 0))

@@ -262,3 +262,16 @@ int placement_find(struct patch *patch, const char *tree, const struct run_sourc
 			return error_no_memory(error);
 	return r;
 }
+
+const char *placement_relative(const struct patch_file *example, const char *source)
+{
+	size_t tail = 0;
+
+	for (int side = 0; side < SIDES; side++)
+		if (example->paths[side])
+			tail = MAX(tail, path_common_tail(example->source, example->paths[side]));
+
+	size_t root = strlen(example->source) - tail;
+
+	return strncmp(source, example->source, root) == 0 ? source + root : NULL;
+}

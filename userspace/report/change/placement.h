@@ -17,3 +17,9 @@
  */
 int placement_find(struct patch *patch, const char *tree, const struct run_sources *sources,
 		   struct error *error);
+
+/*
+ * The path of a run's `source` from the root at which the placed file `example` has its own; or
+ * NULL for a source outside that root.
+ */
+const char *placement_relative(const struct patch_file *example, const char *source);
