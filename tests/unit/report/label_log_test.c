@@ -35,7 +35,8 @@ static int check_record(void *context, struct report_module *module, struct labe
 
 TEST(ten_thousand_labels_fit_in_100_megabytes)
 {
-	_cleanup_(label_log_deinit) struct label_log log = {0};
+	_cleanup_(buffer_deinit) struct buffer bytes = {0};
+	struct label_log log = {0};
 	_cleanup_(module_set_deinit) struct module_set modules = {0};
 	struct report_module *module = calloc(1, sizeof(*module));
 	struct count items[TOUCHED];
@@ -43,17 +44,16 @@ TEST(ten_thousand_labels_fit_in_100_megabytes)
 	size_t seen = 0;
 
 	HASH_ADD(hh, modules.all, id, MODULE_ID_BYTES, module);
-	labels_put_header(&log.bytes);
+	labels_put_header(&bytes);
 	for (size_t label = 1; label <= LABELS; label++) {
 		char name[64];
 
 		snprintf(name, sizeof(name), "ParserTest.AcceptsTheInputNumbered%zu", label);
 		make_counts(items, label);
-		labels_put_record(&log.bytes, name, module->id,
-				  &(struct counts){items, TOUCHED, 0});
+		labels_put_record(&bytes, name, module->id, &(struct counts){items, TOUCHED, 0});
 	}
-	assert_in_range(log.bytes.size, 1, 100 * 1000 * 1000);
-	log.records = cursor_make("labels", log.bytes.data, log.bytes.size);
+	assert_in_range(bytes.size, 1, 100 * 1000 * 1000);
+	log.records = cursor_make("labels", bytes.data, bytes.size);
 	assert_int_equal(labels_take_header(&log.records, &error), 0);
 	assert_int_equal(label_log_walk(&log, &modules, check_record, &seen, &error), 0);
 	assert_int_equal(seen, LABELS);
