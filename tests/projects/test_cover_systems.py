@@ -9,7 +9,7 @@ from support.tools import need
 from support.workbench import Workbench, only_in_full
 
 ALL = "main.c twice.c idle.c"
-CRATE = "src/lib.rs src/main.rs native.c"
+CRATE = "derive/src/lib.rs src/lib.rs src/main.rs native.c"
 
 
 @pytest.fixture(scope="module")
@@ -125,8 +125,10 @@ def test_cargo(bench, work, compiler):
     sh("cargo build; profkeep cover -- cargo test")
     assert "rustc-for-cargo" in (project.path / "note.log").read_text()
     counts = project.check(CRATE)
+    assert counts["derive/src/lib.rs"][3] > 0
     assert is_instrumented("parts")
-    assert "Compiling" not in sh("profkeep cover -- cargo test").stderr
+    # The macro and its users are built again, or the macro would have no counts.
+    assert "Compiling outside" not in sh("profkeep cover -- cargo test").stderr
     assert project.counts() == counts
 
     sh("cargo build")
@@ -145,3 +147,7 @@ def test_a_build_script_with_a_compiler_of_its_own(bench, work):
     project.write("build.rs", script.replace("${{CC:-cc}}", need(GCC)))
     result = project.sh("profkeep cover -- cargo build --lib", status=125)
     assert "native.c is not counted" in result.stderr and "'cargo clean'" in result.stderr
+    project.write(".cargo/config.toml", (project.path / ".cargo/config.toml").read_text()
+                  + 'rustdoc = "mine"\n')
+    result = project.sh("profkeep cover -- cargo build --lib", status=125)
+    assert "native.c is not counted" in result.stderr and "give it as RUSTDOC" in result.stderr

@@ -1,6 +1,8 @@
 /* `profkeep cover`: the set-up of `env`, then `run`, then `report`. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 
 #include "base/log.h"
 #include "base/path.h"
@@ -62,6 +64,10 @@ static char **prepare(char **command)
 	_cleanup_free_ char *here = realpath(".", NULL);
 	_cleanup_free_ char *output = path_join(here, cover.running.collecting.options.directory);
 
+	char run[48];
+
+	snprintf(run, sizeof(run), "%" PRIu64 "-%d", build_log_now_ns(), getpid());
+	setup_add_variable(setup, RUN_VARIABLE, run);
 	setup_add_variable(setup, PLACE_VARIABLE, cover.place.work);
 	if (output)
 		setup_add_variable(setup, OUTPUT_VARIABLE, output);

@@ -69,13 +69,13 @@ static void find_plain_alternatives(struct survey *survey)
 				file->tree->is_alternative = true;
 }
 
-static bool may_matter(const struct survey *survey, const struct built_file *file)
+static bool may_matter(const struct built_file *file)
 {
 	if (!file->tree)
 		return true;
 	/* Cargo's folder also has what a plain `cargo build` made. */
 	if (file->tree->system == SYSTEM_CARGO)
-		return file->modified_ns > survey->start_ns;
+		return file->is_of_build_script && file->tree->is_active;
 	return file->tree->is_active || !file->tree->is_alternative;
 }
 
@@ -155,7 +155,7 @@ static void advise(struct gap *gap, const struct survey *survey, const struct bu
 	if (file->tree && advise_to_configure(gap, file->tree))
 		return;
 	advise_to_clean(gap, survey, file);
-	if (file->modified_ns > survey->start_ns)
+	if (file->modified_ns > survey->start_ns || file->is_of_build_script)
 		error_write(
 			&gap->fix, 0,
 			"the build calls its compiler by an absolute path, or sets its own PATH. "
@@ -171,9 +171,8 @@ void gap_find(struct gap *gap, struct survey *survey, const struct path_rules *r
 	find_plain_alternatives(survey);
 	for (const struct built_file *file = survey->files; file; file = file->hh.next) {
 		BUFFER_FOR_EACH_STRING(name, &file->plain_names) {
-			struct source *source = may_matter(survey, file)
-							? find_missed(survey, file, name, rules)
-							: NULL;
+			struct source *source =
+				may_matter(file) ? find_missed(survey, file, name, rules) : NULL;
 
 			if (!source)
 				continue;

@@ -11,6 +11,7 @@
 #include "base/installation.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "cover/cargo_config.h"
 #include "cover/state.h"
 #include "cover/walk.h"
 #include "wrapper/compiler.h"
@@ -239,6 +240,7 @@ int setup_init(struct setup *setup, unsigned wrapper_flags, const char *project,
 		return r;
 	setup->maker = (struct wrapper_maker){
 		setup->state, setup->runtime, {wrapper_flags, find_rust_llvm(project)}};
+	cargo_config_warn(project);
 	r = wrap_path(setup, error);
 	if (r == 0)
 		r = wrap_variables(setup, error);

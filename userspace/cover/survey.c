@@ -1,12 +1,12 @@
 #include "cover/survey.h"
 
 #include <errno.h>
-#include <glob.h>
 #include <limits.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cover/walk.h"
@@ -259,6 +259,33 @@ static int search_around_link(struct survey *survey, const struct build_record *
 	return r;
 }
 
+static int visit_script_object(void *survey, const char *path)
+{
+	int r = text_ends_with(path, ".o") ? add_file(survey, path) : 0;
+	struct built_file *file = find_file(survey, path);
+
+	if (file)
+		file->is_of_build_script = true;
+	return r;
+}
+
+/* A build script can call a C compiler that has no wrapper. Its folder is among a crate's inputs.
+ */
+static int search_build_script(struct survey *survey, const struct build_record *record)
+{
+	BUFFER_FOR_EACH_STRING(input, &record->inputs) {
+		int r = file_exists_in(input, ".")
+				? key_set_add(&survey->searched, key_of_text(input))
+				: 0;
+
+		if (r > 0)
+			r = walk_project(input, INT_MAX, visit_script_object, survey);
+		if (r < 0)
+			return r;
+	}
+	return 0;
+}
+
 static int add_record(struct survey *survey, const struct build_record *record)
 {
 	bool exists = survey_modified_ns(record->file);
@@ -277,44 +304,13 @@ static int add_record(struct survey *survey, const struct build_record *record)
 	if (!exists)
 		return 0;
 
-	int r = record->kind == BUILD_PROGRAM ? search_around_link(survey, record) : 0;
+	int r = 0;
 
+	if (record->kind == BUILD_PROGRAM)
+		r = search_around_link(survey, record);
+	else if (record->variant)
+		r = search_build_script(survey, record);
 	return r == 0 && record->sources.size ? add_file(survey, record->file) : r;
-}
-
-/* Whether `folder`, which Cargo names PACKAGE-HASH, is that of a package that the wrappers built.
- */
-static bool is_of_member(const struct survey *survey, const char *folder)
-{
-	const char *name = path_base_name(folder), *dash = strrchr(name, '-');
-
-	for (struct build_record *record = survey->log.records; dash && record;
-	     record = record->hh.next)
-		if (record->variant && survey_is_new(survey, record) &&
-		    !strncmp(record->variant, name, dash - name) &&
-		    record->variant[dash - name] == ' ')
-			return true;
-	return false;
-}
-
-static int visit_object(void *survey, const char *path)
-{
-	return text_ends_with(path, ".o") ? add_file(survey, path) : 0;
-}
-
-/* A build script can call a C compiler that has no wrapper. */
-static int search_build_scripts(struct survey *survey, const struct build_tree *tree)
-{
-	_cleanup_free_ char *pattern = text_format("%s/build/*", tree->root);
-	_cleanup_(globfree) glob_t found = {0};
-	int r = pattern ? 0 : -ENOMEM;
-
-	if (!pattern || glob(pattern, 0, NULL, &found) != 0)
-		return r;
-	for (size_t i = 0; r == 0 && i < found.gl_pathc; i++)
-		if (is_of_member(survey, found.gl_pathv[i]))
-			r = walk_project(found.gl_pathv[i], INT_MAX, visit_object, survey);
-	return r;
 }
 
 static int search_tree(struct survey *survey, const struct build_tree *tree)
@@ -323,7 +319,7 @@ static int search_tree(struct survey *survey, const struct build_tree *tree)
 	int r = 0;
 
 	if (tree->system == SYSTEM_CARGO)
-		return search_build_scripts(survey, tree);
+		return 0;
 	if (!is_searched(survey, tree->root))
 		r = walk_project(tree->root, INT_MAX, visit_any, survey);
 	if (r == 0 && sources && !is_searched(survey, sources))

@@ -43,7 +43,8 @@ struct built_file {
 	const struct build_record *record; /* or NULL */
 	bool is_instrumented;		   /* in any of its parts */
 	bool has_run;
-	bool is_counted; /* the result of selection.h */
+	bool is_of_build_script; /* of a Cargo package that the wrappers built */
+	bool is_counted;	 /* the result of selection.h */
 	/* The last components of its sources, each with its NUL: those with counters, and the rest.
 	 */
 	struct buffer names, plain_names;
@@ -58,7 +59,7 @@ struct survey {
 	struct build_trees trees;
 	struct source *sources, *sources_by_name;
 	struct built_file *files;
-	struct key_set searched; /* the folders of the links' inputs */
+	struct key_set searched; /* the folders that records' inputs led to */
 	bool has_run_any, has_built_any;
 };
 

@@ -3,36 +3,20 @@
 #include <errno.h>
 #include <fnmatch.h>
 #include <limits.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "toolchain/source_path.h"
 
 #define MANIFEST "Cargo.toml"
 
-static bool has(const char *folder, const char *name)
-{
-	char path[PATH_MAX];
-
-	return snprintf(path, sizeof(path), "%s/%s", folder, name) < (int)sizeof(path) &&
-	       access(path, F_OK) == 0;
-}
-
-/* What follows `folder` in `path`, from the slash on; NULL if `path` lies elsewhere. */
-static const char *below(const char *path, const char *folder)
-{
-	size_t length = strlen(folder);
-
-	return !strncmp(path, folder, length) && path[length] == '/' ? path + length : NULL;
-}
-
 /* Cargo puts its lock in each profile's folder, as target/debug, wherever the target folder is. */
 static bool is_target(const char *folder)
 {
-	return has(folder, ".cargo-lock") || has(folder, ".rustc_info.json");
+	return file_exists_in(folder, ".cargo-lock") || file_exists_in(folder, ".rustc_info.json");
 }
 
 /* `cargo vendor` leaves this file in each crate. A copy in which the user works is the user's. */
@@ -40,9 +24,9 @@ static bool is_vendored(const char *package)
 {
 	char here[PATH_MAX];
 
-	if (!has(package, ".cargo-checksum.json") || has(package, "target"))
+	if (!file_exists_in(package, ".cargo-checksum.json") || file_exists_in(package, "target"))
 		return false;
-	return !getcwd(here, sizeof(here)) || (strcmp(here, package) != 0 && !below(here, package));
+	return !getcwd(here, sizeof(here)) || !path_is_within(here, package);
 }
 
 static bool is_named_as_tests(const char *name)
@@ -93,14 +77,15 @@ int cargo_layout_is_auxiliary(const char *path, const char *directory)
 		if (!slash)
 			return 0;
 		*slash = '\0';
-		if (!has(package, MANIFEST) && is_target(package))
+		if (!file_exists_in(package, MANIFEST) && is_target(package))
 			return 1;
-	} while (!has(package, MANIFEST));
+	} while (!file_exists_in(package, MANIFEST));
 
 	const char *in_package = path + strlen(package);
 	/* Cargo runs rustc in the workspace's root, but --remap-path-prefix can hide that. */
-	const char *in_workspace = has(workspace, MANIFEST) ? below(path, workspace) : NULL;
+	bool is_in_workspace = strcmp(workspace, "/") != 0 && path_is_within(path, workspace) &&
+			       file_exists_in(workspace, MANIFEST);
 
 	return is_vendored(package) || !strcmp(in_package, "/build.rs") ||
-	       is_test_or_example(in_workspace ? in_workspace : in_package);
+	       is_test_or_example(is_in_workspace ? path + strlen(workspace) : in_package);
 }

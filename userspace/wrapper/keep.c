@@ -1,13 +1,8 @@
 #include "wrapper/keep.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 
 #include "base/cleanup.h"
 #include "base/clock.h"
@@ -15,7 +10,6 @@
 #include "base/hash.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "wrapper/build_log.h"
 #include "wrapper/variables.h"
 
 #define NOTES_STAMP_OFFSET 8
@@ -114,53 +108,17 @@ static void keep_item(int dir_fd, const struct keep_item *item, bool is_link, ui
 		file_copy(AT_FDCWD, file, dir_fd, name);
 }
 
-static void keep_all(const struct keep_plan *plan, uint64_t start_ns)
+void keep_plan_carry_out(const struct keep_plan *plan, uint64_t start_ns)
 {
 	const char *directory = getenv(OUTPUT_VARIABLE);
 	_cleanup_close_ int dir_fd =
 		directory ? open(directory, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
 	const struct keep_item *item;
 
-	if (dir_fd < 0)
+	if (dir_fd < 0 || !plan->items)
 		return;
 	mkdirat(dir_fd, KEPT_FOLDER, 0777);
 	LL_FOREACH(plan->items, item)
 		if (item->file && item->source)
 			keep_item(dir_fd, item, plan->is_link, start_ns);
-}
-
-static _Noreturn void end_like(int wait_status)
-{
-	if (WIFEXITED(wait_status))
-		exit(WEXITSTATUS(wait_status));
-	/* The compiler's core file is the one that matters. */
-	setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-	signal(WTERMSIG(wait_status), SIG_DFL);
-	raise(WTERMSIG(wait_status));
-	exit(128 + WTERMSIG(wait_status));
-}
-
-void keep_after_exec(const struct keep_plan *plan)
-{
-	if (!plan->items)
-		return;
-
-	uint64_t start_ns = build_log_now_ns();
-	/* A process that ignores this signal cannot wait. */
-	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-	pid_t child = fork();
-	int status;
-
-	if (child <= 0) {
-		signal(SIGCHLD, on_child);
-		/* A build that stops the wrapper means to stop the compiler. */
-		if (child == 0)
-			prctl(PR_SET_PDEATHSIG, SIGTERM);
-		return;
-	}
-	if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
-		exit(EXIT_FAILURE);
-	if (status == 0)
-		keep_all(plan, start_ns);
-	end_like(status);
 }

@@ -22,8 +22,5 @@ void keep_plan_deinit(struct keep_plan *plan);
 void keep_plan_add(struct keep_plan *plan, enum kept_form form, const char *file,
 		   const char *source);
 
-/*
- * Call this just before the exec of the compiler. If there is something to keep, it forks, and
- * returns in the child. The parent waits, keeps the files, and ends as the compiler did.
- */
-void keep_after_exec(const struct keep_plan *plan);
+/* For when the compiler, which was started at `start_ns` by the files' clock, has succeeded. */
+void keep_plan_carry_out(const struct keep_plan *plan, uint64_t start_ns);

@@ -9,8 +9,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "wrapper/build_log.h"
 #include "wrapper/tool.h"
 #include "wrapper/variables.h"
+#include "wrapper/waiting.h"
 #include "wrapper/wrapper.h"
 
 /* The status that a shell gives for a command that it cannot find. */
@@ -119,6 +121,7 @@ static void call_deinit(struct call *call)
 	wrapper_deinit(&call->self);
 	subprocess_deinit(&call->line);
 	keep_plan_deinit(&call->keep);
+	free(call->macro_list);
 }
 
 int main(int argc, char **argv)
@@ -137,7 +140,14 @@ int main(int argc, char **argv)
 	call.runtime = dirname(dirname(program));
 	if (!rewrite(&call))
 		return EXIT_NO_TOOL;
-	keep_after_exec(&call.keep);
+
+	uint64_t start_ns = build_log_now_ns();
+
+	if ((call.keep.items || call.macro_list) && waiting_for_tool()) {
+		keep_plan_carry_out(&call.keep, start_ns);
+		rustc_finish(&call);
+		return 0;
+	}
 	errno = ENOMEM;
 	if (!call.line.failed)
 		execvp(call.line.words[0], call.line.words);

@@ -6,6 +6,7 @@
  * those of different compilers apart, so the wrapper adds a line to rustc's version.
  */
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,7 +26,7 @@ struct crate {
 	const char *source, *name, *output, *folder, *suffix, *emit, *target, *linker;
 	struct buffer types;	/* each value of --crate-type, behind a comma */
 	struct buffer features; /* those values of --cfg, as one string */
-	struct buffer externs;
+	struct buffer inputs;	/* as struct build_record has them */
 	bool is_test, is_query, has_debug_info;
 };
 
@@ -34,7 +35,7 @@ static void crate_deinit(struct crate *crate)
 	subprocess_deinit(&crate->expanded);
 	buffer_deinit(&crate->types);
 	buffer_deinit(&crate->features);
-	buffer_deinit(&crate->externs);
+	buffer_deinit(&crate->inputs);
 }
 
 /* The value of the option `name` if `word` is that option; or NULL. */
@@ -88,7 +89,7 @@ static void take_word(struct crate *crate, char *const *word)
 	if ((value = value_of(word, "--cfg")) && text_starts_with(value, "feature="))
 		buffer_bytes(&crate->features, value, strlen(value));
 	if ((value = value_of(word, "--extern")) && strchr(value, '='))
-		paths_add_real(&crate->externs, strchr(value, '=') + 1);
+		paths_add_real(&crate->inputs, strchr(value, '=') + 1);
 	if (**word != '-' && text_ends_with(*word, ".rs"))
 		crate->source = *word;
 	crate->is_test |= !strcmp(*word, "--test");
@@ -120,6 +121,9 @@ static void crate_init(struct crate *crate, struct call *call)
 		take_word(crate, &crate->expanded.words[i]);
 	buffer_bytes(&crate->types, ",", 2);
 	buffer_zeros(&crate->features, 1);
+	/* The objects of the package's build script are there. */
+	if (getenv("OUT_DIR"))
+		paths_add_real(&crate->inputs, getenv("OUT_DIR"));
 	call->line.failed |=
 		crate->expanded.failed || crate->types.failed || crate->features.failed;
 }
@@ -148,7 +152,7 @@ static bool is_for_the_build(const struct crate *crate)
 {
 	_cleanup_free_ char *source = realpath(crate->source, NULL);
 
-	return has_type(crate, ",proc-macro,") || is_in_cargo_build_script() ||
+	return is_in_cargo_build_script() ||
 	       (crate->name && text_starts_with(crate->name, "build_script_")) ||
 	       (source && (trial_has_path(source) || strstr(source, "/registry/src/")));
 }
@@ -171,7 +175,7 @@ static void record_file(struct call *call, const struct crate *crate, enum build
 					 .file = file,
 					 .variant = variant,
 					 .sources = source,
-					 .inputs = crate->externs,
+					 .inputs = crate->inputs,
 				 });
 }
 
@@ -208,7 +212,7 @@ static void record(struct call *call, const struct crate *crate)
 		suffix = ".rlib";
 	else if (has_type(crate, ",staticlib,"))
 		suffix = ".a";
-	else if (has_type(crate, "dylib,"))
+	else if (has_type(crate, "dylib,") || has_type(crate, ",proc-macro,"))
 		suffix = ".so";
 	if (*suffix)
 		kind = BUILD_RUST_LIBRARY;
@@ -291,6 +295,25 @@ void rustc_rewrite(struct call *call, const char *compiler, bool is_for_cargo)
 	if (is_native(&crate))
 		add_flags(call, &crate);
 	record(call, &crate);
+	if (is_for_cargo && has_type(&crate, ",proc-macro,") && !crate.is_test && crate.folder &&
+	    crate.name)
+		call->macro_list = text_format("%s/%s%s.d", crate.folder, crate.name,
+					       crate.suffix ? crate.suffix : "");
+}
+
+/*
+ * A procedural macro runs inside rustc, so it has counts only in a run that compiles its users.
+ * This line tells Cargo that the macro depends on a variable which each `cover` changes. Cargo then
+ * builds it again, and its users too.
+ */
+void rustc_finish(const struct call *call)
+{
+	const char *run = getenv(RUN_VARIABLE);
+	_cleanup_close_ int fd =
+		call->macro_list ? open(call->macro_list, O_WRONLY | O_APPEND | O_CLOEXEC) : -1;
+
+	if (fd >= 0)
+		dprintf(fd, "\n# env-dep:" RUN_VARIABLE "%s%s\n", run ? "=" : "", run ? run : "");
 }
 
 /* A generic or inline function is compiled into the doctest that calls it. */

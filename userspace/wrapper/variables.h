@@ -10,6 +10,8 @@
 #define PLACE_VARIABLE "PROFKEEP_PLACE"
 /* Set by `cover`: the absolute path of its output directory. See base/kept.h. */
 #define OUTPUT_VARIABLE "PROFKEEP_OUTPUT"
+/* Set by `cover`, to another value each time. See rustc.c, on procedural macros. */
+#define RUN_VARIABLE "PROFKEEP_RUN"
 
 /*
  * A ccache that runs before a wrapper does not see the flags that the wrapper adds. It would store

@@ -25,12 +25,15 @@ struct call {
 	/* What will be exec'd. The functions below append the real tool and its arguments. */
 	struct subprocess line;
 	struct keep_plan keep;
+	char *macro_list; /* the .d file of the procedural macro that is being built; or NULL */
 };
 
 /* For a C or C++ compiler. */
 void cc_rewrite(struct call *call, const char *compiler);
 /* For rustc. With `is_for_cargo`, Cargo is building a member of its workspace. */
 void rustc_rewrite(struct call *call, const char *compiler, bool is_for_cargo);
+/* For when rustc has succeeded. */
+void rustc_finish(const struct call *call);
 /* For rustdoc, which compiles and runs the doctests. */
 void rustdoc_rewrite(struct call *call, const char *rustdoc);
 
