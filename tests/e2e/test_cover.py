@@ -79,6 +79,8 @@ def test_a_command_that_deletes_what_it_built(project, compiler):
     project.sh(f"CC={need(compiler)} profkeep cover -- sh -e build.sh")
     project.check(f"{ALL} tool.c")
     assert not list(project.path.glob("profkeep.out/*.partial"))
+    result = project.sh("profkeep cover -- sh -c 'make test clean; exit 3'", status=3)
+    assert "--keep-optimization" not in result.stderr
 
 
 def test_a_tree_that_was_built_without_it(project):
@@ -129,6 +131,16 @@ def test_a_compiler_that_is_named_by_its_path(project):
     project.sh(f"profkeep cover -- make clean test CC={need(OLD_CLANG)}")
     project.check(ALL)
     assert project.run_json()["modules"][0]["toolchain"] == "llvm"
+
+
+def test_autoconf_with_a_compiler_that_is_named_by_its_path(project):
+    """libtool has a copy of the path, so `make CC=gcc` would not link."""
+    project.write("configure.ac", "AC_INIT([x], [1])\nAC_PROG_CC\n"
+                                  "AC_CONFIG_FILES([GNUmakefile])\nAC_OUTPUT\n")
+    project.write("GNUmakefile.in", "CC = @CC@\ninclude Makefile\n")
+    result = project.sh(f"""{need("autoconf")}; ./configure CC={need(GCC)}
+        profkeep cover -- make test""", status=125)
+    assert "'make -C . distclean'" in result.stderr
 
 
 def test_a_command_that_builds_nothing(project):

@@ -73,6 +73,15 @@ static int record_gap(int dir_fd, const char *directory, const struct gap *gap, 
 	return r < 0 ? error_system(error, r, "cannot write %s/" RUN_FILE, directory) : 0;
 }
 
+/* After a clean-up, a program is gone although its link succeeded. */
+static bool has_its_inputs(const struct build_record *record)
+{
+	BUFFER_FOR_EACH_STRING(input, &record->inputs)
+		if (!survey_modified_ns(input))
+			return false;
+	return true;
+}
+
 /* A failed link leaves no file. The usual cause is a C function that is `inline` and no more. */
 static void hint_at_failed_link(const struct survey *survey)
 {
@@ -80,7 +89,7 @@ static void hint_at_failed_link(const struct survey *survey)
 
 	for (struct build_record *record = survey->log.records; record; record = record->hh.next)
 		if (record->kind == BUILD_PROGRAM && survey_is_new(survey, record) &&
-		    !survey_modified_ns(record->file))
+		    !survey_modified_ns(record->file) && has_its_inputs(record))
 			last = record;
 	if (last)
 		log_message(

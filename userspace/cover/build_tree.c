@@ -163,12 +163,24 @@ static char *find_in_meson(const char *root, const char *language)
 	return NULL;
 }
 
+static char *find_in_autoconf(const char *root, const char *variable)
+{
+	_cleanup_free_ char *path = text_format("%s/config.status", root);
+	_cleanup_free_ char *before = text_format("\nS[\"%s\"]=\"", variable);
+	_cleanup_free_ char *compiler = before ? read_between(path, before, "\" ") : NULL;
+
+	return compiler && is_plain_compiler(compiler) ? TAKE_PTR(compiler) : NULL;
+}
+
 char *build_tree_find_plain_compiler(const struct build_tree *tree)
 {
 	static const char *const in_cmake[] = {"C", "CXX"}, *const in_meson[] = {"c", "cpp"};
+	static const char *const in_autoconf[] = {"CC", "CXX"};
 	char *compiler = NULL;
 
 	for (size_t i = 0; !compiler && i < ARRAY_SIZE(in_cmake); i++) {
+		if (tree->system == SYSTEM_AUTOCONF)
+			compiler = find_in_autoconf(tree->root, in_autoconf[i]);
 		if (tree->system == SYSTEM_CMAKE)
 			compiler = find_in_cmake(tree->root, in_cmake[i]);
 		if (tree->system == SYSTEM_MESON)

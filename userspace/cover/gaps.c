@@ -95,12 +95,18 @@ static bool advise_to_configure(struct gap *gap, const struct build_tree *tree)
 	if (!compiler || !root)
 		return false;
 	if (tree->system == SYSTEM_CMAKE)
-		remove = text_format("%s/CMakeCache.txt %s/CMakeFiles", root, root);
+		remove = text_format("rm -r %s/CMakeCache.txt %s/CMakeFiles", root, root);
+	else if (tree->system == SYSTEM_AUTOCONF)
+		remove = text_format("make -C %s distclean", root);
+	else
+		remove = text_format("rm -r %s", root);
+	if (!remove)
+		return false;
 	error_write(
 		&gap->fix, 0,
-		"%s was configured to call %s itself; to clean it, run 'rm -r %s'. Then "
+		"%s was configured to call %s itself; to clean it, run '%s'. Then "
 		"configure it again under 'profkeep cover', or after 'eval \"$(profkeep env)\"'",
-		root, compiler, remove ? remove : root);
+		root, compiler, remove);
 	return true;
 }
 
@@ -202,7 +208,9 @@ void gap_foresee(struct gap *gap, const struct workplace *place, char *const *co
 		fnmatch("@(make|gmake|ninja|ctest)", path_base_name(*command), FNM_EXTMATCH) == 0 ||
 		(command[1] && fnmatch("@(--build|test|compile)", command[1], FNM_EXTMATCH) == 0);
 
-	gap->count = keeps_tree && tree && advise_to_configure(gap, tree);
+	/* `make CC=gcc` overrides what Autoconf found, which is enough without libtool. */
+	gap->count = keeps_tree && tree && tree->system != SYSTEM_AUTOCONF &&
+		     advise_to_configure(gap, tree);
 	if (gap->count)
 		error_write(
 			&gap->what, 0,
