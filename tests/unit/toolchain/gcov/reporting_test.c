@@ -51,7 +51,7 @@ static void warn(struct coverage_sink *sink _unused_, const char *text _unused_)
 
 static struct coverage_sink *fresh_sink(void)
 {
-	static struct coverage_sink sink = {COVERAGE_ALL_BITS, open_file, add_item, warn};
+	static struct coverage_sink sink = {COVERAGE_ALL_BITS, open_file, add_item, .warn = warn};
 
 	memset(&seen, 0, sizeof(seen));
 	return &sink;
