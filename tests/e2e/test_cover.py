@@ -83,6 +83,18 @@ def test_a_command_that_deletes_what_it_built(project, compiler):
     assert "--keep-optimization" not in result.stderr
 
 
+def test_earlier_builds_that_do_not_count(project):
+    project.sh(f"""
+        git init -q; git add .; git -c user.name=a -c user.email=a@b commit -qm all
+        git worktree add -q other; cc -c other/idle.c -o other/idle.o
+        eval "$(profkeep env)"
+        cc -c other/main.c -o other/main.o; {need(OLD_CLANG)} -c twice.c -o by-clang.o
+        profkeep cover -- make test""")
+    counts = project.check(ALL)
+    project.sh("rm by-clang.o; profkeep cover -- make test")
+    assert project.counts() == counts
+
+
 def test_a_tree_that_was_built_without_it(project):
     result = project.sh("make; profkeep cover -- make test", status=125)
     assert "'make clean'" in result.stderr and "Total" not in result.stdout

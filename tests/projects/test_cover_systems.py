@@ -108,6 +108,8 @@ def test_a_rust_library_in_a_c_program(project, work, compiler):
               f"{compiler} main.o -L. -ldoubling; ./a.out")
     project.sh(f"profkeep cover -- sh -ec {shlex.quote(script)}")
     project.check("main.c idle.c doubling.rs")
+    project.sh(f"rm main.o; profkeep cover -- sh -c '{compiler} main.c libdoubling.a && ./a.out'")
+    project.check("main.c idle.c doubling.rs")
 
 
 @pytest.mark.parametrize("compiler", [GCC, *only_in_full(OLD_CLANG), *only_in_full(NEW_CLANG)])

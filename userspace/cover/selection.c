@@ -90,12 +90,33 @@ static bool is_replaced(const struct survey *survey, const struct built_file *fi
 	return false;
 }
 
+/* The `counter_kinds` of what the command built or ran. */
+static unsigned find_used_counters(const struct survey *survey)
+{
+	unsigned counters = 0;
+
+	FOR_EACH_BUILT(file, survey)
+		if (file->has_run || (file->record && survey_is_new(survey, file->record)))
+			counters |= file->counters;
+	return counters;
+}
+
+/*
+ * gcc and clang disagree on which lines have code. So an earlier build by the other compiler would
+ * add lines that this run cannot reach, and it counts only for sources that nothing else has.
+ */
 static void count_fresh(struct survey *survey, bool in_idle_trees)
 {
-	FOR_EACH_BUILT(file, survey)
-		if (is_in_idle_tree(file) == in_idle_trees && is_candidate(survey, file) &&
-		    (file->has_run || record_is_fresh(&survey->log, file->record)))
-			count(survey, file);
+	unsigned used = find_used_counters(survey);
+
+	for (int of_other = 0; of_other < 2; of_other++)
+		FOR_EACH_BUILT(file, survey)
+			if (is_in_idle_tree(file) == in_idle_trees &&
+			    (used && !(file->counters & used)) == of_other &&
+			    is_candidate(survey, file) &&
+			    !(of_other && has_counted_source(survey, file)) &&
+			    (file->has_run || record_is_fresh(&survey->log, file->record)))
+				count(survey, file);
 }
 
 static void find_alternative_trees(struct survey *survey)

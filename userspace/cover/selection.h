@@ -5,6 +5,8 @@
  *
  * - is gone, or whose source is gone;
  * - is in another build directory of the same sources, which the command did not use;
+ * - is by another compiler than the command used, while a file of its source by that one counts;
+ * - is in a git worktree that lies within the project;
  * - is out of date, while a newer file of its source counts;
  * - is a program and out of date, since it holds old line tables of its libraries too;
  * - is an artifact that Cargo has replaced, or built with features that the command did not use.

@@ -85,6 +85,7 @@ static void read_part(void *context, const struct code_part *part)
 	else if (part->is_linked)
 		file->shape = SHAPE_LINKED;
 	file->is_instrumented |= part->is_instrumented;
+	file->counters |= part->counters;
 	if (part->is_instrumented)
 		code_part_list_sources(part, &file->names);
 	else if (part->has_code)
@@ -220,11 +221,29 @@ static bool is_searched(const struct survey *survey, const char *path)
 	       path_is_within(path, survey->place->work);
 }
 
+/* Whether `path` lies in another checkout, below the project's folder. */
+static bool is_in_worktree(const struct survey *survey, const char *path)
+{
+	const char *project = survey->place->project;
+
+	if (!path_is_within(path, project) || !path[strlen(project)])
+		return false;
+	for (const char *slash = path + strlen(project); (slash = strchr(slash + 1, '/'));) {
+		_cleanup_free_ char *folder = strndup(path, slash - path);
+
+		if (folder && walk_is_worktree(folder))
+			return !path_is_within(survey->place->work, folder);
+	}
+	return false;
+}
+
 /* The log has the records of all the user's projects. */
 static bool belongs(const struct survey *survey, const struct build_record *record)
 {
 	const struct build_tree *tree;
 
+	if (!survey_is_new(survey, record) && is_in_worktree(survey, record->file))
+		return false;
 	LL_FOREACH(survey->trees.list, tree)
 		if (tree->is_active && path_is_within(record->file, tree->root))
 			return true;

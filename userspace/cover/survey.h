@@ -42,6 +42,7 @@ struct built_file {
 	struct build_tree *tree;	   /* or NULL */
 	const struct build_record *record; /* or NULL */
 	bool is_instrumented;		   /* in any of its parts */
+	unsigned counters;		   /* the `counter_kinds` of all its parts */
 	bool has_run;
 	bool is_of_build_script; /* of a Cargo package that the wrappers built */
 	bool is_counted;	 /* the result of selection.h */

@@ -1,15 +1,32 @@
 #include "cover/walk.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <fts.h>
+#include <limits.h>
 #include <string.h>
 
 #include "base/build_check.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "wrapper/set.h"
 
 DEFINE_CLEANUP(FTS *, fts_close)
+
+bool walk_is_worktree(const char *folder)
+{
+	_cleanup_free_ char *path = text_format("%s/.git", folder);
+	_cleanup_(buffer_deinit) struct buffer text = {0};
+
+	if (!path || file_read(AT_FDCWD, path, PATH_MAX, &text) < 0)
+		return false;
+
+	/* The file of a submodule, which is part of the project, leads into "modules". */
+	const char *rest = strstr((char *)text.data, "/worktrees/");
+
+	return rest && !strstr(rest, "/modules/");
+}
 
 static bool is_skipped(const FTSENT *folder)
 {
@@ -25,7 +42,7 @@ static bool is_skipped(const FTSENT *folder)
 	if (!strcmp(name, "lib") && file_exists_in(path, WRAPPER_PROGRAM))
 		return true;
 	return build_check_owns_path(path) || !strcmp(name, "meson-private") ||
-	       file_exists_in(path, ".fingerprint");
+	       file_exists_in(path, ".fingerprint") || walk_is_worktree(path);
 }
 
 int walk_project(const char *folder, int depth, int (*visit)(void *context, const char *path),

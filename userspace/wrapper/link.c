@@ -120,8 +120,12 @@ static void add_clang_runtime(const struct link *link, const struct needs *needs
 	_cleanup_free_ char *name = NULL;
 	struct utsname system;
 
+	/* The flag that asks for the runtime would also give this command's sources counters. */
+	bool may_use_flag = !link->line->sources.size || link->counters & COUNTERS_LLVM;
+
 	/* clang would put its runtime behind an explicit -lc. */
-	if ((!is_drivers || link->line->traits & CC_NO_LIBRARIES) && uname(&system) == 0) {
+	if ((!is_drivers || !may_use_flag || link->line->traits & CC_NO_LIBRARIES) &&
+	    uname(&system) == 0) {
 		name = text_format("libclang_rt.profile-%s.a", system.machine);
 		path = name ? find_compiler_file(link, "clang", major, name) : NULL;
 		if (!path)
@@ -129,7 +133,7 @@ static void add_clang_runtime(const struct link *link, const struct needs *needs
 	}
 	if (path)
 		subprocess_add(flags, "-Wl,%s", path);
-	else if (link->compiler.family == COMPILER_CLANG)
+	else if (link->compiler.family == COMPILER_CLANG && link->counters != COUNTERS_CLANG_GCOV)
 		subprocess_add(flags, "-fprofile-instr-generate");
 }
 
