@@ -209,6 +209,27 @@ def test_labels_whose_derived_counts_miss_a_line(work, compiler):
     assert "negative" in project.who()[0]
 
 
+@pytest.mark.parametrize("level, causes", [("-O0", []), ("-O2", ["inlined"])])
+def test_a_call_that_gcc_folds_away(project, level, causes):
+    (project.path / "half.c").write_text("""static int half(int n)
+{
+    if (n == 1)
+        return 5;
+    return n / 2;
+}
+int main(int argc, char **argv)
+{
+    return (*argv[1] == 'c' ? half(1) : half(*argv[1])) == 0;
+}
+""")
+    project.commit()
+    project.build(level, "half.c")
+    project.test(tests=["constant", "variable"])
+    project.edit("return 5", "return 0", "half.c")
+    labels, told = project.who()
+    assert told == causes and (causes or labels == ["constant"])
+
+
 def test_rust_and_its_panics(work):
     project = Project(work / "crate", program="panics")
     run(need("rustc"), "--test", "-g", "-Cinstrument-coverage", "main.rs", "-o", "program",

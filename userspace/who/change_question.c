@@ -305,6 +305,9 @@ int change_question_conclude(const struct question *question, struct doubts *dou
 			else if (spot->ran_unlabelled)
 				r = doubts_add(doubts, DOUBT_UNLABELLED, file->shown,
 					       spot->changed_line);
+			else if (spot->is_inlined)
+				r = doubts_add(doubts, DOUBT_INLINED, file->shown,
+					       spot->changed_line);
 		}
 	}
 	return r;

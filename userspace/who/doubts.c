@@ -17,6 +17,9 @@ const struct doubt_words DOUBT_WORDS[DOUBT_KINDS] = {
 				  "a function that the run's side lacks, and that may override "
 				  "another or be a test"},
 	[DOUBT_NO_CODE] = {"no-code", "no program of the run has code for this function"},
+	[DOUBT_INLINED] =
+		{"inlined",
+		 "GCC has inlined this function, so some calls may have no counts; build with -O0"},
 	[DOUBT_UNBALANCED] = {"unbalanced",
 			      "its brackets do not pair up, so its functions are not known"},
 	[DOUBT_NO_TEXT] = {"no-text",

@@ -13,6 +13,7 @@ void line_reader_deinit(struct line_reader *reader)
 	HASH_DESTROY(reader->sources, free);
 	buffer_deinit(&reader->key);
 	free(reader->lines);
+	free(reader->functions);
 }
 
 /* NULL when out of memory. */
@@ -57,12 +58,25 @@ static int open_file(struct coverage_sink *sink, const struct source_name *name,
 	return 0;
 }
 
+static int add_function(struct line_reader *reader, const struct question_file *file,
+			const struct coverage_item *item)
+{
+	if (ARRAY_RESERVE(reader->functions, reader->function_capacity,
+			  reader->function_count + 1) < 0)
+		return -ENOMEM;
+	reader->functions[reader->function_count++] =
+		(struct read_function){file, {item->line, MAX(item->line, item->end_line)}};
+	reader->started_functions += item->count != 0;
+	return 0;
+}
+
 static int add_item(struct coverage_sink *sink, void *file, enum coverage_kind kind,
 		    const struct coverage_item *item)
 {
 	struct line_reader *reader = CONTAINER_OF(sink, struct line_reader, sink);
 
-	reader->started_functions += kind == COVERAGE_FUNCTION && item->count;
+	if (kind == COVERAGE_FUNCTION)
+		return add_function(reader, file == reader ? NULL : file, item);
 	if (kind != COVERAGE_LINE || file == reader)
 		return 0;
 	if (ARRAY_RESERVE(reader->lines, reader->line_capacity, reader->line_count + 1) < 0)
@@ -84,7 +98,7 @@ static const struct toolchain_reporting *begin(struct line_reader *reader, bool 
 					      .open_file = open_file,
 					      .add_item = add_item,
 					      .warn = ignore_warning};
-	reader->line_count = reader->started_functions = 0;
+	reader->line_count = reader->function_count = reader->started_functions = 0;
 	return reader->module->toolchain->reporting;
 }
 

@@ -16,7 +16,14 @@ struct line_reader {
 		uint64_t count;
 	} * lines;
 	size_t line_count, line_capacity;
-	size_t started_functions; /* how many were called; only for a cautious question */
+
+	/* The functions of that reading; only for a cautious question. */
+	struct read_function {
+		const struct question_file *file; /* NULL for a file that is not the question's */
+		struct line_range lines;
+	} * functions;
+	size_t function_count, function_capacity;
+	size_t started_functions; /* how many were called */
 
 	struct coverage_sink sink;
 	struct known_source *sources;

@@ -89,12 +89,23 @@ static bool has_line(const struct probe *probe, const struct line_reader *reader
 	return false;
 }
 
+/* Whether one of the functions with code in the scope is defined elsewhere, by the last reading. */
+static bool is_inlined(const struct probe *probe, const struct line_reader *reader)
+{
+	for (size_t i = 0; i < reader->function_count; i++)
+		if (reader->functions[i].file != probe->file ||
+		    !line_range_overlaps(reader->functions[i].lines, probe->scope))
+			return true;
+	return false;
+}
+
 static int add_spot(struct probe *probe, const struct line_reader *reader, struct spot *spot)
 {
 	struct wanted_lines wanted = {.lines = spot->scope, .spot = spot};
 	size_t choice = 0;
 
 	spot->has_code = true;
+	spot->is_inlined |= spot->is_needed && is_inlined(probe, reader);
 	while (choice < spot->choice_count && !has_line(probe, reader, spot->choices[choice], 0))
 		choice++;
 	if (choice < spot->choice_count)

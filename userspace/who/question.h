@@ -21,6 +21,7 @@ struct spot {
 
 	/* The results. */
 	bool has_code;	     /* some module counts lines in `scope` */
+	bool is_inlined;     /* GCC counts those lines in a caller, where it can fold them away */
 	bool ran_unlabelled; /* under no label */
 };
 
