@@ -10,6 +10,7 @@
 
 #include "base/key_set.h"
 #include "cover/build_tree.h"
+#include "cover/built_file.h"
 #include "cover/workplace.h"
 #include "wrapper/build_log.h"
 
@@ -26,30 +27,6 @@ struct source {
 	const struct build_record *moved;
 	struct source *next_of_name;
 	UT_hash_handle hh, by_name;
-	char path[];
-};
-
-enum built_shape {
-	SHAPE_OBJECT,
-	SHAPE_ARCHIVE,
-	SHAPE_LINKED,
-	SHAPES,
-};
-
-struct built_file {
-	uint64_t modified_ns;
-	enum built_shape shape;
-	struct build_tree *tree;	   /* or NULL */
-	const struct build_record *record; /* or NULL */
-	bool is_instrumented;		   /* in any of its parts */
-	unsigned counters;		   /* the `counter_kinds` of all its parts */
-	bool has_run;
-	bool is_of_build_script; /* of a Cargo package that the wrappers built */
-	bool is_counted;	 /* the result of selection.h */
-	/* The last components of its sources, each with its NUL: those with counters, and the rest.
-	 */
-	struct buffer names, plain_names;
-	UT_hash_handle hh;
 	char path[];
 };
 
