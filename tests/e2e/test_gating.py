@@ -141,11 +141,13 @@ def test_thresholds(project):
     assert "-fcoverage-mcdc" in failure("out", "--fail-under-mcdc", 10)
 
 
-@pytest.mark.parametrize("compiler, flags", [
-    (NEW_CLANG, [*COVERAGE, "-fcoverage-mcdc"]), (GCC, ["--coverage", "-fcondition-coverage"])])
+WITH_CONDITIONS = [(NEW_CLANG, [*COVERAGE, "-fcoverage-mcdc"])]
+if int(GCC.removeprefix("gcc-")) >= 14:
+    WITH_CONDITIONS.append((GCC, ["--coverage", "-fcondition-coverage"]))
+
+
+@pytest.mark.parametrize("compiler, flags", WITH_CONDITIONS)
 def test_two_programs_cover_a_condition_together(work, compiler, flags):
-    if compiler == GCC and int(run(need(GCC), "-dumpversion").stdout.split(".")[0]) < 14:
-        pytest.skip("GCC has conditions from version 14")
     Path("lib.c").write_text("int both(int a, int b) { if (a && b) return 1; return 0; }\n")
     run(need(compiler), "-c", "lib.c", *flags, "-fdata-sections")
     for name, arguments in ("yes", "1, 1"), ("no", "0, 1"):
