@@ -6,7 +6,8 @@ $(foreach role,$(COMPILER_ROLES),$(eval $(role)))
 OLD_CLANG := clang-$(OLD_LLVM)
 UNIT_COMPILERS := -DOLD_GCC='"$(OLD_GCC)"' -DOLD_CLANG='"$(OLD_CLANG)"'
 
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZE := -g1 -fsanitize=address,undefined -fno-sanitize-recover=all
+# Not optimised: the unit tests take far longer to compile than to run.
 UNIT_CFLAGS = $(USER_CFLAGS) -Itests/unit $(SANITIZE) $(UNIT_COMPILERS)
 UNIT_SOURCES := $(call find,tests/unit,*.c)
 UNIT_TESTS := $(patsubst %.c,$(BUILD)/asan/%,$(filter %_test.c,$(UNIT_SOURCES)))
@@ -32,8 +33,9 @@ test: test-unit test-e2e ## Run the unit and end-to-end tests
 test-unit: $(UNIT_TESTS)
 	$(Q)set -e; for test in $^; do $$test; done
 
+# Many of these tests wait for a process, so there are more workers than cores.
 test-e2e: all
-	$(Q)$(PYTEST) -n auto tests/e2e $(ARGS)
+	$(Q)$(PYTEST) -n $$(($$(nproc) * 3 / 2)) tests/e2e $(ARGS)
 
 # Each clang makes other BPF code, which a verifier may refuse. That of Linux 6.1 is the strictest.
 test-newest-clang: ## Load and test the BPF programs as the newest clang compiles them (needs root)

@@ -10,7 +10,7 @@ FUZZ_OPTIONS = -timeout=10 -close_fd_mask=3 -artifact_prefix=$(BUILD)/fuzz/$*-
 
 $(BUILD)/fuzz/%.o: %.c | $(SKELETONS)
 	$(call say,CC,$< (fuzzing))
-	$(Q)$(FUZZ_CC) $(UNIT_CFLAGS) -fsanitize=fuzzer-no-link -MD -MP -MF $@.d -c $< -o $@
+	$(Q)$(FUZZ_CC) $(UNIT_CFLAGS) -O1 -fsanitize=fuzzer-no-link -MD -MP -MF $@.d -c $< -o $@
 
 $(FUZZ_LIBRARY): $(patsubst %.c,$(BUILD)/fuzz/%.o,$(filter-out %/main.c,$(USER_SOURCES)))
 	$(call say,AR,$@)
