@@ -18,8 +18,8 @@
 struct comparison {
 	const char *top;    /* of the outermost repository */
 	const char *prefix; /* the way from there to this one: "" or "vendor/zlib/" */
-	const char *old;
-	const char *new; /* NULL for the working tree */
+	const char *older;
+	const char *newer; /* NULL for the working tree */
 };
 
 struct range {
@@ -106,10 +106,10 @@ static int range_init(struct range *range, const char *text)
 		return range->names[SIDE_OLD] ? 0 : -ENOMEM;
 	}
 
-	const char *new = dots + strlen(range->starts_at_fork ? "..." : "..");
+	const char *newer = dots + strlen(range->starts_at_fork ? "..." : "..");
 
 	range->names[SIDE_OLD] = dots == text ? strdup("HEAD") : strndup(text, dots - text);
-	range->names[SIDE_NEW] = strdup(*new ? new : "HEAD");
+	range->names[SIDE_NEW] = strdup(*newer ? newer : "HEAD");
 	return range->names[SIDE_OLD] && range->names[SIDE_NEW] ? 0 : -ENOMEM;
 }
 
@@ -137,11 +137,11 @@ bool git_knows(const char *folder, const char *text)
 static int go_to_fork(const char *folder, const struct range *range, struct range *ids,
 		      struct error *error)
 {
-	_cleanup_free_ char *old = TAKE_PTR(ids->names[SIDE_OLD]);
+	_cleanup_free_ char *older = TAKE_PTR(ids->names[SIDE_OLD]);
 	bool has_new = range->names[SIDE_NEW];
 	const char *old_name = range->names[SIDE_OLD];
 	const char *new_name = has_new ? range->names[SIDE_NEW] : "HEAD";
-	int r = ask(folder, WORDS("merge-base", old, has_new ? ids->names[SIDE_NEW] : "HEAD"),
+	int r = ask(folder, WORDS("merge-base", older, has_new ? ids->names[SIDE_NEW] : "HEAD"),
 		    &ids->names[SIDE_OLD], error);
 
 	if (r != -EPROTO)
@@ -196,11 +196,11 @@ static int add_tracked(struct patch *patch, const char *folder, const struct com
 	/* Without --text, an attribute could hide a source's lines. The parser knows binary files.
 	 */
 	int r = run_git(&git, folder,
-			WORDS(comparison->new ? "diff-tree" : "diff-index", "--patch", "-r",
+			WORDS(comparison->newer ? "diff-tree" : "diff-index", "--patch", "-r",
 			      ALL_CONTEXT, "--text", "--find-renames", "-l0", "--indent-heuristic",
-			      "--ignore-submodules=none", comparison->old,
-			      comparison->new ? comparison->new : "--",
-			      comparison->new ? "--" : NULL),
+			      "--ignore-submodules=none", comparison->older,
+			      comparison->newer ? comparison->newer : "--",
+			      comparison->newer ? "--" : NULL),
 			error);
 
 	if (r == 0)
@@ -236,13 +236,13 @@ static bool enter_submodule(struct patch *patch, size_t index, const struct comp
 	if (!file->paths[SIDE_OLD] || !file->paths[SIDE_NEW] || file->line_count != SIDES)
 		return false;
 
-	_cleanup_free_ char *old = read_commit(&file->lines[SIDE_OLD]);
-	_cleanup_free_ char *new = read_commit(&file->lines[SIDE_NEW]);
+	_cleanup_free_ char *older = read_commit(&file->lines[SIDE_OLD]);
+	_cleanup_free_ char *newer = read_commit(&file->lines[SIDE_NEW]);
 	_cleanup_free_ char *prefix = text_format("%s/", file->paths[SIDE_NEW]);
 	_cleanup_free_ char *link = text_format("%s/%s/.git", outer->top, file->paths[SIDE_NEW]);
-	struct comparison inner = {outer->top, prefix, old, outer->new ? new : NULL};
+	struct comparison inner = {outer->top, prefix, older, outer->newer ? newer : NULL};
 
-	if (old && new &&prefix && link &&access(link, F_OK) == 0 &&
+	if (older && newer && prefix && link && access(link, F_OK) == 0 &&
 	    compare(patch, &inner, &ignored) == 0)
 		return true;
 	while (patch->file_count > count)
@@ -263,7 +263,7 @@ static int compare(struct patch *patch, const struct comparison *comparison, str
 	for (size_t i = patch->file_count; r == 0 && i-- > first;)
 		if (patch->files[i].is_submodule && enter_submodule(patch, i, comparison))
 			patch_remove_file(patch, i);
-	if (r < 0 || comparison->new)
+	if (r < 0 || comparison->newer)
 		return r;
 	return add_untracked(patch, folder, comparison->prefix, error);
 }

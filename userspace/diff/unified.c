@@ -180,16 +180,16 @@ static bool read_git_header(struct parser *parser, struct header_names *names,
 /* The earlier change that `file` builds on, or NULL. */
 static struct patch_file *find_earlier(const struct parser *parser, const struct patch_file *file)
 {
-	const char *old = file->paths[SIDE_OLD], *new = file->paths[SIDE_NEW];
-	const char *name = old ? old : new;
-	bool is_moved = old && new &&strcmp(old, new) != 0;
+	const char *older = file->paths[SIDE_OLD], *newer = file->paths[SIDE_NEW];
+	const char *name = older ? older : newer;
+	bool is_moved = older && newer && strcmp(older, newer) != 0;
 	/* Within one commit, the old name of a renamed file is a name from before the commit. */
-	size_t count = is_moved || !new ? parser->earlier_files : parser->patch->file_count;
+	size_t count = is_moved || !newer ? parser->earlier_files : parser->patch->file_count;
 
 	while (name && !file->is_copy && count--) {
 		struct patch_file *earlier = &parser->patch->files[count];
 
-		if (!old == !earlier->paths[SIDE_NEW] && !strcmp(patch_file_path(earlier), name))
+		if (!older == !earlier->paths[SIDE_NEW] && !strcmp(patch_file_path(earlier), name))
 			return earlier;
 	}
 	return NULL;
@@ -257,22 +257,22 @@ static int read_mention(struct parser *parser)
 	_cleanup_(patch_file_deinit) struct patch_file file = {.is_opaque = true};
 	const char *binary = after(parser, "Binary files "), *only = after(parser, "Only in ");
 	const char *middle = binary ? strstr(binary, " and ") : strstr(only, ": ");
-	_cleanup_free_ char *old = NULL, *new = NULL;
+	_cleanup_free_ char *older = NULL, *newer = NULL;
 
 	if (binary) {
 		const char *second = middle + strlen(" and ");
 
-		old = strndup(binary, middle - binary);
-		new = strndup(second, strrchr(second, ' ') - second);
+		older = strndup(binary, middle - binary);
+		newer = strndup(second, strrchr(second, ' ') - second);
 	} else {
-		new = text_format("%.*s/%s", (int)(middle - only), only, middle + strlen(": "));
+		newer = text_format("%.*s/%s", (int)(middle - only), only, middle + strlen(": "));
 		/* The folder that was compared is no part of the project's paths. */
-		old = new ? strdup(strchr(new, '/') + 1) : NULL;
+		older = newer ? strdup(strchr(newer, '/') + 1) : NULL;
 	}
-	if (!old || !new)
+	if (!older || !newer)
 		return error_no_memory(parser->error);
 	advance(parser);
-	return add_file(parser, &(struct header_names){.marked = {old, new}}, &file);
+	return add_file(parser, &(struct header_names){.marked = {older, newer}}, &file);
 }
 
 /* Steps over a line that belongs to no file. */

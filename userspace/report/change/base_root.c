@@ -24,28 +24,28 @@ static void election_deinit(struct election *election)
 }
 
 /* NULL when out of memory. */
-static char *make_map(const char *old, const char *new, size_t tail)
+static char *make_map(const char *older, const char *newer, size_t tail)
 {
-	if (!strcmp(old, new))
+	if (!strcmp(older, newer))
 		return strdup("=");
 
-	size_t old_head = strlen(old) - tail, new_head = strlen(new) - tail;
+	size_t old_head = strlen(older) - tail, new_head = strlen(newer) - tail;
 	/* A map from "/" would move the system's headers too, so it takes one more component. */
-	size_t more = old_head <= 1 || !new_head ? strcspn(old + old_head, "/") + 1 : 0;
+	size_t more = old_head <= 1 || !new_head ? strcspn(older + old_head, "/") + 1 : 0;
 
-	return text_format("%.*s=%.*s", (int)(old_head + more - 1), old, (int)(new_head + more - 1),
-			   new);
+	return text_format("%.*s=%.*s", (int)(old_head + more - 1), older,
+			   (int)(new_head + more - 1), newer);
 }
 
-static int vote(struct election *election, const char *old, const char *new)
+static int vote(struct election *election, const char *older, const char *newer)
 {
-	size_t tail = path_common_tail(old, new);
+	size_t tail = path_common_tail(older, newer);
 	struct candidate *candidate;
 
 	if (!tail)
 		return 0;
 
-	_cleanup_free_ char *map = make_map(old, new, tail);
+	_cleanup_free_ char *map = make_map(older, newer, tail);
 
 	if (!map)
 		return -ENOMEM;
@@ -78,10 +78,10 @@ int base_root_find(const struct run_sources *base, const struct run_sources *pre
 	size_t step = HASH_COUNT(base->table) / MAX_VOTERS + 1, index = 0;
 
 	*map = NULL;
-	for (const struct source_facts *old = base->table; old; old = old->hh.next, index++)
-		for (const struct source_facts *new = present->table; new &&index % step == 0;
-		     new = new->hh.next)
-			if (vote(&election, old->path, new->path) < 0)
+	for (const struct source_facts *older = base->table; older; older = older->hh.next, index++)
+		for (const struct source_facts *newer = present->table; newer && index % step == 0;
+		     newer = newer->hh.next)
+			if (vote(&election, older->path, newer->path) < 0)
 				return -ENOMEM;
 	if (!election.leader)
 		return -ENOENT;
