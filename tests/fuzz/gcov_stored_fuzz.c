@@ -99,7 +99,7 @@ static void adjust(struct tally *tally, struct coverage_sink *sink)
 
 static void evaluate(struct module *module, const struct stored_module *stored)
 {
-	struct coverage_sink sink = {COVERAGE_ALL_BITS, open_file, add_item, warn};
+	struct coverage_sink sink = {COVERAGE_ALL_BITS, open_file, add_item, .warn = warn};
 	struct count items[] = {{0, 3}, {module->counter_count / 2, 5}};
 	struct counts counts = {items, ARRAY_SIZE(items), 0};
 	struct function_set functions = {0};

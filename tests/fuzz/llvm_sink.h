@@ -38,7 +38,8 @@ static inline int visit_source(void *context, const struct source_name *name)
 
 static inline struct coverage_sink checking_sink(void)
 {
-	return (struct coverage_sink){COVERAGE_ALL_BITS, sink_open_file, sink_add_item, sink_warn};
+	return (struct coverage_sink){COVERAGE_ALL_BITS, sink_open_file, sink_add_item,
+				      .warn = sink_warn};
 }
 
 static inline void evaluate_every_way(struct tally *tally, const struct counts *counts)

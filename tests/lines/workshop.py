@@ -69,7 +69,7 @@ def runtime_flags(toolchain: Toolchain) -> list[str]:
 def digest_of_inputs(compiler: str, is_linked: bool) -> str:
     files = [SOURCES / "recorder.c", SOURCES / "recorder.h"]
     if is_linked:
-        files += sorted([*BUILD.glob("lib/libprofkeep-[cgl]*.a"), *BUILD.glob("lib/profkeep/*")])
+        files += sorted([*BUILD.glob("lib/libprofkeep-[cgl]*.a"), *BUILD.glob("lib/profkeep/*.*")])
     version = run(compiler, "--version").stdout.encode()
     return hashlib.sha1(b"".join([version, *map(Path.read_bytes, files)])).hexdigest()
 

@@ -48,7 +48,7 @@ def digest(*things):
 def cache_dir():
     """The name changes with anything that goes into a module. Older caches are removed."""
     inputs = [*SOURCES.iterdir(), Path(__file__), Path(leaves.__file__),
-              *(BUILD / "lib").glob("libprofkeep-[cgl]*.a"), *(BUILD / "lib/profkeep").iterdir()]
+              *(BUILD / "lib").glob("libprofkeep-[cgl]*.a"), *BUILD.glob("lib/profkeep/*.*")]
     path = BUILD.resolve() / "scenarios" / digest(*(file.read_bytes() for file in sorted(inputs)))
     for other in path.parent.glob("*"):
         if other != path:

@@ -54,7 +54,9 @@ static bool write_incompleteness(const struct run_dirs *dirs, FILE *out)
 	struct causes causes = {0};
 	bool is_complete = true;
 
-	for (const struct run_dir *dir = dirs->items; dir < dirs->items + dirs->count; dir++) {
+	for (size_t i = 0; i < dirs->count; i++) {
+		const struct run_dir *dir = &dirs->items[i];
+
 		is_complete &= run_dir_flag(dir, "complete");
 		JSON_FOR_EACH(loss, dir->json, "losses")
 			add_cause(&causes, json_get_text(loss, "cause"));

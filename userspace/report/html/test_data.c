@@ -14,7 +14,7 @@ static const char DIGITS[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwx
 #define DIGIT_MORE 32
 
 struct page_set {
-	uint32_t set;
+	const uint64_t *bits;
 	size_t number, test_count;
 	bool is_subject;
 	UT_hash_handle hh;
@@ -78,17 +78,20 @@ void page_sets_deinit(struct page_sets *sets)
 	HASH_DESTROY(sets->all, free);
 }
 
-static struct page_set *get_set(struct page_sets *sets, uint32_t set)
+/* Goes by the tests, since which of two equal sets a line has depends on the modules' order. */
+static struct page_set *get_set(struct page_sets *sets, const struct label_sets *all, uint32_t set)
 {
+	const uint64_t *bits = label_sets_bits(all, set);
+	size_t size = all->word_count * sizeof(*bits);
 	struct page_set *found;
 
-	HASH_FIND(hh, sets->all, &set, sizeof(set), found);
+	HASH_FIND(hh, sets->all, bits, size, found);
 	if (found)
 		return found;
 	found = calloc(1, sizeof(*found));
 	if (found) {
-		*found = (struct page_set){.set = set, .number = HASH_COUNT(sets->all) + 1};
-		HASH_ADD(hh, sets->all, set, sizeof(set), found);
+		*found = (struct page_set){.bits = bits, .number = HASH_COUNT(sets->all) + 1};
+		HASH_ADD_KEYPTR(hh, sets->all, bits, size, found);
 		if (HASH_ADD_FAILED(found))
 			free(TAKE_PTR(found));
 	}
@@ -109,7 +112,7 @@ static size_t count_tests(const struct line_labels *labels, uint32_t set)
 void page_sets_print_cell(struct page_sets *sets, const struct line_labels *labels, uint32_t set,
 			  bool is_subject, FILE *out)
 {
-	struct page_set *entry = set == LABEL_SET_EMPTY ? NULL : get_set(sets, set);
+	struct page_set *entry = set == LABEL_SET_EMPTY ? NULL : get_set(sets, &labels->sets, set);
 
 	if (!entry) {
 		fputs("<td>", out);
@@ -132,11 +135,11 @@ bool page_sets_print(const struct page_sets *sets, const struct line_labels *lab
 		return false;
 	for (entry = sets->all; entry; entry = entry->hh.next)
 		for (size_t i = 0; entry->is_subject && i < labels->sets.word_count; i++)
-			any[i] |= label_sets_bits(&labels->sets, entry->set)[i];
+			any[i] |= entry->bits[i];
 	put_set(&text, any, labels->count);
 	for (entry = sets->all; entry; entry = entry->hh.next) {
 		buffer_uint(&text, ' ', 1);
-		put_set(&text, label_sets_bits(&labels->sets, entry->set), labels->count);
+		put_set(&text, entry->bits, labels->count);
 	}
 	if (text.failed)
 		return false;
