@@ -225,7 +225,7 @@ static bool is_plausible(const struct lines_header *header)
 static int read_header(const struct stored_file *lines, struct lines_header *header,
 		       struct error *error)
 {
-	uint8_t bytes[sizeof(*header)];
+	uint8_t bytes[sizeof(*header)] = {0};
 	struct cursor cursor = cursor_make(lines->path, bytes, MIN(sizeof(bytes), lines->size));
 	int r = file_read_at(lines->fd, bytes, cursor_left(&cursor), 0);
 
