@@ -39,7 +39,7 @@ lint-structure:
 	$(PYTHON) -B tests/lint/structure.py .
 
 lint-compiler:
-	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/werror WERROR=1 all
+	$(Q)$(MAKE) --no-print-directory BUILD=$(BUILD)/werror WERROR=1 CFLAGS=-O2 all
 
 format: ## Format the C and C++ sources in place
 	$(Q)clang-format-$(OLD_LLVM) -i $(C_FILES)

@@ -13,7 +13,7 @@ $(ARM64_SYSROOT)/done: tests/arm64/build.mk
 .PHONY: cross-arm64 test-arm64 test-arm64-runtime
 cross-arm64: $(ARM64_SYSROOT)/done ## Build everything for arm64, in arm64-all under the build folder
 	+$(Q)PKG_CONFIG_LIBDIR=$(ARM64_SYSROOT)/usr/lib/aarch64-linux-gnu/pkgconfig \
-		$(MAKE) -s --no-print-directory BUILD=$(BUILD)/arm64-all WERROR=1 \
+		$(MAKE) -s --no-print-directory BUILD=$(BUILD)/arm64-all WERROR=1 CFLAGS=-O2 \
 		CC='aarch64-linux-gnu-gcc --sysroot=$(ARM64_SYSROOT)' AR=aarch64-linux-gnu-ar all
 
 test-arm64: test-arm64-runtime

@@ -7,6 +7,7 @@ from support.compilers import GCC, OLD_GCC
 from support.gcov_oracle import assert_equal, by_gcov, by_profkeep
 from support.runs import UNLINKED
 from support.tools import ROOT, need, run
+from support.workbench import only_in_full
 
 GOOGLETEST = Path("/usr/src/googletest/googletest")
 
@@ -35,7 +36,7 @@ def test_googletest(shop, work, compiler):
 
 
 # Early inlining, from -O1 on, gives many functions code on the same lines of a header.
-@pytest.mark.parametrize("compiler, level", [(OLD_GCC, "-O0"), (GCC, "-O1")])
+@pytest.mark.parametrize("compiler, level", [*only_in_full(OLD_GCC, "-O0"), (GCC, "-O1")])
 def test_profkeep(shop, work, compiler, level):
     program = work / "build" / "profkeep"
     run(need("make"), "-C", ROOT, f"BUILD={program.parent}", f"CC={need(compiler)}",

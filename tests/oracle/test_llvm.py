@@ -8,6 +8,7 @@ from support.compilers import LLVMS, has_mcdc
 from support.llvm_oracle import check_report, llvm_ratio, rustc_reader
 from support.runs import COVERAGE, LINKED, UNLINKED
 from support.tools import PROGRAMS, ROOT, need, run
+from support.workbench import IS_FULL
 
 GOOGLETEST = Path("/usr/src/googletest/googletest")
 VERSIONS = LLVMS
@@ -32,7 +33,7 @@ def test_googletest(shop, work, version):
     assert compared["branches"] > 2000
 
 
-@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("version", VERSIONS if IS_FULL else VERSIONS[-1:])
 def test_profkeep(shop, work, version):
     compiler, *flags = clang("clang", version)
     program = work / "build" / "profkeep"
