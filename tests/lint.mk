@@ -9,13 +9,17 @@ TYPED_PYTHON_FILES := tests/lint/structure.py \
 	$(call find,.ci docs $(filter-out tests,$(CODE_FOLDERS)),*.py)
 TIDY_STAMPS := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 
+# How many steps clang's analyzer may take for each function, which is nearly all of the time. This is
+# its own default. CI gives it the 75000 of its shallow mode.
+ANALYZER_STEPS ?= 225000
 TIDY_FLAGS = $(USER_CFLAGS) -Iruntime -Itests/unit $(UNIT_COMPILERS)
 $(BUILD)/tidy/bpf/%: TIDY_FLAGS = $(BPF_CFLAGS)
 $(BUILD)/tidy/%.cc.ok: TIDY_FLAGS = -std=c++17 -Iruntime/include
 
 $(BUILD)/tidy/%.ok: % .clang-tidy $(filter %.h,$(C_FILES)) | $(SKELETONS)
 	$(call say,TIDY,$<)
-	$(Q)clang-tidy-$(OLD_LLVM) --quiet $< -- $(TIDY_FLAGS) > $@.log 2>&1 || { cat $@.log; exit 1; }
+	$(Q)clang-tidy-$(OLD_LLVM) --quiet $< -- $(TIDY_FLAGS) -Xclang -analyzer-config \
+		-Xclang max-nodes=$(ANALYZER_STEPS) > $@.log 2>&1 || { cat $@.log; exit 1; }
 	$(Q)touch $@
 
 .PHONY: lint lint-style lint-scripts lint-structure lint-compiler format
