@@ -311,12 +311,14 @@ void profkeep_jit_close(struct profkeep_jit *jit)
 		return;
 
 	int saved_errno = jit_lock();
-	struct profkeep_jit **link = &jit_sessions;
 
-	while (*link != jit)
-		link = &(*link)->next;
-	*link = jit->next;
-	destroy(jit);
+	for (struct profkeep_jit **link = &jit_sessions; *link; link = &(*link)->next) {
+		if (*link == jit) {
+			*link = jit->next;
+			destroy(jit);
+			break;
+		}
+	}
 	jit_unlock(saved_errno, 0);
 }
 
