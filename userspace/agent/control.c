@@ -18,7 +18,7 @@ static int explain_absence(int dir_fd, const char *directory, struct error *erro
 				 directory);
 	if (r < 0)
 		return r;
-	if (json_object_get_boolean(json_get(run, "finished", json_type_boolean)))
+	if (json_get_bool(run, "finished"))
 		return error_set(error, -ESRCH, "the agent of %s has finished", directory);
 	return error_set(error, -ECONNREFUSED,
 			 "the agent of %s is gone, and did not finish; the directory has what it "

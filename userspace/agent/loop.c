@@ -317,8 +317,7 @@ bool agent_finish(struct agent *agent)
 		outer_tell(&agent->outer, NESTING_UNLINKED);
 
 	int r = write_output(agent, OCCASION_LAST, &error);
-	bool is_complete =
-		json_object_get_boolean(json_get(output->manifest, "complete", json_type_boolean));
+	bool is_complete = json_get_bool(output->manifest, "complete");
 
 	leave_outer_agent(agent, r == 0);
 	if (r < 0)

@@ -1,6 +1,7 @@
 /* Clean-up attributes for locals that own something, and ways to pass that ownership on. */
 #pragma once
 
+#include <dirent.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -15,6 +16,8 @@
 		if (*owner)                                                                        \
 			destroy(*owner);                                                           \
 	}
+
+DEFINE_CLEANUP(DIR *, closedir)
 
 /* Gives the variable's value and sets the variable to `empty`, so that its clean-up is a no-op. */
 #define TAKE(variable, empty)                                                                      \

@@ -66,6 +66,11 @@ const char *json_get_text(json_object *object, const char *key)
 	return json_object_get_string(json_get(object, key, json_type_string));
 }
 
+bool json_get_bool(json_object *object, const char *key)
+{
+	return json_object_get_boolean(json_get(object, key, json_type_boolean));
+}
+
 uint64_t json_get_u64(json_object *object, const char *key)
 {
 	return json_object_get_uint64(json_get(object, key, json_type_int));

@@ -29,6 +29,7 @@ json_object *json_set_array(json_object *object, const char *key);
 json_object *json_get(json_object *object, const char *key, enum json_type type);
 const char *json_get_text(json_object *object, const char *key);
 uint64_t json_get_u64(json_object *object, const char *key);
+bool json_get_bool(json_object *object, const char *key);
 /* The length of the array `key`, and one of its items; 0 and NULL when there is no such thing. */
 size_t json_get_length(json_object *object, const char *key);
 json_object *json_get_item(json_object *object, const char *key, size_t index);

@@ -26,8 +26,6 @@
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 int proc_open(int pid, const char *name, int flags)
 {
 	char path[PATH_MAX + 32];

@@ -139,8 +139,7 @@ int aftermath_settle(struct aftermath *aftermath, const struct aftermath_options
 
 	*aftermath = (struct aftermath){0};
 	if (dir_fd < 0 || directory_read_run(dir_fd, options->directory, &run, error) < 0 ||
-	    json_get_u64(run, "updated_ns") < options->start_ns ||
-	    !json_object_get_boolean(json_get(run, "finished", json_type_boolean)))
+	    json_get_u64(run, "updated_ns") < options->start_ns || !json_get_bool(run, "finished"))
 		return error_set(error, -ESTALE, "the run did not finish, so there is no report");
 	JSON_FOR_EACH(module, run, "modules")
 		if (json_get_text(module, "path"))

@@ -25,8 +25,6 @@
 #define COMPILER_SETTING                                                                           \
 	"@(?(HOST_|TARGET_)@(CC|CXX)?(_*)|LD|CCLD|RUSTC|?(-D)CMAKE_@(C|CXX)_COMPILER?(:*))=*"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 struct tools {
 	struct wrapped_tool *items;
 	size_t count, capacity;

@@ -15,8 +15,6 @@
 #define MAX_FILE_BYTES (1ULL << 32)
 #define NAME_BYTES sizeof(NEVER_RUN_FOLDER "/0123456789abcdef0123456789abcdef")
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 void object_index_deinit(struct object_index *index)
 {
 	json_object_put(TAKE_PTR(index->entries));

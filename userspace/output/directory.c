@@ -18,8 +18,6 @@
 
 #define MAX_DEPTH 512
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 /* The files that every run may have. Each toolchain has two such lists of its own. */
 static const char *const results[] = {
 	NAMED_FILE,

@@ -85,7 +85,7 @@ static bool add_findings(json_object *run, json_object *earlier, const struct fi
 	bool ok = append_all(losses, json_get(earlier, "losses", json_type_array)) &&
 		  append_all(notes, json_get(earlier, "notes", json_type_array));
 
-	if (earlier && !json_object_get_boolean(json_get(earlier, "finished", json_type_boolean)))
+	if (earlier && !json_get_bool(earlier, "finished"))
 		ok = ok &&
 		     append_finding(losses, &(struct finding){
 						    .cause = &unfinished,
@@ -140,8 +140,7 @@ json_object *manifest_create(const struct run_facts *facts, const struct collect
 	json_object *origins = json_get(earlier, RUN_ORIGINS_KEY, json_type_array);
 	uint64_t first_start_ns = json_get_u64(earlier, "started_ns");
 	bool is_complete = facts->is_finished && !findings->any_loss &&
-			   (!earlier || json_object_get_boolean(
-						json_get(earlier, "complete", json_type_boolean)));
+			   (!earlier || json_get_bool(earlier, "complete"));
 	bool ok = json_set_u64(run, "format", RUN_FORMAT) &&
 		  json_set_bool(run, "complete", is_complete) &&
 		  json_set_bool(run, "finished", facts->is_finished) &&

@@ -122,11 +122,6 @@ int source_facts_add_as(struct source_facts **table, const struct source_facts *
 	return 0;
 }
 
-static bool get_flag(json_object *object, const char *key)
-{
-	return json_object_get_boolean(json_get(object, key, json_type_boolean));
-}
-
 int source_facts_load(struct source_facts **table, json_object *files)
 {
 	json_object_object_foreach(files, path, stored) {
@@ -135,11 +130,11 @@ int source_facts_load(struct source_facts **table, json_object *files)
 
 		if (!facts || (digests && !(facts->digests = strdup(digests))))
 			return -ENOMEM;
-		facts->is_mixed = get_flag(stored, "mixed");
+		facts->is_mixed = json_get_bool(stored, "mixed");
 		text_percent_decode(facts->path);
-		facts->is_newer = get_flag(stored, "newer");
-		facts->is_disputed = get_flag(stored, "disputed");
-		facts->is_auxiliary = get_flag(stored, "auxiliary");
+		facts->is_newer = json_get_bool(stored, "newer");
+		facts->is_disputed = json_get_bool(stored, "disputed");
+		facts->is_auxiliary = json_get_bool(stored, "auxiliary");
 
 		int r = markers_from_json(&facts->markers, stored, "markers");
 

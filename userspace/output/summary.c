@@ -108,7 +108,7 @@ static void print_next_step(json_object *run, const char *directory)
 void summary_print(json_object *run, const char *directory, const char *why_limited, bool quiet,
 		   bool advises)
 {
-	bool is_complete = json_object_get_boolean(json_get(run, "complete", json_type_boolean));
+	bool is_complete = json_get_bool(run, "complete");
 	uint64_t processes = json_get_u64(run, "processes"), killed = json_get_u64(run, "killed");
 	size_t modules = json_get_length(run, "modules");
 	const char *mode = json_get_text(run, "mode");

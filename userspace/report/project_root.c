@@ -7,15 +7,13 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/text.h"
 
 bool project_root_is_work_tree(const char *folder)
 {
-	char path[PATH_MAX + sizeof("/.git")];
-
 	/* In a linked work tree or a submodule, .git is a file. */
-	snprintf(path, sizeof(path), "%s/.git", folder);
-	return access(path, F_OK) == 0;
+	return file_exists_in(folder, ".git");
 }
 
 /* Cuts the absolute path `folder` down to the top of its work tree, if it is in one. */

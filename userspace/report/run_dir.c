@@ -164,7 +164,7 @@ void run_dir_module_id(json_object *entry, uint8_t *id)
 
 bool run_dir_flag(const struct run_dir *dir, const char *key)
 {
-	return json_object_get_boolean(json_get(dir->json, key, json_type_boolean));
+	return json_get_bool(dir->json, key);
 }
 
 const char *run_dir_unlisted_gap(const struct run_dir *dir)

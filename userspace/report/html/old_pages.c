@@ -10,8 +10,6 @@
 #include "report/html/site.h"
 #include "report/html/test_data.h"
 
-DEFINE_CLEANUP(DIR *, closedir)
-
 /* The files of one kind that a report has. */
 struct signature {
 	const char *suffix;

@@ -64,8 +64,7 @@ static struct llvm_producer find_producer(const struct merge_step *step)
 			continue;
 
 		unsigned major = json_get_u64(entry, "clang_major");
-		bool is_rustc =
-			json_object_get_boolean(json_get(entry, "rustc", json_type_boolean));
+		bool is_rustc = json_get_bool(entry, "rustc");
 
 		if (major && (!producer.clang_major || major < producer.clang_major))
 			producer.clang_major = major;
