@@ -237,6 +237,25 @@ static void put_lines(struct jit_writer *out, const struct jit_function *functio
 	jit_put_padding(out, start);
 }
 
+static void put_inlines(struct jit_writer *out, const struct jit_function *function)
+{
+	const struct jit_details *details = function->details;
+	struct jitdump_lines head = {function->address, details->inline_count};
+	size_t start = out->size;
+
+	jit_put(out, &head, sizeof(head));
+	for (size_t i = 0; i < head.count; i++) {
+		const struct profkeep_jit_inline *call = &details->inlines[i];
+		struct jitdump_inline entry = {call->offset, call->size, call->depth,
+					       call->call_line};
+
+		jit_put(out, &entry, sizeof(entry));
+		jit_put_text(out, call->call_file);
+		jit_put_text(out, call->name);
+	}
+	jit_put_padding(out, start);
+}
+
 static void put_unwinding(struct jit_writer *out, const struct jit_function *function)
 {
 	const struct jit_details *details = function->details;
@@ -265,20 +284,22 @@ int jit_dump_load(struct jit_dump *dump, const struct jit_function *function, co
 		  uint64_t time_ns, uint64_t *offset)
 {
 	size_t lines = jit_function_has_lines(function) ? measure(put_lines, function) : 0;
+	size_t inlines =
+		lines && function->details->inline_count ? measure(put_inlines, function) : 0;
 	size_t unwinding = jit_function_has_frame(function) ? measure(put_unwinding, function) : 0;
 	size_t used = sizeof(struct jitdump_prefix) + sizeof(struct jitdump_load) +
 		      function->name_length + 1 + function->size;
-	size_t load = jit_align8(used);
+	size_t load = jit_align8(used), total = lines + inlines + unwinding + load;
 	struct jitdump_load head = {
 		.pid = dump->pid,
 		.tid = thread_id(dump),
 		.vma = function->address,
 		.address = function->address,
 		.code_size = function->size,
-		.index = dump->file.cursor + lines + unwinding + load - function->size,
+		.index = dump->file.cursor + total - function->size,
 	};
 	struct jit_writer out;
-	int r = begin(&dump->file, lines + unwinding + load, &out);
+	int r = begin(&dump->file, total, &out);
 
 	if (r < 0)
 		return r;
@@ -287,6 +308,10 @@ int jit_dump_load(struct jit_dump *dump, const struct jit_function *function, co
 	if (lines) {
 		put_prefix(&out, JITDUMP_LINES, lines, time_ns);
 		put_lines(&out, function);
+	}
+	if (inlines) {
+		put_prefix(&out, JITDUMP_INLINES, inlines, time_ns);
+		put_inlines(&out, function);
 	}
 	if (unwinding) {
 		put_prefix(&out, JITDUMP_UNWINDING, unwinding, time_ns);

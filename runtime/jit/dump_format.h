@@ -13,6 +13,8 @@ enum jitdump_type {
 	JITDUMP_LINES,
 	JITDUMP_CLOSE,
 	JITDUMP_UNWINDING,
+	/* profkeep's own, which other readers skip. The low half is the version of its layout. */
+	JITDUMP_INLINES = 0x706b0001,
 };
 
 struct jitdump_header {
@@ -67,6 +69,17 @@ struct jitdump_line {
 	uint64_t address;
 	uint32_t line;
 	uint32_t discriminator;
+};
+
+/*
+ * A record of type JITDUMP_INLINES has the inlined calls of the next load. It starts with a struct
+ * jitdump_lines. Each entry is followed by the file of the call, and then the callee's name.
+ */
+struct jitdump_inline {
+	uint32_t offset;
+	uint32_t size;
+	uint32_t depth;
+	uint32_t call_line;
 };
 
 /*

@@ -170,22 +170,33 @@ void jit_frame_put(struct jit_writer *out, const struct jit_frame *frame, uint64
 	put_entries(out, frame, false, address, code_size);
 }
 
-void jit_frame_put_table(struct jit_writer *out, const struct jit_frame *frame, uint32_t distance,
-			 uint32_t code_size)
+size_t jit_frame_put_relative(struct jit_writer *out, const struct jit_frame *frame,
+			      uint32_t distance, uint32_t code_size)
+{
+	return put_entries(out, frame, true, -(uint64_t)distance, code_size);
+}
+
+void jit_frame_put_header(struct jit_writer *out, uint32_t frames_size, uint32_t count)
 {
 	static const uint8_t forms[] = {1, POINTER_FROM_ITSELF | POINTER_S32, POINTER_U32,
 					POINTER_FROM_HEADER | POINTER_S32};
+
+	jit_put(out, forms, sizeof(forms));
+	jit_put_uint(out, -(frames_size + sizeof(forms)), 4);
+	jit_put_uint(out, count, 4);
+}
+
+void jit_frame_put_table(struct jit_writer *out, const struct jit_frame *frame, uint32_t distance,
+			 uint32_t code_size)
+{
 	size_t start = out->size;
-	size_t fde = put_entries(out, frame, true, -(uint64_t)distance, code_size);
+	size_t fde = jit_frame_put_relative(out, frame, distance, code_size);
 
 	jit_put_uint(out, 0, 4);
 
 	size_t header = out->size - start;
 
-	/* The header: its forms, the way back to .eh_frame, and a search table with one entry. */
-	jit_put(out, forms, sizeof(forms));
-	jit_put_uint(out, -(header + sizeof(forms)), 4);
-	jit_put_uint(out, 1, 4);
+	jit_frame_put_header(out, header, 1);
 	jit_put_uint(out, -(header + distance), 4);
 	jit_put_uint(out, fde - header, 4);
 }

@@ -39,6 +39,18 @@ int jit_frame_find(const void *eh_frame, size_t size, uint64_t code_address,
 void jit_frame_put(struct jit_writer *out, const struct jit_frame *frame, uint64_t address,
 		   uint32_t code_size);
 
+/*
+ * The same with relative addresses, for entries that lie `distance` bytes after the code's start.
+ * Returns the FDE's offset from the CIE.
+ */
+size_t jit_frame_put_relative(struct jit_writer *out, const struct jit_frame *frame,
+			      uint32_t distance, uint32_t code_size);
+/*
+ * Writes the start of an .eh_frame_hdr that follows an .eh_frame of `frames_size` bytes. The caller
+ * adds `count` pairs of 4-byte offsets from the header: of a function, and of its FDE.
+ */
+void jit_frame_put_header(struct jit_writer *out, uint32_t frames_size, uint32_t count);
+
 #define JIT_FRAME_HEADER_BYTES 20
 /* Writes an .eh_frame and its .eh_frame_hdr, to lie `distance` bytes after the code's start. */
 void jit_frame_put_table(struct jit_writer *out, const struct jit_frame *frame, uint32_t distance,

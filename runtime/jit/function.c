@@ -42,6 +42,30 @@ static int check_lines(const struct profkeep_jit_function *from)
 	return 0;
 }
 
+static int check_inlines(const struct profkeep_jit_function *from)
+{
+	size_t total = 0, open_calls = 0;
+
+	if (!from->inlines || !from->line_count)
+		return -EINVAL;
+	for (size_t i = 0; i < from->inline_count; i++) {
+		const struct profkeep_jit_inline *call = &from->inlines[i];
+
+		if (!call->name || !call->name[0] || !call->call_file || !call->call_file[0] ||
+		    !call->size || (uint64_t)call->offset + call->size > from->size ||
+		    call->depth > open_calls)
+			return -EINVAL;
+		open_calls = call->depth + 1;
+
+		size_t length = strlen(call->name) + strlen(call->call_file);
+
+		total += sizeof(*call) + length;
+		if (length > PROFKEEP_JIT_MAX_TEXT_BYTES || total > PROFKEEP_JIT_MAX_CODE_BYTES)
+			return -E2BIG;
+	}
+	return 0;
+}
+
 /* Where the next bytes go, or NULL while the writer only counts. */
 static void *here(const struct jit_writer *out)
 {
@@ -57,24 +81,46 @@ static void copy_span(struct jit_writer *out, struct jit_reader *span)
 	span->data = copy;
 }
 
+/* Copies `text`, and returns the copy. */
+static const char *copy_text(struct jit_writer *out, const char *text)
+{
+	const char *copy = here(out);
+
+	jit_put_text(out, text);
+	return copy;
+}
+
 /* Writes a struct jit_details, followed by all the data that it points to. */
 static void put_details(struct jit_writer *out, const struct profkeep_jit_function *from,
 			const struct jit_frame *frame)
 {
 	struct jit_details *place = here(out);
-	struct jit_details details = {.line_count = from->line_count, .frame = *frame};
+	struct jit_details details = {
+		.line_count = from->line_count,
+		.inline_count = from->inline_count,
+		.frame = *frame,
+	};
 	const char *file = NULL, *copy = NULL;
 
 	out->size += sizeof(details);
 	details.lines = here(out);
 	out->size += from->line_count * sizeof(*details.lines);
+	details.inlines = here(out);
+	out->size += from->inline_count * sizeof(*details.inlines);
+	for (size_t i = 0; i < from->inline_count; i++) {
+		struct profkeep_jit_inline call = from->inlines[i];
+
+		call.name = copy_text(out, call.name);
+		call.call_file = copy_text(out, call.call_file);
+		if (details.inlines)
+			details.inlines[i] = call;
+	}
 	for (size_t i = 0; i < from->line_count; i++) {
 		struct profkeep_jit_line line = from->lines[i];
 
 		if (line.file && (!file || strcmp(line.file, file) != 0)) {
 			file = line.file;
-			copy = here(out);
-			jit_put_text(out, file);
+			copy = copy_text(out, file);
 		}
 		line.file = copy;
 		if (details.lines)
@@ -102,6 +148,8 @@ static int create_with_details(const struct profkeep_jit_function *from, size_t 
 		r = jit_frame_find(from->eh_frame, from->eh_frame_size, from->address, &frame);
 	if (!r && from->line_count)
 		r = check_lines(from);
+	if (!r && from->inline_count)
+		r = check_inlines(from);
 	if (r < 0)
 		return r;
 	put_details(&block, from, &frame);
@@ -147,7 +195,7 @@ int jit_function_create(struct jit_pool *pool, const struct profkeep_jit_functio
 
 	if (length > PROFKEEP_JIT_MAX_TEXT_BYTES || from->size > PROFKEEP_JIT_MAX_CODE_BYTES)
 		return -E2BIG;
-	if (needs_details || from->line_count || from->eh_frame_size) {
+	if (needs_details || from->line_count || from->inline_count || from->eh_frame_size) {
 		int r = create_with_details(from, head_size, &function);
 
 		if (r < 0)

@@ -10,6 +10,8 @@
 struct jit_details {
 	struct profkeep_jit_line *lines; /* consecutive lines of one file share its pointer */
 	size_t line_count;
+	struct profkeep_jit_inline *inlines;
+	size_t inline_count;
 	struct jit_frame frame;
 	int32_t table_gap;	 /* bytes between the code and its unwind table; see layout.h */
 	struct jit_image *image; /* its entry in gdb's list, or NULL */

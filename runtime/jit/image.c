@@ -1,28 +1,6 @@
 #include "image.h"
 
-/* DWARF 4. */
-enum {
-	TAG_COMPILE_UNIT = 0x11,
-	TAG_SUBPROGRAM = 0x2e,
-	AT_NAME = 0x03,
-	AT_STMT_LIST = 0x10,
-	AT_LOW_PC = 0x11,
-	AT_HIGH_PC = 0x12,
-	AT_EXTERNAL = 0x3f,
-	FORM_ADDR = 0x01,
-	FORM_DATA4 = 0x06,
-	FORM_STRING = 0x08,
-	FORM_SEC_OFFSET = 0x17,
-	FORM_FLAG_PRESENT = 0x19,
-	LINE_COPY = 1,
-	LINE_ADVANCE_PC = 2,
-	LINE_ADVANCE_LINE = 3,
-	LINE_SET_FILE = 4,
-	LINE_END_SEQUENCE = 1,
-	LINE_SET_ADDRESS = 2,
-	ABBREV_UNIT = 1,
-	ABBREV_FUNCTION = 2,
-};
+#include "dwarf.h"
 
 /*
  * The sections' indexes. Each function gets a .text section of its own, since a section that
@@ -67,90 +45,31 @@ static void put_strings(struct jit_writer *out, const struct function_list *list
 
 static void put_abbrevs(struct jit_writer *out, const struct function_list *list)
 {
-	/* clang-format off */
-	static const uint8_t abbrevs[] = {
-		ABBREV_UNIT, TAG_COMPILE_UNIT, true,
-		AT_NAME, FORM_STRING, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
-		AT_STMT_LIST, FORM_SEC_OFFSET, 0, 0,
-		ABBREV_FUNCTION, TAG_SUBPROGRAM, false,
-		AT_NAME, FORM_STRING, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
-		AT_EXTERNAL, FORM_FLAG_PRESENT, 0, 0,
-		0,
-	};
-	/* clang-format on */
-
 	(void)list;
-	jit_put(out, abbrevs, sizeof(abbrevs));
+	jit_dwarf_put_abbrevs(out);
 }
 
-static bool starts_file(const struct jit_details *details, size_t i)
+static struct profkeep_jit_function describe(const struct jit_function *function)
 {
-	return i == 0 || details->lines[i].file != details->lines[i - 1].file;
-}
-
-static void put_line_header(struct jit_writer *out, const struct jit_details *details)
-{
-	/*
-	 * The instruction size, operations per instruction, is_stmt, line base, line range and
-	 * first special opcode; then how many operands each of the four standard opcodes has.
-	 */
-	static const uint8_t rules[] = {1, 1, 1, 0, 1, LINE_SET_FILE + 1, 0, 1, 1, 1};
-	size_t start = jit_begin_length(out);
-
-	jit_put(out, rules, sizeof(rules));
-	jit_put_text(out, ""); /* no directories */
-	for (size_t i = 0; i < details->line_count; i++) {
-		if (starts_file(details, i)) {
-			jit_put_text(out, details->lines[i].file);
-			jit_put(out, NULL, 3); /* directory, time, size */
-		}
-	}
-	jit_put_text(out, "");
-	jit_end_length(out, start);
-}
-
-static void put_line_step(struct jit_writer *out, uint8_t opcode, int64_t operand)
-{
-	jit_put_uint(out, opcode, 1);
-	jit_put_leb(out, operand);
-}
-
-static void put_line_table(struct jit_writer *out, const struct jit_function *function)
-{
-	const struct jit_details *details = function->details;
-	struct profkeep_jit_line last = {.line = 1};
-	size_t start = jit_begin_length(out), file = 0;
-
-	jit_put_uint(out, 4, 2);
-	put_line_header(out, details);
-	jit_put(out, (const uint8_t[]){0, 9, LINE_SET_ADDRESS}, 3);
-	jit_put_uint(out, function->address, 8);
-	for (size_t i = 0; i < details->line_count; last = details->lines[i++]) {
-		if (starts_file(details, i))
-			put_line_step(out, LINE_SET_FILE, ++file);
-		put_line_step(out, LINE_ADVANCE_PC, details->lines[i].offset - last.offset);
-		put_line_step(out, LINE_ADVANCE_LINE, (int64_t)details->lines[i].line - last.line);
-		jit_put_uint(out, LINE_COPY, 1);
-	}
-	put_line_step(out, LINE_ADVANCE_PC, function->size - last.offset);
-	jit_put(out, (const uint8_t[]){0, 1, LINE_END_SEQUENCE}, 3);
-	jit_end_length(out, start);
+	return (struct profkeep_jit_function){
+		.name = function->name,
+		.address = function->address,
+		.size = function->size,
+		.lines = function->details->lines,
+		.line_count = function->details->line_count,
+		.inlines = function->details->inlines,
+		.inline_count = function->details->inline_count,
+	};
 }
 
 static void put_lines(struct jit_writer *out, const struct function_list *list)
 {
-	for (size_t i = 0; i < list->count; i++)
-		if (jit_function_has_lines(list->functions[i]))
-			put_line_table(out, list->functions[i]);
-}
+	for (size_t i = 0; i < list->count; i++) {
+		struct profkeep_jit_function function = describe(list->functions[i]);
 
-static void put_named_range(struct jit_writer *out, uint8_t abbrev, const char *name,
-			    const struct jit_function *function)
-{
-	jit_put_uint(out, abbrev, 1);
-	jit_put_text(out, name);
-	jit_put_uint(out, function->address, 8);
-	jit_put_uint(out, function->size, 4);
+		if (function.line_count)
+			jit_dwarf_put_lines(out, &function);
+	}
 }
 
 static void put_units(struct jit_writer *out, const struct function_list *list)
@@ -158,22 +77,12 @@ static void put_units(struct jit_writer *out, const struct function_list *list)
 	struct jit_writer lines = {0};
 
 	for (size_t i = 0; i < list->count; i++) {
-		const struct jit_function *function = list->functions[i];
+		struct profkeep_jit_function function = describe(list->functions[i]);
 
-		if (!jit_function_has_lines(function))
+		if (!function.line_count)
 			continue;
-
-		size_t start = jit_begin_length(out);
-
-		jit_put_uint(out, 4, 2); /* version */
-		jit_put_uint(out, 0, 4); /* where the abbreviations are */
-		jit_put_uint(out, 8, 1); /* address size */
-		put_named_range(out, ABBREV_UNIT, function->details->lines[0].file, function);
-		jit_put_uint(out, lines.size, 4);
-		put_named_range(out, ABBREV_FUNCTION, function->name, function);
-		jit_put_uint(out, 0, 1);
-		jit_end_length(out, start);
-		put_line_table(&lines, function);
+		jit_dwarf_put_unit(out, &function, lines.size);
+		jit_dwarf_put_lines(&lines, &function);
 	}
 }
 

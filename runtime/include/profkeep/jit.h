@@ -54,6 +54,19 @@ struct profkeep_jit_line {
 	const char *file; /* NULL for the previous entry's */
 };
 
+/*
+ * A call that the compiler replaced by the callee's code. A callee in several pieces has an entry
+ * for each. List them by address, each followed by the calls that were inlined into it.
+ */
+struct profkeep_jit_inline {
+	uint32_t offset; /* of the callee's code, from the function's address */
+	uint32_t size;
+	uint32_t depth; /* 0 if the function itself makes the call, 1 if such a callee does... */
+	uint32_t call_line;
+	const char *call_file;
+	const char *name; /* of the callee */
+};
+
 struct profkeep_jit_function {
 	size_t struct_size;
 	const char *name;
@@ -71,6 +84,9 @@ struct profkeep_jit_function {
 	const void *eh_frame;
 	size_t eh_frame_size;
 	uint64_t time_ns; /* CLOCK_MONOTONIC when the code appeared, if that was before this call */
+	/* These need `lines`, which give the innermost callee's line for each address. */
+	const struct profkeep_jit_inline *inlines;
+	size_t inline_count;
 };
 
 /* perf unwinds through a function when this many bytes after its code hold no other function. */
