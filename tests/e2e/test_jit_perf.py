@@ -165,8 +165,7 @@ class TestOtherJits:
         found = [sample for sample in generated_samples() if sample.frames[0].name != "outer"]
         assert_named(found, "inner")
         assert_in_loop("inner", "hosted.c")
-        if kind == "orc":
-            assert_stacks(found, "inner", "outer", "main")
+        assert_stacks(found, "inner", "outer", "main")
 
     @pytest.mark.parametrize("between", [[], ["fork"], ["thread"]], ids=["alone", "fork", "thread"])
     def test_an_object_at_a_reused_address_has_the_name_for_its_time(self, between):
@@ -328,12 +327,19 @@ class TestCommand:
         assert "the version is 2" in result.stderr
         assert_in_turn(generated_samples(), "older", "newer")
 
-    def test_a_second_run_replaces_the_first_and_a_failed_one_does_not(self, work):
+    def test_a_second_run_leaves_a_copy_of_the_first_whole(self, work):
         need_x86()
         record(WORKLOADS, "memfd")
         result = record("touch", "ran", options=["--no-such-option"], status=125)
         assert "no-such-option" in result.stderr and not Path("ran").exists()
         assert_named(generated_samples(), "viewed")
+        shutil.copy("perf.data", "copy.data")
+        record(WORKLOADS, "reuse")
+        assert_in_turn(generated_samples(), "older", "newer")
+        assert_named(generated_samples("copy.data"), "viewed")
+        assert len(list(work.glob("perf.data.jit/*/*.dump"))) == 1
+
+    def test_a_run_without_generated_code_leaves_one_file(self, work):
         record("true")
         assert [path.name for path in work.iterdir()] == ["perf.data"]
 

@@ -1,10 +1,10 @@
 /* `profkeep jit check` on a jitdump or a perf map, and the mending of a jitdump. */
 #include <stdlib.h>
 
-#include "jit/check.h"
 #include "jit/dump_moves.h"
-#include "jit/dump_reader.h"
 #include "jit/dump_repair.h"
+#include "jit/files/check.h"
+#include "jit/files/dump_reader.h"
 
 static void try_repair(const uint8_t *data, size_t size)
 {

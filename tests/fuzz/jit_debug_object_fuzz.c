@@ -5,8 +5,8 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/macros.h"
-#include "jit/debug_object.h"
-#include "jit/hook_file.h"
+#include "jit/probe/debug_object.h"
+#include "jit/probe/hook_file.h"
 
 /*
  * The library reads every name, line and frame. It refuses a whole batch for one bad description,

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/temp_dir.h"
 #include "base/text.h"
-#include "jit/dump_reader.h"
+#include "jit/files/dump_reader.h"
 #include "jit/recording.h"
 
 #define MAX_DUMPS 4
@@ -41,7 +41,7 @@ int LLVMFuzzerInitialize(int *argc _unused_, char ***argv _unused_)
  * The store reads and removes the files that the recording names. So each name is replaced by that
  * of a file in the scratch directory, which holds the input's jitdump.
  */
-static void supply_dumps(struct dump_store *store, const uint8_t *dump, size_t size)
+static void supply_dumps(struct store *store, const uint8_t *dump, size_t size)
 {
 	while (store->count > MAX_DUMPS)
 		free(store->dumps[--store->count].source);
@@ -60,7 +60,7 @@ static void supply_dumps(struct dump_store *store, const uint8_t *dump, size_t s
 static void check_result(const struct recording *edited, const struct buffer *tail)
 {
 	_cleanup_(buffer_deinit) struct buffer file = {0};
-	_cleanup_(dump_store_deinit) struct dump_store found = {0};
+	_cleanup_(dump_store_deinit) struct store found = {0};
 	struct error error;
 	size_t count = 0;
 
@@ -89,7 +89,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size_t recording_size = dump ? (size_t)(dump - data) : size;
 	_cleanup_free_ uint8_t *bytes = memcpy(malloc(recording_size), data, recording_size);
 	_cleanup_(buffer_deinit) struct buffer tail = {0};
-	_cleanup_(dump_store_deinit) struct dump_store store = {0};
+	_cleanup_(dump_store_deinit) struct store store = {0};
 	struct recording recording = {
 		.name = "input", .bytes = bytes, .size = recording_size, .store = &store};
 	struct error error;

@@ -91,3 +91,19 @@ void array_sort_nearly_sorted(void *items, size_t count, size_t item_size,
 		}
 	}
 }
+
+size_t array_count_up_to(const void *key, const void *items, size_t count, size_t item_size,
+			 int (*compare)(const void *key, const void *item))
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare(key, (const char *)items + middle * item_size) >= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

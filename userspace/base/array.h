@@ -16,6 +16,13 @@ int array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size);
  */
 void array_prefer_huge_pages(void *items);
 
+/*
+ * How many of the sorted items are not above `key`, which is also the index of the first that is.
+ * `compare` is as for bsearch().
+ */
+size_t array_count_up_to(const void *key, const void *items, size_t count, size_t item_size,
+			 int (*compare)(const void *key, const void *item));
+
 /* Like qsort(), after one pass to see whether the items are in order already. */
 void array_sort_unless_sorted(void *items, size_t count, size_t item_size,
 			      int (*compare)(const void *left, const void *right));

@@ -10,8 +10,8 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
-#include "jit/check.h"
-#include "jit/dump_reader.h"
+#include "jit/files/check.h"
+#include "jit/files/dump_reader.h"
 
 extern const struct command command_jit;
 

@@ -130,6 +130,7 @@ static void add_record_options(struct subprocess *perf, pid_t pid, const char *o
 		subprocess_add(perf, "%s", *options);
 	/* These come after the user's options, and so override them. Jitdumps use this clock. */
 	subprocess_add(perf, "--clockid=mono");
+	subprocess_add(perf, "--timestamp");
 	/* Build ids would copy a file for each JIT function into ~/.debug. */
 	subprocess_add(perf, "--no-buildid");
 	subprocess_add(perf, "--no-buildid-cache");
@@ -196,37 +197,4 @@ int perf_recorder_finish(struct perf_recorder *recorder, struct error *error)
 	cleanup_close(&recorder->control_fd);
 	subprocess_deinit(&recorder->perf);
 	return r;
-}
-
-bool perf_tool_unwinds_with_libdw(void)
-{
-	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
-	struct error ignored;
-
-	if (add_program(&perf, "version", &ignored) < 0)
-		return false;
-	subprocess_add(&perf, "--build-options");
-	if (start(&perf, &ignored) < 0 || subprocess_wait(&perf, &ignored) < 0)
-		return false;
-
-	const char *options = (const char *)perf.output.data;
-
-	return strstr(options, " libdw-dwarf-unwind: [ on") && strstr(options, " libunwind: [ OFF");
-}
-
-int perf_tool_inject(const char *input, const char *output, struct error *error)
-{
-	const char *const options[] = {"--jit", "-i", input, "-o", output};
-	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
-	int r = add_program(&perf, "inject", error);
-
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < ARRAY_SIZE(options); i++)
-		subprocess_add(&perf, "%s", options[i]);
-	/* Not subprocess_run(): a signal would interrupt that, and cost the recording its names. */
-	r = start(&perf, error);
-	if (r < 0)
-		return r;
-	return wait_for_success(&perf, error);
 }

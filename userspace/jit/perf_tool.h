@@ -18,9 +18,3 @@ int perf_recorder_start(struct perf_recorder *recorder, pid_t pid, const char *o
 			char *const *options, struct error *error);
 /* Ends the recording, if it has not ended, and waits for perf. */
 int perf_recorder_finish(struct perf_recorder *recorder, struct error *error);
-
-/* Whether perf was built to unwind with libdw, and without libunwind. False if it does not say. */
-bool perf_tool_unwinds_with_libdw(void);
-
-/* Runs `perf inject --jit`, which copies a recording and adds the code in its jitdumps. */
-int perf_tool_inject(const char *input, const char *output, struct error *error);

@@ -11,18 +11,19 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "jit/jit_summary.h"
+#include "jit/naming/naming.h"
 #include "jit/perf_tool.h"
-#include "jit/recording.h"
-#include "jit/watcher.h"
+#include "jit/probe/watcher.h"
 #include "launch/exit_status.h"
 #include "launch/launcher.h"
 
 struct profile {
 	const struct profile_options *options;
-	struct dump_store store;
-	/* Drafts of the output, in the store: from `perf record` and from `perf inject`. */
+	struct store store;
+	/* Drafts of the output, in the store: as `perf record` wrote it, and with names. */
 	char *recorded_path;
-	char *injected_path;
+	char *named_path;
 	struct perf_recorder recorder;
 	struct watcher *watcher; /* NULL without privilege */
 	struct error why_no_watcher;
@@ -32,30 +33,26 @@ static void remove_drafts(const struct profile *profile)
 {
 	if (profile->recorded_path)
 		unlink(profile->recorded_path);
-	if (profile->injected_path)
-		unlink(profile->injected_path);
+	if (profile->named_path)
+		unlink(profile->named_path);
 }
 
 static int prepare_files(struct profile *profile, struct error *error)
 {
 	const char *output = profile->options->output;
-	_cleanup_free_ char *directory = text_format("%s" PROFILE_STORE_SUFFIX, output);
 	struct stat status;
 
-	if (!directory)
-		return error_no_memory(error);
 	if (stat(output, &status) == 0 && !S_ISREG(status.st_mode))
 		return error_set(error, -EINVAL, "%s is not a regular file", output);
 
-	int r = dump_store_init(&profile->store, directory, error);
+	int r = store_init(&profile->store, output, error);
 
 	if (r < 0)
 		return r;
 	profile->recorded_path = text_format("%s/recorded.data", profile->store.directory);
-	profile->injected_path = text_format("%s/injected.data", profile->store.directory);
-	if (!profile->recorded_path || !profile->injected_path)
+	profile->named_path = text_format("%s/named.data", profile->store.directory);
+	if (!profile->recorded_path || !profile->named_path)
 		return error_no_memory(error);
-	remove_drafts(profile);
 	return 0;
 }
 
@@ -155,48 +152,29 @@ static int record_command(struct profile *profile, struct command_tree *tree, st
 	return stop_recording(profile, error);
 }
 
-/*
- * Adds the JIT names, and points `*draft` at the result. `*draft` is left alone after a failure,
- * and when there is no JIT code.
- */
-static int add_names(struct profile *profile, const char **draft, struct error *error)
-{
-	int r = recording_prepare(profile->recorded_path, &profile->store, error);
-
-	if (r < 0 || !profile->store.range_count)
-		return r;
-	r = perf_tool_inject(profile->recorded_path, profile->injected_path, error);
-	if (r < 0)
-		return r;
-	r = recording_correct_owners(profile->injected_path, error);
-	if (r < 0)
-		return r;
-	if (perf_tool_unwinds_with_libdw())
-		r = recording_adapt_to_libdw(profile->injected_path, &profile->store, error);
-	if (r < 0)
-		return r;
-	*draft = profile->injected_path;
-	return 0;
-}
-
 /* Moves the final draft to the output, even if the names could not be added to its samples. */
 static int write_output(struct profile *profile, struct error *error)
 {
-	const char *output = profile->options->output, *draft = profile->recorded_path;
-	int r = add_names(profile, &draft, error);
+	const char *output = profile->options->output;
+	struct jit_summary summary = {0};
+	struct naming_options naming = {
+		.input = profile->recorded_path,
+		.store = &profile->store,
+		.rewrite = {profile->named_path, jit_summary_add, &summary},
+	};
+	int r = naming_run(&naming, &summary.stack_method, error);
 
-	if (rename(draft, output) < 0)
+	if (rename(r < 0 ? profile->recorded_path : profile->named_path, output) < 0)
 		return r < 0 ? r : error_system(error, -errno, "cannot write %s", output);
 	if (r < 0)
 		return error_set(error, r, "%s; %s has no JIT names", error->text, output);
 
 	_cleanup_free_ char *quoted = text_shell_quote(output);
 
-	if (!profile->store.range_count && *profile->why_no_watcher.text)
-		log_message(
-			"no process wrote a jitdump; a JIT that talks only to gdb needs root and "
-			"Linux 6.0 (%s)",
-			profile->why_no_watcher.text);
+	jit_summary_print(&summary);
+	if (summary.total.named < summary.total.generated && *profile->why_no_watcher.text)
+		log_message("a JIT that talks only to gdb needs root and Linux 6.0 (%s)",
+			    profile->why_no_watcher.text);
 	log_message("recorded; see `perf report -i %s`", quoted ? quoted : output);
 	return 0;
 }
@@ -214,8 +192,8 @@ static int run_agent(struct command_tree *tree, void *context)
 		r = write_output(profile, &error);
 	remove_drafts(profile);
 	free(profile->recorded_path);
-	free(profile->injected_path);
-	dump_store_deinit(&profile->store);
+	free(profile->named_path);
+	store_deinit(&profile->store);
 	if (r < 0) {
 		log_message("%s", error.text);
 		return EXIT_OWN_FAILURE;

@@ -2,25 +2,18 @@
  * `profkeep perf`: records a command's tree, and leaves a file in which JIT code has names. Start
  * here for this folder.
  *
- * perf learns of generated code from a jitdump, a file in which a JIT lists its functions. The JIT
- * maps that file executable, so that the recording holds its path; that mapping is the "marker".
- * Afterwards `perf inject` reads each marked jitdump, and adds its functions to the recording.
- *
  * The command is started as for `profkeep run` (launch/launcher.h). The agent then
  *
  *   1. runs `perf record` on the command                                     (perf_tool.h)
- *   2. meanwhile writes jitdumps for the JITs that talk only to gdb          (watcher.h)
- *   3. moves all the jitdumps into one directory, and repairs them           (dump_store.h)
- *   4. edits the recording to match                                          (recording.h)
- *   5. runs `perf inject`
+ *   2. meanwhile writes jitdumps for the JITs that talk only to gdb          (probe/watcher.h)
+ *   3. adds the sampled code from all the jitdumps and perf maps             (naming/naming.h)
+ *   4. says how many samples got names, lines and stacks                     (jit_summary.h)
  */
 #pragma once
 
 #include <stdint.h>
 
 #include "base/rights.h"
-
-#define PROFILE_STORE_SUFFIX ".jit"
 
 struct profile_options {
 	const char *output;

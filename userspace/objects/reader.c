@@ -1,12 +1,12 @@
+/* Files are mapped, not read: most of each is code and debug information that nobody needs. */
 #include "objects/reader.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <gelf.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/mapped_file.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "objects/archive.h"
@@ -17,45 +17,12 @@
 
 DEFINE_CLEANUP(Elf *, elf_end)
 
-/* A file is mapped, not read, because most of it is code and debug information that nobody needs.
- */
-struct mapping {
-	void *data;
-	size_t size;
-};
-
 /* The results of the parts of a file, taken together. */
 struct outcome {
 	bool is_instrumented;
 	int failure; /* the first */
 	struct error cause;
 };
-
-static void mapping_deinit(struct mapping *mapping)
-{
-	if (mapping->size)
-		munmap(mapping->data, mapping->size);
-}
-
-static int mapping_init(struct mapping *mapping, const char *path, struct error *error)
-{
-	_cleanup_close_ int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	struct stat status;
-
-	if (fd < 0 || fstat(fd, &status) < 0)
-		return error_system(error, -errno, "cannot open %s", path);
-	if (!S_ISREG(status.st_mode))
-		return error_set(error, -EINVAL, "%s is not a regular file", path);
-	if (!status.st_size)
-		return 0;
-	/* libelf may write to an image that it is given. */
-	mapping->data = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_NORESERVE, fd, 0);
-	if (mapping->data == MAP_FAILED)
-		return error_system(error, -errno, "cannot read %s", path);
-	mapping->size = status.st_size;
-	return 0;
-}
 
 /* Takes the result of one part. Returns whether to go on. */
 static bool outcome_add(struct outcome *outcome, int r, const struct error *error)
@@ -167,7 +134,7 @@ static int read_object(struct object_file file, struct tables_sink *sink, struct
 static int read_thin_member(const char *archive, const char *name, struct tables_sink *sink,
 			    struct error *error)
 {
-	_cleanup_(mapping_deinit) struct mapping mapping = {0};
+	_cleanup_(mapped_file_deinit) struct mapped_file mapping = {0};
 	int folder_length = *name == '/' ? 0 : path_base_name(archive) - archive;
 	_cleanup_free_ char *joined = text_format("%.*s%s", folder_length, archive, name);
 	_cleanup_free_ char *path = joined ? source_path_canonical(joined) : NULL;
@@ -175,7 +142,7 @@ static int read_thin_member(const char *archive, const char *name, struct tables
 	if (!path)
 		return error_no_memory(error);
 
-	int r = mapping_init(&mapping, path, error);
+	int r = mapped_file_init(&mapping, path, error);
 
 	if (r < 0)
 		return error_set(error, r, "%s is a thin archive: %s", archive, error->text);
@@ -214,8 +181,8 @@ int object_reader_read_bytes(const char *path, void *data, size_t size, struct t
 
 int object_reader_read(const char *path, struct tables_sink *sink, struct error *error)
 {
-	_cleanup_(mapping_deinit) struct mapping mapping = {0};
-	int r = mapping_init(&mapping, path, error);
+	_cleanup_(mapped_file_deinit) struct mapped_file mapping = {0};
+	int r = mapped_file_init(&mapping, path, error);
 
 	if (r < 0)
 		return r;

@@ -1,4 +1,4 @@
-#include "jit/debug_object.h"
+#include "jit/probe/debug_object.h"
 
 #include <fcntl.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "jit/forks.h"
+#include "jit/naming/forks.h"
 
 #include "base/clock.h"
 #include "unit.h"

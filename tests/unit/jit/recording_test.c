@@ -3,8 +3,7 @@
 #include "unit.h"
 
 /* A recording with one mapping, whose record ends with `ids_size` bytes of sample ids. */
-static struct recording make_recording(struct buffer *file, size_t ids_size,
-				       struct dump_store *store)
+static struct recording make_recording(struct buffer *file, size_t ids_size, struct store *store)
 {
 	size_t size = sizeof(struct perf_event_header) + sizeof(struct perf_mapping) + 8 + ids_size;
 	struct recording_header header = {.magic = {'P', 'E', 'R', 'F', 'I', 'L', 'E', '2'},
@@ -21,7 +20,7 @@ static struct recording make_recording(struct buffer *file, size_t ids_size,
 static int scan(size_t ids_size, uint64_t data_offset)
 {
 	_cleanup_(buffer_deinit) struct buffer file = {0};
-	_cleanup_(dump_store_deinit) struct dump_store store = {0};
+	_cleanup_(dump_store_deinit) struct store store = {0};
 	struct recording recording = make_recording(&file, ids_size, &store);
 	struct recording_header *header = (struct recording_header *)file.data;
 	struct error error;

@@ -1,0 +1,126 @@
+#include "jit/files/perf_writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+
+#include "base/cleanup.h"
+#include "base/file.h"
+
+#define BUFFER_BYTES (256 << 10)
+
+static void put(struct perf_writer *writer, const void *bytes, size_t size)
+{
+	if (size && !writer->failure && fwrite_unlocked(bytes, size, 1, writer->file) != 1)
+		writer->failure = -errno;
+}
+
+static void put_header(struct perf_writer *writer, struct perf_event_header header)
+{
+	put(writer, &header, sizeof(header));
+	writer->records_size += header.size;
+}
+
+int perf_writer_init(struct perf_writer *writer, const struct perf_data *model, const char *path,
+		     struct error *error)
+{
+	_cleanup_close_ int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+	if (fd < 0)
+		return error_system(error, -errno, "cannot create %s", path);
+	*writer = (struct perf_writer){.model = model, .path = path};
+	writer->file_buffer = malloc(BUFFER_BYTES);
+	writer->file = writer->file_buffer ? fdopen(fd, "w") : NULL;
+	if (!writer->file)
+		return error_no_memory(error);
+	TAKE_FD(fd);
+	setvbuf(writer->file, writer->file_buffer, _IOFBF, BUFFER_BYTES);
+	put(writer, model->file.data, model->header.data.offset);
+	return 0;
+}
+
+void perf_writer_deinit(struct perf_writer *writer)
+{
+	if (writer->file)
+		fclose(writer->file);
+	free(writer->file_buffer);
+}
+
+void perf_writer_copy(struct perf_writer *writer, const struct perf_record *record)
+{
+	put_header(writer, record->header);
+	put(writer, record->body.data + record->body.offset, cursor_left(&record->body));
+}
+
+/*
+ * The record ends with the ids that the first event asks for. Those after the time stay 0, which
+ * perf takes for that event.
+ */
+void perf_writer_put_mapping(struct perf_writer *writer, const struct perf_mapping_record *mapping,
+			     const struct perf_origin *origin)
+{
+	static const uint64_t zeros[4];
+	const uint64_t after_time =
+		PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+	size_t zeros_size = __builtin_popcountll(writer->model->events->sample_type & after_time) *
+			    sizeof(*zeros);
+	size_t length = strnlen(mapping->path, PATH_MAX - 1), path_size = ALIGN_UP(length + 1, 8);
+	struct perf_event_header header = {
+		.type = PERF_RECORD_MMAP2,
+		.misc = mapping->misc,
+		.size = sizeof(header) + sizeof(mapping->fields) + path_size + sizeof(*origin) +
+			zeros_size,
+	};
+
+	put_header(writer, header);
+	put(writer, &mapping->fields, sizeof(mapping->fields));
+	put(writer, mapping->path, length);
+	put(writer, zeros, path_size - length);
+	put(writer, origin, sizeof(*origin));
+	put(writer, zeros, zeros_size);
+}
+
+void perf_writer_end_round(struct perf_writer *writer)
+{
+	struct perf_event_header header = {PERF_DATA_FINISHED_ROUND, 0, sizeof(header)};
+
+	put_header(writer, header);
+}
+
+/* Copies what follows the model's records. The table of features moves as far as those did. */
+static int put_features(struct perf_writer *writer, struct error *error)
+{
+	const struct perf_data *model = writer->model;
+	struct cursor rest = mapped_file_cursor(&model->file);
+	size_t count = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(model->header.features); i++)
+		count += __builtin_popcountll(model->header.features[i]);
+	cursor_seek(&rest, model->records.end);
+	for (size_t i = 0; i < count; i++) {
+		struct perf_data_section section;
+
+		cursor_copy(&rest, &section, sizeof(section));
+		section.offset += writer->records_size - model->header.data.size;
+		put(writer, &section, sizeof(section));
+	}
+	put(writer, rest.data + rest.offset, cursor_left(&rest));
+	return cursor_check(&rest, error);
+}
+
+int perf_writer_finish(struct perf_writer *writer, struct error *error)
+{
+	struct perf_data_header header = writer->model->header;
+	int r = put_features(writer, error);
+
+	if (r < 0)
+		return r;
+	header.data.size = writer->records_size;
+	if (!writer->failure && fseek(writer->file, 0, SEEK_SET) < 0)
+		writer->failure = -errno;
+	put(writer, &header, sizeof(header));
+	r = file_close_stream(TAKE_PTR(writer->file));
+	if (writer->failure)
+		r = writer->failure;
+	return r < 0 ? error_system(error, r, "cannot write %s", writer->path) : 0;
+}

@@ -1,0 +1,90 @@
+/*
+ * Finds the sampled functions in a perf map, and dates them.
+ *
+ * Some runtimes write a line long after the code first ran, or only as they exit. So the first name
+ * of an address counts from the birth of the process. A later name counts from the last checkpoint
+ * at which the file did not have its line yet.
+ */
+#include <errno.h>
+#include <xxhash.h>
+
+#include "base/cleanup.h"
+#include "jit/files/map_reader.h"
+#include "jit/naming/functions.h"
+
+struct map_scan {
+	struct functions *functions;
+	struct open_source *source;
+	uint64_t birth_ns;
+	size_t checkpoint; /* the first that has the present line */
+	/* The names so far. A value is an index into `functions` plus 1, since that array moves. */
+	struct range_table named;
+};
+
+static void date_new_name(struct map_scan *scan, struct code_function *function)
+{
+	const struct code_source *source = scan->source->source;
+
+	while (scan->checkpoint < source->checkpoint_count &&
+	       source->checkpoints[scan->checkpoint].size <= function->offset)
+		scan->checkpoint++;
+	if (scan->checkpoint > 0)
+		function->time_ns =
+			MAX(scan->birth_ns, source->checkpoints[scan->checkpoint - 1].time_ns);
+	function->certain_ns = UINT64_MAX;
+	if (scan->checkpoint < source->checkpoint_count)
+		function->certain_ns = MAX(source->checkpoints[scan->checkpoint].time_ns, 1);
+}
+
+static int add_entry(struct map_scan *scan, const struct map_entry *entry, size_t offset)
+{
+	uint64_t end = entry->address + entry->size;
+	const struct range *overlap = range_table_overlap(&scan->named, entry->address, end);
+	struct code_function function = {
+		.address = entry->address,
+		.size = entry->size,
+		.pid = scan->source->source->pid,
+		.time_ns = scan->birth_ns,
+		.origin = scan->source,
+		.offset = offset,
+		.name_hash = XXH3_64bits(entry->name, entry->name_length),
+	};
+
+	if (overlap) {
+		const struct code_function *earlier =
+			&scan->functions->items[(uintptr_t)overlap->value - 1];
+
+		/* A runtime that lists all its code again repeats its lines. */
+		if (overlap->start == entry->address && overlap->end == end &&
+		    earlier->name_hash == function.name_hash)
+			return 0;
+		date_new_name(scan, &function);
+	}
+	if (functions_add(scan->functions, &function) < 0)
+		return -ENOMEM;
+	return range_table_set(&scan->named, entry->address, end, (void *)scan->functions->count);
+}
+
+int functions_read_map(struct functions *functions, struct open_source *source,
+		       const struct overview *overview)
+{
+	const struct perf_task *birth =
+		forks_find(&overview->forks, source->source->pid, source->source->alive_ns);
+	struct map_scan scan = {
+		.functions = functions, .source = source, .birth_ns = birth ? birth->time_ns : 0};
+	struct cursor file = mapped_file_cursor(&source->file);
+	int r = 0;
+
+	while (r == 0 && cursor_left(&file)) {
+		struct cursor line = map_next_line(&file);
+		struct map_entry entry;
+
+		mapped_file_spend(&source->file, cursor_left(&line));
+		if (map_parse_line(line, &entry) && entry.name_length &&
+		    function_is_wanted(overview, entry.address, entry.size) &&
+		    !memchr(entry.name, 0, entry.name_length))
+			r = add_entry(&scan, &entry, line.offset);
+	}
+	range_table_deinit(&scan.named);
+	return r;
+}

@@ -1,0 +1,108 @@
+#include "jit/naming/naming.h"
+
+#include <errno.h>
+
+#include "base/cleanup.h"
+#include "jit/naming/images.h"
+#include "jit/naming/replay.h"
+
+struct sampled_space {
+	const struct space *space;
+	uint64_t time_ns;
+};
+
+static int mark_used(void *context, uint64_t address)
+{
+	const struct sampled_space *sampled = context;
+	struct resolution found = space_resolve(sampled->space, address, sampled->time_ns);
+
+	if (!found.function) {
+		if (found.area && found.area->is_executable)
+			found.area->file->is_sampled = true;
+		return 0;
+	}
+	found.function->is_used = true;
+	found.function->origin->source->is_used = true;
+	if (found.twin) {
+		found.function->twin = found.twin;
+		found.twin->origin->source->is_used = true;
+	}
+	return 0;
+}
+
+static int follow_record(struct replay *replay, const struct timed_record *place)
+{
+	const struct overview *overview = replay->overview;
+	struct perf_record record = perf_data_record_at(overview->data, place->offset);
+	struct perf_sample sample;
+
+	if (!perf_sample_read(overview->data, &record, &sample))
+		return replay_apply(replay, &record, place->time_ns);
+
+	struct sampled_space sampled = {replay_get(replay, sample.origin.pid, place->time_ns),
+					place->time_ns};
+
+	return sampled.space ? overview_visit_addresses(overview, &sample, mark_used, &sampled)
+			     : -ENOMEM;
+}
+
+/* Marks the functions, the sources and the files that the samples need. 0 or -ENOMEM. */
+static int find_used(const struct overview *overview, struct functions *functions)
+{
+	_cleanup_(replay_deinit) struct replay replay = {.overview = overview,
+							 .functions = functions};
+	int r = 0;
+
+	for (size_t i = 0; i < overview->record_count && r == 0; i++)
+		r = follow_record(&replay, &overview->timeline[i]);
+	return r;
+}
+
+static bool has_sources(const struct store *store)
+{
+	for (const struct code_source *source = store->sources; source; source = source->hh.next)
+		if (source->path)
+			return true;
+	return false;
+}
+
+static int read_functions(struct overview *overview, struct store *store,
+			  struct functions *functions, struct error *error)
+{
+	int r = overview_read_records(overview, store, error);
+
+	if (r < 0)
+		return r;
+	r = store_gather(store, error);
+	if (r < 0 || !has_sources(store))
+		return r;
+	if (overview_read_addresses(overview) < 0)
+		return error_no_memory(error);
+	return functions_read(functions, store, overview, error);
+}
+
+int naming_run(const struct naming_options *options, enum stack_method *stack_method,
+	       struct error *error)
+{
+	_cleanup_(perf_data_deinit) struct perf_data data = {0};
+	_cleanup_(overview_deinit) struct overview overview = {.data = &data};
+	_cleanup_(functions_deinit) struct functions functions = {0};
+	struct image *images = NULL;
+	int r = perf_data_init(&data, options->input, error);
+
+	if (r < 0)
+		return r;
+	*stack_method = perf_data_stack_method(&data);
+	r = read_functions(&overview, options->store, &functions, error);
+	if (r < 0)
+		return r;
+	if (find_used(&overview, &functions) < 0)
+		return error_no_memory(error);
+	r = images_create(&functions, &overview, options->store->directory, &images, error);
+	if (r == 0)
+		r = rewrite_recording(&overview, &functions, &options->rewrite, error);
+	if (r < 0)
+		unlink(options->rewrite.output);
+	images_destroy(images, r < 0);
+	return r;
+}

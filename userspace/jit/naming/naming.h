@@ -1,0 +1,28 @@
+/*
+ * Gives the generated code in a recording its names, lines and unwind tables. Start here for this
+ * folder.
+ *
+ * `perf inject` does this with an ELF file for every function in every jitdump. That takes minutes
+ * and gigabytes for a large program, though few of the functions are ever sampled. It also reads no
+ * perf maps, and cannot join what two sources know of one function. So the steps here are:
+ *
+ *   1. list the mappings, and the addresses in the samples                     (overview.h)
+ *   2. gather the jitdumps and perf maps                                       (store/store.h)
+ *   3. find the functions in them that cover such an address                   (functions.h)
+ *   4. follow each process, to see which of those it had when it was sampled   (replay.h)
+ *   5. write those to a few ELF files                                          (images.h)
+ *   6. write the recording again, with mappings of those files                 (rewrite.h)
+ */
+#pragma once
+
+#include "jit/naming/rewrite.h"
+
+struct naming_options {
+	const char *input;
+	struct store *store;
+	struct rewrite_options rewrite;
+};
+
+/* Sets `*stack_method` to that of the recording. A failure leaves no output and no images. */
+int naming_run(const struct naming_options *options, enum stack_method *stack_method,
+	       struct error *error);

@@ -1,0 +1,294 @@
+#include "jit/naming/rewrite.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+
+#include "base/cleanup.h"
+#include "jit/files/perf_writer.h"
+#include "jit/naming/images.h"
+#include "jit/naming/replay.h"
+
+#define RECORDS_PER_ROUND 4096
+
+struct rewrite {
+	const struct rewrite_options *options;
+	const struct overview *overview;
+	enum stack_method stack_method;
+	struct perf_writer writer;
+	struct replay replay;
+	/* The present sample, and its process. */
+	struct perf_sample sample;
+	struct space *space;
+};
+
+/* `what` is the image for its table, or else one of its functions. */
+static int tell(struct rewrite *rewrite, const struct image *image, struct perf_mapping fields,
+		void *what)
+{
+	struct perf_mapping_record mapping = {PERF_RECORD_MISC_USER, fields, image->path};
+	const struct perf_origin *origin = &rewrite->sample.origin;
+
+	mapping.fields.pid = origin->pid;
+	mapping.fields.tid = origin->tid;
+	mapping.fields.flags = MAP_PRIVATE;
+	if (!(fields.protection & PROT_EXEC))
+		mapping.misc |= PERF_RECORD_MISC_MMAP_DATA;
+	perf_mapping_set_identity(&mapping, &image->identity);
+	perf_writer_put_mapping(&rewrite->writer, &mapping, origin);
+	return range_table_set(&rewrite->space->told, fields.address, fields.address + fields.size,
+			       what);
+}
+
+/* A table's place is free in the process that made the code, but a child may have a file there. */
+static bool hides_file(const struct space *space, uint64_t start, uint64_t end)
+{
+	for (const struct range *range; (range = range_table_overlap(&space->areas, start, end));
+	     start = range->end) {
+		if (recorded_file_may_be_program(((const struct area *)range->value)->file))
+			return true;
+		if (range->end >= end)
+			break;
+	}
+	return false;
+}
+
+static bool has_table(const struct space *space, const struct image *image)
+{
+	uint64_t start = image->table_address, end = start + image->table_size;
+	const struct range *told = range_table_overlap(&space->told, start, end);
+
+	return told && told->value == image && told->start == start && told->end == end;
+}
+
+static int map_table(struct rewrite *rewrite, struct image *image)
+{
+	struct perf_mapping table = {.address = image->table_address,
+				     .size = image->table_size,
+				     .file_offset = image->table_offset,
+				     .protection = PROT_READ};
+
+	if (!table.address || has_table(rewrite->space, image) ||
+	    hides_file(rewrite->space, table.address, table.address + table.size))
+		return 0;
+	return tell(rewrite, image, table, image);
+}
+
+/*
+ * Maps the part of the function that holds the address. Only that part is sure to be the
+ * function's: it may have a newer function in its midst, as a runtime's region of stubs has, or a
+ * library.
+ */
+static int map_function(struct rewrite *rewrite, struct code_function *function, uint64_t address)
+{
+	struct range part = {function->address, function->address + function->size, function};
+
+	range_table_narrow(&rewrite->space->areas, address, &part);
+	for (int kind = 0; kind < SOURCE_KINDS; kind++)
+		range_table_narrow(&rewrite->space->live[kind], address, &part);
+
+	struct perf_mapping code = {.address = part.start,
+				    .size = part.end - part.start,
+				    .file_offset = part.start - function->image->base,
+				    .protection = PROT_READ | PROT_EXEC};
+
+	return tell(rewrite, function->image, code, function);
+}
+
+static int map_address(void *context, uint64_t address)
+{
+	struct rewrite *rewrite = context;
+	struct code_function *function =
+		space_resolve(rewrite->space, address, rewrite->sample.origin.time_ns).function;
+
+	if (!function)
+		return 0;
+	if (rewrite->stack_method == STACKS_COPIED && map_table(rewrite, function->image) < 0)
+		return -ENOMEM;
+	if (range_table_get(&rewrite->space->told, address) == function)
+		return 0;
+	return map_function(rewrite, function, address);
+}
+
+static bool has_line(const struct code_function *function, uint64_t address)
+{
+	size_t passed = 0;
+
+	while (passed < function->line_edge_count &&
+	       function->line_edges[passed] <= address - function->address)
+		passed++;
+	return passed % 2;
+}
+
+static bool is_code(const struct space *space, uint64_t address)
+{
+	const struct area *area = range_table_get(&space->areas, address);
+
+	return area && area->is_executable;
+}
+
+/* Whether perf will find a caller. In code without a frame pointer, that register leads nowhere. */
+static bool has_stack(const struct rewrite *rewrite, const struct code_function *function)
+{
+	const struct perf_sample *sample = &rewrite->sample;
+	struct cursor chain = sample->chain;
+
+	switch (rewrite->stack_method) {
+	case STACKS_FRAME_POINTERS:
+		cursor_u64(&chain);
+		return is_code(rewrite->space, cursor_u64(&chain));
+	case STACKS_COPIED:
+		if (!function || !cursor_left(&sample->stack) ||
+		    !has_table(rewrite->space, function->image))
+			return false;
+		return function->has_frame ||
+		       is_code(rewrite->space, perf_sample_return_address(sample));
+	case STACKS_BRANCHES:
+		return cursor_left(&sample->branches);
+	default:
+		return false;
+	}
+}
+
+static void count_sample(struct rewrite *rewrite)
+{
+	const struct perf_sample *sample = &rewrite->sample;
+	struct sample_counts *counts = &rewrite->space->tally.counts;
+	struct resolution found = space_resolve(rewrite->space, sample->ip, sample->origin.time_ns);
+
+	counts->all++;
+	if (!found.function && !(found.area && found.area->file->content == CONTENT_OTHER))
+		return;
+	counts->generated++;
+	counts->with_stack += has_stack(rewrite, found.function);
+	if (!found.function)
+		return;
+	counts->named++;
+	counts->named_by_map += function_kind(found.function) == SOURCE_MAP;
+	counts->doubtful += found.is_doubtful;
+	counts->with_line += has_line(found.function, sample->ip);
+}
+
+static int report_tally(void *context, struct space *space)
+{
+	const struct rewrite_options *options = ((struct rewrite *)context)->options;
+	_cleanup_(buffer_deinit) struct buffer paths = {0};
+	struct process_tally tally = space->tally;
+
+	if (!tally.counts.all || !options->handle_tally)
+		return 0;
+	for (size_t i = 0; i < space->areas.count; i++) {
+		const struct area *area = space->areas.items[i].value;
+
+		if (area->is_executable && !area->file->is_memory)
+			buffer_string(&paths, area->file->path);
+	}
+	tally.pid = space->pid;
+	tally.paths = &paths;
+	return paths.failed ? -ENOMEM : options->handle_tally(options->context, &tally);
+}
+
+/*
+ * perf reads /tmp/perf-PID.map for executable memory whenever it makes a report, and by then that
+ * file may be another process's. Other tools would likewise look for each jitdump that is mapped.
+ * The images have all that those files could add, so such mappings are no longer executable.
+ */
+static void put_area(struct rewrite *rewrite, const struct perf_record *record,
+		     const struct area *area)
+{
+	const struct recorded_file *file = area->file;
+	struct perf_origin origin = perf_data_origin(rewrite->overview->data, record);
+	bool is_marker = dump_path_pid(file->path);
+	struct perf_mapping_record mapping;
+
+	perf_record_read_mapping(record, &mapping);
+	if (file->is_memory || is_marker)
+		mapping.fields.protection &= ~PROT_EXEC;
+	if (is_marker)
+		mapping.path = "[jitdump]";
+	if (file->new_path)
+		mapping.path = file->new_path;
+	perf_mapping_set_identity(&mapping, &file->new_identity);
+	perf_writer_put_mapping(&rewrite->writer, &mapping, &origin);
+}
+
+/*
+ * A newer perf, such as 6.12, forgets a process's mappings when its main thread exits. Threads that
+ * start afterwards would have no names.
+ */
+static bool is_early_main_exit(const struct rewrite *rewrite, const struct perf_record *record)
+{
+	struct cursor body = record->body;
+	struct perf_task task;
+
+	if (record->header.type != PERF_RECORD_EXIT || !cursor_copy(&body, &task, sizeof(task)))
+		return false;
+
+	const struct space *space = replay_find(&rewrite->replay, task.pid);
+
+	return task.tid == task.pid && space && space->thread_count;
+}
+
+static int put_sample(struct rewrite *rewrite, const struct perf_record *record, uint64_t time_ns)
+{
+	rewrite->sample.origin.time_ns = time_ns;
+	rewrite->space = replay_get(&rewrite->replay, rewrite->sample.origin.pid, time_ns);
+	if (!rewrite->space)
+		return -ENOMEM;
+	if (rewrite->space->has_generated_code &&
+	    overview_visit_addresses(rewrite->overview, &rewrite->sample, map_address, rewrite) < 0)
+		return -ENOMEM;
+	if (record->header.type == PERF_RECORD_SAMPLE)
+		count_sample(rewrite);
+	perf_writer_copy(&rewrite->writer, record);
+	return 0;
+}
+
+static int put_record(struct rewrite *rewrite, const struct timed_record *place)
+{
+	struct perf_data *data = rewrite->overview->data;
+	struct perf_record record = perf_data_record_at(data, place->offset);
+
+	if (perf_sample_read(data, &record, &rewrite->sample))
+		return put_sample(rewrite, &record, place->time_ns);
+	if (replay_apply(&rewrite->replay, &record, place->time_ns) < 0)
+		return -ENOMEM;
+
+	const struct area *area = overview_area_of(rewrite->overview, &record);
+
+	if (area)
+		put_area(rewrite, &record, area);
+	else if (!is_early_main_exit(rewrite, &record))
+		perf_writer_copy(&rewrite->writer, &record);
+	return 0;
+}
+
+static void rewrite_deinit(struct rewrite *rewrite)
+{
+	replay_deinit(&rewrite->replay);
+	perf_writer_deinit(&rewrite->writer);
+}
+
+int rewrite_recording(const struct overview *overview, struct functions *functions,
+		      const struct rewrite_options *options, struct error *error)
+{
+	_cleanup_(rewrite_deinit) struct rewrite rewrite = {
+		.options = options,
+		.overview = overview,
+		.stack_method = perf_data_stack_method(overview->data),
+		.replay = {overview, functions, report_tally, &rewrite, NULL},
+	};
+	int r = perf_writer_init(&rewrite.writer, overview->data, options->output, error);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < overview->record_count; i++) {
+		if (put_record(&rewrite, &overview->timeline[i]) < 0)
+			return error_no_memory(error);
+		if ((i + 1) % RECORDS_PER_ROUND == 0)
+			perf_writer_end_round(&rewrite.writer);
+	}
+	perf_writer_end_round(&rewrite.writer);
+	if (replay_end_all(&rewrite.replay) < 0)
+		return error_no_memory(error);
+	return perf_writer_finish(&rewrite.writer, error);
+}
