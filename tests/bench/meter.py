@@ -69,13 +69,13 @@ def children_cpu_seconds():
     return usage.ru_utime + usage.ru_stime
 
 
-def run_collected(command, options, **popen):
+def run_with_agent(arguments, command, **popen):
     """The command tells us who its parent is, and waits until we trace that: it is the agent."""
     script = 'echo $PPID >&0 && read -r _ && exec "$@" </dev/null'
     ours, theirs = socket.socketpair()
     with ours, theirs:
         launcher = subprocess.Popen(
-            [PROFKEEP, "run", "--quiet", *options, "--", "sh", "-c", script, "sh", *command],
+            [PROFKEEP, *arguments, "--", "sh", "-c", script, "sh", *command],
             stdin=theirs, **popen)
         theirs.close()
         agent = int(ours.recv(32))
@@ -94,7 +94,7 @@ def run(command, options=None, **popen):
     if options is None:
         status, agent = subprocess.call(command, stdin=subprocess.DEVNULL, **popen), (0, 0)
     else:
-        status, agent = run_collected(command, options, **popen)
+        status, agent = run_with_agent(["run", "--quiet", *options], command, **popen)
     seconds = time.perf_counter() - start
     return Reading(status, seconds, children_cpu_seconds() - cpu_before, *agent)
 

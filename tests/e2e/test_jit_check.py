@@ -43,6 +43,8 @@ DUMPS = [
     ("cycle-clock", "note", 0, header(flags=1) + load(time=1 << 62)),
     ("clock", "warning", AT, FIRST + load(time=1_700_000_000 * 10**9)),
     ("thread", "warning", AT, FIRST + load(tid=0)),
+    ("foreign-thread", "note", AT, FIRST + load(tid=526650240)),
+    ("early-line", "note", AT + 32, FIRST + lines(-50, 8, 16) + load()),
     ("index", "warning", AT, FIRST + load(index=9)),
     ("padding", "warning", AT, FIRST + load(tail=b"name\0" + b"\x90" * 16 + bytes(3))),
     ("load-size", "error", AT, FIRST + load(size=17)),

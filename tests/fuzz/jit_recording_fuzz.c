@@ -1,6 +1,7 @@
 /*
- * What `profkeep perf` does between `perf record` and `perf inject`. The input is a recording, and
- * then a jitdump, which is known by its magic number.
+ * All that `profkeep perf` does after `perf record`, but for finding the sources. The input is a
+ * recording, and then a jitdump, which is known by its magic number. The jitdump's bytes also serve
+ * as a perf map.
  */
 #include <fcntl.h>
 #include <stdlib.h>
@@ -9,13 +10,9 @@
 #include "base/file.h"
 #include "base/temp_dir.h"
 #include "base/text.h"
-#include "jit/files/dump_reader.h"
-#include "jit/recording.h"
-
-#define MAX_DUMPS 4
+#include "jit/naming/naming.h"
 
 static struct temp_dir scratch;
-static char *store_path;
 
 static void remove_scratch(void)
 {
@@ -26,60 +23,68 @@ int LLVMFuzzerInitialize(int *argc _unused_, char ***argv _unused_)
 {
 	struct error error;
 
-	/* Each input writes and renames files, which is several times faster in memory. */
+	/* Each input writes files, which is several times faster in memory. */
 	if (access("/dev/shm", W_OK) == 0)
 		setenv("TMPDIR", "/dev/shm", false);
 	if (temp_dir_init(&scratch, &error) < 0)
 		abort();
 	sigprocmask(SIG_SETMASK, &scratch.earlier_mask, NULL);
-	store_path = text_format("%s/store", scratch.path);
 	atexit(remove_scratch);
 	return 0;
 }
 
 /*
- * The store reads and removes the files that the recording names. So each name is replaced by that
- * of a file in the scratch directory, which holds the input's jitdump.
+ * Gathering would read and remove the files that the recording names. In its place, the first few
+ * sources get the input's jitdump.
  */
-static void supply_dumps(struct store *store, const uint8_t *dump, size_t size)
+static void supply_sources(struct store *store, const char *path)
 {
-	while (store->count > MAX_DUMPS)
-		free(store->dumps[--store->count].source);
-	for (size_t i = 0; i < store->count; i++) {
-		char **source = &store->dumps[i].source;
-		char *path = text_format("%s/jit-%u.dump", scratch.path, dump_path_pid(*source));
+	int count = 0;
 
-		if (file_replace(AT_FDCWD, path, dump, size) < 0)
-			abort();
-		free(*source);
-		*source = path;
+	for (struct code_source *source = store->sources; source && count++ < 4;
+	     source = source->hh.next) {
+		source->path = strdup(path);
+		source->is_used = true;
 	}
 }
 
-/* The edited recording must read back, with a marker for each stored jitdump and no other. */
-static void check_result(const struct recording *edited, const struct buffer *tail)
+static size_t count_samples(const char *path)
 {
-	_cleanup_(buffer_deinit) struct buffer file = {0};
-	_cleanup_(dump_store_deinit) struct store found = {0};
+	_cleanup_(perf_data_deinit) struct perf_data data = {0};
+	struct perf_record record;
 	struct error error;
 	size_t count = 0;
 
-	buffer_bytes(&file, edited->bytes, edited->records.end);
-	buffer_bytes(&file, tail->data, tail->size);
-
-	struct recording result = {
-		.name = "result", .bytes = file.data, .size = file.size, .store = &found};
-
-	if (recording_scan(&result, &error) < 0)
+	if (perf_data_init(&data, path, &error) < 0)
 		abort();
-	for (size_t i = 0; i < edited->store->count; i++) {
-		const char *path = edited->store->dumps[i].path;
+	while (perf_data_next(&data, &data.records, &record))
+		count += record.header.type == PERF_RECORD_SAMPLE;
+	if (data.records.failed)
+		abort();
+	return count;
+}
 
-		if (path &&
-		    (count == found.count || strcmp(found.dumps[count++].source, path) != 0))
-			abort();
-	}
-	if (count != found.count)
+static void name_samples(const char *directory)
+{
+	_cleanup_free_ char *input = text_format("%s/input", directory);
+	_cleanup_free_ char *source = text_format("%s/source", directory);
+	_cleanup_free_ char *output = text_format("%s/output", directory);
+	_cleanup_(store_deinit) struct store store = {.directory = strdup(directory)};
+	_cleanup_(perf_data_deinit) struct perf_data data = {0};
+	_cleanup_(overview_deinit) struct overview overview = {.data = &data};
+	_cleanup_(functions_deinit) struct functions functions = {0};
+	struct rewrite_options options = {.output = output};
+	struct error error;
+
+	if (perf_data_init(&data, input, &error) < 0 ||
+	    overview_read_records(&overview, &store, &error) < 0)
+		return;
+	supply_sources(&store, source);
+	if (naming_find_functions(&overview, &store, &functions, &error) < 0)
+		abort();
+	/* The result must read back, with every sample. */
+	if (naming_write(&overview, &functions, directory, &options, &error) == 0 &&
+	    count_samples(output) != count_samples(input))
 		abort();
 }
 
@@ -87,23 +92,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const uint8_t *dump = memmem(data, size, &(uint32_t){JITDUMP_MAGIC}, sizeof(uint32_t));
 	size_t recording_size = dump ? (size_t)(dump - data) : size;
-	_cleanup_free_ uint8_t *bytes = memcpy(malloc(recording_size), data, recording_size);
-	_cleanup_(buffer_deinit) struct buffer tail = {0};
-	_cleanup_(dump_store_deinit) struct store store = {0};
-	struct recording recording = {
-		.name = "input", .bytes = bytes, .size = recording_size, .store = &store};
+	_cleanup_(temp_dir_deinit) struct temp_dir directory = {0};
 	struct error error;
 
-	if (dump_store_init(&store, store_path, &error) < 0)
+	if (temp_dir_init_in(&directory, scratch.path, &error) < 0 ||
+	    file_create(directory.fd, "input", data, recording_size) < 0 ||
+	    file_create(directory.fd, "source", data + recording_size, size - recording_size) < 0)
 		abort();
-	if (recording_scan(&recording, &error) < 0)
-		return 0;
-	supply_dumps(&store, data + recording_size, size - recording_size);
-	if (dump_store_gather(&store, &error) < 0)
-		abort();
-	if (recording_edit(&recording, &tail, &error) == 0)
-		check_result(&recording, &tail);
-	for (size_t i = 0; i < store.count; i++)
-		unlink(store.dumps[i].source);
+	name_samples(directory.path);
 	return 0;
 }

@@ -24,4 +24,5 @@ record() {
 
 record flat
 record stacks -g --data
+record copies --call-graph dwarf,64 -e task-clock
 rm -r work

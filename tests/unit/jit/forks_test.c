@@ -1,33 +1,30 @@
 #include "jit/naming/forks.h"
 
-#include "base/clock.h"
 #include "unit.h"
 
-TEST(code_is_dated_after_the_fork_that_it_belongs_to)
+TEST(a_pid_that_is_used_twice_has_the_fork_for_its_time)
 {
 	static const struct perf_task tasks[] = {
-		{.pid = 9, .parent_pid = 7, .time_ns = 5 * NS_PER_S},
-		{.pid = 8, .parent_pid = 7, .time_ns = 3 * NS_PER_S},
-		{.pid = 9, .parent_pid = 7, .time_ns = NS_PER_S},
-		{.pid = 7, .parent_pid = 7, .time_ns = NS_PER_S},
+		{.pid = 9, .parent_pid = 8, .time_ns = 50},
+		{.pid = 8, .parent_pid = 7, .time_ns = 30},
+		{.pid = 9, .parent_pid = 7, .time_ns = 10},
+		{.pid = 7, .parent_pid = 7, .time_ns = 10},
 	};
 	_cleanup_(forks_deinit) struct forks forks = {0};
 
 	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++)
 		assert_int_equal(forks_add(&forks, &tasks[i]), 0);
 	forks_sort(&forks);
-	assert_int_equal(forks_parent(&forks, 8), 7);
-	assert_int_equal(forks_parent(&forks, 7), 0);
-	assert_int_equal(forks_not_before(&forks, 9, NS_PER_S - 500), NS_PER_S + 1);
-	assert_int_equal(forks_not_before(&forks, 9, 5 * NS_PER_S), 5 * NS_PER_S + 1);
-	assert_int_equal(forks_not_before(&forks, 9, 3 * NS_PER_S - 1), 3 * NS_PER_S - 1);
-	assert_int_equal(forks_not_before(&forks, 7, NS_PER_S - 1), NS_PER_S - 1);
+	assert_null(forks_find(&forks, 7, 99));
+	assert_null(forks_find(&forks, 9, 9));
+	assert_int_equal(forks_find(&forks, 9, 49)->parent_pid, 7);
+	assert_int_equal(forks_find(&forks, 9, 50)->parent_pid, 8);
 }
 
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(code_is_dated_after_the_fork_that_it_belongs_to),
+		cmocka_unit_test(a_pid_that_is_used_twice_has_the_fork_for_its_time),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,0 +1,106 @@
+"""Every sample gets the name that its code had at that moment, whichever source knows it."""
+import re
+from bisect import bisect
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import pytest
+
+from support.compilers import LLVM
+from support.jit import (SOURCES, assert_stacks, generated_samples, need_x86, record, samples,
+                         source_lines)
+from support.tools import need, need_root, run
+
+FOREIGN = ["/usr/bin/python3", SOURCES / "foreign.py"]
+SAMPLE = re.compile(r"^ *(\d+) +(\d+)\.(\d{9}): +[0-9a-f]+ (.*) \((.*)\)$", re.M)
+
+
+@pytest.fixture(autouse=True)
+def in_a_fresh_directory(work):
+    need_x86()
+    yield
+    for pid in read_truth() if Path("truth").exists() else []:
+        Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+
+
+def read_truth():
+    calls = defaultdict(list)
+    for line in Path("truth").read_text().splitlines():
+        pid, start, end, name = line.split()
+        calls[int(pid)].append((int(start), int(end), name))
+    return calls
+
+
+def compare_with_truth():
+    """Counts the pairs of (true name, perf's name) among the samples in generated code."""
+    calls, pairs = read_truth(), Counter()
+    text = run("perf", "script", "--ns", "-G", "-F", "pid,time,ip,sym,dso").stdout
+    for pid, seconds, fraction, name, file in SAMPLE.findall(text):
+        if re.search("jitted-|anon|memfd|/tmp/perf-", file):
+            time_ns, own = int(seconds + fraction), calls[int(pid)]
+            start, end, true_name = own[bisect(own, (time_ns,)) - 1]
+            assert start <= time_ns <= end
+            pairs[true_name, name] += 1
+    return pairs
+
+
+@pytest.mark.parametrize("seed, options", [
+    (1, []), (2, ["-g", "-e", "cpu-clock", "-e", "task-clock/freq=499,call-graph=no/"]),
+    (3, ["--call-graph", "dwarf,1024", "--sample-cpu"])], ids=["flat", "two-events", "dwarf"])
+def test_reuse_moves_protection_and_forks(seed, options):
+    result = record(*FOREIGN, "churn", seed, options=options)
+    pairs = compare_with_truth()
+    assert [pair for pair in pairs if pair[0] != pair[1]] == []
+    assert len(pairs) >= 50 and len(read_truth()) > 5
+    assert f" {pairs.total()} of " in result.stderr and "100.0% have names" in result.stderr
+
+
+def test_maps_memfds_cut_dumps_and_early_lines():
+    record(*FOREIGN, "mixed")
+    pairs = compare_with_truth()
+    assert sorted(pairs) == sorted((name, name) for name in [
+        "mapped_memfd", "mapped_plain", "ab", "stub_in_region", "early", "[unknown]",
+        "named_later", "before_the_cut", "after_the_cut"])
+    assert source_lines("early") == {"early.erl:3": pairs["early", "early"]}
+
+    # The map is kept, and the one in /tmp is never read again, whoever writes it.
+    pid, = read_truth()
+    assert "mapped_memfd" in next(Path().glob(f"perf.data.jit/*/*perf-{pid}.map")).read_text()
+    Path(f"/tmp/perf-{pid}.map").write_text("1000 7fffffffffff of_another_process\n")
+    assert compare_with_truth() == pairs
+
+
+@pytest.mark.parametrize("kind", ["orc", "mcjit"])
+def test_stacks_through_a_module_of_1500_functions(kind):
+    """Their tables do not fit between them, and they have no frame pointers."""
+    need_root()
+    count = 1500
+    Path("large.c").write_text("volatile long sum;\n" + "".join(
+        f"__attribute__((noinline)) void leaf{n}(void) "
+        f"{{ for (int i = 0; i < 200000; i++) sum += i + {n}; }}\n" for n in range(count)) +
+        "__attribute__((noinline)) void all(void) {" +
+        "".join(f"leaf{n}();" for n in range(count)) +
+        "sum++; }\nint main(void) { all(); return sum == 1; }\n")
+    run(need(f"clang-{LLVM}"), "-O1", "-g", "-S", "-emit-llvm", "large.c")
+    record(need(f"lli-{LLVM}"), f"--jit-kind={kind}", "-O1", "large.ll",
+           options=["--call-graph", "dwarf,512"])
+    leaves = [sample for sample in generated_samples() if sample.frames[0].name not in
+              ("all", "main")]
+    assert len({sample.frames[0].name for sample in leaves}) > 100
+    for sample in leaves:
+        sample.frames[0] = sample.frames[0]._replace(name=sample.frames[0].name[:4])
+    assert {sample.frames[0].name for sample in leaves} == {"leaf"}
+    assert_stacks(leaves, "leaf", "all", "main")
+    assert len(list(Path().glob("perf.data.jit/*/jitted-*"))) <= 2
+
+
+def test_files_follow_the_samples_and_not_the_functions():
+    Path("many.js").write_text(
+        "let sum = 0;\nfor (let i = 0; i < 5000; i++)\n"
+        "  sum += new Function('x', `for (let j = 0; j < 999; j++) x = x * ${i} + j | 0;"
+        "return x`)(i);\n")
+    record(need("node"), "--perf-prof", "--interpreted-frames-native-stack", "many.js",
+           options=["-g"])
+    frames = {frame for sample in samples() for frame in sample.frames if "jitted-" in frame.file}
+    assert len(frames) > 200
+    assert len([path for path in Path("perf.data.jit").rglob("*") if path.is_file()]) < 50
