@@ -1,28 +1,25 @@
 #!/usr/bin/env bash
-# Recordings from the real perf, each followed by a jitdump that it has a marker for.
+# Recordings from the real perf, each followed by the jitdump and the perf map that it needs.
 set -euo pipefail
-root=$(realpath "$(dirname "$0")/../..")
+programs=$(realpath "$(dirname "$0")/../programs/jit")
 cd "$1"
 
-mkdir work
-gcc -D_GNU_SOURCE -I"$PROFKEEP_BUILD/include" "$root/tests/programs/jit/library.c" \
-	"$PROFKEEP_BUILD/lib/libprofkeep-jit.a" -o work/library
-
-# record NAME [PERF-OPTION...]
+# record NAME SCENE [PERF-OPTION...]
 record() {
-	PROFKEEP_JIT=plain PROFKEEP_JIT_DIR=work perf record -q -k mono -e cpu-clock -B -N \
-		--no-bpf-event --all-user -F 500 -o work/perf.data "${@:2}" work/library family fork |
-		cut -d ' ' -f 2 | xargs mv -t work
+	mkdir work
+	(cd work && perf record -q -k mono -e cpu-clock -B -N --no-bpf-event --all-user -F 200 \
+		"${@:3}" /usr/bin/python3 -S "$programs/foreign.py" "$2" 1)
 	# The features after the records are most of the file, and only their table is parsed.
 	read -r offset size < <(od -A n -t u8 -j 40 -N 16 work/perf.data)
 	truncate -s $((offset + size + 512)) work/perf.data
-	for dump in work/profkeep-jit-*/*.dump; do
-		cat work/perf.data "$dump" > "$1-$(basename "$dump" .dump)"
-	done
-	rm -r work/profkeep-jit-* work/perf.data
+	read -r pid _ < work/truth
+	touch "/tmp/perf-$pid.map"
+	{ cat work/perf.data "work/jit-$pid.dump" && echo && cat "/tmp/perf-$pid.map"; } > "$1"
+	rm -r work "/tmp/perf-$pid.map"
 }
 
-record flat
-record stacks -g --data
-record copies --call-graph dwarf,64 -e task-clock
-rm -r work
+# The JIT in these generates x86-64 code.
+[[ $(uname -m) == x86_64 ]] || exit 0
+record flat churn
+record stacks mixed -g --data -e task-clock
+record copies mixed --call-graph dwarf,64

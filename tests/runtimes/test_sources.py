@@ -56,11 +56,14 @@ def test_reuse_moves_protection_and_forks(seed, options):
 
 
 def test_maps_memfds_cut_dumps_and_early_lines():
-    record(*FOREIGN, "mixed")
+    result = record(*FOREIGN, "mixed")
     pairs = compare_with_truth()
-    assert sorted(pairs) == sorted((name, name) for name in [
+    # A map's line is dated only to some milliseconds. The samples in that gap are called guesses.
+    guess = "before_the_cut", "after_the_cut"
+    assert "guess" in result.stderr or guess not in pairs
+    assert sorted(set(pairs) - {guess, ("before_the_cut",) * 2}) == sorted((name, name) for name in [
         "mapped_memfd", "mapped_plain", "ab", "stub_in_region", "early", "[unknown]",
-        "named_later", "before_the_cut", "after_the_cut"])
+        "named_later", "after_the_cut"])
     assert source_lines("early") == {"early.erl:3": pairs["early", "early"]}
 
     # The map is kept, and the one in /tmp is never read again, whoever writes it.

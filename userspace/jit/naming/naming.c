@@ -66,19 +66,31 @@ static bool has_sources(const struct store *store)
 	return false;
 }
 
-static int read_functions(struct overview *overview, struct store *store,
+int naming_find_functions(struct overview *overview, const struct store *store,
 			  struct functions *functions, struct error *error)
 {
-	int r = overview_read_records(overview, store, error);
+	if (has_sources(store) && overview_read_addresses(overview) < 0)
+		return error_no_memory(error);
+
+	int r = functions_read(functions, store, overview, error);
 
 	if (r < 0)
 		return r;
-	r = store_gather(store, error);
-	if (r < 0 || !has_sources(store))
-		return r;
-	if (overview_read_addresses(overview) < 0)
-		return error_no_memory(error);
-	return functions_read(functions, store, overview, error);
+	return find_used(overview, functions) < 0 ? error_no_memory(error) : 0;
+}
+
+int naming_write(const struct overview *overview, struct functions *functions,
+		 const char *directory, const struct rewrite_options *options, struct error *error)
+{
+	struct image *images = NULL;
+	int r = images_create(functions, overview, directory, &images, error);
+
+	if (r == 0)
+		r = rewrite_recording(overview, functions, options, error);
+	if (r < 0)
+		unlink(options->output);
+	images_destroy(images, r < 0);
+	return r;
 }
 
 int naming_run(const struct naming_options *options, enum stack_method *stack_method,
@@ -87,22 +99,20 @@ int naming_run(const struct naming_options *options, enum stack_method *stack_me
 	_cleanup_(perf_data_deinit) struct perf_data data = {0};
 	_cleanup_(overview_deinit) struct overview overview = {.data = &data};
 	_cleanup_(functions_deinit) struct functions functions = {0};
-	struct image *images = NULL;
+	struct store *store = options->store;
 	int r = perf_data_init(&data, options->input, error);
 
 	if (r < 0)
 		return r;
 	*stack_method = perf_data_stack_method(&data);
-	r = read_functions(&overview, options->store, &functions, error);
+	r = overview_read_records(&overview, store, error);
 	if (r < 0)
 		return r;
-	if (find_used(&overview, &functions) < 0)
-		return error_no_memory(error);
-	r = images_create(&functions, &overview, options->store->directory, &images, error);
-	if (r == 0)
-		r = rewrite_recording(&overview, &functions, &options->rewrite, error);
+	r = store_gather(store, error);
 	if (r < 0)
-		unlink(options->rewrite.output);
-	images_destroy(images, r < 0);
-	return r;
+		return r;
+	r = naming_find_functions(&overview, store, &functions, error);
+	if (r < 0)
+		return r;
+	return naming_write(&overview, &functions, store->directory, &options->rewrite, error);
 }

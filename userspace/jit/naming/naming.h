@@ -26,3 +26,9 @@ struct naming_options {
 /* Sets `*stack_method` to that of the recording. A failure leaves no output and no images. */
 int naming_run(const struct naming_options *options, enum stack_method *stack_method,
 	       struct error *error);
+
+/* Steps 3 and 4, and steps 5 and 6. They read and write no file outside the store. */
+int naming_find_functions(struct overview *overview, const struct store *store,
+			  struct functions *functions, struct error *error);
+int naming_write(const struct overview *overview, struct functions *functions,
+		 const char *directory, const struct rewrite_options *options, struct error *error);
