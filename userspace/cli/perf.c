@@ -2,6 +2,7 @@
  * `profkeep perf`. It passes every option that it does not know on to `perf record`, so it parses
  * its arguments by hand and not with getopt_long().
  */
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -61,12 +62,57 @@ static bool is_refused(const char *option)
 	return false;
 }
 
+/* The options that are profkeep's own and take a value, as they were typed. */
+struct given_values {
+	const char *output;
+	const char *linger;
+	const char *user;
+};
+
+/* Whether `**word` is such an option. If so, notes its value, and leaves `*word` at its last word.
+ */
+static bool take_own_option(char ***word, struct given_values *given)
+{
+	const struct {
+		const char *name;
+		const char **value;
+	} options[] = {
+		{"-o", &given->output},
+		{"--output", &given->output},
+		{"--linger", &given->linger},
+		{"--user", &given->user},
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		const char *value = take_value(word, options[i].name);
+
+		if (value) {
+			*options[i].value = value;
+			return true;
+		}
+	}
+	return false;
+}
+
+static int read_values(const struct given_values *given, struct profile_options *options,
+		       struct error *error)
+{
+	if (!*given->output || !strcmp(given->output, "-"))
+		return error_set(error, -EINVAL, "-o needs a file's name");
+	options->output = given->output;
+	if (given->linger && text_to_u64(given->linger, MAX_LINGER_S, &options->linger_s) < 0)
+		return error_set(error, -EINVAL, "--linger needs a number of seconds");
+	/* As under `sudo perf record`, the command keeps root unless it is given a user. */
+	options->user = (struct user){.uid = getuid(), .gid = getgid()};
+	return given->user ? user_find(given->user, &options->user, error) : 0;
+}
+
 static int run(int argc, char **argv)
 {
-	struct profile_options options = {.output = "perf.data", .linger_s = DEFAULT_LINGER_S};
+	struct profile_options options = {.linger_s = DEFAULT_LINGER_S};
+	struct given_values given = {.output = "perf.data"};
 	_cleanup_free_ char **passed = calloc(argc, sizeof(*passed));
 	char **word = argv + 1;
-	const char *user_name = NULL;
 	struct error error;
 	size_t count = 0;
 
@@ -79,32 +125,8 @@ static int run(int argc, char **argv)
 	 * for perf, such a word could be that option's value, so only "--" counts.
 	 */
 	for (; *word && strcmp(*word, "--") != 0 && (count || **word == '-'); word++) {
-		const char *output = take_value(&word, "-o");
-
-		if (!output)
-			output = take_value(&word, "--output");
-		if (output) {
-			if (!*output || !strcmp(output, "-"))
-				return command_misuse(&command_perf, "-o needs a file's name");
-			options.output = output;
+		if (take_own_option(&word, &given))
 			continue;
-		}
-
-		const char *linger = take_value(&word, "--linger");
-
-		if (linger) {
-			if (text_to_u64(linger, MAX_LINGER_S, &options.linger_s) < 0)
-				return command_misuse(&command_perf,
-						      "--linger needs a number of seconds");
-			continue;
-		}
-
-		const char *user = take_value(&word, "--user");
-
-		if (user) {
-			user_name = user;
-			continue;
-		}
 		if (!strcmp(*word, "-h") || !strcmp(*word, "--help"))
 			return command_other_option(&command_perf, 'h', argv);
 		if (is_refused(*word))
@@ -116,12 +138,10 @@ static int run(int argc, char **argv)
 	if (*word && !strcmp(*word, "--"))
 		word++;
 	options.command = word;
+	if (read_values(&given, &options, &error) < 0)
+		return command_misuse(&command_perf, "%s", error.text);
 	if (!options.command[0])
 		return command_misuse(&command_perf, "no command after --");
-	/* As under `sudo perf record`, the command keeps root unless it is given a user. */
-	options.user = (struct user){.uid = getuid(), .gid = getgid()};
-	if (user_name && user_find(user_name, &options.user, &error) < 0)
-		return command_misuse(&command_perf, "%s", error.text);
 	return profile_run(&options);
 }
 

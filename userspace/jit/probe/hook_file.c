@@ -1,51 +1,7 @@
 #include "jit/probe/hook_file.h"
 
-#include <errno.h>
-#include <fcntl.h>
-
-#include "base/file.h"
+#include "source/process/event_file.h"
 #include "toolchain/elf_file.h"
-
-/*
- * Opens the mapped file. If no file matches with the device number, it tries again without. The
- * caller then has only the inode's number and generation to identify the file.
- */
-static int find_mapped_file(int tid, struct proc_map map)
-{
-	int fd = proc_open_mapped_file(tid, &map);
-
-	if (fd != -ENOENT)
-		return fd;
-	map.device = 0;
-	return proc_open_mapped_file(tid, &map);
-}
-
-/*
- * Opens the inode that is mapped, which its path may no longer lead to. A hook's offset from any
- * other file would put a breakpoint in the wrong place. Returns the descriptor, or a negative
- * errno.
- */
-static int open_mapped_file(const struct tree_event *event, struct identity *identity)
-{
-	_cleanup_close_ int path_fd = find_mapped_file(event->tid, event->map);
-
-	/* Only a live thread shows a process's files in /proc. */
-	if (path_fd == -ENOENT)
-		path_fd = find_mapped_file(proc_live_thread(event->pid), event->map);
-	if (path_fd < 0)
-		return path_fd;
-
-	_cleanup_close_ int fd = file_reopen(path_fd, O_RDONLY);
-
-	if (fd < 0)
-		return fd;
-	if (!identity_read(fd, identity))
-		return -ENODEV;
-	if (event->generation && identity->key.generation &&
-	    (uint32_t)event->generation != identity->key.generation)
-		return -ESTALE;
-	return TAKE_FD(fd);
-}
 
 bool hook_file_locate(int fd, const char *path, struct hook_file *file)
 {
@@ -91,7 +47,8 @@ const struct hook_file *hook_files_find(struct hook_file **files, const struct t
 {
 	const struct proc_map *map = &event->map;
 	struct identity identity;
-	_cleanup_close_ int fd = open_mapped_file(event, &identity);
+	/* A hook's offset from any other file would put a breakpoint in the wrong place. */
+	_cleanup_close_ int fd = event_file_open(event, &identity);
 
 	if (fd < 0)
 		return NULL;

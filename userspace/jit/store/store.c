@@ -55,6 +55,8 @@ int store_init(struct store *store, const char *output, struct error *error)
 		return error_system(error, -errno, "cannot create a directory in %s", store->root);
 	store->directory = TAKE_PTR(directory);
 	store->start_ns = clock_now_ns();
+	store->held.capacity = sysconf(_SC_OPEN_MAX) / 4;
+	store->programs.files = &store->held;
 	return 0;
 }
 
@@ -71,6 +73,7 @@ static void destroy_source(struct code_source *source)
 
 void store_deinit(struct store *store)
 {
+	held_programs_deinit(&store->programs);
 	HASH_DESTROY(store->sources, destroy_source);
 	if (store->directory)
 		rmdir(store->directory);

@@ -16,6 +16,7 @@
 
 #include "base/error.h"
 #include "base/hash.h"
+#include "jit/store/programs.h"
 
 #define STORE_SUFFIX ".jit"
 
@@ -52,6 +53,8 @@ struct store {
 	char *directory;   /* of this recording */
 	uint64_t start_ns; /* a perf map that was last written before this is another process's */
 	struct code_source *sources;
+	struct held_programs programs;
+	struct held_files held; /* all that is kept open for the recording */
 };
 
 /* Creates the directories for the recording `output`. Call store_deinit() after a failure too. */
