@@ -8,7 +8,7 @@ cd "$1"
 record() {
 	mkdir work
 	(cd work && perf record -q -k mono -e cpu-clock -B -N --no-bpf-event --all-user -F 200 \
-		"${@:3}" /usr/bin/python3 -S "$programs/foreign.py" "$2" 1)
+		-o perf.data "${@:3}" /usr/bin/python3 -S "$programs/foreign.py" "$2" 1 10)
 	# The features after the records are most of the file, and only their table is parsed.
 	read -r offset size < <(od -A n -t u8 -j 40 -N 16 work/perf.data)
 	truncate -s $((offset + size + 512)) work/perf.data

@@ -48,7 +48,7 @@ def compare_with_truth():
     (1, []), (2, ["-g", "-e", "cpu-clock", "-e", "task-clock/freq=499,call-graph=no/"]),
     (3, ["--call-graph", "dwarf,1024", "--sample-cpu"])], ids=["flat", "two-events", "dwarf"])
 def test_reuse_moves_protection_and_forks(seed, options):
-    result = record(*FOREIGN, "churn", seed, options=options)
+    result = record(*FOREIGN, "churn", seed, 150, options=options)
     pairs = compare_with_truth()
     assert [pair for pair in pairs if pair[0] != pair[1]] == []
     assert len(pairs) >= 50 and len(read_truth()) > 5

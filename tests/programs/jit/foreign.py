@@ -1,6 +1,6 @@
 """A JIT that writes its own jitdump and perf map, with none of profkeep's code.
 
-Usage: foreign.py SCENE [SEED]
+Usage: foreign.py mixed | churn SEED STEPS
 It appends "PID START END NAME" to the file "truth" for each call, with the times in nanoseconds.
 """
 import ctypes
@@ -91,7 +91,7 @@ def churn(jit, chance, steps):
             jit.protect(offset // PAGE * PAGE)
         elif steps > 10 and os.fork() == 0:
             jit.open_dump()
-            churn(jit, random.Random(offset), steps // 5)
+            churn(jit, random.Random(offset), steps // 15)
             os._exit(0)
         jit.call(chance.choice(list(jit.live)), 3_000_000)
     try:
@@ -130,6 +130,6 @@ def mixed():
 
 if __name__ == "__main__":
     if sys.argv[1] == "churn":
-        churn(Jit(), random.Random(int(sys.argv[2])), 150)
+        churn(Jit(), random.Random(int(sys.argv[2])), int(sys.argv[3]))
     else:
         mixed()
