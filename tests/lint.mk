@@ -30,11 +30,14 @@ lint-style:
 	shellcheck $(SHELL_FILES)
 	$(PYTHON) -m flake8 $(CODE_FOLDERS)
 
-# The HTML report's JavaScript. Its types are in JSDoc comments. A Node that is not Debian's needs
-# NODE_PATH to find the modules of Debian's eslint.
+# The JavaScript of the HTML report and the flame graph. Its types are in JSDoc comments. A Node that
+# is not Debian's needs NODE_PATH to find the modules of Debian's eslint.
 lint-scripts:
 	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix $(HTML_ASSETS)
 	tsc --project $(HTML_ASSETS) --checkJs --strict --noEmit
+	NODE_PATH=/usr/share/nodejs:/usr/lib/nodejs eslint --format unix \
+		--config $(HTML_ASSETS)/.eslintrc.js $(FLAME_ASSETS)
+	tsc --project $(FLAME_ASSETS)
 
 # The order of the layers is in structure.py.
 lint-structure:

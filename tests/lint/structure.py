@@ -24,6 +24,7 @@ LAYERS = [
     ["jit/files"],
     ["jit/store"],
     ["jit/naming", "jit/probe"],
+    ["jit/flame"],
     ["jit", "report"],
     ["report/change", "report/export", "merge"],
     ["report/html"],

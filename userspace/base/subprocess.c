@@ -85,6 +85,8 @@ static int spawn(struct subprocess *tool)
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 	for (int fd = 0; !code && fd <= STDERR_FILENO; fd++)
 		code = posix_spawn_file_actions_adddup2(&actions, tool->files[fd], fd);
+	if (!code && tool->output_fd)
+		code = posix_spawn_file_actions_adddup2(&actions, tool->output_fd, STDOUT_FILENO);
 	/* Duplicating a descriptor onto itself clears its close-on-exec flag. */
 	if (!code && tool->passed_fd)
 		code = posix_spawn_file_actions_adddup2(&actions, tool->passed_fd, tool->passed_fd);
@@ -177,6 +179,15 @@ static int describe_failure(struct subprocess *tool, struct error *error)
 	return error_set(error, -EPROTO, "%s failed: %s", tool->words[0], text);
 }
 
+int subprocess_finish(struct subprocess *tool, struct error *error)
+{
+	int r = subprocess_wait(tool, error);
+
+	if (r < 0)
+		return r;
+	return tool->wait_status ? describe_failure(tool, error) : 0;
+}
+
 /* 0 while the tool runs, 1 once it has succeeded, or a negative errno. */
 static int check_for_end(struct subprocess *tool, struct error *error)
 {
@@ -184,10 +195,8 @@ static int check_for_end(struct subprocess *tool, struct error *error)
 
 	if (r < 0 || tool->pid)
 		return r;
-	r = subprocess_wait(tool, error);
-	if (r < 0)
-		return r;
-	return tool->wait_status ? describe_failure(tool, error) : 1;
+	r = subprocess_finish(tool, error);
+	return r < 0 ? r : 1;
 }
 
 /* `awaited` is blocked, and holds SIGCHLD and the signals that ask profkeep to stop. */

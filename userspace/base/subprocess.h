@@ -22,6 +22,8 @@ struct subprocess {
 	size_t word_capacity;
 	bool failed;   /* a word could not be added; starting the tool reports that */
 	int passed_fd; /* a descriptor that the tool inherits under the same number; 0 for none */
+	int output_fd; /* takes the tool's output in place of `output`, such as a pipe; 0 for none
+			*/
 
 	pid_t pid;	/* 0 unless the tool has been started and not yet reaped */
 	bool has_files; /* whether `files` are open */
@@ -48,6 +50,8 @@ int subprocess_run(struct subprocess *tool, const char *what, struct error *erro
 int subprocess_start(struct subprocess *tool, struct error *error);
 /* Waits for the tool whatever signals come, and fills in the results. Any exit status gives 0. */
 int subprocess_wait(struct subprocess *tool, struct error *error);
+/* The same, but if the tool has failed, so does this function, as subprocess_run() would. */
+int subprocess_finish(struct subprocess *tool, struct error *error);
 /* For a caller that reaps all its children: pass on each result, before subprocess_wait(). */
 void subprocess_handle_exit(struct subprocess *tool, pid_t pid, int wait_status);
 

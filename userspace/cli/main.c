@@ -23,6 +23,7 @@
 	X(label) \
 	X(mark) \
 	X(perf) \
+	X(flamegraph) \
 	X(jit) \
 	X(doctor) \
 	/* in the order of the help text */

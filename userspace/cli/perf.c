@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "jit/flame_run.h"
 #include "jit/profile.h"
 
 #define DEFAULT_LINGER_S 5
@@ -65,6 +66,7 @@ static bool is_refused(const char *option)
 /* The options that are profkeep's own and take a value, as they were typed. */
 struct given_values {
 	const char *output;
+	const char *flamegraph;
 	const char *linger;
 	const char *user;
 };
@@ -79,6 +81,7 @@ static bool take_own_option(char ***word, struct given_values *given)
 	} options[] = {
 		{"-o", &given->output},
 		{"--output", &given->output},
+		{"--flamegraph", &given->flamegraph},
 		{"--linger", &given->linger},
 		{"--user", &given->user},
 	};
@@ -142,7 +145,7 @@ static int run(int argc, char **argv)
 		return command_misuse(&command_perf, "%s", error.text);
 	if (!options.command[0])
 		return command_misuse(&command_perf, "no command after --");
-	return profile_run(&options);
+	return given.flamegraph ? flame_run(&options, given.flamegraph) : profile_run(&options);
 }
 
 static const char help[] =
@@ -158,12 +161,15 @@ static const char help[] =
 	"  -o, --output FILE   the recording (default: perf.data)\n"
 	"      --linger SECS   how long to go on for processes that outlive COMMAND (default: 5)\n"
 	"      --user USER     who runs COMMAND (default: whoever runs profkeep)\n"
+	"      --flamegraph FILE\n"
+	"                      record stacks, and also draw them in FILE (.svg or .html)\n"
 	"  -h, --help          show this text\n"
 	"\n"
 	"Any other option goes to `perf record`.\n"
 	"\n"
 	"Examples:\n"
 	"  profkeep perf -- node --perf-prof app.js && perf report\n"
+	"  profkeep perf --flamegraph flame.svg -- java -jar app.jar\n"
 	"  profkeep perf -o vm.data -F 999 --call-graph dwarf -- ./my-vm\n"
 	"  sudo profkeep perf -- lli --jit-kind=orc program.ll\n";
 
