@@ -89,7 +89,7 @@ struct profkeep_jit_function {
 	size_t inline_count;
 };
 
-/* perf unwinds through a function when this many bytes after its code hold no other function. */
+/* With `perf inject`, stacks need this many bytes after a function's code to hold no other. */
 #define PROFKEEP_JIT_UNWIND_ROOM(eh_frame_size) ((eh_frame_size) + 64)
 
 struct profkeep_jit;
