@@ -52,7 +52,7 @@ install: install-$(1)
 .PHONY: install-$(1)
 install-$(1): $(BUILD)/$(1)
 	install -d $$(DESTDIR)$$(PREFIX)/$(dir $(1))
-	$(if $(filter %.so,$(1)),cp -P,install -m 644) $$< $$(DESTDIR)$$(PREFIX)/$(1)
+	$(if $(filter lib/lib%.so,$(1)),cp -P,install -m 644) $$< $$(DESTDIR)$$(PREFIX)/$(1)
 INSTALLED += $$(PREFIX)/$(1)
 endef
 ship = $(foreach file,$(1),$(eval $(call ship_rules,$(file))))

@@ -21,7 +21,7 @@ LAYERS = [
     ["source/kernel", "output"],
     ["agent", "objects"],
     ["launch"],
-    ["jit/files"],
+    ["jit/files", "jit/jvm"],
     ["jit/store"],
     ["jit/naming", "jit/probe"],
     ["jit/flame"],
