@@ -7,7 +7,7 @@
 /* In pixels. assets/flame.js has some of these too. */
 #define WIDTH 1200
 #define MARGIN 12
-#define ROW 18
+#define ROW 20
 #define TEXT_INSET 3
 #define BASELINE 13
 #define CHARACTER_WIDTH 7.25
@@ -32,16 +32,16 @@ static const struct {
 	const char *class;
 	const char *meaning;
 	const char *colours[SHADES]; /* so that neighbours differ */
-	/* A path that is drawn on each tile of 6 by ROW pixels, for those who see no colours. */
+	/* A shape that is drawn on each tile of 6 by ROW pixels, for those who see no colours. */
 	const char *mark;
 } kinds[LABEL_KINDS] = {
-	[LABEL_JIT] = {"jit", "JIT code", {"#86d993", "#9be0a0", "#76cf8a"}, "M0 16h6"},
+	[LABEL_JIT] = {"jit", "JIT code", {"#86d993", "#9be0a0", "#76cf8a"}, "M0 17h6v2H0z"},
 	[LABEL_INLINED] = {"inlined",
 			   "inlined JIT code",
 			   {"#a5e4ee", "#b7eaf0", "#94dcea"},
-			   "M0 16h3"},
+			   "M0 17h3v2H0z"},
 	[LABEL_NATIVE] = {"native", "native code", {"#fbc477", "#fdd28e", "#f8b56b"}, NULL},
-	[LABEL_KERNEL] = {"kernel", "kernel", {"#dfbdf0", "#e7cbf4", "#d6afec"}, "M0 1h3"},
+	[LABEL_KERNEL] = {"kernel", "kernel", {"#dfbdf0", "#e7cbf4", "#d6afec"}, "M0 0h6L3 3z"},
 	[LABEL_UNKNOWN] = {"unknown", "unknown", {"#cccccc", "#cccccc", "#cccccc"}, NULL},
 	[LABEL_THREAD] = {"thread", "thread", {"#e2e6eb", "#e2e6eb", "#e2e6eb"}, NULL},
 	[LABEL_EVENT] = {"all", "event", {"#e2e6eb", "#e2e6eb", "#e2e6eb"}, NULL},
@@ -94,8 +94,7 @@ static void print_patterns(FILE *out)
 			fprintf(out,
 				"<pattern id=\"%s%zu\" width=\"6\" height=\"%d\" "
 				"patternUnits=\"userSpaceOnUse\"><rect width=\"6\" height=\"%d\" "
-				"fill=\"%s\"/><path d=\"%s\" stroke=\"#24403a\" "
-				"stroke-width=\"2\"/></pattern>\n",
+				"fill=\"%s\"/><path d=\"%s\" fill=\"#33504a\"/></pattern>\n",
 				kinds[kind].class, shade, ROW, ROW, kinds[kind].colours[shade],
 				kinds[kind].mark);
 	}
