@@ -6,7 +6,7 @@ JIT_TEST_SOURCES := tests/programs/jit
 jit_variant = $(MAKE) -s --no-print-directory BUILD=$(BUILD)/$(1) $(2) $(3)
 
 $(JIT_TESTS)/workloads: $(CALC_COMPILER)
-$(JIT_TESTS)/library: $(JIT_ARCHIVE)
+$(JIT_TESTS)/library $(JIT_TESTS)/showcase: $(JIT_ARCHIVE)
 $(JIT_TESTS)/sweep: $(JIT_TESTS)/faulty.a
 $(JIT_TESTS)/%: $(JIT_TEST_SOURCES)/%.c $(wildcard $(JIT_TEST_SOURCES)/*.h)
 	$(call say,CC,$<)
@@ -31,7 +31,8 @@ jit-variants:
 	+$(Q)! command -v musl-gcc > /dev/null || $(call jit_variant,musl,CC=musl-gcc CFLAGS=-O1,jit-portable)
 	+$(Q)$(call jit_variant,tsan,CC=$(OLD_CLANG) CFLAGS='-O1 -g -fsanitize=thread',$(BUILD)/tsan/tests/jit/library)
 
-test-e2e: jit-portable jit-variants $(CALC) $(addprefix $(JIT_TESTS)/,workloads gdb_only)
+test-e2e: jit-portable jit-variants $(CALC) $(addprefix $(JIT_TESTS)/,workloads gdb_only showcase)
+test-runtimes: $(CALC) $(JIT_TESTS)/showcase
 
 # qemu-user maps nothing executable, and ignores the MADV_WIPEONFORK by which a raw clone is noticed.
 test-arm64: test-arm64-jit

@@ -15,6 +15,11 @@
  * unless that needs a longer hole than this.
  */
 #define MAX_TABLE_HOLE_BYTES (16 << 20)
+/*
+ * samply takes a file called jitted-*.so for one function, and labels all its code by the first
+ * function symbol, unless that is not UTF-8. So an undefined symbol of this name comes first.
+ */
+#define FIRST_SYMBOL "\377many"
 
 enum {
 	NOTE = 1,
@@ -168,10 +173,12 @@ int image_file_describe(struct image_file *file)
 
 static void put_symbols(struct jit_writer *out, const struct image_file *file)
 {
-	Elf64_Sym symbol = {
-		.st_name = 1, .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), .st_shndx = TEXT};
+	Elf64_Sym symbol = {.st_name = 1, .st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC)};
 
 	jit_put(out, NULL, sizeof(symbol));
+	jit_put(out, &symbol, sizeof(symbol)); /* FIRST_SYMBOL */
+	symbol.st_name += sizeof(FIRST_SYMBOL);
+	symbol.st_shndx = TEXT;
 	for (size_t i = 0; i < file->image->count; i++) {
 		const struct profkeep_jit_function *function = &description_at(file, i)->function;
 
@@ -185,6 +192,7 @@ static void put_symbols(struct jit_writer *out, const struct image_file *file)
 static void put_strings(struct jit_writer *out, const struct image_file *file)
 {
 	jit_put_text(out, "");
+	jit_put_text(out, FIRST_SYMBOL);
 	for (size_t i = 0; i < file->image->count; i++)
 		jit_put_text(out, description_at(file, i)->name);
 }
