@@ -31,16 +31,17 @@ static void code_file_destroy(struct code_file *file)
 	free(file);
 }
 
-void code_files_clear(struct code_file **files)
+void code_files_deinit(struct code_files *files)
 {
-	HASH_DESTROY(*files, code_file_destroy);
+	HASH_DESTROY(files->generated, code_file_destroy);
+	buffer_deinit(&files->multiline_paths);
 }
 
-static struct code_file *find_file(struct code_file *files, const char *path)
+static struct code_file *find_file(const struct code_files *files, const char *path)
 {
 	struct code_file *file;
 
-	HASH_FIND_STR(files, path, file);
+	HASH_FIND_STR(files->generated, path, file);
 	return file;
 }
 
@@ -49,9 +50,9 @@ static bool is_image(const char *path)
 	return fnmatch("jitted-*.so", path_base_name(path), 0) == 0;
 }
 
-static int note_mapping(struct code_file **files, const struct perf_mapping_record *mapping)
+static int note_mapping(struct code_files *files, const struct perf_mapping_record *mapping)
 {
-	struct code_file *file = find_file(*files, mapping->path);
+	struct code_file *file = find_file(files, mapping->path);
 	const struct perf_mapping *fields = &mapping->fields;
 
 	if (!file) {
@@ -61,7 +62,7 @@ static int note_mapping(struct code_file **files, const struct perf_mapping_reco
 		if (!file)
 			return -ENOMEM;
 		memcpy(file->path, mapping->path, length);
-		HASH_ADD_KEYPTR(hh, *files, file->path, length, file);
+		HASH_ADD_KEYPTR(hh, files->generated, file->path, length, file);
 		if (HASH_ADD_FAILED(file)) {
 			free(file);
 			return -ENOMEM;
@@ -76,7 +77,7 @@ static int note_mapping(struct code_file **files, const struct perf_mapping_reco
 	return 0;
 }
 
-int code_files_read(struct code_file **files, const char *recording, struct error *error)
+int code_files_read(struct code_files *files, const char *recording, struct error *error)
 {
 	_cleanup_(perf_data_deinit) struct perf_data data = {0};
 	_cleanup_(recorded_files_clear) struct recorded_file *all = NULL;
@@ -98,10 +99,13 @@ int code_files_read(struct code_file **files, const char *recording, struct erro
 		    note_mapping(files, &mapping) < 0)
 			return error_no_memory(error);
 	}
-	return 0;
+	for (const struct recorded_file *file = all; file; file = file->hh.next)
+		if (strchr(file->path, '\n'))
+			buffer_string(&files->multiline_paths, file->path);
+	return files->multiline_paths.failed ? error_no_memory(error) : 0;
 }
 
-bool code_files_is_generated(struct code_file *files, const char *path)
+bool code_files_is_generated(const struct code_files *files, const char *path)
 {
 	/* perf calls executable memory by the name of the process's perf map. */
 	return find_file(files, path) || is_image(path) || fnmatch("/tmp/perf-*.map", path, 0) == 0;
@@ -143,7 +147,7 @@ static int open_image(struct code_file *file)
 	return r;
 }
 
-int code_files_find_inlined(struct code_file *files, const char *path, uint64_t address,
+int code_files_find_inlined(struct code_files *files, const char *path, uint64_t address,
 			    const char *names[DEBUG_MAX_POSITIONS])
 {
 	struct code_file *file = find_file(files, path);

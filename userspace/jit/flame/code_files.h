@@ -9,17 +9,22 @@
 
 #include "toolchain/code/debug_info.h"
 
-struct code_file;
+/* Start it zeroed. */
+struct code_files {
+	struct code_file *generated;
+	/* Of all the mapped files, the paths that hold a newline. Each has a NUL. */
+	struct buffer multiline_paths;
+};
 
-/* `*files` starts as NULL. Call code_files_clear() after a failure too. */
-int code_files_read(struct code_file **files, const char *recording, struct error *error);
-void code_files_clear(struct code_file **files);
+/* Call code_files_deinit() after a failure too. */
+int code_files_read(struct code_files *files, const char *recording, struct error *error);
+void code_files_deinit(struct code_files *files);
 
 /* Whether code in the file that perf calls `path` was made by a JIT. */
-bool code_files_is_generated(struct code_file *files, const char *path);
+bool code_files_is_generated(const struct code_files *files, const char *path);
 /*
  * Gives the names of the calls that were inlined at `address`, innermost first, and returns how
  * many; or -ENOMEM. The names last as long as `files`.
  */
-int code_files_find_inlined(struct code_file *files, const char *path, uint64_t address,
+int code_files_find_inlined(struct code_files *files, const char *path, uint64_t address,
 			    const char *names[DEBUG_MAX_POSITIONS]);

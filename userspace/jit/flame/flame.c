@@ -77,6 +77,8 @@ static int start_script(struct subprocess *perf, const char *recording, struct e
 	subprocess_add(perf, "--ns");
 	subprocess_add(perf, "--no-inline");
 	perf->output_fd = perf_end;
+	/* A setting in ~/.perfconfig, call-graph.order, would turn the stacks upside down. */
+	setenv("PERF_CONFIG", "/dev/null", 1);
 	signal(SIGCHLD, SIG_DFL); /* if it was ignored, no status would be kept */
 
 	int r = subprocess_start(perf, error);
@@ -88,7 +90,7 @@ DEFINE_CLEANUP(FILE *, fclose)
 
 static int read_stacks(const char *recording, struct call_tree *tree, struct error *error)
 {
-	_cleanup_(code_files_clear) struct code_file *files = NULL;
+	_cleanup_(code_files_deinit) struct code_files files = {0};
 	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
 	int r = code_files_read(&files, recording, error);
 
@@ -105,7 +107,7 @@ static int read_stacks(const char *recording, struct call_tree *tree, struct err
 	if (!script)
 		return error_no_memory(error);
 	TAKE_FD(fd);
-	r = stacks_count(script, files, tree, error);
+	r = stacks_count(script, &files, tree, error);
 	if (r < 0 && !feof(script))
 		return r;
 

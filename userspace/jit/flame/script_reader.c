@@ -109,10 +109,19 @@ static char *find_offset(char *text)
 	return found;
 }
 
-/* Takes "ADDRESS SYMBOL+0xOFFSET (FILE)" apart. False, with the text unchanged, if it is not whole.
- */
-static bool split_frame(char *text, struct script_frame *frame)
+/* Whether `text`, which ends a line, is only the start of a path. */
+static bool is_cut_path(const struct script_reader *reader, const char *text)
 {
+	BUFFER_FOR_EACH_STRING(path, reader->multiline_paths)
+		if (text_starts_with(path, text))
+			return true;
+	return false;
+}
+
+/* Takes "ADDRESS SYMBOL+0xOFFSET (FILE)" apart. False, with no change, if it is not whole yet. */
+static bool split_frame(struct script_reader *reader, struct script_frame *frame)
+{
+	char *text = text_of(&reader->frame);
 	char *address = text + strspn(text, " \t");
 	char *symbol = address + strspn(address, HEX_DIGITS);
 
@@ -128,6 +137,8 @@ static bool split_frame(char *text, struct script_frame *frame)
 
 	char *file = strchr(symbol_end, '(') + 1;
 
+	if (is_cut_path(reader, file))
+		return false;
 	file[strlen(file) - strlen(")\n")] = 0;
 	*symbol_end = 0;
 	frame->address = strtoull(address, NULL, 16);
@@ -136,21 +147,14 @@ static bool split_frame(char *text, struct script_frame *frame)
 	return true;
 }
 
-/*
- * Reads the line that starts the next frame of a stack; 0 if the stack ends. A line that does not
- * start with a tab is the rest of a path that held ")" and a newline.
- */
+/* Reads the line that starts the next frame of a stack. 1, 0 if the stack ends, or an errno. */
 static int start_frame(struct script_reader *reader, struct error *error)
 {
-	do {
-		reader->frame.size = 0;
+	reader->frame.size = 0;
 
-		int r = append_line(reader, &reader->frame, error);
+	int r = append_line(reader, &reader->frame, error);
 
-		if (r <= 0 || !strcmp(text_of(&reader->frame), "\n"))
-			return MIN(r, 0);
-	} while (*text_of(&reader->frame) != '\t');
-	return 1;
+	return r <= 0 ? r : strcmp(text_of(&reader->frame), "\n") != 0;
 }
 
 int script_reader_next_frame(struct script_reader *reader, struct script_frame *frame,
@@ -166,7 +170,7 @@ int script_reader_next_frame(struct script_reader *reader, struct script_frame *
 		reader->state = SCRIPT_BETWEEN_SAMPLES;
 	if (r <= 0)
 		return r;
-	for (int lines = 0; !split_frame(text_of(&reader->frame), frame); lines++) {
+	for (int lines = 0; !split_frame(reader, frame); lines++) {
 		r = append_line(reader, &reader->frame, error);
 		if (r < 0)
 			return r;

@@ -32,9 +32,12 @@ struct script_frame {
 	const char *file;   /* NULL if the address is in no mapping */
 };
 
-/* Start it zeroed, with `input` set. */
+/* Start it zeroed, with the first two fields set. */
 struct script_reader {
 	FILE *input;
+	/* The paths that hold a newline, each with a NUL. A line of one can look like a whole
+	 * frame. */
+	const struct buffer *multiline_paths;
 	enum {
 		SCRIPT_BETWEEN_SAMPLES,
 		SCRIPT_AT_ONLY_FRAME,

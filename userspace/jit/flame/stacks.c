@@ -14,7 +14,7 @@
 
 struct stack {
 	struct call_tree *tree;
-	struct code_file *files;
+	struct code_files *files;
 	const struct label **labels; /* innermost first */
 	size_t count;
 	size_t capacity;
@@ -66,6 +66,14 @@ static int push_native(struct stack *stack, const struct script_frame *frame)
 	return name ? push(stack, LABEL_NATIVE, name, file) : -ENOMEM;
 }
 
+/* A lost unwinder gives any number of these in a row, which would split a function's box. */
+static int push_unknown(struct stack *stack)
+{
+	if (stack->count && stack->labels[stack->count - 1]->kind == LABEL_UNKNOWN)
+		return 0;
+	return push(stack, LABEL_UNKNOWN, "[unknown]", "");
+}
+
 /* An unwinder that has lost its way takes pointers to data for callers. */
 static bool is_data(const char *file)
 {
@@ -83,7 +91,7 @@ static int push_frame(struct stack *stack, const struct script_frame *frame)
 		return push(stack, LABEL_KERNEL, frame->symbol ? frame->symbol : "[kernel]", "");
 	stack->has_left_kernel = true;
 	if (!frame->file || (is_caller && is_data(frame->file)))
-		return push(stack, LABEL_UNKNOWN, "[unknown]", "");
+		return push_unknown(stack);
 	if (code_files_is_generated(stack->files, frame->file))
 		return push_generated(stack, frame, is_caller);
 	return push_native(stack, frame);
@@ -110,9 +118,11 @@ static int count_sample(struct stack *stack, struct script_reader *reader,
 	return 0;
 }
 
-int stacks_count(FILE *script, struct code_file *files, struct call_tree *tree, struct error *error)
+int stacks_count(FILE *script, struct code_files *files, struct call_tree *tree,
+		 struct error *error)
 {
-	_cleanup_(script_reader_deinit) struct script_reader reader = {.input = script};
+	_cleanup_(script_reader_deinit) struct script_reader reader = {
+		.input = script, .multiline_paths = &files->multiline_paths};
 	_cleanup_(stack_deinit) struct stack stack = {.tree = tree, .files = files};
 	_cleanup_(progress_end) struct progress progress = progress_begin();
 	struct script_sample sample;

@@ -7,5 +7,5 @@
 #include "jit/flame/code_files.h"
 
 /* Reads `script` (script_reader.h) to its end. */
-int stacks_count(FILE *script, struct code_file *files, struct call_tree *tree,
+int stacks_count(FILE *script, struct code_files *files, struct call_tree *tree,
 		 struct error *error);
