@@ -13,6 +13,7 @@ enum {
 	AT_EXTERNAL = 0x3f,
 	AT_CALL_FILE = 0x58,
 	AT_CALL_LINE = 0x59,
+	AT_LINKAGE_NAME = 0x6e,
 	FORM_ADDR = 0x01,
 	FORM_DATA4 = 0x06,
 	FORM_STRING = 0x08,
@@ -48,7 +49,7 @@ void jit_dwarf_put_abbrevs(struct jit_writer *out)
 		AT_NAME, FORM_STRING, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
 		AT_EXTERNAL, FORM_FLAG_PRESENT, 0, 0,
 		ABBREV_ORIGIN, TAG_SUBPROGRAM, false,
-		AT_NAME, FORM_STRING, AT_INLINE, FORM_DATA1, 0, 0,
+		AT_NAME, FORM_STRING, AT_LINKAGE_NAME, FORM_STRING, AT_INLINE, FORM_DATA1, 0, 0,
 		ABBREV_INLINED_CALL, TAG_INLINED_SUBROUTINE, true,
 		AT_ABSTRACT_ORIGIN, FORM_REF4, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
 		AT_CALL_FILE, FORM_DATA4, AT_CALL_LINE, FORM_DATA4, 0, 0,
@@ -128,9 +129,11 @@ static void put_named_range(struct jit_writer *out, uint8_t abbrev, const char *
 	jit_put_uint(out, function->size, 4);
 }
 
+/* Without a linkage name, addr2line's first answer names the function around the call instead. */
 static void put_origin(struct jit_writer *out, const struct profkeep_jit_inline *call)
 {
 	jit_put_uint(out, ABBREV_ORIGIN, 1);
+	jit_put_text(out, call->name);
 	jit_put_text(out, call->name);
 	jit_put_uint(out, WAS_INLINED, 1);
 }

@@ -44,6 +44,9 @@ static int check_lines(const struct profkeep_jit_function *from)
 
 static int check_inlines(const struct profkeep_jit_function *from)
 {
+	/* Where the function ends, and then each call that encloses the latest one, and that one.
+	 */
+	uint32_t ends[1 + PROFKEEP_JIT_MAX_INLINE_DEPTH] = {from->size};
 	size_t total = 0, open_calls = 0;
 
 	if (!from->inlines || !from->line_count)
@@ -52,10 +55,21 @@ static int check_inlines(const struct profkeep_jit_function *from)
 		const struct profkeep_jit_inline *call = &from->inlines[i];
 
 		if (!call->name || !call->name[0] || !call->call_file || !call->call_file[0] ||
-		    !call->size || (uint64_t)call->offset + call->size > from->size ||
-		    call->depth > open_calls)
+		    !call->size || call->call_line > INT32_MAX || call->depth > open_calls)
+			return -EINVAL;
+		if (call->depth >= PROFKEEP_JIT_MAX_INLINE_DEPTH)
+			return -E2BIG;
+
+		/* A call lies within its caller, and after the caller's previous call. */
+		uint32_t earliest = i ? call[-1].offset : 0;
+
+		if (call->depth < open_calls)
+			earliest = ends[call->depth + 1];
+		if (call->offset < earliest ||
+		    (uint64_t)call->offset + call->size > ends[call->depth])
 			return -EINVAL;
 		open_calls = call->depth + 1;
+		ends[open_calls] = call->offset + call->size;
 
 		size_t length = strlen(call->name) + strlen(call->call_file);
 
@@ -82,12 +96,20 @@ static void copy_span(struct jit_writer *out, struct jit_reader *span)
 }
 
 /* Copies `text`, and returns the copy. */
-static const char *copy_text(struct jit_writer *out, const char *text)
+static char *copy_text(struct jit_writer *out, const char *text)
 {
-	const char *copy = here(out);
+	char *copy = here(out);
 
 	jit_put_text(out, text);
 	return copy;
+}
+
+/* A newline would start another entry in a perf map, or in what perf prints. Accepts NULL. */
+static char *replace_newlines(char *name)
+{
+	for (char *at = name; at && (at = strchr(at, '\n'));)
+		*at = ' ';
+	return name;
 }
 
 /* Writes a struct jit_details, followed by all the data that it points to. */
@@ -110,7 +132,7 @@ static void put_details(struct jit_writer *out, const struct profkeep_jit_functi
 	for (size_t i = 0; i < from->inline_count; i++) {
 		struct profkeep_jit_inline call = from->inlines[i];
 
-		call.name = copy_text(out, call.name);
+		call.name = replace_newlines(copy_text(out, call.name));
 		call.call_file = copy_text(out, call.call_file);
 		if (details.inlines)
 			details.inlines[i] = call;
@@ -213,10 +235,8 @@ int jit_function_create(struct jit_pool *pool, const struct profkeep_jit_functio
 	function->size = from->size;
 	function->name_length = length;
 	memcpy(function->name, from->name, length + 1);
-	/* A newline would start another entry in a perf map, or in what perf prints. */
 	if (*stop)
-		for (char *at = function->name; (at = strchr(at, '\n'));)
-			*at = ' ';
+		replace_newlines(function->name);
 	*out = function;
 	return 0;
 }

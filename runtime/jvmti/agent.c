@@ -48,11 +48,17 @@ static void set_events(ti_env *env, enum ti_mode mode)
 }
 
 /* The library keeps a copy of each function for forks and for gdb, which the agent can spare. */
-static void write_function(const struct profkeep_jit_function *function)
+static void write_function(struct profkeep_jit_function function)
 {
 	profkeep_jit_handle handle;
+	int r = profkeep_jit_register(agent.jit, &function, &handle);
 
-	if (profkeep_jit_register(agent.jit, function, &handle) == 0)
+	/* The name alone may still fit the library's limits, or the memory that is left. */
+	if (r < 0 && function.line_count) {
+		function.line_count = function.inline_count = 0;
+		r = profkeep_jit_register(agent.jit, &function, &handle);
+	}
+	if (r == 0)
 		profkeep_jit_unregister(agent.jit, handle);
 }
 
@@ -62,7 +68,7 @@ static void add_code(ti_env *env, struct code_range range, struct profkeep_jit_f
 	if (env == agent.env && !history_has(&agent.history, range)) {
 		function.time_ns =
 			history_add(&agent.history, range, jit_clock_ns(CLOCK_MONOTONIC));
-		write_function(&function);
+		write_function(function);
 	}
 	pthread_mutex_unlock(&lock);
 }

@@ -19,3 +19,5 @@ $(BUILD)/$(JVM_AGENT): $(JVM_AGENT_OBJECTS) runtime/jvmti/exports.map
 	$(Q)$(shell $(CC) -print-prog-name=objcopy) -w -N '__jit_debug_*' $@
 
 $(call ship,$(JVM_AGENT))
+
+$(BUILD)/asan/libunit.a: $(BUILD)/asan/runtime/jvmti/history.o $(BUILD)/asan/runtime/jvmti/names.o

@@ -1,7 +1,7 @@
 /*
  * The few parts of the JVM Tool Interface (JVMTI) that the agent uses, after its specification, so
  * that the agent builds without a JDK. The numbers are part of the interface, and never change.
- * tests/programs/jit/jvmti_check.c compares them with a JDK's headers.
+ * tests/runtimes/test_java_agent.py compares them with a JDK's headers.
  */
 #pragma once
 

@@ -45,6 +45,13 @@ def test_moved_code_is_followed_and_unregistered_code_is_forgotten(work):
     assert "call_kept" not in text
 
 
+def test_inlined_calls_are_frames(work):
+    need_x86()
+    text = debug(["break workload.calc:7", "run", "backtrace 4"], BINARIES / "workloads", "inlined")
+    assert frames(text) == ["inner workload.calc:7", "outer outer.calc:42", "host host.calc:41",
+                            "call_host workload.calc:12"]
+
+
 def test_a_jit_s_own_object(work):
     place = line_marked("leaf.c", "hot")
     text = debug([f"break {place}", "run", "backtrace"],

@@ -22,6 +22,8 @@ TARGETS = {
 }
 CHOSEN = os.environ.get("JIT_TEST_TARGETS", "glibc musl").split()
 RAMP = bytes(range(19))
+INLINES = [(4, 12, 0, 11, "a.src", "outer"), (9, 7, 1, 13, "a.src", "inner"),
+           (16, 3, 0, 14, "a.src", "two lines")]
 MODES = pytest.mark.parametrize("mode", ["", "plain"])
 
 
@@ -90,6 +92,16 @@ def test_bad_descriptions_are_refused_whole(play):
     assert play.places() == [("good", 0x1000)]
 
 
+def test_inlined_calls_are_checked_and_written(play):
+    play("inlines")
+    assert [(function.name, function.address, function.inlines)
+            for function in read_dump(*play.dumps())] == [
+        ("good", 0x1000, INLINES), ("good", 0x3000, INLINES), ("old", 0x1000, [])]
+    report, = check(*play.dumps())
+    assert [(problem["kind"], problem["level"]) for problem in report["problems"]] == [
+        ("inlines", "note")]
+
+
 @pytest.mark.parametrize("words, flags", [("", 0), ("map", 1), ("dump,later,gdb", 6), ("maps", 0)])
 def test_the_environment_chooses_the_outputs(play, words, flags):
     assert play("environment", mode=words) == {"flags": flags}
@@ -124,6 +136,7 @@ def test_a_child_has_files_of_its_own(play, mode, how):
     assert play.places(1) == [("inherited", 0x1000), ("moved", 0x4000), ("child", 0x5000),
                               ("moved", 0x6000)]
     assert read_dump(*play.dumps(1))[0][:5] == read_dump(*play.dumps(0))[0][:5]
+    assert read_dump(*play.dumps(1))[0].inlines == INLINES
 
 
 def test_exec_keeps_what_came_before(play):

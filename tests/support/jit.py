@@ -13,8 +13,9 @@ from support.tools import BUILD, PROFKEEP, PROGRAMS, need, run
 SOURCES = PROGRAMS / "jit"
 BINARIES = BUILD / "tests" / "jit"
 LOAD, MOVE, LINES, CLOSE, UNWINDING = range(5)
+INLINES = 0x706b0001
 
-Function = namedtuple("Function", "name address code lines has_table pid")
+Function = namedtuple("Function", "name address code lines has_table pid inlines time")
 Sample = namedtuple("Sample", "pid frames")
 Frame = namedtuple("Frame", "address name file")
 
@@ -22,10 +23,10 @@ Frame = namedtuple("Frame", "address name file")
 def read_dump(path):
     """The loads and moves that perf would see, in order."""
     data, at, found, by_index = Path(path).read_bytes(), 40, [], {}
-    lines, has_table = [], False
+    lines, has_table, inlines = [], False, []
     assert struct.unpack_from("<4sII", data) == (b"DTiJ", 1, 40)
     while at + 16 <= len(data):
-        kind, size = struct.unpack_from("<II", data, at)
+        kind, size, time = struct.unpack_from("<IIQ", data, at)
         if size <= 16 or at + size > len(data):
             break
         body, at = data[at + 16:at + size], at + size
@@ -34,14 +35,19 @@ def read_dump(path):
             entries = re.findall(rb"(.{12}).{4}([^\0]*)\0", body[16:], re.S)[:count]
             lines = [(address - start, line, name.decode()) for head, name in entries
                      for address, line in [struct.unpack("<QI", head)]]
+        elif kind == INLINES:
+            entries = re.findall(rb"(.{16})([^\0]*)\0([^\0]*)\0", body[16:], re.S)
+            inlines = [(*struct.unpack("<4I", head), file.decode(), name.decode())
+                       for head, file, name in entries]
         elif kind == UNWINDING:
             has_table = True
         elif kind == LOAD:
             pid, _, _, address, length, index = struct.unpack_from("<IIQQQQ", body)
             name = body[40:body.index(0, 40)].decode()
-            by_index[index] = Function(name, address, body[-length:], lines, has_table, pid)
+            by_index[index] = Function(name, address, body[-length:], lines, has_table, pid,
+                                       inlines, time)
             found.append(by_index[index])
-            lines, has_table = [], False
+            lines, has_table, inlines = [], False, []
         else:
             address, _, index = struct.unpack_from("<QQQ", body, 24)
             found.append(by_index[index]._replace(address=address))

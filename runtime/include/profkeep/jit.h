@@ -29,6 +29,7 @@ extern "C" {
 /* Anything larger is refused with -E2BIG. */
 #define PROFKEEP_JIT_MAX_TEXT_BYTES (1u << 20) /* a function's or a file's name */
 #define PROFKEEP_JIT_MAX_CODE_BYTES (1u << 30) /* a function, with its lines and .eh_frame */
+#define PROFKEEP_JIT_MAX_INLINE_DEPTH 256      /* inlined calls within one another */
 
 /*
  * Structures that start with `struct_size` may grow in later releases. Zero the structure, and then
@@ -56,7 +57,8 @@ struct profkeep_jit_line {
 
 /*
  * A call that the compiler replaced by the callee's code. A callee in several pieces has an entry
- * for each. List them by address, each followed by the calls that were inlined into it.
+ * for each. List them by address, each followed by the calls that were inlined into it, which
+ * must lie within it.
  */
 struct profkeep_jit_inline {
 	uint32_t offset; /* of the callee's code, from the function's address */

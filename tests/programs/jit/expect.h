@@ -59,6 +59,18 @@ static inline struct profkeep_jit_function pretend_in_full(const char *name, uin
 	return function;
 }
 
+static inline struct profkeep_jit_function pretend_with_inlines(const char *name, uint64_t address)
+{
+	static const struct profkeep_jit_inline calls[] = {{4, 12, 0, 11, "a.src", "outer"},
+							   {9, 7, 1, 13, "a.src", "inner"},
+							   {16, 3, 0, 14, "a.src", "two\nlines"}};
+	struct profkeep_jit_function function = pretend_in_full(name, address);
+
+	function.inlines = calls;
+	function.inline_count = COUNT(calls);
+	return function;
+}
+
 static inline int add(struct profkeep_jit *jit, const char *name, uint64_t address,
 		      profkeep_jit_handle *handle)
 {

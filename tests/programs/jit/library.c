@@ -88,6 +88,58 @@ static void misuse(void)
 	TRUE(!other);
 }
 
+static void refuse_inlines(struct profkeep_jit *jit, const struct profkeep_jit_inline *calls,
+			   size_t count, int error)
+{
+	struct profkeep_jit_function function = pretend_in_full("bad", 0x2000);
+
+	function.inlines = calls;
+	function.inline_count = count;
+	EXPECT(profkeep_jit_register(jit, &function, NULL), -error);
+}
+
+static void inlines(void)
+{
+	/* Each may not follow the first call of pretend_with_inlines(), from offset 4 to 16. */
+	static const struct profkeep_jit_inline bad[] = {
+		{16, 4, 0, 1, "f", "past the end"},
+		{16, UINT32_MAX, 0, 1, "f", "wraps around"},
+		{15, 2, 0, 1, "f", "overlaps"},
+		{0, 2, 0, 1, "f", "out of order"},
+		{3, 2, 1, 1, "f", "before its caller"},
+		{15, 2, 1, 1, "f", "after its caller"},
+		{4, 2, 2, 1, "f", "has no caller"},
+		{16, 0, 0, 1, "f", "empty"},
+		{16, 1, 0, UINT32_MAX, "f", "negative line"},
+		{16, 1, 0, 1, NULL, "no file"},
+		{16, 1, 0, 1, "f", ""},
+		{16, 1, 0, 1, "f", NULL},
+	};
+	static struct profkeep_jit_inline deep[PROFKEEP_JIT_MAX_INLINE_DEPTH + 1];
+	struct profkeep_jit *jit = open_jit(FILES | PROFKEEP_JIT_GDB);
+	struct profkeep_jit_function function = pretend_with_inlines("good", 0x1000);
+	profkeep_jit_handle handle;
+
+	for (size_t i = 0; i < COUNT(bad); i++)
+		refuse_inlines(jit, (struct profkeep_jit_inline[]){function.inlines[0], bad[i]}, 2,
+			       EINVAL);
+	refuse_inlines(jit, NULL, 1, EINVAL);
+	for (size_t i = 0; i < COUNT(deep); i++)
+		deep[i] = (struct profkeep_jit_inline){0, 1, i, 1, "f", "deep"};
+	refuse_inlines(jit, deep, COUNT(deep), E2BIG);
+	OK(profkeep_jit_register(jit, &function, &handle));
+	OK(profkeep_jit_move(jit, handle, 0x3000));
+
+	/* A caller that was built before there were inlines has other data where they would be. */
+	function.name = "old";
+	function.struct_size = offsetof(struct profkeep_jit_function, inlines);
+	EXPECT(function.struct_size, 80);
+	OK(profkeep_jit_register(jit, &function, NULL));
+	function.struct_size = sizeof(function);
+	function.line_count = 0;
+	EXPECT(profkeep_jit_register(jit, &function, NULL), -EINVAL);
+}
+
 static void environment(void)
 {
 	struct profkeep_jit *jit;
@@ -114,7 +166,7 @@ static void object(void)
 static void family(void)
 {
 	struct profkeep_jit *jit = open_jit(FILES);
-	struct profkeep_jit_function inherited = pretend_in_full("inherited", 0x1000);
+	struct profkeep_jit_function inherited = pretend_with_inlines("inherited", 0x1000);
 	profkeep_jit_handle freed, moved;
 
 	OK(profkeep_jit_register(jit, &inherited, NULL));
@@ -308,7 +360,7 @@ int main(int argc, char **argv)
 		{"object", object},   {"family", family},   {"relay", relay},
 		{"company", company}, {"open", open_files}, {"planted", planted},
 		{"fill", fill},	      {"endless", endless}, {"lose-descriptors", lose_descriptors},
-		{"threads", threads}, {"cancel", cancel},
+		{"threads", threads}, {"cancel", cancel},   {"inlines", inlines},
 	};
 
 	setvbuf(stdout, NULL, _IOLBF, 0);

@@ -66,6 +66,29 @@ static void killed(void)
 	raise(SIGKILL);
 }
 
+/* Says that the function's second loop came from "inner", which came with "outer". */
+static void inlined(void)
+{
+	uint8_t *arena = new_arena();
+
+	compile("host", arena, arena);
+
+	struct profkeep_jit_function *host = &program.functions[0];
+	const struct profkeep_jit_line *line = host->lines;
+
+	while (line->line < 6)
+		line++;
+
+	uint32_t size = host->size - line->offset;
+	struct profkeep_jit_inline calls[] = {{line->offset, size, 0, 41, "/host.calc", "outer"},
+					      {line->offset, size, 1, 42, "/outer.calc", "inner"}};
+
+	host->inlines = calls;
+	host->inline_count = COUNT(calls);
+	OK(profkeep_jit_register_batch(jit, program.functions, program.count, NULL));
+	program_call(program.functions[1].address, 1);
+}
+
 static void forked(void)
 {
 	uint8_t *arena = new_arena();
@@ -212,7 +235,7 @@ int main(int argc, char **argv)
 		{"kill", killed},	{"fork", forked},	{"exec", executed},
 		{"reuse", reused},	{"move", moved},	{"memfd", two_views},
 		{"remote", remote},	{"single", one_by_one}, {"changing", changing},
-		{"object", own_object},
+		{"object", own_object}, {"inlined", inlined},
 	};
 
 	if (argc > 1 && strcmp(argv[1], "remote") != 0)

@@ -48,6 +48,8 @@ public final class Work {
         case "later":
             repeat(step.equals("later"));
             break;
+        case "ready":
+            break;
         case "kill":
             new ProcessBuilder("sh", "-c", "kill -KILL $PPID").start().waitFor();
             break;
