@@ -41,5 +41,6 @@ def test_what_is_not_a_recording_leaves_the_earlier_graph(work):
     Path("a.svg").write_text("earlier")
     Path("notes").write_text("some text")
     assert "perf.data" in run(PROFKEEP, "flamegraph", "a.svg", status=125).stderr
-    assert "notes is not a" in run(PROFKEEP, "flamegraph", "-i", "notes", "a.svg", status=125).stderr
+    result = run(PROFKEEP, "flamegraph", "-i", "notes", "a.svg", status=125)
+    assert "notes is not a" in result.stderr
     assert Path("a.svg").read_text() == "earlier"

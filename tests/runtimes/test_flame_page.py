@@ -38,7 +38,8 @@ def page(request, folder, browser):
 
 
 def width_of(page, name):
-    boxes = page.each(".box:not(.hidden)", "[e.textContent, e.querySelector('rect').getBBox().width]")
+    boxes = page.each(".box:not(.hidden)",
+                      "[e.textContent, e.querySelector('rect').getBBox().width]")
     return max(width for text, width in boxes if text == name)
 
 

@@ -23,8 +23,8 @@ def in_a_fresh_directory(work):
 
 
 def test_every_named_stack_of_node_has_perf_s_count():
-    record(need("node"), "--perf-prof", "-e", "const f = n => n < 2 ? n : f(n - 1) + f(n - 2); f(35)",
-           options=DRAW)
+    record(need("node"), "--perf-prof", "-e",
+           "const f = n => n < 2 ? n : f(n - 1) + f(n - 2); f(36)", options=DRAW)
     boxes, drawn, expected = read_boxes("flame.svg"), Counter(), Counter()
     for box in boxes:
         drawn[box.stack[1:]] += box.samples
@@ -61,7 +61,8 @@ def test_odd_names_stay_text(method):
 def test_each_event_has_a_graph_and_samples_weigh_their_periods():
     need_root()
     record("sh", "-c", '"$@"; /usr/bin/python3 -c "b\'x\' * 40_000_000"', "sh", *SHOWCASE,
-           options=[*DRAW, "-e", "cpu-clock", "-e", "page-faults", "-e", "task-clock/call-graph=no/"])
+           options=[*DRAW, "-e", "cpu-clock", "-e", "page-faults",
+                    "-e", "task-clock/call-graph=no/"])
     assert totals("flame.svg") == perf_totals()
     graphs = read_graphs("flame.svg")
     assert len(graphs) == 3

@@ -46,7 +46,8 @@ def ask_for_names(samply, libraries, addresses):
                 answer = json.load(connection.getresponse())
         finally:
             server.kill()
-    return dict(zip(addresses, (each.get("function") for each in answer["results"][0]["stacks"][0])))
+    [frames] = answer["results"][0]["stacks"]
+    return dict(zip(addresses, (frame.get("function") for frame in frames)))
 
 
 def read_stacks(thread):
@@ -71,8 +72,8 @@ def import_stacks(samply, *options):
     images = {n for n, each in enumerate(profile["libs"]) if each["name"].startswith("jitted-")}
     stacks = [stack for thread in profile["threads"] for stack in read_stacks(thread)
               if stack and stack[0][0] in images]
-    names = ask_for_names(samply, profile["libs"],
-                          list({frame for stack in stacks for frame in stack if frame[0] in images}))
+    addresses = {frame for stack in stacks for frame in stack if frame[0] in images}
+    names = ask_for_names(samply, profile["libs"], list(addresses))
     return Counter(tuple(
         frame if isinstance(frame, str) else names.get(frame) or profile["libs"][frame[0]]["name"]
         for frame in stack) for stack in stacks)

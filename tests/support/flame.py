@@ -1,7 +1,6 @@
 """Reading a flame graph's SVG, and the stacks that perf gives for the same recording."""
 import re
 from collections import Counter, namedtuple
-from pathlib import Path
 from xml.etree import ElementTree
 
 from support.tools import run
@@ -14,7 +13,7 @@ Box = namedtuple("Box", "stack kind samples weight x width")
 def read_graphs(path):
     """{event: its boxes}. The first box is the root."""
     graphs = {}
-    for graph in ElementTree.fromstring(Path(path).read_bytes()).iterfind(f"{SVG}g[@class='graph']"):
+    for graph in ElementTree.parse(path).iterfind(f"{SVG}g[@class='graph']"):
         boxes = graphs[graph.find(f"{SVG}text").text.rpartition(": ")[0]] = []
         stack = []
         for group in graph.iterfind(f"{SVG}g"):
@@ -49,4 +48,5 @@ def perf_totals(path="perf.data"):
 
 
 def totals(path):
-    return {event: (boxes[0].samples, boxes[0].weight) for event, boxes in read_graphs(path).items()}
+    return {event: (boxes[0].samples, boxes[0].weight)
+            for event, boxes in read_graphs(path).items()}

@@ -52,7 +52,7 @@ const struct label *call_tree_label(struct call_tree *tree, enum label_kind kind
 	const uint64_t key[] = {hash.low64, hash.high64};
 	struct label *found;
 
-	HASH_FIND(hh, tree->labels, key, sizeof(key), found);
+	HASH_FIND_BYHASHVALUE(hh, tree->labels, key, sizeof(key), (unsigned)key[0], found);
 	if (found)
 		return found;
 
@@ -66,7 +66,7 @@ const struct label *call_tree_label(struct call_tree *tree, enum label_kind kind
 				.key = {key[0], key[1]}};
 	if (!label->name || !label->file)
 		return NULL;
-	HASH_ADD(hh, tree->labels, key, sizeof(key), label);
+	HASH_ADD_BYHASHVALUE(hh, tree->labels, key, sizeof(key), (unsigned)key[0], label);
 	return HASH_ADD_FAILED(label) ? NULL : TAKE_PTR(label);
 }
 
@@ -75,8 +75,9 @@ static struct call_node *get_node(struct call_tree *tree, struct call_node *pare
 				  const struct label *label)
 {
 	struct call_node key = {.parent = parent, .label = label}, *node;
+	unsigned hash = XXH3_64bits(&key, NODE_KEY_BYTES);
 
-	HASH_FIND(hh, tree->nodes, &key, NODE_KEY_BYTES, node);
+	HASH_FIND_BYHASHVALUE(hh, tree->nodes, &key, NODE_KEY_BYTES, hash, node);
 	if (node)
 		return node;
 	node = malloc(sizeof(*node));
@@ -84,7 +85,7 @@ static struct call_node *get_node(struct call_tree *tree, struct call_node *pare
 		return NULL;
 	*node = key;
 	node->depth = parent ? parent->depth + 1 : 0;
-	HASH_ADD(hh, tree->nodes, parent, NODE_KEY_BYTES, node);
+	HASH_ADD_BYHASHVALUE(hh, tree->nodes, parent, NODE_KEY_BYTES, hash, node);
 	if (!HASH_ADD_FAILED(node))
 		return node;
 	free(node);

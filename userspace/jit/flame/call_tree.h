@@ -11,7 +11,7 @@
 
 /* A longer name is cut, and ends in an ellipsis. It still differs from others that begin alike. */
 #define LABEL_MAX_BYTES 1000
-/* When there are more nodes, the lightest are dropped. Their callers keep their weight. */
+/* When there are more nodes, the rarest are dropped. Their callers keep their weight. */
 #define CALL_TREE_MAX_NODES 400000
 
 enum label_kind {

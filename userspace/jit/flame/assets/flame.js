@@ -86,7 +86,10 @@ function placeBox(box, x, width) {
     characters.length > room ? characters.slice(0, room - 1).join("") + "\u2026" : box.name;
 }
 
-/** The zoomed box and its callers get the whole width. @param {Graph} graph */
+/**
+ * The zoomed box and its callers get the whole width.
+ * @param {Graph} graph
+ */
 function layOut(graph) {
   const zoomed = graph.zoomed || graph.boxes[0];
   const fullWidth = picture.getBoundingClientRect().width - 2 * MARGIN;
@@ -159,7 +162,10 @@ function search() {
   matchedText.textContent = query ? `matches ${shares.join(", ")}` : "";
 }
 
-/** Shows a box's details near a point of the window. @param {Box | undefined} box */
+/**
+ * Shows a box's details near a point of the window.
+ * @param {Box | undefined} box
+ */
 function showDetails(box, x = 0, y = 0) {
   if (current) current.group.classList.remove("current");
   current = box;
@@ -181,19 +187,24 @@ function boxAt(event) {
   return boxOfGroup.get(/** @type {Element} */ (event.target).closest(".box"));
 }
 
-/** The box to which an arrow key leads. @param {Box} box @param {string} key */
+/**
+ * The box to which an arrow key leads.
+ * @param {Box} box @param {string} key
+ */
 function neighbour(box, key) {
   /** @param {Box} other */
   const isShown = (other) => !other.group.classList.contains("hidden");
   if (key === "ArrowUp") return box.caller;
-  if (key === "ArrowDown") return box.callees.filter(isShown).sort((a, b) => b.weight - a.weight)[0];
+  if (key === "ArrowDown") {
+    return box.callees.filter(isShown).sort((a, b) => b.weight - a.weight)[0];
+  }
   const row = box.caller ? box.graph.boxes : graphs.map((graph) => graph.boxes[0]);
   const level = row.filter((other) => other.depth === box.depth && isShown(other));
   return level[level.indexOf(box) + (key === "ArrowLeft" ? -1 : 1)];
 }
 
 /** @param {Box} box */
-function moveTo(box) {
+function select(box) {
   box.rect.scrollIntoView({ block: "nearest" });
   const { left, bottom } = box.rect.getBoundingClientRect();
   showDetails(box, left, bottom - POINTER_GAP / 2);
@@ -211,10 +222,10 @@ function handleKey(event) {
   } else if (event.key === "/" && !isTyping) {
     searchField.focus();
   } else if (event.key.startsWith("Arrow") && !isTyping && graphs.length) {
-    moveTo(current ? neighbour(current, event.key) || current : graphs[0].boxes[0]);
+    select(current ? neighbour(current, event.key) || current : graphs[0].boxes[0]);
   } else if (event.key === "Enter" && current && !isTyping && event.target !== resetButton) {
     zoom(current.graph, current);
-    moveTo(current);
+    select(current);
   } else {
     return;
   }
@@ -237,7 +248,7 @@ const searchField = /** @type {HTMLInputElement} */ (addHtml(tools, "input", {
 const resetButton = addHtml(tools, "button", { id: "reset", disabled: "" });
 const detailsPanel = addHtml(overlay, "div", { id: "details", role: "status", hidden: "" });
 
-function start() {
+function startPage() {
   overlay.id = "overlay";
   overlay.setAttribute("width", "100%");
   overlay.setAttribute("height", "100%");
@@ -258,4 +269,4 @@ function start() {
   document.documentElement.classList.add("ready");
 }
 
-start();
+startPage();
