@@ -1,6 +1,7 @@
 """The stacks in a flame graph are perf's, whatever is recorded and however things are named."""
 import os
 import shutil
+import signal
 from collections import Counter
 from pathlib import Path
 
@@ -103,3 +104,11 @@ def test_perf_s_own_settings_change_nothing(work):
     Path(".perfconfig").write_text("[call-graph]\norder = caller\n[report]\nchildren = true\n")
     run(PROFKEEP, "flamegraph", "again.svg", env={"HOME": str(work)})
     assert Path("again.svg").read_bytes() == Path("flame.svg").read_bytes()
+
+
+def test_ctrl_c_ends_the_recording_and_the_graph_is_still_drawn():
+    script = '"$@"; kill -INT 0; sleep 60'
+    record("sh", "-c", script, "sh", *SHOWCASE, options=DRAW, start_new_session=True,
+           status=128 + signal.SIGINT,
+           preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    assert samples_in(read_boxes("flame.svg"), "callee") > 20
