@@ -22,7 +22,7 @@ LAYERS = [
     ["agent", "objects"],
     ["launch"],
     ["jit/files", "jit/jvm"],
-    ["jit/store"],
+    ["jit/store", "jit/programs"],
     ["jit/naming", "jit/probe"],
     ["jit/flame"],
     ["jit", "report"],

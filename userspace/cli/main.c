@@ -23,6 +23,7 @@
 	X(label) \
 	X(mark) \
 	X(perf) \
+	X(pack) \
 	X(flamegraph) \
 	X(jit) \
 	X(doctor) \

@@ -14,6 +14,9 @@
 #include "source/process/perf_ring.h"
 
 #define START_TIMEOUT_S 120
+/* The bit fields of a perf_event_attr, and among them `build_id`, from Linux 5.12. */
+#define FLAGS_WORD (offsetof(struct perf_event_attr, read_format) / sizeof(uint64_t) + 1)
+#define FLAG_BUILD_ID (1ULL << 34)
 
 /* Begins the command line with perf's path and `subcommand`. */
 static int add_program(struct subprocess *perf, const char *subcommand, struct error *error)
@@ -66,8 +69,9 @@ static int wait_for_success(struct subprocess *perf, struct error *error)
 	return 0;
 }
 
-/* 0 if this process can sample itself with the event. */
-static int try_event(uint32_t type, uint64_t config)
+/* 0 if this process can sample itself with the event. `flags` are for bits that old headers lack.
+ */
+static int try_event(uint32_t type, uint64_t config, uint64_t flags)
 {
 	struct perf_event_attr attributes = {
 		.type = type,
@@ -77,6 +81,12 @@ static int try_event(uint32_t type, uint64_t config)
 		.exclude_kernel = 1,
 		.exclude_hv = 1,
 	};
+	uint64_t words[sizeof(attributes) / sizeof(uint64_t)];
+
+	memcpy(words, &attributes, sizeof(words));
+	words[FLAGS_WORD] |= flags;
+	memcpy(&attributes, words, sizeof(words));
+
 	_cleanup_close_ int fd = perf_open_event(&attributes, 0, -1);
 
 	return MIN(fd, 0);
@@ -85,7 +95,7 @@ static int try_event(uint32_t type, uint64_t config)
 static int check_permission(struct error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer level = {0};
-	int r = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+	int r = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0);
 
 	if (r == 0)
 		return 0;
@@ -124,14 +134,17 @@ static bool answers_ping(int control_fd)
 static void add_record_options(struct subprocess *perf, pid_t pid, const char *output,
 			       char *const *options)
 {
-	if (!chooses_event(options) && try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES) < 0)
+	if (!chooses_event(options) &&
+	    try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0) < 0)
 		subprocess_add(perf, "--event=cpu-clock");
 	for (; *options; options++)
 		subprocess_add(perf, "%s", *options);
 	/* These come after the user's options, and so override them. Jitdumps use this clock. */
 	subprocess_add(perf, "--clockid=mono");
 	subprocess_add(perf, "--timestamp");
-	/* Build ids would copy a file for each JIT function into ~/.debug. */
+	/* The kernel can give build ids at once. perf would read the whole recording for them. */
+	if (try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, FLAG_BUILD_ID) == 0)
+		subprocess_add(perf, "--buildid-mmap");
 	subprocess_add(perf, "--no-buildid");
 	subprocess_add(perf, "--no-buildid-cache");
 	subprocess_add(perf, "--no-bpf-event");

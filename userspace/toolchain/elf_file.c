@@ -363,6 +363,22 @@ int elf_file_relocate(const struct elf_file *file, uint64_t address, void *data,
 	return r;
 }
 
+const void *elf_notes_build_id(struct cursor notes, size_t *id_size)
+{
+	while (cursor_left(&notes)) {
+		uint64_t name_size = cursor_u32(&notes), size = cursor_u32(&notes);
+		uint32_t type = cursor_u32(&notes);
+		const char *name = cursor_bytes(&notes, ALIGN_UP(name_size, 4));
+		const void *id = cursor_bytes(&notes, ALIGN_UP(size, 4));
+
+		if (id && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4)) {
+			*id_size = size;
+			return id;
+		}
+	}
+	return NULL;
+}
+
 int elf_file_build_id(const struct elf_file *file, struct buffer *out, struct error *error)
 {
 	for (size_t i = 0; i < file->segment_count; i++) {
@@ -378,18 +394,14 @@ int elf_file_build_id(const struct elf_file *file, struct buffer *out, struct er
 
 		if (r < 0)
 			return r;
-		for (struct cursor at = cursor_make(file->path, bytes.data, bytes.size);
-		     cursor_left(&at);) {
-			uint64_t name_size = cursor_u32(&at), size = cursor_u32(&at);
-			uint32_t type = cursor_u32(&at);
-			const char *name = cursor_bytes(&at, ALIGN_UP(name_size, 4));
-			const void *id = cursor_bytes(&at, ALIGN_UP(size, 4));
 
-			if (id && type == NT_GNU_BUILD_ID && name_size == 4 &&
-			    !memcmp(name, "GNU", 4)) {
-				buffer_bytes(out, id, size);
-				return out->failed ? error_no_memory(error) : 0;
-			}
+		size_t size;
+		const void *id =
+			elf_notes_build_id(cursor_make(file->path, bytes.data, bytes.size), &size);
+
+		if (id) {
+			buffer_bytes(out, id, size);
+			return out->failed ? error_no_memory(error) : 0;
 		}
 	}
 	return 0;

@@ -90,3 +90,5 @@ int elf_file_symbols(const struct elf_file *file, const char *const *names, uint
 		     size_t count, struct error *error);
 /* Appends the GNU build id, if there is one, to `out`. */
 int elf_file_build_id(const struct elf_file *file, struct buffer *out, struct error *error);
+/* The GNU build id among ELF notes, or NULL. */
+const void *elf_notes_build_id(struct cursor notes, size_t *id_size);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 #define MAX_BUILD_ID_BYTES 20
 
@@ -238,4 +239,32 @@ struct perf_file_identity perf_identity_of_build_id(const void *build_id, size_t
 
 	memcpy(identity.bytes + sizeof(uint32_t), build_id, identity.bytes[0]);
 	return identity;
+}
+
+bool perf_identity_has_build_id(const struct perf_file_identity *identity)
+{
+	return identity->is_build_id && identity->bytes[0] &&
+	       identity->bytes[0] <= MAX_BUILD_ID_BYTES;
+}
+
+/* An old perf gives every build id 20 bytes, by adding zeros. */
+bool perf_identity_is_same_build(const struct perf_file_identity *a,
+				 const struct perf_file_identity *b)
+{
+	if (!perf_identity_has_build_id(a) || !perf_identity_has_build_id(b))
+		return false;
+
+	struct perf_file_identity padded_a =
+		perf_identity_of_build_id(a->bytes + sizeof(uint32_t), a->bytes[0]);
+	struct perf_file_identity padded_b =
+		perf_identity_of_build_id(b->bytes + sizeof(uint32_t), b->bytes[0]);
+
+	return !memcmp(padded_a.bytes + sizeof(uint32_t), padded_b.bytes + sizeof(uint32_t),
+		       MAX_BUILD_ID_BYTES);
+}
+
+void perf_identity_to_hex(const struct perf_file_identity *identity, char *out)
+{
+	text_to_hex(identity->bytes + sizeof(uint32_t),
+		    perf_identity_has_build_id(identity) ? identity->bytes[0] : 0, out);
 }

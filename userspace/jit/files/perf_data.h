@@ -98,3 +98,12 @@ void perf_mapping_set_identity(struct perf_mapping_record *mapping,
 			       const struct perf_file_identity *identity);
 /* perf takes at most 20 bytes of a build id. */
 struct perf_file_identity perf_identity_of_build_id(const void *build_id, size_t size);
+bool perf_identity_has_build_id(const struct perf_file_identity *identity);
+/* False unless both have a build id. */
+bool perf_identity_is_same_build(const struct perf_file_identity *a,
+				 const struct perf_file_identity *b);
+
+#define PERF_BUILD_ID_TEXT_BYTES 41
+
+/* Writes the build id's digits, which may be none, and a NUL. */
+void perf_identity_to_hex(const struct perf_file_identity *identity, char *out);

@@ -44,6 +44,7 @@ void perf_writer_deinit(struct perf_writer *writer)
 	if (writer->file)
 		fclose(writer->file);
 	free(writer->file_buffer);
+	buffer_deinit(&writer->build_ids);
 }
 
 void perf_writer_copy(struct perf_writer *writer, const struct perf_record *record)
@@ -87,39 +88,56 @@ void perf_writer_end_round(struct perf_writer *writer)
 	put_header(writer, header);
 }
 
-/* Copies what follows the model's records. The table of features moves as far as those did. */
-static int put_features(struct perf_writer *writer, struct error *error)
+/* The cursor has failed for a feature that the file is not to have, or that the model has lost. */
+static struct cursor feature_content(const struct perf_writer *writer, unsigned feature)
 {
-	const struct perf_data *model = writer->model;
-	struct cursor rest = mapped_file_cursor(&model->file);
+	struct cursor own = cursor_make("", writer->build_ids.data, writer->build_ids.size);
+
+	own.failed = !own.end;
+	return feature == PERF_FEATURE_BUILD_IDS ? own : perf_data_feature(writer->model, feature);
+}
+
+/* After the records comes a table of the features' places, and then the features. */
+static void put_features(struct perf_writer *writer, struct perf_data_header *header)
+{
+	struct cursor contents[PERF_FEATURE_LIMIT];
 	size_t count = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(model->header.features); i++)
-		count += __builtin_popcountll(model->header.features[i]);
-	cursor_seek(&rest, model->records.end);
-	for (size_t i = 0; i < count; i++) {
-		struct perf_data_section section;
+	memset(header->features, 0, sizeof(header->features));
+	for (unsigned feature = 0; feature < PERF_FEATURE_LIMIT; feature++) {
+		contents[count] = feature_content(writer, feature);
+		if (!contents[count].failed) {
+			header->features[feature / 64] |= 1ULL << feature % 64;
+			count++;
+		}
+	}
 
-		cursor_copy(&rest, &section, sizeof(section));
-		section.offset += writer->records_size - model->header.data.size;
+	struct perf_data_section section = {.offset = header->data.offset + header->data.size +
+						      count * sizeof(section)};
+
+	for (size_t i = 0; i < count; i++) {
+		section.offset += section.size;
+		section.size = cursor_left(&contents[i]);
 		put(writer, &section, sizeof(section));
 	}
-	put(writer, rest.data + rest.offset, cursor_left(&rest));
-	return cursor_check(&rest, error);
+	for (size_t i = 0; i < count; i++)
+		put(writer, contents[i].data + contents[i].offset, cursor_left(&contents[i]));
 }
 
 int perf_writer_finish(struct perf_writer *writer, struct error *error)
 {
 	struct perf_data_header header = writer->model->header;
-	int r = put_features(writer, error);
 
-	if (r < 0)
-		return r;
+	if (writer->build_ids.failed)
+		return error_no_memory(error);
 	header.data.size = writer->records_size;
+	put_features(writer, &header);
 	if (!writer->failure && fseek(writer->file, 0, SEEK_SET) < 0)
 		writer->failure = -errno;
 	put(writer, &header, sizeof(header));
-	r = file_close_stream(TAKE_PTR(writer->file));
+
+	int r = file_close_stream(TAKE_PTR(writer->file));
+
 	if (writer->failure)
 		r = writer->failure;
 	return r < 0 ? error_system(error, r, "cannot write %s", writer->path) : 0;

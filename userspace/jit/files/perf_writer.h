@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "jit/files/perf_data.h"
+#include "jit/files/perf_features.h"
 
 /* Start it zeroed. A failed write shows in perf_writer_finish(). */
 struct perf_writer {
@@ -12,6 +12,7 @@ struct perf_writer {
 	FILE *file;
 	char *file_buffer;
 	uint64_t records_size;
+	struct buffer build_ids; /* in the place of the model's; see perf_build_ids_add() */
 	int failure;
 };
 

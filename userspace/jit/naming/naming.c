@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "jit/naming/images.h"
 #include "jit/naming/replay.h"
+#include "jit/naming/sampled_programs.h"
 
 struct sampled_space {
 	const struct space *space;
@@ -86,7 +87,7 @@ int naming_write(const struct overview *overview, struct functions *functions,
 	int r = images_create(functions, overview, directory, &images, error);
 
 	if (r == 0)
-		r = rewrite_recording(overview, functions, options, error);
+		r = rewrite_recording(overview, functions, images, options, error);
 	if (r < 0)
 		unlink(options->output);
 	images_destroy(images, r < 0);
@@ -114,5 +115,7 @@ int naming_run(const struct naming_options *options, enum stack_method *stack_me
 	r = naming_find_functions(&overview, store, &functions, error);
 	if (r < 0)
 		return r;
+	if (sampled_programs_keep(&overview, store) < 0)
+		return error_no_memory(error);
 	return naming_write(&overview, &functions, store->directory, &options->rewrite, error);
 }

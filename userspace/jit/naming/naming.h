@@ -10,8 +10,9 @@
  *   2. gather the jitdumps and perf maps                                       (store/store.h)
  *   3. find the functions in them that cover such an address                   (functions.h)
  *   4. follow each process, to see which of those it had when it was sampled   (replay.h)
- *   5. write those to a few ELF files                                          (images.h)
- *   6. write the recording again, with mappings of those files                 (rewrite.h)
+ *   5. keep the sampled real programs safe from a rebuild                      (sampled_programs.h)
+ *   6. write the sampled functions to a few ELF files                          (images.h)
+ *   7. write the recording again, with mappings of those files                 (rewrite.h)
  */
 #pragma once
 
@@ -27,7 +28,7 @@ struct naming_options {
 int naming_run(const struct naming_options *options, enum stack_method *stack_method,
 	       struct error *error);
 
-/* Steps 3 and 4, and steps 5 and 6. They read and write no file outside the store. */
+/* Steps 3 and 4, and steps 6 and 7. They read and write no file outside the store. */
 int naming_find_functions(struct overview *overview, const struct store *store,
 			  struct functions *functions, struct error *error);
 int naming_write(const struct overview *overview, struct functions *functions,

@@ -55,6 +55,7 @@ static int add_area(struct overview *overview, struct store *store,
 	    ARRAY_RESERVE(overview->areas, overview->area_capacity, overview->area_count + 1) < 0)
 		return -ENOMEM;
 	overview->areas[overview->area_count++] = area;
+	area.file->first_mapped_ns = MIN(area.file->first_mapped_ns, area.time_ns);
 	return expect_sources(store, &area);
 }
 

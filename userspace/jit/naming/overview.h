@@ -34,6 +34,7 @@ struct overview {
 	size_t area_count;
 	size_t area_capacity;
 	struct recorded_file *files;
+	struct perf_file_identity kernel_identity; /* to add to the recording, if it is set */
 	struct forks forks;
 	struct range_table code; /* the addresses that were ever executable in any process */
 	uint64_t *addresses;	 /* all that overview_visit_addresses() gives, sorted */

@@ -61,6 +61,7 @@ struct recorded_file *recorded_files_add(struct recorded_file **files,
 	HASH_FIND(hh, *files, &fresh->identity, key_size, file);
 	if (!file) {
 		fresh->is_memory = is_memory(mapping);
+		fresh->first_mapped_ns = UINT64_MAX;
 		HASH_ADD_KEYPTR(hh, *files, &fresh->identity, key_size, fresh);
 		if (HASH_ADD_FAILED(fresh))
 			return NULL;

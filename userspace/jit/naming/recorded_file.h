@@ -15,6 +15,7 @@ struct recorded_file {
 	bool is_memory;	    /* anonymous memory, a memfd or a device, and no real file */
 	bool is_executable; /* in some mapping */
 	bool is_sampled;    /* a sample or one of its callers may be in it */
+	uint64_t first_mapped_ns;
 	/* What the finished recording says of the file. NULL stands for `path`; the file owns it.
 	 */
 	char *new_path;

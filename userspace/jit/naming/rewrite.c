@@ -7,6 +7,7 @@
 #include "jit/files/perf_writer.h"
 #include "jit/naming/images.h"
 #include "jit/naming/replay.h"
+#include "jit/programs/recorded_kernel.h"
 
 #define RECORDS_PER_ROUND 4096
 
@@ -262,6 +263,34 @@ static int put_record(struct rewrite *rewrite, const struct timed_record *place)
 	return 0;
 }
 
+static void list_build_id(struct buffer *table, uint16_t mode, const char *path,
+			  const struct perf_file_identity *identity)
+{
+	if (perf_identity_has_build_id(identity))
+		perf_build_ids_add(table, &(struct perf_build_id){mode, *identity, path});
+}
+
+/* The vdso stays out: once it is listed, perf looks for it in the build-id cache alone. */
+static void list_build_ids(const struct overview *overview, const struct image *images,
+			   struct buffer *table)
+{
+	struct cursor earlier = perf_data_feature(overview->data, PERF_FEATURE_BUILD_IDS);
+	struct perf_build_id entry;
+
+	list_build_id(table, PERF_RECORD_MISC_KERNEL, KERNEL_NAME, &overview->kernel_identity);
+	while (perf_build_ids_next(&earlier, &entry))
+		if (entry.mode == PERF_RECORD_MISC_KERNEL)
+			perf_build_ids_add(table, &entry);
+	for (const struct recorded_file *file = overview->files; file; file = file->hh.next) {
+		const char *path = file->new_path ? file->new_path : file->path;
+
+		if (file->is_sampled && path[0] != '[')
+			list_build_id(table, PERF_RECORD_MISC_USER, path, &file->new_identity);
+	}
+	for (const struct image *image = images; image; image = image->next)
+		list_build_id(table, PERF_RECORD_MISC_USER, image->path, &image->identity);
+}
+
 static void rewrite_deinit(struct rewrite *rewrite)
 {
 	replay_deinit(&rewrite->replay);
@@ -269,7 +298,8 @@ static void rewrite_deinit(struct rewrite *rewrite)
 }
 
 int rewrite_recording(const struct overview *overview, struct functions *functions,
-		      const struct rewrite_options *options, struct error *error)
+		      const struct image *images, const struct rewrite_options *options,
+		      struct error *error)
 {
 	_cleanup_(rewrite_deinit) struct rewrite rewrite = {
 		.options = options,
@@ -290,5 +320,6 @@ int rewrite_recording(const struct overview *overview, struct functions *functio
 	perf_writer_end_round(&rewrite.writer);
 	if (replay_end_all(&rewrite.replay) < 0)
 		return error_no_memory(error);
+	list_build_ids(overview, images, &rewrite.writer.build_ids);
 	return perf_writer_finish(&rewrite.writer, error);
 }

@@ -19,4 +19,5 @@ struct rewrite_options {
 
 /* Every function that a sample needs must have its image. */
 int rewrite_recording(const struct overview *overview, struct functions *functions,
-		      const struct rewrite_options *options, struct error *error);
+		      const struct image *images, const struct rewrite_options *options,
+		      struct error *error);

@@ -32,7 +32,13 @@ static int create_root(struct store *store, const char *output, struct error *er
 		return error_set(error, -EPERM,
 				 "%s is not a directory of yours; remove it, or choose another -o",
 				 root);
-	store->root = realpath(root, NULL);
+
+	_cleanup_free_ char *whole = realpath(root, NULL);
+
+	/* perf takes any path that starts so for a perf map. */
+	if (whole)
+		store->root =
+			text_format(text_starts_with(whole, "/tmp/perf-") ? "/.%s" : "%s", whole);
 	return store->root ? 0 : error_system(error, -errno, "cannot resolve %s", root);
 }
 
