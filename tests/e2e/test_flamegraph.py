@@ -1,5 +1,6 @@
 """`profkeep perf --flamegraph` and `profkeep flamegraph`. tests/runtimes has the slower cases."""
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -25,11 +26,13 @@ def test_jit_frames_are_marked_and_counted_as_perf_counts_them(work):
 
     run(PROFKEEP, "flamegraph", "b.svg")
     assert Path("b.svg").read_bytes() == Path("a.svg").read_bytes()
+    shutil.copy("perf.data", "other.data")
+    assert "is a recording" in run(PROFKEEP, "flamegraph", "other.data", status=125).stderr
 
 
 @pytest.mark.parametrize("name, complaint", [
     ("missing/a.svg", "cannot write missing/a.svg: No such file"), (".", "not a regular file"),
-    ("link.svg", "not a regular file"), ("./perf.data", "is the recording"), ("", "needs a name"),
+    ("link.svg", "not a regular file"), ("./perf.data", "is a recording"), ("", "needs a name"),
     ("-", "needs a name")])
 def test_a_bad_file_is_refused_before_the_command_runs(work, name, complaint):
     Path("link.svg").symlink_to("elsewhere")

@@ -10,6 +10,7 @@
 #include "base/path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
+#include "jit/files/perf_data.h"
 #include "jit/flame/picture.h"
 #include "jit/flame/script_reader.h"
 #include "jit/flame/stacks.h"
@@ -20,6 +21,14 @@ static bool is_same_file(const char *path, const char *other)
 
 	return stat(path, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
 	       a.st_ino == b.st_ino;
+}
+
+static bool is_recording(const char *path)
+{
+	_cleanup_(perf_data_deinit) struct perf_data data = {0};
+	struct error ignored;
+
+	return perf_data_init(&data, path, &ignored) == 0;
 }
 
 /* The path of `name` in the directory that holds `path`, to free(); or NULL. */
@@ -43,11 +52,10 @@ int flame_check_output(const char *recording, const char *output, struct error *
 		return error_set(error, -EINVAL,
 				 "%s is not a regular file; give the flame graph another name",
 				 output);
-	if (is_same_file(recording, output) ||
-	    (is_same_file(directory, output_directory) &&
-	     !strcmp(path_base_name(recording), path_base_name(output))))
+	if (is_recording(output) || (is_same_file(directory, output_directory) &&
+				     !strcmp(path_base_name(recording), path_base_name(output))))
 		return error_set(error, -EINVAL,
-				 "%s is the recording; give the flame graph another name", output);
+				 "%s is a recording; give the flame graph another name", output);
 
 	/* This is the file that file_replace() will begin with. */
 	int r = file_create(AT_FDCWD, partial, "", 0);
