@@ -112,3 +112,11 @@ def test_ctrl_c_ends_the_recording_and_the_graph_is_still_drawn():
            status=128 + signal.SIGINT,
            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     assert samples_in(read_boxes("flame.svg"), "callee") > 20
+
+
+def test_a_pack_gives_the_same_graph():
+    record(*SHOWCASE, options=DRAW)
+    run(PROFKEEP, "pack", "-o", "packed")
+    shutil.rmtree("perf.data.jit")
+    run(PROFKEEP, "flamegraph", "flame.svg", cwd="packed")
+    assert read_boxes("packed/flame.svg") == read_boxes("flame.svg")

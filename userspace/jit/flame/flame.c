@@ -100,7 +100,10 @@ static int read_stacks(const char *recording, struct call_tree *tree, struct err
 {
 	_cleanup_(code_files_deinit) struct code_files files = {0};
 	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
-	int r = code_files_read(&files, recording, error);
+	/* A recording that comes with the kernel's symbols, as in a pack, is a directory. */
+	_cleanup_free_ char *records =
+		text_format(file_exists_in(recording, "data") ? "%s/data" : "%s", recording);
+	int r = records ? code_files_read(&files, records, error) : error_no_memory(error);
 
 	if (r < 0)
 		return r;
