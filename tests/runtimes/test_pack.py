@@ -10,7 +10,7 @@ import pytest
 from support.jit import BINARIES, line_marked, need_x86, record
 from support.rebuilt import (NO_BUILD_ID, assert_mostly, build, lines, names, perf_elsewhere,
                              perf_here, replace_build_id, split_debug_file, stacks)
-from support.tools import PROFKEEP, ROOT, need, need_root, run
+from support.tools import NOBODY, PROFKEEP, ROOT, need, need_root, run
 
 FIXTURES = ROOT / "tests/fixtures"
 DWARF = ["--call-graph", "dwarf,1024"]
@@ -115,8 +115,17 @@ class TestPlainPerf:
         run("cp", "-p", "next", "prog")
         assert "/prog has changed since the recording" in pack("-o", "after", status=1)
         assert re.search(r"^missing <- .*/prog$", Path("after/README").read_text(), re.M)
-        found = names(perf_here, "-i", "after/perf.data")
+        found = names(lambda *words: run("perf", *words, cwd="after").stdout)
         assert [list(found[file]) for file in found if file.startswith("prog")] == [["?"]]
+
+    def test_the_files_of_perf_inject(self):
+        need_x86()
+        record_plainly(BINARIES / "workloads", "reuse",
+                       options=["-B", "-N", "-k", "mono", "-e", "cpu-clock:u"],
+                       env={"PROFKEEP_JIT": "dump", "PROFKEEP_JIT_DIR": "."})
+        perf_here("inject", "--jit", "-i", "perf.data", "-o", "injected.data")
+        pack("injected.data", "-o", "pack")
+        assert generated_names(names(perf_elsewhere("pack"))) == {"older", "newer"}
 
     def test_a_perf_map(self):
         need_x86()
@@ -130,13 +139,49 @@ class TestPlainPerf:
         assert "lower" in generated_names(names(perf_elsewhere("pack")))
 
 
-def test_another_kernel_s_symbols_are_not_packed():
+class TestAnotherKernel:
+    """The recording is given another build id, and the cache that kernel's symbols."""
+
+    FILE = "[kernel.kallsyms]"
+
+    @pytest.fixture(autouse=True)
+    def recording(self, work):
+        build("first")
+        record("./prog", "system")
+        self.at_home = names()[self.FILE]
+        digits = perf_here("buildid-list", "--kernel").strip()
+        self.digits = digits[::-1]
+        replace_build_id("perf.data", digits, self.digits)
+
+    def test_the_running_kernel_s_symbols_are_not_packed(self):
+        assert f"not packed: {self.FILE}" in pack("-o", "pack", status=1)
+        assert list(names(perf_elsewhere("pack"))[self.FILE]) == ["?"]
+
+    @pytest.mark.parametrize("shift", [0, 2 << 20], ids=["same boot", "another boot"])
+    def test_cached_symbols_are_packed_without_modules_that_have_moved(self, shift):
+        rows = [line.split(" ", 1) for line in Path("/proc/kallsyms").read_text().splitlines()
+                if "\t" not in line]
+        start = next(address for address, rest in rows if rest.endswith(" _text"))
+        # The kernel's own mapping stands in for that of a module.
+        rows += [(start, "t __stayed\t[stayed]"), ("ffffffffc0fff000", "t moved\t[moved]")]
+        cached = Path(".debug/.build-id", self.digits[:2], self.digits[2:], "kallsyms")
+        cached.parent.mkdir(parents=True)
+        cached.write_text("".join(f"{int(address, 16) + shift:016x} {rest}\n"
+                                  for address, rest in rows))
+        pack("-o", "pack")
+        packed = Path("pack/perf.data/kcore_dir/kallsyms").read_text()
+        assert re.findall(r"\t(.*)", packed) == ([] if shift else ["[stayed]"])
+        assert names(perf_elsewhere("pack"))[self.FILE] == self.at_home
+
+
+def test_an_ordinary_user_records_and_packs(work):
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("perf_event_paranoid keeps ordinary users from sampling")
     build("first")
-    record("./prog", "system")
-    digits = perf_here("buildid-list", "--kernel").strip()
-    replace_build_id("perf.data", digits, digits[::-1])
-    assert "not packed: [kernel.kallsyms]" in pack("-o", "pack", status=1)
-    assert list(names(perf_elsewhere("pack"))["[kernel.kallsyms]"]) == ["?"]
+    shutil.copy(PROFKEEP, work)
+    run("sh", "-ec", "./profkeep perf ./prog; rm prog; ./profkeep pack -o pack", user=NOBODY,
+        env={"HOME": str(work)})
+    assert_mostly(names(perf_elsewhere("pack"))["prog"], "first")
 
 
 class TestStoredFormats:

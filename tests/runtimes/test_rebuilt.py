@@ -147,6 +147,8 @@ class TestKernel:
     @pytest.fixture(autouse=True)
     def recording(self, work):
         need_root()
+        if tuple(map(int, re.findall(r"\d+", perf_here("version"))[:2])) >= (7, 2):
+            pytest.skip("this perf reads the running kernel's symbols whatever the build id")
         Path(".debug").mkdir()
         build("first")
         record("./prog", "system")

@@ -83,8 +83,7 @@ static bool open_stored(struct program_file *program, const char *path,
 /* Whether this is a path in a store, from just after the store's own name. */
 static bool is_stored_name(const char *name)
 {
-	return text_starts_with(name, PROGRAMS_DIRECTORY "/") ||
-	       text_starts_with(path_base_name(name), "jitted-");
+	return text_starts_with(name, PROGRAMS_DIRECTORY "/") || program_path_is_generated(name);
 }
 
 /*
@@ -94,7 +93,8 @@ static bool is_stored_name(const char *name)
 static char *open_in_store(const struct packer *packer, struct program_file *program,
 			   const struct recorded_program *recorded)
 {
-	const char *path = recorded->path, *found = NULL;
+	const char *path = recorded->path;
+	char *found = NULL;
 
 	for (const char *suffix = path; !found && (suffix = strstr(suffix, STORE_SUFFIX "/"));) {
 		const char *name = suffix + strlen(STORE_SUFFIX "/");
@@ -118,7 +118,7 @@ static char *open_in_store(const struct packer *packer, struct program_file *pro
 				free(places[i]);
 		}
 	}
-	return (char *)found;
+	return found;
 }
 
 static bool open_vdso(const struct packer *packer, struct program_file *vdso,
@@ -158,7 +158,7 @@ static const char *explain_absence(const struct recorded_program *recorded)
 	return "is gone";
 }
 
-/* Two processes can have mapped one file in ways that the recording tells apart. */
+/* One file can be in a recording under several paths, or both with a build id and without. */
 static int copy_once(struct packer *packer, const struct program_file *program, const char *path,
 		     const char *origin)
 {

@@ -33,6 +33,15 @@ static struct perf_file_identity find_identity(const struct perf_data *data,
 	return file->identity;
 }
 
+static uint64_t find_mapped_ns(const struct perf_data *data, const struct recorded_file *file,
+			       uint64_t end_ns)
+{
+	uint64_t mapped_ns = perf_data_wall_time_ns(data, file->first_mapped_ns);
+
+	/* `perf inject` writes its files long after the times that it gives their mappings. */
+	return mapped_ns && !program_path_is_generated(file->path) ? mapped_ns : end_ns;
+}
+
 static bool is_sampled_program(const struct recorded_file *file)
 {
 	return file->is_sampled && recorded_file_may_be_program(file);
@@ -58,9 +67,8 @@ int sampled_programs_visit(struct overview *overview, uint64_t end_ns,
 		    (file->is_executable || !key_set_has(&paths, key_of_text(file->path))))
 			continue;
 
-		uint64_t mapped_ns = perf_data_wall_time_ns(overview->data, file->first_mapped_ns);
 		struct recorded_program recorded = {file->path, find_identity(overview->data, file),
-						    mapped_ns ? mapped_ns : end_ns};
+						    find_mapped_ns(overview->data, file, end_ns)};
 
 		file->new_identity = recorded.identity;
 		r = visit(context, file, &recorded);
@@ -199,9 +207,9 @@ static int keep_program(void *context, struct recorded_file *file,
 	bool is_in_place = program_file_open_recorded(&program, file->path, recorded);
 
 	if (!is_in_place && !open_elsewhere(keeper, &program, recorded)) {
-		if (file->content == CONTENT_PROGRAM)
-			log_message("%s was changed or removed during the recording, so its "
-				    "samples from before then have no names",
+		if (file->is_sampled)
+			log_message("%s was changed or removed during the recording, or is out of "
+				    "reach; samples in it may have no names",
 				    file->path);
 		return sampled_program_lose(keeper->overview, file);
 	}

@@ -112,8 +112,12 @@ static bool is_same_inode(const struct program_file *program,
 	perf_mapping_set_identity(&mapping, identity);
 	if (mapping.fields.inode != program->status.st_ino)
 		return false;
-	/* ext4 gives a new file the number of the last one that was deleted. */
-	if (!mapping.fields.generation || ioctl(program->fd, FS_IOC_GETVERSION, &generation) < 0)
+	/*
+	 * ext4 gives a new file the number of the last one that was deleted, with a new generation.
+	 * Where perf does not know the generation, it writes 0 or 1.
+	 */
+	if (mapping.fields.generation <= 1 ||
+	    ioctl(program->fd, FS_IOC_GETVERSION, &generation) < 0)
 		return true;
 	return (uint32_t)generation == (uint32_t)mapping.fields.generation;
 }
@@ -200,4 +204,9 @@ bool program_path_is_installed(const char *path)
 		if (path_is_within(path, folders[i]))
 			return true;
 	return false;
+}
+
+bool program_path_is_generated(const char *path)
+{
+	return text_starts_with(path_base_name(path), "jitted-");
 }

@@ -63,3 +63,5 @@ bool program_file_open_debug(struct program_file *debug, const struct program_fi
 
 /* Whether only a package manager writes to this path. It never changes a file in place. */
 bool program_path_is_installed(const char *path);
+/* Whether it is a file of generated code, by profkeep or by `perf inject`. */
+bool program_path_is_generated(const char *path);

@@ -5,6 +5,7 @@
  *   FILE.jit/20261231-095030-XXXXXX/jitted-PID-N.so     the generated code that was sampled
  *                                  /N-jit-PID.dump      the sources of its names
  *                                  /N-perf-PID.map
+ *   FILE.jit/programs/                                  see programs/program_copy.h
  *
  * A source is a jitdump or a perf map. No recording refers to a source, so the jitdumps, which can
  * be large, are kept only for the latest recording.
