@@ -2,6 +2,7 @@
 #pragma once
 
 #include <dirent.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@
 	}
 
 DEFINE_CLEANUP(DIR *, closedir)
+DEFINE_CLEANUP(FILE *, fclose)
 
 /* Gives the variable's value and sets the variable to `empty`, so that its clean-up is a no-op. */
 #define TAKE(variable, empty)                                                                      \

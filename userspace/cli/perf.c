@@ -130,6 +130,10 @@ static int run(int argc, char **argv)
 	for (; *word && strcmp(*word, "--") != 0 && (count || **word == '-'); word++) {
 		if (take_own_option(&word, &given))
 			continue;
+		if (!strcmp(*word, "--keep-env")) {
+			options.keeps_environment = true;
+			continue;
+		}
 		if (!strcmp(*word, "-h") || !strcmp(*word, "--help"))
 			return command_other_option(&command_perf, 'h', argv);
 		if (is_refused(*word))
@@ -162,12 +166,14 @@ static const char help[] =
 	"      --linger SECS   how long to go on for processes that outlive COMMAND (default: 5)\n"
 	"      --user USER     who runs COMMAND (default: whoever runs profkeep)\n"
 	"      --flamegraph FILE  record stacks, and also draw them in FILE (.svg or .html)\n"
+	"      --keep-env      do not switch on the names of node, Java, Python, .NET, Julia,\n"
+	"                      Erlang, Mono and libprofkeep-jit through COMMAND's environment\n"
 	"  -h, --help          show this text\n"
 	"\n"
 	"Any other option goes to `perf record`.\n"
 	"\n"
 	"Examples:\n"
-	"  profkeep perf -- node --perf-prof app.js && perf report\n"
+	"  profkeep perf -- node app.js && perf report\n"
 	"  profkeep perf --flamegraph flame.svg -- java -jar app.jar\n"
 	"  profkeep perf -o vm.data -F 999 --call-graph dwarf -- ./my-vm\n"
 	"  sudo profkeep perf -- lli --jit-kind=orc program.ll\n";

@@ -1,20 +1,68 @@
 #include "jit/jit_summary.h"
 
+#include <errno.h>
 #include <inttypes.h>
+#include <signal.h>
 
+#include "base/cleanup.h"
 #include "base/log.h"
+#include "base/text.h"
 
-int jit_summary_add(void *context, const struct process_tally *tally)
+/* A share below this percentage gets advice. Every runtime has some code without lines or frames.
+ */
+#define ENOUGH_NAMES 99
+#define ENOUGH_LINES 90
+#define ENOUGH_STACKS 90
+/* Advice is left out if it would add less than this percentage of all JIT samples. */
+#define LEAST_GAIN 2
+/* An interpreter is mentioned if it has this percentage of all samples. */
+#define LEAST_INTERPRETED 10
+
+/* One runtime's part in the recording. */
+struct part {
+	const struct jit_summary *summary;
+	const struct runtime *runtime;
+	const struct sample_counts *counts;
+	bool has_cut_dump;
+	enum setting_state state;
+};
+
+void jit_summary_deinit(struct jit_summary *summary)
 {
-	struct sample_counts *total = &((struct jit_summary *)context)->total;
+	key_set_deinit(&summary->cut_pids);
+}
 
-	total->all += tally->counts.all;
-	total->generated += tally->counts.generated;
-	total->named += tally->counts.named;
-	total->named_by_map += tally->counts.named_by_map;
-	total->doubtful += tally->counts.doubtful;
-	total->with_line += tally->counts.with_line;
-	total->with_stack += tally->counts.with_stack;
+static void add_counts(struct sample_counts *sum, const struct sample_counts *more)
+{
+	sum->all += more->all;
+	sum->with_named_frame += more->with_named_frame;
+	sum->generated += more->generated;
+	sum->named += more->named;
+	sum->named_by_map += more->named_by_map;
+	sum->doubtful += more->doubtful;
+	sum->with_line += more->with_line;
+	sum->with_stack += more->with_stack;
+}
+
+static int list_cut_pids(struct jit_summary *summary)
+{
+	summary->has_cut_pids = true;
+	for (struct code_source *source = summary->store->sources; source; source = source->hh.next)
+		if (source->is_cut && key_set_add(&summary->cut_pids, source->pid) < 0)
+			return -ENOMEM;
+	return 0;
+}
+
+int jit_summary_add(struct jit_summary *summary, const struct process_tally *process)
+{
+	struct runtime_tally *tally = &summary->by_runtime[runtime_recognise(process->paths)];
+
+	if (!summary->has_cut_pids && list_cut_pids(summary) < 0)
+		return -ENOMEM;
+	add_counts(&summary->total, &process->counts);
+	add_counts(&tally->counts, &process->counts);
+	if (process->counts.generated && key_set_has(&summary->cut_pids, process->pid))
+		tally->has_cut_dump = true;
 	return 0;
 }
 
@@ -26,17 +74,220 @@ static double percent(uint64_t part, uint64_t whole)
 	return (double)tenths / 10;
 }
 
-void jit_summary_print(const struct jit_summary *summary)
+static bool is_below(uint64_t part, uint64_t whole, unsigned int percentage)
+{
+	return part * 100 < whole * percentage;
+}
+
+static bool is_worth_raising(const struct part *part, uint64_t good, uint64_t possible,
+			     unsigned int enough)
+{
+	return is_below(good, possible, enough) &&
+	       !is_below(possible - good, part->summary->total.generated, LEAST_GAIN);
+}
+
+static void advise(const struct part *part, const char *subject, const char *cause,
+		   const char *advice)
+{
+	log_message("  %s in %s: %s%s", subject, part->runtime->name, cause, advice);
+}
+
+/* Says how to get the runtime's best source, given what became of its setting. */
+static void advise_setting(const struct part *part, const char *subject)
+{
+	const char *by_hand = part->runtime->for_names;
+
+	switch (part->state) {
+	case SETTING_OFF:
+		advise(part, subject, "leave out --keep-env, or ", by_hand);
+		break;
+	case SETTING_MADE:
+		advise(part, subject, "profkeep's setting did not reach it; ", by_hand);
+		break;
+	case SETTING_IS_USERS:
+		advise(part, subject, "your own setting was kept; ", by_hand);
+		break;
+	case SETTING_NO_DIRECTORY:
+		advise(part, subject, "", "run it in a directory that is writable and not noexec");
+		break;
+	case SETTING_NO_MAP:
+		advise(part, subject, "",
+		       "make /tmp writable, and remove other users' old /tmp/perf-*.map");
+		break;
+	case SETTING_UNSUPPORTED:
+		advise(part, subject, "its setting may not be safe here; to try, ", by_hand);
+		break;
+	default:
+		advise(part, subject, "", by_hand);
+	}
+}
+
+static bool lacks_probe(const struct part *part)
+{
+	return part->runtime->talks_to_gdb && *part->summary->why_no_probe;
+}
+
+static void advise_root(const struct part *part, const char *subject)
+{
+	log_message("  %s in %s: what a JIT tells gdb needs root and Linux 6.0 (%s)", subject,
+		    part->runtime->name, part->summary->why_no_probe);
+}
+
+static void advise_on_names(struct part part)
+{
+	const struct sample_counts *counts = part.counts;
+
+	if (!is_below(counts->named, counts->generated, ENOUGH_NAMES))
+		return;
+	/* An interpreter's own generated code always has names, so this is a library's. */
+	if (part.runtime->is_interpreter || part.runtime == &runtimes[RUNTIME_OTHER]) {
+		part.runtime = &runtimes[RUNTIME_OTHER];
+		part.state = part.state == SETTING_OFF ? SETTING_OFF : SETTING_NOT_TRIED;
+	}
+	if (part.has_cut_dump && !counts->named_by_map)
+		advise(&part, "names", "its jitdump was cut short, and it has no perf map; ",
+		       part.runtime->has_map ? part.runtime->for_names : "let it exit by itself");
+	else if (part.state == SETTING_MADE && counts->named)
+		advise(&part, "names", "",
+		       "it did not list some code, or a process did not get profkeep's setting");
+	else
+		advise_setting(&part, "names");
+	if (lacks_probe(&part))
+		advise_root(&part, "names");
+}
+
+static void advise_on_lines(const struct part *part)
+{
+	const struct sample_counts *counts = part->counts;
+	const struct runtime *runtime = part->runtime;
+	bool is_due_to_map = counts->named_by_map * 2 > counts->named - counts->with_line;
+
+	if (!is_worth_raising(part, counts->with_line, counts->named, ENOUGH_LINES))
+		return;
+	if (!is_due_to_map || (runtime->about_lines && !runtime->has_lines_in_dump))
+		advise(part, "lines", "",
+		       runtime->about_lines ? runtime->about_lines
+					    : "the JIT gave none for that code");
+	else if (part->has_cut_dump)
+		advise(part, "lines", "its jitdump was cut short; ",
+		       "let it exit by itself, or have it catch the signal and exit");
+	else if (runtime->has_lines_in_dump)
+		advise_setting(part, "lines");
+	else
+		advise(part, "lines", "", "a perf map has none; have the JIT write a jitdump");
+}
+
+static void advise_on_stacks(const struct part *part)
+{
+	const struct runtime *runtime = part->runtime;
+	bool is_copied = part->summary->stack_method == STACKS_COPIED;
+
+	if (part->summary->stack_method == STACKS_NONE || runtime->is_interpreter ||
+	    !is_worth_raising(part, part->counts->with_stack,
+			      is_copied ? part->counts->named : part->counts->generated,
+			      ENOUGH_STACKS))
+		return;
+	if (runtime->about_stacks)
+		advise(part, "stacks", "", runtime->about_stacks);
+	else if (!is_copied)
+		advise(part, "stacks", "it lacks frame pointers; ", "try --call-graph dwarf");
+	else if (lacks_probe(part))
+		advise_root(part, "stacks");
+	else
+		advise(part, "stacks", "",
+		       "the JIT must give unwind tables, or keep frame pointers");
+}
+
+/* The samples are in the interpreter's own code, and the program's functions only among callers. */
+static void advise_on_interpreter(const struct part *part)
+{
+	const struct sample_counts *counts = part->counts;
+	bool is_on = part->state == SETTING_MADE || counts->with_named_frame;
+
+	if (!counts->all || is_below(counts->all, part->summary->total.all, LEAST_INTERPRETED))
+		return;
+	if (!is_on)
+		advise_setting(part, "functions");
+	else if (part->summary->stack_method == STACKS_NONE)
+		advise(part, "functions", "they show only in stacks; ", "add --call-graph dwarf");
+	else if (part->summary->stack_method != STACKS_COPIED &&
+		 is_below(counts->with_named_frame, counts->all, 50))
+		advise(part, "functions", "few stacks show them, as it lacks frame pointers; ",
+		       "use --call-graph dwarf");
+	else if (!counts->with_named_frame)
+		advise_setting(part, "functions");
+}
+
+static struct part part_of(const struct jit_summary *summary, enum runtime_id id)
+{
+	const struct runtime_tally *tally = &summary->by_runtime[id];
+
+	return (struct part){summary, &runtimes[id], &tally->counts, tally->has_cut_dump,
+			     runtime_settings_state(summary->settings, id)};
+}
+
+/* For a recording with no stacks: the method that suits the runtime with the most JIT samples. */
+static void advise_stack_method(const struct jit_summary *summary)
+{
+	enum runtime_id main_id = 0;
+
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+		if (summary->by_runtime[id].counts.generated >
+		    summary->by_runtime[main_id].counts.generated)
+			main_id = id;
+	if (!runtimes[main_id].is_interpreter)
+		log_message("  stacks: add %s",
+			    runtimes[main_id].keeps_frame_pointers ? "-g" : "--call-graph dwarf");
+}
+
+static bool has_failed(int exit_status)
+{
+	return exit_status > 0 && exit_status != 128 + SIGINT && exit_status != 128 + SIGTERM &&
+	       exit_status != 128 + SIGKILL;
+}
+
+static void print_advice(const struct jit_summary *summary)
+{
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++) {
+		struct part part = part_of(summary, id);
+
+		advise_on_names(part);
+		if (part.runtime->is_interpreter)
+			advise_on_interpreter(&part);
+		advise_on_lines(&part);
+		advise_on_stacks(&part);
+		if (has_failed(summary->exit_status) && part.counts->all && part.runtime->risk &&
+		    runtime_settings_has_changed(summary->settings, id))
+			log_message("  if %s fails only under profkeep, use --keep-env: %s",
+				    part.runtime->name, part.runtime->risk);
+	}
+	if (summary->total.generated && summary->stack_method == STACKS_NONE)
+		advise_stack_method(summary);
+	if (summary->total.doubtful)
+		log_message("  %" PRIu64 " of the names are guesses: a perf map has no times, and "
+			    "gives their address to more than one function",
+			    summary->total.doubtful);
+}
+
+void jit_summary_print(const struct jit_summary *summary, const char *output)
 {
 	const struct sample_counts *total = &summary->total;
+	_cleanup_free_ char *quoted = text_shell_quote(output);
 
-	if (!total->generated) {
+	if (total->generated)
+		log_message("%" PRIu64 " of %" PRIu64
+			    " samples are in JIT code: %.1f%% have names, "
+			    "%.1f%% lines, %.1f%% stacks",
+			    total->generated, total->all, percent(total->named, total->generated),
+			    percent(total->with_line, total->generated),
+			    percent(total->with_stack, total->generated));
+	else
 		log_message("none of the %" PRIu64 " samples is in JIT code", total->all);
-		return;
-	}
-	log_message("%" PRIu64 " of %" PRIu64 " samples are in JIT code: %.1f%% have names, "
-		    "%.1f%% lines, %.1f%% stacks",
-		    total->generated, total->all, percent(total->named, total->generated),
-		    percent(total->with_line, total->generated),
-		    percent(total->with_stack, total->generated));
+	print_advice(summary);
+	if (is_below(total->named, total->generated, ENOUGH_NAMES))
+		log_message("recorded, but %" PRIu64 " JIT samples have no name; see "
+			    "`perf report -i %s`",
+			    total->generated - total->named, quoted ? quoted : output);
+	else
+		log_message("recorded; see `perf report -i %s`", quoted ? quoted : output);
 }

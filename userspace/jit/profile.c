@@ -15,6 +15,7 @@
 #include "jit/naming/naming.h"
 #include "jit/perf_tool.h"
 #include "jit/probe/watcher.h"
+#include "jit/runtimes/litter.h"
 #include "launch/exit_status.h"
 #include "launch/launcher.h"
 
@@ -27,6 +28,9 @@ struct profile {
 	struct perf_recorder recorder;
 	struct watcher *watcher; /* NULL without privilege */
 	struct error why_no_watcher;
+	struct runtime_settings settings;
+	struct litter litter;
+	struct jit_summary summary;
 };
 
 static void remove_drafts(const struct profile *profile)
@@ -78,21 +82,15 @@ static int stop_recording(struct profile *profile, struct error *error)
 	return r;
 }
 
-/* Switches the JIT library's jitdump on. */
-static void list_variables(const void *message _unused_, struct buffer *out)
+/* The message is the agent's settings. The child is a fork, so their pointers hold there too. */
+static void list_variables(const void *message, struct buffer *out)
 {
-	static const char setting[] = "PROFKEEP_JIT=dump,";
-	const char *given = getenv("PROFKEEP_JIT");
-
-	buffer_bytes(out, setting, strlen(setting));
-	if (given)
-		buffer_bytes(out, given, strlen(given));
-	buffer_zeros(out, 1);
+	runtime_settings_list(message, out);
 }
 
-static int release_command(struct child *child, struct error *error)
+static int release_command(struct profile *profile, struct child *child, struct error *error)
 {
-	int r = child_release(child, NULL, 0, false);
+	int r = child_release(child, &profile->settings, sizeof(profile->settings), false);
 
 	return r < 0 ? error_system(error, r, "cannot start the command") : 0;
 }
@@ -140,7 +138,7 @@ static int record_command(struct profile *profile, struct command_tree *tree, st
 		command_tree_cancel(tree);
 		return r;
 	}
-	r = release_command(&tree->child, error);
+	r = release_command(profile, &tree->child, error);
 	if (r < 0) {
 		struct error ignored;
 
@@ -152,30 +150,31 @@ static int record_command(struct profile *profile, struct command_tree *tree, st
 	return stop_recording(profile, error);
 }
 
+static int handle_tally(void *context, const struct process_tally *tally)
+{
+	struct profile *profile = context;
+
+	litter_remove_for(&profile->litter, tally);
+	return jit_summary_add(&profile->summary, tally);
+}
+
 /* Moves the final draft to the output, even if the names could not be added to its samples. */
 static int write_output(struct profile *profile, struct error *error)
 {
 	const char *output = profile->options->output;
-	struct jit_summary summary = {0};
 	struct naming_options naming = {
 		.input = profile->recorded_path,
 		.store = &profile->store,
-		.rewrite = {profile->named_path, jit_summary_add, &summary},
+		.rewrite = {profile->named_path, handle_tally, profile},
 	};
-	int r = naming_run(&naming, &summary.stack_method, error);
+	int r = naming_run(&naming, &profile->summary.stack_method, error);
 
+	litter_remove_rest(&profile->litter);
 	if (rename(r < 0 ? profile->recorded_path : profile->named_path, output) < 0)
 		return r < 0 ? r : error_system(error, -errno, "cannot write %s", output);
 	if (r < 0)
 		return error_set(error, r, "%s; %s has no JIT names", error->text, output);
-
-	_cleanup_free_ char *quoted = text_shell_quote(output);
-
-	jit_summary_print(&summary);
-	if (summary.total.named < summary.total.generated && *profile->why_no_watcher.text)
-		log_message("a JIT that talks only to gdb needs root and Linux 6.0 (%s)",
-			    profile->why_no_watcher.text);
-	log_message("recorded; see `perf report -i %s`", quoted ? quoted : output);
+	jit_summary_print(&profile->summary, output);
 	return 0;
 }
 
@@ -188,8 +187,14 @@ static int run_agent(struct command_tree *tree, void *context)
 
 	if (r == 0)
 		r = record_command(profile, tree, &error);
+	profile->summary = (struct jit_summary){.settings = &profile->settings,
+						.store = &profile->store,
+						.why_no_probe = profile->why_no_watcher.text,
+						.exit_status = tree->status};
 	if (r == 0)
 		r = write_output(profile, &error);
+	jit_summary_deinit(&profile->summary);
+	litter_deinit(&profile->litter);
 	remove_drafts(profile);
 	free(profile->recorded_path);
 	free(profile->named_path);
@@ -203,7 +208,8 @@ static int run_agent(struct command_tree *tree, void *context)
 
 int profile_run(struct profile_options *options)
 {
-	struct profile profile = {.options = options};
+	struct profile profile = {.options = options,
+				  .settings.is_off = options->keeps_environment};
 	struct launcher_options launch = {
 		.tree.child.command = options->command,
 		.tree.child.user = &options->user,
@@ -215,6 +221,13 @@ int profile_run(struct profile_options *options)
 		.output = options->output,
 		.output_state_without_agent = "was not written",
 	};
+	int status = EXIT_OWN_FAILURE;
 
-	return launcher_run(&launch);
+	litter_init(&profile.litter, &profile.settings);
+	if (runtime_settings_init(&profile.settings, options->command, options->perf_options) < 0)
+		log_message("out of memory");
+	else
+		status = launcher_run(&launch);
+	runtime_settings_deinit(&profile.settings);
+	return status;
 }

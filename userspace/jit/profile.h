@@ -2,7 +2,8 @@
  * `profkeep perf`: records a command's tree, and leaves a file in which JIT code has names. Start
  * here for this folder.
  *
- * The command is started as for `profkeep run` (launch/launcher.h). The agent then
+ * The command is started as for `profkeep run` (launch/launcher.h), with variables that make its
+ * runtimes name their code (runtimes/runtime.h). The agent then
  *
  *   1. runs `perf record` on the command                                     (perf_tool.h)
  *   2. meanwhile writes jitdumps for the JITs that talk only to gdb          (probe/watcher.h)
@@ -18,6 +19,7 @@
 struct profile_options {
 	const char *output;
 	uint64_t linger_s;
+	bool keeps_environment;	   /* the runtimes' settings are not added */
 	struct user user;	   /* who runs the command */
 	char *const *perf_options; /* ends with NULL */
 	char **command;		   /* ends with NULL */

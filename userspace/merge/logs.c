@@ -12,8 +12,6 @@
 #define STOCK_PREFIX "stock-"
 #define LABEL_STEP_BYTES (64 << 10)
 
-DEFINE_CLEANUP(FILE *, fclose)
-
 int logs_init(struct logs *logs, int dir_fd, const struct module_index *index, struct error *error)
 {
 	*logs = (struct logs){

@@ -94,8 +94,6 @@ static int start_script(struct subprocess *perf, const char *recording, struct e
 	return r < 0 ? r : TAKE_FD(own_end);
 }
 
-DEFINE_CLEANUP(FILE *, fclose)
-
 static int read_stacks(const char *recording, struct call_tree *tree, struct error *error)
 {
 	_cleanup_(code_files_deinit) struct code_files files = {0};

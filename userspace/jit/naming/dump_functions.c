@@ -133,6 +133,15 @@ static int add_moves(struct dump_scan *scan)
 	return 0;
 }
 
+/* A writer that sets room aside leaves zeros after its last record. */
+static bool ends_within_record(struct cursor rest)
+{
+	struct dump_record record;
+
+	return cursor_copy(&rest, &record.prefix, sizeof(record.prefix)) &&
+	       record.prefix.size > sizeof(record.prefix);
+}
+
 /* Returns the offset of the first record of lines, 0 if there is none, or -ENOMEM. */
 static ssize_t scan_records(struct dump_scan *scan, struct cursor records, bool binds_moves)
 {
@@ -156,6 +165,7 @@ static ssize_t scan_records(struct dump_scan *scan, struct cursor records, bool 
 			r = add_load(scan, &record, &places);
 		places = (struct dump_places){0};
 	}
+	scan->source->source->is_cut = ends_within_record(records);
 	return r < 0 ? r : (ssize_t)first_lines;
 }
 
@@ -193,8 +203,10 @@ int functions_read_dump(struct functions *functions, struct open_source *source,
 	struct jitdump_header header;
 
 	/* A writer that buffers its output leaves nothing when it is killed early. */
-	if (!cursor_left(&records))
+	if (!cursor_left(&records)) {
+		source->source->is_cut = true;
 		return 0;
+	}
 
 	int r = dump_read_header(&records, &header, error);
 

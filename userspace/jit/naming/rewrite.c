@@ -20,6 +20,7 @@ struct rewrite {
 	/* The present sample, and its process. */
 	struct perf_sample sample;
 	struct space *space;
+	bool has_named_frame;
 };
 
 /* `what` is the image for its table, or else one of its functions. */
@@ -103,6 +104,7 @@ static int map_address(void *context, uint64_t address)
 
 	if (!function)
 		return 0;
+	rewrite->has_named_frame = true;
 	if (rewrite->stack_method == STACKS_COPIED && map_table(rewrite, function->image) < 0)
 		return -ENOMEM;
 	if (range_table_get(&rewrite->space->told, address) == function)
@@ -157,6 +159,7 @@ static void count_sample(struct rewrite *rewrite)
 	struct resolution found = space_resolve(rewrite->space, sample->ip, sample->origin.time_ns);
 
 	counts->all++;
+	counts->with_named_frame += rewrite->has_named_frame;
 	if (!found.function && !(found.area && found.area->file->content == CONTENT_OTHER))
 		return;
 	counts->generated++;
@@ -175,7 +178,7 @@ static int report_tally(void *context, struct space *space)
 	_cleanup_(buffer_deinit) struct buffer paths = {0};
 	struct process_tally tally = space->tally;
 
-	if (!tally.counts.all || !options->handle_tally)
+	if ((!tally.counts.all && !space->has_generated_code) || !options->handle_tally)
 		return 0;
 	for (size_t i = 0; i < space->areas.count; i++) {
 		const struct area *area = space->areas.items[i].value;
@@ -232,6 +235,7 @@ static bool is_early_main_exit(const struct rewrite *rewrite, const struct perf_
 static int put_sample(struct rewrite *rewrite, const struct perf_record *record, uint64_t time_ns)
 {
 	rewrite->sample.origin.time_ns = time_ns;
+	rewrite->has_named_frame = false;
 	rewrite->space = replay_get(&rewrite->replay, rewrite->sample.origin.pid, time_ns);
 	if (!rewrite->space)
 		return -ENOMEM;

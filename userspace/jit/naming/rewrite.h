@@ -12,7 +12,8 @@
 
 struct rewrite_options {
 	const char *output;
-	/* Is told of each program that a process ran, if it has samples. Returns 0 or -ENOMEM. */
+	/* Is told of each program that a process ran, if it has samples or generated code. Returns
+	 * 0 or -ENOMEM. */
 	int (*handle_tally)(void *context, const struct process_tally *tally);
 	void *context;
 };

@@ -7,7 +7,9 @@
 
 struct sample_counts {
 	uint64_t all;
-	/* Those that were taken in generated code. The other counts are parts of this one. */
+	uint64_t with_named_frame; /* generated code with a name is in the sample or among its
+				      callers */
+	/* Those that were taken in generated code. The counts below are parts of this one. */
 	uint64_t generated;
 	uint64_t named;
 	uint64_t named_by_map;

@@ -44,6 +44,7 @@ struct code_source {
 	struct map_checkpoint *checkpoints; /* oldest first */
 	size_t checkpoint_count;
 	bool is_used; /* it named a sample */
+	bool is_cut;  /* a jitdump that ends within a record, as after a kill */
 	char *key;
 	UT_hash_handle hh;
 };
