@@ -24,7 +24,7 @@ LAYERS = [
     ["jit/files", "jit/jvm"],
     ["jit/store", "jit/programs"],
     ["jit/naming", "jit/probe"],
-    ["jit/flame", "jit/runtimes"],
+    ["jit/flame", "jit/runtimes", "jit/target"],
     ["jit", "report"],
     ["report/change", "report/export", "merge"],
     ["report/html"],

@@ -64,6 +64,7 @@ int proc_stat(int pid, struct proc_stat *stat)
 		THREADS = 20,
 		START = 22,
 		CODE = 26,
+		STACK = 28,
 		EXIT = 52,
 		FIELDS
 	};
@@ -95,6 +96,8 @@ int proc_stat(int pid, struct proc_stat *stat)
 	stat->is_zombie &= stat->thread_count <= 1;
 	stat->exit_status = fields[EXIT];
 	stat->start_ns = suspended_ns < start_ns ? start_ns - suspended_ns : start_ns;
+	stat->start_boot_ns = start_ns;
+	stat->start_stack = fields[STACK];
 	stat->start_code = fields[CODE];
 	return 0;
 }
@@ -141,6 +144,16 @@ bool proc_next_map(char **text, struct proc_map *map)
 	map->inode = strtoull(at, &at, 10);
 	map->path = at + strspn(at, " ");
 	return true;
+}
+
+bool proc_path_trim_deleted(char *path)
+{
+	static const char mark[] = " (deleted)";
+	bool is_deleted = text_ends_with(path, mark);
+
+	if (is_deleted)
+		path[strlen(path) - strlen(mark)] = 0;
+	return is_deleted;
 }
 
 int proc_open_map(int pid, const struct proc_map *map)

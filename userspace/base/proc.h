@@ -18,9 +18,11 @@ struct proc_stat {
 	bool is_kernel_thread;
 	bool is_plain_fork; /* it has not run a program of its own */
 	int thread_count;
-	int exit_status;     /* of a zombie */
-	uint64_t start_ns;   /* on the monotonic clock, to a tick */
-	uint64_t start_code; /* 0 for a kernel thread or a zombie; or PROC_HIDDEN_ADDRESS */
+	int exit_status;	/* of a zombie */
+	uint64_t start_ns;	/* on the monotonic clock, to a tick */
+	uint64_t start_boot_ns; /* the same on CLOCK_BOOTTIME */
+	uint64_t start_stack;	/* the address at which an exec put the stack */
+	uint64_t start_code;	/* 0 for a kernel thread or a zombie; or PROC_HIDDEN_ADDRESS */
 };
 
 struct proc_map {
@@ -54,6 +56,8 @@ bool proc_status_is_of_user(const char *status, uint32_t uid);
  * `map->path` points into it. Returns false at the end.
  */
 bool proc_next_map(char **text, struct proc_map *map);
+/* Cuts off what the kernel adds to the path of a deleted file. Returns whether that was there. */
+bool proc_path_trim_deleted(char *path);
 /* An O_PATH descriptor of the file behind a mapping. */
 int proc_open_map(int pid, const struct proc_map *map);
 /*

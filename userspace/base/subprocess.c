@@ -1,11 +1,13 @@
 #include "base/subprocess.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -100,6 +102,30 @@ static int spawn(struct subprocess *tool)
 	return -code;
 }
 
+/* Like spawn(), which cannot ask for a signal at the parent's death. A failed exec gives 127. */
+static int spawn_tied(struct subprocess *tool)
+{
+	pid_t parent = getpid(), pid = fork();
+	sigset_t none;
+
+	if (pid < 0)
+		return -errno;
+	if (pid > 0) {
+		tool->pid = pid;
+		return 0;
+	}
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	for (int fd = 0; fd <= STDERR_FILENO; fd++)
+		dup2(tool->files[fd], fd);
+	if (tool->passed_fd)
+		fcntl(tool->passed_fd, F_SETFD, 0);
+	prctl(PR_SET_PDEATHSIG, SIGTERM);
+	if (getppid() == parent)
+		execv(tool->words[0], tool->words);
+	_exit(127);
+}
+
 int subprocess_start(struct subprocess *tool, struct error *error)
 {
 	if (tool->failed)
@@ -108,7 +134,7 @@ int subprocess_start(struct subprocess *tool, struct error *error)
 	int r = open_files(tool);
 
 	if (r == 0)
-		r = spawn(tool);
+		r = tool->ends_with_caller ? spawn_tied(tool) : spawn(tool);
 	if (r < 0) {
 		close_files(tool);
 		return error_system(error, r, "cannot run %s", tool->words[0]);

@@ -24,6 +24,7 @@ struct subprocess {
 	int passed_fd; /* a descriptor that the tool inherits under the same number; 0 for none */
 	int output_fd; /* takes the tool's output in place of `output`, such as a pipe; 0 for none
 			*/
+	bool ends_with_caller; /* it gets SIGTERM if the calling thread dies */
 
 	pid_t pid;	/* 0 unless the tool has been started and not yet reaped */
 	bool has_files; /* whether `files` are open */

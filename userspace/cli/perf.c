@@ -51,8 +51,6 @@ static bool is_refused(const char *option)
 					       "--kcore",
 					       "--switch-output",
 					       "--timestamp-filename",
-					       "--pid",
-					       "-p",
 					       "--tid",
 					       "-t",
 					       "--control"};
@@ -69,6 +67,8 @@ struct given_values {
 	const char *flamegraph;
 	const char *linger;
 	const char *user;
+	const char *pids;
+	const char *cgroup;
 };
 
 /* Whether `**word` is such an option. If so, notes its value, and leaves `*word` at its last word.
@@ -84,6 +84,9 @@ static bool take_own_option(char ***word, struct given_values *given)
 		{"--flamegraph", &given->flamegraph},
 		{"--linger", &given->linger},
 		{"--user", &given->user},
+		{"-p", &given->pids},
+		{"--pid", &given->pids},
+		{"--cgroup", &given->cgroup},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
@@ -105,33 +108,61 @@ static int read_values(const struct given_values *given, struct profile_options 
 	options->output = given->output;
 	if (given->linger && text_to_u64(given->linger, MAX_LINGER_S, &options->linger_s) < 0)
 		return error_set(error, -EINVAL, "--linger needs a number of seconds");
+	if (given->cgroup && (!*given->cgroup || target_is_set(&options->target)))
+		return error_set(error, -EINVAL, "--cgroup needs a path, and does not go with -p");
 	/* As under `sudo perf record`, the command keeps root unless it is given a user. */
 	options->user = (struct user){.uid = getuid(), .gid = getgid()};
 	return given->user ? user_find(given->user, &options->user, error) : 0;
 }
 
-static int run(int argc, char **argv)
+/* The first word that no option of perf's can have for its value, or NULL. perf would run it. */
+static const char *find_stray_word(char *const *words)
 {
-	struct profile_options options = {.linger_s = DEFAULT_LINGER_S};
+	bool may_be_value = false;
+
+	for (; *words; words++) {
+		const char *word = *words;
+
+		if (word[0] != '-' && !may_be_value)
+			return word;
+		if (text_starts_with(word, "--"))
+			may_be_value = !strchr(word, '=');
+		else /* Short options can be joined. The first with a value takes the rest of the
+			word. */
+			may_be_value =
+				word[0] == '-' && strcspn(word, "cCDeFGjkmru") + 1 == strlen(word);
+	}
+	return NULL;
+}
+
+static int fail(const struct error *error)
+{
+	log_message("%s", error->text);
+	return EXIT_OWN_FAILURE;
+}
+
+/* `passed` has room for perf's options. */
+static int parse_and_run(char **argv, char **passed, struct profile_options *options)
+{
 	struct given_values given = {.output = "perf.data"};
-	_cleanup_free_ char **passed = calloc(argc, sizeof(*passed));
 	char **word = argv + 1;
 	struct error error;
 	size_t count = 0;
 
-	if (!passed) {
-		log_message("out of memory");
-		return EXIT_OWN_FAILURE;
-	}
 	/*
 	 * The command starts at "--", or at the first word that is not an option. After an option
 	 * for perf, such a word could be that option's value, so only "--" counts.
 	 */
 	for (; *word && strcmp(*word, "--") != 0 && (count || **word == '-'); word++) {
-		if (take_own_option(&word, &given))
+		if (take_own_option(&word, &given)) {
+			const char *pids = TAKE_PTR(given.pids); /* -p can be repeated */
+
+			if (pids && target_add_pids(&options->target, pids, &error) < 0)
+				return fail(&error);
 			continue;
+		}
 		if (!strcmp(*word, "--keep-env")) {
-			options.keeps_environment = true;
+			options->keeps_environment = true;
 			continue;
 		}
 		if (!strcmp(*word, "-h") || !strcmp(*word, "--help"))
@@ -141,19 +172,42 @@ static int run(int argc, char **argv)
 					      *word);
 		passed[count++] = *word;
 	}
-	options.perf_options = passed;
+	options->perf_options = passed;
 	if (*word && !strcmp(*word, "--"))
 		word++;
-	options.command = word;
-	if (read_values(&given, &options, &error) < 0)
+	options->command = word;
+	if (read_values(&given, options, &error) < 0)
 		return command_misuse(&command_perf, "%s", error.text);
-	if (!options.command[0])
-		return command_misuse(&command_perf, "no command after --");
-	return given.flamegraph ? flame_run(&options, given.flamegraph) : profile_run(&options);
+	if (given.cgroup && target_set_cgroup(&options->target, given.cgroup, &error) < 0)
+		return fail(&error);
+	if (!*word && !target_is_set(&options->target))
+		return command_misuse(&command_perf, "no command after --, and no -p or --cgroup");
+	if (!*word && find_stray_word(passed))
+		return command_misuse(&command_perf, "put -- before the command %s",
+				      find_stray_word(passed));
+	return given.flamegraph ? flame_run(options, given.flamegraph) : profile_run(options);
+}
+
+static int run(int argc, char **argv)
+{
+	struct profile_options options = {.linger_s = DEFAULT_LINGER_S};
+	_cleanup_free_ char **passed = calloc(argc, sizeof(*passed));
+
+	if (!passed) {
+		log_message("out of memory");
+		return EXIT_OWN_FAILURE;
+	}
+
+	int status = parse_and_run(argv, passed, &options);
+
+	target_deinit(&options.target);
+	return status;
 }
 
 static const char help[] =
 	"Usage: profkeep perf [-o FILE] [PERF-RECORD-OPTION...] -- COMMAND...\n"
+	"       profkeep perf [OPTION...] -p PID[,PID...] [-- COMMAND...]\n"
+	"       profkeep perf [OPTION...] --cgroup PATH [-- COMMAND...]\n"
 	"\n"
 	"Runs `perf record` on COMMAND and all that it starts, then `perf inject`, and leaves a\n"
 	"file for `perf report` and `perf annotate`. It names the code of JITs that use\n"
@@ -161,8 +215,13 @@ static const char help[] =
 	"only to gdb, such as LLVM's. The code itself is kept in the directory FILE.jit, which\n"
 	"must stay where it is. Exits with COMMAND's status, or 125 for a failure of its own.\n"
 	"\n"
+	"With -p or --cgroup it records what is running already: until Ctrl-C, until all of that\n"
+	"has ended, or for as long as COMMAND lasts. COMMAND itself is then not recorded.\n"
+	"\n"
 	"Options:\n"
 	"  -o, --output FILE   the recording (default: perf.data)\n"
+	"  -p, --pid PIDS      record these processes, and all that they have started or start\n"
+	"      --cgroup PATH   record whatever is in this cgroup, or below it (needs root)\n"
 	"      --linger SECS   how long to go on for processes that outlive COMMAND (default: 5)\n"
 	"      --user USER     who runs COMMAND (default: whoever runs profkeep)\n"
 	"      --flamegraph FILE  record stacks, and also draw them in FILE (.svg or .html)\n"
@@ -176,7 +235,8 @@ static const char help[] =
 	"  profkeep perf -- node app.js && perf report\n"
 	"  profkeep perf --flamegraph flame.svg -- java -jar app.jar\n"
 	"  profkeep perf -o vm.data -F 999 --call-graph dwarf -- ./my-vm\n"
-	"  sudo profkeep perf -- lli --jit-kind=orc program.ll\n";
+	"  sudo profkeep perf -- lli --jit-kind=orc program.ll\n"
+	"  sudo profkeep perf -g -p 1234 -- sleep 10\n";
 
 const struct command command_perf = {
 	.name = "perf",

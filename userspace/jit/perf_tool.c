@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -13,10 +14,11 @@
 #include "base/text.h"
 #include "source/process/perf_ring.h"
 
-#define START_TIMEOUT_S 120
 /* The bit fields of a perf_event_attr, and among them `build_id`, from Linux 5.12. */
 #define FLAGS_WORD (offsetof(struct perf_event_attr, read_format) / sizeof(uint64_t) + 1)
 #define FLAG_BUILD_ID (1ULL << 34)
+/* What the tracker's ring for one processor may lock. */
+#define TRACKER_RING_BYTES (320 << 10)
 
 /* Begins the command line with perf's path and `subcommand`. */
 static int add_program(struct subprocess *perf, const char *subcommand, struct error *error)
@@ -39,14 +41,18 @@ static int start(struct subprocess *perf, struct error *error)
 	return r < 0 ? error_system(error, r, "cannot start perf") : 0;
 }
 
-/* Prints perf's output without the summary lines of `perf record`, which name only a draft file. */
+/*
+ * Prints perf's output without the summary lines of `perf record`, which name only a draft file,
+ * and without its warnings of threads that ended as it started.
+ */
 static void show_unusual_lines(struct buffer *text)
 {
 	char *rest;
 
 	for (char *line = strtok_r((char *)text->data, "\n", &rest); line;
 	     line = strtok_r(NULL, "\n", &rest))
-		if (!text_starts_with(line, "[ perf record: "))
+		if (!text_starts_with(line, "[ perf record: ") &&
+		    !text_starts_with(line, "WARNING: Ignored open failure"))
 			fprintf(stderr, "%s\n", line);
 }
 
@@ -92,7 +98,7 @@ static int try_event(uint32_t type, uint64_t config, uint64_t flags)
 	return MIN(fd, 0);
 }
 
-static int check_permission(struct error *error)
+int perf_check_permission(struct error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer level = {0};
 	int r = try_event(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0);
@@ -120,25 +126,60 @@ static bool chooses_event(char *const *options)
 	return false;
 }
 
-/* perf answers only from its main loop, so an answer shows that it is sampling. */
-static bool answers_ping(int control_fd)
+static void add_event(struct subprocess *perf, const struct perf_recorder_options *options)
 {
-	struct timeval timeout = {.tv_sec = START_TIMEOUT_S};
-	char answer[8];
-
-	setsockopt(control_fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-	return send(control_fd, "ping\n", 5, MSG_NOSIGNAL) == 5 &&
-	       TEMP_FAILURE_RETRY(read(control_fd, answer, sizeof(answer))) > 0;
+	if (chooses_event(options->user_options))
+		return;
+	if (try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0) < 0)
+		subprocess_add(perf, "--event=cpu-clock");
+	else if (options->cgroup_fd >= 0) /* which applies only to events that are named */
+		subprocess_add(perf, "--event=cycles");
 }
 
-static void add_record_options(struct subprocess *perf, pid_t pid, const char *output,
-			       char *const *options)
+/* perf's buffers take all that a user may lock for free, and the tracker has had some of that. */
+static bool lacks_locked_memory(void)
 {
-	if (!chooses_event(options) &&
-	    try_event(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0) < 0)
-		subprocess_add(perf, "--event=cpu-clock");
-	for (; *options; options++)
-		subprocess_add(perf, "%s", *options);
+	struct rlimit limit;
+
+	return geteuid() && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 &&
+	       limit.rlim_cur < (rlim_t)sysconf(_SC_NPROCESSORS_CONF) * TRACKER_RING_BYTES;
+}
+
+static void add_pids(struct subprocess *perf, const struct perf_recorder_options *options)
+{
+	_cleanup_(buffer_deinit) struct buffer list = {0};
+	char number[16];
+
+	for (size_t i = 0; i < options->pid_count; i++)
+		buffer_bytes(
+			&list, number,
+			snprintf(number, sizeof(number), "%s%d", i ? "," : "", options->pids[i]));
+	perf->failed |= list.failed;
+	subprocess_add(perf, "--pid");
+	subprocess_add(perf, "%.*s", (int)list.size, (const char *)list.data);
+}
+
+/*
+ * perf appends the name to a mount point of its own choice, and splits it at commas. So the name
+ * climbs to the root, and goes on to our descriptor.
+ */
+static void add_cgroup(struct subprocess *perf, int cgroup_fd)
+{
+	subprocess_add(perf, "--all-cpus");
+	subprocess_add(perf, "--cgroup");
+	subprocess_add(perf, "../../../../../../../../../../proc/%d/fd/%d", getpid(), cgroup_fd);
+}
+
+static void add_record_options(struct subprocess *perf, const struct perf_recorder_options *options)
+{
+	/* First, in case a stray word of the user's ends perf's options. */
+	subprocess_add(perf, "--output");
+	subprocess_add(perf, "%s", options->output);
+	add_event(perf, options);
+	if (options->is_attached && lacks_locked_memory())
+		subprocess_add(perf, "--mmap-pages=128K");
+	for (char *const *word = options->user_options; *word; word++)
+		subprocess_add(perf, "%s", *word);
 	/* These come after the user's options, and so override them. Jitdumps use this clock. */
 	subprocess_add(perf, "--clockid=mono");
 	subprocess_add(perf, "--timestamp");
@@ -148,20 +189,22 @@ static void add_record_options(struct subprocess *perf, pid_t pid, const char *o
 	subprocess_add(perf, "--no-buildid");
 	subprocess_add(perf, "--no-buildid-cache");
 	subprocess_add(perf, "--no-bpf-event");
-	subprocess_add(perf, "--output");
-	subprocess_add(perf, "%s", output);
-	subprocess_add(perf, "--pid");
-	subprocess_add(perf, "%d", pid);
+	if (options->is_attached) /* and not the threads or their mappings */
+		subprocess_add(perf, "--synth=cgroup");
+	if (options->cgroup_fd >= 0)
+		add_cgroup(perf, options->cgroup_fd);
+	else
+		add_pids(perf, options);
 	subprocess_add(perf, "--control");
 	subprocess_add(perf, "fd:%d,%d", perf->passed_fd, perf->passed_fd);
 }
 
-/* Starts `perf record`, and returns the socket on which it takes commands, or a negative errno. */
-static int start_record(struct subprocess *perf, pid_t pid, const char *output,
-			char *const *options, struct error *error)
+int perf_recorder_spawn(struct perf_recorder *recorder, const struct perf_recorder_options *options,
+			struct error *error)
 {
+	_cleanup_(subprocess_deinit) struct subprocess perf = {.ends_with_caller = true};
 	int ends[2];
-	int r = add_program(perf, "record", error);
+	int r = add_program(&perf, "record", error);
 
 	if (r < 0)
 		return r;
@@ -170,35 +213,42 @@ static int start_record(struct subprocess *perf, pid_t pid, const char *output,
 
 	_cleanup_close_ int own_end = ends[0], perf_end = ends[1];
 
-	perf->passed_fd = perf_end;
-	add_record_options(perf, pid, output, options);
-	r = start(perf, error);
-	return r < 0 ? r : TAKE_FD(own_end);
-}
-
-int perf_recorder_start(struct perf_recorder *recorder, pid_t pid, const char *output,
-			char *const *options, struct error *error)
-{
-	_cleanup_(subprocess_deinit) struct subprocess perf = {0};
-	int r = check_permission(error);
-
+	perf.passed_fd = perf_end;
+	add_record_options(&perf, options);
+	r = start(&perf, error);
 	if (r < 0)
 		return r;
-
-	_cleanup_close_ int control_fd = start_record(&perf, pid, output, options, error);
-
-	if (control_fd < 0)
-		return control_fd;
-	if (!answers_ping(control_fd)) {
-		kill(perf.pid, SIGKILL);
-		wait_for_success(&perf, error); /* to show perf's own complaint */
-		return error_set(error, -EIO,
-				 "perf record did not start; check its options, and that it is "
-				 "5.12 or later");
-	}
+	/* perf answers only from its main loop, so an answer shows that it is sampling. */
+	send(own_end, "ping\n", 5, MSG_NOSIGNAL);
 	recorder->perf = TAKE(perf, (struct subprocess){0});
-	recorder->control_fd = TAKE_FD(control_fd);
+	recorder->control_fd = TAKE_FD(own_end);
+	recorder->is_attached = options->is_attached;
 	return 0;
+}
+
+bool perf_recorder_await(struct perf_recorder *recorder)
+{
+	struct timeval timeout = {.tv_sec = PERF_START_TIMEOUT_S};
+	char answer[8];
+
+	setsockopt(recorder->control_fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	return TEMP_FAILURE_RETRY(read(recorder->control_fd, answer, sizeof(answer))) > 0;
+}
+
+void perf_recorder_cancel(struct perf_recorder *recorder)
+{
+	cleanup_close(&recorder->control_fd);
+	subprocess_deinit(&recorder->perf);
+}
+
+int perf_recorder_explain(struct perf_recorder *recorder, struct error *error)
+{
+	kill(recorder->perf.pid, SIGKILL);
+	wait_for_success(&recorder->perf, error);
+	perf_recorder_cancel(recorder);
+	return error_set(error, -EIO,
+			 "perf record did not start; check its options, and that it is %s or later",
+			 recorder->is_attached ? "5.16" : "5.12");
 }
 
 int perf_recorder_finish(struct perf_recorder *recorder, struct error *error)
@@ -207,7 +257,6 @@ int perf_recorder_finish(struct perf_recorder *recorder, struct error *error)
 
 	int r = wait_for_success(&recorder->perf, error);
 
-	cleanup_close(&recorder->control_fd);
-	subprocess_deinit(&recorder->perf);
+	perf_recorder_cancel(recorder);
 	return r;
 }

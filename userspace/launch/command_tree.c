@@ -33,8 +33,12 @@ static int fork_and_leave_job(struct command_tree *tree)
 	if (prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
 		return -errno;
 
-	int r = child_fork(&tree->child, &options->child, &tree->first_signals);
+	int r = 0;
 
+	if (options->child.command[0])
+		r = child_fork(&tree->child, &options->child, &tree->first_signals);
+	else
+		tree->status = 0;
 	if (r < 0)
 		return r;
 	return setsid() < 0 ? -errno : 0;
@@ -42,13 +46,15 @@ static int fork_and_leave_job(struct command_tree *tree)
 
 int command_tree_start(struct command_tree *tree, struct error *error)
 {
+	const char *name = tree->options->child.command[0];
 	int r = fork_and_leave_job(tree);
 
 	if (r < 0)
-		return error_system(error, r, "cannot start %s", tree->options->child.command[0]);
+		return error_system(error, r, "cannot start %s", name ? name : "the agent");
 	/* Whoever reads the agent's messages may be killed with the job. */
 	signal(SIGPIPE, SIG_IGN);
-	send(tree->launcher_fd, &tree->child.pid, sizeof(tree->child.pid), MSG_NOSIGNAL);
+	if (tree->child.pid)
+		send(tree->launcher_fd, &tree->child.pid, sizeof(tree->child.pid), MSG_NOSIGNAL);
 	streams_detach();
 	return 0;
 }
@@ -111,7 +117,7 @@ void command_tree_wait(struct command_tree *tree, int other_fd)
 	uint64_t left_ns = tree->deadline_ns - MIN(tree->deadline_ns, clock_now_ns());
 	struct timespec left = {left_ns / NS_PER_S, left_ns % NS_PER_S};
 
-	ppoll(fds, ARRAY_SIZE(fds), command_tree_has_command_ended(tree) ? &left : NULL, NULL);
+	ppoll(fds, ARRAY_SIZE(fds), tree->deadline_ns != UINT64_MAX ? &left : NULL, NULL);
 	command_tree_update(tree);
 }
 

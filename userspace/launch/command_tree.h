@@ -50,7 +50,10 @@ struct command_tree {
 void command_tree_init(struct command_tree *tree, const struct command_tree_options *options,
 		       const struct signal_state *first_signals, int signal_fd, int launcher_fd);
 
-/* Forks the command's process, and takes the agent out of the job's session. */
+/*
+ * Forks the command's process, and takes the agent out of the job's session. A command of no words
+ * has no process, and has ended at once with status 0.
+ */
 int command_tree_start(struct command_tree *tree, struct error *error);
 /* Ends a command that has not been released, and waits for it. Accepts a failed start. */
 void command_tree_cancel(struct command_tree *tree);

@@ -54,31 +54,51 @@ void perf_writer_copy(struct perf_writer *writer, const struct perf_record *reco
 }
 
 /*
- * The record ends with the ids that the first event asks for. Those after the time stay 0, which
- * perf takes for that event.
+ * Writes `fields`, and `text` unless that is NULL. The record ends with the ids that the first
+ * event asks for. Those after the time stay 0, which perf takes for that event.
  */
-void perf_writer_put_mapping(struct perf_writer *writer, const struct perf_mapping_record *mapping,
-			     const struct perf_origin *origin)
+static void put_record(struct perf_writer *writer, struct perf_event_header header,
+		       struct iovec fields, const char *text, const struct perf_origin *origin)
 {
 	static const uint64_t zeros[4];
 	const uint64_t after_time =
 		PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
 	size_t zeros_size = __builtin_popcountll(writer->model->events->sample_type & after_time) *
 			    sizeof(*zeros);
-	size_t length = strnlen(mapping->path, PATH_MAX - 1), path_size = ALIGN_UP(length + 1, 8);
-	struct perf_event_header header = {
-		.type = PERF_RECORD_MMAP2,
-		.misc = mapping->misc,
-		.size = sizeof(header) + sizeof(mapping->fields) + path_size + sizeof(*origin) +
-			zeros_size,
-	};
+	size_t length = text ? strnlen(text, PATH_MAX - 1) : 0;
+	size_t text_size = text ? ALIGN_UP(length + 1, 8) : 0;
 
+	header.size = sizeof(header) + fields.iov_len + text_size + sizeof(*origin) + zeros_size;
 	put_header(writer, header);
-	put(writer, &mapping->fields, sizeof(mapping->fields));
-	put(writer, mapping->path, length);
-	put(writer, zeros, path_size - length);
+	put(writer, fields.iov_base, fields.iov_len);
+	put(writer, text, length);
+	put(writer, zeros, text_size - length);
 	put(writer, origin, sizeof(*origin));
 	put(writer, zeros, zeros_size);
+}
+
+void perf_writer_put_mapping(struct perf_writer *writer, const struct perf_mapping_record *mapping,
+			     const struct perf_origin *origin)
+{
+	struct perf_event_header header = {.type = PERF_RECORD_MMAP2, .misc = mapping->misc};
+	struct perf_mapping fields = mapping->fields;
+
+	put_record(writer, header, (struct iovec){&fields, sizeof(fields)}, mapping->path, origin);
+}
+
+void perf_writer_put_thread(struct perf_writer *writer, const char *name,
+			    const struct perf_origin *origin)
+{
+	struct perf_event_header fork = {.type = PERF_RECORD_FORK,
+					 .misc = PERF_DATA_MISC_MADE_UP_FORK};
+	struct perf_event_header naming = {.type = PERF_RECORD_COMM};
+	struct perf_task task = {origin->pid, origin->pid, origin->tid, origin->pid,
+				 origin->time_ns};
+	uint32_t ids[] = {origin->pid, origin->tid};
+
+	if (origin->tid != origin->pid)
+		put_record(writer, fork, (struct iovec){&task, sizeof(task)}, NULL, origin);
+	put_record(writer, naming, (struct iovec){ids, sizeof(ids)}, name, origin);
 }
 
 void perf_writer_end_round(struct perf_writer *writer)

@@ -25,6 +25,9 @@ void perf_writer_deinit(struct perf_writer *writer);
 void perf_writer_copy(struct perf_writer *writer, const struct perf_record *record);
 void perf_writer_put_mapping(struct perf_writer *writer, const struct perf_mapping_record *mapping,
 			     const struct perf_origin *origin);
+/* Names the thread `origin`, which was running before the recording had it. */
+void perf_writer_put_thread(struct perf_writer *writer, const char *name,
+			    const struct perf_origin *origin);
 /* Tells perf that no later record is older than those so far, so that it need not hold them. */
 void perf_writer_end_round(struct perf_writer *writer);
 

@@ -30,13 +30,23 @@ struct dump_scan {
 	size_t move_capacity;
 };
 
+/* On perf's clock. */
+static uint64_t time_of(const struct dump_scan *scan, const struct dump_record *record)
+{
+	int64_t offset_ns = scan->source->source->clock_offset_ns;
+
+	if (offset_ns > 0 && record->prefix.time_ns < (uint64_t)offset_ns)
+		return 0;
+	return record->prefix.time_ns - offset_ns;
+}
+
 static struct code_function place_function(struct dump_scan *scan, const struct dump_record *record,
 					   uint32_t pid, uint64_t address)
 {
 	return (struct code_function){
 		.address = address,
 		.pid = pid == scan->own_pid ? scan->source->source->pid : pid,
-		.time_ns = record->prefix.time_ns,
+		.time_ns = time_of(scan, record),
 		.origin = scan->source,
 		.offset = record->offset,
 	};
@@ -56,7 +66,7 @@ static int add_load(struct dump_scan *scan, const struct dump_record *record,
 {
 	struct dump_load load;
 
-	scan->source->last_ns = MAX(scan->source->last_ns, record->prefix.time_ns);
+	scan->source->last_ns = MAX(scan->source->last_ns, time_of(scan, record));
 	if (!dump_read_load(record->body, &load) ||
 	    !function_is_wanted(scan->overview, load.fields.address, load.fields.code_size))
 		return 0;
@@ -145,6 +155,7 @@ static bool ends_within_record(struct cursor rest)
 /* Returns the offset of the first record of lines, 0 if there is none, or -ENOMEM. */
 static ssize_t scan_records(struct dump_scan *scan, struct cursor records, bool binds_moves)
 {
+	uint64_t fork_ns = scan->source->source->fork_ns;
 	struct dump_places places = {0};
 	struct dump_record record;
 	size_t first_lines = 0;
@@ -153,6 +164,10 @@ static ssize_t scan_records(struct dump_scan *scan, struct cursor records, bool 
 	while (r == 0 && dump_read_record(&records, &record)) {
 		mapped_file_spend(&scan->source->file, record.prefix.size);
 		dump_places_note(&places, &record);
+		if (fork_ns && time_of(scan, &record) > fork_ns) {
+			places = (struct dump_places){0};
+			continue;
+		}
 		if (!first_lines)
 			first_lines = places.lines;
 		if (record.prefix.type == JITDUMP_MOVE && !binds_moves)

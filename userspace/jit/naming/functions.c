@@ -69,6 +69,11 @@ static int compare_functions(const void *left, const void *right)
 
 	if (order)
 		return order;
+	/* What a process inherited comes first, oldest first. Its own sources have a fork_ns of 0.
+	 */
+	order = COMPARE(a->origin->source->fork_ns - 1, b->origin->source->fork_ns - 1);
+	if (order)
+		return order;
 	if (a->origin != b->origin)
 		return COMPARE(a->origin, b->origin);
 	return COMPARE(a->offset, b->offset);

@@ -36,6 +36,18 @@ static void date_new_name(struct map_scan *scan, struct code_function *function)
 		function->certain_ns = MAX(source->checkpoints[scan->checkpoint].time_ns, 1);
 }
 
+/* Any of the names may be of code that came after the fork, so none of them ever counts. */
+static void drop_names(struct map_scan *scan, struct code_function *function)
+{
+	uint64_t start = function->address, end = start + function->size;
+
+	for (const struct range *range;
+	     start < end && (range = range_table_overlap(&scan->named, start, end));
+	     start = range->end)
+		scan->functions->items[(uintptr_t)range->value - 1].time_ns = UINT64_MAX;
+	function->time_ns = UINT64_MAX;
+}
+
 static int add_entry(struct map_scan *scan, const struct map_entry *entry, size_t offset)
 {
 	uint64_t end = entry->address + entry->size;
@@ -58,7 +70,10 @@ static int add_entry(struct map_scan *scan, const struct map_entry *entry, size_
 		if (overlap->start == entry->address && overlap->end == end &&
 		    earlier->name_hash == function.name_hash)
 			return 0;
-		date_new_name(scan, &function);
+		if (scan->source->source->is_undated)
+			drop_names(scan, &function);
+		else
+			date_new_name(scan, &function);
 	}
 	if (functions_add(scan->functions, &function) < 0)
 		return -ENOMEM;

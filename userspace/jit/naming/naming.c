@@ -109,9 +109,7 @@ int naming_run(const struct naming_options *options, enum stack_method *stack_me
 	r = overview_read_records(&overview, store, error);
 	if (r < 0)
 		return r;
-	r = store_gather(store, error);
-	if (r < 0)
-		return r;
+	store_gather(store);
 	r = naming_find_functions(&overview, store, &functions, error);
 	if (r < 0)
 		return r;

@@ -34,7 +34,7 @@ static int expect_sources(struct store *store, const struct area *area)
 		return store_expect(store, SOURCE_DUMP, area->pid, path) ? 0 : -ENOMEM;
 	if (!area->is_executable || area->file->content == CONTENT_PROGRAM)
 		return 0;
-	snprintf(map_path, sizeof(map_path), "/tmp/perf-%u.map", area->pid);
+	snprintf(map_path, sizeof(map_path), STORE_MAP_FORMAT, area->pid);
 	return store_expect(store, SOURCE_MAP, area->pid, map_path) ? 0 : -ENOMEM;
 }
 

@@ -10,6 +10,8 @@
 #include "jit/programs/recorded_kernel.h"
 
 #define RECORDS_PER_ROUND 4096
+/* Above the highest pid that Linux gives out. */
+#define UNUSED_PID (1 << 23)
 
 struct rewrite {
 	const struct rewrite_options *options;
@@ -22,6 +24,20 @@ struct rewrite {
 	struct space *space;
 	bool has_named_frame;
 };
+
+/*
+ * Before perf opens a file, it enters the mount namespace of the last process that mapped the file,
+ * if that process still lives. The store is not there. So a process that cannot exist maps it last.
+ */
+static void put_stored_mapping(struct rewrite *rewrite, struct perf_mapping_record mapping,
+			       struct perf_origin origin)
+{
+	perf_writer_put_mapping(&rewrite->writer, &mapping, &origin);
+	if (!rewrite->options->has_other_mounts)
+		return;
+	mapping.fields.pid = mapping.fields.tid = origin.pid = origin.tid = UNUSED_PID;
+	perf_writer_put_mapping(&rewrite->writer, &mapping, &origin);
+}
 
 /* `what` is the image for its table, or else one of its functions. */
 static int tell(struct rewrite *rewrite, const struct image *image, struct perf_mapping fields,
@@ -36,7 +52,7 @@ static int tell(struct rewrite *rewrite, const struct image *image, struct perf_
 	if (!(fields.protection & PROT_EXEC))
 		mapping.misc |= PERF_RECORD_MISC_MMAP_DATA;
 	perf_mapping_set_identity(&mapping, &image->identity);
-	perf_writer_put_mapping(&rewrite->writer, &mapping, origin);
+	put_stored_mapping(rewrite, mapping, *origin);
 	return range_table_set(&rewrite->space->told, fields.address, fields.address + fields.size,
 			       what);
 }
@@ -212,7 +228,10 @@ static void put_area(struct rewrite *rewrite, const struct perf_record *record,
 	if (file->new_path)
 		mapping.path = file->new_path;
 	perf_mapping_set_identity(&mapping, &file->new_identity);
-	perf_writer_put_mapping(&rewrite->writer, &mapping, &origin);
+	if (file->new_path)
+		put_stored_mapping(rewrite, mapping, origin);
+	else
+		perf_writer_put_mapping(&rewrite->writer, &mapping, &origin);
 }
 
 /*

@@ -16,6 +16,7 @@ struct rewrite_options {
 	 * 0 or -ENOMEM. */
 	int (*handle_tally)(void *context, const struct process_tally *tally);
 	void *context;
+	bool has_other_mounts; /* as in struct store */
 };
 
 /* Every function that a sample needs must have its image. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 
-#include "base/array.h"
 #include "base/cleanup.h"
 #include "runtime/jit/gdb_format.h"
 
@@ -41,7 +40,7 @@ struct jit_process *jit_process_create(struct jit_context *context, pid_t pid)
 	*process =
 		(struct jit_process){.pid = pid, .context = context, .dump.store = context->store};
 	jit_process_add_thread(process, pid);
-	return process->thread_count ? TAKE_PTR(process) : NULL;
+	return process->threads.count ? TAKE_PTR(process) : NULL;
 }
 
 static void end_call(struct jit_process *process, struct hook_call *call)
@@ -63,7 +62,7 @@ void jit_process_destroy(struct jit_process *process)
 		free(probe);
 	}
 	object_dump_deinit(&process->dump);
-	free(process->threads);
+	thread_list_deinit(&process->threads);
 	free(process);
 }
 
@@ -109,7 +108,7 @@ static void attach(struct jit_process *process, struct hook_probe *probe, uint64
 {
 	struct uprobe_link *link;
 
-	probe->tid = process->threads[0];
+	probe->tid = process->threads.ids[0];
 
 	int r = uprobe_attach(&process->context->uprobe, process->pid, probe->tid, probe->file,
 			      &link);
@@ -156,22 +155,14 @@ void jit_process_inherit(struct jit_process *process, const struct jit_process *
 
 void jit_process_add_thread(struct jit_process *process, pid_t tid)
 {
-	if (ARRAY_RESERVE(process->threads, process->thread_capacity, process->thread_count + 1) <
-	    0)
+	if (thread_list_add(&process->threads, tid) < 0)
 		jit_context_fail(process->context, -ENOMEM, "follow", process->pid);
-	else
-		process->threads[process->thread_count++] = tid;
 }
 
 void jit_process_remove_thread(struct jit_process *process, pid_t tid, uint64_t time_ns)
 {
-	size_t kept = 0;
-
-	for (size_t i = 0; i < process->thread_count; i++)
-		if (process->threads[i] != tid)
-			process->threads[kept++] = process->threads[i];
-	process->thread_count = kept;
-	if (!kept)
+	thread_list_remove(&process->threads, tid);
+	if (!process->threads.count)
 		return;
 	for (struct hook_probe *probe = process->probes; probe; probe = probe->next)
 		if (probe->tid == tid)

@@ -6,6 +6,7 @@
 #include "bpf/jit_records.h"
 #include "jit/probe/object_dump.h"
 #include "jit/probe/uprobe.h"
+#include "source/process/thread_list.h"
 
 /* What all the processes share. */
 struct jit_context {
@@ -19,9 +20,7 @@ struct jit_context {
 struct jit_process {
 	pid_t pid;
 	struct jit_context *context;
-	pid_t *threads; /* those that have not exited, oldest first */
-	size_t thread_count;
-	size_t thread_capacity;
+	struct thread_list threads;
 	struct hook_probe *probes;
 	/* The calls of a hook whose records are still arriving, at most one for each thread. */
 	struct hook_call *calls;
@@ -38,7 +37,7 @@ struct jit_process *jit_process_create(struct jit_context *context, pid_t pid);
 void jit_process_destroy(struct jit_process *process);
 
 void jit_process_add_thread(struct jit_process *process, pid_t tid);
-/* The process has ended if this leaves `thread_count` at 0. */
+/* The process has ended if this leaves it no thread. */
 void jit_process_remove_thread(struct jit_process *process, pid_t tid, uint64_t time_ns);
 
 /*

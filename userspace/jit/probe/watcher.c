@@ -2,18 +2,14 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/epoll.h>
 
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "jit/probe/jit_process.h"
-#include "source/process/tree_events.h"
 
 struct watcher {
 	struct jit_context context;
 	struct ring_buffer *probe_records;
-	struct tree_events events;
-	int epoll_fd; /* waits for both `probe_records` and `events` */
 	struct hook_file *files;
 	/*
 	 * Every live process, by pid. Processes without a hook are followed too: a library may
@@ -79,7 +75,7 @@ static void handle_map(struct watcher *watcher, struct jit_process *process,
 				  event->time_ns);
 }
 
-static void handle_event(struct watcher *watcher, const struct tree_event *event)
+void watcher_handle_event(struct watcher *watcher, const struct tree_event *event)
 {
 	struct jit_process *process = find_process(watcher, event->pid);
 
@@ -93,6 +89,8 @@ static void handle_event(struct watcher *watcher, const struct tree_event *event
 	case TREE_MAP:
 		handle_map(watcher, process, event);
 		break;
+	case TREE_OTHER_MAP:
+		break;
 	case TREE_THREAD_START:
 		if (process)
 			jit_process_add_thread(process, event->tid);
@@ -101,7 +99,7 @@ static void handle_event(struct watcher *watcher, const struct tree_event *event
 		if (!process)
 			break;
 		jit_process_remove_thread(process, event->tid, event->time_ns);
-		if (!process->thread_count)
+		if (!process->threads.count)
 			end_process(watcher, process);
 		break;
 	}
@@ -117,68 +115,45 @@ static int handle_probe_record(void *context, void *data, size_t size _unused_)
 	return 0;
 }
 
-void watcher_work(struct watcher *watcher)
+void watcher_forget(struct watcher *watcher, pid_t pid)
 {
-	struct tree_event event;
+	struct jit_process *process = find_process(watcher, pid);
 
-	/* In this order, a process's last registration is handled before its end. */
-	tree_events_begin(&watcher->events);
+	if (process)
+		end_process(watcher, process);
+}
+
+void watcher_read_probes(struct watcher *watcher)
+{
 	ring_buffer__consume(watcher->probe_records);
-	while (tree_events_next(&watcher->events, &event))
-		handle_event(watcher, &event);
 }
 
 int watcher_fd(const struct watcher *watcher)
 {
-	return watcher->epoll_fd;
+	return bpf_map__fd(watcher->context.uprobe.bpf->maps.records);
 }
 
-static int wake_for(struct watcher *watcher, int fd)
-{
-	struct epoll_event wake = {.events = EPOLLIN};
-
-	return epoll_ctl(watcher->epoll_fd, EPOLL_CTL_ADD, fd, &wake) < 0 ? -errno : 0;
-}
-
-static int open_probe_records(struct watcher *watcher)
-{
-	int ring_fd = bpf_map__fd(watcher->context.uprobe.bpf->maps.records);
-
-	watcher->probe_records = ring_buffer__new(ring_fd, handle_probe_record, watcher, NULL);
-	if (!watcher->probe_records)
-		return -errno;
-	watcher->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	if (watcher->epoll_fd < 0)
-		return -errno;
-	return wake_for(watcher, ring_fd);
-}
-
-static int start(struct watcher *watcher, pid_t root, struct error *error)
+static int start(struct watcher *watcher, struct error *error)
 {
 	int r = uprobe_init(&watcher->context.uprobe);
 
 	if (r < 0)
 		return error_system(error, r, "cannot load the probe");
-	r = open_probe_records(watcher);
-	if (r < 0)
-		return error_system(error, r, "cannot read from the probe");
-	r = tree_events_open(&watcher->events, root);
-	if (r == 0)
-		r = wake_for(watcher, watcher->events.epoll_fd);
-	if (r < 0)
-		return error_system(error, r, "cannot follow the process tree");
-	return 0;
+	watcher->probe_records =
+		ring_buffer__new(watcher_fd(watcher), handle_probe_record, watcher, NULL);
+	return watcher->probe_records ? 0
+				      : error_system(error, -errno, "cannot read from the probe");
 }
 
-int watcher_create(pid_t root, struct store *store, struct watcher **out, struct error *error)
+int watcher_create(struct store *store, struct watcher **out, struct error *error)
 {
 	struct watcher *watcher = malloc(sizeof(*watcher));
 
 	if (!watcher)
 		return error_no_memory(error);
-	*watcher = (struct watcher){.context.store = store, .events.epoll_fd = -1, .epoll_fd = -1};
+	*watcher = (struct watcher){.context.store = store};
 
-	int r = start(watcher, root, error);
+	int r = start(watcher, error);
 
 	if (r < 0) {
 		watcher_destroy(watcher);
@@ -191,15 +166,15 @@ int watcher_create(pid_t root, struct store *store, struct watcher **out, struct
 void watcher_destroy(struct watcher *watcher)
 {
 	struct jit_context *context = &watcher->context;
-	uint64_t lost = watcher->events.lost_count;
+	uint64_t lost = 0;
 
 	if (watcher->probe_records) {
 		ring_buffer__consume(watcher->probe_records);
-		lost += context->uprobe.bpf->bss->lost_registrations;
+		lost = context->uprobe.bpf->bss->lost_registrations;
 	}
 	if (lost)
 		log_message("%" PRIu64
-			    " events came too fast to keep; some JIT code may lack names",
+			    " objects came too fast to keep; some JIT code may lack names",
 			    lost);
 	if (context->failure_count)
 		log_message("%s; some JIT code lacks names (%" PRIu64 " such failures)",
@@ -207,8 +182,6 @@ void watcher_destroy(struct watcher *watcher)
 	while (watcher->processes)
 		end_process(watcher, watcher->processes);
 	hook_files_clear(&watcher->files);
-	tree_events_close(&watcher->events);
-	cleanup_close(&watcher->epoll_fd);
 	ring_buffer__free(watcher->probe_records);
 	uprobe_deinit(&context->uprobe);
 	free(watcher);

@@ -6,7 +6,7 @@
  * the copy into jitdump records (object_dump.h).
  *
  * The obvious probe, one for all processes, would put a breakpoint in every user of libLLVM on the
- * machine. So the watcher follows the tree's events, and probes one process at a time:
+ * machine. So the watcher is given the tree's events, and probes one process at a time:
  *
  *   fork          a new process, probed for each hook that its parent has
  *   exec          a new process with no hooks
@@ -22,14 +22,19 @@
 
 #include "base/error.h"
 #include "jit/store/store.h"
+#include "source/process/tree_events.h"
 
 struct watcher;
 
-/* Watches `root` from its next exec on. Needs the privilege to load BPF programs. */
-int watcher_create(pid_t root, struct store *store, struct watcher **out, struct error *error);
+/* Needs the privilege to load BPF programs. */
+int watcher_create(struct store *store, struct watcher **out, struct error *error);
 /* Finishes the jitdumps, and prints what was missed. */
 void watcher_destroy(struct watcher *watcher);
 
-/* Readable when watcher_work() has something to do. */
+/* Readable when watcher_read_probes() has something to do. */
 int watcher_fd(const struct watcher *watcher);
-void watcher_work(struct watcher *watcher);
+/* Call this before giving the events that have come by now, which may end a process. */
+void watcher_read_probes(struct watcher *watcher);
+void watcher_handle_event(struct watcher *watcher, const struct tree_event *event);
+/* Removes the probes of a process that is no longer to be recorded, if there are any. */
+void watcher_forget(struct watcher *watcher, pid_t pid);

@@ -1,19 +1,12 @@
 #include "jit/store/store.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/log.h"
-#include "base/path.h"
-#include "base/proc.h"
 #include "base/text.h"
-#include "runtime/jit/dump.h"
 
 /* A file's time comes from a clock that lags by up to one tick of the kernel. */
 #define FILE_TIME_LAG_NS (10 * NS_PER_MS)
@@ -80,6 +73,9 @@ static void destroy_source(struct code_source *source)
 void store_deinit(struct store *store)
 {
 	held_programs_deinit(&store->programs);
+	for (struct code_source *source = store->sources; source; source = source->hh.next)
+		if (source->state == SOURCE_HELD)
+			held_files_remove(&store->held, &source->file);
 	HASH_DESTROY(store->sources, destroy_source);
 	if (store->directory)
 		rmdir(store->directory);
@@ -89,23 +85,38 @@ void store_deinit(struct store *store)
 	free(store->root);
 }
 
-struct code_source *store_expect(struct store *store, enum source_kind kind, uint32_t pid,
-				 const char *origin)
+/* A process has one perf map, whose name has another pid in another namespace. */
+static char *make_key(enum source_kind kind, uint32_t pid, const char *origin)
 {
-	_cleanup_free_ char *key = text_format("%u %s", pid, origin);
-	struct code_source *source;
+	return text_format("%u %s", pid, kind == SOURCE_MAP ? "map" : origin);
+}
 
-	if (!key)
-		return NULL;
-	HASH_FIND_STR(store->sources, key, source);
-	if (source)
-		return source;
-	source = malloc(sizeof(*source));
+static struct code_source *find_source(const struct store *store, enum source_kind kind,
+				       uint32_t pid, const char *origin)
+{
+	_cleanup_free_ char *key = make_key(kind, pid, origin);
+	struct code_source *source = NULL;
+
+	if (key)
+		HASH_FIND_STR(store->sources, key, source);
+	return source;
+}
+
+/* If the key is taken, as when a pid is used again, the new source gets one that nothing asks for.
+ */
+static struct code_source *add_source(struct store *store, enum source_kind kind, uint32_t pid,
+				      const char *origin)
+{
+	struct code_source *source = malloc(sizeof(*source));
+
 	if (!source)
 		return NULL;
-	*source = (struct code_source){
-		.kind = kind, .pid = pid, .origin = strdup(origin), .key = TAKE_PTR(key)};
-	if (source->origin)
+	*source = (struct code_source){.kind = kind, .pid = pid, .origin = strdup(origin)};
+	if (find_source(store, kind, pid, origin))
+		source->key = text_format("#%u", HASH_COUNT(store->sources));
+	else
+		source->key = make_key(kind, pid, origin);
+	if (source->origin && source->key)
 		HASH_ADD_KEYPTR(hh, store->sources, source->key, strlen(source->key), source);
 	if (!HASH_ADD_FAILED(source))
 		return source;
@@ -113,105 +124,95 @@ struct code_source *store_expect(struct store *store, enum source_kind kind, uin
 	return NULL;
 }
 
-static void remove_dumps_in(int root_fd, const char *name)
+struct code_source *store_expect(struct store *store, enum source_kind kind, uint32_t pid,
+				 const char *origin)
 {
-	int fd = openat(root_fd, name, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	_cleanup_(closedir_p) DIR *directory = fd < 0 ? NULL : fdopendir(fd);
+	struct code_source *source = find_source(store, kind, pid, origin);
 
-	if (!directory)
-		cleanup_close(&fd);
-	for (struct dirent *entry; directory && (entry = readdir(directory));)
-		if (strstr(entry->d_name, "-jit-") && text_ends_with(entry->d_name, ".dump"))
-			unlinkat(fd, entry->d_name, 0);
+	return source ? source : add_source(store, kind, pid, origin);
 }
 
-static void remove_earlier_dumps(const struct store *store)
+struct code_source *store_hold(struct store *store, enum source_kind kind, uint32_t pid,
+			       const char *origin, int fd)
 {
-	_cleanup_(closedir_p) DIR *root = opendir(store->root);
-
-	for (struct dirent *entry; root && (entry = readdir(root));)
-		if (entry->d_name[0] != '.' &&
-		    strcmp(entry->d_name, path_base_name(store->directory)) != 0)
-			remove_dumps_in(dirfd(root), entry->d_name);
-}
-
-static bool has_ended(uint32_t pid)
-{
-	struct proc_stat status;
-
-	return proc_stat(pid, &status) < 0 || (status.is_zombie && status.thread_count <= 1);
-}
-
-/* Removes the directory that the JIT library made for a jitdump, if that is empty. */
-static void remove_library_directory(const char *origin)
-{
-	_cleanup_free_ char *copy = strdup(origin);
-	const char *directory = copy ? dirname(copy) : "";
-
-	if (text_starts_with(path_base_name(directory), JIT_DUMP_DIRECTORY_PREFIX))
-		rmdir(directory);
-}
-
-static int move_in(const char *origin, const char *path)
-{
-	if (rename(origin, path) < 0) {
-		int r = file_copy(AT_FDCWD, origin, AT_FDCWD, path);
-
-		if (r < 0)
-			return r;
-		unlink(origin);
-	}
-	remove_library_directory(origin);
-	return 0;
-}
-
-/* When the file was last written, on the monotonic clock; 0 if that was before the boot. */
-static uint64_t last_write_ns(const struct stat *status)
-{
-	uint64_t boot_ns = clock_read_ns(CLOCK_REALTIME) - clock_now_ns();
-	uint64_t time_ns =
-		status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec + FILE_TIME_LAG_NS;
-
-	return time_ns > boot_ns ? time_ns - boot_ns : 0;
-}
-
-/* 0 or a negative errno. */
-static int gather(const struct store *store, struct code_source *source, const char *path)
-{
+	_cleanup_close_ int owned_fd = fd;
 	struct stat status;
 
-	if (lstat(source->origin, &status) < 0)
-		return -errno;
-	if (!S_ISREG(status.st_mode))
-		return -EINVAL;
-	if (source->kind == SOURCE_MAP) {
-		source->alive_ns = last_write_ns(&status);
-		if (source->alive_ns < store->start_ns)
-			return -ESTALE;
-	} else if (source->kind == SOURCE_PROBE || has_ended(source->pid)) {
-		return move_in(source->origin, path);
-	}
-	return file_copy(AT_FDCWD, source->origin, AT_FDCWD, path);
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return NULL;
+
+	struct code_source *source = add_source(store, kind, pid, origin);
+
+	if (!source)
+		return NULL;
+	source->state = SOURCE_HELD;
+	source->device = status.st_dev;
+	source->inode = status.st_ino;
+	source->alive_ns = clock_now_ns();
+	held_files_add(&store->held, &source->file, TAKE_FD(owned_fd));
+	return source;
 }
 
-int store_gather(struct store *store, struct error *error)
+bool store_rule_out(struct store *store, enum source_kind kind, uint32_t pid, const char *origin)
 {
-	size_t number = 0;
+	if (find_source(store, kind, pid, origin))
+		return false;
 
-	remove_earlier_dumps(store);
-	for (struct code_source *source = store->sources; source; source = source->hh.next) {
-		_cleanup_free_ char *path = text_format("%s/%zu-%s", store->directory, ++number,
-							path_base_name(source->origin));
+	struct code_source *source = add_source(store, kind, pid, origin);
 
-		if (!path)
-			return error_no_memory(error);
+	if (source)
+		source->state = SOURCE_SETTLED;
+	return true;
+}
 
-		int r = gather(store, source, path);
+bool code_source_is_file(const struct code_source *source, const struct stat *status)
+{
+	return source->device == status->st_dev && source->inode == status->st_ino;
+}
 
-		if (r == 0)
-			source->path = TAKE_PTR(path);
-		else if (source->kind != SOURCE_MAP || (r != -ENOENT && r != -ESTALE))
-			log_message("leaving out %s: %s", source->origin, strerror(-r));
-	}
-	return 0;
+/* A change takes two checkpoints, which say between which two looks it came. */
+static void add_checkpoints(struct code_source *source, uint64_t size)
+{
+	size_t *count = &source->checkpoint_count;
+	struct map_checkpoint last = {0};
+
+	if (*count)
+		last = source->checkpoints[*count - 1];
+	if ((*count && size == last.size) ||
+	    ARRAY_RESERVE(source->checkpoints, source->checkpoint_capacity, *count + 2) < 0)
+		return;
+	/* The file has been written anew. */
+	if (size < last.size)
+		*count = 0;
+	else if (source->looked_ns)
+		source->checkpoints[(*count)++] =
+			(struct map_checkpoint){MAX(source->looked_ns, last.time_ns), last.size};
+	source->checkpoints[(*count)++] = (struct map_checkpoint){clock_now_ns(), size};
+}
+
+bool code_source_checkpoint(struct code_source *source)
+{
+	uint64_t before_ns = clock_now_ns();
+	int fd = held_file_borrow(&source->file);
+	struct stat status;
+
+	if (fd < 0)
+		return true;
+
+	int r = fstat(fd, &status);
+
+	held_file_return(&source->file, fd);
+	if (r < 0)
+		return true;
+	add_checkpoints(source, status.st_size);
+	source->looked_ns = before_ns;
+	return status.st_nlink;
+}
+
+int64_t store_file_time_ns(const struct stat *status, clockid_t clock)
+{
+	uint64_t zero_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(clock);
+
+	return (int64_t)(status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec +
+			 FILE_TIME_LAG_NS - zero_ns);
 }

@@ -8,13 +8,24 @@
 
 #include "base/macros.h"
 
-int perf_open_event(struct perf_event_attr *attributes, int pid, int cpu)
+static int open_event(struct perf_event_attr *attributes, int subject, int cpu, unsigned long flags)
 {
 	attributes->size = sizeof(*attributes);
 
-	int fd = syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+	int fd = syscall(SYS_perf_event_open, attributes, subject, cpu, -1,
+			 flags | PERF_FLAG_FD_CLOEXEC);
 
 	return fd < 0 ? -errno : fd;
+}
+
+int perf_open_event(struct perf_event_attr *attributes, int pid, int cpu)
+{
+	return open_event(attributes, pid, cpu, 0);
+}
+
+int perf_open_cgroup_event(struct perf_event_attr *attributes, int cgroup_fd, int cpu)
+{
+	return open_event(attributes, cgroup_fd, cpu, PERF_FLAG_PID_CGROUP);
 }
 
 /* The data follows one page of control words. */

@@ -11,6 +11,7 @@
 
 struct perf_ring {
 	int fd;
+	int cpu; /* for its owner to set */
 	struct perf_event_mmap_page *page;
 	size_t page_count; /* of data */
 	uint64_t head;	   /* the end of the records, as of perf_ring_begin() */
@@ -19,6 +20,7 @@ struct perf_ring {
 
 /* perf_event_open(2), for any CPU if `cpu` is -1. Returns the descriptor, or a negative errno. */
 int perf_open_event(struct perf_event_attr *attributes, int pid, int cpu);
+int perf_open_cgroup_event(struct perf_event_attr *attributes, int cgroup_fd, int cpu);
 
 /* Owns `fd` after a success. `page_count` is a power of two. 0 or a negative errno. */
 int perf_ring_init(struct perf_ring *ring, int fd, size_t page_count);

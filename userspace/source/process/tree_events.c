@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "base/cursor.h"
 #include "source/process/perf_records.h"
@@ -19,9 +21,19 @@
 #define SMALLEST_RING_BYTES (64 << 10)
 #define MAX_PASSES 8
 
-static int open_ring(struct tree_events *events, int pid, int cpu, size_t bytes)
+/* What the events that own the rings are put on. */
+struct subject {
+	enum {
+		SUBJECT_COMMAND,
+		SUBJECT_CGROUP,
+		SUBJECT_NONE
+	} kind;
+	int id; /* a pid, or a cgroup's descriptor */
+};
+
+static struct perf_event_attr make_attributes(void)
 {
-	struct perf_event_attr attributes = {
+	return (struct perf_event_attr){
 		.type = PERF_TYPE_SOFTWARE,
 		.config = PERF_COUNT_SW_DUMMY,
 		/* Each record then ends with its time. */
@@ -31,8 +43,6 @@ static int open_ring(struct tree_events *events, int pid, int cpu, size_t bytes)
 		.clockid = CLOCK_MONOTONIC,
 		.exclude_kernel = true,
 		.exclude_hv = true,
-		.disabled = true,
-		.enable_on_exec = true,
 		.inherit = true,
 		.mmap = true,
 		.mmap2 = true,
@@ -43,7 +53,23 @@ static int open_ring(struct tree_events *events, int pid, int cpu, size_t bytes)
 		.watermark = true,
 		.wakeup_watermark = 1,
 	};
-	_cleanup_close_ int fd = perf_open_event(&attributes, pid, cpu);
+}
+
+static int open_event(struct subject subject, int cpu)
+{
+	struct perf_event_attr attributes = make_attributes();
+
+	if (subject.kind == SUBJECT_CGROUP)
+		return perf_open_cgroup_event(&attributes, subject.id, cpu);
+	attributes.disabled = true;
+	attributes.enable_on_exec = subject.kind == SUBJECT_COMMAND;
+	attributes.inherit = subject.kind == SUBJECT_COMMAND;
+	return perf_open_event(&attributes, subject.id, cpu);
+}
+
+static int open_ring(struct tree_events *events, struct subject subject, int cpu, size_t bytes)
+{
+	_cleanup_close_ int fd = open_event(subject, cpu);
 	/* Edge-triggered, since an event whose processes have all gone is readable for ever. */
 	struct epoll_event wake = {.events = EPOLLIN | EPOLLET};
 
@@ -56,12 +82,12 @@ static int open_ring(struct tree_events *events, int pid, int cpu, size_t bytes)
 
 	if (r < 0)
 		return r;
-	events->ring_count++;
+	events->rings[events->ring_count++].cpu = cpu;
 	fd = -1;
 	return 0;
 }
 
-static int open_rings(struct tree_events *events, int pid, size_t bytes)
+static int open_rings(struct tree_events *events, struct subject subject, size_t bytes)
 {
 	long cpus = sysconf(_SC_NPROCESSORS_CONF);
 
@@ -72,7 +98,7 @@ static int open_rings(struct tree_events *events, int pid, size_t bytes)
 	if (!events->rings)
 		return -ENOMEM;
 	for (int cpu = 0; cpu < cpus; cpu++) {
-		int r = open_ring(events, pid, cpu, bytes);
+		int r = open_ring(events, subject, cpu, bytes);
 
 		/* ENODEV is for a CPU that is offline. */
 		if (r < 0 && r != -ENODEV)
@@ -81,21 +107,58 @@ static int open_rings(struct tree_events *events, int pid, size_t bytes)
 	return events->ring_count ? 0 : -ENODEV;
 }
 
-int tree_events_open(struct tree_events *events, int pid)
+static int open_subject(struct tree_events *events, struct subject subject)
 {
-	int r = open_rings(events, pid, WANTED_RING_BYTES);
+	int r = open_rings(events, subject, WANTED_RING_BYTES);
 
 	if (r == -EPERM || r == -ENOMEM) {
 		tree_events_close(events);
-		r = open_rings(events, pid, SMALLEST_RING_BYTES);
+		r = open_rings(events, subject, SMALLEST_RING_BYTES);
 	}
 	if (r < 0)
 		tree_events_close(events);
 	return r;
 }
 
+int tree_events_open(struct tree_events *events, int pid)
+{
+	return open_subject(events, (struct subject){SUBJECT_COMMAND, pid});
+}
+
+int tree_events_open_cgroup(struct tree_events *events, int cgroup_fd)
+{
+	return open_subject(events, (struct subject){SUBJECT_CGROUP, cgroup_fd});
+}
+
+/* The rings belong to events on this very thread, which are never switched on. */
+int tree_events_open_empty(struct tree_events *events)
+{
+	return open_subject(events, (struct subject){SUBJECT_NONE, 0});
+}
+
+int tree_events_add_thread(struct tree_events *events, int tid)
+{
+	if (ARRAY_RESERVE(events->thread_fds, events->thread_fd_capacity,
+			  events->thread_fd_count + events->ring_count) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < events->ring_count; i++) {
+		struct perf_event_attr attributes = make_attributes();
+		_cleanup_close_ int fd = perf_open_event(&attributes, tid, events->rings[i].cpu);
+
+		if (fd < 0)
+			return fd;
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, events->rings[i].fd) < 0)
+			return -errno;
+		events->thread_fds[events->thread_fd_count++] = TAKE_FD(fd);
+	}
+	return 0;
+}
+
 void tree_events_close(struct tree_events *events)
 {
+	while (events->thread_fd_count)
+		close(events->thread_fds[--events->thread_fd_count]);
+	free(TAKE_PTR(events->thread_fds));
 	while (events->ring_count)
 		perf_ring_deinit(&events->rings[--events->ring_count]);
 	free(TAKE_PTR(events->rings));
@@ -170,7 +233,6 @@ static bool read_mapping(struct cursor *body, struct tree_event *event)
 	struct perf_mapping mapping;
 
 	cursor_copy(body, &mapping, sizeof(mapping));
-	event->kind = TREE_MAP;
 	event->pid = mapping.pid;
 	event->tid = mapping.tid;
 	event->generation = mapping.generation;
@@ -185,7 +247,8 @@ static bool read_mapping(struct cursor *body, struct tree_event *event)
 		.is_shared = mapping.flags & MAP_SHARED,
 		.path = cursor_string(body),
 	};
-	return proc_map_is_code(&event->map);
+	event->kind = proc_map_is_code(&event->map) ? TREE_MAP : TREE_OTHER_MAP;
+	return event->map.is_executable;
 }
 
 static void read_task(struct cursor *body, uint32_t type, struct tree_event *event)

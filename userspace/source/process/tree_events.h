@@ -16,7 +16,8 @@
 enum tree_event_kind {
 	TREE_FORK,
 	TREE_EXEC,
-	TREE_MAP, /* a mapping of a file's code, such as a loader makes */
+	TREE_MAP,	/* a mapping of a file's code, such as a loader makes */
+	TREE_OTHER_MAP, /* any other executable mapping, such as a JIT's memory */
 	TREE_THREAD_START,
 	/*
 	 * A process ends with its last thread, which need not be the main thread. The kernel also
@@ -33,7 +34,8 @@ struct tree_event {
 	int tid;
 	int parent_pid;	  /* TREE_FORK */
 	const char *name; /* TREE_EXEC: the process's new name */
-	/* TREE_MAP. On overlayfs, many kernels give the device of the layer beneath. */
+	/* For both kinds of mapping. On overlayfs, many kernels give the device of the layer
+	 * beneath. */
 	struct proc_map map;
 	uint64_t generation; /* TREE_MAP: of the file's inode; 0 if it has none */
 };
@@ -44,6 +46,9 @@ struct tree_event {
 struct tree_events {
 	struct perf_ring *rings;
 	size_t ring_count;
+	int *thread_fds; /* the events of tree_events_add_thread(), which write to the rings */
+	size_t thread_fd_count;
+	size_t thread_fd_capacity;
 	int epoll_fd;	     /* readable when there are events; -1 when closed */
 	uint64_t lost_count; /* of records that found a ring full, or may have */
 	uint8_t record[TREE_EVENTS_MAX_RECORD_BYTES];
@@ -51,6 +56,12 @@ struct tree_events {
 
 /* Follows `pid` from its next exec on. 0 or a negative errno; a failure leaves `events` closed. */
 int tree_events_open(struct tree_events *events, int pid);
+/* The same for whatever is in a cgroup, or below it, from now on. This needs CAP_PERFMON. */
+int tree_events_open_cgroup(struct tree_events *events, int cgroup_fd);
+/* The same for nothing, until threads are added. */
+int tree_events_open_empty(struct tree_events *events);
+/* Follows a running thread, and all that it starts from now on. 0 or a negative errno. */
+int tree_events_add_thread(struct tree_events *events, int tid);
 void tree_events_close(struct tree_events *events);
 
 /* Takes note of the events so far. Returns whether there are any. */
