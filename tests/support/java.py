@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from support.jit import SOURCES, generated_samples, line_marked
+from support.jit import SOURCES, generated_samples, line_marked, source_lines
 from support.tools import BUILD, need, run
 
 AGENT = BUILD / "lib/profkeep/libprofkeep-jvm.so"
@@ -35,3 +35,9 @@ def assert_java_named(*names):
     unnamed = sum(count for name, count in counts.items() if re.match(r"\[unknown|0x|unknown", name))
     assert unnamed <= 0.01 * counts.total(), counts
     assert all(counts[name] >= 0.1 * counts.total() > 10 for name in names), counts
+
+
+def hottest_line(name):
+    """perf splits a list of symbols at commas, unless it is in a file."""
+    Path("symbol").write_text(name + "\n")
+    return source_lines("file://symbol").most_common(1)[0][0]

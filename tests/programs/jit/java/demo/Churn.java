@@ -11,7 +11,7 @@ public final class Churn extends ClassLoader {
     public static final class Copy000 implements LongUnaryOperator {
         public long applyAsLong(long value) {
             for (int i = 0; i < 300; i++)
-                value = (value | 1L << 60) / (i + 3);
+                value = (long) Math.sqrt(value + i);
             return value;
         }
     }

@@ -6,7 +6,9 @@ final class Mixer {
         return divide(value, divisor) + value; /* mix */
     }
 
+    /** One of HotSpot's compilers calls a function for longs, and the other loses the line of ints. */
     static long divide(long value, long divisor) {
-        return value / divisor / divisor / divisor / divisor; /* divide */
+        int by = (int) divisor;
+        return (int) value / by / by / by / divisor / divisor / divisor; /* divide */
     }
 }

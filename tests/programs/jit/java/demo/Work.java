@@ -14,7 +14,7 @@ public final class Work {
     static long spin(long value) {
         long by = divisor;
         for (int i = 0; i < 2000; i++)
-            value = Mixer.mix(value | 1L << 60, by); /* spin */
+            value = Mixer.mix(value | 1L << 30, by); /* spin */
         return value;
     }
 
@@ -27,7 +27,7 @@ public final class Work {
     static long later(long value) {
         long by = divisor;
         for (int i = 0; i < 2000; i++)
-            value = Mixer.divide(value | 1L << 61, by);
+            value = Mixer.divide(value | 1L << 30, by);
         return value;
     }
 
