@@ -1,9 +1,10 @@
 # The JVMTI agent, with its own copy of the JIT library. It needs no JDK (interface.h), and loads
 # with any C library (any_libc.c). So it takes no flag that could make it call into another library.
+# Without -O2, makedev() is a call of glibc's.
 
 JVM_AGENT := lib/profkeep/libprofkeep-jvm.so
 JVM_AGENT_CFLAGS = $(BASE_CFLAGS) -Iruntime -Iruntime/include -fPIC -fvisibility=hidden \
-	$(filter -O% -g% -ffile-prefix-map=% -fdebug-prefix-map=%,$(CFLAGS)) -U_FORTIFY_SOURCE \
+	-O2 $(filter -g% -ffile-prefix-map=% -fdebug-prefix-map=%,$(CFLAGS)) -U_FORTIFY_SOURCE \
 	-fno-stack-protector $(filter -mno-outline-atomics,$(COUNTERS_CFLAGS))
 JVM_AGENT_OBJECTS := $(patsubst %.c,$(BUILD)/jvmti/%.o,$(wildcard runtime/jvmti/*.c) $(JIT_SOURCES))
 

@@ -150,12 +150,13 @@ def test_tarball_collects_from_gcc(tarball, flags):
 
 @suites(lambda name: True)
 def test_tarball_has_archives_for_this_glibc(tarball):
-    """Every object of every archive finds what it uses of libc."""
+    """Every object of every archive, and the JVM agent, finds what it uses of libc."""
     tarball.shell(f"""{IN_TRY}
         for archive in /opt/profkeep/lib/*.a; do
             gcc -shared -pthread -Wl,--whole-archive $archive -Wl,--no-whole-archive -o whole.so
             ldd -r whole.so >>undefined
         done
+        LD_PRELOAD=libpthread.so.0 ldd -r /opt/profkeep/lib/profkeep/libprofkeep-jvm.so >>undefined
         nm -D --undefined-only whole.so | grep -q GLIBC""")
     names = re.findall(r"undefined symbol: (\w+)", (tarball.root / "try/undefined").read_text())
     assert [name for name in names if not re.match("__real_|__gcov|__llvm|profkeep_", name)] == []

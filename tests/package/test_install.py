@@ -29,6 +29,7 @@ def package():
 def test_package_needs_only_libraries(package):
     needed = re.findall(r"(?:^|, )([\w.+-]+)", run("dpkg-deb", "-f", package, "Depends").stdout)
     assert "libbpf1" in needed
+    assert "/usr/lib/profkeep/libprofkeep-jvm.so" in run("dpkg-deb", "-c", package).stdout
     assert all(re.fullmatch(r"lib(?!clang|llvm).*|zlib1g", name) for name in needed), needed
     for line in run("dpkg-deb", "-c", package).stdout.splitlines():
         assert re.match(r"(drwxr-xr-x|-rw-r--r--|-rwxr-xr-x|lrwxrwxrwx) root/root ", line), line

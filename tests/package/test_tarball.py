@@ -34,6 +34,13 @@ def test_the_command_is_static(prefix):
     assert "LOAD" in headers and "INTERP" not in headers and "NEEDED" not in headers
 
 
+def test_a_jvm_is_given_the_tarball_s_agent(prefix):
+    need("perf")
+    options = run(prefix / "bin/profkeep", "perf", "--", "printenv", "JAVA_TOOL_OPTIONS").stdout
+    assert f"-agentpath:{prefix}/lib/profkeep/libprofkeep-jvm.so" in options.split()
+    assert "Agent_OnLoad" in run("nm", "-D", prefix / "lib/profkeep/libprofkeep-jvm.so").stdout
+
+
 @pytest.mark.parametrize("compiler, options", [
     *((gcc, "") for gcc in GCCS), ("musl-gcc", "-static"), (GCC, "-flto"),
     *((GCC, f"-fuse-ld={linker}") for linker in ("bfd", "gold", "lld"))])
