@@ -11,11 +11,12 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/socket.h"
-#include "jit/jvm/jvm_signal.h"
+#include "jit/jvm/jvm_state.h"
 
 #define PROTOCOL_VERSION "1"
 #define MAX_REPLY_BYTES 65536
 #define POLL_MS 5
+#define START_LIMIT_NS (10 * NS_PER_S)
 
 /* A file in the JVM's /tmp. */
 struct tmp_file {
@@ -98,15 +99,22 @@ static int ask_for_socket(const struct jvm_process *jvm, uint64_t deadline_ns, s
 
 int jvm_socket_prepare(const struct jvm_process *jvm, uint64_t deadline_ns, struct error *error)
 {
-	while (!has_socket(jvm)) {
-		int r = jvm_signal_check(jvm->pid, error);
+	uint64_t patience_ns = MIN(deadline_ns, clock_now_ns() + START_LIMIT_NS);
 
-		if (r == 0)
-			return ask_for_socket(jvm, deadline_ns, error);
-		if (r != -EAGAIN || !pause_briefly(jvm, deadline_ns))
-			return r;
+	while (!jvm_state_has_started(jvm->pid)) {
+		if (pause_briefly(jvm, patience_ns))
+			continue;
+		if (clock_now_ns() < patience_ns)
+			return error_set(error, -ESRCH, "it has ended");
+		return error_set(error, -ETIMEDOUT,
+				 "it has not finished starting; try again later");
 	}
-	return 0;
+	if (has_socket(jvm))
+		return 0;
+
+	int r = jvm_state_check_signal(jvm->pid, error);
+
+	return r < 0 ? r : ask_for_socket(jvm, deadline_ns, error);
 }
 
 /* Returns the descriptor. The socket is reached through a descriptor, so no link is followed. */

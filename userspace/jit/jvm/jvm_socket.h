@@ -10,7 +10,7 @@
 
 #include "jit/jvm/jvm_process.h"
 
-/* Has the JVM open its socket, if it has not yet and that is safe (jvm_signal.h). */
+/* Waits for the JVM to start, and has it open its socket if that is safe (jvm_state.h). */
 int jvm_socket_prepare(const struct jvm_process *jvm, uint64_t deadline_ns, struct error *error);
 
 /*

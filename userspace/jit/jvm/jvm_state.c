@@ -1,4 +1,4 @@
-#include "jit/jvm/jvm_signal.h"
+#include "jit/jvm/jvm_state.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,14 +7,15 @@
 
 #include "base/cleanup.h"
 #include "base/clock.h"
+#include "base/cursor.h"
 #include "base/file.h"
 #include "base/path.h"
 #include "base/proc.h"
 #include "base/text.h"
 
 #define MAX_FILE_BYTES (16 << 20)
-/* A JVM that is older than this has finished starting. */
-#define START_NS (10 * NS_PER_S)
+/* A JVM without counters is taken to have started once its main service thread is this old. */
+#define START_NS (2 * NS_PER_S)
 
 enum answer {
 	UNKNOWN,
@@ -27,39 +28,64 @@ static bool buffer_has(const struct buffer *buffer, const char *text)
 	return memmem(buffer->data, buffer->size, text, strlen(text));
 }
 
-/*
- * HotSpot publishes counters in a file that it maps, /tmp/hsperfdata_USER/PID. A text's value comes
- * right after its name, and the first character of this one says whether the JVM can be attached
- * to.
- */
-static enum answer read_counters(int pid, const struct proc_map *map)
+static int read_mapped_file(int pid, const struct proc_map *map, struct buffer *out)
 {
-	static const char name[] = "sun.rt.jvmCapabilities";
-	_cleanup_(buffer_deinit) struct buffer counters = {0};
 	_cleanup_close_ int path_fd = proc_open_mapped_file(pid, map);
-	_cleanup_close_ int fd = path_fd < 0 ? -1 : file_reopen(path_fd, O_RDONLY | O_NONBLOCK);
+	_cleanup_close_ int fd =
+		path_fd < 0 ? path_fd : file_reopen(path_fd, O_RDONLY | O_NONBLOCK);
 
-	if (fd < 0 || file_read_rest(fd, MAX_FILE_BYTES, &counters) < 0)
-		return UNKNOWN;
-
-	const char *found = memmem(counters.data, counters.size, name, sizeof(name));
-
-	if (!found || !found[sizeof(name)])
-		return UNKNOWN;
-	return found[sizeof(name)] == '1' ? YES : NO;
+	return fd < 0 ? fd : file_read_rest(fd, MAX_FILE_BYTES, out);
 }
 
-/* A JVM maps the counters of other JVMs too, if it watches them, but only for reading. */
-static enum answer ask_counters(int pid)
+/*
+ * HotSpot publishes counters in a file that it maps, /tmp/hsperfdata_USER/PID. It maps those of
+ * other JVMs too, if it watches them, but only for reading. Returns false if there is no such file.
+ */
+static bool read_counters(int pid, struct buffer *out)
 {
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
 
 	if (proc_maps_read(pid, &maps) < 0)
-		return UNKNOWN;
+		return false;
 	for (size_t i = 0; i < maps.count; i++)
 		if (maps.items[i].is_writable && strstr(maps.items[i].path, "/hsperfdata_"))
-			return read_counters(pid, &maps.items[i]);
-	return UNKNOWN;
+			return read_mapped_file(pid, &maps.items[i], out) == 0;
+	return false;
+}
+
+/* The first 8 bytes of a counter's value, or 0. */
+static uint64_t counter_value(const struct buffer *counters, const char *name)
+{
+	/* An entry's header comes before its name, and ends with the value's offset in the entry.
+	 */
+	const size_t header_bytes = 20;
+	const uint8_t *found = memmem(counters->data, counters->size, name, strlen(name) + 1);
+	struct cursor file = cursor_make("counters", counters->data, counters->size);
+	size_t name_offset = found ? found - counters->data : 0;
+
+	if (name_offset < header_bytes)
+		return 0;
+	cursor_seek(&file, name_offset - sizeof(uint32_t));
+
+	size_t value_offset = name_offset - header_bytes + cursor_u32(&file);
+
+	cursor_seek(&file, value_offset);
+	return cursor_u64(&file);
+}
+
+/* The first character of this text says whether the JVM allows attaching. */
+static enum answer ask_counters(int pid)
+{
+	_cleanup_(buffer_deinit) struct buffer counters = {0};
+
+	if (!read_counters(pid, &counters))
+		return UNKNOWN;
+
+	char first = (char)counter_value(&counters, "sun.rt.jvmCapabilities");
+
+	if (!first)
+		return UNKNOWN;
+	return first == '1' ? YES : NO;
 }
 
 /* The options are known only if `java` took them all from its command line and environment. */
@@ -93,8 +119,8 @@ static enum answer ask_options(int pid)
 	return YES;
 }
 
-/* The kernel keeps 15 characters of a thread's name. */
-static bool has_thread(int pid, const char *name)
+/* The id of the thread with this name, of which the kernel keeps 15 characters; or 0. */
+static int find_thread(int pid, const char *name)
 {
 	char path[sizeof("task//comm") + NAME_MAX];
 
@@ -108,9 +134,9 @@ static bool has_thread(int pid, const char *name)
 		snprintf(path, sizeof(path), "task/%s/comm", entry->d_name);
 		if (proc_read(pid, path, 64, &text) == 0 &&
 		    text_starts_with((char *)text.data, name))
-			return true;
+			return (int)strtol(entry->d_name, NULL, 10);
 	}
-	return false;
+	return 0;
 }
 
 static bool catches_signal(const char *status)
@@ -127,22 +153,31 @@ static bool is_stopped(const char *status)
 	return state && strchr("Tt", state[strspn(state, " \t")]);
 }
 
-int jvm_signal_check(int pid, struct error *error)
+bool jvm_state_has_started(int pid)
 {
-	_cleanup_(buffer_deinit) struct buffer status = {0};
+	_cleanup_(buffer_deinit) struct buffer counters = {0};
 	struct proc_stat stat;
 
-	if (proc_stat(pid, &stat) < 0 || proc_read(pid, "status", MAX_FILE_BYTES, &status) < 0 ||
-	    (stat.is_zombie && stat.thread_count <= 1))
+	if (read_counters(pid, &counters))
+		return counter_value(&counters, "sun.rt.createVmEndTime") != 0;
+
+	int thread = find_thread(pid, "VM Thread");
+
+	return thread && proc_stat(thread, &stat) == 0 && clock_now_ns() > stat.start_ns + START_NS;
+}
+
+int jvm_state_check_signal(int pid, struct error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer status = {0};
+
+	if (proc_read(pid, "status", MAX_FILE_BYTES, &status) < 0)
 		return error_set(error, -ESRCH, "it has ended");
 	if (is_stopped((char *)status.data))
 		return error_set(error, -EBUSY, "it is stopped; let it continue first");
 
-	bool is_young = clock_now_ns() < stat.start_ns + START_NS;
-	/* A handler alone may be that of a program which embeds a JVM. JDK 8 names no threads. */
+	/* A handler alone may be that of a program which embeds a JVM. Old JVMs name no threads. */
 	bool has_handler = catches_signal((char *)status.data) &&
-			   (has_thread(pid, "Signal Dispatch") ||
-			    (!is_young && !has_thread(pid, "VM Thread")));
+			   (find_thread(pid, "Signal Dispatch") || !find_thread(pid, "VM Thread"));
 	enum answer allows_attach = ask_counters(pid);
 
 	if (allows_attach == UNKNOWN)
@@ -150,7 +185,7 @@ int jvm_signal_check(int pid, struct error *error)
 	if (allows_attach == NO)
 		return error_set(error, -EPERM, "it was started with -XX:+DisableAttachMechanism");
 	if (!has_handler)
-		return error_set(error, is_young ? -EAGAIN : -ENOTSUP,
+		return error_set(error, -ENOTSUP,
 				 "it has no attach socket in /tmp, and does not handle SIGQUIT");
 	if (allows_attach == UNKNOWN)
 		return error_set(error, -ENOTSUP,

@@ -1,0 +1,16 @@
+/* Whether a JVM can be attached to without harm, as far as /proc shows. */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* A JVM has its attach socket before it is ready for an agent. */
+bool jvm_state_has_started(int pid);
+
+/*
+ * Returns 0 if a JVM that has started may be sent SIGQUIT, which asks it to open its attach socket.
+ * That signal kills a JVM that has no handler for it, as with -Xrs. A JVM with
+ * -XX:+DisableAttachMechanism prints all its threads on the program's standard output.
+ */
+int jvm_state_check_signal(int pid, struct error *error);
