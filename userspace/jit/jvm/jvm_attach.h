@@ -21,7 +21,7 @@ struct attached_jvms {
 
 /*
  * Does nothing unless `pid` is a HotSpot JVM that has not been tried yet. A failure costs only
- * names, and is reported with a message. Takes from 10 ms, or at most 20 s for a JVM that does not
+ * names, and is reported with a message. Takes at most 20 s, for a JVM that does not
  * answer.
  *
  * Best call it before perf starts, with a `since_ns` of 0: the agent's work then stays out of the
