@@ -84,16 +84,16 @@ class TestPids:
         assert jit.map.exists() and (work / f"jit-{jit.pid}.dump").exists()
         assert any("python" in sample.frames[0].file for sample in samples())
 
-    @pytest.mark.parametrize("source", ["dump", "map"])
-    def test_a_worker_never_gets_the_name_of_its_parent_s_later_code(self, start_jit, source):
+    @pytest.mark.parametrize("source, expected", [
+        ("dump", ["kept", "older", "own"]), ("map", ["kept", "[unknown]", "own"])])
+    def test_a_worker_never_gets_its_parent_s_later_names(self, start_jit, source, expected):
         jit = start_jit()
         worker = ask(jit, f"add('kept', 0, '{source}'); add('older', 64, '{source}'); "
-                          f"fork(lambda: add('newer', 64, '{source}'))")
+                          f"fork(lambda: [add('newer', at, '{source}') for at in (64, 128)])")
         with attached("-p", worker, stop=signal.SIGTERM):
-            ask(jit, "call('kept'); call('older'); add('own', 0, 'map'); call('own')"
-                if source == "dump" else "call('kept'); call('older')")
+            ask(jit, f"call('kept'); call('older'); add('own', 128, '{source}'); call('own')")
         Path(f"/tmp/perf-{worker}.map").unlink(missing_ok=True)
-        assert names_in_turn()[:2] == ["kept", "older" if source == "dump" else "[unknown]"]
+        assert names_in_turn() == expected
 
     def test_a_reused_address_in_a_map_has_the_name_for_its_time(self, start_jit):
         jit = start_jit()
@@ -143,13 +143,13 @@ class TestPids:
         """Each worker has its /tmp, its own map and those of its ancestors held."""
         jit = start_jit()
         workers = [ask(jit, f"add('f{n}', {n * 64}, 'map'); os.fork() and (os.wait(), exit())")
-                   for n in range(8)]
-        limit = 48 + 22 * os.cpu_count()
+                   for n in range(12)]
+        limit = 44 + 20 * os.cpu_count()
         with attached("-p", jit.pid, preexec_fn=lambda: limit_files(limit)):
-            ask(jit, "call('f0'); call('f7')")
+            ask(jit, "call('f5'); call('f11')")
         for worker in workers:
             Path(f"/tmp/perf-{worker}.map").unlink(missing_ok=True)
-        assert names_in_turn() == ["f0", "f7"]
+        assert names_in_turn() == ["f5", "f11"]
 
     def test_an_ordinary_user(self, start_jit, work):
         need_root()
@@ -275,9 +275,15 @@ class TestCgroup:
 
 class TestContainer:
     # Its program is only in its own /tmp.
-    COMMAND = ["sh", "-c", 'cp "$0" /tmp/hidden && cd /tmp && exec ./hidden -B "$2"', *DRIVEN]
+    COMMAND = ["sh", "-c", 'cp "$0" /tmp/hidden; cp *.py /tmp; cd /tmp; exec ./hidden driven.py',
+               DRIVEN[0]]
     WORK = "call('older'); add('newer', 0, 'dump'); call('newer'); call('mapped'); sum(range(3**14))"
     FIRST = "add('older', 0, 'dump'); add('mapped', 64, 'map')"
+
+    @pytest.fixture(autouse=True)
+    def scripts(self, work):
+        for name in "driven.py", "foreign.py":
+            shutil.copy(SOURCES / name, work)
 
     def assert_all_named(self):
         assert names_in_turn() == ["older", "newer", "mapped"]

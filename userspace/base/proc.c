@@ -300,11 +300,11 @@ static size_t first_child(const struct proc_stat *all, size_t count, int parent_
 	return low;
 }
 
-int proc_descendants(int root, struct proc_stat **list, size_t *count)
+int proc_list(struct proc_stat **list, size_t *count)
 {
 	_cleanup_(closedir_p) DIR *directory = opendir("/proc");
 	_cleanup_free_ struct proc_stat *all = NULL;
-	size_t total = 0, capacity = 0, found = 0;
+	size_t total = 0, capacity = 0;
 
 	if (!directory)
 		return -errno;
@@ -319,6 +319,19 @@ int proc_descendants(int root, struct proc_stat **list, size_t *count)
 			return r;
 		total += r == 0 && !all[total].is_zombie;
 	}
+	*list = TAKE_PTR(all);
+	*count = total;
+	return 0;
+}
+
+int proc_descendants(int root, struct proc_stat **list, size_t *count)
+{
+	_cleanup_free_ struct proc_stat *all = NULL;
+	size_t total = 0, found = 0;
+	int r = proc_list(&all, &total);
+
+	if (r < 0)
+		return r;
 
 	struct proc_stat *below = calloc(total + 1, sizeof(*below));
 

@@ -13,6 +13,7 @@
 
 /* How much of a jitdump, from its first lines on, decides whether its lines are shifted. */
 #define SHIFT_EVIDENCE_BYTES (8 << 20)
+#define NO_PROCESS INT32_MAX
 
 /* A function at the address to which it was moved. */
 struct pending_move {
@@ -40,12 +41,24 @@ static uint64_t time_of(const struct dump_scan *scan, const struct dump_record *
 	return record->prefix.time_ns - offset_ns;
 }
 
+/* The pid that the recording has for the process of a record, or NO_PROCESS. */
+static uint32_t recorded_pid(const struct dump_scan *scan, const struct dump_record *record,
+			     uint32_t pid)
+{
+	const struct code_source *source = scan->source->source;
+
+	/* The ancestor that writes the jitdump has compiled this for itself alone. */
+	if (pid == scan->own_pid && source->fork_ns && time_of(scan, record) > source->fork_ns)
+		return NO_PROCESS;
+	return pid == scan->own_pid || (pid && pid == source->inner_pid) ? source->pid : pid;
+}
+
 static struct code_function place_function(struct dump_scan *scan, const struct dump_record *record,
 					   uint32_t pid, uint64_t address)
 {
 	return (struct code_function){
 		.address = address,
-		.pid = pid == scan->own_pid ? scan->source->source->pid : pid,
+		.pid = recorded_pid(scan, record, pid),
 		.time_ns = time_of(scan, record),
 		.origin = scan->source,
 		.offset = record->offset,
@@ -155,7 +168,6 @@ static bool ends_within_record(struct cursor rest)
 /* Returns the offset of the first record of lines, 0 if there is none, or -ENOMEM. */
 static ssize_t scan_records(struct dump_scan *scan, struct cursor records, bool binds_moves)
 {
-	uint64_t fork_ns = scan->source->source->fork_ns;
 	struct dump_places places = {0};
 	struct dump_record record;
 	size_t first_lines = 0;
@@ -164,10 +176,6 @@ static ssize_t scan_records(struct dump_scan *scan, struct cursor records, bool 
 	while (r == 0 && dump_read_record(&records, &record)) {
 		mapped_file_spend(&scan->source->file, record.prefix.size);
 		dump_places_note(&places, &record);
-		if (fork_ns && time_of(scan, &record) > fork_ns) {
-			places = (struct dump_places){0};
-			continue;
-		}
 		if (!first_lines)
 			first_lines = places.lines;
 		if (record.prefix.type == JITDUMP_MOVE && !binds_moves)

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "source/process/event_file.h"
 #include "toolchain/elf_file.h"
 
@@ -49,27 +50,6 @@ static struct perf_file_identity read_build_id(int fd, const char *path)
 	return perf_identity_of_build_id(id.data, id.size);
 }
 
-void held_programs_add(struct held_programs *programs, const struct tree_event *event)
-{
-	struct inode_key key = {event->map.device, event->map.inode};
-	struct identity identity;
-
-	if (find_inode(programs, key))
-		return;
-
-	_cleanup_close_ int fd = event_file_open(event, &identity);
-	_cleanup_free_ struct held_program *program = fd < 0 ? NULL : malloc(sizeof(*program));
-
-	if (!program)
-		return;
-	*program = (struct held_program){.key = key,
-					 .generation = event->generation,
-					 .build_id = read_build_id(fd, event->map.path)};
-	HASH_ADD(hh, programs->table, key, sizeof(key), program);
-	if (!HASH_ADD_FAILED(program))
-		held_files_add(programs->files, &TAKE_PTR(program)->file, TAKE_FD(fd));
-}
-
 static const struct held_program *find_program(const struct held_programs *programs,
 					       const struct perf_file_identity *identity)
 {
@@ -91,6 +71,31 @@ static const struct held_program *find_program(const struct held_programs *progr
 	    program->generation != fields->generation)
 		return NULL;
 	return program;
+}
+
+void held_programs_add(struct held_programs *programs, const struct tree_event *event)
+{
+	struct inode_key key = {event->map.device, event->map.inode};
+	struct identity identity;
+
+	if (find_inode(programs, key))
+		return;
+
+	_cleanup_close_ int fd = event_file_open(event, &identity);
+	_cleanup_free_ struct held_program *program = fd < 0 ? NULL : malloc(sizeof(*program));
+
+	if (!program)
+		return;
+	*program = (struct held_program){.key = key,
+					 .generation = event->generation,
+					 .build_id = read_build_id(fd, event->map.path)};
+	/* Holding a memfd keeps its memory, and runc copies itself into one at every start. */
+	if (text_starts_with(event->map.path, "/memfd:") &&
+	    (!program->build_id.is_build_id || find_program(programs, &program->build_id)))
+		return;
+	HASH_ADD(hh, programs->table, key, sizeof(key), program);
+	if (!HASH_ADD_FAILED(program))
+		held_files_add(programs->files, &TAKE_PTR(program)->file, TAKE_FD(fd));
 }
 
 int held_programs_open(const struct held_programs *programs,

@@ -49,6 +49,7 @@ struct code_source {
 	uint32_t pid; /* of its writer as in the recording, which differs in a pid namespace */
 	char *origin; /* the path that its writer used */
 	char *path;   /* in the store; NULL until it is gathered, or if it was left out */
+	uint32_t inner_pid; /* as that process knows itself; 0 when not known */
 	struct held_file file;
 	/* Of the writer's file, once that has been opened. */
 	uint64_t device;

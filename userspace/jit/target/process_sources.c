@@ -174,6 +174,7 @@ static void hold_dump(struct process_sources *sources, const struct tree_event *
 	if (!dump)
 		return;
 	sources->dumps[sources->dump_count++] = dump;
+	dump->inner_pid = sources->view.own_pid;
 	dump->clock_offset_ns = sources->view.clock_offset_ns;
 	dump->is_borrowed = has_view && status.st_uid != sources->view.file_uid;
 	if (sources->store->handle_dump)
@@ -198,6 +199,18 @@ void process_sources_add_mapping(struct process_sources *sources, const struct t
 		return;
 	sources->generates_code = true;
 	process_sources_look(sources);
+}
+
+void process_sources_look_once(struct process_sources *sources)
+{
+	if (sources->generates_code)
+		return;
+	sources->generates_code = true;
+	process_sources_look(sources);
+	if (sources->map)
+		return;
+	drop_tmp(sources);
+	*sources = (struct process_sources){.store = sources->store, .pid = sources->pid};
 }
 
 void process_sources_handle_exec(struct process_sources *sources)

@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/file.h"
+#include "base/key_set.h"
 #include "base/proc.h"
 #include "base/text.h"
 
@@ -148,24 +149,35 @@ static int list_cgroup(int parent_fd, const char *name, struct pid_list *list)
 	return r;
 }
 
-static int list_tree(int root, struct pid_list *list)
+static int add_once(struct pid_list *list, struct key_set *listed, int pid)
 {
-	_cleanup_free_ struct proc_stat *below = NULL;
-	size_t count = 0;
-	int r = pid_list_add(list, root);
+	int r = key_set_add(listed, pid);
 
-	if (r == 0)
-		r = proc_descendants(root, &below, &count);
-	for (size_t i = 0; i < count && r == 0; i++)
-		r = pid_list_add(list, below[i].pid);
-	return r;
+	return r > 0 ? pid_list_add(list, pid) : r;
+}
+
+static int list_trees(const struct pid_list *roots, struct pid_list *list)
+{
+	_cleanup_(key_set_deinit) struct key_set found = {0};
+	_cleanup_free_ struct proc_stat *all = NULL;
+	size_t count = 0;
+	int r = proc_list(&all, &count);
+
+	for (size_t i = 0; i < roots->count && r >= 0; i++)
+		r = add_once(list, &found, roots->pids[i]);
+	/* A child usually has a higher pid than its parent, so few passes are needed. */
+	for (size_t known = 0; known != found.count && r >= 0;) {
+		known = found.count;
+		for (size_t i = 0; i < count && r >= 0; i++)
+			if (all[i].parent_pid && key_set_has(&found, all[i].parent_pid))
+				r = add_once(list, &found, all[i].pid);
+	}
+	return MIN(r, 0);
 }
 
 int target_list(const struct target *target, struct pid_list *list)
 {
-	int r = target->cgroup_path ? list_cgroup(target->cgroup_fd, ".", list) : 0;
-
-	for (size_t i = 0; i < target->roots.count && r == 0; i++)
-		r = list_tree(target->roots.pids[i], list);
-	return r;
+	if (target->cgroup_path)
+		return list_cgroup(target->cgroup_fd, ".", list);
+	return list_trees(&target->roots, list);
 }

@@ -141,6 +141,7 @@ bool tracked_process_adopt(struct tracked_process *process, struct watcher *watc
 		if (watcher)
 			watcher_handle_event(watcher, &event);
 	}
+	process_sources_look_once(&process->sources);
 	return true;
 }
 
