@@ -14,7 +14,7 @@
 #include "base/text.h"
 
 #define MAX_FILE_BYTES (16 << 20)
-/* A JVM without counters is taken to have started once its main service thread is this old. */
+/* A JVM without counters is taken to have started once its "VM Thread" is this old. */
 #define START_NS (2 * NS_PER_S)
 
 enum answer {
@@ -175,9 +175,10 @@ int jvm_state_check_signal(int pid, struct error *error)
 	if (is_stopped((char *)status.data))
 		return error_set(error, -EBUSY, "it is stopped; let it continue first");
 
-	/* A handler alone may be that of a program which embeds a JVM. Old JVMs name no threads. */
-	bool has_handler = catches_signal((char *)status.data) &&
-			   (find_thread(pid, "Signal Dispatch") || !find_thread(pid, "VM Thread"));
+	/* A handler alone may be that of a program which embeds a JVM, or of a JVM's forked child.
+	 */
+	bool has_handler =
+		catches_signal((char *)status.data) && find_thread(pid, "Signal Dispatch");
 	enum answer allows_attach = ask_counters(pid);
 
 	if (allows_attach == UNKNOWN)
