@@ -100,7 +100,8 @@ def test_an_installation_that_a_jvm_could_not_load_from(common_dir, work, place,
     shutil.copy(PROFKEEP, place)
     os.chmod(place, mode)
     os.mkdir("var-tmp")
-    result = run("unshare", "--mount", "sh", "-ec", 'mount --bind var-tmp /var/tmp; exec "$@"', "sh",
+    script = 'mount --bind var-tmp /var/tmp; exec "$@"'
+    result = run("unshare", "--mount", "sh", "-ec", script, "sh",
                  work / place / "profkeep", "perf", "--", *AS_NOBODY, *java(common_dir), "spin")
     assert result.stdout == "spin\n"
     assert_java_named(SPIN, OVERLOAD)

@@ -119,11 +119,13 @@ def test_a_jvm_whose_tmp_is_noexec(common_dir):
     assert_java_named(SPIN, OVERLOAD)
 
 
-def test_a_jvm_that_starts_during_the_recording(common_dir):
+def test_a_jvm_that_starts_during_the_recording(common_dir, work):
     command = ["sh", "-c", 'read go; "$@" spin spin spin spin; read end', "sh", *java(common_dir)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as shell:
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          env={**os.environ, "PROFKEEP_JIT_DIR": str(work)}) as shell:
         Jvm(shell).run_while_recording("echo go; read one; read two; read three; read four")
     assert_java_named(SPIN, OVERLOAD)
+    assert not list(work.glob("profkeep-jit-*/*"))
 
 
 def test_a_jvm_that_takes_no_agent_gives_a_map(common_dir):

@@ -32,7 +32,7 @@ def java_line(source, word):
 def assert_java_named(*names):
     """At least 99% of the JVM's code has names, and each of these methods has a good share."""
     counts = Counter(sample.frames[0].name for sample in generated_samples())
-    unnamed = sum(count for name, count in counts.items() if re.match(r"\[unknown|0x|unknown", name))
+    unnamed = sum(counts[name] for name in counts if re.match(r"\[unknown|0x|unknown", name))
     assert unnamed <= 0.01 * counts.total(), counts
     assert all(counts[name] >= 0.1 * counts.total() > 10 for name in names), counts
 

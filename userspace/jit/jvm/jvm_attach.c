@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -12,6 +14,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/text.h"
 #include "jit/jvm/jvm_options.h"
 #include "jit/jvm/jvm_socket.h"
@@ -19,10 +22,12 @@
 #include "runtime/jvmti/options.h"
 
 #define TIME_LIMIT_NS (20 * NS_PER_S)
+#define STOP_LIMIT_MS 500
 
 struct attached_jvm {
 	struct jvm_process process;
-	int lease_fd; /* the agent runs while this is open; -1 for no agent */
+	int lease_fd;	 /* the agent runs while this is open; -1 for no agent */
+	char *dump_path; /* as the JVM sees it; may be NULL */
 	bool writes_map;
 };
 
@@ -176,19 +181,32 @@ static int write_map(const struct jvm_process *jvm, uint64_t deadline_ns)
 	return jvm_socket_ask(jvm, words, deadline_ns, &reply, &ignored);
 }
 
-/* Whether the JVM was started with the agent, whose jitdump is still there. */
-static bool has_own_agent(const struct proc_maps *maps)
+/* The path of a jitdump that the JIT library is writing, and that has not been removed; or NULL. */
+static const char *find_dump(const struct proc_maps *maps)
 {
-	bool has_agent = false, has_dump = false;
-
 	for (size_t i = 0; i < maps->count; i++) {
 		const char *path = maps->items[i].path;
 
-		has_agent |= strstr(path, JVM_AGENT_NAME) != NULL;
-		has_dump |= strstr(path, "/" JIT_DUMP_DIRECTORY_PREFIX) &&
-			    text_ends_with(path, ".dump");
+		if (strstr(path, "/" JIT_DUMP_DIRECTORY_PREFIX) && text_ends_with(path, ".dump"))
+			return path;
 	}
-	return has_agent && has_dump;
+	return NULL;
+}
+
+static bool was_started_with_agent(const struct proc_maps *maps)
+{
+	for (size_t i = 0; i < maps->count; i++)
+		if (strstr(maps->items[i].path, JVM_AGENT_NAME))
+			return find_dump(maps) != NULL;
+	return false;
+}
+
+static void note_dump(struct attached_jvm *attached)
+{
+	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
+
+	if (proc_maps_read(attached->process.pid, &maps) == 0 && find_dump(&maps))
+		attached->dump_path = strdup(find_dump(&maps));
 }
 
 static int attach(struct attached_jvm *attached, int pid, uint64_t since_ns, struct error *error)
@@ -201,6 +219,8 @@ static int attach(struct attached_jvm *attached, int pid, uint64_t since_ns, str
 	if (r < 0)
 		return r;
 	r = load_agent(attached, since_ns ? since_ns : now_ns, deadline_ns, error);
+	if (r == 0)
+		note_dump(attached);
 	if (r == 0 || r == -ETIMEDOUT || write_map(&attached->process, deadline_ns) < 0)
 		return r;
 	attached->writes_map = true;
@@ -219,7 +239,8 @@ void jvm_attach(struct attached_jvms *jvms, int pid, uint64_t since_ns)
 		if (jvms->items[i].process.pid == pid)
 			return;
 	if (proc_maps_read(pid, &maps) < 0 || !jvm_process_is_hotspot(&maps) ||
-	    has_own_agent(&maps) || ARRAY_RESERVE(jvms->items, jvms->capacity, jvms->count + 1) < 0)
+	    was_started_with_agent(&maps) ||
+	    ARRAY_RESERVE(jvms->items, jvms->capacity, jvms->count + 1) < 0)
 		return;
 
 	struct attached_jvm *attached = &jvms->items[jvms->count++];
@@ -228,7 +249,7 @@ void jvm_attach(struct attached_jvms *jvms, int pid, uint64_t since_ns)
 	if (attach(attached, pid, since_ns, &error) < 0)
 		log_message("cannot attach to JVM %d for the names of its code: %s", pid,
 			    error.text);
-	if (!attached->writes_map)
+	if (!attached->writes_map && !attached->dump_path)
 		jvm_process_deinit(&attached->process);
 }
 
@@ -239,11 +260,45 @@ void jvm_update_maps(const struct attached_jvms *jvms)
 			write_map(&jvms->items[i].process, clock_now_ns() + TIME_LIMIT_NS);
 }
 
+/*
+ * Waits for the agent to remove its jitdump, and does that for it if the JVM ends first. The file
+ * outlasts the wait if another recording has a lease too.
+ */
+static int see_dump_removed(void *context)
+{
+	const struct attached_jvm *attached = context;
+	const struct jvm_process *jvm = &attached->process;
+	const char *name = path_base_name(attached->dump_path);
+	_cleanup_free_ char *copy = strdup(attached->dump_path);
+	const char *directory = copy ? dirname(copy) : "";
+	_cleanup_close_ int fd = jvm_process_open_directory(jvm, directory);
+
+	for (int ms = 0; fd >= 0 && ms < STOP_LIMIT_MS; ms++) {
+		if (faccessat(fd, name, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0)
+			break;
+		if (poll(&(struct pollfd){jvm->pidfd, POLLIN, 0}, 1, 1) <= 0)
+			continue;
+
+		_cleanup_close_ int parent_fd = openat(fd, "..", O_PATH | O_CLOEXEC);
+
+		if (unlinkat(fd, name, 0) == 0 && parent_fd >= 0)
+			unlinkat(parent_fd, path_base_name(directory), AT_REMOVEDIR);
+		break;
+	}
+	return 0;
+}
+
 void jvm_detach_all(struct attached_jvms *jvms)
 {
-	for (size_t i = 0; i < jvms->count; i++) {
-		jvm_process_deinit(&jvms->items[i].process);
+	for (size_t i = 0; i < jvms->count; i++)
 		cleanup_close(&jvms->items[i].lease_fd);
+	for (size_t i = 0; i < jvms->count; i++) {
+		struct attached_jvm *attached = &jvms->items[i];
+
+		if (attached->dump_path)
+			jvm_process_act_as_user(&attached->process, see_dump_removed, attached);
+		free(attached->dump_path);
+		jvm_process_deinit(&attached->process);
 	}
 	free(jvms->items);
 	*jvms = (struct attached_jvms){0};

@@ -13,7 +13,7 @@
 #include "jit/target/tracker_state.h"
 
 #define MAX_LISTINGS 4
-/* A JVM cannot be attached to while it starts. */
+/* Attaching waits for a JVM to start, which would hold up the tracking of other processes. */
 #define JVM_START_NS (300 * NS_PER_MS)
 
 /* The agent's parent is the launcher, and profkeep's other processes are below that. */
@@ -164,7 +164,7 @@ static int follow_cgroup(struct tracker *tracker, struct error *error)
 	return 0;
 }
 
-void tracker_attach_jvms(struct tracker *tracker)
+static void attach_jvms(struct tracker *tracker, uint64_t min_age_ns)
 {
 	struct proc_stat status;
 
@@ -172,11 +172,16 @@ void tracker_attach_jvms(struct tracker *tracker)
 	     process = process->hh.next) {
 		if (!process->may_be_jvm || !process->sources.generates_code ||
 		    proc_stat(process->pid, &status) < 0 ||
-		    clock_now_ns() < MAX(status.start_ns, process->exec_ns) + JVM_START_NS)
+		    clock_now_ns() < MAX(status.start_ns, process->exec_ns) + min_age_ns)
 			continue;
 		process->may_be_jvm = false;
 		jvm_attach(tracker->jvms, process->pid, process->known_ns);
 	}
+}
+
+void tracker_attach_jvms(struct tracker *tracker)
+{
+	attach_jvms(tracker, JVM_START_NS);
 }
 
 int tracker_follow_target(struct tracker *tracker, const struct target *target,
@@ -192,7 +197,7 @@ int tracker_follow_target(struct tracker *tracker, const struct target *target,
 	r = tracker_wake_for_events(tracker);
 	if (r < 0)
 		return error_system(error, r, "cannot follow the processes");
-	tracker_attach_jvms(tracker);
+	attach_jvms(tracker, 0);
 	tracker->needs_looks = true;
 	return 0;
 }
