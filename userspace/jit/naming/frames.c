@@ -4,6 +4,7 @@
 
 /* DWARF's rules. The frame's address, or CFA, is the stack pointer's value before the call. */
 enum {
+	UNCHANGED = 0x08, /* a register has its caller's value */
 	CFA_IS = 0x0c,	      /* a register, plus a number of bytes */
 	CFA_OFFSET_IS = 0x0e, /* the same register, plus another number of bytes */
 	ADVANCE = 0x40,	      /* plus the bytes of code after which the next rules hold */
@@ -35,26 +36,34 @@ struct jit_frame frames_follow_pointer(void)
 		.version = 1, .factors = SPAN(factors), .cie_program = SPAN(rules)};
 }
 
+#ifdef __x86_64__
 /*
- * CPython calls each function through a copy of a trampoline. On x86-64, before it was given a
- * frame pointer, that was "sub $8, %rsp; call *%rcx; add $8, %rsp; ret", perhaps after an endbr64.
+ * CPython calls each function through a copy of a trampoline, which may start with the 4 bytes of
+ * an endbr64. Up to 3.13 the rest is "sub $8, %rsp; call *%rcx; add $8, %rsp; ret", and from 3.14
+ * on it is "push %rbp; mov %rsp, %rbp; call *%rcx; pop %rbp; ret".
  */
+#define AFTER_SUB(start) {ADVANCE + (start) + 4, CFA_OFFSET_IS, 16, ADVANCE + 6, CFA_OFFSET_IS, 8}
+#define AFTER_PUSH(start) {ADVANCE + (start) + 1, CFA_OFFSET_IS, 16, SAVED + FRAME_POINTER, 2, ADVANCE + 6, CFA_OFFSET_IS, 8, UNCHANGED, FRAME_POINTER}
+
+static const struct trampoline {
+	uint8_t size;
+	uint8_t rules[10]; /* the zeros at the end do nothing */
+} trampolines[] = {{11, AFTER_SUB(0)}, {15, AFTER_SUB(4)}, {8, AFTER_PUSH(0)}, {12, AFTER_PUSH(4)}};
+#endif
+
 bool frames_recognise(const char *name _unused_, uint64_t size _unused_,
 		      struct jit_frame *frame _unused_)
 {
 #ifdef __x86_64__
 	static const uint8_t at_entry[] = {CFA_IS, STACK_POINTER, 8, SAVED + RETURN_ADDRESS, 1};
-	static const uint8_t plain[] = {ADVANCE + 4, CFA_OFFSET_IS, 16,
-					ADVANCE + 6, CFA_OFFSET_IS, 8};
-	static const uint8_t guarded[] = {ADVANCE + 8, CFA_OFFSET_IS, 16,
-					  ADVANCE + 6, CFA_OFFSET_IS, 8};
 
-	if (text_starts_with(name, "py::") && (size == 11 || size == 15)) {
-		*frame =
-			(struct jit_frame){.version = 1,
-					   .factors = SPAN(factors),
-					   .cie_program = SPAN(at_entry),
-					   .fde_program = size == 11 ? SPAN(plain) : SPAN(guarded)};
+	for (size_t i = 0; i < ARRAY_SIZE(trampolines); i++) {
+		if (size != trampolines[i].size || !text_starts_with(name, "py::"))
+			continue;
+		*frame = (struct jit_frame){.version = 1,
+					    .factors = SPAN(factors),
+					    .cie_program = SPAN(at_entry),
+					    .fde_program = SPAN(trampolines[i].rules)};
 		return true;
 	}
 #endif
