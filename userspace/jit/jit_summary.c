@@ -36,6 +36,7 @@ static void add_counts(struct sample_counts *sum, const struct sample_counts *mo
 {
 	sum->all += more->all;
 	sum->with_named_frame += more->with_named_frame;
+	sum->with_named_frames += more->with_named_frames;
 	sum->generated += more->generated;
 	sum->named += more->named;
 	sum->named_by_map += more->named_by_map;
@@ -177,25 +178,41 @@ static void advise_on_lines(const struct part *part)
 		advise(part, "lines", "", "a perf map has none; have the JIT write a jitdump");
 }
 
+/* The share of stacks cannot show this fault, since each such stack has a caller. */
+static bool may_skip_callers(const struct part *part)
+{
+	const struct runtime *runtime = part->runtime;
+
+	if (!runtime->skips_callers || !is_worth_raising(part, 0, part->counts->generated, 100))
+		return false;
+	if (runtime->keeps_frame_pointers)
+		return part->state != SETTING_MADE && part->state != SETTING_IS_USERS;
+	return part->summary->stack_method == STACKS_FRAME_POINTERS;
+}
+
 static void advise_on_stacks(const struct part *part)
 {
 	const struct runtime *runtime = part->runtime;
+	const struct sample_counts *counts = part->counts;
 	bool is_copied = part->summary->stack_method == STACKS_COPIED;
+	const char *advice = runtime->about_stacks;
+	/* With a copied stack, the cure for code that has no name is to name it. */
+	uint64_t possible = is_copied ? counts->named : counts->generated;
 
-	if (part->summary->stack_method == STACKS_NONE || runtime->is_interpreter ||
-	    !is_worth_raising(part, part->counts->with_stack,
-			      is_copied ? part->counts->named : part->counts->generated,
-			      ENOUGH_STACKS))
+	if (part->summary->stack_method == STACKS_NONE)
 		return;
-	if (runtime->about_stacks)
-		advise(part, "stacks", "", runtime->about_stacks);
-	else if (!is_copied)
-		advise(part, "stacks", "it lacks frame pointers; ", "try --call-graph dwarf");
-	else if (lacks_probe(part))
+	if (!advice && is_copied)
+		advice = "the JIT must give unwind tables, or keep frame pointers";
+	else if (!advice)
+		advice = "it may lack frame pointers; use --call-graph dwarf";
+	if (!is_worth_raising(part, counts->with_stack, possible, ENOUGH_STACKS)) {
+		if (may_skip_callers(part))
+			advise(part, "stacks", "they may skip callers; ", advice);
+	} else if (is_copied && lacks_probe(part)) {
 		advise_root(part, "stacks");
-	else
-		advise(part, "stacks", "",
-		       "the JIT must give unwind tables, or keep frame pointers");
+	} else {
+		advise(part, "stacks", "", advice);
+	}
 }
 
 /* The samples are in the interpreter's own code, and the program's functions only among callers. */
@@ -211,8 +228,8 @@ static void advise_on_interpreter(const struct part *part)
 	else if (part->summary->stack_method == STACKS_NONE)
 		advise(part, "functions", "they show only in stacks; ", "add --call-graph dwarf");
 	else if (part->summary->stack_method != STACKS_COPIED &&
-		 is_below(counts->with_named_frame, counts->all, 50))
-		advise(part, "functions", "few stacks show them, as it lacks frame pointers; ",
+		 is_below(counts->with_named_frames, counts->all, 50))
+		advise(part, "functions", "-g needs a build with frame pointers; ",
 		       "use --call-graph dwarf");
 	else if (!counts->with_named_frame)
 		advise_setting(part, "functions");
@@ -252,10 +269,12 @@ static void print_advice(const struct jit_summary *summary)
 		struct part part = part_of(summary, id);
 
 		advise_on_names(part);
-		if (part.runtime->is_interpreter)
+		if (part.runtime->is_interpreter) {
 			advise_on_interpreter(&part);
-		advise_on_lines(&part);
-		advise_on_stacks(&part);
+		} else {
+			advise_on_lines(&part);
+			advise_on_stacks(&part);
+		}
 		if (has_failed(summary->exit_status) && part.counts->all && part.runtime->risk &&
 		    runtime_settings_has_changed(summary->settings, id))
 			log_message("  if %s fails only under profkeep, use --keep-env: %s",

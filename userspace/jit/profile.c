@@ -62,11 +62,6 @@ static void list_variables(const void *message, struct buffer *out)
 	runtime_settings_list(message, out);
 }
 
-/* A command that only times the recording is left as it is. */
-static void list_no_variables(const void *message _unused_, struct buffer *out _unused_)
-{
-}
-
 static int release_command(struct profile *profile, struct child *child, struct error *error)
 {
 	if (!child->pid)
@@ -119,8 +114,7 @@ static int handle_tally(void *context, const struct process_tally *tally)
 {
 	struct profile *profile = context;
 
-	if (!profile->store.is_attached)
-		litter_remove_for(&profile->litter, tally);
+	litter_note_process(&profile->litter, tally);
 	return jit_summary_add(&profile->summary, tally);
 }
 
@@ -136,7 +130,7 @@ static int write_output(struct profile *profile, struct error *error)
 	};
 	int r = naming_run(&naming, &profile->summary.stack_method, error);
 
-	litter_remove_rest(&profile->litter);
+	litter_remove(&profile->litter);
 	if (rename(r < 0 ? profile->recorded_path : profile->named_path, output) < 0)
 		return r < 0 ? r : error_system(error, -errno, "cannot write %s", output);
 	if (r < 0)
@@ -180,12 +174,12 @@ int profile_run(struct profile_options *options)
 	bool is_attached = target_is_set(&options->target);
 	struct profile profile = {
 		.options = options,
-		.settings.is_off = options->keeps_environment,
+		.settings.is_off = !is_attached && options->keeps_environment,
 		.store = {.is_attached = is_attached, .user_id = options->user.uid}};
 	struct launcher_options launch = {
 		.tree.child.command = options->command,
 		.tree.child.user = &options->user,
-		.tree.child.list_variables = is_attached ? list_no_variables : list_variables,
+		.tree.child.list_variables = list_variables,
 		.tree.linger_ns = options->linger_s * NS_PER_S,
 		.tree.handle_exit = handle_exit,
 		.tree.context = &profile,
@@ -195,7 +189,8 @@ int profile_run(struct profile_options *options)
 	};
 	int status = EXIT_OWN_FAILURE;
 
-	litter_init(&profile.litter, &profile.settings);
+	litter_init(&profile.litter, &profile.settings, &profile.store);
+	/* A command that only times the recording gets no settings. */
 	if (!is_attached &&
 	    runtime_settings_init(&profile.settings, options->command, options->perf_options) < 0)
 		log_message("out of memory");

@@ -4,7 +4,7 @@
 
 /* DWARF's rules. The frame's address, or CFA, is the stack pointer's value before the call. */
 enum {
-	UNCHANGED = 0x08, /* a register has its caller's value */
+	UNCHANGED = 0x08,     /* a register has its caller's value */
 	CFA_IS = 0x0c,	      /* a register, plus a number of bytes */
 	CFA_OFFSET_IS = 0x0e, /* the same register, plus another number of bytes */
 	ADVANCE = 0x40,	      /* plus the bytes of code after which the next rules hold */
@@ -42,8 +42,15 @@ struct jit_frame frames_follow_pointer(void)
  * an endbr64. Up to 3.13 the rest is "sub $8, %rsp; call *%rcx; add $8, %rsp; ret", and from 3.14
  * on it is "push %rbp; mov %rsp, %rbp; call *%rcx; pop %rbp; ret".
  */
-#define AFTER_SUB(start) {ADVANCE + (start) + 4, CFA_OFFSET_IS, 16, ADVANCE + 6, CFA_OFFSET_IS, 8}
-#define AFTER_PUSH(start) {ADVANCE + (start) + 1, CFA_OFFSET_IS, 16, SAVED + FRAME_POINTER, 2, ADVANCE + 6, CFA_OFFSET_IS, 8, UNCHANGED, FRAME_POINTER}
+#define AFTER_SUB(start)                                                                           \
+	{                                                                                          \
+		ADVANCE + (start) + 4, CFA_OFFSET_IS, 16, ADVANCE + 6, CFA_OFFSET_IS, 8            \
+	}
+#define AFTER_PUSH(start)                                                                          \
+	{                                                                                          \
+		ADVANCE + (start) + 1, CFA_OFFSET_IS, 16, SAVED + FRAME_POINTER, 2, ADVANCE + 6,   \
+			CFA_OFFSET_IS, 8, UNCHANGED, FRAME_POINTER                                 \
+	}
 
 static const struct trampoline {
 	uint8_t size;

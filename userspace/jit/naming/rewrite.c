@@ -22,7 +22,8 @@ struct rewrite {
 	/* The present sample, and its process. */
 	struct perf_sample sample;
 	struct space *space;
-	bool has_named_frame;
+	const struct code_function *first_frame; /* of those that have names; or NULL */
+	bool has_more_frames;
 };
 
 /*
@@ -120,7 +121,9 @@ static int map_address(void *context, uint64_t address)
 
 	if (!function)
 		return 0;
-	rewrite->has_named_frame = true;
+	if (!rewrite->first_frame)
+		rewrite->first_frame = function;
+	rewrite->has_more_frames |= function != rewrite->first_frame;
 	if (rewrite->stack_method == STACKS_COPIED && map_table(rewrite, function->image) < 0)
 		return -ENOMEM;
 	if (range_table_get(&rewrite->space->told, address) == function)
@@ -175,7 +178,8 @@ static void count_sample(struct rewrite *rewrite)
 	struct resolution found = space_resolve(rewrite->space, sample->ip, sample->origin.time_ns);
 
 	counts->all++;
-	counts->with_named_frame += rewrite->has_named_frame;
+	counts->with_named_frame += rewrite->first_frame != NULL;
+	counts->with_named_frames += rewrite->has_more_frames;
 	if (!found.function && !(found.area && found.area->file->content == CONTENT_OTHER))
 		return;
 	counts->generated++;
@@ -254,7 +258,8 @@ static bool is_early_main_exit(const struct rewrite *rewrite, const struct perf_
 static int put_sample(struct rewrite *rewrite, const struct perf_record *record, uint64_t time_ns)
 {
 	rewrite->sample.origin.time_ns = time_ns;
-	rewrite->has_named_frame = false;
+	rewrite->first_frame = NULL;
+	rewrite->has_more_frames = false;
 	rewrite->space = replay_get(&rewrite->replay, rewrite->sample.origin.pid, time_ns);
 	if (!rewrite->space)
 		return -ENOMEM;

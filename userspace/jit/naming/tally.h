@@ -7,8 +7,9 @@
 
 struct sample_counts {
 	uint64_t all;
-	uint64_t with_named_frame; /* generated code with a name is in the sample or among its
-				      callers */
+	/* Those with one, and with several, named functions of generated code in their stacks. */
+	uint64_t with_named_frame;
+	uint64_t with_named_frames;
 	/* Those that were taken in generated code. The counts below are parts of this one. */
 	uint64_t generated;
 	uint64_t named;

@@ -1,5 +1,6 @@
 #include "jit/probe/object_dump.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <gelf.h>
 #include <limits.h>
@@ -134,6 +135,9 @@ int object_dump_register(struct object_dump *dump, struct memory *memory, uint64
 	object_dump_unregister(dump, address);
 	if (!bytes)
 		return -EFAULT;
+	/* A JIT may use a format of its own, for a plug-in of gdb's. Erlang does. */
+	if (size < SELFMAG || memcmp(bytes, ELFMAG, SELFMAG) != 0)
+		return 0;
 
 	int r = debug_object_init(&object, bytes, size);
 

@@ -3,36 +3,26 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <linux/openat2.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/cleanup.h"
-#include "base/file.h"
 #include "base/path.h"
 #include "base/proc.h"
 #include "base/text.h"
 #include "jit/files/dump_reader.h"
 
-void litter_init(struct litter *litter, const struct runtime_settings *settings)
-{
-	*litter = (struct litter){.settings = settings};
-	/* Files get their times from this clock. */
-	clock_gettime(CLOCK_REALTIME_COARSE, &litter->start);
-}
+#define MAX_COMMAND_LINE_BYTES (4 << 20)
 
-void litter_deinit(struct litter *litter)
-{
-	buffer_deinit(&litter->folders);
-	key_set_deinit(&litter->folder_keys);
-	key_set_deinit(&litter->ended_pids);
-}
-
-static int open_folder(const char *path)
+static DIR *open_folder(const char *path)
 {
 	struct open_how how = {.flags = O_RDONLY | O_DIRECTORY | O_CLOEXEC,
 			       .resolve = RESOLVE_NO_SYMLINKS};
+	int fd = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
 
-	return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
+	if (!folder)
+		cleanup_close(&fd);
+	return folder;
 }
 
 /* Whether the entry is of this type, such as S_IFREG, and was created during the recording. */
@@ -48,8 +38,9 @@ static bool is_new(const struct litter *litter, int folder_fd, const char *name,
 	struct statx_timestamp time =
 		status.stx_mask & STATX_BTIME ? status.stx_btime : status.stx_mtime;
 
-	return time.tv_sec != litter->start.tv_sec ? time.tv_sec > litter->start.tv_sec
-						   : time.tv_nsec >= litter->start.tv_nsec;
+	if (time.tv_sec != litter->start.tv_sec)
+		return time.tv_sec > litter->start.tv_sec;
+	return time.tv_nsec >= litter->start.tv_nsec;
 }
 
 static FILE *open_text(int folder_fd, const char *name)
@@ -67,107 +58,12 @@ static bool read_line_start(FILE *stream, char *start, int size)
 {
 	if (!fgets(start, size, stream))
 		return false;
-	for (int c = strchr(start, '\n') ? '\n' : 0; c != '\n';)
-		if ((c = getc(stream)) == EOF)
+	for (int last = strchr(start, '\n') ? '\n' : 0; last != '\n';) {
+		last = getc(stream);
+		if (last == EOF)
 			return false;
+	}
 	return true;
-}
-
-static bool names_start_with(const char *path, const char *prefix, bool reads_all)
-{
-	_cleanup_(fclose_p) FILE *map = open_text(AT_FDCWD, path);
-	bool is_match = false;
-	char line[64];
-
-	while (map && read_line_start(map, line, sizeof(line))) {
-		int name_at = 0;
-
-		sscanf(line, "%*s %*s %n", &name_at);
-		is_match = text_starts_with(line + name_at, prefix);
-		if (!is_match || !reads_all)
-			break;
-	}
-	return is_match;
-}
-
-/* An interpreter's map may also have the lines of a JIT among its libraries, and then stays. */
-static bool is_map_of(enum runtime_id id, const char *path, const struct buffer *paths)
-{
-	const struct runtime *runtime = &runtimes[id];
-
-	if (runtime->map_start &&
-	    names_start_with(path, runtime->map_start, runtime->is_interpreter))
-		return true;
-	return !runtime->is_interpreter && runtime_is_among(id, paths);
-}
-
-static bool is_our_map(const struct litter *litter, const char *path, const struct buffer *paths)
-{
-	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
-		if (runtime_settings_cause_map(litter->settings, id) && is_map_of(id, path, paths))
-			return true;
-	return false;
-}
-
-static void remove_maps(const struct litter *litter, const struct process_tally *process)
-{
-	char path[48];
-
-	snprintf(path, sizeof(path), "/tmp/perf-%u.map", process->pid);
-	if (!is_new(litter, AT_FDCWD, path, S_IFREG) || !is_our_map(litter, path, process->paths))
-		return;
-	unlink(path);
-	snprintf(path, sizeof(path), "/tmp/perfinfo-%u.map", process->pid);
-	if (is_new(litter, AT_FDCWD, path, S_IFREG))
-		unlink(path);
-}
-
-/* Removes the last three folders of BASE/.debug/jit/llvm-IR-jit-*, while they are new and empty. */
-static void remove_llvm_folders(const struct litter *litter, char *path)
-{
-	for (int level = 0; level < 3; level++) {
-		char *slash = strrchr(path, '/');
-
-		*slash = 0;
-
-		_cleanup_close_ int parent_fd = open_folder(*path ? path : "/");
-
-		if (parent_fd < 0 || !is_new(litter, parent_fd, slash + 1, S_IFDIR) ||
-		    unlinkat(parent_fd, slash + 1, AT_REMOVEDIR) < 0)
-			return;
-	}
-}
-
-static void handle_dump(struct litter *litter, const char *path)
-{
-	_cleanup_free_ char *folder = path_join(path, "..");
-
-	if (!folder)
-		return;
-	/* In a pid namespace, this is the pid that the logs have in their names. */
-	key_set_add(&litter->ended_pids, dump_path_pid(path));
-	if (fnmatch("*/.debug/jit/llvm-IR-jit-*", folder, 0) == 0)
-		remove_llvm_folders(litter, folder);
-	else if (key_set_add(&litter->folder_keys, key_of_text(folder)) > 0)
-		buffer_string(&litter->folders, folder);
-}
-
-static bool has_ended(uint32_t pid)
-{
-	struct proc_stat status;
-
-	return proc_stat(pid, &status) < 0 || (status.is_zombie && status.thread_count <= 1);
-}
-
-void litter_remove_for(struct litter *litter, const struct process_tally *process)
-{
-	if (!has_ended(process->pid))
-		return;
-	key_set_add(&litter->ended_pids, process->pid);
-	remove_maps(litter, process);
-	BUFFER_FOR_EACH_STRING(path, process->paths)
-		if (path[0] == '/' && dump_path_pid(path))
-			handle_dump(litter, path);
 }
 
 /* Whether a log has only the events that V8 always logs. One that --prof asked for has others. */
@@ -192,35 +88,188 @@ static bool has_only_default_events(int folder_fd, const char *name)
 }
 
 /* The name is isolate-ADDRESS-PID-v8.log. Node 10 leaves the pid out. */
-static bool is_log_of_ended(const struct litter *litter, const char *name)
+static bool is_log_of(const struct key_set *pids, const char *name)
 {
 	if (fnmatch("isolate-0x*-v8.log", name, 0) != 0)
 		return false;
 
 	const char *rest = strchr(name + strlen("isolate-"), '-') + 1;
 
-	return !strcmp(rest, "v8.log") || key_set_has(&litter->ended_pids, strtoul(rest, NULL, 10));
+	return !strcmp(rest, "v8.log") || key_set_has(pids, strtoul(rest, NULL, 10));
 }
 
-static void remove_logs_in(const struct litter *litter, const char *path)
+/* Removes the logs of these processes that nobody asked for. Returns whether there was one. */
+static bool remove_logs(const struct litter *litter, const char *path, const struct key_set *pids)
 {
-	int fd = open_folder(path);
-	_cleanup_(closedir_p) DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+	_cleanup_(closedir_p) DIR *folder = open_folder(path);
+	bool has_removed = false;
 
-	if (!folder)
-		cleanup_close(&fd);
 	for (struct dirent *entry; folder && (entry = readdir(folder));)
-		if (is_log_of_ended(litter, entry->d_name) &&
-		    is_new(litter, fd, entry->d_name, S_IFREG) &&
-		    has_only_default_events(fd, entry->d_name))
-			unlinkat(fd, entry->d_name, 0);
+		if (is_log_of(pids, entry->d_name) &&
+		    is_new(litter, dirfd(folder), entry->d_name, S_IFREG) &&
+		    has_only_default_events(dirfd(folder), entry->d_name))
+			has_removed |= unlinkat(dirfd(folder), entry->d_name, 0) == 0;
+	return has_removed;
 }
 
-void litter_remove_rest(struct litter *litter)
+/*
+ * A log that was asked for may still be empty, so the command line decides. A program can overwrite
+ * its command line, but by then such a log has its first events.
+ */
+static void handle_dump(void *context, struct code_source *dump)
 {
-	if (!runtime_settings_has_changed(litter->settings, RUNTIME_NODE) || litter->folders.failed)
+	struct litter *litter = context;
+	_cleanup_(buffer_deinit) struct buffer words = {0};
+	_cleanup_(key_set_deinit) struct key_set pids = {0};
+	_cleanup_free_ char *folder = path_join(dump->origin, "..");
+	bool asks_for_log = false;
+
+	if (!folder || !runtime_settings_has_changed(litter->settings, RUNTIME_NODE) ||
+	    proc_read((int)dump->pid, "cmdline", MAX_COMMAND_LINE_BYTES, &words) < 0)
 		return;
-	remove_logs_in(litter, ".");
-	BUFFER_FOR_EACH_STRING(folder, &litter->folders)
-		remove_logs_in(litter, folder);
+	BUFFER_FOR_EACH_STRING(word, &words) {
+		if (fnmatch("--perf[-_]basic[-_]prof*", word, 0) == 0)
+			key_set_add(&litter->pids_with_flag, dump->pid);
+		asks_for_log |= text_starts_with(word, "--prof") || text_starts_with(word, "--log");
+	}
+	if (!asks_for_log && key_set_add(&pids, dump_path_pid(dump->origin)) > 0 &&
+	    remove_logs(litter, folder, &pids))
+		store_take_dump(litter->store, dump);
+}
+
+void litter_init(struct litter *litter, const struct runtime_settings *settings,
+		 struct store *store)
+{
+	*litter = (struct litter){.settings = settings, .store = store};
+	/* Files get their times from this clock. */
+	clock_gettime(CLOCK_REALTIME_COARSE, &litter->start);
+	store->handle_dump = handle_dump;
+	store->context = litter;
+}
+
+void litter_deinit(struct litter *litter)
+{
+	key_set_deinit(&litter->runtimes);
+	key_set_deinit(&litter->pids_with_flag);
+}
+
+static uint64_t key_of_pair(uint32_t pid, enum runtime_id id)
+{
+	return (uint64_t)pid * RUNTIME_COUNT + id;
+}
+
+void litter_note_process(struct litter *litter, const struct process_tally *process)
+{
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+		if (runtime_settings_cause_map(litter->settings, id) &&
+		    runtime_is_among(id, process->paths))
+			key_set_add(&litter->runtimes, key_of_pair(process->pid, id));
+}
+
+static bool names_start_with(const char *path, const char *prefix, bool reads_all)
+{
+	_cleanup_(fclose_p) FILE *map = open_text(AT_FDCWD, path);
+	bool is_match = false;
+	char line[64];
+
+	while (map && read_line_start(map, line, sizeof(line))) {
+		int name_at = 0;
+
+		sscanf(line, "%*s %*s %n", &name_at);
+		is_match = text_starts_with(line + name_at, prefix);
+		if (!is_match || !reads_all)
+			break;
+	}
+	return is_match;
+}
+
+/* An interpreter's map may also have the lines of a JIT among its libraries, and then stays. */
+static bool is_map_of(const struct litter *litter, const struct code_source *map,
+		      enum runtime_id id)
+{
+	const struct runtime *runtime = &runtimes[id];
+
+	if (runtime->map_start &&
+	    names_start_with(map->path, runtime->map_start, runtime->is_interpreter))
+		return true;
+	return !runtime->is_interpreter &&
+	       key_set_has(&litter->runtimes, key_of_pair(map->pid, id));
+}
+
+static bool is_our_map(const struct litter *litter, const struct code_source *map)
+{
+	if (!map->path || key_set_has(&litter->pids_with_flag, map->pid) ||
+	    !is_new(litter, AT_FDCWD, map->origin, S_IFREG))
+		return false;
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+		if (runtime_settings_cause_map(litter->settings, id) && is_map_of(litter, map, id))
+			return true;
+	return false;
+}
+
+/* An older .NET writes perfinfo-PID.map beside perf-PID.map. */
+static void remove_map(const struct litter *litter, const struct code_source *map)
+{
+	_cleanup_free_ char *images = text_format("/tmp/perfinfo%s", strrchr(map->origin, '-'));
+
+	store_remove_origin(litter->store, map);
+	if (images && key_set_has(&litter->runtimes, key_of_pair(map->pid, RUNTIME_DOTNET)) &&
+	    is_new(litter, AT_FDCWD, images, S_IFREG))
+		unlink(images);
+}
+
+/* Removes the last three folders of BASE/.debug/jit/llvm-IR-jit-DATE, if they are new and empty. */
+static void remove_llvm_folders(const struct litter *litter, char *path)
+{
+	for (int level = 0; level < 3; level++) {
+		char *slash = strrchr(path, '/');
+
+		*slash = 0;
+
+		_cleanup_(closedir_p) DIR *parent = open_folder(*path ? path : "/");
+
+		if (!parent || !is_new(litter, dirfd(parent), slash + 1, S_IFDIR) ||
+		    unlinkat(dirfd(parent), slash + 1, AT_REMOVEDIR) < 0)
+			return;
+	}
+}
+
+/* Each worker thread of node has a log too, and a brief process may have been missed. */
+static void clean_folders(const struct litter *litter, const struct key_set *ended_pids)
+{
+	bool has_logs = runtime_settings_has_changed(litter->settings, RUNTIME_NODE);
+	_cleanup_(key_set_deinit) struct key_set seen = {0};
+
+	if (has_logs)
+		remove_logs(litter, ".", ended_pids);
+	for (struct code_source *dump = litter->store->sources; dump; dump = dump->hh.next) {
+		_cleanup_free_ char *folder =
+			dump->kind == SOURCE_DUMP ? path_join(dump->origin, "..") : NULL;
+
+		if (!folder || key_set_add(&seen, key_of_text(folder)) <= 0)
+			continue;
+		if (fnmatch("*/.debug/jit/llvm-IR-jit-*", folder, 0) == 0)
+			remove_llvm_folders(litter, folder);
+		else if (has_logs)
+			remove_logs(litter, folder, ended_pids);
+	}
+}
+
+void litter_remove(const struct litter *litter)
+{
+	_cleanup_(key_set_deinit) struct key_set ended_pids = {0};
+
+	if (litter->store->is_attached)
+		return;
+	for (struct code_source *source = litter->store->sources; source;
+	     source = source->hh.next) {
+		if (!code_source_has_ended(source))
+			continue;
+		/* A log has the pid that the process knows, which differs in a pid namespace. */
+		key_set_add(&ended_pids, source->kind == SOURCE_DUMP ? dump_path_pid(source->origin)
+								     : source->pid);
+		if (source->kind == SOURCE_MAP && is_our_map(litter, source))
+			remove_map(litter, source);
+	}
+	clean_folders(litter, &ended_pids);
 }

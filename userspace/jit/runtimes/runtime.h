@@ -64,8 +64,10 @@ struct runtime {
 
 	bool is_interpreter; /* its only generated code is a frame for each function */
 	bool talks_to_gdb;
-	bool has_lines_in_dump; /* which its perf map lacks */
-	bool keeps_frame_pointers;
+	bool has_lines_in_dump;	   /* which its perf map lacks */
+	bool keeps_frame_pointers; /* at least with the setting */
+	/* Its code may leave the caller's frame pointer in place. A stack then only looks whole. */
+	bool skips_callers;
 
 	/* Advice. `for_names` is what to do by hand; the others may be NULL. */
 	const char *for_names;

@@ -27,18 +27,19 @@ void setup_set(struct setup *setup, const char *name, const char *value)
 	buffer_string(setup->variables, value);
 }
 
-void setup_set_joined(struct setup *setup, const char *name, const char *first, const char *second)
+void setup_set_joined(struct setup *setup, const char *name, const char *first,
+		      const char *separator, const char *second)
 {
 	add_text(setup, name);
 	add_text(setup, "=");
 	add_text(setup, first);
-	add_text(setup, *first && *second ? " " : "");
+	add_text(setup, *first && *second ? separator : "");
 	buffer_string(setup->variables, second);
 }
 
 void setup_append(struct setup *setup, const char *name, const char *words)
 {
-	setup_set_joined(setup, name, setup_get(name), words);
+	setup_set_joined(setup, name, setup_get(name), " ", words);
 }
 
 bool setup_can_create_in(const char *directory)

@@ -16,8 +16,9 @@ struct setup {
 /* The variable's value, or "" if it is not set. */
 const char *setup_get(const char *name);
 void setup_set(struct setup *setup, const char *name, const char *value);
-/* Sets a variable to two lists of words, either of which may be empty. */
-void setup_set_joined(struct setup *setup, const char *name, const char *first, const char *second);
+/* Sets a variable to two lists, either of which may be empty. */
+void setup_set_joined(struct setup *setup, const char *name, const char *first,
+		      const char *separator, const char *second);
 /* Adds words after those that the variable has. */
 void setup_append(struct setup *setup, const char *name, const char *words);
 

@@ -14,7 +14,7 @@ static enum setting_state jvm_switch_on(struct setup *setup)
 
 	if (strstr(given, JVM_AGENT_NAME) || strstr(given, setup->jvm_options))
 		return SETTING_IS_USERS;
-	setup_set_joined(setup, "JAVA_TOOL_OPTIONS", setup->jvm_options, given);
+	setup_set_joined(setup, "JAVA_TOOL_OPTIONS", setup->jvm_options, " ", given);
 	return strstr(setup->jvm_options, JVM_AGENT_NAME) ? SETTING_MADE : SETTING_UNSUPPORTED;
 }
 
@@ -76,6 +76,11 @@ static enum setting_state julia_switch_on(struct setup *setup)
 /* The map, since a Mono before 6.12 exits when it is given --jitdump. */
 static enum setting_state mono_switch_on(struct setup *setup)
 {
+	const char *debug = setup_get("MONO_DEBUG");
+
+	/* Mono gives no unwind tables, and without this option its code has no frame pointers. */
+	if (setup->wants_stacks && !strstr(debug, "disable_omit_fp"))
+		setup_set_joined(setup, "MONO_DEBUG", debug, ",", "disable_omit_fp");
 	if (strstr(setup_get("MONO_ENV_OPTIONS"), "--jitmap"))
 		return SETTING_IS_USERS;
 	setup_append(setup, "MONO_ENV_OPTIONS", "--jitmap");
@@ -88,13 +93,7 @@ static enum setting_state library_switch_on(struct setup *setup)
 
 	if (text_starts_with(given, "dump,"))
 		return SETTING_IS_USERS;
-
-	_cleanup_free_ char *value = text_format("dump,%s", given);
-
-	if (value)
-		setup_set(setup, "PROFKEEP_JIT", value);
-	else
-		setup->variables->failed = true;
+	setup_set_joined(setup, "PROFKEEP_JIT", "dump,", "", given);
 	return SETTING_MADE;
 }
 
@@ -167,6 +166,9 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.has_map = true,
 			.asks_for_map = {"--jitmap"},
 			.for_names = "start it with MONO_ENV_OPTIONS=--jitmap",
+			.keeps_frame_pointers = true,
+			.about_stacks = "start it with MONO_DEBUG=disable_omit_fp",
+			.skips_callers = true,
 			.about_lines = "it gives perf none",
 		},
 	[RUNTIME_POSTGRESQL] =
@@ -179,6 +181,7 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 				     "reconnect",
 			.talks_to_gdb = true,
 			.about_lines = "its generated code has no source",
+			.skips_callers = true,
 		},
 	[RUNTIME_PHP] =
 		{
@@ -214,6 +217,7 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.for_names = "the program must register LLVM's listener for gdb or perf",
 			.talks_to_gdb = true,
 			.about_lines = "compile its input with debug information (-g)",
+			.skips_callers = true,
 		},
 	[RUNTIME_PYTHON] =
 		{
@@ -225,7 +229,6 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.map_start = "py::",
 			.for_names = "start it with PYTHONPERFSUPPORT=1",
 			.is_interpreter = true,
-			.about_lines = "it gives perf none",
 			.risk = "with its setting, Python cannot recurse as deep",
 		},
 	[RUNTIME_OLD_PYTHON] =

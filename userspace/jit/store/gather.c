@@ -19,7 +19,7 @@
 #include "jit/store/store.h"
 #include "runtime/jit/dump.h"
 
-static bool has_ended(const struct code_source *source)
+bool code_source_has_ended(const struct code_source *source)
 {
 	struct proc_stat status;
 
@@ -147,8 +147,8 @@ static int copy_in(const struct store *store, struct code_source *source, int fd
 static int bring_in(struct store *store, struct code_source *source, int fd)
 {
 	_cleanup_free_ char *path = make_path(store, source);
-	bool moves =
-		source->kind == SOURCE_PROBE || (source->kind == SOURCE_DUMP && has_ended(source));
+	bool moves = source->kind == SOURCE_PROBE ||
+		     (source->kind == SOURCE_DUMP && code_source_has_ended(source));
 
 	if (!path)
 		return -ENOMEM;

@@ -117,6 +117,9 @@ int64_t store_file_time_ns(const struct stat *status, clockid_t clock);
 
 /* The rest is in gather.c. */
 
+/* Whether the source's process has. */
+bool code_source_has_ended(const struct code_source *source);
+
 /*
  * Brings the sources in. The jitdump of a process that profkeep started, and that has ended, is
  * moved; any other source is copied. One that cannot be had is left out with a message, unless it
