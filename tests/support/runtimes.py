@@ -1,0 +1,38 @@
+"""Recording the programs of tests/programs/jit/runtimes, and reading profkeep's summary."""
+import os
+import re
+import subprocess
+from collections import namedtuple
+from pathlib import Path
+
+from support.attaching import running
+from support.jit import SOURCES
+from support.tools import PROFKEEP, need
+
+SPIN = SOURCES / "runtimes"
+Summary = namedtuple("Summary", "count names lines stacks")
+
+
+def summary(messages):
+    found = re.search(r"(\d+) of \d+ samples are in JIT code: (.*)% have names, (.*)% lines, "
+                      r"(.*)% stacks", messages)
+    assert found, messages
+    return Summary(*map(float, found.groups()))
+
+
+def record_until(number, *command, options=(), env=None):
+    """Signals the process group once the program has said its pid. Gives that and the messages."""
+    need("perf")
+    with running(PROFKEEP, "perf", "-F", "1999", *options, "--", *command, stderr=subprocess.PIPE,
+                 env={**os.environ, "HOME": str(Path.cwd()), **(env or {})}) as process:
+        pid = int(process.stdout.readline())
+        os.killpg(process.pid, number)
+        return pid, process.stderr.read()
+
+
+def litter(pid):
+    """What runtimes leave, in /tmp and below the working directory, which is also HOME."""
+    here = [path for pattern in ("isolate-*", "jit-*.dump", ".debug")
+            for path in Path().rglob(pattern)]
+    return here + [path for name in (f"perf-{pid}.map", f"perfinfo-{pid}.map", f"jit-{pid}.dump")
+                   if (path := Path("/tmp", name)).exists()]
