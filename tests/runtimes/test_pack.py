@@ -27,8 +27,8 @@ def pack(*arguments, status=0):
 
 
 def record_plainly(*command, options=(), env=None):
-    run("perf", "record", "-F", "1999", "--no-bpf-event", "-o", "perf.data", *options, "--", *command,
-        env={"HOME": str(Path.cwd()), **(env or {})})
+    run("perf", "record", "-F", "1999", "--no-bpf-event", "-o", "perf.data", *options,
+        "--", *command, env={"HOME": str(Path.cwd()), **(env or {})})
 
 
 def generated_names(found):

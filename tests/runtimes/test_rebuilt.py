@@ -19,7 +19,6 @@ def in_a_fresh_directory(work):
     need("perf")
 
 
-
 def listed_build_ids():
     text = perf_here("buildid-list", "--with-hits")
     return {"[vdso]" if "vdso" in path else Path(path).name: digits
