@@ -3,6 +3,8 @@ import os
 import re
 import shutil
 import stat
+import struct
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -29,6 +31,10 @@ def pack(*arguments, status=0):
 def record_plainly(*command, options=(), env=None):
     run("perf", "record", "-F", "1999", "--no-bpf-event", "-o", "perf.data", *options,
         "--", *command, env={"HOME": str(Path.cwd()), **(env or {})})
+
+
+def perf_in(directory):
+    return lambda *arguments: run("perf", *arguments, cwd=directory).stdout
 
 
 def generated_names(found):
@@ -69,6 +75,21 @@ def test_a_directory_has_only_what_was_sampled_and_is_for_the_recording_s_reader
     assert not [*Path("-a b").glob("**/libm.*"), *Path("-a b").glob("**/kallsyms")]
     assert_mostly(names(perf_elsewhere("-a b"))["prog"], "first")
     assert_mostly(names(perf_here, "--symfs=-a b", "--input=-a b/perf.data")["prog"], "first")
+
+
+def test_a_recorded_pid_is_now_that_of_a_process_with_other_mounts():
+    """As root, perf would enter that process's mounts, and so leave the pack's directory."""
+    build("first")
+    record("sh", "-c", "echo $$ > pid; exec ./prog", options=["-e", "cpu-clock:u"])
+    with subprocess.Popen(["unshare", "--mount", "sh", "-c", "echo; exec cat"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as other:
+        other.stdout.readline()
+        # Each record has the pid and the tid side by side.
+        old, new = (struct.pack("<II", pid, pid)
+                    for pid in (int(Path("pid").read_text()), other.pid))
+        Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(old, new))
+        pack("-o", "pack")
+        assert_mostly(names(perf_in("pack"))["prog"], "first")
 
 
 @pytest.mark.parametrize("new_name", ["perf.data", "other.data"])
@@ -115,7 +136,7 @@ class TestPlainPerf:
         run("cp", "-p", "next", "prog")
         assert "/prog has changed since the recording" in pack("-o", "after", status=1)
         assert re.search(r"^missing <- .*/prog$", Path("after/README").read_text(), re.M)
-        found = names(lambda *words: run("perf", *words, cwd="after").stdout)
+        found = names(perf_in("after"))
         assert [list(found[file]) for file in found if file.startswith("prog")] == [["?"]]
 
     def test_the_files_of_perf_inject(self):

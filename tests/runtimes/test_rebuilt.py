@@ -53,6 +53,18 @@ def test_two_builds_at_one_path_are_told_apart(flags, change):
         assert later.count("second") >= 20
 
 
+@both_kinds
+@pytest.mark.parametrize("script", [
+    "mount -t tmpfs none private; cp prog private; rm prog; exec private/prog",
+    "exec 3< prog; rm prog; exec /proc/self/fd/3"], ids=["container", "deleted"])
+def test_a_program_that_no_path_leads_to_is_kept(flags, script):
+    need_root()
+    build("first", *flags)
+    Path("private").mkdir()
+    record("unshare", "--mount", "sh", "-c", script)
+    assert_mostly(names()["prog"], "first")
+
+
 def test_a_build_that_an_earlier_recording_kept_is_named_and_not_copied_again():
     build("first")
     build("second", path="next")

@@ -298,7 +298,8 @@ static int read_recording(struct packer *packer, const char *scratch)
 
 static int write_recording(struct packer *packer)
 {
-	struct rewrite_options options = {.output = RECORDS_PATH};
+	/* On the reader's machine, any process may have one of the recording's pids. */
+	struct rewrite_options options = {.output = RECORDS_PATH, .has_other_mounts = true};
 	int r = file_make_directories(AT_FDCWD, RECORDING_DIRECTORY);
 
 	if (r == 0)
