@@ -76,6 +76,15 @@ def test_a_build_that_an_earlier_recording_kept_is_named_and_not_copied_again():
     assert copy.stat().st_ino == inode
 
 
+def test_many_lost_programs_get_few_messages():
+    build("first")
+    script = "for n in 1 2 3 4 5; do cp prog $n; ./$n; rm $n; done"
+    messages = record("sh", "-c", script).stderr
+    lost = [file for file, counts in names().items() if file.isdigit() and "first" not in counts]
+    assert messages.count("was changed or removed") == min(3, len(lost))
+    assert (f"for {len(lost) - 3} more" in messages) == (len(lost) > 3)
+
+
 def test_without_its_copy_a_rebuilt_program_has_no_names():
     build("first")
     record("./prog")
@@ -142,6 +151,12 @@ class TestCache:
         Path(".debug").mkdir()
         run("tar", "xf", "perf.data.tar.bz2", "-C", ".debug")
         assert_mostly(names()["prog"], "first")
+
+    def test_perf_s_option_against_the_cache_holds(self):
+        Path(".debug").mkdir()
+        build("first")
+        record("./prog", options=["-N"])
+        assert not list(Path(".debug").iterdir())
 
     def test_root_leaves_another_user_s_cache_alone(self):
         need_root()

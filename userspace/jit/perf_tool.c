@@ -126,6 +126,15 @@ static bool chooses_event(char *const *options)
 	return false;
 }
 
+bool perf_options_refuse_cache(char *const *options)
+{
+	for (; *options; options++)
+		if (!strcmp(*options, "-N") || !strcmp(*options, "--no-buildid-cache") ||
+		    !strcmp(*options, "-B") || !strcmp(*options, "--no-buildid"))
+			return true;
+	return false;
+}
+
 static void add_event(struct subprocess *perf, const struct perf_recorder_options *options)
 {
 	if (chooses_event(options->user_options))

@@ -39,3 +39,6 @@ int perf_recorder_explain(struct perf_recorder *recorder, struct error *error);
 void perf_recorder_cancel(struct perf_recorder *recorder);
 /* Ends the recording, if it has not ended, and waits for perf. */
 int perf_recorder_finish(struct perf_recorder *recorder, struct error *error);
+
+/* Whether the user's options for `perf record` ask that nothing go into the build-id cache. */
+bool perf_options_refuse_cache(char *const *options);

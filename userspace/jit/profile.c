@@ -125,6 +125,7 @@ static int write_output(struct profile *profile, struct error *error)
 	struct naming_options naming = {
 		.input = profile->recorded_path,
 		.store = &profile->store,
+		.adds_to_cache = !perf_options_refuse_cache(profile->options->perf_options),
 		.rewrite = {profile->named_path, handle_tally, profile,
 			    profile->store.has_other_mounts},
 	};

@@ -113,7 +113,7 @@ int naming_run(const struct naming_options *options, enum stack_method *stack_me
 	r = naming_find_functions(&overview, store, &functions, error);
 	if (r < 0)
 		return r;
-	if (sampled_programs_keep(&overview, store) < 0)
+	if (sampled_programs_keep(&overview, store, options->adds_to_cache) < 0)
 		return error_no_memory(error);
 	return naming_write(&overview, &functions, store->directory, &options->rewrite, error);
 }

@@ -21,6 +21,7 @@
 struct naming_options {
 	const char *input;
 	struct store *store;
+	bool adds_to_cache; /* perf's build-id cache */
 	struct rewrite_options rewrite;
 };
 

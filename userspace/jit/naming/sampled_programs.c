@@ -14,11 +14,14 @@
 /* A file of this size takes about 10 ms to copy. */
 #define MAX_SMALL_BYTES (16 << 20)
 #define RECENT_S (7 * 86400)
+/* A configure script builds, runs and removes hundreds of programs. */
+#define MAX_LOST_MESSAGES 3
 
 struct keeper {
 	const struct overview *overview;
 	const struct store *store;
 	char *cache; /* may be NULL */
+	size_t lost_count;
 };
 
 static struct perf_file_identity find_identity(const struct perf_data *data,
@@ -196,7 +199,7 @@ static bool open_elsewhere(const struct keeper *keeper, struct program_file *pro
 static int keep_program(void *context, struct recorded_file *file,
 			const struct recorded_program *recorded)
 {
-	const struct keeper *keeper = context;
+	struct keeper *keeper = context;
 	_cleanup_(program_file_close) struct program_file program = {0}, debug = {0};
 
 	if (sampled_program_is_vdso(keeper->overview, file))
@@ -207,7 +210,7 @@ static int keep_program(void *context, struct recorded_file *file,
 	bool is_in_place = program_file_open_recorded(&program, file->path, recorded);
 
 	if (!is_in_place && !open_elsewhere(keeper, &program, recorded)) {
-		if (file->is_sampled)
+		if (file->is_sampled && keeper->lost_count++ < MAX_LOST_MESSAGES)
 			log_message("%s was changed or removed during the recording, or is out of "
 				    "reach; samples in it may have no names",
 				    file->path);
@@ -233,14 +236,20 @@ static int keep_program(void *context, struct recorded_file *file,
 	return 0;
 }
 
-int sampled_programs_keep(struct overview *overview, const struct store *store)
+int sampled_programs_keep(struct overview *overview, const struct store *store, bool adds_to_cache)
 {
-	_cleanup_free_ char *cache = build_id_cache_find();
-	struct keeper keeper = {overview, store, cache};
+	_cleanup_free_ char *cache = adds_to_cache ? build_id_cache_find() : NULL;
+	struct keeper keeper = {overview, store, cache, 0};
 
 	overview->kernel_identity = running_kernel_identity();
 	if (cache && recorded_kernel_read(overview->data).is_sampled)
 		running_kernel_add_to_cache(cache);
-	return sampled_programs_visit(overview, clock_read_ns(CLOCK_REALTIME), keep_program,
-				      &keeper);
+
+	int r = sampled_programs_visit(overview, clock_read_ns(CLOCK_REALTIME), keep_program,
+				       &keeper);
+
+	if (keeper.lost_count > MAX_LOST_MESSAGES)
+		log_message("the same goes for %zu more files",
+			    keeper.lost_count - MAX_LOST_MESSAGES);
+	return r;
 }

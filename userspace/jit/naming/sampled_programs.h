@@ -14,7 +14,7 @@
  * Gives each program that the samples need its build id, and a copy in the store if it is likely to
  * change. Call it after naming_find_functions(). 0 or -ENOMEM; other failures give a message.
  */
-int sampled_programs_keep(struct overview *overview, const struct store *store);
+int sampled_programs_keep(struct overview *overview, const struct store *store, bool adds_to_cache);
 
 /*
  * Calls `visit` for each file that the samples need, and stops at a negative result. `end_ns` is a
