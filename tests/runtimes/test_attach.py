@@ -5,13 +5,12 @@ import resource
 import select
 import shutil
 import signal
-import threading
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from support.attaching import DRIVEN, ask, attached, running
+from support.attaching import DRIVEN, ask, attached, recorded_pids, running
 from support.cgroups import own_cgroup
 from support.jit import (BINARIES, SOURCES, generated_samples, need_x86, record,
                          samples)
@@ -48,12 +47,6 @@ def names_in_turn():
     """The names of the samples in generated code, each once for a run of them."""
     names = [sample.frames[0].name for sample in generated_samples()]
     return [name for at, name in enumerate(names) if not at or names[at - 1] != name]
-
-
-def recorded_pids():
-    """Of every process of which the recording says anything."""
-    text = run("perf", "script", "--show-task-events", "--show-mmap-events", "-F", "pid").stdout
-    return {int(line.split()[0]) for line in text.splitlines()} - {0, -1}
 
 
 def children_of(pid):
@@ -172,12 +165,6 @@ def limit_files(count):
 
 
 class TestEnding:
-    def test_a_command_times_the_recording_and_is_left_out_with_profkeep(self):
-        script = '"$0" perf -p $$ -- sh -c "env; exit 3"; echo $$ $?'
-        *variables, last = run("sh", "-c", script, PROFKEEP).stdout.splitlines()
-        assert not {line.partition("=")[0] for line in variables} - {*os.environ, "PWD", "_"}
-        assert last.split()[1] == "3" and recorded_pids() <= {int(last.split()[0])}
-
     def test_ctrl_c_during_the_command_is_no_failure(self):
         with running("cat") as target:
             with attached("-p", target.pid, "--", "sh", "-c", "echo on; exec cat") as profkeep:
@@ -208,24 +195,6 @@ class TestEnding:
             while ask(target) != plain:
                 pass
         assert Path("perf.data").exists() == (killed != "agent")
-
-    def test_bad_targets_are_explained(self, work):
-        def refusal(*words):
-            return run(PROFKEEP, "perf", *words, status=125).stderr
-
-        done = threading.Event()
-        thread = threading.Thread(target=done.wait)
-        thread.start()
-        of_thread = refusal("-p", thread.native_id)
-        done.set()
-        assert f"use -p {os.getpid()}" in of_thread
-        assert "no process 4194305" in refusal(f"--pid={os.getpid()},4194305")
-        assert "process ids" in refusal("-p", "1x") and "process ids" in refusal("-p")
-        assert "not a cgroup" in refusal("--cgroup", work)
-        assert "does not go with" in refusal("--cgroup", work, "-p", os.getpid())
-        assert "put -- before" in refusal("-p", os.getpid(), "-g", "sleep", "1")
-        assert "no-such" in refusal("-p", os.getpid(), "--no-such")
-        assert not list(work.iterdir())
 
 
 class TestCgroup:

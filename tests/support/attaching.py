@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from support.jit import SOURCES
-from support.tools import PROFKEEP, need
+from support.tools import PROFKEEP, need, run
 
 DRIVEN = ["/usr/bin/python3", "-B", SOURCES / "driven.py"]
 
@@ -47,3 +47,9 @@ def attached(*options, profkeep=PROFKEEP, stop=signal.SIGINT, **rest):
             os.killpg(process.pid, stop)
         process.messages = "".join(lines) + process.stderr.read()
         assert process.wait() == (-stop if stop == signal.SIGKILL else 0), process.messages
+
+
+def recorded_pids():
+    """Of every process of which the recording says anything."""
+    text = run("perf", "script", "--show-task-events", "--show-mmap-events", "-F", "pid").stdout
+    return {int(line.split()[0]) for line in text.splitlines()} - {0, -1}

@@ -221,7 +221,7 @@ static const char help[] =
 	"\n"
 	"Options:\n"
 	"  -o, --output FILE   the recording (default: perf.data)\n"
-	"  -p, --pid PIDS      record these processes, and all that they have started or start\n"
+	"  -p, --pid PID       record this process and all below it; may be repeated, or a list\n"
 	"      --cgroup PATH   record whatever is in this cgroup, or below it (needs root)\n"
 	"      --linger SECS   how long to go on for processes that outlive COMMAND (default: 5)\n"
 	"      --user USER     who runs COMMAND (default: whoever runs profkeep)\n"

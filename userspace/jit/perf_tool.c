@@ -41,18 +41,27 @@ static int start(struct subprocess *perf, struct error *error)
 	return r < 0 ? error_system(error, r, "cannot start perf") : 0;
 }
 
-/*
- * Prints perf's output without the summary lines of `perf record`, which name only a draft file,
- * and without its warnings of threads that ended as it started.
- */
+static bool is_routine(const char *line)
+{
+	static const char *const starts[] = {
+		"[ perf record: ",		  /* a summary that names only a draft file */
+		"WARNING: Ignored open failure",  /* for a thread that ended as perf started */
+		"Failed to open /proc/schedstat", /* on a kernel that has none */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(starts); i++)
+		if (text_starts_with(line, starts[i]))
+			return true;
+	return false;
+}
+
 static void show_unusual_lines(struct buffer *text)
 {
 	char *rest;
 
 	for (char *line = strtok_r((char *)text->data, "\n", &rest); line;
 	     line = strtok_r(NULL, "\n", &rest))
-		if (!text_starts_with(line, "[ perf record: ") &&
-		    !text_starts_with(line, "WARNING: Ignored open failure"))
+		if (!is_routine(line))
 			fprintf(stderr, "%s\n", line);
 }
 

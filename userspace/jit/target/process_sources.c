@@ -146,8 +146,12 @@ static int open_dump(const struct tree_event *event, const char *origin)
 
 	/* Only root can open a deleted file by its mapping. */
 	_cleanup_close_ int path_fd = process_find_open_file(event->pid, path_base_name(origin));
+	struct stat status;
 
-	return path_fd < 0 ? fd : file_reopen(path_fd, O_RDONLY);
+	if (path_fd < 0 || fstat(path_fd, &status) < 0 || !S_ISREG(status.st_mode) ||
+	    status.st_ino != event->map.inode)
+		return fd;
+	return file_reopen(path_fd, O_RDONLY);
 }
 
 static void hold_dump(struct process_sources *sources, const struct tree_event *event,

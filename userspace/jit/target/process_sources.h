@@ -41,5 +41,5 @@ void process_sources_handle_exec(struct process_sources *sources);
 void process_sources_inherit(struct process_sources *sources);
 /* Looks for the perf map, and notes its size. */
 void process_sources_look(struct process_sources *sources);
-/* For a new record of a running process, whose code may be in a file that looks like a library. */
+/* The same for a process that was running already, even if all its code seems to be libraries. */
 void process_sources_look_once(struct process_sources *sources);

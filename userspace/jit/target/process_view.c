@@ -122,7 +122,7 @@ int process_open_tmp(int pid)
 	if (root_fd < 0)
 		return root_fd;
 
-	int fd = syscall(SYS_openat2, root_fd, "tmp", &how, sizeof(how));
+	int fd = syscall(__NR_openat2, root_fd, "tmp", &how, sizeof(how));
 
 	/* A sandbox may not know that call. */
 	if (fd < 0)
