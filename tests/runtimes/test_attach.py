@@ -132,6 +132,14 @@ class TestPids:
             ask(jit, "call('mapped')")
         assert names_in_turn() == ["mapped"] and "WARNING" not in profkeep.messages
 
+    def test_a_process_whose_main_thread_has_exited(self):
+        need_root()
+        with running(GDB_ONLY, "leave", "wait", BINARIES / "leaf.o") as jit:
+            ask(jit)
+            with attached("-p", jit.pid, stop=None):
+                end(jit)
+        assert names_in_turn() == ["leaf"]
+
     def test_more_files_than_descriptors(self, start_jit):
         """Each worker has its /tmp, its own map and those of its ancestors held."""
         jit = start_jit()
@@ -229,6 +237,12 @@ class TestCgroup:
         assert names_in_turn() == ["member", "newcomer"]
         assert recorded_pids() == {member.pid, newcomer.pid, probed.pid}
 
+    def test_its_removal_ends_the_recording(self):
+        with own_cgroup() as cgroup:
+            (cgroup / "a,b").mkdir()
+            with attached("--cgroup", cgroup / "a,b", stop=None):
+                (cgroup / "a,b").rmdir()
+
     @pytest.mark.parametrize("profkeep_is", ["inside", "outside"])
     def test_the_command_is_recorded_only_if_it_joins(self, profkeep_is):
         with own_cgroup() as cgroup:
@@ -269,6 +283,17 @@ class TestContainer:
             ask(container, self.WORK)
         self.assert_all_named()
         end(container)
+        self.assert_all_named()
+
+    def test_an_ordinary_user_s_own(self, start_jit, work):
+        need_root()
+        shutil.copy(PROFKEEP, work)
+        user = {"user": NOBODY, "group": NOBODY}
+        container = start_jit(*CONTAINER, command=self.COMMAND, **user)
+        ask(container, self.FIRST)
+        with attached("-p", container.pid, profkeep="./profkeep", **user):
+            ask(container, self.WORK)
+        os.chown("perf.data", 0, 0)
         self.assert_all_named()
 
     def test_as_the_command(self):

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "jit/files/dump_reader.h"
 #include "source/process/event_file.h"
 
@@ -185,6 +186,16 @@ static void hold_dump(struct process_sources *sources, const struct tree_event *
 		sources->store->handle_dump(sources->store->context, dump);
 }
 
+/* False for a program, a library, the kernel's own pages and the stack. */
+static bool may_be_generated(const struct tree_event *event, bool is_deleted)
+{
+	const char *path = event->map.path;
+
+	if (path[0] == '[')
+		return text_starts_with(path, "[anon") || !strcmp(path, "[heap]");
+	return event->kind != TREE_MAP || is_deleted || event->map.is_writable;
+}
+
 void process_sources_add_mapping(struct process_sources *sources, const struct tree_event *event)
 {
 	char path[PATH_MAX];
@@ -195,10 +206,8 @@ void process_sources_add_mapping(struct process_sources *sources, const struct t
 
 	if (dump_path_pid(path))
 		hold_dump(sources, event, path);
-	else if (path[0] == '[' && strncmp(path, "[anon", 5) != 0 && strcmp(path, "[heap]") != 0)
-		return; /* the kernel's own pages, or the stack */
-	else if (event->kind == TREE_MAP && !is_deleted && !event->map.is_writable)
-		return; /* a program or a library */
+	else if (!may_be_generated(event, is_deleted))
+		return;
 	if (sources->generates_code && sources->has_view)
 		return;
 	sources->generates_code = true;

@@ -84,8 +84,9 @@ int process_view_read(int pid, struct process_view *view)
 	struct proc_stat status;
 	int r = proc_read(pid, "status", MAX_TEXT_BYTES, &text);
 
-	if (r == 0)
-		r = proc_stat(pid, &status);
+	if (r < 0)
+		return r;
+	r = proc_stat(pid, &status);
 	if (r < 0)
 		return r;
 

@@ -224,8 +224,9 @@ int roster_apply(struct roster *roster, const char *input, const char *output, s
 	struct perf_record record;
 	int r = perf_data_init(&data, input, error);
 
-	if (r == 0)
-		r = perf_writer_init(&writer, &data, output, error);
+	if (r < 0)
+		return r;
+	r = perf_writer_init(&writer, &data, output, error);
 	if (r < 0)
 		return r;
 	if (roster->has_strangers)

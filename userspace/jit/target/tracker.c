@@ -252,7 +252,7 @@ void tracker_destroy(struct tracker *tracker)
 	while (tracker->processes) {
 		struct tracked_process *process = tracker->processes;
 
-		if (process_has_other_mounts(process->pid))
+		if (process_has_other_mounts(process->threads.ids[0]))
 			tracker->store->has_other_mounts = true;
 		tracker_remove(tracker, process, false);
 	}
