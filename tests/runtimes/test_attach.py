@@ -12,7 +12,7 @@ import pytest
 
 from support.attaching import DRIVEN, ask, attached, recorded_pids, running
 from support.cgroups import own_cgroup
-from support.jit import (BINARIES, SOURCES, generated_samples, need_x86, record,
+from support.jit import (BINARIES, SOURCES, assert_named, generated_samples, need_x86, record,
                          samples)
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
@@ -130,7 +130,8 @@ class TestPids:
         ask(jit, "add('mapped', 0, 'map'); keep_starting_things(); keep_starting_things()")
         with attached("-p", jit.pid) as profkeep:
             ask(jit, "call('mapped')")
-        assert names_in_turn() == ["mapped"] and "WARNING" not in profkeep.messages
+        assert_named([sample for sample in generated_samples() if sample.pid == jit.pid], "mapped")
+        assert "WARNING" not in profkeep.messages
 
     def test_a_process_whose_main_thread_has_exited(self):
         need_root()
@@ -190,8 +191,8 @@ class TestEnding:
         with running(GDB_ONLY, "wait") as target, running(GDB_ONLY, "wait") as bystander:
             plain = ask(target)
             assert ask(bystander) == plain
-            with attached("-p", target.pid,
-                          stop=signal.SIGINT if killed == "nothing" else signal.SIGKILL) as profkeep:
+            stop = signal.SIGINT if killed == "nothing" else signal.SIGKILL
+            with attached("-p", target.pid, stop=stop) as profkeep:
                 assert (ask(target), ask(bystander)) == (BREAKPOINT, plain)
                 agent = children_of(profkeep.pid)[0]
                 perf = os.pidfd_open(children_of(agent)[0])
@@ -260,7 +261,8 @@ class TestContainer:
     # Its program is only in its own /tmp.
     COMMAND = ["sh", "-c", 'cp "$0" /tmp/hidden; cp *.py /tmp; cd /tmp; exec ./hidden driven.py',
                DRIVEN[0]]
-    WORK = "call('older'); add('newer', 0, 'dump'); call('newer'); call('mapped'); sum(range(3**14))"
+    WORK = ("call('older'); add('newer', 0, 'dump'); call('newer'); call('mapped'); "
+            "[n for n in range(2_000_000) if n < 0]")
     FIRST = "add('older', 0, 'dump'); add('mapped', 64, 'map')"
 
     @pytest.fixture(autouse=True)

@@ -112,7 +112,8 @@ def test_node_in_a_private_tmp(flags):
               "return x; }\nprocess.stdin.on('data', () => {\n"
               "  for (let i = 0; i < 1500; i++) globalThis.kept = hot(i);\n"
               "  console.log('done');\n});")
-    private = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /tmp; cd /tmp; exec "$@"', "-"]
+    private = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /tmp; cd /tmp; exec "$@"',
+               "sh"]
     with running(*private, need("node"), *flags, "-e", script) as node:
         ask(node)
         with attached("-p", node.pid):
