@@ -10,6 +10,7 @@ enum {
 	AT_HIGH_PC = 0x12,
 	AT_INLINE = 0x20,
 	AT_ABSTRACT_ORIGIN = 0x31,
+	AT_DECL_FILE = 0x3a,
 	AT_EXTERNAL = 0x3f,
 	AT_CALL_FILE = 0x58,
 	AT_CALL_LINE = 0x59,
@@ -49,7 +50,8 @@ void jit_dwarf_put_abbrevs(struct jit_writer *out)
 		AT_NAME, FORM_STRING, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
 		AT_EXTERNAL, FORM_FLAG_PRESENT, 0, 0,
 		ABBREV_ORIGIN, TAG_SUBPROGRAM, false,
-		AT_NAME, FORM_STRING, AT_LINKAGE_NAME, FORM_STRING, AT_INLINE, FORM_DATA1, 0, 0,
+		AT_NAME, FORM_STRING, AT_LINKAGE_NAME, FORM_STRING, AT_INLINE, FORM_DATA1,
+		AT_DECL_FILE, FORM_DATA1, 0, 0,
 		ABBREV_INLINED_CALL, TAG_INLINED_SUBROUTINE, true,
 		AT_ABSTRACT_ORIGIN, FORM_REF4, AT_LOW_PC, FORM_ADDR, AT_HIGH_PC, FORM_DATA4,
 		AT_CALL_FILE, FORM_DATA4, AT_CALL_LINE, FORM_DATA4, 0, 0,
@@ -136,6 +138,8 @@ static void put_origin(struct jit_writer *out, const struct profkeep_jit_inline 
 	jit_put_text(out, call->name);
 	jit_put_text(out, call->name);
 	jit_put_uint(out, WAS_INLINED, 1);
+	/* 0 is no file. perf 7.2 finds the file of a call only if the callee has this attribute. */
+	jit_put_uint(out, 0, 1);
 }
 
 /* `first_origin` is an offset in the unit. A zero ends the children of an entry. */
