@@ -70,9 +70,12 @@ def test_node_deep_in_the_tree(work, package):
 
 
 def test_node_after_ctrl_c_has_names_from_its_map(work):
-    pid, messages = record_until(signal.SIGINT, need("node"), SPIN / "last.js")
+    pid, messages = record_until(signal.SIGINT, need("node"), SPIN / "spin.js", "forever")
     check_names(messages, pid)
-    print(messages)
+
+    result = record(need("node"), SPIN / "last.js", status=None)
+    pid, messages = int(result.stdout), result.stderr
+    check_names(messages, pid)
     # V8's buffer holds the hot function, unless the buffer happened to fill just then.
     if summary(messages).lines < 80:
         assert "lines in node: its jitdump was cut short" in messages

@@ -9,7 +9,7 @@ import pytest
 from support.attaching import ask, attached, running
 from support.jit import record
 from support.runs import AS_NOBODY
-from support.runtimes import SPIN, litter, record_until, summary
+from support.runtimes import SPIN, litter, summary
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 from support.workbench import Workbench, only_in_full
 
@@ -162,8 +162,8 @@ def test_advice_when_the_environment_is_cleared():
 
 
 def test_advice_for_a_cut_dump_without_a_map():
-    _, messages = record_until(signal.SIGKILL, need("node"), "--perf-prof", SPIN / "last.js",
-                               options=["--keep-env"])
+    messages = record(need("node"), "--perf-prof", SPIN / "last.js", options=["--keep-env"],
+                      status=None).stderr
     assert summary(messages).names >= 99 or "cut short, and it has no perf map" in messages
 
 

@@ -32,7 +32,7 @@ def record_until(number, *command, options=(), env=None):
 
 def litter(pid):
     """What runtimes leave, in /tmp and below the working directory, which is also HOME."""
-    here = [path for pattern in ("isolate-*", "jit-*.dump", ".debug")
+    here = [path for pattern in ("isolate-*", "jit-*.dump", ".debug/jit")
             for path in Path().rglob(pattern)]
     return here + [path for name in (f"perf-{pid}.map", f"perfinfo-{pid}.map", f"jit-{pid}.dump")
                    if (path := Path("/tmp", name)).exists()]

@@ -270,6 +270,9 @@ void litter_remove(const struct litter *litter)
 								     : source->pid);
 		if (source->kind == SOURCE_MAP && is_our_map(litter, source))
 			remove_map(litter, source);
+		/* The store left the jitdump if its process still lived then. */
+		if (source->kind == SOURCE_DUMP && source->path)
+			store_remove_origin(litter->store, source);
 	}
 	clean_folders(litter, &ended_pids);
 }

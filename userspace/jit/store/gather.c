@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "base/cleanup.h"
@@ -19,11 +20,24 @@
 #include "jit/store/store.h"
 #include "runtime/jit/dump.h"
 
+/* On a busy machine, a killed process may wait a long time for its turn to die. */
+static bool is_killed(int pid)
+{
+	_cleanup_(buffer_deinit) struct buffer status = {0};
+
+	if (proc_read(pid, "status", 1 << 16, &status) < 0)
+		return true;
+
+	const char *pending = proc_status_field((const char *)status.data, "SigPnd");
+
+	return pending && strtoull(pending, NULL, 16) & 1ULL << (SIGKILL - 1);
+}
+
 bool code_source_has_ended(const struct code_source *source)
 {
 	struct proc_stat status;
 
-	return source->has_ended || proc_stat(source->pid, &status) < 0 || status.is_zombie;
+	return source->has_ended || proc_stat(source->pid, &status) < 0 || status.is_zombie || status.is_exiting || is_killed(source->pid);
 }
 
 static char *make_path(struct store *store, const struct code_source *source)

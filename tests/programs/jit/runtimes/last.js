@@ -1,13 +1,10 @@
-// Spins until a signal in the last function that V8 compiles, which so stays in the dump's buffer.
-const { writeSync } = require("fs");
-const line = Buffer.from(`${process.pid}\n`);
-
-function hot(rounds) {
+// Dies of Ctrl-C's signal while the last function that V8 compiled is still in the dump's buffer.
+function hot() {
     let sum = 0;
-    for (let round = 0; ; round++) {
-        for (let i = 0; i < 1000000; i++) sum = (sum * 31 + i) | 0;
-        writeSync(1, line, 0, round === rounds ? line.length : 0);
-    }
+    for (let i = 0; i < 200000000; i++) sum = (sum * 31 + i) | 0;
+    return sum;
 }
 
-hot(150);
+console.log(process.pid);
+hot();
+process.kill(process.pid, "SIGINT");
