@@ -8,17 +8,11 @@ from pathlib import Path
 import pytest
 
 from support.jit import generated_samples, is_generated, line_marked, record, samples
-from support.runtimes import SPIN, litter, record_until, summary
+from support.runtimes import SPIN, from_conda, litter, record_until, summary
 from support.tools import need, run
-from support.workbench import IS_FULL, Workbench, only_in_full
+from support.workbench import IS_FULL, only_in_full
 
 DWARF = ["--call-graph", "dwarf"]
-
-
-def from_conda(work, package):
-    bench = Workbench(work)
-    bench.add_conda(package)
-    return bench.path[0]
 
 
 def check_names(messages, pid):

@@ -9,9 +9,9 @@ import pytest
 from support.attaching import ask, attached, running
 from support.jit import record
 from support.runs import AS_NOBODY
-from support.runtimes import SPIN, litter, summary
+from support.runtimes import SPIN, from_conda, litter, summary
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
-from support.workbench import Workbench, only_in_full
+from support.workbench import only_in_full
 
 pytestmark = pytest.mark.usefixtures("work")
 ENV = ["env", "-0"]
@@ -67,26 +67,26 @@ def test_no_flag_for_a_version_that_would_refuse_it():
     assert [name for name in added if name.startswith(("NODE", "ERL"))] == []
 
 
-@pytest.mark.parametrize("command", [
-    ["/usr/bin/python3", "-c", "print(1)"],
-    *(only_in_full([package, "node", "-p", "1"], id=package)[0]
-      for package in ("nodejs=8", "nodejs=10") if only_in_full()),
-    *only_in_full(["erlang=23", "erl", "-noshell", "-eval", "io:format(\"1~n\"), halt()."])])
-def test_old_versions_run_as_before(work, command):
+@pytest.mark.parametrize("package, script", [
+    (None, "/usr/bin/python3 -c 'print(1)'"),
+    *only_in_full("nodejs=8", "node -p 1"), *only_in_full("nodejs=10", "node -p 1"),
+    *only_in_full("erlang=23", "erl -noshell -eval 'erlang:display(1), halt().'")])
+def test_old_versions_run_as_before(work, package, script):
     path = os.environ["PATH"]
-    if "=" in command[0]:
-        bench = Workbench(work)
-        bench.add_conda(command[0])
-        path, command = f"{bench.path[0]}:{path}", command[1:]
-    result = record("sh", "-c", '"$@"', "sh", *command, options=["-g"], env={"PATH": path})
-    assert result.stdout == "1\n" and litter(0) == []
+    if package:
+        path = f"{from_conda(work, package)}:{path}"
+    result = record("sh", "-c", script, options=["-g"], env={"PATH": path})
+    assert result.stdout.split() == ["1"] and litter(0) == []
 
 
-def test_node_in_a_directory_that_it_cannot_write(work):
+@pytest.mark.parametrize("mode, options, start", [
+    (0o755, ["--user", NOBODY], []), (0o755, [], AS_NOBODY),
+    (0o777, ["--user", NOBODY], ["sh", "-c", 'cd /usr; "$@"', "sh"])], ids=["here", "user", "cd"])
+def test_node_in_a_directory_that_it_cannot_write(work, mode, options, start):
     """V8 would print its log, or abort."""
     need_root()
-    work.chmod(0o755)
-    result = record(need("node"), "-e", "console.log(process.pid)", options=["--user", NOBODY])
+    work.chmod(mode)
+    result = record(*start, need("node"), "-e", "console.log(process.pid)", options=options)
     assert litter(int(result.stdout)) == []
 
 

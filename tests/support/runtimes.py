@@ -8,9 +8,17 @@ from pathlib import Path
 from support.attaching import running
 from support.jit import SOURCES
 from support.tools import PROFKEEP, need
+from support.workbench import Workbench
 
 SPIN = SOURCES / "runtimes"
 Summary = namedtuple("Summary", "count names lines stacks")
+
+
+def from_conda(folder, package):
+    """Installs a package of conda-forge's, and gives the directory of its programs."""
+    bench = Workbench(folder)
+    bench.add_conda(package)
+    return bench.path[0]
 
 
 def summary(messages):

@@ -204,7 +204,7 @@ static void advise_on_stacks(const struct part *part)
 	if (!advice && is_copied)
 		advice = "the JIT must give unwind tables, or keep frame pointers";
 	else if (!advice)
-		advice = "it may lack frame pointers; use --call-graph dwarf";
+		advice = "without frame pointers, use --call-graph dwarf";
 	if (!is_worth_raising(part, counts->with_stack, possible, ENOUGH_STACKS)) {
 		if (may_skip_callers(part))
 			advise(part, "stacks", "they may skip callers; ", advice);

@@ -12,6 +12,7 @@
  */
 #include <fcntl.h>
 #include <limits.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/file.h"
@@ -80,6 +81,40 @@ static void add_flag(struct buffer *flags, const char *flag)
 	buffer_string(flags, flag);
 }
 
+static bool is_one_of(const char *word, const char *const *list)
+{
+	while (*list && strcmp(word, *list) != 0)
+		list++;
+	return *list != NULL;
+}
+
+/*
+ * Whether `is_usable` accepts each directory in which node seems likely to run: the present one,
+ * and those to which the command line changes. What a script does cannot be seen.
+ */
+static bool are_directories_usable(const struct setup *setup, bool (*is_usable)(const char *path))
+{
+	static const char *const moves[] = {"cd", "-C", "--chdir", "--cwd", "--prefix", NULL};
+	static const char *const changes_user[] = {"su",   "runuser", "setpriv",
+						   "gosu", "su-exec", NULL};
+	static const char separators[] = " \t\n;&|()='\"";
+	_cleanup_free_ char *words = strdup(setup->command_line);
+	const char *previous = "";
+	struct stat status;
+	char *rest;
+
+	if (!words || !is_usable(".") || stat(".", &status) < 0)
+		return false;
+	for (char *word = strtok_r(words, separators, &rest); word;
+	     previous = word, word = strtok_r(NULL, separators, &rest)) {
+		if (is_one_of(previous, moves) && file_exists_in(word, ".") && !is_usable(word))
+			return false;
+		if (is_one_of(path_base_name(word), changes_user) && !(status.st_mode & S_IWOTH))
+			return false;
+	}
+	return true;
+}
+
 static enum setting_state choose_flags(struct setup *setup, int version, struct buffer *flags)
 {
 	bool has_own_map =
@@ -90,7 +125,7 @@ static enum setting_state choose_flags(struct setup *setup, int version, struct 
 	if (setup->wants_stacks && version >= FIRST_WITH_ALL_FLAGS &&
 	    !is_anywhere(setup, "--jitless"))
 		add_flag(flags, "--interpreted-frames-native-stack");
-	if (!setup_can_create_in(".")) {
+	if (!are_directories_usable(setup, setup_can_create_in)) {
 		if (setup->can_write_map && !has_own_map && version >= FIRST_WITH_ALL_FLAGS &&
 		    version <= LAST_WITHOUT_LOG)
 			add_flag(flags, "--perf-basic-prof-only-functions");
@@ -98,7 +133,7 @@ static enum setting_state choose_flags(struct setup *setup, int version, struct 
 	}
 	if (setup->can_write_map && !has_own_map)
 		add_flag(flags, "--perf-basic-prof");
-	if (!setup_can_dump_in("."))
+	if (!are_directories_usable(setup, setup_can_dump_in))
 		return SETTING_NO_DIRECTORY;
 	add_flag(flags, "--perf-prof");
 	return setup->can_write_map ? SETTING_MADE : SETTING_NO_MAP;

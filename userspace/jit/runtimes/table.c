@@ -117,7 +117,7 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.name = "the JVM",
 			.files = {"libjvm.so"},
 			.switch_on = jvm_switch_on,
-			.for_names = "let profkeep start it, or attach to it with -p",
+			.for_names = "attach to it with -p, without -XX:+DisableAttachMechanism",
 			.about_lines = "its interpreter and stubs have none; code from before an "
 				       "attach needs "
 				       "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",

@@ -37,7 +37,8 @@ bool code_source_has_ended(const struct code_source *source)
 {
 	struct proc_stat status;
 
-	return source->has_ended || proc_stat(source->pid, &status) < 0 || status.is_zombie || status.is_exiting || is_killed(source->pid);
+	return source->has_ended || proc_stat(source->pid, &status) < 0 || status.is_zombie ||
+	       status.is_exiting || is_killed(source->pid);
 }
 
 static char *make_path(struct store *store, const struct code_source *source)
