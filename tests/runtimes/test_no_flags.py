@@ -100,7 +100,12 @@ def test_python(work, version):
         assert names["[unknown]"] <= 0.01 * names.total(), names
         assert litter(pid) == []
 
-    check(int(record(*command, options=DWARF).stdout))
+    result = record(*command, options=DWARF)
+    check(int(result.stdout))
+    found = samples()
+    share = sum(any("py::" in frame.name for frame in sample.frames) for sample in found)
+    stated = re.search(r"functions in Python: the stacks of (.*)% of", result.stderr)
+    assert float(stated[1]) == pytest.approx(100 * share / len(found), abs=10)
     check(record_until(signal.SIGKILL, *command, "forever", options=DWARF)[0])
     assert "functions in Python: they show only in stacks" in record(*command).stderr
     messages = record(*command, options=["--keep-env"]).stderr

@@ -10,6 +10,7 @@ from support.attaching import ask, attached, running
 from support.jit import record
 from support.runs import AS_NOBODY
 from support.runtimes import SPIN, from_conda, litter, summary
+from support.sudo import every_sudo
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 from support.workbench import only_in_full
 
@@ -54,6 +55,14 @@ def test_the_users_settings_are_kept():
                         "--interpreted-frames-native-stack --perf-basic-prof",
         "MONO_ENV_OPTIONS": "--debug --jitmap", "MONO_DEBUG": "casts,disable_omit_fp",
         "PROFKEEP_JIT": "dump,gdb"}
+
+
+@every_sudo
+def test_the_settings_from_before_sudo_are_kept(sudo):
+    result = run(*sudo.shell(
+        "HOME=$PWD NODE_OPTIONS=--no-warnings PYTHONPERFSUPPORT=0 sudo profkeep "
+        "perf --user $(id -u) -- printenv NODE_OPTIONS PYTHONPERFSUPPORT; true"))
+    assert result.stdout.split() == ["--no-warnings", "--perf-basic-prof", "--perf-prof", "0"]
 
 
 def test_no_flag_for_a_version_that_would_refuse_it():

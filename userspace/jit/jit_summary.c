@@ -219,20 +219,23 @@ static void advise_on_stacks(const struct part *part)
 static void advise_on_interpreter(const struct part *part)
 {
 	const struct sample_counts *counts = part->counts;
-	bool is_on = part->state == SETTING_MADE || counts->with_named_frame;
+	enum stack_method method = part->summary->stack_method;
+	/* Only a copied stack is sure to show the frames if they are there. */
+	bool is_on = counts->with_named_frame ||
+		     (part->state == SETTING_MADE && method != STACKS_COPIED);
 
 	if (!counts->all || is_below(counts->all, part->summary->total.all, LEAST_INTERPRETED))
 		return;
 	if (!is_on)
 		advise_setting(part, "functions");
-	else if (part->summary->stack_method == STACKS_NONE)
+	else if (method == STACKS_NONE)
 		advise(part, "functions", "they show only in stacks; ", "add --call-graph dwarf");
-	else if (part->summary->stack_method != STACKS_COPIED &&
-		 is_below(counts->with_named_frames, counts->all, 50))
+	else if (method != STACKS_COPIED && is_below(counts->with_named_frames, counts->all, 50))
 		advise(part, "functions", "-g needs a build with frame pointers; ",
 		       "use --call-graph dwarf");
-	else if (!counts->with_named_frame)
-		advise_setting(part, "functions");
+	else
+		log_message("  functions in %s: the stacks of %.1f%% of its samples have them",
+			    part->runtime->name, percent(counts->with_named_frame, counts->all));
 }
 
 static struct part part_of(const struct jit_summary *summary, enum runtime_id id)

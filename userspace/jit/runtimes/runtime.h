@@ -56,12 +56,11 @@ struct runtime {
 	/* Adds the setting. NULL if the environment cannot do it. Runs in the command's process. */
 	enum setting_state (*switch_on)(struct setup *setup);
 
-	/* The setting causes a perf map, unless the command has one of the texts that ask for one.
-	 */
-	bool has_map;
+	/* If the command has one of these texts, the perf map is the user's. */
 	const char *asks_for_map[5];
 	const char *map_start; /* how the map's first name starts, whatever the program is called */
 
+	bool has_map;	     /* the setting causes one */
 	bool is_interpreter; /* its only generated code is a frame for each function */
 	bool talks_to_gdb;
 	bool has_lines_in_dump;	   /* which its perf map lacks */
