@@ -53,7 +53,8 @@ def check_runtime(*command, env=None):
     return result.stderr
 
 
-@pytest.mark.parametrize("package", [None, *only_in_full("nodejs=12"), *only_in_full("nodejs=26")])
+@pytest.mark.parametrize("package", [
+    None, *only_in_full("nodejs=12"), *only_in_full("nodejs=18"), *only_in_full("nodejs=26")])
 def test_node_deep_in_the_tree(work, package):
     node = from_conda(work, package) / "node" if package else need("node")
     Path("deep").mkdir()

@@ -2,7 +2,20 @@
 
 #include <ctype.h>
 
-/* Finds the PATH in V8's "KIND:NAME PATH:LINE:COLUMN". Returns its length, or 0. */
+/* Where the ":NUMBER" starts that the text ends in; or `end` if there is none. */
+static const char *trim_number(const char *start, const char *end)
+{
+	const char *at = end;
+
+	while (at > start && isdigit((unsigned char)at[-1]))
+		at--;
+	return at > start && at < end && at[-1] == ':' ? at - 1 : end;
+}
+
+/*
+ * Finds the PATH in V8's "KIND:NAME PATH:LINE:COLUMN", which in node 18 has no column. Returns its
+ * length, or 0.
+ */
 static size_t find_script(const char *name, const char **path)
 {
 	const char *start = strstr(name, " file:"), *end = name + strlen(name);
@@ -12,16 +25,10 @@ static size_t find_script(const char *name, const char **path)
 		start = strstr(name, " /");
 	if (!start)
 		start = strrchr(name, ' ');
-	if (!start)
+	if (!start || trim_number(start + 1, end) == end)
 		return 0;
-	for (int number = 0; number < 2; number++) {
-		while (end > start && isdigit((unsigned char)end[-1]))
-			end--;
-		if (end <= start + 1 || *--end != ':')
-			return 0;
-	}
 	*path = start + 1;
-	return end - *path;
+	return trim_number(*path, trim_number(*path, end)) - *path;
 }
 
 static bool has_control_byte(const char *bytes, size_t size)
@@ -51,8 +58,9 @@ void node_paths_restore(struct cursor body, const struct jitdump_load *load, con
 				      load->code_size + JITDUMP_LINE_SHIFT;
 		else
 			length_fits = cursor_left(&rest) < 8;
+		/* The byte 0xff stands for the file before. */
 		if (file && !file[length] && length_fits && has_control_byte(file, length) &&
-		    strncmp(file, "node:", 5) != 0)
+		    strncmp(file, "node:", 5) != 0 && strcmp(file, "\xff") != 0)
 			memcpy(file, path, length);
 		cursor_string(&body);
 	}

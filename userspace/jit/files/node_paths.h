@@ -1,6 +1,6 @@
 /*
- * Node 20 copies a script's path into its jitdump from freed memory. The length is right, but the
- * bytes may be anything, and a NUL among them spoils every later entry. The function's name
+ * Node 18 and 20 copy a script's path into its jitdump from freed memory. The length is right, but
+ * the bytes may be anything, and a NUL among them spoils every later entry. The function's name
  * contains the true path, so it is copied from there.
  */
 #pragma once
