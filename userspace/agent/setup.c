@@ -7,6 +7,7 @@
 
 #include "agent/agent.h"
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/privileges.h"
 #include "harness/cargo.h"
@@ -44,8 +45,6 @@ static void start_watchdog(void)
  */
 static size_t prepare_process(void)
 {
-	struct rlimit limit;
-
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	start_watchdog();
@@ -55,6 +54,8 @@ static size_t prepare_process(void)
 	mallopt(M_TRIM_THRESHOLD, 16 << 20);
 	mallopt(M_MMAP_THRESHOLD, 4 << 20);
 #ifndef __SANITIZE_ADDRESS__
+	struct rlimit limit;
+
 	/* With a limit, a flood of data ends in a reported loss and not in the OOM killer. */
 	if (getrlimit(RLIMIT_DATA, &limit) == 0) {
 		uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
@@ -62,13 +63,7 @@ static size_t prepare_process(void)
 		setrlimit(RLIMIT_DATA, &limit);
 	}
 #endif
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return 1024;
-
-	size_t files = limit.rlim_cur;
-
-	limit.rlim_cur = limit.rlim_max;
-	return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : files;
+	return file_raise_limit();
 }
 
 static void list_variables(struct agent *agent)

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -234,4 +235,17 @@ int file_reopen(int fd, int flags)
 	int reopened = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 
 	return reopened < 0 ? -errno : reopened;
+}
+
+size_t file_raise_limit(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
+		return 1024; /* the kernel's default */
+
+	size_t earlier = limit.rlim_cur;
+
+	limit.rlim_cur = limit.rlim_max;
+	return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_max : earlier;
 }

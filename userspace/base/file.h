@@ -54,5 +54,8 @@ bool file_exists_in(const char *folder, const char *name);
 /* Like mkdir -p. */
 int file_make_directories(int dir_fd, const char *path);
 
+/* Lets this process open as many files as its hard limit allows. Returns the limit in force. */
+size_t file_raise_limit(void);
+
 /* Opens the file behind `fd` anew, with the caller's present rights. Returns the descriptor. */
 int file_reopen(int fd, int flags);

@@ -21,7 +21,7 @@
 #define READ_STEP_BYTES 4096
 #define MAX_MAPS_BYTES (64 << 20)
 /* A few instructions that the runtime maps for its fork handlers: runtime/counters/gate.c. */
-#define RUNTIME_GATE_PATH "/memfd:profkeep-gate (deleted)"
+#define RUNTIME_GATE_PATH "/memfd:profkeep-gate" PROC_DELETED_SUFFIX
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
@@ -148,11 +148,10 @@ bool proc_next_map(char **text, struct proc_map *map)
 
 bool proc_path_trim_deleted(char *path)
 {
-	static const char mark[] = " (deleted)";
-	bool is_deleted = text_ends_with(path, mark);
+	bool is_deleted = text_ends_with(path, PROC_DELETED_SUFFIX);
 
 	if (is_deleted)
-		path[strlen(path) - strlen(mark)] = 0;
+		path[strlen(path) - strlen(PROC_DELETED_SUFFIX)] = 0;
 	return is_deleted;
 }
 
@@ -300,7 +299,7 @@ static size_t first_child(const struct proc_stat *all, size_t count, int parent_
 	return low;
 }
 
-int proc_list(struct proc_stat **list, size_t *count)
+static int list_processes(struct proc_stat **list, size_t *count)
 {
 	_cleanup_(closedir_p) DIR *directory = opendir("/proc");
 	_cleanup_free_ struct proc_stat *all = NULL;
@@ -328,7 +327,7 @@ int proc_descendants(int root, struct proc_stat **list, size_t *count)
 {
 	_cleanup_free_ struct proc_stat *all = NULL;
 	size_t total = 0, found = 0;
-	int r = proc_list(&all, &total);
+	int r = list_processes(&all, &total);
 
 	if (r < 0)
 		return r;

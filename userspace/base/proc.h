@@ -8,6 +8,8 @@
 
 /* What /proc gives for a process's addresses when the reader has no right to see them. */
 #define PROC_HIDDEN_ADDRESS 1
+/* The kernel adds this to the path of a file that has no name any more. */
+#define PROC_DELETED_SUFFIX " (deleted)"
 
 struct proc_stat {
 	int pid;
@@ -77,8 +79,6 @@ void proc_maps_deinit(struct proc_maps *maps);
 /* The mapping that holds this address, or NULL. */
 const struct proc_map *proc_maps_find(const struct proc_maps *maps, uint64_t address);
 
-/* All the live processes, as an array to free(). */
-int proc_list(struct proc_stat **list, size_t *count);
 /* The live processes below `root`, parents first, as an array to free(). */
 int proc_descendants(int root, struct proc_stat **list, size_t *count);
 /* The id of a thread that has not exited, in case the first thread has; or else `pid`. */

@@ -7,7 +7,6 @@
 #include <string.h>
 
 #include "base/cleanup.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "jit/flame_run.h"
@@ -135,12 +134,6 @@ static const char *find_stray_word(char *const *words)
 	return NULL;
 }
 
-static int fail(const struct error *error)
-{
-	log_message("%s", error->text);
-	return EXIT_OWN_FAILURE;
-}
-
 /* `passed` has room for perf's options. */
 static int parse_and_run(char **argv, char **passed, struct profile_options *options)
 {
@@ -158,7 +151,7 @@ static int parse_and_run(char **argv, char **passed, struct profile_options *opt
 			const char *pids = TAKE_PTR(given.pids); /* -p can be repeated */
 
 			if (pids && target_add_pids(&options->target, pids, &error) < 0)
-				return fail(&error);
+				return command_fail(error.text);
 			continue;
 		}
 		if (!strcmp(*word, "--keep-env")) {
@@ -179,7 +172,7 @@ static int parse_and_run(char **argv, char **passed, struct profile_options *opt
 	if (read_values(&given, options, &error) < 0)
 		return command_misuse(&command_perf, "%s", error.text);
 	if (given.cgroup && target_set_cgroup(&options->target, given.cgroup, &error) < 0)
-		return fail(&error);
+		return command_fail(error.text);
 	if (!*word && !target_is_set(&options->target))
 		return command_misuse(&command_perf, "no command after --, and no -p or --cgroup");
 	if (!*word && find_stray_word(passed))
@@ -193,10 +186,8 @@ static int run(int argc, char **argv)
 	struct profile_options options = {.linger_s = DEFAULT_LINGER_S};
 	_cleanup_free_ char **passed = calloc(argc, sizeof(*passed));
 
-	if (!passed) {
-		log_message("out of memory");
-		return EXIT_OWN_FAILURE;
-	}
+	if (!passed)
+		return command_fail("out of memory");
 
 	int status = parse_and_run(argv, passed, &options);
 
@@ -209,12 +200,13 @@ static const char help[] =
 	"       profkeep perf [OPTION...] -p PID[,PID...] [-- COMMAND...]\n"
 	"       profkeep perf [OPTION...] --cgroup PATH [-- COMMAND...]\n"
 	"\n"
-	"Runs `perf record` on COMMAND and all that it starts, then `perf inject`, and leaves a\n"
-	"file for `perf report` and `perf annotate`. It names the code of JITs that use\n"
-	"libprofkeep-jit or write their own jitdump and, when run as root, of those that talk\n"
-	"only to gdb, such as LLVM's. The code itself is kept in the directory FILE.jit, which\n"
-	"must stay where it is; `profkeep pack` makes a recording that can be moved. Exits with\n"
-	"COMMAND's status, or 125 for a failure of its own.\n"
+	"Runs `perf record` on COMMAND and all that it starts, and leaves a file for `perf "
+	"report`\n"
+	"in which JIT code has names, lines and stacks. They come from perf maps and jitdumps,\n"
+	"which profkeep switches on in the runtimes that it knows, and, when run as root, from\n"
+	"what JITs such as LLVM's tell gdb. The sampled code is kept in the directory FILE.jit,\n"
+	"which must stay where it is; `profkeep pack` makes a recording that can be moved. Exits\n"
+	"with COMMAND's status, or 125 for a failure of its own.\n"
 	"\n"
 	"With -p or --cgroup it records what is running already: until Ctrl-C, until all of that\n"
 	"has ended, or for as long as COMMAND lasts. COMMAND itself is then not recorded.\n"

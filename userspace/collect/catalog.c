@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/path.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "toolchain/tally_files.h"
 
@@ -69,7 +70,6 @@ void catalog_deinit(struct catalog *catalog)
 
 char *catalog_path_of(int fd)
 {
-	static const char deleted[] = " (deleted)";
 	char link[32], path[PATH_MAX] = "?";
 
 	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
@@ -78,8 +78,7 @@ char *catalog_path_of(int fd)
 
 	if (length > 0)
 		path[length] = '\0';
-	if (text_ends_with(path, deleted))
-		path[strlen(path) - strlen(deleted)] = '\0';
+	proc_path_trim_deleted(path);
 	return strdup(path);
 }
 

@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
 #include "base/cleanup.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -172,25 +172,14 @@ static int start_on_target(struct recording *recording, struct error *error)
 	return r;
 }
 
-/* There is a descriptor for each thread and processor, and some for each process. */
-static void raise_file_limit(struct store *store)
-{
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0)
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	if (setrlimit(RLIMIT_NOFILE, &limit) == 0)
-		store->held.capacity = limit.rlim_max / 4;
-}
-
 int recording_start(struct recording *recording, int command_pid, struct error *error)
 {
 	int r = perf_check_permission(error);
 
 	if (r < 0)
 		return r;
-	raise_file_limit(recording->store);
+	/* There is a descriptor for each thread and processor, and some for each process. */
+	recording->store->held.capacity = file_raise_limit() / 4;
 	if (target_is_set(recording->target))
 		r = start_on_target(recording, error);
 	else

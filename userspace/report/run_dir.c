@@ -4,9 +4,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "output/directory.h"
@@ -118,13 +118,9 @@ static int add_dir(struct run_dirs *dirs, const char *name, struct error *error)
 /* Each directory stays open. False if the limit on descriptors cannot be raised far enough. */
 static bool allow_descriptors(size_t count)
 {
-	struct rlimit limit;
-
-	if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur >= 2 * count + SPARE_DESCRIPTORS)
+	if ((size_t)sysconf(_SC_OPEN_MAX) >= 2 * count + SPARE_DESCRIPTORS)
 		return true;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
-	return count == 1 || limit.rlim_max >= count + SPARE_DESCRIPTORS;
+	return file_raise_limit() >= count + SPARE_DESCRIPTORS || count == 1;
 }
 
 int run_dirs_init(struct run_dirs *dirs, char *const *names, size_t count, struct error *error)

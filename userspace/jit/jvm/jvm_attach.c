@@ -49,8 +49,8 @@ static int create_named(struct agent_copy *copy)
 {
 	int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
 
-	snprintf(copy->name, sizeof(copy->name), ".profkeep-" PROFKEEP_VERSION "-jvm-%d.so",
-		 copy->jvm->own_pid);
+	snprintf(copy->name, sizeof(copy->name), ".profkeep-" PROFKEEP_VERSION "-jvm-%u.so",
+		 copy->jvm->view.own_pid);
 	copy->fd = openat(copy->directory_fd, copy->name, flags, 0400);
 	if (copy->fd < 0 && errno == EEXIST) {
 		snprintf(copy->name, sizeof(copy->name), ".profkeep-jvm-%llx.so",
@@ -97,7 +97,7 @@ static int create_copy(void *context)
 
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		copy->directory = places[i];
-		copy->directory_fd = jvm_process_open_directory(copy->jvm, places[i]);
+		copy->directory_fd = process_open_directory(copy->jvm->root_fd, places[i]);
 
 		int r = copy->directory_fd < 0 ? copy->directory_fd : create_copy_in(copy);
 
@@ -271,7 +271,7 @@ static int see_dump_removed(void *context)
 	const char *name = path_base_name(attached->dump_path);
 	_cleanup_free_ char *copy = strdup(attached->dump_path);
 	const char *directory = copy ? dirname(copy) : "";
-	_cleanup_close_ int fd = jvm_process_open_directory(jvm, directory);
+	_cleanup_close_ int fd = process_open_directory(jvm->root_fd, directory);
 
 	for (int ms = 0; fd >= 0 && ms < STOP_LIMIT_MS; ms++) {
 		if (faccessat(fd, name, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0)

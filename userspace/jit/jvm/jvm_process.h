@@ -6,12 +6,11 @@
 
 #include "base/error.h"
 #include "base/proc.h"
+#include "base/process_view.h"
 
 struct jvm_process {
 	int pid;
-	int own_pid; /* in its own pid namespace */
-	uid_t uid;   /* its effective ids, as we see them */
-	gid_t gid;
+	struct process_view view;
 	int pidfd;
 	int root_fd;
 	int tmp_fd; /* its /tmp, which HotSpot uses whatever java.io.tmpdir says */
@@ -22,9 +21,6 @@ bool jvm_process_is_hotspot(const struct proc_maps *maps);
 /* Call jvm_process_deinit() after a failure too. */
 int jvm_process_init(struct jvm_process *jvm, int pid, struct error *error);
 void jvm_process_deinit(struct jvm_process *jvm);
-
-/* An O_PATH descriptor of a directory, with links followed inside the JVM's root. Or -errno. */
-int jvm_process_open_directory(const struct jvm_process *jvm, const char *path);
 
 /*
  * Calls `act` with the JVM's user and group, in this thread only, and returns its result. A JVM

@@ -28,7 +28,7 @@ static struct tmp_file name_file(const struct jvm_process *jvm, const char *pref
 {
 	struct tmp_file file = {.jvm = jvm};
 
-	snprintf(file.name, sizeof(file.name), "%s%d", prefix, jvm->own_pid);
+	snprintf(file.name, sizeof(file.name), "%s%u", prefix, jvm->view.own_pid);
 	return file;
 }
 
@@ -65,7 +65,8 @@ static int create_trigger(void *context)
 	if (errno != EEXIST ||
 	    fstatat(file->jvm->tmp_fd, file->name, &status, AT_SYMLINK_NOFOLLOW) < 0)
 		return -errno;
-	return S_ISREG(status.st_mode) && status.st_uid == file->jvm->uid ? 1 : -EEXIST;
+	return S_ISREG(status.st_mode) && status.st_uid == file->jvm->view.effective_uid ? 1
+											 : -EEXIST;
 }
 
 static int remove_file(void *context)

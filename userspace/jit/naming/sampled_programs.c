@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/key_set.h"
 #include "base/log.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "jit/files/perf_features.h"
 #include "jit/programs/build_id_cache.h"
@@ -95,9 +96,9 @@ int sampled_program_lose(const struct overview *overview, struct recorded_file *
 	if (perf_identity_has_build_id(&file->new_identity) &&
 	    perf_data_stack_method(overview->data) != STACKS_COPIED)
 		return 0;
-	if (text_ends_with(file->path, DELETED_SUFFIX))
+	if (text_ends_with(file->path, PROC_DELETED_SUFFIX))
 		return 0;
-	file->new_path = text_format("%s" DELETED_SUFFIX, file->path);
+	file->new_path = text_format("%s" PROC_DELETED_SUFFIX, file->path);
 	return file->new_path ? 0 : -ENOMEM;
 }
 

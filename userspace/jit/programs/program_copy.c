@@ -10,6 +10,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/path.h"
+#include "base/proc.h"
 #include "base/text.h"
 #include "toolchain/elf_file.h"
 
@@ -115,8 +116,7 @@ char *program_copy_path(const struct program_file *program, const char *root, co
 
 	if (!plain_name)
 		return NULL;
-	if (text_ends_with(plain_name, DELETED_SUFFIX))
-		plain_name[strlen(plain_name) - strlen(DELETED_SUFFIX)] = '\0';
+	proc_path_trim_deleted(plain_name);
 	if (program->identity.is_build_id)
 		perf_identity_to_hex(&program->identity, key);
 	else

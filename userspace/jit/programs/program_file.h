@@ -17,8 +17,6 @@
 
 /* What a recording calls the library that the kernel maps into each process. */
 #define VDSO_NAME "[vdso]"
-/* The kernel adds this to the path of a mapped file that has no name any more. */
-#define DELETED_SUFFIX " (deleted)"
 
 /* Start it zeroed. */
 struct program_file {

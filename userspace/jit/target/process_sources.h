@@ -7,8 +7,8 @@
  */
 #pragma once
 
+#include "base/process_view.h"
 #include "jit/store/store.h"
-#include "jit/target/process_view.h"
 
 /* Start it zeroed, with `store` and `pid` set. Do not move it. */
 struct process_sources {

@@ -156,23 +156,29 @@ static int add_once(struct pid_list *list, struct key_set *listed, int pid)
 	return r > 0 ? pid_list_add(list, pid) : r;
 }
 
+static int list_tree(int root, struct pid_list *list, struct key_set *listed)
+{
+	_cleanup_free_ struct proc_stat *below = NULL;
+	size_t count = 0;
+	int r = add_once(list, listed, root);
+
+	if (r == 0)
+		r = proc_descendants(root, &below, &count);
+	for (size_t i = 0; i < count && r == 0; i++)
+		r = add_once(list, listed, below[i].pid);
+	return r;
+}
+
 static int list_trees(const struct pid_list *roots, struct pid_list *list)
 {
-	_cleanup_(key_set_deinit) struct key_set found = {0};
-	_cleanup_free_ struct proc_stat *all = NULL;
-	size_t count = 0;
-	int r = proc_list(&all, &count);
+	_cleanup_(key_set_deinit) struct key_set listed = {0};
+	int r = 0;
 
-	for (size_t i = 0; i < roots->count && r >= 0; i++)
-		r = add_once(list, &found, roots->pids[i]);
-	/* A child usually has a higher pid than its parent, so few passes are needed. */
-	for (size_t known = 0; known != found.count && r >= 0;) {
-		known = found.count;
-		for (size_t i = 0; i < count && r >= 0; i++)
-			if (all[i].parent_pid && key_set_has(&found, all[i].parent_pid))
-				r = add_once(list, &found, all[i].pid);
-	}
-	return MIN(r, 0);
+	/* A root that is below an earlier one, as a worker from pgrep is, needs no search. */
+	for (size_t i = 0; i < roots->count && r == 0; i++)
+		if (!key_set_has(&listed, roots->pids[i]))
+			r = list_tree(roots->pids[i], list, &listed);
+	return r;
 }
 
 int target_list(const struct target *target, struct pid_list *list)

@@ -1,4 +1,4 @@
-#include "jit/target/process_view.h"
+#include "base/process_view.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -78,6 +78,12 @@ static uint32_t last_number(const char *field)
 	return strtoul(tab ? tab : field, NULL, 10);
 }
 
+static uint32_t second_number(const char *field)
+{
+	field += strspn(field, "\t");
+	return strtoul(field + strcspn(field, "\t"), NULL, 10);
+}
+
 int process_view_read(int pid, struct process_view *view)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {0};
@@ -92,14 +98,17 @@ int process_view_read(int pid, struct process_view *view)
 
 	const char *pids = proc_status_field((const char *)text.data, "NStgid");
 	const char *uids = proc_status_field((const char *)text.data, "Uid");
+	const char *gids = proc_status_field((const char *)text.data, "Gid");
 	int tid = status.is_exiting ? proc_live_thread(pid) : pid;
 
-	if (!uids || status.is_zombie)
+	if (!uids || !gids || status.is_zombie)
 		return -ESRCH;
 	*view = (struct process_view){
 		.own_pid = pids ? last_number(pids) : (uint32_t)pid,
 		.has_other_pids = namespace_of(tid, "pid") != namespace_of(getpid(), "pid"),
 		.real_uid = strtoul(uids, NULL, 10),
+		.effective_uid = second_number(uids),
+		.effective_gid = second_number(gids),
 		.file_uid = last_number(uids),
 		.root_uid = read_root_uid(pid),
 		.clock_offset_ns = read_clock_offset(tid, status.parent_pid),
@@ -114,21 +123,28 @@ bool process_view_trusts(const struct process_view *view, uid_t owner)
 	       owner == view->file_uid;
 }
 
-int process_open_tmp(int pid)
+int process_open_root(int pid)
 {
-	_cleanup_close_ int root_fd = proc_open(proc_live_thread(pid), "root", O_PATH);
+	return proc_open(proc_live_thread(pid), "root", O_PATH | O_DIRECTORY);
+}
+
+int process_open_directory(int root_fd, const char *path)
+{
 	struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
 			       .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+	int fd = syscall(__NR_openat2, root_fd, path, &how, sizeof(how));
 
-	if (root_fd < 0)
-		return root_fd;
-
-	int fd = syscall(__NR_openat2, root_fd, "tmp", &how, sizeof(how));
-
-	/* A sandbox may not know that call. */
-	if (fd < 0)
-		fd = openat(root_fd, "tmp", (int)how.flags | O_NOFOLLOW);
+	/* A sandbox may not know that call. A path of one component is safe without it. */
+	if (fd < 0 && strrchr(path, '/') == path && strcmp(path, "/..") != 0)
+		fd = openat(root_fd, path + 1, (int)how.flags | O_NOFOLLOW);
 	return fd < 0 ? -errno : fd;
+}
+
+int process_open_tmp(int pid)
+{
+	_cleanup_close_ int root_fd = process_open_root(pid);
+
+	return root_fd < 0 ? root_fd : process_open_directory(root_fd, "/tmp");
 }
 
 int process_find_open_file(int pid, const char *name)
