@@ -28,6 +28,9 @@ def test_bad_targets_are_explained(work):
     assert f"use -p {os.getpid()}" in of_thread
     assert "no process 4194305" in refusal(f"--pid={os.getpid()},4194305")
     assert "process ids" in refusal("-p", "1x") and "process ids" in refusal("-p")
+    assert "no process 4194305" in refusal("-gp", "4194305", "--", "true")
+    assert "no process 4194305" in refusal("-gTp4194305")
+    assert "-t cannot" in refusal("-gt", os.getpid(), "--", "true")
     assert "not a cgroup" in refusal("--cgroup", work)
     assert "does not go with" in refusal("--cgroup", work, "-p", os.getpid())
     assert "put -- before" in refusal("-p", os.getpid(), "-g", "sleep", "1")

@@ -180,6 +180,27 @@ class TestEnding:
                 profkeep.stdout.readline()
             ask(target, "alive")
 
+    def test_sigint_ends_it_in_the_background_of_a_script(self):
+        with running("cat") as target:
+            with attached("-p", target.pid, "--linger=1000", "--", "cat",
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_IGN)):
+                pass
+
+    def test_ctrl_c_ends_it_though_the_command_survives(self):
+        command = ["sh", "-c", "trap '' INT; echo on; exec cat"]
+        with running("cat") as target:
+            with attached("-p", target.pid, "--linger=0", "--", *command) as profkeep:
+                profkeep.stdout.readline()
+
+    def test_nohup(self, start_jit):
+        jit = start_jit()
+        with attached("-p", jit.pid,
+                      preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN)) as profkeep:
+            os.killpg(profkeep.pid, signal.SIGHUP)
+            ask(jit, "add('one', 0, 'map'); add('two', 64, 'map'); add('three', 128, 'map')")
+            ask(jit, "call('one'); call('two'); call('three')")
+        assert names_in_turn() == ["one", "two", "three"]
+
     def test_the_end_of_the_target_ends_the_command(self):
         with running("cat") as target:
             with attached("-p", target.pid, "--linger=0", "--", "cat", stop=None):

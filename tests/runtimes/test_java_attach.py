@@ -1,6 +1,7 @@
 """`profkeep perf -p` on a JVM that is already running, and that must not be harmed."""
 import os
 import re
+import signal
 import subprocess
 import time
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.attaching import ask, attached
 from support.java import (AGENT, LATER, OVERLOAD, SPIN, assert_java_named, hottest_line, java,
                           java_line)
 from support.jit import read_dump
@@ -52,7 +54,7 @@ class Jvm:
 
 
 @contextmanager
-def running(folder, *options, before=(), env=None, step="spin"):
+def running(folder, *options, before=(), env=None, step="spin", status=0):
     """A JVM that has taken one step. It must end well, having printed nothing unasked."""
     need("perf")
     command = java(folder, "-Xbatch", *options)
@@ -62,8 +64,8 @@ def running(folder, *options, before=(), env=None, step="spin"):
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdout.readline() == f"{step}\n"
         yield Jvm(process)
-        assert process.communicate("ready\n")[0] == "ready\n"
-        assert process.returncode == 0
+        assert status or process.communicate("ready\n")[0] == "ready\n"
+        assert process.wait() == status
 
 
 def kept_functions():
@@ -89,6 +91,42 @@ def test_old_and_new_code_is_named_each_time_and_nothing_is_left(common_dir):
         for pattern in f"profkeep-jit-*/jit-{jvm.pid}.dump", f".profkeep*-{jvm.pid}.so":
             assert not list(jvm.tmp.glob(pattern))
         assert not (jvm.tmp / f".attach_pid{jvm.pid}").exists()
+
+
+@pytest.mark.parametrize("sign", "+-")
+def test_stacks_count_only_with_frame_pointers(common_dir, work, sign):
+    """The interpreter keeps a frame pointer all the same, so most samples seem to have a caller."""
+    Path("options").write_text(f"-XX:{sign}PreserveFramePointer")
+    with running(common_dir, "-Xint", f"@{work}/options", step="ready") as jvm:
+        with attached("-gp", jvm.pid) as profkeep:
+            ask(jvm.process, "spin")
+    share = float(re.search(r"([\d.]+)% stacks", profkeep.messages)[1])
+    assert share > 80 if sign == "+" else share == 0
+    assert ("PreserveFramePointer" in profkeep.messages) == (sign == "-")
+
+
+def test_a_stopped_jvm_is_not_waited_for(common_dir):
+    with running(common_dir, "-XX:+StartAttachListener", step="ready") as jvm:
+        jvm.process.send_signal(signal.SIGSTOP)
+        os.waitpid(jvm.pid, os.WUNTRACED)
+        try:
+            assert "it is stopped" in jvm.record()
+        finally:
+            jvm.process.send_signal(signal.SIGCONT)
+
+
+def test_a_jvm_in_a_chroot_that_ends_first(common_dir, work):
+    need_root()
+    script = (f'cd {work}; mkdir root tmp; mount --rbind / root; mount --bind tmp root/tmp; '
+              'cp -r "$OLDPWD" tmp/classes; exec unshare --root root --wd /tmp/classes "$@"')
+    with running(common_dir, before=["unshare", "--mount", "sh", "-ec", script, "sh"],
+                 status=-signal.SIGKILL) as jvm:
+        with attached("-p", jvm.pid, stop=None) as profkeep:
+            ask(jvm.process, "spin")
+            jvm.process.kill()
+    assert_java_named(SPIN, OVERLOAD)
+    assert "leaving out" not in profkeep.messages
+    assert not list(Path("tmp").glob("profkeep-jit-*"))
 
 
 def test_old_code_has_lines_if_the_jvm_has_noted_them(common_dir):

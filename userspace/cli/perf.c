@@ -134,8 +134,19 @@ static const char *find_stray_word(char *const *words)
 	return NULL;
 }
 
-/* `passed` has room for perf's options. */
-static int parse_and_run(char **argv, char **passed, struct profile_options *options)
+/*
+ * perf lets short options be joined, as in -gp. If the last is one that profkeep has to see,
+ * returns the length of what comes before it. Otherwise returns 0.
+ */
+static int joined_flags_length(const char *word)
+{
+	int count = word[0] == '-' ? (int)strspn(word + 1, "abBdginNPqRsTvW") : 0;
+
+	return count && word[count + 1] && strchr("optz", word[count + 1]) ? count + 1 : 0;
+}
+
+/* `passed` has room for perf's options, and `copies` for a string to free() for each word. */
+static int parse_and_run(char **argv, char **passed, char **copies, struct profile_options *options)
 {
 	struct given_values given = {.output = "perf.data"};
 	char **word = argv + 1;
@@ -147,6 +158,16 @@ static int parse_and_run(char **argv, char **passed, struct profile_options *opt
 	 * for perf, such a word could be that option's value, so only "--" counts.
 	 */
 	for (; *word && strcmp(*word, "--") != 0 && (count || **word == '-'); word++) {
+		int length = joined_flags_length(*word);
+
+		if (length) {
+			/* Two strings in one allocation: "-g" and "-p". */
+			*copies = text_format("%.*s%c-%s", length, *word, '\0', *word + length);
+			if (!*copies)
+				return command_fail("out of memory");
+			passed[count++] = *copies;
+			*word = *copies++ + length + 1;
+		}
 		if (take_own_option(&word, &given)) {
 			const char *pids = TAKE_PTR(given.pids); /* -p can be repeated */
 
@@ -185,12 +206,15 @@ static int run(int argc, char **argv)
 {
 	struct profile_options options = {.linger_s = DEFAULT_LINGER_S};
 	_cleanup_free_ char **passed = calloc(argc, sizeof(*passed));
+	_cleanup_free_ char **copies = calloc(argc, sizeof(*copies));
 
-	if (!passed)
+	if (!passed || !copies)
 		return command_fail("out of memory");
 
-	int status = parse_and_run(argv, passed, &options);
+	int status = parse_and_run(argv, passed, copies, &options);
 
+	for (int i = 0; i < argc; i++)
+		free(copies[i]);
 	target_deinit(&options.target);
 	return status;
 }

@@ -60,14 +60,19 @@ static bool is_told_to_stop(const struct command_tree *tree)
 /* Ending the command is how a user ends the recording early, and is no failure. */
 static bool was_interrupted(const struct command_tree *tree)
 {
-	return tree->status == 128 + SIGINT || tree->status == 128 + SIGTERM;
+	return tree->stop_signal || tree->status == 128 + SIGINT || tree->status == 128 + SIGTERM;
 }
 
-/* When to stop for lack of processes; UINT64_MAX while there are some. */
+/* When to stop without waiting for the command any longer, or UINT64_MAX. */
 static uint64_t find_deadline(const struct recording *recording, const struct command_tree *tree)
 {
 	uint64_t now_ns = clock_now_ns(), linger_ns = tree->options->linger_ns;
 
+	/* In the background of a script, a command is started with SIGINT ignored. */
+	if (tree->stop_signal)
+		return signals_is_ignored(tree->stop_signal)
+			       ? 0
+			       : MIN(tree->deadline_ns, now_ns + linger_ns);
 	/* perf ends by itself with the last process of a list of pids. */
 	if (!recording->recorder.perf.pid || tracker_is_target_gone(recording->tracker))
 		return tree->child.pid ? MIN(tree->deadline_ns, now_ns + linger_ns) : 0;
@@ -94,7 +99,8 @@ int follow_target(struct recording *recording, struct command_tree *tree)
 	setpriority(PRIO_PROCESS, 0, niceness);
 	if (is_told_to_stop(tree))
 		return was_interrupted(tree) ? 0 : tree->status;
-	log_message("nothing is left to record");
+	if (!tree->stop_signal)
+		log_message("nothing is left to record");
 	/* As `perf record -p` does. */
 	if (tree->child.pid)
 		kill(tree->child.pid, SIGTERM);

@@ -57,11 +57,20 @@ static int list_cut_pids(struct jit_summary *summary)
 int jit_summary_add(struct jit_summary *summary, const struct process_tally *process)
 {
 	struct runtime_tally *tally = &summary->by_runtime[runtime_recognise(process->paths)];
+	struct sample_counts counts = process->counts;
 
 	if (!summary->has_cut_pids && list_cut_pids(summary) < 0)
 		return -ENOMEM;
-	add_counts(&summary->total, &process->counts);
-	add_counts(&tally->counts, &process->counts);
+	/* Such a JVM's register may still lead to some older frame, which perf takes for the
+	 * caller. */
+	if (counts.generated && summary->stack_method != STACKS_BRANCHES &&
+	    tally == &summary->by_runtime[RUNTIME_JVM] &&
+	    jvm_lacks_frame_pointers(summary->jvms, (int)process->pid)) {
+		counts.with_stack = 0;
+		tally->lacks_frame_pointers = true;
+	}
+	add_counts(&summary->total, &counts);
+	add_counts(&tally->counts, &counts);
 	if (process->counts.generated && key_set_has(&summary->cut_pids, process->pid))
 		tally->has_cut_dump = true;
 	return 0;
@@ -199,6 +208,11 @@ static void advise_on_stacks(const struct part *part)
 	/* With a copied stack, the cure for code that has no name is to name it. */
 	uint64_t possible = is_copied ? counts->named : counts->generated;
 
+	if (part->summary->by_runtime[runtime - runtimes].lacks_frame_pointers) {
+		advise(part, "stacks", "callers are missing or wrong without frame pointers; ",
+		       advice);
+		return;
+	}
 	if (part->summary->stack_method == STACKS_NONE)
 		return;
 	if (!advice && is_copied)

@@ -6,19 +6,22 @@
 
 #include "base/key_set.h"
 #include "jit/files/perf_sample.h"
+#include "jit/jvm/jvm_attach.h"
 #include "jit/naming/tally.h"
 #include "jit/runtimes/settings.h"
 #include "jit/store/store.h"
 
 struct runtime_tally {
 	struct sample_counts counts;
-	bool has_cut_dump; /* a process's jitdump ends too early */
+	bool has_cut_dump;	   /* a process's jitdump ends too early */
+	bool lacks_frame_pointers; /* a process is known to, and has no unwind tables either */
 };
 
 /* Set the first fields, and zero the rest. */
 struct jit_summary {
 	const struct runtime_settings *settings;
 	const struct store *store;
+	const struct attached_jvms *jvms;
 	const char *why_no_probe; /* "" if gdb's lists could be read */
 	int exit_status;	  /* the command's */
 

@@ -152,6 +152,7 @@ static int run_agent(struct command_tree *tree, void *context)
 	profile->summary =
 		(struct jit_summary){.settings = &profile->settings,
 				     .store = &profile->store,
+				     .jvms = &profile->recording.jvms,
 				     .why_no_probe = profile->recording.why_no_probe.text,
 				     .exit_status = profile->status};
 	if (r == 0)

@@ -68,8 +68,12 @@ void command_tree_cancel(struct command_tree *tree)
 
 static void handle_signal(struct command_tree *tree, struct signal_notice notice)
 {
+	bool is_under_nohup = notice.number == SIGHUP && signals_is_ignored(SIGHUP);
+
+	if (notice.number == SIGINT || notice.number == SIGTERM)
+		tree->stop_signal = notice.number;
 	if (command_tree_has_command_ended(tree))
-		tree->is_linger_interrupted = true;
+		tree->is_linger_interrupted |= !is_under_nohup;
 	else if (!notice.has_reached_command)
 		kill(tree->child.pid, notice.number);
 }

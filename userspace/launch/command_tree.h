@@ -42,6 +42,7 @@ struct command_tree {
 
 	int status;	      /* the command's, as a shell reports it; -1 while it runs */
 	uint64_t deadline_ns; /* the end of the linger; UINT64_MAX while the command runs */
+	int stop_signal;      /* the last SIGINT or SIGTERM, or 0 */
 	bool is_linger_interrupted;
 	bool has_children;
 };

@@ -34,6 +34,13 @@ void signals_restore(const struct signal_state *saved)
 	sigprocmask(SIG_SETMASK, &saved->mask, NULL);
 }
 
+bool signals_is_ignored(int number)
+{
+	struct sigaction action;
+
+	return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
 int signals_next(int signal_fd)
 {
 	struct signalfd_siginfo info;

@@ -17,5 +17,7 @@ struct signal_state {
 int signals_take(struct signal_state *saved);
 /* Undoes signals_take(), in the command's process. */
 void signals_restore(const struct signal_state *saved);
+/* Whether profkeep was started with this signal ignored, and so the command too. */
+bool signals_is_ignored(int number);
 /* Takes the next pending signal and returns its number, or 0 if there is none. */
 int signals_next(int signal_fd);

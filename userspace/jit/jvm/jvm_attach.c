@@ -18,17 +18,22 @@
 #include "base/text.h"
 #include "jit/jvm/jvm_options.h"
 #include "jit/jvm/jvm_socket.h"
+#include "jit/jvm/jvm_state.h"
 #include "runtime/jit/dump.h"
 #include "runtime/jvmti/options.h"
 
 #define TIME_LIMIT_NS (20 * NS_PER_S)
 #define STOP_LIMIT_MS 500
+#define FRAME_POINTER_FLAG "PreserveFramePointer"
 
 struct attached_jvm {
 	struct jvm_process process;
 	int lease_fd;	 /* the agent runs while this is open; -1 for no agent */
 	char *dump_path; /* as the JVM sees it; may be NULL */
+	/* Is opened early, since a container's mounts cannot be walked once it has ended. */
+	int dump_directory_fd;
 	bool writes_map;
+	bool keeps_frame_pointers;
 };
 
 /* The agent's file, where the JVM can load it. It is the lease too; see runtime/jvmti/options.h. */
@@ -119,10 +124,10 @@ static void agent_copy_deinit(struct agent_copy *copy)
 	buffer_deinit(&copy->content);
 }
 
-/* Whether the JVM has noted the origin of all its code, and not only of the calls. */
-static bool has_detail(const struct jvm_process *jvm, uint64_t deadline_ns)
+/* Whether the JVM says that this -XX option is on. */
+static bool has_flag(const struct jvm_process *jvm, const char *name, uint64_t deadline_ns)
 {
-	const char *const words[] = {"printflag", "DebugNonSafepoints", "", ""};
+	const char *const words[] = {"printflag", name, "", ""};
 	_cleanup_free_ char *reply = NULL;
 	struct error ignored;
 
@@ -160,8 +165,10 @@ static int load_agent(struct attached_jvm *attached, uint64_t since_ns, uint64_t
 	if (r < 0)
 		return error_system(error, r, "cannot put a library in its /tmp");
 	snprintf(path, sizeof(path), "%s/%s", copy.directory, copy.name);
+	/* With this flag, the JVM has noted the origin of all its code, and not only of the calls.
+	 */
 	snprintf(options, sizeof(options), JVM_AGENT_OPTIONS, (unsigned long long)since_ns,
-		 has_detail(jvm, deadline_ns), path);
+		 has_flag(jvm, "DebugNonSafepoints", deadline_ns), path);
 	r = jvm_socket_ask(jvm, (const char *const[]){"load", path, "true", options}, deadline_ns,
 			   &reply, error);
 	if (r == 0)
@@ -201,12 +208,28 @@ static bool was_started_with_agent(const struct proc_maps *maps)
 	return false;
 }
 
+/* /proc gives the paths of a JVM in a chroot with the path of that root before them. */
 static void note_dump(struct attached_jvm *attached)
 {
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
+	char link[32];
 
-	if (proc_maps_read(attached->process.pid, &maps) == 0 && find_dump(&maps))
-		attached->dump_path = strdup(find_dump(&maps));
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", attached->process.root_fd);
+
+	_cleanup_free_ char *root = file_read_link(link);
+	const char *path =
+		proc_maps_read(attached->process.pid, &maps) == 0 ? find_dump(&maps) : NULL;
+
+	if (path && root && text_starts_with(path, root) && path[strlen(root)] == '/')
+		path += strlen(root);
+
+	_cleanup_free_ char *copy = path ? strdup(path) : NULL;
+
+	if (!copy)
+		return;
+	attached->dump_path = strdup(path);
+	attached->dump_directory_fd =
+		process_open_directory(attached->process.root_fd, dirname(copy));
 }
 
 static int attach(struct attached_jvm *attached, int pid, uint64_t since_ns, struct error *error)
@@ -218,6 +241,8 @@ static int attach(struct attached_jvm *attached, int pid, uint64_t since_ns, str
 		r = jvm_socket_prepare(&attached->process, deadline_ns, error);
 	if (r < 0)
 		return r;
+	attached->keeps_frame_pointers =
+		has_flag(&attached->process, FRAME_POINTER_FLAG, deadline_ns);
 	r = load_agent(attached, since_ns ? since_ns : now_ns, deadline_ns, error);
 	if (r == 0)
 		note_dump(attached);
@@ -230,22 +255,42 @@ static int attach(struct attached_jvm *attached, int pid, uint64_t since_ns, str
 	return 0;
 }
 
+static const struct attached_jvm *find_jvm(const struct attached_jvms *jvms, int pid)
+{
+	for (size_t i = 0; i < jvms->count; i++)
+		if (jvms->items[i].process.pid == pid)
+			return &jvms->items[i];
+	return NULL;
+}
+
+bool jvm_lacks_frame_pointers(const struct attached_jvms *jvms, int pid)
+{
+	const struct attached_jvm *attached = find_jvm(jvms, pid);
+
+	return attached && !attached->keeps_frame_pointers;
+}
+
 void jvm_attach(struct attached_jvms *jvms, int pid, uint64_t since_ns)
 {
 	_cleanup_(proc_maps_deinit) struct proc_maps maps = {0};
 	struct error error;
 
-	for (size_t i = 0; i < jvms->count; i++)
-		if (jvms->items[i].process.pid == pid)
-			return;
-	if (proc_maps_read(pid, &maps) < 0 || !jvm_process_is_hotspot(&maps) ||
-	    was_started_with_agent(&maps) ||
+	if (find_jvm(jvms, pid) || proc_maps_read(pid, &maps) < 0 ||
+	    !jvm_process_is_hotspot(&maps) ||
 	    ARRAY_RESERVE(jvms->items, jvms->capacity, jvms->count + 1) < 0)
 		return;
 
 	struct attached_jvm *attached = &jvms->items[jvms->count++];
 
-	*attached = (struct attached_jvm){.lease_fd = -1};
+	*attached = (struct attached_jvm){
+		.process = {pid, .pidfd = -1, .root_fd = -1, .tmp_fd = -1},
+		.lease_fd = -1,
+		.dump_directory_fd = -1,
+		/* This stands unless the JVM can be asked. */
+		.keeps_frame_pointers = jvm_state_has_option(pid, "-XX:+" FRAME_POINTER_FLAG),
+	};
+	if (was_started_with_agent(&maps))
+		return;
 	if (attach(attached, pid, since_ns, &error) < 0)
 		log_message("cannot attach to JVM %d for the names of its code: %s", pid,
 			    error.text);
@@ -271,7 +316,7 @@ static int see_dump_removed(void *context)
 	const char *name = path_base_name(attached->dump_path);
 	_cleanup_free_ char *copy = strdup(attached->dump_path);
 	const char *directory = copy ? dirname(copy) : "";
-	_cleanup_close_ int fd = process_open_directory(jvm->root_fd, directory);
+	int fd = attached->dump_directory_fd;
 
 	for (int ms = 0; fd >= 0 && ms < STOP_LIMIT_MS; ms++) {
 		if (faccessat(fd, name, F_OK, AT_EACCESS | AT_SYMLINK_NOFOLLOW) < 0)
@@ -298,6 +343,7 @@ void jvm_detach_all(struct attached_jvms *jvms)
 		if (attached->dump_path)
 			jvm_process_act_as_user(&attached->process, see_dump_removed, attached);
 		free(attached->dump_path);
+		cleanup_close(&attached->dump_directory_fd);
 		jvm_process_deinit(&attached->process);
 	}
 	free(jvms->items);

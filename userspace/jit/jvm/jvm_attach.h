@@ -29,6 +29,8 @@ struct attached_jvms {
  * JVM has now also names the samples since then.
  */
 void jvm_attach(struct attached_jvms *jvms, int pid, uint64_t since_ns);
+/* Whether `pid` is a JVM that was tried, and is not known to have -XX:+PreserveFramePointer. */
+bool jvm_lacks_frame_pointers(const struct attached_jvms *jvms, int pid);
 /* Has the JVMs without an agent write their perf maps again. Call it once perf has stopped. */
 void jvm_update_maps(const struct attached_jvms *jvms);
 /* Stops the agents, which remove their jitdumps. So call it after the sources are gathered. */

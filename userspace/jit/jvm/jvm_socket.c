@@ -102,6 +102,8 @@ int jvm_socket_prepare(const struct jvm_process *jvm, uint64_t deadline_ns, stru
 {
 	uint64_t patience_ns = MIN(deadline_ns, clock_now_ns() + START_LIMIT_NS);
 
+	if (jvm_state_is_stopped(jvm->pid))
+		return error_set(error, -EBUSY, "it is stopped; let it continue first");
 	while (!jvm_state_has_started(jvm->pid)) {
 		if (pause_briefly(jvm, patience_ns))
 			continue;

@@ -88,31 +88,43 @@ static enum answer ask_counters(int pid)
 	return first == '1' ? YES : NO;
 }
 
+/* The words of the command line, and then the variables from which a JVM takes options. */
+static bool read_options(int pid, struct buffer *words)
+{
+	_cleanup_(buffer_deinit) struct buffer variables = {0};
+
+	if (proc_read(pid, "cmdline", MAX_FILE_BYTES, words) < 0 ||
+	    proc_read(pid, "environ", MAX_FILE_BYTES, &variables) < 0)
+		return false;
+	BUFFER_FOR_EACH_STRING(variable, &variables)
+		if (text_starts_with(variable, "JDK_JAVA_OPTIONS=") ||
+		    text_starts_with(variable, "JAVA_TOOL_OPTIONS=") ||
+		    text_starts_with(variable, "_JAVA_OPTIONS="))
+			buffer_string(words, variable);
+	return !words->failed;
+}
+
+bool jvm_state_has_option(int pid, const char *option)
+{
+	_cleanup_(buffer_deinit) struct buffer words = {0};
+
+	return read_options(pid, &words) && buffer_has(&words, option);
+}
+
 /* The options are known only if `java` took them all from its command line and environment. */
 static enum answer ask_options(int pid)
 {
-	_cleanup_(buffer_deinit) struct buffer words = {0}, variables = {0};
-
-	if (proc_read(pid, "cmdline", MAX_FILE_BYTES, &words) < 0 ||
-	    proc_read(pid, "environ", MAX_FILE_BYTES, &variables) < 0 ||
-	    strcmp(path_base_name((char *)words.data), "java") != 0)
-		return UNKNOWN;
-
+	_cleanup_(buffer_deinit) struct buffer words = {0};
 	bool reads_files = false;
 
+	if (!read_options(pid, &words) || strcmp(path_base_name((char *)words.data), "java") != 0)
+		return UNKNOWN;
 	BUFFER_FOR_EACH_STRING(word, &words)
-		reads_files |= word[0] == '@';
-	BUFFER_FOR_EACH_STRING(variable, &variables) {
-		if (text_starts_with(variable, "JDK_JAVA_OPTIONS="))
-			reads_files |= strchr(variable, '@') != NULL;
-		else if (!text_starts_with(variable, "JAVA_TOOL_OPTIONS=") &&
-			 !text_starts_with(variable, "_JAVA_OPTIONS="))
-			continue;
-		buffer_string(&words, variable);
-	}
+		reads_files |= word[0] == '@' ||
+			       (text_starts_with(word, "JDK_JAVA_OPTIONS=") && strchr(word, '@'));
 	if (buffer_has(&words, "-XX:+DisableAttachMechanism"))
 		return NO;
-	if (words.failed || reads_files || buffer_has(&words, "-XX:Flags=") ||
+	if (reads_files || buffer_has(&words, "-XX:Flags=") ||
 	    buffer_has(&words, "-XX:VMOptionsFile=") ||
 	    buffer_has(&words, "-XX:+ReadVMOptionsFile"))
 		return UNKNOWN;
@@ -146,9 +158,14 @@ static bool catches_signal(const char *status)
 	return caught && strtoull(caught, NULL, 16) & 1U << (SIGQUIT - 1);
 }
 
-static bool is_stopped(const char *status)
+bool jvm_state_is_stopped(int pid)
 {
-	const char *state = proc_status_field(status, "State");
+	_cleanup_(buffer_deinit) struct buffer status = {0};
+
+	if (proc_read(pid, "status", MAX_FILE_BYTES, &status) < 0)
+		return false;
+
+	const char *state = proc_status_field((char *)status.data, "State");
 
 	return state && strchr("Tt", state[strspn(state, " \t")]);
 }
@@ -172,8 +189,6 @@ int jvm_state_check_signal(int pid, struct error *error)
 
 	if (proc_read(pid, "status", MAX_FILE_BYTES, &status) < 0)
 		return error_set(error, -ESRCH, "it has ended");
-	if (is_stopped((char *)status.data))
-		return error_set(error, -EBUSY, "it is stopped; let it continue first");
 
 	/* A handler alone may be that of a program which embeds a JVM, or of a JVM's forked child.
 	 */

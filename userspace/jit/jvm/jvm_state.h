@@ -5,6 +5,10 @@
 
 #include "base/error.h"
 
+/* Whether the command line or a variable has this option. Files of options are not read. */
+bool jvm_state_has_option(int pid, const char *option);
+/* By a signal or a debugger. Such a JVM would act on a request only after we have given up. */
+bool jvm_state_is_stopped(int pid);
 /* A JVM has its attach socket before it is ready for an agent. */
 bool jvm_state_has_started(int pid);
 

@@ -169,8 +169,12 @@ static void hold_dump(struct process_sources *sources, const struct tree_event *
 				    fd == -EACCES ? "no permission to read it" : "it is gone");
 		return;
 	}
-	if (holds_dump(sources, &status) ||
-	    ARRAY_RESERVE(sources->dumps, sources->dump_capacity, sources->dump_count + 1) < 0)
+	if (holds_dump(sources, &status)) {
+		/* In a chroot, an event and /proc give different paths for one file. */
+		store_rule_out(sources->store, SOURCE_DUMP, sources->pid, origin);
+		return;
+	}
+	if (ARRAY_RESERVE(sources->dumps, sources->dump_capacity, sources->dump_count + 1) < 0)
 		return;
 
 	struct code_source *dump =
