@@ -161,7 +161,7 @@ class TestPids:
             shutil.copy(file, work)
         jit = start_jit(command=[*DRIVEN[:-1], "driven.py"], user=NOBODY)
         ask(jit, "add('dumped', 0, 'dump'); add('mapped', 64, 'map'); os.unlink(jit.dump.name)")
-        with attached("-p", jit.pid, profkeep="./profkeep", user=NOBODY):
+        with attached("-g", "-p", jit.pid, profkeep="./profkeep", user=NOBODY):
             ask(jit, "call('dumped'); call('mapped')")
         os.chown("perf.data", 0, 0)
         assert names_in_turn() == ["dumped", "mapped"]

@@ -107,6 +107,15 @@ static int try_event(uint32_t type, uint64_t config, uint64_t flags)
 	return MIN(fd, 0);
 }
 
+static bool may_sample_kernel(void)
+{
+	struct perf_event_attr attributes = {
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CPU_CLOCK, .disabled = 1};
+	_cleanup_close_ int fd = perf_open_event(&attributes, 0, -1);
+
+	return fd != -EACCES && fd != -EPERM;
+}
+
 int perf_check_permission(struct error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer level = {0};
@@ -194,6 +203,12 @@ static void add_record_options(struct subprocess *perf, const struct perf_record
 	subprocess_add(perf, "--output");
 	subprocess_add(perf, "%s", options->output);
 	add_event(perf, options);
+	/*
+	 * perf falls back to sampling only user code, but still asks for the kernel's part of each
+	 * stack. Linux 7.3 refuses that.
+	 */
+	if (!may_sample_kernel())
+		subprocess_add(perf, "--user-callchains");
 	if (options->is_attached && lacks_locked_memory())
 		subprocess_add(perf, "--mmap-pages=128K");
 	for (char *const *word = options->user_options; *word; word++)
