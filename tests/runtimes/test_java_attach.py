@@ -1,6 +1,7 @@
 """`profkeep perf -p` on a JVM that is already running, and that must not be harmed."""
 import os
 import re
+import shutil
 import signal
 import subprocess
 import time
@@ -14,7 +15,7 @@ from support.java import (AGENT, LATER, OVERLOAD, SPIN, assert_java_named, hotte
                           java_line)
 from support.jit import read_dump
 from support.runs import AS_NOBODY
-from support.tools import PROFKEEP, need, need_root, run
+from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
 pytestmark = pytest.mark.usefixtures("work")
 
@@ -103,6 +104,20 @@ def test_stacks_count_only_with_frame_pointers(common_dir, work, sign):
     share = float(re.search(r"([\d.]+)% stacks", profkeep.messages)[1])
     assert share > 80 if sign == "+" else share == 0
     assert ("PreserveFramePointer" in profkeep.messages) == (sign == "-")
+
+
+def test_an_ordinary_users_own_jvm(common_dir, work):
+    """At this rate the agent is sampled too, though that user cannot open its deleted file."""
+    need_root()
+    shutil.copy(PROFKEEP, work)
+    shutil.copytree(AGENT.parent, "lib/profkeep")
+    with running(common_dir, "-XX:+PreserveFramePointer", before=AS_NOBODY, step="ready") as jvm:
+        with attached("-g", "-F", "9999", "-p", jvm.pid, profkeep="./profkeep", user=NOBODY,
+                      group=NOBODY) as profkeep:
+            ask(jvm.process, "spin")
+    os.chown("perf.data", 0, 0)
+    assert_java_named(SPIN, OVERLOAD)
+    assert "changed or removed" not in profkeep.messages
 
 
 def test_a_stopped_jvm_is_not_waited_for(common_dir):

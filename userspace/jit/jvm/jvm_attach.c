@@ -24,6 +24,7 @@
 
 #define TIME_LIMIT_NS (20 * NS_PER_S)
 #define STOP_LIMIT_MS 500
+#define COPY_PREFIX ".profkeep-" PROFKEEP_VERSION "-jvm-"
 #define FRAME_POINTER_FLAG "PreserveFramePointer"
 
 struct attached_jvm {
@@ -54,15 +55,19 @@ static int create_named(struct agent_copy *copy)
 {
 	int flags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
 
-	snprintf(copy->name, sizeof(copy->name), ".profkeep-" PROFKEEP_VERSION "-jvm-%u.so",
-		 copy->jvm->view.own_pid);
+	snprintf(copy->name, sizeof(copy->name), COPY_PREFIX "%u.so", copy->jvm->view.own_pid);
 	copy->fd = openat(copy->directory_fd, copy->name, flags, 0400);
 	if (copy->fd < 0 && errno == EEXIST) {
-		snprintf(copy->name, sizeof(copy->name), ".profkeep-jvm-%llx.so",
+		snprintf(copy->name, sizeof(copy->name), COPY_PREFIX "%llx.so",
 			 (unsigned long long)clock_now_ns());
 		copy->fd = openat(copy->directory_fd, copy->name, flags, 0400);
 	}
 	return copy->fd < 0 ? -errno : 0;
+}
+
+bool jvm_is_agent_copy(const char *path)
+{
+	return text_starts_with(path_base_name(path), COPY_PREFIX);
 }
 
 static int remove_copy(void *context)

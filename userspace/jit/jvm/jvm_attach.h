@@ -31,6 +31,8 @@ struct attached_jvms {
 void jvm_attach(struct attached_jvms *jvms, int pid, uint64_t since_ns);
 /* Whether `pid` is a JVM that was tried, and is not known to have -XX:+PreserveFramePointer. */
 bool jvm_lacks_frame_pointers(const struct attached_jvms *jvms, int pid);
+/* Whether the path is that of a copy of this version's agent, which is deleted once loaded. */
+bool jvm_is_agent_copy(const char *path);
 /* Has the JVMs without an agent write their perf maps again. Call it once perf has stopped. */
 void jvm_update_maps(const struct attached_jvms *jvms);
 /* Stops the agents, which remove their jitdumps. So call it after the sources are gathered. */

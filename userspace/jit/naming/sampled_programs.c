@@ -9,6 +9,8 @@
 #include "base/proc.h"
 #include "base/text.h"
 #include "jit/files/perf_features.h"
+#include "jit/jvm/jvm_attach.h"
+#include "jit/jvm/jvm_options.h"
 #include "jit/programs/build_id_cache.h"
 #include "jit/programs/recorded_kernel.h"
 
@@ -187,6 +189,12 @@ static bool open_elsewhere(const struct keeper *keeper, struct program_file *pro
 		if (program_file_is_recorded(program, recorded))
 			return true;
 		program_file_close(program);
+	}
+	/* Only root can open the deleted copy that a JVM has loaded. */
+	if (jvm_is_agent_copy(recorded->path)) {
+		_cleanup_free_ char *agent = jvm_find_agent();
+
+		return agent && program_file_open(program, agent);
 	}
 	if (!perf_identity_has_build_id(&recorded->identity))
 		return false;
