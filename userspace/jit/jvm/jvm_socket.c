@@ -186,6 +186,9 @@ int jvm_socket_ask(const struct jvm_process *jvm, const char *const words[4], ui
 
 	if (!text)
 		return error_no_memory(error);
+	/* A frozen JVM would act on the request later, when the file that it names is gone. */
+	if (clock_now_ns() >= deadline_ns)
+		return error_system(error, -ETIMEDOUT, "it does not answer");
 
 	_cleanup_close_ int fd = jvm_process_act_as_user(jvm, connect_to_file, &file);
 
