@@ -1,22 +1,41 @@
-/* `profkeep jit check` on a jitdump or a perf map, and the mending of a jitdump. */
+/* `profkeep jit check` on a jitdump or a perf map, and the reading of a jitdump's functions. */
 #include <stdlib.h>
 
-#include "jit/dump_moves.h"
-#include "jit/dump_repair.h"
+#include "base/cleanup.h"
 #include "jit/files/check.h"
-#include "jit/files/dump_reader.h"
+#include "jit/files/description.h"
+#include "runtime/jit/dwarf.h"
 
-static void try_repair(const uint8_t *data, size_t size)
+static void describe(struct cursor dump, const struct dump_places *places)
 {
-	void *copy = memcpy(malloc(size), data, size);
-	struct cursor records = cursor_make("input", copy, size);
-	struct buffer without_moves = {0};
+	_cleanup_(description_deinit) struct description description = {0};
+	const struct profkeep_jit_function *function = &description.function;
+
+	if (description_read_dump(&description, dump, places, 0) < 0 || !function->line_count)
+		return;
+	for (size_t i = 0; i < function->line_count; i++)
+		if (function->lines[i].offset >= function->size)
+			abort();
+	jit_dwarf_put_lines(&(struct jit_writer){0}, function);
+	jit_dwarf_put_unit(&(struct jit_writer){0}, function, 0);
+}
+
+static void describe_all(struct cursor dump)
+{
+	struct cursor records = dump;
+	struct dump_places places = {0};
+	struct dump_record record;
+	struct dump_load load;
 
 	cursor_bytes(&records, sizeof(struct jitdump_header));
-	dump_repair_lines(records);
-	dump_moves_replace(records, &without_moves);
-	buffer_deinit(&without_moves);
-	free(copy);
+	while (dump_read_record(&records, &record)) {
+		dump_places_note(&places, &record);
+		if (record.prefix.type != JITDUMP_LOAD)
+			continue;
+		if (dump_read_load(record.body, &load))
+			describe(dump, &places);
+		places = (struct dump_places){0};
+	}
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -25,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct check check;
 	struct error error;
 
-	try_repair(data, size);
+	describe_all(file);
 	if (check_file(&file, &check, &error) < 0)
 		return 0;
 	for (size_t i = 0; i < check.problem_count; i++)

@@ -61,7 +61,8 @@ def test_maps_memfds_cut_dumps_and_early_lines():
     # A map's line is dated only to some milliseconds. The samples in that gap are called guesses.
     guess = "before_the_cut", "after_the_cut"
     assert "guess" in result.stderr or guess not in pairs
-    assert sorted(set(pairs) - {guess, ("before_the_cut",) * 2}) == sorted((name, name) for name in [
+    certain = set(pairs) - {guess, ("before_the_cut", "before_the_cut")}
+    assert sorted(certain) == sorted((name, name) for name in [
         "mapped_memfd", "mapped_plain", "ab", "stub_in_region", "early", "[unknown]",
         "named_later", "after_the_cut"])
     assert source_lines("early") == {"early.erl:3": pairs["early", "early"]}
