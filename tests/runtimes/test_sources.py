@@ -12,7 +12,7 @@ from support.jit import (SOURCES, assert_stacks, generated_samples, need_x86, re
 from support.tools import need, need_root, run
 
 FOREIGN = ["/usr/bin/python3", SOURCES / "foreign.py"]
-SAMPLE = re.compile(r"^ *(\d+) +(\d+)\.(\d{9}): +[0-9a-f]+ (.*) \((.*)\)$", re.M)
+SAMPLE = re.compile(r"^ *(\d+) +(\d+)\.(\d{9}): +[0-9a-f]+ (.*?) \((.*)\)$", re.M)
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def compare_with_truth():
     calls, pairs = read_truth(), Counter()
     text = run("perf", "script", "--ns", "-G", "-F", "pid,time,ip,sym,dso").stdout
     for pid, seconds, fraction, name, file in SAMPLE.findall(text):
-        if re.search("jitted-|anon|memfd|/tmp/perf-", file):
+        if re.search("jitted-|anon|memfd|deleted|/tmp/perf-", file):
             time_ns, own = int(seconds + fraction), calls[int(pid)]
             start, end, true_name = own[bisect(own, (time_ns,)) - 1]
             assert start <= time_ns <= end
@@ -72,6 +72,22 @@ def test_maps_memfds_cut_dumps_and_early_lines():
     assert "mapped_memfd" in next(Path().glob(f"perf.data.jit/*/*perf-{pid}.map")).read_text()
     Path(f"/tmp/perf-{pid}.map").write_text("1000 7fffffffffff of_another_process\n")
     assert compare_with_truth() == pairs
+
+
+@pytest.mark.parametrize("kind, right", [("late", {"stub", "new"}), ("inherited", {"new"})])
+def test_every_wrong_name_from_a_map_is_called_a_guess(kind, right):
+    result = record(*FOREIGN, kind)
+    pairs = compare_with_truth()
+    assert {true for true, shown in pairs if true == shown} >= right
+    wrong = sum(count for (true, shown), count in pairs.items() if true != shown)
+    assert int(re.search(r"(\d+) of the names are guesses", result.stderr)[1]) >= wrong > 0
+
+
+def test_unnamed_code_in_a_deleted_file_is_counted():
+    result = record(*FOREIGN, "deleted")
+    pairs = compare_with_truth()
+    assert set(pairs) == {("named", "named"), ("[unknown]", "[unknown]")}
+    assert f" {pairs.total()} of " in result.stderr and "was changed" not in result.stderr
 
 
 @pytest.mark.parametrize("kind", ["orc", "mcjit"])

@@ -1,6 +1,6 @@
 """A JIT that writes its own jitdump and perf map, with none of profkeep's code.
 
-Usage: foreign.py mixed | churn SEED STEPS
+Usage: foreign.py mixed | late | inherited | deleted | churn SEED STEPS
 It appends "PID START END NAME" to the file "truth" for each call, with the times in nanoseconds.
 """
 import ctypes
@@ -128,8 +128,45 @@ def mixed():
     jit.call("after_the_cut")
 
 
+def late():
+    """Writes its map only at the end, with a region, a stub in it, and a reused address."""
+    jit, lines = Jit(), ""
+    for name, offset, size in ("region", 0, 1024), ("stub", 64, 32), ("old", 2048, 32), (
+            "new", 2048, 32):
+        jit.compile(name, offset, size, sources=[])
+        jit.call(name)
+        lines += f"{jit.arena + offset:x} {size:x} {name}\n"
+    with open(f"/tmp/perf-{os.getpid()}.map", "w") as file:
+        file.write(lines)
+
+
+def inherited():
+    """A child runs its parent's function, and then compiles another over it."""
+    jit = Jit()
+    jit.compile("old", 0, sources=["map"])
+    jit.call("old", 1)
+    if os.fork():
+        os.wait()
+        return
+    jit.call("old")
+    jit.compile("new", 0, sources=["map"])
+    jit.call("new")
+
+
+def deleted():
+    """Keeps its code in a file that has no name any more, and names only half of it."""
+    fd = os.open("code", os.O_RDWR | os.O_CREAT)
+    os.unlink("code")
+    os.ftruncate(fd, ARENA_BYTES)
+    jit = Jit(fd)
+    jit.compile("named", 0)
+    jit.call("named")
+    jit.compile("unnamed", 64, sources=[])
+    jit.call("unnamed", shown="[unknown]")
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "churn":
         churn(Jit(), random.Random(int(sys.argv[2])), int(sys.argv[3]))
     else:
-        mixed()
+        {"mixed": mixed, "late": late, "inherited": inherited, "deleted": deleted}[sys.argv[1]]()

@@ -28,6 +28,7 @@ struct code_function {
 	 * moment between `time_ns` and this time.
 	 */
 	uint64_t certain_ns;
+	uint64_t seen_ns; /* when a perf map was first seen to have its line, or UINT64_MAX */
 	struct open_source *origin;
 	size_t offset;		   /* of its load, its move or its line */
 	struct dump_places places; /* in a jitdump */

@@ -27,6 +27,8 @@ struct layout {
 	struct image **open; /* the images that can take more functions */
 	size_t open_count;
 	size_t open_capacity;
+	/* Where the last search for a table's place began and ended. */
+	struct range searched;
 };
 
 static void layout_deinit(struct layout *layout)
@@ -170,6 +172,11 @@ static int place_table(struct layout *layout, struct image *image)
 {
 	uint64_t start = image->end;
 
+	/* One address may have had thousands of functions, whose tables then lie in a row. */
+	if (layout->searched.start <= start && start < layout->searched.end)
+		start = layout->searched.end;
+	else
+		layout->searched = (struct range){start, start, NULL};
 	while (start - image->base < MAX_TABLE_DISTANCE_BYTES) {
 		start = ALIGN_UP(start, IMAGE_ALIGNMENT);
 
@@ -179,6 +186,7 @@ static int place_table(struct layout *layout, struct image *image)
 
 		if (!taken && !sampled) {
 			image->table_address = start;
+			layout->searched.end = end;
 			return range_table_set(&layout->taken, start, end, layout);
 		}
 		start = taken ? taken->end : sampled + 1;
@@ -208,6 +216,7 @@ static int add_process(struct layout *layout, struct code_function **functions, 
 	int r = take_files(layout, functions[0]->pid);
 
 	layout->open_count = 0;
+	layout->searched = (struct range){0};
 	for (size_t i = 0; i < count && r == 0; i++)
 		r = assign(layout, functions[i]);
 	for (struct image *image = *first; image && r == 0; image = image->next)

@@ -3,7 +3,9 @@
  *
  * Some runtimes write a line long after the code first ran, or only as they exit. So the first name
  * of an address counts from the birth of the process. A later name counts from the last checkpoint
- * at which the file did not have its line yet.
+ * at which the file did not have its line yet. But if both lines came between the same two
+ * checkpoints, they may have been held back for any time. The later name then counts from when the
+ * earlier one does, and is a guess until the line is seen.
  */
 #include <errno.h>
 #include <xxhash.h>
@@ -21,19 +23,38 @@ struct map_scan {
 	struct range_table named;
 };
 
-static void date_new_name(struct map_scan *scan, struct code_function *function)
+static struct code_function *function_of(const struct map_scan *scan, const struct range *range)
+{
+	return &scan->functions->items[(uintptr_t)range->value - 1];
+}
+
+/* Goes on to the checkpoint of the line at `offset`, and returns its time. */
+static uint64_t find_seen_ns(struct map_scan *scan, size_t offset)
 {
 	const struct code_source *source = scan->source->source;
 
-	while (scan->checkpoint < source->checkpoint_count &&
-	       source->checkpoints[scan->checkpoint].size <= function->offset)
-		scan->checkpoint++;
-	if (scan->checkpoint > 0)
-		function->time_ns =
-			MAX(scan->birth_ns, source->checkpoints[scan->checkpoint - 1].time_ns);
-	function->certain_ns = UINT64_MAX;
-	if (scan->checkpoint < source->checkpoint_count)
-		function->certain_ns = MAX(source->checkpoints[scan->checkpoint].time_ns, 1);
+	for (; scan->checkpoint < source->checkpoint_count; scan->checkpoint++)
+		if (source->checkpoints[scan->checkpoint].size > offset)
+			return MAX(source->checkpoints[scan->checkpoint].time_ns, 1);
+	return UINT64_MAX;
+}
+
+static void date_new_name(struct map_scan *scan, struct code_function *function)
+{
+	const struct map_checkpoint *checkpoints = scan->source->source->checkpoints;
+	uint64_t start = function->address, end = start + function->size;
+
+	for (const struct range *range;
+	     start < end && (range = range_table_overlap(&scan->named, start, end));
+	     start = range->end) {
+		const struct code_function *earlier = function_of(scan, range);
+		uint64_t time_ns = earlier->time_ns;
+
+		if (earlier->seen_ns != function->seen_ns)
+			time_ns = checkpoints[scan->checkpoint - 1].time_ns;
+		function->time_ns = MAX(function->time_ns, time_ns);
+	}
+	function->certain_ns = function->seen_ns;
 }
 
 /* Any of the names may be of code that came after the fork, so none of them ever counts. */
@@ -44,7 +65,7 @@ static void drop_names(struct map_scan *scan, struct code_function *function)
 	for (const struct range *range;
 	     start < end && (range = range_table_overlap(&scan->named, start, end));
 	     start = range->end)
-		scan->functions->items[(uintptr_t)range->value - 1].time_ns = UINT64_MAX;
+		function_of(scan, range)->time_ns = UINT64_MAX;
 	function->time_ns = UINT64_MAX;
 }
 
@@ -57,14 +78,14 @@ static int add_entry(struct map_scan *scan, const struct map_entry *entry, size_
 		.size = entry->size,
 		.pid = scan->source->source->pid,
 		.time_ns = scan->birth_ns,
+		.seen_ns = find_seen_ns(scan, offset),
 		.origin = scan->source,
 		.offset = offset,
 		.name_hash = XXH3_64bits(entry->name, entry->name_length),
 	};
 
 	if (overlap) {
-		const struct code_function *earlier =
-			&scan->functions->items[(uintptr_t)overlap->value - 1];
+		const struct code_function *earlier = function_of(scan, overlap);
 
 		/* A runtime that lists all its code again repeats its lines. */
 		if (overlap->start == entry->address && overlap->end == end &&

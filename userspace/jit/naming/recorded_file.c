@@ -8,6 +8,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "jit/programs/program_file.h"
 
 _Static_assert(offsetof(struct recorded_file, path) ==
 		       offsetof(struct recorded_file, identity) + sizeof(struct perf_file_identity),
@@ -26,8 +27,15 @@ static bool is_memory(const struct perf_mapping_record *mapping)
 	return false;
 }
 
-static enum file_content read_content(const struct recorded_file *file)
+static enum file_content read_content(const struct recorded_file *file,
+				      const struct perf_mapping *mapping)
 {
+	/*
+	 * For a file that is gone. No loader shares its mapping of a program, but a JIT must.
+	 * `perf inject` calls the mappings of its ELF files shared.
+	 */
+	bool is_shared = mapping->flags & MAP_SHARED && !program_path_is_generated(file->path);
+	enum file_content guess = is_shared ? CONTENT_OTHER : CONTENT_UNKNOWN;
 	struct stat status;
 	char magic[SELFMAG];
 
@@ -36,12 +44,12 @@ static enum file_content read_content(const struct recorded_file *file)
 	if (file->path[0] != '/' || (file->identity.is_build_id && file->identity.bytes[0]))
 		return CONTENT_PROGRAM;
 	if (stat(file->path, &status) < 0 || !S_ISREG(status.st_mode))
-		return CONTENT_UNKNOWN;
+		return guess;
 
 	_cleanup_close_ int fd = open(file->path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
 
 	if (fd < 0 || file_read_at(fd, magic, sizeof(magic), 0) < 0)
-		return CONTENT_UNKNOWN;
+		return guess;
 	return memcmp(magic, ELFMAG, SELFMAG) == 0 ? CONTENT_PROGRAM : CONTENT_OTHER;
 }
 
@@ -69,7 +77,7 @@ struct recorded_file *recorded_files_add(struct recorded_file **files,
 	}
 	if (mapping->fields.protection & PROT_EXEC && !file->is_executable) {
 		file->is_executable = true;
-		file->content = read_content(file);
+		file->content = read_content(file, &mapping->fields);
 	}
 	return file;
 }

@@ -80,6 +80,16 @@ static struct space *add_space(struct replay *replay, uint32_t pid, uint64_t bir
 	return space;
 }
 
+/* The first name in a child's own map counts from the fork, though its parent had another. */
+static bool replaces_inherited(const struct space *space, const struct code_function *mapped)
+{
+	const struct range *range = range_table_overlap(&space->live[SOURCE_MAP], mapped->address,
+							mapped->address + mapped->size);
+	const struct code_function *earlier = range ? range->value : NULL;
+
+	return earlier && earlier->pid != mapped->pid && earlier->name_hash != mapped->name_hash;
+}
+
 static int catch_up(struct replay *replay, struct space *space, enum source_kind kind,
 		    uint64_t time_ns)
 {
@@ -92,6 +102,8 @@ static int catch_up(struct replay *replay, struct space *space, enum source_kind
 		    function->time_ns > time_ns)
 			break;
 		space->has_generated_code = true;
+		if (kind == SOURCE_MAP && replaces_inherited(space, function))
+			function->certain_ns = function->seen_ns;
 		if (range_table_set(&space->live[kind], function->address,
 				    function->address + function->size, function) < 0)
 			return -ENOMEM;
