@@ -42,6 +42,11 @@ int file_write(int fd, const void *data, size_t size)
 	return 0;
 }
 
+int file_write_at(int fd, const void *data, size_t size, uint64_t offset)
+{
+	return lseek(fd, offset, SEEK_SET) < 0 ? -errno : file_write(fd, data, size);
+}
+
 int file_read_rest(int fd, size_t limit, struct buffer *out)
 {
 	size_t start = out->size, step = READ_STEP_BYTES;
@@ -143,7 +148,7 @@ bool file_is_newer(const char *path, const char *other)
 	return first.st_mtim.tv_nsec > second.st_mtim.tv_nsec;
 }
 
-int file_send(int from, int to, uint64_t size)
+int file_send_part(int from, int to, uint64_t offset, uint64_t size)
 {
 	char step[64 << 10];
 	int r = 0;
@@ -151,11 +156,16 @@ int file_send(int from, int to, uint64_t size)
 	for (uint64_t done = 0; r == 0 && done < size; done += sizeof(step)) {
 		size_t part = MIN(size - done, sizeof(step));
 
-		r = file_read_at(from, step, part, done);
+		r = file_read_at(from, step, part, offset + done);
 		if (r == 0)
 			r = file_write(to, step, part);
 	}
 	return r;
+}
+
+int file_send(int from, int to, uint64_t size)
+{
+	return file_send_part(from, to, 0, size);
 }
 
 int file_copy(int from_dir_fd, const char *from, int to_dir_fd, const char *to)

@@ -15,6 +15,8 @@
 /* -ENODATA when the file ends first. */
 int file_read_at(int fd, void *data, size_t size, uint64_t offset);
 int file_write(int fd, const void *data, size_t size);
+/* Leaves the file's position after the data. */
+int file_write_at(int fd, const void *data, size_t size, uint64_t offset);
 
 /* Appends the rest of `fd` to `out`, with a NUL after its last byte. -EFBIG past `limit`. */
 int file_read_rest(int fd, size_t limit, struct buffer *out);
@@ -38,6 +40,8 @@ int file_create(int dir_fd, const char *name, const void *data, size_t size);
 bool file_is_newer(const char *path, const char *other);
 /* Writes the first `size` bytes of `from` to `to`. */
 int file_send(int from, int to, uint64_t size);
+/* The same for the bytes from `offset` on. They too go to the present position of `to`. */
+int file_send_part(int from, int to, uint64_t offset, uint64_t size);
 /* Copies a regular file to a name that must be free. */
 int file_copy(int from_dir_fd, const char *from, int to_dir_fd, const char *to);
 

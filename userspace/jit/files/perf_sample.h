@@ -3,6 +3,9 @@
 
 #include "jit/files/perf_data.h"
 
+/* On x86-64 and arm64 the kernel has the upper half of the addresses. So do a chain's marks. */
+#define FIRST_KERNEL_ADDRESS (1ULL << 63)
+
 /* How a recording shows callers: perf's --call-graph. */
 enum stack_method {
 	STACKS_NONE,

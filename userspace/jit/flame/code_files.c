@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include "base/path.h"
 #include "jit/naming/recorded_file.h"
+#include "jit/programs/program_file.h"
 
 /* A file of generated code. Others are not listed. */
 struct code_file {
@@ -45,11 +45,6 @@ static struct code_file *find_file(const struct code_files *files, const char *p
 	return file;
 }
 
-static bool is_image(const char *path)
-{
-	return fnmatch("jitted-*.so", path_base_name(path), 0) == 0;
-}
-
 static int note_mapping(struct code_files *files, const struct perf_mapping_record *mapping)
 {
 	struct code_file *file = find_file(files, mapping->path);
@@ -68,7 +63,7 @@ static int note_mapping(struct code_files *files, const struct perf_mapping_reco
 			return -ENOMEM;
 		}
 	}
-	if (is_image(file->path) && fields->protection & PROT_EXEC) {
+	if (program_path_is_generated(file->path) && fields->protection & PROT_EXEC) {
 		file->is_image = true;
 		file->identity = perf_mapping_identity(mapping);
 		file->base = fields->address - fields->file_offset;
@@ -95,7 +90,8 @@ int code_files_read(struct code_files *files, const char *recording, struct erro
 
 		if (!file)
 			return error_no_memory(error);
-		if ((is_image(file->path) || !recorded_file_may_be_program(file)) &&
+		if ((program_path_is_generated(file->path) ||
+		     !recorded_file_may_be_program(file)) &&
 		    note_mapping(files, &mapping) < 0)
 			return error_no_memory(error);
 	}
@@ -108,7 +104,8 @@ int code_files_read(struct code_files *files, const char *recording, struct erro
 bool code_files_is_generated(const struct code_files *files, const char *path)
 {
 	/* perf calls executable memory by the name of the process's perf map. */
-	return find_file(files, path) || is_image(path) || fnmatch("/tmp/perf-*.map", path, 0) == 0;
+	return find_file(files, path) || program_path_is_generated(path) ||
+	       fnmatch("/tmp/perf-*.map", path, 0) == 0;
 }
 
 static bool is_recorded_image(const struct code_file *file)

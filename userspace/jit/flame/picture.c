@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/embed.h"
 #include "base/text.h"
 
 /* In pixels. assets/flame.js has some of these too. */
@@ -20,13 +21,8 @@
 #define MAX_TITLE_CHARACTERS 60
 #define SHADES 3
 
-/* The assembler embeds the file. build.mk makes this object depend on it. */
-#define EMBED(name, file)                                                                          \
-	__asm__(".pushsection .rodata\n.global " #name "\n.hidden " #name "\n" #name ":\n"         \
-		".incbin \"userspace/jit/flame/assets/" file "\"\n.byte 0\n.popsection\n");        \
-	extern const char(name)[]
-EMBED(flame_styles, "flame.css");
-EMBED(flame_script, "flame.js");
+EMBED(flame_styles, EMBED_FILE("userspace/jit/flame/assets/flame.css"));
+EMBED(flame_script, EMBED_FILE("userspace/jit/flame/assets/flame.js"));
 
 static const struct {
 	const char *class;

@@ -7,10 +7,8 @@
 #include "base/path.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "jit/files/perf_sample.h"
 #include "jit/flame/script_reader.h"
-
-/* On x86-64 and arm64, the kernel has the upper half of the addresses. */
-#define FIRST_KERNEL_ADDRESS (1ULL << 63)
 
 struct stack {
 	struct call_tree *tree;

@@ -7,6 +7,7 @@
 #include "base/cleanup.h"
 #include "base/file.h"
 #include "jit/naming/frames.h"
+#include "jit/naming/image_table.h"
 #include "runtime/jit/dwarf.h"
 #include "runtime/jit/image.h"
 
@@ -47,11 +48,6 @@ struct head {
 };
 
 _Static_assert(sizeof(struct head) <= IMAGE_HEADER_BYTES, "the headers fit before the code");
-
-static struct description *description_at(const struct image_file *file, size_t index)
-{
-	return &file->descriptions[2 * index];
-}
 
 void image_file_deinit(struct image_file *file)
 {
@@ -103,57 +99,6 @@ static int describe(const struct image *image, struct code_function *function,
 	return note_line_edges(function, &own->function);
 }
 
-/* The table's address in the file's own terms. One that has no place is still of use to libdw. */
-static uint64_t table_distance(const struct image *image)
-{
-	uint64_t address = image->table_address ? image->table_address : image->end;
-
-	return ALIGN_UP(address - image->base, IMAGE_ALIGNMENT);
-}
-
-/* Writes .eh_frame. If `index` is given, it gets each function's pair of offsets from that end. */
-static void put_entries(struct jit_writer *out, const struct image_file *file,
-			struct jit_writer *index, uint64_t frames_size)
-{
-	uint64_t distance = table_distance(file->image);
-
-	for (size_t i = 0; i < file->image->count; i++) {
-		const struct description *next = description_at(file, i);
-		uint64_t entry = out->size;
-
-		entry += jit_frame_put_relative(out, &next->frame,
-						distance + entry - next->function.address,
-						next->function.size);
-		if (index) {
-			jit_put_uint(index, next->function.address - distance - frames_size, 4);
-			jit_put_uint(index, entry - frames_size, 4);
-		}
-	}
-	jit_put_uint(out, 0, 8);
-}
-
-static void put_frames(struct jit_writer *out, const struct image_file *file)
-{
-	put_entries(out, file, NULL, 0);
-}
-
-static size_t measure(void (*put)(struct jit_writer *, const struct image_file *),
-		      const struct image_file *file)
-{
-	struct jit_writer out = {0};
-
-	put(&out, file);
-	return out.size;
-}
-
-static void put_frame_index(struct jit_writer *out, const struct image_file *file)
-{
-	size_t frames_size = measure(put_frames, file);
-
-	jit_frame_put_header(out, frames_size, file->image->count);
-	put_entries(&(struct jit_writer){0}, file, out, frames_size);
-}
-
 int image_file_describe(struct image_file *file)
 {
 	struct image *image = file->image;
@@ -162,12 +107,10 @@ int image_file_describe(struct image_file *file)
 	if (!file->descriptions)
 		return -ENOMEM;
 	for (size_t i = 0; i < image->count; i++)
-		if (describe(image, image->functions[i], description_at(file, i),
-			     description_at(file, i) + 1) < 0)
+		if (describe(image, image->functions[i], image_file_description(file, i),
+			     image_file_description(file, i) + 1) < 0)
 			return -ENOMEM;
-	/* libunwind reads whole words, and may read one past the end. */
-	image->table_size =
-		ALIGN_UP(measure(put_frames, file) + measure(put_frame_index, file), 8) + 8;
+	image->table_size = image_table_size(file);
 	return 0;
 }
 
@@ -180,7 +123,8 @@ static void put_symbols(struct jit_writer *out, const struct image_file *file)
 	symbol.st_name += sizeof(FIRST_SYMBOL);
 	symbol.st_shndx = TEXT;
 	for (size_t i = 0; i < file->image->count; i++) {
-		const struct profkeep_jit_function *function = &description_at(file, i)->function;
+		const struct profkeep_jit_function *function =
+			&image_file_description(file, i)->function;
 
 		symbol.st_value = function->address;
 		symbol.st_size = function->size;
@@ -194,7 +138,7 @@ static void put_strings(struct jit_writer *out, const struct image_file *file)
 	jit_put_text(out, "");
 	jit_put_text(out, FIRST_SYMBOL);
 	for (size_t i = 0; i < file->image->count; i++)
-		jit_put_text(out, description_at(file, i)->name);
+		jit_put_text(out, image_file_description(file, i)->name);
 }
 
 static void put_abbrevs(struct jit_writer *out, const struct image_file *file _unused_)
@@ -207,7 +151,8 @@ static void put_units(struct jit_writer *out, const struct image_file *file)
 	struct jit_writer lines = {0};
 
 	for (size_t i = 0; i < file->image->count; i++) {
-		const struct profkeep_jit_function *function = &description_at(file, i)->function;
+		const struct profkeep_jit_function *function =
+			&image_file_description(file, i)->function;
 
 		if (!function->line_count)
 			continue;
@@ -219,8 +164,8 @@ static void put_units(struct jit_writer *out, const struct image_file *file)
 static void put_lines(struct jit_writer *out, const struct image_file *file)
 {
 	for (size_t i = 0; i < file->image->count; i++)
-		if (description_at(file, i)->function.line_count)
-			jit_dwarf_put_lines(out, &description_at(file, i)->function);
+		if (image_file_description(file, i)->function.line_count)
+			jit_dwarf_put_lines(out, &image_file_description(file, i)->function);
 }
 
 static void put_names(struct jit_writer *out, const struct image_file *file);
@@ -233,8 +178,8 @@ static const struct {
 	{"", SHT_NULL, NULL},
 	[NOTE] = {".note.gnu.build-id", SHT_NOTE, NULL},
 	[TEXT] = {".text", SHT_PROGBITS, NULL},
-	[FRAMES] = {".eh_frame", SHT_PROGBITS, put_frames},
-	[FRAME_INDEX] = {".eh_frame_hdr", SHT_PROGBITS, put_frame_index},
+	[FRAMES] = {".eh_frame", SHT_PROGBITS, image_table_put_frames},
+	[FRAME_INDEX] = {".eh_frame_hdr", SHT_PROGBITS, image_table_put_index},
 	[SYMBOLS] = {".symtab", SHT_SYMTAB, put_symbols},
 	[STRINGS] = {".strtab", SHT_STRTAB, put_strings},
 	[ABBREVS] = {".debug_abbrev", SHT_PROGBITS, put_abbrevs},
@@ -264,7 +209,7 @@ static void describe_sections(const struct image *image, Elf64_Shdr *headers)
 	if (!image->has_code)
 		headers[TEXT].sh_type = SHT_NOBITS;
 	headers[FRAMES].sh_flags = headers[FRAME_INDEX].sh_flags = SHF_ALLOC;
-	headers[FRAMES].sh_addr = table_distance(image);
+	headers[FRAMES].sh_addr = image_table_distance(image);
 	headers[FRAME_INDEX].sh_addr = headers[FRAMES].sh_addr + headers[FRAMES].sh_size;
 	headers[SYMBOLS].sh_link = STRINGS;
 	headers[SYMBOLS].sh_info = 1;
@@ -283,11 +228,13 @@ static int build_tail(const struct image_file *file, struct buffer *tail)
 		if (!sections[i].put)
 			continue;
 		headers[i].sh_offset = file->image->table_offset + tail->size;
-		headers[i].sh_size = measure(sections[i].put, file);
 		headers[i].sh_addralign = 1;
 
-		struct jit_writer out = {buffer_zeros(tail, ALIGN_UP(headers[i].sh_size, 8)), 0};
+		struct jit_writer out = {0}; /* which only counts */
 
+		sections[i].put(&out, file);
+		headers[i].sh_size = out.size;
+		out = (struct jit_writer){buffer_zeros(tail, ALIGN_UP(out.size, 8)), 0};
 		if (tail->failed)
 			return -ENOMEM;
 		sections[i].put(&out, file);
@@ -340,21 +287,17 @@ static struct head make_head(const struct image *image, const struct buffer *tai
 	return head;
 }
 
-static int write_at(int fd, const void *data, size_t size, uint64_t offset)
-{
-	return lseek(fd, offset, SEEK_SET) < 0 ? -errno : file_write(fd, data, size);
-}
-
 static int write_code(int fd, const struct image_file *file)
 {
 	int r = 0;
 
 	for (size_t i = 0; i < file->image->count && r == 0; i++) {
-		const struct profkeep_jit_function *function = &description_at(file, i)->function;
+		const struct profkeep_jit_function *function =
+			&image_file_description(file, i)->function;
 
 		function_spend(file->image->functions[i]);
 		if (function->code)
-			r = write_at(fd, function->code, function->size, function->address);
+			r = file_write_at(fd, function->code, function->size, function->address);
 	}
 	return r;
 }
@@ -365,7 +308,7 @@ int image_file_write(struct image_file *file)
 	struct image *image = file->image;
 	uint64_t code_end = ALIGN_UP(image->end - image->base, IMAGE_ALIGNMENT);
 
-	image->table_offset = table_distance(image);
+	image->table_offset = image_table_distance(image);
 	if (image->table_offset - code_end > MAX_TABLE_HOLE_BYTES)
 		image->table_offset = code_end;
 
@@ -385,6 +328,6 @@ int image_file_write(struct image_file *file)
 	if (r == 0)
 		r = write_code(fd, file);
 	if (r == 0)
-		r = write_at(fd, tail.data, tail.size, image->table_offset);
+		r = file_write_at(fd, tail.data, tail.size, image->table_offset);
 	return r;
 }

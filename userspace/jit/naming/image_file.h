@@ -14,6 +14,12 @@ struct image_file {
 	struct description *descriptions;
 };
 
+static inline struct description *image_file_description(const struct image_file *file,
+							 size_t index)
+{
+	return &file->descriptions[2 * index];
+}
+
 void image_file_deinit(struct image_file *file);
 
 /*

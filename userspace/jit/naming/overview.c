@@ -9,9 +9,6 @@
 #include "base/key_set.h"
 #include "jit/files/dump_reader.h"
 
-/* The kernel's addresses, and the marks in a chain of callers, have the top bit set. */
-#define FIRST_KERNEL_ADDRESS (1ULL << 63)
-
 void overview_deinit(struct overview *overview)
 {
 	free(overview->addresses);

@@ -5,7 +5,8 @@
 
 #include "base/cleanup.h"
 #include "jit/files/perf_writer.h"
-#include "jit/naming/images.h"
+#include "jit/naming/counting.h"
+#include "jit/naming/image_table.h"
 #include "jit/naming/replay.h"
 #include "jit/programs/recorded_kernel.h"
 
@@ -23,7 +24,7 @@ struct rewrite {
 	struct perf_sample sample;
 	struct space *space;
 	const struct code_function *first_frame; /* of those that have names; or NULL */
-	bool has_more_frames;
+	enum named_frames named_frames;
 };
 
 /*
@@ -71,14 +72,6 @@ static bool hides_file(const struct space *space, uint64_t start, uint64_t end)
 	return false;
 }
 
-static bool has_table(const struct space *space, const struct image *image)
-{
-	uint64_t start = image->table_address, end = start + image->table_size;
-	const struct range *told = range_table_overlap(&space->told, start, end);
-
-	return told && told->value == image && told->start == start && told->end == end;
-}
-
 static int map_table(struct rewrite *rewrite, struct image *image)
 {
 	struct perf_mapping table = {.address = image->table_address,
@@ -86,7 +79,7 @@ static int map_table(struct rewrite *rewrite, struct image *image)
 				     .file_offset = image->table_offset,
 				     .protection = PROT_READ};
 
-	if (!table.address || has_table(rewrite->space, image) ||
+	if (!table.address || image_table_is_mapped(image, &rewrite->space->told) ||
 	    hides_file(rewrite->space, table.address, table.address + table.size))
 		return 0;
 	return tell(rewrite, image, table, image);
@@ -121,75 +114,17 @@ static int map_address(void *context, uint64_t address)
 
 	if (!function)
 		return 0;
-	if (!rewrite->first_frame)
+	if (!rewrite->first_frame) {
 		rewrite->first_frame = function;
-	rewrite->has_more_frames |= function != rewrite->first_frame;
+		rewrite->named_frames = NAMED_ONE;
+	} else if (function != rewrite->first_frame) {
+		rewrite->named_frames = NAMED_SEVERAL;
+	}
 	if (rewrite->stack_method == STACKS_COPIED && map_table(rewrite, function->image) < 0)
 		return -ENOMEM;
 	if (range_table_get(&rewrite->space->told, address) == function)
 		return 0;
 	return map_function(rewrite, function, address);
-}
-
-static bool has_line(const struct code_function *function, uint64_t address)
-{
-	size_t passed = 0;
-
-	while (passed < function->line_edge_count &&
-	       function->line_edges[passed] <= address - function->address)
-		passed++;
-	return passed % 2;
-}
-
-static bool is_code(const struct space *space, uint64_t address)
-{
-	const struct area *area = range_table_get(&space->areas, address);
-
-	return area && area->is_executable;
-}
-
-/* Whether perf will find a caller. In code without a frame pointer, that register leads nowhere. */
-static bool has_stack(const struct rewrite *rewrite, const struct code_function *function)
-{
-	const struct perf_sample *sample = &rewrite->sample;
-	struct cursor chain = sample->chain;
-
-	switch (rewrite->stack_method) {
-	case STACKS_FRAME_POINTERS:
-		cursor_u64(&chain);
-		return is_code(rewrite->space, cursor_u64(&chain));
-	case STACKS_COPIED:
-		if (!function || !cursor_left(&sample->stack) ||
-		    !has_table(rewrite->space, function->image))
-			return false;
-		return function->has_frame ||
-		       is_code(rewrite->space, perf_sample_return_address(sample));
-	case STACKS_BRANCHES:
-		return cursor_left(&sample->branches);
-	default:
-		return false;
-	}
-}
-
-static void count_sample(struct rewrite *rewrite)
-{
-	const struct perf_sample *sample = &rewrite->sample;
-	struct sample_counts *counts = &rewrite->space->tally.counts;
-	struct resolution found = space_resolve(rewrite->space, sample->ip, sample->origin.time_ns);
-
-	counts->all++;
-	counts->with_named_frame += rewrite->first_frame != NULL;
-	counts->with_named_frames += rewrite->has_more_frames;
-	if (!found.function && !(found.area && found.area->file->content == CONTENT_OTHER))
-		return;
-	counts->generated++;
-	counts->with_stack += has_stack(rewrite, found.function);
-	if (!found.function)
-		return;
-	counts->named++;
-	counts->named_by_map += function_kind(found.function) == SOURCE_MAP;
-	counts->doubtful += found.is_doubtful;
-	counts->with_line += has_line(found.function, sample->ip);
 }
 
 static int report_tally(void *context, struct space *space)
@@ -259,7 +194,7 @@ static int put_sample(struct rewrite *rewrite, const struct perf_record *record,
 {
 	rewrite->sample.origin.time_ns = time_ns;
 	rewrite->first_frame = NULL;
-	rewrite->has_more_frames = false;
+	rewrite->named_frames = NAMED_NONE;
 	rewrite->space = replay_get(&rewrite->replay, rewrite->sample.origin.pid, time_ns);
 	if (!rewrite->space)
 		return -ENOMEM;
@@ -267,7 +202,8 @@ static int put_sample(struct rewrite *rewrite, const struct perf_record *record,
 	    overview_visit_addresses(rewrite->overview, &rewrite->sample, map_address, rewrite) < 0)
 		return -ENOMEM;
 	if (record->header.type == PERF_RECORD_SAMPLE)
-		count_sample(rewrite);
+		counting_add(rewrite->space, &rewrite->sample, rewrite->stack_method,
+			     rewrite->named_frames);
 	perf_writer_copy(&rewrite->writer, record);
 	return 0;
 }

@@ -14,22 +14,6 @@
 #include "base/text.h"
 #include "toolchain/elf_file.h"
 
-/* Copies the bytes from `start` up to `end` to the same place in `to`. */
-static int copy_range(int from, int to, off_t start, off_t end)
-{
-	char step[64 << 10];
-	int r = lseek(to, start, SEEK_SET) < 0 ? -errno : 0;
-
-	for (off_t at = start; r == 0 && at < end; at += sizeof(step)) {
-		size_t part = MIN((size_t)(end - at), sizeof(step));
-
-		r = file_read_at(from, step, part, at);
-		if (r == 0)
-			r = file_write(to, step, part);
-	}
-	return r;
-}
-
 /* An image of generated code is mostly holes, which stay holes. */
 static int copy_content(int from, int to, off_t size)
 {
@@ -41,8 +25,11 @@ static int copy_content(int from, int to, off_t size)
 		if (start < 0 && errno == ENXIO)
 			break;
 		end = start < 0 ? start : lseek(from, start, SEEK_HOLE);
+		if (end < 0 || lseek(to, start, SEEK_SET) < 0)
+			return -errno;
 
-		int r = end < 0 ? -errno : copy_range(from, to, start, MIN(end, size));
+		/* The file may have grown since its size was read. */
+		int r = file_send_part(from, to, start, MIN(end, size) - MIN(start, size));
 
 		if (r < 0)
 			return r;
@@ -57,12 +44,11 @@ static int make_copy(const struct program_file *program, const char *path)
 	struct stat after;
 	int r = fd < 0 ? -errno : copy_content(program->fd, fd, before->st_size);
 
+	if (r == 0 && program->new_debug_name_offset)
+		r = file_write_at(fd, program->debug_name, strlen(program->debug_name),
+				  program->new_debug_name_offset);
 	if (r < 0)
 		return r;
-	if (program->new_debug_name_offset &&
-	    pwrite(fd, program->debug_name, strlen(program->debug_name),
-		   program->new_debug_name_offset) < 0)
-		return -errno;
 	if (close(TAKE_FD(fd)) < 0 || fstat(program->fd, &after) < 0)
 		return -errno;
 	if (after.st_size != before->st_size ||

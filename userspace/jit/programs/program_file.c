@@ -208,5 +208,5 @@ bool program_path_is_installed(const char *path)
 
 bool program_path_is_generated(const char *path)
 {
-	return text_starts_with(path_base_name(path), "jitted-");
+	return text_starts_with(path_base_name(path), "jitted-") && text_ends_with(path, ".so");
 }

@@ -4,25 +4,22 @@
 #include <fcntl.h>
 #include <xxhash.h>
 
+#include "base/embed.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "report/html/test_data.h"
 #include "report/outfile.h"
 
-/* The assembler puts the files of assets/ end to end. build.mk makes this object depend on them. */
-#define BEGIN(name) ".pushsection .rodata\n.global " name "\n.hidden " name "\n" name ":\n"
-#define ASSET(file) ".incbin \"userspace/report/html/assets/" file "\"\n"
-#define END ".byte 0\n.popsection\n"
+#define ASSET(file) EMBED_FILE("userspace/report/html/assets/" file)
 
 /* clang-format off */
-__asm__(BEGIN("assets_styles")
+EMBED(assets_styles,
 	ASSET("theme.css")
 	ASSET("page.css")
 	ASSET("tables.css")
 	ASSET("code.css")
-	ASSET("tests.css")
-	END
-	BEGIN("assets_scripts")
+	ASSET("tests.css"));
+EMBED(assets_scripts,
 	ASSET("page.js")
 	ASSET("theme.js")
 	ASSET("keys.js")
@@ -32,11 +29,8 @@ __asm__(BEGIN("assets_styles")
 	ASSET("tree_view.js")
 	ASSET("code_view.js")
 	ASSET("code_tests.js")
-	ASSET("start.js")
-	END);
+	ASSET("start.js"));
 /* clang-format on */
-
-extern const char assets_styles[], assets_scripts[];
 
 static int store(void *context, const char *name, const void *text, size_t size,
 		 struct error *error)
