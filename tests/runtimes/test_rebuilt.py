@@ -65,6 +65,16 @@ def test_a_program_that_no_path_leads_to_is_kept(flags, script):
     assert_mostly(names()["prog"], "first")
 
 
+def test_a_new_name_under_the_same_build_id_is_shown():
+    for name in "first", "other":
+        build(name, "-Wl,--build-id=0x" + "ab" * 20)
+        record("./prog")
+        assert_mostly(names()["prog"], name)
+        shutil.copy("perf.data", f"{name}.data")
+    shutil.copy("first.data", "perf.data")
+    assert_mostly(names()["prog"], "first")
+
+
 def test_a_build_that_an_earlier_recording_kept_is_named_and_not_copied_again():
     build("first")
     build("second", path="next")

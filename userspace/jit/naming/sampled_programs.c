@@ -131,11 +131,24 @@ static int copy_unless_there(const struct program_file *program, const char *pat
 								  : COPY_BYTES);
 }
 
+/* The path is that of the build id, unless an earlier build with other names has taken that. */
+static char *choose_copy_path(const struct program_file *program, const char *root,
+			      const char *name)
+{
+	_cleanup_(program_file_close) struct program_file copy = {0};
+	_cleanup_free_ char *path = program_copy_path(program, root, name);
+
+	if (path && program_file_open(&copy, path) && program_file_is_renamed(&copy, program))
+		return program_copy_path(&(struct program_file){.status = program->status}, root,
+					 name);
+	return TAKE_PTR(path);
+}
+
 /* Points the recording at a copy in the store. 0 or a negative errno. */
 static int keep_copy(const struct keeper *keeper, struct recorded_file *file,
 		     const struct program_file *program, const struct program_file *debug)
 {
-	_cleanup_free_ char *path = program_copy_path(program, keeper->store->root, file->path);
+	_cleanup_free_ char *path = choose_copy_path(program, keeper->store->root, file->path);
 	_cleanup_free_ char *debug_path = path ? program_copy_debug_path(program, path) : NULL;
 	int r = debug_path ? copy_unless_there(program, path) : -ENOMEM;
 

@@ -15,6 +15,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
+#include "toolchain/elf_file.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -191,6 +192,28 @@ bool program_file_open_debug(struct program_file *debug, const struct program_fi
 		free(places[i]);
 	}
 	return debug->is_open;
+}
+
+static bool read_names(const struct program_file *program, struct buffer *names)
+{
+	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
+	struct error ignored;
+
+	if (elf_file_create(program->fd, "", &elf, &ignored) < 0)
+		return false;
+
+	const struct elf_section *section = elf_file_section(elf, ".strtab");
+
+	return section && section->size &&
+	       elf_file_read_section(elf, section, names, &ignored) == 0;
+}
+
+bool program_file_is_renamed(const struct program_file *a, const struct program_file *b)
+{
+	_cleanup_(buffer_deinit) struct buffer names_a = {0}, names_b = {0};
+
+	return read_names(a, &names_a) && read_names(b, &names_b) && names_a.size == names_b.size &&
+	       memcmp(names_a.data, names_b.data, names_a.size) != 0;
 }
 
 bool program_path_is_installed(const char *path)

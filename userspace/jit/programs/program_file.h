@@ -59,6 +59,12 @@ bool program_file_open_recorded(struct program_file *program, const char *path,
 bool program_file_open_debug(struct program_file *debug, const struct program_file *program,
 			     const char *path);
 
+/*
+ * Whether two files with one build id name their functions differently. GNU ld does not hash the
+ * symbols' names, so without debug data a new name of the same length leaves the id as it was.
+ */
+bool program_file_is_renamed(const struct program_file *a, const struct program_file *b);
+
 /* Whether only a package manager writes to this path. It never changes a file in place. */
 bool program_path_is_installed(const char *path);
 /* Whether it is a file of generated code, by profkeep or by `perf inject`. */
