@@ -32,7 +32,7 @@ jit-variants:
 	+$(Q)$(call jit_variant,tsan,CC=$(OLD_CLANG) CFLAGS='-O1 -g -fsanitize=thread',$(BUILD)/tsan/tests/jit/library)
 
 test-e2e: jit-portable jit-variants $(CALC) $(addprefix $(JIT_TESTS)/,workloads gdb_only showcase)
-test-runtimes: $(CALC) $(JIT_TESTS)/showcase
+test-runtimes: $(CALC) $(addprefix $(JIT_TESTS)/,workloads gdb_only leaf.o showcase)
 
 # qemu-user maps nothing executable, and ignores the MADV_WIPEONFORK by which a raw clone is noticed.
 test-arm64: test-arm64-jit
