@@ -90,6 +90,12 @@ def test_unnamed_code_in_a_deleted_file_is_counted():
     assert f" {pairs.total()} of " in result.stderr and "was changed" not in result.stderr
 
 
+def test_a_jitdump_on_another_clock_is_reported_and_kept():
+    found = re.search(r"which is now (\S+): its times are not CLOCK_MONOTONIC's",
+                      record(*FOREIGN, "wall_clock").stderr)
+    assert b"misdated" in Path(found[1]).read_bytes()
+
+
 @pytest.mark.parametrize("kind", ["orc", "mcjit"])
 def test_stacks_through_a_module_of_1500_functions(kind):
     """Their tables do not fit between them, and they have no frame pointers."""

@@ -1,6 +1,6 @@
 """A JIT that writes its own jitdump and perf map, with none of profkeep's code.
 
-Usage: foreign.py mixed | late | inherited | deleted | churn SEED STEPS
+Usage: foreign.py mixed | late | inherited | deleted | wall_clock | churn SEED STEPS
 It appends "PID START END NAME" to the file "truth" for each call, with the times in nanoseconds.
 """
 import ctypes
@@ -20,6 +20,8 @@ LOOP = bytes.fromhex("55 4889e5 48ffcf 75fb 5d c3")
 
 
 class Jit:
+    clock = time.monotonic_ns
+
     def __init__(self, fd=-1):
         flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS if fd < 0 else mmap.MAP_SHARED
         self.arena = LIBC.mmap(None, ctypes.c_size_t(ARENA_BYTES), RUNNABLE, flags, fd, 0)
@@ -33,7 +35,7 @@ class Jit:
         self.marker = mmap.mmap(self.dump.fileno(), 0, prot=mmap.PROT_READ | mmap.PROT_EXEC)
 
     def record(self, kind, body):
-        self.dump.write(struct.pack("<IIQ", kind, 16 + len(body), time.monotonic_ns()) + body)
+        self.dump.write(struct.pack("<IIQ", kind, 16 + len(body), self.clock()) + body)
 
     def place(self, name, offset, size, index):
         self.live = {other: found for other, found in self.live.items()
@@ -165,8 +167,15 @@ def deleted():
     jit.call("unnamed", shown="[unknown]")
 
 
+def wall_clock():
+    jit = Jit()
+    jit.clock = time.time_ns
+    jit.compile("misdated", 0)
+    jit.call("misdated")
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "churn":
         churn(Jit(), random.Random(int(sys.argv[2])), int(sys.argv[3]))
     else:
-        {"mixed": mixed, "late": late, "inherited": inherited, "deleted": deleted}[sys.argv[1]]()
+        globals()[sys.argv[1]]()

@@ -3,9 +3,14 @@
 #include <errno.h>
 
 #include "base/cleanup.h"
+#include "base/clock.h"
+#include "base/log.h"
 #include "jit/naming/images.h"
 #include "jit/naming/replay.h"
 #include "jit/naming/sampled_programs.h"
+
+/* A JIT that outlives the recording goes on compiling, but not for this long before we read. */
+#define MAX_LATE_NS (3600 * NS_PER_S)
 
 struct sampled_space {
 	const struct space *space;
@@ -59,6 +64,24 @@ static int find_used(const struct overview *overview, struct functions *function
 	return r;
 }
 
+/* Keeps each jitdump that named nothing for a fault of its writer's, and says what that was. */
+static void report_strays(const struct overview *overview, const struct functions *functions)
+{
+	for (size_t i = 0; i < functions->count; i++) {
+		const struct code_function *function = &functions->items[i];
+		struct code_source *source = function->origin->source;
+		uint64_t end_ns = overview->timeline[overview->record_count - 1].time_ns;
+		bool has_time = function->time_ns && function->time_ns < end_ns + MAX_LATE_NS;
+
+		if (source->kind != SOURCE_DUMP || source->is_used || (has_time && function->pid))
+			continue;
+		log_message("leaving out %s, which is now %s: %s", source->origin, source->path,
+			    has_time ? "its functions have the pid 0"
+				     : "its times are not CLOCK_MONOTONIC's");
+		source->is_used = true;
+	}
+}
+
 static bool has_sources(const struct store *store)
 {
 	for (const struct code_source *source = store->sources; source; source = source->hh.next)
@@ -77,7 +100,10 @@ int naming_find_functions(struct overview *overview, const struct store *store,
 
 	if (r < 0)
 		return r;
-	return find_used(overview, functions) < 0 ? error_no_memory(error) : 0;
+	if (find_used(overview, functions) < 0)
+		return error_no_memory(error);
+	report_strays(overview, functions);
+	return 0;
 }
 
 int naming_write(const struct overview *overview, struct functions *functions,
