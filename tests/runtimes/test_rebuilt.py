@@ -162,6 +162,13 @@ class TestCache:
         run("tar", "xf", "perf.data.tar.bz2", "-C", ".debug")
         assert_mostly(names()["prog"], "first")
 
+    def test_a_build_whose_id_does_not_cover_its_names_stays_out(self):
+        Path(".debug").mkdir()
+        for name in "first", "other":
+            build(name, "-g0", "-Wl,--build-id=0x" + "ab" * 20)
+            record("./prog")
+            assert_mostly(names()["prog"], name)
+
     def test_perf_s_option_against_the_cache_holds(self):
         Path(".debug").mkdir()
         build("first")

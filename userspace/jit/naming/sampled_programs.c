@@ -116,6 +116,15 @@ static bool is_likely_to_change(const struct program_file *program, const char *
 	       (is_small(program) || program->status.st_mtime > time(NULL) - RECENT_S);
 }
 
+/* The command's process is sampled for a moment before its exec. That is not worth a copy. */
+static bool is_profkeep(const struct program_file *program)
+{
+	struct stat own;
+
+	return stat("/proc/self/exe", &own) == 0 && own.st_dev == program->status.st_dev &&
+	       own.st_ino == program->status.st_ino;
+}
+
 /* Without a build id, perf would not notice if a link's content were overwritten. */
 static int copy_unless_there(const struct program_file *program, const char *path)
 {
@@ -168,6 +177,10 @@ static void add_to_cache(const struct keeper *keeper, const struct recorded_file
 	const struct program_file *program = original;
 
 	if (!keeper->cache || !original->identity.is_build_id)
+		return;
+	/* perf prefers its cache, and would give this build's names to the next with the same id.
+	 */
+	if (file->new_path && !program_file_has_debug_data(original))
 		return;
 	if (file->new_path && program_file_open(&copy, path))
 		program = &copy;
@@ -240,6 +253,8 @@ static int keep_program(void *context, struct recorded_file *file,
 	}
 	if (program.identity.is_build_id)
 		file->new_identity = program.identity;
+	if (is_in_place && program.identity.is_build_id && is_profkeep(&program))
+		return 0;
 	if (!is_in_place || !program.identity.is_build_id ||
 	    is_likely_to_change(&program, file->path)) {
 		program_file_open_debug(&debug, &program, file->path);

@@ -216,6 +216,15 @@ bool program_file_is_renamed(const struct program_file *a, const struct program_
 	       memcmp(names_a.data, names_b.data, names_a.size) != 0;
 }
 
+bool program_file_has_debug_data(const struct program_file *program)
+{
+	_cleanup_(elf_file_destroy_p) struct elf_file *elf = NULL;
+	struct error ignored;
+
+	return program->debug_name || (elf_file_create(program->fd, "", &elf, &ignored) == 0 &&
+				       elf_file_section(elf, ".debug_info"));
+}
+
 bool program_path_is_installed(const char *path)
 {
 	static const char *const folders[] = {"/usr",  "/lib",	"/lib32",     "/lib64",	   "/bin",

@@ -65,6 +65,9 @@ bool program_file_open_debug(struct program_file *debug, const struct program_fi
  */
 bool program_file_is_renamed(const struct program_file *a, const struct program_file *b);
 
+/* Whether the program has debug data, or a separate file of it, and so a build id for its names. */
+bool program_file_has_debug_data(const struct program_file *program);
+
 /* Whether only a package manager writes to this path. It never changes a file in place. */
 bool program_path_is_installed(const char *path);
 /* Whether it is a file of generated code, by profkeep or by `perf inject`. */
