@@ -1,5 +1,7 @@
 """Attaching to PostgreSQL, lli and node, whose code was compiled before the attach."""
+import contextlib
 import os
+import re
 import signal
 import subprocess
 from collections import Counter
@@ -10,7 +12,8 @@ import pytest
 from support.attaching import ask, attached, running
 from support.compilers import LLVM, NEW_LLVM
 from support.jit import SOURCES, assert_named, assert_stacks, generated_samples, source_lines
-from support.tools import NOBODY, need, need_root, run
+from support.runtimes import summary
+from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
 DWARF = ["--call-graph", "dwarf,1024"]
 AS_NOBODY = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
@@ -44,15 +47,18 @@ class TestPostgres:
             cwd="/", **AS_NOBODY)
         return common_dir / "pgdata"
 
-    @pytest.fixture
-    def server(self, request, programs, fresh_data, work):
+    @staticmethod
+    @contextlib.contextmanager
+    def serving(programs, data, more_settings=(), launcher=()):
         """It listens only on a socket in the test's directory."""
+        work = Path.cwd()
         settings = ["listen_addresses=", f"unix_socket_directories={work}", "jit_above_cost=0",
                     "jit_inline_above_cost=0", "jit_optimize_above_cost=0", "fsync=off",
-                    "autovacuum=off", "jit_debugging_support=on", *request.param]
-        with running(programs / "postgres", "-D", fresh_data, *(f"--{s}" for s in settings),
+                    "autovacuum=off", *more_settings]
+        with running(*launcher, programs / "postgres", "-D", data, *(f"--{s}" for s in settings),
                      stderr=subprocess.STDOUT,
-                     env={**os.environ, "JITDUMPDIR": str(work)}, **AS_NOBODY) as server:
+                     env={**os.environ, "JITDUMPDIR": str(work), "HOME": str(work)},
+                     **({} if launcher else AS_NOBODY)) as server:
             log = ""
             while "ready to accept connections" not in log:
                 line = server.stdout.readline()
@@ -62,7 +68,31 @@ class TestPostgres:
                            "-U", "tester", "postgres"]
             yield server
             server.send_signal(signal.SIGINT)
+            server.messages = server.stdout.read()
             assert server.wait() == 0
+
+    @pytest.fixture
+    def server(self, request, programs, fresh_data):
+        settings = ["jit_debugging_support=on", *request.param]
+        with self.serving(programs, fresh_data, settings) as server:
+            yield server
+
+    @pytest.mark.parametrize("is_launched", [True, False], ids=["launched", "attached"])
+    def test_the_advice_gives_names(self, programs, fresh_data, is_launched):
+        def record_query(env):
+            launcher = [PROFKEEP, "perf", "-F", "1999", "--user", NOBODY, "--"]
+            with self.serving(programs, fresh_data, (), launcher if is_launched else ()) as server:
+                recording = (contextlib.nullcontext(server) if is_launched
+                             else attached("-p", server.pid))
+                with recording as profkeep:
+                    run(*server.psql, "-c", f"SELECT max(x) FROM ({self.QUERY}) AS q (x)", env=env)
+            return profkeep.messages
+
+        messages = record_query({})
+        assert summary(messages).names == 0 and "recorded, but" in messages
+        advice = re.search(r"names in PostgreSQL: .* PGOPTIONS='(.*?)'", messages)
+        assert summary(record_query({"PGOPTIONS": advice[1]})).names >= 99
+        assert any(name.startswith("evalexpr") for name in assert_all_named(generated_samples()))
 
     @pytest.mark.parametrize("server, target", [
         ([], "backend"), ([], "postmaster"), (["jit_profiling_support=on"], "postmaster"),
