@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from support.jit import generated_samples, is_generated, line_marked, record, samples
+from support.jit import generated_samples, is_generated, line_marked, read_dump, record, samples
 from support.runtimes import SPIN, from_conda, litter, record_until, summary
-from support.tools import need, run
+from support.tools import PROFKEEP, need, run
 from support.workbench import IS_FULL, only_in_full
 
 DWARF = ["--call-graph", "dwarf"]
@@ -129,6 +129,10 @@ def check_dotnet(work):
     env = {"DOTNET_SYSTEM_GLOBALIZATION_INVARIANT": "1", "DOTNET_TC_OnStackReplacement": "0"}
     assert "lines in .NET: it gives perf none" in check_runtime(*command, env=env)
 
+    # Only the jitdump names precompiled methods, and .NET must have written it to the end.
+    dump, = Path().glob("perf.data.jit/*/*.dump")
+    assert any("[PreJIT]" in function.name for function in read_dump(dump))
+
     # The map alone, for code in a memfd. The user asked for that map, so it stays.
     result = record(*command, env={**env, "COMPlus_PerfMapEnabled": "3"})
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
@@ -147,6 +151,11 @@ def check_mono(work):
     messages = record("mono", "--jitmap", "spin.exe", options=["-g", "--keep-env"])
     Path(f"/tmp/perf-{int(messages.stdout)}.map").unlink()
     assert "may skip callers; start it with MONO_DEBUG=disable_omit_fp" in messages.stderr
+
+    script = ("mount --bind -o ro /tmp /tmp && mount -t tmpfs none /mnt && cd /mnt && HOME=/mnt "
+              f"{PROFKEEP} perf -F 1999 -- mono {work}/spin.exe")
+    messages = run("unshare", "--mount", "sh", "-c", script).stderr
+    assert "names in Mono: make /tmp writable" in messages
 
 
 if IS_FULL:

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support.attaching import ask, attached, running
-from support.jit import record
+from support.jit import generated_samples, record
 from support.runs import AS_NOBODY
 from support.runtimes import SPIN, from_conda, litter, summary
 from support.sudo import every_sudo
@@ -36,7 +36,8 @@ def test_what_is_set_once_and_only_once():
                   "io:put_chars(erlang:system_info(otp_release)), halt().").stdout
     assert added == {
         "NODE_OPTIONS": "--perf-basic-prof --perf-prof", "PYTHONPERFSUPPORT": "1",
-        "DOTNET_PerfMapEnabled": "1", "ENABLE_JITPROFILING": "1", "ENABLE_GDBLISTENER": "1",
+        "DOTNET_PerfMapEnabled": "1", "DOTNET_PerfMapStubGranularity": "2",
+        "ENABLE_JITPROFILING": "1", "ENABLE_GDBLISTENER": "1",
         f"ERL_OTP{release}_FLAGS": "+JPperf true", "MONO_ENV_OPTIONS": "--jitmap",
         "PROFKEEP_JIT": "dump,", "JAVA_TOOL_OPTIONS": added["JAVA_TOOL_OPTIONS"]}
     assert changes(PROFKEEP, "perf", "-o", "inner.data", "--", *ENV) == added
@@ -62,7 +63,9 @@ def test_the_settings_from_before_sudo_are_kept(sudo):
     result = run(*sudo.shell(
         "HOME=$PWD NODE_OPTIONS=--no-warnings PYTHONPERFSUPPORT=0 sudo profkeep "
         "perf --user $(id -u) -- printenv NODE_OPTIONS PYTHONPERFSUPPORT; true"))
-    assert result.stdout.split() == ["--no-warnings", "--perf-basic-prof", "--perf-prof", "0"]
+    # The flag for the map depends on what old maps this machine's /tmp has.
+    words = result.stdout.replace("--perf-basic-prof", "").split()
+    assert words == ["--no-warnings", "--perf-prof", "0"]
 
 
 def test_no_flag_for_a_version_that_would_refuse_it():
@@ -113,6 +116,19 @@ def test_node_on_restricted_mounts(work, mount):
     assert ("writable and not noexec" in result.stderr) == ("noexec" in mount)
 
 
+def test_erlang_has_names_with_anothers_map_in_the_way():
+    """The pid namespace makes the next pids known, and the private /tmp spares other tests."""
+    need_root()
+    run(need("erlc"), SPIN / "spin.erl")
+    script = (f"mount -t tmpfs none /mnt && cp {PROFKEEP} spin.beam /mnt && cd /mnt && "
+              "mount -t tmpfs none /tmp && touch /tmp/perf-200.map && HOME=/mnt "
+              f"./profkeep perf -F 1999 --user {NOBODY} -- erl -noshell -s spin main spin && "
+              "ls /tmp")
+    result = run("unshare", "--pid", "--fork", "--mount-proc", "sh", "-c", script)
+    assert result.stdout.split()[1:] == ["perf-200.map"]
+    assert summary(result.stderr).names >= 99
+
+
 def test_a_snapshot_still_loads():
     Path("start.js").write_text("globalThis.kept = 7")
     run(need("node"), "--snapshot-blob", "start.blob", "--build-snapshot", "start.js")
@@ -141,6 +157,23 @@ def test_files_that_the_user_asked_for_or_had_stay():
     result = record("node", "-e", "console.log(process.pid)",
                     env={"NODE_OPTIONS": "--perf-basic-prof"})
     Path(f"/tmp/perf-{int(result.stdout)}.map").unlink()
+
+
+NODE = f"node {SPIN}/spin.js"
+ERLANG = "-noshell -eval 'io:put_chars(os:getpid()), timer:sleep(300), halt().'"
+
+
+@pytest.mark.parametrize("script, stays", [
+    (f"NODE_OPTIONS=--perf-basic-prof {NODE}", True),
+    (f'NODE_OPTIONS="$NODE_OPTIONS --perf-basic-prof" {NODE}', True),
+    (f'NODE_OPTIONS="--no-warnings $NODE_OPTIONS --no-deprecation" {NODE}', False),
+    (f"erl +JPperf map {ERLANG}", True), (f"ERL_FLAGS='+JPperf true' erl {ERLANG}", True),
+], ids=["node-set", "node-added", "node-other-flags", "erl-flag", "erl-variable"])
+def test_a_map_that_a_script_asks_for_stays(script, stays):
+    Path("run.sh").write_text(script)
+    path = Path(f"/tmp/perf-{int(record('sh', 'run.sh').stdout)}.map")
+    assert path.exists() == stays
+    path.unlink(missing_ok=True)
 
 
 def test_no_litter_from_workers_a_renamed_node_or_a_user():
@@ -174,6 +207,22 @@ def test_advice_for_a_cut_dump_without_a_map():
     messages = record(need("node"), "--perf-prof", SPIN / "last.js", options=["--keep-env"],
                       status=None).stderr
     assert summary(messages).names >= 99 or "cut short, and it has no perf map" in messages
+
+
+@pytest.mark.parametrize("size", [4096, 4000], ids=["cut", "no-last-newline"])
+def test_half_a_name_in_a_cut_map_is_not_used(size):
+    """Mono's map ends so after a kill, because stdio writes whole blocks."""
+    *start, call = (SPIN / "nameless.py").read_text().splitlines()
+    Path("jit.py").write_text("\n".join([
+        *start, "import os; path = f'/tmp/perf-{os.getpid()}.map'; print(path)",
+        "line = f'{ctypes.addressof(ctypes.c_char.from_buffer(page)):x} 10 count'",
+        f"with open(path, 'w') as out: out.write(line.rjust({size}, chr(10)))", call]))
+    result = record("/usr/bin/python3", "jit.py")
+    Path(result.stdout.strip()).unlink()
+    is_cut = size == 4096
+    assert {sample.frames[0].name for sample in generated_samples()} == {
+        "[unknown]" if is_cut else "count"}
+    assert ("its perf map was cut short; let it exit" in result.stderr) == is_cut
 
 
 def test_advice_for_a_running_process():

@@ -18,12 +18,15 @@
 /* An interpreter is mentioned if it has this percentage of all samples. */
 #define LEAST_INTERPRETED 10
 
+static const char let_it_exit[] = "let it exit by itself, or have it catch the signal and exit";
+
 /* One runtime's part in the recording. */
 struct part {
 	const struct jit_summary *summary;
 	const struct runtime *runtime;
 	const struct sample_counts *counts;
 	bool has_cut_dump;
+	bool has_cut_map;
 	enum setting_state state;
 };
 
@@ -45,11 +48,18 @@ static void add_counts(struct sample_counts *sum, const struct sample_counts *mo
 	sum->with_stack += more->with_stack;
 }
 
+static uint64_t key_of_cut(uint32_t pid, bool is_map)
+{
+	return (uint64_t)pid * 2 + is_map;
+}
+
 static int list_cut_pids(struct jit_summary *summary)
 {
 	summary->has_cut_pids = true;
 	for (struct code_source *source = summary->store->sources; source; source = source->hh.next)
-		if (source->is_cut && key_set_add(&summary->cut_pids, source->pid) < 0)
+		if (source->is_cut &&
+		    key_set_add(&summary->cut_pids,
+				key_of_cut(source->pid, source->kind == SOURCE_MAP)) < 0)
 			return -ENOMEM;
 	return 0;
 }
@@ -71,8 +81,10 @@ int jit_summary_add(struct jit_summary *summary, const struct process_tally *pro
 	}
 	add_counts(&summary->total, &counts);
 	add_counts(&tally->counts, &counts);
-	if (process->counts.generated && key_set_has(&summary->cut_pids, process->pid))
-		tally->has_cut_dump = true;
+	if (!process->counts.generated)
+		return 0;
+	tally->has_cut_dump |= key_set_has(&summary->cut_pids, key_of_cut(process->pid, false));
+	tally->has_cut_map |= key_set_has(&summary->cut_pids, key_of_cut(process->pid, true));
 	return 0;
 }
 
@@ -157,6 +169,8 @@ static void advise_on_names(struct part part)
 	if (part.has_cut_dump && !counts->named_by_map)
 		advise(&part, "names", "its jitdump was cut short, and it has no perf map; ",
 		       part.runtime->has_map ? part.runtime->for_names : "let it exit by itself");
+	else if (part.has_cut_map)
+		advise(&part, "names", "its perf map was cut short; ", let_it_exit);
 	else if (part.state == SETTING_MADE && counts->named)
 		advise(&part, "names", "",
 		       "it did not list some code, or a process did not get profkeep's setting");
@@ -174,13 +188,14 @@ static void advise_on_lines(const struct part *part)
 
 	if (!is_worth_raising(part, counts->with_line, counts->named, ENOUGH_LINES))
 		return;
-	if (!is_due_to_map || (runtime->about_lines && !runtime->has_lines_in_dump))
+	if (part->state != SETTING_MADE && runtime->about_attached_lines)
+		advise(part, "lines", "", runtime->about_attached_lines);
+	else if (!is_due_to_map || (runtime->about_lines && !runtime->has_lines_in_dump))
 		advise(part, "lines", "",
 		       runtime->about_lines ? runtime->about_lines
 					    : "the JIT gave none for that code");
 	else if (part->has_cut_dump)
-		advise(part, "lines", "its jitdump was cut short; ",
-		       "let it exit by itself, or have it catch the signal and exit");
+		advise(part, "lines", "its jitdump was cut short; ", let_it_exit);
 	else if (runtime->has_lines_in_dump)
 		advise_setting(part, "lines");
 	else
@@ -195,7 +210,7 @@ static bool may_skip_callers(const struct part *part)
 	if (!runtime->skips_callers || !is_worth_raising(part, 0, part->counts->generated, 100))
 		return false;
 	if (runtime->keeps_frame_pointers)
-		return part->state != SETTING_MADE && part->state != SETTING_IS_USERS;
+		return part->state == SETTING_NOT_TRIED || part->state == SETTING_OFF;
 	return part->summary->stack_method == STACKS_FRAME_POINTERS;
 }
 
@@ -256,7 +271,11 @@ static struct part part_of(const struct jit_summary *summary, enum runtime_id id
 {
 	const struct runtime_tally *tally = &summary->by_runtime[id];
 
-	return (struct part){summary, &runtimes[id], &tally->counts, tally->has_cut_dump,
+	return (struct part){summary,
+			     &runtimes[id],
+			     &tally->counts,
+			     tally->has_cut_dump,
+			     tally->has_cut_map,
 			     runtime_settings_state(summary->settings, id)};
 }
 

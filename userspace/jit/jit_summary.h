@@ -13,7 +13,8 @@
 
 struct runtime_tally {
 	struct sample_counts counts;
-	bool has_cut_dump;	   /* a process's jitdump ends too early */
+	bool has_cut_dump; /* a process's jitdump ends too early */
+	bool has_cut_map;
 	bool lacks_frame_pointers; /* a process is known to, and has no unwind tables either */
 };
 

@@ -14,6 +14,9 @@
 #include "jit/files/map_reader.h"
 #include "jit/naming/functions.h"
 
+/* stdio writes a file in multiples of this. */
+#define BLOCK_BYTES 4096
+
 struct map_scan {
 	struct functions *functions;
 	struct open_source *source;
@@ -101,6 +104,20 @@ static int add_entry(struct map_scan *scan, const struct map_entry *entry, size_
 	return range_table_set(&scan->named, entry->address, end, (void *)scan->functions->count);
 }
 
+/*
+ * Whether the writer buffers its map, as Mono does, and did not write the rest. The last name is
+ * then only a part of one. A map that merely lacks its last newline has some other size.
+ */
+static bool is_cut(const struct mapped_file *file)
+{
+	if (!file->size || file->size % BLOCK_BYTES)
+		return false;
+
+	char last = ((const char *)file->data)[file->size - 1];
+
+	return last && last != '\n';
+}
+
 int functions_read_map(struct functions *functions, struct open_source *source,
 		       const struct overview *overview)
 {
@@ -111,10 +128,13 @@ int functions_read_map(struct functions *functions, struct open_source *source,
 	struct cursor file = mapped_file_cursor(&source->file);
 	int r = 0;
 
+	source->source->is_cut = is_cut(&source->file);
 	while (r == 0 && cursor_left(&file)) {
 		struct cursor line = map_next_line(&file);
 		struct map_entry entry;
 
+		if (source->source->is_cut && !cursor_left(&file))
+			break;
 		mapped_file_spend(&source->file, cursor_left(&line));
 		if (map_parse_line(line, &entry) && entry.name_length &&
 		    function_is_wanted(overview, entry.address, entry.size) &&

@@ -86,6 +86,14 @@ static bool is_users_choice(const char *flags)
 	       strstr(flags, "-emu_type");
 }
 
+/* If it could not write a file, Erlang would say so on the program's standard output. */
+static const char *choose_flag(const struct setup *setup)
+{
+	if (!setup->can_write_map)
+		return "+" FLAG " dump";
+	return setup->can_write_dump ? "+" FLAG " true" : "+" FLAG " map";
+}
+
 enum setting_state erlang_switch_on(struct setup *setup)
 {
 	struct releases releases = {0};
@@ -93,8 +101,7 @@ enum setting_state erlang_switch_on(struct setup *setup)
 	if (is_users_choice(setup_get("ERL_FLAGS")) || is_users_choice(setup_get("ERL_AFLAGS")) ||
 	    is_users_choice(setup_get("ERL_ZFLAGS")) || is_users_choice(setup->command_line))
 		return SETTING_IS_USERS;
-	/* Erlang would log the failure to the program's standard output. */
-	if (!setup->can_write_map)
+	if (!setup->can_write_map && !setup->can_write_dump)
 		return SETTING_NO_MAP;
 	add_near_program(&releases, "erl");
 	add_near_program(&releases, setup->program);
@@ -110,9 +117,8 @@ enum setting_state erlang_switch_on(struct setup *setup)
 		snprintf(name, sizeof(name), "ERL_OTP%d_FLAGS", release);
 		if (!(usable >> release & 1) || is_users_choice(setup_get(name)))
 			continue;
-		setup_append(setup, name,
-			     setup_can_dump_in("/tmp") ? "+" FLAG " true" : "+" FLAG " map");
-		state = SETTING_MADE;
+		setup_append(setup, name, choose_flag(setup));
+		state = setup->can_write_map ? SETTING_MADE : SETTING_NO_MAP;
 	}
 	return state;
 }

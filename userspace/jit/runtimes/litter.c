@@ -11,7 +11,8 @@
 #include "base/text.h"
 #include "jit/files/dump_reader.h"
 
-#define MAX_COMMAND_LINE_BYTES (4 << 20)
+/* Of a command line, or an environment. */
+#define MAX_STRINGS_BYTES (4 << 20)
 
 static DIR *open_folder(const char *path)
 {
@@ -112,29 +113,58 @@ static bool remove_logs(const struct litter *litter, const char *path, const str
 	return has_removed;
 }
 
+static uint64_t key_of_pair(uint32_t pid, enum runtime_id id)
+{
+	return (uint64_t)pid * RUNTIME_COUNT + id;
+}
+
+/* Puts spaces between the words. */
+static void note_requests(struct litter *litter, uint32_t pid, struct buffer *words)
+{
+	_cleanup_(buffer_deinit) struct buffer environment = {0};
+
+	if (!words->size || proc_read((int)pid, "environ", MAX_STRINGS_BYTES, &environment) < 0)
+		return;
+	for (size_t i = 0; i < words->size; i++)
+		if (!words->data[i])
+			words->data[i] = ' ';
+	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
+		if (runtime_settings_cause_map(litter->settings, id) &&
+		    runtime_settings_find_request(litter->settings, id, (const char *)words->data,
+						  &environment))
+			key_set_add(&litter->requests, key_of_pair(pid, id));
+}
+
 /*
  * A log that was asked for may still be empty, so the command line decides. A program can overwrite
  * its command line, but by then such a log has its first events.
  */
-static void handle_dump(void *context, struct code_source *dump)
+static void take_nodes_files(const struct litter *litter, struct code_source *dump,
+			     const struct buffer *words)
+{
+	_cleanup_(key_set_deinit) struct key_set pids = {0};
+	_cleanup_free_ char *folder = path_join(dump->origin, "..");
+
+	BUFFER_FOR_EACH_STRING(word, words)
+		if (text_starts_with(word, "--prof") || text_starts_with(word, "--log"))
+			return;
+	if (folder && key_set_add(&pids, dump_path_pid(dump->origin)) > 0 &&
+	    remove_logs(litter, folder, &pids))
+		store_take_dump(litter->store, dump);
+}
+
+static void handle_source(void *context, struct code_source *source)
 {
 	struct litter *litter = context;
 	_cleanup_(buffer_deinit) struct buffer words = {0};
-	_cleanup_(key_set_deinit) struct key_set pids = {0};
-	_cleanup_free_ char *folder = path_join(dump->origin, "..");
-	bool asks_for_log = false;
 
-	if (!folder || !runtime_settings_has_changed(litter->settings, RUNTIME_NODE) ||
-	    proc_read((int)dump->pid, "cmdline", MAX_COMMAND_LINE_BYTES, &words) < 0)
+	if (!litter->settings->outcomes ||
+	    proc_read((int)source->pid, "cmdline", MAX_STRINGS_BYTES, &words) < 0)
 		return;
-	BUFFER_FOR_EACH_STRING(word, &words) {
-		if (fnmatch("--perf[-_]basic[-_]prof*", word, 0) == 0)
-			key_set_add(&litter->pids_with_flag, dump->pid);
-		asks_for_log |= text_starts_with(word, "--prof") || text_starts_with(word, "--log");
-	}
-	if (!asks_for_log && key_set_add(&pids, dump_path_pid(dump->origin)) > 0 &&
-	    remove_logs(litter, folder, &pids))
-		store_take_dump(litter->store, dump);
+	if (source->kind == SOURCE_DUMP &&
+	    runtime_settings_has_changed(litter->settings, RUNTIME_NODE))
+		take_nodes_files(litter, source, &words);
+	note_requests(litter, source->pid, &words);
 }
 
 void litter_init(struct litter *litter, const struct runtime_settings *settings,
@@ -143,19 +173,14 @@ void litter_init(struct litter *litter, const struct runtime_settings *settings,
 	*litter = (struct litter){.settings = settings, .store = store};
 	/* Files get their times from this clock. */
 	clock_gettime(CLOCK_REALTIME_COARSE, &litter->start);
-	store->handle_dump = handle_dump;
+	store->handle_source = handle_source;
 	store->context = litter;
 }
 
 void litter_deinit(struct litter *litter)
 {
 	key_set_deinit(&litter->runtimes);
-	key_set_deinit(&litter->pids_with_flag);
-}
-
-static uint64_t key_of_pair(uint32_t pid, enum runtime_id id)
-{
-	return (uint64_t)pid * RUNTIME_COUNT + id;
+	key_set_deinit(&litter->requests);
 }
 
 void litter_note_process(struct litter *litter, const struct process_tally *process)
@@ -198,12 +223,11 @@ static bool is_map_of(const struct litter *litter, const struct code_source *map
 
 static bool is_our_map(const struct litter *litter, const struct code_source *map)
 {
-	if (!map->path || key_set_has(&litter->pids_with_flag, map->pid) ||
-	    !is_new(litter, AT_FDCWD, map->origin, S_IFREG))
+	if (!map->path || !is_new(litter, AT_FDCWD, map->origin, S_IFREG))
 		return false;
 	for (enum runtime_id id = 0; id < RUNTIME_COUNT; id++)
 		if (runtime_settings_cause_map(litter->settings, id) && is_map_of(litter, map, id))
-			return true;
+			return !key_set_has(&litter->requests, key_of_pair(map->pid, id));
 	return false;
 }
 

@@ -23,11 +23,11 @@ struct litter {
 	const struct runtime_settings *settings;
 	struct store *store;
 	struct timespec start;
-	struct key_set runtimes;       /* a key for each pair of a pid and its runtime */
-	struct key_set pids_with_flag; /* whose own command line asks for a perf map */
+	struct key_set runtimes; /* a key for each pair of a pid and its runtime */
+	struct key_set requests; /* likewise, where the process itself asks for the perf map */
 };
 
-/* Call this before the command starts. It sets the store's `handle_dump`. */
+/* Call this before the command starts. It sets the store's `handle_source`. */
 void litter_init(struct litter *litter, const struct runtime_settings *settings,
 		 struct store *store);
 void litter_deinit(struct litter *litter);

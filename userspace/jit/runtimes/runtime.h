@@ -56,8 +56,9 @@ struct runtime {
 	/* Adds the setting. NULL if the environment cannot do it. Runs in the command's process. */
 	enum setting_state (*switch_on)(struct setup *setup);
 
-	/* If the command has one of these texts, the perf map is the user's. */
+	/* If a command line or a variable has one of these texts, the perf map is the user's. */
 	const char *asks_for_map[5];
+	bool copies_flags;     /* from its variables to its command line, as it starts */
 	const char *map_start; /* how the map's first name starts, whatever the program is called */
 
 	bool has_map;	     /* the setting causes one */
@@ -71,6 +72,7 @@ struct runtime {
 	/* Advice. `for_names` is what to do by hand; the others may be NULL. */
 	const char *for_names;
 	const char *about_lines;
+	const char *about_attached_lines; /* instead, if it did not start with the setting */
 	const char *about_stacks;
 	const char *risk; /* how the setting can make a program fail, which we cannot foresee */
 };

@@ -32,3 +32,9 @@ enum setting_state runtime_settings_state(const struct runtime_settings *setting
 bool runtime_settings_has_changed(const struct runtime_settings *settings, enum runtime_id id);
 /* Whether the runtime's perf maps exist only because of the setting. */
 bool runtime_settings_cause_map(const struct runtime_settings *settings, enum runtime_id id);
+/*
+ * Whether a process asks for the runtime's perf map in a way that is not the setting's, as when a
+ * script gave it a flag. Only for a runtime whose setting causes a map.
+ */
+bool runtime_settings_find_request(const struct runtime_settings *settings, enum runtime_id id,
+				   const char *command_line, const struct buffer *environment);

@@ -10,6 +10,7 @@ struct setup {
 	const char *jvm_options;
 	bool wants_stacks;
 	bool can_write_map;	/* /tmp takes a perf map from the next processes */
+	bool can_write_dump;	/* and a jitdump */
 	bool user_asks_for_map; /* a row sets this if it finds the user's own request */
 };
 

@@ -18,6 +18,12 @@ static enum setting_state jvm_switch_on(struct setup *setup)
 	return strstr(setup->jvm_options, JVM_AGENT_NAME) ? SETTING_MADE : SETTING_UNSUPPORTED;
 }
 
+/* For a runtime that goes on in silence if it cannot write its perf map. */
+static enum setting_state made_for_tmp(void)
+{
+	return setup_can_create_in("/tmp") ? SETTING_MADE : SETTING_NO_MAP;
+}
+
 /* The perf map, since CPython buffers its jitdump and has no lines in it. */
 static enum setting_state python_switch_on(struct setup *setup)
 {
@@ -29,7 +35,7 @@ static enum setting_state python_switch_on(struct setup *setup)
 	if (!setup_can_generate_code())
 		return SETTING_UNSUPPORTED;
 	setup_set(setup, "PYTHONPERFSUPPORT", "1");
-	return SETTING_MADE;
+	return made_for_tmp();
 }
 
 /* 1 is both files. Only the jitdump names the code that was compiled ahead of time. */
@@ -38,7 +44,13 @@ static enum setting_state dotnet_switch_on(struct setup *setup)
 	if (getenv("DOTNET_PerfMapEnabled") || getenv("COMPlus_PerfMapEnabled"))
 		return SETTING_IS_USERS;
 	setup_set(setup, "DOTNET_PerfMapEnabled", "1");
-	return SETTING_MADE;
+	/*
+	 * Lists each stub by itself. Otherwise .NET 10 tries to copy a whole block for stubs, meets
+	 * memory that it cannot read, and writes nothing more to the jitdump.
+	 */
+	if (!getenv("DOTNET_PerfMapStubGranularity") && !getenv("COMPlus_PerfMapStubGranularity"))
+		setup_set(setup, "DOTNET_PerfMapStubGranularity", "2");
+	return made_for_tmp();
 }
 
 /* LLVM makes a folder in BASE/.debug/jit for its jitdump, and complains if it cannot. */
@@ -84,7 +96,7 @@ static enum setting_state mono_switch_on(struct setup *setup)
 	if (strstr(setup_get("MONO_ENV_OPTIONS"), "--jitmap"))
 		return SETTING_IS_USERS;
 	setup_append(setup, "MONO_ENV_OPTIONS", "--jitmap");
-	return SETTING_MADE;
+	return made_for_tmp();
 }
 
 static enum setting_state library_switch_on(struct setup *setup)
@@ -118,9 +130,11 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.files = {"libjvm.so"},
 			.switch_on = jvm_switch_on,
 			.for_names = "attach to it with -p, without -XX:+DisableAttachMechanism",
-			.about_lines = "its interpreter and stubs have none; code from before an "
-				       "attach needs "
-				       "-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
+			.about_lines = "its interpreter and stubs have none",
+			.about_attached_lines =
+				"its interpreter and stubs have none; code from before an "
+				"attach needs "
+				"-XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
 			.about_stacks = "it needs -XX:+PreserveFramePointer",
 			.keeps_frame_pointers = true,
 			.risk = "with its setting, a JVM must be able to load profkeep's agent",
@@ -132,7 +146,8 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.switch_on = dotnet_switch_on,
 			.has_map = true,
 			.asks_for_map = {"PerfMapEnabled"},
-			.for_names = "start it with DOTNET_PerfMapEnabled=1",
+			.for_names = "start it with DOTNET_PerfMapEnabled=1 "
+				     "DOTNET_PerfMapStubGranularity=2",
 			.about_lines = "it gives perf none",
 			.keeps_frame_pointers = true,
 		},
@@ -152,6 +167,7 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.switch_on = erlang_switch_on,
 			.has_map = true,
 			.asks_for_map = {"JPperf"},
+			.copies_flags = true,
 			.for_names = "start it with ERL_FLAGS='+JPperf true'",
 			.has_lines_in_dump = true,
 			.keeps_frame_pointers = true,

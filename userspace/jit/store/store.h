@@ -72,7 +72,7 @@ struct code_source {
 	size_t checkpoint_capacity;
 	uint64_t looked_ns; /* when the last checkpoint was last seen to hold; or 0 */
 	bool is_used;	    /* it named a sample */
-	bool is_cut;	    /* a jitdump that ends within a record, as after a kill */
+	bool is_cut;	    /* it ends within a record or a line, as after a kill */
 	char *key;
 	UT_hash_handle hh;
 };
@@ -81,8 +81,8 @@ struct code_source {
 struct store {
 	bool is_attached; /* the processes are not profkeep's, so none of their files is removed */
 	uid_t user_id;	  /* who runs the command */
-	/* May be NULL. Is told of each jitdump as soon as it is held. */
-	void (*handle_dump)(void *context, struct code_source *source);
+	/* May be NULL. Is told of each jitdump and perf map as soon as it is held. */
+	void (*handle_source)(void *context, struct code_source *source);
 	void *context;
 
 	char *root;	   /* FILE.jit, as an absolute path */

@@ -109,6 +109,8 @@ static void take_new_map(struct process_sources *sources)
 	if (map) {
 		map->looked_ns = sources->looked_ns;
 		sources->map = map;
+		if (sources->store->handle_source)
+			sources->store->handle_source(sources->store->context, map);
 	}
 }
 
@@ -186,8 +188,8 @@ static void hold_dump(struct process_sources *sources, const struct tree_event *
 	dump->inner_pid = sources->view.own_pid;
 	dump->clock_offset_ns = sources->view.clock_offset_ns;
 	dump->is_borrowed = has_view && status.st_uid != sources->view.file_uid;
-	if (sources->store->handle_dump)
-		sources->store->handle_dump(sources->store->context, dump);
+	if (sources->store->handle_source)
+		sources->store->handle_source(sources->store->context, dump);
 }
 
 /* False for a program, a library, the kernel's own pages and the stack. */
