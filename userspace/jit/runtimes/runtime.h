@@ -58,11 +58,11 @@ struct runtime {
 
 	/* If a command line or a variable has one of these texts, the perf map is the user's. */
 	const char *asks_for_map[5];
-	bool copies_flags;     /* from its variables to its command line, as it starts */
 	const char *map_start; /* how the map's first name starts, whatever the program is called */
 
 	bool has_map;	     /* the setting causes one */
 	bool is_interpreter; /* its only generated code is a frame for each function */
+	bool copies_flags;   /* from its variables to its command line, as it starts */
 	bool talks_to_gdb;
 	bool has_lines_in_dump;	   /* which its perf map lacks */
 	bool keeps_frame_pointers; /* at least with the setting */

@@ -121,7 +121,8 @@ const struct runtime runtimes[RUNTIME_COUNT] = {
 			.for_names = "start it with NODE_OPTIONS='--perf-prof --perf-basic-prof'",
 			.has_lines_in_dump = true,
 			.keeps_frame_pointers = true,
-			.about_lines = "V8 gives none for regular expressions and stubs",
+			.about_lines =
+				"V8 gives none for its interpreter, stubs and regular expressions",
 			.risk = "with its setting, node needs a writable working directory",
 		},
 	[RUNTIME_JVM] =
