@@ -171,8 +171,11 @@ void litter_init(struct litter *litter, const struct runtime_settings *settings,
 		 struct store *store)
 {
 	*litter = (struct litter){.settings = settings, .store = store};
-	/* Files get their times from this clock. */
-	clock_gettime(CLOCK_REALTIME_COARSE, &litter->start);
+	/*
+	 * A file's time lags this clock by up to a tick, so an older file never seems new. The
+	 * command's files do, since it starts only after perf has, many ticks from now.
+	 */
+	clock_gettime(CLOCK_REALTIME, &litter->start);
 	store->handle_source = handle_source;
 	store->context = litter;
 }
