@@ -8,9 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.compilers import LLVM, NEW_LLVM, OLD_LLVM
-from support.jit import (BINARIES, SOURCES, assert_named, assert_stacks, generated_samples,
-                         line_marked, need_x86, record, samples, source_lines)
+from support.jit import (BINARIES, SOURCES, assert_in_loop, assert_named, assert_stacks,
+                         generated_samples, need_x86, record, samples, source_lines)
 from support.sudo import every_sudo
 from support.tools import NOBODY, PROFKEEP, need, need_root, run
 
@@ -30,13 +29,6 @@ def assert_in_turn(found, first, second):
     assert_named(found, first, second)
     names = [sample.frames[0].name for sample in found if sample.frames[0].name in (first, second)]
     assert names == sorted(names, key=[first, second].index)
-
-
-def assert_in_loop(name, source):
-    """The samples are on the two lines of the function's loop, and many are on its body."""
-    lines, body = source_lines(name), line_marked(source, "hot")
-    assert lines[body] >= 0.1 * lines.total() > 0, lines
-    assert lines[body] + lines[line_marked(source, "loop")] >= 0.97 * lines.total(), lines
 
 
 def with_agent(state, *command):
@@ -136,37 +128,6 @@ class TestLibrary:
 
 
 class TestOtherJits:
-    def test_node(self, work):
-        Path("app.js").write_text(
-            "function hot(x) {\n  for (let i = 0; i < 100000; i++)\n"
-            "    x = Math.imul(x, x) + 1 | 0;\n  return x;\n}\n"
-            "let x = 3;\nfor (let i = 0; i < 4000; i++) x = hot(x + i);\n")
-        known = run(need("node"), "--v8-options").stdout
-        no_inlining = [f"--no-{name}" for name in ("turbo-inlining", "maglev-inlining")
-                       if f"--{name} " in known]
-        record("node", "--perf-prof", *no_inlining, "app.js")
-        found = generated_samples()
-        names = [sample.frames[0].name for sample in found]
-        assert names.count("[unknown]") <= 0.01 * len(names)
-        hottest = max(set(names), key=names.count)
-        assert "hot" in hottest and names.count(hottest) > 100
-        lines = source_lines(hottest)
-        assert lines["app.js:2"] + lines["app.js:3"] >= 0.99 * names.count(hottest), lines
-        assert not [*work.glob("jit*"), *work.glob(".debug")]
-
-    @pytest.mark.parametrize("version, kind, forks", [
-        (OLD_LLVM, "orc", False), (LLVM, "orc", False), (NEW_LLVM, "orc", False),
-        (LLVM, "orc", True), (NEW_LLVM, "mcjit", True)])
-    def test_lli(self, version, kind, forks):
-        need_root()
-        run(need(f"clang-{version}"), "-O1", "-g", "-S", "-emit-llvm", SOURCES / "hosted.c")
-        record("sh", "-c", '"$@"; exit', "sh", need(f"lli-{version}"), f"--jit-kind={kind}",
-               "hosted.ll", *["fork"] * forks, options=DWARF)
-        found = [sample for sample in generated_samples() if sample.frames[0].name != "outer"]
-        assert_named(found, "inner")
-        assert_in_loop("inner", "hosted.c")
-        assert_stacks(found, "inner", "outer", "main")
-
     @pytest.mark.parametrize("between", [[], ["fork"], ["thread"]], ids=["alone", "fork", "thread"])
     def test_an_object_at_a_reused_address_has_the_name_for_its_time(self, between):
         need_root()

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support.compilers import LLVM
-from support.jit import (SOURCES, assert_stacks, generated_samples, need_x86, record, samples,
-                         source_lines)
+from support.compilers import LLVM, NEW_LLVM, OLD_LLVM
+from support.jit import (SOURCES, assert_in_loop, assert_named, assert_stacks, generated_samples,
+                         need_x86, record, samples, source_lines)
 from support.tools import need, need_root, run
 
 FOREIGN = ["/usr/bin/python3", SOURCES / "foreign.py"]
@@ -130,3 +130,36 @@ def test_files_follow_the_samples_and_not_the_functions():
     frames = {frame for sample in samples() for frame in sample.frames if "jitted-" in frame.file}
     assert len(frames) > 200
     assert len([path for path in Path("perf.data.jit").rglob("*") if path.is_file()]) < 50
+
+
+def test_node_s_own_jitdump(work):
+    Path("app.js").write_text(
+        "function hot(x) {\n  for (let i = 0; i < 100000; i++)\n"
+        "    x = Math.imul(x, x) + 1 | 0;\n  return x;\n}\n"
+        "let x = 3;\nfor (let i = 0; i < 4000; i++) x = hot(x + i);\n")
+    known = run(need("node"), "--v8-options").stdout
+    no_inlining = [f"--no-{name}" for name in ("turbo-inlining", "maglev-inlining")
+                   if f"--{name} " in known]
+    record("node", "--perf-prof", *no_inlining, "app.js")
+    found = generated_samples()
+    names = [sample.frames[0].name for sample in found]
+    assert names.count("[unknown]") <= 0.01 * len(names)
+    hottest = max(set(names), key=names.count)
+    assert "hot" in hottest and names.count(hottest) > 100
+    lines = source_lines(hottest)
+    assert lines["app.js:2"] + lines["app.js:3"] >= 0.99 * names.count(hottest), lines
+    assert not [*work.glob("jit*"), *work.glob(".debug")]
+
+
+@pytest.mark.parametrize("version, kind, forks", [
+    (OLD_LLVM, "orc", False), (LLVM, "orc", False), (NEW_LLVM, "orc", False),
+    (LLVM, "orc", True), (NEW_LLVM, "mcjit", True)])
+def test_lli(version, kind, forks):
+    need_root()
+    run(need(f"clang-{version}"), "-O1", "-g", "-S", "-emit-llvm", SOURCES / "hosted.c")
+    record("sh", "-c", '"$@"; exit', "sh", need(f"lli-{version}"), f"--jit-kind={kind}",
+           "hosted.ll", *["fork"] * forks, options=DWARF)
+    found = [sample for sample in generated_samples() if sample.frames[0].name != "outer"]
+    assert_named(found, "inner")
+    assert_in_loop("inner", "hosted.c")
+    assert_stacks(found, "inner", "outer", "main")

@@ -129,3 +129,10 @@ def line_marked(source, word):
     """The place, as "file:line", where a test program has this word for a comment."""
     lines = (SOURCES / source).read_text().splitlines()
     return f"{source}:{next(n for n, line in enumerate(lines, 1) if f'/* {word} */' in line)}"
+
+
+def assert_in_loop(name, source):
+    """The samples are on the two lines of the function's loop, and many are on its body."""
+    lines, body = source_lines(name), line_marked(source, "hot")
+    assert lines[body] >= 0.1 * lines.total() > 0, lines
+    assert lines[body] + lines[line_marked(source, "loop")] >= 0.97 * lines.total(), lines
