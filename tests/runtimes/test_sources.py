@@ -158,7 +158,7 @@ def test_lli(version, kind, forks):
     need_root()
     run(need(f"clang-{version}"), "-O1", "-g", "-S", "-emit-llvm", SOURCES / "hosted.c")
     record("sh", "-c", '"$@"; exit', "sh", need(f"lli-{version}"), f"--jit-kind={kind}",
-           "hosted.ll", *["fork"] * forks, options=DWARF)
+           "hosted.ll", *["fork"] * forks, options=["--call-graph", "dwarf,1024"])
     found = [sample for sample in generated_samples() if sample.frames[0].name != "outer"]
     assert_named(found, "inner")
     assert_in_loop("inner", "hosted.c")
