@@ -2,8 +2,8 @@
 #include <errno.h>
 #include <getopt.h>
 
+#include "base/outfile.h"
 #include "cli/command.h"
-#include "report/outfile.h"
 #include "report/tree_view.h"
 
 extern const struct command command_tree;

@@ -2,9 +2,9 @@
 
 #include <fcntl.h>
 
+#include "base/outfile.h"
 #include "base/temp_dir.h"
 #include "base/text.h"
-#include "report/outfile.h"
 #include "toolchain/registry.h"
 #include "toolchain/tally_files.h"
 

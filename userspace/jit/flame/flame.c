@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/outfile.h"
 #include "base/path.h"
 #include "base/subprocess.h"
 #include "base/text.h"
@@ -126,26 +127,10 @@ static int read_stacks(const char *recording, struct call_tree *tree, struct err
 	return ending < 0 ? ending : r;
 }
 
-static int write_picture(const struct picture *picture, const char *output, struct error *error)
+static bool print_picture(const void *picture, FILE *out)
 {
-	_cleanup_free_ char *text = NULL;
-	size_t size = 0;
-	FILE *out = open_memstream(&text, &size);
-
-	if (!out)
-		return error_no_memory(error);
-	/* A stream in memory can fail to grow without setting its error flag. */
-	errno = 0;
 	picture_print(picture, out);
-
-	bool is_whole = errno != ENOMEM;
-
-	if (file_close_stream(out) < 0 || !is_whole || !text)
-		return error_no_memory(error);
-
-	int r = file_replace(AT_FDCWD, output, text, size);
-
-	return r < 0 ? error_system(error, r, "cannot write %s", output) : 0;
+	return true;
 }
 
 int flame_draw(const char *recording, const char *output, struct error *error)
@@ -164,7 +149,7 @@ int flame_draw(const char *recording, const char *output, struct error *error)
 		return r;
 	if (boxes_choose(&boxes, &tree) < 0)
 		return error_no_memory(error);
-	r = write_picture(&picture, output, error);
+	r = outfile_print(output, print_picture, &picture, error);
 	if (r < 0)
 		return r;
 	if (boxes.count)

@@ -3,11 +3,11 @@
 #include <sys/stat.h>
 
 #include "base/log.h"
+#include "base/outfile.h"
 #include "report/export/cobertura.h"
 #include "report/export/lcov.h"
 #include "report/export/markdown.h"
 #include "report/export/sonar.h"
-#include "report/outfile.h"
 #include "report/project_root.h"
 
 #define GITLAB_MAX_BYTES (10 << 20)

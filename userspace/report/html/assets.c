@@ -6,9 +6,9 @@
 
 #include "base/embed.h"
 #include "base/file.h"
+#include "base/outfile.h"
 #include "base/text.h"
 #include "report/html/test_data.h"
-#include "report/outfile.h"
 
 #define ASSET(file) EMBED_FILE("userspace/report/html/assets/" file)
 

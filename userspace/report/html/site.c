@@ -3,9 +3,9 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/outfile.h"
 #include "base/text.h"
 #include "report/html/markup.h"
-#include "report/outfile.h"
 
 static const char *const PAGE_CLASSES[] = {
 	[SITE_FRONT] = "front", [SITE_CHANGES] = "changes", [SITE_SOURCE] = "source"};

@@ -5,10 +5,10 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/outfile.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "report/html/listing.h"
-#include "report/outfile.h"
 
 /* The relative URL of the report's folder, from a source's page. Returns a string to free(). */
 static char *make_top_url(const char *source_path)
