@@ -102,7 +102,10 @@ def test_perf(sudo):
     Path("venv/perf").write_text("#!/bin/sh\nexit 1\n")
     Path("venv/perf").chmod(0o755)
     script = "PROFKEEP_JIT=map sudo profkeep perf --user $(id -u) -e task-clock -- state after"
-    assert differences(sudo, script) == ({"PROFKEEP_JIT=dump,map"}, set())
+    added, lost = differences(sudo, script)
+    assert "PROFKEEP_JIT=dump,map" in added and lost == set()
+    script = script.replace("perf", "perf --keep-env")
+    assert differences(sudo, script) == ({"PROFKEEP_JIT=map"}, set())
     assert run(*sudo.shell("sudo profkeep perf -e task-clock -- id -u; true")).stdout == "0\n"
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support.attaching import running
 from support.jit import SOURCES
-from support.tools import PROFKEEP, need
+from support.tools import PROFKEEP, need, run
 from support.workbench import Workbench
 
 SPIN = SOURCES / "runtimes"
@@ -38,9 +38,14 @@ def record_until(number, *command, options=(), env=None):
         return pid, process.stderr.read()
 
 
+def birth_time(path):
+    return float(run("stat", "--format=%.9W", path).stdout)
+
+
 def litter(pid):
     """What runtimes leave, in /tmp and below the working directory, which is also HOME."""
     here = [path for pattern in ("isolate-*", "jit-*.dump", ".debug/jit")
             for path in Path().rglob(pattern)]
+    # A file that an earlier process with this pid left is rightly left alone.
     return here + [path for name in (f"perf-{pid}.map", f"perfinfo-{pid}.map", f"jit-{pid}.dump")
-                   if (path := Path("/tmp", name)).exists()]
+                   if (path := Path("/tmp", name)).exists() and birth_time(path) >= birth_time(".")]
