@@ -62,8 +62,10 @@ static int compare_ranges(const void *left, const void *right)
 
 static bool overlaps(const struct line_ranges *ranges, uint32_t first, uint32_t last)
 {
-	return ranges->count && bsearch(&(struct line_range){first, last}, ranges->items,
-					ranges->count, sizeof(*ranges->items), compare_ranges);
+	struct line_range key = {first, last};
+
+	return ranges->count &&
+	       bsearch(&key, ranges->items, ranges->count, sizeof(key), compare_ranges);
 }
 
 static bool has_line(const struct line_ranges *ranges, uint32_t line)
