@@ -83,9 +83,13 @@ def test_totals_are_those_of_the_compilers_own_tools(way, tmp_path):
         tool = GCOV if way == "gcc" else f"llvm-cov-{LLVM} gcov"
         text = run(need("gcovr"), "--gcov-executable", tool, "--root", "../src",
                    "--object-directory", ".", "--json", "-", ".", cwd="build").stdout
-        theirs = {(file["file"], line["line_number"]): line["count"]
-                  for file in json.loads(text)["files"] for line in file["lines"]
-                  if not line.get("gcovr/noncode")}
+        theirs = {}
+        # A newer gcovr lists a template's line once for each of its instances.
+        for file in json.loads(text)["files"]:
+            for line in file["lines"]:
+                if not line.get("gcovr/noncode"):
+                    place = file["file"], line["line_number"]
+                    theirs[place] = theirs.get(place, 0) + line["count"]
         report("out", "--object", "build", "--lcov", tmp_path / "all.info")
         lines = {(Path(name).name, line): count
                  for name, file in tracefile(tmp_path / "all.info").items()

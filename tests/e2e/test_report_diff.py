@@ -191,7 +191,8 @@ def test_odd_names_renames_untracked_files_and_submodules(project, work):
     project.commit()
     name = 'src/m\xe4in "a" b.c'
     project.git("mv", "main.c", name)
-    project.edit("\treturn shipping(5) != 15;", "\treturn shipping(5) != 15 + extra();", name)
+    project.edit("\treturn shipping(5) != 15;",
+                 "\tint extra(void); return shipping(5) != 15 + extra();", name)
     project.edit("weight * 3", "weight * 3 + 0", "lib/src/shop.c")
     (project.path / "extra.c").write_text("int extra(void)\n{\n\treturn 0;\n}")
     project.build("-I.", name, "lib/src/shop.c", "extra.c")
