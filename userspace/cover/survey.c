@@ -19,7 +19,7 @@ uint64_t survey_modified_ns(const char *path)
 	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
 		return 0;
 	/* Some archives and stores give every file the time 0. */
-	return MAX(status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec, 1);
+	return MAX(clock_to_ns(status.st_mtim), 1);
 }
 
 struct source *survey_find_source(const struct survey *survey, const char *path)

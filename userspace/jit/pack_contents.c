@@ -283,7 +283,7 @@ static int read_recording(struct packer *packer, const char *scratch)
 		return error_set(packer->error, -EBADMSG, "%s is cut short", packer->input);
 	if (stat(packer->input, &status) < 0)
 		return error_system(packer->error, -errno, "cannot open %s", packer->input);
-	packer->end_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+	packer->end_ns = clock_to_ns(status.st_mtim);
 	packer->kernel = recorded_kernel_read(&packer->data);
 	packer->overview.data = &packer->data;
 	r = overview_read_records(&packer->overview, &packer->store, packer->error);

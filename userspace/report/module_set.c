@@ -297,7 +297,7 @@ static bool may_be_rebuilt(json_object *entry)
 	if (stat(json_get_text(entry, "path"), &status) < 0)
 		return false;
 
-	uint64_t modified_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+	uint64_t modified_ns = clock_to_ns(status.st_mtim);
 
 	return (uint64_t)status.st_size != json_get_u64(content, "size") ||
 	       modified_ns != json_get_u64(content, "modified_ns");

@@ -48,8 +48,7 @@ static bool is_written_since(const char *path, uint64_t since_ns)
 {
 	struct stat status;
 
-	return path && stat(path, &status) == 0 &&
-	       status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec >= since_ns;
+	return path && stat(path, &status) == 0 && clock_to_ns(status.st_mtim) >= since_ns;
 }
 
 /*

@@ -90,7 +90,7 @@ void program_file_close(struct program_file *program)
 
 static bool is_after(struct timespec time, uint64_t time_ns)
 {
-	return time.tv_sec * NS_PER_S + time.tv_nsec > time_ns;
+	return clock_to_ns(time) > time_ns;
 }
 
 /*

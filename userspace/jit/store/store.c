@@ -213,6 +213,5 @@ int64_t store_file_time_ns(const struct stat *status, clockid_t clock)
 {
 	uint64_t zero_ns = clock_read_ns(CLOCK_REALTIME) - clock_read_ns(clock);
 
-	return (int64_t)(status->st_mtim.tv_sec * NS_PER_S + status->st_mtim.tv_nsec +
-			 FILE_TIME_LAG_NS - zero_ns);
+	return (int64_t)(clock_to_ns(status->st_mtim) + FILE_TIME_LAG_NS - zero_ns);
 }

@@ -84,8 +84,7 @@ static bool is_saved_since_run(const char *path, const struct run_dirs *dirs)
 	struct stat status;
 
 	for (size_t i = 0; i < dirs->count && stat(path, &status) == 0; i++)
-		if (status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec >
-		    json_get_u64(dirs->items[i].json, "started_ns"))
+		if (clock_to_ns(status.st_mtim) > json_get_u64(dirs->items[i].json, "started_ns"))
 			return true;
 	return false;
 }

@@ -47,11 +47,6 @@ char *locate_full_path(const struct file_record *record)
 	return TAKE_PTR(path);
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 /*
  * Returns `fd` if it is the file that BPF saw. Otherwise closes it, and returns -ENOENT.
  *
@@ -67,8 +62,8 @@ static int keep_if_same(int fd, const struct file_key *file, bool is_mapped)
 
 	if (fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
 	    status.st_ino == file->inode && (uint64_t)status.st_size == file->size &&
-	    nanoseconds(status.st_mtim) == file->modified_ns &&
-	    (is_mapped || nanoseconds(status.st_ctim) == file->changed_ns))
+	    clock_to_ns(status.st_mtim) == file->modified_ns &&
+	    (is_mapped || clock_to_ns(status.st_ctim) == file->changed_ns))
 		return fd;
 	cleanup_close(&fd);
 	return -ENOENT;
